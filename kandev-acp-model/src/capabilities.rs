@@ -1,0 +1,175 @@
+//! What an agent offers.
+
+use std::sync::Arc;
+
+use crate::configuration::{names_mode, names_model};
+use crate::{Configuration, Field};
+
+/// One value that a select option can take.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Choice {
+    /// The identifier that is sent and stored.
+    pub value: String,
+    /// The label that people see.
+    pub name: String,
+    /// A longer explanation.
+    pub description: Option<String>,
+    /// The label of the group that holds it, in a grouped list.
+    pub group: Option<String>,
+}
+
+impl Choice {
+    /// An ungrouped choice, labelled with its value.
+    pub fn new(value: impl Into<String>) -> Self {
+        let value = value.into();
+        Self {
+            name: value.clone(),
+            value,
+            description: None,
+            group: None,
+        }
+    }
+}
+
+/// A setting with a fixed list of values. The model is one of these.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SelectOption {
+    /// The identifier that is sent and stored.
+    pub id: String,
+    /// The label that people see.
+    pub name: String,
+    /// A longer explanation.
+    pub description: Option<String>,
+    /// ACP's hint at the option's meaning, such as `model` or `thought_level`.
+    pub category: Option<String>,
+    /// The value in effect.
+    pub current_value: String,
+    /// The values on offer; groups are flattened in order.
+    pub choices: Arc<[Choice]>,
+}
+
+impl SelectOption {
+    /// An option without a category, labelled with its id.
+    pub fn new(
+        id: impl Into<String>,
+        current_value: impl Into<String>,
+        values: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        let id = id.into();
+        Self {
+            name: id.clone(),
+            id,
+            description: None,
+            category: None,
+            current_value: current_value.into(),
+            choices: values.into_iter().map(Choice::new).collect(),
+        }
+    }
+
+    /// This option with a category.
+    #[must_use]
+    pub fn with_category(mut self, category: impl Into<String>) -> Self {
+        self.category = Some(category.into());
+        self
+    }
+
+    /// Whether exactly this value is among the choices.
+    pub fn offers(&self, value: &str) -> bool {
+        self.choices.iter().any(|choice| choice.value == value)
+    }
+
+    /// Whether its id or category says that it selects the permission mode.
+    pub fn is_mode(&self) -> bool {
+        names_mode(&self.id) || self.category.as_deref().is_some_and(names_mode)
+    }
+}
+
+/// An agent's complete list of select options, with their current values. Cheap to clone.
+///
+/// Its JSON is ACP's `configOptions` list. Reading also takes Kandev's spelling of it, and passes
+/// over options that aren't selects.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Capabilities {
+    options: Arc<[SelectOption]>,
+    model: Option<usize>,
+}
+
+impl Capabilities {
+    /// Every option in the agent's order, the model and the permission mode included.
+    pub fn options(&self) -> &[SelectOption] {
+        &self.options
+    }
+
+    /// The option that selects the model: the one with id `model`, else the first of that category.
+    pub fn model(&self) -> Option<&SelectOption> {
+        self.options.get(self.model?)
+    }
+
+    /// Every option except the model's.
+    pub fn other_options(&self) -> impl Iterator<Item = &SelectOption> {
+        let options = self.options.iter().enumerate();
+        options.filter_map(|(index, option)| (Some(index) != self.model).then_some(option))
+    }
+
+    /// The option behind a field.
+    pub fn get(&self, field: &Field) -> Option<&SelectOption> {
+        match field {
+            Field::Model => self.model(),
+            Field::Option(id) => self.options.iter().find(|option| option.id == *id),
+        }
+    }
+
+    /// A field's current value.
+    pub fn value(&self, field: &Field) -> Option<&str> {
+        self.get(field).map(|option| option.current_value.as_str())
+    }
+
+    /// Whether a field is an option that stands for the model or the permission mode, by its name
+    /// or by what this list says of it.
+    pub fn is_reserved(&self, field: &Field) -> bool {
+        field.is_reserved()
+            || matches!(field, Field::Option(id)
+                if self.model().is_some_and(|model| model.id == *id)
+                    || self.get(field).is_some_and(SelectOption::is_mode))
+    }
+
+    /// The current values, in the form of Kandev's snapshot: the permission mode and empty option
+    /// values are included.
+    pub fn current(&self) -> Configuration {
+        let model = self.value(&Field::Model).filter(|model| !model.is_empty());
+        let options = self.other_options();
+        Configuration {
+            model: model.map(str::to_owned),
+            config_options: options
+                .map(|option| (option.id.clone(), option.current_value.clone()))
+                .collect(),
+        }
+    }
+
+    /// This list with one field's current value replaced, if the list has that field.
+    #[must_use]
+    pub fn with_value(&self, field: &Field, value: &str) -> Self {
+        let id = self.get(field).map(|option| &option.id);
+        let replace = |option: &SelectOption| {
+            let mut option = option.clone();
+            if Some(&option.id) == id {
+                value.clone_into(&mut option.current_value);
+            }
+            option
+        };
+        self.options.iter().map(replace).collect()
+    }
+}
+
+impl FromIterator<SelectOption> for Capabilities {
+    fn from_iter<I: IntoIterator<Item = SelectOption>>(options: I) -> Self {
+        let options: Arc<[SelectOption]> = options.into_iter().collect();
+        let by_category =
+            |option: &SelectOption| option.category.as_deref().is_some_and(names_model);
+        let by_id = options.iter().position(|option| names_model(&option.id));
+        let model = by_id.or_else(|| options.iter().position(by_category));
+        Self { options, model }
+    }
+}

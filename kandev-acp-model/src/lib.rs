@@ -1,0 +1,30 @@
+//! The vocabulary that the other Kandev workflow crates share.
+//!
+//! - A [`Catalogue`] resolves the names that authors type to agent [`Family`] ids.
+//! - [`Capabilities`] are the models and [`SelectOption`]s that an agent offers.
+//! - A [`Configuration`] holds a model and option values; [`Layers`] merges a session's.
+//!
+//! ```
+//! use kandev_acp_model::{Catalogue, Configuration, Layers};
+//!
+//! assert_eq!(Catalogue::builtin().resolve("Codex").id(), Some("codex-acp"));
+//!
+//! let mut layers = Layers::default();
+//! layers.profile = Configuration::new().with_model("sol").with_option("effort", "high");
+//! layers.overrides = Configuration::new().with_model("luna");
+//! assert_eq!(layers.effective().to_string(), "model=luna, effort=high");
+//! ```
+
+mod capabilities;
+mod catalogue;
+mod configuration;
+mod layers;
+mod text;
+mod wire;
+
+pub use capabilities::{Capabilities, Choice, SelectOption};
+pub use catalogue::{Catalogue, Family, Resolution};
+pub use configuration::{Configuration, Field};
+pub use layers::Layers;
+pub use text::{Printable, Quoted};
+pub use wire::{CapabilitiesError, Probe, ProbeStatus};

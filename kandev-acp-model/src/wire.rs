@@ -1,0 +1,258 @@
+//! Capabilities in ACP's and Kandev's JSON.
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
+
+use crate::{Capabilities, Choice, SelectOption};
+
+/// Capability data that doesn't have the expected shape.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read {place}: {cause}")]
+pub struct CapabilitiesError {
+    place: String,
+    cause: serde_json::Error,
+}
+
+#[derive(Serialize, Deserialize)]
+struct WireOption {
+    id: String,
+    #[serde(default)]
+    name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    description: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    category: Option<String>,
+    #[serde(rename = "type")]
+    kind: String,
+    #[serde(rename = "currentValue", alias = "current_value")]
+    current_value: String,
+    options: Option<Vec<WireEntry>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(
+    untagged,
+    expecting = "a choice with a `value`, or a group with `options`"
+)]
+enum WireEntry {
+    Choice(WireChoice),
+    Group {
+        group: String,
+        name: Option<String>,
+        options: Vec<WireChoice>,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+struct WireChoice {
+    // Kandev's model lists say `id`, and ACP's older ones `modelId`.
+    #[serde(alias = "id", alias = "modelId")]
+    value: String,
+    name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    description: Option<String>,
+}
+
+impl WireChoice {
+    fn into_choice(self, group: Option<&String>) -> Choice {
+        Choice {
+            name: self.name.unwrap_or_else(|| self.value.clone()),
+            value: self.value,
+            description: self.description,
+            group: group.cloned(),
+        }
+    }
+}
+
+impl From<WireOption> for SelectOption {
+    fn from(wire: WireOption) -> Self {
+        let mut choices = Vec::new();
+        for entry in wire.options.unwrap_or_default() {
+            match entry {
+                WireEntry::Choice(choice) => choices.push(choice.into_choice(None)),
+                WireEntry::Group {
+                    group,
+                    name,
+                    options,
+                } => {
+                    let label = name.unwrap_or(group);
+                    choices.extend(
+                        options
+                            .into_iter()
+                            .map(|choice| choice.into_choice(Some(&label))),
+                    );
+                }
+            }
+        }
+        Self {
+            name: wire.name.unwrap_or_else(|| wire.id.clone()),
+            id: wire.id,
+            description: wire.description,
+            category: wire.category,
+            current_value: wire.current_value,
+            choices: choices.into(),
+        }
+    }
+}
+
+impl From<&SelectOption> for WireOption {
+    fn from(option: &SelectOption) -> Self {
+        let mut entries = Vec::new();
+        for run in option.choices.chunk_by(|a, b| a.group == b.group) {
+            let choices = run.iter().map(|choice| WireChoice {
+                value: choice.value.clone(),
+                name: Some(choice.name.clone()),
+                description: choice.description.clone(),
+            });
+            match &run[0].group {
+                None => entries.extend(choices.map(WireEntry::Choice)),
+                Some(label) => entries.push(WireEntry::Group {
+                    group: label.clone(),
+                    name: Some(label.clone()),
+                    options: choices.collect(),
+                }),
+            }
+        }
+        Self {
+            id: option.id.clone(),
+            name: Some(option.name.clone()),
+            description: option.description.clone(),
+            category: option.category.clone(),
+            kind: "select".to_owned(),
+            current_value: option.current_value.clone(),
+            options: Some(entries),
+        }
+    }
+}
+
+fn read<'a, T: Deserialize<'a>>(
+    value: &'a Value,
+    place: impl FnOnce() -> String,
+) -> Result<T, CapabilitiesError> {
+    T::deserialize(value).map_err(|cause| CapabilitiesError {
+        place: place(),
+        cause,
+    })
+}
+
+fn read_options(options: &[Value]) -> Result<Capabilities, CapabilitiesError> {
+    let is_other_kind =
+        |option: &Value| option["type"].as_str().is_some_and(|kind| kind != "select");
+    let selects = options
+        .iter()
+        .enumerate()
+        .filter(|(_, option)| !is_other_kind(option));
+    selects
+        .map(|(index, option)| read::<WireOption>(option, || format!("option {index}")))
+        .map(|option| option.map(SelectOption::from))
+        .collect()
+}
+
+impl Capabilities {
+    /// Reads the reply to ACP's `session/new`, `session/load` or `session/resume`. An agent that
+    /// lists its models only in the older `models` field gets an option `model` made from that.
+    pub fn from_session_reply(reply: &Value) -> Result<Self, CapabilitiesError> {
+        let options: Option<Self> = read(&reply["configOptions"], || "`configOptions`".into())?;
+        let models = &reply["models"];
+        let current = models["currentModelId"].as_str();
+        options
+            .unwrap_or_default()
+            .or_models(&models["availableModels"], current)
+    }
+
+    fn or_models(self, models: &Value, current: Option<&str>) -> Result<Self, CapabilitiesError> {
+        if self.model().is_some() {
+            return Ok(self);
+        }
+        let models: Option<Vec<WireChoice>> = read(models, || "the model list".into())?;
+        let choices: Vec<Choice> = models
+            .into_iter()
+            .flatten()
+            .map(|model| model.into_choice(None))
+            .collect();
+        let Some(first) = choices.first() else {
+            return Ok(self);
+        };
+        let model = SelectOption {
+            id: "model".to_owned(),
+            name: "Model".to_owned(),
+            description: None,
+            category: Some("model".to_owned()),
+            current_value: current.unwrap_or(&first.value).to_owned(),
+            choices: choices.into(),
+        };
+        Ok([model]
+            .into_iter()
+            .chain(self.options().iter().cloned())
+            .collect())
+    }
+}
+
+impl<'de> Deserialize<'de> for Capabilities {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        read_options(&Vec::<Value>::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
+}
+
+impl Serialize for Capabilities {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.options().iter().map(WireOption::from))
+    }
+}
+
+/// How far Kandev got in asking an agent for its capabilities.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ProbeStatus {
+    /// The capabilities are known.
+    #[default]
+    #[serde(alias = "")]
+    Ok,
+    /// The answer is still to come.
+    Probing,
+    /// The agent wants a login first.
+    AuthRequired,
+    /// The agent's program is missing.
+    NotInstalled,
+    /// The agent has not been set up.
+    NotConfigured,
+    /// Any other failure, including a status that this version doesn't know.
+    #[serde(other)]
+    Failed,
+}
+
+/// One of Kandev's capability replies.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Probe {
+    /// Whether the probe worked.
+    pub status: ProbeStatus,
+    /// Why it didn't, as free text.
+    pub error: Option<String>,
+    /// What the agent offers.
+    pub capabilities: Capabilities,
+    /// Whether the options have to be asked for again for each model.
+    pub options_depend_on_model: bool,
+}
+
+impl Probe {
+    /// Reads an agent's `model_config` from `GET /agents/available`, or the reply to
+    /// `POST /agent-models/<agent id>/resolve`.
+    pub fn from_reply(reply: &Value) -> Result<Self, CapabilitiesError> {
+        read::<serde_json::Map<String, Value>>(reply, || "the capability reply".into())?;
+        let text = |key: &str| reply[key].as_str().filter(|text| !text.is_empty());
+        let options: Option<Capabilities> =
+            read(&reply["config_options"], || "`config_options`".into())?;
+        let status: Option<ProbeStatus> = read(&reply["status"], || "`status`".into())?;
+        let current = text("current_model_id").or_else(|| text("default_model"));
+        Ok(Self {
+            status: status.unwrap_or_default(),
+            error: text("error").map(str::to_owned),
+            capabilities: options
+                .unwrap_or_default()
+                .or_models(&reply["available_models"], current)?,
+            options_depend_on_model: reply["supports_dynamic_models"] == true,
+        })
+    }
+}
