@@ -23,12 +23,7 @@ impl Choice {
     /// An ungrouped choice, labelled with its value.
     pub fn new(value: impl Into<String>) -> Self {
         let value = value.into();
-        Self {
-            name: value.clone(),
-            value,
-            description: None,
-            group: None,
-        }
+        Self { name: value.clone(), value, description: None, group: None }
     }
 }
 

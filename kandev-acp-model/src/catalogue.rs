@@ -53,11 +53,7 @@ impl Family {
         display_name: impl Into<String>,
         long_name: impl Into<String>,
     ) -> Self {
-        Self {
-            id: id.into(),
-            display_name: display_name.into(),
-            long_name: long_name.into(),
-        }
+        Self { id: id.into(), display_name: display_name.into(), long_name: long_name.into() }
     }
 }
 
@@ -119,11 +115,7 @@ impl Catalogue {
         if let Some(&index) = self.by_id.get(name) {
             return Resolution::Known(&self.families[index]);
         }
-        match self
-            .by_lowercase_name
-            .get(&name.to_lowercase())
-            .map(Vec::as_slice)
-        {
+        match self.by_lowercase_name.get(&name.to_lowercase()).map(Vec::as_slice) {
             None => Resolution::Unknown(name),
             Some(&[index]) => Resolution::Known(&self.families[index]),
             Some(several) => {
@@ -135,11 +127,8 @@ impl Catalogue {
 
 impl FromIterator<Family> for Catalogue {
     fn from_iter<I: IntoIterator<Item = Family>>(families: I) -> Self {
-        let mut catalogue = Self {
-            families: Vec::new(),
-            by_id: HashMap::new(),
-            by_lowercase_name: HashMap::new(),
-        };
+        let mut catalogue =
+            Self { families: Vec::new(), by_id: HashMap::new(), by_lowercase_name: HashMap::new() };
         for family in families {
             if catalogue.by_id.contains_key(&family.id) {
                 continue;
@@ -148,10 +137,8 @@ impl FromIterator<Family> for Catalogue {
             catalogue.by_id.insert(family.id.clone(), index);
             let names = [&family.id, &family.display_name, &family.long_name];
             for name in names.into_iter().filter(|name| !name.is_empty()) {
-                let candidates = catalogue
-                    .by_lowercase_name
-                    .entry(name.to_lowercase())
-                    .or_default();
+                let candidates =
+                    catalogue.by_lowercase_name.entry(name.to_lowercase()).or_default();
                 if candidates.last() != Some(&index) {
                     candidates.push(index);
                 }

@@ -117,10 +117,7 @@ impl Configuration {
 
     /// Every value: the model first, then options by id.
     pub fn fields(&self) -> impl Iterator<Item = (Field, &str)> {
-        let model = self
-            .model
-            .iter()
-            .map(|model| (Field::Model, model.as_str()));
+        let model = self.model.iter().map(|model| (Field::Model, model.as_str()));
         let options = self.config_options.iter();
         model.chain(options.map(|(id, value)| (Field::option(id), value.as_str())))
     }
@@ -147,12 +144,7 @@ impl Display for Configuration {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         for (index, (field, value)) in self.fields().enumerate() {
             let separator = if index == 0 { "" } else { ", " };
-            write!(
-                f,
-                "{separator}{}={}",
-                Printable(field.name()),
-                Printable(value)
-            )?;
+            write!(f, "{separator}{}={}", Printable(field.name()), Printable(value))?;
         }
         Ok(())
     }

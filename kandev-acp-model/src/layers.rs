@@ -19,9 +19,7 @@ impl Layers {
     /// report under the overrides, without blank values and reserved options.
     pub fn replay(&self) -> Configuration {
         let stored = self.runtime.fields().chain(self.overrides.fields());
-        stored
-            .filter(|(field, value)| !field.is_reserved() && !value.trim().is_empty())
-            .collect()
+        stored.filter(|(field, value)| !field.is_reserved() && !value.trim().is_empty()).collect()
     }
 
     /// The configuration that the stored layers describe. Unlike overrides, which merge by field,
@@ -33,9 +31,7 @@ impl Layers {
         }
         merged.overlay(&self.runtime);
         merged.overlay(&self.overrides);
-        merged
-            .config_options
-            .retain(|id, _| !Field::option(id).is_reserved());
+        merged.config_options.retain(|id, _| !Field::option(id).is_reserved());
         merged
     }
 }

@@ -30,17 +30,10 @@ struct WireOption {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(
-    untagged,
-    expecting = "a choice with a `value`, or a group with `options`"
-)]
+#[serde(untagged, expecting = "a choice with a `value`, or a group with `options`")]
 enum WireEntry {
     Choice(WireChoice),
-    Group {
-        group: String,
-        name: Option<String>,
-        options: Vec<WireChoice>,
-    },
+    Group { group: String, name: Option<String>, options: Vec<WireChoice> },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -70,17 +63,10 @@ impl From<WireOption> for SelectOption {
         for entry in wire.options.unwrap_or_default() {
             match entry {
                 WireEntry::Choice(choice) => choices.push(choice.into_choice(None)),
-                WireEntry::Group {
-                    group,
-                    name,
-                    options,
-                } => {
+                WireEntry::Group { group, name, options } => {
                     let label = name.unwrap_or(group);
-                    choices.extend(
-                        options
-                            .into_iter()
-                            .map(|choice| choice.into_choice(Some(&label))),
-                    );
+                    choices
+                        .extend(options.into_iter().map(|choice| choice.into_choice(Some(&label))));
                 }
             }
         }
@@ -129,19 +115,13 @@ fn read<'a, T: Deserialize<'a>>(
     value: &'a Value,
     place: impl FnOnce() -> String,
 ) -> Result<T, CapabilitiesError> {
-    T::deserialize(value).map_err(|cause| CapabilitiesError {
-        place: place(),
-        cause,
-    })
+    T::deserialize(value).map_err(|cause| CapabilitiesError { place: place(), cause })
 }
 
 fn read_options(options: &[Value]) -> Result<Capabilities, CapabilitiesError> {
     let is_other_kind =
         |option: &Value| option["type"].as_str().is_some_and(|kind| kind != "select");
-    let selects = options
-        .iter()
-        .enumerate()
-        .filter(|(_, option)| !is_other_kind(option));
+    let selects = options.iter().enumerate().filter(|(_, option)| !is_other_kind(option));
     selects
         .map(|(index, option)| read::<WireOption>(option, || format!("option {index}")))
         .map(|option| option.map(SelectOption::from))
@@ -155,9 +135,7 @@ impl Capabilities {
         let options: Option<Self> = read(&reply["configOptions"], || "`configOptions`".into())?;
         let models = &reply["models"];
         let current = models["currentModelId"].as_str();
-        options
-            .unwrap_or_default()
-            .or_models(&models["availableModels"], current)
+        options.unwrap_or_default().or_models(&models["availableModels"], current)
     }
 
     fn or_models(self, models: &Value, current: Option<&str>) -> Result<Self, CapabilitiesError> {
@@ -165,11 +143,8 @@ impl Capabilities {
             return Ok(self);
         }
         let models: Option<Vec<WireChoice>> = read(models, || "the model list".into())?;
-        let choices: Vec<Choice> = models
-            .into_iter()
-            .flatten()
-            .map(|model| model.into_choice(None))
-            .collect();
+        let choices: Vec<Choice> =
+            models.into_iter().flatten().map(|model| model.into_choice(None)).collect();
         let Some(first) = choices.first() else {
             return Ok(self);
         };
@@ -181,10 +156,7 @@ impl Capabilities {
             current_value: current.unwrap_or(&first.value).to_owned(),
             choices: choices.into(),
         };
-        Ok([model]
-            .into_iter()
-            .chain(self.options().iter().cloned())
-            .collect())
+        Ok([model].into_iter().chain(self.options().iter().cloned()).collect())
     }
 }
 

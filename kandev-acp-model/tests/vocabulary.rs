@@ -1,34 +1,23 @@
 //! Name resolution, capability data and layering.
+#![cfg(test)]
 
 use kandev_acp_model::*;
 use serde_json::json;
 
 fn with_custom(family: Family) -> Catalogue {
-    Catalogue::builtin()
-        .families()
-        .iter()
-        .cloned()
-        .chain([family])
-        .collect()
+    Catalogue::builtin().families().iter().cloned().chain([family]).collect()
 }
 
 #[test]
 fn every_spelling_of_a_builtin_agent_is_one_family() {
     for name in ["codex", "Codex", " CODEX-ACP\u{a0}", "codex acp agent"] {
-        assert_eq!(
-            Catalogue::builtin().resolve(name).id(),
-            Some("codex-acp"),
-            "{name}"
-        );
+        assert_eq!(Catalogue::builtin().resolve(name).id(), Some("codex-acp"), "{name}");
     }
 }
 
 #[test]
 fn no_suffix_is_guessed() {
-    assert_eq!(
-        Catalogue::builtin().resolve(" iflow "),
-        Resolution::Unknown("iflow")
-    );
+    assert_eq!(Catalogue::builtin().resolve(" iflow "), Resolution::Unknown("iflow"));
 }
 
 #[test]
@@ -57,10 +46,7 @@ fn grouped_selects_flatten_and_other_kinds_are_passed_over() {
     assert!(capabilities.is_reserved(&Field::option("brain")));
     assert!(capabilities.is_reserved(&Field::option("approvals")));
     assert!(!capabilities.is_reserved(&Field::Model));
-    assert_eq!(
-        serde_json::from_value::<Capabilities>(json!(capabilities)).unwrap(),
-        capabilities
-    );
+    assert_eq!(serde_json::from_value::<Capabilities>(json!(capabilities)).unwrap(), capabilities);
 }
 
 #[test]
@@ -80,14 +66,8 @@ fn kandev_replies_give_models_options_and_status() {
         "config_options": [{"type": "select", "id": "effort", "name": "Effort", "current_value": "low"}],
     }))
     .unwrap();
-    assert_eq!(
-        probe.capabilities.current().to_string(),
-        "model=large, effort=low"
-    );
-    assert_eq!(
-        (probe.status, probe.options_depend_on_model),
-        (ProbeStatus::Ok, true)
-    );
+    assert_eq!(probe.capabilities.current().to_string(), "model=large, effort=low");
+    assert_eq!((probe.status, probe.options_depend_on_model), (ProbeStatus::Ok, true));
 
     let reply = json!({"status": "auth_required", "error": "log in", "config_options": null});
     let failed = Probe::from_reply(&reply).unwrap();
@@ -109,27 +89,15 @@ fn the_older_model_list_becomes_an_option() {
 #[test]
 fn reported_options_replace_the_profiles_and_overrides_merge() {
     let mut layers = Layers::default();
-    layers.profile = Configuration::new()
-        .with_model("sol")
-        .with_option("fast", "on");
-    layers.runtime = Configuration::new()
-        .with_option("effort", "low")
-        .with_option("mode", "plan");
-    layers.overrides = Configuration::new()
-        .with_option("tone", "dry")
-        .with_option("model", "x");
-    assert_eq!(
-        layers.effective().to_string(),
-        "model=sol, effort=low, tone=dry"
-    );
+    layers.profile = Configuration::new().with_model("sol").with_option("fast", "on");
+    layers.runtime = Configuration::new().with_option("effort", "low").with_option("mode", "plan");
+    layers.overrides = Configuration::new().with_option("tone", "dry").with_option("model", "x");
+    assert_eq!(layers.effective().to_string(), "model=sol, effort=low, tone=dry");
     assert_eq!(layers.replay().to_string(), "effort=low, tone=dry");
 }
 
 #[test]
 fn quoted_text_cannot_steer_a_terminal() {
-    assert_eq!(
-        Quoted("a\u{1b}[2J\nb\u{202e}").to_string(),
-        r"`a\u{1b}[2J\nb\u{202e}`"
-    );
+    assert_eq!(Quoted("a\u{1b}[2J\nb\u{202e}").to_string(), r"`a\u{1b}[2J\nb\u{202e}`");
     assert_eq!(Quoted(&"é".repeat(500)).to_string().chars().count(), 103);
 }
