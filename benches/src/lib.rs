@@ -1,0 +1,9 @@
+//! What the benchmarks share: a seeded workload, timing, and a table of ratios.
+
+mod table;
+mod timing;
+mod workload;
+
+pub use table::Table;
+pub use timing::{Task, medians, task};
+pub use workload::{FAMILIES, SIZES, workflow};

@@ -1,0 +1,41 @@
+//! Times several pieces of work against each other.
+
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+
+const ROUNDS: usize = 21;
+const ROUND: Duration = Duration::from_millis(15);
+
+/// Runs once and says how long it took.
+pub type Task<'a> = Box<dyn FnMut() -> Duration + 'a>;
+
+/// Times `work`, but not the dropping of its result.
+pub fn task<'a, T>(mut work: impl FnMut() -> T + 'a) -> Task<'a> {
+    Box::new(move || {
+        let start = Instant::now();
+        let _result = black_box(work());
+        start.elapsed()
+    })
+}
+
+/// Each task's median time in seconds. Tasks take turns, so that a busy moment slows them alike.
+pub fn medians<'a>(tasks: impl IntoIterator<Item = Task<'a>>) -> Vec<f64> {
+    let mut tasks: Vec<(Task<'a>, Vec<Duration>)> =
+        tasks.into_iter().map(|task| (task, Vec::new())).collect();
+    for _ in 0..ROUNDS {
+        for (task, samples) in &mut tasks {
+            // The first run refills the caches that the other tasks emptied.
+            task();
+            let start = Instant::now();
+            samples.push(task());
+            while start.elapsed() < ROUND {
+                samples.push(task());
+            }
+        }
+    }
+    let median = |(_, mut samples): (Task<'a>, Vec<Duration>)| {
+        samples.sort_unstable();
+        samples[samples.len() / 2].as_secs_f64()
+    };
+    tasks.into_iter().map(median).collect()
+}

@@ -1,0 +1,27 @@
+# The mistake that `kandev-workflow check` is for: settings stay until a rule changes them, so the
+# review runs on the cheap model. Paste the rule that the warning prints to correct it.
+version: 1
+type: kandev_workflow
+workflows:
+  - name: Quick fix
+    steps:
+      - name: Implement
+        position: 0
+        is_start_step: true
+        events:
+          on_enter:
+            - type: configure_session
+              config:
+                rules:
+                  - agent_name: codex
+                    operation: set
+                    model: gpt-6-luna
+            - type: auto_start_agent
+          on_turn_complete:
+            - type: move_to_next
+
+      - name: Review
+        position: 1
+        events:
+          on_enter:
+            - type: auto_start_agent

@@ -1,0 +1,116 @@
+//! `kandev-workflow check`.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use kandev_lint::{Checker, Finding, render};
+use kandev_rules::{Document, Severity};
+
+use crate::args::{Check, Format};
+use crate::error::{Error, Exit};
+use crate::input;
+use crate::output::{Output, style_of};
+
+pub fn execute(arguments: &Check, output: &mut Output) -> Result<Exit, Error> {
+    let mut run = Run {
+        format: arguments.format,
+        output,
+        files: 0,
+        severities: Vec::new(),
+        exit: Exit::Success,
+    };
+    if run.format == Format::Json {
+        write!(run.output, r#"{{"findings": ["#)?;
+    }
+    for path in &arguments.paths {
+        if !path.is_dir() {
+            run.file(path, Origin::Named)?;
+            continue;
+        }
+        for found in input::search(path) {
+            match found {
+                Ok(path) => run.file(&path, Origin::Found)?,
+                Err(error) => run.exit = error.report(),
+            }
+        }
+    }
+    run.finish()?;
+    let failing = if arguments.deny_warnings { Severity::Warning } else { Severity::Error };
+    let has_failed = run.severities.iter().any(|&severity| severity >= failing);
+    Ok(run.exit.max(if has_failed { Exit::Findings } else { Exit::Success }))
+}
+
+#[derive(PartialEq)]
+enum Origin {
+    Named,
+    /// In a folder, where it may be any other YAML.
+    Found,
+}
+
+struct Run<'a> {
+    format: Format,
+    output: &'a mut Output,
+    files: usize,
+    severities: Vec<Severity>,
+    exit: Exit,
+}
+
+impl Run<'_> {
+    fn file(&mut self, path: &Path, origin: Origin) -> io::Result<()> {
+        let input = match input::read(path) {
+            Ok(input) => input,
+            Err(error) => {
+                self.exit = error.report();
+                return Ok(());
+            }
+        };
+        let reading = Document::read_bytes(&input.bytes);
+        if origin == Origin::Found && !reading.is_workflow() {
+            return Ok(());
+        }
+        self.files += 1;
+        let style = style_of(&io::stdout());
+        for finding in Checker::default().check(&reading) {
+            match self.format {
+                _ if self.output.is_closed() => {}
+                Format::Text => writeln!(
+                    self.output,
+                    "{}\n",
+                    render::text(&finding, &input.name, reading.text(), style)
+                )?,
+                Format::Json => self.json(&finding, &input.name)?,
+            }
+            self.severities.push(finding.severity);
+        }
+        Ok(())
+    }
+
+    fn json(&mut self, finding: &Finding, file: &str) -> io::Result<()> {
+        write!(self.output, "{}\n  ", if self.severities.is_empty() { "" } else { "," })?;
+        Ok(serde_json::to_writer(&mut *self.output, &render::in_file(finding, file))?)
+    }
+
+    fn finish(&mut self) -> io::Result<()> {
+        if self.format == Format::Json {
+            return writeln!(
+                self.output,
+                "{}]}}",
+                if self.severities.is_empty() { "" } else { "\n" }
+            );
+        }
+        let counted = |count: usize, noun: &str| {
+            format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+        };
+        let kinds =
+            [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Note, "note")];
+        let counts = kinds.map(|(kind, noun)| {
+            counted(self.severities.iter().filter(|&&own| own == kind).count(), noun)
+        });
+        writeln!(
+            self.output,
+            "{} checked: {}",
+            counted(self.files, "workflow file"),
+            counts.join(", ")
+        )
+    }
+}

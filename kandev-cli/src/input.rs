@@ -1,0 +1,59 @@
+//! Files, folders and standard input.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use ignore::WalkBuilder;
+use kandev_acp_model::{Capabilities, Catalogue};
+use kandev_rules::limits;
+
+use crate::error::Error;
+
+pub struct Input {
+    pub name: String,
+    pub bytes: Vec<u8>,
+}
+
+/// Reads one byte more than a document may have, so that a larger one is refused without waiting.
+pub fn read(path: &Path) -> Result<Input, Error> {
+    let (name, source): (String, io::Result<Box<dyn Read>>) = if path == Path::new("-") {
+        ("<stdin>".to_owned(), Ok(Box::new(io::stdin())))
+    } else {
+        (path.display().to_string(), File::open(path).map(|file| Box::new(file) as _))
+    };
+    let mut bytes = Vec::new();
+    match source
+        .and_then(|source| source.take(limits::DOCUMENT_BYTES as u64 + 1).read_to_end(&mut bytes))
+    {
+        Ok(_) => Ok(Input { name, bytes }),
+        Err(cause) => Err(Error::Read { file: name, cause }),
+    }
+}
+
+/// The YAML and JSON files under a folder, by name. Hidden folders count; what git ignores doesn't.
+pub fn search(folder: &Path) -> impl Iterator<Item = Result<PathBuf, Error>> + use<> {
+    let is_candidate = |path: &Path| {
+        let extension = path.extension().unwrap_or_default();
+        ["yml", "yaml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+            && path.is_file()
+    };
+    WalkBuilder::new(folder)
+        .hidden(false)
+        .filter_entry(|entry| entry.file_name() != ".git" && entry.file_name() != "node_modules")
+        .sort_by_file_name(Ord::cmp)
+        .build()
+        .map(|entry| Ok(entry?.into_path()))
+        .filter(move |path| path.as_ref().map_or(true, |path| is_candidate(path)))
+}
+
+/// Reads `{family: [ACP configOptions]}`, with each name resolved to its family's id.
+pub fn capabilities(path: &Path) -> Result<BTreeMap<String, Capabilities>, Error> {
+    let Input { name, bytes } = read(path)?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let lists: BTreeMap<String, Capabilities> =
+        serde_json::from_str(&text).map_err(|cause| Error::Capabilities { file: name, cause })?;
+    let id = |name: &str| Catalogue::builtin().resolve(name).id().unwrap_or(name).to_owned();
+    Ok(lists.into_iter().map(|(name, list)| (id(&name), list)).collect())
+}

@@ -1,0 +1,70 @@
+//! Standard output.
+
+use std::io::{self, BufWriter, ErrorKind, StdoutLock, Write};
+
+use anstream::{AutoStream, ColorChoice};
+use kandev_acp_model::Configuration;
+use kandev_lint::render::Style;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+/// Buffered, and silent once its reader has gone: `check | head` still exits with its verdict.
+pub struct Output {
+    stream: BufWriter<StdoutLock<'static>>,
+    is_closed: bool,
+}
+
+impl Output {
+    pub fn new() -> Self {
+        Self { stream: BufWriter::new(io::stdout().lock()), is_closed: false }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.is_closed
+    }
+
+    pub fn json(&mut self, value: &impl Serialize) -> io::Result<()> {
+        serde_json::to_writer_pretty(&mut *self, value)?;
+        writeln!(self)
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        Write::flush(self)
+    }
+
+    fn attempt(
+        &mut self,
+        action: impl FnOnce(&mut BufWriter<StdoutLock<'static>>) -> io::Result<()>,
+    ) -> io::Result<()> {
+        if self.is_closed {
+            return Ok(());
+        }
+        let result = action(&mut self.stream);
+        self.is_closed = result.as_ref().is_err_and(|error| error.kind() == ErrorKind::BrokenPipe);
+        if self.is_closed { Ok(()) } else { result }
+    }
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.attempt(|stream| stream.write_all(bytes)).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.attempt(BufWriter::flush)
+    }
+}
+
+/// Colour on a terminal, unless `NO_COLOR` is set.
+pub fn style_of(stream: &impl anstream::stream::RawStream) -> Style {
+    if AutoStream::choice(stream) == ColorChoice::Never { Style::Plain } else { Style::Coloured }
+}
+
+/// Both keys are always there, so that scripts need no special case.
+pub fn configuration_json(values: &Configuration) -> Value {
+    json!({"model": values.model, "config_options": values.config_options})
+}
+
+pub fn configuration_text(values: &Configuration) -> String {
+    if values.is_empty() { "(none)".to_owned() } else { values.to_string() }
+}

@@ -1,0 +1,106 @@
+//! Prints a run: text as each step happens, or JSON at the end.
+
+use std::io::{self, Write};
+
+use kandev_acp_model::{Configuration, Printable, Quoted};
+use kandev_session::{Effect, SessionRecord};
+use kandev_testkit::Visit;
+use serde_json::{Value, json};
+
+use super::plan::Plan;
+use crate::args::Format;
+use crate::output::{Output, configuration_json, configuration_text};
+
+const WIDEST_NAME: usize = 32;
+
+pub struct Report<'a> {
+    plan: &'a Plan<'a>,
+    format: Format,
+    output: &'a mut Output,
+    name_width: usize,
+    has_steps: bool,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(plan: &'a Plan<'a>, format: Format, output: &'a mut Output) -> Self {
+        let widths =
+            plan.path.iter().map(|&step| plan.workflow.steps()[step].name().chars().count());
+        let name_width = widths.max().unwrap_or(0).min(WIDEST_NAME);
+        Self { plan, format, output, name_width, has_steps: false }
+    }
+
+    pub fn step(&mut self, step: usize, visit: &Visit) -> io::Result<()> {
+        let name = self.plan.workflow.steps()[step].name();
+        let is_first = !std::mem::replace(&mut self.has_steps, true);
+        if is_first {
+            self.begin(visit.record.as_ref().and_then(SessionRecord::snapshot))?;
+        }
+        match self.format {
+            Format::Text => self.text(name, visit)?,
+            Format::Json => {
+                write!(self.output, "{}\n  ", if is_first { "" } else { "," })?;
+                serde_json::to_writer(&mut *self.output, &step_json(name, visit))?;
+            }
+        }
+        self.output.flush()
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        if !self.has_steps {
+            self.begin(None)?;
+        }
+        match self.format {
+            Format::Text if self.has_steps => Ok(()),
+            Format::Text => writeln!(self.output, "The workflow has no steps."),
+            Format::Json => writeln!(self.output, "\n]}}"),
+        }
+    }
+
+    fn begin(&mut self, original: Option<&Configuration>) -> io::Result<()> {
+        let family = &self.plan.family;
+        if self.format == Format::Json {
+            let original = json!(original.map(configuration_json));
+            return write!(
+                self.output,
+                r#"{{"family": {}, "original": {original}, "steps": ["#,
+                json!(family)
+            );
+        }
+        let original =
+            original.map_or("settings that were not captured".to_owned(), configuration_text);
+        writeln!(self.output, "One {} session, started with {original}\n", Quoted(family))
+    }
+
+    fn text(&mut self, name: &str, visit: &Visit) -> io::Result<()> {
+        let (effect, values) = match visit.entry.effect {
+            _ if !visit.is_in_original => {
+                ("-", "(a profile has switched the task to another session)".to_owned())
+            }
+            Effect::Set => ("set", configuration_text(&visit.effective)),
+            Effect::Kept => ("keep", configuration_text(&visit.effective)),
+            Effect::Restored => ("restore", configuration_text(&visit.effective)),
+            Effect::Skipped => ("skipped", configuration_text(&visit.effective)),
+            _ => ("-", configuration_text(&visit.effective)),
+        };
+        writeln!(
+            self.output,
+            "{:width$}  {effect:7}  {values}",
+            Printable(name).to_string(),
+            width = self.name_width
+        )?;
+        visit.warnings().try_for_each(|warning| writeln!(self.output, "  warning: {warning}"))
+    }
+}
+
+fn step_json(name: &str, visit: &Visit) -> Value {
+    json!({
+        "step": name,
+        "in_original_session": visit.is_in_original,
+        "effect": visit.entry.effect,
+        "fields": visit.entry.fields,
+        "effective": configuration_json(&visit.effective),
+        "overrides": visit.record.as_ref().map(|record| configuration_json(&record.layers().overrides)),
+        "warning": visit.warnings().last(),
+        "warnings": visit.warnings().collect::<Vec<_>>(),
+    })
+}

@@ -1,0 +1,68 @@
+//! One thing to tell the author.
+
+use kandev_rules::{Location, Path, Severity};
+use serde::Serialize;
+
+/// A second place that helps to understand a finding.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Label {
+    /// Where it is.
+    #[serde(flatten)]
+    pub location: Location,
+    /// What it has to do with the finding.
+    pub message: String,
+}
+
+/// One thing to tell the author. Its messages hold no control characters; the names are as written.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The stable name of its kind, such as `carry-forward`.
+    pub code: &'static str,
+    /// How much it matters.
+    pub severity: Severity,
+    /// Where it is in the text, if the document came from text.
+    #[serde(flatten)]
+    pub location: Option<Location>,
+    /// Where it is in the document's structure.
+    pub path: Path,
+    /// The name of the workflow that it is in.
+    pub workflow: Option<String>,
+    /// The name of the step that it is in.
+    pub step: Option<String>,
+    /// The id of the agent family that it concerns.
+    pub family: Option<String>,
+    /// What is the matter, in one line.
+    pub message: String,
+    /// The steps from which a value can arrive: all of them, or ten where there are more.
+    pub sources: Vec<String>,
+    /// Other places that it involves.
+    pub labels: Vec<Label>,
+    /// Further facts, a line each.
+    pub notes: Vec<String>,
+    /// What to do about it.
+    pub help: Option<String>,
+    /// Text to paste, as `help` describes.
+    pub suggestion: Option<String>,
+}
+
+impl Finding {
+    pub(crate) fn new(code: &'static str, severity: Severity, message: String) -> Self {
+        Self {
+            code,
+            severity,
+            location: None,
+            path: Path::default(),
+            workflow: None,
+            step: None,
+            family: None,
+            message,
+            sources: Vec::new(),
+            labels: Vec::new(),
+            notes: Vec::new(),
+            help: None,
+            suggestion: None,
+        }
+    }
+}

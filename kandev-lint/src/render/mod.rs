@@ -1,0 +1,22 @@
+//! Findings for people and for programs.
+
+mod text;
+
+use serde::Serialize;
+
+pub use text::{Style, text};
+
+use crate::Finding;
+
+/// A finding with the name of its file, as it stands in `check --format json`.
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct InFile<'a> {
+    file: &'a str,
+    #[serde(flatten)]
+    finding: &'a Finding,
+}
+
+/// A finding with the name of its file, ready to serialize.
+pub fn in_file<'a>(finding: &'a Finding, file: &'a str) -> InFile<'a> {
+    InFile { file, finding }
+}

@@ -1,0 +1,88 @@
+//! A finding as a compiler would print it.
+
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
+use kandev_acp_model::Printable;
+use kandev_rules::{Location, Severity};
+
+use crate::Finding;
+
+/// How many bytes of a line are shown on each side of a place. Minified JSON is one long line.
+const REACH: usize = 240;
+
+/// Whether text has colours.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Style {
+    /// No escape sequences.
+    Plain,
+    /// ANSI colours.
+    Coloured,
+}
+
+/// A finding with its source lines, where `source` is the
+/// [`Reading::text`](kandev_rules::Reading::text) that it was found in.
+pub fn text(finding: &Finding, file: &str, source: &str, style: Style) -> String {
+    let level = match finding.severity {
+        Severity::Error => Level::ERROR,
+        Severity::Warning => Level::WARNING,
+        Severity::Note => Level::NOTE,
+    };
+    let file = Printable(file).to_string();
+    let mut group = Group::with_title(level.primary_title(&finding.message).id(finding.code));
+    if let Some(location) = &finding.location {
+        group = group.elements(excerpt(&file, source, location, AnnotationKind::Primary, None));
+    }
+    for label in &finding.labels {
+        group = group.elements(excerpt(
+            &file,
+            source,
+            &label.location,
+            AnnotationKind::Context,
+            Some(&label.message),
+        ));
+    }
+    group = group.elements(finding.notes.iter().map(|note| Level::NOTE.message(note)));
+    let help: Vec<&str> =
+        [&finding.help, &finding.suggestion].into_iter().flatten().map(String::as_str).collect();
+    if !help.is_empty() {
+        group = group.element(Level::HELP.message(help.join("\n")));
+    }
+    let renderer = if style == Style::Coloured { Renderer::styled() } else { Renderer::plain() };
+    renderer.render(&[group])
+}
+
+fn excerpt<'a>(
+    file: &'a str,
+    source: &str,
+    location: &Location,
+    kind: AnnotationKind,
+    label: Option<&'a str>,
+) -> Vec<Element<'a>> {
+    let (line, span, is_whole_start) = window(source, &location.span);
+    let snippet =
+        Snippet::source(line).line_start(location.line).annotation(kind.span(span).label(label));
+    if is_whole_start {
+        return vec![snippet.path(file).into()];
+    }
+    // The renderer would count the column from the cut.
+    vec![Origin::path(file).line(location.line).char_column(location.column).into(), snippet.into()]
+}
+
+/// The part of a span's first line that is shown, the span within it, and whether the line's start is.
+fn window(source: &str, span: &Range<usize>) -> (String, Range<usize>, bool) {
+    let start = source.floor_char_boundary(span.start);
+    let left = source.floor_char_boundary(start.saturating_sub(REACH));
+    let line_start = source[left..start].rfind(['\n', '\r']).map(|at| left + at + 1);
+    let rest = &source[start..source.floor_char_boundary(start + REACH)];
+    let rest = rest.split(['\n', '\r']).next().unwrap_or_default();
+    // A list or a map has no end of its own here, so the rest of its first line stands for it.
+    let length =
+        if span.is_empty() { rest.trim_end().len() } else { rest.floor_char_boundary(span.len()) };
+
+    let shown = |text: &str| text.replace(|c| c != '\t' && Printable::is_control(c), "\u{fffd}");
+    let before = shown(source[line_start.unwrap_or(left)..start].trim_start_matches('\u{feff}'));
+    let (inside, after) = (shown(&rest[..length]), shown(&rest[length..]));
+    let span = before.len()..before.len() + inside.len();
+    (before + &inside + &after, span, line_start.is_some() || left == 0)
+}

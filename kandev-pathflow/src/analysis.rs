@@ -1,0 +1,138 @@
+//! Whether each family may arrive changed at each step.
+
+use kandev_acp_model::Catalogue;
+use kandev_rules::{Rule, State, Workflow};
+use serde::Serialize;
+
+use crate::decisions::{self, FamilyRules};
+use crate::graph::{MASK_BITS, Mask, StepGraph, Transfer};
+use crate::{Edge, Policy};
+
+/// A step that a family may enter with changed settings, and that has no rule for it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[non_exhaustive]
+pub struct Carry<'a> {
+    /// The step's index in its workflow.
+    pub step: usize,
+    /// The family's id.
+    pub family: &'a str,
+    /// [`Policy::Configured`] for a warning; [`Policy::Board`] where only moves by hand lead here.
+    pub policy: Policy,
+}
+
+/// For each step, one bit for each of up to [`MASK_BITS`] families.
+#[derive(Debug, Clone)]
+struct Masks {
+    decided: Vec<Mask>,
+    configured: Vec<Mask>,
+    board: Vec<Mask>,
+}
+
+/// The flow of changed settings through one workflow, for all steps and families.
+///
+/// Steps are indices into [`Workflow::steps`], and families are catalogue ids. Every `set` is a
+/// source, reachable from the start step or not, since a task can be created in any step.
+#[derive(Debug, Clone)]
+pub struct Analysis<'a> {
+    workflow: &'a Workflow,
+    pub(crate) graph: StepGraph,
+    families: Vec<FamilyRules<'a>>,
+    masks: Vec<Masks>,
+}
+
+impl<'a> Analysis<'a> {
+    /// Analyses a workflow, in time linear in its steps and edges for each family. A step whose
+    /// rules are invalid counts as having none.
+    pub fn new(workflow: &'a Workflow, catalogue: &'a Catalogue) -> Self {
+        let graph = StepGraph::new(workflow);
+        let families = decisions::by_family(workflow, catalogue);
+        let masks =
+            families.chunks(MASK_BITS).map(|families| Masks::new(&graph, families)).collect();
+        Self { workflow, graph, families, masks }
+    }
+
+    /// The families that rules name, in the order they first appear.
+    pub fn families(&self) -> impl Iterator<Item = &'a str> {
+        self.families.iter().map(|family| family.id)
+    }
+
+    /// Every edge, of both policies.
+    pub fn edges(&self) -> impl Iterator<Item = Edge> {
+        self.graph.edges()
+    }
+
+    /// The rule that counts for a family in a step.
+    pub fn rule(&self, step: usize, family: &str) -> Option<&'a Rule> {
+        let decisions = &self.family(family)?.decisions;
+        let found = decisions.binary_search_by_key(&step, |decision| decision.step).ok()?;
+        Some(decisions[found].rule)
+    }
+
+    /// The state in which a family may enter a step, before that step's own rule.
+    pub fn incoming(&self, step: usize, family: &str, policy: Policy) -> State {
+        let is_changed = self.families().position(|id| id == family).is_some_and(|number| {
+            let masks = &self.masks[number / MASK_BITS];
+            let arriving = if policy == Policy::Board { &masks.board } else { &masks.configured };
+            arriving.get(step).is_some_and(|mask| mask >> (number % MASK_BITS) & 1 == 1)
+        });
+        if is_changed { State::Changed } else { State::Original }
+    }
+
+    /// Every carry, in board order. A step that pins a profile can't hold rules, so it has none.
+    pub fn carries(&self) -> impl Iterator<Item = Carry<'a>> {
+        self.graph.board_order.iter().flat_map(|&step| self.carries_into(step))
+    }
+
+    /// One step's carries.
+    pub fn carries_into(&self, step: usize) -> impl Iterator<Item = Carry<'a>> {
+        let can_hold_rules = self.workflow.steps().get(step).is_some_and(|step| !step.is_pinned());
+        let chunks = self.masks.iter().zip(self.families.chunks(MASK_BITS));
+        chunks.filter(move |_| can_hold_rules).flat_map(move |(masks, families)| {
+            bits(masks.board[step] & !masks.decided[step]).map(move |bit| Carry {
+                step,
+                family: families[bit].id,
+                policy: if masks.configured[step] >> bit & 1 == 1 {
+                    Policy::Configured
+                } else {
+                    Policy::Board
+                },
+            })
+        })
+    }
+
+    pub(crate) fn family(&self, id: &str) -> Option<&FamilyRules<'a>> {
+        self.families.iter().find(|family| family.id == id)
+    }
+}
+
+impl Masks {
+    fn new(graph: &StepGraph, families: &[FamilyRules<'_>]) -> Self {
+        let mut transfers = vec![Transfer::default(); graph.steps()];
+        let mut decided = vec![0; graph.steps()];
+        for (bit, family) in families.iter().enumerate() {
+            for decision in &family.decisions {
+                let (operation, transfer) =
+                    (Some(decision.rule.operation()), &mut transfers[decision.step]);
+                transfer.starts |=
+                    Mask::from(State::Original.after(operation) == State::Changed) << bit;
+                transfer.ends |=
+                    Mask::from(State::Changed.after(operation) == State::Original) << bit;
+                decided[decision.step] |= 1 << bit;
+            }
+        }
+        Self {
+            decided,
+            configured: graph.flood(Policy::Configured, &transfers),
+            board: graph.flood(Policy::Board, &transfers),
+        }
+    }
+}
+
+/// The numbers of the set bits, ascending.
+pub(crate) fn bits(mut mask: Mask) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let bit = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
+        mask &= mask - 1;
+        Some(bit)
+    })
+}

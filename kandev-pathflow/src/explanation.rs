@@ -1,0 +1,165 @@
+//! What arrives at a step, from where, and what the author can do about it.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+
+use kandev_acp_model::Field;
+use kandev_rules::{Operation, Rule};
+use serde::Serialize;
+
+use crate::analysis::bits;
+use crate::decisions::FamilyRules;
+use crate::reach::Assignments;
+use crate::witness::Witnesses;
+use crate::{Analysis, Carry, Policy};
+
+/// A value that may be in effect when a task enters a step.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Arrival<'a> {
+    /// The model, or an option.
+    pub field: Field,
+    /// The value.
+    pub value: &'a str,
+    /// The step that sets it.
+    pub source: usize,
+}
+
+/// The three rules that settle a carry, for [`Step::set_rule`](kandev_rules::Step::set_rule). They
+/// spell the family as the nearest source does.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Resolutions {
+    /// Accept what arrives.
+    pub keep: Rule,
+    /// Return to the original settings.
+    pub restore: Rule,
+    /// Choose new values. It holds the nearest source's, as a starting point.
+    pub set: Rule,
+}
+
+/// Everything about one [`Carry`].
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Explanation<'a> {
+    /// Every value that may arrive, by field and then by step.
+    pub values: Vec<Arrival<'a>>,
+    /// Every step that sets one of them, ascending.
+    pub sources: Vec<usize>,
+    /// A shortest way from a source to the step, both included.
+    pub path: Vec<usize>,
+    /// What the author can do.
+    pub resolutions: Resolutions,
+}
+
+/// An [`Explanation`] cut to a size that stays cheap for thousands of carries at once.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Summary<'a> {
+    /// The carry.
+    pub carry: Carry<'a>,
+    /// The first [`Summary::MOST`] values that may arrive.
+    pub values: Vec<Arrival<'a>>,
+    /// The nearest source, then others: all of them, or [`Summary::MOST`] where there are more.
+    pub sources: Vec<usize>,
+    /// The number of moves from the nearest source.
+    pub moves: usize,
+    /// The way from there, if it has at most [`Summary::MOST`] moves.
+    pub path: Option<Vec<usize>>,
+}
+
+impl Summary<'_> {
+    /// How long a summary's lists get.
+    pub const MOST: usize = 10;
+}
+
+impl<'a> Analysis<'a> {
+    /// Every value that may arrive at a step, whether or not it has a rule for the family.
+    pub fn arrivals(&self, step: usize, family: &str, policy: Policy) -> Vec<Arrival<'a>> {
+        let mut values = Vec::new();
+        if let Some(family) = self.family(family).filter(|_| step < self.graph.steps()) {
+            Assignments::new(&self.graph, family).flood(&self.graph, policy, |batch, arriving| {
+                values.extend(bits(arriving[step]).map(|bit| batch[bit].arrival()));
+                ControlFlow::Continue(())
+            });
+        }
+        values
+    }
+
+    /// Explains a carry in full; `None` if nothing arrives there in this analysis.
+    pub fn explain(&self, carry: Carry<'_>) -> Option<Explanation<'a>> {
+        let witnesses = Witnesses::new(&self.graph, self.family(carry.family)?, carry.policy);
+        let nearest = witnesses.get(carry.step)?.source.rule;
+        let values = self.arrivals(carry.step, carry.family, carry.policy);
+        let mut sources: Vec<usize> = values.iter().map(|value| value.source).collect();
+        sources.sort_unstable();
+        sources.dedup();
+        let resolutions = Resolutions {
+            keep: nearest.with_operation(Operation::Keep),
+            restore: nearest.with_operation(Operation::RestoreOriginal),
+            set: nearest.clone(),
+        };
+        Some(Explanation { values, sources, path: witnesses.path(carry.step), resolutions })
+    }
+
+    /// Summarizes many carries, with one pass over the graph for each family. The result is by
+    /// family and policy, and otherwise in the order given.
+    pub fn summarize(&self, carries: impl IntoIterator<Item = Carry<'a>>) -> Vec<Summary<'a>> {
+        let mut groups: BTreeMap<(&str, Policy), Vec<Carry<'a>>> = BTreeMap::new();
+        for carry in carries {
+            groups.entry((carry.family, carry.policy)).or_default().push(carry);
+        }
+        let groups = groups
+            .into_iter()
+            .filter_map(|((id, policy), carries)| Some((self.family(id)?, policy, carries)));
+        groups
+            .flat_map(|(family, policy, carries)| self.summarize_family(family, policy, &carries))
+            .collect()
+    }
+
+    fn summarize_family(
+        &self,
+        family: &FamilyRules<'a>,
+        policy: Policy,
+        carries: &[Carry<'a>],
+    ) -> Vec<Summary<'a>> {
+        let witnesses = Witnesses::new(&self.graph, family, policy);
+        let begin = |&carry: &Carry<'a>| {
+            let witness = witnesses.get(carry.step)?;
+            let path = (witness.moves <= Summary::MOST).then(|| witnesses.path(carry.step));
+            Some(Summary {
+                carry,
+                values: Vec::new(),
+                sources: vec![witness.source.step],
+                moves: witness.moves,
+                path,
+            })
+        };
+        let mut summaries: Vec<Summary<'a>> = carries.iter().filter_map(begin).collect();
+        let mut open: Vec<&mut Summary<'a>> = summaries.iter_mut().collect();
+        let mut assignments = Assignments::new(&self.graph, family);
+        assignments.thin(Summary::MOST);
+        assignments.flood(&self.graph, policy, |batch, arriving| {
+            open.retain_mut(|summary| {
+                for assignment in bits(arriving[summary.carry.step]).map(|bit| batch[bit]) {
+                    if summary.values.len() < Summary::MOST {
+                        summary.values.push(assignment.arrival());
+                    }
+                    if summary.sources.len() < Summary::MOST
+                        && !summary.sources.contains(&assignment.step)
+                    {
+                        summary.sources.push(assignment.step);
+                    }
+                    if summary.values.len() == Summary::MOST
+                        && summary.sources.len() == Summary::MOST
+                    {
+                        return false;
+                    }
+                }
+                true
+            });
+            if open.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        summaries
+    }
+}

@@ -1,0 +1,143 @@
+//! The ways that a task gets from one step to another.
+
+use std::collections::VecDeque;
+
+use kandev_rules::{Target, Workflow};
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::EdgeRef;
+use serde::Serialize;
+
+/// Which edges count.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Policy {
+    /// Configured moves and feeders.
+    Configured,
+    /// Those, and a move by hand to the next step from each step with no configured edge forward.
+    Board,
+}
+
+/// Why an edge exists.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum EdgeKind {
+    /// The move with this index in [`Step::moves`](kandev_rules::Step::moves).
+    Move(usize),
+    /// The target pulls from the source.
+    Feeder,
+    /// A move by hand or by approval; only [`Policy::Board`] has it.
+    Board,
+}
+
+/// One way from a step to another.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Edge {
+    /// The step that the task leaves.
+    pub from: usize,
+    /// The step that it enters.
+    pub to: usize,
+    /// Why it can.
+    pub kind: EdgeKind,
+}
+
+/// One bit for each of the facts that flow through the graph together.
+pub(crate) type Mask = u128;
+pub(crate) const MASK_BITS: usize = Mask::BITS as usize;
+
+/// What a step does to the facts that arrive.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Transfer {
+    pub(crate) starts: Mask,
+    pub(crate) ends: Mask,
+}
+
+/// A node's index is its step's.
+#[derive(Debug, Clone)]
+pub(crate) struct StepGraph {
+    graph: DiGraph<(), EdgeKind>,
+    pub(crate) board_order: Vec<usize>,
+}
+
+impl StepGraph {
+    pub(crate) fn new(workflow: &Workflow) -> Self {
+        let (steps, index) = (workflow.steps(), workflow.index());
+        let mut graph = DiGraph::with_capacity(steps.len(), steps.len() * 2);
+        for _ in steps {
+            graph.add_node(());
+        }
+        let mut goes_forward = vec![false; steps.len()];
+        let mut add = |from: usize, to: usize, kind: EdgeKind| {
+            if from != to && !(kind == EdgeKind::Board && goes_forward[from]) {
+                graph.add_edge(NodeIndex::new(from), NodeIndex::new(to), kind);
+                goes_forward[from] |= steps[to].position() > steps[from].position();
+            }
+        };
+        for (at, step) in steps.iter().enumerate() {
+            for (number, action) in step.moves().iter().enumerate() {
+                if let Some(to) = index.follow(at, action.target()) {
+                    add(at, to, EdgeKind::Move(number));
+                }
+            }
+            if let Some(feeder) = index.feeder(at) {
+                add(feeder, at, EdgeKind::Feeder);
+            }
+        }
+        for at in 0..steps.len() {
+            if let Some(next) = index.follow(at, Target::Next) {
+                add(at, next, EdgeKind::Board);
+            }
+        }
+        Self { graph, board_order: index.board_order().to_vec() }
+    }
+
+    pub(crate) fn steps(&self) -> usize {
+        self.graph.node_count()
+    }
+
+    pub(crate) fn edges(&self) -> impl Iterator<Item = Edge> {
+        self.graph.edge_references().map(|edge| Edge {
+            from: edge.source().index(),
+            to: edge.target().index(),
+            kind: *edge.weight(),
+        })
+    }
+
+    pub(crate) fn successors(&self, step: usize, policy: Policy) -> impl Iterator<Item = usize> {
+        let edges = self.graph.edges(NodeIndex::new(step));
+        edges
+            .filter(move |edge| policy == Policy::Board || *edge.weight() != EdgeKind::Board)
+            .map(|edge| edge.target().index())
+    }
+
+    /// The facts that may arrive at each step.
+    ///
+    /// A step is visited again only when a new bit reaches it, so each fact costs time linear in the
+    /// graph. A sweep along the board and one back settle most facts together.
+    pub(crate) fn flood(&self, policy: Policy, transfers: &[Transfer]) -> Vec<Mask> {
+        let mut arriving: Vec<Mask> = vec![0; self.steps()];
+        let mut is_queued = vec![true; self.steps()];
+        let mut queue: VecDeque<usize> = self.board_order.iter().rev().copied().collect();
+        let mut first_sweep = self.board_order.iter().copied();
+        while let Some(step) = first_sweep
+            .next()
+            .or_else(|| queue.pop_front().inspect(|&step| is_queued[step] = false))
+        {
+            let Transfer { starts, ends } = transfers[step];
+            let leaving = starts | arriving[step] & !ends;
+            if leaving == 0 {
+                continue;
+            }
+            for next in self.successors(step, policy) {
+                if leaving & !arriving[next] != 0 {
+                    arriving[next] |= leaving;
+                    if !std::mem::replace(&mut is_queued[next], true) {
+                        queue.push_back(next);
+                    }
+                }
+            }
+        }
+        arriving
+    }
+}

@@ -1,0 +1,41 @@
+//! Where settings that one step changes carry forward into others.
+//!
+//! One [`Analysis`] answers for every step and agent family, cycles and joins included. It lists
+//! each [`Carry`], and works out an [`Explanation`] for the ones that somebody asks about.
+//!
+//! ```
+//! use kandev_acp_model::Catalogue;
+//! use kandev_pathflow::Analysis;
+//! use kandev_rules::Document;
+//!
+//! let document: Document = "
+//! - name: Implement
+//!   position: 0
+//!   events:
+//!     on_enter:
+//!     - type: configure_session
+//!       config: {rules: [{agent_name: codex, operation: set, model: luna}]}
+//!     on_turn_complete: [{type: move_to_next}]
+//! - {name: Review, position: 1}
+//! ".parse()?;
+//!
+//! let analysis = Analysis::new(&document.workflows()[0], Catalogue::builtin());
+//! let carry = analysis.carries().next().unwrap();
+//! assert_eq!((carry.step, carry.family), (1, "codex-acp"));
+//!
+//! let explanation = analysis.explain(carry).unwrap();
+//! assert_eq!(explanation.values[0].value, "luna");
+//! assert_eq!(explanation.path, [0, 1]);
+//! # Ok::<(), kandev_rules::Invalid>(())
+//! ```
+
+mod analysis;
+mod decisions;
+mod explanation;
+mod graph;
+mod reach;
+mod witness;
+
+pub use analysis::{Analysis, Carry};
+pub use explanation::{Arrival, Explanation, Resolutions, Summary};
+pub use graph::{Edge, EdgeKind, Policy};

@@ -1,0 +1,225 @@
+//! Converts between stored steps and the portable export.
+
+use kandev_acp_model::Quoted;
+
+use crate::format::EXPORT_TYPE;
+use crate::syntax::Node;
+use crate::{
+    Code, Descriptor, Problem, Reading, Shape, Step, StepIndex, StepRef, Workflow, read, write,
+};
+
+const STORAGE_KEYS: [&str; 4] = ["id", "workflow_id", "created_at", "updated_at"];
+
+impl Workflow {
+    /// Exports this workflow under `name`, in the lowest version that holds it.
+    ///
+    /// `describe` maps a profile id to its descriptor; a profile that it doesn't know is left out,
+    /// with a warning. The result has the errors that importing it would give, such as a move to a
+    /// step that is gone.
+    pub fn to_portable(
+        &self,
+        name: &str,
+        mut describe: impl FnMut(&str) -> Option<Descriptor>,
+    ) -> Reading<'static> {
+        let mut warnings = Vec::new();
+        let mut has_profile_options = false;
+        let mut profile = |owner: &Node| {
+            let id = owner.text("agent_profile_id");
+            match Some(id).filter(|id| !id.is_empty()).map(&mut describe) {
+                Some(Some(descriptor)) => owner.replacing(
+                    "agent_profile_id",
+                    "agent_profile",
+                    descriptor_node(&descriptor),
+                ),
+                Some(None) => {
+                    warnings.push(unmapped(id));
+                    owner.without(&["agent_profile_id"])
+                }
+                None => owner.without(&["agent_profile_id"]),
+            }
+        };
+        let index = self.index();
+        let position = |step: usize| Node::new_integer(self.steps[step].position);
+        let steps = self.relinked(&index, Shape::Export, position);
+        let mut steps: Vec<Node> = steps
+            .iter()
+            .map(|step| map_profiles(&step.without(&STORAGE_KEYS), &mut profile))
+            .collect();
+        let mut header =
+            profile(&self.header().without(&STORAGE_KEYS)).with("name", Node::new_text(name));
+
+        for owner in steps.iter().chain([&header]) {
+            map_profiles(owner, &mut |owner: &Node| {
+                has_profile_options |= owner
+                    .get("agent_profile")
+                    .is_some_and(|profile| profile.get("config_options").is_some());
+                owner.clone()
+            });
+        }
+        let needs_version_2 = |step: &Node| {
+            step.get("session_target").is_some()
+                || step.get("complete_task_on_enter").and_then(Node::as_flag) == Some(true)
+        };
+        let version =
+            if has_profile_options { 3 } else { 1 + i64::from(steps.iter().any(needs_version_2)) };
+        for step in steps
+            .iter_mut()
+            .filter(|step| version >= 2 && step.get("complete_task_on_enter").is_none())
+        {
+            *step = step.with("complete_task_on_enter", Node::new_bool(false));
+        }
+        if version == 3 {
+            for owner in steps.iter_mut().chain([&mut header]) {
+                *owner = map_profiles(owner, &mut with_profile_options);
+            }
+        }
+        let root = Node::new_map([
+            ("version", Node::new_integer(version)),
+            ("type", Node::new_text(EXPORT_TYPE)),
+            ("workflows", Node::new_list([header.with("steps", Node::new_list(steps))])),
+        ]);
+        warnings.extend(self.lost_feeders(&index));
+        Reading::of(Some(&root), warnings)
+    }
+
+    /// Makes the stored steps of the workflow `workflow_id`, under `steps`. The workflow's own keys,
+    /// such as `name` and `agent_profile_id`, stand beside them.
+    ///
+    /// `new_id` is asked once for each step, in order. `find_profile` maps a descriptor to a profile
+    /// id; a profile that it doesn't find is left out, with a warning.
+    pub fn to_stored(
+        &self,
+        workflow_id: &str,
+        new_id: impl FnMut(&Step) -> String,
+        mut find_profile: impl FnMut(&Descriptor) -> Option<String>,
+    ) -> Reading<'static> {
+        let mut warnings = Vec::new();
+        let mut profile = |owner: &Node| {
+            let Some(descriptor) = owner.get("agent_profile").map(Descriptor::read) else {
+                // An import ignores this key, so it must not come to pin the step.
+                return if self.shape == Shape::Export {
+                    owner.without(&["agent_profile_id"])
+                } else {
+                    owner.clone()
+                };
+            };
+            match find_profile(&descriptor) {
+                Some(id) => {
+                    owner.replacing("agent_profile", "agent_profile_id", Node::new_text(&id))
+                }
+                None => {
+                    warnings.push(unmapped(&descriptor.agent_name));
+                    owner.without(&["agent_profile", "agent_profile_id"])
+                }
+            }
+        };
+        let ids: Vec<String> = self.steps.iter().map(new_id).collect();
+        let index = self.index();
+        let steps = self.relinked(&index, Shape::StoredSteps, |step| Node::new_text(&ids[step]));
+        let steps = steps.iter().zip(&ids).map(|(step, id)| {
+            let step = step
+                .with("id", Node::new_text(id))
+                .with("workflow_id", Node::new_text(workflow_id));
+            map_profiles(&step, &mut profile)
+        });
+        let steps = Node::new_list(steps);
+        let root = profile(&self.header().without(&["id"])).with("steps", steps);
+        warnings.extend(self.lost_feeders(&index));
+        Reading::of(Some(&root), warnings)
+    }
+
+    fn header(&self) -> Node {
+        write::record(self.shape.workflow_fields(), &self.node.without(&["steps"]))
+    }
+
+    /// The steps, with each reference to a step written as `link` gives it, under the keys of `shape`.
+    fn relinked(
+        &self,
+        index: &StepIndex<'_>,
+        shape: Shape,
+        link: impl Fn(usize) -> Node,
+    ) -> Vec<Node> {
+        let keys = |shape| match shape {
+            Shape::Export => ("step_position", "pull_from_step_position"),
+            _ => ("step_id", "pull_from_step_id"),
+        };
+        let ((old_key, old_feeder_key), (key, feeder_key)) = (keys(self.shape), keys(shape));
+        let relink = |map: &Node| match read::reference(map, self.shape)
+            .and_then(|target| index.find(target))
+        {
+            Some(target) => map.replacing(old_key, key, link(target)),
+            None => map.clone(),
+        };
+        let convert = |(at, step): (usize, &Step)| {
+            let node = map_configs(&step.to_node(), "move_to_step", &mut &relink);
+            let node = node.map_values(|key, value| {
+                if key == "session_target" { relink(value) } else { value.clone() }
+            });
+            match index.feeder(at) {
+                Some(feeder) => node.replacing(old_feeder_key, feeder_key, link(feeder)),
+                None => node.without(&[old_feeder_key, feeder_key]),
+            }
+        };
+        self.steps.iter().enumerate().map(convert).collect()
+    }
+
+    fn lost_feeders<'a>(&'a self, index: &'a StepIndex<'_>) -> impl Iterator<Item = Problem> + 'a {
+        let is_gone = |feeder: StepRef<'_>| index.find(feeder).is_none();
+        self.steps.iter().filter(move |step| step.feeder().is_some_and(is_gone)).map(|step| {
+            let message =
+                format!("the feeder of step {} is gone and was left out", Quoted(step.name()));
+            Problem::new(Code::UnknownTarget, message).warning()
+        })
+    }
+}
+
+fn unmapped(profile: &str) -> Problem {
+    Problem::new(
+        Code::UnmappedProfile,
+        format!("profile {} has no match and was left out", Quoted(profile)),
+    )
+    .warning()
+}
+
+fn descriptor_node(descriptor: &Descriptor) -> Node {
+    let texts = [
+        ("agent_name", &descriptor.agent_name),
+        ("model", &descriptor.model),
+        ("mode", &descriptor.mode),
+    ];
+    let texts = texts.into_iter().filter(|(key, text)| *key == "agent_name" || !text.is_empty());
+    let options = descriptor
+        .config_options
+        .iter()
+        .map(|options| ("config_options", Node::new_text_map(options)));
+    Node::new_map(texts.map(|(key, text)| (key, Node::new_text(text))).chain(options))
+}
+
+fn with_profile_options(owner: &Node) -> Node {
+    match owner.get("agent_profile").filter(|profile| profile.get("config_options").is_none()) {
+        Some(profile) => {
+            owner.with("agent_profile", profile.with("config_options", Node::new_map([])))
+        }
+        None => owner.clone(),
+    }
+}
+
+/// Changes each map that can name a profile: the step or workflow itself, and its code reviews.
+fn map_profiles(owner: &Node, change: &mut impl FnMut(&Node) -> Node) -> Node {
+    let owner = change(owner);
+    map_configs(&owner, "run_code_review", change)
+}
+
+/// Changes the `config` of each action of one type, under every trigger.
+fn map_configs(step: &Node, action_type: &str, change: &mut impl FnMut(&Node) -> Node) -> Node {
+    let Some(events) = step.get("events") else {
+        return step.clone();
+    };
+    let mut change_action = |action: &Node| match action.get("config") {
+        Some(config) if config.is_map() && action.text("type") == action_type => {
+            action.with("config", change(config))
+        }
+        _ => action.clone(),
+    };
+    step.with("events", events.map_values(|_, actions| actions.map_items(&mut change_action)))
+}

@@ -1,0 +1,200 @@
+//! Reads a `configure_session` action.
+
+use foldhash::HashSet;
+use kandev_acp_model::Quoted;
+
+use super::Reader;
+use super::types::{not_text, wrong_type};
+use crate::format::OPERATIONS;
+use crate::path::Place;
+use crate::syntax::Node;
+use crate::{Code, Operation, Problem, Rule, RuleError, Rules, Settings, nearest};
+
+const SETTINGS_KEYS: [&str; 2] = ["model", "config_options"];
+
+/// Advice for a map that lacks `wanted` but has a key that looks like it.
+fn misspelt(map: &Node, wanted: &str) -> Option<String> {
+    let mut keys = map.entries().iter().map(|(key, _)| key.written());
+    let is_like = |key: &&str| {
+        let is_part = key.len() >= 4 && wanted.split('_').any(|part| part == *key);
+        *key != wanted && (is_part || nearest(key, [wanted]).is_some())
+    };
+    keys.find(is_like).map(|key| format!("did you mean `{wanted}` for {}?", Quoted(key)))
+}
+
+fn rule_problem(error: &RuleError) -> Problem {
+    let code = match error {
+        RuleError::NothingToSet => Code::EmptySet,
+        RuleError::TooManyOptions => Code::LimitExceeded,
+        _ => Code::MissingValue,
+    };
+    Problem::new(code, error.to_string())
+}
+
+impl Reader {
+    pub(super) fn rules(&mut self, place: Place<'_>, action: &Node) -> Option<Rules> {
+        let config = action.get("config");
+        if config.is_some_and(|config| !config.is_map()) {
+            return None;
+        }
+        let (place, list) = (place.key("config"), config.and_then(|config| config.get("rules")));
+        let items = list.map_or(&[][..], Node::items);
+        if items.is_empty() {
+            let problem = match list {
+                Some(list) if !list.is_list() => {
+                    wrong_type("`rules`", list, "a list").help("start each rule with `- `")
+                }
+                _ => {
+                    let help = match config {
+                        None if action.entry("rules").is_some() => {
+                            Some("put `rules` under `config`".to_owned())
+                        }
+                        None => misspelt(action, "config"),
+                        Some(config) => misspelt(config, "rules"),
+                    };
+                    Problem::new(Code::EmptyRules, "`configure_session` has no rules").help(
+                        help.unwrap_or_else(|| {
+                            "add one under `config.rules`, or remove the action".to_owned()
+                        }),
+                    )
+                }
+            };
+            self.report_key(place, config.unwrap_or(action), "rules", problem);
+            return None;
+        }
+        let place = place.key("rules");
+        let mut rules = Vec::with_capacity(items.len().min(crate::limits::FAMILIES));
+        let mut names = HashSet::default();
+        for (index, item) in items.iter().enumerate() {
+            if self.has_given_up {
+                break;
+            }
+            let rule = self.rule(place.index(index), item);
+            let name = item.get("agent_name").and_then(Node::as_string).map_or("", str::trim);
+            if items.len() > 1 && !name.is_empty() && !names.insert(name) {
+                let problem = Problem::new(
+                    Code::DuplicateAgent,
+                    format!("there is already a rule for {}", Quoted(name)),
+                )
+                .help("merge the two into one");
+                self.report_key(place.index(index), item, "agent_name", problem);
+            } else {
+                rules.extend(rule);
+            }
+        }
+        (rules.len() == items.len()).then_some(Rules(rules))
+    }
+
+    pub(super) fn rule(&mut self, place: Place<'_>, node: &Node) -> Option<Rule> {
+        if !self.expect_map(place, node) {
+            return None;
+        }
+        let name = self.required_text(place, node, "agent_name");
+        let operation = self.operation(place, node);
+        Rule::new(name?, operation?).ok()
+    }
+
+    fn required_text<'a>(
+        &mut self,
+        place: Place<'_>,
+        rule: &'a Node,
+        key: &str,
+    ) -> Option<&'a str> {
+        let problem = match rule.get(key) {
+            Some(value) if value.as_string().is_none() => not_text(&format!("`{key}`"), value),
+            Some(value) if !value.written().trim().is_empty() => return Some(value.written()),
+            _ => Problem {
+                help: misspelt(rule, key),
+                ..Problem::new(Code::MissingValue, format!("the rule has no `{key}`"))
+            },
+        };
+        self.report_key(place, rule, key, problem);
+        None
+    }
+
+    fn operation(&mut self, place: Place<'_>, rule: &Node) -> Option<Operation> {
+        let operation = match self.required_text(place, rule, "operation") {
+            Some("set") => return self.settings(place, rule).map(Operation::Set),
+            Some("keep") => Operation::Keep,
+            Some("restore_original") => Operation::RestoreOriginal,
+            other => {
+                if let Some(typed) = other {
+                    self.report_key(place, rule, "operation", unknown_operation(typed));
+                }
+                self.settings_are_well_formed(place, rule);
+                return None;
+            }
+        };
+        let mut is_valid = true;
+        for (key, _) in SETTINGS_KEYS.iter().filter_map(|key| rule.entry(key)) {
+            let message = format!("`{}` takes no `{}`", operation.name(), key.written());
+            let problem = Problem::new(Code::UnexpectedSettings, message)
+                .help("remove it, or use `operation: set`");
+            self.report(place.key(key.written()), key, problem);
+            is_valid = false;
+        }
+        is_valid.then_some(operation)
+    }
+
+    fn settings(&mut self, place: Place<'_>, rule: &Node) -> Option<Settings> {
+        if !self.settings_are_well_formed(place, rule) {
+            return None;
+        }
+        let options = rule.get("config_options").map_or(&[][..], Node::entries);
+        let options = options.iter().map(|(id, value)| (id.written(), value.written()));
+        let error = match Settings::from_parts(Some(rule.text("model")), options) {
+            Ok(settings) => return Some(settings),
+            Err(error) => error,
+        };
+        let mut problem = rule_problem(&error);
+        if error == RuleError::NothingToSet {
+            let help = SETTINGS_KEYS.iter().find_map(|key| misspelt(rule, key));
+            problem =
+                problem.help(help.unwrap_or_else(|| {
+                    "add `model` or `config_options`, or use `keep`".to_owned()
+                }));
+        }
+        self.report_key(place, rule, "operation", problem);
+        None
+    }
+
+    fn settings_are_well_formed(&mut self, place: Place<'_>, rule: &Node) -> bool {
+        let mut is_valid = true;
+        if let Some((_, model)) =
+            rule.entry("model").filter(|(_, model)| model.as_string().is_none())
+        {
+            self.report(place.key("model"), model, not_text("`model`", model));
+            is_valid = false;
+        }
+        let Some((_, options)) = rule.entry("config_options") else {
+            return is_valid;
+        };
+        let place = place.key("config_options");
+        is_valid &= self.expect_map(place, options);
+        for (id, value) in options.entries() {
+            let (node, problem) = match (id.as_string(), value.as_string()) {
+                (None, _) => (id, not_text("an option's name", id)),
+                (Some(id), None) => (value, not_text(&format!("option {}", Quoted(id)), value)),
+                (Some(id), Some(text)) => match Settings::trim_option(id, text) {
+                    Ok(_) => continue,
+                    Err(error) => (value, rule_problem(&error)),
+                },
+            };
+            self.report(place.key(id.written()), node, problem);
+            is_valid = false;
+        }
+        is_valid
+    }
+}
+
+fn unknown_operation(typed: &str) -> Problem {
+    let is_shortened =
+        |name: &&str| name.split('_').any(|part| part.eq_ignore_ascii_case(typed.trim()));
+    let help =
+        match OPERATIONS.into_iter().find(is_shortened).or_else(|| nearest(typed, OPERATIONS)) {
+            Some(name) => format!("did you mean `{name}`?"),
+            None => "use `set`, `keep` or `restore_original`".to_owned(),
+        };
+    Problem::new(Code::InvalidOperation, format!("{} is not an operation", Quoted(typed)))
+        .help(help)
+}

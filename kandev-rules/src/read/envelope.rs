@@ -1,0 +1,173 @@
+//! Reads what is around the steps.
+
+use foldhash::HashSet;
+use kandev_acp_model::{Catalogue, Quoted};
+
+use super::Reader;
+use crate::format::{self, EXPORT_TYPE, LATEST_VERSION};
+use crate::path::Place;
+use crate::syntax::Node;
+use crate::workflow::Layout;
+use crate::{Code, Path, Problem, Rules, Shape, Step, Workflow, limits};
+
+impl Reader {
+    pub(super) fn workflows(&mut self, root: &Node) -> Vec<Workflow> {
+        if self.shape != Shape::Export {
+            self.workflow = Some(0);
+            return vec![match self.shape {
+                Shape::Events => self.events_only(root),
+                _ => self.workflow(Path::default(), root),
+            }];
+        }
+        self.export_header(Place::At(&Path::default()), root);
+        let mut workflows = Vec::new();
+        for (index, node) in root.list("workflows").iter().enumerate() {
+            if self.has_given_up {
+                break;
+            }
+            let path = Path::default().key("workflows");
+            self.workflow = None;
+            // Kandev's YAML reader drops null items from typed lists.
+            if !node.is_null() && self.expect_map(Place::At(&path).index(index), node) {
+                self.workflow = Some(workflows.len());
+                workflows.push(self.workflow(path.index(index), node));
+            }
+        }
+        workflows
+    }
+
+    fn export_header(&mut self, place: Place<'_>, root: &Node) {
+        self.field_types(place, root, format::EXPORT, "workflows");
+        let version = root.get("version").map(Node::as_integer);
+        self.version = Some(version.flatten().unwrap_or(1));
+        let problem = match version {
+            None => Some("`version` is missing".to_owned()),
+            Some(Some(1..=LATEST_VERSION) | None) => None,
+            Some(Some(version)) => Some(format!("version {version} is not supported")),
+        };
+        if let Some(message) = problem {
+            let help = format!("versions 1 to {LATEST_VERSION} are read");
+            self.report_key(
+                place,
+                root,
+                "version",
+                Problem::new(Code::UnsupportedVersion, message).help(help),
+            );
+            // What a later format means can only be guessed.
+            self.has_given_up |= self.version > Some(LATEST_VERSION);
+        }
+        let help = format!("write `type: {EXPORT_TYPE}`");
+        match root.get("type") {
+            None => {
+                let problem = Problem::new(Code::MissingValue, "`type` is missing");
+                self.report_key(place, root, "type", problem.help(help));
+            }
+            Some(Node::Scalar(_, _, text)) if text != EXPORT_TYPE => {
+                let problem = Problem::new(
+                    Code::InvalidValue,
+                    format!("{} is not a workflow export", Quoted(text)),
+                );
+                self.report_key(place, root, "type", problem.help(help));
+            }
+            Some(_) => {}
+        }
+        if root
+            .get("workflows")
+            .is_none_or(|list| list.is_list() && list.items().iter().all(Node::is_null))
+        {
+            self.report_key(
+                place,
+                root,
+                "workflows",
+                Problem::new(Code::MissingValue, "the export has no workflows"),
+            );
+        }
+    }
+
+    fn workflow(&mut self, path: Path, node: &Node) -> Workflow {
+        let place = Place::At(&path);
+        self.field_types(place, node, self.shape.workflow_fields(), "steps");
+        if self.shape == Shape::Export {
+            self.require_name(place, node, "workflow");
+            self.later_descriptor(place, node);
+        }
+        let (list, items) = match node {
+            Node::List(_, items) => (path, &items[..]),
+            _ => (path.key("steps"), node.list("steps")),
+        };
+        let place = Place::At(&list);
+        let mut steps = Vec::with_capacity(items.len().min(limits::STEPS));
+        for (index, item) in items.iter().enumerate().filter(|(_, item)| !item.is_null()) {
+            self.step = None;
+            if steps.len() == limits::STEPS {
+                let message = format!("the workflow has more than {} steps", limits::STEPS);
+                self.report(place.index(index), item, Problem::new(Code::LimitExceeded, message));
+            }
+            if self.has_given_up {
+                break;
+            }
+            if self.expect_map(place.index(index), item) {
+                self.step = Some(steps.len());
+                steps.push(self.step(place.index(index), item, index));
+            }
+        }
+        let workflow =
+            Workflow { node: node.clone(), shape: self.shape, layout: Layout::List(list), steps };
+        self.family_limit(&workflow);
+        self.links(&workflow);
+        self.step = None;
+        workflow
+    }
+
+    fn events_only(&mut self, root: &Node) -> Workflow {
+        self.step = Some(0);
+        let first_problem = self.problems.len();
+        let is_wrapped = root.entry("events").is_some();
+        let node =
+            if is_wrapped { root.clone() } else { Node::new_map([("events", root.clone())]) };
+        let steps = vec![self.step(Place::At(&Path::default()), &node, 0)];
+        if !is_wrapped {
+            for problem in &mut self.problems[first_problem..] {
+                problem.path.0.drain(..problem.path.0.len().min(1));
+            }
+        }
+        let layout = if is_wrapped { Layout::Step } else { Layout::Events };
+        let workflow = Workflow { node: Node::new_map([]), shape: self.shape, layout, steps };
+        self.family_limit(&workflow);
+        workflow
+    }
+
+    pub(super) fn require_name(&mut self, place: Place<'_>, node: &Node, owner: &str) {
+        if node
+            .get("name")
+            .is_none_or(|name| matches!(name, Node::Scalar(_, _, text) if text.is_empty()))
+        {
+            let problem = Problem::new(Code::MissingValue, format!("the {owner} has no `name`"));
+            self.report_key(place, node, "name", problem);
+        }
+    }
+
+    fn family_limit(&mut self, workflow: &Workflow) {
+        let (mut names, mut families) = (HashSet::default(), HashSet::default());
+        for (index, step) in workflow.steps.iter().enumerate() {
+            for rule in Step::rules(step).map_or(&[][..], Rules::as_slice) {
+                if names.insert(rule.agent_name()) {
+                    families.insert(Catalogue::builtin().resolve(rule.agent_name()).id());
+                }
+            }
+            if families.len() > limits::FAMILIES {
+                self.step = Some(index);
+                let message = format!(
+                    "the workflow's rules name more than {} agent families",
+                    limits::FAMILIES
+                );
+                let path = workflow.step_path(index);
+                return self.report(
+                    Place::At(&path),
+                    &step.node,
+                    Problem::new(Code::LimitExceeded, message),
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! The rules that export versions 2 and 3 add. Which Kandev release enforces which is uncertain, so
+//! breaking one is a warning.
+
+use super::Reader;
+use crate::path::Place;
+use crate::syntax::Node;
+use crate::{Code, Path, Problem, SessionTarget, Step, StepIndex, Workflow};
+
+fn broken(message: impl Into<String>) -> Problem {
+    Problem::new(Code::VersionRule, message).warning()
+}
+
+impl Reader {
+    pub(super) fn later_step(&mut self, place: Place<'_>, step: &Step) {
+        let Some(version) = self.version else { return };
+        let node = &step.node;
+        for key in ["complete_task_on_enter", "disable_unclassified_fallback"] {
+            if node.entry(key).is_some_and(|(_, flag)| flag.as_flag().is_none()) {
+                self.report_key(
+                    place,
+                    node,
+                    key,
+                    broken(format!("`{key}` must be `true` or `false`")),
+                );
+            }
+        }
+        if version >= 2 && node.entry("complete_task_on_enter").is_none() {
+            let problem =
+                broken(format!("version {version} needs `complete_task_on_enter` on every step"));
+            self.report_key(
+                place,
+                node,
+                "complete_task_on_enter",
+                problem.help("add `complete_task_on_enter: false`"),
+            );
+        }
+        self.later_descriptor(place, node);
+    }
+
+    /// Checks the `agent_profile` in `owner`, if there is one.
+    pub(super) fn later_descriptor(&mut self, place: Place<'_>, owner: &Node) {
+        let (Some(version), Some(profile)) = (self.version, owner.get("agent_profile")) else {
+            return;
+        };
+        let is_clean = |node: &Node| {
+            node.as_string().is_some_and(|text| !text.is_empty() && text == text.trim())
+        };
+        let is_allowed = |(id, value): &(Node, Node)| {
+            is_clean(id) && is_clean(value) && !matches!(id.written(), "model" | "mode")
+        };
+        let problem = match profile.get("config_options") {
+            None if version < 3 => return,
+            Some(_) if version < 3 => broken("a profile's `config_options` needs version 3"),
+            Some(options) if options.is_map() && options.entries().iter().all(is_allowed) => return,
+            Some(_) => broken(
+                "a profile's `config_options` must map trimmed names to trimmed text, without `model` or `mode`",
+            ),
+            None => broken("version 3 needs `config_options` in every profile")
+                .help("add `config_options: {}`"),
+        };
+        self.report_key(place.key("agent_profile"), profile, "config_options", problem);
+    }
+
+    pub(super) fn later_session_target(
+        &mut self,
+        workflow: &Workflow,
+        index: &StepIndex<'_>,
+        at: usize,
+    ) {
+        let step = &workflow.steps[at];
+        let (Some(version), Some(target)) = (self.version, step.node.get("session_target")) else {
+            return;
+        };
+        let is_source = |source: &Step| {
+            source.position < step.position
+                && source.is_pinned
+                && source.node.get("session_target").is_none()
+        };
+        let message = match step.session_target() {
+            _ if version < 2 => "`session_target` needs version 2",
+            _ if step.configure.is_some() => {
+                "a step with a `session_target` cannot have session rules"
+            }
+            None => {
+                "`session_target` must be `{kind: initial}` or `{kind: step, step_position: …}`"
+            }
+            Some(SessionTarget::Initial) if target.get("step_position").is_some() => {
+                "a `session_target` of kind `initial` takes no `step_position`"
+            }
+            Some(SessionTarget::Step(_)) if step.is_pinned => {
+                "a step with a `session_target` cannot pin a profile"
+            }
+            Some(SessionTarget::Step(source))
+                if !index.find(source).is_some_and(|at| is_source(&workflow.steps[at])) =>
+            {
+                "`session_target` must name an earlier step that pins a profile and has no target itself"
+            }
+            Some(_) => return,
+        };
+        self.report_in(workflow, at, Path::default().key("session_target"), broken(message));
+    }
+}

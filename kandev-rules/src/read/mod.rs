@@ -1,0 +1,106 @@
+//! From the tree of values to workflows, reporting every problem on the way.
+
+mod action;
+mod envelope;
+mod later_versions;
+mod links;
+mod shape;
+mod step;
+mod types;
+
+use foldhash::HashSet;
+
+pub(crate) use shape::{mentions_workflow, resembles_workflow};
+pub(crate) use step::reference;
+
+use crate::path::Place;
+use crate::syntax::{Mark, Node};
+use crate::{Code, Document, Invalid, Path, Problem, Rule, Severity, Shape, Step, limits};
+
+struct Reader {
+    shape: Shape,
+    /// The export's version; `None` in the other shapes.
+    version: Option<i64>,
+    workflow: Option<usize>,
+    step: Option<usize>,
+    problems: Vec<Problem>,
+    /// An anchor's mistake is one mistake, however many aliases repeat it.
+    reported: HashSet<(Mark, String)>,
+    errors: usize,
+    /// A limit was passed, or the version is unknown: there will be no document.
+    has_given_up: bool,
+}
+
+impl Reader {
+    fn new(shape: Shape) -> Self {
+        Self {
+            shape,
+            version: None,
+            workflow: None,
+            step: None,
+            problems: Vec::new(),
+            reported: HashSet::default(),
+            errors: 0,
+            has_given_up: false,
+        }
+    }
+
+    fn report(&mut self, place: Place<'_>, node: &Node, mut problem: Problem) {
+        let is_error = problem.severity == Severity::Error;
+        let is_repeat = node.mark() != Mark::NONE
+            && self.reported.contains(&(node.mark(), problem.message.clone()));
+        let is_surplus = !is_error && self.problems.len() - self.errors >= limits::PROBLEMS;
+        if self.has_given_up || is_repeat || is_surplus {
+            return;
+        }
+        self.reported.insert((node.mark(), problem.message.clone()));
+        if is_error && self.errors == limits::PROBLEMS {
+            let message = format!("the document has more than {} errors", limits::PROBLEMS);
+            problem = Problem::new(Code::LimitExceeded, message);
+        }
+        self.errors += usize::from(is_error);
+        self.has_given_up = problem.code == Code::LimitExceeded;
+        self.problems.push(Problem {
+            path: place.to_path(),
+            mark: node.mark(),
+            workflow: self.workflow,
+            step: self.step,
+            ..problem
+        });
+    }
+
+    /// Reports at a key's value, or at the map where the key is missing.
+    fn report_key(&mut self, place: Place<'_>, map: &Node, key: &str, problem: Problem) {
+        self.report(place.key(key), map.entry(key).map_or(map, |(_, value)| value), problem);
+    }
+}
+
+pub(crate) fn document(root: &Node, problems: &mut Vec<Problem>) -> Option<Document> {
+    let Some(shape) = shape::detect(root) else {
+        problems.push(Problem { mark: root.mark(), ..shape::unknown(root) });
+        return None;
+    };
+    let mut reader = Reader::new(shape);
+    reader.repeated_keys(Place::At(&Path::default()), root);
+    let workflows = reader.workflows(root);
+    problems.append(&mut reader.problems);
+    (!reader.has_given_up).then(|| Document { root: root.clone(), shape, workflows })
+}
+
+pub(crate) fn lone_step(node: &Node) -> (Option<Step>, Vec<Problem>) {
+    let mut reader = Reader::new(Shape::StoredSteps);
+    let top = Path::default();
+    let step =
+        reader.expect_map(Place::At(&top), node).then(|| reader.step(Place::At(&top), node, 0));
+    (step, reader.problems)
+}
+
+pub(crate) fn edited_step(old: &Step, node: &Node) -> Step {
+    Reader::new(old.shape).step(Place::At(&Path::default()), node, old.item)
+}
+
+pub(crate) fn lone_rule(node: &Node) -> Result<Rule, Invalid> {
+    let mut reader = Reader::new(Shape::Events);
+    let rule = reader.rule(Place::At(&Path::default()), node);
+    Invalid::or(rule, reader.problems)
+}

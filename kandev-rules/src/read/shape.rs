@@ -1,0 +1,58 @@
+//! Tells the four shapes apart, and workflows from other YAML.
+
+use crate::format::{self, CONFIGURE_SESSION, EXPORT_TYPE};
+use crate::syntax::Node;
+use crate::{Code, Problem, Shape};
+
+fn has_trigger(node: &Node) -> bool {
+    format::EVENTS.iter().any(|(trigger, _)| node.entry(trigger).is_some())
+}
+
+pub(super) fn detect(root: &Node) -> Option<Shape> {
+    let has = |key: &str| root.entry(key).is_some();
+    if root.is_list() {
+        Some(Shape::StoredSteps)
+    } else if has("workflows") || has("version") || has("type") {
+        Some(Shape::Export)
+    } else if has("steps") {
+        let is_stored = root.list("steps").iter().any(|step| step.get("workflow_id").is_some());
+        let is_template = !is_stored && (has("id") || has("name"));
+        Some(if is_template { Shape::Template } else { Shape::StoredSteps })
+    } else {
+        (has("events") || has_trigger(root)).then_some(Shape::Events)
+    }
+}
+
+pub(super) fn unknown(root: &Node) -> Problem {
+    let message =
+        if root.is_null() { "the document is empty" } else { "this is not a Kandev workflow" };
+    Problem::new(Code::UnknownShape, message)
+        .help("an export starts with `version: 1`, `type: kandev_workflow` and `workflows:`")
+}
+
+/// Stricter than [`detect`]: CI systems also have `version`, `workflows` and `steps`.
+pub(crate) fn resembles_workflow(root: &Node) -> bool {
+    let is_step = |step: &Node| {
+        step.get("events").is_some_and(has_trigger)
+            || step.get("position").is_some()
+                && ["workflow_id", "is_start_step", "allow_manual_move"]
+                    .iter()
+                    .any(|key| step.get(key).is_some())
+    };
+    let has_steps = |workflow: &Node| workflow.list("steps").iter().any(is_step);
+    let has_actions = |events: &Node| {
+        let mut actions = format::EVENTS.iter().flat_map(|(trigger, _)| events.list(trigger));
+        actions.any(|action| action.get("type").is_some())
+    };
+    root.text("type") == EXPORT_TYPE
+        || root.list("workflows").iter().any(has_steps)
+        || has_steps(root)
+        || root.items().iter().any(is_step)
+        || has_actions(root.get("events").unwrap_or(root))
+}
+
+/// The same question for text that gave no tree.
+pub(crate) fn mentions_workflow(text: &str) -> bool {
+    let words = [EXPORT_TYPE, CONFIGURE_SESSION, "is_start_step", "on_turn_complete"];
+    words.iter().any(|word| text.contains(word))
+}

@@ -1,0 +1,168 @@
+//! Reads one step, apart from what depends on the other steps.
+
+use super::Reader;
+use super::types::{not_text, wrong_type};
+use crate::format::{CONFIGURE_SESSION, TURN_TRIGGERS};
+use crate::path::Place;
+use crate::step::{Configure, Destination, Link};
+use crate::syntax::Node;
+use crate::{Code, Move, Problem, Severity, Shape, Step, StepRef};
+
+/// The step that a `config` or a `session_target` names.
+pub(crate) fn reference(map: &Node, shape: Shape) -> Option<StepRef<'_>> {
+    let position = || map.get("step_position")?.as_integer().map(StepRef::Position);
+    let id = || map.get("step_id")?.as_string().filter(|id| !id.is_empty()).map(StepRef::Id);
+    if shape == Shape::Export { position() } else { id() }
+}
+
+impl Reader {
+    pub(super) fn step(&mut self, place: Place<'_>, node: &Node, item: usize) -> Step {
+        self.field_types(place, node, self.shape.step_fields(), "");
+        if self.shape != Shape::Events {
+            self.require_name(place, node, "step");
+        }
+        let integer = |key: &str| node.get(key).and_then(Node::as_integer);
+        if integer("wip_limit").is_some_and(|limit| limit < 0) {
+            let problem = Problem::new(Code::InvalidValue, "`wip_limit` is negative")
+                .help("0 means unlimited");
+            self.report_key(place, node, "wip_limit", problem);
+        }
+        let is_portable = self.shape == Shape::Export;
+        let stored_id =
+            |key: &str| Some(node.text(key)).filter(|id| !is_portable && !id.is_empty());
+        let mut step = Step {
+            node: node.clone(),
+            shape: self.shape,
+            item,
+            position: integer("position").unwrap_or(0),
+            is_pinned: node.get("agent_profile").is_some()
+                || stored_id("agent_profile_id").is_some(),
+            feeder: if is_portable {
+                integer("pull_from_step_position").map(Link::Position)
+            } else {
+                stored_id("pull_from_step_id").map(|id| Link::Id(id.into()))
+            },
+            moves: Vec::new(),
+            configure: None,
+        };
+        let events = place.key("events");
+        for (trigger, actions) in node.get("events").map_or(&[][..], Node::entries) {
+            let trigger = trigger.written();
+            let list = events.key(trigger);
+            for (index, action) in actions.items().iter().enumerate() {
+                match trigger {
+                    "on_enter" => self.entry_action(list.index(index), action, index, &mut step),
+                    "on_exit" => {}
+                    _ => {
+                        let destination = self.destination(list.index(index), trigger, action);
+                        let to_move = |destination| Move {
+                            trigger: trigger.into(),
+                            action: index,
+                            destination,
+                        };
+                        step.moves.extend(destination.map(to_move));
+                    }
+                }
+            }
+        }
+        self.later_step(place, &step);
+        step
+    }
+
+    fn entry_action(&mut self, place: Place<'_>, action: &Node, index: usize, step: &mut Step) {
+        match action.text("type") {
+            CONFIGURE_SESSION => {
+                if step.is_pinned {
+                    let problem = Problem::new(
+                        Code::RulesWithProfile,
+                        "a step that pins a profile cannot have session rules",
+                    )
+                    .help(
+                        "rules configure the original session: remove them or the step's profile",
+                    );
+                    self.report_key(place, action, "type", problem);
+                }
+                let rules = self.rules(place, action).filter(|_| !step.is_pinned);
+                if step.configure.is_none() {
+                    step.configure = Some(Configure { action: index, rules });
+                } else {
+                    let problem = Problem::new(
+                        Code::DuplicateAction,
+                        "the step has a second `configure_session`",
+                    )
+                    .help("put all rules in the first one");
+                    self.report_key(place, action, "type", problem);
+                }
+            }
+            "set_session_mode" => self.session_mode(place, action),
+            "run_code_review" => {
+                if let Some(config) = action.get("config") {
+                    self.later_descriptor(place.key("config"), config);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn session_mode(&mut self, place: Place<'_>, action: &Node) {
+        let config = action.get("config").unwrap_or(action);
+        let problem = match action.get("config").and_then(|config| config.get("mode")) {
+            Some(mode) if mode.as_string().is_none() => not_text("`mode`", mode),
+            Some(mode) if !mode.written().trim().is_empty() => return,
+            _ => Problem::new(Code::MissingValue, "`set_session_mode` has no mode")
+                .help("add `config: {mode: …}`"),
+        };
+        self.report_key(place.key("config"), config, "mode", problem);
+    }
+
+    fn destination(
+        &mut self,
+        place: Place<'_>,
+        trigger: &str,
+        action: &Node,
+    ) -> Option<Destination> {
+        match action.text("type") {
+            "move_to_next" => return Some(Destination::Next),
+            "move_to_previous" => return Some(Destination::Previous),
+            "move_to_step" if self.shape != Shape::Events => {}
+            _ => return None,
+        }
+        let config = action.get("config");
+        match config.and_then(|config| reference(config, self.shape)) {
+            Some(StepRef::Position(position)) => {
+                return Some(Destination::Step(Link::Position(position)));
+            }
+            Some(StepRef::Id(id)) => return Some(Destination::Step(Link::Id(id.into()))),
+            None => {}
+        }
+        let (key, expected, help) = match self.shape {
+            Shape::Export => (
+                "step_position",
+                "a number",
+                "an export names its target by `config.step_position`",
+            ),
+            _ => (
+                "step_id",
+                "a step's id",
+                "stored steps and templates name their target by `config.step_id`",
+            ),
+        };
+        let problem = match config.and_then(|config| config.get(key)) {
+            Some(value) => wrong_type(&format!("`{key}`"), value, expected),
+            None => Problem::new(Code::MissingValue, format!("`move_to_step` has no `{key}`"))
+                .help(help),
+        };
+        let problem = problem.severity(self.move_severity(trigger));
+        self.report_key(place.key("config"), config.unwrap_or(action), key, problem);
+        None
+    }
+
+    /// Stored steps may hold broken links and repeated positions; an import may not.
+    pub(super) fn link_severity(&self) -> Severity {
+        if self.shape == Shape::StoredSteps { Severity::Warning } else { Severity::Error }
+    }
+
+    pub(super) fn move_severity(&self, trigger: &str) -> Severity {
+        if TURN_TRIGGERS.contains(&trigger) { self.link_severity() } else { Severity::Warning }
+    }
+}

@@ -1,0 +1,131 @@
+//! Checks that values are of the kind their field takes, and that keys are unique.
+
+use foldhash::HashSet;
+use kandev_acp_model::Quoted;
+
+use super::Reader;
+use crate::format::{self, Fields, Type};
+use crate::path::Place;
+use crate::syntax::{Kind, Node};
+use crate::{Code, Problem};
+
+/// Up to this many keys, comparing each pair is faster than hashing.
+const SMALL_MAP: usize = 16;
+
+fn describe(node: &Node) -> String {
+    match node {
+        Node::List(..) => "a list".to_owned(),
+        Node::Map(..) => "a map".to_owned(),
+        Node::Scalar(_, Kind::Null, _) => "empty".to_owned(),
+        Node::Scalar(_, Kind::Bool, text) => format!("the boolean {}", Quoted(text)),
+        Node::Scalar(_, Kind::Number, text) => format!("the number {}", Quoted(text)),
+        Node::Scalar(_, Kind::Date, text) => format!("the date {}", Quoted(text)),
+        Node::Scalar(_, Kind::Text, text) => format!("the text {}", Quoted(text)),
+    }
+}
+
+pub(super) fn wrong_type(subject: &str, node: &Node, expected: &str) -> Problem {
+    Problem::new(
+        Code::WrongType,
+        format!("{subject} must be {expected}, but is {}", describe(node)),
+    )
+}
+
+/// For a free-form value that has to be a string.
+pub(super) fn not_text(subject: &str, node: &Node) -> Problem {
+    let problem = wrong_type(subject, node, "text");
+    match node {
+        Node::Scalar(_, Kind::Null, _) => problem.help("give it a value, or remove it"),
+        Node::Scalar(_, _, text) => problem.help(format!("quote {}", Quoted(text))),
+        _ => problem,
+    }
+}
+
+fn mismatch(place: Place<'_>, node: &Node, kind: Type) -> Problem {
+    let problem = |expected| wrong_type(&place.subject(), node, expected);
+    match kind {
+        Type::Text => problem("text"),
+        Type::Integer
+            if node.as_string().is_some_and(|text| text.trim().parse::<i64>().is_ok()) =>
+        {
+            problem("a number").help("remove the quotes")
+        }
+        Type::Integer => problem("a whole number that fits 64 bits"),
+        Type::Flag => problem("a boolean").help("write `true` or `false`, without quotes"),
+        Type::Records(_) if node.is_map() => problem("a list").help("start each item with `- `"),
+        Type::Records(_) => problem("a list"),
+        Type::Record(fields)
+            if format::type_of(fields, "config").is_some() && node.as_string().is_some() =>
+        {
+            problem("a map").help(format!("write {}", Quoted(&format!("type: {}", node.written()))))
+        }
+        Type::Record(_) | Type::FreeForm => problem("a map"),
+    }
+}
+
+impl Reader {
+    /// Checks a map's typed fields, all the way down except into the items under `skip`, which the
+    /// caller reads one by one.
+    pub(super) fn field_types(&mut self, place: Place<'_>, map: &Node, fields: Fields, skip: &str) {
+        for (key, value) in map.entries() {
+            let key = key.written();
+            if let Some(kind) = format::type_of(fields, key)
+                && !(key == skip && value.is_list())
+            {
+                self.value_type(place.key(key), value, kind);
+            }
+        }
+    }
+
+    fn value_type(&mut self, place: Place<'_>, node: &Node, kind: Type) {
+        match (kind, node) {
+            (_, Node::Scalar(_, Kind::Null, _))
+            | (Type::Text, Node::Scalar(..))
+            | (Type::FreeForm, Node::Map(..)) => {}
+            (Type::Integer, _) if node.as_integer().is_some() => {}
+            (Type::Flag, _) if node.as_flag().is_some() => {}
+            (Type::Record(fields), Node::Map(..)) => self.field_types(place, node, fields, ""),
+            (Type::Records(fields), Node::List(_, items)) => {
+                for (index, item) in items.iter().enumerate() {
+                    self.value_type(place.index(index), item, Type::Record(fields));
+                }
+            }
+            _ if self.has_given_up => {}
+            _ => self.report(place, node, mismatch(place, node, kind)),
+        }
+    }
+
+    pub(super) fn expect_map(&mut self, place: Place<'_>, node: &Node) -> bool {
+        if !node.is_map() && !self.has_given_up {
+            self.report(place, node, wrong_type(&place.subject(), node, "a map"));
+        }
+        node.is_map()
+    }
+
+    pub(super) fn repeated_keys(&mut self, place: Place<'_>, node: &Node) {
+        let is_scalar = |node: &Node| matches!(node, Node::Scalar(..));
+        for (index, item) in node.items().iter().enumerate().filter(|(_, item)| !is_scalar(item)) {
+            self.repeated_keys(place.index(index), item);
+        }
+        let entries = node.entries();
+        let mut seen = (entries.len() > SMALL_MAP).then(HashSet::default);
+        for (index, (key, value)) in entries.iter().enumerate() {
+            let name = key.written();
+            let is_repeated = match &mut seen {
+                Some(seen) => !seen.insert(name),
+                None => entries[..index].iter().any(|(earlier, _)| earlier.written() == name),
+            };
+            if is_repeated && !self.has_given_up {
+                let message = format!("{} appears twice in this map", Quoted(name));
+                self.report(
+                    place.key(name),
+                    key,
+                    Problem::new(Code::DuplicateKey, message).help("remove one"),
+                );
+            }
+            if !is_scalar(value) {
+                self.repeated_keys(place.key(name), value);
+            }
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The result of reading a document.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use crate::syntax::{self, Node, Source};
+use crate::{Code, Document, Invalid, Location, Path, Problem, limits, read};
+
+/// As much of a document as could be read, and every problem in it.
+#[derive(Debug, Clone)]
+pub struct Reading<'a> {
+    document: Option<Document>,
+    problems: Vec<Problem>,
+    is_workflow: bool,
+    source: Option<Source<'a>>,
+}
+
+impl Document {
+    /// Reads YAML or JSON in any of the four shapes.
+    pub fn read(text: &str) -> Reading<'_> {
+        Reading::of_text(text.into(), text.len(), None)
+    }
+
+    /// Reads a file's bytes: UTF-8, or UTF-16 with a byte order mark, as Kandev does.
+    pub fn read_bytes(bytes: &[u8]) -> Reading<'_> {
+        let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+        Reading::of_text(text, bytes.len(), is_malformed.then(|| encoding.name()))
+    }
+
+    /// Reads a document that is already parsed. Its problems have paths but no lines.
+    pub fn read_value(value: &Value) -> Reading<'static> {
+        match syntax::from_value(value) {
+            Ok(root) => Reading::of(Some(&root), Vec::new()),
+            Err(problem) => Reading::of(None, vec![*problem]),
+        }
+    }
+}
+
+impl<'a> Reading<'a> {
+    fn of_text(text: Cow<'a, str>, bytes: usize, broken_encoding: Option<&str>) -> Self {
+        let refusal = if bytes > limits::DOCUMENT_BYTES {
+            let message =
+                format!("the document is larger than {} MiB", limits::DOCUMENT_BYTES >> 20);
+            Some((Problem::new(Code::LimitExceeded, message), 0))
+        } else {
+            broken_encoding.map(|encoding| {
+                let problem =
+                    Problem::new(Code::Encoding, format!("the file is not valid {encoding}"));
+                (problem.help("save it as UTF-8"), text.find('\u{fffd}').unwrap_or(0))
+            })
+        };
+        let mut problems = Vec::new();
+        let (root, source) = match refusal {
+            Some((problem, offset)) => {
+                let (mark, source) = syntax::unparsed(text, offset);
+                problems.push(Problem { mark, ..problem });
+                (None, source)
+            }
+            None => syntax::parse(text, &mut problems),
+        };
+        let mut reading = Self::of(root.as_ref(), problems);
+        for problem in &mut reading.problems {
+            problem.location = Some(source.locate(problem.mark));
+        }
+        reading.problems.sort_by_key(|problem| problem.location.as_ref().map(|at| at.span.start));
+        reading.is_workflow |= root.is_none() && read::mentions_workflow(&source.text);
+        Self { source: Some(source), ..reading }
+    }
+
+    pub(crate) fn of(root: Option<&Node>, mut problems: Vec<Problem>) -> Self {
+        let document = root.and_then(|root| read::document(root, &mut problems));
+        let is_workflow = root.is_some_and(read::resembles_workflow);
+        Self { document, problems, is_workflow, source: None }
+    }
+
+    /// The document, errors or not. There is none for bad syntax, an unknown shape or version, or a
+    /// limit passed.
+    pub fn document(&self) -> Option<&Document> {
+        self.document.as_ref()
+    }
+
+    /// Takes the document, errors or not.
+    pub fn into_document(self) -> Option<Document> {
+        self.document
+    }
+
+    /// Takes the document if Kandev would accept it.
+    pub fn into_valid(self) -> Result<Document, Invalid> {
+        Invalid::or(self.document, self.problems)
+    }
+
+    /// Errors and warnings, in the order of the text.
+    pub fn problems(&self) -> &[Problem] {
+        &self.problems
+    }
+
+    /// Whether this was meant as a Kandev workflow, however broken, rather than as some other YAML.
+    pub fn is_workflow(&self) -> bool {
+        self.is_workflow
+    }
+
+    /// The text that locations refer to; empty if the document didn't come from text.
+    pub fn text(&self) -> &str {
+        self.source.as_ref().map_or("", |source| &source.text)
+    }
+
+    /// Where a path is in the text; if nothing is there, the nearest place on the way. A value that
+    /// comes through an alias is found at its anchor.
+    pub fn locate(&self, path: &Path) -> Option<Location> {
+        Some(self.source.as_ref()?.locate(self.document.as_ref()?.root.nearest(path).mark()))
+    }
+}

@@ -1,0 +1,187 @@
+//! JSON Schemas (draft 2020-12), for completion in editors.
+//!
+//! A schema accepts exactly what the validator accepts, except that it cannot see:
+//!
+//! - two rules with one agent name, or two steps with one position;
+//! - a move or feeder that names no step, and feeder cycles;
+//! - repeated keys, and the [`limits`] other than options per rule;
+//! - the width of a number, and that a fraction in `version` is dropped.
+
+use serde_json::{Value, json};
+
+use crate::format::{self, CONFIGURE_SESSION, Fields, Type};
+use crate::limits;
+use crate::syntax::{FALSE_WORDS, TRUE_WORDS};
+
+/// Any character that isn't Unicode whitespace; ECMAScript's `\S` differs in two.
+const NOT_BLANK: &str = r"[^\t-\r \u0085\u00a0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]";
+
+const ACTION_TYPES: [&str; 13] = [
+    CONFIGURE_SESSION,
+    "auto_start_agent",
+    "reset_agent_context",
+    "enable_plan_mode",
+    "disable_plan_mode",
+    "set_session_mode",
+    "run_code_review",
+    "clear_decisions",
+    "queue_run",
+    "queue_run_for_each_participant",
+    "move_to_next",
+    "move_to_previous",
+    "move_to_step",
+];
+
+/// The schema of one `configure_session` action.
+pub fn action() -> Value {
+    let mut schema = titled("Kandev configure_session action", configure_session());
+    schema["properties"]["type"] = json!({"const": CONFIGURE_SESSION});
+    schema["required"] = json!(["type", "config"]);
+    schema
+}
+
+/// The schema of the portable export, versions 1 to 3.
+pub fn export() -> Value {
+    let mut schema = titled("Kandev workflow export", record(format::EXPORT));
+    schema["type"] = json!("object");
+    schema["required"] = json!(["version", "type", "workflows"]);
+    schema["$defs"] = json!({"action": any_action(), "configure_session": configure_session()});
+    let header = &mut schema["properties"];
+    header["version"] = json!({"enum": (1..=format::LATEST_VERSION).collect::<Vec<_>>()});
+    header["type"] = json!({"const": format::EXPORT_TYPE});
+    header["workflows"]["type"] = json!("array");
+    header["workflows"]["contains"] = json!({"type": "object"});
+    let workflow = &mut header["workflows"]["items"];
+    require_name(workflow);
+    constrain_step(&mut workflow["properties"]["steps"]["items"]);
+    schema
+}
+
+/// The schema of a usable `original_effective_config` in a session's metadata.
+pub fn snapshot() -> Value {
+    let has = |key: &str, value: Value| json!({"required": [key], "properties": {key: value}});
+    let schema = json!({
+        "type": "object",
+        "properties": {
+            "model": {"type": ["string", "null"]},
+            "config_options": {"type": ["object", "null"], "additionalProperties": {"type": "string"}},
+        },
+        "anyOf": [
+            has("model", json!({"type": "string", "minLength": 1})),
+            has("config_options", json!({"type": "object", "minProperties": 1})),
+        ],
+    });
+    titled("Kandev original effective configuration", schema)
+}
+
+fn titled(title: &str, mut schema: Value) -> Value {
+    schema["$schema"] = json!("https://json-schema.org/draft/2020-12/schema");
+    schema["title"] = json!(title);
+    schema
+}
+
+fn not_blank() -> Value {
+    json!({"type": "string", "pattern": NOT_BLANK})
+}
+
+fn record(fields: Fields) -> Value {
+    let properties: Value = fields.iter().map(|&(key, kind)| (key, typed(kind))).collect();
+    json!({"type": ["object", "null"], "properties": properties})
+}
+
+fn typed(kind: Type) -> Value {
+    match kind {
+        Type::Text => json!({"type": ["string", "number", "boolean", "null"]}),
+        Type::Integer => json!({"type": ["number", "null"]}),
+        Type::Flag => {
+            let words = format!("^({}|{})$", TRUE_WORDS.join("|"), FALSE_WORDS.join("|"));
+            json!({"type": ["boolean", "string", "null"], "pattern": words})
+        }
+        Type::FreeForm => json!({"type": ["object", "null"]}),
+        Type::Record(fields) => record(fields),
+        Type::Records(fields) => json!({"type": ["array", "null"], "items": record(fields)}),
+    }
+}
+
+fn any_action() -> Value {
+    let mut action = record(format::ACTION);
+    action["properties"]["type"]["examples"] = json!(ACTION_TYPES);
+    action
+}
+
+fn require_name(owner: &mut Value) {
+    owner["required"] = json!(["name"]);
+    owner["properties"]["name"] = json!({"type": ["string", "number", "boolean"], "minLength": 1});
+}
+
+fn is_action(action_type: &str) -> Value {
+    json!({"type": "object", "required": ["type"], "properties": {"type": {"const": action_type}}})
+}
+
+fn needs_config(key: &str, value: Value) -> Value {
+    json!({
+        "type": "object",
+        "required": ["config"],
+        "properties": {"config": {"type": "object", "required": [key], "properties": {key: value}}},
+    })
+}
+
+fn constrain_step(step: &mut Value) {
+    require_name(step);
+    step["properties"]["wip_limit"]["exclusiveMinimum"] = json!(-1);
+    let triggers = &mut step["properties"]["events"]["properties"];
+    for (trigger, _) in format::EVENTS {
+        triggers[trigger]["items"] = json!({"$ref": "#/$defs/action"});
+    }
+    for trigger in format::TURN_TRIGGERS {
+        triggers[trigger]["items"]["if"] = is_action("move_to_step");
+        triggers[trigger]["items"]["then"] =
+            needs_config("step_position", json!({"type": "number"}));
+    }
+    let on_enter = &mut triggers["on_enter"];
+    on_enter["items"]["allOf"] = json!([
+        {"if": is_action(CONFIGURE_SESSION), "then": {"$ref": "#/$defs/configure_session"}},
+        {"if": is_action("set_session_mode"), "then": needs_config("mode", not_blank())},
+    ]);
+    on_enter["contains"] = is_action(CONFIGURE_SESSION);
+    on_enter["minContains"] = json!(0);
+    on_enter["maxContains"] = json!(1);
+    step["if"] =
+        json!({"required": ["agent_profile"], "properties": {"agent_profile": {"type": "object"}}});
+    step["then"] = json!({"properties": {"events": {"properties": {
+        "on_enter": {"items": {"not": is_action(CONFIGURE_SESSION)}},
+    }}}});
+}
+
+fn configure_session() -> Value {
+    let rule = json!({
+        "type": "object",
+        "required": ["agent_name", "operation"],
+        "properties": {
+            "agent_name": {
+                "description": "The agent family that started the task, such as codex or claude.",
+                "type": "string",
+                "pattern": NOT_BLANK,
+            },
+            "operation": {
+                "description": "Replace the named fields, keep what arrives, or return to the session's first settings.",
+                "enum": format::OPERATIONS,
+            },
+            "model": {"description": "A model id, exactly as the agent lists it.", "type": "string"},
+            "config_options": {
+                "description": "Values by ACP option id, such as reasoning_effort.",
+                "type": "object",
+                "maxProperties": limits::OPTIONS,
+                "propertyNames": not_blank(),
+                "additionalProperties": not_blank(),
+            },
+        },
+        "if": {"properties": {"operation": {"const": "set"}}},
+        "then": {"anyOf": [
+            {"required": ["model"], "properties": {"model": not_blank()}},
+            {"required": ["config_options"], "properties": {"config_options": {"minProperties": 1}}},
+        ]},
+        "else": {"properties": {"model": false, "config_options": false}},
+    });
+    needs_config("rules", json!({"type": "array", "minItems": 1, "items": rule}))
+}

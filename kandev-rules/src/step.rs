@@ -1,0 +1,265 @@
+//! One step of a workflow.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+use smol_str::SmolStr;
+
+use crate::syntax::{self, Node};
+use crate::{Invalid, Rules, Shape, read};
+
+/// How one step names another.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum StepRef<'a> {
+    /// By position, in an export.
+    Position(i64),
+    /// By id, in stored steps and templates.
+    Id(&'a str),
+}
+
+/// An owned [`StepRef`].
+#[derive(Debug, Clone)]
+pub(crate) enum Link {
+    Position(i64),
+    Id(SmolStr),
+}
+
+impl Link {
+    pub(crate) fn as_ref(&self) -> StepRef<'_> {
+        match self {
+            Self::Position(position) => StepRef::Position(*position),
+            Self::Id(id) => StepRef::Id(id),
+        }
+    }
+}
+
+/// Where a move leads.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Target<'a> {
+    /// To the nearest higher position.
+    Next,
+    /// To the nearest lower position.
+    Previous,
+    /// To a named step.
+    Step(StepRef<'a>),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Destination {
+    Next,
+    Previous,
+    Step(Link),
+}
+
+/// An action that takes a task to another step, whatever its guard.
+#[derive(Debug, Clone)]
+pub struct Move {
+    pub(crate) trigger: SmolStr,
+    pub(crate) action: usize,
+    pub(crate) destination: Destination,
+}
+
+impl Move {
+    /// The trigger that it is listed under, such as `on_turn_complete`.
+    pub fn trigger(&self) -> &str {
+        &self.trigger
+    }
+
+    /// Where it leads.
+    pub fn target(&self) -> Target<'_> {
+        match &self.destination {
+            Destination::Next => Target::Next,
+            Destination::Previous => Target::Previous,
+            Destination::Step(link) => Target::Step(link.as_ref()),
+        }
+    }
+}
+
+/// An agent profile as an export describes it, without workspace ids.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Descriptor {
+    /// The agent's display name, such as `Codex`.
+    pub agent_name: String,
+    /// The model, or empty.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub model: String,
+    /// The permission mode, or empty.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub mode: String,
+    /// The profile's options, which only version 3 carries.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config_options: Option<BTreeMap<String, String>>,
+}
+
+impl Descriptor {
+    /// A descriptor with this display name and nothing else.
+    pub fn new(agent_name: impl Into<String>) -> Self {
+        Self { agent_name: agent_name.into(), ..Self::default() }
+    }
+
+    pub(crate) fn read(node: &Node) -> Self {
+        let options = |map: &Node| {
+            let entries = map.entries().iter();
+            entries
+                .map(|(id, value)| (id.written().to_owned(), value.written().to_owned()))
+                .collect()
+        };
+        Self {
+            agent_name: node.text("agent_name").to_owned(),
+            model: node.text("model").to_owned(),
+            mode: node.text("mode").to_owned(),
+            config_options: node.get("config_options").map(options),
+        }
+    }
+}
+
+/// The agent profile that a step pins, or that a workflow uses by default.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Profile {
+    /// A workspace's profile id.
+    Id(String),
+    /// An export's description of a profile.
+    Descriptor(Descriptor),
+}
+
+impl Profile {
+    pub(crate) fn read(owner: &Node, shape: Shape) -> Option<Self> {
+        match owner.text("agent_profile_id") {
+            id if !id.is_empty() && shape != Shape::Export => Some(Self::Id(id.to_owned())),
+            _ => owner.get("agent_profile").map(|node| Self::Descriptor(Descriptor::read(node))),
+        }
+    }
+}
+
+/// The session that a step sends its task back to (export version 2).
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SessionTarget<'a> {
+    /// The task's original session.
+    Initial,
+    /// The session that an earlier step pinned.
+    Step(StepRef<'a>),
+}
+
+/// A step, with everything that was written in it.
+///
+/// [`Step::from_value`] validates one before it is saved. Deserializing instead accepts any map, so
+/// that a step which is already stored can always be loaded; an invalid action then gives no rules.
+#[derive(Debug, Clone)]
+pub struct Step {
+    pub(crate) node: Node,
+    pub(crate) shape: Shape,
+    /// The index in the list that it was read from, which may also hold nulls and wrong types.
+    pub(crate) item: usize,
+    pub(crate) position: i64,
+    pub(crate) is_pinned: bool,
+    pub(crate) feeder: Option<Link>,
+    pub(crate) moves: Vec<Move>,
+    pub(crate) configure: Option<Configure>,
+}
+
+/// A step's first `configure_session` action.
+#[derive(Debug, Clone)]
+pub(crate) struct Configure {
+    /// The index in `on_enter`.
+    pub(crate) action: usize,
+    /// `None` if the action is invalid.
+    pub(crate) rules: Option<Rules>,
+}
+
+impl Step {
+    /// Validates a stored or portable step, as Kandev does before saving one. Whether its targets
+    /// exist is a question for the whole [`Document`](crate::Document).
+    pub fn from_value(step: &Value) -> Result<Self, Invalid> {
+        let (step, problems) = match syntax::from_value(step) {
+            Ok(node) => read::lone_step(&node),
+            Err(problem) => (None, vec![*problem]),
+        };
+        Invalid::or(step, problems)
+    }
+
+    /// The name; empty if it has none.
+    pub fn name(&self) -> &str {
+        self.node.text("name")
+    }
+
+    /// The id of a stored or template step.
+    pub fn id(&self) -> Option<&str> {
+        Some(self.node.text("id")).filter(|id| !id.is_empty())
+    }
+
+    /// The place on the board. Positions may be unsorted, negative or have gaps.
+    pub fn position(&self) -> i64 {
+        self.position
+    }
+
+    /// The rules that apply on entry; none if the step has no valid `configure_session` action.
+    pub fn rules(&self) -> Option<&Rules> {
+        self.configure.as_ref()?.rules.as_ref()
+    }
+
+    /// Whether the step has a `configure_session` action that Kandev would reject.
+    pub fn has_invalid_rules(&self) -> bool {
+        self.configure.as_ref().is_some_and(|configure| configure.rules.is_none())
+    }
+
+    /// Whether the step pins a profile, and so cannot hold rules.
+    pub fn is_pinned(&self) -> bool {
+        self.is_pinned
+    }
+
+    /// The pinned profile.
+    pub fn profile(&self) -> Option<Profile> {
+        Profile::read(&self.node, self.shape)
+    }
+
+    /// The moves under every trigger except `on_enter` and `on_exit`.
+    pub fn moves(&self) -> &[Move] {
+        &self.moves
+    }
+
+    /// The step that this one pulls tasks from.
+    pub fn feeder(&self) -> Option<StepRef<'_>> {
+        self.feeder.as_ref().map(Link::as_ref)
+    }
+
+    /// Whether `on_enter` has an action of this type, such as `auto_start_agent`.
+    pub fn has_entry_action(&self, action_type: &str) -> bool {
+        self.entry_actions().iter().any(|action| action.text("type") == action_type)
+    }
+
+    /// The session that the step sends its task back to.
+    pub fn session_target(&self) -> Option<SessionTarget<'_>> {
+        let target = self.node.get("session_target")?;
+        match target.text("kind") {
+            "initial" => Some(SessionTarget::Initial),
+            "step" => read::reference(target, self.shape).map(SessionTarget::Step),
+            _ => None,
+        }
+    }
+
+    /// Whether switching to this step's profile always opens a new session (start policy `new`).
+    pub fn starts_new_session(&self) -> bool {
+        self.node.text("profile_session_start_policy") == "new"
+    }
+
+    /// Whether a switch away from this step ends its session for good (end policy `complete`).
+    pub fn completes_session(&self) -> bool {
+        self.node.text("profile_session_end_policy") == "complete"
+    }
+
+    pub(crate) fn entry_actions(&self) -> &[Node] {
+        self.node.get("events").map_or(&[], |events| events.list("on_enter"))
+    }
+}
+
+impl<'de> Deserialize<'de> for Step {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (step, _) = read::lone_step(&Node::deserialize(deserializer)?);
+        step.ok_or_else(|| serde::de::Error::custom("a step must be a map"))
+    }
+}

@@ -1,0 +1,258 @@
+//! Builds the tree from YAML events, with aliases and merge keys resolved.
+
+use std::ops::Range;
+
+use foldhash::{HashMap, HashSet};
+use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Span, Tag};
+use kandev_acp_model::Printable;
+
+use super::scalar::plain_kind;
+use super::{Entry, Kind, Mark, Node, too_deep};
+use crate::{Code, Problem, limits};
+
+const NODE_BYTES: usize = 32;
+
+type Failure = Box<Problem>;
+
+/// The first document's tree, and the span of each mark.
+pub(super) fn parse(text: &str, problems: &mut Vec<Problem>) -> (Option<Node>, Vec<Range<u32>>) {
+    let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
+    let mut events = Parser::new_from_str_with_options(text, options);
+    let mut builder = Builder::default();
+    let root = match builder.first_document(&mut events) {
+        Ok(root) => {
+            problems.extend(builder.extra_document(events));
+            Some(root)
+        }
+        Err(problem) => {
+            problems.push(*problem);
+            None
+        }
+    };
+    (root, builder.spans)
+}
+
+/// A finished node, with what it costs to use it again through an alias.
+#[derive(Clone)]
+struct Built {
+    node: Node,
+    bytes: usize,
+    height: usize,
+}
+
+/// A list or map whose end is still to come.
+struct Open {
+    mark: Mark,
+    is_map: bool,
+    anchor: usize,
+    first_child: usize,
+    merge_keys: Vec<usize>,
+    bytes: usize,
+    height: usize,
+}
+
+#[derive(Default)]
+struct Builder {
+    spans: Vec<Range<u32>>,
+    open: Vec<Open>,
+    children: Vec<Node>,
+    anchors: HashMap<usize, Built>,
+    alias_bytes: usize,
+}
+
+fn at(mark: Mark, problem: Problem) -> Failure {
+    Box::new(Problem { mark, ..problem })
+}
+
+fn scalar_kind(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Kind {
+    match tag.and_then(Tag::core_suffix) {
+        Some("int" | "float" | "bool" | "null") => plain_kind(text),
+        None if tag.is_none() && matches!(style, ScalarStyle::Plain { .. }) => plain_kind(text),
+        _ => Kind::Text,
+    }
+}
+
+impl Builder {
+    fn first_document<'a>(
+        &mut self,
+        events: impl Iterator<Item = Result<(Event<'a>, Span), ScanError>>,
+    ) -> Result<Node, Failure> {
+        let mut root = Node::Scalar(Mark::NONE, Kind::Null, "".into());
+        for event in events {
+            let (event, span) = event.map_err(|error| self.scan_error(&error))?;
+            let bytes = span.byte_range().unwrap_or_default();
+            let (built, anchor) = match event {
+                Event::Scalar { value, style, anchor_id, tag, .. } => {
+                    (self.scalar(&value, style, tag.as_deref(), bytes), anchor_id)
+                }
+                Event::Alias { anchor_id, .. } => (self.alias(anchor_id, bytes)?, 0),
+                Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
+                    self.begin(
+                        matches!(event, Event::MappingStart { .. }),
+                        anchor_id,
+                        bytes.start,
+                    )?;
+                    continue;
+                }
+                Event::SequenceEnd { .. } | Event::MappingEnd { .. } => match self.open.pop() {
+                    Some(open) => self.finish(open)?,
+                    None => continue,
+                },
+                Event::DocumentEnd { .. } => break,
+                _ => continue,
+            };
+            if anchor != 0 {
+                self.anchors.insert(anchor, built.clone());
+            }
+            match self.open.last_mut() {
+                Some(parent) => {
+                    parent.bytes += built.bytes;
+                    parent.height = parent.height.max(built.height + 1);
+                    self.children.push(built.node);
+                }
+                None => root = built.node,
+            }
+        }
+        Ok(root)
+    }
+
+    fn extra_document<'a>(
+        &mut self,
+        events: impl Iterator<Item = Result<(Event<'a>, Span), ScanError>>,
+    ) -> Option<Problem> {
+        let is_content = |event: &Event<'_>| match event.scalar() {
+            Some((text, _)) => plain_kind(text) != Kind::Null,
+            None => event.is_node(),
+        };
+        let (_, span) = events.map_while(Result::ok).find(|(event, _)| is_content(event))?;
+        let start = span.start.byte_offset()?;
+        let problem = Problem::new(Code::ExtraDocument, "only the first YAML document is read")
+            .help("move what follows `---` to a file of its own");
+        Some(*at(self.mark(start..start), problem.warning()))
+    }
+
+    fn mark(&mut self, bytes: Range<usize>) -> Mark {
+        // The document's size limit keeps offsets and counts far below `u32::MAX`.
+        self.spans.push(bytes.start as u32..bytes.end as u32);
+        Mark(self.spans.len() as u32 - 1)
+    }
+
+    fn scan_error(&mut self, error: &ScanError) -> Failure {
+        let problem = match error.kind() {
+            ErrorKind::RecursionLimitExceeded { .. } => too_deep(),
+            _ => Problem::new(
+                Code::Syntax,
+                format!("not YAML or JSON: {}", Printable(&error.info())),
+            ),
+        };
+        let offset = error.marker().byte_offset().unwrap_or_default();
+        at(self.mark(offset..offset), problem)
+    }
+
+    fn scalar(
+        &mut self,
+        text: &str,
+        style: ScalarStyle,
+        tag: Option<&Tag>,
+        bytes: Range<usize>,
+    ) -> Built {
+        let is_plain = matches!(style, ScalarStyle::Plain { .. });
+        let mut key = None;
+        if let Some(map) = self.open.last_mut().filter(|open| open.is_map) {
+            let child = self.children.len() - map.first_child;
+            if child % 2 == 1 {
+                key = self.children.last().map(Node::mark);
+            } else if is_plain && text == "<<" {
+                map.merge_keys.push(child / 2);
+            }
+        }
+        let kind = scalar_kind(text, style, tag);
+        // An omitted value has no text to point at, so it borrows its key's.
+        let mark = key.filter(|_| kind == Kind::Null).unwrap_or_else(|| self.mark(bytes));
+        Built {
+            node: Node::Scalar(mark, kind, text.into()),
+            bytes: NODE_BYTES + text.len(),
+            height: 0,
+        }
+    }
+
+    fn alias(&mut self, anchor: usize, bytes: Range<usize>) -> Result<Built, Failure> {
+        let problem = match self.anchors.get(&anchor) {
+            None => Problem::new(Code::Syntax, "an alias is inside its own anchor"),
+            Some(built) if self.open.len() + built.height > limits::NESTING => too_deep(),
+            Some(built) if self.alias_bytes + built.bytes > limits::ALIAS_BYTES => {
+                let message =
+                    format!("aliases expand to more than {} MiB", limits::ALIAS_BYTES >> 20);
+                Problem::new(Code::LimitExceeded, message)
+            }
+            Some(built) => {
+                self.alias_bytes += built.bytes;
+                return Ok(built.clone());
+            }
+        };
+        Err(at(self.mark(bytes), problem))
+    }
+
+    fn begin(&mut self, is_map: bool, anchor: usize, offset: usize) -> Result<(), Failure> {
+        let mark = self.mark(offset..offset);
+        if self.open.len() == limits::NESTING {
+            return Err(at(mark, too_deep()));
+        }
+        self.open.push(Open {
+            mark,
+            is_map,
+            anchor,
+            first_child: self.children.len(),
+            merge_keys: Vec::new(),
+            bytes: NODE_BYTES,
+            height: 1,
+        });
+        Ok(())
+    }
+
+    fn finish(&mut self, open: Open) -> Result<(Built, usize), Failure> {
+        let mut children = self.children.drain(open.first_child..);
+        let node = if open.is_map {
+            let mut entries = Vec::with_capacity(children.len() / 2);
+            while let (Some(key), Some(value)) = (children.next(), children.next()) {
+                if !matches!(key, Node::Scalar(..)) {
+                    let problem = Problem::new(Code::Syntax, "a list or map cannot be a key")
+                        .help("quote text that starts with `{{` or `[`");
+                    return Err(at(key.mark(), problem));
+                }
+                entries.push((key, value));
+            }
+            Node::Map(open.mark, merge(entries, &open.merge_keys)?.into())
+        } else {
+            Node::List(open.mark, children.collect())
+        };
+        Ok((Built { node, bytes: open.bytes, height: open.height }, open.anchor))
+    }
+}
+
+/// Replaces the `<<` entry with the keys that it brings and the map lacks; earlier sources win.
+fn merge(mut entries: Vec<Entry>, merge_keys: &[usize]) -> Result<Vec<Entry>, Failure> {
+    let index = match *merge_keys {
+        [] => return Ok(entries),
+        [index] => index,
+        [_, second, ..] => {
+            let problem = Problem::new(Code::DuplicateKey, "`<<` appears twice in this map")
+                .help("merge several maps with `<<: [*first, *second]`");
+            return Err(at(entries[second].0.mark(), problem));
+        }
+    };
+    let (key, value) = entries.remove(index);
+    let sources = if value.is_list() { value.items() } else { std::slice::from_ref(&value) };
+    if !sources.iter().all(Node::is_map) {
+        return Err(at(
+            key.mark(),
+            Problem::new(Code::Syntax, "`<<` takes a map or a list of maps"),
+        ));
+    }
+    let mut present: HashSet<&str> = entries.iter().map(|(key, _)| key.written()).collect();
+    let offered = sources.iter().flat_map(Node::entries);
+    let merged: Vec<Entry> =
+        offered.filter(|(key, _)| present.insert(key.written())).cloned().collect();
+    entries.splice(index..index, merged);
+    Ok(entries)
+}

@@ -1,0 +1,68 @@
+//! The host's connection to one agent session.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use kandev_acp_model::{Capabilities, Field};
+
+/// Why a call to the agent failed. The text may be the provider's own: the engine cleans it.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum AgentError {
+    /// The agent answered with an error, so nothing changed.
+    #[error("the agent refused: {0}")]
+    Refused(String),
+    /// No answer came in time. The call may still take effect.
+    #[error("the agent did not answer in time")]
+    TimedOut,
+    /// The answer could not be understood. The call may have taken effect.
+    #[error("the agent's answer is unreadable: {0}")]
+    Unreadable(String),
+    /// The process or the connection is gone.
+    #[error("the agent is gone: {0}")]
+    Disconnected(String),
+    /// The host stopped waiting. The call may still take effect.
+    #[error("the call was cancelled")]
+    Cancelled,
+}
+
+/// The configuration calls of one agent session. The host owns the connection, and bounds each wait.
+pub trait Agent {
+    /// The option list that the agent last sent, in a reply or an update; `None` if the transport
+    /// doesn't see it. This is a look-up, not a request to the agent.
+    fn capabilities(&self) -> impl Future<Output = Result<Option<Capabilities>, AgentError>>;
+
+    /// Sets the model or one option, even if it seems to have that value already.
+    ///
+    /// Returns the complete list from the reply, or `None` for an acknowledgement without one. An
+    /// agent that has no way to set the field is [`AgentError::Refused`], never a success.
+    fn set(
+        &self,
+        field: &Field,
+        value: &str,
+    ) -> impl Future<Output = Result<Option<Capabilities>, AgentError>>;
+}
+
+/// Stops an operation's remaining agent calls. Clones share one flag.
+///
+/// Dropping an operation's future would lose what the agent has already applied; cancelling lets
+/// the operation store it and return.
+#[derive(Debug, Clone, Default)]
+pub struct Cancellation(Arc<AtomicBool>);
+
+impl Cancellation {
+    /// A flag that isn't raised.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Raises the flag, for good.
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether the flag is raised.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}

@@ -1,0 +1,50 @@
+//! The runtime: applies a step's rule to the task's original session, and keeps it across restarts.
+//!
+//! The engine reaches the world only through the host's [`Store`] and [`Agent`]. It reads no clock
+//! and needs no async runtime; its futures are `Send` when the host's are. Start from [`Session`].
+//!
+//! ```
+//! use kandev_acp_model::{Catalogue, SelectOption};
+//! use kandev_rules::Step;
+//! use kandev_session::{Session, Start};
+//! use kandev_testkit::{MemoryStore, SimulatedAgent};
+//! use serde_json::json;
+//!
+//! let step = Step::from_value(&json!({"name": "Implement", "events": {"on_enter": [{
+//!     "type": "configure_session",
+//!     "config": {"rules": [{"agent_name": "codex", "operation": "set", "model": "luna"}]},
+//! }]}}))?;
+//! let store = MemoryStore::new();
+//! store.create_session("task", "session", "codex-acp");
+//! let agent = SimulatedAgent::new([SelectOption::new("model", "sol", ["sol", "luna"])].into_iter().collect());
+//!
+//! let session = Session::new(&store, Catalogue::builtin(), "task", "session");
+//! pollster::block_on(session.initialize(&agent, Start::First, None));
+//! let outcome = pollster::block_on(session.enter_step(&agent, &step));
+//!
+//! assert_eq!(outcome.warning, None);
+//! assert_eq!(agent.current().model.as_deref(), Some("luna"));
+//! # Ok::<(), kandev_rules::Invalid>(())
+//! ```
+
+mod agent;
+mod exchange;
+mod original;
+mod outcome;
+mod patch;
+mod record;
+mod request;
+mod sanitize;
+mod session;
+mod store;
+mod warning;
+
+pub use agent::{Agent, AgentError, Cancellation};
+pub use original::{Original, find_original};
+pub use outcome::{Effect, FieldOutcome, Outcome, Reason, Status};
+pub use patch::{Layer, Patch};
+pub use record::SessionRecord;
+pub use sanitize::sanitize;
+pub use session::{Session, Start};
+pub use store::{SNAPSHOT_KEY, Store, StoreError};
+pub use warning::{Cause, Warning};

@@ -1,0 +1,73 @@
+//! Which of a task's sessions the rules configure.
+
+use crate::SessionRecord;
+
+/// A task's original session, and how it is known; or why there is none.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Original<'a> {
+    /// It alone carries the marker.
+    Marked(&'a SessionRecord),
+    /// None is marked, and it started first among those that no workflow switch created.
+    Earliest(&'a SessionRecord),
+    /// Several sessions carry the marker.
+    SeveralMarked,
+    /// None is marked, and the two earliest started at the same instant.
+    Tied,
+    /// None is marked, and there is none that a workflow switch didn't create.
+    NoCandidate,
+}
+
+impl<'a> Original<'a> {
+    /// The session, if there is one.
+    pub fn session(self) -> Option<&'a SessionRecord> {
+        match self {
+            Self::Marked(session) | Self::Earliest(session) => Some(session),
+            Self::SeveralMarked | Self::Tied | Self::NoCandidate => None,
+        }
+    }
+
+    /// The case's stable name, such as `several_marked`.
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::Marked(_) => "marked",
+            Self::Earliest(_) => "earliest",
+            Self::SeveralMarked => "several_marked",
+            Self::Tied => "tied",
+            Self::NoCandidate => "no_candidate",
+        }
+    }
+
+    /// Why, in words.
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Marked(_) => "it is marked as the task's first session",
+            Self::Earliest(_) => {
+                "no session is marked, and it is the earliest that no workflow switch created"
+            }
+            Self::SeveralMarked => "several sessions are marked as the task's first",
+            Self::Tied => "no session is marked, and the two earliest started at the same instant",
+            Self::NoCandidate => {
+                "no session is marked, and there is none that a workflow switch did not create"
+            }
+        }
+    }
+}
+
+/// Finds the original among all of one task's sessions. State, `is_primary` and ids play no part.
+pub fn find_original(sessions: &[SessionRecord]) -> Original<'_> {
+    let mut marked = sessions.iter().filter(|session| session.is_marked_original);
+    match (marked.next(), marked.next()) {
+        (Some(session), None) => return Original::Marked(session),
+        (Some(_), Some(_)) => return Original::SeveralMarked,
+        (None, _) => {}
+    }
+    let mut candidates: Vec<_> =
+        sessions.iter().filter(|session| !session.is_workflow_switch).collect();
+    candidates.sort_by_key(|session| (session.started_at.is_none(), session.started_at));
+    match candidates[..] {
+        [] => Original::NoCandidate,
+        [first, second, ..] if first.started_at == second.started_at => Original::Tied,
+        [first, ..] => Original::Earliest(first),
+    }
+}

@@ -1,0 +1,141 @@
+//! What an operation did.
+
+use kandev_acp_model::Field;
+use serde::Serialize;
+
+use crate::{AgentError, Warning, sanitize};
+
+/// The result of an operation. Nothing in it is a reason to hold back the step's prompt.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[must_use = "the host shows the outcome's warning"]
+#[non_exhaustive]
+pub struct Outcome {
+    /// What kind of thing happened.
+    pub effect: Effect,
+    /// Each field that was asked for, in the order applied; then each that changed unasked.
+    pub fields: Vec<FieldOutcome>,
+    /// What to show in the conversation.
+    pub warning: Option<Warning>,
+}
+
+/// What kind of thing an operation did.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Effect {
+    /// The step has no rule for this session's family.
+    NoRule,
+    /// The rule is `keep`.
+    Kept,
+    /// A `set` or a person's choice was tried, or recorded.
+    Set,
+    /// A restore was tried, or recorded.
+    Restored,
+    /// The stored settings, if any, were tried on a new agent process.
+    Replayed,
+    /// Nothing was tried; the warning says why.
+    Skipped,
+}
+
+/// What became of one field.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct FieldOutcome {
+    /// The model, or an option.
+    pub field: Field,
+    /// The value asked for; `None` if the field changed without being named.
+    pub requested: Option<String>,
+    /// The value in effect; `None` if it is unknown, or the agent has no such field.
+    pub in_effect: Option<String>,
+    /// Whether it worked.
+    #[serde(flatten)]
+    pub status: Status,
+}
+
+/// Whether a field got its value.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(tag = "status", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    /// The agent's last reply shows it.
+    Applied,
+    /// The transport acknowledged it without an option list.
+    Unconfirmed,
+    /// It waits for the agent's next start.
+    Recorded,
+    /// It didn't, or nobody knows.
+    Failed(Reason),
+}
+
+impl Status {
+    /// Why the field failed, if it did.
+    pub fn reason(&self) -> Option<&Reason> {
+        match self {
+            Self::Failed(reason) => Some(reason),
+            _ => None,
+        }
+    }
+}
+
+/// Why a field failed. Text from the provider has been through [`sanitize`].
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(tag = "reason", content = "detail", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Reason {
+    /// The agent's list has no such field. Not sent.
+    FieldNotOffered,
+    /// The agent's list has the field but not the value. Not sent.
+    ValueNotOffered,
+    /// The option stands for the permission mode or the model. Not sent.
+    Reserved,
+    /// The operation was cancelled, or the agent had stopped answering. Not sent.
+    NotSent,
+    /// The agent answered with an error.
+    Refused(String),
+    /// The agent accepted the call, but its last reply shows something else.
+    NotInEffect,
+    /// No answer came in time, so the value is unknown.
+    TimedOut,
+    /// The answer could not be understood, so the value is unknown.
+    Unreadable(String),
+    /// The agent is gone, so the value is unknown.
+    Disconnected(String),
+    /// The host stopped waiting, so the value is unknown.
+    Cancelled,
+    /// The field wasn't named, but changed along with another and could not be set back.
+    Reset,
+    /// The field wasn't named, but had an override and is gone with the old model.
+    Vanished,
+    /// The agent changed its permission mode by itself.
+    ModeChanged,
+}
+
+impl Reason {
+    /// Whether the call may or may not have taken effect.
+    pub(crate) fn leaves_value_unknown(&self) -> bool {
+        matches!(
+            self,
+            Self::TimedOut | Self::Unreadable(_) | Self::Disconnected(_) | Self::Cancelled
+        )
+    }
+
+    /// Whether this says that the agent won't have the value, rather than that it wasn't heard.
+    pub(crate) fn is_refusal(&self) -> bool {
+        matches!(
+            self,
+            Self::FieldNotOffered | Self::ValueNotOffered | Self::Refused(_) | Self::NotInEffect
+        )
+    }
+}
+
+impl From<AgentError> for Reason {
+    fn from(error: AgentError) -> Self {
+        match error {
+            AgentError::Refused(text) => Self::Refused(sanitize(&text)),
+            AgentError::TimedOut => Self::TimedOut,
+            AgentError::Unreadable(text) => Self::Unreadable(sanitize(&text)),
+            AgentError::Disconnected(text) => Self::Disconnected(sanitize(&text)),
+            AgentError::Cancelled => Self::Cancelled,
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The host's storage for sessions.
+
+use std::error::Error;
+
+use kandev_acp_model::{Configuration, Quoted};
+
+use crate::{Patch, SessionRecord};
+
+/// The metadata key that [`Store::write_snapshot`] writes.
+pub const SNAPSHOT_KEY: &str = "original_effective_config";
+
+/// Why a store failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StoreError {
+    /// No session has this id.
+    #[error("session {} does not exist", Quoted(.0))]
+    UnknownSession(String),
+    /// A session's stored data can't be understood. It must be left as it is.
+    #[error("session {} has unreadable data: {cause}", Quoted(session_id))]
+    Unreadable {
+        /// The session.
+        session_id: String,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// The database failed, or stayed busy for too long.
+    #[error("{0}")]
+    Backend(Box<dyn Error + Send + Sync>),
+}
+
+impl StoreError {
+    /// Wraps a database's error.
+    pub fn backend(error: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+        Self::Backend(error.into())
+    }
+}
+
+/// Reads a task's sessions and writes their metadata.
+///
+/// Each write is atomic, also against other processes, and durable when it returns. It leaves every
+/// key that it doesn't name as it was.
+pub trait Store {
+    /// Every session of a task, in any order; none for an unknown task.
+    fn sessions(
+        &self,
+        task_id: &str,
+    ) -> impl Future<Output = Result<Vec<SessionRecord>, StoreError>>;
+
+    /// Sets and removes single fields of a session's stored layers.
+    fn patch(
+        &self,
+        session_id: &str,
+        patch: &Patch,
+    ) -> impl Future<Output = Result<(), StoreError>>;
+
+    /// Stores `snapshot` under [`SNAPSHOT_KEY`] unless that key exists, even as null. Returns
+    /// whether it did.
+    fn write_snapshot(
+        &self,
+        session_id: &str,
+        snapshot: &Configuration,
+    ) -> impl Future<Output = Result<bool, StoreError>>;
+}
+
+impl<S: Store> Store for &S {
+    fn sessions(
+        &self,
+        task_id: &str,
+    ) -> impl Future<Output = Result<Vec<SessionRecord>, StoreError>> {
+        S::sessions(self, task_id)
+    }
+
+    fn patch(
+        &self,
+        session_id: &str,
+        patch: &Patch,
+    ) -> impl Future<Output = Result<(), StoreError>> {
+        S::patch(self, session_id, patch)
+    }
+
+    fn write_snapshot(
+        &self,
+        session_id: &str,
+        snapshot: &Configuration,
+    ) -> impl Future<Output = Result<bool, StoreError>> {
+        S::write_snapshot(self, session_id, snapshot)
+    }
+}
