@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-const ROUNDS: usize = 21;
+const ROUNDS: usize = 15;
 const ROUND: Duration = Duration::from_millis(15);
 
 /// Runs once and says how long it took.

@@ -12,17 +12,19 @@ pub const FAMILIES: [&str; 6] =
 
 /// An export in which each step moves to the next, a quarter also go back and a tenth jump ahead, by
 /// up to eight. A step has a rule for a family three times in ten.
-pub fn workflow(steps: usize) -> Value {
-    let mut random = Rng::with_seed(1);
+pub fn workflow(steps: usize, seed: u64) -> Value {
+    let mut random = Rng::with_seed(seed);
     let steps: Value = (0..steps).map(|position| step(&mut random, position, steps - 1)).collect();
     json!({"version": 1, "type": "kandev_workflow", "workflows": [{"name": "Workload", "steps": steps}]})
 }
 
 fn step(random: &mut Rng, position: usize, last: usize) -> Value {
-    let rules: Vec<Value> = FAMILIES
-        .iter()
-        .filter_map(|family| (random.f64() < 0.3).then(|| rule(random, family)))
-        .collect();
+    let mut rules = Vec::new();
+    for family in FAMILIES {
+        if random.f64() < 0.3 {
+            rules.push(rule(random, family));
+        }
+    }
     let configure = (!rules.is_empty())
         .then(|| json!({"type": "configure_session", "config": {"rules": rules}}));
     let on_enter: Value =

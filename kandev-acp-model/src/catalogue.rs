@@ -1,6 +1,6 @@
 //! Agent families, and how a typed name reaches one.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
@@ -128,7 +128,7 @@ impl Catalogue {
 impl FromIterator<Family> for Catalogue {
     fn from_iter<I: IntoIterator<Item = Family>>(families: I) -> Self {
         let mut catalogue =
-            Self { families: Vec::new(), by_id: HashMap::new(), by_lowercase_name: HashMap::new() };
+            Self { families: Vec::new(), by_id: HashMap::default(), by_lowercase_name: HashMap::default() };
         for family in families {
             if catalogue.by_id.contains_key(&family.id) {
                 continue;

@@ -110,3 +110,19 @@ impl Shape {
         if self == Self::Export { PORTABLE_STEP } else { STORED_STEP }
     }
 }
+
+/// The commonest keys and values, which are quicker to point at than to copy.
+pub(crate) fn word(text: &str) -> Option<&'static str> {
+    macro_rules! among {
+        ($($word:literal)*) => {
+            match text {
+                $($word => Some($word),)*
+                _ => None,
+            }
+        };
+    }
+    among!("type" "config" "rules" "agent_name" "operation" "model" "config_options" "set" "keep"
+        "restore_original" "name" "position" "color" "events" "is_start_step" "allow_manual_move"
+        "on_enter" "on_turn_start" "on_turn_complete" "configure_session" "auto_start_agent"
+        "move_to_next" "move_to_step" "step_position" "step_id")
+}

@@ -7,49 +7,64 @@ use std::error::Error;
 use std::process::ExitCode;
 
 use kandev_acp_model::{Catalogue, Field};
-use kandev_benches::{FAMILIES, SIZES, Table, medians, task, workflow};
+use kandev_benches::{FAMILIES, SIZES, Table, Task, medians, task, workflow};
 use kandev_pathflow::Analysis;
 use kandev_rules::{Document, Workflow};
 use plain_search::PlainSearch;
 
+/// Each size is measured on this many steps in all, in as many different workflows as that takes.
+/// Otherwise a small one, repeated, would be served from the CPU's cache and branch predictor, and a
+/// large one wouldn't.
+const VOLUME: usize = 10_000;
+
 fn main() -> Result<ExitCode, Box<dyn Error>> {
+    let mut table = Table::default();
     let mut inputs = Vec::new();
     for size in SIZES {
-        let json = workflow(size).to_string();
-        let document: Document = json.parse()?;
-        inputs.push((json, document.to_yaml()?, document));
+        let seeds = 0..(VOLUME / size) as u64;
+        let texts: Vec<String> = seeds.map(|seed| workflow(size, seed).to_string()).collect();
+        let documents: Vec<Document> = texts.iter().map(|text| text.parse()).collect::<Result<_, _>>()?;
+        let yaml: Vec<String> = documents.iter().map(Document::to_yaml).collect::<Result<_, _>>()?;
+        inputs.push((texts, yaml, documents));
     }
-    let times = medians(inputs.iter().flat_map(|(json, yaml, document)| {
-        let workflow = &document.workflows()[0];
+    let times = medians(inputs.iter().flat_map(|(texts, yaml, documents)| {
         [
-            task(move || serde_json::from_str::<serde_json::Value>(json)),
-            task(move || Document::read(json)),
-            task(move || Analysis::new(workflow, Catalogue::builtin()).carries().count()),
-            task(move || Document::read(yaml)),
+            each(texts, |text| serde_json::from_str::<serde_json::Value>(text)),
+            each(texts, |text| Document::read(text)),
+            each(documents, analyse),
+            each(yaml, |text| Document::read(text)),
+            each(&texts[..1], |text| Document::read(text)),
+            each(&documents[..1], analyse),
         ]
     }));
 
-    let mut table = Table::default();
-    let mut smaller: Option<(f64, f64)> = None;
-    for ((size, times), (_, _, document)) in SIZES.into_iter().zip(times.as_chunks().0).zip(&inputs)
-    {
-        let &[parse, read, analyse, yaml] = times;
-        let plain = task(|| search_plainly(&document.workflows()[0]))().as_secs_f64();
-        println!("{size} steps: P = {:.3} ms", parse * 1e3);
+    let mut smaller: Option<&[f64; 6]> = None;
+    for ((size, times), (_, _, documents)) in SIZES.into_iter().zip(times.as_chunks().0).zip(&inputs) {
+        let &[parse, read, analysis, yaml, ..] = times;
+        let plain = each(documents, |document| search_plainly(&document.workflows()[0]))();
+        println!("{size} steps: P = {:.3} ms", parse * 1e3 / documents.len() as f64);
         table.ratio("read and validate JSON / P", read / parse, Some(1.5));
-        table.ratio("graph and analysis / P", analyse / parse, (size >= 100).then_some(0.25));
+        table.ratio("graph and analysis / P", analysis / parse, (size >= 100).then_some(0.25));
         table.ratio("read and validate YAML / P", yaml / parse, None);
-        table.ratio("plain search (one run) / P", plain / parse, None);
-        if let Some((smaller_read, smaller_analyse)) = smaller.replace((read, analyse)) {
-            table.ratio("reading / that of a tenth of the steps", read / smaller_read, Some(12.0));
-            table.ratio(
-                "analysis / that of a tenth of the steps",
-                analyse / smaller_analyse,
-                Some(12.0),
-            );
+        table.ratio("plain search (one run) / P", plain.as_secs_f64() / parse, None);
+        if let Some(smaller) = smaller.replace(times) {
+            let growth = |task: usize| times[task] / smaller[task];
+            table.ratio("reading / that of a tenth of the steps", growth(1) * 10.0, Some(12.0));
+            table.ratio("  the same, repeating one workflow", growth(4), None);
+            table.ratio("analysis / that of a tenth of the steps", growth(2) * 10.0, Some(12.0));
+            table.ratio("  the same, repeating one workflow", growth(5), None);
         }
     }
     Ok(table.finish())
+}
+
+fn each<'a, I, T>(inputs: &'a [I], work: impl Fn(&'a I) -> T + 'a) -> Task<'a> {
+    task(move || inputs.iter().map(&work).collect::<Vec<T>>())
+}
+
+fn analyse(document: &Document) -> (usize, Analysis<'_>) {
+    let analysis = Analysis::new(&document.workflows()[0], Catalogue::builtin());
+    (analysis.carries().count(), analysis)
 }
 
 fn search_plainly(workflow: &Workflow) -> usize {

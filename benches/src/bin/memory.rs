@@ -17,7 +17,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     let mut table = Table::default();
     let mut smaller = None;
     for size in SIZES {
-        let json = workflow(size).to_string();
+        let json = workflow(size, 0).to_string();
         HEAP.reset_peak_usage();
         let before = HEAP.current_usage();
         let document: Document = json.parse()?;

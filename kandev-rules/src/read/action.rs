@@ -1,6 +1,6 @@
 //! Reads a `configure_session` action.
 
-use foldhash::HashSet;
+use foldhash::{HashSet, HashSetExt};
 use kandev_acp_model::Quoted;
 
 use super::Reader;
@@ -64,7 +64,7 @@ impl Reader {
         }
         let place = place.key("rules");
         let mut rules = Vec::with_capacity(items.len().min(crate::limits::FAMILIES));
-        let mut names = HashSet::default();
+        let mut names = HashSet::with_capacity(if items.len() > 1 { rules.capacity() } else { 0 });
         for (index, item) in items.iter().enumerate() {
             if self.has_given_up {
                 break;

@@ -109,12 +109,18 @@ impl Reader {
         }
         let entries = node.entries();
         let mut seen = (entries.len() > SMALL_MAP).then(HashSet::default);
+        let mut lengths = 0_u64;
         for (index, (key, value)) in entries.iter().enumerate() {
             let name = key.written();
+            let length = 1 << (name.len() % 64);
             let is_repeated = match &mut seen {
                 Some(seen) => !seen.insert(name),
-                None => entries[..index].iter().any(|(earlier, _)| earlier.written() == name),
+                None => {
+                    lengths & length != 0
+                        && entries[..index].iter().any(|(earlier, _)| earlier.written() == name)
+                }
             };
+            lengths |= length;
             if is_repeated && !self.has_given_up {
                 let message = format!("{} appears twice in this map", Quoted(name));
                 self.report(

@@ -6,8 +6,8 @@ use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, Se
 use serde_json::Value;
 use smol_str::{SmolStr, ToSmolStr, format_smolstr};
 
-use super::{Entry, Kind, Mark, Node, too_deep};
-use crate::{Problem, limits};
+use super::{Kind, Mark, Node, too_deep};
+use crate::{Problem, format, limits};
 
 pub(crate) fn from_value(value: &Value) -> Result<Node, Box<Problem>> {
     // Depth is the only thing that the builder refuses.
@@ -16,18 +16,19 @@ pub(crate) fn from_value(value: &Value) -> Result<Node, Box<Problem>> {
 
 impl<'de> Deserialize<'de> for Node {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Builder::default().deserialize(deserializer)
+        let mut builder = Builder { marks: 0, depth: 0, stack: Vec::with_capacity(64) };
+        builder.deserialize(deserializer)?;
+        Ok(builder.stack.pop().unwrap_or(Self::NULL))
     }
 }
 
 /// Marks count values and keys in the order they start, which is how the source finds them again.
-#[derive(Default)]
 struct Builder {
     marks: u32,
     depth: usize,
-    // Children gather on shared stacks, so that each collection is allocated once, at its size.
-    items: Vec<Node>,
-    entries: Vec<Entry>,
+    /// Finished nodes wait here for their parent. That allocates each collection once, at its size,
+    /// and is much faster than returning nodes through the deserializer.
+    stack: Vec<Node>,
 }
 
 impl Builder {
@@ -37,74 +38,82 @@ impl Builder {
         mark
     }
 
-    fn scalar<E>(&mut self, kind: Kind, text: SmolStr) -> Result<Node, E> {
-        Ok(Node::Scalar(self.mark(), kind, text))
+    fn scalar<E>(&mut self, kind: Kind, text: SmolStr) -> Result<(), E> {
+        let mark = self.mark();
+        self.stack.push(Node::Scalar(mark, kind, text));
+        Ok(())
     }
 
-    fn open<E: Error>(&mut self) -> Result<Mark, E> {
+    fn open<E: Error>(&mut self) -> Result<(Mark, usize), E> {
         self.depth += 1;
         if self.depth > limits::NESTING {
             return Err(E::custom(too_deep()));
         }
-        Ok(self.mark())
+        Ok((self.mark(), self.stack.len()))
+    }
+
+    fn close<E>(&mut self, node: Node) -> Result<(), E> {
+        self.depth -= 1;
+        self.stack.push(node);
+        Ok(())
     }
 }
 
 impl<'de> DeserializeSeed<'de> for &mut Builder {
-    type Value = Node;
+    type Value = ();
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Node, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
         deserializer.deserialize_any(self)
     }
 }
 
 impl<'de> Visitor<'de> for &mut Builder {
-    type Value = Node;
+    type Value = ();
 
     fn expecting(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.write_str("a JSON value")
     }
 
-    fn visit_unit<E>(self) -> Result<Node, E> {
+    fn visit_unit<E>(self) -> Result<(), E> {
         self.scalar(Kind::Null, SmolStr::new_static("null"))
     }
 
-    fn visit_bool<E>(self, value: bool) -> Result<Node, E> {
+    fn visit_bool<E>(self, value: bool) -> Result<(), E> {
         self.scalar(Kind::Bool, SmolStr::new_static(if value { "true" } else { "false" }))
     }
 
-    fn visit_i64<E>(self, value: i64) -> Result<Node, E> {
+    fn visit_i64<E>(self, value: i64) -> Result<(), E> {
         self.scalar(Kind::Number, value.to_smolstr())
     }
 
-    fn visit_u64<E>(self, value: u64) -> Result<Node, E> {
+    fn visit_u64<E>(self, value: u64) -> Result<(), E> {
         self.scalar(Kind::Number, value.to_smolstr())
     }
 
-    fn visit_f64<E>(self, value: f64) -> Result<Node, E> {
+    fn visit_f64<E>(self, value: f64) -> Result<(), E> {
         self.scalar(Kind::Number, format_smolstr!("{value:?}"))
     }
 
-    fn visit_str<E>(self, value: &str) -> Result<Node, E> {
-        self.scalar(Kind::Text, value.into())
+    fn visit_str<E>(self, value: &str) -> Result<(), E> {
+        self.scalar(Kind::Text, format::word(value).map_or_else(|| value.into(), SmolStr::new_static))
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Node, A::Error> {
-        let (mark, first) = (self.open()?, self.items.len());
-        while let Some(item) = list.next_element_seed(&mut *self)? {
-            self.items.push(item);
-        }
-        self.depth -= 1;
-        Ok(Node::List(mark, self.items.drain(first..).collect()))
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
+        let (mark, first) = self.open()?;
+        while list.next_element_seed(&mut *self)?.is_some() {}
+        let items = self.stack.drain(first..).collect();
+        self.close(Node::List(mark, items))
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Node, A::Error> {
-        let (mark, first) = (self.open()?, self.entries.len());
-        while let Some(key) = map.next_key_seed(&mut *self)? {
-            let value = map.next_value_seed(&mut *self)?;
-            self.entries.push((key, value));
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        let (mark, first) = self.open()?;
+        while map.next_key_seed(&mut *self)?.is_some() {
+            map.next_value_seed(&mut *self)?;
         }
-        self.depth -= 1;
-        Ok(Node::Map(mark, self.entries.drain(first..).collect()))
+        let (pairs, _) = self.stack[first..].as_chunks_mut();
+        let take = |node| std::mem::replace(node, Node::NULL);
+        let entries = pairs.iter_mut().map(|[key, value]| (take(key), take(value))).collect();
+        self.stack.truncate(first);
+        self.close(Node::Map(mark, entries))
     }
 }

@@ -39,6 +39,8 @@ pub(crate) enum Node {
 }
 
 impl Node {
+    pub(crate) const NULL: Self = Self::Scalar(Mark::NONE, Kind::Null, SmolStr::new_static(""));
+
     pub(crate) fn new_text(text: &str) -> Self {
         Self::Scalar(Mark::NONE, Kind::Text, text.into())
     }

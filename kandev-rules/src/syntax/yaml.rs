@@ -77,7 +77,7 @@ impl Builder {
         &mut self,
         events: impl Iterator<Item = Result<(Event<'a>, Span), ScanError>>,
     ) -> Result<Node, Failure> {
-        let mut root = Node::Scalar(Mark::NONE, Kind::Null, "".into());
+        let mut root = Node::NULL;
         for event in events {
             let (event, span) = event.map_err(|error| self.scan_error(&error))?;
             let bytes = span.byte_range().unwrap_or_default();
@@ -139,7 +139,7 @@ impl Builder {
 
     fn scan_error(&mut self, error: &ScanError) -> Failure {
         let problem = match error.kind() {
-            ErrorKind::RecursionLimitExceeded { .. } => too_deep(),
+            ErrorKind::RecursionLimitExceeded => too_deep(),
             _ => Problem::new(
                 Code::Syntax,
                 format!("not YAML or JSON: {}", Printable(&error.info())),
