@@ -1,6 +1,7 @@
 //! A seeded workflow of any size.
 
 use fastrand::Rng;
+use kandev_rules::{Invalid, Step};
 use serde_json::{Value, json};
 
 /// The numbers of steps that are measured.
@@ -16,6 +17,13 @@ pub fn workflow(steps: usize, seed: u64) -> Value {
     let mut random = Rng::with_seed(seed);
     let steps: Value = (0..steps).map(|position| step(&mut random, position, steps - 1)).collect();
     json!({"version": 1, "type": "kandev_workflow", "workflows": [{"name": "Workload", "steps": steps}]})
+}
+
+/// A step that sets Codex's model and effort.
+pub fn set_step(model: &str, effort: &str) -> Result<Step, Invalid> {
+    let rule = json!({"agent_name": "codex", "operation": "set", "model": model, "config_options": {"reasoning_effort": effort}});
+    let action = json!({"type": "configure_session", "config": {"rules": [rule]}});
+    Step::from_value(&json!({"name": "Implement", "events": {"on_enter": [action]}}))
 }
 
 fn step(random: &mut Rng, position: usize, last: usize) -> Value {

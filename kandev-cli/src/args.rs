@@ -1,8 +1,12 @@
 //! The command line's grammar.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use kandev_testkit::Habit;
+
+use crate::database::Address;
 
 /// Check the session rules in Kandev workflows, and run tasks through them.
 #[derive(Debug, Parser)]
@@ -23,6 +27,12 @@ pub enum Command {
     Check(Check),
     /// Take one task through a workflow and show its settings at each step
     Run(Run),
+    /// Print what a real agent offers, for --capabilities
+    Probe(Probe),
+    /// Show a stored task's original session, and why it has its settings
+    Session(Session),
+    /// Be a simulated ACP agent on standard input and output, to test a host
+    Simulate(Simulate),
     /// Print a JSON Schema, for completion in editors
     Schema {
         /// What the schema describes
@@ -60,9 +70,76 @@ pub struct Run {
     /// Let the simulated agent offer only these: {family: [ACP configOptions]}
     #[arg(long, value_name = "FILE")]
     pub capabilities: Option<PathBuf>,
+    /// Run a real ACP agent on stdio; the command is split into words, with no shell
+    #[arg(long, value_name = "COMMAND", conflicts_with = "capabilities")]
+    pub agent: Option<String>,
+    /// The longest wait for the agent's answer to one configuration call [default: 30]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<Duration>,
+    /// Send this to the real agent after the rule, in each step that has auto_start_agent
+    #[arg(long, value_name = "TEXT")]
+    pub prompt: Option<String>,
+    /// Keep the task in an SQLite file or at a postgres:// URL, in place of memory
+    #[arg(long, value_name = "FILE|URL", requires = "task")]
+    pub db: Option<Address>,
+    /// The task's id in the database; a known task is resumed
+    #[arg(long, value_name = "ID", requires = "db")]
+    pub task: Option<String>,
     /// How to print the result
     #[arg(long, value_enum, default_value = "text")]
     pub format: Format,
+}
+
+#[derive(Debug, Args)]
+pub struct Probe {
+    /// The ACP agent's command; it is split into words, with no shell
+    #[arg(long, value_name = "COMMAND")]
+    pub agent: String,
+    /// The agent's family, such as codex or claude
+    #[arg(long, value_name = "NAME")]
+    pub family: String,
+    /// The longest wait for the agent to start, if more than 15 [default: 60]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Debug, Args)]
+pub struct Session {
+    /// An SQLite file or a postgres:// URL; it is only read
+    #[arg(long, value_name = "FILE|URL")]
+    pub db: Address,
+    /// The task's id
+    #[arg(long, value_name = "ID")]
+    pub task: String,
+    /// How to print the result
+    #[arg(long, value_enum, default_value = "text")]
+    pub format: Format,
+}
+
+#[derive(Debug, Args)]
+pub struct Simulate {
+    /// What agents offer: {family: [ACP configOptions]}
+    #[arg(long, value_name = "FILE")]
+    pub capabilities: PathBuf,
+    /// The family to be
+    #[arg(long, value_name = "NAME")]
+    pub family: String,
+    /// A way to behave, by name or in JSON, such as has_legacy_models; may be repeated
+    #[arg(long = "habit", value_name = "HABIT", value_parser = habit)]
+    pub habits: Vec<Habit>,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("it must be a number above 0")
+}
+
+fn habit(text: &str) -> Result<Habit, serde_json::Error> {
+    if text.starts_with('{') {
+        serde_json::from_str(text)
+    } else {
+        serde_json::from_value(text.into())
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -11,6 +11,9 @@ use crate::error::{Error, Exit};
 use crate::input;
 use crate::output::{Output, style_of};
 
+/// Nobody reads more of one file, and drawing them is slow.
+const MOST_SHOWN: usize = 10_000;
+
 pub fn execute(arguments: &Check, output: &mut Output) -> Result<Exit, Error> {
     let mut run = Run {
         format: arguments.format,
@@ -70,9 +73,14 @@ impl Run<'_> {
         }
         self.files += 1;
         let style = style_of(&io::stdout());
-        for finding in Checker::default().check(&reading) {
+        for (index, finding) in Checker::default().check(&reading).into_iter().enumerate() {
             match self.format {
                 _ if self.output.is_closed() => {}
+                Format::Text if index > MOST_SHOWN => {}
+                Format::Text if index == MOST_SHOWN => writeln!(
+                    self.output,
+                    "This file has more findings; --format json lists them.\n"
+                )?,
                 Format::Text => writeln!(
                     self.output,
                     "{}\n",

@@ -4,7 +4,9 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use kandev_acp_model::{Printable, Quoted};
+use kandev_host::acp::ProcessError;
 use kandev_rules::nearest;
+use kandev_session::StoreError;
 use kandev_testkit::WalkError;
 
 /// Ordered so that the worst of several is their maximum.
@@ -13,6 +15,7 @@ pub enum Exit {
     Success = 0,
     Findings = 1,
     CannotRun = 2,
+    Interrupted = 130,
 }
 
 impl From<Exit> for ExitCode {
@@ -33,6 +36,20 @@ pub enum Error {
     Capabilities { file: String, cause: serde_json::Error },
     #[error("there is no {kind} {}; {}", Quoted(name), choices(name, known))]
     UnknownName { kind: &'static str, name: String, known: Vec<String> },
+    #[error("--agent needs a command, with every quote closed")]
+    AgentCommand,
+    #[error(transparent)]
+    Agent(#[from] ProcessError),
+    #[error("--db needs the path of an SQLite file, or a postgres:// URL")]
+    NotADatabase,
+    #[error("cannot use {name}: {cause}")]
+    Database { name: String, cause: StoreError },
+    #[error("the database has no session of task {}", Quoted(.0))]
+    UnknownTask(String),
+    #[error("task {} was started with {}; name that in --family", Quoted(task), Quoted(family))]
+    OtherFamily { task: String, family: String },
+    #[error("cannot start the async runtime: {0}")]
+    Runtime(io::Error),
     #[error(transparent)]
     Walk(#[from] WalkError),
 }
@@ -58,7 +75,21 @@ impl Error {
 
 /// Writes one line to standard error. If that fails, there is nobody left to tell.
 pub fn tell(line: &str) {
-    let _ = writeln!(io::stderr(), "{}", Printable(line));
+    let _ = writeln!(io::stderr(), "{}", Printable(&without_passwords(line)));
+}
+
+/// Hides each argument that may hold a password, since one in the wrong place gets quoted back.
+pub fn without_passwords(text: &str) -> String {
+    let arguments: Vec<String> =
+        std::env::args_os().map(|argument| argument.to_string_lossy().into_owned()).collect();
+    let values = arguments.iter().map(|argument| {
+        let option = argument.strip_prefix("--").and_then(|option| option.split_once('='));
+        option.map_or(argument.as_str(), |(_, value)| value)
+    });
+    let secret = values.filter(|value| {
+        value.contains("password=") || value.contains("://") && value.contains('@')
+    });
+    secret.fold(text.to_owned(), |text, value| text.replace(value, "[hidden]"))
 }
 
 fn choices(name: &str, known: &[String]) -> String {

@@ -54,6 +54,23 @@ pub fn capabilities(path: &Path) -> Result<BTreeMap<String, Capabilities>, Error
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     let lists: BTreeMap<String, Capabilities> =
         serde_json::from_str(&text).map_err(|cause| Error::Capabilities { file: name, cause })?;
-    let id = |name: &str| Catalogue::builtin().resolve(name).id().unwrap_or(name).to_owned();
-    Ok(lists.into_iter().map(|(name, list)| (id(&name), list)).collect())
+    Ok(lists.into_iter().map(|(name, list)| (family_id(&name).to_owned(), list)).collect())
+}
+
+pub fn offered_by<'a>(
+    offered: &'a BTreeMap<String, Capabilities>,
+    family: &str,
+) -> Result<&'a Capabilities, Error> {
+    let unknown = || {
+        Error::unknown(
+            "family in the capabilities file named",
+            family,
+            offered.keys().map(String::as_str),
+        )
+    };
+    offered.get(family_id(family)).ok_or_else(unknown)
+}
+
+pub fn family_id(name: &str) -> &str {
+    Catalogue::builtin().resolve(name).id().unwrap_or(name)
 }

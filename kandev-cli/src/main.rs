@@ -1,24 +1,37 @@
 //! The `kandev-workflow` command: arguments in, text out.
 
+mod agent;
 mod args;
 mod check;
+mod database;
 mod error;
 mod input;
+mod interrupt;
 mod output;
 mod run;
+mod session;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
 use kandev_rules::schema;
 
 use args::{Arguments, Command, SchemaKind};
-use error::{Error, Exit};
+use error::{Error, Exit, without_passwords};
 use output::Output;
 
 fn main() -> ExitCode {
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(usage) if usage.use_stderr() => {
+            let _ = write!(io::stderr(), "{}", without_passwords(&usage.to_string()));
+            return Exit::CannotRun.into();
+        }
+        Err(help) => help.exit(),
+    };
     let mut output = Output::new();
-    let exit = execute(Arguments::parse().command, &mut output).and_then(|exit| {
+    let exit = execute(arguments.command, &mut output).and_then(|exit| {
         output.flush()?;
         Ok(exit)
     });
@@ -29,6 +42,13 @@ fn execute(command: Command, output: &mut Output) -> Result<Exit, Error> {
     match command {
         Command::Check(arguments) => check::execute(&arguments, output),
         Command::Run(arguments) => run::execute(&arguments, output),
+        Command::Probe(arguments) => {
+            interrupt::run(async |_| agent::probe(&arguments, output).await)
+        }
+        Command::Session(arguments) => {
+            interrupt::run(async |_| session::execute(&arguments, output).await)
+        }
+        Command::Simulate(arguments) => agent::simulate(arguments, output),
         Command::Schema { kind } => {
             output.json(&match kind {
                 SchemaKind::Export => schema::export(),

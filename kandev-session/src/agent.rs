@@ -4,9 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use kandev_acp_model::{Capabilities, Field};
+use serde::{Deserialize, Serialize};
 
 /// Why a call to the agent failed. The text may be the provider's own: the engine cleans it.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[serde(tag = "kind", content = "detail", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum AgentError {
     /// The agent answered with an error, so nothing changed.

@@ -1,7 +1,8 @@
 //! The runtime: applies a step's rule to the task's original session, and keeps it across restarts.
 //!
 //! The engine reaches the world only through the host's [`Store`] and [`Agent`]. It reads no clock
-//! and needs no async runtime; its futures are `Send` when the host's are. Start from [`Session`].
+//! and needs no async runtime; its futures are `Send` when the host's are. Start from [`Session`],
+//! or from [`spawn`] for the tool that starts further sessions.
 //!
 //! ```
 //! use kandev_acp_model::{Catalogue, SelectOption};
@@ -36,6 +37,7 @@ mod record;
 mod request;
 mod sanitize;
 mod session;
+pub mod spawn;
 mod store;
 mod warning;
 

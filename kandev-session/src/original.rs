@@ -1,8 +1,12 @@
 //! Which of a task's sessions the rules configure.
 
+use serde::ser::{Serialize, SerializeStruct, Serializer};
+
 use crate::SessionRecord;
 
 /// A task's original session, and how it is known; or why there is none.
+///
+/// Its JSON is `{session_id, basis, reason}`, where `basis` is the case's name in snake case.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Original<'a> {
@@ -27,8 +31,7 @@ impl<'a> Original<'a> {
         }
     }
 
-    /// The case's stable name, such as `several_marked`.
-    pub fn code(self) -> &'static str {
+    fn basis(self) -> &'static str {
         match self {
             Self::Marked(_) => "marked",
             Self::Earliest(_) => "earliest",
@@ -51,6 +54,16 @@ impl<'a> Original<'a> {
                 "no session is marked, and there is none that a workflow switch did not create"
             }
         }
+    }
+}
+
+impl Serialize for Original<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut fields = serializer.serialize_struct("Original", 3)?;
+        fields.serialize_field("session_id", &self.session().map(|session| &session.id))?;
+        fields.serialize_field("basis", self.basis())?;
+        fields.serialize_field("reason", self.reason())?;
+        fields.end()
     }
 }
 

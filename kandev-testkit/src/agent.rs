@@ -3,43 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
-use kandev_acp_model::{Capabilities, Catalogue, Configuration, Field, SelectOption};
+use kandev_acp_model::{Capabilities, Catalogue, Choice, Configuration, Field, SelectOption};
 use kandev_rules::{Rules, Workflow};
 use kandev_session::{Agent, AgentError};
 
-use crate::{Conversation, lock};
-
-/// When an injected failure strikes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Moment {
-    /// Before the call takes effect.
-    Before,
-    /// After it took effect, so that only the answer is lost.
-    After,
-}
-
-/// Something that real agents and transports do, switched on with [`SimulatedAgent::with`].
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Habit {
-    /// Under this model the agent offers these options instead of the usual ones, as Codex and Claude
-    /// do. An option whose value the model lacks takes the `current_value` given here.
-    ModelOffers(String, Vec<SelectOption>),
-    /// A model switch returns every option but the permission mode to its default.
-    SwitchResetsOptions,
-    /// Switching to the first model sets the permission mode to the second value, as Claude does.
-    SwitchChangesMode(String, String),
-    /// An unlisted model is taken for a listed one that it contains, as Claude does.
-    MatchesModelsLoosely,
-    /// A listed value is refused with this text, as Claude does when the API lacks the model.
-    Refuses(Field, String, String),
-    /// Calls for this field succeed and change nothing.
-    Ignores(Field),
-    /// Replies have no option list, as with Kandev's transport.
-    AcknowledgesWithoutList,
-    /// The call with this number, counted from 0 over the agent's life, fails.
-    FailsCall(usize, Moment, AgentError),
-}
+use crate::{Conversation, Habit, Moment, lock};
 
 #[derive(Debug)]
 struct State {
@@ -111,6 +79,50 @@ impl SimulatedAgent {
         state.is_gone = false;
     }
 
+    pub(crate) fn has(&self, habit: &Habit) -> bool {
+        self.habits.contains(habit)
+    }
+
+    pub(crate) fn list(&self) -> Capabilities {
+        lock(&self.state).list.clone()
+    }
+
+    /// Switches model unasked, if that is a habit.
+    pub(crate) fn fall_back(&self) -> bool {
+        let model = self.habits.iter().find_map(|habit| match habit {
+            Habit::FallsBackTo(model) => Some(model),
+            _ => None,
+        });
+        let list = &mut lock(&self.state).list;
+        model.inspect(|model| *list = list.with_value(&Field::Model, model)).is_some()
+    }
+
+    pub(crate) fn call(
+        &self,
+        field: &Field,
+        value: &str,
+    ) -> Result<Option<Capabilities>, AgentError> {
+        let mut state = lock(&self.state);
+        let failure = self.habits.iter().find_map(|habit| match habit {
+            Habit::FailsCall { call, moment, error } if *call == state.calls.len() => {
+                Some((*moment, error))
+            }
+            _ => None,
+        });
+        state.calls.push((field.clone(), value.to_owned()));
+        if state.is_gone {
+            return Err(AgentError::Disconnected("the process has exited".to_owned()));
+        }
+        if !matches!(failure, Some((Moment::Before, _))) {
+            state.list = self.changed(&state.list, field, value)?;
+        }
+        if let Some((_, error)) = failure {
+            state.is_gone = matches!(error, AgentError::Disconnected(_));
+            return Err(error.clone());
+        }
+        Ok((!self.has(&Habit::AcknowledgesWithoutList)).then(|| state.list.clone()))
+    }
+
     fn changed(
         &self,
         list: &Capabilities,
@@ -120,7 +132,7 @@ impl SimulatedAgent {
         let option = list
             .get(field)
             .ok_or_else(|| AgentError::Refused(format!("unknown option {}", field.name())))?;
-        let is_loose = *field == Field::Model && self.habits.contains(&Habit::MatchesModelsLoosely);
+        let is_loose = *field == Field::Model && self.has(&Habit::MatchesModelsLoosely);
         let mut values = option.choices.iter().map(|choice| choice.value.as_str());
         let value = if option.offers(value) {
             Some(value)
@@ -130,8 +142,10 @@ impl SimulatedAgent {
         .ok_or_else(|| AgentError::Refused(format!("invalid value {value}")))?;
         for habit in &self.habits {
             match habit {
-                Habit::Refuses(own, refused, text) if own == field && refused == value => {
-                    return Err(AgentError::Refused(text.clone()));
+                Habit::Refuses { field: own, value: refused, message }
+                    if own == field && refused == value =>
+                {
+                    return Err(AgentError::Refused(message.clone()));
                 }
                 Habit::Ignores(own) if own == field => return Ok(list.clone()),
                 _ => {}
@@ -151,12 +165,16 @@ impl SimulatedAgent {
         let mut mode = None;
         for habit in &self.habits {
             match habit {
-                Habit::ModelOffers(own, offered) if own == model => options.clone_from(offered),
-                Habit::SwitchChangesMode(own, value) if own == model => mode = Some(value.as_str()),
+                Habit::ModelOffers { model: own, options: offered } if own == model => {
+                    options = offered.other_options().cloned().collect()
+                }
+                Habit::SwitchChangesMode { model: own, mode: value } if own == model => {
+                    mode = Some(value.as_str())
+                }
                 _ => {}
             }
         }
-        let resets = self.habits.contains(&Habit::SwitchResetsOptions);
+        let resets = self.has(&Habit::SwitchResetsOptions);
         for option in &mut options {
             let old = list.value(&Field::option(&option.id)).filter(|old| option.offers(old));
             let value = if option.is_mode() { mode.or(old) } else { old.filter(|_| !resets) };
@@ -164,35 +182,25 @@ impl SimulatedAgent {
                 value.clone_into(&mut option.current_value);
             }
         }
-        list.model().cloned().into_iter().chain(options).collect()
+        let mut models = list.model().cloned();
+        if let Some(models) =
+            models.as_mut().filter(|_| self.has(&Habit::SwitchUnlistsStartingModel))
+        {
+            let is_kept =
+                |choice: &&Choice| self.defaults.value(&Field::Model) != Some(&choice.value);
+            models.choices = models.choices.iter().filter(is_kept).cloned().collect();
+        }
+        models.into_iter().chain(options).collect()
     }
 }
 
 impl Agent for SimulatedAgent {
     async fn capabilities(&self) -> Result<Option<Capabilities>, AgentError> {
-        Ok(Some(lock(&self.state).list.clone()))
+        Ok(Some(self.list()))
     }
 
     async fn set(&self, field: &Field, value: &str) -> Result<Option<Capabilities>, AgentError> {
-        let mut state = lock(&self.state);
-        let failure = self.habits.iter().find_map(|habit| match habit {
-            Habit::FailsCall(number, moment, error) if *number == state.calls.len() => {
-                Some((*moment, error))
-            }
-            _ => None,
-        });
-        state.calls.push((field.clone(), value.to_owned()));
-        if state.is_gone {
-            return Err(AgentError::Disconnected("the process has exited".to_owned()));
-        }
-        if !matches!(failure, Some((Moment::Before, _))) {
-            state.list = self.changed(&state.list, field, value)?;
-        }
-        if let Some((_, error)) = failure {
-            state.is_gone = matches!(error, AgentError::Disconnected(_));
-            return Err(error.clone());
-        }
-        Ok((!self.habits.contains(&Habit::AcknowledgesWithoutList)).then(|| state.list.clone()))
+        self.call(field, value)
     }
 }
 

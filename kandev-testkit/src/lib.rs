@@ -1,7 +1,8 @@
 //! Stand-ins for a host, for testing workflows and hosts.
 //!
 //! [`MemoryStore`] and [`SimulatedAgent`] implement the engine's traits, and a [`Walk`] takes one task
-//! through a workflow's steps as Kandev would.
+//! through a workflow's steps as Kandev would. A [`Habit`] or a [`FaultyStore`] makes them misbehave.
+//! The `suites` feature adds the modules `conformance` and `strategy`.
 //!
 //! ```
 //! use kandev_acp_model::Catalogue;
@@ -27,11 +28,20 @@
 //! ```
 
 mod agent;
+#[cfg(feature = "suites")]
+pub mod conformance;
+mod faulty;
+mod habit;
 mod memory;
+mod peer;
 mod routing;
+#[cfg(feature = "suites")]
+pub mod strategy;
 mod walk;
 
-pub use agent::{Habit, Moment, SimulatedAgent};
+pub use agent::SimulatedAgent;
+pub use faulty::FaultyStore;
+pub use habit::{Habit, Moment};
 pub use memory::MemoryStore;
 pub use walk::{Conversation, Visit, Walk, WalkError};
 

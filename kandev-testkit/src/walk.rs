@@ -3,7 +3,8 @@
 use kandev_acp_model::{Catalogue, Configuration, Quoted};
 use kandev_rules::{Step, Workflow};
 use kandev_session::{
-    Agent, AgentError, Outcome, Patch, Session, SessionRecord, Start, Store, StoreError, Warning,
+    Agent, AgentError, Cancellation, Outcome, Patch, Session, SessionRecord, Start, Store,
+    StoreError, Warning,
 };
 use serde_json::Value;
 
@@ -73,6 +74,7 @@ pub struct Walk<'a, S> {
     session_id: &'a str,
     routing: Routing<'a>,
     pending_start: Option<Start>,
+    cancellation: Cancellation,
 }
 
 impl<'a, S: Store> Walk<'a, S> {
@@ -94,7 +96,14 @@ impl<'a, S: Store> Walk<'a, S> {
             session_id,
             routing,
             pending_start: Some(start),
+            cancellation: Cancellation::new(),
         }
+    }
+
+    /// This walk with operations that make no more agent calls once `cancellation` is raised.
+    #[must_use]
+    pub fn with_cancellation(self, cancellation: &Cancellation) -> Self {
+        Self { cancellation: cancellation.clone(), ..self }
     }
 
     /// Enters the step with this index.
@@ -117,7 +126,8 @@ impl<'a, S: Store> Walk<'a, S> {
                 .map_err(|cause| WalkError::Reset { step: step.name().to_owned(), cause })?;
             start = Some(Start::Resume);
         }
-        let session = Session::new(self.store, self.catalogue, self.task_id, self.session_id);
+        let session = Session::new(self.store, self.catalogue, self.task_id, self.session_id)
+            .with_cancellation(&self.cancellation);
         let initialization = match start {
             Some(start) => Some(session.initialize(agent, start, Some(step)).await),
             None => None,

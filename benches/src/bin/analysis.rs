@@ -23,8 +23,10 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     for size in SIZES {
         let seeds = 0..(VOLUME / size) as u64;
         let texts: Vec<String> = seeds.map(|seed| workflow(size, seed).to_string()).collect();
-        let documents: Vec<Document> = texts.iter().map(|text| text.parse()).collect::<Result<_, _>>()?;
-        let yaml: Vec<String> = documents.iter().map(Document::to_yaml).collect::<Result<_, _>>()?;
+        let documents: Vec<Document> =
+            texts.iter().map(|text| text.parse()).collect::<Result<_, _>>()?;
+        let yaml: Vec<String> =
+            documents.iter().map(Document::to_yaml).collect::<Result<_, _>>()?;
         inputs.push((texts, yaml, documents));
     }
     let times = medians(inputs.iter().flat_map(|(texts, yaml, documents)| {
@@ -39,7 +41,9 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     }));
 
     let mut smaller: Option<&[f64; 6]> = None;
-    for ((size, times), (_, _, documents)) in SIZES.into_iter().zip(times.as_chunks().0).zip(&inputs) {
+    for ((size, times), (_, _, documents)) in
+        SIZES.into_iter().zip(times.as_chunks::<6>().0).zip(&inputs)
+    {
         let &[parse, read, analysis, yaml, ..] = times;
         let plain = each(documents, |document| search_plainly(&document.workflows()[0]))();
         println!("{size} steps: P = {:.3} ms", parse * 1e3 / documents.len() as f64);

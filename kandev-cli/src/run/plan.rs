@@ -1,26 +1,25 @@
 //! Turns the names on the command line into a workflow, a family and steps.
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
 
 use kandev_acp_model::{Capabilities, Catalogue};
 use kandev_rules::{Document, Rule, Rules, Step, Workflow};
 
 use crate::args::Run;
 use crate::error::Error;
+use crate::input;
 
 pub struct Plan<'a> {
     pub workflow: &'a Workflow,
     /// The family's id.
     pub family: String,
+    /// What `--capabilities` says that the family offers.
+    pub offered: Option<Capabilities>,
     pub path: Vec<usize>,
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(
-        arguments: &Run,
-        document: &'a Document,
-        offered: Option<&BTreeMap<String, Capabilities>>,
-    ) -> Result<Self, Error> {
+    pub fn new(arguments: &Run, document: &'a Document) -> Result<Self, Error> {
         let (workflows, wanted) = (document.workflows(), arguments.workflow.as_deref());
         let workflow = workflows
             .iter()
@@ -32,7 +31,13 @@ impl<'a> Plan<'a> {
                     workflows.iter().map(Workflow::name),
                 )
             })?;
-        let family = family(&arguments.family, workflow, offered)?;
+        let offered = match &arguments.capabilities {
+            Some(file) => {
+                Some(input::offered_by(&input::capabilities(file)?, &arguments.family)?.clone())
+            }
+            None => check_family(&arguments.family, workflow).map(|()| None)?,
+        };
+        let family = input::family_id(&arguments.family).to_owned();
         let board = workflow.index().board_order().to_vec();
         let path = match &arguments.path {
             Some(names) => named_steps(names, workflow, &board)?,
@@ -41,32 +46,22 @@ impl<'a> Plan<'a> {
                 board.into_iter().skip_while(|&step| Some(step) != start).collect()
             }
         };
-        Ok(Self { workflow, family, path })
+        Ok(Self { workflow, family, offered, path })
     }
 }
 
 /// A typo would silently match no rule, so the name must be known from somewhere.
-fn family(
-    name: &str,
-    workflow: &Workflow,
-    offered: Option<&BTreeMap<String, Capabilities>>,
-) -> Result<String, Error> {
-    let catalogue = Catalogue::builtin();
-    let (kind, mut known): (_, Vec<&str>) = match offered {
-        Some(offered) => {
-            ("family in the capabilities file named", offered.keys().map(String::as_str).collect())
-        }
-        None => {
-            let rules = workflow.steps().iter().filter_map(Step::rules).flat_map(Rules::as_slice);
-            let built_in = catalogue.families().iter().map(|family| family.display_name.as_str());
-            ("agent family", rules.map(Rule::agent_name).chain(built_in).collect())
-        }
-    };
-    let mut ids = std::collections::HashSet::new();
-    known.retain(|name| ids.insert(catalogue.resolve(name).id()));
-    match catalogue.resolve(name).id() {
-        Some(id) if ids.contains(&Some(id)) => Ok(id.to_owned()),
-        _ => Err(Error::unknown(kind, name, known)),
+fn check_family(name: &str, workflow: &Workflow) -> Result<(), Error> {
+    let rules = workflow.steps().iter().filter_map(Step::rules).flat_map(Rules::as_slice);
+    let built_in =
+        Catalogue::builtin().families().iter().map(|family| family.display_name.as_str());
+    let mut ids = HashSet::new();
+    let names = rules.map(Rule::agent_name).chain(built_in);
+    let known: Vec<&str> = names.filter(|name| ids.insert(input::family_id(name))).collect();
+    if ids.contains(input::family_id(name)) {
+        Ok(())
+    } else {
+        Err(Error::unknown("agent family", name, known))
     }
 }
 

@@ -1,8 +1,9 @@
-//! Prints a run: text as each step happens, or JSON at the end.
+//! Prints a run, each step as it happens.
 
 use std::io::{self, Write};
 
 use kandev_acp_model::{Configuration, Printable, Quoted};
+use kandev_host::acp::{ProcessError, Turn};
 use kandev_session::{Effect, SessionRecord};
 use kandev_testkit::Visit;
 use serde_json::{Value, json};
@@ -38,9 +39,29 @@ impl<'a> Report<'a> {
         match self.format {
             Format::Text => self.text(name, visit)?,
             Format::Json => {
-                write!(self.output, "{}\n  ", if is_first { "" } else { "," })?;
-                serde_json::to_writer(&mut *self.output, &step_json(name, visit))?;
+                // The object stays open for the prompt's result.
+                let step = step_json(name, visit).to_string();
+                let open = step.strip_suffix('}').unwrap_or(&step);
+                write!(self.output, "{}\n  {open}", if is_first { "" } else { "}," })?;
             }
+        }
+        self.output.flush()
+    }
+
+    /// Adds a prompt's result to the last step.
+    pub fn prompt(&mut self, turn: &Result<Turn, ProcessError>) -> io::Result<()> {
+        match (self.format, turn) {
+            (Format::Json, Ok(turn)) => write!(self.output, r#","prompt":{}"#, json!(turn))?,
+            (Format::Json, Err(error)) => {
+                write!(self.output, r#","prompt":{}"#, json!({"error": error.to_string()}))?
+            }
+            (Format::Text, Ok(turn)) => {
+                writeln!(self.output, "  prompt ended with {}", Quoted(&turn.stop_reason))?;
+                turn.text
+                    .lines()
+                    .try_for_each(|line| writeln!(self.output, "  | {}", Printable(line)))?;
+            }
+            (Format::Text, Err(error)) => writeln!(self.output, "  warning: {error}")?,
         }
         self.output.flush()
     }
@@ -50,9 +71,9 @@ impl<'a> Report<'a> {
             self.begin(None)?;
         }
         match self.format {
-            Format::Text if self.has_steps => Ok(()),
+            Format::Text if !self.plan.path.is_empty() => Ok(()),
             Format::Text => writeln!(self.output, "The workflow has no steps."),
-            Format::Json => writeln!(self.output, "\n]}}"),
+            Format::Json => writeln!(self.output, "{}\n]}}", if self.has_steps { "}" } else { "" }),
         }
     }
 

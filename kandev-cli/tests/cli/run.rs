@@ -1,10 +1,7 @@
 //! `run` with the simulated agent.
-#![cfg(test)]
 
-mod support;
-
+use crate::support::run;
 use serde_json::{Value, json};
-use support::run;
 
 const EXAMPLE: &str = "examples/plan-implement-review.yml";
 

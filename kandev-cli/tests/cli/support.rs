@@ -44,3 +44,29 @@ pub fn finish(mut command: Command, stdin: &str) -> Finished {
 pub fn run(arguments: &[&str], stdin: &str) -> Finished {
     finish(command(arguments), stdin)
 }
+
+/// The `--agent` command for a simulated Codex in a process of its own.
+pub fn simulated(habits: &[&str]) -> String {
+    let words = [
+        env!("CARGO_BIN_EXE_kandev-workflow"),
+        "simulate",
+        "--capabilities",
+        "examples/capabilities.json",
+        "--family",
+        "codex",
+    ];
+    shlex::try_join(words.into_iter().chain(habits.iter().flat_map(|habit| ["--habit", habit])))
+        .unwrap()
+}
+
+/// Runs the main example for Codex, with JSON output.
+pub fn run_example(more: &[&str]) -> Finished {
+    run(
+        &[
+            &["run", "examples/plan-implement-review.yml", "--family", "codex", "--format", "json"],
+            more,
+        ]
+        .concat(),
+        "",
+    )
+}

@@ -1,11 +1,8 @@
 //! `check` and `schema`, as a user runs them.
-#![cfg(test)]
-
-mod support;
 
 use std::fs;
 
-use support::{command, finish, run};
+use crate::support::{command, finish, run};
 
 const WARNS: &str = "examples/forgotten-restore.yml";
 

@@ -1,0 +1,108 @@
+//! An entry on each database, against one bare `UPDATE` of the same row. Both wait for the disk.
+
+use std::error::Error;
+use std::process::ExitCode;
+
+use kandev_acp_model::{Catalogue, SelectOption};
+use kandev_benches::{Table, Task, medians, set_step, task};
+use kandev_host::deadpool_postgres::tokio_postgres::{self, NoTls};
+use kandev_host::{Database, PostgresStore, SqliteStore};
+use kandev_session::{Session, Start};
+use kandev_testkit::SimulatedAgent;
+use tokio::runtime::Runtime;
+
+const SESSIONS: [usize; 2] = [1_000, 100_000];
+const UPDATE: &str = "UPDATE task_sessions SET metadata = metadata, updated_at = updated_at, state = $1 WHERE id = 'session'";
+
+type Fallible<T> = Result<T, Box<dyn Error>>;
+
+fn fill(sessions: usize) -> String {
+    format!(
+        r#"WITH RECURSIVE numbers (n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM numbers WHERE n < {sessions})
+        INSERT INTO task_sessions (id, task_id, metadata, started_at, updated_at)
+        SELECT 's' || n, 't' || n, '{{"origin": "task_initial"}}', '2026-01-01', '2026-01-01' FROM numbers"#
+    )
+}
+
+/// Values alternate, here and in the bare update, because SQLite skips a write that changes nothing.
+fn entries<'a>(runtime: &'a Runtime, store: impl Database + 'a) -> Fallible<Task<'a>> {
+    let options = [
+        SelectOption::new("model", "sol", ["sol", "luna"]),
+        SelectOption::new("reasoning_effort", "low", ["low", "max"]),
+    ];
+    let agent = SimulatedAgent::new(options.into_iter().collect());
+    let mut steps = [set_step("luna", "max")?, set_step("sol", "low")?];
+    runtime.block_on(store.create_session("task", "session", "codex-acp"))?;
+    let start =
+        runtime.block_on(Session::new(&store, Catalogue::builtin(), "task", "session").initialize(
+            &agent,
+            Start::First,
+            None,
+        ));
+    assert_eq!(start.warning, None);
+    Ok(task(move || {
+        steps.reverse();
+        let session = Session::new(&store, Catalogue::builtin(), "task", "session");
+        assert_eq!(runtime.block_on(session.enter_step(&agent, &steps[0])).warning, None);
+    }))
+}
+
+fn updates<'a>(mut update: impl FnMut(&str) -> bool + 'a) -> Task<'a> {
+    let mut states = ["RUNNING", "IDLE"];
+    task(move || {
+        states.reverse();
+        assert!(update(states[0]));
+    })
+}
+
+fn sqlite(runtime: &Runtime, sessions: usize) -> Fallible<[Task<'_>; 2]> {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("bench.db");
+    let entries = entries(runtime, runtime.block_on(SqliteStore::open(&path))?)?;
+    let connection = rusqlite::Connection::open(path)?;
+    connection.pragma_update(None, "synchronous", "FULL")?;
+    connection.execute_batch(&fill(sessions))?;
+    let update = move |state: &str| {
+        let _kept = &folder;
+        connection.prepare_cached(UPDATE).and_then(|mut update| update.execute([state])) == Ok(1)
+    };
+    Ok([entries, updates(update)])
+}
+
+fn postgres(runtime: &Runtime, sessions: usize) -> Fallible<[Task<'_>; 2]> {
+    let url = format!(
+        "{}?options=-c%20search_path%3Dbench_{sessions}",
+        std::env::var("KANDEV_TEST_POSTGRES_URL")?
+    );
+    let (client, connection) = runtime.block_on(tokio_postgres::connect(&url, NoTls))?;
+    runtime.spawn(connection);
+    runtime.block_on(client.batch_execute(&format!("CREATE SCHEMA bench_{sessions}")))?;
+    let entries = entries(runtime, runtime.block_on(PostgresStore::connect(&url))?)?;
+    runtime
+        .block_on(client.batch_execute(&format!("{}; ANALYZE task_sessions", fill(sessions))))?;
+    let statement = runtime.block_on(client.prepare(UPDATE))?;
+    Ok([
+        entries,
+        updates(move |state| {
+            runtime.block_on(client.execute(&statement, &[&state])).is_ok_and(|rows| rows == 1)
+        }),
+    ])
+}
+
+fn main() -> Fallible<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let mut table = Table::default();
+    for (name, prepare) in [("SQLite", sqlite as fn(_, _) -> _), ("PostgreSQL", postgres)] {
+        let times = medians(
+            [prepare(&runtime, SESSIONS[0])?, prepare(&runtime, SESSIONS[1])?]
+                .into_iter()
+                .flatten(),
+        );
+        for (sessions, [entry, update]) in SESSIONS.into_iter().zip(times.as_chunks().0) {
+            println!("{name}, {sessions} sessions: one UPDATE = {:.0} µs", update * 1e6);
+            table.ratio("entry / UPDATE", entry / update, Some(2.0));
+        }
+        table.ratio("entry / that at a hundredth of the sessions", times[2] / times[0], Some(1.25));
+    }
+    Ok(table.finish())
+}

@@ -1,0 +1,34 @@
+//! Ctrl-C.
+
+use std::time::Duration;
+
+use kandev_session::Cancellation;
+
+use crate::error::{Error, Exit};
+
+/// How long an interrupted operation gets to hear the agent's answer and store it.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// Runs a command that waits for agents or databases. Ctrl-C cancels it, then drops it with its agent.
+pub fn run(command: impl AsyncFnOnce(&Cancellation) -> Result<Exit, Error>) -> Result<Exit, Error> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(Error::Runtime)?;
+    let cancellation = Cancellation::new();
+    let interrupted = async {
+        if tokio::signal::ctrl_c().await.is_err() {
+            std::future::pending::<()>().await;
+        }
+        cancellation.cancel();
+        tokio::time::sleep(GRACE).await;
+    };
+    let exit = runtime.block_on(async {
+        tokio::select! {
+            biased;
+            () = interrupted => Ok(Exit::Interrupted),
+            exit = command(&cancellation) => exit,
+        }
+    });
+    if cancellation.is_cancelled() { Ok(Exit::Interrupted) } else { exit }
+}

@@ -1,0 +1,8 @@
+//! The built binary, run as users run it.
+#![cfg(test)]
+
+mod agent;
+mod check;
+mod database;
+mod run;
+mod support;

@@ -1,0 +1,110 @@
+//! A child process that cannot outlive us.
+
+use std::collections::VecDeque;
+use std::io::{self, Read};
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::Duration;
+
+use async_io::Timer;
+use async_process::{ChildStdin, ChildStdout};
+use futures_lite::FutureExt;
+
+use crate::lock;
+
+const LOG_BYTES: usize = 4096;
+
+/// Killed when dropped; on Unix, with everything that it started.
+#[derive(Debug)]
+pub(super) struct Child {
+    process: async_process::Child,
+    log: Arc<Mutex<VecDeque<u8>>>,
+    #[cfg(unix)]
+    _watchdog: Watchdog,
+}
+
+impl Child {
+    pub(super) fn spawn(mut command: Command) -> io::Result<(Self, ChildStdin, ChildStdout)> {
+        #[cfg(unix)]
+        let _watchdog = Watchdog::guard(&mut command)?;
+        let (mut errors, errors_writer) = io::pipe()?;
+        let mut process = async_process::Command::from(command)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(errors_writer)
+            .kill_on_drop(true)
+            .spawn()?;
+        let (stdin, stdout) =
+            process.stdin.take().zip(process.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        let log = Arc::new(Mutex::new(VecDeque::new()));
+        let tail = Arc::clone(&log);
+        thread::Builder::new().name("acp-stderr".to_owned()).spawn(move || {
+            let mut chunk = [0; LOG_BYTES];
+            while let Ok(length @ 1..) = errors.read(&mut chunk) {
+                let mut tail = lock(&tail);
+                tail.extend(&chunk[..length]);
+                let excess = tail.len().saturating_sub(LOG_BYTES);
+                tail.drain(..excess);
+            }
+        })?;
+        let child = Self {
+            process,
+            log,
+            #[cfg(unix)]
+            _watchdog,
+        };
+        Ok((child, stdin, stdout))
+    }
+
+    /// Waits for the process to end by itself, for at most this long.
+    pub(super) async fn wait(&mut self, most: Duration) {
+        let deadline = async {
+            Timer::after(most).await;
+        };
+        async { drop(self.process.status().await) }.or(deadline).await;
+    }
+
+    /// The last lines that it wrote to standard error.
+    pub(super) fn last_words(&self) -> String {
+        let log = String::from_utf8_lossy(lock(&self.log).make_contiguous()).into_owned();
+        let lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).collect();
+        lines[lines.len().saturating_sub(3)..].join("\n")
+    }
+}
+
+/// A shell that leads the child's process group, and kills the group when its input ends.
+///
+/// Only we hold that pipe, so it ends however we do, even by `SIGKILL`. A group also takes along what
+/// a wrapper such as `npx` has started.
+#[cfg(unix)]
+#[derive(Debug)]
+struct Watchdog(std::process::Child);
+
+#[cfg(unix)]
+impl Watchdog {
+    fn guard(command: &mut Command) -> io::Result<Self> {
+        use std::os::unix::process::CommandExt;
+
+        let shell = Command::new("/bin/sh")
+            .args(["-c", "trap '' HUP INT TERM; read -r line; kill -s KILL 0"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()
+            .map_err(|error| {
+                io::Error::new(error.kind(), format!("/bin/sh, which guards it: {error}"))
+            })?;
+        command.process_group(shell.id().cast_signed());
+        Ok(Self(shell))
+    }
+}
+
+#[cfg(unix)]
+impl Drop for Watchdog {
+    fn drop(&mut self) {
+        // Waiting closes the shell's input first.
+        let _ = self.0.wait();
+    }
+}

@@ -1,0 +1,17 @@
+//! The [`Agent`](kandev_session::Agent) trait over ACP version 1, on any async runtime.
+//!
+//! [`AcpSession`] works on a connection that the host owns. [`AgentProcess`] is for a host that has
+//! none yet: it starts an agent on stdio and sends its prompts.
+
+mod child;
+mod process;
+mod request;
+mod session;
+
+pub use process::{AgentProcess, ProcessError, Timeouts, Turn};
+pub use session::AcpSession;
+
+/// The SDK, in the version that [`AcpSession`] takes a connection from.
+pub use agent_client_protocol;
+
+type Connection = agent_client_protocol::v1::ConnectionTo<agent_client_protocol::Agent>;

@@ -1,0 +1,77 @@
+//! One request to the agent, in raw JSON.
+//!
+//! The SDK's types would turn a malformed option list into an empty one, and lack the older model API.
+
+use std::time::Duration;
+
+use agent_client_protocol::{ErrorCode, UntypedMessage, is_incoming_transport_closed};
+use async_io::Timer;
+use futures::channel::oneshot;
+use futures_lite::FutureExt;
+use kandev_session::AgentError;
+use serde_json::Value;
+
+use super::Connection;
+
+pub(super) struct Failure {
+    pub(super) error: AgentError,
+    pub(super) is_unknown_method: bool,
+}
+
+impl From<AgentError> for Failure {
+    fn from(error: AgentError) -> Self {
+        Self { error, is_unknown_method: false }
+    }
+}
+
+/// `read` gets the reply in its place among the agent's updates, and also if it comes too late.
+pub(super) async fn request<T: Send + 'static>(
+    connection: &Connection,
+    (method, params): (&str, Value),
+    timeout: Duration,
+    read: impl FnOnce(Value) -> Result<T, AgentError> + Send + 'static,
+) -> Result<T, Failure> {
+    let (sender, receiver) = oneshot::channel();
+    let message = UntypedMessage { method: method.to_owned(), params };
+    // If the connection has ended, this fails and drops the sender, which the receiver notices.
+    let _ = connection.prepare_request(message).on_receiving_result(async move |reply| {
+        let _ = sender.send(reply.map(read));
+        Ok(())
+    });
+    let answer = async {
+        match receiver.await {
+            Ok(Ok(read)) => Ok(read?),
+            Ok(Err(error))
+                if connection.termination().is_none() && !is_incoming_transport_closed(&error) =>
+            {
+                Err(failure(&error))
+            }
+            _ => Err(AgentError::Disconnected("the connection has closed".to_owned()).into()),
+        }
+    };
+    let deadline = async {
+        Timer::after(timeout).await;
+        Err(AgentError::TimedOut.into())
+    };
+    answer.or(deadline).await
+}
+
+fn failure(error: &agent_client_protocol::Error) -> Failure {
+    let detail = error
+        .data
+        .iter()
+        .flat_map(|data| [data, &data["details"], &data["message"]])
+        .find_map(Value::as_str);
+    let text = match detail.filter(|detail| !error.message.contains(detail)) {
+        Some(detail) => format!("{}: {detail}", error.message),
+        None => error.message.clone(),
+    };
+    let is_unknown_method = error.code == ErrorCode::METHOD_NOT_FOUND;
+    let error = match error.code {
+        ErrorCode::REQUEST_CANCELLED => AgentError::Cancelled,
+        // A lost session says nothing against the value, whose override must therefore stay.
+        ErrorCode::RESOURCE_NOT_FOUND => AgentError::Disconnected(text),
+        _ => AgentError::Refused(text),
+    };
+    Failure { error, is_unknown_method }
+}

@@ -1,0 +1,52 @@
+//! Ready implementations of [`kandev_session`]'s host traits.
+//!
+//! | Feature | Gives |
+//! |---|---|
+//! | `sqlite` (default) | `SqliteStore`, with SQLite bundled |
+//! | `postgres` | `PostgresStore`, on a pool of ours or the host's |
+//! | `acp` | the module `acp`: an adapter for the host's connection, and a launcher on stdio |
+//!
+//! Both stores work on Kandev's `task_sessions` table as it is. They add no column, and change only
+//! `updated_at` and their own keys in `metadata`.
+//!
+//! ```
+//! # #[cfg(feature = "sqlite")]
+//! # pollster::block_on(async {
+//! use kandev_host::{Database, SqliteStore};
+//! use kandev_session::{Store, find_original};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("kandev.db");
+//! let store = SqliteStore::open(path).await?;
+//! store.create_session("task", "session", "codex-acp").await?;
+//!
+//! let sessions = store.sessions("task").await?;
+//! assert_eq!(find_original(&sessions).session().unwrap().id, "session");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! # }).unwrap();
+//! ```
+
+#[cfg(feature = "acp")]
+pub mod acp;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+mod database;
+#[cfg(feature = "postgres")]
+mod postgres;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+pub use database::Database;
+/// The pool's crate, in the version that [`PostgresStore::from_pool`] takes.
+#[cfg(feature = "postgres")]
+pub use deadpool_postgres;
+#[cfg(feature = "postgres")]
+pub use postgres::PostgresStore;
+#[cfg(feature = "sqlite")]
+pub use sqlite::SqliteStore;
+
+/// What these locks guard stays whole if a holder panics.
+#[cfg(any(feature = "acp", feature = "sqlite"))]
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

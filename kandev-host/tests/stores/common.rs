@@ -1,0 +1,110 @@
+//! What both stores do on a healthy database.
+
+use std::thread;
+use std::time::Duration;
+
+use kandev_acp_model::Field;
+use kandev_host::Database;
+use kandev_session::{Layer, Original, Patch, Store, find_original};
+use kandev_testkit::conformance::check_store;
+use serde_json::json;
+
+use crate::{Fixture, block_on};
+
+pub fn setting(field: Field, value: &str) -> Patch {
+    Patch::new().set(Layer::Overrides, field, value).clone()
+}
+
+pub fn conforms<F: Fixture>() {
+    check_store(&F::with_table()).unwrap();
+}
+
+pub fn conforms_on_kandevs_own_table<F: Fixture>() {
+    let fixture = F::empty();
+    fixture.execute(
+        "CREATE TABLE task_sessions (id TEXT PRIMARY KEY, task_id TEXT NOT NULL, agent_profile_id TEXT,
+         execution_profile_id TEXT DEFAULT '', name TEXT, review_status TEXT, metadata TEXT DEFAULT '{}',
+         agent_profile_snapshot TEXT DEFAULT '{}', state TEXT DEFAULT 'CREATED', is_primary INTEGER DEFAULT 0,
+         is_passthrough INTEGER DEFAULT 0, started_at TIMESTAMP NOT NULL, updated_at TIMESTAMP NOT NULL, completed_at TIMESTAMP)",
+    );
+    check_store(&fixture).unwrap();
+    block_on(fixture.open().create_session("task", "session", "codex-acp")).unwrap();
+}
+
+pub fn marks_one_of_several_racing_sessions<F: Fixture>() {
+    let fixture = &F::empty();
+    thread::scope(|scope| {
+        for id in ["a", "b", "c", "d", "a"] {
+            scope.spawn(move || {
+                block_on(fixture.open().create_session("task", id, "codex-acp")).unwrap()
+            });
+        }
+    });
+    let sessions = block_on(fixture.open().sessions("task")).unwrap();
+    assert!(matches!((sessions.len(), find_original(&sessions)), (4, Original::Marked(_))));
+}
+
+pub fn keeps_the_acp_id<F: Fixture>() {
+    let fixture = F::empty();
+    let store = fixture.open();
+    block_on(store.create_session("task", "session", "codex-acp")).unwrap();
+    assert_eq!(block_on(store.acp_session_id("session")).unwrap(), None);
+    block_on(store.set_acp_session_id("session", "it's")).unwrap();
+    assert_eq!(
+        block_on(fixture.open().acp_session_id("session")).unwrap().as_deref(),
+        Some("it's")
+    );
+    assert_eq!(
+        fixture.stored("session"),
+        json!({"origin": "task_initial", "kandev_workflow_acp_session_id": "it's"})
+    );
+}
+
+pub fn reads_kandevs_columns<F: Fixture>() {
+    let fixture = F::with_table();
+    fixture.execute(
+        "INSERT INTO task_sessions (id, task_id, metadata, agent_profile_snapshot, is_passthrough, started_at, updated_at) VALUES
+         ('zero', 'task', NULL, NULL, 0, '0001-01-01 00:00:00+00:00', '2026-01-01'),
+         ('terminal', 'task', NULL, '', 1, '2026-08-22 09:30:00.123456+00:00', '2026-01-01')",
+    );
+    let store = fixture.open();
+    let sessions = block_on(store.sessions("task")).unwrap();
+    let original = find_original(&sessions).session().unwrap();
+    assert_eq!((original.id.as_str(), original.is_passthrough), ("terminal", true));
+    block_on(store.patch("zero", &setting(Field::Model, "luna"))).unwrap();
+    assert_eq!(fixture.stored("zero"), json!({"runtime_config_overrides": {"model": "luna"}}));
+}
+
+pub fn waits_for_a_lock_within_a_bound<F: Fixture>() {
+    let fixture = F::with_table();
+    fixture.insert("task", "session", "{}");
+    let (patient, impatient) = (fixture.open(), fixture.impatient(Duration::from_millis(50)));
+    fixture.execute(r#"BEGIN; UPDATE task_sessions SET metadata = '{"kandev": 1}'"#);
+    thread::scope(|scope| {
+        scope.spawn(|| block_on(patient.patch("session", &setting(Field::Model, "luna"))).unwrap());
+        let error =
+            block_on(impatient.patch("session", &setting(Field::option("late"), "x"))).unwrap_err();
+        fixture.execute("COMMIT");
+        assert!(error.to_string().contains("lock"), "{error}");
+    });
+    assert_eq!(
+        fixture.stored("session"),
+        json!({"kandev": 1, "runtime_config_overrides": {"model": "luna"}})
+    );
+}
+
+pub fn opens_what_version_0_1_wrote<F: Fixture>() {
+    let fixture = F::empty();
+    fixture.execute(include_str!("../fixtures/0.1.sql"));
+    let store = fixture.open();
+    let sessions = block_on(store.sessions("fixture")).unwrap();
+    let original = find_original(&sessions).session().unwrap();
+    assert_eq!(original.agent_name(), Some("codex-acp"));
+    assert_eq!(
+        original.snapshot().unwrap().to_string(),
+        "model=gpt-6.2-sol, mode=agent, reasoning_effort=low"
+    );
+    assert_eq!(original.effective().to_string(), "model=gpt-6-luna, reasoning_effort=medium");
+    assert_eq!(block_on(store.acp_session_id(&original.id)).unwrap().as_deref(), Some("session-1"));
+    block_on(store.patch(&original.id, &setting(Field::Model, "terra"))).unwrap();
+}

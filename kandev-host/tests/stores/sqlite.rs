@@ -1,0 +1,104 @@
+use std::sync::Mutex;
+use std::time::Duration;
+
+use kandev_host::{Database, SqliteStore};
+use kandev_session::{Store, find_original};
+use kandev_testkit::conformance::StoreFixture;
+use rusqlite::Connection;
+use tempfile::TempDir;
+
+use crate::{Fixture, block_on};
+
+pub struct Sqlite {
+    path: String,
+    connection: Mutex<Connection>,
+    _folder: Option<TempDir>,
+}
+
+impl Sqlite {
+    fn text(&self, sql: &str, parameters: impl rusqlite::Params) -> String {
+        self.connection.lock().unwrap().query_row(sql, parameters, |row| row.get(0)).unwrap()
+    }
+}
+
+impl StoreFixture for Sqlite {
+    type Store = SqliteStore;
+
+    fn open(&self) -> SqliteStore {
+        block_on(SqliteStore::open(&self.path)).unwrap()
+    }
+
+    fn insert(&self, task_id: &str, session_id: &str, metadata: &str) {
+        let sql = r#"INSERT INTO task_sessions (id, task_id, metadata, agent_profile_snapshot, started_at, updated_at)
+            VALUES (?, ?, ?, '{"agent_name": "codex-acp"}', datetime((SELECT count(*) FROM task_sessions), 'unixepoch'), datetime())"#;
+        self.connection.lock().unwrap().execute(sql, [session_id, task_id, metadata]).unwrap();
+    }
+
+    fn metadata(&self, session_id: &str) -> String {
+        self.text("SELECT metadata FROM task_sessions WHERE id = ?", [session_id])
+    }
+}
+
+impl Fixture for Sqlite {
+    fn empty() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let fixture = Self::at(folder.path().join("kandev.db").to_str().unwrap());
+        Self { _folder: Some(folder), ..fixture }
+    }
+
+    fn at(path: &str) -> Self {
+        Self {
+            path: path.to_owned(),
+            connection: Mutex::new(Connection::open(path).unwrap()),
+            _folder: None,
+        }
+    }
+
+    fn address(&self) -> String {
+        self.path.clone()
+    }
+
+    fn execute(&self, sql: &str) {
+        self.connection.lock().unwrap().execute_batch(sql).unwrap();
+    }
+
+    fn impatient(&self, patience: Duration) -> SqliteStore {
+        self.open().with_patience(patience)
+    }
+}
+
+on_this_database!(Sqlite);
+
+#[test]
+fn times_are_compared_as_instants_and_written_as_gos_driver_does() {
+    let fixture = Sqlite::with_table();
+    fixture.execute(
+        "INSERT INTO task_sessions (id, task_id, metadata, started_at, updated_at) VALUES
+         ('later', 'task', NULL, '2026-08-22 09:30:00.000000002+00:00', ''),
+         ('first', 'task', CAST('{}' AS BLOB), '2026-08-22T11:30:00.000000001+02:00', '')",
+    );
+    let store = fixture.open();
+    assert_eq!(
+        find_original(&block_on(store.sessions("task")).unwrap()).session().unwrap().id,
+        "first"
+    );
+    block_on(store.set_acp_session_id("first", "x")).unwrap();
+    let pattern = "20[0-9][0-9]-[01][0-9]-[0-3][0-9] [0-2][0-9]:[0-5][0-9]:[0-5][0-9]*+00:00";
+    assert_eq!(
+        fixture.text("SELECT id FROM task_sessions WHERE updated_at GLOB ?", [pattern]),
+        "first"
+    );
+}
+
+#[test]
+fn a_read_only_store_creates_and_writes_nothing() {
+    let fixture = Sqlite::with_table();
+    assert!(block_on(SqliteStore::open_read_only(format!("{}.absent", fixture.path))).is_err());
+    let store = block_on(SqliteStore::open_read_only(&fixture.path)).unwrap();
+    assert!(
+        block_on(store.create_session("task", "session", "codex-acp"))
+            .unwrap_err()
+            .to_string()
+            .contains("readonly")
+    );
+}

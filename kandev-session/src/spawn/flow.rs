@@ -1,0 +1,93 @@
+//! One call of the tool.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{Candidates, Launch, Launcher, SpawnError, Spawned, Task, launch_profile};
+use crate::sanitize;
+
+/// The session that calls the tool. The server knows it; the agent cannot claim it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Caller {
+    /// Its task.
+    pub task_id: String,
+    /// Its id.
+    pub session_id: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Arguments {
+    prompt: Option<String>,
+    agent_profile_id: Option<String>,
+    name: Option<String>,
+    task_id: Option<String>,
+}
+
+/// Runs the tool with the arguments that the agent sent.
+pub async fn call(
+    launcher: &impl Launcher,
+    caller: &Caller,
+    arguments: &Value,
+) -> Result<Spawned, SpawnError> {
+    // A struct alone would also take a list.
+    let arguments = Map::deserialize(arguments)
+        .and_then(Arguments::deserialize)
+        .map_err(|error| SpawnError::BadRequest(sanitize(&error.to_string())))?;
+    let task_id = arguments.task_id.filter(|id| !id.is_empty());
+    let task_id = task_id.unwrap_or_else(|| caller.task_id.clone());
+    let prompt = arguments.prompt.unwrap_or_default();
+    let required =
+        [("task_id", &task_id), ("prompt", &prompt), ("sender_task_id", &caller.task_id)];
+    if let Some((name, _)) = required.into_iter().find(|(_, value)| value.is_empty()) {
+        return Err(SpawnError::Missing(name));
+    }
+
+    let target = task(launcher, &task_id).await?;
+    let is_own_task = task_id == caller.task_id;
+    if !is_own_task && task(launcher, &caller.task_id).await?.workspace_id != target.workspace_id {
+        return Err(SpawnError::OtherWorkspace(task_id));
+    }
+    let step = target.step.unwrap_or_default();
+    let mut candidates = Candidates {
+        step: step.pinned,
+        workflow_default: step.workflow_default,
+        requested: arguments.agent_profile_id.unwrap_or_default(),
+        caller: String::new(),
+        primary: target.primary_profile_id,
+    };
+    if is_own_task && candidates.requested.is_empty() && !caller.session_id.is_empty() {
+        let own = launcher.session(&caller.session_id).await?.filter(|own| own.task_id == task_id);
+        candidates.caller = own.map(|own| own.agent_profile_id).unwrap_or_default();
+    }
+    let profile = launch_profile(&candidates).ok_or(SpawnError::NoProfile)?;
+
+    let launch = Launch { task_id, prompt, profile, caller: caller.clone() };
+    let spawned = launcher.launch(&launch).await?;
+    if let Some(name) = arguments.name.as_deref().map(str::trim).filter(|name| !name.is_empty()) {
+        // The session runs, with or without its name.
+        let _ = launcher.rename(&spawned.session_id, name).await;
+    }
+    with_profile(launcher, spawned).await
+}
+
+async fn task(launcher: &impl Launcher, id: &str) -> Result<Task, SpawnError> {
+    launcher.task(id).await?.ok_or_else(|| SpawnError::UnknownTask(id.to_owned()))
+}
+
+/// A result without a profile is completed from the session's row. Our own choice would be a guess.
+async fn with_profile(
+    launcher: &impl Launcher,
+    mut spawned: Spawned,
+) -> Result<Spawned, SpawnError> {
+    if spawned.agent_profile_id.is_empty()
+        && let Ok(Some(session)) = launcher.session(&spawned.session_id).await
+    {
+        spawned.agent_profile_id = session.agent_profile_id;
+    }
+    if spawned.agent_profile_id.is_empty() {
+        return Err(SpawnError::UnknownProfile(spawned.session_id));
+    }
+    Ok(spawned)
+}

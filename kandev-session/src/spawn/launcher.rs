@@ -1,0 +1,101 @@
+//! What the tool needs from the host.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Caller, Conflict, LaunchProfile};
+
+/// A task, as far as spawning cares. An empty id means none.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Task {
+    /// The workspace that it belongs to.
+    pub workspace_id: String,
+    /// Its current step; `None` if it has none, or the step cannot be loaded.
+    pub step: Option<StepProfiles>,
+    /// The profile of its primary session.
+    pub primary_profile_id: String,
+}
+
+/// The profiles that a workflow has for one step. An empty id means none.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct StepProfiles {
+    /// The step's own `agent_profile_id`.
+    pub pinned: String,
+    /// The workflow's `agent_profile_id`; empty too if the workflow cannot be loaded.
+    pub workflow_default: String,
+}
+
+/// Where an existing session belongs, and what it runs with.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SessionProfile {
+    /// Its task.
+    pub task_id: String,
+    /// Its `agent_profile_id`.
+    pub agent_profile_id: String,
+}
+
+/// The session to start.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Launch {
+    /// The task that gets the session.
+    pub task_id: String,
+    /// The session's first prompt.
+    pub prompt: String,
+    /// The profile that won.
+    pub profile: LaunchProfile,
+    /// Who asked.
+    pub caller: Caller,
+}
+
+/// A session that was started: the launcher's result, and the tool's response.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Spawned {
+    /// Its task.
+    pub task_id: String,
+    /// Its id.
+    pub session_id: String,
+    /// Its state, normally `STARTING`.
+    pub state: String,
+    /// The `agent_profile_id` in its row. For a dynamic profile that is the dynamic one, not the
+    /// `execution_profile_id` that it was routed to.
+    pub agent_profile_id: String,
+}
+
+/// Why one of the [`Launcher`]'s calls failed.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error, Deserialize)]
+#[serde(tag = "kind", content = "detail", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum LaunchError {
+    /// The task's workspace cannot be attached.
+    #[error(transparent)]
+    Conflict(Conflict),
+    /// Anything else, an unknown profile included.
+    #[error("{0}")]
+    Failed(String),
+}
+
+/// The host's tasks and sessions.
+pub trait Launcher {
+    /// The task with this id, if there is one.
+    fn task(&self, task_id: &str) -> impl Future<Output = Result<Option<Task>, LaunchError>>;
+
+    /// The session with this id, if there is one.
+    fn session(
+        &self,
+        session_id: &str,
+    ) -> impl Future<Output = Result<Option<SessionProfile>, LaunchError>>;
+
+    /// Starts a session in the task's existing workspace, with no overrides.
+    ///
+    /// It never makes a replacement checkout: a workspace that cannot be attached is a
+    /// [`LaunchError::Conflict`]. The tool calls it at most once.
+    fn launch(&self, launch: &Launch) -> impl Future<Output = Result<Spawned, LaunchError>>;
+
+    /// Names a session that has just been launched.
+    fn rename(&self, session_id: &str, name: &str)
+    -> impl Future<Output = Result<(), LaunchError>>;
+}

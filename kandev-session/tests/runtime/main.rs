@@ -1,0 +1,11 @@
+//! The runtime's behaviour, a test for each scenario, failure and guarantee.
+#![cfg(test)]
+
+mod agent_trouble;
+mod host;
+mod model;
+mod original;
+mod persistence;
+mod scenarios;
+mod spawn;
+mod warnings;

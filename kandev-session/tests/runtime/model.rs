@@ -1,0 +1,126 @@
+//! Random tasks, against a model of the runtime that fits on a page.
+
+use kandev_acp_model::{Capabilities, Catalogue, Configuration, Field};
+use kandev_pathflow::{Analysis, EdgeKind, Policy};
+use kandev_rules::{Operation, Selection, Step};
+use kandev_session::{Outcome, Start};
+use kandev_testkit::Habit;
+use kandev_testkit::strategy::{self, Event};
+use pollster::block_on;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::json;
+
+use crate::host::{Host, refuses};
+
+struct Model {
+    list: Capabilities,
+    refused: Configuration,
+    current: Configuration,
+}
+
+impl Model {
+    /// Returns whether a field failed.
+    fn set(&mut self, values: &Configuration) -> bool {
+        let accepts = |field: &Field, value| {
+            self.list.get(field).is_some_and(|option| option.offers(value))
+                && self.refused.get(field) != Some(value)
+        };
+        let accepted: Configuration =
+            values.fields().filter(|(field, value)| accepts(field, value)).collect();
+        self.current.overlay(&accepted);
+        accepted != *values
+    }
+}
+
+fn operation(step: &Step) -> Option<&Operation> {
+    match step.rules()?.select(Catalogue::builtin(), "codex") {
+        Selection::Rule(rule) => Some(rule.operation()),
+        _ => None,
+    }
+}
+
+fn config() -> ProptestConfig {
+    ProptestConfig {
+        cases: 400,
+        rng_seed: RngSeed::Fixed(3),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
+}
+
+proptest! {
+    #![proptest_config(config())]
+
+    #[test]
+    fn the_engine_follows_the_model(
+        document in strategy::workflow(6),
+        list in strategy::capabilities(),
+        refused in strategy::settings(),
+        resets in any::<bool>(),
+        history in strategy::history(24),
+    ) {
+        let (steps, original) = (document.workflows()[0].steps(), list.current());
+        let refused: Configuration = refused.values().fields().filter(|(field, value)| original.get(field) != Some(value)).collect();
+        let habits = refused.fields().map(|(field, value)| refuses(field, value)).chain(resets.then_some(Habit::SwitchResetsOptions));
+        let host = Host::prepared("codex-acp", list.clone(), habits).started();
+        host.store.create_session("task", "other", "codex-acp");
+        let mut model = Model { list, refused, current: original.clone() };
+
+        for event in history {
+            let (outcome, has_failed): (Outcome, bool) = match &event {
+                Event::Enter(index) => {
+                    let step = index.get(steps);
+                    let calls = host.calls();
+                    let elsewhere = block_on(host.named("other").enter_step(&host.agent, step));
+                    prop_assert_eq!((elsewhere.warning.is_some(), host.calls()), (step.rules().is_some(), calls));
+                    let outcome = host.enter(step);
+                    let has_failed = match operation(step) {
+                        Some(Operation::Set(settings)) => model.set(settings.values()),
+                        Some(Operation::RestoreOriginal) => {
+                            prop_assert_eq!(serde_json::from_value::<Configuration>(host.overrides())?, original.clone());
+                            model.set(&original)
+                        }
+                        _ => false,
+                    };
+                    (outcome, has_failed)
+                }
+                Event::Choose(choice) => (block_on(host.session().choose(&host.agent, choice)), model.set(choice.values())),
+                _ => (host.restart(), false),
+            };
+            prop_assert_eq!(outcome.warning.is_some(), has_failed, "{:?}", outcome);
+            prop_assert_eq!(&host.agent.current(), &model.current);
+            prop_assert_eq!(host.snapshot(), json!(original));
+            prop_assert_eq!(host.store.metadata("other"), json!({}));
+        }
+    }
+
+    #[test]
+    fn a_task_never_arrives_changed_where_the_analysis_is_silent(
+        document in strategy::workflow(8),
+        first in any::<prop::sample::Index>(),
+        history in strategy::history(30),
+    ) {
+        let workflow = &document.workflows()[0];
+        let analysis = Analysis::new(workflow, Catalogue::builtin());
+        let host = Host::prepared("codex-acp", strategy::full_capabilities(), []);
+        let mut at = first.index(workflow.steps().len());
+        let _ = block_on(host.session().record_step(&workflow.steps()[at], Start::First));
+        let host = host.started();
+
+        for event in history {
+            let edges = analysis.edges().filter(|edge| edge.from == at && edge.kind != EdgeKind::Board);
+            let next: Vec<usize> = edges.map(|edge| edge.to).collect();
+            let (Event::Enter(index), false) = (event, next.is_empty()) else {
+                prop_assert_eq!(host.restart().warning, None);
+                continue;
+            };
+            at = *index.get(&next);
+            let step = &workflow.steps()[at];
+            if host.agent.current() != strategy::full_capabilities().current() && !step.is_pinned() && operation(step).is_none() {
+                prop_assert!(analysis.carries_into(at).any(|carry| carry.family == "codex-acp" && carry.policy == Policy::Configured));
+            }
+            prop_assert_eq!(host.enter(step).warning, None);
+        }
+    }
+}

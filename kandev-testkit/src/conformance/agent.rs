@@ -1,0 +1,79 @@
+//! The promises of [`Agent`].
+
+use kandev_acp_model::{Capabilities, Field};
+use kandev_session::{Agent, AgentError};
+
+use super::{Broken, Verdict, expect};
+
+/// Checks a transport whose agent offers at least two models, a real one or
+/// [`SimulatedAgent::serve`](crate::SimulatedAgent::serve). It sends no prompt and never the
+/// permission mode, and ends on the model that it found.
+///
+/// The transport must see the agent's list. It may acknowledge calls without one.
+pub async fn check_agent(agent: &impl Agent) -> Result<(), Broken> {
+    let (own, other) = match two_models(agent).await {
+        Ok(models) => models,
+        failure => return Broken::among([("the agent's list is known", failure.map(drop))]),
+    };
+    Broken::among([
+        ("an option can be set, and the list follows", options_are_set(agent).await),
+        ("the model can be set, and the list follows", is_set(agent, &Field::Model, &other).await),
+        ("a value that is in effect can be set again", is_set(agent, &Field::Model, &other).await),
+        ("a refusal is reported as one, and changes nothing", refusal_is_reported(agent).await),
+        ("calls work after a refusal", is_set(agent, &Field::Model, &own).await),
+    ])
+}
+
+async fn list(agent: &impl Agent) -> Verdict<Capabilities> {
+    Ok(agent.capabilities().await?.ok_or("`capabilities` gave no list")?)
+}
+
+async fn two_models(agent: &impl Agent) -> Verdict<(String, String)> {
+    let list = list(agent).await?;
+    let model = list.model().ok_or("the list has no model")?;
+    let other = model.choices.iter().find(|choice| choice.value != model.current_value);
+    Ok((model.current_value.clone(), other.ok_or("the list has no second model")?.value.clone()))
+}
+
+async fn is_set(agent: &impl Agent, field: &Field, value: &str) -> Verdict {
+    let reply = agent.set(field, value).await?;
+    let after = list(agent).await?;
+    expect(&format!("`{}` afterwards", field.name()), after.value(field), Some(value))?;
+    match reply {
+        Some(reply) => expect(
+            "the values in the reply, which is the complete list",
+            reply.current(),
+            after.current(),
+        ),
+        None => Ok(()),
+    }
+}
+
+async fn options_are_set(agent: &impl Agent) -> Verdict {
+    let list = list(agent).await?;
+    for option in list
+        .other_options()
+        .filter(|option| !option.is_mode() && option.offers(&option.current_value))
+    {
+        let other = option
+            .choices
+            .iter()
+            .map(|choice| &choice.value)
+            .find(|&value| *value != option.current_value);
+        for value in other.into_iter().chain([&option.current_value]) {
+            is_set(agent, &Field::option(&option.id), value).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn refusal_is_reported(agent: &impl Agent) -> Verdict {
+    let before = list(agent).await?.current();
+    match agent.set(&Field::option("no such option"), "value").await {
+        Err(AgentError::Refused(_)) => {
+            expect("the values afterwards", list(agent).await?.current(), before)
+        }
+        Err(other) => Err(format!("an unknown option gave {other:?}").into()),
+        Ok(_) => Err("setting an unknown option succeeded".into()),
+    }
+}

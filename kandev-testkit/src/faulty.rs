@@ -1,0 +1,65 @@
+//! A store that fails on cue.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use kandev_acp_model::Configuration;
+use kandev_session::{Patch, SessionRecord, Store, StoreError};
+
+use crate::Moment;
+
+/// Wraps a [`Store`], counts its calls, and fails one of them.
+#[derive(Debug)]
+pub struct FaultyStore<S> {
+    inner: S,
+    fault: Option<(usize, Moment)>,
+    calls: AtomicUsize,
+}
+
+impl<S: Store> FaultyStore<S> {
+    /// A wrapper that only counts.
+    pub fn new(inner: S) -> Self {
+        Self { inner, fault: None, calls: AtomicUsize::new(0) }
+    }
+
+    /// This wrapper, failing the call with this number. Reads and writes count alike, from 0.
+    #[must_use]
+    pub fn failing(self, call: usize, moment: Moment) -> Self {
+        Self { fault: Some((call, moment)), ..self }
+    }
+
+    /// How many calls there have been.
+    pub fn calls(&self) -> usize {
+        self.calls.load(Ordering::Relaxed)
+    }
+
+    async fn pass<T, F>(&self, call: impl FnOnce() -> F) -> Result<T, StoreError>
+    where
+        F: Future<Output = Result<T, StoreError>>,
+    {
+        let number = self.calls.fetch_add(1, Ordering::Relaxed);
+        match self.fault.filter(|&(faulty, _)| faulty == number) {
+            None => return call().await,
+            Some((_, Moment::After)) => drop(call().await?),
+            Some((_, Moment::Before)) => {}
+        }
+        Err(StoreError::backend(format!("injected failure of call {number}")))
+    }
+}
+
+impl<S: Store> Store for FaultyStore<S> {
+    async fn sessions(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
+        self.pass(|| self.inner.sessions(task_id)).await
+    }
+
+    async fn patch(&self, session_id: &str, patch: &Patch) -> Result<(), StoreError> {
+        self.pass(|| self.inner.patch(session_id, patch)).await
+    }
+
+    async fn write_snapshot(
+        &self,
+        session_id: &str,
+        snapshot: &Configuration,
+    ) -> Result<bool, StoreError> {
+        self.pass(|| self.inner.write_snapshot(session_id, snapshot)).await
+    }
+}

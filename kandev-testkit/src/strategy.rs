@@ -1,0 +1,141 @@
+//! [proptest] strategies. They draw on one small vocabulary, so that rules, capabilities and choices
+//! meet each other, and they shrink towards fewer steps, no rule and the first name.
+//!
+//! ```
+//! use kandev_rules::Rule;
+//! use kandev_testkit::strategy;
+//! use proptest::prelude::*;
+//!
+//! proptest!(|(rule in strategy::invalid_rule())| {
+//!     prop_assert!(serde_json::from_value::<Rule>(rule).is_err());
+//! });
+//! ```
+
+use kandev_acp_model::{Capabilities, Configuration, SelectOption};
+use kandev_rules::{Document, Operation, Rule, Settings};
+use proptest::collection::{btree_map, vec};
+use proptest::prelude::*;
+use proptest::sample::{Index, select, subsequence};
+use proptest::{option, prop_oneof};
+use serde_json::{Value, json};
+
+const AGENT_NAMES: [&str; 3] = ["codex", "claude", "grok-acp"];
+const MODELS: [&str; 3] = ["sol", "luna", "terra"];
+const OPTIONS: [&str; 2] = ["effort", "speed"];
+const VALUES: [&str; 3] = ["low", "high", "max"];
+
+/// Something that happens to a task.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Event {
+    /// It enters a step: pick one with [`Index::index`], from all steps or from those in reach.
+    Enter(Index),
+    /// Its agent's process is replaced.
+    Restart,
+    /// A person chooses these in the chat selector.
+    Choose(Settings),
+}
+
+/// What a `set` or a person may ask for.
+pub fn settings() -> impl Strategy<Value = Settings> {
+    let options = btree_map(select(&OPTIONS[..]), select(&VALUES[..]), 0..=OPTIONS.len());
+    (option::weighted(0.7, select(&MODELS[..])), options).prop_filter_map(
+        "nothing to set",
+        |(model, options)| {
+            let with_model =
+                model.into_iter().fold(Configuration::new(), Configuration::with_model);
+            Settings::new(
+                &options
+                    .into_iter()
+                    .fold(with_model, |values, (id, value)| values.with_option(id, value)),
+            )
+            .ok()
+        },
+    )
+}
+
+fn operation() -> impl Strategy<Value = Operation> {
+    prop_oneof![1 => Just(Operation::Keep), 2 => Just(Operation::RestoreOriginal), 3 => settings().prop_map(Operation::Set)]
+}
+
+/// A valid rule for `codex`, `claude` or `grok-acp`.
+pub fn rule() -> impl Strategy<Value = Rule> {
+    (select(&AGENT_NAMES[..]), operation())
+        .prop_filter_map("a blank name", |(name, operation)| Rule::new(name, operation).ok())
+}
+
+/// A valid rule's JSON with one thing made wrong, so that Kandev rejects it.
+pub fn invalid_rule() -> impl Strategy<Value = Value> {
+    let flaws = vec![
+        json!({"agent_name": " "}),
+        json!({"agent_name": 7}),
+        json!({"operation": "restore"}),
+        json!({"operation": null}),
+        json!({"model": 5.6}),
+        json!({"config_options": []}),
+        json!({"config_options": {"effort": ""}}),
+        json!({"config_options": {"fast": true}}),
+        json!({"operation": "keep", "model": ""}),
+        json!({"operation": "set", "model": " ", "config_options": {}}),
+    ];
+    (rule(), select(flaws)).prop_map(|(rule, flaw)| {
+        let mut rule = json!(rule);
+        for (key, value) in flaw.as_object().into_iter().flatten() {
+            rule[key] = value.clone();
+        }
+        rule
+    })
+}
+
+/// A valid export of one workflow with one to `most_steps` steps: rules, pinned profiles, and moves in
+/// both directions, which make cycles and joins.
+pub fn workflow(most_steps: usize) -> impl Strategy<Value = Document> {
+    // A target is a distance, so that it stays valid when shrinking takes steps away.
+    let moves = vec(prop_oneof![2 => Just(1), 1 => 0..most_steps.max(1)], 0..=2);
+    let step = (vec(rule(), 0..=3), moves, proptest::bool::weighted(0.1));
+    vec(step, 1..=most_steps.max(1)).prop_filter_map("an invalid workflow", |steps| {
+        let count = steps.len();
+        let steps = steps.into_iter().enumerate().map(|(position, (mut rules, moves, is_pinned))| {
+            let to_move = |distance: &usize| match distance {
+                1 => json!({"type": "move_to_next"}),
+                _ => json!({"type": "move_to_step", "config": {"step_position": (position + distance) % count}}),
+            };
+            let moves: Value = moves.iter().map(to_move).collect();
+            let mut step = json!({"name": format!("Step {position}"), "position": position, "events": {"on_turn_complete": moves}});
+            rules.sort_by(|a, b| a.agent_name().cmp(b.agent_name()));
+            rules.dedup_by(|a, b| a.agent_name() == b.agent_name());
+            if is_pinned {
+                step["agent_profile"] = json!({"agent_name": "Gemini"});
+            } else if !rules.is_empty() {
+                step["events"]["on_enter"] = json!([{"type": "configure_session", "config": {"rules": rules}}]);
+            }
+            step
+        });
+        let workflow = json!({"name": "Generated", "steps": steps.collect::<Value>()});
+        Document::read_value(&json!({"version": 1, "type": "kandev_workflow", "workflows": [workflow]})).into_valid().ok()
+    })
+}
+
+/// A list that offers every value that the other strategies name, each field at its first.
+pub fn full_capabilities() -> Capabilities {
+    let options = OPTIONS.map(|id| SelectOption::new(id, VALUES[0], VALUES));
+    [SelectOption::new("model", MODELS[0], MODELS)].into_iter().chain(options).collect()
+}
+
+/// A list with a model that may lack any of the other models, options and values.
+pub fn capabilities() -> impl Strategy<Value = Capabilities> {
+    let select_of = |id: &'static str, values: &'static [&'static str]| {
+        (subsequence(values, 1..=values.len()), any::<Index>())
+            .prop_map(move |(values, current)| SelectOption::new(id, *current.get(&values), values))
+    };
+    let options = OPTIONS.map(|id| option::weighted(0.8, select_of(id, &VALUES)));
+    (select_of("model", &MODELS), options).prop_map(|(model, options)| {
+        [model].into_iter().chain(options.into_iter().flatten()).collect()
+    })
+}
+
+/// Up to `most_events` things that happen to one task.
+pub fn history(most_events: usize) -> impl Strategy<Value = Vec<Event>> {
+    let event = prop_oneof![1 => Just(Event::Restart), 5 => any::<Index>().prop_map(Event::Enter), 1 => settings().prop_map(Event::Choose)];
+    vec(event, 0..=most_events)
+}

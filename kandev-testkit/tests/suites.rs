@@ -1,0 +1,151 @@
+//! The suites pass what is right, and name the promise that a flawed implementation breaks.
+#![cfg(test)]
+
+use std::time::Duration;
+
+use kandev_acp_model::{Capabilities, Configuration, Field};
+use kandev_rules::Rule;
+use kandev_session::{Agent, AgentError, Patch, SNAPSHOT_KEY, SessionRecord, Store, StoreError};
+use kandev_testkit::conformance::{StoreFixture, check_agent, check_store};
+use kandev_testkit::{Habit, MemoryStore, SimulatedAgent, strategy};
+use pollster::block_on;
+use proptest::prelude::*;
+use proptest::test_runner::{RngSeed, TestError, TestRunner};
+use serde_json::json;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Flaw {
+    ReadsThenWrites,
+    OverwritesSnapshot,
+    DropsOtherKeys,
+}
+
+#[derive(Clone)]
+struct Flawed(MemoryStore, Flaw);
+
+impl Store for Flawed {
+    async fn sessions(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
+        self.0.sessions(task_id).await
+    }
+
+    async fn patch(&self, id: &str, patch: &Patch) -> Result<(), StoreError> {
+        self.0.patch(id, patch).await?;
+        let mut metadata = self.0.metadata(id);
+        match (self.1, metadata.as_object_mut()) {
+            (Flaw::ReadsThenWrites, _) => std::thread::sleep(Duration::from_millis(1)),
+            (Flaw::DropsOtherKeys, Some(keys)) if keys.contains_key("origin") => {
+                keys.retain(|key, _| key.starts_with("runtime_config"))
+            }
+            _ => return Ok(()),
+        }
+        self.0.set_metadata(id, metadata);
+        Ok(())
+    }
+
+    async fn write_snapshot(&self, id: &str, snapshot: &Configuration) -> Result<bool, StoreError> {
+        let is_written = self.0.write_snapshot(id, snapshot).await?;
+        if self.1 == Flaw::OverwritesSnapshot {
+            let mut metadata = self.0.metadata(id);
+            metadata[SNAPSHOT_KEY] = json!(snapshot);
+            self.0.set_metadata(id, metadata);
+        }
+        Ok(is_written)
+    }
+}
+
+impl StoreFixture for Flawed {
+    type Store = Self;
+
+    fn open(&self) -> Self {
+        self.clone()
+    }
+
+    fn insert(&self, task_id: &str, session_id: &str, metadata: &str) {
+        self.0.insert(task_id, session_id, metadata);
+    }
+
+    fn metadata(&self, session_id: &str) -> String {
+        StoreFixture::metadata(&self.0, session_id)
+    }
+}
+
+#[test]
+fn the_memory_store_conforms() {
+    check_store(&MemoryStore::new()).unwrap();
+}
+
+#[test]
+fn a_flawed_store_is_told_which_promise_it_breaks() {
+    let flaws = [
+        (Flaw::ReadsThenWrites, "concurrent patches lose no update"),
+        (Flaw::OverwritesSnapshot, "the snapshot is written once"),
+        (Flaw::DropsOtherKeys, "other keys of the metadata stay as they are"),
+    ];
+    for (flaw, promise) in flaws {
+        let message = check_store(&Flawed(MemoryStore::new(), flaw)).unwrap_err().to_string();
+        assert!(message.starts_with(&format!("broken promise: {promise}\n")), "{message}");
+    }
+}
+
+#[test]
+fn the_simulated_agent_conforms_with_or_without_lists() {
+    let agent = SimulatedAgent::new(strategy::full_capabilities());
+    block_on(check_agent(&agent)).unwrap();
+    block_on(check_agent(&agent.with(Habit::AcknowledgesWithoutList))).unwrap();
+}
+
+#[test]
+fn a_transport_that_swallows_refusals_is_told_so() {
+    struct Swallowing(SimulatedAgent);
+    impl Agent for Swallowing {
+        async fn capabilities(&self) -> Result<Option<Capabilities>, AgentError> {
+            self.0.capabilities().await
+        }
+        async fn set(
+            &self,
+            field: &Field,
+            value: &str,
+        ) -> Result<Option<Capabilities>, AgentError> {
+            self.0.set(field, value).await.or(Ok(None))
+        }
+    }
+    let broken =
+        block_on(check_agent(&Swallowing(SimulatedAgent::new(strategy::full_capabilities()))))
+            .unwrap_err();
+    assert!(broken.promises().eq(["a refusal is reported as one, and changes nothing"]));
+}
+
+fn runner() -> TestRunner {
+    TestRunner::new(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })
+}
+
+#[test]
+fn valid_rules_are_read_and_invalid_ones_are_not() {
+    let check = |(valid, invalid): (Rule, _)| {
+        prop_assert_eq!(serde_json::from_value::<Rule>(json!(valid))?, valid);
+        prop_assert!(serde_json::from_value::<Rule>(invalid).is_err());
+        Ok(())
+    };
+    runner().run(&(strategy::rule(), strategy::invalid_rule()), check).unwrap();
+}
+
+#[test]
+fn a_workflow_shrinks_to_the_one_rule_that_matters() {
+    let has_no_set = |document| {
+        prop_assert!(!json!(document).to_string().contains(r#""set""#));
+        Ok(())
+    };
+    let Err(TestError::Fail(_, smallest)) = runner().run(&strategy::workflow(20), has_no_set)
+    else {
+        panic!("no workflow had a `set`");
+    };
+    let steps = smallest.workflows()[0].steps();
+    assert_eq!(
+        (steps.len(), steps[0].rules().unwrap().as_slice().len(), steps[0].moves().len()),
+        (1, 1, 0)
+    );
+}
