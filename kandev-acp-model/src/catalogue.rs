@@ -127,8 +127,11 @@ impl Catalogue {
 
 impl FromIterator<Family> for Catalogue {
     fn from_iter<I: IntoIterator<Item = Family>>(families: I) -> Self {
-        let mut catalogue =
-            Self { families: Vec::new(), by_id: HashMap::default(), by_lowercase_name: HashMap::default() };
+        let mut catalogue = Self {
+            families: Vec::new(),
+            by_id: HashMap::default(),
+            by_lowercase_name: HashMap::default(),
+        };
         for family in families {
             if catalogue.by_id.contains_key(&family.id) {
                 continue;

@@ -95,7 +95,10 @@ impl<'de> Visitor<'de> for &mut Builder {
     }
 
     fn visit_str<E>(self, value: &str) -> Result<(), E> {
-        self.scalar(Kind::Text, format::word(value).map_or_else(|| value.into(), SmolStr::new_static))
+        self.scalar(
+            Kind::Text,
+            format::word(value).map_or_else(|| value.into(), SmolStr::new_static),
+        )
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {

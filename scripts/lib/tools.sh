@@ -1,0 +1,53 @@
+# shellcheck shell=bash
+# Finds or installs what the suites need. Source it from the top of the repository.
+# Downloads go to a cache outside the checkout, so that clones share them.
+
+tools="${XDG_CACHE_HOME:-$HOME/.cache}/kandev-workflow"
+mkdir -p "$tools"
+
+fail() {
+  echo "error: $*" >&2
+  exit 1
+}
+
+# apt_install PACKAGE…
+apt_install() {
+  command -v apt-get >/dev/null || return 1
+  local as_root=()
+  [ "$(id -u)" = 0 ] || as_root=(sudo -n)
+  echo "installing $*" >&2
+  "${as_root[@]}" apt-get update -qq >&2 &&
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+}
+
+# conda_bin NAME PACKAGE…: prints the folder with the programs of these conda-forge packages.
+conda_bin() {
+  local prefix="$tools/$1" conda
+  shift
+  if [ ! -e "$prefix/.complete" ]; then
+    conda=$(command -v micromamba || command -v mamba || command -v conda) ||
+      fail "install $* yourself, or micromamba to have it fetched from conda-forge"
+    echo "installing $* from conda-forge" >&2
+    rm -rf "$prefix"
+    "$conda" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2 ||
+      fail "cannot install $* from conda-forge"
+    touch "$prefix/.complete"
+  fi
+  echo "$prefix/bin"
+}
+
+# need PROGRAM [PACKAGE]: puts it on the path, from Debian or else from conda-forge.
+need() {
+  local bin
+  command -v "$1" >/dev/null || apt_install "${2:-$1}" || {
+    bin=$(conda_bin "$1" "${2:-$1}") && PATH="$PATH:$bin"
+  }
+}
+
+# need_node MAJOR: puts Node.js of at least this version first on the path.
+need_node() {
+  local bin
+  node -e "process.exit(Number(parseInt(process.versions.node) < $1))" 2>/dev/null || {
+    bin=$(conda_bin node-22 nodejs=22) && PATH="$bin:$PATH"
+  }
+}
