@@ -108,6 +108,11 @@ impl Catalogue {
         &self.families
     }
 
+    /// The id that a name resolves to; for an ambiguous name, the name.
+    pub fn family_id<'a>(&'a self, name: &'a str) -> &'a str {
+        self.resolve(name).id().unwrap_or(name)
+    }
+
     /// Resolves a name as Kandev does: trimmed, an exact id wins; otherwise every family whose id,
     /// display name or long name equals it, ignoring case, is a candidate.
     pub fn resolve<'a>(&'a self, name: &'a str) -> Resolution<'a> {

@@ -208,6 +208,23 @@ pub struct Probe {
     pub options_depend_on_model: bool,
 }
 
+impl From<Capabilities> for Probe {
+    fn from(capabilities: Capabilities) -> Self {
+        Self { capabilities, ..Self::default() }
+    }
+}
+
+/// Takes a reply as [`Probe::from_reply`] does, or a bare `configOptions` list.
+impl<'de> Deserialize<'de> for Probe {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Value::deserialize(deserializer)? {
+            Value::Array(options) => read_options(&options).map(Self::from),
+            reply => Self::from_reply(&reply),
+        }
+        .map_err(serde::de::Error::custom)
+    }
+}
+
 impl Probe {
     /// Reads an agent's `model_config` from `GET /agents/available`, or the reply to
     /// `POST /agent-models/<agent id>/resolve`.

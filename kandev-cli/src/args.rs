@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use kandev_lint::Lint;
 use kandev_testkit::Habit;
 
 use crate::database::Address;
@@ -25,6 +26,12 @@ pub struct Arguments {
 pub enum Command {
     /// Report errors, and where changed settings carry forward
     Check(Check),
+    /// Resolve carry-forward warnings in a file, keeping its comments and layout
+    Fix(Fix),
+    /// Show which model and options each step may run with, and from where
+    Explain(Explain),
+    /// Print a workflow as a Mermaid flowchart, coloured by state
+    Graph(Selected),
     /// Take one task through a workflow and show its settings at each step
     Run(Run),
     /// Print what a real agent offers, for --capabilities
@@ -39,6 +46,11 @@ pub enum Command {
         #[arg(value_enum, default_value = "export")]
         kind: SchemaKind,
     },
+    /// Print a script that completes this command in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Debug, Args)]
@@ -48,10 +60,61 @@ pub struct Check {
     pub paths: Vec<PathBuf>,
     /// How to print findings
     #[arg(long, value_enum, default_value = "text")]
-    pub format: Format,
+    pub format: FindingFormat,
     /// Exit with 1 on a warning too; notes never fail
     #[arg(long)]
     pub deny_warnings: bool,
+    /// Also check models and options against what `probe` printed; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub capabilities: Vec<PathBuf>,
+    /// Silence the warnings or notes with this code; may be repeated
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    pub allow: Vec<Lint>,
+    /// Pass over named files that are not Kandev workflows, as in a folder
+    #[arg(long)]
+    pub only_workflows: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Fix {
+    /// The workflow file; with -, standard input is fixed to standard output
+    pub file: PathBuf,
+    /// The rule to add
+    #[arg(long, value_enum)]
+    pub with: With,
+    /// Only in this step, where it resolves a carry-on-board note too
+    #[arg(long, value_name = "NAME")]
+    pub step: Option<String>,
+    /// Only for this agent family
+    #[arg(long, value_name = "NAME")]
+    pub family: Option<String>,
+    /// Print the change, and leave the file as it is
+    #[arg(long)]
+    pub diff: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Selected {
+    /// The workflow file, or - for standard input
+    pub file: PathBuf,
+    /// Only this agent family [default: each that a rule names]
+    #[arg(long, value_name = "NAME")]
+    pub family: Option<String>,
+    /// The workflow to use [default: the file's first]
+    #[arg(long, value_name = "NAME")]
+    pub workflow: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct Explain {
+    #[command(flatten)]
+    pub selected: Selected,
+    /// Only this step, in full, with the way by which changed settings reach it
+    #[arg(long, value_name = "NAME")]
+    pub step: Option<String>,
+    /// How to print the result
+    #[arg(long, value_enum, default_value = "text")]
+    pub format: Format,
 }
 
 #[derive(Debug, Args)]
@@ -146,6 +209,26 @@ fn habit(text: &str) -> Result<Habit, serde_json::Error> {
 pub enum Format {
     Text,
     Json,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum FindingFormat {
+    /// As a compiler prints them
+    Text,
+    /// For programs
+    Json,
+    /// Annotations in GitHub Actions
+    Github,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub enum With {
+    /// Accept the settings that arrive
+    Keep,
+    /// Return to the session's original settings
+    Restore,
 }
 
 #[derive(Debug, Clone, Copy, ValueEnum)]

@@ -3,23 +3,34 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use kandev_lint::{Checker, Finding, render};
+use kandev_lint::{Checker, render};
 use kandev_rules::{Document, Severity};
+use serde_json::Value;
 
-use crate::args::{Check, Format};
+use crate::args::{Check, FindingFormat as Format};
 use crate::error::{Error, Exit};
 use crate::input;
 use crate::output::{Output, style_of};
 
 /// Nobody reads more of one file, and drawing them is slow.
 const MOST_SHOWN: usize = 10_000;
+/// GitHub takes no larger SARIF run.
+const MOST_IN_SARIF: usize = 25_000;
 
 pub fn execute(arguments: &Check, output: &mut Output) -> Result<Exit, Error> {
+    let mut checker = arguments.allow.iter().copied().fold(Checker::default(), Checker::allowing);
+    for file in &arguments.capabilities {
+        checker = input::capabilities(file)?
+            .into_iter()
+            .fold(checker, |checker, (family, list)| checker.with_capabilities(&family, list));
+    }
     let mut run = Run {
+        checker,
         format: arguments.format,
         output,
         files: 0,
         severities: Vec::new(),
+        sarif: Vec::new(),
         exit: Exit::Success,
     };
     if run.format == Format::Json {
@@ -27,7 +38,7 @@ pub fn execute(arguments: &Check, output: &mut Output) -> Result<Exit, Error> {
     }
     for path in &arguments.paths {
         if !path.is_dir() {
-            run.file(path, Origin::Named)?;
+            run.file(path, if arguments.only_workflows { Origin::Found } else { Origin::Named })?;
             continue;
         }
         for found in input::search(path) {
@@ -51,10 +62,12 @@ enum Origin {
 }
 
 struct Run<'a> {
+    checker: Checker<'a>,
     format: Format,
     output: &'a mut Output,
     files: usize,
     severities: Vec<Severity>,
+    sarif: Vec<Value>,
     exit: Exit,
 }
 
@@ -72,8 +85,8 @@ impl Run<'_> {
             return Ok(());
         }
         self.files += 1;
-        let style = style_of(&io::stdout());
-        for (index, finding) in Checker::default().check(&reading).into_iter().enumerate() {
+        let (style, file) = (style_of(&io::stdout()), &input.name);
+        for (index, finding) in self.checker.check(&reading).into_iter().enumerate() {
             match self.format {
                 _ if self.output.is_closed() => {}
                 Format::Text if index > MOST_SHOWN => {}
@@ -84,41 +97,45 @@ impl Run<'_> {
                 Format::Text => writeln!(
                     self.output,
                     "{}\n",
-                    render::text(&finding, &input.name, reading.text(), style)
+                    render::text(&finding, file, reading.text(), style)
                 )?,
-                Format::Json => self.json(&finding, &input.name)?,
+                Format::Json => self
+                    .output
+                    .json_item(self.severities.len(), &render::in_file(&finding, file))?,
+                Format::Github => writeln!(self.output, "{}", render::github(&finding, file))?,
+                Format::Sarif if self.sarif.len() == MOST_IN_SARIF => {}
+                Format::Sarif => self.sarif.push(render::sarif_result(&finding, file)),
             }
             self.severities.push(finding.severity);
         }
         Ok(())
     }
 
-    fn json(&mut self, finding: &Finding, file: &str) -> io::Result<()> {
-        write!(self.output, "{}\n  ", if self.severities.is_empty() { "" } else { "," })?;
-        Ok(serde_json::to_writer(&mut *self.output, &render::in_file(finding, file))?)
-    }
-
     fn finish(&mut self) -> io::Result<()> {
-        if self.format == Format::Json {
-            return writeln!(
-                self.output,
-                "{}]}}",
-                if self.severities.is_empty() { "" } else { "\n" }
-            );
+        match self.format {
+            Format::Json => {
+                writeln!(self.output, "{}]}}", if self.severities.is_empty() { "" } else { "\n" })
+            }
+            Format::Sarif => self.output.json(&render::sarif_log(std::mem::take(&mut self.sarif))),
+            Format::Text | Format::Github => {
+                let counted = |count: usize, noun: &str| {
+                    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+                };
+                let kinds = [
+                    (Severity::Error, "error"),
+                    (Severity::Warning, "warning"),
+                    (Severity::Note, "note"),
+                ];
+                let counts = kinds.map(|(kind, noun)| {
+                    counted(self.severities.iter().filter(|&&own| own == kind).count(), noun)
+                });
+                writeln!(
+                    self.output,
+                    "{} checked: {}",
+                    counted(self.files, "workflow file"),
+                    counts.join(", ")
+                )
+            }
         }
-        let counted = |count: usize, noun: &str| {
-            format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-        };
-        let kinds =
-            [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Note, "note")];
-        let counts = kinds.map(|(kind, noun)| {
-            counted(self.severities.iter().filter(|&&own| own == kind).count(), noun)
-        });
-        writeln!(
-            self.output,
-            "{} checked: {}",
-            counted(self.files, "workflow file"),
-            counts.join(", ")
-        )
     }
 }

@@ -1,14 +1,9 @@
 //! The `--db` argument.
 
-use kandev_host::{PostgresStore, SqliteStore};
+use kandev_host::{AnyStore, PostgresStore, SqliteStore};
 use kandev_session::StoreError;
 
 use crate::error::Error;
-
-pub enum Opened {
-    Sqlite(SqliteStore),
-    Postgres(PostgresStore),
-}
 
 #[derive(Clone, Copy)]
 pub enum Access {
@@ -35,16 +30,18 @@ impl Address {
             || self.0.split(' ').any(is_key)
     }
 
-    pub async fn open(&self, access: Access) -> Result<Opened, Error> {
+    pub async fn open(&self, access: Access) -> Result<AnyStore, Error> {
         let opened = match (self.is_postgres(), access) {
             (true, Access::Read) => {
-                PostgresStore::connect_read_only(&self.0).await.map(Opened::Postgres)
+                PostgresStore::connect_read_only(&self.0).await.map(AnyStore::Postgres)
             }
-            (true, Access::Write) => PostgresStore::connect(&self.0).await.map(Opened::Postgres),
+            (true, Access::Write) => PostgresStore::connect(&self.0).await.map(AnyStore::Postgres),
             // SQLite would take an empty name for a database that vanishes.
             _ if self.0.is_empty() || self.0.contains("://") => return Err(Error::NotADatabase),
-            (false, Access::Read) => SqliteStore::open_read_only(&self.0).await.map(Opened::Sqlite),
-            (false, Access::Write) => SqliteStore::open(&self.0).await.map(Opened::Sqlite),
+            (false, Access::Read) => {
+                SqliteStore::open_read_only(&self.0).await.map(AnyStore::Sqlite)
+            }
+            (false, Access::Write) => SqliteStore::open(&self.0).await.map(AnyStore::Sqlite),
         };
         opened.map_err(|cause| self.failed(cause))
     }

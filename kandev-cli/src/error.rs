@@ -28,6 +28,8 @@ impl From<Exit> for ExitCode {
 pub enum Error {
     #[error("cannot read {file}: {cause}")]
     Read { file: String, cause: io::Error },
+    #[error("cannot write {file}: {cause}")]
+    Save { file: String, cause: io::Error },
     #[error("cannot search a folder: {0}")]
     Search(#[from] ignore::Error),
     #[error("cannot write the output: {0}")]

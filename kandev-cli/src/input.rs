@@ -72,5 +72,5 @@ pub fn offered_by<'a>(
 }
 
 pub fn family_id(name: &str) -> &str {
-    Catalogue::builtin().resolve(name).id().unwrap_or(name)
+    Catalogue::builtin().family_id(name)
 }

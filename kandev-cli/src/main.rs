@@ -5,16 +5,19 @@ mod args;
 mod check;
 mod database;
 mod error;
+mod explain;
+mod fix;
 mod input;
 mod interrupt;
 mod output;
 mod run;
+mod select;
 mod session;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use kandev_rules::schema;
 
 use args::{Arguments, Command, SchemaKind};
@@ -41,6 +44,13 @@ fn main() -> ExitCode {
 fn execute(command: Command, output: &mut Output) -> Result<Exit, Error> {
     match command {
         Command::Check(arguments) => check::execute(&arguments, output),
+        Command::Fix(arguments) => fix::execute(&arguments, output),
+        Command::Explain(arguments) => explain::table(&arguments, output),
+        Command::Graph(arguments) => explain::graph(&arguments, output),
+        Command::Completions { shell } => {
+            clap_complete::generate(shell, &mut Arguments::command(), "kandev-workflow", output);
+            Ok(Exit::Success)
+        }
         Command::Run(arguments) => run::execute(&arguments, output),
         Command::Probe(arguments) => {
             interrupt::run(async |_| agent::probe(&arguments, output).await)

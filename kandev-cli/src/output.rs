@@ -28,6 +28,12 @@ impl Output {
         writeln!(self)
     }
 
+    /// One item of a JSON list that is written as it grows, on a line of its own.
+    pub fn json_item(&mut self, index: usize, item: &impl Serialize) -> io::Result<()> {
+        write!(self, "{}\n  ", if index == 0 { "" } else { "," })?;
+        Ok(serde_json::to_writer(self, item)?)
+    }
+
     pub fn flush(&mut self) -> io::Result<()> {
         Write::flush(self)
     }
@@ -67,4 +73,9 @@ pub fn configuration_json(values: &Configuration) -> Value {
 
 pub fn configuration_text(values: &Configuration) -> String {
     if values.is_empty() { "(none)".to_owned() } else { values.to_string() }
+}
+
+/// One very long name doesn't widen the whole table.
+pub fn column_width<'a>(names: impl Iterator<Item = &'a str>) -> usize {
+    names.map(|name| name.chars().count()).max().unwrap_or(0).min(32)
 }

@@ -7,15 +7,12 @@ use kandev_session::{SessionRecord, Store, find_original};
 use serde_json::{Value, json};
 
 use crate::args::{Format, Session};
-use crate::database::{Access, Opened};
+use crate::database::Access;
 use crate::error::{Error, Exit};
 use crate::output::{Output, configuration_json, configuration_text};
 
 pub async fn execute(arguments: &Session, output: &mut Output) -> Result<Exit, Error> {
-    let sessions = match arguments.db.open(Access::Read).await? {
-        Opened::Sqlite(store) => store.sessions(&arguments.task).await,
-        Opened::Postgres(store) => store.sessions(&arguments.task).await,
-    };
+    let sessions = arguments.db.open(Access::Read).await?.sessions(&arguments.task).await;
     let mut sessions = sessions.map_err(|cause| arguments.db.failed(cause))?;
     if sessions.is_empty() {
         return Err(Error::UnknownTask(arguments.task.clone()));

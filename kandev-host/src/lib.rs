@@ -6,7 +6,7 @@
 //! | `postgres` | `PostgresStore`, on a pool of ours or the host's |
 //! | `acp` | the module `acp`: an adapter for the host's connection, and a launcher on stdio |
 //!
-//! Both stores work on Kandev's `task_sessions` table as it is. They add no column, and change only
+//! With both, `AnyStore` holds either. Both stores work on Kandev's `task_sessions` table as it is. They add no column, and change only
 //! `updated_at` and their own keys in `metadata`.
 //!
 //! ```
@@ -28,6 +28,8 @@
 
 #[cfg(feature = "acp")]
 pub mod acp;
+#[cfg(all(feature = "postgres", feature = "sqlite"))]
+mod any;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod database;
 #[cfg(feature = "postgres")]
@@ -35,6 +37,8 @@ mod postgres;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
+#[cfg(all(feature = "postgres", feature = "sqlite"))]
+pub use any::AnyStore;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 pub use database::Database;
 /// The pool's crate, in the version that [`PostgresStore::from_pool`] takes.

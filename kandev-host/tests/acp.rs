@@ -39,7 +39,7 @@ fn connect(
             .send_request(UntypedMessage::new("session/new", json!({}))?)
             .block_task()
             .await?;
-        let session = AcpSession::new(connection.clone(), "session-1", &reply, timeout).unwrap();
+        let session = AcpSession::new(connection.clone(), "session-1", &reply, timeout);
         test(slot.get_or_init(|| session), &connection).await;
         Ok(())
     };
@@ -152,5 +152,33 @@ fn an_agent_with_no_way_to_set_a_model_refuses() {
             session.set(&Field::Model, "luna").await,
             Err(AgentError::Refused("method not found".into()))
         );
+    });
+}
+
+#[test]
+fn a_missing_login_is_no_refusal_of_the_value() {
+    let error = AgentError::Unavailable("log in".into());
+    connect(
+        strategy::full_capabilities(),
+        &first_call_fails(error.clone()),
+        PATIENT,
+        async |session, _| {
+            assert_eq!(session.set(&Field::Model, "luna").await, Err(error));
+        },
+    );
+}
+
+#[test]
+fn one_unreadable_option_does_not_hide_the_others() {
+    connect(Capabilities::default(), &[], PATIENT, async |_, connection| {
+        let list = |options| {
+            AcpSession::new(connection.clone(), "id", &json!({"configOptions": options}), PATIENT)
+        };
+        let options = json!([{"id": "odd", "type": "select", "currentValue": null}, {"id": "model", "type": "select", "currentValue": "sol"}]);
+        assert_eq!(
+            list(options).capabilities().await.unwrap().unwrap().current().to_string(),
+            "model=sol"
+        );
+        assert!(matches!(list(json!(7)).capabilities().await, Err(AgentError::Unreadable(_))));
     });
 }

@@ -1,16 +1,21 @@
 //! Runs every check.
 
-use kandev_acp_model::Catalogue;
+use std::collections::BTreeMap;
+
+use kandev_acp_model::{Capabilities, Catalogue};
 use kandev_pathflow::{Analysis, Policy};
 use kandev_rules::{Document, Reading};
 
-use crate::Finding;
-use crate::checks::{Findings, Subject, carry_forward, problems};
+use crate::checks::{self, Findings, Subject, carry_forward, partial_carry, problems, unknown_key};
+use crate::{Finding, Lint};
 
-/// Checks documents. The default knows Kandev's built-in agents.
+/// Checks documents. The default knows Kandev's built-in agents, and not what they offer.
 #[derive(Debug, Clone)]
 pub struct Checker<'a> {
-    catalogue: &'a Catalogue,
+    pub(crate) catalogue: &'a Catalogue,
+    /// By family id.
+    pub(crate) offered: BTreeMap<String, Capabilities>,
+    allowed: Vec<Lint>,
 }
 
 impl Default for Checker<'_> {
@@ -22,25 +27,71 @@ impl Default for Checker<'_> {
 impl<'a> Checker<'a> {
     /// A checker that resolves agent names through the host's catalogue.
     pub fn new(catalogue: &'a Catalogue) -> Self {
-        Self { catalogue }
+        Self { catalogue, offered: BTreeMap::new(), allowed: Vec::new() }
+    }
+
+    /// This checker, also holding one family's rules to what its agent offers.
+    #[must_use]
+    pub fn with_capabilities(mut self, agent_name: &str, capabilities: Capabilities) -> Self {
+        self.offered.insert(self.catalogue.family_id(agent_name).to_owned(), capabilities);
+        self
+    }
+
+    /// This checker, silent about one kind of warning or note.
+    #[must_use]
+    pub fn allowing(mut self, lint: Lint) -> Self {
+        self.allowed.push(lint);
+        self
     }
 
     /// Every finding, in the order of the text. Analysis goes on despite errors.
     ///
     /// After 100,000 findings, or 64 MiB of names in them, one `too-many-findings` stands for the
-    /// rest. The least severe are the ones left out.
+    /// rest. Notes are the first to be left out.
     pub fn check(&self, reading: &Reading<'_>) -> Vec<Finding> {
-        let mut findings = Findings::default();
+        let mut findings = Findings::new(&self.allowed);
         problems::check(reading, &mut findings);
+        unknown_key::check_envelope(reading, &mut findings);
         let workflows = reading.document().map_or(&[][..], Document::workflows);
-        for policy in [Policy::Configured, Policy::Board] {
+        for check in [warnings, notes] {
             for workflow in workflows {
                 let analysis = Analysis::new(workflow, self.catalogue);
-                let subject =
-                    Subject { reading, workflow, catalogue: self.catalogue, analysis: &analysis };
-                carry_forward::check(&subject, policy, &mut findings);
+                check(
+                    &Subject {
+                        checker: self,
+                        reading: Some(reading),
+                        analysis: &analysis,
+                        steps: analysis.board_order(),
+                    },
+                    &mut findings,
+                );
             }
         }
-        findings.finish(reading)
+        findings.finish(Some(reading))
     }
+
+    /// The warnings and notes of one step of an analysed workflow, for an editor. They have no lines.
+    pub fn check_step(&self, analysis: &Analysis<'_>, step: usize) -> Vec<Finding> {
+        let mut findings = Findings::new(&self.allowed);
+        if step < analysis.workflow().steps().len() {
+            let subject = Subject { checker: self, reading: None, analysis, steps: &[step] };
+            warnings(&subject, &mut findings);
+            notes(&subject, &mut findings);
+        }
+        findings.finish(None)
+    }
+}
+
+fn warnings(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+    unknown_key::check(subject, findings);
+    checks::agent_names::check(subject, findings);
+    checks::offered::check(subject, findings);
+    checks::rule_skipped::check(subject, findings);
+    checks::rule_after_profile_switch::check(subject, findings);
+    carry_forward::check(subject, Policy::Configured, findings);
+}
+
+fn notes(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+    carry_forward::check(subject, Policy::Board, findings);
+    partial_carry::check(subject, findings);
 }

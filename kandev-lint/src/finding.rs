@@ -1,6 +1,6 @@
 //! One thing to tell the author.
 
-use kandev_rules::{Location, Path, Severity};
+use kandev_rules::{Location, Path, Severity, Step, Workflow};
 use serde::Serialize;
 
 /// A second place that helps to understand a finding.
@@ -63,6 +63,16 @@ impl Finding {
             notes: Vec::new(),
             help: None,
             suggestion: None,
+        }
+    }
+
+    /// This finding with the names of its workflow and step, where they have any.
+    pub(crate) fn within(self, workflow: Option<&Workflow>, step: Option<&Step>) -> Self {
+        let named = |name: Option<&str>| name.filter(|name| !name.is_empty()).map(str::to_owned);
+        Self {
+            workflow: named(workflow.map(Workflow::name)),
+            step: named(step.map(Step::name)),
+            ..self
         }
     }
 }

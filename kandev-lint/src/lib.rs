@@ -1,7 +1,8 @@
 //! Everything worth telling the author of a Kandev workflow file.
 //!
 //! A [`Checker`] turns a document into [`Finding`]s: the errors that Kandev's import would give, and
-//! warnings where changed settings carry forward. [`render`] shows them.
+//! warnings where a task may run on the wrong model. [`render`] shows them, and [`fix()`] resolves
+//! carry-forward warnings in the text. [`explain()`] and [`Board`] show what each step runs with.
 //!
 //! ```
 //! use kandev_lint::Checker;
@@ -24,10 +25,18 @@
 //! assert_eq!(findings[0].sources, ["Implement"]);
 //! ```
 
+mod board;
 mod checker;
 mod checks;
+mod explain;
 mod finding;
+mod fix;
+mod lint;
 pub mod render;
 
+pub use board::{Board, BoardMove, BoardStep};
 pub use checker::Checker;
+pub use explain::{Possibility, Row, explain};
 pub use finding::{Finding, Label};
+pub use fix::{Addition, FixError, Fixed, Remedy, Scope, fix};
+pub use lint::{Lint, UnknownLint};

@@ -34,7 +34,7 @@ struct Masks {
 /// source, reachable from the start step or not, since a task can be created in any step.
 #[derive(Debug, Clone)]
 pub struct Analysis<'a> {
-    workflow: &'a Workflow,
+    pub(crate) workflow: &'a Workflow,
     pub(crate) graph: StepGraph,
     families: Vec<FamilyRules<'a>>,
     masks: Vec<Masks>,
@@ -49,6 +49,16 @@ impl<'a> Analysis<'a> {
         let masks =
             families.chunks(MASK_BITS).map(|families| Masks::new(&graph, families)).collect();
         Self { workflow, graph, families, masks }
+    }
+
+    /// The workflow that was analysed.
+    pub fn workflow(&self) -> &'a Workflow {
+        self.workflow
+    }
+
+    /// The steps by ascending position.
+    pub fn board_order(&self) -> &[usize] {
+        &self.graph.board_order
     }
 
     /// The families that rules name, in the order they first appear.

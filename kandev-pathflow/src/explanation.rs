@@ -38,6 +38,16 @@ pub struct Resolutions {
     pub set: Rule,
 }
 
+impl Resolutions {
+    fn like(nearest: &Rule) -> Self {
+        Self {
+            keep: nearest.with_operation(Operation::Keep),
+            restore: nearest.with_operation(Operation::RestoreOriginal),
+            set: nearest.clone(),
+        }
+    }
+}
+
 /// Everything about one [`Carry`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -66,11 +76,17 @@ pub struct Summary<'a> {
     pub moves: usize,
     /// The way from there, if it has at most [`Summary::MOST`] moves.
     pub path: Option<Vec<usize>>,
+    nearest: &'a Rule,
 }
 
 impl Summary<'_> {
     /// How long a summary's lists get.
     pub const MOST: usize = 10;
+
+    /// What the author can do.
+    pub fn resolutions(&self) -> Resolutions {
+        Resolutions::like(self.nearest)
+    }
 }
 
 impl<'a> Analysis<'a> {
@@ -78,10 +94,14 @@ impl<'a> Analysis<'a> {
     pub fn arrivals(&self, step: usize, family: &str, policy: Policy) -> Vec<Arrival<'a>> {
         let mut values = Vec::new();
         if let Some(family) = self.family(family).filter(|_| step < self.graph.steps()) {
-            Assignments::new(&self.graph, family).flood(&self.graph, policy, |batch, arriving| {
-                values.extend(bits(arriving[step]).map(|bit| batch[bit].arrival()));
-                ControlFlow::Continue(())
-            });
+            Assignments::new(&self.graph, family).flood(
+                &self.graph,
+                policy,
+                |batch, arriving, _| {
+                    values.extend(bits(arriving[step]).map(|bit| batch[bit].arrival()));
+                    ControlFlow::Continue(())
+                },
+            );
         }
         values
     }
@@ -94,11 +114,7 @@ impl<'a> Analysis<'a> {
         let mut sources: Vec<usize> = values.iter().map(|value| value.source).collect();
         sources.sort_unstable();
         sources.dedup();
-        let resolutions = Resolutions {
-            keep: nearest.with_operation(Operation::Keep),
-            restore: nearest.with_operation(Operation::RestoreOriginal),
-            set: nearest.clone(),
-        };
+        let resolutions = Resolutions::like(nearest);
         Some(Explanation { values, sources, path: witnesses.path(carry.step), resolutions })
     }
 
@@ -133,13 +149,14 @@ impl<'a> Analysis<'a> {
                 sources: vec![witness.source.step],
                 moves: witness.moves,
                 path,
+                nearest: witness.source.rule,
             })
         };
         let mut summaries: Vec<Summary<'a>> = carries.iter().filter_map(begin).collect();
         let mut open: Vec<&mut Summary<'a>> = summaries.iter_mut().collect();
         let mut assignments = Assignments::new(&self.graph, family);
         assignments.thin(Summary::MOST);
-        assignments.flood(&self.graph, policy, |batch, arriving| {
+        assignments.flood(&self.graph, policy, |batch, arriving, _| {
             open.retain_mut(|summary| {
                 for assignment in bits(arriving[summary.carry.step]).map(|bit| batch[bit]) {
                     if summary.values.len() < Summary::MOST {

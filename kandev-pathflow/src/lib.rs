@@ -33,6 +33,7 @@ mod analysis;
 mod decisions;
 mod explanation;
 mod graph;
+mod inherited;
 mod reach;
 mod witness;
 

@@ -76,12 +76,13 @@ impl<'a> Assignments<'a> {
         self.sorted = fields.flatten().copied().collect();
     }
 
-    /// Calls `visit` with each batch of assignments and, for each step, which of them may arrive.
+    /// Calls `visit` with each batch of assignments and, for each step, which of them may arrive and
+    /// which its rule ends.
     pub(crate) fn flood(
         &self,
         graph: &StepGraph,
         policy: Policy,
-        mut visit: impl FnMut(&[Assignment<'a>], &[Mask]) -> ControlFlow<()>,
+        mut visit: impl FnMut(&[Assignment<'a>], &[Mask], &[Transfer]) -> ControlFlow<()>,
     ) {
         for batch in self.sorted.chunks(MASK_BITS) {
             let mut transfers = self.restores.clone();
@@ -100,7 +101,7 @@ impl<'a> Assignments<'a> {
                     transfers[replacement.step].ends |= field_bits;
                 }
             }
-            if visit(batch, &graph.flood(policy, &transfers)).is_break() {
+            if visit(batch, &graph.flood(policy, &transfers), &transfers).is_break() {
                 return;
             }
         }

@@ -26,11 +26,9 @@ impl Workflow {
         let mut profile = |owner: &Node| {
             let id = owner.text("agent_profile_id");
             match Some(id).filter(|id| !id.is_empty()).map(&mut describe) {
-                Some(Some(descriptor)) => owner.replacing(
-                    "agent_profile_id",
-                    "agent_profile",
-                    descriptor_node(&descriptor),
-                ),
+                Some(Some(descriptor)) => {
+                    owner.replacing("agent_profile_id", "agent_profile", descriptor.to_node())
+                }
                 Some(None) => {
                     warnings.push(unmapped(id));
                     owner.without(&["agent_profile_id"])
@@ -179,20 +177,6 @@ fn unmapped(profile: &str) -> Problem {
         format!("profile {} has no match and was left out", Quoted(profile)),
     )
     .warning()
-}
-
-fn descriptor_node(descriptor: &Descriptor) -> Node {
-    let texts = [
-        ("agent_name", &descriptor.agent_name),
-        ("model", &descriptor.model),
-        ("mode", &descriptor.mode),
-    ];
-    let texts = texts.into_iter().filter(|(key, text)| *key == "agent_name" || !text.is_empty());
-    let options = descriptor
-        .config_options
-        .iter()
-        .map(|options| ("config_options", Node::new_text_map(options)));
-    Node::new_map(texts.map(|(key, text)| (key, Node::new_text(text))).chain(options))
 }
 
 fn with_profile_options(owner: &Node) -> Node {

@@ -38,6 +38,11 @@ impl Document {
         self.shape
     }
 
+    /// An export's version.
+    pub fn version(&self) -> Option<i64> {
+        self.root.get("version").and_then(Node::as_integer)
+    }
+
     /// The workflows. Every shape but an export has exactly one.
     pub fn workflows(&self) -> &[Workflow] {
         &self.workflows

@@ -1,10 +1,10 @@
-//! Changes one family's rule in a step, and nothing else.
+//! Changes a step's rules or its profile, and nothing else.
 
 use kandev_acp_model::{Catalogue, Quoted};
 
 use crate::format::CONFIGURE_SESSION;
 use crate::syntax::Node;
-use crate::{Rule, Rules, Step, read};
+use crate::{Profile, Rule, Rules, Shape, Step, read};
 
 /// Why a step's rules can't be edited. Each case holds the step's name.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -16,14 +16,20 @@ pub enum EditError {
     /// The step's `events` have an error, and an edit would lose what is written there.
     #[error("step {} has invalid events; correct them first", Quoted(.0))]
     InvalidEvents(String),
+    /// The step has rules.
+    #[error("step {} has session rules, so it cannot pin a profile", Quoted(.0))]
+    HasRules(String),
+    /// An export names profiles by descriptor, stored steps by id, and a bare `events` not at all.
+    #[error("step {} cannot name a profile in that way", Quoted(.0))]
+    WrongProfileKind(String),
+    /// Another of the step's rules has the same agent name.
+    #[error("step {} already has a rule for that agent", Quoted(.0))]
+    DuplicateAgent(String),
 }
 
 impl Step {
     /// Makes `rule` the step's one rule for its family, however the others spell that family.
     pub fn set_rule(&mut self, catalogue: &Catalogue, rule: &Rule) -> Result<(), EditError> {
-        if self.is_pinned {
-            return Err(EditError::Pinned(self.name().to_owned()));
-        }
         self.replace_rules(catalogue, rule.agent_name(), Some(rule))
     }
 
@@ -36,11 +42,81 @@ impl Step {
         self.replace_rules(catalogue, agent_name, None)
     }
 
+    /// Puts `rule` in the place of the one with exactly this agent name, or after the others.
+    pub fn replace_rule(&mut self, agent_name: &str, rule: &Rule) -> Result<(), EditError> {
+        let mut names = self.rules().into_iter().flat_map(Rules::as_slice).map(Rule::agent_name);
+        if rule.agent_name() != agent_name && names.any(|name| name == rule.agent_name()) {
+            return Err(EditError::DuplicateAgent(self.name().to_owned()));
+        }
+        self.replace_rules(&Catalogue::from_iter([]), agent_name, Some(rule))
+    }
+
+    /// Gives the step the `configure_session` action of `source` just as it is written, or none.
+    pub fn copy_rules(&mut self, source: Option<&Self>) -> Result<(), EditError> {
+        let source = source.and_then(|source| Some((source, source.configure.as_ref()?.action)));
+        self.replace_action(|_, _| {
+            source.map(|(source, index)| (index, source.entry_actions()[index].clone()))
+        })
+    }
+
+    /// Pins a profile, or none.
+    pub fn set_profile(&mut self, profile: Option<&Profile>) -> Result<(), EditError> {
+        let node = match (profile, self.shape) {
+            (None, Shape::Export) => self.node.without(&["agent_profile"]),
+            (None, _) => self.node.without(&["agent_profile", "agent_profile_id"]),
+            _ if self.configure.is_some() => {
+                return Err(EditError::HasRules(self.name().to_owned()));
+            }
+            (Some(Profile::Descriptor(descriptor)), Shape::Export) => {
+                self.node.with("agent_profile", descriptor.to_node())
+            }
+            (Some(Profile::Id(id)), Shape::StoredSteps | Shape::Template) => {
+                self.node.with("agent_profile_id", Node::new_text(id))
+            }
+            _ => return Err(EditError::WrongProfileKind(self.name().to_owned())),
+        };
+        *self = read::edited_step(self, &node);
+        Ok(())
+    }
+
     fn replace_rules(
         &mut self,
         catalogue: &Catalogue,
         agent_name: &str,
         mut replacement: Option<&Rule>,
+    ) -> Result<(), EditError> {
+        let family = catalogue.resolve(agent_name).id();
+        let is_replaced = |old: &Rule| {
+            old.agent_name() == agent_name.trim()
+                || family.is_some_and(|id| old.concerns(catalogue, id))
+        };
+        self.replace_action(|step, old| {
+            let (index, action) = old.unwrap_or_else(|| {
+                (0, Node::new_map([("type", Node::new_text(CONFIGURE_SESSION))]))
+            });
+            let empty = Node::new_map([]);
+            let config = action.get("config").unwrap_or(&empty);
+            let mut rules = Vec::new();
+            for (old, node) in
+                step.rules().into_iter().flat_map(Rules::as_slice).zip(config.list("rules"))
+            {
+                if is_replaced(old) {
+                    rules.extend(replacement.take().map(|rule| rule.written_over(node)));
+                } else {
+                    rules.push(node.clone());
+                }
+            }
+            rules.extend(replacement.map(|rule| rule.written_over(&empty)));
+            (!rules.is_empty()).then(|| {
+                (index, action.with("config", config.with("rules", Node::new_list(rules))))
+            })
+        })
+    }
+
+    /// `change` gets and gives the `configure_session` action, if any, with its index in `on_enter`.
+    fn replace_action(
+        &mut self,
+        change: impl FnOnce(&Self, Option<(usize, Node)>) -> Option<(usize, Node)>,
     ) -> Result<(), EditError> {
         let empty = Node::new_map([]);
         let events = self.node.get("events").unwrap_or(&empty);
@@ -49,32 +125,12 @@ impl Step {
             return Err(EditError::InvalidEvents(self.name().to_owned()));
         }
         let mut actions = self.entry_actions().to_vec();
-        let (index, action) = match &self.configure {
-            Some(configure) => (configure.action, actions.remove(configure.action)),
-            None if replacement.is_none() => return Ok(()),
-            None => (0, Node::new_map([("type", Node::new_text(CONFIGURE_SESSION))])),
-        };
-        let config = action.get("config").unwrap_or(&empty);
-
-        let family = catalogue.resolve(agent_name).id();
-        let is_replaced = |old: &Rule| {
-            old.agent_name() == agent_name.trim()
-                || family.is_some_and(|id| old.concerns(catalogue, id))
-        };
-        let old_rules = self.rules().map_or(&[][..], Rules::as_slice);
-        let mut rules = Vec::new();
-        for (old, node) in old_rules.iter().zip(config.list("rules")) {
-            if is_replaced(old) {
-                rules.extend(replacement.take().map(|rule| rule.written_over(node)));
-            } else {
-                rules.push(node.clone());
-            }
-        }
-        rules.extend(replacement.map(|rule| rule.written_over(&empty)));
-
-        if !rules.is_empty() {
-            actions
-                .insert(index, action.with("config", config.with("rules", Node::new_list(rules))));
+        let old = self.configure.as_ref().map(|old| (old.action, actions.remove(old.action)));
+        match change(self, old) {
+            Some(_) if self.is_pinned => return Err(EditError::Pinned(self.name().to_owned())),
+            Some((index, action)) => actions.insert(index.min(actions.len()), action),
+            None if self.configure.is_none() => return Ok(()),
+            None => {}
         }
         let events = if actions.is_empty() {
             events.without(&["on_enter"])

@@ -7,6 +7,22 @@ pub(crate) const LATEST_VERSION: i64 = 3;
 pub(crate) const CONFIGURE_SESSION: &str = "configure_session";
 pub(crate) const OPERATIONS: [&str; 3] = ["set", "keep", "restore_original"];
 
+pub(crate) const ACTION_TYPES: [&str; 13] = [
+    CONFIGURE_SESSION,
+    "auto_start_agent",
+    "reset_agent_context",
+    "enable_plan_mode",
+    "disable_plan_mode",
+    "set_session_mode",
+    "run_code_review",
+    "clear_decisions",
+    "queue_run",
+    "queue_run_for_each_participant",
+    "move_to_next",
+    "move_to_previous",
+    "move_to_step",
+];
+
 /// The triggers whose `move_to_step` targets Kandev's import checks.
 pub(crate) const TURN_TRIGGERS: [&str; 2] = ["on_turn_start", "on_turn_complete"];
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
+use crate::path::Segment;
 use crate::syntax::{self, Node, Source};
 use crate::{Code, Document, Invalid, Location, Path, Problem, limits, read};
 
@@ -103,6 +104,20 @@ impl<'a> Reading<'a> {
     /// The text that locations refer to; empty if the document didn't come from text.
     pub fn text(&self) -> &str {
         self.source.as_ref().map_or("", |source| &source.text)
+    }
+
+    /// Whether the text is JSON, or YAML that is written like it.
+    pub fn is_json(&self) -> bool {
+        self.text().trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n']).starts_with(['{', '['])
+    }
+
+    /// Where the key is that a path ends with; otherwise as [`Self::locate`].
+    pub fn locate_key(&self, path: &Path) -> Option<Location> {
+        let Some((Segment::Key(key), parent)) = path.0.split_last() else {
+            return self.locate(path);
+        };
+        let map = self.document.as_ref()?.root.nearest(&Path(parent.to_vec()));
+        Some(self.source.as_ref()?.locate(map.entry(key).map_or(map, |(key, _)| key).mark()))
     }
 
     /// Where a path is in the text; if nothing is there, the nearest place on the way. A value that

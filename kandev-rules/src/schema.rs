@@ -16,22 +16,6 @@ use crate::syntax::{FALSE_WORDS, TRUE_WORDS};
 /// Any character that isn't Unicode whitespace; ECMAScript's `\S` differs in two.
 const NOT_BLANK: &str = r"[^\t-\r \u0085\u00a0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]";
 
-const ACTION_TYPES: [&str; 13] = [
-    CONFIGURE_SESSION,
-    "auto_start_agent",
-    "reset_agent_context",
-    "enable_plan_mode",
-    "disable_plan_mode",
-    "set_session_mode",
-    "run_code_review",
-    "clear_decisions",
-    "queue_run",
-    "queue_run_for_each_participant",
-    "move_to_next",
-    "move_to_previous",
-    "move_to_step",
-];
-
 /// The schema of one `configure_session` action.
 pub fn action() -> Value {
     let mut schema = titled("Kandev configure_session action", configure_session());
@@ -105,7 +89,7 @@ fn typed(kind: Type) -> Value {
 
 fn any_action() -> Value {
     let mut action = record(format::ACTION);
-    action["properties"]["type"]["examples"] = json!(ACTION_TYPES);
+    action["properties"]["type"]["examples"] = json!(format::ACTION_TYPES);
     action
 }
 

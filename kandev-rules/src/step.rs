@@ -7,7 +7,7 @@ use serde_json::Value;
 use smol_str::SmolStr;
 
 use crate::syntax::{self, Node};
-use crate::{Invalid, Rules, Shape, read};
+use crate::{Invalid, Rules, Shape, format, read};
 
 /// How one step names another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -67,6 +67,13 @@ impl Move {
         &self.trigger
     }
 
+    /// Whether Kandev runs the target's `on_enter` after it, and so applies its rule. A trigger that
+    /// this version doesn't know is given the benefit of the doubt.
+    pub fn runs_on_enter(&self) -> bool {
+        matches!(self.trigger(), "on_turn_complete" | "on_children_completed")
+            || format::type_of(format::EVENTS, self.trigger()).is_none()
+    }
+
     /// Where it leads.
     pub fn target(&self) -> Target<'_> {
         match &self.destination {
@@ -99,6 +106,18 @@ impl Descriptor {
     /// A descriptor with this display name and nothing else.
     pub fn new(agent_name: impl Into<String>) -> Self {
         Self { agent_name: agent_name.into(), ..Self::default() }
+    }
+
+    pub(crate) fn to_node(&self) -> Node {
+        let texts =
+            [("agent_name", &self.agent_name), ("model", &self.model), ("mode", &self.mode)];
+        let texts =
+            texts.into_iter().filter(|(key, text)| *key == "agent_name" || !text.is_empty());
+        let options = self
+            .config_options
+            .iter()
+            .map(|options| ("config_options", Node::new_text_map(options)));
+        Node::new_map(texts.map(|(key, text)| (key, Node::new_text(text))).chain(options))
     }
 
     pub(crate) fn read(node: &Node) -> Self {
@@ -137,8 +156,7 @@ impl Profile {
 
 /// The session that a step sends its task back to (export version 2).
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum SessionTarget<'a> {
+pub(crate) enum SessionTarget<'a> {
     /// The task's original session.
     Initial,
     /// The session that an earlier step pinned.
@@ -192,6 +210,11 @@ impl Step {
         Some(self.node.text("id")).filter(|id| !id.is_empty())
     }
 
+    /// Whether this is its name or its id.
+    pub fn is_named(&self, name: &str) -> bool {
+        self.name().trim() == name.trim() || self.id() == Some(name)
+    }
+
     /// The place on the board. Positions may be unsorted, negative or have gaps.
     pub fn position(&self) -> i64 {
         self.position
@@ -233,7 +256,7 @@ impl Step {
     }
 
     /// The session that the step sends its task back to.
-    pub fn session_target(&self) -> Option<SessionTarget<'_>> {
+    pub(crate) fn session_target(&self) -> Option<SessionTarget<'_>> {
         let target = self.node.get("session_target")?;
         match target.text("kind") {
             "initial" => Some(SessionTarget::Initial),
@@ -243,12 +266,12 @@ impl Step {
     }
 
     /// Whether switching to this step's profile always opens a new session (start policy `new`).
-    pub fn starts_new_session(&self) -> bool {
+    pub(crate) fn starts_new_session(&self) -> bool {
         self.node.text("profile_session_start_policy") == "new"
     }
 
     /// Whether a switch away from this step ends its session for good (end policy `complete`).
-    pub fn completes_session(&self) -> bool {
+    pub(crate) fn completes_session(&self) -> bool {
         self.node.text("profile_session_end_policy") == "complete"
     }
 

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use crate::syntax::Node;
-use crate::{Path, Profile, Shape, Step, StepRef, Target};
+use crate::{Move, Path, Profile, Shape, Step, StepRef, Target};
 
 /// A named list of steps. Other crates name a step by its index in [`Workflow::steps`].
 #[derive(Debug, Clone)]
@@ -73,6 +73,11 @@ impl Workflow {
         let configure = self.steps.get(step).and_then(|step| step.configure.as_ref());
         let action = configure.map_or(0, |configure| configure.action);
         self.events_path(step).key("on_enter").index(action).key("config").key("rules").index(rule)
+    }
+
+    /// Where one of a step's [`moves`](Step::moves) is in the document.
+    pub fn move_path(&self, step: usize, action: &Move) -> Path {
+        self.events_path(step).key(&action.trigger).index(action.action)
     }
 
     /// Where a step's `events` are in the document, or would be.

@@ -18,7 +18,7 @@ impl Document {
         serde_saphyr::to_string(self).map_err(|error| WriteError(error.to_string()))
     }
 
-    fn to_node(&self) -> Node {
+    pub(crate) fn to_node(&self) -> Node {
         let mut workflows = self.workflows.iter().map(Workflow::to_node);
         if self.shape != Shape::Export {
             return workflows.next().unwrap_or_else(|| self.root.clone());

@@ -1,7 +1,6 @@
 //! The host's connection to one agent session.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use kandev_acp_model::{Capabilities, Field};
 use serde::{Deserialize, Serialize};
@@ -20,6 +19,10 @@ pub enum AgentError {
     /// The answer could not be understood. The call may have taken effect.
     #[error("the agent's answer is unreadable: {0}")]
     Unreadable(String),
+    /// The agent can't serve the session for now, say until somebody logs in. Nothing changed, and
+    /// nothing is said against the value.
+    #[error("the agent is unavailable: {0}")]
+    Unavailable(String),
     /// The process or the connection is gone.
     #[error("the agent is gone: {0}")]
     Disconnected(String),
@@ -45,26 +48,18 @@ pub trait Agent {
     ) -> impl Future<Output = Result<Option<Capabilities>, AgentError>>;
 }
 
-/// Stops an operation's remaining agent calls. Clones share one flag.
-///
-/// Dropping an operation's future would lose what the agent has already applied; cancelling lets
-/// the operation store it and return.
-#[derive(Debug, Clone, Default)]
-pub struct Cancellation(Arc<AtomicBool>);
+macro_rules! through {
+    ($($pointer:ty),*) => {$(
+        impl<A: Agent> Agent for $pointer {
+            fn capabilities(&self) -> impl Future<Output = Result<Option<Capabilities>, AgentError>> {
+                A::capabilities(self)
+            }
 
-impl Cancellation {
-    /// A flag that isn't raised.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Raises the flag, for good.
-    pub fn cancel(&self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-
-    /// Whether the flag is raised.
-    pub fn is_cancelled(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
-    }
+            fn set(&self, field: &Field, value: &str) -> impl Future<Output = Result<Option<Capabilities>, AgentError>> {
+                A::set(self, field, value)
+            }
+        }
+    )*};
 }
+
+through!(&A, Arc<A>, Box<A>);

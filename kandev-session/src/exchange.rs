@@ -132,20 +132,34 @@ impl<'a, A: Agent> Exchange<'a, A> {
     }
 
     async fn call(&mut self, field: &Field, value: &str) -> Result<(), AgentError> {
-        let reply = self.agent.set(field, value).await;
+        let call = self.agent.set(field, value);
+        let reply = match self.cancellation {
+            Some(cancellation) => {
+                cancellation.race(call).await.unwrap_or(Err(AgentError::Cancelled))
+            }
+            None => call.await,
+        };
         self.timeouts_in_a_row =
             if reply == Err(AgentError::TimedOut) { self.timeouts_in_a_row + 1 } else { 0 };
         self.has_stopped = self.timeouts_in_a_row == MOST_TIMEOUTS_IN_A_ROW
-            || matches!(reply, Err(AgentError::Disconnected(_) | AgentError::Cancelled));
+            || matches!(
+                reply,
+                Err(AgentError::Unavailable(_)
+                    | AgentError::Disconnected(_)
+                    | AgentError::Cancelled)
+            );
         if let Some(list) = reply? {
             self.latest = Some(list);
             self.lists += 1;
-        } else if *field == Field::Model
-            // The new model's options may have reached the transport in an update instead.
-            && let Ok(Some(list)) = self.agent.capabilities().await
-            && list.value(field) == Some(value)
-        {
-            self.latest = Some(list);
+        } else if let Ok(Some(list)) = self.agent.capabilities().await {
+            // An update may have reached the transport instead. The old value may only mean that none has.
+            let (shown, old) =
+                (list.value(field), self.latest.as_ref().and_then(|list| list.value(field)));
+            let is_contradicted = shown != Some(value) && shown != old;
+            if is_contradicted || (*field == Field::Model && shown == Some(value)) {
+                self.lists += usize::from(is_contradicted);
+                self.latest = Some(list);
+            }
         }
         Ok(())
     }

@@ -29,6 +29,7 @@
 //! ```
 
 mod agent;
+mod cancellation;
 mod exchange;
 mod original;
 mod outcome;
@@ -41,7 +42,8 @@ pub mod spawn;
 mod store;
 mod warning;
 
-pub use agent::{Agent, AgentError, Cancellation};
+pub use agent::{Agent, AgentError};
+pub use cancellation::Cancellation;
 pub use original::{Original, find_original};
 pub use outcome::{Effect, FieldOutcome, Outcome, Reason, Status};
 pub use patch::{Layer, Patch};

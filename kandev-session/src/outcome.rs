@@ -98,6 +98,8 @@ pub enum Reason {
     TimedOut,
     /// The answer could not be understood, so the value is unknown.
     Unreadable(String),
+    /// The agent can't serve the session for now.
+    Unavailable(String),
     /// The agent is gone, so the value is unknown.
     Disconnected(String),
     /// The host stopped waiting, so the value is unknown.
@@ -112,7 +114,7 @@ pub enum Reason {
 
 impl Reason {
     /// Whether the call may or may not have taken effect.
-    pub(crate) fn leaves_value_unknown(&self) -> bool {
+    pub fn leaves_value_unknown(&self) -> bool {
         matches!(
             self,
             Self::TimedOut | Self::Unreadable(_) | Self::Disconnected(_) | Self::Cancelled
@@ -135,6 +137,7 @@ impl From<AgentError> for Reason {
             AgentError::TimedOut => Self::TimedOut,
             AgentError::Unreadable(text) => Self::Unreadable(sanitize(&text)),
             AgentError::Disconnected(text) => Self::Disconnected(sanitize(&text)),
+            AgentError::Unavailable(text) => Self::Unavailable(sanitize(&text)),
             AgentError::Cancelled => Self::Cancelled,
         }
     }

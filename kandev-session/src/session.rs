@@ -160,9 +160,7 @@ impl<'a, S: Store> Session<'a, S> {
         });
         match &loaded {
             Ok(Loaded { record, .. }) => {
-                let family = record
-                    .agent_name()
-                    .map(|name| self.catalogue.resolve(name).id().unwrap_or(name));
+                let family = record.agent_name().map(|name| self.catalogue.family_id(name));
                 report.family = family.map(str::to_owned);
             }
             Err(error) => report.causes.push(Cause::StoreUnreadable(sanitize(&error.to_string()))),

@@ -1,6 +1,7 @@
 //! The host's storage for sessions.
 
 use std::error::Error;
+use std::sync::Arc;
 
 use kandev_acp_model::{Configuration, Quoted};
 
@@ -25,7 +26,7 @@ pub enum StoreError {
         cause: String,
     },
     /// The database failed, or stayed busy for too long.
-    #[error("{0}")]
+    #[error(transparent)]
     Backend(Box<dyn Error + Send + Sync>),
 }
 
@@ -63,27 +64,33 @@ pub trait Store {
     ) -> impl Future<Output = Result<bool, StoreError>>;
 }
 
-impl<S: Store> Store for &S {
-    fn sessions(
-        &self,
-        task_id: &str,
-    ) -> impl Future<Output = Result<Vec<SessionRecord>, StoreError>> {
-        S::sessions(self, task_id)
-    }
+macro_rules! through {
+    ($($pointer:ty),*) => {$(
+        impl<S: Store> Store for $pointer {
+            fn sessions(
+                &self,
+                task_id: &str,
+            ) -> impl Future<Output = Result<Vec<SessionRecord>, StoreError>> {
+                S::sessions(self, task_id)
+            }
 
-    fn patch(
-        &self,
-        session_id: &str,
-        patch: &Patch,
-    ) -> impl Future<Output = Result<(), StoreError>> {
-        S::patch(self, session_id, patch)
-    }
+            fn patch(
+                &self,
+                session_id: &str,
+                patch: &Patch,
+            ) -> impl Future<Output = Result<(), StoreError>> {
+                S::patch(self, session_id, patch)
+            }
 
-    fn write_snapshot(
-        &self,
-        session_id: &str,
-        snapshot: &Configuration,
-    ) -> impl Future<Output = Result<bool, StoreError>> {
-        S::write_snapshot(self, session_id, snapshot)
-    }
+            fn write_snapshot(
+                &self,
+                session_id: &str,
+                snapshot: &Configuration,
+            ) -> impl Future<Output = Result<bool, StoreError>> {
+                S::write_snapshot(self, session_id, snapshot)
+            }
+        }
+    )*};
 }
+
+through!(&S, Arc<S>, Box<S>);

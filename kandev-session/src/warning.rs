@@ -216,6 +216,7 @@ fn failure(outcome: &FieldOutcome, reason: &Reason) -> String {
         Reason::TimedOut => "the agent did not answer in time".to_owned(),
         Reason::Unreadable(detail) => format!("the agent's answer is unreadable: {detail}"),
         Reason::Disconnected(detail) => format!("the agent is gone: {detail}"),
+        Reason::Unavailable(detail) => format!("the agent is unavailable: {detail}"),
         Reason::Cancelled => "the call was cancelled".to_owned(),
     };
     let wanted = outcome

@@ -38,21 +38,38 @@ impl SimulatedAgent {
         let rules =
             workflow.steps().iter().filter_map(|step| step.rules()).flat_map(Rules::as_slice);
         let own = rules.filter(|rule| catalogue.resolve(rule.agent_name()).id() == family);
-        let mut offered: BTreeMap<Field, BTreeSet<&str>> =
-            [(Field::Model, ["default"].into())].into();
-        for (field, value) in
-            own.filter_map(|rule| rule.operation().values()).flat_map(Configuration::fields)
+        Self::new(Capabilities::default())
+            .offering(own.filter_map(|rule| rule.operation().values()))
+    }
+
+    /// This agent, not yet used, offering these values too. A new field starts at `default`.
+    #[must_use]
+    pub fn offering<'a>(self, values: impl IntoIterator<Item = &'a Configuration>) -> Self {
+        let mut more: BTreeMap<Field, BTreeSet<&str>> = [(Field::Model, BTreeSet::new())].into();
+        for (field, value) in values
+            .into_iter()
+            .flat_map(Configuration::fields)
+            .filter(|(field, _)| !field.is_reserved())
         {
-            if !field.is_reserved() {
-                offered.entry(field).or_insert_with(|| ["default"].into()).insert(value);
-            }
+            more.entry(field).or_default().insert(value);
         }
-        Self::new(
-            offered
-                .into_iter()
-                .map(|(field, values)| SelectOption::new(field.name(), "default", values))
-                .collect(),
-        )
+        let extend = |option: &SelectOption, values: BTreeSet<&str>| {
+            let mut extended = option.clone();
+            let new = values.into_iter().filter(|value| !option.offers(value)).map(Choice::new);
+            extended.choices = option.choices.iter().cloned().chain(new).collect();
+            extended
+        };
+        let known = self.defaults.model().map(|model| (Field::Model, model));
+        let known = known
+            .into_iter()
+            .chain(self.defaults.other_options().map(|option| (Field::option(&option.id), option)));
+        let mut options: Vec<SelectOption> = known
+            .map(|(field, option)| extend(option, more.remove(&field).unwrap_or_default()))
+            .collect();
+        options.extend(more.into_iter().map(|(field, values)| {
+            extend(&SelectOption::new(field.name(), "default", ["default"]), values)
+        }));
+        Self { habits: self.habits, ..Self::new(options.into_iter().collect()) }
     }
 
     /// This agent with one more habit.

@@ -34,7 +34,6 @@ mod faulty;
 mod habit;
 mod memory;
 mod peer;
-mod routing;
 #[cfg(feature = "suites")]
 pub mod strategy;
 mod walk;

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{Habit, SimulatedAgent};
 
+const AUTH_REQUIRED: i32 = -32000;
 const INVALID_PARAMS: i32 = -32602;
 const METHOD_NOT_FOUND: i32 = -32601;
 
@@ -142,6 +143,7 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
             Ok(Some(_)) => Reply::Result(json!({"configOptions": self.options()})),
             Ok(None) => Reply::Result(json!({})),
             Err(AgentError::Refused(message)) => Reply::Error(INVALID_PARAMS, message),
+            Err(AgentError::Unavailable(message)) => Reply::Error(AUTH_REQUIRED, message),
             Err(AgentError::Unreadable(text)) => Reply::Result(json!({"configOptions": text})),
             Err(AgentError::Disconnected(_)) => Reply::Exit,
             Err(_) => Reply::Silence,

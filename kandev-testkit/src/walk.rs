@@ -1,14 +1,12 @@
 //! Takes one task through a workflow's steps.
 
 use kandev_acp_model::{Catalogue, Configuration, Quoted};
-use kandev_rules::{Step, Workflow};
+use kandev_rules::{ActiveSession, Routing, Step, Workflow};
 use kandev_session::{
     Agent, AgentError, Cancellation, Outcome, Patch, Session, SessionRecord, Start, Store,
     StoreError, Warning,
 };
 use serde_json::Value;
-
-use crate::routing::Routing;
 
 /// The id under which the engine sees whichever session a profile has switched the task to.
 const OTHER_SESSION: &str = "profile-switched-session";
@@ -64,7 +62,8 @@ impl Visit {
 
 /// One task's way through a workflow, in Kandev's order on entry: profile switch, context reset, rule.
 ///
-/// The first step's profile, if it has one, is taken for the one that launched the session.
+/// The session is taken to have been launched with the profile of the walk's first step; in a resumed
+/// walk, of the workflow's start step.
 #[derive(Debug)]
 pub struct Walk<'a, S> {
     workflow: &'a Workflow,
@@ -72,7 +71,8 @@ pub struct Walk<'a, S> {
     store: &'a S,
     task_id: &'a str,
     session_id: &'a str,
-    routing: Routing<'a>,
+    /// From the first step on: the routing, the last step, and the session in it.
+    position: Option<(Routing<'a>, usize, ActiveSession)>,
     pending_start: Option<Start>,
     cancellation: Cancellation,
 }
@@ -87,14 +87,13 @@ impl<'a, S: Store> Walk<'a, S> {
         session_id: &'a str,
         start: Start,
     ) -> Self {
-        let routing = Routing::new(workflow);
         Self {
             workflow,
             catalogue,
             store,
             task_id,
             session_id,
-            routing,
+            position: None,
             pending_start: Some(start),
             cancellation: Cancellation::new(),
         }
@@ -112,8 +111,28 @@ impl<'a, S: Store> Walk<'a, S> {
         agent: &mut impl Conversation,
         step: usize,
     ) -> Result<Visit, WalkError> {
-        let step = self.workflow.steps().get(step).ok_or(WalkError::UnknownStep(step))?;
-        let is_in_original = self.routing.enter(step);
+        let (index, step) =
+            (step, self.workflow.steps().get(step).ok_or(WalkError::UnknownStep(step))?);
+        let (routing, active) = match self.position.take() {
+            Some((routing, previous, active)) => {
+                let active = routing.after(active, previous, index);
+                (routing, active)
+            }
+            None => {
+                let first =
+                    self.workflow.start_step().filter(|_| self.pending_start != Some(Start::First));
+                let (routing, first) =
+                    (self.workflow.routing(first.unwrap_or(index)), first.unwrap_or(index));
+                let active = if first == index {
+                    ActiveSession::ORIGINAL
+                } else {
+                    routing.after(ActiveSession::ORIGINAL, first, index)
+                };
+                (routing, active)
+            }
+        };
+        self.position = Some((routing, index, active));
+        let is_in_original = active == ActiveSession::ORIGINAL;
         let mut start = self.pending_start.take();
         // A conversation that has only just begun is as fresh as a reset would make it.
         if is_in_original

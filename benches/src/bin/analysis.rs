@@ -12,9 +12,9 @@ use kandev_pathflow::Analysis;
 use kandev_rules::{Document, Workflow};
 use plain_search::PlainSearch;
 
-/// Each size is measured on this many steps in all, in as many different workflows as that takes.
-/// Otherwise a small one, repeated, would be served from the CPU's cache and branch predictor, and a
-/// large one wouldn't.
+/// Growth is measured on this many steps at each size, in as many different workflows as that takes.
+/// One small workflow, repeated, is served from the CPU's cache and branch predictor, and a large one
+/// isn't; that ratio is printed too.
 const VOLUME: usize = 10_000;
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
@@ -25,18 +25,16 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         let texts: Vec<String> = seeds.map(|seed| workflow(size, seed).to_string()).collect();
         let documents: Vec<Document> =
             texts.iter().map(|text| text.parse()).collect::<Result<_, _>>()?;
-        let yaml: Vec<String> =
-            documents.iter().map(Document::to_yaml).collect::<Result<_, _>>()?;
-        inputs.push((texts, yaml, documents));
+        inputs.push((texts, documents[0].to_yaml()?, documents));
     }
     let times = medians(inputs.iter().flat_map(|(texts, yaml, documents)| {
         [
-            each(texts, |text| serde_json::from_str::<serde_json::Value>(text)),
+            task(|| serde_json::from_str::<serde_json::Value>(&texts[0])),
+            task(|| Document::read(&texts[0])),
+            task(|| analyse(&documents[0])),
+            task(|| Document::read(yaml)),
             each(texts, |text| Document::read(text)),
             each(documents, analyse),
-            each(yaml, |text| Document::read(text)),
-            each(&texts[..1], |text| Document::read(text)),
-            each(&documents[..1], analyse),
         ]
     }));
 
@@ -45,18 +43,18 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         SIZES.into_iter().zip(times.as_chunks::<6>().0).zip(&inputs)
     {
         let &[parse, read, analysis, yaml, ..] = times;
-        let plain = each(documents, |document| search_plainly(&document.workflows()[0]))();
-        println!("{size} steps: P = {:.3} ms", parse * 1e3 / documents.len() as f64);
+        let plain = task(|| search_plainly(&documents[0].workflows()[0]))();
+        println!("{size} steps: P = {:.3} ms", parse * 1e3);
         table.ratio("read and validate JSON / P", read / parse, Some(1.5));
         table.ratio("graph and analysis / P", analysis / parse, (size >= 100).then_some(0.25));
         table.ratio("read and validate YAML / P", yaml / parse, None);
         table.ratio("plain search (one run) / P", plain.as_secs_f64() / parse, None);
         if let Some(smaller) = smaller.replace(times) {
             let growth = |task: usize| times[task] / smaller[task];
-            table.ratio("reading / that of a tenth of the steps", growth(1) * 10.0, Some(12.0));
-            table.ratio("  the same, repeating one workflow", growth(4), None);
-            table.ratio("analysis / that of a tenth of the steps", growth(2) * 10.0, Some(12.0));
-            table.ratio("  the same, repeating one workflow", growth(5), None);
+            table.ratio("reading / that of a tenth of the steps", growth(4) * 10.0, Some(12.0));
+            table.ratio("  the same, repeating one workflow", growth(1), None);
+            table.ratio("analysis / that of a tenth of the steps", growth(5) * 10.0, Some(12.0));
+            table.ratio("  the same, repeating one workflow", growth(2), None);
         }
     }
     Ok(table.finish())

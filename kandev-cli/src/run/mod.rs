@@ -4,20 +4,16 @@ mod plan;
 mod report;
 mod task;
 
-use std::io::{self, Write};
-
 use kandev_acp_model::Catalogue;
-use kandev_lint::{Checker, render};
-use kandev_rules::{Document, Reading, Severity};
+use kandev_rules::Document;
 use kandev_session::{Cancellation, Start};
 use kandev_testkit::{Conversation, MemoryStore, SimulatedAgent, Walk};
 
 use crate::agent::RealAgent;
 use crate::args::Run;
-use crate::database::{Access, Opened};
 use crate::error::{Error, Exit, tell};
-use crate::output::{Output, style_of};
-use crate::{input, interrupt};
+use crate::output::Output;
+use crate::{input, interrupt, select};
 use plan::Plan;
 use report::Report;
 use task::{StoredTask, Task};
@@ -25,7 +21,7 @@ use task::{StoredTask, Task};
 pub fn execute(arguments: &Run, output: &mut Output) -> Result<Exit, Error> {
     let input = input::read(&arguments.file)?;
     let reading = Document::read_bytes(&input.bytes);
-    let Some(document) = valid_document(&reading, &input.name) else {
+    let Some(document) = select::valid_document(&reading, &input.name) else {
         return Ok(Exit::Findings);
     };
     let plan = Plan::new(arguments, document)?;
@@ -34,14 +30,7 @@ pub fn execute(arguments: &Run, output: &mut Output) -> Result<Exit, Error> {
         let Some((address, task)) = arguments.db.as_ref().zip(arguments.task.as_deref()) else {
             return runner.run(MemoryStore::new()).await;
         };
-        match address.open(Access::Write).await? {
-            Opened::Sqlite(store) => {
-                runner.run(StoredTask::find(store, address, task, &plan.family).await?).await
-            }
-            Opened::Postgres(store) => {
-                runner.run(StoredTask::find(store, address, task, &plan.family).await?).await
-            }
-        }
+        runner.run(StoredTask::open(address, task, &plan.family).await?).await
     })
 }
 
@@ -57,11 +46,13 @@ impl Runner<'_> {
         let Some(command) = &self.arguments.agent else {
             let mut agent = match &self.plan.offered {
                 Some(list) => SimulatedAgent::new(list.clone()),
+                // Refusing what a real agent has stored would erase it.
                 None => SimulatedAgent::for_workflow(
                     self.plan.workflow,
                     Catalogue::builtin(),
                     &self.plan.family,
-                ),
+                )
+                .offering(task.stored_values()),
             };
             return self.walk(&task, &mut agent, |_| None).await;
         };
@@ -123,20 +114,4 @@ impl Runner<'_> {
         report.finish()?;
         Ok(Exit::Success)
     }
-}
-
-/// The document, unless it has errors; those go to standard error.
-fn valid_document<'a>(reading: &'a Reading<'_>, file: &str) -> Option<&'a Document> {
-    if reading.problems().iter().all(|problem| problem.severity != Severity::Error) {
-        return reading.document();
-    }
-    let style = style_of(&io::stderr());
-    for finding in Checker::default()
-        .check(reading)
-        .iter()
-        .filter(|finding| finding.severity == Severity::Error)
-    {
-        writeln!(io::stderr(), "{}\n", render::text(finding, file, reading.text(), style)).ok()?;
-    }
-    None
 }

@@ -1,13 +1,11 @@
 //! Turns the names on the command line into a workflow, a family and steps.
 
-use std::collections::HashSet;
-
-use kandev_acp_model::{Capabilities, Catalogue};
-use kandev_rules::{Document, Rule, Rules, Step, Workflow};
+use kandev_acp_model::Capabilities;
+use kandev_rules::{Document, Workflow};
 
 use crate::args::Run;
 use crate::error::Error;
-use crate::input;
+use crate::{input, select};
 
 pub struct Plan<'a> {
     pub workflow: &'a Workflow,
@@ -20,22 +18,12 @@ pub struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     pub fn new(arguments: &Run, document: &'a Document) -> Result<Self, Error> {
-        let (workflows, wanted) = (document.workflows(), arguments.workflow.as_deref());
-        let workflow = workflows
-            .iter()
-            .find(|workflow| wanted.is_none_or(|name| workflow.name() == name))
-            .ok_or_else(|| {
-                Error::unknown(
-                    "workflow",
-                    wanted.unwrap_or_default(),
-                    workflows.iter().map(Workflow::name),
-                )
-            })?;
+        let workflow = select::workflow(document, arguments.workflow.as_deref())?;
         let offered = match &arguments.capabilities {
             Some(file) => {
                 Some(input::offered_by(&input::capabilities(file)?, &arguments.family)?.clone())
             }
-            None => check_family(&arguments.family, workflow).map(|()| None)?,
+            None => select::family(&arguments.family, document).map(|_| None)?,
         };
         let family = input::family_id(&arguments.family).to_owned();
         let board = workflow.index().board_order().to_vec();
@@ -47,21 +35,6 @@ impl<'a> Plan<'a> {
             }
         };
         Ok(Self { workflow, family, offered, path })
-    }
-}
-
-/// A typo would silently match no rule, so the name must be known from somewhere.
-fn check_family(name: &str, workflow: &Workflow) -> Result<(), Error> {
-    let rules = workflow.steps().iter().filter_map(Step::rules).flat_map(Rules::as_slice);
-    let built_in =
-        Catalogue::builtin().families().iter().map(|family| family.display_name.as_str());
-    let mut ids = HashSet::new();
-    let names = rules.map(Rule::agent_name).chain(built_in);
-    let known: Vec<&str> = names.filter(|name| ids.insert(input::family_id(name))).collect();
-    if ids.contains(input::family_id(name)) {
-        Ok(())
-    } else {
-        Err(Error::unknown("agent family", name, known))
     }
 }
 

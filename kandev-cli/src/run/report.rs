@@ -10,9 +10,7 @@ use serde_json::{Value, json};
 
 use super::plan::Plan;
 use crate::args::Format;
-use crate::output::{Output, configuration_json, configuration_text};
-
-const WIDEST_NAME: usize = 32;
+use crate::output::{Output, column_width, configuration_json, configuration_text};
 
 pub struct Report<'a> {
     plan: &'a Plan<'a>,
@@ -24,9 +22,8 @@ pub struct Report<'a> {
 
 impl<'a> Report<'a> {
     pub fn new(plan: &'a Plan<'a>, format: Format, output: &'a mut Output) -> Self {
-        let widths =
-            plan.path.iter().map(|&step| plan.workflow.steps()[step].name().chars().count());
-        let name_width = widths.max().unwrap_or(0).min(WIDEST_NAME);
+        let name_width =
+            column_width(plan.path.iter().map(|&step| plan.workflow.steps()[step].name()));
         Self { plan, format, output, name_width, has_steps: false }
     }
 

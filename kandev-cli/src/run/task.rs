@@ -1,13 +1,14 @@
 //! The session that a run happens in.
 
-use kandev_acp_model::Catalogue;
-use kandev_host::Database;
-use kandev_session::{Start, Store, StoreError, find_original};
+use kandev_acp_model::Configuration;
+use kandev_host::{AnyStore, Database};
+use kandev_session::{SessionRecord, Start, Store, StoreError, find_original};
 use kandev_testkit::MemoryStore;
 
 use crate::agent::Opening;
-use crate::database::Address;
+use crate::database::{Access, Address};
 use crate::error::Error;
+use crate::input::family_id;
 
 /// Where a run keeps its session.
 pub trait Task {
@@ -17,6 +18,10 @@ pub trait Task {
     fn ids(&self) -> (&str, &str);
 
     fn start(&self) -> Start;
+
+    fn stored_values(&self) -> Vec<&Configuration> {
+        Vec::new()
+    }
 
     async fn opening(&self) -> Result<Opening, Error>;
 
@@ -53,43 +58,33 @@ impl Task for MemoryStore {
     }
 }
 
-pub struct StoredTask<'a, D> {
-    database: D,
+pub struct StoredTask<'a> {
+    database: AnyStore,
     address: &'a Address,
     task_id: &'a str,
     session_id: String,
-    start: Start,
+    /// The session, if the task is a known one.
+    record: Option<SessionRecord>,
 }
 
-impl<'a, D: Database> StoredTask<'a, D> {
+impl<'a> StoredTask<'a> {
     /// A known task goes on in its original session; if it has none, in its first, where rules warn.
-    pub async fn find(
-        database: D,
-        address: &'a Address,
-        task_id: &'a str,
-        family: &str,
-    ) -> Result<Self, Error> {
+    pub async fn open(address: &'a Address, task_id: &'a str, family: &str) -> Result<Self, Error> {
+        let database = address.open(Access::Write).await?;
         let sessions = database.sessions(task_id).await.map_err(|cause| address.failed(cause))?;
         let first = || sessions.iter().min_by_key(|session| (session.started_at, &session.id));
-        let Some(session) = find_original(&sessions).session().or_else(first) else {
-            let session_id = uuid::Uuid::new_v4().to_string();
-            return Ok(Self { database, address, task_id, session_id, start: Start::First });
-        };
-        match session
-            .agent_name()
-            .filter(|name| Catalogue::builtin().resolve(name).id() != Some(family))
+        let record = find_original(&sessions).session().or_else(first).cloned();
+        if let Some(other) = record
+            .as_ref()
+            .and_then(SessionRecord::agent_name)
+            .filter(|name| family_id(name) != family)
         {
-            Some(other) => {
-                Err(Error::OtherFamily { task: task_id.to_owned(), family: other.to_owned() })
-            }
-            None => Ok(Self {
-                database,
-                address,
-                task_id,
-                session_id: session.id.clone(),
-                start: Start::Resume,
-            }),
+            return Err(Error::OtherFamily { task: task_id.to_owned(), family: other.to_owned() });
         }
+        let session_id = record
+            .as_ref()
+            .map_or_else(|| uuid::Uuid::new_v4().to_string(), |record| record.id.clone());
+        Ok(Self { database, address, task_id, session_id, record })
     }
 
     fn checked<T>(&self, result: Result<T, StoreError>) -> Result<T, Error> {
@@ -97,7 +92,7 @@ impl<'a, D: Database> StoredTask<'a, D> {
     }
 }
 
-impl<D: Database> Task for StoredTask<'_, D> {
+impl Task for StoredTask<'_> {
     fn store(&self) -> &impl Store {
         &self.database
     }
@@ -107,11 +102,19 @@ impl<D: Database> Task for StoredTask<'_, D> {
     }
 
     fn start(&self) -> Start {
-        self.start
+        if self.record.is_some() { Start::Resume } else { Start::First }
+    }
+
+    fn stored_values(&self) -> Vec<&Configuration> {
+        let layers = self
+            .record
+            .iter()
+            .flat_map(|record| [&record.layers().runtime, &record.layers().overrides]);
+        layers.chain(self.record.as_ref().and_then(SessionRecord::snapshot)).collect()
     }
 
     async fn opening(&self) -> Result<Opening, Error> {
-        if self.start == Start::First {
+        if self.record.is_none() {
             return Ok(Opening::New);
         }
         self.checked(self.database.acp_session_id(&self.session_id).await.map(Opening::Earlier))

@@ -129,3 +129,12 @@ fn the_agent_and_its_children_never_outlive_us() {
         assert_eq!(end.recv_timeout(std::time::Duration::from_secs(60)), Ok(true), "{signal:?}");
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn an_agent_that_dies_while_its_child_holds_its_output_is_gone() {
+    let dying = simulated(&[&first_call_fails(json!({"kind": "disconnected", "detail": ""}))]);
+    let agent = shlex::try_join(["sh", "-c", &format!("sleep 600 & exec {dying}")]).unwrap();
+    let steps = run_example(&["--agent", &agent, "--timeout", "600", "--path", "Implement"]).json();
+    assert_eq!(steps["steps"][0]["warning"]["fields"][0]["reason"], "disconnected");
+}

@@ -111,3 +111,20 @@ fn a_password_is_never_printed() {
         }
     }
 }
+
+#[test]
+fn the_simulated_agent_does_not_erase_what_a_real_one_stored() {
+    let folder = tempfile::tempdir().unwrap();
+    let db = folder.path().join("kandev.db");
+    let task = ["--db", db.to_str().unwrap(), "--task", "task", "--path", "Implement"];
+    let stored = run_example(&[&task[..], &["--agent", &simulated(&[])]].concat()).json();
+    let other = run(
+        &[&["run", "-", "--family", "codex", "--format", "json"], &task[..]].concat(),
+        "[{name: Implement}]",
+    )
+    .json();
+    assert_eq!(
+        json!([other["steps"][0]["overrides"], other["steps"][0]["warning"]]),
+        json!([stored["steps"][0]["overrides"], null])
+    );
+}

@@ -57,6 +57,15 @@ impl Child {
         Ok((child, stdin, stdout))
     }
 
+    /// Completes soon after the process has ended, when its last output has had time to be read.
+    pub(super) fn ended(&mut self) -> impl Future<Output = ()> + Send + use<> {
+        let status = self.process.status();
+        async {
+            let _ = status.await;
+            Timer::after(Duration::from_millis(500)).await;
+        }
+    }
+
     /// Waits for the process to end by itself, for at most this long.
     pub(super) async fn wait(&mut self, most: Duration) {
         let deadline = async {
@@ -87,7 +96,7 @@ impl Watchdog {
         use std::os::unix::process::CommandExt;
 
         let shell = Command::new("/bin/sh")
-            .args(["-c", "trap '' HUP INT TERM; read -r line; kill -s KILL 0"])
+            .args(["-c", "trap '' HUP INT TERM TSTP TTIN TTOU; read -r line; kill -s KILL 0"])
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null())

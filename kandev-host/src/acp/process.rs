@@ -17,6 +17,7 @@ use agent_client_protocol::{ByteStreams, Client, on_receive_dispatch, on_receive
 use async_io::Timer;
 use async_process::{ChildStdin, ChildStdout};
 use futures::channel::oneshot;
+use futures_lite::FutureExt;
 use kandev_acp_model::Quoted;
 use kandev_session::{AgentError, sanitize};
 use serde::Serialize;
@@ -103,11 +104,12 @@ impl AgentProcess {
     pub async fn launch(command: Command, timeouts: Timeouts) -> Result<Self, ProcessError> {
         let program = command.get_program().to_string_lossy().into_owned();
         let cannot_start = |cause| ProcessError::Start { program: program.clone(), cause };
-        let (child, stdin, stdout) = Child::spawn(command).map_err(cannot_start)?;
+        let (mut child, stdin, stdout) = Child::spawn(command).map_err(cannot_start)?;
         let sessions = Sessions::default();
         let ((connected, connection), (stop, stopped)) = (oneshot::channel(), oneshot::channel());
-        let driver =
-            drive(ByteStreams::new(stdin, stdout), Arc::clone(&sessions), connected, stopped);
+        // One of the agent's own children may hold its output open after it has ended.
+        let end = child.ended().or(async { _ = stopped.await });
+        let driver = drive(ByteStreams::new(stdin, stdout), Arc::clone(&sessions), connected, end);
         thread::Builder::new()
             .name("acp".to_owned())
             .spawn(|| async_io::block_on(driver))
@@ -188,7 +190,7 @@ impl AgentProcess {
             let id = id.as_deref().or(reply["sessionId"].as_str());
             let id =
                 id.ok_or_else(|| AgentError::Unreadable("it has no `sessionId`".to_owned()))?;
-            let session = AcpSession::new(connection, id, &reply, timeout)?;
+            let session = AcpSession::new(connection, id, &reply, timeout);
             lock(&sessions).insert(id.to_owned(), (session.clone(), String::new()));
             Ok(session)
         };
@@ -207,20 +209,15 @@ impl AgentProcess {
             .map_err(|failure| failure.error)
         {
             Ok(result) => return Ok(result),
-            Err(AgentError::Disconnected(_))
-                if self.connection.termination().is_some()
-                    || self.connection.is_incoming_closed() =>
-            {
+            Err(AgentError::Disconnected(_)) => {
                 // Its last words may still be in the pipe.
                 Timer::after(Duration::from_millis(50)).await;
                 let words =
                     Some(sanitize(&self.child.last_words())).filter(|words| !words.is_empty());
                 AgentError::Disconnected(words.unwrap_or_else(|| "it closed its output".to_owned()))
             }
-            // It is still there, and only lacks the session.
-            Err(AgentError::Disconnected(text) | AgentError::Refused(text)) => {
-                AgentError::Refused(sanitize(&text))
-            }
+            Err(AgentError::Refused(text)) => AgentError::Refused(sanitize(&text)),
+            Err(AgentError::Unavailable(text)) => AgentError::Unavailable(sanitize(&text)),
             Err(AgentError::Unreadable(text)) => AgentError::Unreadable(sanitize(&text)),
             Err(other) => other,
         };
@@ -239,7 +236,7 @@ async fn drive(
     streams: ByteStreams<ChildStdin, ChildStdout>,
     sessions: Sessions,
     connected: oneshot::Sender<Connection>,
-    stopped: oneshot::Receiver<()>,
+    end: impl Future<Output = ()>,
 ) {
     let decline = async |request: RequestPermissionRequest,
                          responder: Responder<RequestPermissionResponse>,
@@ -271,7 +268,7 @@ async fn drive(
         .on_receive_dispatch(receive, on_receive_dispatch!());
     let main = async |connection: Connection| {
         let _ = connected.send(connection);
-        let _ = stopped.await;
+        end.await;
         Ok(())
     };
     let _ = client.connect_with(streams, main).await;

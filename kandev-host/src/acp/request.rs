@@ -69,8 +69,7 @@ fn failure(error: &agent_client_protocol::Error) -> Failure {
     let is_unknown_method = error.code == ErrorCode::METHOD_NOT_FOUND;
     let error = match error.code {
         ErrorCode::REQUEST_CANCELLED => AgentError::Cancelled,
-        // A lost session says nothing against the value, whose override must therefore stay.
-        ErrorCode::RESOURCE_NOT_FOUND => AgentError::Disconnected(text),
+        ErrorCode::RESOURCE_NOT_FOUND | ErrorCode::AUTH_REQUIRED => AgentError::Unavailable(text),
         _ => AgentError::Refused(text),
     };
     Failure { error, is_unknown_method }

@@ -30,6 +30,8 @@ struct Known {
     listed: Capabilities,
     /// The model of an agent that lists models only in the older `models` field.
     legacy_model: Option<SelectOption>,
+    /// Why the first list could not be read, until another has come.
+    trouble: Option<AgentError>,
     /// How many lists have come.
     revision: u64,
 }
@@ -44,6 +46,7 @@ impl Known {
 
     fn replace(&mut self, listed: Capabilities) {
         self.listed = listed;
+        self.trouble = None;
         self.revision += 1;
     }
 
@@ -58,29 +61,42 @@ impl Known {
     }
 }
 
-fn unreadable(error: impl ToString) -> AgentError {
-    AgentError::Unreadable(error.to_string())
-}
-
+/// As in the SDK, an option that can't be read is passed over; unlike there, a list that can't is an error.
 fn options(message: &Value) -> Result<Option<Capabilities>, AgentError> {
-    Option::deserialize(&message["configOptions"]).map_err(unreadable)
+    let list = &message["configOptions"];
+    Option::deserialize(list).or_else(|error| {
+        let read =
+            |option| Capabilities::deserialize(json!([option])).ok()?.options().first().cloned();
+        let readable: Capabilities =
+            list.as_array().into_iter().flatten().filter_map(read).collect();
+        if readable.options().is_empty() {
+            Err(AgentError::Unreadable(error.to_string()))
+        } else {
+            Ok(Some(readable))
+        }
+    })
 }
 
 impl AcpSession {
     /// Starts from the reply to `session/new`, `session/load` or `session/resume`, typed or raw. Only
     /// a raw one has the older `models` field. `timeout` bounds the wait for each call's answer.
+    ///
+    /// If the reply's list is unreadable, operations warn of that until the agent sends another.
     pub fn new(
         connection: Connection,
         session_id: &str,
         reply: &impl Serialize,
         timeout: Duration,
-    ) -> Result<Self, AgentError> {
-        let reply = serde_json::to_value(reply).map_err(unreadable)?;
-        let listed = options(&reply)?.unwrap_or_default();
-        let with_legacy = Capabilities::from_session_reply(&reply).map_err(unreadable)?;
-        let legacy_model = with_legacy.model().filter(|_| listed.model().is_none()).cloned();
-        let known = Arc::new(Mutex::new(Known { listed, legacy_model, revision: 0 }));
-        Ok(Self { connection, id: session_id.into(), timeout, known })
+    ) -> Self {
+        let reply = serde_json::to_value(reply).unwrap_or_default();
+        let legacy = Capabilities::from_session_reply(&json!({"models": reply["models"]}))
+            .unwrap_or_default();
+        let (listed, trouble) =
+            options(&reply).map_or_else(|error| (None, Some(error)), |listed| (listed, None));
+        let listed = listed.unwrap_or_default();
+        let legacy_model = legacy.model().filter(|_| listed.model().is_none()).cloned();
+        let known = Arc::new(Mutex::new(Known { listed, legacy_model, trouble, revision: 0 }));
+        Self { connection, id: session_id.into(), timeout, known }
     }
 
     /// The agent's id for the session.
@@ -124,7 +140,8 @@ impl AcpSession {
 
 impl Agent for AcpSession {
     async fn capabilities(&self) -> Result<Option<Capabilities>, AgentError> {
-        Ok(Some(lock(&self.known).list()))
+        let known = lock(&self.known);
+        known.trouble.clone().map_or_else(|| Ok(Some(known.list())), Err)
     }
 
     async fn set(&self, field: &Field, value: &str) -> Result<Option<Capabilities>, AgentError> {

@@ -159,10 +159,13 @@ fn is_lost(error: &tokio_postgres::Error) -> bool {
     error.code().is_none_or(|code| code.code().starts_with("57P"))
 }
 
-/// The driver keeps the cause out of its own message, so the last one in the chain is the useful one.
-fn failed(error: impl Error + 'static) -> StoreError {
-    let chain = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
-    StoreError::backend(chain.last().map(ToString::to_string).unwrap_or_default())
+/// The driver keeps the cause out of its own message, so this shows the last one in the chain.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", std::iter::successors(Some(self.0.as_ref() as &dyn Error), |error| (*error).source()).last().map(ToString::to_string).unwrap_or_default())]
+struct Driver(#[source] Box<dyn Error + Send + Sync>);
+
+fn failed(error: impl Error + Send + Sync + 'static) -> StoreError {
+    StoreError::backend(Driver(error.into()))
 }
 
 fn record(row: &Row) -> Result<SessionRecord, StoreError> {

@@ -1,76 +1,149 @@
 //! One module for each check, and what they share.
 
+pub(crate) mod agent_names;
 pub(crate) mod carry_forward;
+mod findings;
+pub(crate) mod offered;
+pub(crate) mod partial_carry;
 pub(crate) mod problems;
+pub(crate) mod rule_after_profile_switch;
+pub(crate) mod rule_skipped;
+pub(crate) mod unknown_key;
 
-use kandev_acp_model::Catalogue;
-use kandev_pathflow::Analysis;
-use kandev_rules::{Path, Reading, Severity, Step, Workflow};
+use kandev_acp_model::{Field, Quoted};
+use kandev_pathflow::{Analysis, Arrival};
+use kandev_rules::{Path, Reading, Rule, Rules, Step, Workflow};
 
-use crate::Finding;
+pub(crate) use findings::Findings;
 
-// Steps times families times workflows would otherwise make a small file yield gigabytes.
-const MOST_FINDINGS: usize = 100_000;
-const MOST_NAME_BYTES: usize = 64 << 20;
+use crate::{Checker, Finding, Label, Lint};
 
-/// One workflow under check.
+const VALUES_SHOWN: usize = 4;
+const SOURCES_LABELLED: usize = 3;
+
+/// Steps of one workflow under check.
 pub(crate) struct Subject<'a> {
-    pub(crate) reading: &'a Reading<'a>,
-    pub(crate) workflow: &'a Workflow,
-    pub(crate) catalogue: &'a Catalogue,
+    pub(crate) checker: &'a Checker<'a>,
+    pub(crate) reading: Option<&'a Reading<'a>>,
     pub(crate) analysis: &'a Analysis<'a>,
+    pub(crate) steps: &'a [usize],
 }
 
-/// Gathers findings up to the limits.
-#[derive(Default)]
-pub(crate) struct Findings {
-    kept: Vec<Finding>,
-    name_bytes: usize,
-    worst_left_out: Option<Severity>,
+/// A rule, and where it stands.
+#[derive(Clone, Copy)]
+struct Placed<'a> {
+    step: usize,
+    index: usize,
+    rule: &'a Rule,
 }
 
-impl Findings {
-    /// How many more there is room for.
-    pub(crate) fn room(&self) -> usize {
-        if self.name_bytes < MOST_NAME_BYTES { MOST_FINDINGS - self.kept.len() } else { 0 }
+impl<'a> Subject<'a> {
+    fn workflow(&self) -> &'a Workflow {
+        self.analysis.workflow()
     }
 
-    /// `make` runs only if there is room.
-    pub(crate) fn add(&mut self, severity: Severity, make: impl FnOnce() -> Finding) {
-        if self.room() == 0 {
-            return self.leave_out(severity);
+    fn step(&self, step: usize) -> &'a Step {
+        &self.workflow().steps()[step]
+    }
+
+    fn name(&self, step: usize) -> Quoted<'a> {
+        Quoted(self.step(step).name())
+    }
+
+    fn rules(&self, step: usize) -> impl Iterator<Item = Placed<'a>> + use<'a> {
+        let rules = self.step(step).rules().into_iter().flat_map(Rules::as_slice);
+        rules.enumerate().map(move |(index, rule)| Placed { step, index, rule })
+    }
+
+    /// The rule that counts for a family in a step.
+    fn decision(&self, step: usize, family: &str) -> Option<Placed<'a>> {
+        let rule = self.analysis.rule(step, family)?;
+        self.rules(step).find(|placed| std::ptr::eq(placed.rule, rule))
+    }
+
+    fn rule_path(&self, placed: Placed<'_>) -> Path {
+        self.workflow().rule_path(placed.step, placed.index)
+    }
+
+    fn field_path(&self, placed: Placed<'_>, field: &Field) -> Path {
+        match field {
+            Field::Model => self.rule_path(placed).key("model"),
+            Field::Option(id) => self.rule_path(placed).key("config_options").key(id),
         }
-        let finding = make();
-        let names = [&finding.workflow, &finding.step, &finding.family, &finding.suggestion];
-        self.name_bytes +=
-            names.into_iter().flatten().chain(&finding.sources).map(String::len).sum::<usize>();
-        self.kept.push(finding);
     }
 
-    pub(crate) fn leave_out(&mut self, severity: Severity) {
-        self.worst_left_out = self.worst_left_out.max(Some(severity));
-    }
-
-    pub(crate) fn finish(mut self, reading: &Reading<'_>) -> Vec<Finding> {
-        self.kept.sort_by_cached_key(|finding| finding.location.as_ref().map(|at| at.span.start));
-        if let Some(severity) = self.worst_left_out {
-            let message = format!("only the first {} findings are listed", self.kept.len());
-            let location = reading.locate(&Path::default());
-            self.kept
-                .push(Finding { location, ..Finding::new("too-many-findings", severity, message) });
+    fn finding(&self, lint: Lint, step: usize, path: Path, message: String) -> Finding {
+        let finding = Finding::new(lint.code, lint.severity, message)
+            .within(Some(self.workflow()), Some(self.step(step)));
+        Finding {
+            location: self.reading.and_then(|reading| reading.locate(&path)),
+            path,
+            ..finding
         }
-        self.kept
+    }
+
+    /// A finding about one rule, with its family.
+    fn about(&self, lint: Lint, placed: Placed<'_>, path: Path, message: String) -> Finding {
+        let family = self.checker.catalogue.family_id(placed.rule.agent_name());
+        Finding {
+            family: Some(family.to_owned()),
+            ..self.finding(lint, placed.step, path, message)
+        }
+    }
+
+    fn label(&self, path: &Path, message: String) -> Option<Label> {
+        Some(Label { location: self.reading?.locate(path)?, message })
+    }
+
+    /// Such as "model `luna` and `effort` = `max` from `Implement`".
+    fn describe(&self, values: &[Arrival<'_>]) -> String {
+        let mut shown: Vec<&Arrival<'_>> = values.iter().take(VALUES_SHOWN).collect();
+        shown.sort_by_key(|value| value.source);
+        let describe = |value: &&Arrival<'_>| match &value.field {
+            Field::Model => format!("model {}", Quoted(value.value)),
+            Field::Option(id) => format!("{} = {}", Quoted(id), Quoted(value.value)),
+        };
+        let by_source = shown.chunk_by(|a, b| a.source == b.source).map(|values| {
+            format!(
+                "{} from {}",
+                values.iter().map(describe).collect::<Vec<_>>().join(" and "),
+                self.name(values[0].source)
+            )
+        });
+        let more = (values.len() > VALUES_SHOWN).then(|| "and more".to_owned());
+        by_source.chain(more).collect::<Vec<_>>().join(", ")
+    }
+
+    /// This finding with the steps that its values come from, and labels where they are set.
+    fn with_sources(
+        &self,
+        finding: Finding,
+        family: &str,
+        sources: &[usize],
+        values: &[Arrival<'_>],
+    ) -> Finding {
+        let label = |&source: &usize| {
+            let placed = self.reading.and(self.decision(source, family))?;
+            let path = match values.iter().find(|value| value.source == source) {
+                Some(value) => self.field_path(placed, &value.field),
+                None => self.rule_path(placed).key("operation"),
+            };
+            self.label(&path, format!("set here, in {}", self.name(source)))
+        };
+        Finding {
+            sources: sources.iter().map(|&source| self.step(source).name().to_owned()).collect(),
+            labels: sources.iter().take(SOURCES_LABELLED).filter_map(label).collect(),
+            ..finding
+        }
     }
 }
 
-impl Finding {
-    /// This finding with the names of its workflow and step, where they have any.
-    fn within(self, workflow: Option<&Workflow>, step: Option<&Step>) -> Self {
-        let named = |name: Option<&str>| name.filter(|name| !name.is_empty()).map(str::to_owned);
-        Self {
-            workflow: named(workflow.map(Workflow::name)),
-            step: named(step.map(Step::name)),
-            ..self
-        }
-    }
+/// Such as "`a`, `b`", cut where it would fill the screen.
+fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    const MOST: usize = 40;
+    let names = names.into_iter().take(MOST + 1).enumerate();
+    let names: Vec<String> = names
+        .map(|(index, name)| if index < MOST { Quoted(name).to_string() } else { "…".to_owned() })
+        .collect();
+    if names.is_empty() { "none".to_owned() } else { names.join(", ") }
 }

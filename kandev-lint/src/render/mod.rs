@@ -1,9 +1,13 @@
-//! Findings for people and for programs.
+//! Findings and boards, for people and for programs.
 
+mod ci;
+mod mermaid;
 mod text;
 
 use serde::Serialize;
 
+pub use ci::{github, sarif_log, sarif_result};
+pub use mermaid::mermaid;
 pub use text::{Style, text};
 
 use crate::Finding;

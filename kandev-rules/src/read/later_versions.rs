@@ -3,8 +3,9 @@
 
 use super::Reader;
 use crate::path::Place;
+use crate::step::SessionTarget;
 use crate::syntax::Node;
-use crate::{Code, Path, Problem, SessionTarget, Step, StepIndex, Workflow};
+use crate::{Code, Path, Problem, Step, StepIndex, Workflow};
 
 fn broken(message: impl Into<String>) -> Problem {
     Problem::new(Code::VersionRule, message).warning()

@@ -12,6 +12,7 @@ pub(crate) use json::from_value;
 pub(crate) use node::{Entry, Kind, Mark, Node};
 pub(crate) use scalar::{FALSE_WORDS, Number, TRUE_WORDS};
 pub(crate) use source::Source;
+pub(crate) use yaml::events as yaml_events;
 
 use crate::{Code, Problem, limits};
 

@@ -14,10 +14,14 @@ const NODE_BYTES: usize = 32;
 
 type Failure = Box<Problem>;
 
+pub(crate) fn events(text: &str) -> impl Iterator<Item = Result<(Event<'_>, Span), ScanError>> {
+    let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
+    Parser::new_from_str_with_options(text, options)
+}
+
 /// The first document's tree, and the span of each mark.
 pub(super) fn parse(text: &str, problems: &mut Vec<Problem>) -> (Option<Node>, Vec<Range<u32>>) {
-    let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
-    let mut events = Parser::new_from_str_with_options(text, options);
+    let mut events = events(text);
     let mut builder = Builder::default();
     let root = match builder.first_document(&mut events) {
         Ok(root) => {

@@ -185,3 +185,63 @@ fn cancellation_stops_further_calls_and_stores_what_succeeded() {
     assert_eq!(failures(&outcome), [("effort", Reason::NotSent, Some("high"))]);
     assert_eq!(host.overrides(), json!({"model": "luna"}));
 }
+
+#[test]
+fn cancellation_ends_the_wait_for_a_silent_agent() {
+    struct Stalling<'a>(&'a Host, &'a Cancellation);
+    impl Agent for Stalling<'_> {
+        async fn capabilities(&self) -> Result<Option<Capabilities>, AgentError> {
+            self.0.agent.capabilities().await
+        }
+        async fn set(
+            &self,
+            field: &Field,
+            value: &str,
+        ) -> Result<Option<Capabilities>, AgentError> {
+            if *field != Field::Model {
+                let cancellation = self.1.clone();
+                std::thread::spawn(move || cancellation.cancel());
+                std::future::pending::<()>().await;
+            }
+            self.0.agent.set(field, value).await
+        }
+    }
+    let (host, cancellation) = (Host::new(), Cancellation::new());
+    let outcome = block_on(
+        host.session()
+            .with_cancellation(&cancellation)
+            .enter_step(&Stalling(&host, &cancellation), &luna_max()),
+    );
+    assert_eq!(failures(&outcome), [("effort", Reason::Cancelled, None)]);
+    assert_eq!(host.overrides(), json!({"model": "luna"}));
+}
+
+#[test]
+fn an_expired_login_at_a_resume_leaves_the_overrides() {
+    let host = Host::with([fails(2, Moment::Before, AgentError::Unavailable("log in".into()))]);
+    let _ = host.pass(&luna_max());
+    let before = host.overrides();
+    assert_eq!(
+        failures(&host.restart())[0],
+        ("model", Reason::Unavailable("log in".into()), Some("sol"))
+    );
+    assert_eq!(host.overrides(), before);
+}
+
+#[test]
+fn an_update_that_contradicts_an_acknowledgement_is_believed() {
+    struct Substituting<'a>(&'a Host);
+    impl Agent for Substituting<'_> {
+        async fn capabilities(&self) -> Result<Option<Capabilities>, AgentError> {
+            self.0.agent.capabilities().await
+        }
+        async fn set(&self, field: &Field, _: &str) -> Result<Option<Capabilities>, AgentError> {
+            self.0.agent.set(field, "terra").await
+        }
+    }
+    let host = Host::with([Habit::AcknowledgesWithoutList]);
+    let outcome =
+        block_on(host.session().enter_step(&Substituting(&host), &set(json!({"model": "luna"}))));
+    assert_eq!(failures(&outcome), [("model", Reason::NotInEffect, Some("terra"))]);
+    assert_eq!(host.overrides(), json!(null));
+}

@@ -1,0 +1,187 @@
+//! What the host knows beside the workflow.
+
+use std::collections::BTreeMap;
+
+use kandev_acp_model::{Capabilities, Catalogue, Configuration, Field, Probe, ProbeStatus};
+use kandev_rules::Descriptor;
+use serde::Deserialize;
+
+/// A configured agent profile.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[non_exhaustive]
+pub struct AgentProfile {
+    /// The id that a stored step pins.
+    pub id: String,
+    /// The name that people see.
+    pub name: String,
+    /// Its agent, by any name that the catalogue resolves.
+    pub agent_name: String,
+    /// Its model, for an export's descriptor.
+    #[serde(default)]
+    pub model: Option<String>,
+    /// Its permission mode, likewise.
+    #[serde(default)]
+    pub mode: Option<String>,
+    /// Its options, likewise.
+    #[serde(default)]
+    pub config_options: Option<BTreeMap<String, String>>,
+}
+
+impl AgentProfile {
+    /// A profile with no model, mode or options of its own.
+    pub fn new(
+        id: impl Into<String>,
+        name: impl Into<String>,
+        agent_name: impl Into<String>,
+    ) -> Self {
+        Self {
+            id: id.into(),
+            name: name.into(),
+            agent_name: agent_name.into(),
+            model: None,
+            mode: None,
+            config_options: None,
+        }
+    }
+}
+
+/// What one family's agent offers.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Offer {
+    /// Its models, and the options of its default model.
+    pub probe: Probe,
+    /// The options of other models, by model id.
+    pub by_model: BTreeMap<String, Probe>,
+}
+
+/// Everything but the workflow. The default has the built-in catalogue, and no profiles.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Context {
+    /// The host's agents.
+    pub catalogue: Catalogue,
+    /// The configured profiles. Only their families can be chosen for a rule.
+    pub profiles: Vec<AgentProfile>,
+    /// By family id.
+    pub offers: BTreeMap<String, Offer>,
+    /// Whether every edit is refused, as for a synced workflow.
+    pub is_read_only: bool,
+}
+
+impl Default for Context {
+    fn default() -> Self {
+        Self {
+            catalogue: Catalogue::builtin().clone(),
+            profiles: Vec::new(),
+            offers: BTreeMap::new(),
+            is_read_only: false,
+        }
+    }
+}
+
+/// What is known of the options of one model.
+pub(crate) enum Options<'a> {
+    Known(&'a Capabilities),
+    /// The host has yet to say.
+    Pending,
+    Failed(String),
+}
+
+fn failure(probe: &Probe) -> Option<String> {
+    let cause = match probe.status {
+        ProbeStatus::Ok => return None,
+        ProbeStatus::Probing => "The agent's models are still loading.",
+        ProbeStatus::AuthRequired => "The agent needs a login.",
+        ProbeStatus::NotInstalled => "The agent is not installed.",
+        ProbeStatus::NotConfigured => "The agent is not set up.",
+        _ => "The agent could not be asked for its models.",
+    };
+    Some(probe.error.clone().unwrap_or_else(|| cause.to_owned()))
+}
+
+impl Context {
+    /// The ids of the profiles' families, in the order first seen.
+    pub(crate) fn families(&self) -> Vec<&str> {
+        let mut families = Vec::new();
+        for id in self.profiles.iter().map(|profile| self.catalogue.family_id(&profile.agent_name))
+        {
+            if !families.contains(&id) {
+                families.push(id);
+            }
+        }
+        families
+    }
+
+    pub(crate) fn label<'a>(&'a self, family: &'a str) -> &'a str {
+        let known = self
+            .catalogue
+            .families()
+            .iter()
+            .find(|known| known.id == family && !known.display_name.is_empty());
+        known.map_or(family, |known| &known.display_name)
+    }
+
+    /// A family's models and default options, or why there are none to choose from.
+    pub(crate) fn offered(&self, family: &str) -> Result<&Capabilities, String> {
+        let probe = &self.offers.get(family).ok_or("No models are known for this agent.")?.probe;
+        failure(probe).map_or(Ok(&probe.capabilities), Err)
+    }
+
+    pub(crate) fn options(&self, family: &str, model: Option<&str>) -> Options<'_> {
+        let offer = self.offers.get(family);
+        match (
+            self.offered(family),
+            offer.zip(model).and_then(|(offer, model)| offer.by_model.get(model)),
+        ) {
+            (Err(error), _) => Options::Failed(error),
+            (_, Some(probe)) if probe.status == ProbeStatus::Probing => Options::Pending,
+            (_, Some(probe)) => {
+                failure(probe).map_or(Options::Known(&probe.capabilities), Options::Failed)
+            }
+            (Ok(list), None) => {
+                let is_other = model.is_some_and(|model| {
+                    list.model()
+                        .is_some_and(|models| models.current_value != model && models.offers(model))
+                });
+                if is_other && offer.is_some_and(|offer| offer.probe.options_depend_on_model) {
+                    Options::Pending
+                } else {
+                    Options::Known(list)
+                }
+            }
+        }
+    }
+
+    /// What a new `set` starts with: the agent's current model, else its first; else its first option.
+    pub(crate) fn first_values(&self, family: &str) -> Result<Configuration, String> {
+        let list = self.offered(family)?;
+        let fields = [Field::Model]
+            .into_iter()
+            .chain(list.other_options().map(|option| Field::option(&option.id)));
+        let value = |field: Field| {
+            let option = list.get(&field).filter(|_| !list.is_reserved(&field))?;
+            let current = option.choices.iter().find(|choice| choice.value == option.current_value);
+            let choice = current
+                .into_iter()
+                .chain(option.choices.iter())
+                .find(|choice| !choice.value.trim().is_empty())?;
+            Some(Configuration::from_iter([(field, &choice.value)]))
+        };
+        fields
+            .filter_map(value)
+            .next()
+            .ok_or_else(|| "This agent offers nothing to set.".to_owned())
+    }
+
+    /// How an export of this version names a profile.
+    pub(crate) fn descriptor(&self, profile: &AgentProfile, version: Option<i64>) -> Descriptor {
+        let mut descriptor =
+            Descriptor::new(self.label(self.catalogue.family_id(&profile.agent_name)));
+        descriptor.model = profile.model.clone().unwrap_or_default();
+        descriptor.mode = profile.mode.clone().unwrap_or_default();
+        descriptor.config_options =
+            (version >= Some(3)).then(|| profile.config_options.clone().unwrap_or_default());
+        descriptor
+    }
+}

@@ -1,0 +1,297 @@
+//! What an author can do, and what each action changes.
+
+use kandev_acp_model::{Catalogue, Configuration, Field, Quoted};
+use kandev_rules::{EditError, Operation, Rule, RuleError, Settings, Step};
+use serde::Deserialize;
+
+use crate::context::Options;
+use crate::editor::Draft;
+use crate::view::rules;
+use crate::{Behaviour, Editor};
+
+/// An operation without its values.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OperationKind {
+    /// Choose values.
+    Set,
+    /// Accept what arrives.
+    Keep,
+    /// Return to the original settings.
+    RestoreOriginal,
+}
+
+/// One action of the author's. `rule` is a [`RuleView::agent_name`](crate::RuleView::agent_name).
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(tag = "edit", rename_all = "snake_case", deny_unknown_fields)]
+#[non_exhaustive]
+pub enum Edit {
+    /// Checks or clears "Override original session options". Clearing it sets the rules aside, and
+    /// checking it brings them back. It is refused while a profile is pinned.
+    Override {
+        /// Whether the box is checked.
+        enabled: bool,
+    },
+    /// Pins a configured profile, which sets the rules aside; or pins none.
+    PinProfile {
+        /// The profile's id.
+        profile: Option<String>,
+    },
+    /// Adds a `set` with the agent's current model, or a `keep` if no models are known.
+    AddRule {
+        /// The id of a configured family that has no rule here.
+        family: String,
+    },
+    /// Removes a rule. The action goes with the last.
+    RemoveRule {
+        /// The rule.
+        rule: String,
+    },
+    /// Makes a rule another family's. A `set` starts again, since identifiers are never translated.
+    SetFamily {
+        /// The rule.
+        rule: String,
+        /// The id of a configured family that has no rule here.
+        family: String,
+    },
+    /// Changes a rule's operation.
+    SetOperation {
+        /// The rule.
+        rule: String,
+        /// The new operation.
+        operation: OperationKind,
+    },
+    /// Chooses a `set`'s model or an option's value. A new model takes away the options that it lacks.
+    SetField {
+        /// The rule.
+        rule: String,
+        /// The model, or an option.
+        field: Field,
+        /// A value on offer; `None` leaves the field as it is.
+        value: Option<String>,
+    },
+    /// Settles carried settings with a rule for exactly that family, configured or not.
+    Resolve {
+        /// The family's id.
+        family: String,
+        /// The new rule's operation.
+        operation: OperationKind,
+    },
+}
+
+/// Why the editor changed nothing.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// The workflow is read-only.
+    #[error("the workflow is read-only")]
+    ReadOnly,
+    /// The document has no workflow with this index.
+    #[error("the document has no workflow {0}")]
+    UnknownWorkflow(usize),
+    /// The workflow has no step with this index.
+    #[error("the workflow has no step {0}")]
+    UnknownStep(usize),
+    /// The step has no rule with this agent name.
+    #[error("the step has no rule for {}", Quoted(.0))]
+    UnknownRule(String),
+    /// This family, profile or value is not among those that the view offers.
+    #[error("{} cannot be chosen here", Quoted(.0))]
+    NotOffered(String),
+    /// A new `set` has nothing to start with, for this reason.
+    #[error("{0}")]
+    NothingToChoose(String),
+    /// The step's behaviour is another one.
+    #[error("the step does not override the original session's options")]
+    NotOverriding,
+    /// The rule would be invalid.
+    #[error(transparent)]
+    Rule(#[from] RuleError),
+    /// The step would be invalid.
+    #[error(transparent)]
+    Step(#[from] EditError),
+}
+
+fn find<'a>(step: &'a Step, name: &str) -> Result<&'a Rule, Refusal> {
+    rules(step)
+        .iter()
+        .find(|rule| rule.agent_name() == name)
+        .ok_or_else(|| Refusal::UnknownRule(name.to_owned()))
+}
+
+fn set_rules_aside(step: &mut Step, draft: &mut Draft) -> Result<(), EditError> {
+    let set_aside = step.rules().map(|_| step.clone()).or(draft.set_aside.take());
+    *draft = Draft { set_aside, ..Draft::default() };
+    step.copy_rules(None)
+}
+
+impl Editor {
+    /// Applies an edit to the step with this index, whole or not at all.
+    pub fn apply(&mut self, index: usize, edit: &Edit) -> Result<(), Refusal> {
+        let (mut step, mut draft) = self.working_copy(index)?;
+        match edit {
+            Edit::Override { enabled: true } if step.is_pinned() => {
+                return Err(EditError::Pinned(step.name().to_owned()).into());
+            }
+            Edit::Override { enabled: true } => {
+                draft.is_open = true;
+                if let Some(earlier) = draft.set_aside.take_if(|_| step.rules().is_none()) {
+                    step.copy_rules(Some(&earlier))?;
+                }
+            }
+            Edit::Override { enabled: false } => set_rules_aside(&mut step, &mut draft)?,
+            Edit::PinProfile { profile: None } => step.set_profile(None)?,
+            Edit::PinProfile { profile: Some(id) } => {
+                let profile = self
+                    .context
+                    .profiles
+                    .iter()
+                    .find(|profile| profile.id == *id)
+                    .ok_or_else(|| Refusal::NotOffered(id.clone()))?;
+                set_rules_aside(&mut step, &mut draft)?;
+                step.set_profile(Some(&self.as_pinned(profile)))?;
+            }
+            Edit::Resolve { family, operation } => {
+                self.resolve(index, &mut step, family, *operation)?
+            }
+            _ if self.behaviour(index, &step) != Behaviour::Override => {
+                return Err(Refusal::NotOverriding);
+            }
+            Edit::AddRule { family } => {
+                let operation = self
+                    .operation(self.free(&step, family)?, OperationKind::Set)
+                    .unwrap_or(Operation::Keep);
+                step.replace_rule(family, &Rule::new(family, operation)?)?;
+            }
+            Edit::RemoveRule { rule } => {
+                find(&step, rule)?;
+                // With no catalogue, another spelling of the family is another rule, and stays.
+                step.remove_rule(&Catalogue::from_iter([]), rule)?;
+                draft.is_open = true;
+            }
+            Edit::SetFamily { rule, family } => {
+                let operation = match find(&step, rule)?.operation() {
+                    Operation::Set(_) => {
+                        self.operation(self.free(&step, family)?, OperationKind::Set)?
+                    }
+                    other => self.free(&step, family).map(|_| other.clone())?,
+                };
+                step.replace_rule(rule, &Rule::new(family, operation)?)?;
+            }
+            Edit::SetOperation { rule, operation } => {
+                let old = find(&step, rule)?;
+                if *operation != OperationKind::Set || old.operation().values().is_none() {
+                    let new = old.with_operation(
+                        self.operation(self.context.catalogue.family_id(rule), *operation)?,
+                    );
+                    step.replace_rule(rule, &new)?;
+                }
+            }
+            Edit::SetField { rule, field, value } => {
+                let changed = self.with_field(find(&step, rule)?, field, value.as_deref())?;
+                if *field == Field::Model && changed != *find(&step, rule)? {
+                    draft.unchecked.push(rule.clone());
+                }
+                step.replace_rule(rule, &changed)?;
+            }
+        }
+        self.drop_lost_options(&mut step, &mut draft)?;
+        self.commit(index, step, draft);
+        Ok(())
+    }
+
+    fn free<'a>(&self, step: &Step, family: &'a str) -> Result<&'a str, Refusal> {
+        Some(family)
+            .filter(|family| self.free_families(step).contains(family))
+            .ok_or_else(|| Refusal::NotOffered(family.to_owned()))
+    }
+
+    fn operation(&self, family: &str, kind: OperationKind) -> Result<Operation, Refusal> {
+        Ok(match kind {
+            OperationKind::Keep => Operation::Keep,
+            OperationKind::RestoreOriginal => Operation::RestoreOriginal,
+            OperationKind::Set => Operation::Set(Settings::new(
+                &self.context.first_values(family).map_err(Refusal::NothingToChoose)?,
+            )?),
+        })
+    }
+
+    fn resolve(
+        &self,
+        index: usize,
+        step: &mut Step,
+        family: &str,
+        kind: OperationKind,
+    ) -> Result<(), Refusal> {
+        let is_carried = self.analysis().carries_into(index).any(|carry| carry.family == family);
+        if !is_carried
+            || rules(step)
+                .iter()
+                .any(|rule| self.context.catalogue.family_id(rule.agent_name()) == family)
+        {
+            return Err(Refusal::NotOffered(family.to_owned()));
+        }
+        Ok(step.replace_rule(family, &Rule::new(family, self.operation(family, kind)?)?)?)
+    }
+
+    fn with_field(&self, rule: &Rule, field: &Field, value: Option<&str>) -> Result<Rule, Refusal> {
+        let mut values: Configuration = rule
+            .operation()
+            .values()
+            .ok_or_else(|| Refusal::NotOffered(field.name().to_owned()))?
+            .clone();
+        let family = self.context.catalogue.family_id(rule.agent_name());
+        let list = match self.context.options(family, values.model.as_deref()) {
+            _ if *field == Field::Model => self.context.offered(family).ok(),
+            Options::Known(list) => Some(list).filter(|list| !list.is_reserved(field)),
+            Options::Pending | Options::Failed(_) => None,
+        };
+        match value {
+            None => drop(values.remove(field)),
+            Some(value)
+                if list
+                    .and_then(|list| list.get(field))
+                    .is_some_and(|option| option.offers(value)) =>
+            {
+                values.set(field.clone(), value)
+            }
+            Some(value) => return Err(Refusal::NotOffered(value.to_owned())),
+        }
+        Ok(Rule::set(rule.agent_name(), &values)?)
+    }
+
+    /// Holds rules whose model was changed to that model's own options, once those are known. A failed
+    /// look-up takes nothing away. Returns whether anything went.
+    pub(crate) fn drop_lost_options(
+        &self,
+        step: &mut Step,
+        draft: &mut Draft,
+    ) -> Result<bool, Refusal> {
+        let mut has_changed = false;
+        for name in std::mem::take(&mut draft.unchecked) {
+            let Some(values) = find(step, &name).ok().and_then(|rule| rule.operation().values())
+            else {
+                continue;
+            };
+            let family = self.context.catalogue.family_id(&name);
+            let offer = self.context.offers.get(family);
+            let varies = offer.is_some_and(|offer| {
+                offer.probe.options_depend_on_model || !offer.by_model.is_empty()
+            });
+            match self.context.options(family, values.model.as_deref()) {
+                Options::Pending => draft.unchecked.push(name),
+                Options::Known(list) if varies && values.model.is_some() => {
+                    let is_kept = |(field, value): &(Field, &str)| {
+                        *field == Field::Model
+                            || list.get(field).is_some_and(|option| option.offers(value))
+                    };
+                    let kept: Configuration = values.fields().filter(is_kept).collect();
+                    has_changed |= kept != *values;
+                    step.replace_rule(&name, &Rule::set(&name, &kept)?)?;
+                }
+                Options::Known(_) | Options::Failed(_) => {}
+            }
+        }
+        Ok(has_changed)
+    }
+}

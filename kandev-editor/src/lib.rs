@@ -1,0 +1,31 @@
+//! Every decision of a step's rule editor, with no user interface and no I/O.
+//!
+//! An [`Editor`] holds a document and a [`Context`]. A front end draws its [`StepView`], and sends each
+//! thing that the author does as an [`Edit`]. No edit makes a step that Kandev would reject.
+//!
+//! ```
+//! use kandev_editor::{AgentProfile, Context, Edit, Editor};
+//!
+//! let mut context = Context::default();
+//! context.profiles.push(AgentProfile::new("profile-1", "Codex, careful", "codex-acp"));
+//! let mut editor = Editor::new("[{name: Review}]".parse()?, 0, context)?;
+//!
+//! editor.apply(0, &Edit::Override { enabled: true })?;
+//! editor.apply(0, &Edit::AddRule { family: "codex-acp".into() })?;
+//!
+//! let view = editor.view(0)?;
+//! assert_eq!((view.rules[0].label.as_str(), view.rules[0].operation), ("Codex", "keep"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod context;
+mod edit;
+mod editor;
+mod selector;
+mod view;
+
+pub use context::{AgentProfile, Context, Offer};
+pub use edit::{Edit, OperationKind, Refusal};
+pub use editor::Editor;
+pub use selector::{ChoiceView, FieldView, selector};
+pub use view::{Behaviour, FamilyView, NoticeView, RuleView, StepView};

@@ -1,0 +1,208 @@
+//! What a step's editor shows.
+
+use kandev_lint::{Checker, Finding};
+use kandev_pathflow::Analysis;
+use kandev_rules::{Profile, Rule, Rules, Severity, Shape, Step};
+use serde::Serialize;
+
+use crate::context::Options;
+use crate::selector::fields;
+use crate::{ChoiceView, Context, Editor, FieldView, Refusal};
+
+/// The three ways, which exclude each other, that a step can treat the agent.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Behaviour {
+    /// It goes on with whichever agent is active.
+    Current,
+    /// It switches to a pinned profile.
+    Profile,
+    /// It overrides the original session's options. Only then are the rules shown.
+    Override,
+}
+
+/// A family that a rule can be for.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct FamilyView {
+    /// Its id.
+    pub id: String,
+    /// What people see.
+    pub label: String,
+}
+
+/// One rule's card.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct RuleView {
+    /// The name as written, by which an [`Edit`](crate::Edit) names the rule.
+    pub agent_name: String,
+    /// Its family's id.
+    pub family: String,
+    /// Its family, as people see it.
+    pub label: String,
+    /// `set`, `keep` or `restore_original`.
+    pub operation: &'static str,
+    /// Whether it is a `set` or can become one.
+    pub can_set: bool,
+    /// A `set`'s lists.
+    pub fields: Vec<FieldView>,
+    /// Why the agent's models or options are unknown.
+    pub error: Option<String>,
+    /// The model whose options the host should fetch, for [`Editor::provide_options`].
+    pub pending_model: Option<String>,
+}
+
+/// A warning or note about the step.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct NoticeView {
+    /// The finding's code, as `kandev-workflow check` gives it.
+    pub code: &'static str,
+    /// How much it matters.
+    pub severity: Severity,
+    /// What is the matter. Names stand in backticks.
+    pub message: String,
+    /// What to do, unless buttons say so.
+    pub help: Option<String>,
+    /// For carried settings: the family that [`Edit::Resolve`](crate::Edit::Resolve) can settle.
+    pub resolves: Option<FamilyView>,
+    /// Whether choosing new values is among the ways to settle it.
+    pub can_set: bool,
+    /// For carried settings: the indices of the steps on a shortest way here.
+    pub path: Vec<usize>,
+}
+
+/// Everything that one step's editor shows.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct StepView {
+    /// The step's name.
+    pub name: String,
+    /// What the step does with the agent.
+    pub behaviour: Behaviour,
+    /// Whether every control is disabled.
+    pub is_read_only: bool,
+    /// Why a step that isn't in a read-only workflow can't be edited.
+    pub error: Option<String>,
+    /// The value of the pinned entry in `profiles`.
+    pub profile: Option<String>,
+    /// The profiles that can be pinned.
+    pub profiles: Vec<ChoiceView>,
+    /// The rules, in the order written.
+    pub rules: Vec<RuleView>,
+    /// The configured families that have no rule here yet.
+    pub free_families: Vec<FamilyView>,
+    /// How many rules a switch of behaviour has set aside; switching back returns them.
+    pub rules_set_aside: usize,
+    /// Warnings, then notes.
+    pub notices: Vec<NoticeView>,
+    /// False while options are being fetched for a model that the author has just chosen.
+    pub can_save: bool,
+}
+
+impl Context {
+    fn family_view(&self, id: &str) -> FamilyView {
+        FamilyView { id: id.to_owned(), label: self.label(id).to_owned() }
+    }
+
+    fn rule_view(&self, rule: &Rule) -> RuleView {
+        let family = self.catalogue.family_id(rule.agent_name());
+        let values = rule.operation().values();
+        let model = values.and_then(|values| values.model.as_deref());
+        let (options, error, pending_model) = match self.options(family, model) {
+            Options::Known(list) => (Some(list), None, None),
+            Options::Pending => (None, None, model.map(str::to_owned)),
+            Options::Failed(error) => (None, Some(error), None),
+        };
+        RuleView {
+            agent_name: rule.agent_name().to_owned(),
+            family: family.to_owned(),
+            label: self.label(family).to_owned(),
+            operation: rule.operation().name(),
+            can_set: values.is_some() || self.first_values(family).is_ok(),
+            fields: values.map_or_else(Vec::new, |values| {
+                fields(self.offered(family).ok(), options, values, true)
+            }),
+            error,
+            pending_model,
+        }
+    }
+
+    fn notice(&self, analysis: &Analysis<'_>, step: usize, finding: Finding) -> NoticeView {
+        let carry = analysis.carries_into(step).find(|carry| {
+            finding.code.starts_with("carry-") && finding.family.as_deref() == Some(carry.family)
+        });
+        let is_resolvable = finding.suggestion.is_some() && carry.is_some();
+        NoticeView {
+            code: finding.code,
+            severity: finding.severity,
+            message: finding.message,
+            help: finding.help.filter(|_| !is_resolvable),
+            resolves: carry.filter(|_| is_resolvable).map(|carry| self.family_view(carry.family)),
+            can_set: is_resolvable
+                && carry.is_some_and(|carry| self.first_values(carry.family).is_ok()),
+            path: carry
+                .map_or_else(Vec::new, |carry| analysis.path(step, carry.family, carry.policy)),
+        }
+    }
+}
+
+pub(crate) fn rules(step: &Step) -> &[Rule] {
+    step.rules().map_or(&[], Rules::as_slice)
+}
+
+impl Editor {
+    /// Analyses the workflow, and gives what the step with this index shows.
+    pub fn view(&self, index: usize) -> Result<StepView, Refusal> {
+        let (step, context) = (self.step(index)?, &self.context);
+        let analysis = self.analysis();
+        let findings = Checker::new(&context.catalogue).check_step(&analysis, index);
+        let (profile, profiles) = self.profiles(step);
+        let set_aside = self.draft(index).and_then(|draft| draft.set_aside.as_ref());
+        Ok(StepView {
+            name: step.name().to_owned(),
+            behaviour: self.behaviour(index, step),
+            is_read_only: context.is_read_only || step.has_invalid_rules(),
+            error: step.has_invalid_rules().then(|| "This step's rules have errors. They are kept as they are: correct them in the file.".to_owned()),
+            profile,
+            profiles,
+            rules: rules(step).iter().map(|rule| context.rule_view(rule)).collect(),
+            free_families: self.free_families(step).into_iter().map(|id| context.family_view(id)).collect(),
+            rules_set_aside: set_aside.map_or(0, |earlier| rules(earlier).len()),
+            notices: findings.into_iter().map(|finding| context.notice(&analysis, index, finding)).collect(),
+            can_save: self.draft(index).is_none_or(|draft| draft.unchecked.is_empty()),
+        })
+    }
+
+    pub(crate) fn free_families(&self, step: &Step) -> Vec<&str> {
+        let mut families = self.context.families();
+        families.retain(|&id| {
+            rules(step).iter().all(|rule| self.context.catalogue.family_id(rule.agent_name()) != id)
+        });
+        families
+    }
+
+    fn profiles(&self, step: &Step) -> (Option<String>, Vec<ChoiceView>) {
+        let configured =
+            self.context.profiles.iter().filter(|_| self.document().shape() != Shape::Events);
+        let mut choices: Vec<ChoiceView> =
+            configured.map(|profile| ChoiceView::new(&profile.id, &profile.name)).collect();
+        let Some(pinned) = step.profile() else { return (None, choices) };
+        if let Some(known) =
+            self.context.profiles.iter().find(|profile| self.as_pinned(profile) == pinned)
+        {
+            return (Some(known.id.clone()), choices);
+        }
+        let label = match pinned {
+            Profile::Id(id) => id,
+            Profile::Descriptor(descriptor) => {
+                format!("{} {}", descriptor.agent_name, descriptor.model).trim().to_owned()
+            }
+        };
+        // No configured profile has a NUL in its id.
+        let value = format!("\0{label}");
+        choices.insert(0, ChoiceView { is_missing: true, ..ChoiceView::new(&value, &label) });
+        (Some(value), choices)
+    }
+}

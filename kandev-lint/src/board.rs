@@ -1,0 +1,95 @@
+//! A workflow as a picture: its steps with their states, and the moves between them.
+
+use std::collections::HashSet;
+
+use kandev_pathflow::{Analysis, EdgeKind, Policy};
+use kandev_rules::{Rule, State};
+use serde::Serialize;
+
+/// The steps and moves of one workflow, for one family or for all together.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Board<'a> {
+    /// The steps, in board order.
+    pub steps: Vec<BoardStep<'a>>,
+    /// One move for each pair of steps and trigger.
+    pub moves: Vec<BoardMove<'a>>,
+}
+
+/// One step of a [`Board`].
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct BoardStep<'a> {
+    /// Its index in the workflow.
+    pub index: usize,
+    /// Its name.
+    pub name: &'a str,
+    /// The state after its own rule, counting moves by hand.
+    pub state: State,
+    /// The different operations of its rules.
+    pub operations: Vec<&'static str>,
+    /// Whether it pins a profile.
+    pub is_pinned: bool,
+    /// Whether it has a `carry-forward` warning.
+    pub has_warning: bool,
+}
+
+/// One arrow of a [`Board`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[non_exhaustive]
+pub struct BoardMove<'a> {
+    /// The index of the step that the task leaves.
+    pub from: usize,
+    /// The index of the step that it enters.
+    pub to: usize,
+    /// The trigger, or `pull` from a feeder; `None` for a move by hand.
+    pub trigger: Option<&'a str>,
+}
+
+impl<'a> Board<'a> {
+    /// The board for the family with this id, or for all.
+    pub fn new(analysis: &Analysis<'a>, family: Option<&str>) -> Self {
+        let steps = analysis.workflow().steps();
+        let is_shown = |id: &&str| family.is_none_or(|family| family == *id);
+        let families: Vec<&str> = analysis.families().filter(is_shown).collect();
+        let step = |&index: &usize| {
+            let (mut state, mut operations) = (State::Original, Vec::new());
+            for family in &families {
+                let operation = analysis.rule(index, family).map(Rule::operation);
+                operations.extend(
+                    operation
+                        .map(|operation| operation.name())
+                        .filter(|name| !operations.contains(name)),
+                );
+                if state == State::Original {
+                    state = analysis.incoming(index, family, Policy::Board).after(operation);
+                }
+            }
+            let has_warning = analysis
+                .carries_into(index)
+                .any(|carry| carry.policy == Policy::Configured && is_shown(&carry.family));
+            BoardStep {
+                index,
+                name: steps[index].name(),
+                state,
+                operations,
+                is_pinned: steps[index].is_pinned(),
+                has_warning,
+            }
+        };
+        let moves = analysis.edges().map(|edge| BoardMove {
+            from: edge.from,
+            to: edge.to,
+            trigger: match edge.kind {
+                EdgeKind::Move(number) => Some(steps[edge.from].moves()[number].trigger()),
+                EdgeKind::Feeder => Some("pull"),
+                _ => None,
+            },
+        });
+        let mut seen = HashSet::new();
+        Self {
+            steps: analysis.board_order().iter().map(step).collect(),
+            moves: moves.filter(|&edge| seen.insert(edge)).collect(),
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! `unknown-agent` and `family-conflict`: a rule's name matches no family, or not one alone.
+
+use std::collections::HashMap;
+
+use kandev_acp_model::{Family, Quoted, Resolution};
+use kandev_rules::nearest;
+
+use super::{Findings, Placed, Subject, listed};
+use crate::Finding;
+use crate::lint::{FAMILY_CONFLICT, UNKNOWN_AGENT};
+
+pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+    let (catalogue, offered) = (subject.checker.catalogue, &subject.checker.offered);
+    let mut advice = HashMap::new();
+    for &step in subject.steps {
+        let mut first_of: HashMap<&str, Placed<'_>> = HashMap::new();
+        for placed in subject.rules(step) {
+            let name = placed.rule.agent_name();
+            let at_name = |lint, message, help| Finding {
+                help: Some(help),
+                ..subject.about(lint, placed, subject.rule_path(placed).key("agent_name"), message)
+            };
+            match catalogue.resolve(name) {
+                // A host without a catalogue compares names as they are.
+                Resolution::Unknown(_)
+                    if catalogue.families().is_empty() || offered.contains_key(name) => {}
+                Resolution::Unknown(_) => findings.add(UNKNOWN_AGENT, || {
+                    let help = advice
+                        .entry(name)
+                        .or_insert_with(|| what_was_meant(name, catalogue.families()));
+                    at_name(
+                        UNKNOWN_AGENT,
+                        format!(
+                            "no known agent is named {}, so this rule never applies",
+                            Quoted(name)
+                        ),
+                        help.clone(),
+                    )
+                }),
+                Resolution::Ambiguous(families) => findings.add(FAMILY_CONFLICT, || {
+                    let message = format!(
+                        "{} could mean several agents, so no rule applies to them",
+                        Quoted(name)
+                    );
+                    at_name(
+                        FAMILY_CONFLICT,
+                        message,
+                        format!("use one of {}", listed(families.iter().map(|family| &*family.id))),
+                    )
+                }),
+                Resolution::Known(family) => {
+                    let first = *first_of.entry(&family.id).or_insert(placed);
+                    if first.index != placed.index {
+                        findings.add(FAMILY_CONFLICT, || {
+                            let message = format!(
+                                "{} and {} are one agent family, so neither rule applies",
+                                Quoted(first.rule.agent_name()),
+                                Quoted(name)
+                            );
+                            let label = subject.label(
+                                &subject.rule_path(first).key("agent_name"),
+                                "the other rule".to_owned(),
+                            );
+                            Finding {
+                                labels: Vec::from_iter(label),
+                                ..at_name(
+                                    FAMILY_CONFLICT,
+                                    message,
+                                    "merge the two into one".to_owned(),
+                                )
+                            }
+                        });
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn what_was_meant(name: &str, families: &[Family]) -> String {
+    let short_names: Vec<String> =
+        families.iter().map(|family| family.display_name.to_lowercase()).collect();
+    let ids = || families.iter().map(|family| family.id.as_str());
+    // `claude-code` and `iflow` are too far for a slip of the keyboard, but share a first word.
+    let first_word =
+        |name: &str| name.split(['-', '_', ' ']).next().unwrap_or_default().to_lowercase();
+    let by_first_word = || ids().find(|id| first_word(id) == first_word(name));
+    match nearest(name, short_names.iter().map(String::as_str).chain(ids())).or_else(by_first_word)
+    {
+        Some(likely) => format!("did you mean {}?", Quoted(likely)),
+        None => format!("use one of {}; for a custom agent, allow `unknown-agent`", listed(ids())),
+    }
+}

@@ -1,0 +1,61 @@
+//! Gathers findings up to the limits.
+
+use kandev_rules::{Path, Reading, Severity};
+
+use crate::{Finding, Lint};
+
+// Steps times families times workflows would otherwise make a small file yield gigabytes.
+const MOST_FINDINGS: usize = 100_000;
+const MOST_NAME_BYTES: usize = 64 << 20;
+
+pub(crate) struct Findings<'a> {
+    allowed: &'a [Lint],
+    kept: Vec<Finding>,
+    name_bytes: usize,
+    worst_left_out: Option<Severity>,
+}
+
+impl<'a> Findings<'a> {
+    pub(crate) fn new(allowed: &'a [Lint]) -> Self {
+        Self { allowed, kept: Vec::new(), name_bytes: 0, worst_left_out: None }
+    }
+
+    pub(super) fn is_allowed(&self, lint: Lint) -> bool {
+        self.allowed.contains(&lint)
+    }
+
+    /// How many more there is room for.
+    pub(super) fn room(&self) -> usize {
+        if self.name_bytes < MOST_NAME_BYTES { MOST_FINDINGS - self.kept.len() } else { 0 }
+    }
+
+    /// `make` runs only if the finding is wanted and there is room.
+    pub(super) fn add(&mut self, lint: Lint, make: impl FnOnce() -> Finding) {
+        if self.is_allowed(lint) {
+            return;
+        }
+        if self.room() == 0 {
+            return self.leave_out(lint);
+        }
+        let finding = make();
+        let names = [&finding.workflow, &finding.step, &finding.family, &finding.suggestion];
+        let texts = names.into_iter().flatten().chain(&finding.sources).chain(&finding.notes);
+        self.name_bytes += texts.map(String::len).sum::<usize>();
+        self.kept.push(finding);
+    }
+
+    pub(super) fn leave_out(&mut self, lint: Lint) {
+        self.worst_left_out = self.worst_left_out.max(Some(lint.severity));
+    }
+
+    pub(crate) fn finish(mut self, reading: Option<&Reading<'_>>) -> Vec<Finding> {
+        self.kept.sort_by_cached_key(|finding| finding.location.as_ref().map(|at| at.span.start));
+        if let Some(severity) = self.worst_left_out {
+            let message = format!("only the first {} findings are listed", self.kept.len());
+            let location = reading.and_then(|reading| reading.locate(&Path::default()));
+            self.kept
+                .push(Finding { location, ..Finding::new("too-many-findings", severity, message) });
+        }
+        self.kept
+    }
+}

@@ -1,0 +1,48 @@
+//! `rule-skipped`: a move enters a step without running its `on_enter`.
+
+use std::collections::HashMap;
+
+use kandev_acp_model::Quoted;
+use kandev_pathflow::EdgeKind;
+use kandev_rules::{Move, Operation};
+
+use super::{Findings, SOURCES_LABELLED, Subject};
+use crate::Finding;
+use crate::lint::RULE_SKIPPED;
+
+pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+    let first_change = |&step: &usize| {
+        subject.rules(step).find(|placed| *placed.rule.operation() != Operation::Keep)
+    };
+    let mut skipping: HashMap<usize, Vec<(usize, &Move)>> = subject
+        .steps
+        .iter()
+        .filter_map(first_change)
+        .map(|placed| (placed.step, Vec::new()))
+        .collect();
+    let checked = subject.steps.len();
+    for edge in
+        subject.analysis.edges().filter(|edge| checked > 1 || subject.steps.contains(&edge.to))
+    {
+        if let (EdgeKind::Move(number), Some(moves)) = (edge.kind, skipping.get_mut(&edge.to)) {
+            moves.extend(
+                Some((edge.from, &subject.step(edge.from).moves()[number]))
+                    .filter(|(_, action)| !action.runs_on_enter()),
+            );
+        }
+    }
+    for placed in subject.steps.iter().filter_map(first_change) {
+        let moves = &skipping[&placed.step];
+        let Some(&(from, action)) = moves.first() else { continue };
+        findings.add(RULE_SKIPPED, || {
+            let (step, trigger) = (subject.name(placed.step), Quoted(action.trigger()));
+            let message = format!("Kandev does not apply the rules of {step} to a task that {trigger} moves there from {}", subject.name(from));
+            let label = |&(from, action): &(usize, &Move)| subject.label(&subject.workflow().move_path(from, action), "this move does not run `on_enter`".to_owned());
+            Finding {
+                labels: moves.iter().take(SOURCES_LABELLED).filter_map(label).collect(),
+                help: Some("move the task by hand or from `on_turn_complete`; or, if it may keep the settings that it has, pass `--allow rule-skipped`".to_owned()),
+                ..subject.finding(RULE_SKIPPED, placed.step, subject.rule_path(placed).key("operation"), message)
+            }
+        });
+    }
+}

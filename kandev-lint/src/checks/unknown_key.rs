@@ -1,0 +1,55 @@
+//! `unknown-key`: a name that Kandev ignores, where the author meant one that it knows.
+
+use kandev_acp_model::Quoted;
+use kandev_rules::{Document, Reading, Stray, StrayKind};
+
+use super::{Findings, Subject};
+use crate::Finding;
+use crate::lint::UNKNOWN_KEY;
+
+pub(crate) fn check_envelope(reading: &Reading<'_>, findings: &mut Findings<'_>) {
+    for stray in reading.document().into_iter().flat_map(Document::strays) {
+        findings.add(UNKNOWN_KEY, || finding(Some(reading), stray));
+    }
+}
+
+pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+    for &step in subject.steps {
+        for stray in subject.workflow().strays(step) {
+            findings.add(UNKNOWN_KEY, || {
+                finding(subject.reading, stray)
+                    .within(Some(subject.workflow()), Some(subject.step(step)))
+            });
+        }
+    }
+}
+
+fn finding(reading: Option<&Reading<'_>>, Stray { path, name, kind, .. }: Stray<'_>) -> Finding {
+    let name = Quoted(name);
+    let near_miss = |what: &str, meant: &str| {
+        (format!("Kandev ignores the {what} {name}"), format!("did you mean `{meant}`?"))
+    };
+    let (message, help) = match kind {
+        StrayKind::Key(meant) => near_miss("key", meant),
+        StrayKind::Trigger(meant) => near_miss("trigger", meant),
+        StrayKind::Action(meant) => near_miss("action", meant),
+        StrayKind::Shallow(parent) => {
+            (format!("Kandev ignores {name} here"), format!("put it under `{parent}`"))
+        }
+        _ => (
+            format!("Kandev ignores {name} under this trigger"),
+            "move it to `on_enter`".to_owned(),
+        ),
+    };
+    let is_type = matches!(kind, StrayKind::Action(_) | StrayKind::MisplacedRules);
+    let location =
+        reading.and_then(
+            |reading| if is_type { reading.locate(&path) } else { reading.locate_key(&path) },
+        );
+    Finding {
+        location,
+        path,
+        help: Some(help),
+        ..Finding::new(UNKNOWN_KEY.code, UNKNOWN_KEY.severity, message)
+    }
+}

@@ -1,0 +1,167 @@
+//! Resolves carry-forward warnings in a file's own text.
+
+use kandev_acp_model::{Catalogue, Quoted};
+use kandev_pathflow::{Analysis, Policy};
+use kandev_rules::{
+    Document, EditError, Invalid, Operation, RewriteError, Rule, Rules, Selection, State, Step,
+    Workflow,
+};
+use serde::{Deserialize, Serialize};
+
+/// Which rule a fix adds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Remedy {
+    /// `keep`, in every step that has the warning.
+    Keep,
+    /// `restore_original`, in each such step that no other new rule shields.
+    Restore,
+}
+
+/// Which warnings a fix resolves. The default is all.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Scope {
+    /// Only in the steps with this name or id. There, a `carry-on-board` note is resolved too.
+    pub step: Option<String>,
+    /// Only for the family with this name.
+    pub family: Option<String>,
+}
+
+/// A rule that a fix added.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Addition {
+    /// The workflow's name.
+    pub workflow: String,
+    /// The step's name.
+    pub step: String,
+    /// The rule.
+    pub rule: Rule,
+}
+
+/// The result of [`fix`].
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Fixed {
+    /// The whole new text.
+    pub document: String,
+    /// What is new in it.
+    pub added: Vec<Addition>,
+}
+
+/// Why a fix was declined.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum FixError {
+    /// The document has errors.
+    #[error("the document has errors; correct them first: {0}")]
+    Invalid(#[from] Invalid),
+    /// The step with this name has rules for the family that cancel each other.
+    #[error("step {} has conflicting rules for the family; merge them first", Quoted(.0))]
+    Conflict(String),
+    /// So many rules would be added that the document would pass its size limit.
+    #[error("the fix would add more than {MOST_ADDITIONS} rules; narrow it to a step or a family")]
+    TooMany,
+    /// A step can't take the rule.
+    #[error(transparent)]
+    Edit(#[from] EditError),
+    /// The text can't be edited safely.
+    #[error(transparent)]
+    Rewrite(#[from] RewriteError),
+}
+
+const MOST_ADDITIONS: usize = 100_000;
+
+/// Adds the rules that resolve a document's warnings, as [`Document::rewrite`] writes them: all, or none.
+pub fn fix(
+    text: &str,
+    catalogue: &Catalogue,
+    remedy: Remedy,
+    scope: &Scope,
+) -> Result<Fixed, FixError> {
+    let mut document: Document = text.parse()?;
+    let mut added = Vec::new();
+    for index in 0..document.workflows().len() {
+        let Some(workflow) = document.workflow_mut(index) else { continue };
+        let mut rules = wanted(workflow, catalogue, remedy, scope)?;
+        if added.len() + rules.len() > MOST_ADDITIONS {
+            return Err(FixError::TooMany);
+        }
+        if remedy == Remedy::Restore {
+            // With all of them in place, one that nothing changed can reach does nothing.
+            let mut trial = workflow.clone();
+            add(&mut trial, catalogue, &rules)?;
+            let analysis = Analysis::new(&trial, catalogue);
+            rules.retain(|(step, rule, policy)| {
+                analysis.incoming(*step, catalogue.family_id(rule.agent_name()), *policy)
+                    == State::Changed
+            });
+        }
+        add(workflow, catalogue, &rules)?;
+        let describe = |(step, rule, _): Wanted| Addition {
+            workflow: workflow.name().to_owned(),
+            step: workflow.steps()[step].name().to_owned(),
+            rule,
+        };
+        added.extend(rules.into_iter().map(describe));
+    }
+    Ok(Fixed { document: document.rewrite(text)?, added })
+}
+
+type Wanted = (usize, Rule, Policy);
+
+fn wanted(
+    workflow: &Workflow,
+    catalogue: &Catalogue,
+    remedy: Remedy,
+    scope: &Scope,
+) -> Result<Vec<Wanted>, FixError> {
+    let analysis = Analysis::new(workflow, catalogue);
+    let operation =
+        if remedy == Remedy::Keep { Operation::Keep } else { Operation::RestoreOriginal };
+    // Each family is spelt as the workflow first spells it.
+    let spellings: Vec<(&str, &Rule)> = analysis
+        .families()
+        .filter(|&family| {
+            scope.family.as_ref().is_none_or(|name| catalogue.family_id(name) == family)
+        })
+        .filter_map(|family| {
+            Some((
+                family,
+                (0..workflow.steps().len()).find_map(|step| analysis.rule(step, family))?,
+            ))
+        })
+        .collect();
+    let mut rules = Vec::new();
+    for carry in analysis.carries() {
+        let step: &Step = &workflow.steps()[carry.step];
+        let is_in_scope = scope
+            .step
+            .as_deref()
+            .map_or(carry.policy == Policy::Configured, |name| step.is_named(name));
+        let Some((_, like)) =
+            spellings.iter().find(|(family, _)| is_in_scope && *family == carry.family)
+        else {
+            continue;
+        };
+        if step
+            .rules()
+            .is_some_and(|rules: &Rules| rules.select(catalogue, carry.family) != Selection::NoRule)
+        {
+            return Err(FixError::Conflict(step.name().to_owned()));
+        }
+        if rules.len() == MOST_ADDITIONS {
+            return Err(FixError::TooMany);
+        }
+        rules.push((carry.step, like.with_operation(operation.clone()), carry.policy));
+    }
+    Ok(rules)
+}
+
+fn add(workflow: &mut Workflow, catalogue: &Catalogue, rules: &[Wanted]) -> Result<(), EditError> {
+    rules.iter().try_for_each(|(step, rule, _)| {
+        workflow.step_mut(*step).map_or(Ok(()), |step| step.set_rule(catalogue, rule))
+    })
+}

@@ -1,0 +1,91 @@
+//! The kinds of finding that Kandev's import would accept.
+
+use std::str::FromStr;
+
+use kandev_acp_model::Quoted;
+use kandev_rules::{Code, Severity};
+use serde::Deserialize;
+
+/// A kind of warning or note, which [`Checker::allowing`](crate::Checker::allowing) can silence. It
+/// is parsed from its code. Errors can't be silenced, even those that share a code with a warning.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Lint {
+    pub(crate) code: &'static str,
+    pub(crate) severity: Severity,
+}
+
+const fn warning(code: &'static str) -> Lint {
+    Lint { code, severity: Severity::Warning }
+}
+
+const fn note(code: &'static str) -> Lint {
+    Lint { code, severity: Severity::Note }
+}
+
+pub(crate) const CARRY_FORWARD: Lint = warning("carry-forward");
+pub(crate) const CARRY_ON_BOARD: Lint = note("carry-on-board");
+pub(crate) const PARTIAL_CARRY: Lint = note("partial-carry");
+pub(crate) const UNKNOWN_AGENT: Lint = warning("unknown-agent");
+pub(crate) const FAMILY_CONFLICT: Lint = warning("family-conflict");
+pub(crate) const UNKNOWN_KEY: Lint = warning("unknown-key");
+pub(crate) const RESERVED_OPTION: Lint = warning("reserved-option");
+pub(crate) const UNKNOWN_MODEL: Lint = warning("unknown-model");
+pub(crate) const UNKNOWN_OPTION: Lint = warning("unknown-option");
+pub(crate) const UNKNOWN_VALUE: Lint = warning("unknown-value");
+pub(crate) const RULE_AFTER_PROFILE_SWITCH: Lint = warning("rule-after-profile-switch");
+pub(crate) const RULE_SKIPPED: Lint = warning("rule-skipped");
+
+impl Lint {
+    /// Every kind, those that reading a document can warn of included.
+    pub const ALL: &[Self] = &[
+        CARRY_FORWARD,
+        CARRY_ON_BOARD,
+        PARTIAL_CARRY,
+        UNKNOWN_AGENT,
+        FAMILY_CONFLICT,
+        UNKNOWN_KEY,
+        RESERVED_OPTION,
+        UNKNOWN_MODEL,
+        UNKNOWN_OPTION,
+        UNKNOWN_VALUE,
+        RULE_AFTER_PROFILE_SWITCH,
+        RULE_SKIPPED,
+        warning(Code::DuplicatePosition.as_str()),
+        warning(Code::ExtraDocument.as_str()),
+        warning(Code::MissingValue.as_str()),
+        warning(Code::UnknownTarget.as_str()),
+        warning(Code::VersionRule.as_str()),
+        warning(Code::WrongType.as_str()),
+    ];
+
+    /// The stable code, such as `carry-forward`.
+    pub fn code(self) -> &'static str {
+        self.code
+    }
+}
+
+/// A code that no warning or note has.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{} is not the code of a warning or note; the choices are {}", Quoted(.0), Lint::ALL.iter().map(|lint| lint.code).collect::<Vec<_>>().join(", "))]
+pub struct UnknownLint(String);
+
+impl FromStr for Lint {
+    type Err = UnknownLint;
+
+    fn from_str(code: &str) -> Result<Self, UnknownLint> {
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|lint| lint.code == code)
+            .ok_or_else(|| UnknownLint(code.to_owned()))
+    }
+}
+
+impl TryFrom<String> for Lint {
+    type Error = UnknownLint;
+
+    fn try_from(code: String) -> Result<Self, UnknownLint> {
+        code.parse()
+    }
+}

@@ -1,0 +1,66 @@
+//! Writes an edited document into the text that it came from, touching only what changed.
+
+mod emit;
+mod outline;
+mod splice;
+
+use crate::syntax::Node;
+use crate::{Document, Path};
+
+/// Why edits can't be written into a text safely. [`Document::to_yaml`] still works.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum RewriteError {
+    /// The value at this path comes from an anchor, or is one that an alias uses.
+    #[error("{0} is shared through a YAML anchor, so an edit would change other places too")]
+    Shared(Path),
+    /// The result would not read back as the edited document.
+    #[error("the text is laid out in a way that cannot be edited safely")]
+    Unsafe,
+}
+
+impl Document {
+    /// `text`, which this document was read from, with the edits made since.
+    ///
+    /// Comments, quoting, order and line ends stay. In block YAML a new rule only adds lines, except
+    /// that an empty `{}`, `[]` or `null` makes way for it. The result is read again and compared.
+    pub fn rewrite(&self, text: &str) -> Result<String, RewriteError> {
+        let read = |text: &str| {
+            Self::read(text)
+                .into_document()
+                .map(|document| document.to_node())
+                .ok_or(RewriteError::Unsafe)
+        };
+        let (old, new) = (read(text)?, self.to_node());
+        if same(&old, &new) {
+            return Ok(text.to_owned());
+        }
+        let outline = outline::parse(text).ok_or(RewriteError::Unsafe)?;
+        let rewritten = splice::apply(text, &outline, &old, &new)?;
+        if same(&read(&rewritten)?, &new) { Ok(rewritten) } else { Err(RewriteError::Unsafe) }
+    }
+}
+
+/// Whether two trees mean the same, in whatever order their keys stand.
+fn same(a: &Node, b: &Node) -> bool {
+    match (a, b) {
+        (Node::Scalar(_, a_kind, a_text), Node::Scalar(_, b_kind, b_text)) => {
+            a_kind == b_kind && (a_text == b_text || a.is_null())
+        }
+        (Node::List(_, a), Node::List(_, b)) => {
+            a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| same(a, b))
+        }
+        (Node::Map(_, entries), Node::Map(_, others)) => {
+            let agrees = |((key, value), beside): (&(Node, Node), &(Node, Node))| {
+                let other = if beside.0.written() == key.written() {
+                    Some(beside)
+                } else {
+                    b.entry(key.written())
+                };
+                other.is_some_and(|(_, other)| same(value, other))
+            };
+            entries.len() == others.len() && entries.iter().zip(others.iter()).all(agrees)
+        }
+        _ => false,
+    }
+}
