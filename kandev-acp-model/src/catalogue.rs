@@ -34,6 +34,7 @@ const BUILTIN: [(&str, &str, &str); 23] = [
 
 /// A kind of agent, whatever profile it runs with.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Family {
     /// The stable id, such as `codex-acp`.
@@ -62,6 +63,7 @@ impl Family {
 /// An empty catalogue compares trimmed names verbatim. To add custom agents, collect them together
 /// with [`Catalogue::families`] of the built-in one; of two families with one id, the first counts.
 #[derive(Debug, Clone, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(from = "Vec<Family>")]
 pub struct Catalogue {
     families: Vec<Family>,

@@ -10,6 +10,7 @@ use crate::Printable;
 /// One part of a configuration. Fields sort in the order they are applied: the model, then options
 /// by id. In JSON, `{"kind": "model"}` or `{"kind": "option", "id": "effort"}`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(tag = "kind", content = "id", rename_all = "snake_case")]
 pub enum Field {
     /// The model.
@@ -56,6 +57,7 @@ pub(crate) fn names_mode(name: &str) -> bool {
 ///
 /// Its JSON is Kandev's `{model?, config_options?}`. It displays as `model=luna, effort=max`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Configuration {
     /// The model's id.

@@ -18,6 +18,8 @@
 mod capabilities;
 mod catalogue;
 mod configuration;
+#[cfg(feature = "schemars")]
+mod json_schema;
 mod layers;
 mod text;
 mod wire;

@@ -174,6 +174,7 @@ impl Serialize for Capabilities {
 
 /// How far Kandev got in asking an agent for its capabilities.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ProbeStatus {

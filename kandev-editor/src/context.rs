@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 /// A configured agent profile.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct AgentProfile {
     /// The id that a stored step pins.

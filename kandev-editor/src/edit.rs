@@ -11,6 +11,7 @@ use crate::{Behaviour, Editor};
 
 /// An operation without its values.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum OperationKind {
     /// Choose values.
@@ -23,6 +24,7 @@ pub enum OperationKind {
 
 /// One action of the author's. `rule` is a [`RuleView::agent_name`](crate::RuleView::agent_name).
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(tag = "edit", rename_all = "snake_case", deny_unknown_fields)]
 #[non_exhaustive]
 pub enum Edit {

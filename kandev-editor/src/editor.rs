@@ -56,6 +56,11 @@ impl Editor {
         Analysis::new(self.workflow(), &self.context.catalogue)
     }
 
+    /// Everything but the workflow.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
     /// Replaces the profiles, offers or read-only flag, and keeps the edits.
     pub fn set_context(&mut self, context: Context) {
         self.context = context;

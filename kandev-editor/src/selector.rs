@@ -5,6 +5,7 @@ use serde::Serialize;
 
 /// One entry of a drop-down list.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ChoiceView {
     /// The identifier to send back.
@@ -27,6 +28,7 @@ impl ChoiceView {
 
 /// The drop-down list of the model or of one option.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct FieldView {
     /// Which it is.
@@ -41,9 +43,13 @@ pub struct FieldView {
     pub can_clear: bool,
 }
 
-/// The lists for an agent's model and options, but not its permission mode, with `values` chosen.
-pub fn selector(list: &Capabilities, values: &Configuration) -> Vec<FieldView> {
-    fields(Some(list), Some(list), values, false)
+/// The lists for an agent's model and options, but not its permission mode. `values` are chosen in
+/// them, or else the agent's current ones.
+pub fn selector(list: &Capabilities, values: Option<&Configuration>) -> Vec<FieldView> {
+    let current = values.cloned().unwrap_or_else(|| list.current());
+    let values =
+        current.fields().filter(|(field, value)| !value.is_empty() && !list.is_reserved(field));
+    fields(Some(list), Some(list), &values.collect(), false)
 }
 
 /// Where a list is `None`, nothing is known: saved values are shown, and not marked.

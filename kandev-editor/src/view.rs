@@ -11,6 +11,7 @@ use crate::{ChoiceView, Context, Editor, FieldView, Refusal};
 
 /// The three ways, which exclude each other, that a step can treat the agent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Behaviour {
     /// It goes on with whichever agent is active.
@@ -23,6 +24,7 @@ pub enum Behaviour {
 
 /// A family that a rule can be for.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct FamilyView {
     /// Its id.
@@ -33,6 +35,7 @@ pub struct FamilyView {
 
 /// One rule's card.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct RuleView {
     /// The name as written, by which an [`Edit`](crate::Edit) names the rule.
@@ -55,6 +58,7 @@ pub struct RuleView {
 
 /// A warning or note about the step.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct NoticeView {
     /// The finding's code, as `kandev-workflow check` gives it.
@@ -75,6 +79,7 @@ pub struct NoticeView {
 
 /// Everything that one step's editor shows.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct StepView {
     /// The step's name.
@@ -102,7 +107,8 @@ pub struct StepView {
 }
 
 impl Context {
-    fn family_view(&self, id: &str) -> FamilyView {
+    /// The family with this id, as people see it.
+    pub fn family_view(&self, id: &str) -> FamilyView {
         FamilyView { id: id.to_owned(), label: self.label(id).to_owned() }
     }
 

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 /// The steps and moves of one workflow, for one family or for all together.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Board<'a> {
     /// The steps, in board order.
@@ -18,6 +19,7 @@ pub struct Board<'a> {
 
 /// One step of a [`Board`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct BoardStep<'a> {
     /// Its index in the workflow.
@@ -36,6 +38,7 @@ pub struct BoardStep<'a> {
 
 /// One arrow of a [`Board`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct BoardMove<'a> {
     /// The index of the step that the task leaves.

@@ -12,6 +12,7 @@ const MOST_FIELDS: usize = 256;
 
 /// A value that a field may have in a step.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Possibility<'a> {
     /// The model, or an option.
@@ -24,6 +25,7 @@ pub struct Possibility<'a> {
 
 /// What one family may run with in one step, after that step's rule.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Row<'a> {
     /// The step's name.

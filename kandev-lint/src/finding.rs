@@ -5,6 +5,7 @@ use serde::Serialize;
 
 /// A second place that helps to understand a finding.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Label {
     /// Where it is.
@@ -16,6 +17,7 @@ pub struct Label {
 
 /// One thing to tell the author. Its messages hold no control characters; the names are as written.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Finding {
     /// The stable name of its kind, such as `carry-forward`.
@@ -26,6 +28,7 @@ pub struct Finding {
     #[serde(flatten)]
     pub location: Option<Location>,
     /// Where it is in the document's structure.
+    #[cfg_attr(feature = "schemars", schemars(with = "String"))]
     pub path: Path,
     /// The name of the workflow that it is in.
     pub workflow: Option<String>,

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 /// Which rule a fix adds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Remedy {
@@ -31,6 +32,7 @@ pub struct Scope {
 
 /// A rule that a fix added.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Addition {
     /// The workflow's name.
@@ -43,6 +45,7 @@ pub struct Addition {
 
 /// The result of [`fix`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Fixed {
     /// The whole new text.

@@ -4,12 +4,11 @@ use std::str::FromStr;
 
 use kandev_acp_model::Quoted;
 use kandev_rules::{Code, Severity};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 /// A kind of warning or note, which [`Checker::allowing`](crate::Checker::allowing) can silence. It
 /// is parsed from its code. Errors can't be silenced, even those that share a code with a warning.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Lint {
     pub(crate) code: &'static str,
     pub(crate) severity: Severity,
@@ -82,10 +81,8 @@ impl FromStr for Lint {
     }
 }
 
-impl TryFrom<String> for Lint {
-    type Error = UnknownLint;
-
-    fn try_from(code: String) -> Result<Self, UnknownLint> {
-        code.parse()
+impl<'de> Deserialize<'de> for Lint {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
     }
 }

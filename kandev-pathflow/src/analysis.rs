@@ -10,6 +10,7 @@ use crate::{Edge, Policy};
 
 /// A step that a family may enter with changed settings, and that has no rule for it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Carry<'a> {
     /// The step's index in its workflow.

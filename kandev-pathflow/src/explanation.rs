@@ -15,6 +15,7 @@ use crate::{Analysis, Carry, Policy};
 
 /// A value that may be in effect when a task enters a step.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Arrival<'a> {
     /// The model, or an option.
@@ -28,6 +29,7 @@ pub struct Arrival<'a> {
 /// The three rules that settle a carry, for [`Step::set_rule`](kandev_rules::Step::set_rule). They
 /// spell the family as the nearest source does.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Resolutions {
     /// Accept what arrives.
@@ -50,6 +52,7 @@ impl Resolutions {
 
 /// Everything about one [`Carry`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Explanation<'a> {
     /// Every value that may arrive, by field and then by step.
@@ -63,10 +66,12 @@ pub struct Explanation<'a> {
 }
 
 /// An [`Explanation`] cut to a size that stays cheap for thousands of carries at once.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Summary<'a> {
     /// The carry.
+    #[serde(flatten)]
     pub carry: Carry<'a>,
     /// The first [`Summary::MOST`] values that may arrive.
     pub values: Vec<Arrival<'a>>,
@@ -76,6 +81,7 @@ pub struct Summary<'a> {
     pub moves: usize,
     /// The way from there, if it has at most [`Summary::MOST`] moves.
     pub path: Option<Vec<usize>>,
+    #[serde(skip)]
     nearest: &'a Rule,
 }
 

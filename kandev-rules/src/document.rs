@@ -9,6 +9,7 @@ use crate::{Invalid, Workflow};
 
 /// The forms in which Kandev keeps workflows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Shape {

@@ -24,6 +24,8 @@ mod convert;
 mod document;
 mod edit;
 mod format;
+#[cfg(feature = "schemars")]
+mod json_schema;
 pub mod limits;
 mod path;
 mod problem;

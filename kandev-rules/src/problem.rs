@@ -10,6 +10,7 @@ use crate::syntax::Mark;
 
 /// How much a problem matters, least first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
     /// Worth knowing; never fails a check.
@@ -101,6 +102,7 @@ impl Serialize for Code {
 
 /// A place in a document's text.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Location {
     /// The line, from 1.
@@ -114,9 +116,11 @@ pub struct Location {
 
 /// One thing wrong with a document.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Problem {
     /// The kind of problem.
+    #[cfg_attr(feature = "schemars", schemars(with = "String"))]
     pub code: Code,
     /// Whether Kandev would reject it.
     pub severity: Severity,
@@ -125,6 +129,7 @@ pub struct Problem {
     /// The likely fix.
     pub help: Option<String>,
     /// Where it is in the document's structure.
+    #[cfg_attr(feature = "schemars", schemars(with = "String"))]
     pub path: Path,
     /// Where it is in the text, if the document came from text.
     #[serde(flatten)]

@@ -107,6 +107,7 @@ impl Operation {
 
 /// Whether a family's session still has the settings that it started with.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum State {
     /// It has.

@@ -86,6 +86,7 @@ impl Move {
 
 /// An agent profile as an export describes it, without workspace ids.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Descriptor {
@@ -106,6 +107,14 @@ impl Descriptor {
     /// A descriptor with this display name and nothing else.
     pub fn new(agent_name: impl Into<String>) -> Self {
         Self { agent_name: agent_name.into(), ..Self::default() }
+    }
+
+    /// Whether an import would take `profile` for this one. Options count only where this has them.
+    pub fn matches(&self, profile: &Self) -> bool {
+        let has_options = |options| profile.config_options.iter().flatten().eq(options);
+        (&self.agent_name, &self.model, &self.mode)
+            == (&profile.agent_name, &profile.model, &profile.mode)
+            && self.config_options.as_ref().is_none_or(has_options)
     }
 
     pub(crate) fn to_node(&self) -> Node {

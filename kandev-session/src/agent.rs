@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// Why a call to the agent failed. The text may be the provider's own: the engine cleans it.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(tag = "kind", content = "detail", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum AgentError {

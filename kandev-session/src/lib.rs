@@ -31,6 +31,8 @@
 mod agent;
 mod cancellation;
 mod exchange;
+#[cfg(feature = "schemars")]
+mod json_schema;
 mod original;
 mod outcome;
 mod patch;

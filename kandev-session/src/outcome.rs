@@ -7,6 +7,7 @@ use crate::{AgentError, Warning, sanitize};
 
 /// The result of an operation. Nothing in it is a reason to hold back the step's prompt.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[must_use = "the host shows the outcome's warning"]
 #[non_exhaustive]
 pub struct Outcome {
@@ -20,6 +21,7 @@ pub struct Outcome {
 
 /// What kind of thing an operation did.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Effect {
@@ -39,6 +41,7 @@ pub enum Effect {
 
 /// What became of one field.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct FieldOutcome {
     /// The model, or an option.
@@ -54,6 +57,7 @@ pub struct FieldOutcome {
 
 /// Whether a field got its value.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(tag = "status", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Status {
@@ -79,6 +83,7 @@ impl Status {
 
 /// Why a field failed. Text from the provider has been through [`sanitize`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(tag = "reason", content = "detail", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Reason {

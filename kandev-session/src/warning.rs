@@ -12,6 +12,7 @@ use crate::{Effect, FieldOutcome, Outcome, Reason};
 /// Trouble with an operation as a whole. Text from the store has been through
 /// [`sanitize`](crate::sanitize).
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(tag = "cause", content = "detail", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Cause {
@@ -83,6 +84,7 @@ impl Display for Cause {
 
 /// What went wrong, as data and as a sentence for the conversation.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Warning {
     /// Everything below, in plain English on one line.

@@ -51,3 +51,17 @@ need_node() {
     bin=$(conda_bin node-22 nodejs=22) && PATH="$bin:$PATH"
   }
 }
+
+# need_go: puts Go 1.24 or later, and a C compiler, on the path.
+need_go() {
+  local bin
+  need cc gcc
+  go version 2>/dev/null | grep -qE 'go1\.(2[4-9]|[3-9][0-9])' || {
+    bin=$(conda_bin go go-nocgo) && PATH="$bin:$PATH" && export CGO_ENABLED=1 CC=cc
+  }
+}
+
+# Prints Cargo's build folder.
+target_folder() {
+  cargo metadata --format-version 1 --no-deps "$@" | sed 's/.*"target_directory":"\([^"]*\)".*/\1/'
+}

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod agent;
+mod authoring;
 mod check;
 mod database;
 mod run;

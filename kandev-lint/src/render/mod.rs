@@ -14,6 +14,7 @@ use crate::Finding;
 
 /// A finding with the name of its file, as it stands in `check --format json`.
 #[derive(Debug, Clone, Copy, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct InFile<'a> {
     file: &'a str,
     #[serde(flatten)]

@@ -9,6 +9,7 @@ use crate::sanitize;
 
 /// Why a task's workspace cannot be attached. Each is recoverable.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Conflict {

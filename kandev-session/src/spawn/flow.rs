@@ -8,6 +8,7 @@ use crate::sanitize;
 
 /// The session that calls the tool. The server knows it; the agent cannot claim it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Caller {
     /// Its task.

@@ -6,6 +6,7 @@ use super::{Caller, Conflict, LaunchProfile};
 
 /// A task, as far as spawning cares. An empty id means none.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Task {
@@ -19,6 +20,7 @@ pub struct Task {
 
 /// The profiles that a workflow has for one step. An empty id means none.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct StepProfiles {
     /// The step's own `agent_profile_id`.
@@ -29,6 +31,7 @@ pub struct StepProfiles {
 
 /// Where an existing session belongs, and what it runs with.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct SessionProfile {
     /// Its task.
@@ -39,6 +42,7 @@ pub struct SessionProfile {
 
 /// The session to start.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Launch {
     /// The task that gets the session.
@@ -53,6 +57,7 @@ pub struct Launch {
 
 /// A session that was started: the launcher's result, and the tool's response.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Spawned {
     /// Its task.
     pub task_id: String,
@@ -67,6 +72,7 @@ pub struct Spawned {
 
 /// Why one of the [`Launcher`]'s calls failed.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(tag = "kind", content = "detail", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum LaunchError {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// The profile ids that compete, strongest first. Empty means none.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Candidates {
@@ -21,6 +22,7 @@ pub struct Candidates {
 
 /// Which of the [`Candidates`] won.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ProfileSource {
@@ -38,6 +40,7 @@ pub enum ProfileSource {
 
 /// The profile to launch with.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct LaunchProfile {
     /// The profile's id, never empty.

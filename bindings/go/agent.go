@@ -1,0 +1,93 @@
+package kandev
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+)
+
+// Field is the model, or one option.
+type Field struct {
+	// Kind is model or option.
+	Kind string `json:"kind"`
+	// ID is the option's; empty for the model.
+	ID string `json:"id,omitempty"`
+}
+
+// IsModel reports whether this is the model.
+func (f Field) IsModel() bool { return f.Kind == "model" }
+
+// String gives "model", or the option's id.
+func (f Field) String() string { return cmp.Or(f.ID, f.Kind) }
+
+// Configuration is a model and option values, each of which may be absent.
+type Configuration struct {
+	Model         string            `json:"model,omitempty"`
+	ConfigOptions map[string]string `json:"config_options,omitempty"`
+}
+
+// Option is one of an agent's settings, in Kandev's JSON. It also decodes from ACP's. The model is the
+// one whose id or category is model.
+type Option struct {
+	// Type is select if it is empty. Other types are passed over.
+	Type         string   `json:"type,omitempty"`
+	ID           string   `json:"id"`
+	Name         string   `json:"name,omitempty"`
+	Description  string   `json:"description,omitempty"`
+	Category     string   `json:"category,omitempty"`
+	CurrentValue string   `json:"current_value"`
+	Options      []Choice `json:"options,omitempty"`
+}
+
+// Choice is one value of an [Option].
+type Choice struct {
+	Value       string `json:"value"`
+	Name        string `json:"name,omitempty"`
+	Description string `json:"description,omitempty"`
+}
+
+// MarshalJSON fills in the type.
+func (o Option) MarshalJSON() ([]byte, error) {
+	type plain Option
+	o.Type = cmp.Or(o.Type, "select")
+	return json.Marshal(plain(o))
+}
+
+// UnmarshalJSON takes Kandev's spelling and ACP's, and flattens groups of choices.
+func (o *Option) UnmarshalJSON(data []byte) error {
+	type plain Option
+	var wire struct {
+		plain
+		ACPValue any `json:"currentValue"`
+		Options  []struct {
+			Choice
+			Group []Choice `json:"options"`
+		} `json:"options"`
+	}
+	if err := json.Unmarshal(data, &wire); err != nil {
+		return err
+	}
+	*o = Option(wire.plain)
+	if value, isText := wire.ACPValue.(string); isText {
+		o.CurrentValue = value
+	}
+	for _, entry := range wire.Options {
+		if entry.Group == nil {
+			o.Options = append(o.Options, entry.Choice)
+		}
+		o.Options = append(o.Options, entry.Group...)
+	}
+	return nil
+}
+
+// Agent makes the configuration calls of one agent session. The host owns the connection and bounds
+// each wait. See [AgentError] for what an error means.
+type Agent interface {
+	// Capabilities gives the option list that the agent last sent, the model included, without asking
+	// the agent. With nil, values are sent unchecked and no snapshot can be captured.
+	Capabilities(ctx context.Context) ([]Option, error)
+
+	// Set sets the model or one option, even if it seems to have that value. It returns the complete
+	// list from the reply, or nil for an acknowledgement without one.
+	Set(ctx context.Context, field Field, value string) ([]Option, error)
+}

@@ -1,0 +1,80 @@
+package kandev
+
+// Finding is one thing to tell a workflow's author, as kandev-workflow check prints it.
+type Finding struct {
+	Problem
+	File     string `json:"file"`
+	Workflow string `json:"workflow,omitempty"`
+	Step     string `json:"step,omitempty"`
+	Family   string `json:"family,omitempty"`
+	// Sources names up to ten steps from which a value can arrive.
+	Sources []string `json:"sources"`
+	Notes   []string `json:"notes"`
+	// Suggestion is text to paste, as Help describes.
+	Suggestion string `json:"suggestion,omitempty"`
+}
+
+// CheckOptions adjusts [Check]. The zero value is the command line's default.
+type CheckOptions struct {
+	// File is the name to put in findings.
+	File      string
+	Catalogue []Family
+	// Capabilities holds rules to what each family's agent offers.
+	Capabilities map[string][]Option
+	// Allow lists the codes of warnings and notes to leave out.
+	Allow []string
+}
+
+// Check gives a document's errors, warnings and notes.
+func Check(document []byte, options CheckOptions) ([]Finding, error) {
+	request := object{"catalogue": options.Catalogue, "capabilities": options.Capabilities, "allow": options.Allow}
+	if options.File != "" {
+		request["file"] = options.File
+	}
+	reply, err := onDocument[struct{ Findings []Finding }]("check", document, request)
+	return reply.Findings, err
+}
+
+// Analysis says where changed settings carry forward in one workflow.
+type Analysis struct {
+	// Steps holds the names. Elsewhere a step is its index here.
+	Steps    []string `json:"steps"`
+	Families []string `json:"families"`
+	Carries  []Carry  `json:"carries"`
+	// HasMore is set if there are more than the 100,000 carries listed.
+	HasMore bool `json:"has_more"`
+}
+
+// Carry is a step that a family may enter with changed settings, and that has no rule for it.
+type Carry struct {
+	Step   int    `json:"step"`
+	Family string `json:"family"`
+	// Policy is configured for a warning, and board where only moves by hand lead here.
+	Policy string `json:"policy"`
+	// Values and Sources hold up to ten each.
+	Values  []Arrival `json:"values"`
+	Sources []int     `json:"sources"`
+	// Path is a shortest way from Sources[0], if that takes at most ten Moves.
+	Path        []int       `json:"path"`
+	Moves       int         `json:"moves"`
+	Resolutions Resolutions `json:"resolutions"`
+}
+
+// Arrival is a value that may be in effect on entry, with the step that sets it.
+type Arrival struct {
+	Field  Field  `json:"field"`
+	Value  string `json:"value"`
+	Source int    `json:"source"`
+}
+
+// Resolutions are the three rules that settle a [Carry]. Set holds the nearest source's values.
+type Resolutions struct {
+	Keep    Rule `json:"keep"`
+	Restore Rule `json:"restore"`
+	Set     Rule `json:"set"`
+}
+
+// Analyze follows settings through the document's workflow with this index, despite any errors in it.
+func Analyze(document []byte, workflow int, catalogue []Family) (Analysis, error) {
+	return onDocument[Analysis]("analyze", document, object{"workflow": workflow, "catalogue": catalogue})
+}

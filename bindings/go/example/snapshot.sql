@@ -1,0 +1,9 @@
+UPDATE task_sessions
+SET metadata = json_set(json_patch(coalesce(nullif(CAST(metadata AS TEXT), ''), '{}'), '{}'),
+                        '$.original_effective_config', json(:value)),
+    updated_at = :now
+WHERE id = :id
+  AND CASE WHEN json_valid(CAST(metadata AS TEXT))
+           THEN json_type(CAST(metadata AS TEXT)) IN ('object', 'null')
+                AND json_type(CAST(metadata AS TEXT), '$.original_effective_config') IS NULL
+           ELSE coalesce(length(metadata), 0) = 0 END

@@ -1,0 +1,3 @@
+module kandev-workflow/kandev
+
+go 1.24

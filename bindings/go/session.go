@@ -1,0 +1,91 @@
+package kandev
+
+import "context"
+
+// Start says which start of a session's agent process this is.
+type Start string
+
+const (
+	// FirstStart is the session's very first.
+	FirstStart Start = "first"
+	// Resume is a resume, or the new conversation after a context reset.
+	Resume Start = "resume"
+)
+
+// Session is one session of a task. It holds no state, so make one wherever it is needed.
+//
+// The host runs one operation at a time for each session. Trouble with the agent or the store is part
+// of the [Outcome], and so is cancellation: it stops further agent calls, and what succeeded is still
+// stored. An error means a wrong argument. Repeating an operation is harmless.
+type Session struct {
+	Store     Store
+	TaskID    string
+	ID        string
+	Catalogue []Family
+}
+
+// Initialize prepares a new agent process, after the profile is applied and before any prompt. On the
+// original session's first start it captures the snapshot; then it replays the stored settings. The
+// step may be nil, and is only named in a warning.
+func (s Session) Initialize(ctx context.Context, agent Agent, start Start, step any) (Outcome, error) {
+	return s.run(ctx, agent, "initialize", object{"start": start, "step": step})
+}
+
+// EnterStep applies a step's rule to the running agent, after any context reset and before the prompt.
+func (s Session) EnterStep(ctx context.Context, agent Agent, step any) (Outcome, error) {
+	return s.run(ctx, agent, "enter_step", object{"step": step})
+}
+
+// RecordStep stores a step's rule while the agent isn't running, for Initialize to apply at nextStart.
+func (s Session) RecordStep(ctx context.Context, step any, nextStart Start) (Outcome, error) {
+	return s.run(ctx, noAgent{}, "record_step", object{"step": step, "start": nextStart})
+}
+
+// Choose applies what a person chose in the chat selector, as a set rule would be.
+func (s Session) Choose(ctx context.Context, agent Agent, choice Configuration) (Outcome, error) {
+	return s.run(ctx, agent, "choose", object{"choice": choice})
+}
+
+// RecordChoice stores what a person chose while the agent isn't running.
+func (s Session) RecordChoice(ctx context.Context, choice Configuration) (Outcome, error) {
+	return s.run(ctx, noAgent{}, "record_choice", object{"choice": choice})
+}
+
+// noAgent is for the operations that call none.
+type noAgent struct{ Agent }
+
+func (s Session) run(ctx context.Context, agent Agent, method string, request object) (Outcome, error) {
+	if s.Store == nil || agent == nil {
+		return Outcome{}, &Error{Code: "invalid_argument", Message: "the store or the agent is nil"}
+	}
+	request["session"] = object{"task_id": s.TaskID, "id": s.ID, "catalogue": s.Catalogue}
+	end, err := run(ctx, method, request, func(need *message) (any, any) {
+		switch need.Kind {
+		case "sessions":
+			rows, err := s.Store.Sessions(ctx, need.TaskID)
+			return append([]SessionRow{}, rows...), storeFailure(err)
+		case "patch":
+			return nil, storeFailure(s.Store.Patch(context.WithoutCancel(ctx), need.SessionID, need.Patch))
+		case "write_snapshot":
+			isWritten, err := s.Store.WriteSnapshot(context.WithoutCancel(ctx), need.SessionID, need.Snapshot)
+			return isWritten, storeFailure(err)
+		case "capabilities":
+			options, err := agent.Capabilities(ctx)
+			return options, agentFailure(err)
+		default:
+			options, err := agent.Set(ctx, need.Field, need.Value)
+			return options, agentFailure(err)
+		}
+	})
+	if end.StatusMessage != nil {
+		end.Outcome.Warning.StatusMessage = *end.StatusMessage
+	}
+	return end.Outcome, err
+}
+
+func storeFailure(err error) any {
+	if err == nil {
+		return nil
+	}
+	return err.Error()
+}

@@ -1,0 +1,52 @@
+package kandev
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+)
+
+// SessionRow is one row of task_sessions. The two JSON columns are their text, empty for NULL.
+type SessionRow struct {
+	ID                   string    `json:"id"`
+	Metadata             string    `json:"metadata"`
+	AgentProfileSnapshot string    `json:"agent_profile_snapshot"`
+	StartedAt            time.Time `json:"started_at"`
+	IsPassthrough        bool      `json:"is_passthrough"`
+}
+
+// Store reads a task's sessions and writes their metadata. Each write is one atomic statement, and
+// leaves every key that it doesn't name; docs/go.md has the SQL.
+//
+// A write's context is never cancelled with the operation's, so that what the agent has applied is
+// stored. The store bounds its own wait.
+type Store interface {
+	// Sessions gives every session of a task, in any order.
+	Sessions(ctx context.Context, taskID string) ([]SessionRow, error)
+
+	// Patch applies a JSON merge patch (RFC 7396) to a session's metadata.
+	Patch(ctx context.Context, sessionID string, patch json.RawMessage) error
+
+	// WriteSnapshot stores the snapshot under original_effective_config unless that key exists, even
+	// as null, and reports whether it did.
+	WriteSnapshot(ctx context.Context, sessionID string, snapshot Configuration) (bool, error)
+}
+
+// Original is a task's original session, and how that is known.
+type Original struct {
+	// SessionID is empty if there is none.
+	SessionID string `json:"session_id"`
+	// Basis is marked or earliest; or, for none, several_marked, tied or no_candidate.
+	Basis  string `json:"basis"`
+	Reason string `json:"reason"`
+}
+
+// FindOriginal finds the session that rules configure, among all of one task's.
+func FindOriginal(sessions []SessionRow) (Original, error) {
+	return call[Original]("find_original", object{"sessions": append([]SessionRow{}, sessions...)})
+}
+
+// EffectiveConfiguration merges a session's profile, the provider's report and the overrides.
+func EffectiveConfiguration(session SessionRow) (Configuration, error) {
+	return call[Configuration]("effective_configuration", object{"session": session})
+}

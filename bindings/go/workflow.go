@@ -1,0 +1,209 @@
+package kandev
+
+import (
+	"encoding/json"
+	"fmt"
+	"unicode/utf8"
+)
+
+// Operation is what a rule does.
+type Operation string
+
+// The three operations.
+const (
+	Set             Operation = "set"
+	Keep            Operation = "keep"
+	RestoreOriginal Operation = "restore_original"
+)
+
+// Rule is one agent family's rule in a configure_session action.
+type Rule struct {
+	AgentName     string            `json:"agent_name"`
+	Operation     Operation         `json:"operation"`
+	Model         string            `json:"model,omitempty"`
+	ConfigOptions map[string]string `json:"config_options,omitempty"`
+}
+
+// Action is one entry under a trigger.
+type Action struct {
+	Type   string         `json:"type"`
+	Config map[string]any `json:"config,omitempty"`
+}
+
+// ConfigureSession makes the on_enter action that holds a step's rules.
+func ConfigureSession(rules ...Rule) Action {
+	return Action{Type: "configure_session", Config: map[string]any{"rules": rules}}
+}
+
+// Step holds the fields of a stored step that rules depend on.
+type Step struct {
+	ID             string              `json:"id,omitempty"`
+	Name           string              `json:"name"`
+	Position       int                 `json:"position"`
+	AgentProfileID string              `json:"agent_profile_id,omitempty"`
+	Events         map[string][]Action `json:"events"`
+}
+
+// Severity is how much a problem or finding matters.
+type Severity string
+
+// Kandev rejects a document with an error, and accepts one with warnings and notes.
+const (
+	SeverityError   Severity = "error"
+	SeverityWarning Severity = "warning"
+	SeverityNote    Severity = "note"
+)
+
+// Problem is one thing wrong with a document. Line and Column count from 1, and are 0 without text.
+type Problem struct {
+	Code     string   `json:"code"`
+	Severity Severity `json:"severity"`
+	Message  string   `json:"message"`
+	Help     string   `json:"help,omitempty"`
+	Path     string   `json:"path"`
+	Line     int      `json:"line,omitempty"`
+	Column   int      `json:"column,omitempty"`
+}
+
+func (p Problem) String() string {
+	text := p.Message
+	if p.Help != "" {
+		text += " (" + p.Help + ")"
+	}
+	if p.Path != "" {
+		text = p.Path + ": " + text
+	}
+	if p.Line != 0 {
+		text = fmt.Sprintf("line %d, column %d: %s", p.Line, p.Column, text)
+	}
+	return text
+}
+
+// Outline is what [Validate] found in a document.
+type Outline struct {
+	// Shape is export, template, stored_steps or events. An import takes only the first.
+	Shape     string            `json:"shape"`
+	Workflows []WorkflowOutline `json:"workflows"`
+	// Problems holds only warnings if the document is valid.
+	Problems []Problem `json:"problems"`
+}
+
+// WorkflowOutline names a workflow, and its steps in the order written.
+type WorkflowOutline struct {
+	Name  string   `json:"name"`
+	Steps []string `json:"steps"`
+}
+
+func verdict(problems []Problem) error {
+	for _, problem := range problems {
+		if problem.Severity == SeverityError {
+			return &ValidationError{Problems: problems}
+		}
+	}
+	return nil
+}
+
+// onDocument refuses bytes that encoding/json would silently replace.
+func onDocument[T any](method string, document []byte, request object) (T, error) {
+	if !utf8.Valid(document) {
+		var none T
+		return none, verdict([]Problem{{Code: "encoding", Severity: SeverityError, Message: "the document is not valid UTF-8", Help: "save it as UTF-8"}})
+	}
+	request["document"] = string(document)
+	return call[T](method, request)
+}
+
+// Validate checks YAML or JSON as Kandev's import does. If it is invalid, the error is a
+// [*ValidationError] with every problem.
+func Validate(document []byte) (Outline, error) {
+	outline, err := onDocument[Outline]("validate", document, object{})
+	if err != nil {
+		return outline, err
+	}
+	return outline, verdict(outline.Problems)
+}
+
+// ValidateStep checks one step before it is saved. If it is invalid, the error is a [*ValidationError].
+func ValidateStep(step any) error {
+	outline, err := call[Outline]("validate_step", object{"step": step})
+	if err != nil {
+		return err
+	}
+	return verdict(outline.Problems)
+}
+
+// Descriptor is how an export names an agent profile.
+type Descriptor struct {
+	// AgentName is the agent's display name, such as Codex.
+	AgentName string `json:"agent_name"`
+	Model     string `json:"model,omitempty"`
+	Mode      string `json:"mode,omitempty"`
+	// ConfigOptions makes the export version 3, unless it is nil.
+	ConfigOptions map[string]string `json:"config_options,omitzero"`
+}
+
+// Profile is an agent profile that a conversion can map.
+type Profile struct {
+	ID         string     `json:"id"`
+	Descriptor Descriptor `json:"descriptor"`
+}
+
+// Conversion is a converted workflow, with every key of its source.
+type Conversion struct {
+	JSON json.RawMessage `json:"document"`
+	YAML string          `json:"yaml"`
+	// Problems holds warnings, such as a profile that has no match and was left out.
+	Problems []Problem `json:"problems"`
+}
+
+func convert(method string, document []byte, request object) (Conversion, error) {
+	conversion, err := onDocument[Conversion](method, document, request)
+	if err != nil {
+		return conversion, err
+	}
+	return conversion, verdict(conversion.Problems)
+}
+
+// ToPortable exports stored steps, a JSON list or {"steps": […]}, as the workflow with this name. If
+// an import would reject the result, it comes with a [*ValidationError].
+func ToPortable(steps []byte, name string, profiles []Profile) (Conversion, error) {
+	descriptors := map[string]Descriptor{}
+	for _, profile := range profiles {
+		descriptors[profile.ID] = profile.Descriptor
+	}
+	return convert("to_portable", steps, object{"name": name, "profiles": descriptors})
+}
+
+// Import says how [ToStored] names and maps what it makes.
+type Import struct {
+	// Workflow is the index of the export's workflow to convert.
+	Workflow int
+	// WorkflowID is the new workflow's id.
+	WorkflowID string
+	// StepIDs has a different new id for each step; [Validate] tells how many there are.
+	StepIDs []string
+	// Profiles are tried in order, and the first exact match is pinned.
+	Profiles []Profile
+}
+
+// ToStored turns one workflow of an export or a template into {"name", …, "steps": […]}.
+func ToStored(document []byte, to Import) (Conversion, error) {
+	ids := append([]string{}, to.StepIDs...)
+	return convert("to_stored", document, object{"workflow": to.Workflow, "workflow_id": to.WorkflowID, "step_ids": ids, "profiles": to.Profiles})
+}
+
+// Schemas holds JSON Schemas, draft 2020-12.
+type Schemas struct {
+	Action   json.RawMessage `json:"action"`
+	Export   json.RawMessage `json:"export"`
+	Snapshot json.RawMessage `json:"snapshot"`
+}
+
+// JSONSchemas gives the schemas of the configure_session action, the export and the snapshot.
+func JSONSchemas() (Schemas, error) { return call[Schemas]("schemas", object{}) }
+
+// Version gives the version of the linked engine.
+func Version() (string, error) {
+	reply, err := call[struct{ Version string }]("version", object{})
+	return reply.Version, err
+}

@@ -1,0 +1,122 @@
+//! Methods that follow settings through a workflow. They go on despite a document's errors.
+
+use kandev_acp_model::Catalogue;
+use kandev_lint::{Board, Row, render};
+use kandev_pathflow::{Analysis, Resolutions, Summary};
+use kandev_rules::Step;
+
+use crate::ErrorCode;
+use crate::documents::{readable, workflow};
+use crate::reply::{Answered, ok, or_builtin};
+
+/// Ten thousand steps times 256 families would not fit in a reply.
+const MOST_ITEMS: usize = 100_000;
+
+requests! {
+    pub(crate) struct AnalyzeRequest {
+        /// YAML or JSON text.
+        document: String,
+        /// Which of its workflows, from 0.
+        workflow: Option<usize>,
+        /// Only this family.
+        family: Option<String>,
+        catalogue: Option<Catalogue>,
+    }
+
+    pub(crate) struct ExplainRequest {
+        /// YAML or JSON text.
+        document: String,
+        /// Which of its workflows, from 0.
+        workflow: Option<usize>,
+        /// Only this family.
+        family: Option<String>,
+        /// Only the step with this index, in full.
+        step: Option<usize>,
+        catalogue: Option<Catalogue>,
+    }
+}
+
+replies! {
+    pub(crate) struct Flow<'a> {
+        /// The steps' names. Elsewhere a step is its index here.
+        steps: Vec<&'a str>,
+        /// The ids of the families that rules name.
+        families: Vec<&'a str>,
+        carries: Vec<ExplainedCarry<'a>>,
+        /// Whether there are more than the 100,000 listed.
+        has_more: bool,
+    }
+
+    struct ExplainedCarry<'a> {
+        #[serde(flatten)]
+        summary: Summary<'a>,
+        resolutions: Resolutions,
+    }
+
+    pub(crate) struct Table<'a> {
+        rows: Vec<Row<'a>>,
+        /// Whether there are more than the 100,000 listed.
+        has_more: bool,
+    }
+
+    pub(crate) struct Graph {
+        mermaid: String,
+    }
+}
+
+impl AnalyzeRequest {
+    fn answer<T>(
+        &self,
+        answer: impl FnOnce(&Analysis<'_>, Option<&str>) -> Answered<T>,
+    ) -> Answered<T> {
+        let (document, catalogue) =
+            (readable(&self.document)?, or_builtin(self.catalogue.as_ref()));
+        answer(
+            &Analysis::new(workflow(&document, self.workflow)?, catalogue),
+            self.family.as_deref().map(|name| catalogue.family_id(name)),
+        )
+    }
+}
+
+pub(crate) fn analyze(request: AnalyzeRequest) -> Answered<Flow<'static>> {
+    request.answer(|analysis, family| {
+        let mut carries =
+            analysis.carries().filter(|carry| family.is_none_or(|family| carry.family == family));
+        let mut summaries = analysis.summarize(carries.by_ref().take(MOST_ITEMS));
+        summaries.sort_by_key(|summary| summary.carry.step);
+        ok(&Flow {
+            steps: analysis.workflow().steps().iter().map(Step::name).collect(),
+            families: analysis.families().collect(),
+            carries: summaries
+                .into_iter()
+                .map(|summary| ExplainedCarry { resolutions: summary.resolutions(), summary })
+                .collect(),
+            has_more: carries.next().is_some(),
+        })
+    })
+}
+
+pub(crate) fn explain(
+    ExplainRequest { document, workflow, family, step, catalogue }: ExplainRequest,
+) -> Answered<Table<'static>> {
+    AnalyzeRequest { document, workflow, family, catalogue }.answer(|analysis, family| {
+        if let Some(step) = step.filter(|&step| step >= analysis.workflow().steps().len()) {
+            return Err(
+                ErrorCode::InvalidRequest.because(format_args!("the workflow has no step {step}"))
+            );
+        }
+        let families = family.map_or_else(|| analysis.families().collect(), |family| vec![family]);
+        let mut rows =
+            families.into_iter().flat_map(|family| kandev_lint::explain(analysis, family, step));
+        ok(&Table {
+            rows: rows.by_ref().take(MOST_ITEMS).collect(),
+            has_more: rows.next().is_some(),
+        })
+    })
+}
+
+pub(crate) fn graph(request: AnalyzeRequest) -> Answered<Graph> {
+    request.answer(|analysis, family| {
+        ok(&Graph { mermaid: render::mermaid(&Board::new(analysis, family)) })
+    })
+}

@@ -1,0 +1,256 @@
+//! Methods that check, convert and fix documents.
+
+use std::collections::{BTreeMap, HashSet};
+
+use kandev_acp_model::{Capabilities, Catalogue};
+use kandev_lint::render::{self, InFile};
+use kandev_lint::{Checker, FixError, Fixed, Lint, Remedy, Scope};
+use kandev_rules::{Descriptor, Document, Problem, Reading, Severity, Shape, Step, Workflow};
+use serde_json::Value;
+
+use crate::ErrorCode;
+use crate::reply::{Answered, Error, ok, or_builtin};
+
+requests! {
+    pub(crate) struct CheckRequest {
+        /// YAML or JSON text.
+        document: String,
+        /// The name to put in findings. The default is `<stdin>`.
+        file: Option<String>,
+        /// The host's agents. The default is Kandev's built-in ones.
+        catalogue: Option<Catalogue>,
+        /// What agents offer, by family.
+        capabilities: Option<BTreeMap<String, Capabilities>>,
+        /// The codes of warnings and notes to leave out.
+        #[cfg_attr(feature = "schemars", schemars(with = "Option<Vec<String>>"))]
+        allow: Option<Vec<Lint>>,
+    }
+
+    pub(crate) struct ValidateRequest {
+        /// YAML or JSON text.
+        document: String,
+    }
+
+    pub(crate) struct ValidateStepRequest {
+        /// A stored or portable step.
+        step: Value,
+    }
+
+    pub(crate) struct ToPortableRequest {
+        /// Stored steps or a template, as text.
+        document: String,
+        /// The exported workflow's name.
+        name: String,
+        /// Descriptors, by profile id.
+        profiles: Option<BTreeMap<String, Descriptor>>,
+    }
+
+    pub(crate) struct ToStoredRequest {
+        /// An export or a template, as text.
+        document: String,
+        /// Which of its workflows, from 0.
+        workflow: Option<usize>,
+        /// The new workflow's id.
+        workflow_id: String,
+        /// A different new id for each step, in the order written.
+        step_ids: Vec<String>,
+        /// The profiles that a descriptor may stand for. The first that matches exactly is used.
+        profiles: Option<Vec<DescribedProfile>>,
+    }
+
+    struct DescribedProfile {
+        id: String,
+        descriptor: Descriptor,
+    }
+
+    pub(crate) struct FixRequest {
+        /// YAML or JSON text.
+        document: String,
+        with: Remedy,
+        /// Only in the steps with this name or id.
+        step: Option<String>,
+        /// Only for this family.
+        family: Option<String>,
+        catalogue: Option<Catalogue>,
+    }
+}
+
+replies! {
+    pub(crate) struct Findings<'a> {
+        findings: Vec<InFile<'a>>,
+    }
+
+    pub(crate) struct Validation<'a> {
+        /// Whether no problem is an error, so that Kandev accepts it.
+        is_valid: bool,
+        problems: &'a [Problem],
+        /// What kind of document it is, if it could be read.
+        shape: Option<Shape>,
+        workflows: Vec<WorkflowOutline<'a>>,
+    }
+
+    struct WorkflowOutline<'a> {
+        name: &'a str,
+        /// The steps' names, in the order written.
+        steps: Vec<&'a str>,
+    }
+
+    pub(crate) struct StepValidation<'a> {
+        is_valid: bool,
+        problems: &'a [Problem],
+    }
+
+    pub(crate) struct Conversion<'a> {
+        /// Whether neither the source nor the result has an error.
+        is_valid: bool,
+        problems: &'a [Problem],
+        /// The result; null if the source has errors.
+        #[cfg_attr(feature = "schemars", schemars(with = "Option<serde_json::Map<String, Value>>"))]
+        document: Option<&'a Document>,
+        /// The same as YAML.
+        yaml: Option<String>,
+    }
+}
+
+fn is_valid(problems: &[Problem]) -> bool {
+    problems.iter().all(|problem| problem.severity != Severity::Error)
+}
+
+/// The document, errors or not, as long as there is one.
+pub(crate) fn readable(text: &str) -> Result<Document, Error> {
+    let reading = Document::read(text);
+    let cause = reading
+        .problems()
+        .iter()
+        .rfind(|problem| problem.severity == Severity::Error)
+        .map(Problem::to_string);
+    reading.into_document().ok_or_else(|| ErrorCode::Unreadable.because(cause.unwrap_or_default()))
+}
+
+pub(crate) fn workflow(document: &Document, index: Option<usize>) -> Result<&Workflow, Error> {
+    let index = index.unwrap_or(0);
+    document.workflows().get(index).ok_or_else(|| {
+        ErrorCode::InvalidRequest.because(format_args!("the document has no workflow {index}"))
+    })
+}
+
+pub(crate) fn check(request: CheckRequest) -> Answered<Findings<'static>> {
+    let checker = request
+        .allow
+        .into_iter()
+        .flatten()
+        .fold(Checker::new(or_builtin(request.catalogue.as_ref())), Checker::allowing);
+    let checker = request
+        .capabilities
+        .into_iter()
+        .flatten()
+        .fold(checker, |checker, (family, list)| checker.with_capabilities(&family, list));
+    let (findings, file) = (
+        checker.check(&Document::read(&request.document)),
+        request.file.as_deref().unwrap_or("<stdin>"),
+    );
+    ok(&Findings {
+        findings: findings.iter().map(|finding| render::in_file(finding, file)).collect(),
+    })
+}
+
+pub(crate) fn validate(request: ValidateRequest) -> Answered<Validation<'static>> {
+    let reading = Document::read(&request.document);
+    let workflows = reading.document().into_iter().flat_map(Document::workflows);
+    ok(&Validation {
+        is_valid: is_valid(reading.problems()),
+        problems: reading.problems(),
+        shape: reading.document().map(Document::shape),
+        workflows: workflows
+            .map(|workflow| WorkflowOutline {
+                name: workflow.name(),
+                steps: workflow.steps().iter().map(Step::name).collect(),
+            })
+            .collect(),
+    })
+}
+
+pub(crate) fn validate_step(request: ValidateStepRequest) -> Answered<StepValidation<'static>> {
+    let invalid = Step::from_value(&request.step).err();
+    ok(&StepValidation {
+        is_valid: invalid.is_none(),
+        problems: invalid.as_ref().map_or(&[], |invalid| invalid.problems()),
+    })
+}
+
+fn convert(
+    text: &str,
+    convert: impl FnOnce(&Document) -> Result<Reading<'static>, Error>,
+) -> Answered<Conversion<'static>> {
+    let result = match text.parse() {
+        Ok(document) => convert(&document)?,
+        Err(invalid) => {
+            return ok(&Conversion {
+                is_valid: false,
+                problems: invalid.problems(),
+                document: None,
+                yaml: None,
+            });
+        }
+    };
+    let yaml = result
+        .document()
+        .map(Document::to_yaml)
+        .transpose()
+        .map_err(|error| ErrorCode::Refused.because(error))?;
+    ok(&Conversion {
+        is_valid: is_valid(result.problems()),
+        problems: result.problems(),
+        document: result.document(),
+        yaml,
+    })
+}
+
+pub(crate) fn to_portable(request: ToPortableRequest) -> Answered<Conversion<'static>> {
+    let describe = |id: &str| request.profiles.as_ref()?.get(id).cloned();
+    convert(&request.document, |document| {
+        Ok(workflow(document, None)?.to_portable(&request.name, describe))
+    })
+}
+
+pub(crate) fn to_stored(request: ToStoredRequest) -> Answered<Conversion<'static>> {
+    convert(&request.document, |document| {
+        let workflow = workflow(document, request.workflow)?;
+        let different: HashSet<&String> =
+            request.step_ids.iter().filter(|id| !id.is_empty()).collect();
+        let steps = workflow.steps().len();
+        if request.step_ids.len() != steps || different.len() != steps {
+            return Err(ErrorCode::InvalidRequest
+                .because(format_args!("`step_ids` must hold {steps} different ids")));
+        }
+        let mut ids = request.step_ids.iter().cloned();
+        let find = |wanted: &Descriptor| {
+            request
+                .profiles
+                .iter()
+                .flatten()
+                .find(|profile| wanted.matches(&profile.descriptor))
+                .map(|profile| profile.id.clone())
+        };
+        Ok(workflow.to_stored(&request.workflow_id, |_| ids.next().unwrap_or_default(), find))
+    })
+}
+
+pub(crate) fn fix(request: FixRequest) -> Answered<Fixed> {
+    let mut scope = Scope::default();
+    (scope.step, scope.family) = (request.step, request.family);
+    let code = |error: &FixError| {
+        if matches!(error, FixError::Invalid(_)) {
+            ErrorCode::Unreadable
+        } else {
+            ErrorCode::Refused
+        }
+    };
+    ok(&kandev_lint::fix(
+        &request.document,
+        or_builtin(request.catalogue.as_ref()),
+        request.with,
+        &scope,
+    )
+    .map_err(|error| code(&error).because(error))?)
+}

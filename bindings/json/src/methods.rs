@@ -1,0 +1,80 @@
+//! The table of stateless methods.
+
+use kandev_rules::schema;
+use serde_json::{Value, json};
+
+use crate::reply::{Answered, Nothing, ok};
+use crate::{analysis, documents, editor, sessions};
+
+/// Defines `dispatch` and, for the schemas, `describe`. Each handler takes `$state` and its request.
+macro_rules! methods {
+    ($state:ty; $($name:literal => $handler:expr,)*) => {
+        fn dispatch(state: $state, method: &str, request: &str) -> Result<String, $crate::reply::Error> {
+            match method {
+                $($name => Ok($handler(state, $crate::reply::parse(request)?)?.0),)*
+                _ => Err($crate::reply::unknown_method(method, &[$($name),*])),
+            }
+        }
+
+        #[cfg(feature = "schemars")]
+        pub(crate) fn describe(schemas: &mut $crate::schema::Schemas) -> Vec<(&'static str, serde_json::Value)> {
+            vec![$(($name, schemas.method::<$state, _, _>($handler)),)*]
+        }
+    };
+}
+pub(crate) use methods;
+
+methods! { ();
+    "analyze" => |(), request| analysis::analyze(request),
+    "catalogue" => |(), request| sessions::catalogue(request),
+    "check" => |(), request| documents::check(request),
+    "effective_configuration" => |(), request| sessions::effective_configuration(request),
+    "explain" => |(), request| analysis::explain(request),
+    "find_original" => |(), request| sessions::find_original(request),
+    "fix" => |(), request| documents::fix(request),
+    "graph" => |(), request| analysis::graph(request),
+    "launch_profile" => |(), request| sessions::launch_profile(request),
+    "resolve_family" => |(), request| sessions::resolve_family(request),
+    "schemas" => |(), request| schemas(request),
+    "selector" => |(), request| editor::selector(request),
+    "spawn_tool" => |(), request| sessions::spawn_tool(request),
+    "to_portable" => |(), request| documents::to_portable(request),
+    "to_stored" => |(), request| documents::to_stored(request),
+    "validate" => |(), request| documents::validate(request),
+    "validate_step" => |(), request| documents::validate_step(request),
+    "version" => |(), request| version(request),
+}
+
+/// Runs a stateless method, such as `check`. It is safe from any number of threads.
+pub fn call(method: &str, request: &str) -> String {
+    crate::reply::text(dispatch((), method, request))
+}
+
+replies! {
+    struct Version {
+        version: &'static str,
+    }
+
+    /// JSON Schemas, draft 2020-12.
+    struct Schemas {
+        action: Value,
+        export: Value,
+        snapshot: Value,
+        /// This API's requests and replies.
+        api: Value,
+    }
+}
+
+fn version(_: Nothing) -> Answered<Version> {
+    ok(&Version { version: env!("CARGO_PKG_VERSION") })
+}
+
+fn schemas(_: Nothing) -> Answered<Schemas> {
+    let api = serde_json::from_str(include_str!("../schema.json")).unwrap_or_else(|_| json!({}));
+    ok(&Schemas {
+        action: schema::action(),
+        export: schema::export(),
+        snapshot: schema::snapshot(),
+        api,
+    })
+}

@@ -1,0 +1,218 @@
+//! Runs the engine one request at a time, so that a host needs no callbacks.
+
+pub(crate) mod remote;
+
+use std::fmt::{self, Debug, Formatter};
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker};
+
+use kandev_acp_model::{Catalogue, Configuration};
+use kandev_rules::{Settings, Step};
+use kandev_session::spawn::{self, Caller, SpawnError, Spawned};
+use kandev_session::{Cancellation, Outcome, Session, Start, Warning};
+use serde_json::Value;
+
+use crate::ErrorCode;
+use crate::reply::{self, Error, ok, or_builtin, parse};
+use remote::Remote;
+
+const METHODS: [&str; 6] =
+    ["choose", "enter_step", "initialize", "record_choice", "record_step", "spawn"];
+
+requests! {
+    struct SessionName {
+        task_id: String,
+        id: String,
+        /// The host's agents. The default is Kandev's built-in ones.
+        catalogue: Option<Catalogue>,
+    }
+
+    pub(crate) struct InitializeRequest {
+        session: SessionName,
+        start: Start,
+        /// The current step, to name in a warning.
+        step: Option<Step>,
+    }
+
+    pub(crate) struct EnterStepRequest {
+        session: SessionName,
+        step: Step,
+    }
+
+    pub(crate) struct RecordStepRequest {
+        session: SessionName,
+        step: Step,
+        /// Which start the agent's next will be.
+        start: Start,
+    }
+
+    pub(crate) struct ChoiceRequest {
+        session: SessionName,
+        choice: Configuration,
+    }
+
+    pub(crate) struct SpawnRequest {
+        caller: Caller,
+        /// The tool's arguments, as the agent sent them.
+        arguments: Value,
+    }
+}
+
+replies! {
+    /// How an operation ended.
+    #[serde(tag = "kind", rename_all = "snake_case")]
+    pub(crate) enum Ending {
+        /// Of every operation but `spawn`.
+        Outcome {
+            outcome: Box<Outcome>,
+            /// The warning as a row for Kandev's `task_session_messages`.
+            status_message: Option<Value>,
+        },
+        Spawned { spawned: Spawned },
+        SpawnFailed { error: SpawnError },
+    }
+}
+
+type Running = Pin<Box<dyn Future<Output = Ending> + Send>>;
+
+/// One run of `initialize`, `enter_step`, `record_step`, `choose`, `record_choice` or `spawn`.
+///
+/// [`Self::next`] says what the engine needs; the host does it and passes the result to [`Self::answer`],
+/// until the reply's `kind` is `outcome`, `spawned` or `spawn_failed`. It may be dropped at any point.
+///
+/// ```
+/// let request = r#"{"session": {"task_id": "t", "id": "s"}, "start": "first"}"#;
+/// let mut operation = kandev_json::Operation::start("initialize", request);
+/// assert_eq!(operation.next(), r#"{"ok":{"kind":"sessions","task_id":"t"}}"#);
+///
+/// let end = operation.answer(r#"{"kind": "sessions", "error": "the database is locked"}"#);
+/// assert!(end.contains("could not be read (the database is locked)"));
+/// ```
+pub struct Operation {
+    running: Option<Running>,
+    remote: Remote,
+    cancellation: Cancellation,
+    /// The reply to `next`.
+    reply: String,
+}
+
+impl Operation {
+    /// Runs up to the first request. If `method` or `request` is wrong, every reply says so.
+    pub fn start(method: &str, request: &str) -> Self {
+        let (remote, cancellation) = (Remote::default(), Cancellation::new());
+        let (running, reply) = match begin(method, request, remote.clone(), cancellation.clone()) {
+            Ok(running) => (Some(running), String::new()),
+            Err(error) => (None, reply::text(Err(error))),
+        };
+        let mut operation = Self { running, remote, cancellation, reply };
+        operation.advance();
+        operation
+    }
+
+    /// The pending request, or how the operation ended. Asking changes nothing.
+    pub fn next(&self) -> String {
+        self.reply.clone()
+    }
+
+    /// Takes `{"kind", "ok"}` or `{"kind", "error"}` for the pending request, and replies as
+    /// [`Self::next`] then would. After an error reply the request is still pending.
+    pub fn answer(&mut self, answer: &str) -> String {
+        if let Err(error) = parse(answer).and_then(|answer| self.remote.deliver(answer)) {
+            return reply::text(Err(error));
+        }
+        self.advance();
+        self.next()
+    }
+
+    /// Lets no further agent call be requested. Go on answering, so that what succeeded is stored.
+    pub fn cancel(&self) {
+        self.cancellation.cancel();
+    }
+
+    fn advance(&mut self) {
+        let Some(running) = &mut self.running else { return };
+        let reply = match running.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Pending => ok::<()>(&self.remote.pending()),
+            Poll::Ready(ending) => {
+                self.running = None;
+                ok(&ending)
+            }
+        };
+        self.reply = reply::text(reply.map(|reply| reply.0));
+    }
+}
+
+impl Debug for Operation {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Operation").field("reply", &self.reply).finish_non_exhaustive()
+    }
+}
+
+fn begin(
+    method: &str,
+    request: &str,
+    remote: Remote,
+    cancellation: Cancellation,
+) -> Result<Running, Error> {
+    // A macro, because an async closure can't be required to give a future that is `Send`.
+    macro_rules! in_session {
+        ($name:expr, |$session:ident| $operation:expr) => {
+            Box::pin(async move {
+                let name = $name;
+                let $session = Session::new(
+                    &remote,
+                    or_builtin(name.catalogue.as_ref()),
+                    &name.task_id,
+                    &name.id,
+                )
+                .with_cancellation(&cancellation);
+                let outcome: Outcome = $operation.await;
+                Ending::Outcome {
+                    status_message: outcome.warning.as_ref().map(Warning::to_status_message),
+                    outcome: Box::new(outcome),
+                }
+            })
+        };
+    }
+    let agent = remote.clone();
+    let choice = || -> Result<_, Error> {
+        let ChoiceRequest { session, choice } = parse(request)?;
+        Ok((
+            session,
+            Settings::new(&choice).map_err(|error| ErrorCode::InvalidRequest.because(error))?,
+        ))
+    };
+    Ok(match method {
+        "initialize" => {
+            let InitializeRequest { session, start, step } = parse(request)?;
+            in_session!(session, |session| session.initialize(&agent, start, step.as_ref()))
+        }
+        "enter_step" => {
+            let EnterStepRequest { session, step } = parse(request)?;
+            in_session!(session, |session| session.enter_step(&agent, &step))
+        }
+        "record_step" => {
+            let RecordStepRequest { session, step, start } = parse(request)?;
+            in_session!(session, |session| session.record_step(&step, start))
+        }
+        "choose" => {
+            let (session, choice) = choice()?;
+            in_session!(session, |session| session.choose(&agent, &choice))
+        }
+        "record_choice" => {
+            let (session, choice) = choice()?;
+            in_session!(session, |session| session.record_choice(&choice))
+        }
+        "spawn" => {
+            let SpawnRequest { caller, arguments } = parse(request)?;
+            Box::pin(async move {
+                let result = spawn::call(&remote, &caller, &arguments).await;
+                result.map_or_else(
+                    |error| Ending::SpawnFailed { error },
+                    |spawned| Ending::Spawned { spawned },
+                )
+            })
+        }
+        _ => return Err(reply::unknown_method(method, &METHODS)),
+    })
+}

@@ -1,0 +1,172 @@
+//! The host's store, agent and launcher, on the far side of requests and answers.
+
+use std::any::Any;
+use std::future::poll_fn;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::Poll;
+
+use kandev_acp_model::{Capabilities, Configuration, Field};
+use kandev_session::spawn::{Launch, LaunchError, Launcher, SessionProfile, Spawned, Task};
+use kandev_session::{Agent, AgentError, Patch, SessionRecord, Store, StoreError};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::ErrorCode;
+use crate::reply::Error;
+use crate::sessions::SessionRow;
+
+replies! {
+    /// What the engine needs from the host. Each is a method of `Store`, `Agent` or `Launcher`.
+    #[serde(tag = "kind", rename_all = "snake_case")]
+    pub(crate) enum Need<'a> {
+        Sessions { task_id: &'a str },
+        /// `patch` is a merge patch (RFC 7396) for the metadata.
+        Patch { session_id: &'a str, patch: Value },
+        WriteSnapshot { session_id: &'a str, snapshot: &'a Configuration },
+        Capabilities,
+        Set { field: &'a Field, value: &'a str },
+        Task { task_id: &'a str },
+        Session { session_id: &'a str },
+        Launch { launch: &'a Launch },
+        Rename { session_id: &'a str, name: &'a str },
+    }
+}
+
+requests! {
+    #[serde(rename_all = "snake_case")]
+    pub(crate) enum Answer<T, E> {
+        Ok(T),
+        Error(E),
+    }
+}
+
+type Decoded = Box<dyn Any + Send>;
+
+#[derive(Default)]
+enum Mailbox {
+    #[default]
+    Empty,
+    /// A request, and how to read its answer.
+    Asking(Value, fn(Value) -> serde_json::Result<Decoded>),
+    Answered(Decoded),
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Remote(Arc<Mutex<Mailbox>>);
+
+impl Remote {
+    fn mailbox(&self) -> MutexGuard<'_, Mailbox> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn pending(&self) -> Value {
+        if let Mailbox::Asking(request, _) = &*self.mailbox() {
+            request.clone()
+        } else {
+            Value::Null
+        }
+    }
+
+    pub(super) fn deliver(&self, mut answer: serde_json::Map<String, Value>) -> Result<(), Error> {
+        let mut mailbox = self.mailbox();
+        let Mailbox::Asking(request, decode) = &*mailbox else {
+            return Err(ErrorCode::WrongAnswer.because("no request is pending"));
+        };
+        let kind = &request["kind"];
+        if answer.remove("kind").as_ref() != Some(kind) {
+            return Err(
+                ErrorCode::WrongAnswer.because(format_args!("the answer's `kind` must be {kind}"))
+            );
+        }
+        let decoded = decode(answer.into()).map_err(|error| {
+            ErrorCode::InvalidRequest
+                .because(format_args!("cannot read the answer to {kind}: {error}"))
+        });
+        *mailbox = Mailbox::Answered(decoded?);
+        Ok(())
+    }
+
+    async fn ask<T, E>(&self, need: Need<'_>) -> Result<T, E>
+    where
+        T: DeserializeOwned + Send + 'static,
+        E: DeserializeOwned + Send + 'static,
+    {
+        *self.mailbox() = Mailbox::Asking(json!(need), |answer| {
+            Ok(Box::new(serde_json::from_value::<Answer<T, E>>(answer)?))
+        });
+        // The operation is polled again only once an answer has been delivered.
+        poll_fn(|_| {
+            let mut mailbox = self.mailbox();
+            match std::mem::take(&mut *mailbox) {
+                Mailbox::Answered(answer) => {
+                    answer.downcast().map_or(Poll::Pending, |answer| match *answer {
+                        Answer::Ok(value) => Poll::Ready(Ok(value)),
+                        Answer::Error(error) => Poll::Ready(Err(error)),
+                    })
+                }
+                waiting => {
+                    *mailbox = waiting;
+                    Poll::Pending
+                }
+            }
+        })
+        .await
+    }
+
+    async fn ask_store<T: DeserializeOwned + Send + 'static>(
+        &self,
+        need: Need<'_>,
+    ) -> Result<T, StoreError> {
+        self.ask::<T, String>(need).await.map_err(StoreError::backend)
+    }
+}
+
+impl Store for Remote {
+    async fn sessions(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
+        self.ask_store::<Vec<SessionRow>>(Need::Sessions { task_id })
+            .await?
+            .into_iter()
+            .map(SessionRow::record)
+            .collect()
+    }
+
+    async fn patch(&self, session_id: &str, patch: &Patch) -> Result<(), StoreError> {
+        self.ask_store(Need::Patch { session_id, patch: patch.to_value() }).await
+    }
+
+    async fn write_snapshot(
+        &self,
+        session_id: &str,
+        snapshot: &Configuration,
+    ) -> Result<bool, StoreError> {
+        self.ask_store(Need::WriteSnapshot { session_id, snapshot }).await
+    }
+}
+
+impl Agent for Remote {
+    async fn capabilities(&self) -> Result<Option<Capabilities>, AgentError> {
+        self.ask(Need::Capabilities).await
+    }
+
+    async fn set(&self, field: &Field, value: &str) -> Result<Option<Capabilities>, AgentError> {
+        self.ask(Need::Set { field, value }).await
+    }
+}
+
+impl Launcher for Remote {
+    async fn task(&self, task_id: &str) -> Result<Option<Task>, LaunchError> {
+        self.ask(Need::Task { task_id }).await
+    }
+
+    async fn session(&self, session_id: &str) -> Result<Option<SessionProfile>, LaunchError> {
+        self.ask(Need::Session { session_id }).await
+    }
+
+    async fn launch(&self, launch: &Launch) -> Result<Spawned, LaunchError> {
+        self.ask(Need::Launch { launch }).await
+    }
+
+    async fn rename(&self, session_id: &str, name: &str) -> Result<(), LaunchError> {
+        self.ask(Need::Rename { session_id, name }).await
+    }
+}

@@ -1,0 +1,121 @@
+//! Methods about families, stored sessions and spawning.
+
+use jiff::Timestamp;
+use kandev_acp_model::{Catalogue, Configuration, Family, Quoted, Resolution};
+use kandev_session::spawn::{self, Candidates, LaunchProfile};
+use kandev_session::{Original, SessionRecord, StoreError};
+use serde_json::Value;
+
+use crate::ErrorCode;
+use crate::reply::{Answered, Nothing, ok, or_builtin};
+
+requests! {
+    /// One row of `task_sessions`.
+    pub(crate) struct SessionRow {
+        id: String,
+        /// The column's text, or the object that it holds.
+        #[serde(default)]
+        metadata: Value,
+        /// The column's text, or the object that it holds.
+        #[serde(default)]
+        agent_profile_snapshot: Value,
+        /// In RFC 3339. Absent, or Go's zero time, sorts last.
+        started_at: Option<String>,
+        #[serde(default)]
+        is_passthrough: bool,
+    }
+
+    pub(crate) struct FindOriginalRequest {
+        /// All of one task's sessions.
+        sessions: Vec<SessionRow>,
+    }
+
+    pub(crate) struct EffectiveConfigurationRequest {
+        session: SessionRow,
+    }
+
+    pub(crate) struct ResolveFamilyRequest {
+        name: String,
+        catalogue: Option<Catalogue>,
+    }
+}
+
+replies! {
+    pub(crate) struct Families<'a> {
+        families: &'a [Family],
+    }
+
+    pub(crate) struct ResolvedFamily<'a> {
+        /// The family's id: the trimmed name if it is unknown, null if it is ambiguous.
+        id: Option<&'a str>,
+        /// The ids of the known families that have the name.
+        candidates: Vec<&'a str>,
+    }
+
+    pub(crate) struct ChosenProfile {
+        profile: Option<LaunchProfile>,
+    }
+}
+
+impl SessionRow {
+    pub(crate) fn record(self) -> Result<SessionRecord, StoreError> {
+        let text = |column: Value| match column {
+            Value::String(text) => text,
+            other => other.to_string(),
+        };
+        let mut record = SessionRecord::parse(
+            &self.id,
+            Some(&text(self.metadata)),
+            Some(&text(self.agent_profile_snapshot)),
+        )?;
+        record.is_passthrough = self.is_passthrough;
+        if let Some(time) = self.started_at.filter(|time| !time.starts_with("0001-")) {
+            let parsed = time.parse::<Timestamp>().ok().and_then(|time| time.try_into().ok());
+            let cause = || format!("`started_at` is not an RFC 3339 time: {}", Quoted(&time));
+            record.started_at =
+                Some(parsed.ok_or_else(|| StoreError::Unreadable {
+                    session_id: self.id,
+                    cause: cause(),
+                })?);
+        }
+        Ok(record)
+    }
+}
+
+pub(crate) fn find_original(request: FindOriginalRequest) -> Answered<Original<'static>> {
+    let sessions: Result<Vec<_>, _> =
+        request.sessions.into_iter().map(SessionRow::record).collect();
+    ok(&kandev_session::find_original(
+        &sessions.map_err(|error| ErrorCode::Unreadable.because(error))?,
+    ))
+}
+
+pub(crate) fn effective_configuration(
+    request: EffectiveConfigurationRequest,
+) -> Answered<Configuration> {
+    ok(&request.session.record().map_err(|error| ErrorCode::Unreadable.because(error))?.effective())
+}
+
+pub(crate) fn catalogue(_: Nothing) -> Answered<Families<'static>> {
+    ok(&Families { families: Catalogue::builtin().families() })
+}
+
+pub(crate) fn resolve_family(request: ResolveFamilyRequest) -> Answered<ResolvedFamily<'static>> {
+    let resolution = or_builtin(request.catalogue.as_ref()).resolve(&request.name);
+    let candidates = match &resolution {
+        Resolution::Known(family) => vec![family.id.as_str()],
+        Resolution::Ambiguous(families) => {
+            families.iter().map(|family| family.id.as_str()).collect()
+        }
+        Resolution::Unknown(_) => Vec::new(),
+    };
+    ok(&ResolvedFamily { id: resolution.id(), candidates })
+}
+
+pub(crate) fn launch_profile(candidates: Candidates) -> Answered<ChosenProfile> {
+    ok(&ChosenProfile { profile: spawn::launch_profile(&candidates) })
+}
+
+pub(crate) fn spawn_tool(_: Nothing) -> Answered<serde_json::Map<String, Value>> {
+    ok(&spawn::tool())
+}

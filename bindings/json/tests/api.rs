@@ -1,0 +1,267 @@
+//! Every method, with each request and reply held to its schema.
+#![cfg(test)]
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use kandev_json::{Editor, Operation, call};
+use serde_json::{Value, json};
+
+const FORGOTTEN: &str = include_str!("../../../examples/forgotten-restore.yml");
+
+thread_local!(static CALLED: RefCell<BTreeSet<String>> = RefCell::default());
+
+fn api() -> Value {
+    serde_json::from_str(include_str!("../schema.json")).unwrap()
+}
+
+fn conforming(path: &[&str], value: Value) -> Value {
+    let api = api();
+    let mut schema = path.iter().fold(&api, |schema, key| &schema["properties"][key]).clone();
+    schema["$defs"] = api["$defs"].clone();
+    jsonschema::validate(&schema, &value).unwrap_or_else(|error| panic!("{path:?}: {error}"));
+    value
+}
+
+fn ok(reply: &str) -> Value {
+    serde_json::from_str::<Value>(reply)
+        .unwrap()
+        .get("ok")
+        .unwrap_or_else(|| panic!("{reply}"))
+        .clone()
+}
+
+fn code(reply: &str) -> Value {
+    conforming(&["error"], serde_json::from_str::<Value>(reply).unwrap()["error"].take())["code"]
+        .take()
+}
+
+fn ask(method: &str, request: Value) -> Value {
+    CALLED.with_borrow_mut(|called| called.insert(method.to_owned()));
+    let request = conforming(&["methods", method, "request"], request);
+    conforming(&["methods", method, "reply"], ok(&call(method, &request.to_string())))
+}
+
+#[test]
+fn the_schema_file_is_current() {
+    let derived = kandev_json::derive_schema();
+    if std::env::var_os("KANDEV_UPDATE").is_some() {
+        std::fs::write(
+            concat!(env!("CARGO_MANIFEST_DIR"), "/schema.json"),
+            format!("{derived:#}\n"),
+        )
+        .unwrap();
+    }
+    assert!(derived == api(), "schema.json is out of date: run this test with KANDEV_UPDATE=1");
+}
+
+#[test]
+fn every_stateless_method_answers() {
+    let document = json!({"document": FORGOTTEN});
+    assert_eq!(ask("check", document.clone())["findings"][0]["sources"], json!(["Implement"]));
+    assert_eq!(
+        ask(
+            "check",
+            json!({"document": FORGOTTEN, "allow": ["carry-forward"], "capabilities": {"codex": []}})
+        )["findings"][0]["code"],
+        "unknown-model"
+    );
+    assert_eq!(
+        ask("validate", document.clone())["workflows"],
+        json!([{"name": "Quick fix", "steps": ["Implement", "Review"]}])
+    );
+    assert_eq!(ask("validate", json!({"document": "[{}]"}))["problems"][0]["line"], 1);
+    assert_eq!(
+        ask("validate_step", json!({"step": {"name": ""}}))["problems"][0]["code"],
+        "missing-value"
+    );
+    assert_eq!(
+        ask("analyze", document.clone())["carries"][0]["resolutions"]["keep"],
+        json!({"agent_name": "codex", "operation": "keep"})
+    );
+    assert_eq!(
+        ask("explain", json!({"document": FORGOTTEN, "step": 1}))["rows"][0]["path"],
+        json!(["Implement", "Review"])
+    );
+    assert!(ask("graph", document)["mermaid"].as_str().unwrap().starts_with("flowchart"));
+    assert_eq!(
+        ask("fix", json!({"document": FORGOTTEN, "with": "keep"}))["added"][0]["step"],
+        "Review"
+    );
+
+    let export = "{version: 1, type: kandev_workflow, workflows: [{name: W, steps: [{name: A, agent_profile: {agent_name: Codex}}]}]}";
+    let descriptor = json!({"agent_name": "Codex"});
+    let stored = ask(
+        "to_stored",
+        json!({"document": export, "workflow_id": "w", "step_ids": ["a"], "profiles": [{"id": "p", "descriptor": descriptor}]}),
+    );
+    assert_eq!(
+        stored["document"]["steps"],
+        json!([{"name": "A", "agent_profile_id": "p", "id": "a", "workflow_id": "w"}])
+    );
+    let portable = ask(
+        "to_portable",
+        json!({"document": stored["yaml"], "name": "W", "profiles": {"p": descriptor}}),
+    );
+    assert_eq!(
+        portable["document"]["workflows"][0]["steps"],
+        json!([{"name": "A", "agent_profile": descriptor}])
+    );
+
+    let row = |id: &str, at: &str| json!({"id": id, "started_at": at, "metadata": r#"{"runtime_config": {"model": "sol"}}"#});
+    let rows = [
+        row("zero", "0001-01-01T00:00:00Z"),
+        row("first", "2026-01-01T02:00:00+02:00"),
+        row("later", "2026-01-01T01:00:00Z"),
+    ];
+    assert_eq!(ask("find_original", json!({"sessions": rows}))["session_id"], "first");
+    assert_eq!(
+        ask("effective_configuration", json!({"session": rows[0]})),
+        json!({"model": "sol"})
+    );
+    let twins = json!([{"id": "a", "display_name": "Twin"}, {"id": "b", "display_name": "twin"}]);
+    assert_eq!(
+        ask("resolve_family", json!({"name": "TWIN", "catalogue": twins})),
+        json!({"id": null, "candidates": ["a", "b"]})
+    );
+    assert_eq!(ask("catalogue", json!({}))["families"][0]["id"], "claude-acp");
+    assert_eq!(
+        ask("launch_profile", json!({"caller": "c", "primary": "p"}))["profile"]["source"],
+        "caller"
+    );
+    assert_eq!(ask("spawn_tool", json!({}))["name"], "spawn_session_kandev");
+    let models =
+        json!({"current_model_id": "sol", "available_models": [{"id": "sol", "name": "Sol"}]});
+    assert_eq!(ask("selector", json!({"capabilities": models}))["fields"][0]["value"], "sol");
+    assert_eq!(ask("schemas", json!({}))["api"], api());
+    assert_eq!(ask("version", json!({}))["version"], env!("CARGO_PKG_VERSION"));
+    assert_eq!(json!(CALLED.take()), api()["properties"]["methods"]["required"]);
+}
+
+#[test]
+fn a_bad_call_gets_a_code() {
+    let too_few =
+        json!({"document": FORGOTTEN, "workflow_id": "w", "step_ids": ["a", "a"]}).to_string();
+    let cases = [
+        ("chek", "{}", "unknown_method"),
+        ("check", "{", "invalid_request"),
+        ("check", r#"{"document": "", "colour": true}"#, "invalid_request"),
+        ("analyze", r#"{"document": "a: ["}"#, "unreadable"),
+        ("to_stored", &too_few, "invalid_request"),
+        ("find_original", r#"{"sessions": [{"id": "s", "started_at": "today"}]}"#, "unreadable"),
+    ];
+    for (method, request, expected) in cases {
+        assert_eq!(code(&call(method, request)), expected, "{method} {request}");
+    }
+}
+
+fn entering() -> Operation {
+    let rule = json!({"agent_name": "codex", "operation": "set", "model": "luna", "config_options": {"effort": "max"}});
+    let step = json!({"name": "Implement", "events": {"on_enter": [{"type": "configure_session", "config": {"rules": [rule]}}]}});
+    let request = conforming(
+        &["operations", "start", "enter_step"],
+        json!({"session": {"task_id": "t", "id": "s"}, "step": step}),
+    );
+    let mut operation = Operation::start("enter_step", &request.to_string());
+    answer(
+        &mut operation,
+        json!({"kind": "sessions", "ok": [{"id": "s", "agent_profile_snapshot": {"agent_name": "codex-acp"}}]}),
+    );
+    assert_eq!(
+        answer(&mut operation, json!({"kind": "capabilities", "ok": null})),
+        json!({"kind": "set", "field": {"kind": "model"}, "value": "luna"})
+    );
+    operation
+}
+
+fn answer(operation: &mut Operation, answer: Value) -> Value {
+    conforming(
+        &["operations", "next"],
+        ok(&operation.answer(&conforming(&["operations", "answer"], answer).to_string())),
+    )
+}
+
+#[test]
+fn a_wrong_answer_leaves_the_request_pending() {
+    let mut operation = entering();
+    let pending = operation.next();
+    let cases = [
+        (r#"{"kind": "patch", "ok": null}"#, "wrong_answer"),
+        (r#"{"kind": "set", "ok": 7}"#, "invalid_request"),
+        (r#"{"kind": "set"}"#, "invalid_request"),
+        ("[", "invalid_request"),
+    ];
+    for (wrong, expected) in cases {
+        assert_eq!(
+            (code(&operation.answer(wrong)), operation.next()),
+            (json!(expected), pending.clone())
+        );
+    }
+    assert_eq!(
+        answer(&mut operation, json!({"kind": "set", "error": {"kind": "timed_out"}}))["value"],
+        "max"
+    );
+}
+
+#[test]
+fn a_cancelled_operation_still_stores_and_then_takes_no_answer() {
+    let mut operation = entering();
+    operation.cancel();
+    let list = json!([{"id": "model", "type": "select", "currentValue": "luna"}]);
+    assert_eq!(
+        answer(&mut operation, json!({"kind": "set", "ok": list}))["patch"],
+        json!({"runtime_config_overrides": {"model": "luna"}})
+    );
+    let end = answer(&mut operation, json!({"kind": "patch", "ok": null}));
+    assert_eq!(
+        json!([end["outcome"]["fields"][1]["reason"], end["status_message"]["type"]]),
+        json!(["not_sent", "status"])
+    );
+    assert_eq!(code(&operation.answer(r#"{"kind": "patch", "ok": null}"#)), "wrong_answer");
+}
+
+#[test]
+fn spawn_runs_by_request_and_answer() {
+    let mut operation = Operation::start(
+        "spawn",
+        r#"{"caller": {"task_id": "t", "session_id": ""}, "arguments": {"prompt": "Go"}}"#,
+    );
+    assert_eq!(
+        answer(&mut operation, json!({"kind": "task", "ok": {"primary_profile_id": "p"}}))["launch"]
+            ["profile"]["id"],
+        "p"
+    );
+    let end = answer(
+        &mut operation,
+        json!({"kind": "launch", "error": {"kind": "conflict", "detail": "workspace_preparing"}}),
+    );
+    assert_eq!(end["error"]["code"], "CONFLICT");
+    assert_eq!(code(&Operation::start("spwan", "{}").next()), "unknown_method");
+}
+
+#[test]
+fn the_editor_keeps_its_document_between_calls() {
+    let mut editor =
+        Editor::open(&conforming(&["editor", "open"], json!({"document": FORGOTTEN})).to_string())
+            .unwrap();
+    let mut ask = |method: &str, request: Value| {
+        let request = conforming(&["editor", "methods", method, "request"], request);
+        conforming(
+            &["editor", "methods", method, "reply"],
+            ok(&editor.call(method, &request.to_string())),
+        )
+    };
+    assert_eq!(ask("view", json!({"step": 1}))["notices"][0]["path"], json!([0, 1]));
+    assert_eq!(
+        ask(
+            "apply",
+            json!({"step": 1, "edit": {"edit": "resolve", "family": "codex-acp", "operation": "keep"}})
+        )["notices"],
+        json!([])
+    );
+    assert_eq!(ask("overview", json!({}))["board"]["steps"][1]["operations"], json!(["keep"]));
+    assert!(ask("save", json!({}))["document"].as_str().unwrap().starts_with("# The mistake"));
+    assert_eq!(ask("undo", json!({}))["steps"], json!([1]));
+    assert_eq!(ask("save", json!({}))["document"], FORGOTTEN);
+    assert_eq!(code(&Editor::open(r#"{"document": ""}"#).unwrap_err()), "unreadable");
+}

@@ -1,0 +1,156 @@
+//! Fixes in a file's own text.
+#![cfg(test)]
+
+use kandev_acp_model::Catalogue;
+use kandev_lint::{Checker, FixError, Fixed, Remedy, Scope, fix};
+use kandev_rules::{Document, RewriteError};
+use kandev_testkit::strategy;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::json;
+
+const SOURCE: &str = "\
+- name: Source
+  events:
+    on_enter: &cheap [{type: configure_session, config: {rules: [{agent_name: Codex, operation: set, model: luna}]}}]
+    on_turn_complete: [{type: move_to_next}]
+- name: Target
+  position: 1
+";
+const ACTION: &str = "- type: configure_session\n  config:\n    rules:\n      - agent_name: Codex\n        operation: keep\n";
+
+fn fixed(text: &str, remedy: Remedy) -> Result<Fixed, FixError> {
+    fix(text, Catalogue::builtin(), remedy, &Scope::default())
+}
+
+fn warnings(text: &str) -> usize {
+    Checker::default()
+        .check(&Document::read(text))
+        .iter()
+        .filter(|finding| finding.code == "carry-forward")
+        .count()
+}
+
+fn action(indent: usize) -> String {
+    ACTION.lines().map(|line| format!("{:indent$}{line}\n", "")).collect()
+}
+
+#[test]
+fn each_layout_gets_its_rule_and_keeps_the_rest() {
+    let flow = "{type: configure_session, config: {rules: [{agent_name: Codex, operation: keep}]}}";
+    let rules = "  events:\n    on_enter:\n    - type: configure_session\n      config:\n        rules:\n        - agent_name: 'claude' # theirs\n          operation: keep\n";
+    let cases = [
+        (
+            "  prompt: |\n    Look.\n\n# The end\n".to_owned(),
+            format!("  prompt: |\n    Look.\n  events:\n    on_enter:\n{}\n# The end\n", action(6)),
+        ),
+        (
+            "  events: {} # none\n  color: red\n".to_owned(),
+            format!("  events: # none\n    on_enter:\n{}  color: red\n", action(6)),
+        ),
+        (
+            "  events:\n  color: red\n".to_owned(),
+            format!("  events:\n    on_enter:\n{}  color: red\n", action(6)),
+        ),
+        (
+            "  events:\n    on_enter: []\n".to_owned(),
+            format!("  events:\n    on_enter:\n{}", action(6)),
+        ),
+        (
+            "  events:\n    on_enter:\n    # Go.\n    - type: auto_start_agent\n".to_owned(),
+            format!(
+                "  events:\n    on_enter:\n{}    # Go.\n    - type: auto_start_agent\n",
+                action(4)
+            ),
+        ),
+        (
+            "  events: {on_enter: [{type: auto_start_agent}]}\n".to_owned(),
+            format!("  events: {{on_enter: [{flow}, {{type: auto_start_agent}}]}}\n"),
+        ),
+        (
+            rules.to_owned(),
+            format!("{rules}        - agent_name: Codex\n          operation: keep\n"),
+        ),
+    ];
+    let savings: [fn(String) -> String; 3] = [
+        |text| text,
+        |text| format!("\u{feff}{}", text.replace('\n', "\r\n")),
+        |text| text.trim_end().to_owned(),
+    ];
+    for (before, after) in cases {
+        for save in savings {
+            assert_eq!(
+                fixed(&save(format!("{SOURCE}{before}")), Remedy::Keep).map(|fixed| fixed.document),
+                Ok(save(format!("{SOURCE}{after}")))
+            );
+        }
+    }
+}
+
+#[test]
+fn what_an_alias_shares_is_declined() {
+    for shared in [
+        "  events: &e {on_exit: []}\n- {name: Far, position: -1, events: *e}\n",
+        "  <<: {events: {on_exit: []}}\n",
+    ] {
+        assert!(
+            matches!(
+                fixed(&format!("{SOURCE}{shared}"), Remedy::Keep),
+                Err(FixError::Rewrite(RewriteError::Shared(_)))
+            ),
+            "{shared}"
+        );
+    }
+}
+
+#[test]
+fn conflicting_rules_are_not_overwritten() {
+    let rules = "[{agent_name: codex, operation: keep}, {agent_name: Codex, operation: keep}]";
+    let text = format!(
+        "{SOURCE}  events: {{on_enter: [{{type: configure_session, config: {{rules: {rules}}}}}]}}\n"
+    );
+    assert_eq!(fixed(&text, Remedy::Restore), Err(FixError::Conflict("Target".into())));
+}
+
+#[test]
+fn a_named_step_has_its_note_resolved_too() {
+    let mut scope = Scope::default();
+    scope.step = Some("Done".into());
+    let added = fix(
+        &format!("{SOURCE}- {{name: Done, position: 2}}\n"),
+        Catalogue::builtin(),
+        Remedy::Restore,
+        &scope,
+    )
+    .unwrap()
+    .added;
+    assert_eq!(
+        json!(added),
+        json!([{"workflow": "", "step": "Done", "rule": {"agent_name": "Codex", "operation": "restore_original"}}])
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_fix_clears_every_warning_and_in_block_yaml_only_adds_lines(document in strategy::workflow(7), remedy in prop::sample::select(&[Remedy::Keep, Remedy::Restore][..])) {
+        let yaml = document.to_yaml()?;
+        for text in [&json!(document).to_string(), &format!("{:#}", json!(document))] {
+            let result = fixed(text, remedy)?.document;
+            prop_assert!(warnings(&result) == 0 && serde_json::from_str::<serde_json::Value>(&result).is_ok());
+        }
+        let result = fixed(&yaml, remedy)?;
+        let mut lines = result.document.lines();
+        prop_assert!(warnings(&result.document) == 0 && yaml.lines().all(|old| lines.any(|new| new == old)));
+
+        // Each new rule is needed: without it, its own step is warned of again.
+        for addition in &result.added {
+            let mut without: Document = result.document.parse()?;
+            let workflow = without.workflow_mut(0).unwrap();
+            let step = workflow.steps().iter().position(|step| step.name() == addition.step).unwrap();
+            workflow.step_mut(step).unwrap().remove_rule(Catalogue::builtin(), addition.rule.agent_name())?;
+            prop_assert!(warnings(&without.rewrite(&result.document)?) > 0);
+        }
+    }
+}
