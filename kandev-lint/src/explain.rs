@@ -1,5 +1,7 @@
 //! Which model and options each step may run with, and from where.
 
+use std::collections::BTreeSet;
+
 use kandev_acp_model::Field;
 use kandev_pathflow::{Analysis, Policy};
 use kandev_rules::Rule;
@@ -91,10 +93,11 @@ pub fn explain<'a>(
         });
     }
 
-    let fields: std::collections::BTreeSet<&Field> =
-        rows.iter().flat_map(|row| &row.values).map(|value| &value.field).collect();
-    let fields: Vec<Field> = fields.into_iter().take(MOST_FIELDS).cloned().collect();
-    let originals = analysis.originals(&fields, family, Policy::Board);
+    let mut fields = BTreeSet::new();
+    fields.extend(rows.iter().flat_map(|row| &row.values).map(|value| &value.field));
+    let fields: Vec<Field> = fields.into_iter().cloned().collect();
+    let originals =
+        analysis.originals(&fields[..fields.len().min(MOST_FIELDS)], family, Policy::Board);
     for (row, step) in rows.iter_mut().zip(steps) {
         let is_listed = |field: &&Field| row.values.iter().any(|value| value.field == **field);
         let also: Vec<&Field> =
@@ -104,7 +107,7 @@ pub fn explain<'a>(
             value: None,
             source: None,
         }));
-        row.values.sort_by(|a, b| a.field.cmp(&b.field));
+        row.values.sort_by_cached_key(|value| fields.partition_point(|field| *field < value.field));
     }
     rows
 }

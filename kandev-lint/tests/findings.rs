@@ -46,6 +46,10 @@ fn check(text: &str) -> Vec<Finding> {
     Checker::default().check(&Document::read(text))
 }
 
+fn carries(text: &str) -> Vec<Finding> {
+    check(text).into_iter().filter(|finding| finding.code.starts_with("carry-")).collect()
+}
+
 fn shown(text: &str) -> String {
     check(text)
         .iter()
@@ -70,8 +74,8 @@ fn two_spellings_of_a_family_are_named_as_the_obstacle() {
     let text = FLOW.replace("claude,", "codex,")
         + "                  - {agent_name: codex-acp, operation: keep}\n";
     assert_eq!(
-        check(&text)[1].help.as_deref(),
-        Some("2 rules here name this family, so none applies: leave one")
+        carries(&text)[1].help.as_deref(),
+        Some("this step's rules don't apply as they stand: correct them first")
     );
 }
 
@@ -79,14 +83,14 @@ fn two_spellings_of_a_family_are_named_as_the_obstacle() {
 fn pasting_the_suggestion_clears_the_finding() {
     for name in ["codex", "'true'", r#""a: \"b\" \u202e""#] {
         let text = FLOW.replace("Codex", name).replace("codex", name);
-        let suggestion = check(&text)[0].suggestion.clone().unwrap();
+        let suggestion = carries(&text)[0].suggestion.clone().unwrap();
         let indented: String =
             suggestion.lines().map(|line| format!("            {line}\n")).collect();
         let fixed = text.replace(
             "position: 2\n",
             &format!("position: 2\n        events:\n          on_enter:\n{indented}"),
         );
-        assert_eq!(check(&fixed), [], "{fixed}");
+        assert_eq!(carries(&fixed), [], "{fixed}");
     }
 }
 
@@ -123,7 +127,7 @@ fn a_place_far_into_a_long_line_keeps_its_column() {
 fn names_cannot_steer_the_terminal() {
     let text = FLOW.replace("name: Review", "name: \"\\e[2J\\nRe\u{202e}view\" # \u{202e}");
     assert!(!shown(&text).contains(['\u{1b}', '\u{202e}']));
-    assert_eq!(check(&text)[0].step.as_deref(), Some("\u{1b}[2J\nRe\u{202e}view"));
+    assert_eq!(carries(&text)[0].step.as_deref(), Some("\u{1b}[2J\nRe\u{202e}view"));
 }
 
 #[test]

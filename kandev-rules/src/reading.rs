@@ -64,7 +64,9 @@ impl<'a> Reading<'a> {
         for problem in &mut reading.problems {
             problem.location = Some(source.locate(problem.mark));
         }
-        reading.problems.sort_by_key(|problem| problem.location.as_ref().map(|at| at.span.start));
+        reading
+            .problems
+            .sort_by_cached_key(|problem| problem.location.as_ref().map_or(0, |at| at.span.start));
         reading.is_workflow |= root.is_none() && read::mentions_workflow(&source.text);
         Self { source: Some(source), ..reading }
     }

@@ -75,12 +75,17 @@ pub fn find_original(sessions: &[SessionRecord]) -> Original<'_> {
         (Some(_), Some(_)) => return Original::SeveralMarked,
         (None, _) => {}
     }
-    let mut candidates: Vec<_> =
-        sessions.iter().filter(|session| !session.is_workflow_switch).collect();
-    candidates.sort_by_key(|session| (session.started_at.is_none(), session.started_at));
-    match candidates[..] {
-        [] => Original::NoCandidate,
-        [first, second, ..] if first.started_at == second.started_at => Original::Tied,
-        [first, ..] => Original::Earliest(first),
+    let candidates = sessions.iter().filter(|session| !session.is_workflow_switch);
+    match candidates
+        .clone()
+        .min_by_key(|session| (session.started_at.is_none(), session.started_at))
+    {
+        None => Original::NoCandidate,
+        Some(first)
+            if candidates.filter(|other| other.started_at == first.started_at).count() > 1 =>
+        {
+            Original::Tied
+        }
+        Some(first) => Original::Earliest(first),
     }
 }

@@ -83,7 +83,7 @@ pub(crate) fn analyze(request: AnalyzeRequest) -> Answered<Flow<'static>> {
         let mut carries =
             analysis.carries().filter(|carry| family.is_none_or(|family| carry.family == family));
         let mut summaries = analysis.summarize(carries.by_ref().take(MOST_ITEMS));
-        summaries.sort_by_key(|summary| summary.carry.step);
+        summaries.sort_by_cached_key(|summary| summary.carry.step);
         ok(&Flow {
             steps: analysis.workflow().steps().iter().map(Step::name).collect(),
             families: analysis.families().collect(),

@@ -5,5 +5,6 @@ mod agent;
 mod authoring;
 mod check;
 mod database;
+mod docs;
 mod run;
 mod support;

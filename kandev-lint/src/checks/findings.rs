@@ -49,7 +49,8 @@ impl<'a> Findings<'a> {
     }
 
     pub(crate) fn finish(mut self, reading: Option<&Reading<'_>>) -> Vec<Finding> {
-        self.kept.sort_by_cached_key(|finding| finding.location.as_ref().map(|at| at.span.start));
+        self.kept
+            .sort_by_cached_key(|finding| finding.location.as_ref().map_or(0, |at| at.span.start));
         if let Some(severity) = self.worst_left_out {
             let message = format!("only the first {} findings are listed", self.kept.len());
             let location = reading.and_then(|reading| reading.locate(&Path::default()));

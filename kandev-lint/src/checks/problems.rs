@@ -1,16 +1,14 @@
 //! What reading the document found.
 
-use std::cmp::Reverse;
-
-use kandev_rules::{Problem, Reading};
+use kandev_rules::{Problem, Reading, Severity};
 
 use super::Findings;
 use crate::{Finding, Lint};
 
 pub(crate) fn check(reading: &Reading<'_>, findings: &mut Findings<'_>) {
-    let mut problems: Vec<&Problem> = reading.problems().iter().collect();
-    problems.sort_by_key(|problem| Reverse(problem.severity));
-    for problem in problems {
+    let (errors, warnings): (Vec<&Problem>, Vec<&Problem>) =
+        reading.problems().iter().partition(|problem| problem.severity == Severity::Error);
+    for problem in errors.into_iter().chain(warnings) {
         let workflow =
             reading.document().and_then(|document| document.workflows().get(problem.workflow?));
         let step = workflow.and_then(|workflow| workflow.steps().get(problem.step?));

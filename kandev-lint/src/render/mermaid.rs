@@ -52,5 +52,7 @@ fn label(text: &str) -> String {
         _ => format!("#{};", u32::from(c)),
     };
     let label: String = characters.iter().enumerate().map(escape).collect();
+    // Mermaid takes any line with this word and a space for a statement, even in quotes.
+    let label = label.replace("direction", "directio#110;");
     if label.is_empty() { "#32;".to_owned() } else { label }
 }

@@ -9,6 +9,12 @@ fn main() -> Result<(), Box<dyn Error>> {
         return Err("usage: kandev-web-bindgen MODULE.wasm FOLDER".into());
     };
     let mut bindgen = Bindgen::new();
-    bindgen.input_path(module).out_name("kandev").web(true)?.typescript(true).omit_default_module_path(true);
+    bindgen
+        .input_path(module)
+        .out_name("kandev")
+        .web(true)?
+        .typescript(true)
+        .remove_name_section(true)
+        .omit_default_module_path(true);
     Ok(bindgen.generate(folder)?)
 }

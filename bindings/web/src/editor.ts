@@ -1,0 +1,106 @@
+import type { Api, Edit, EditorContext, Overview, Probe, Saved, Step, StepView } from "./generated/api.js";
+import { Editor as Engine } from "./generated/kandev.js";
+import { ensureLoaded, unwrap } from "./reply.js";
+
+type Methods = Api["editor"]["methods"];
+
+/** What an {@link Editor} opens. */
+export type EditorOptions = Api["editor"]["open"];
+
+/**
+ * One workflow under edit, which stays inside the module. Steps are named by their index in it.
+ *
+ * A refused edit throws a `KandevError` and changes nothing. The editor is freed when it is garbage
+ * collected, or at once by {@link Editor.free}.
+ */
+export class Editor {
+  readonly #engine: Engine;
+  readonly #listeners = new Set<(changedSteps: readonly number[]) => void>();
+  /** An edit answers with its step's view, so drawing it needs no second analysis. */
+  #lastView: { step: number; view: StepView } | undefined;
+
+  /** Opens YAML or JSON text, errors or not, as long as it can be read as a workflow. */
+  constructor(options: EditorOptions) {
+    ensureLoaded();
+    try {
+      this.#engine = new Engine(JSON.stringify(options));
+    } catch (reply) {
+      if (typeof reply === "string") unwrap(reply);
+      throw reply;
+    }
+  }
+
+  /** What a step's editor shows. */
+  view(step: number): StepView {
+    if (this.#lastView?.step !== step) this.#lastView = { step, view: this.#call("view", { step }) };
+    return this.#lastView.view;
+  }
+
+  /** Applies an edit, analyses again, and gives the step's new view. */
+  apply(step: number, edit: Edit): StepView {
+    const view = this.#call("apply", { step, edit });
+    this.#changed([step], { step, view });
+    return view;
+  }
+
+  /** Takes back the last edit, and gives its step if there was one. */
+  undo(): number | undefined {
+    const { steps } = this.#call("undo", {});
+    this.#changed(steps);
+    return steps[0];
+  }
+
+  /** A step in Kandev's JSON, ready to save. */
+  step(step: number): Step {
+    return this.#call("step", { step });
+  }
+
+  /** The board, for one family's id or for all. */
+  overview(family?: string): Overview {
+    return this.#call("overview", { family: family ?? null });
+  }
+
+  /** The whole document: the text that was opened, with the edits written into it. */
+  save(): Saved {
+    return this.#call("save", {});
+  }
+
+  /** Goes on in a document that the host has changed. Rules that were set aside are kept. */
+  load(document: string, workflow = 0): void {
+    this.#call("load", { document, workflow });
+    this.#changed([]);
+  }
+
+  /** Replaces the profiles, capabilities and read-only flag. */
+  setContext(context: EditorContext): void {
+    this.#call("set_context", context);
+    this.#changed([]);
+  }
+
+  /** Answers a request for one model's options. */
+  provideOptions(family: string, model: string, options: Probe): void {
+    this.#changed(this.#call("provide_options", { family, model, options }).steps);
+  }
+
+  /** Calls `listener` whenever a view may have changed, with the steps that were edited. Returns how to stop. */
+  subscribe(listener: (changedSteps: readonly number[]) => void): () => void {
+    this.#listeners.add(listener);
+    return () => {
+      this.#listeners.delete(listener);
+    };
+  }
+
+  /** Frees the document now. The editor can't be used afterwards. */
+  free(): void {
+    this.#engine.free();
+  }
+
+  #call<M extends keyof Methods>(method: M, request: Methods[M]["request"]): Methods[M]["reply"] {
+    return unwrap(this.#engine.call(method, JSON.stringify(request))) as Methods[M]["reply"];
+  }
+
+  #changed(steps: readonly number[], view?: { step: number; view: StepView }): void {
+    this.#lastView = view;
+    for (const listener of [...this.#listeners]) listener(steps);
+  }
+}

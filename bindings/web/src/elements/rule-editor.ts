@@ -1,0 +1,169 @@
+import { type CSSResultGroup, html, LitElement, nothing, type PropertyDeclarations, type PropertyValues, type TemplateResult } from "lit";
+import { live } from "lit/directives/live.js";
+
+import type { Editor } from "../editor.js";
+import type { Step, StepView } from "../generated/api.js";
+import { KandevError } from "../reply.js";
+import { type Apply, NEW_CARD, noticeCard, ruleCard } from "./cards.js";
+import { dropDown } from "./drop-down.js";
+import { controls, editor } from "./styles.js";
+
+/** The detail of `stepchange`. */
+export interface StepChange {
+  /** The step's index in its workflow. */
+  index: number;
+  /** The whole step, in Kandev's JSON. */
+  step: Step;
+  /** False while a new model's options are awaited; another event follows. */
+  canSave: boolean;
+}
+
+/** The detail of `optionsneeded`, to be answered with {@link Editor.provideOptions}. */
+export interface OptionsNeeded {
+  family: string;
+  model: string;
+}
+
+/**
+ * One step's agent settings. It draws the view of `editor` for the index `step`, and emits `stepchange`
+ * and `optionsneeded`. Its children, such as the host's WIP controls, stand between the header and the rules.
+ */
+export class RuleEditor extends LitElement {
+  static override styles: CSSResultGroup = [controls, editor];
+  static override properties: PropertyDeclarations = { editor: { attribute: false }, step: { type: Number } };
+
+  declare editor: Editor | undefined;
+  declare step: number;
+
+  #view: StepView | undefined;
+  #error: string | undefined;
+  #focus: string | undefined;
+  #awaited = new Set<string>();
+  #unsubscribe: (() => void) | undefined;
+
+  constructor() {
+    super();
+    this.step = 0;
+  }
+
+  override connectedCallback(): void {
+    super.connectedCallback();
+    this.#subscribe();
+    this.requestUpdate();
+  }
+
+  override disconnectedCallback(): void {
+    super.disconnectedCallback();
+    this.#unsubscribe?.();
+  }
+
+  protected override willUpdate(changed: PropertyValues<this>): void {
+    if (changed.has("editor")) this.#subscribe();
+    if (changed.has("editor") || changed.has("step")) this.#error = undefined;
+    this.#view = this.#attempt(() => this.editor?.view(this.step));
+  }
+
+  protected override updated(): void {
+    if (this.#focus !== undefined) {
+      const found = this.#focus.split(", ").map((selector) => this.renderRoot.querySelector<HTMLElement>(selector));
+      found.find((element) => element !== null)?.focus();
+      this.#focus = undefined;
+    }
+    const asked = this.#awaited;
+    this.#awaited = new Set();
+    for (const { family, pending_model: model } of this.#view?.rules ?? []) {
+      if (model === null) continue;
+      const key = JSON.stringify([family, model]);
+      this.#awaited.add(key);
+      if (!asked.has(key)) this.#emit("optionsneeded", { family, model });
+    }
+  }
+
+  protected override render(): TemplateResult {
+    const view = this.#view;
+    const error = this.#error ?? view?.error ?? undefined;
+    return html`${view ? this.#header(view) : nothing}
+      <slot></slot>
+      ${error === undefined ? nothing : html`<p class="error" role="alert">${error}</p>`}
+      ${view?.notices.map((notice) => noticeCard(view, notice, this.#apply))}
+      ${view?.behaviour === "override" ? this.#rules(view) : nothing}`;
+  }
+
+  #header(view: StepView): TemplateResult {
+    const toggle = (event: Event): void => { this.#apply({ edit: "override", enabled: (event.target as HTMLInputElement).checked }); };
+    const aside = view.rules_set_aside;
+    return html`<div class="stack">
+      <div class="columns">
+        ${dropDown({
+          id: "profile",
+          label: "Agent profile",
+          value: view.profile,
+          choices: view.profiles,
+          none: "Keep the current agent",
+          disabled: view.is_read_only,
+          choose: (profile) => { this.#apply({ edit: "pin_profile", profile }); },
+        })}
+        <label class="check">
+          <input id="override" type="checkbox" aria-describedby="help" .checked=${live(view.behaviour === "override")}
+            ?disabled=${view.is_read_only || view.behaviour === "profile"} @change=${toggle} />
+          Override original session options
+        </label>
+      </div>
+      <p class="hint" id="help">
+        Overriding keeps the original conversation tab, and lets this step change its session settings. For example,
+        start with model 5.6 Sol and switch to 5.6 Luna for implementation work. A fixed profile opens another session instead.
+      </p>
+      ${aside === 0
+        ? nothing
+        : html`<p class="missing" role="status">
+            ${aside === 1 ? "1 rule is" : `${String(aside)} rules are`} set aside, and will not be saved. To get
+            ${aside === 1 ? "it" : "them"} back, ${view.behaviour === "profile" ? "keep the current agent and " : ""}check the box.
+          </p>`}
+    </div>`;
+  }
+
+  #rules(view: StepView): TemplateResult {
+    const family = view.is_read_only ? undefined : view.free_families[0];
+    const add = (): void => { this.#apply({ edit: "add_rule", family: family?.id ?? "" }, NEW_CARD); };
+    const empty = family ? "No rules yet. Each rule is for the tasks that one agent family started." : "No rules can be added here.";
+    return html`<div class="stack" role="group" aria-label="Session rules">
+      ${view.rules.map((rule, index) => ruleCard(view, rule, index, this.#apply))}
+      ${view.rules.length === 0 ? html`<p class="hint">${empty}</p>` : nothing}
+      ${family ? html`<button type="button" class="add" @click=${add}>Add rule</button>` : nothing}
+    </div>`;
+  }
+
+  readonly #apply: Apply = (edit, focus) => {
+    this.#error = undefined;
+    if (this.#attempt(() => this.editor?.apply(this.step, edit))) this.#focus = focus;
+    this.requestUpdate();
+  };
+
+  #attempt(action: () => StepView | undefined): StepView | undefined {
+    try {
+      return action();
+    } catch (error) {
+      if (!(error instanceof KandevError)) throw error;
+      this.#error = error.message;
+      return undefined;
+    }
+  }
+
+  #subscribe(): void {
+    const { editor } = this;
+    this.#unsubscribe?.();
+    this.#unsubscribe = editor?.subscribe((steps) => {
+      this.requestUpdate();
+      const view = this.#attempt(() => editor.view(this.step));
+      const hasSettled = this.#view?.can_save === false && view?.can_save === true;
+      this.#view = view;
+      if (view && (steps.includes(this.step) || hasSettled)) {
+        this.#emit("stepchange", { index: this.step, step: editor.step(this.step), canSave: view.can_save });
+      }
+    });
+  }
+
+  #emit(name: "stepchange" | "optionsneeded", detail: StepChange | OptionsNeeded): void {
+    this.dispatchEvent(new CustomEvent(name, { detail, bubbles: true, composed: true }));
+  }
+}

@@ -1,0 +1,43 @@
+// What other programs must accept: Mermaid, and a new project that installs the packed package.
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { gzipSync } from "node:zlib";
+
+import { expect, test } from "@playwright/test";
+
+import { commandLine } from "./support.ts";
+
+test("Mermaid draws awkward step names as they are", async ({ page }) => {
+  const names = ["end", 'say "hi"', "a]-->b", "<b>bold</b> & co", "`code` **x** _y_", "%%{init: {}}%%", "#35; #quot;", "1. first", "模型 🙂", "a|b;c\\n", "style s0 fill:#f00;", "direction TB", "fa:fa-car $$x$$"];
+  const steps = names.map((name, position) => ({ name, position, events: { [`on_${name}`]: [{ type: "move_to_next" }] } }));
+  await page.addScriptTag({ path: "node_modules/mermaid/dist/mermaid.min.js" });
+  await page.evaluate(async (chart) => {
+    document.body.innerHTML = (await globalThis.mermaid.render("chart", chart)).svg;
+  }, commandLine(["graph", "-"], JSON.stringify(steps)));
+  await expect(page.locator(".node")).toHaveText(names.map((name) => `${name}(original)`));
+});
+
+test("the WebAssembly is at most 400 KB gzipped", () => {
+  expect(gzipSync(readFileSync("dist/kandev.wasm")).length).toBeLessThanOrEqual(400_000);
+});
+
+test("the packed package works, with its types, in a new Node project", () => {
+  const project = mkdtempSync(join(tmpdir(), "kandev-"));
+  const run = (program, ...words) => execFileSync(program, words, { cwd: project, encoding: "utf8" });
+  writeFileSync(join(project, "package.json"), '{"type": "module"}');
+  run("npm", "install", "--no-audit", "--prefer-offline", run("npm", "pack", "--silent", resolve(".")).trim());
+  writeFileSync(
+    join(project, "main.ts"),
+    `import { call, Editor, KandevError, load } from "kandev-workflow";
+     import type { StepChange } from "kandev-workflow/elements";
+     export type Change = StepChange;
+     await load();
+     const code: string | undefined = call("check", { document: "[{}]" }).findings[0]?.code;
+     try { new Editor({ document: "" }); } catch (error) { console.log(code, error instanceof KandevError && error.code); }`,
+  );
+  run(resolve("node_modules/.bin/tsc"), "--strict", "--module", "nodenext", "--target", "es2022", "main.ts");
+  expect(run("node", "main.js")).toBe("missing-value unreadable\n");
+  rmSync(project, { recursive: true });
+});

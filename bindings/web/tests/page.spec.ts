@@ -1,0 +1,106 @@
+import { readFileSync } from "node:fs";
+import { pathToFileURL } from "node:url";
+
+import { expect, test } from "@playwright/test";
+
+import { card, commandLine, expectAccessible, expectFitsPhone, override, setting, twoSteps, warning } from "./support.ts";
+
+const PLAIN = `\ufeff# Our board
+version: 1
+type: kandev_workflow
+workflows:
+  - name: Board
+    steps:
+      - name: Work # the long one
+        position: 0
+        events:
+          on_turn_complete:
+            - type: move_to_next
+      - name: 'Review'
+        position: 1
+`.replaceAll("\n", "\r\n");
+
+const upload = (page, label, name, text) => page.getByLabel(label).setInputFiles({ name, mimeType: "text/plain", buffer: Buffer.from(text) });
+
+async function download(page) {
+  const [file] = await Promise.all([page.waitForEvent("download"), page.getByRole("button", { name: "Download" }).click()]);
+  return readFileSync(await file.path(), "utf8");
+}
+
+test.beforeEach(async ({ page }) => {
+  await page.goto(pathToFileURL("site/index.html").href);
+  await expect(override(page)).toBeVisible();
+});
+
+for (const width of [320, 390]) {
+  test.describe(`on a phone of ${width} px`, () => {
+    test.use({ viewport: { width, height: 700 }, hasTouch: true, isMobile: true });
+
+    test("a file gets rules, loses its warnings, and is downloaded with only lines added", async ({ page }) => {
+      const requests = [];
+      page.on("request", (request) => /^(https?|wss?):/.test(request.url()) && requests.push(request.url()));
+      await upload(page, "Open file", "board.yml", PLAIN);
+      await expect(page.getByRole("heading", { name: "board.yml" })).toBeVisible();
+      await override(page).tap();
+      for (const [family, model] of [["Codex", "6 Luna"], ["Claude", "Haiku"]]) {
+        await page.getByRole("button", { name: "Add rule" }).tap();
+        await card(page, family).getByLabel("Model").selectOption(model);
+      }
+      await page.getByRole("button", { name: /Review.*Warning/ }).tap();
+      await expect(page.locator(".move.lit")).toHaveCount(1);
+      await warning(page, "Codex").getByRole("button", { name: "Restore original" }).tap();
+      await expectFitsPhone(page);
+      await expectAccessible(page);
+      await warning(page, "Claude").getByRole("button", { name: "Keep" }).tap();
+
+      const text = await download(page);
+      expect(commandLine(["check", "-", "--deny-warnings"], text)).toContain("0 warnings, 0 notes");
+      const unseen = PLAIN.split("\r\n");
+      for (const line of text.split("\r\n")) if (line === unseen[0]) unseen.shift();
+      expect(unseen).toEqual([]);
+      expect(requests).toEqual([]);
+    });
+  });
+}
+
+test("undo returns to the very text that was opened", async ({ page }) => {
+  await override(page).uncheck();
+  await page.getByRole("button", { name: "Undo" }).click();
+  expect(await download(page)).toBe(readFileSync("../../examples/plan-implement-review.yml", "utf8"));
+  await expectAccessible(page);
+});
+
+test("the board is coloured for the chosen family", async ({ page }) => {
+  await page.getByRole("button", { name: "Paste" }).click();
+  const steps = twoSteps(setting("codex", "<b>x</b>"), { agent_name: "claude", operation: "keep" });
+  steps[1].name = "<img src=x>";
+  await page.getByLabel("Workflow text").fill(JSON.stringify(steps));
+  await page.getByRole("button", { name: "Open text" }).click();
+  await expect(page.locator(".step")).toHaveClass([/changed/, /warned/]);
+  await page.getByLabel("Colour the board for").selectOption("Claude");
+  await expect(page.locator(".step")).toHaveClass([/original/, /original/]);
+  await expect(page.locator("img, b")).toHaveCount(0);
+});
+
+test("a dropped file opens, with its errors listed", async ({ page }) => {
+  await page.evaluate(() => {
+    const dataTransfer = new DataTransfer();
+    dataTransfer.items.add(new File(["- {name: A, wip_limit: -1}"], "dropped.yml"));
+    dispatchEvent(new DragEvent("drop", { dataTransfer }));
+  });
+  await expect(page.getByRole("region", { name: "Errors" })).toContainText("Line 1: `wip_limit` is negative");
+});
+
+test("a file that is no workflow says why, and loses nothing", async ({ page }) => {
+  await upload(page, "Open file", "broken.yml", "a: [");
+  await expect(page.getByRole("alert")).toContainText("Cannot open broken.yml: line 1");
+  await expect(card(page, "Codex")).toBeVisible();
+});
+
+test("a probe's output replaces the example models", async ({ page }) => {
+  await upload(page, "Load probe", "probe.json", JSON.stringify({ "codex-acp": [{ id: "model", type: "select", currentValue: "new", options: [{ value: "new", name: "Brand new" }] }] }));
+  await card(page, "Codex").getByLabel("Model").selectOption("Brand new");
+  await page.getByLabel("Examples").selectOption("Forgotten restore");
+  // The question whether to discard the edit is answered with no.
+  await expect(card(page, "Codex").getByLabel("Model")).toHaveValue("new");
+});

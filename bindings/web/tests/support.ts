@@ -1,0 +1,57 @@
+import { execFileSync } from "node:child_process";
+import { pathToFileURL } from "node:url";
+
+import AxeBuilder from "@axe-core/playwright";
+import { expect } from "@playwright/test";
+
+export const withRules = (...rules) => [{ type: "configure_session", config: { rules } }];
+export const setting = (agent_name, model) => ({ agent_name, operation: "set", model });
+
+/** Implement has these rules, and moves on to Review. */
+export const twoSteps = (...rules) => [
+  { name: "Implement", position: 0, events: { on_enter: withRules(...rules), on_turn_complete: [{ type: "move_to_next" }] } },
+  { name: "Review", position: 1 },
+];
+
+export async function mount(page, steps, step, context = {}) {
+  await page.goto(pathToFileURL("node_modules/.cache/host.html").href);
+  await page.waitForFunction(() => "mount" in globalThis);
+  await page.evaluate((options) => globalThis.mount(options), { steps, step, context });
+  await expect(override(page)).toBeVisible();
+}
+
+export const override = (page) => page.getByRole("checkbox", { name: "Override original session options" });
+export const card = (page, family) => page.getByRole("group", { name: `${family} rule`, exact: true });
+export const warning = (page, family) => page.getByRole("group", { name: `${family} settings may carry forward` });
+export const savedRules = (page) => page.evaluate(() => globalThis.saved.at(-1).events?.on_enter?.[0].config.rules);
+
+export function commandLine(words, input) {
+  return execFileSync(process.env.KANDEV_WORKFLOW, words, { input, encoding: "utf8" });
+}
+
+export async function expectAccessible(page) {
+  for (const colorScheme of ["light", "dark"]) {
+    await page.emulateMedia({ colorScheme });
+    const { violations } = await new AxeBuilder({ page }).setLegacyMode().analyze();
+    expect(violations.map(({ id, nodes }) => `${id}: ${nodes[0].failureSummary}`)).toEqual([]);
+  }
+}
+
+/** One column, one scroll owner, nothing wider than the screen, and targets of 44 px. */
+export async function expectFitsPhone(page) {
+  const faults = await page.evaluate((width) => {
+    const within = (root) => [...root.querySelectorAll("*")].flatMap((element) => [element, ...(element.shadowRoot ? within(element.shadowRoot) : [])]);
+    const faults = document.documentElement.scrollWidth > width ? ["the page scrolls sideways"] : [];
+    for (const element of within(document.body)) {
+      const box = (element.matches("[type=checkbox]") ? element.closest("label") : element).getBoundingClientRect();
+      const style = getComputedStyle(element);
+      const fault = (what) => faults.push(`${what}: ${element.outerHTML.slice(0, 80)}`);
+      if (box.right > width) fault("too wide");
+      if (/auto|scroll/.test(style.overflowY) && element.scrollHeight > element.clientHeight) fault("scrolls");
+      if (element.matches("button, select, input, [role=button]") && Math.min(box.width, box.height) < 44) fault("too small");
+      if (element.matches(".columns") && style.gridTemplateColumns.includes(" ")) fault("several columns");
+    }
+    return faults;
+  }, page.viewportSize().width);
+  expect(faults).toEqual([]);
+}

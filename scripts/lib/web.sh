@@ -1,0 +1,35 @@
+# shellcheck shell=bash
+# Installs the web package's dependencies and builds it. Source it after tools.sh.
+# Its steps are chained, because a caller's `&&` or `||` switches `set -e` off.
+
+build_webassembly() (
+  local bin built
+  built=$(target_folder)
+  cargo build --quiet --locked --manifest-path bindings/web/wasm/bindgen/Cargo.toml --target-dir "$built/bindgen" || exit
+  if [ ! -d "$(rustc --print sysroot)/lib/rustlib/wasm32-unknown-unknown" ] && [ ! -e "$tools/rust-wasm/.complete" ]; then
+    timeout 120 rustup target add wasm32-unknown-unknown 2>/dev/null || true
+  fi
+  if [ ! -d "$(rustc --print sysroot)/lib/rustlib/wasm32-unknown-unknown" ]; then
+    bin=$(conda_bin rust-wasm rust=1.96 rust-std-wasm32-unknown-unknown=1.96) || exit
+    export RUSTC="$bin/rustc"
+  fi
+  # Panic messages would otherwise hold this machine's paths.
+  RUSTFLAGS="--remap-path-prefix=${CARGO_HOME:-$HOME/.cargo}/registry/src=crates" \
+    cargo build --quiet --locked --package kandev-web --profile web --target wasm32-unknown-unknown --target-dir "$built/wasm" &&
+    "$built/bindgen/debug/kandev-web-bindgen" "$built/wasm/wasm32-unknown-unknown/web/kandev_web.wasm" bindings/web/src/generated
+)
+
+install_packages() {
+  local installed=bindings/web/node_modules/.installed
+  cmp -s bindings/web/package-lock.json "$installed" ||
+    { npm --prefix bindings/web ci --no-audit --no-fund && cp bindings/web/package-lock.json "$installed"; }
+}
+
+need_browser() {
+  [ -n "${CHROMIUM:-}" ] || CHROMIUM=$(command -v chromium || command -v chromium-browser || command -v google-chrome) ||
+    { apt_install chromium && CHROMIUM=$(command -v chromium); } ||
+    fail "install Chromium, or set CHROMIUM to its path"
+  export CHROMIUM
+}
+
+need_node 22 && install_packages && build_webassembly && npm --prefix bindings/web run --silent build
