@@ -63,5 +63,5 @@ need_go() {
 
 # Prints Cargo's build folder.
 target_folder() {
-  cargo metadata --format-version 1 --no-deps "$@" | sed 's/.*"target_directory":"\([^"]*\)".*/\1/'
+  cargo metadata --format-version 1 --no-deps | sed 's/.*"target_directory":"\([^"]*\)".*/\1/'
 }

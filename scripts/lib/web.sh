@@ -6,7 +6,7 @@ build_webassembly() (
   local bin built
   built=$(target_folder)
   cargo build --quiet --locked --manifest-path bindings/web/wasm/bindgen/Cargo.toml --target-dir "$built/bindgen" || exit
-  if [ ! -d "$(rustc --print sysroot)/lib/rustlib/wasm32-unknown-unknown" ] && [ ! -e "$tools/rust-wasm/.complete" ]; then
+  if [ ! -d "$(rustc --print sysroot)/lib/rustlib/wasm32-unknown-unknown" ] && [ ! -e "${tools:?}/rust-wasm/.complete" ]; then
     timeout 120 rustup target add wasm32-unknown-unknown 2>/dev/null || true
   fi
   if [ ! -d "$(rustc --print sysroot)/lib/rustlib/wasm32-unknown-unknown" ]; then
