@@ -41,7 +41,7 @@ type Analysis struct {
 	Steps    []string `json:"steps"`
 	Families []string `json:"families"`
 	Carries  []Carry  `json:"carries"`
-	// HasMore is set if there are more than the 100,000 carries listed.
+	// HasMore is set if Carries was cut, at 100,000 items or 32 MiB of JSON.
 	HasMore bool `json:"has_more"`
 }
 

@@ -1,6 +1,7 @@
 package kandev
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,6 +61,7 @@ const (
 // cancelled context [AgentCancelled], a closed stream or failed network call [AgentDisconnected], and
 // all the rest [AgentRefused].
 type AgentError struct {
+	// Kind is [AgentUnavailable] if it is empty.
 	Kind AgentErrorKind
 	Err  error
 }
@@ -81,7 +83,7 @@ func agentErrorKind(err error) AgentErrorKind {
 	)
 	switch {
 	case errors.As(err, &sorted):
-		return sorted.Kind
+		return cmp.Or(sorted.Kind, AgentUnavailable)
 	case errors.Is(err, context.DeadlineExceeded), errors.As(err, &timeout) && timeout.Timeout():
 		return AgentTimedOut
 	case errors.Is(err, context.Canceled):

@@ -13,8 +13,8 @@ func BuiltinCatalogue() ([]Family, error) {
 	return reply.Families, err
 }
 
-// Resolution is what a typed name stands for.
-type Resolution struct {
+// ResolvedFamily is what a typed name stands for.
+type ResolvedFamily struct {
 	// ID is the family's: the trimmed name if it is unknown, and empty if it is ambiguous.
 	ID string `json:"id"`
 	// Candidates are the ids of the known families that have the name.
@@ -22,6 +22,6 @@ type Resolution struct {
 }
 
 // ResolveFamily resolves an agent's name as the runtime does.
-func ResolveFamily(name string, catalogue []Family) (Resolution, error) {
-	return call[Resolution]("resolve_family", object{"name": name, "catalogue": catalogue})
+func ResolveFamily(name string, catalogue []Family) (ResolvedFamily, error) {
+	return call[ResolvedFamily]("resolve_family", object{"name": name, "catalogue": catalogue})
 }

@@ -67,13 +67,21 @@ func TestErrorsHaveTheirTypes(t *testing.T) {
 	}
 }
 
+func TestAStepMayBeBytesButNotAnotherShape(t *testing.T) {
+	session, _ := newSession()
+	equal(t, must(session.EnterStep(t.Context(), newAgent(), must(json.Marshal(lunaMax)))).Effect, kandev.EffectSet)
+	if _, err := session.EnterStep(t.Context(), newAgent(), struct{ Name, Events any }{"Untagged", lunaMax.Events}); err == nil {
+		t.Error("a struct without JSON tags passed for a step")
+	}
+}
+
 func TestStatelessCalls(t *testing.T) {
 	carry := must(kandev.Analyze(must(os.ReadFile("../../examples/forgotten-restore.yml")), 0, nil)).Carries[0]
 	equal(t, []any{carry.Path, carry.Values[0].Field.IsModel(), carry.Resolutions.Restore.Operation}, []any{[]int{0, 1}, true, "restore_original"})
 
 	catalogue := append(must(kandev.BuiltinCatalogue()), kandev.Family{ID: "mine", DisplayName: "Codex"})
 	equal(t, must(kandev.ResolveFamily("Codex", nil)).ID, "codex-acp")
-	equal(t, must(kandev.ResolveFamily("Codex", catalogue)), kandev.Resolution{Candidates: []string{"codex-acp", "mine"}})
+	equal(t, must(kandev.ResolveFamily("Codex", catalogue)), kandev.ResolvedFamily{Candidates: []string{"codex-acp", "mine"}})
 
 	rows := []kandev.SessionRow{{ID: "zero"}, {ID: "started", StartedAt: time.Now(), Metadata: `{"runtime_config": {"model": "sol"}}`}}
 	equal(t, must(kandev.FindOriginal(rows)).SessionID, "started")
@@ -95,7 +103,7 @@ func TestCancellationStopsCallsAndStillStores(t *testing.T) {
 }
 
 func TestAgentErrorsAreSortedByWhatTheyWrap(t *testing.T) {
-	login := &kandev.AgentError{Kind: kandev.AgentUnavailable}
+	login := &kandev.AgentError{}
 	reasons := map[error]string{errors.New("no"): "refused", context.DeadlineExceeded: "timed_out", context.Canceled: "cancelled", io.EOF: "disconnected", login: "unavailable"}
 	for err, reason := range reasons {
 		session, _ := newSession()

@@ -46,6 +46,14 @@ func decode[T any](reply *C.char) (T, error) {
 // object is a request. A nil or absent member takes its default.
 type object map[string]any
 
+// asJSON takes bytes for JSON text, which encoding/json would turn into base64.
+func asJSON(value any) any {
+	if text, isBytes := value.([]byte); isBytes {
+		return json.RawMessage(text)
+	}
+	return value
+}
+
 func call[T any](method string, request any) (T, error) {
 	text, err := encode(request)
 	if err != nil {

@@ -28,17 +28,17 @@ type Session struct {
 // original session's first start it captures the snapshot; then it replays the stored settings. The
 // step may be nil, and is only named in a warning.
 func (s Session) Initialize(ctx context.Context, agent Agent, start Start, step any) (Outcome, error) {
-	return s.run(ctx, agent, "initialize", object{"start": start, "step": step})
+	return s.run(ctx, agent, "initialize", object{"start": start, "step": asJSON(step)})
 }
 
 // EnterStep applies a step's rule to the running agent, after any context reset and before the prompt.
 func (s Session) EnterStep(ctx context.Context, agent Agent, step any) (Outcome, error) {
-	return s.run(ctx, agent, "enter_step", object{"step": step})
+	return s.run(ctx, agent, "enter_step", object{"step": asJSON(step)})
 }
 
 // RecordStep stores a step's rule while the agent isn't running, for Initialize to apply at nextStart.
 func (s Session) RecordStep(ctx context.Context, step any, nextStart Start) (Outcome, error) {
-	return s.run(ctx, noAgent{}, "record_step", object{"step": step, "start": nextStart})
+	return s.run(ctx, noAgent{}, "record_step", object{"step": asJSON(step), "start": nextStart})
 }
 
 // Choose applies what a person chose in the chat selector, as a set rule would be.

@@ -96,9 +96,10 @@ type Tool struct {
 // SpawnTool gives the tool's name, description and schemas.
 func SpawnTool() (Tool, error) { return call[Tool]("spawn_tool", object{}) }
 
-// Spawn runs the tool with the arguments that the agent sent, as a map or a json.RawMessage. The tool's
+// Spawn runs the tool with the arguments that the agent sent, as a map or as JSON bytes. The tool's
 // own errors are a [*SpawnError]. Once the context is cancelled, no session is launched.
 func Spawn(ctx context.Context, launcher Launcher, caller Caller, arguments any) (Spawned, error) {
+	arguments = asJSON(arguments)
 	if _, err := json.Marshal(arguments); err != nil {
 		return Spawned{}, &SpawnError{Code: "BAD_REQUEST", Message: "the arguments are not JSON", cause: err}
 	}

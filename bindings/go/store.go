@@ -7,6 +7,7 @@ import (
 )
 
 // SessionRow is one row of task_sessions. The two JSON columns are their text, empty for NULL.
+// The agent_name in AgentProfileSnapshot, an agent id such as codex-acp, is the session's family.
 type SessionRow struct {
 	ID                   string    `json:"id"`
 	Metadata             string    `json:"metadata"`

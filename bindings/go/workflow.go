@@ -125,7 +125,7 @@ func Validate(document []byte) (Outline, error) {
 
 // ValidateStep checks one step before it is saved. If it is invalid, the error is a [*ValidationError].
 func ValidateStep(step any) error {
-	outline, err := call[Outline]("validate_step", object{"step": step})
+	outline, err := call[Outline]("validate_step", object{"step": asJSON(step)})
 	if err != nil {
 		return err
 	}
@@ -167,11 +167,7 @@ func convert(method string, document []byte, request object) (Conversion, error)
 // ToPortable exports stored steps, a JSON list or {"steps": […]}, as the workflow with this name. If
 // an import would reject the result, it comes with a [*ValidationError].
 func ToPortable(steps []byte, name string, profiles []Profile) (Conversion, error) {
-	descriptors := map[string]Descriptor{}
-	for _, profile := range profiles {
-		descriptors[profile.ID] = profile.Descriptor
-	}
-	return convert("to_portable", steps, object{"name": name, "profiles": descriptors})
+	return convert("to_portable", steps, object{"name": name, "profiles": profiles})
 }
 
 // Import says how [ToStored] names and maps what it makes.

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
+use kandev_acp_model::Printable;
 use kandev_lint::{Checker, render};
 use kandev_rules::{Document, Severity};
 use serde_json::Value;
@@ -85,6 +86,7 @@ impl Run<'_> {
             return Ok(());
         }
         self.files += 1;
+        let mut is_fixable = false;
         let (style, file) = (style_of(&io::stdout()), &input.name);
         for (index, finding) in self.checker.check(&reading).into_iter().enumerate() {
             match self.format {
@@ -107,6 +109,14 @@ impl Run<'_> {
                 Format::Sarif => self.sarif.push(render::sarif_result(&finding, file)),
             }
             self.severities.push(finding.severity);
+            is_fixable |= finding.code == "carry-forward" && finding.suggestion.is_some();
+        }
+        if is_fixable && self.format == Format::Text {
+            writeln!(
+                self.output,
+                "`kandev-workflow fix FILE --with restore` (or `keep`) adds the missing rules to {}.\n",
+                Printable(file)
+            )?;
         }
         Ok(())
     }

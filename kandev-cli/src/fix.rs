@@ -68,7 +68,9 @@ pub fn execute(arguments: &Fix, output: &mut Output) -> Result<Exit, Error> {
         tell(&format!("added to {}: {}", Quoted(&addition.step), addition.rule));
     }
     if fixed.added.is_empty() {
-        tell("there is no carry-forward warning to resolve");
+        tell(
+            "there is no carry-forward warning to resolve; for a carry-on-board note, name its step with --step",
+        );
     }
     Ok(Exit::Success)
 }

@@ -3,18 +3,31 @@
 use std::collections::HashSet;
 use std::io::{self, Write};
 
-use kandev_acp_model::Catalogue;
+use kandev_acp_model::{Catalogue, Quoted, Resolution};
 use kandev_lint::{Checker, render};
-use kandev_rules::{Document, Reading, Rule, Rules, Severity, Step, Workflow};
+use kandev_rules::{Document, Reading, Severity, Step, Workflow};
 
-use crate::error::Error;
+use crate::error::{Error, tell};
 use crate::input::family_id;
 use crate::output::style_of;
+
+/// Every command treats a typo as a family of its own, which would otherwise puzzle.
+fn mention_unknown_agents(document: &Document) {
+    let mut names = document.agent_names();
+    if let Some(name) =
+        names.find(|name| matches!(Catalogue::builtin().resolve(name), Resolution::Unknown(_)))
+    {
+        tell(&format!(
+            "note: no known agent is named {}; `kandev-workflow check` suggests what was meant",
+            Quoted(name)
+        ));
+    }
+}
 
 /// The document, unless it has errors; those go to standard error.
 pub fn valid_document<'a>(reading: &'a Reading<'_>, file: &str) -> Option<&'a Document> {
     if reading.problems().iter().all(|problem| problem.severity != Severity::Error) {
-        return reading.document();
+        return reading.document().inspect(|document| mention_unknown_agents(document));
     }
     let style = style_of(&io::stderr());
     for finding in Checker::default()
@@ -47,19 +60,17 @@ pub fn step<'a>(steps: impl Iterator<Item = &'a Step> + Clone, name: &str) -> Re
         .ok_or_else(|| Error::unknown("step", name, steps.map(Step::name)))
 }
 
-/// The family's id. A typo would silently match no rule, so the name must be known from somewhere.
+/// The family's id.
 pub fn family<'a>(name: &'a str, document: &Document) -> Result<&'a str, Error> {
-    let steps = document.workflows().iter().flat_map(Workflow::steps);
-    let rules = steps.filter_map(Step::rules).flat_map(Rules::as_slice);
+    if document.knows_family(Catalogue::builtin(), name) {
+        return Ok(family_id(name));
+    }
     let built_in =
         Catalogue::builtin().families().iter().map(|family| family.display_name.as_str());
     let mut ids = HashSet::new();
-    let known: Vec<&str> = rules
-        .map(Rule::agent_name)
-        .chain(built_in)
-        .filter(|name| ids.insert(family_id(name)))
-        .collect();
-    Some(family_id(name))
-        .filter(|id| ids.contains(id))
-        .ok_or_else(|| Error::unknown("agent family", name, known))
+    Err(Error::unknown(
+        "agent family",
+        name,
+        document.agent_names().chain(built_in).filter(|name| ids.insert(family_id(name))),
+    ))
 }

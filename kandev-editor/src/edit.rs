@@ -122,7 +122,17 @@ fn find<'a>(step: &'a Step, name: &str) -> Result<&'a Rule, Refusal> {
 }
 
 fn set_rules_aside(step: &mut Step, draft: &mut Draft) -> Result<(), EditError> {
-    let set_aside = step.rules().map(|_| step.clone()).or(draft.set_aside.take());
+    let mut set_aside = draft.set_aside.take();
+    if step.rules().is_some() {
+        // Resolving a warning adds a rule while others are aside. They all wait together.
+        let mut all = step.clone();
+        for rule in
+            set_aside.iter().flat_map(rules).filter(|rule| find(step, rule.agent_name()).is_err())
+        {
+            all.replace_rule(rule.agent_name(), rule)?;
+        }
+        set_aside = Some(all);
+    }
     *draft = Draft { set_aside, ..Draft::default() };
     step.copy_rules(None)
 }

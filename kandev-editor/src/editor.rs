@@ -64,6 +64,7 @@ impl Editor {
     /// Replaces the profiles, offers or read-only flag, and keeps the edits.
     pub fn set_context(&mut self, context: Context) {
         self.context = context;
+        self.settle();
     }
 
     /// Goes on in a document that the host has changed, or in another of its workflows. Steps with the
@@ -85,6 +86,7 @@ impl Editor {
         self.drafts = drafts.filter_map(moved).collect();
         (self.document, self.workflow) = (document, workflow);
         self.history.clear();
+        self.settle();
         Ok(())
     }
 
@@ -93,6 +95,11 @@ impl Editor {
     pub fn provide_options(&mut self, family: &str, model: &str, probe: Probe) -> Vec<usize> {
         let family = self.context.catalogue.family_id(family).to_owned();
         self.context.offers.entry(family).or_default().by_model.insert(model.to_owned(), probe);
+        self.settle()
+    }
+
+    /// Finishes each change of model whose options are no longer awaited.
+    fn settle(&mut self) -> Vec<usize> {
         let waiting: Vec<usize> = self
             .drafts
             .iter()
@@ -119,6 +126,7 @@ impl Editor {
     pub fn undo(&mut self) -> Option<usize> {
         let (index, step, draft) = self.can_undo().then(|| self.history.pop())??;
         self.put(index, step, draft);
+        self.settle();
         Some(index)
     }
 

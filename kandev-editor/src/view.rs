@@ -163,7 +163,7 @@ impl Editor {
     pub fn view(&self, index: usize) -> Result<StepView, Refusal> {
         let (step, context) = (self.step(index)?, &self.context);
         let analysis = self.analysis();
-        let findings = Checker::new(&context.catalogue).check_step(&analysis, index);
+        let findings = Checker::new(&context.catalogue).check_steps(&analysis, &[index]);
         let (profile, profiles) = self.profiles(step);
         let set_aside = self.draft(index).and_then(|draft| draft.set_aside.as_ref());
         Ok(StepView {
@@ -179,6 +179,24 @@ impl Editor {
             notices: findings.into_iter().map(|finding| context.notice(&analysis, index, finding)).collect(),
             can_save: self.draft(index).is_none_or(|draft| draft.unchecked.is_empty()),
         })
+    }
+
+    /// The steps that have a warning of any kind, for the family with this id or for all, in board order.
+    pub fn warned_steps(&self, family: Option<&str>) -> Vec<usize> {
+        let analysis = self.analysis();
+        let mut is_warned = vec![false; analysis.board_order().len()];
+        for finding in
+            Checker::new(&self.context.catalogue).check_steps(&analysis, analysis.board_order())
+        {
+            let is_shown =
+                family.zip(finding.family.as_deref()).is_none_or(|(shown, own)| shown == own);
+            if let Some(step) =
+                finding.step_index.filter(|_| is_shown && finding.severity == Severity::Warning)
+            {
+                is_warned[step] = true;
+            }
+        }
+        analysis.board_order().iter().copied().filter(|&step| is_warned[step]).collect()
     }
 
     pub(crate) fn free_families(&self, step: &Step) -> Vec<&str> {

@@ -162,6 +162,40 @@ fn options_follow_the_model_and_saving_waits_for_them() {
 }
 
 #[test]
+fn rules_set_aside_outlast_a_resolved_warning() {
+    let mut editor = editor(&["codex"]);
+    let (on, off, add) = (
+        Edit::Override { enabled: true },
+        Edit::Override { enabled: false },
+        Edit::AddRule { family: "claude-acp".into() },
+    );
+    for edit in [
+        &on,
+        &add,
+        &off,
+        &Edit::Resolve { family: "codex-acp".into(), operation: OperationKind::Keep },
+        &off,
+        &on,
+    ] {
+        editor.apply(1, edit).unwrap();
+    }
+    assert_eq!(editor.view(1).unwrap().rules.len(), 2);
+}
+
+#[test]
+fn undo_does_not_wait_again_for_options_that_have_come() {
+    let mut context = context();
+    context.offers.get_mut("codex-acp").unwrap().probe.options_depend_on_model = true;
+    let mut editor = editor_in(context, json!([setting("codex")]));
+    for edit in [choose(Field::Model, Some("luna")), Edit::AddRule { family: "claude-acp".into() }]
+    {
+        editor.apply(0, &edit).unwrap();
+    }
+    editor.provide_options("codex", "luna", strategy::full_capabilities().into());
+    assert_eq!((editor.undo(), editor.view(0).unwrap().can_save), (Some(0), true));
+}
+
+#[test]
 fn an_invalid_action_is_kept_as_it_is() {
     let mut editor = editor_in(context(), json!([{"operation": "restore"}]));
     assert!(editor.view(0).unwrap().error.is_some());

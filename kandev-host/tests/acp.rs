@@ -1,5 +1,6 @@
 //! The adapter, on a connection that the test owns, against the simulated agent's ACP.
-#![cfg(all(test, feature = "acp"))]
+#![cfg(test)]
+#![cfg(feature = "acp")]
 
 use std::io::{BufReader, pipe};
 use std::sync::{Arc, OnceLock};

@@ -70,14 +70,17 @@ impl<'a> Checker<'a> {
         findings.finish(Some(reading))
     }
 
-    /// The warnings and notes of one step of an analysed workflow, for an editor. They have no lines.
-    pub fn check_step(&self, analysis: &Analysis<'_>, step: usize) -> Vec<Finding> {
+    /// The warnings and notes of some steps of an analysed workflow, for an editor. They have no lines.
+    pub fn check_steps(&self, analysis: &Analysis<'_>, steps: &[usize]) -> Vec<Finding> {
+        let steps: Vec<usize> = steps
+            .iter()
+            .copied()
+            .filter(|&step| step < analysis.workflow().steps().len())
+            .collect();
+        let subject = Subject { checker: self, reading: None, analysis, steps: &steps };
         let mut findings = Findings::new(&self.allowed);
-        if step < analysis.workflow().steps().len() {
-            let subject = Subject { checker: self, reading: None, analysis, steps: &[step] };
-            warnings(&subject, &mut findings);
-            notes(&subject, &mut findings);
-        }
+        warnings(&subject, &mut findings);
+        notes(&subject, &mut findings);
         findings.finish(None)
     }
 }

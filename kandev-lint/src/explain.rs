@@ -32,6 +32,8 @@ pub struct Possibility<'a> {
 pub struct Row<'a> {
     /// The step's name.
     pub step: &'a str,
+    /// The step's index in its workflow.
+    pub step_index: usize,
     /// The family's id.
     pub family: &'a str,
     /// The operation of the step's own rule.
@@ -78,6 +80,7 @@ pub fn explain<'a>(
             only_step.map(|step| analysis.path(step, family, Policy::Board)).unwrap_or_default();
         rows.push(Row {
             step: all[step].name(),
+            step_index: step,
             family,
             operation: operation.map(|operation| operation.name()),
             is_pinned: all[step].is_pinned(),

@@ -34,6 +34,8 @@ pub struct Finding {
     pub workflow: Option<String>,
     /// The name of the step that it is in.
     pub step: Option<String>,
+    /// That step's index in its workflow.
+    pub step_index: Option<usize>,
     /// The id of the agent family that it concerns.
     pub family: Option<String>,
     /// What is the matter, in one line.
@@ -59,6 +61,7 @@ impl Finding {
             path: Path::default(),
             workflow: None,
             step: None,
+            step_index: None,
             family: None,
             message,
             sources: Vec::new(),
@@ -70,11 +73,13 @@ impl Finding {
     }
 
     /// This finding with the names of its workflow and step, where they have any.
-    pub(crate) fn within(self, workflow: Option<&Workflow>, step: Option<&Step>) -> Self {
+    pub(crate) fn within(self, workflow: Option<&Workflow>, step_index: Option<usize>) -> Self {
         let named = |name: Option<&str>| name.filter(|name| !name.is_empty()).map(str::to_owned);
+        let step = workflow.and_then(|workflow| workflow.steps().get(step_index?));
         Self {
             workflow: named(workflow.map(Workflow::name)),
             step: named(step.map(Step::name)),
+            step_index: step.and(step_index),
             ..self
         }
     }

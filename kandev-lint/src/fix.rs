@@ -1,7 +1,7 @@
 //! Resolves carry-forward warnings in a file's own text.
 
 use kandev_acp_model::{Catalogue, Quoted};
-use kandev_pathflow::{Analysis, Policy};
+use kandev_pathflow::{Analysis, EdgeKind, Policy};
 use kandev_rules::{
     Document, EditError, Invalid, Operation, RewriteError, Rule, Rules, Selection, State, Step,
     Workflow,
@@ -17,6 +17,7 @@ pub enum Remedy {
     /// `keep`, in every step that has the warning.
     Keep,
     /// `restore_original`, in each such step that no other new rule shields.
+    #[serde(alias = "restore_original")]
     Restore,
 }
 
@@ -39,6 +40,8 @@ pub struct Addition {
     pub workflow: String,
     /// The step's name.
     pub step: String,
+    /// The step's index in its workflow.
+    pub step_index: usize,
     /// The rule.
     pub rule: Rule,
 }
@@ -64,6 +67,9 @@ pub enum FixError {
     /// The step with this name has rules for the family that cancel each other.
     #[error("step {} has conflicting rules for the family; merge them first", Quoted(.0))]
     Conflict(String),
+    /// The scope names a step or family that the document doesn't have.
+    #[error("the document has no step or agent family {}", Quoted(.0))]
+    UnknownName(String),
     /// So many rules would be added that the document would pass its size limit.
     #[error("the fix would add more than {MOST_ADDITIONS} rules; narrow it to a step or a family")]
     TooMany,
@@ -85,6 +91,13 @@ pub fn fix(
     scope: &Scope,
 ) -> Result<Fixed, FixError> {
     let mut document: Document = text.parse()?;
+    let mut steps = document.workflows().iter().flat_map(Workflow::steps);
+    let unknown_step = scope.step.as_ref().filter(|name| !steps.any(|step| step.is_named(name)));
+    if let Some(name) = unknown_step
+        .or(scope.family.as_ref().filter(|name| !document.knows_family(catalogue, name)))
+    {
+        return Err(FixError::UnknownName(name.clone()));
+    }
     let mut added = Vec::new();
     for index in 0..document.workflows().len() {
         let Some(workflow) = document.workflow_mut(index) else { continue };
@@ -93,19 +106,13 @@ pub fn fix(
             return Err(FixError::TooMany);
         }
         if remedy == Remedy::Restore {
-            // With all of them in place, one that nothing changed can reach does nothing.
-            let mut trial = workflow.clone();
-            add(&mut trial, catalogue, &rules)?;
-            let analysis = Analysis::new(&trial, catalogue);
-            rules.retain(|(step, rule, policy)| {
-                analysis.incoming(*step, catalogue.family_id(rule.agent_name()), *policy)
-                    == State::Changed
-            });
+            rules = needed(workflow, catalogue, rules)?;
         }
         add(workflow, catalogue, &rules)?;
         let describe = |(step, rule, _): Wanted| Addition {
             workflow: workflow.name().to_owned(),
             step: workflow.steps()[step].name().to_owned(),
+            step_index: step,
             rule,
         };
         added.extend(rules.into_iter().map(describe));
@@ -160,6 +167,43 @@ fn wanted(
         }
         rules.push((carry.step, like.with_operation(operation.clone()), carry.policy));
     }
+    Ok(rules)
+}
+
+/// The restores that changed settings still reach once all of them are in place.
+fn needed(
+    workflow: &Workflow,
+    catalogue: &Catalogue,
+    mut rules: Vec<Wanted>,
+) -> Result<Vec<Wanted>, EditError> {
+    let with = |rules: &[Wanted]| {
+        let mut trial = workflow.clone();
+        add(&mut trial, catalogue, rules).map(|()| trial)
+    };
+    let trial = with(&rules)?;
+    let analysis = Analysis::new(&trial, catalogue);
+    let mut skipping: Vec<Vec<usize>> = vec![Vec::new(); workflow.steps().len()];
+    for edge in analysis.edges() {
+        if matches!(edge.kind, EdgeKind::Move(number) if !workflow.steps()[edge.from].moves()[number].runs_on_enter())
+        {
+            skipping[edge.to].push(edge.from);
+        }
+    }
+    // A restore shields nothing from settings that arrive by a move which doesn't run it.
+    let shields = |(step, rule, policy): &&Wanted| {
+        let family = catalogue.family_id(rule.agent_name());
+        let leaves = |from: usize| {
+            analysis
+                .incoming(from, family, *policy)
+                .after(analysis.rule(from, family).map(Rule::operation))
+        };
+        skipping[*step].iter().all(|&from| leaves(from) == State::Original)
+    };
+    let trial = with(&rules.iter().filter(shields).cloned().collect::<Vec<_>>())?;
+    let analysis = Analysis::new(&trial, catalogue);
+    rules.retain(|(step, rule, policy)| {
+        analysis.incoming(*step, catalogue.family_id(rule.agent_name()), *policy) == State::Changed
+    });
     Ok(rules)
 }
 

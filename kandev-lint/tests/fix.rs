@@ -42,7 +42,11 @@ fn each_layout_gets_its_rule_and_keeps_the_rest() {
     let cases = [
         (
             "  prompt: |\n    Look.\n\n# The end\n".to_owned(),
-            format!("  prompt: |\n    Look.\n  events:\n    on_enter:\n{}\n# The end\n", action(6)),
+            format!("  events:\n    on_enter:\n{}  prompt: |\n    Look.\n\n# The end\n", action(6)),
+        ),
+        (
+            "  prompt: |+\n    Look.\n\n".to_owned(),
+            format!("  events:\n    on_enter:\n{}  prompt: |+\n    Look.\n\n", action(6)),
         ),
         (
             "  events: {} # none\n  color: red\n".to_owned(),
@@ -126,8 +130,21 @@ fn a_named_step_has_its_note_resolved_too() {
     .added;
     assert_eq!(
         json!(added),
-        json!([{"workflow": "", "step": "Done", "rule": {"agent_name": "Codex", "operation": "restore_original"}}])
+        json!([{"workflow": "", "step": "Done", "step_index": 2, "rule": {"agent_name": "Codex", "operation": "restore_original"}}])
     );
+}
+
+#[test]
+fn a_restore_that_kandev_would_skip_shields_no_later_step() {
+    let rest =
+        "  events: {on_turn_complete: [{type: move_to_next}]}\n- {name: Done, position: 2}\n";
+    let added = |trigger| {
+        fixed(&(SOURCE.replace("on_turn_complete", trigger) + rest), Remedy::Restore)
+            .unwrap()
+            .added
+            .len()
+    };
+    assert_eq!([added("on_turn_complete"), added("on_turn_start")], [1, 2]);
 }
 
 proptest! {

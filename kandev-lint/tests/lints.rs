@@ -268,3 +268,12 @@ fn names_stay_text_in_annotations_and_diagrams() {
     assert!(result["message"]["text"].as_str().unwrap().contains(r"\[x\](y) {{0}}"));
     assert!(render::mermaid(&Board::new(&analysis, None)).contains("#34;#93;#45;#45;#62;<br>"));
 }
+
+#[test]
+fn an_offered_option_beside_the_model_is_shown_its_place() {
+    let checker = Checker::default()
+        .with_capabilities("codex", kandev_testkit::strategy::full_capabilities());
+    let document =
+        export(json!([{"events": set(json!({"model": "luna", "effort": "max", "why": "cheap"}))}]));
+    assert_eq!(found_by(checker, &document), ["A unknown-key: put it under `config_options`"]);
+}

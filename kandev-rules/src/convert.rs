@@ -9,6 +9,8 @@ use crate::{
 };
 
 const STORAGE_KEYS: [&str; 4] = ["id", "workflow_id", "created_at", "updated_at"];
+/// A stored workflow's keys that say where it lives, which no file may decide.
+const HOST_KEYS: [&str; 2] = ["workspace_id", "source"];
 
 impl Workflow {
     /// Exports this workflow under `name`, in the lowest version that holds it.
@@ -43,8 +45,7 @@ impl Workflow {
             .iter()
             .map(|step| map_profiles(&step.without(&STORAGE_KEYS), &mut profile))
             .collect();
-        let mut header =
-            profile(&self.header().without(&STORAGE_KEYS)).with("name", Node::new_text(name));
+        let mut header = profile(&self.header()).with("name", Node::new_text(name));
 
         for owner in steps.iter().chain([&header]) {
             map_profiles(owner, &mut |owner: &Node| {
@@ -60,11 +61,19 @@ impl Workflow {
         };
         let version =
             if has_profile_options { 3 } else { 1 + i64::from(steps.iter().any(needs_version_2)) };
-        for step in steps
+        for (at, step) in steps
             .iter_mut()
-            .filter(|step| version >= 2 && step.get("complete_task_on_enter").is_none())
+            .enumerate()
+            .filter(|(_, step)| version >= 2 && step.get("complete_task_on_enter").is_none())
         {
-            *step = step.with("complete_task_on_enter", Node::new_bool(false));
+            // What version 1 implies has to be written out.
+            let is_named_done = ["done", "complete", "completed", "approved"]
+                .iter()
+                .any(|name| step.text("name").trim().eq_ignore_ascii_case(name));
+            *step = step.with(
+                "complete_task_on_enter",
+                Node::new_bool(is_named_done && index.board_order().last() == Some(&at)),
+            );
         }
         if version == 3 {
             for owner in steps.iter_mut().chain([&mut header]) {
@@ -84,7 +93,8 @@ impl Workflow {
     /// such as `name` and `agent_profile_id`, stand beside them.
     ///
     /// `new_id` is asked once for each step, in order. `find_profile` maps a descriptor to a profile
-    /// id; a profile that it doesn't find is left out, with a warning.
+    /// id; a profile that it doesn't find is left out, with a warning. As in Kandev, the last start step
+    /// keeps its flag, and a file's `workspace_id`, `source` and times are dropped.
     pub fn to_stored(
         &self,
         workflow_id: &str,
@@ -114,20 +124,32 @@ impl Workflow {
         let ids: Vec<String> = self.steps.iter().map(new_id).collect();
         let index = self.index();
         let steps = self.relinked(&index, Shape::StoredSteps, |step| Node::new_text(&ids[step]));
-        let steps = steps.iter().zip(&ids).map(|(step, id)| {
+        let start = self.start_step();
+        let steps = steps.iter().zip(&ids).enumerate().map(|(at, (step, id))| {
+            let is_outranked = start != Some(at)
+                && step.get("is_start_step").and_then(Node::as_flag) == Some(true);
+            let step = if is_outranked {
+                step.with("is_start_step", Node::new_bool(false))
+            } else {
+                step.clone()
+            };
+            let step = if self.shape == Shape::Export { step.without(&STORAGE_KEYS) } else { step };
             let step = step
                 .with("id", Node::new_text(id))
                 .with("workflow_id", Node::new_text(workflow_id));
             map_profiles(&step, &mut profile)
         });
         let steps = Node::new_list(steps);
-        let root = profile(&self.header().without(&["id"])).with("steps", steps);
+        let root = profile(&self.header()).with("steps", steps);
         warnings.extend(self.lost_feeders(&index));
         Reading::of(Some(&root), warnings)
     }
 
     fn header(&self) -> Node {
-        write::record(self.shape.workflow_fields(), &self.node.without(&["steps"]))
+        write::record(
+            self.shape.workflow_fields(),
+            &self.node.without(&["steps"]).without(&STORAGE_KEYS).without(&HOST_KEYS),
+        )
     }
 
     /// The steps, with each reference to a step written as `link` gives it, under the keys of `shape`.

@@ -2,10 +2,11 @@
 
 use std::str::FromStr;
 
+use kandev_acp_model::{Catalogue, Resolution};
 use serde::Serialize;
 
 use crate::syntax::Node;
-use crate::{Invalid, Workflow};
+use crate::{Invalid, Rule, Rules, Step, Workflow};
 
 /// The forms in which Kandev keeps workflows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -47,6 +48,18 @@ impl Document {
     /// The workflows. Every shape but an export has exactly one.
     pub fn workflows(&self) -> &[Workflow] {
         &self.workflows
+    }
+
+    /// The agent name of every rule, in the order written.
+    pub fn agent_names(&self) -> impl Iterator<Item = &str> {
+        let steps = self.workflows.iter().flat_map(Workflow::steps);
+        steps.filter_map(Step::rules).flat_map(Rules::as_slice).map(Rule::agent_name)
+    }
+
+    /// Whether a name is in the catalogue or in a rule. Any other is a typo, which would match nothing.
+    pub fn knows_family(&self, catalogue: &Catalogue, name: &str) -> bool {
+        matches!(catalogue.resolve(name), Resolution::Known(_))
+            || self.agent_names().any(|own| own == name.trim())
     }
 
     /// One workflow, for editing.

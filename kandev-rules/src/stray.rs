@@ -17,7 +17,7 @@ const RULE_KEYS: [&str; 4] = ["agent_name", "operation", "model", "config_option
 const MOVE_KEYS: [&str; 5] =
     ["step_id", "step_position", "requires_approval", "if", "wait_for_quorum"];
 
-/// A name that has no effect where it stands, and was probably meant to have one.
+/// A name that has no effect where it stands, and may have been meant to have one.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stray<'a> {
@@ -43,6 +43,8 @@ pub enum StrayKind {
     MisplacedRules,
     /// A key that belongs one level down, in the map with this name.
     Shallow(&'static str),
+    /// Any other unknown key in a rule: a comment, or an option that belongs in `config_options`.
+    InRule,
 }
 
 fn names(fields: Fields) -> impl Iterator<Item = &'static str> + Clone {
@@ -101,7 +103,8 @@ impl<'a> Search<'a> {
             for (index, rule) in config.list("rules").iter().enumerate() {
                 self.each_key(rule, &|| path().key("rules").index(index), |key| match key {
                     "options" => Some(StrayKind::Key("config_options")),
-                    _ => near_miss(key, RULE_KEYS).map(StrayKind::Key),
+                    _ if RULE_KEYS.contains(&key) => None,
+                    _ => Some(near_miss(key, RULE_KEYS).map_or(StrayKind::InRule, StrayKind::Key)),
                 });
             }
         }
@@ -129,7 +132,7 @@ impl Document {
 }
 
 impl Workflow {
-    /// The strays in one step. An unknown name that resembles no known one is none: it may be newer.
+    /// The strays in one step. Outside rules, a name that resembles no known one is none: it may be newer.
     pub fn strays(&self, step: usize) -> Vec<Stray<'_>> {
         let mut search = Search::default();
         let Some(node) = self.steps.get(step).map(|step| &step.node) else { return search.0 };

@@ -249,3 +249,26 @@ fn one_step_is_validated_without_text_and_still_loads_when_invalid() {
     assert!(loaded.rules().is_none() && loaded.has_invalid_rules());
     assert_eq!(json!(loaded), step);
 }
+
+#[test]
+fn a_syntax_error_names_its_likely_cause() {
+    let cases = [
+        ("a: 1\nb:\u{a0}2\nc: 3\n", "no-break space"),
+        ("// Ours\n{\n\"a\": 1}", "no comments"),
+        ("a:\n  b: 1\n\tc: 2\n", "a tab"),
+        ("```yaml\na: 1\n```", "fence"),
+    ];
+    for (text, cause) in cases {
+        let help = Document::read(text).problems()[0].help.clone();
+        assert!(help.as_ref().is_some_and(|help| help.contains(cause)), "{text}: {help:?}");
+    }
+}
+
+#[test]
+fn a_template_with_a_misspelt_steps_is_still_a_workflow() {
+    let reading = Document::read("{id: t, step: [{name: A, events: {on_enter: []}}]}");
+    assert_eq!(
+        (reading.is_workflow(), reading.problems()[0].help.as_deref()),
+        (true, Some("did you mean `steps`?"))
+    );
+}

@@ -195,3 +195,28 @@ fn selection_follows_the_catalogue() {
     assert_eq!(rules.select(&catalogue, "mine"), Selection::Rule(&rules.as_slice()[4]));
     assert_eq!(rules.select(&catalogue, "Mine"), Selection::NoRule);
 }
+
+#[test]
+fn an_import_has_one_start_step_and_none_of_the_hosts_keys() {
+    let text = "{version: 1, type: kandev_workflow, workflows: [{name: W, source: github, workspace_id: other, steps: [
+        {name: A, is_start_step: true, created_at: 5}, {name: B, position: 1, is_start_step: true}]}]}";
+    let document: Document = text.parse().unwrap();
+    let stored = document.workflows()[0].to_stored("w", |step| step.name().into(), |_| None);
+    let steps = json!([
+        {"name": "A", "is_start_step": false, "id": "A", "workflow_id": "w"},
+        {"name": "B", "position": 1, "is_start_step": true, "id": "B", "workflow_id": "w"},
+    ]);
+    assert_eq!(json!(stored.document()), json!({"name": "W", "steps": steps}));
+}
+
+#[test]
+fn a_later_version_spells_out_that_done_completes_the_task() {
+    let document: Document = "[{name: ' done ', position: 2}, {name: Done, position: 1, session_target: {kind: initial}}]".parse().unwrap();
+    let steps = json!(document.workflows()[0].to_portable("W", |_| None).document())["workflows"]
+        [0]["steps"]
+        .take();
+    assert_eq!(
+        [&steps[0]["complete_task_on_enter"], &steps[1]["complete_task_on_enter"]],
+        [true, false]
+    );
+}

@@ -54,7 +54,9 @@ impl Display for Cause {
                 write!(f, "the task's original session cannot be identified, {UNCHANGED}")
             }
             Self::NotOriginal => write!(f, "this is not the task's original session, {UNCHANGED}"),
-            Self::NoFamily => write!(f, "the session's agent family is unknown, {UNCHANGED}"),
+            Self::NoFamily => {
+                write!(f, "the session's profile snapshot has no `agent_name`, {UNCHANGED}")
+            }
             Self::AmbiguousName(name) => {
                 write!(f, "{} could mean several agents, {UNCHANGED}", Quoted(name))
             }

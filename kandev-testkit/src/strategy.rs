@@ -1,4 +1,4 @@
-//! [proptest] strategies. They draw on one small vocabulary, so that rules, capabilities and choices
+//! Proptest strategies. They draw on one small vocabulary, so that rules, capabilities and choices
 //! meet each other, and they shrink towards fewer steps, no rule and the first name.
 //!
 //! ```

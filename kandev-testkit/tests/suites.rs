@@ -29,15 +29,16 @@ impl Store for Flawed {
     }
 
     async fn patch(&self, id: &str, patch: &Patch) -> Result<(), StoreError> {
-        self.0.patch(id, patch).await?;
+        self.0.patch(id, &Patch::new()).await?;
         let mut metadata = self.0.metadata(id);
         match (self.1, metadata.as_object_mut()) {
-            (Flaw::ReadsThenWrites, _) => std::thread::sleep(Duration::from_millis(1)),
+            (Flaw::ReadsThenWrites, _) => std::thread::sleep(Duration::from_millis(2)),
             (Flaw::DropsOtherKeys, Some(keys)) if keys.contains_key("origin") => {
                 keys.retain(|key, _| key.starts_with("runtime_config"))
             }
-            _ => return Ok(()),
+            _ => return self.0.patch(id, patch).await,
         }
+        patch.apply(&mut metadata);
         self.0.set_metadata(id, metadata);
         Ok(())
     }

@@ -1,9 +1,10 @@
 //! Methods that follow settings through a workflow. They go on despite a document's errors.
 
-use kandev_acp_model::Catalogue;
+use kandev_acp_model::{Catalogue, Quoted};
 use kandev_lint::{Board, Row, render};
 use kandev_pathflow::{Analysis, Resolutions, Summary};
 use kandev_rules::Step;
+use serde::Serialize;
 
 use crate::ErrorCode;
 use crate::documents::{readable, workflow};
@@ -11,6 +12,7 @@ use crate::reply::{Answered, ok, or_builtin};
 
 /// Ten thousand steps times 256 families would not fit in a reply.
 const MOST_ITEMS: usize = 100_000;
+const MOST_BYTES: usize = 32 << 20;
 
 requests! {
     pub(crate) struct AnalyzeRequest {
@@ -43,7 +45,7 @@ replies! {
         /// The ids of the families that rules name.
         families: Vec<&'a str>,
         carries: Vec<ExplainedCarry<'a>>,
-        /// Whether there are more than the 100,000 listed.
+        /// Whether the list was cut, at 100,000 items or 32 MiB.
         has_more: bool,
     }
 
@@ -55,13 +57,26 @@ replies! {
 
     pub(crate) struct Table<'a> {
         rows: Vec<Row<'a>>,
-        /// Whether there are more than the 100,000 listed.
+        /// Whether the list was cut, at 100,000 items or 32 MiB.
         has_more: bool,
     }
 
     pub(crate) struct Graph {
         mermaid: String,
     }
+}
+
+/// The items that fit in a reply, and whether more follow.
+fn fitting<T: Serialize>(items: impl Iterator<Item = T>) -> (Vec<T>, bool) {
+    let (mut kept, mut bytes) = (Vec::new(), 0);
+    for item in items {
+        if kept.len() == MOST_ITEMS || bytes > MOST_BYTES {
+            return (kept, true);
+        }
+        bytes += serde_json::to_vec(&item).map_or(0, |json| json.len());
+        kept.push(item);
+    }
+    (kept, false)
 }
 
 impl AnalyzeRequest {
@@ -71,6 +86,12 @@ impl AnalyzeRequest {
     ) -> Answered<T> {
         let (document, catalogue) =
             (readable(&self.document)?, or_builtin(self.catalogue.as_ref()));
+        if let Some(name) =
+            self.family.as_ref().filter(|name| !document.knows_family(catalogue, name))
+        {
+            return Err(ErrorCode::InvalidRequest
+                .because(format_args!("there is no agent family {}", Quoted(name))));
+        }
         answer(
             &Analysis::new(workflow(&document, self.workflow)?, catalogue),
             self.family.as_deref().map(|name| catalogue.family_id(name)),
@@ -80,18 +101,20 @@ impl AnalyzeRequest {
 
 pub(crate) fn analyze(request: AnalyzeRequest) -> Answered<Flow<'static>> {
     request.answer(|analysis, family| {
-        let mut carries =
+        let carries =
             analysis.carries().filter(|carry| family.is_none_or(|family| carry.family == family));
-        let mut summaries = analysis.summarize(carries.by_ref().take(MOST_ITEMS));
+        let mut summaries = analysis.summarize(carries.take(MOST_ITEMS + 1));
         summaries.sort_by_cached_key(|summary| summary.carry.step);
+        let (carries, has_more) = fitting(
+            summaries
+                .into_iter()
+                .map(|summary| ExplainedCarry { resolutions: summary.resolutions(), summary }),
+        );
         ok(&Flow {
             steps: analysis.workflow().steps().iter().map(Step::name).collect(),
             families: analysis.families().collect(),
-            carries: summaries
-                .into_iter()
-                .map(|summary| ExplainedCarry { resolutions: summary.resolutions(), summary })
-                .collect(),
-            has_more: carries.next().is_some(),
+            carries,
+            has_more,
         })
     })
 }
@@ -106,12 +129,10 @@ pub(crate) fn explain(
             );
         }
         let families = family.map_or_else(|| analysis.families().collect(), |family| vec![family]);
-        let mut rows =
-            families.into_iter().flat_map(|family| kandev_lint::explain(analysis, family, step));
-        ok(&Table {
-            rows: rows.by_ref().take(MOST_ITEMS).collect(),
-            has_more: rows.next().is_some(),
-        })
+        let (rows, has_more) = fitting(
+            families.into_iter().flat_map(|family| kandev_lint::explain(analysis, family, step)),
+        );
+        ok(&Table { rows, has_more })
     })
 }
 

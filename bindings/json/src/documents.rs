@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use kandev_acp_model::{Capabilities, Catalogue};
+use kandev_acp_model::{Catalogue, Probe, ProbeStatus};
 use kandev_lint::render::{self, InFile};
 use kandev_lint::{Checker, FixError, Fixed, Lint, Remedy, Scope};
 use kandev_rules::{Descriptor, Document, Problem, Reading, Severity, Shape, Step, Workflow};
@@ -19,8 +19,8 @@ requests! {
         file: Option<String>,
         /// The host's agents. The default is Kandev's built-in ones.
         catalogue: Option<Catalogue>,
-        /// What agents offer, by family.
-        capabilities: Option<BTreeMap<String, Capabilities>>,
+        /// By family: what `kandev-workflow probe` prints, or Kandev's `model_config`. A failed probe is passed over.
+        capabilities: Option<BTreeMap<String, Probe>>,
         /// The codes of warnings and notes to leave out.
         #[cfg_attr(feature = "schemars", schemars(with = "Option<Vec<String>>"))]
         allow: Option<Vec<Lint>>,
@@ -41,8 +41,8 @@ requests! {
         document: String,
         /// The exported workflow's name.
         name: String,
-        /// Descriptors, by profile id.
-        profiles: Option<BTreeMap<String, Descriptor>>,
+        /// The profiles that steps may pin.
+        profiles: Option<Vec<DescribedProfile>>,
     }
 
     pub(crate) struct ToStoredRequest {
@@ -144,7 +144,10 @@ pub(crate) fn check(request: CheckRequest) -> Answered<Findings<'static>> {
         .capabilities
         .into_iter()
         .flatten()
-        .fold(checker, |checker, (family, list)| checker.with_capabilities(&family, list));
+        .filter(|(_, probe)| probe.status == ProbeStatus::Ok)
+        .fold(checker, |checker, (family, probe)| {
+            checker.with_capabilities(&family, probe.capabilities)
+        });
     let (findings, file) = (
         checker.check(&Document::read(&request.document)),
         request.file.as_deref().unwrap_or("<stdin>"),
@@ -207,7 +210,9 @@ fn convert(
 }
 
 pub(crate) fn to_portable(request: ToPortableRequest) -> Answered<Conversion<'static>> {
-    let describe = |id: &str| request.profiles.as_ref()?.get(id).cloned();
+    let describe = |id: &str| {
+        Some(request.profiles.as_ref()?.iter().find(|profile| profile.id == id)?.descriptor.clone())
+    };
     convert(&request.document, |document| {
         Ok(workflow(document, None)?.to_portable(&request.name, describe))
     })
@@ -239,12 +244,10 @@ pub(crate) fn to_stored(request: ToStoredRequest) -> Answered<Conversion<'static
 pub(crate) fn fix(request: FixRequest) -> Answered<Fixed> {
     let mut scope = Scope::default();
     (scope.step, scope.family) = (request.step, request.family);
-    let code = |error: &FixError| {
-        if matches!(error, FixError::Invalid(_)) {
-            ErrorCode::Unreadable
-        } else {
-            ErrorCode::Refused
-        }
+    let code = |error: &FixError| match error {
+        FixError::Invalid(_) => ErrorCode::Unreadable,
+        FixError::UnknownName(_) => ErrorCode::InvalidRequest,
+        _ => ErrorCode::Refused,
     };
     ok(&kandev_lint::fix(
         &request.document,

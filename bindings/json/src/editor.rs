@@ -75,6 +75,8 @@ replies! {
         /// The families that this workflow's rules name.
         families: Vec<FamilyView>,
         board: Board<'a>,
+        /// The steps with a warning of any kind, in board order.
+        warned_steps: Vec<usize>,
         can_undo: bool,
     }
 
@@ -198,6 +200,7 @@ impl Editor {
             workflows: self.editor.document().workflows().iter().map(Workflow::name).collect(),
             families: analysis.families().map(|id| self.editor.context().family_view(id)).collect(),
             board: Board::new(&analysis, request.family.as_deref()),
+            warned_steps: self.editor.warned_steps(request.family.as_deref()),
             can_undo: self.editor.can_undo(),
         })
     }

@@ -4,7 +4,7 @@ use kandev_rules::schema;
 use serde_json::{Value, json};
 
 use crate::reply::{Answered, Nothing, ok};
-use crate::{analysis, documents, editor, sessions};
+use crate::{ErrorCode, analysis, documents, editor, error_reply, sessions};
 
 /// Defines `dispatch` and, for the schemas, `describe`. Each handler takes `$state` and its request.
 macro_rules! methods {
@@ -47,6 +47,12 @@ methods! { ();
 
 /// Runs a stateless method, such as `check`. It is safe from any number of threads.
 pub fn call(method: &str, request: &str) -> String {
+    if crate::operation::METHODS.contains(&method) {
+        return error_reply(
+            ErrorCode::UnknownMethod,
+            &format!("`{method}` needs the host, so it is started as an operation"),
+        );
+    }
     crate::reply::text(dispatch((), method, request))
 }
 

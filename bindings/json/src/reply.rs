@@ -86,5 +86,6 @@ pub(crate) fn or_builtin(catalogue: Option<&Catalogue>) -> &Catalogue {
 }
 
 requests! {
+    #[serde(expecting = "`{}`")]
     pub(crate) struct Nothing {}
 }

@@ -101,7 +101,7 @@ fn every_stateless_method_answers() {
     );
     let portable = ask(
         "to_portable",
-        json!({"document": stored["yaml"], "name": "W", "profiles": {"p": descriptor}}),
+        json!({"document": stored["yaml"], "name": "W", "profiles": [{"id": "p", "descriptor": descriptor}]}),
     );
     assert_eq!(
         portable["document"]["workflows"][0]["steps"],
@@ -147,6 +147,8 @@ fn a_bad_call_gets_a_code() {
         ("check", "{", "invalid_request"),
         ("check", r#"{"document": "", "colour": true}"#, "invalid_request"),
         ("analyze", r#"{"document": "a: ["}"#, "unreadable"),
+        ("explain", r#"{"document": "[]", "family": "codx"}"#, "invalid_request"),
+        ("fix", r#"{"document": "[]", "with": "keep", "step": "Nope"}"#, "invalid_request"),
         ("to_stored", &too_few, "invalid_request"),
         ("find_original", r#"{"sessions": [{"id": "s", "started_at": "today"}]}"#, "unreadable"),
     ];

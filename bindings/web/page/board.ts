@@ -1,5 +1,5 @@
 import { Graph, layout } from "@dagrejs/dagre";
-import type { Board, BoardStep } from "kandev-workflow";
+import type { Board, BoardStep, Overview } from "kandev-workflow";
 import { html, svg, type TemplateResult } from "lit";
 
 const NODE = { width: 200, height: 60 };
@@ -54,15 +54,16 @@ function curve(points: readonly Point[]): string {
   return points.map(segment).join("");
 }
 
-function describe(step: BoardStep): [kind: string, text: string] {
+function describe(step: BoardStep, isWarned: boolean): [kind: string, text: string] {
+  if (isWarned) return ["warned", step.has_warning ? "Warning: carried forward" : "Warning"];
   if (step.is_pinned) return ["pinned", "Fixed profile"];
-  if (step.has_warning) return ["warned", "Warning: carried forward"];
   const rules = step.operations.map((operation) => operation.replace("_original", "")).join(", ");
-  return [step.state, `${step.state === "changed" ? "May be changed" : "Original"}${rules ? ` · ${rules}` : ""}`];
+  const changed = step.operations.includes("set") ? "Changed" : "May be changed";
+  return [step.state, `${step.state === "changed" ? changed : "Original"}${rules ? ` · ${rules}` : ""}`];
 }
 
 /** The board as a graph, with `path` lit up. */
-export function boardGraph(board: Board, selected: number, path: readonly number[], select: (step: number) => void): TemplateResult {
+export function boardGraph({ board, warned_steps }: Overview, selected: number, path: readonly number[], select: (step: number) => void): TemplateResult {
   if (board.steps.length === 0 || board.steps.length > MOST_STEPS) {
     return html`<p class="hint">${board.steps.length === 0 ? "The workflow has no steps." : "The workflow has too many steps to draw."}</p>`;
   }
@@ -74,7 +75,7 @@ export function boardGraph(board: Board, selected: number, path: readonly number
   };
   const node = (step: BoardStep): TemplateResult => {
     const { x, y } = centres.get(step.index) ?? { x: 0, y: 0 };
-    const [kind, text] = describe(step);
+    const [kind, text] = describe(step, warned_steps.includes(step.index));
     const letters = Array.from(step.name);
     const pressed = (event: KeyboardEvent): void => {
       if (event.key !== "Enter" && event.key !== " ") return;

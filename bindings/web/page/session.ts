@@ -120,8 +120,9 @@ export class Session {
   }
 
   #showFirstOfInterest(): void {
-    const steps = this.editor?.overview().board.steps ?? [];
-    this.step = (steps.find((step) => step.has_warning) ?? steps.find((step) => step.operations.length > 0) ?? steps[0])?.index ?? 0;
+    const overview = this.editor?.overview();
+    const steps = overview?.board.steps ?? [];
+    this.step = overview?.warned_steps[0] ?? (steps.find((step) => step.operations.length > 0) ?? steps[0])?.index ?? 0;
     this.family = undefined;
   }
 

@@ -53,11 +53,13 @@ function errors(session: Session): TemplateResult {
   </section>`;
 }
 
-function workspace(session: Session, editor: Editor, { workflows, families, board }: Overview): TemplateResult {
+function workspace(session: Session, editor: Editor, overview: Overview): TemplateResult {
+  const { workflows, families, board, warned_steps } = overview;
   const hasSteps = board.steps.length > 0;
   const notices = hasSteps ? editor.view(session.step).notices : [];
   const path = notices.find(({ path, resolves }) => path.length > 0 && (session.family === undefined || resolves?.id === session.family))?.path ?? [];
-  const warned = board.steps.filter((step) => step.has_warning).length;
+  const warned = warned_steps.length;
+  const nextWarned = warned_steps[(warned_steps.indexOf(session.step) + 1) % warned];
   const select = (step: number): void => {
     session.change({ step });
     document.querySelector(".settings")?.scrollIntoView({ block: "nearest", behavior: "smooth" });
@@ -66,7 +68,7 @@ function workspace(session: Session, editor: Editor, { workflows, families, boar
   return html`<section class="panel" aria-label="Board">
       <div class="heading">
         <h2>${workflows[session.workflow] === "" ? session.name : workflows[session.workflow]} <small>${session.name}</small></h2>
-        <span class="badge ${warned > 0 ? "warned" : "original"}" role="status">${warned === 0 ? "Nothing carried forward" : `${String(warned)} to resolve`}</span>
+        <span class="badge ${warned > 0 ? "warned" : "original"}" role="status">${warned === 0 ? "No warnings" : `${String(warned)} to resolve`}</span>
       </div>
       ${workflows.length > 1
         ? list("Workflow", String(session.workflow), workflows.map((name, index) => [String(index), name]), (index) => { session.showWorkflow(Number(index)); })
@@ -74,14 +76,17 @@ function workspace(session: Session, editor: Editor, { workflows, families, boar
       ${list("Colour the board for", session.family ?? "", [["", "All agent families"], ...families.map(({ id, label }) => [id, label] as const)], (family) => {
         session.change({ family: family === "" ? undefined : family });
       })}
-      ${boardGraph(board, session.step, path, select)}
+      ${boardGraph(overview, session.step, path, select)}
       <p class="hint">Dotted arrows are moves by hand. A thick line is the way that changed settings reach the chosen step.</p>
     </section>
     ${hasSteps
       ? html`<section class="panel settings" aria-label="Step settings">
           <h2>Step settings</h2>
-          ${list("Step", String(session.step), board.steps.map(({ index, name }) => [String(index), name]), (step) => { session.change({ step: Number(step) }); })}
+          ${list("Step", String(session.step), board.steps.map(({ index, name }) => [String(index), warned_steps.includes(index) ? `${name} ⚠` : name]), (step) => { session.change({ step: Number(step) }); })}
           <kandev-rule-editor .editor=${editor} .step=${session.step}></kandev-rule-editor>
+          ${nextWarned === undefined || nextWarned === session.step
+            ? nothing
+            : html`<button type="button" @click=${(): void => { select(nextWarned); }}>Next warning</button>`}
           <p class="hint">
             ${probed.length > 0
               ? `Models and options are those probed for ${probed.join(", ")}.`

@@ -1,6 +1,6 @@
 import type { Api, Edit, EditorContext, Overview, Probe, Saved, Step, StepView } from "./generated/api.js";
 import { Editor as Engine } from "./generated/kandev.js";
-import { ensureLoaded, unwrap } from "./reply.js";
+import { ensureLoaded, KandevError, unwrap } from "./reply.js";
 
 type Methods = Api["editor"]["methods"];
 
@@ -14,7 +14,7 @@ export type EditorOptions = Api["editor"]["open"];
  * collected, or at once by {@link Editor.free}.
  */
 export class Editor {
-  readonly #engine: Engine;
+  #engine: Engine | undefined;
   readonly #listeners = new Set<(changedSteps: readonly number[]) => void>();
   /** An edit answers with its step's view, so drawing it needs no second analysis. */
   #lastView: { step: number; view: StepView } | undefined;
@@ -92,10 +92,12 @@ export class Editor {
 
   /** Frees the document now. The editor can't be used afterwards. */
   free(): void {
-    this.#engine.free();
+    this.#engine?.free();
+    this.#engine = undefined;
   }
 
   #call<M extends keyof Methods>(method: M, request: Methods[M]["request"]): Methods[M]["reply"] {
+    if (!this.#engine) throw new KandevError("invalid_argument", "the editor has been freed");
     return unwrap(this.#engine.call(method, JSON.stringify(request))) as Methods[M]["reply"];
   }
 

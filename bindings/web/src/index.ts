@@ -35,5 +35,5 @@ export function load(source?: InitInput | Promise<InitInput>): Promise<void> {
 /** Runs a stateless method, such as `check`. It throws a {@link KandevError} for a bad request. */
 export function call<M extends keyof Methods>(method: M, request: Methods[M]["request"]): Methods[M]["reply"] {
   ensureLoaded();
-  return unwrap(callEngine(method, JSON.stringify(request))) as Methods[M]["reply"];
+  return unwrap(callEngine(method, JSON.stringify({ ...request }))) as Methods[M]["reply"];
 }

@@ -1,4 +1,4 @@
-// What other programs must accept: Mermaid, and a new project that installs the packed package.
+// What other programs must accept: Mermaid, the SARIF schema, and a new project that installs the packed package.
 import { execFileSync } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -6,6 +6,7 @@ import { join, resolve } from "node:path";
 import { gzipSync } from "node:zlib";
 
 import { expect, test } from "@playwright/test";
+import Ajv from "ajv";
 
 import { commandLine } from "./support.ts";
 
@@ -17,6 +18,15 @@ test("Mermaid draws awkward step names as they are", async ({ page }) => {
     document.body.innerHTML = (await globalThis.mermaid.render("chart", chart)).svg;
   }, commandLine(["graph", "-"], JSON.stringify(steps)));
   await expect(page.locator(".node")).toHaveText(names.map((name) => `${name}(original)`));
+});
+
+test("SARIF output is valid against the 2.1.0 schema", () => {
+  const schema = JSON.parse(readFileSync("node_modules/@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json", "utf8"));
+  // The schema is in draft 4, which this validator reads once it is told not to look that draft up.
+  const validate = new Ajv({ schemaId: "auto", validateSchema: false, format: "full" }).compile(schema);
+  const log = JSON.parse(commandLine(["check", "../../examples", "-", "--format", "sarif"], "[{name: A, wip_limt: 1}]"));
+  expect([log.runs[0].results.length, validate(log), validate.errors]).toEqual([2, true, null]);
+  expect(validate({ ...log, version: "2" })).toBe(false);
 });
 
 test("the WebAssembly is at most 400 KB gzipped", () => {

@@ -82,6 +82,14 @@ test("the board is coloured for the chosen family", async ({ page }) => {
   await expect(page.locator("img, b")).toHaveCount(0);
 });
 
+test("every kind of warning is counted, and the next one is a tap away", async ({ page }) => {
+  await upload(page, "Open file", "typo.json", JSON.stringify(twoSteps(setting("codx", "luna"))));
+  await expect(page.getByRole("status")).toHaveText("2 to resolve");
+  await expect(page.getByText("Did you mean codex?")).toBeVisible();
+  await page.getByRole("button", { name: "Next warning" }).click();
+  await expect(warning(page, "codx")).toBeVisible();
+});
+
 test("a dropped file opens, with its errors listed", async ({ page }) => {
   await page.evaluate(() => {
     const dataTransfer = new DataTransfer();

@@ -44,6 +44,9 @@ struct Runner<'a> {
 impl Runner<'_> {
     async fn run(self, task: impl Task) -> Result<Exit, Error> {
         let Some(command) = &self.arguments.agent else {
+            if self.arguments.prompt.is_some() {
+                tell("note: --prompt is sent only to an agent that --agent names");
+            }
             let mut agent = match &self.plan.offered {
                 Some(list) => SimulatedAgent::new(list.clone()),
                 // Refusing what a real agent has stored would erase it.
@@ -83,7 +86,7 @@ impl Runner<'_> {
             task.start(),
         )
         .with_cancellation(self.cancellation);
-        let mut report = Report::new(plan, self.arguments.format, self.output);
+        let mut report = Report::new(plan, task.start(), self.arguments.format, self.output);
         let mut remembered = None;
         for &step in plan.path.iter().take_while(|_| !self.cancellation.is_cancelled()) {
             let visit = match walk.enter(agent, step).await {

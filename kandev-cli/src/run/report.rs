@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use kandev_acp_model::{Configuration, Printable, Quoted};
 use kandev_host::acp::{ProcessError, Turn};
-use kandev_session::{Effect, SessionRecord};
+use kandev_session::{Effect, SessionRecord, Start};
 use kandev_testkit::Visit;
 use serde_json::{Value, json};
 
@@ -14,6 +14,7 @@ use crate::output::{Output, column_width, configuration_json, configuration_text
 
 pub struct Report<'a> {
     plan: &'a Plan<'a>,
+    start: Start,
     format: Format,
     output: &'a mut Output,
     name_width: usize,
@@ -21,10 +22,10 @@ pub struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(plan: &'a Plan<'a>, format: Format, output: &'a mut Output) -> Self {
+    pub fn new(plan: &'a Plan<'a>, start: Start, format: Format, output: &'a mut Output) -> Self {
         let name_width =
             column_width(plan.path.iter().map(|&step| plan.workflow.steps()[step].name()));
-        Self { plan, format, output, name_width, has_steps: false }
+        Self { plan, start, format, output, name_width, has_steps: false }
     }
 
     pub fn step(&mut self, step: usize, visit: &Visit) -> io::Result<()> {
@@ -86,7 +87,12 @@ impl<'a> Report<'a> {
         }
         let original =
             original.map_or("settings that were not captured".to_owned(), configuration_text);
-        writeln!(self.output, "One {} session, started with {original}\n", Quoted(family))
+        let resumed = if self.start == Start::First {
+            ""
+        } else {
+            "\nIt is resumed with its stored settings."
+        };
+        writeln!(self.output, "One {} session, started with {original}{resumed}\n", Quoted(family))
     }
 
     fn text(&mut self, name: &str, visit: &Visit) -> io::Result<()> {

@@ -1,5 +1,6 @@
 //! Both stores, on real databases. Each test in `common` and `faults` runs on each.
-#![cfg(all(test, feature = "postgres", feature = "sqlite"))]
+#![cfg(test)]
+#![cfg(all(feature = "postgres", feature = "sqlite"))]
 
 macro_rules! on_this_database {
     ($fixture:ty $(, #[$attribute:meta])?) => {

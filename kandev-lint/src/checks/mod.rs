@@ -74,7 +74,7 @@ impl<'a> Subject<'a> {
 
     fn finding(&self, lint: Lint, step: usize, path: Path, message: String) -> Finding {
         let finding = Finding::new(lint.code, lint.severity, message)
-            .within(Some(self.workflow()), Some(self.step(step)));
+            .within(Some(self.workflow()), Some(step));
         Finding {
             location: self.reading.and_then(|reading| reading.locate(&path)),
             path,

@@ -11,14 +11,14 @@ pub(crate) fn check(reading: &Reading<'_>, findings: &mut Findings<'_>) {
     for problem in errors.into_iter().chain(warnings) {
         let workflow =
             reading.document().and_then(|document| document.workflows().get(problem.workflow?));
-        let step = workflow.and_then(|workflow| workflow.steps().get(problem.step?));
+
         findings.add(Lint { code: problem.code.as_str(), severity: problem.severity }, || {
             Finding {
                 location: problem.location.clone(),
                 path: problem.path.clone(),
                 help: problem.help.clone(),
                 ..Finding::new(problem.code.as_str(), problem.severity, problem.message.clone())
-                    .within(workflow, step)
+                    .within(workflow, problem.step)
             }
         });
     }

@@ -1,6 +1,6 @@
 //! `unknown-key`: a name that Kandev ignores, where the author meant one that it knows.
 
-use kandev_acp_model::Quoted;
+use kandev_acp_model::{Field, Quoted};
 use kandev_rules::{Document, Reading, Stray, StrayKind};
 
 use super::{Findings, Subject};
@@ -15,10 +15,17 @@ pub(crate) fn check_envelope(reading: &Reading<'_>, findings: &mut Findings<'_>)
 
 pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     for &step in subject.steps {
-        for stray in subject.workflow().strays(step) {
+        let is_option = |name: &str| {
+            subject.checker.offered.values().any(|list| list.get(&Field::option(name)).is_some())
+        };
+        for stray in subject
+            .workflow()
+            .strays(step)
+            .into_iter()
+            .filter(|stray| stray.kind != StrayKind::InRule || is_option(stray.name))
+        {
             findings.add(UNKNOWN_KEY, || {
-                finding(subject.reading, stray)
-                    .within(Some(subject.workflow()), Some(subject.step(step)))
+                finding(subject.reading, stray).within(Some(subject.workflow()), Some(step))
             });
         }
     }
@@ -33,6 +40,9 @@ fn finding(reading: Option<&Reading<'_>>, Stray { path, name, kind, .. }: Stray<
         StrayKind::Key(meant) => near_miss("key", meant),
         StrayKind::Trigger(meant) => near_miss("trigger", meant),
         StrayKind::Action(meant) => near_miss("action", meant),
+        StrayKind::InRule => {
+            (format!("Kandev ignores {name} here"), "put it under `config_options`".to_owned())
+        }
         StrayKind::Shallow(parent) => {
             (format!("Kandev ignores {name} here"), format!("put it under `{parent}`"))
         }

@@ -2,7 +2,7 @@
 
 use crate::format::{self, CONFIGURE_SESSION, EXPORT_TYPE};
 use crate::syntax::Node;
-use crate::{Code, Problem, Shape};
+use crate::{Code, Problem, Shape, nearest};
 
 fn has_trigger(node: &Node) -> bool {
     format::EVENTS.iter().any(|(trigger, _)| node.entry(trigger).is_some())
@@ -26,8 +26,16 @@ pub(super) fn detect(root: &Node) -> Option<Shape> {
 pub(super) fn unknown(root: &Node) -> Problem {
     let message =
         if root.is_null() { "the document is empty" } else { "this is not a Kandev workflow" };
-    Problem::new(Code::UnknownShape, message)
-        .help("an export starts with `version: 1`, `type: kandev_workflow` and `workflows:`")
+    let help = match root
+        .entries()
+        .iter()
+        .find_map(|(key, _)| nearest(key.written(), ["steps", "events"]))
+    {
+        Some(meant) => format!("did you mean `{meant}`?"),
+        None => "an export starts with `version: 1`, `type: kandev_workflow` and `workflows:`"
+            .to_owned(),
+    };
+    Problem::new(Code::UnknownShape, message).help(help)
 }
 
 /// Stricter than [`detect`]: CI systems also have `version`, `workflows` and `steps`.
@@ -39,7 +47,9 @@ pub(crate) fn resembles_workflow(root: &Node) -> bool {
                     .iter()
                     .any(|key| step.get(key).is_some())
     };
-    let has_steps = |workflow: &Node| workflow.list("steps").iter().any(is_step);
+    // Under any key, so that a misspelt `steps` is reported and not passed over.
+    let has_steps =
+        |workflow: &Node| workflow.entries().iter().flat_map(|(_, list)| list.items()).any(is_step);
     let has_actions = |events: &Node| {
         let mut actions = format::EVENTS.iter().flat_map(|(trigger, _)| events.list(trigger));
         actions.any(|action| action.get("type").is_some())

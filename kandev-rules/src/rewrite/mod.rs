@@ -15,7 +15,7 @@ pub enum RewriteError {
     #[error("{0} is shared through a YAML anchor, so an edit would change other places too")]
     Shared(Path),
     /// The result would not read back as the edited document.
-    #[error("the text is laid out in a way that cannot be edited safely")]
+    #[error("the edited text would not read back as intended, so make the change by hand")]
     Unsafe,
 }
 

@@ -194,6 +194,14 @@ impl Splicer<'_> {
                 );
                 self.splices.push((end..end, entry));
             } else {
+                // A line after a block scalar could change its trailing line breaks.
+                let is_block_scalar =
+                    last[1].children.is_empty() && self.text[start..end].contains(['\n', '\r']);
+                let end = if is_block_scalar && self.is_on_own_line(start) {
+                    self.above_comments(start)
+                } else {
+                    end
+                };
                 self.add_lines(
                     end,
                     self.before(start).chars().count(),

@@ -29,11 +29,39 @@ pub(super) fn parse(text: &str, problems: &mut Vec<Problem>) -> (Option<Node>, V
             Some(root)
         }
         Err(problem) => {
-            problems.push(*problem);
+            let offset =
+                builder.spans.get(problem.mark.0 as usize).map_or(0, |span| span.start as usize);
+            let help = problem
+                .help
+                .clone()
+                .or_else(|| likely_cause(text, offset).filter(|_| problem.code == Code::Syntax));
+            problems.push(Problem { help, ..*problem });
             None
         }
     };
     (root, builder.spans)
+}
+
+/// What a parser can't name: it stumbles a line or two away.
+fn likely_cause(text: &str, offset: usize) -> Option<String> {
+    let (before, after) = text.split_at(text.floor_char_boundary(offset));
+    let mut lines = before.rsplit('\n').take(3).chain(after.lines().take(2));
+    let cause = |line: &str| match line.trim_start() {
+        _ if line.contains('\u{a0}') => {
+            Some("there is a no-break space on this line or one beside it; replace it with a space")
+        }
+        line if line.starts_with("//") || line.starts_with("/*") => {
+            Some("JSON has no comments, and YAML's start with `#`")
+        }
+        _ if line.trim_start_matches(' ').starts_with('\t')
+            && !text.trim_start().starts_with(['{', '[']) =>
+        {
+            Some("this line or one beside it is indented with a tab; use spaces")
+        }
+        line if line.starts_with("```") => Some("remove the Markdown fence"),
+        _ => None,
+    };
+    lines.find_map(cause).map(str::to_owned)
 }
 
 /// A finished node, with what it costs to use it again through an alias.

@@ -163,55 +163,45 @@ fn a_stored_model_that_is_refused_at_the_start_does_not_stop_the_options() {
     assert_eq!(host.overrides(), json!({"config_options": {"effort": "max"}}));
 }
 
+/// Passes each call through `before`, which may wait, or give another value to set.
+struct Meddling<'a, F>(&'a Host, F);
+
+impl<F: AsyncFn(&Field, &str) -> String> Agent for Meddling<'_, F> {
+    async fn capabilities(&self) -> Result<Option<Capabilities>, AgentError> {
+        self.0.agent.capabilities().await
+    }
+
+    async fn set(&self, field: &Field, value: &str) -> Result<Option<Capabilities>, AgentError> {
+        self.0.agent.set(field, &self.1(field, value).await).await
+    }
+}
+
 #[test]
 fn cancellation_stops_further_calls_and_stores_what_succeeded() {
-    struct Cancelling<'a>(&'a Host, &'a Cancellation);
-    impl Agent for Cancelling<'_> {
-        async fn capabilities(&self) -> Result<Option<Capabilities>, AgentError> {
-            self.0.agent.capabilities().await
-        }
-        async fn set(
-            &self,
-            field: &Field,
-            value: &str,
-        ) -> Result<Option<Capabilities>, AgentError> {
-            self.1.cancel();
-            self.0.agent.set(field, value).await
-        }
-    }
     let (host, cancellation) = (Host::new(), Cancellation::new());
-    let session = host.session().with_cancellation(&cancellation);
-    let outcome = block_on(session.enter_step(&Cancelling(&host, &cancellation), &luna_max()));
+    let agent = Meddling(&host, async |_: &Field, value: &str| {
+        cancellation.cancel();
+        value.to_owned()
+    });
+    let outcome =
+        block_on(host.session().with_cancellation(&cancellation).enter_step(&agent, &luna_max()));
     assert_eq!(failures(&outcome), [("effort", Reason::NotSent, Some("high"))]);
     assert_eq!(host.overrides(), json!({"model": "luna"}));
 }
 
 #[test]
 fn cancellation_ends_the_wait_for_a_silent_agent() {
-    struct Stalling<'a>(&'a Host, &'a Cancellation);
-    impl Agent for Stalling<'_> {
-        async fn capabilities(&self) -> Result<Option<Capabilities>, AgentError> {
-            self.0.agent.capabilities().await
-        }
-        async fn set(
-            &self,
-            field: &Field,
-            value: &str,
-        ) -> Result<Option<Capabilities>, AgentError> {
-            if *field != Field::Model {
-                let cancellation = self.1.clone();
-                std::thread::spawn(move || cancellation.cancel());
-                std::future::pending::<()>().await;
-            }
-            self.0.agent.set(field, value).await
-        }
-    }
     let (host, cancellation) = (Host::new(), Cancellation::new());
-    let outcome = block_on(
-        host.session()
-            .with_cancellation(&cancellation)
-            .enter_step(&Stalling(&host, &cancellation), &luna_max()),
-    );
+    let agent = Meddling(&host, async |field: &Field, value: &str| {
+        if *field != Field::Model {
+            let cancellation = cancellation.clone();
+            std::thread::spawn(move || cancellation.cancel());
+            std::future::pending::<()>().await;
+        }
+        value.to_owned()
+    });
+    let outcome =
+        block_on(host.session().with_cancellation(&cancellation).enter_step(&agent, &luna_max()));
     assert_eq!(failures(&outcome), [("effort", Reason::Cancelled, None)]);
     assert_eq!(host.overrides(), json!({"model": "luna"}));
 }
@@ -230,18 +220,11 @@ fn an_expired_login_at_a_resume_leaves_the_overrides() {
 
 #[test]
 fn an_update_that_contradicts_an_acknowledgement_is_believed() {
-    struct Substituting<'a>(&'a Host);
-    impl Agent for Substituting<'_> {
-        async fn capabilities(&self) -> Result<Option<Capabilities>, AgentError> {
-            self.0.agent.capabilities().await
-        }
-        async fn set(&self, field: &Field, _: &str) -> Result<Option<Capabilities>, AgentError> {
-            self.0.agent.set(field, "terra").await
-        }
-    }
     let host = Host::with([Habit::AcknowledgesWithoutList]);
-    let outcome =
-        block_on(host.session().enter_step(&Substituting(&host), &set(json!({"model": "luna"}))));
+    let outcome = block_on(host.session().enter_step(
+        &Meddling(&host, async |_: &Field, _: &str| "terra".to_owned()),
+        &set(json!({"model": "luna"})),
+    ));
     assert_eq!(failures(&outcome), [("model", Reason::NotInEffect, Some("terra"))]);
     assert_eq!(host.overrides(), json!(null));
 }

@@ -16,7 +16,7 @@ use crate::ErrorCode;
 use crate::reply::{self, Error, ok, or_builtin, parse};
 use remote::Remote;
 
-const METHODS: [&str; 6] =
+pub(crate) const METHODS: [&str; 6] =
     ["choose", "enter_step", "initialize", "record_choice", "record_step", "spawn"];
 
 requests! {
@@ -148,6 +148,18 @@ impl Debug for Operation {
     }
 }
 
+/// A struct whose keys are spelt otherwise would pass for a step without rules.
+fn recognizable(step: &Step) -> Result<(), Error> {
+    let is_step = !step.name().is_empty()
+        || step.id().is_some()
+        || step.rules().is_some()
+        || step.has_invalid_rules();
+    is_step.then_some(()).ok_or_else(|| {
+        ErrorCode::InvalidRequest
+            .because("`step` has no `id`, `name` or rules; it must be in Kandev's JSON")
+    })
+}
+
 fn begin(
     method: &str,
     request: &str,
@@ -189,10 +201,12 @@ fn begin(
         }
         "enter_step" => {
             let EnterStepRequest { session, step } = parse(request)?;
+            recognizable(&step)?;
             in_session!(session, |session| session.enter_step(&agent, &step))
         }
         "record_step" => {
             let RecordStepRequest { session, step, start } = parse(request)?;
+            recognizable(&step)?;
             in_session!(session, |session| session.record_step(&step, start))
         }
         "choose" => {

@@ -48,9 +48,9 @@ export function ruleCard(view: StepView, rule: RuleView, index: number, apply: A
   </div>`;
 }
 
-/** The engine puts names in backticks. They stay text either way. */
-function withNames(message: string): (TemplateResult | string)[] {
-  return message.split("`").map((part, index) => (index % 2 === 1 ? html`<span class="name">${part}</span>` : part));
+/** The engine's message as a sentence. It puts names in backticks, which stay text either way. */
+function sentence(message: string): (TemplateResult | string)[] {
+  return `${message.charAt(0).toUpperCase()}${message.slice(1)}${message.endsWith("?") ? "" : "."}`.split("`").map((part, index) => (index % 2 === 1 ? html`<span class="name">${part}</span>` : part));
 }
 
 export function noticeCard(view: StepView, notice: NoticeView, apply: Apply): TemplateResult {
@@ -62,8 +62,8 @@ export function noticeCard(view: StepView, notice: NoticeView, apply: Apply): Te
   };
   return html`<div class="notice ${notice.severity}" role="group" aria-label=${title}>
     <strong>${title}</strong>
-    <p>${withNames(notice.message.charAt(0).toUpperCase() + notice.message.slice(1))}.</p>
-    ${notice.help === null ? nothing : html`<p class="hint">${withNames(notice.help)}</p>`}
+    <p>${sentence(notice.message)}</p>
+    ${notice.help === null ? nothing : html`<p class="hint">${sentence(notice.help)}</p>`}
     ${family && !view.is_read_only
       ? html`<div class="actions">${button("keep", "Keep")}${button("restore_original", "Restore original")}${button("set", "Choose new")}</div>`
       : nothing}

@@ -10,12 +10,14 @@ export interface DropDown {
   value: string | null;
   choices: readonly (ChoiceView & { disabled?: boolean })[];
   none?: string | undefined;
+  /** What to say of a chosen entry that isn't offered. */
+  missing?: string;
   disabled: boolean;
   choose: (value: string | null) => void;
 }
 
 /** A labelled native list, which phones and screen readers already know how to work. */
-export function dropDown({ id, label, value, choices, none, disabled, choose }: DropDown): TemplateResult {
+export function dropDown({ id, label, value, choices, none, missing, disabled, choose }: DropDown): TemplateResult {
   const option = (choice: DropDown["choices"][number]): TemplateResult =>
     html`<option value=${choice.value} ?disabled=${choice.disabled} .selected=${live(choice.value === value)}>${choice.label}${choice.is_missing ? " (not offered)" : ""}</option>`;
   const groups = new Map<string | undefined, TemplateResult[]>();
@@ -34,6 +36,6 @@ export function dropDown({ id, label, value, choices, none, disabled, choose }: 
       ${none === undefined ? nothing : html`<option value="" .selected=${live(value === null)}>${none}</option>`}
       ${[...groups].map(([group, options]) => (group === undefined ? options : html`<optgroup label=${group}>${options}</optgroup>`))}
     </select>
-    ${isMissing ? html`<p class="missing" id="${id}-missing">Saved, but no longer offered.</p>` : nothing}
+    ${isMissing ? html`<p class="missing" id="${id}-missing">${missing ?? "Saved, but no longer offered."}</p>` : nothing}
   </div>`;
 }

@@ -100,6 +100,7 @@ export class RuleEditor extends LitElement {
           value: view.profile,
           choices: view.profiles,
           none: "Keep the current agent",
+          missing: "Pinned in the workflow, but not among the profiles known here.",
           disabled: view.is_read_only,
           choose: (profile) => { this.#apply({ edit: "pin_profile", profile }); },
         })}
@@ -111,13 +112,14 @@ export class RuleEditor extends LitElement {
       </div>
       <p class="hint" id="help">
         Overriding keeps the original conversation tab, and lets this step change its session settings. For example,
-        start with model 5.6 Sol and switch to 5.6 Luna for implementation work. A fixed profile opens another session instead.
+        start with model 5.6 Sol and switch to 5.6 Luna for implementation work.
+        ${view.behaviour === "profile" ? "To override, choose “Keep the current agent” first." : nothing}
       </p>
       ${aside === 0
         ? nothing
         : html`<p class="missing" role="status">
             ${aside === 1 ? "1 rule is" : `${String(aside)} rules are`} set aside, and will not be saved. To get
-            ${aside === 1 ? "it" : "them"} back, ${view.behaviour === "profile" ? "keep the current agent and " : ""}check the box.
+            ${aside === 1 ? "it" : "them"} back, ${{ current: "", profile: "keep the current agent and ", override: "clear and then " }[view.behaviour]}check the box.
           </p>`}
     </div>`;
   }
