@@ -32,4 +32,7 @@ need_browser() {
   export CHROMIUM
 }
 
-need_node 22 && install_packages && build_webassembly && npm --prefix bindings/web run --silent build
+# In a subshell, Bash 5.2 would replace itself with a program that is this file's last command.
+if ! { need_node 22 && install_packages && build_webassembly && npm --prefix bindings/web run --silent build; }; then
+  fail "cannot build the web package"
+fi
