@@ -1,15 +1,13 @@
 //! What arrives at a step, from where, and what the author can do about it.
 
 use std::collections::BTreeMap;
-use std::ops::ControlFlow;
 
 use kandev_acp_model::Field;
 use kandev_rules::{Operation, Rule};
 use serde::Serialize;
 
-use crate::analysis::bits;
 use crate::decisions::FamilyRules;
-use crate::reach::Assignments;
+use crate::reach::{Assignment, Assignments};
 use crate::witness::Witnesses;
 use crate::{Analysis, Carry, Policy};
 
@@ -100,14 +98,11 @@ impl<'a> Analysis<'a> {
     pub fn arrivals(&self, step: usize, family: &str, policy: Policy) -> Vec<Arrival<'a>> {
         let mut values = Vec::new();
         if let Some(family) = self.family(family).filter(|_| step < self.graph.steps()) {
-            Assignments::new(&self.graph, family).flood(
-                &self.graph,
-                policy,
-                |batch, arriving, _| {
-                    values.extend(bits(arriving[step]).map(|bit| batch[bit].arrival()));
-                    ControlFlow::Continue(())
-                },
-            );
+            let assignments = Assignments::new(&self.graph, family);
+            assignments.flood(&self.graph, policy, vec![(step, &mut values)], |values, reached| {
+                values.extend(reached.arriving().map(Assignment::arrival));
+                true
+            });
         }
         values
     }
@@ -159,29 +154,20 @@ impl<'a> Analysis<'a> {
             })
         };
         let mut summaries: Vec<Summary<'a>> = carries.iter().filter_map(begin).collect();
-        let mut open: Vec<&mut Summary<'a>> = summaries.iter_mut().collect();
+        let open = summaries.iter_mut().map(|summary| (summary.carry.step, summary)).collect();
         let mut assignments = Assignments::new(&self.graph, family);
         assignments.thin(Summary::MOST);
-        assignments.flood(&self.graph, policy, |batch, arriving, _| {
-            open.retain_mut(|summary| {
-                for assignment in bits(arriving[summary.carry.step]).map(|bit| batch[bit]) {
-                    if summary.values.len() < Summary::MOST {
-                        summary.values.push(assignment.arrival());
-                    }
-                    if summary.sources.len() < Summary::MOST
-                        && !summary.sources.contains(&assignment.step)
-                    {
-                        summary.sources.push(assignment.step);
-                    }
-                    if summary.values.len() == Summary::MOST
-                        && summary.sources.len() == Summary::MOST
-                    {
-                        return false;
-                    }
+        assignments.flood(&self.graph, policy, open, |summary, reached| {
+            reached.arriving().all(|assignment| {
+                let Summary { values, sources, .. } = summary;
+                if values.len() < Summary::MOST {
+                    values.push(assignment.arrival());
                 }
-                true
-            });
-            if open.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+                if sources.len() < Summary::MOST && !sources.contains(&assignment.step) {
+                    sources.push(assignment.step);
+                }
+                values.len() < Summary::MOST || sources.len() < Summary::MOST
+            })
         });
         summaries
     }

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use kandev_rules::{Target, Workflow};
+use petgraph::Direction;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 use serde::Serialize;
@@ -17,6 +18,12 @@ pub enum Policy {
     Configured,
     /// Those, and a move by hand to the next step from each step with no configured edge forward.
     Board,
+}
+
+impl Policy {
+    fn counts(self, edge: EdgeKind) -> bool {
+        self == Self::Board || edge != EdgeKind::Board
+    }
 }
 
 /// Why an edge exists.
@@ -107,38 +114,52 @@ impl StepGraph {
 
     pub(crate) fn successors(&self, step: usize, policy: Policy) -> impl Iterator<Item = usize> {
         let edges = self.graph.edges(NodeIndex::new(step));
-        edges
-            .filter(move |edge| policy == Policy::Board || *edge.weight() != EdgeKind::Board)
-            .map(|edge| edge.target().index())
+        edges.filter(move |edge| policy.counts(*edge.weight())).map(|edge| edge.target().index())
+    }
+
+    fn predecessors(&self, step: usize, policy: Policy) -> impl Iterator<Item = usize> {
+        let edges = self.graph.edges_directed(NodeIndex::new(step), Direction::Incoming);
+        edges.filter(move |edge| policy.counts(*edge.weight())).map(|edge| edge.source().index())
     }
 
     /// The facts that may arrive at each step.
-    ///
-    /// A step is visited again only when a new bit reaches it, so each fact costs time linear in the
-    /// graph. A sweep along the board and one back settle most facts together.
     pub(crate) fn flood(&self, policy: Policy, transfers: &[Transfer]) -> Vec<Mask> {
-        let mut arriving: Vec<Mask> = vec![0; self.steps()];
-        let mut is_queued = vec![true; self.steps()];
-        let mut queue: VecDeque<usize> = self.board_order.iter().rev().copied().collect();
-        let mut first_sweep = self.board_order.iter().copied();
-        while let Some(step) = first_sweep
-            .next()
-            .or_else(|| queue.pop_front().inspect(|&step| is_queued[step] = false))
-        {
-            let Transfer { starts, ends } = transfers[step];
-            let leaving = starts | arriving[step] & !ends;
-            if leaving == 0 {
-                continue;
-            }
-            for next in self.successors(step, policy) {
-                if leaving & !arriving[next] != 0 {
-                    arriving[next] |= leaving;
-                    if !std::mem::replace(&mut is_queued[next], true) {
-                        queue.push_back(next);
-                    }
+        spread(self.board_order.iter().copied(), transfers, |step| self.successors(step, policy))
+    }
+
+    /// The same against the edges: the facts that come back to each step from those after it.
+    pub(crate) fn flood_back(&self, policy: Policy, transfers: &[Transfer]) -> Vec<Mask> {
+        let order = self.board_order.iter().rev().copied();
+        spread(order, transfers, |step| self.predecessors(step, policy))
+    }
+}
+
+/// A step is visited again only when a new bit reaches it, so each fact costs time linear in the
+/// graph. A sweep along `order` and one back settle most facts together.
+fn spread<Neighbours: Iterator<Item = usize>>(
+    mut order: impl DoubleEndedIterator<Item = usize> + Clone,
+    transfers: &[Transfer],
+    neighbours: impl Fn(usize) -> Neighbours,
+) -> Vec<Mask> {
+    let mut arriving: Vec<Mask> = vec![0; transfers.len()];
+    let mut is_queued = vec![true; transfers.len()];
+    let mut queue: VecDeque<usize> = order.clone().rev().collect();
+    while let Some(step) =
+        order.next().or_else(|| queue.pop_front().inspect(|&step| is_queued[step] = false))
+    {
+        let Transfer { starts, ends } = transfers[step];
+        let leaving = starts | arriving[step] & !ends;
+        if leaving == 0 {
+            continue;
+        }
+        for next in neighbours(step) {
+            if leaving & !arriving[next] != 0 {
+                arriving[next] |= leaving;
+                if !std::mem::replace(&mut is_queued[next], true) {
+                    queue.push_back(next);
                 }
             }
         }
-        arriving
     }
+    arriving
 }

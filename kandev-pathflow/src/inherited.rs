@@ -1,13 +1,11 @@
 //! What is in effect in a step, after its own rule.
 
-use std::ops::ControlFlow;
-
 use kandev_acp_model::Field;
 use kandev_rules::{Operation, State};
 
 use crate::analysis::bits;
 use crate::graph::{MASK_BITS, Mask, Transfer};
-use crate::reach::Assignments;
+use crate::reach::{Assignment, Assignments};
 use crate::witness::Witnesses;
 use crate::{Analysis, Arrival, Policy};
 
@@ -22,18 +20,15 @@ impl<'a> Analysis<'a> {
     ) -> Vec<Vec<Arrival<'a>>> {
         let mut values = vec![Vec::new(); steps.len()];
         let may_inherit = |step: usize| self.incoming(step, family, policy) == State::Changed;
-        let mut open: Vec<_> =
-            steps.iter().zip(&mut values).filter(|&(&step, _)| may_inherit(step)).collect();
+        let open: Vec<_> =
+            steps.iter().copied().zip(&mut values).filter(|&(step, _)| may_inherit(step)).collect();
         if let Some(family) = self.family(family).filter(|_| !open.is_empty()) {
             let mut assignments = Assignments::new(&self.graph, family);
             assignments.thin(most);
-            assignments.flood(&self.graph, policy, |batch, arriving, transfers| {
-                open.retain_mut(|(step, values)| {
-                    let left = bits(arriving[**step] & !transfers[**step].ends);
-                    values.extend(left.take(most - values.len()).map(|bit| batch[bit].arrival()));
-                    values.len() < most
-                });
-                if open.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            assignments.flood(&self.graph, policy, open, |values, reached| {
+                values
+                    .extend(reached.surviving().take(most - values.len()).map(Assignment::arrival));
+                values.len() < most
             });
         }
         values

@@ -185,3 +185,46 @@ fn all_256_families_are_told_apart() {
     let expected = (1..256).step_by(2).map(|n| format!("a{n}"));
     assert!(analysis.carries_into(2).map(|carry| carry.family.to_owned()).eq(expected));
 }
+
+#[test]
+fn hundreds_of_fields_with_many_setters_arrive_as_a_plain_search_finds() {
+    const STEPS: usize = 90;
+    let step = |at: usize| {
+        let options = (0..300).filter(|n| (n * n + at * n + at / 3) % 7 < 3);
+        let options: Value = options.map(|n| (format!("o{n:03}"), json!("v"))).collect();
+        let rule = match at % 20 {
+            19 => json!({"agent_name": "codex", "operation": "restore_original"}),
+            _ => {
+                json!({"agent_name": "codex", "operation": "set", "model": "m", "config_options": options})
+            }
+        };
+        let jump = json!({"type": "move_to_step", "config": {"step_position": at * 7 % STEPS}});
+        let mut events = json!({"on_turn_complete": [{"type": "move_to_next"}, jump]});
+        if at % 3 != 2 {
+            events["on_enter"] = entry(json!([rule]));
+        }
+        json!({"name": "S", "position": at, "events": events})
+    };
+    let workflow = read(&json!({"version": 1, "type": "kandev_workflow", "workflows": [
+        {"name": "W", "steps": (0..STEPS).map(step).collect::<Value>()}
+    ]}));
+    let analysis = Analysis::new(&workflow, Catalogue::builtin());
+    let search = PlainSearch::new(workflow.steps(), Catalogue::builtin(), false);
+    let summaries = analysis.summarize(analysis.carries());
+    assert!(summaries.len() > 20);
+    for Summary { carry, sources, .. } in summaries {
+        let fields = (0..300).map(|n| Field::option(format!("o{n:03}"))).chain([Field::Model]);
+        let expected: BTreeSet<(Field, usize)> = fields
+            .flat_map(|field| {
+                let found = search.sources(carry.step, carry.family, &field);
+                found.into_iter().map(move |(source, _)| (field.clone(), source))
+            })
+            .collect();
+        let arrivals = analysis.arrivals(carry.step, carry.family, carry.policy);
+        let arrivals = arrivals.into_iter().map(|value| (value.field, value.source));
+        assert!(arrivals.eq(expected.iter().cloned()));
+        let all: BTreeSet<usize> = expected.iter().map(|&(_, source)| source).collect();
+        assert!(sources.iter().all(|source| all.contains(source)));
+        assert_eq!(sources.len(), all.len().min(Summary::MOST));
+    }
+}
