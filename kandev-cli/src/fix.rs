@@ -31,6 +31,8 @@ pub fn execute(arguments: &Fix, output: &mut Output) -> Result<Exit, Error> {
         .map(|name| select::family(name, document))
         .transpose()?
         .map(str::to_owned);
+    // `fix` reads the text itself, and a second copy of a large document would double the memory.
+    drop(reading);
     let remedy = match arguments.with {
         With::Keep => Remedy::Keep,
         With::Restore => Remedy::Restore,

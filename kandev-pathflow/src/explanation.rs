@@ -7,7 +7,7 @@ use kandev_rules::{Operation, Rule};
 use serde::Serialize;
 
 use crate::decisions::FamilyRules;
-use crate::reach::{Assignment, Assignments};
+use crate::reach::{Assignments, Moment};
 use crate::witness::Witnesses;
 use crate::{Analysis, Carry, Policy};
 
@@ -98,9 +98,9 @@ impl<'a> Analysis<'a> {
     pub fn arrivals(&self, step: usize, family: &str, policy: Policy) -> Vec<Arrival<'a>> {
         let mut values = Vec::new();
         if let Some(family) = self.family(family).filter(|_| step < self.graph.steps()) {
-            let assignments = Assignments::new(&self.graph, family);
-            assignments.flood(&self.graph, policy, vec![(step, &mut values)], |values, reached| {
-                values.extend(reached.arriving().map(Assignment::arrival));
+            let assignments = Assignments::new(&self.graph, family, policy);
+            assignments.flood(Moment::Entry, vec![(step, &mut values)], |values, assignment| {
+                values.push(assignment.arrival());
                 true
             });
         }
@@ -155,19 +155,15 @@ impl<'a> Analysis<'a> {
         };
         let mut summaries: Vec<Summary<'a>> = carries.iter().filter_map(begin).collect();
         let open = summaries.iter_mut().map(|summary| (summary.carry.step, summary)).collect();
-        let mut assignments = Assignments::new(&self.graph, family);
-        assignments.thin(Summary::MOST);
-        assignments.flood(&self.graph, policy, open, |summary, reached| {
-            reached.arriving().all(|assignment| {
-                let Summary { values, sources, .. } = summary;
-                if values.len() < Summary::MOST {
-                    values.push(assignment.arrival());
-                }
-                if sources.len() < Summary::MOST && !sources.contains(&assignment.step) {
-                    sources.push(assignment.step);
-                }
-                values.len() < Summary::MOST || sources.len() < Summary::MOST
-            })
+        let assignments = Assignments::new(&self.graph, family, policy).thinned(Summary::MOST);
+        assignments.flood(Moment::Entry, open, |Summary { values, sources, .. }, assignment| {
+            if values.len() < Summary::MOST {
+                values.push(assignment.arrival());
+            }
+            if sources.len() < Summary::MOST && !sources.contains(&assignment.step) {
+                sources.push(assignment.step);
+            }
+            values.len() < Summary::MOST || sources.len() < Summary::MOST
         });
         summaries
     }

@@ -134,30 +134,31 @@ impl StepGraph {
     }
 }
 
-/// A step is visited again only when a new bit reaches it, so each fact costs time linear in the
+/// A step is visited only when it has a new bit to pass on, so each fact costs time linear in the
 /// graph. A sweep along `order` and one back settle most facts together.
 fn spread<Neighbours: Iterator<Item = usize>>(
-    mut order: impl DoubleEndedIterator<Item = usize> + Clone,
+    order: impl DoubleEndedIterator<Item = usize> + Clone,
     transfers: &[Transfer],
     neighbours: impl Fn(usize) -> Neighbours,
 ) -> Vec<Mask> {
     let mut arriving: Vec<Mask> = vec![0; transfers.len()];
-    let mut is_queued = vec![true; transfers.len()];
-    let mut queue: VecDeque<usize> = order.clone().rev().collect();
-    while let Some(step) =
-        order.next().or_else(|| queue.pop_front().inspect(|&step| is_queued[step] = false))
-    {
+    let mut is_due = vec![true; transfers.len()];
+    let mut queue = VecDeque::new();
+    let mut sweeps = order.clone().chain(order.rev()).fuse();
+    while let Some(step) = sweeps.next().or_else(|| queue.pop_front()) {
+        if !std::mem::take(&mut is_due[step]) {
+            continue;
+        }
         let Transfer { starts, ends } = transfers[step];
         let leaving = starts | arriving[step] & !ends;
         if leaving == 0 {
             continue;
         }
         for next in neighbours(step) {
-            if leaving & !arriving[next] != 0 {
-                arriving[next] |= leaving;
-                if !std::mem::replace(&mut is_queued[next], true) {
-                    queue.push_back(next);
-                }
+            let new = leaving & !arriving[next];
+            arriving[next] |= leaving;
+            if new & !transfers[next].ends != 0 && !std::mem::replace(&mut is_due[next], true) {
+                queue.push_back(next);
             }
         }
     }

@@ -5,7 +5,7 @@ use kandev_rules::{Operation, State};
 
 use crate::analysis::bits;
 use crate::graph::{MASK_BITS, Mask, Transfer};
-use crate::reach::{Assignment, Assignments};
+use crate::reach::{Assignments, Moment};
 use crate::witness::Witnesses;
 use crate::{Analysis, Arrival, Policy};
 
@@ -22,12 +22,10 @@ impl<'a> Analysis<'a> {
         let may_inherit = |step: usize| self.incoming(step, family, policy) == State::Changed;
         let open: Vec<_> =
             steps.iter().copied().zip(&mut values).filter(|&(step, _)| may_inherit(step)).collect();
-        if let Some(family) = self.family(family).filter(|_| !open.is_empty()) {
-            let mut assignments = Assignments::new(&self.graph, family);
-            assignments.thin(most);
-            assignments.flood(&self.graph, policy, open, |values, reached| {
-                values
-                    .extend(reached.surviving().take(most - values.len()).map(Assignment::arrival));
+        if let Some(family) = self.family(family).filter(|_| most > 0 && !open.is_empty()) {
+            let assignments = Assignments::new(&self.graph, family, policy).thinned(most);
+            assignments.flood(Moment::AfterRule, open, |values, assignment| {
+                values.push(assignment.arrival());
                 values.len() < most
             });
         }

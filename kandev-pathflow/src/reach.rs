@@ -13,7 +13,7 @@ use crate::{Arrival, Policy};
 const BATCHES_A_ROUND: usize = 8;
 
 /// One field of one `set`.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 pub(crate) struct Assignment<'a> {
     /// `None` is the model.
     option: Option<&'a str>,
@@ -31,151 +31,162 @@ impl<'a> Assignment<'a> {
     }
 }
 
-/// What one flood brings to one step.
-pub(crate) struct Reached<'b, 'a> {
-    batch: &'b [Assignment<'a>],
-    arriving: Mask,
-    ends: Mask,
+/// When a step's values are asked for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Moment {
+    Entry,
+    AfterRule,
 }
 
-impl<'a> Reached<'_, 'a> {
-    pub(crate) fn arriving(&self) -> impl Iterator<Item = Assignment<'a>> {
-        bits(self.arriving).map(|bit| self.batch[bit])
+impl Moment {
+    /// The facts that count at a step with this transfer.
+    fn counts(self, transfer: Transfer) -> Mask {
+        if self == Self::Entry { Mask::MAX } else { !transfer.ends }
     }
+}
 
-    /// Those that the step's own rule leaves in force.
-    pub(crate) fn surviving(&self) -> impl Iterator<Item = Assignment<'a>> {
-        bits(self.arriving & !self.ends).map(|bit| self.batch[bit])
-    }
+/// A field's number, and the number of one of its assignments.
+type Place = (usize, usize);
+
+/// Assignments to flood with next.
+struct Round {
+    places: Vec<Place>,
+    /// Ends every fact at restores, and wherever no open step can be reached any more.
+    barriers: Vec<Transfer>,
+    next: Option<Place>,
 }
 
 /// A family's assignments, by field and then by step.
-pub(crate) struct Assignments<'a> {
-    sorted: Vec<Assignment<'a>>,
+pub(crate) struct Assignments<'g, 'a> {
+    graph: &'g StepGraph,
+    policy: Policy,
+    fields: Vec<Vec<Assignment<'a>>>,
     restores: Vec<Transfer>,
 }
 
-impl<'a> Assignments<'a> {
-    pub(crate) fn new(graph: &StepGraph, family: &FamilyRules<'a>) -> Self {
-        let mut sorted = Vec::new();
+impl<'g, 'a> Assignments<'g, 'a> {
+    pub(crate) fn new(graph: &'g StepGraph, family: &FamilyRules<'a>, policy: Policy) -> Self {
+        let mut fields: HashMap<Option<&str>, Vec<Assignment<'a>>> = HashMap::default();
         let mut restores = vec![Transfer::default(); graph.steps()];
         for decision in &family.decisions {
+            let step = decision.step;
             match decision.rule.operation() {
                 Operation::Set(settings) => {
-                    let model = settings.values().model.iter().map(|model| (None, model));
-                    let options = settings
-                        .values()
-                        .config_options
-                        .iter()
-                        .map(|(id, value)| (Some(&**id), value));
-                    let step = decision.step;
-                    sorted.extend(model.chain(options).map(|(option, value)| Assignment {
-                        option,
-                        step,
-                        value,
-                    }));
+                    let values = settings.values();
+                    let model = values.model.iter().map(|model| (None, model));
+                    let options = values.config_options.iter();
+                    for (option, value) in model.chain(options.map(|(id, to)| (Some(&**id), to))) {
+                        let field = fields.entry(option).or_insert_with(|| Vec::with_capacity(1));
+                        field.push(Assignment { option, step, value });
+                    }
                 }
-                Operation::RestoreOriginal => restores[decision.step].ends = Mask::MAX,
+                Operation::RestoreOriginal => restores[step].ends = Mask::MAX,
                 Operation::Keep => {}
             }
         }
-        sorted.sort_unstable();
-        Self { sorted, restores }
+        let mut fields: Vec<_> = fields.into_values().collect();
+        fields.sort_by_cached_key(|field| field[0].option);
+        Self { graph, policy, fields, restores }
     }
 
     /// Fields that the very same steps set travel together, so beyond the first `most` of them they
     /// reveal no new source. This drops the rest.
-    pub(crate) fn thin(&mut self, most: usize) {
+    pub(crate) fn thinned(mut self, most: usize) -> Self {
         let mut seen: HashMap<Vec<usize>, usize> = HashMap::default();
-        let fields = by_field(&self.sorted).filter(|field| {
+        self.fields.retain(|field| {
             let count =
                 seen.entry(field.iter().map(|assignment| assignment.step).collect()).or_default();
             *count += 1;
             *count <= most
         });
-        self.sorted = fields.flatten().copied().collect();
+        self
     }
 
-    /// Shows each of the `open` steps what may arrive there, in order and a batch at a time, for as
+    /// Shows each of the `open` steps the assignments that may be in force there, in order, for as
     /// long as `wants_more` says so.
     pub(crate) fn flood<T>(
         &self,
-        graph: &StepGraph,
-        policy: Policy,
+        moment: Moment,
         mut open: Vec<(usize, T)>,
-        mut wants_more: impl FnMut(&mut T, Reached<'_, 'a>) -> bool,
+        mut wants_more: impl FnMut(&mut T, Assignment<'a>) -> bool,
     ) {
-        let mut rest = &self.sorted[..];
-        while !rest.is_empty() && !open.is_empty() {
-            let steps = open.iter().map(|&(step, _)| step);
-            for batch in self.take_round(&mut rest, graph, policy, steps).chunks(MASK_BITS) {
-                let transfers = self.transfers(batch);
-                let arriving = graph.flood(policy, &transfers);
+        let mut next = Some((0, 0));
+        while let Some(from) = next.filter(|_| !open.is_empty()) {
+            let round = self.round(from, moment, open.iter().map(|&(step, _)| step));
+            next = round.next;
+            for batch in round.places.chunks(MASK_BITS) {
+                let transfers = self.transfers(batch, &round.barriers);
+                let arriving = self.graph.flood(self.policy, &transfers);
                 open.retain_mut(|(step, state)| {
-                    let (arriving, ends) = (arriving[*step], transfers[*step].ends);
-                    arriving == 0 || wants_more(state, Reached { batch, arriving, ends })
+                    bits(arriving[*step] & moment.counts(transfers[*step]))
+                        .all(|bit| wants_more(state, self.at(batch[bit])))
                 });
             }
         }
     }
 
-    /// Takes the next assignments that reach an open step. A few steps with few sources stay open to
-    /// the end, and one flood back from them, with a bit for each field, spares thousands forward.
-    fn take_round(
-        &self,
-        rest: &mut &[Assignment<'a>],
-        graph: &StepGraph,
-        policy: Policy,
-        open: impl Iterator<Item = usize>,
-    ) -> Vec<Assignment<'a>> {
-        let fields: Vec<_> = by_field(rest).take(MASK_BITS).collect();
-        let count: usize = fields.iter().map(|field| field.len()).sum();
-        if count <= 2 * MASK_BITS {
-            let (round, later) = rest.split_at(rest.len().min(2 * MASK_BITS));
-            *rest = later;
-            return round.to_vec();
-        }
-        let mut transfers = self.restores.clone();
-        open.for_each(|step| transfers[step].starts = Mask::MAX);
-        for (bit, field) in fields.iter().enumerate() {
-            self.setters(field[0].option).for_each(|step| transfers[step].ends |= 1 << bit);
-        }
-        let wanted = graph.flood_back(policy, &transfers);
-        let mut passed = 0;
-        let round = (fields.iter().enumerate())
-            .flat_map(|(bit, field)| field.iter().map(move |&assignment| (bit, assignment)))
-            .inspect(|_| passed += 1)
-            .filter(|&(bit, assignment)| wanted[assignment.step] >> bit & 1 == 1)
-            .map(|(_, assignment)| assignment)
-            .take(BATCHES_A_ROUND * MASK_BITS)
-            .collect();
-        *rest = &rest[passed..];
-        round
+    fn at(&self, (field, number): Place) -> Assignment<'a> {
+        self.fields[field][number]
     }
 
-    fn transfers(&self, batch: &[Assignment<'a>]) -> Vec<Transfer> {
-        let mut transfers = self.restores.clone();
+    /// The next assignments that may reach an open step.
+    ///
+    /// A few steps with few sources stay open to the end. One flood back from them, with a bit for
+    /// each field, spares thousands of floods forward.
+    fn round(
+        &self,
+        (first, skipped): Place,
+        moment: Moment,
+        open: impl Iterator<Item = usize>,
+    ) -> Round {
+        let end = self.fields.len().min(first + MASK_BITS);
+        let places = (first..end)
+            .flat_map(|field| (0..self.fields[field].len()).map(move |number| (field, number)))
+            .skip(skipped);
+        let mut barriers = self.restores.clone();
+        let wanted = places.clone().nth(2 * MASK_BITS).map(|_| {
+            let mut transfers = self.restores.clone();
+            for field in first..end {
+                self.end_at_setters(&mut transfers, field, 1 << (field - first));
+            }
+            open.for_each(|step| transfers[step].starts = moment.counts(transfers[step]));
+            let wanted = self.graph.flood_back(self.policy, &transfers);
+            for (step, barrier) in barriers.iter_mut().enumerate() {
+                if wanted[step] | transfers[step].starts == 0 {
+                    barrier.ends = Mask::MAX;
+                }
+            }
+            wanted
+        });
+        let mut places = places.filter(|&place| {
+            let step = self.at(place).step;
+            wanted.as_ref().is_none_or(|wanted| wanted[step] >> (place.0 - first) & 1 == 1)
+        });
+        Round {
+            places: places.by_ref().take(BATCHES_A_ROUND * MASK_BITS).collect(),
+            barriers,
+            next: places.next().or((end < self.fields.len()).then_some((end, 0))),
+        }
+    }
+
+    fn transfers(&self, batch: &[Place], barriers: &[Transfer]) -> Vec<Transfer> {
+        let mut transfers = barriers.to_vec();
         let mut bit = 0;
-        for field in by_field(batch) {
+        for places in batch.chunk_by(|a, b| a.0 == b.0) {
             let mut field_bits: Mask = 0;
-            for assignment in field {
-                transfers[assignment.step].starts |= 1 << bit;
+            for &place in places {
+                transfers[self.at(place).step].starts |= 1 << bit;
                 field_bits |= 1 << bit;
                 bit += 1;
             }
-            self.setters(field[0].option).for_each(|step| transfers[step].ends |= field_bits);
+            self.end_at_setters(&mut transfers, places[0].0, field_bits);
         }
         transfers
     }
 
-    /// The steps that set a field.
-    fn setters(&self, option: Option<&str>) -> impl Iterator<Item = usize> {
-        let first = self.sorted.partition_point(|other| other.option < option);
-        let end = self.sorted.partition_point(|other| other.option <= option);
-        self.sorted[first..end].iter().map(|assignment| assignment.step)
+    fn end_at_setters(&self, transfers: &mut [Transfer], field: usize, facts: Mask) {
+        for assignment in &self.fields[field] {
+            transfers[assignment.step].ends |= facts;
+        }
     }
-}
-
-fn by_field<'b, 'a>(sorted: &'b [Assignment<'a>]) -> impl Iterator<Item = &'b [Assignment<'a>]> {
-    sorted.chunk_by(|a, b| a.option == b.option)
 }

@@ -37,6 +37,8 @@ impl Document {
         }
         let outline = outline::parse(text).ok_or(RewriteError::Unsafe)?;
         let rewritten = splice::apply(text, &outline, &old, &new)?;
+        // Of a document at the size limit, each of these takes hundreds of megabytes.
+        drop((outline, old));
         if same(&read(&rewritten)?, &new) { Ok(rewritten) } else { Err(RewriteError::Unsafe) }
     }
 }
