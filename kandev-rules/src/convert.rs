@@ -86,7 +86,7 @@ impl Workflow {
             ("workflows", Node::new_list([header.with("steps", Node::new_list(steps))])),
         ]);
         warnings.extend(self.lost_feeders(&index));
-        Reading::of(Some(&root), warnings)
+        Reading::of(Some(&root.into()), warnings)
     }
 
     /// Makes the stored steps of the workflow `workflow_id`, under `steps`. The workflow's own keys,
@@ -142,7 +142,7 @@ impl Workflow {
         let steps = Node::new_list(steps);
         let root = profile(&self.header()).with("steps", steps);
         warnings.extend(self.lost_feeders(&index));
-        Reading::of(Some(&root), warnings)
+        Reading::of(Some(&root.into()), warnings)
     }
 
     fn header(&self) -> Node {

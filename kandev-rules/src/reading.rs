@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use crate::path::Segment;
-use crate::syntax::{self, Node, Source};
+use crate::syntax::{self, Source, Tree};
 use crate::{Code, Document, Invalid, Location, Path, Problem, limits, read};
 
 /// As much of a document as could be read, and every problem in it.
@@ -32,7 +32,7 @@ impl Document {
     /// Reads a document that is already parsed. Its problems have paths but no lines.
     pub fn read_value(value: &Value) -> Reading<'static> {
         match syntax::from_value(value) {
-            Ok(root) => Reading::of(Some(&root), Vec::new()),
+            Ok(root) => Reading::of(Some(&root.into()), Vec::new()),
             Err(problem) => Reading::of(None, vec![*problem]),
         }
     }
@@ -52,7 +52,7 @@ impl<'a> Reading<'a> {
             })
         };
         let mut problems = Vec::new();
-        let (root, source) = match refusal {
+        let (tree, source) = match refusal {
             Some((problem, offset)) => {
                 let (mark, source) = syntax::unparsed(text, offset);
                 problems.push(Problem { mark, ..problem });
@@ -60,20 +60,20 @@ impl<'a> Reading<'a> {
             }
             None => syntax::parse(text, &mut problems),
         };
-        let mut reading = Self::of(root.as_ref(), problems);
+        let mut reading = Self::of(tree.as_ref(), problems);
         for problem in &mut reading.problems {
             problem.location = Some(source.locate(problem.mark));
         }
         reading
             .problems
             .sort_by_cached_key(|problem| problem.location.as_ref().map_or(0, |at| at.span.start));
-        reading.is_workflow |= root.is_none() && read::mentions_workflow(&source.text);
+        reading.is_workflow |= tree.is_none() && read::mentions_workflow(&source.text);
         Self { source: Some(source), ..reading }
     }
 
-    pub(crate) fn of(root: Option<&Node>, mut problems: Vec<Problem>) -> Self {
-        let document = root.and_then(|root| read::document(root, &mut problems));
-        let is_workflow = root.is_some_and(read::resembles_workflow);
+    pub(crate) fn of(tree: Option<&Tree>, mut problems: Vec<Problem>) -> Self {
+        let document = tree.and_then(|tree| read::document(tree, &mut problems));
+        let is_workflow = tree.is_some_and(|tree| read::resembles_workflow(&tree.root));
         Self { document, problems, is_workflow, source: None }
     }
 

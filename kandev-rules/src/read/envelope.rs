@@ -2,6 +2,7 @@
 
 use foldhash::HashSet;
 use kandev_acp_model::{Catalogue, Quoted};
+use smol_str::SmolStr;
 
 use super::Reader;
 use crate::format::{self, EXPORT_TYPE, LATEST_VERSION};
@@ -97,6 +98,7 @@ impl Reader {
         };
         let place = Place::At(&list);
         let mut steps = Vec::with_capacity(items.len().min(limits::STEPS));
+        let mut names: HashSet<SmolStr> = HashSet::default();
         for (index, item) in items.iter().enumerate().filter(|(_, item)| !item.is_null()) {
             self.step = None;
             if steps.len() == limits::STEPS {
@@ -108,12 +110,20 @@ impl Reader {
             }
             if self.expect_map(place.index(index), item) {
                 self.step = Some(steps.len());
-                steps.push(self.step(place.index(index), item, index));
+                let step = self.step(place.index(index), item, index);
+                for rule in step.rules().map_or(&[][..], Rules::as_slice) {
+                    if !names.contains(rule.agent_name()) {
+                        names.insert(rule.agent_name().into());
+                    }
+                }
+                steps.push(step);
             }
         }
         let workflow =
             Workflow { node: node.clone(), shape: self.shape, layout: Layout::List(list), steps };
-        self.family_limit(&workflow);
+        if names.len() > limits::FAMILIES {
+            self.family_limit(&workflow);
+        }
         self.links(&workflow);
         self.step = None;
         workflow

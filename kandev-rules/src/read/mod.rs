@@ -14,7 +14,7 @@ pub(crate) use shape::{mentions_workflow, resembles_workflow};
 pub(crate) use step::reference;
 
 use crate::path::Place;
-use crate::syntax::{Mark, Node};
+use crate::syntax::{Mark, Node, Tree};
 use crate::{Code, Document, Invalid, Path, Problem, Rule, Severity, Shape, Step, limits};
 
 struct Reader {
@@ -75,13 +75,16 @@ impl Reader {
     }
 }
 
-pub(crate) fn document(root: &Node, problems: &mut Vec<Problem>) -> Option<Document> {
+pub(crate) fn document(tree: &Tree, problems: &mut Vec<Problem>) -> Option<Document> {
+    let root = &tree.root;
     let Some(shape) = shape::detect(root) else {
         problems.push(Problem { mark: root.mark(), ..shape::unknown(root) });
         return None;
     };
     let mut reader = Reader::new(shape);
-    reader.repeated_keys(Place::At(&Path::default()), root);
+    if tree.may_repeat_keys {
+        reader.repeated_keys(Place::At(&Path::default()), root);
+    }
     let workflows = reader.workflows(root);
     problems.append(&mut reader.problems);
     (!reader.has_given_up).then(|| Document { root: root.clone(), shape, workflows })

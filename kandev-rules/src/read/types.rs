@@ -1,16 +1,12 @@
 //! Checks that values are of the kind their field takes, and that keys are unique.
 
-use foldhash::HashSet;
 use kandev_acp_model::Quoted;
 
 use super::Reader;
 use crate::format::{self, Fields, Type};
 use crate::path::Place;
-use crate::syntax::{Kind, Node};
+use crate::syntax::{Kind, Node, keys};
 use crate::{Code, Problem};
-
-/// Up to this many keys, comparing each pair is faster than hashing.
-const SMALL_MAP: usize = 16;
 
 fn describe(node: &Node) -> String {
     match node {
@@ -107,31 +103,16 @@ impl Reader {
         for (index, item) in node.items().iter().enumerate().filter(|(_, item)| !is_scalar(item)) {
             self.repeated_keys(place.index(index), item);
         }
-        let entries = node.entries();
-        let mut seen = (entries.len() > SMALL_MAP).then(HashSet::default);
-        let mut lengths = 0_u64;
-        for (index, (key, value)) in entries.iter().enumerate() {
-            let name = key.written();
-            let length = 1 << (name.len() % 64);
-            let is_repeated = match &mut seen {
-                Some(seen) => !seen.insert(name),
-                None => {
-                    lengths & length != 0
-                        && entries[..index].iter().any(|(earlier, _)| earlier.written() == name)
-                }
-            };
-            lengths |= length;
-            if is_repeated && !self.has_given_up {
-                let message = format!("{} appears twice in this map", Quoted(name));
-                self.report(
-                    place.key(name),
-                    key,
-                    Problem::new(Code::DuplicateKey, message).help("remove one"),
-                );
+        for key in keys::repeated(node.entries()) {
+            if self.has_given_up {
+                return;
             }
-            if !is_scalar(value) {
-                self.repeated_keys(place.key(name), value);
-            }
+            let message = format!("{} appears twice in this map", Quoted(key.written()));
+            let problem = Problem::new(Code::DuplicateKey, message).help("remove one");
+            self.report(place.key(key.written()), key, problem);
+        }
+        for (key, value) in node.entries().iter().filter(|(_, value)| !is_scalar(value)) {
+            self.repeated_keys(place.key(key.written()), value);
         }
     }
 }

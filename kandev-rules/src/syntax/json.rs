@@ -1,12 +1,13 @@
 //! Builds the tree from JSON, or from any other self-describing serde source.
 
 use std::fmt::{self, Formatter};
+use std::sync::Arc;
 
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use smol_str::{SmolStr, ToSmolStr, format_smolstr};
 
-use super::{Kind, Mark, Node, too_deep};
+use super::{Kind, Mark, Node, Tree, keys, too_deep};
 use crate::{Problem, format, limits};
 
 pub(crate) fn from_value(value: &Value) -> Result<Node, Box<Problem>> {
@@ -16,9 +17,17 @@ pub(crate) fn from_value(value: &Value) -> Result<Node, Box<Problem>> {
 
 impl<'de> Deserialize<'de> for Node {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut builder = Builder { marks: 0, depth: 0, stack: Vec::with_capacity(64) };
+        Tree::deserialize(deserializer).map(|tree| tree.root)
+    }
+}
+
+impl<'de> Deserialize<'de> for Tree {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut builder =
+            Builder { marks: 0, depth: 0, repeats_keys: false, stack: Vec::with_capacity(64) };
         builder.deserialize(deserializer)?;
-        Ok(builder.stack.pop().unwrap_or(Self::NULL))
+        let root = builder.stack.pop().unwrap_or(Node::NULL);
+        Ok(Self { root, may_repeat_keys: builder.repeats_keys })
     }
 }
 
@@ -26,6 +35,7 @@ impl<'de> Deserialize<'de> for Node {
 struct Builder {
     marks: u32,
     depth: usize,
+    repeats_keys: bool,
     /// Finished nodes wait here for their parent. That allocates each collection once, at its size,
     /// and is much faster than returning nodes through the deserializer.
     stack: Vec<Node>,
@@ -115,7 +125,9 @@ impl<'de> Visitor<'de> for &mut Builder {
         }
         let (pairs, _) = self.stack[first..].as_chunks_mut();
         let take = |node| std::mem::replace(node, Node::NULL);
-        let entries = pairs.iter_mut().map(|[key, value]| (take(key), take(value))).collect();
+        let entries: Arc<[_]> =
+            pairs.iter_mut().map(|[key, value]| (take(key), take(value))).collect();
+        self.repeats_keys |= keys::repeated(&entries).next().is_some();
         self.stack.truncate(first);
         self.close(Node::Map(mark, entries))
     }

@@ -1,6 +1,7 @@
 //! From text to a tree of values, and from the tree back to places in the text.
 
 mod json;
+pub(crate) mod keys;
 mod node;
 mod scalar;
 mod source;
@@ -16,6 +17,19 @@ pub(crate) use yaml::events as yaml_events;
 
 use crate::{Code, Problem, limits};
 
+/// A whole document's values.
+pub(crate) struct Tree {
+    pub(crate) root: Node,
+    /// False where the parser has already looked, which spares a large tree a pass from cold memory.
+    pub(crate) may_repeat_keys: bool,
+}
+
+impl From<Node> for Tree {
+    fn from(root: Node) -> Self {
+        Self { root, may_repeat_keys: true }
+    }
+}
+
 fn too_deep() -> Problem {
     let message = format!("lists and maps are nested more than {} deep", limits::NESTING);
     Problem::new(Code::LimitExceeded, message)
@@ -25,13 +39,13 @@ fn too_deep() -> Problem {
 pub(crate) fn parse<'a>(
     text: Cow<'a, str>,
     problems: &mut Vec<Problem>,
-) -> (Option<Node>, Source<'a>) {
+) -> (Option<Tree>, Source<'a>) {
     // JSON is YAML too, but its own parser is several times faster.
-    if let Ok(root) = serde_json::from_str(source::without_bom(&text)) {
-        return (Some(root), Source::new(text, None));
+    if let Ok(tree) = serde_json::from_str(source::without_bom(&text)) {
+        return (Some(tree), Source::new(text, None));
     }
     let (root, spans) = yaml::parse(&text, problems);
-    (root, Source::new(text, Some(spans)))
+    (root.map(Tree::from), Source::new(text, Some(spans)))
 }
 
 /// A source for text that is refused unparsed, with a mark at the given byte.
