@@ -1,0 +1,86 @@
+//! The command line on the hardest shapes within the limits, in 1 GiB of address space.
+//!
+//!     worst PATH-OF-kandev-workflow
+
+use std::error::Error;
+use std::io::Write;
+use std::process::{Command, ExitCode, Stdio};
+use std::time::Instant;
+
+use fastrand::Rng;
+use kandev_benches::Table;
+use serde_json::{Value, json};
+
+const STEPS: usize = 10_000;
+
+/// Gives a step's rules and the positions that it moves to.
+type Shape = fn(&mut Rng, usize) -> (Vec<Value>, Vec<usize>);
+
+const SHAPES: [(&str, Shape); 6] = [
+    ("one cycle", |_, at| (Vec::from_iter((at == 0).then(|| set("codex", [0]))), next(at))),
+    ("one cycle, 256 families", |_, at| {
+        let families = (0..256).filter(|_| at == 0);
+        (families.map(|family| set(&format!("f{family}"), [0])).collect(), next(at))
+    }),
+    ("5,000 options reach 5,000 steps", |_, at| {
+        (Vec::from_iter((at < STEPS / 2).then(|| set("codex", [at]))), next(at))
+    }),
+    ("250,000 random moves", |rng, at| {
+        let moves = (0..25).map(|_| rng.usize(..STEPS)).collect();
+        (Vec::from_iter((at % 3 == 0).then(|| set("codex", [at]))), moves)
+    }),
+    ("900,000 different options", |_, at| {
+        (Vec::from_iter((at % 2 == 1).then(|| set("codex", at * 90..at * 90 + 180))), next(at))
+    }),
+    ("1,250,000 values, restores and jumps", |rng, at| {
+        let rules = match at % 4 {
+            0 => vec![json!({"agent_name": "codex", "operation": "restore_original"})],
+            2 => Vec::new(),
+            _ => vec![set("codex", rng.choose_multiple(0..2700, 250))],
+        };
+        (rules, [next(at), vec![rng.usize(..STEPS)]].concat())
+    }),
+];
+
+fn next(at: usize) -> Vec<usize> {
+    vec![(at + 1) % STEPS]
+}
+
+fn set(agent_name: &str, options: impl IntoIterator<Item = usize>) -> Value {
+    let options: Value = options.into_iter().map(|id| (format!("{id:x}"), "v")).collect();
+    json!({"agent_name": agent_name, "operation": "set", "config_options": options})
+}
+
+fn export(shape: Shape) -> String {
+    let mut rng = Rng::with_seed(1);
+    let step = |at: usize| {
+        let (rules, moves) = shape(&mut rng, at);
+        let to = |position| json!({"type": "move_to_step", "config": {"step_position": position}});
+        let mut events = json!({"on_turn_complete": moves.into_iter().map(to).collect::<Value>()});
+        if !rules.is_empty() {
+            events["on_enter"] = json!([{"type": "configure_session", "config": {"rules": rules}}]);
+        }
+        json!({"name": format!("s{at}"), "position": at, "events": events})
+    };
+    let workflow = json!({"name": "Worst", "steps": (0..STEPS).map(step).collect::<Value>()});
+    json!({"version": 1, "type": "kandev_workflow", "workflows": [workflow]}).to_string()
+}
+
+fn main() -> Result<ExitCode, Box<dyn Error>> {
+    let program = std::env::args().nth(1).ok_or("usage: worst PATH-OF-kandev-workflow")?;
+    let mut table = Table::default();
+    for (name, shape) in SHAPES {
+        let (document, start) = (export(shape), Instant::now());
+        let mut check = Command::new("sh")
+            .args(["-c", r#"ulimit -v 1048576 && exec "$0" check -"#, &program])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .spawn()?;
+        check.stdin.take().ok_or("no pipe")?.write_all(document.as_bytes())?;
+        if !check.wait()?.success() {
+            return Err(format!("`check` failed on: {name}").into());
+        }
+        table.ratio(&format!("{name}: seconds"), start.elapsed().as_secs_f64(), Some(10.0));
+    }
+    Ok(table.finish())
+}
