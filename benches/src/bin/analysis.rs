@@ -1,6 +1,7 @@
 //! Reading and analysis, against parsing the same JSON into `serde_json::Value`.
 
-#[path = "../../../kandev-pathflow/tests/plain_search/mod.rs"]
+// A link to the tests' own search; `cargo package` follows a link, but not a path out of the crate.
+#[path = "../plain_search.rs"]
 mod plain_search;
 
 use std::error::Error;

@@ -1,0 +1,1 @@
+../../kandev-pathflow/tests/plain_search/mod.rs
