@@ -144,7 +144,8 @@ impl<'g, 'a> Assignments<'g, 'a> {
             .flat_map(|field| (0..self.fields[field].len()).map(move |number| (field, number)))
             .skip(skipped);
         let mut barriers = self.restores.clone();
-        let wanted = places.clone().nth(2 * MASK_BITS).map(|_| {
+        let is_small = end == self.fields.len() && places.clone().nth(2 * MASK_BITS).is_none();
+        let wanted = (!is_small).then(|| {
             let mut transfers = self.restores.clone();
             for field in first..end {
                 self.end_at_setters(&mut transfers, field, 1 << (field - first));

@@ -62,11 +62,15 @@ fn sqlite(runtime: &Runtime, sessions: usize) -> Fallible<[Task<'_>; 2]> {
     let connection = rusqlite::Connection::open(path)?;
     connection.pragma_update(None, "synchronous", "FULL")?;
     connection.execute_batch(&fill(sessions))?;
-    let update = move |state: &str| {
+    let mut updates = updates(move |state| {
         let _kept = &folder;
         connection.prepare_cached(UPDATE).and_then(|mut update| update.execute([state])) == Ok(1)
-    };
-    Ok([entries, updates(update)])
+    });
+    // The log grows until its first checkpoint, at 1,000 pages, and a growing file syncs more slowly.
+    for _ in 0..1_500 {
+        updates();
+    }
+    Ok([entries, updates])
 }
 
 fn postgres(runtime: &Runtime, sessions: usize) -> Fallible<[Task<'_>; 2]> {

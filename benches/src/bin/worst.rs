@@ -1,4 +1,4 @@
-//! The command line on the hardest shapes within the limits, in 1 GiB of address space.
+//! The command line on the hardest known shapes within the limits, in 1 GiB of address space.
 //!
 //!     worst PATH-OF-kandev-workflow
 
@@ -16,7 +16,7 @@ const STEPS: usize = 10_000;
 /// Gives a step's rules and the positions that it moves to.
 type Shape = fn(&mut Rng, usize) -> (Vec<Value>, Vec<usize>);
 
-const SHAPES: [(&str, Shape); 6] = [
+const SHAPES: [(&str, Shape); 7] = [
     ("one cycle", |_, at| (Vec::from_iter((at == 0).then(|| set("codex", [0]))), next(at))),
     ("one cycle, 256 families", |_, at| {
         let families = (0..256).filter(|_| at == 0);
@@ -31,6 +31,14 @@ const SHAPES: [(&str, Shape); 6] = [
     }),
     ("900,000 different options", |_, at| {
         (Vec::from_iter((at % 2 == 1).then(|| set("codex", at * 90..at * 90 + 180))), next(at))
+    }),
+    ("500,000 options, each set twice", |rng, at| {
+        // Step 0 alone leads to step 1, which therefore never has enough sources to stop the search.
+        let moves = if at == 0 { vec![1] } else { (0..3).map(|_| rng.usize(2..STEPS)).collect() };
+        let prime = 499_979;
+        let options =
+            (at * 100..at * 100 + 100).map(|n| if n < prime { n } else { n * 7919 % prime });
+        (Vec::from_iter((at % 100 != 1).then(|| set("codex", options))), moves)
     }),
     ("1,250,000 values, restores and jumps", |rng, at| {
         let rules = match at % 4 {
