@@ -50,11 +50,12 @@ pub fn execute(arguments: &Fix, output: &mut Output) -> Result<Exit, Error> {
     };
 
     if arguments.diff {
-        let name = Printable(&input.name).to_string();
+        // The prefixes are those that `git apply` and `patch -p1` strip.
+        let name = Printable(input.name.trim_start_matches("./").trim_start_matches('/'));
         print(
             &TextDiff::from_lines(text, &fixed.document)
                 .unified_diff()
-                .header(&name, &name)
+                .header(&format!("a/{name}"), &format!("b/{name}"))
                 .to_string(),
             output,
         )?;

@@ -41,6 +41,12 @@ pub fn valid_document<'a>(reading: &'a Reading<'_>, file: &str) -> Option<&'a Do
 }
 
 pub fn workflow<'a>(document: &'a Document, name: Option<&str>) -> Result<&'a Workflow, Error> {
+    if let (None, [first, _, ..]) = (name, document.workflows()) {
+        let (first, count) = (Quoted(first.name()), document.workflows().len());
+        tell(&format!(
+            "note: this is {first}, the first of {count} workflows; --workflow names another"
+        ));
+    }
     let mut workflows = document.workflows().iter();
     let unknown = || {
         Error::unknown(

@@ -8,6 +8,8 @@ use kandev_rules::{
 };
 use serde::{Deserialize, Serialize};
 
+use crate::checks::agent_names::correction;
+
 /// Which rule a fix adds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
@@ -70,6 +72,14 @@ pub enum FixError {
     /// The scope names a step or family that the document doesn't have.
     #[error("the document has no step or agent family {}", Quoted(.0))]
     UnknownName(String),
+    /// A new rule would repeat a name that looks like a typo. Naming it in the [`Scope`] overrules this.
+    #[error("did you mean {} for the agent {}? Correct it first, or name it as the family to fix", Quoted(.meant), Quoted(.name))]
+    Misspelt {
+        /// The name as written.
+        name: String,
+        /// The known name that is nearest.
+        meant: String,
+    },
     /// So many rules would be added that the document would pass its size limit.
     #[error("the fix would add more than {MOST_ADDITIONS} rules; narrow it to a step or a family")]
     TooMany,
@@ -166,6 +176,13 @@ fn wanted(
             return Err(FixError::TooMany);
         }
         rules.push((carry.step, like.with_operation(operation.clone()), carry.policy));
+    }
+    for (name, like) in spellings.iter().filter(|_| scope.family.is_none()) {
+        if let Some(meant) = correction(name, catalogue)
+            && rules.iter().any(|(_, rule, _)| rule.agent_name() == like.agent_name())
+        {
+            return Err(FixError::Misspelt { name: (*name).to_owned(), meant });
+        }
     }
     Ok(rules)
 }

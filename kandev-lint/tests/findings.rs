@@ -81,7 +81,7 @@ fn two_spellings_of_a_family_are_named_as_the_obstacle() {
 
 #[test]
 fn pasting_the_suggestion_clears_the_finding() {
-    for name in ["codex", "'true'", r#""a: \"b\" \u202e""#] {
+    for name in ["codex", "'false'", r#""a: \"b\" \u202e""#] {
         let text = FLOW.replace("Codex", name).replace("codex", name);
         let suggestion = carries(&text)[0].suggestion.clone().unwrap();
         let indented: String =

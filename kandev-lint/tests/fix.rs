@@ -171,3 +171,20 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_typo_in_an_agents_name_is_not_spread_unless_it_is_asked_for() {
+    let text = SOURCE.replace("Codex", "cluade");
+    let misspelt = FixError::Misspelt { name: "cluade".into(), meant: "claude".into() };
+    assert_eq!(fixed(&text, Remedy::Keep), Err(misspelt));
+    let suggests = |checker: Checker<'_>| {
+        checker.check(&Document::read(&text)).iter().any(|finding| finding.suggestion.is_some())
+    };
+    assert!(!suggests(Checker::default()));
+    assert!(suggests(Checker::default().allowing("unknown-agent".parse().unwrap())));
+
+    let mut scope = Scope::default();
+    scope.family = Some("cluade".into());
+    assert_eq!(fix(&text, Catalogue::builtin(), Remedy::Keep, &scope).unwrap().added.len(), 1);
+    assert_eq!(fixed(&SOURCE.replace("Codex", "in-house"), Remedy::Keep).unwrap().added.len(), 1);
+}

@@ -13,7 +13,7 @@ fn fix_leaves_a_file_that_passes() {
     let (file, read) = (path.to_str().unwrap(), || std::fs::read_to_string(&path).unwrap());
 
     insta::assert_snapshot!(
-        run(&["fix", file, "--with", "restore", "--diff"], "").stdout.replace(file, "flow.yml")
+        run(&["fix", file, "--with", "restore", "--diff"], "").stdout.replace(file, "/flow.yml")
     );
     assert_eq!(
         (run(&["fix", file, "--with", "restore", "--family", "claude"], "").code, read().as_str()),

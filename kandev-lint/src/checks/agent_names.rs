@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use kandev_acp_model::{Family, Quoted, Resolution};
+use kandev_acp_model::{Catalogue, Quoted, Resolution};
 use kandev_rules::nearest;
 
 use super::{Findings, Placed, Subject, listed};
@@ -25,9 +25,8 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
                 Resolution::Unknown(_)
                     if catalogue.families().is_empty() || offered.contains_key(name) => {}
                 Resolution::Unknown(_) => findings.add(UNKNOWN_AGENT, || {
-                    let help = advice
-                        .entry(name)
-                        .or_insert_with(|| what_was_meant(name, catalogue.families()));
+                    let help =
+                        advice.entry(name).or_insert_with(|| what_was_meant(name, catalogue));
                     at_name(
                         UNKNOWN_AGENT,
                         format!(
@@ -77,16 +76,23 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     }
 }
 
-fn what_was_meant(name: &str, families: &[Family]) -> String {
+/// The known name that an unknown one is a slip of the keyboard away from.
+pub(crate) fn correction(name: &str, catalogue: &Catalogue) -> Option<String> {
+    let Resolution::Unknown(name) = catalogue.resolve(name) else { return None };
+    let families = catalogue.families();
     let short_names: Vec<String> =
         families.iter().map(|family| family.display_name.to_lowercase()).collect();
-    let ids = || families.iter().map(|family| family.id.as_str());
+    let ids = families.iter().map(|family| family.id.as_str());
+    nearest(name, short_names.iter().map(String::as_str).chain(ids)).map(str::to_owned)
+}
+
+fn what_was_meant(name: &str, catalogue: &Catalogue) -> String {
+    let ids = || catalogue.families().iter().map(|family| family.id.as_str());
     // `claude-code` and `iflow` are too far for a slip of the keyboard, but share a first word.
     let first_word =
         |name: &str| name.split(['-', '_', ' ']).next().unwrap_or_default().to_lowercase();
     let by_first_word = || ids().find(|id| first_word(id) == first_word(name));
-    match nearest(name, short_names.iter().map(String::as_str).chain(ids())).or_else(by_first_word)
-    {
+    match correction(name, catalogue).as_deref().or_else(by_first_word) {
         Some(likely) => format!("did you mean {}?", Quoted(likely)),
         None => format!("use one of {}; for a custom agent, allow `unknown-agent`", listed(ids())),
     }

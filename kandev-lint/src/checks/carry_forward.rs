@@ -1,11 +1,14 @@
 //! `carry-forward` and `carry-on-board`: a step may run with an earlier step's settings.
 
+use std::collections::HashMap;
+
 use kandev_acp_model::Quoted;
 use kandev_pathflow::{Policy, Summary};
 use kandev_rules::{Reading, Selection};
 
+use super::agent_names::correction;
 use super::{Findings, Subject};
-use crate::lint::{CARRY_FORWARD, CARRY_ON_BOARD};
+use crate::lint::{CARRY_FORWARD, CARRY_ON_BOARD, UNKNOWN_AGENT};
 use crate::{Finding, Lint};
 
 pub(crate) fn check(subject: &Subject<'_>, policy: Policy, findings: &mut Findings<'_>) {
@@ -15,15 +18,27 @@ pub(crate) fn check(subject: &Subject<'_>, policy: Policy, findings: &mut Findin
     }
     let carries = subject.steps.iter().flat_map(|&step| subject.analysis.carries_into(step));
     let mut carries = carries.filter(|carry| carry.policy == policy);
+    let mut corrections = HashMap::new();
     for summary in subject.analysis.summarize(carries.by_ref().take(findings.room())) {
-        findings.add(lint, || finding(subject, &summary, lint));
+        let family = summary.carry.family;
+        let meant = corrections.entry(family).or_insert_with(|| {
+            let is_custom =
+                findings.is_allowed(UNKNOWN_AGENT) || subject.checker.offered.contains_key(family);
+            correction(family, subject.checker.catalogue).filter(|_| !is_custom)
+        });
+        findings.add(lint, || finding(subject, &summary, lint, meant.as_deref()));
     }
     if carries.next().is_some() {
         findings.leave_out(lint);
     }
 }
 
-fn finding(subject: &Subject<'_>, summary: &Summary<'_>, lint: Lint) -> Finding {
+fn finding(
+    subject: &Subject<'_>,
+    summary: &Summary<'_>,
+    lint: Lint,
+    meant: Option<&str>,
+) -> Finding {
     let (step, family) = (summary.carry.step, summary.carry.family);
     let by_hand = if lint == CARRY_ON_BOARD { "when tasks are moved on by hand, " } else { "" };
     let message = format!(
@@ -38,7 +53,13 @@ fn finding(subject: &Subject<'_>, summary: &Summary<'_>, lint: Lint) -> Finding 
         }
         None => format!("{} moves from {}", summary.moves, subject.name(summary.sources[0])),
     };
-    let (help, suggestion) = advice(subject, summary);
+    let (help, suggestion) = match meant {
+        // A rule to paste would repeat the typo.
+        Some(meant) => {
+            (format!("correct the agent's name first: did you mean {}?", Quoted(meant)), None)
+        }
+        None => advice(subject, summary),
+    };
     let path = subject.workflow().step_path(step);
     let finding = subject.finding(lint, step, path.clone().key("name"), message);
     Finding {
