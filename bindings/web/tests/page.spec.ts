@@ -87,7 +87,8 @@ test("every kind of warning is counted, and the next one is a tap away", async (
   await expect(page.getByRole("status")).toHaveText("2 to resolve");
   await expect(page.getByText("Did you mean codex?")).toBeVisible();
   await page.getByRole("button", { name: "Next warning" }).click();
-  await expect(warning(page, "codx")).toBeVisible();
+  await expect(page.getByText("Review may run codx")).toBeVisible();
+  await expect(page.getByText("Correct the agent's name first")).toBeVisible();
 });
 
 test("a dropped file opens, with its errors listed", async ({ page }) => {
