@@ -32,7 +32,7 @@ impl Document {
     /// Reads a document that is already parsed. Its problems have paths but no lines.
     pub fn read_value(value: &Value) -> Reading<'static> {
         match syntax::from_value(value) {
-            Ok(root) => Reading::of(Some(&root.into()), Vec::new()),
+            Ok(tree) => Reading::of(Some(&tree), Vec::new()),
             Err(problem) => Reading::of(None, vec![*problem]),
         }
     }

@@ -203,7 +203,7 @@ impl Step {
     /// exist is a question for the whole [`Document`](crate::Document).
     pub fn from_value(step: &Value) -> Result<Self, Invalid> {
         let (step, problems) = match syntax::from_value(step) {
-            Ok(node) => read::lone_step(&node),
+            Ok(tree) => read::lone_step(&tree.root),
             Err(problem) => (None, vec![*problem]),
         };
         Invalid::or(step, problems)

@@ -10,9 +10,9 @@ use smol_str::{SmolStr, ToSmolStr, format_smolstr};
 use super::{Kind, Mark, Node, Tree, keys, too_deep};
 use crate::{Problem, format, limits};
 
-pub(crate) fn from_value(value: &Value) -> Result<Node, Box<Problem>> {
+pub(crate) fn from_value(value: &Value) -> Result<Tree, Box<Problem>> {
     // Depth is the only thing that the builder refuses.
-    Node::deserialize(value).map_err(|_| Box::new(too_deep()))
+    Tree::deserialize(value).map_err(|_| Box::new(too_deep()))
 }
 
 impl<'de> Deserialize<'de> for Node {
