@@ -24,6 +24,7 @@ mod convert;
 mod document;
 mod edit;
 mod format;
+mod journey;
 #[cfg(feature = "schemars")]
 mod json_schema;
 pub mod limits;
@@ -32,6 +33,7 @@ mod problem;
 mod read;
 mod reading;
 mod rewrite;
+mod route;
 mod routing;
 mod rule;
 pub mod schema;
@@ -45,10 +47,12 @@ mod write;
 
 pub use document::{Document, Shape};
 pub use edit::EditError;
+pub use journey::Journey;
 pub use path::Path;
 pub use problem::{Code, Invalid, Location, Problem, Severity};
 pub use reading::Reading;
 pub use rewrite::RewriteError;
+pub use route::{Candidate, Demand, Earlier, Route, Via};
 pub use routing::{ActiveSession, Routing};
 pub use rule::{Operation, Rule, RuleError, Settings, State};
 pub use selection::{Rules, Selection};

@@ -1,7 +1,8 @@
-//! Follows Kandev's profile switches, to know whether a task is in its original session.
+//! Whether a task is in its original session, for callers that keep only that much of it.
 
-use crate::step::SessionTarget;
-use crate::{Profile, Step, Workflow};
+use kandev_acp_model::Catalogue;
+
+use crate::{Candidate, Demand, Earlier, Route, Step, Via, Workflow};
 
 /// Which session a task is in, as far as that decides whether rules can apply now or later.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -18,54 +19,52 @@ impl ActiveSession {
     pub const ORIGINAL: Self = Self(None);
 }
 
-/// How a workflow's profiles move a task between sessions.
+/// How a workflow's profiles move a task between sessions. It forgets parked sessions other than
+/// the original; a [`Journey`](crate::Journey) doesn't.
 #[derive(Debug, Clone)]
 pub struct Routing<'a> {
     steps: &'a [Step],
-    /// For each step that asks for a profile, whether it is the original session's.
-    wants_original: Vec<Option<bool>>,
+    /// A profile is told by whether it is the original session's.
+    demands: Vec<Demand<bool>>,
 }
 
 impl Workflow {
     /// The routing of a task that begins in this step, whose profile launches the original session.
     pub fn routing(&self, first_step: usize) -> Routing<'_> {
-        let (index, default) = (self.index(), self.default_profile());
-        let wanted = |step: &Step| -> Option<Profile> {
-            match step.session_target() {
-                Some(SessionTarget::Step(source)) => self.steps[index.find(source)?].profile(),
-                _ => step.profile().or_else(|| default.clone()),
-            }
-        };
-        let original = self.steps.get(first_step).and_then(wanted);
-        let wants_original = |step: &Step| match step.session_target() {
-            Some(SessionTarget::Initial) => Some(true),
-            _ => wanted(step).map(|profile| Some(profile) == original),
-        };
-        Routing {
-            steps: &self.steps,
-            wants_original: self.steps.iter().map(wants_original).collect(),
-        }
+        let resolved = |profile: crate::Profile| profile.resolved(Catalogue::builtin());
+        let original = self.demand(first_step).profile.map(resolved);
+        let compare = |demand: Demand| demand.map(|own| Some(resolved(own)) == original);
+        Routing { steps: &self.steps, demands: self.demands().map(compare).collect() }
     }
 }
 
 impl Routing<'_> {
     /// The session after a move between two steps.
     pub fn after(&self, active: ActiveSession, from: usize, to: usize) -> ActiveSession {
-        let (Some(previous), Some(step), Some(&Some(wants_original))) =
-            (self.steps.get(from), self.steps.get(to), self.wants_original.get(to))
-        else {
+        let (Some(previous), Some(demand)) = (self.steps.get(from), self.demands.get(to)) else {
             return active;
         };
-        let has_original_profile = active.0.is_none_or(|other| other.has_original_profile);
-        if wants_original && has_original_profile && step.session_target().is_none() {
-            return active;
-        }
+        let demand = if from == to { demand.clone().again() } else { demand.clone() };
         let is_open = active.0.is_none_or(|other| other.is_original_open);
-        if wants_original && is_open && !step.starts_new_session() {
-            return ActiveSession::ORIGINAL;
+        let original = Candidate {
+            is_active: active.0.is_none(),
+            is_original: true,
+            is_finished: !is_open,
+            is_target: demand.profile == Some(true),
+            ..Candidate::new(Some(true))
+        };
+        let other = active.0.map(|other| Candidate {
+            is_active: true,
+            ..Candidate::new(Some(other.has_original_profile))
+        });
+        match demand.route(Via::Move, &Vec::from_iter([original].into_iter().chain(other))) {
+            Route::Keep(_) => active,
+            Route::Reuse(_) => ActiveSession::ORIGINAL,
+            Route::Create | Route::CreateLike(_) => ActiveSession(Some(Other {
+                has_original_profile: demand.profile == Some(true)
+                    || demand.target == Some(Earlier::Initial),
+                is_original_open: is_open && !(active.0.is_none() && previous.completes_session()),
+            })),
         }
-        let is_original_open =
-            if active.0.is_none() { !previous.completes_session() } else { is_open };
-        ActiveSession(Some(Other { has_original_profile: wants_original, is_original_open }))
     }
 }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use kandev_acp_model::Catalogue;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use smol_str::SmolStr;
 
 use crate::syntax::{self, Node};
-use crate::{Invalid, Rules, Shape, format, read};
+use crate::{Invalid, Rules, Shape, Via, format, read};
 
 /// How one step names another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -70,8 +71,17 @@ impl Move {
     /// Whether Kandev runs the target's `on_enter` after it, and so applies its rule. A trigger that
     /// this version doesn't know is given the benefit of the doubt.
     pub fn runs_on_enter(&self) -> bool {
-        matches!(self.trigger(), "on_turn_complete" | "on_children_completed")
-            || format::type_of(format::EVENTS, self.trigger()).is_none()
+        self.via().runs_on_enter()
+    }
+
+    /// How a task that it moves arrives.
+    pub fn via(&self) -> Via {
+        match self.trigger() {
+            "on_turn_start" => Via::TurnStart,
+            "on_turn_complete" | "on_children_completed" => Via::Move,
+            other if format::type_of(format::EVENTS, other).is_some() => Via::Event,
+            _ => Via::Move,
+        }
     }
 
     /// Where it leads.
@@ -155,6 +165,15 @@ pub enum Profile {
 }
 
 impl Profile {
+    /// This profile with its agent named by family id, so that equal profiles compare equal.
+    #[must_use]
+    pub fn resolved(mut self, catalogue: &Catalogue) -> Self {
+        if let Self::Descriptor(descriptor) = &mut self {
+            descriptor.agent_name = catalogue.family_id(&descriptor.agent_name).to_owned();
+        }
+        self
+    }
+
     pub(crate) fn read(owner: &Node, shape: Shape) -> Option<Self> {
         match owner.text("agent_profile_id") {
             id if !id.is_empty() && shape != Shape::Export => Some(Self::Id(id.to_owned())),
@@ -264,6 +283,31 @@ impl Step {
         self.entry_actions().iter().any(|action| action.text("type") == action_type)
     }
 
+    /// Whether `on_enter` opens a new conversation before the rule.
+    pub fn resets_context(&self) -> bool {
+        self.has_entry_action("reset_agent_context")
+    }
+
+    /// The permission mode that `on_enter` sets; of several, the last.
+    pub fn session_mode(&self) -> Option<&str> {
+        let actions = self.entry_actions().iter().rev();
+        let modes = actions.filter(|action| action.text("type") == "set_session_mode");
+        modes
+            .filter_map(|action| Some(action.get("config")?.text("mode").trim()))
+            .find(|mode| !mode.is_empty())
+    }
+
+    /// The step's own prompt; empty if it has none.
+    pub fn prompt(&self) -> &str {
+        self.node.text("prompt")
+    }
+
+    /// Whether Kandev prompts the agent after `on_enter`. After a switch of session, having a
+    /// prompt is enough.
+    pub fn starts_prompt(&self, has_switched: bool) -> bool {
+        self.has_entry_action("auto_start_agent") || has_switched && !self.prompt().is_empty()
+    }
+
     /// The session that the step sends its task back to.
     pub(crate) fn session_target(&self) -> Option<SessionTarget<'_>> {
         let target = self.node.get("session_target")?;
@@ -280,7 +324,7 @@ impl Step {
     }
 
     /// Whether a switch away from this step ends its session for good (end policy `complete`).
-    pub(crate) fn completes_session(&self) -> bool {
+    pub fn completes_session(&self) -> bool {
         self.node.text("profile_session_end_policy") == "complete"
     }
 

@@ -1,7 +1,7 @@
 //! Takes one task through a workflow's steps.
 
 use kandev_acp_model::{Catalogue, Configuration, Quoted};
-use kandev_rules::{ActiveSession, Routing, Step, Workflow};
+use kandev_rules::{Journey, Step, Via, Workflow};
 use kandev_session::{
     Agent, AgentError, Cancellation, Outcome, Patch, Session, SessionRecord, Start, Store,
     StoreError, Warning,
@@ -71,8 +71,8 @@ pub struct Walk<'a, S> {
     store: &'a S,
     task_id: &'a str,
     session_id: &'a str,
-    /// From the first step on: the routing, the last step, and the session in it.
-    position: Option<(Routing<'a>, usize, ActiveSession)>,
+    /// From the first step on.
+    journey: Option<Journey<'a>>,
     pending_start: Option<Start>,
     cancellation: Cancellation,
 }
@@ -93,7 +93,7 @@ impl<'a, S: Store> Walk<'a, S> {
             store,
             task_id,
             session_id,
-            position: None,
+            journey: None,
             pending_start: Some(start),
             cancellation: Cancellation::new(),
         }
@@ -113,32 +113,18 @@ impl<'a, S: Store> Walk<'a, S> {
     ) -> Result<Visit, WalkError> {
         let (index, step) =
             (step, self.workflow.steps().get(step).ok_or(WalkError::UnknownStep(step))?);
-        let (routing, active) = match self.position.take() {
-            Some((routing, previous, active)) => {
-                let active = routing.after(active, previous, index);
-                (routing, active)
+        let journey = self.journey.get_or_insert_with(|| {
+            let mut journey = Journey::new(self.workflow, self.catalogue);
+            let is_resumed = self.pending_start != Some(Start::First);
+            if let Some(first) = self.workflow.start_step().filter(|_| is_resumed) {
+                journey.enter(first, Via::Move);
             }
-            None => {
-                let first =
-                    self.workflow.start_step().filter(|_| self.pending_start != Some(Start::First));
-                let (routing, first) =
-                    (self.workflow.routing(first.unwrap_or(index)), first.unwrap_or(index));
-                let active = if first == index {
-                    ActiveSession::ORIGINAL
-                } else {
-                    routing.after(ActiveSession::ORIGINAL, first, index)
-                };
-                (routing, active)
-            }
-        };
-        self.position = Some((routing, index, active));
-        let is_in_original = active == ActiveSession::ORIGINAL;
+            journey
+        });
+        let is_in_original = journey.enter(index, Via::Move) == 0;
         let mut start = self.pending_start.take();
         // A conversation that has only just begun is as fresh as a reset would make it.
-        if is_in_original
-            && start != Some(Start::First)
-            && step.has_entry_action("reset_agent_context")
-        {
+        if is_in_original && start != Some(Start::First) && step.resets_context() {
             agent
                 .reset()
                 .await

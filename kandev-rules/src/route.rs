@@ -1,0 +1,183 @@
+//! Which session runs a step. The engine follows [`Demand::route`], and the analysis explores it.
+
+use std::cell::OnceCell;
+
+use serde::{Deserialize, Serialize};
+
+use crate::step::SessionTarget;
+use crate::{Profile, Step, StepIndex, Workflow};
+
+/// How a task came to a step, which decides how much of the entry happens. Later cases do more.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Via {
+    /// An event trigger such as `on_comment` moved it. It only changes column.
+    Event,
+    /// `on_turn_start` moved it. The session may switch, but `on_enter` doesn't run.
+    TurnStart,
+    /// It is new, or was moved by hand, an approval, a feeder, `on_turn_complete` or
+    /// `on_children_completed`.
+    #[default]
+    Move,
+}
+
+impl Via {
+    /// Whether the step's profile or target can switch the session.
+    pub fn may_switch(self) -> bool {
+        self >= Self::TurnStart
+    }
+
+    /// Whether the step's context reset, rule, mode and prompt follow.
+    pub fn runs_on_enter(self) -> bool {
+        self == Self::Move
+    }
+}
+
+/// The session that a step's `session_target` names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Earlier {
+    /// The task's original.
+    Initial,
+    /// The one that the step with this index last ran in.
+    Step(usize),
+}
+
+/// What a step asks of a task's sessions. `P` is whatever the caller tells profiles apart by.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Demand<P = Profile> {
+    /// Its pin, or that of the step that it targets; else the workflow's default.
+    pub profile: Option<P>,
+    /// Its `session_target`.
+    pub target: Option<Earlier>,
+    /// Whether its start policy is `new`.
+    pub is_fresh: bool,
+}
+
+/// What routing needs to know of one session.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Candidate<P = Profile> {
+    /// The profile that launched it; `None` equals no step's.
+    pub profile: Option<P>,
+    /// Whether the task is in it.
+    pub is_active: bool,
+    /// Whether it is the task's original.
+    pub is_original: bool,
+    /// Whether it has ended for good.
+    pub is_finished: bool,
+    /// Whether the step that [`Earlier::Step`] names last ran in it.
+    pub is_target: bool,
+}
+
+impl<P> Candidate<P> {
+    /// A parked session that is nothing special.
+    pub fn new(profile: Option<P>) -> Self {
+        Self { profile, is_active: false, is_original: false, is_finished: false, is_target: false }
+    }
+}
+
+/// Where a step runs. A number is an index into the sessions that were given.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Route {
+    /// In the active session.
+    Keep(usize),
+    /// In a parked one.
+    Reuse(usize),
+    /// In a new one with the demand's profile, or else the one that the person chose.
+    Create,
+    /// In a new one with this session's profile.
+    CreateLike(usize),
+}
+
+impl<P> Demand<P> {
+    /// This demand with its profile in other terms.
+    pub fn map<Q>(self, convert: impl FnOnce(P) -> Q) -> Demand<Q> {
+        Demand { profile: self.profile.map(convert), target: self.target, is_fresh: self.is_fresh }
+    }
+
+    /// What is left of it for a task that is in the step already, as after a crash: no second
+    /// session is due, unless the step's profile has been edited.
+    #[must_use]
+    pub fn again(self) -> Self {
+        let profile = self.profile.filter(|_| self.target.is_none());
+        Self { profile, target: None, is_fresh: false }
+    }
+
+    /// Decides among a task's sessions, oldest first. Without an active one, the oldest counts.
+    pub fn route(&self, via: Via, sessions: &[Candidate<P>]) -> Route
+    where
+        P: PartialEq,
+    {
+        if sessions.is_empty() {
+            return Route::Create;
+        }
+        let newest =
+            |is_wanted: &dyn Fn(&Candidate<P>) -> bool| sessions.iter().rposition(is_wanted);
+        let active = newest(&|session| session.is_active).unwrap_or(0);
+        let has_profile = |session: &Candidate<P>| session.profile == self.profile;
+        let (reusable, otherwise) = match self.target {
+            _ if !via.may_switch() => return Route::Keep(active),
+            None if self.profile.is_none() => return Route::Keep(active),
+            None if has_profile(&sessions[active]) => (Some(active), Route::Create),
+            None => {
+                (newest(&|session| has_profile(session) && !session.is_finished), Route::Create)
+            }
+            Some(Earlier::Initial) => (
+                newest(&|session| session.is_original && !session.is_finished),
+                Route::CreateLike(newest(&|session| session.is_original).unwrap_or(0)),
+            ),
+            Some(Earlier::Step(_)) => {
+                (newest(&|session| session.is_target && !session.is_finished), Route::Create)
+            }
+        };
+        match reusable.filter(|_| !self.is_fresh) {
+            Some(session) if session == active => Route::Keep(active),
+            Some(session) => Route::Reuse(session),
+            None => otherwise,
+        }
+    }
+}
+
+impl Workflow {
+    /// What the step with this index asks for. A target without a profile to go by is none.
+    pub fn demand(&self, step: usize) -> Demand {
+        self.demand_by(step, &OnceCell::new())
+    }
+
+    /// Every step's demand, in the order written.
+    pub fn demands(&self) -> impl Iterator<Item = Demand> {
+        let index = OnceCell::new();
+        (0..self.steps.len()).map(move |step| self.demand_by(step, &index))
+    }
+
+    fn demand_by<'a>(&'a self, step: usize, index: &OnceCell<StepIndex<'a>>) -> Demand {
+        let Some(step) = self.steps.get(step) else {
+            return Demand { profile: None, target: None, is_fresh: false };
+        };
+        let profile_of = |step: &Step| {
+            step.is_pinned().then(|| step.profile()).flatten().or_else(|| self.default_profile())
+        };
+        let targeted = match step.session_target() {
+            None => None,
+            Some(SessionTarget::Initial) => Some((Earlier::Initial, profile_of(step))),
+            Some(SessionTarget::Step(source)) => {
+                let source = index.get_or_init(|| self.index()).find(source);
+                source.and_then(|source| {
+                    Some((Earlier::Step(source), Some(profile_of(&self.steps[source])?)))
+                })
+            }
+        };
+        let (target, profile) = match targeted {
+            Some((target, profile)) => (Some(target), profile),
+            None => (None, profile_of(step)),
+        };
+        let is_fresh = (profile.is_some() || target.is_some()) && step.starts_new_session();
+        Demand { profile, target, is_fresh }
+    }
+}
