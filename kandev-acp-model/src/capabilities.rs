@@ -89,12 +89,27 @@ impl SelectOption {
 pub struct Capabilities {
     options: Arc<[SelectOption]>,
     model: Option<usize>,
+    is_partial: bool,
 }
 
 impl Capabilities {
     /// Every option in the agent's order, the model and the permission mode included.
     pub fn options(&self) -> &[SelectOption] {
         &self.options
+    }
+
+    /// This list as only a part of what the agent offers: that it lacks a field then proves nothing.
+    #[must_use]
+    pub fn partial(self) -> Self {
+        Self { is_partial: true, ..self }
+    }
+
+    /// Whether this list shows that the agent doesn't offer a value. An empty list shows nothing.
+    pub fn rules_out(&self, field: &Field, value: &str) -> bool {
+        match self.get(field) {
+            Some(option) => !option.offers(value),
+            None => !self.is_partial && !self.options.is_empty(),
+        }
     }
 
     /// The option that selects the model: the one with id `model`, else the first of that category.
@@ -154,7 +169,7 @@ impl Capabilities {
             }
             option
         };
-        self.options.iter().map(replace).collect()
+        Self { options: self.options.iter().map(replace).collect(), ..*self }
     }
 }
 
@@ -165,6 +180,6 @@ impl FromIterator<SelectOption> for Capabilities {
             |option: &SelectOption| option.category.as_deref().is_some_and(names_model);
         let by_id = options.iter().position(|option| names_model(&option.id));
         let model = by_id.or_else(|| options.iter().position(by_category));
-        Self { options, model }
+        Self { options, model, is_partial: false }
     }
 }

@@ -30,7 +30,7 @@ impl Cancellation {
     }
 
     /// The result of `work`, unless the flag is raised while it is still waiting.
-    pub(crate) async fn race<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+    pub async fn race<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         let raised = async {
             let listener = self.0.1.listen();
             if !self.is_cancelled() {

@@ -23,6 +23,8 @@ pub(crate) struct Exchange<'a, A> {
     before: Option<Capabilities>,
     latest: Option<Capabilities>,
     lists: usize,
+    /// Whether a model was acknowledged without a list, so that `latest` may be the old model's.
+    is_outdated: bool,
     timeouts_in_a_row: usize,
     has_stopped: bool,
     /// Why the agent couldn't even be asked for its list; the first field is given this reason.
@@ -33,7 +35,7 @@ pub(crate) struct Exchange<'a, A> {
 impl<'a, A: Agent> Exchange<'a, A> {
     pub(crate) async fn open(agent: &'a A, cancellation: Option<&'a Cancellation>) -> Self {
         let (before, opening_failure) = match agent.capabilities().await {
-            Ok(list) => (list, None),
+            Ok(list) => (list.filter(|list| !list.options().is_empty()), None),
             Err(AgentError::Refused(text)) => (None, Some(AgentError::Unreadable(text).into())),
             Err(error) => (None, Some(Reason::from(error))),
         };
@@ -43,6 +45,7 @@ impl<'a, A: Agent> Exchange<'a, A> {
             latest: before.clone(),
             before,
             lists: 0,
+            is_outdated: false,
             timeouts_in_a_row: 0,
             has_stopped: opening_failure.is_some(),
             opening_failure,
@@ -53,6 +56,11 @@ impl<'a, A: Agent> Exchange<'a, A> {
     /// The agent's list when the exchange began.
     pub(crate) fn before(&self) -> Option<&Capabilities> {
         self.before.as_ref()
+    }
+
+    /// The agent's list, unless it is known to be out of date.
+    pub(crate) fn current_list(&self) -> Option<&Capabilities> {
+        self.latest.as_ref().filter(|_| !self.is_outdated)
     }
 
     pub(crate) fn opening_failure(&self) -> Option<&Reason> {
@@ -66,10 +74,13 @@ impl<'a, A: Agent> Exchange<'a, A> {
         }
     }
 
-    /// Sets back each option that changed although `target` doesn't name it.
-    pub(crate) async fn set_back(&mut self, target: &Configuration) {
+    /// Sets back each option that changed although it wasn't sent.
+    pub(crate) async fn set_back(&mut self) {
         let mut changed = self.changed_options();
-        changed.retain(|(field, _)| target.get(field).is_none() && !self.is_reserved(field));
+        let was_sent = |field: &Field| {
+            self.attempts.iter().any(|own| own.field == *field && own.lists_before.is_some())
+        };
+        changed.retain(|(field, _)| !was_sent(field) && !self.is_reserved(field));
         for (field, value) in changed {
             self.attempt(field, value, false).await;
         }
@@ -112,12 +123,12 @@ impl<'a, A: Agent> Exchange<'a, A> {
                 && first.lists_before == Some(self.lists)
                 && first.result.as_ref().is_err_and(Reason::leaves_value_unknown)
         });
-        match self.latest.as_ref()?.get(field) {
-            Some(option) if option.offers(value) => None,
-            _ if is_model_unknown => Some(Reason::NotSent),
-            Some(_) => Some(Reason::ValueNotOffered),
-            None => Some(Reason::FieldNotOffered),
-        }
+        let list = self.current_list().filter(|list| list.rules_out(field, value))?;
+        Some(match list.get(field) {
+            _ if is_model_unknown => Reason::NotSent,
+            Some(_) => Reason::ValueNotOffered,
+            None => Reason::FieldNotOffered,
+        })
     }
 
     async fn attempt(&mut self, field: Field, value: String, is_named: bool) {
@@ -148,20 +159,32 @@ impl<'a, A: Agent> Exchange<'a, A> {
                     | AgentError::Disconnected(_)
                     | AgentError::Cancelled)
             );
-        if let Some(list) = reply? {
-            self.latest = Some(list);
+        if let Some(list) = reply?.filter(|list| !list.options().is_empty()) {
+            (self.latest, self.is_outdated) = (Some(list), false);
             self.lists += 1;
-        } else if let Ok(Some(list)) = self.agent.capabilities().await {
-            // An update may have reached the transport instead. The old value may only mean that none has.
-            let (shown, old) =
-                (list.value(field), self.latest.as_ref().and_then(|list| list.value(field)));
-            let is_contradicted = shown != Some(value) && shown != old;
-            if is_contradicted || (*field == Field::Model && shown == Some(value)) {
-                self.lists += usize::from(is_contradicted);
-                self.latest = Some(list);
-            }
+            return Ok(());
+        }
+        // An update may have reached the transport instead. The old value may only mean that none has.
+        let known = self.agent.capabilities().await.ok().flatten();
+        let shown = known.as_ref().and_then(|list| list.value(field));
+        let old = self.latest.as_ref().and_then(|list| list.value(field));
+        let is_contradicted = shown.is_some() && shown != Some(value) && shown != old;
+        let is_switch = *field == Field::Model && old != Some(value);
+        // A transport may write the model into its old list, which then says nothing new.
+        let has_news = is_switch
+            && shown == Some(value)
+            && known != self.latest.as_ref().map(|list| list.with_value(field, value));
+        if is_contradicted || has_news {
+            self.lists += usize::from(is_contradicted);
+            (self.latest, self.is_outdated) = (known, false);
+        } else {
+            self.is_outdated |= is_switch;
         }
         Ok(())
+    }
+
+    fn previous(&self, field: &Field) -> Option<String> {
+        self.before.as_ref()?.value(field).map(str::to_owned)
     }
 
     fn judge(&self, attempt: &Attempt) -> FieldOutcome {
@@ -181,6 +204,7 @@ impl<'a, A: Agent> Exchange<'a, A> {
         FieldOutcome {
             field: attempt.field.clone(),
             requested: Some(attempt.value.clone()),
+            previous: self.previous(&attempt.field),
             in_effect: in_effect.map(str::to_owned),
             status,
         }
@@ -212,6 +236,7 @@ impl<'a, A: Agent> Exchange<'a, A> {
                     _ => (Reason::Reset, shown),
                 };
             fields.push(FieldOutcome {
+                previous: self.previous(&field),
                 field,
                 requested: None,
                 in_effect,

@@ -29,28 +29,48 @@
 //! ```
 
 mod agent;
+mod agents;
 mod cancellation;
+mod draft;
 mod exchange;
+mod history;
 #[cfg(feature = "schemars")]
 mod json_schema;
 mod original;
 mod outcome;
 mod patch;
+mod policy;
+mod profile;
+mod progress;
 mod record;
+mod report;
 mod request;
 mod sanitize;
 mod session;
 pub mod spawn;
 mod store;
+mod task_store;
 mod warning;
 
 pub use agent::{Agent, AgentError};
+pub use agents::{Agents, Launch, Reply, RunningAgent};
 pub use cancellation::Cancellation;
+pub use history::{Change, Event, EventCause, Occasion, Recorded};
 pub use original::{Original, find_original};
 pub use outcome::{Effect, FieldOutcome, Outcome, Reason, Status};
 pub use patch::{Layer, Patch};
-pub use record::SessionRecord;
+pub use profile::AgentProfile;
+pub use record::{SessionRecord, SessionState};
 pub use sanitize::sanitize;
 pub use session::{Session, Start};
 pub use store::{SNAPSHOT_KEY, Store, StoreError};
+pub use task_store::{NewRow, Switch, TaskStore};
 pub use warning::{Cause, Warning};
+
+/// What `kandev-workflow`'s engine shares with [`Session`]. It is no part of the stable API.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::draft::{Draft, Scope};
+    pub use crate::progress::{Note, Progress};
+    pub use crate::report::Report;
+}

@@ -11,6 +11,12 @@ use crate::{AgentError, Warning, sanitize};
 #[must_use = "the host shows the outcome's warning"]
 #[non_exhaustive]
 pub struct Outcome {
+    /// The task.
+    pub task_id: String,
+    /// The session.
+    pub session_id: String,
+    /// The step's name, if there is one.
+    pub step: Option<String>,
     /// What kind of thing happened.
     pub effect: Effect,
     /// Each field that was asked for, in the order applied; then each that changed unasked.
@@ -48,6 +54,8 @@ pub struct FieldOutcome {
     pub field: Field,
     /// The value asked for; `None` if the field changed without being named.
     pub requested: Option<String>,
+    /// The value that the agent reported before; for a recorded field, the one that was stored.
+    pub previous: Option<String>,
     /// The value in effect; `None` if it is unknown, or the agent has no such field.
     pub in_effect: Option<String>,
     /// Whether it worked.
@@ -123,14 +131,6 @@ impl Reason {
         matches!(
             self,
             Self::TimedOut | Self::Unreadable(_) | Self::Disconnected(_) | Self::Cancelled
-        )
-    }
-
-    /// Whether this says that the agent won't have the value, rather than that it wasn't heard.
-    pub(crate) fn is_refusal(&self) -> bool {
-        matches!(
-            self,
-            Self::FieldNotOffered | Self::ValueNotOffered | Self::Refused(_) | Self::NotInEffect
         )
     }
 }

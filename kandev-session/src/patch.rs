@@ -6,6 +6,9 @@ use kandev_acp_model::Field;
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
+use crate::Event;
+use crate::progress::{CONVERSATION_KEY, NOTES_KEY, Note};
+
 /// A stored configuration that a patch can change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -29,9 +32,15 @@ impl Layer {
 /// Fields to set and to remove, in one atomic write.
 ///
 /// Its JSON is a merge patch (RFC 7396) for the whole metadata object, which SQLite's `json_patch`
-/// takes as it is.
+/// takes as it is. The [`events`](Self::events) are not part of that.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Patch(BTreeMap<(Layer, Field), Option<String>>);
+pub struct Patch {
+    fields: BTreeMap<(Layer, Field), Option<String>>,
+    mode: Option<String>,
+    conversation: Option<String>,
+    notes: Vec<(String, Value)>,
+    events: Vec<Event>,
+}
 
 impl Patch {
     /// A patch that changes nothing.
@@ -41,24 +50,66 @@ impl Patch {
 
     /// Sets a field, replacing what this patch said of it.
     pub fn set(&mut self, layer: Layer, field: Field, value: impl Into<String>) -> &mut Self {
-        self.0.insert((layer, field), Some(value.into()));
+        self.fields.insert((layer, field), Some(value.into()));
         self
     }
 
     /// Removes a field, replacing what this patch said of it.
     pub fn remove(&mut self, layer: Layer, field: Field) -> &mut Self {
-        self.0.insert((layer, field), None);
+        self.fields.insert((layer, field), None);
         self
     }
 
-    /// Whether it changes nothing.
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    /// Stores the agent's own id for the session's conversation.
+    pub fn set_conversation(&mut self, id: impl Into<String>) -> &mut Self {
+        self.conversation = Some(id.into());
+        self
     }
 
-    /// Each change; `None` removes the field.
+    /// Adds an event for the history.
+    pub fn record(&mut self, event: Event) -> &mut Self {
+        self.events.push(event);
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn set_mode(&mut self, mode: &str) {
+        self.mode = Some(mode.to_owned());
+    }
+
+    #[doc(hidden)]
+    pub fn note(&mut self, note: Note<'_>) {
+        self.notes.push(note.entry());
+    }
+
+    /// Adds a patch that was meant to follow this one.
+    pub fn append(&mut self, mut later: Self) {
+        self.fields.append(&mut later.fields);
+        self.mode = later.mode.or(self.mode.take());
+        self.conversation = later.conversation.or(self.conversation.take());
+        self.notes.append(&mut later.notes);
+        self.events.append(&mut later.events);
+    }
+
+    /// Whether it changes nothing, and has no event.
+    pub fn is_empty(&self) -> bool {
+        !self.changes_metadata() && self.events.is_empty()
+    }
+
+    pub(crate) fn changes_metadata(&self) -> bool {
+        let has_more = self.mode.is_some() || self.conversation.is_some() || !self.notes.is_empty();
+        has_more || !self.fields.is_empty()
+    }
+
+    /// Each change to a layer's model or options; `None` removes the field. That is all that a
+    /// [`Store`](crate::Store) is given, but a [`TaskStore`](crate::TaskStore) gets more keys.
     pub fn changes(&self) -> impl Iterator<Item = (Layer, &Field, Option<&str>)> {
-        self.0.iter().map(|((layer, field), value)| (*layer, field, value.as_deref()))
+        self.fields.iter().map(|((layer, field), value)| (*layer, field, value.as_deref()))
+    }
+
+    /// What a store that keeps a history appends to it, in the same transaction.
+    pub fn events(&self) -> &[Event] {
+        &self.events
     }
 
     /// Applies it to a session's metadata, for stores that hold a lock while they do.
@@ -66,29 +117,52 @@ impl Patch {
         for (layer, field, value) in self.changes() {
             let map = holder(metadata, layer, field);
             match value {
-                Some(value) => drop(map.insert(field.name().to_owned(), value.into())),
+                Some(value) => put(map, field.name(), value.into()),
                 None => map.retain(|key, _| key != field.name()),
             }
         }
+        self.apply_other_keys(metadata);
     }
 
     /// The merge patch.
     pub fn to_value(&self) -> Value {
         let mut patch = Value::Object(Map::new());
         for (layer, field, value) in self.changes() {
-            holder(&mut patch, layer, field).insert(field.name().to_owned(), value.into());
+            put(holder(&mut patch, layer, field), field.name(), value.into());
         }
+        self.apply_other_keys(&mut patch);
         patch
+    }
+
+    fn apply_other_keys(&self, metadata: &mut Value) {
+        if let Some(mode) = &self.mode {
+            put(child(object(metadata), Layer::Overrides.key()), "mode", mode.as_str().into());
+        }
+        if let Some(id) = &self.conversation {
+            put(object(metadata), CONVERSATION_KEY, id.as_str().into());
+        }
+        for (key, value) in &self.notes {
+            put(child(object(metadata), NOTES_KEY), key, value.clone());
+        }
     }
 }
 
-/// The map that holds a field. As in a merge patch, whatever isn't a map on the way becomes one.
+/// The map that holds a field.
 fn holder<'a>(metadata: &'a mut Value, layer: Layer, field: &Field) -> &'a mut Map<String, Value> {
-    let layer = object(object(metadata).entry(layer.key()).or_insert(Value::Null));
+    let layer = child(object(metadata), layer.key());
     match field {
         Field::Model => layer,
-        Field::Option(_) => object(layer.entry("config_options").or_insert(Value::Null)),
+        Field::Option(_) => child(layer, "config_options"),
     }
+}
+
+/// As in a merge patch, whatever isn't a map becomes one.
+fn child<'a>(map: &'a mut Map<String, Value>, key: &str) -> &'a mut Map<String, Value> {
+    object(map.entry(key).or_insert(Value::Null))
+}
+
+fn put(map: &mut Map<String, Value>, key: &str, value: Value) {
+    map.insert(key.to_owned(), value);
 }
 
 fn object(value: &mut Value) -> &mut Map<String, Value> {

@@ -5,7 +5,31 @@ use std::time::SystemTime;
 use kandev_acp_model::{Configuration, Field, Layers};
 use serde_json::Value;
 
-use crate::{Layer, SNAPSHOT_KEY, StoreError};
+use crate::progress::{CONVERSATION_KEY, NOTES_KEY, Progress};
+use crate::{AgentProfile, Layer, Patch, SNAPSHOT_KEY, Start, StoreError};
+
+/// What the `state` column says, as far as the engine cares.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SessionState {
+    /// Kandev has never started it.
+    Created,
+    /// It has been started, and can go on.
+    #[default]
+    Open,
+    /// It has ended for good, so no step returns to it.
+    Finished,
+}
+
+impl From<&str> for SessionState {
+    fn from(column: &str) -> Self {
+        match column {
+            "CREATED" => Self::Created,
+            "COMPLETED" | "FAILED" | "CANCELLED" => Self::Finished,
+            _ => Self::Open,
+        }
+    }
+}
 
 /// What the engine needs from one row of `task_sessions`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -17,11 +41,21 @@ pub struct SessionRecord {
     pub started_at: Option<SystemTime>,
     /// Whether the agent runs in a terminal, where nothing can be configured.
     pub is_passthrough: bool,
+    /// Whether the task is in this session.
+    pub is_primary: bool,
+    /// The `state` column.
+    pub state: SessionState,
+    #[doc(hidden)]
+    pub progress: Progress,
     pub(crate) is_marked_original: bool,
     pub(crate) is_workflow_switch: bool,
     agent_name: Option<String>,
     agent_id: Option<String>,
-    snapshot: Option<Configuration>,
+    profile_id: Option<String>,
+    profile_mode: Option<String>,
+    mode: Option<String>,
+    conversation: Option<String>,
+    pub(crate) snapshot: Option<Configuration>,
     layers: Layers,
 }
 
@@ -37,17 +71,28 @@ impl SessionRecord {
         if layers.profile.config_options.is_empty() {
             layers.profile = lenient(profile_snapshot, "configOptions");
         }
-        layers.runtime = lenient(&metadata[Layer::Runtime.key()], "config_options");
-        layers.overrides = lenient(&metadata[Layer::Overrides.key()], "config_options");
+        let (runtime, overrides) =
+            (&metadata[Layer::Runtime.key()], &metadata[Layer::Overrides.key()]);
+        layers.runtime = lenient(runtime, "config_options");
+        layers.overrides = lenient(overrides, "config_options");
         Ok(Self {
             id: id.to_owned(),
             started_at: None,
             is_passthrough: false,
+            is_primary: false,
+            state: SessionState::default(),
+            progress: Progress::read(&metadata[NOTES_KEY]),
             is_marked_original: metadata["origin"] == "task_initial",
             is_workflow_switch: metadata["created_by"] == "workflow_switch",
             agent_name: text(&profile_snapshot["agent_name"])
                 .filter(|name| !name.trim().is_empty()),
             agent_id: text(&profile_snapshot["agent_id"]),
+            profile_id: text(&profile_snapshot["id"]),
+            profile_mode: text(&profile_snapshot["mode"]),
+            mode: text(&overrides["mode"])
+                .or_else(|| text(&metadata["session_mode"]))
+                .or_else(|| text(&runtime["mode"])),
+            conversation: text(&metadata[CONVERSATION_KEY]),
             snapshot: strict(&metadata[SNAPSHOT_KEY]),
             layers,
         })
@@ -76,6 +121,51 @@ impl SessionRecord {
     /// The agent that the session was launched with, which names its family.
     pub fn agent_name(&self) -> Option<&str> {
         self.agent_name.as_deref()
+    }
+
+    /// The profile that the session was launched with.
+    pub fn profile(&self) -> AgentProfile {
+        let mut values = self.layers.profile.clone();
+        if let Some(model) = &self.progress.profile_model {
+            values.model = Some(model.clone()).filter(|model| !model.is_empty());
+        }
+        let (id, mode) = (self.profile_id.clone(), self.profile_mode.clone());
+        AgentProfile { id, family: self.agent_name.clone(), mode, values }
+    }
+
+    /// The permission mode that is stored for the session, else its profile's.
+    pub fn mode(&self) -> Option<&str> {
+        self.mode.as_deref().or(self.profile_mode.as_deref())
+    }
+
+    /// The agent's own id for the session's conversation, if one is stored.
+    pub fn conversation(&self) -> Option<&str> {
+        self.conversation.as_deref()
+    }
+
+    /// Which start the session's next is. One that failed before its conversation was stored
+    /// doesn't count. This needs `state` to be filled in.
+    pub fn next_start(&self) -> Start {
+        let has_run = self.state != SessionState::Created
+            || self.conversation.is_some()
+            || self.snapshot.is_some()
+            || self.progress.agent.is_some()
+            || !self.layers.runtime.is_empty();
+        if has_run { Start::Resume } else { Start::First }
+    }
+
+    /// Brings the layers up to date with a patch that is still to be written.
+    pub(crate) fn follow(&mut self, patch: &Patch) {
+        for (layer, field, value) in patch.changes() {
+            let stored = match layer {
+                Layer::Runtime => &mut self.layers.runtime,
+                Layer::Overrides => &mut self.layers.overrides,
+            };
+            match value {
+                Some(value) => stored.set(field.clone(), value),
+                None => drop(stored.remove(field)),
+            }
+        }
     }
 
     /// The configuration that the session started with, if a trustworthy one is stored.

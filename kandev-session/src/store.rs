@@ -28,6 +28,9 @@ pub enum StoreError {
     /// The database failed, or stayed busy for too long.
     #[error(transparent)]
     Backend(Box<dyn Error + Send + Sync>),
+    /// The database's `tasks` table has no such row, which a session needs.
+    #[error("task {} does not exist; Kandev's database takes sessions only for its own tasks", Quoted(.0))]
+    UnknownTask(String),
 }
 
 impl StoreError {
@@ -62,6 +65,11 @@ pub trait Store {
         session_id: &str,
         snapshot: &Configuration,
     ) -> impl Future<Output = Result<bool, StoreError>>;
+
+    /// Whether [`Self::patch`] keeps a patch's [`events`](Patch::events). Only then are any made.
+    fn keeps_history(&self) -> bool {
+        false
+    }
 }
 
 macro_rules! through {
@@ -88,6 +96,10 @@ macro_rules! through {
                 snapshot: &Configuration,
             ) -> impl Future<Output = Result<bool, StoreError>> {
                 S::write_snapshot(self, session_id, snapshot)
+            }
+
+            fn keeps_history(&self) -> bool {
+                S::keeps_history(self)
             }
         }
     )*};

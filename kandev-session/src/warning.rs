@@ -2,12 +2,11 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use kandev_acp_model::{Field, Quoted};
-use kandev_rules::Step;
+use kandev_acp_model::Quoted;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::{Effect, FieldOutcome, Outcome, Reason};
+use crate::FieldOutcome;
 
 /// Trouble with an operation as a whole. Text from the store has been through
 /// [`sanitize`](crate::sanitize).
@@ -40,6 +39,21 @@ pub enum Cause {
     NotStored(String),
     /// The values for the agent's next start could not be stored.
     NotRecorded(String),
+    /// No setting had to be stored, but what happened is missing from the history.
+    HistoryNotStored(String),
+    /// The task arrived in a way that doesn't run `on_enter`, so the step's rule was not applied.
+    RuleSkipped,
+    /// The permission mode of the profile or the step could not be set.
+    ModeNotSet {
+        /// The mode asked for.
+        mode: String,
+        /// Why it failed.
+        why: String,
+    },
+    /// The earlier conversation could not be reopened, so a new one took its place.
+    ConversationLost(String),
+    /// The agent, or a new conversation with it, could not be started.
+    NotStarted(String),
 }
 
 impl Display for Cause {
@@ -80,6 +94,20 @@ impl Display for Cause {
                 f,
                 "the settings could not be saved ({detail}), so the agent may start without them"
             ),
+            Self::HistoryNotStored(detail) => {
+                write!(f, "the history could not be saved ({detail})")
+            }
+            Self::RuleSkipped => {
+                write!(f, "the move that brought the task here applies no rule, {UNCHANGED}")
+            }
+            Self::ModeNotSet { mode, why } => {
+                write!(f, "the permission mode was not set to {} ({why})", Quoted(mode))
+            }
+            Self::ConversationLost(detail) => write!(
+                f,
+                "the conversation could not be reopened ({detail}), so a new one starts with the stored settings"
+            ),
+            Self::NotStarted(detail) => write!(f, "no conversation could be opened ({detail})"),
         }
     }
 }
@@ -108,6 +136,16 @@ pub struct Warning {
 }
 
 impl Warning {
+    /// One warning that says what all of these say, in order.
+    pub fn join(warnings: impl IntoIterator<Item = Self>) -> Option<Self> {
+        warnings.into_iter().reduce(|mut all, next| {
+            all.message = format!("{} {}", all.message, next.message);
+            all.causes.extend(next.causes);
+            all.fields.extend(next.fields);
+            all
+        })
+    }
+
     /// The row for Kandev's `task_session_messages`, apart from the ids and times that the host adds.
     pub fn to_status_message(&self) -> Value {
         let mut metadata = json!({"variant": "warning", "workflow_session_config": true});
@@ -129,109 +167,5 @@ impl Warning {
 impl Display for Warning {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)
-    }
-}
-
-/// Gathers an operation's results into its outcome.
-pub(crate) struct Report<'a> {
-    task_id: &'a str,
-    session_id: &'a str,
-    step: Option<&'a Step>,
-    pub(crate) family: Option<String>,
-    pub(crate) causes: Vec<Cause>,
-    pub(crate) fields: Vec<FieldOutcome>,
-}
-
-impl<'a> Report<'a> {
-    pub(crate) fn new(task_id: &'a str, session_id: &'a str, step: Option<&'a Step>) -> Self {
-        Self { task_id, session_id, step, family: None, causes: Vec::new(), fields: Vec::new() }
-    }
-
-    pub(crate) fn skip(mut self, cause: Cause) -> Outcome {
-        self.causes.push(cause);
-        self.finish(Effect::Skipped)
-    }
-
-    pub(crate) fn finish(self, effect: Effect) -> Outcome {
-        let failed: Vec<_> =
-            self.fields.iter().filter(|field| field.status.reason().is_some()).cloned().collect();
-        let has_trouble = !failed.is_empty() || !self.causes.is_empty();
-        let message = has_trouble.then(|| self.message());
-        let warning = message.map(|message| Warning {
-            message,
-            task_id: self.task_id.to_owned(),
-            session_id: self.session_id.to_owned(),
-            step: self.step.map(|step| step.name().to_owned()),
-            step_id: self.step.and_then(Step::id).map(str::to_owned),
-            family: self.family,
-            causes: self.causes,
-            fields: failed,
-        });
-        Outcome { effect, fields: self.fields, warning }
-    }
-
-    fn message(&self) -> String {
-        let family = self.family.iter().map(|family| format!(" for {}", Quoted(family)));
-        let step = self.step.iter().map(|step| format!(" in step {}", Quoted(step.name())));
-        let subject: String = family.chain(step).collect();
-        let failures =
-            self.fields.iter().filter_map(|field| Some(failure(field, field.status.reason()?)));
-        let troubles: Vec<String> =
-            failures.chain(self.causes.iter().map(Cause::to_string)).collect();
-        let succeeded = self.fields.iter().filter(|field| field.status.reason().is_none());
-        let succeeded: Vec<String> = succeeded
-            .filter_map(|field| {
-                Some(format!("{} is {}", name(&field.field), Quoted(field.in_effect.as_ref()?)))
-            })
-            .collect();
-        let rest = if succeeded.is_empty() {
-            String::new()
-        } else {
-            format!(" As asked, {}.", succeeded.join(", "))
-        };
-        format!("Session settings{subject}: {}.{rest}", troubles.join("; "))
-    }
-}
-
-fn name(field: &Field) -> String {
-    match field {
-        Field::Model => "the model".to_owned(),
-        Field::Option(id) => Quoted(id).to_string(),
-    }
-}
-
-fn failure(outcome: &FieldOutcome, reason: &Reason) -> String {
-    let name = name(&outcome.field);
-    let now = Quoted(outcome.in_effect.as_deref().unwrap_or_default());
-    let why = match reason {
-        Reason::Reset => return format!("{name} could not keep its value and became {now}"),
-        Reason::Vanished => {
-            return format!("{name} is no longer offered, so its override was dropped");
-        }
-        Reason::ModeChanged => {
-            return format!("the agent changed its permission mode ({name}) to {now}");
-        }
-        Reason::FieldNotOffered => "the agent does not offer this setting".to_owned(),
-        Reason::ValueNotOffered => "the agent does not offer that value".to_owned(),
-        Reason::Reserved => "the permission mode and the model cannot be set as options".to_owned(),
-        Reason::NotSent => "it was not sent".to_owned(),
-        Reason::Refused(detail) => format!("the agent refused: {detail}"),
-        Reason::NotInEffect => "the agent accepted it but reports otherwise".to_owned(),
-        Reason::TimedOut => "the agent did not answer in time".to_owned(),
-        Reason::Unreadable(detail) => format!("the agent's answer is unreadable: {detail}"),
-        Reason::Disconnected(detail) => format!("the agent is gone: {detail}"),
-        Reason::Unavailable(detail) => format!("the agent is unavailable: {detail}"),
-        Reason::Cancelled => "the call was cancelled".to_owned(),
-    };
-    let wanted = outcome
-        .requested
-        .as_deref()
-        .map_or("its earlier value".to_owned(), |value| Quoted(value).to_string());
-    match outcome.in_effect {
-        _ if reason.leaves_value_unknown() => {
-            format!("{name} may not be {wanted} ({why}), and its value is unknown")
-        }
-        Some(_) => format!("{name} is {now}, not {wanted} ({why})"),
-        None => format!("{name} was not set to {wanted} ({why})"),
     }
 }

@@ -3,11 +3,11 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use kandev_acp_model::Configuration;
-use kandev_session::{Patch, SessionRecord, Store, StoreError};
+use kandev_session::{Patch, Recorded, SessionRecord, Store, StoreError, Switch, TaskStore};
 
 use crate::Moment;
 
-/// Wraps a [`Store`], counts its calls, and fails one of them.
+/// Wraps a [`Store`] or a [`TaskStore`], counts its calls, and fails one of them.
 #[derive(Debug)]
 pub struct FaultyStore<S> {
     inner: S,
@@ -15,7 +15,7 @@ pub struct FaultyStore<S> {
     calls: AtomicUsize,
 }
 
-impl<S: Store> FaultyStore<S> {
+impl<S> FaultyStore<S> {
     /// A wrapper that only counts.
     pub fn new(inner: S) -> Self {
         Self { inner, fault: None, calls: AtomicUsize::new(0) }
@@ -61,5 +61,35 @@ impl<S: Store> Store for FaultyStore<S> {
         snapshot: &Configuration,
     ) -> Result<bool, StoreError> {
         self.pass(|| self.inner.write_snapshot(session_id, snapshot)).await
+    }
+
+    fn keeps_history(&self) -> bool {
+        self.inner.keeps_history()
+    }
+}
+
+impl<S: TaskStore> TaskStore for FaultyStore<S> {
+    async fn load(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
+        self.pass(|| self.inner.load(task_id)).await
+    }
+
+    async fn save(&self, session_id: &str, patch: &Patch) -> Result<(), StoreError> {
+        self.pass(|| self.inner.save(session_id, patch)).await
+    }
+
+    async fn save_snapshot(&self, id: &str, snapshot: &Configuration) -> Result<bool, StoreError> {
+        self.pass(|| self.inner.save_snapshot(id, snapshot)).await
+    }
+
+    async fn switch(&self, switch: &Switch) -> Result<bool, StoreError> {
+        self.pass(|| self.inner.switch(switch)).await
+    }
+
+    fn has_history(&self) -> bool {
+        self.inner.has_history()
+    }
+
+    async fn history(&self, task_id: &str) -> Result<Vec<Recorded>, StoreError> {
+        self.inner.history(task_id).await
     }
 }

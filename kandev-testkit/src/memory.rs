@@ -5,17 +5,23 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use kandev_acp_model::Configuration;
-use kandev_session::{Patch, SNAPSHOT_KEY, SessionRecord, Store, StoreError};
+use kandev_session::{
+    Patch, Recorded, SNAPSHOT_KEY, SessionRecord, SessionState, Store, StoreError, Switch,
+    TaskStore,
+};
 use serde_json::{Value, json};
 
 use crate::lock;
 
 #[derive(Debug)]
 struct Row {
+    task_id: String,
     metadata: Value,
     profile_snapshot: Value,
     started_at: SystemTime,
     is_passthrough: bool,
+    is_primary: bool,
+    state: SessionState,
 }
 
 impl Row {
@@ -23,6 +29,8 @@ impl Row {
         let mut record = SessionRecord::new(id, &self.metadata, &self.profile_snapshot)?;
         record.started_at = Some(self.started_at);
         record.is_passthrough = self.is_passthrough;
+        record.is_primary = self.is_primary;
+        record.state = self.state;
         Ok(record)
     }
 }
@@ -31,9 +39,61 @@ impl Row {
 struct Tables {
     rows: HashMap<String, Row>,
     tasks: HashMap<String, Vec<String>>,
+    created: u64,
+    /// By task, if the store keeps one.
+    history: Option<HashMap<String, Vec<Recorded>>>,
 }
 
-/// A [`Store`] in memory, with metadata in Kandev's shapes. Clones share their sessions.
+impl Tables {
+    fn sessions(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
+        let ids = self.tasks.get(task_id).into_iter().flatten();
+        ids.filter_map(|id| Some(self.rows.get(id)?.record(id))).collect()
+    }
+
+    fn insert(
+        &mut self,
+        task_id: &str,
+        session_id: &str,
+        metadata: Value,
+        profile_snapshot: Value,
+    ) {
+        let siblings = self.tasks.entry(task_id.to_owned()).or_default();
+        let row = Row {
+            task_id: task_id.to_owned(),
+            metadata,
+            profile_snapshot,
+            started_at: SystemTime::UNIX_EPOCH + Duration::from_secs(self.created),
+            is_passthrough: false,
+            is_primary: siblings.is_empty(),
+            state: SessionState::Created,
+        };
+        self.created += 1;
+        siblings.push(session_id.to_owned());
+        self.rows.insert(session_id.to_owned(), row);
+    }
+
+    fn patch(&mut self, session_id: &str, patch: &Patch) -> Result<(), StoreError> {
+        let row = writable(&mut self.rows, session_id)?;
+        patch.apply(&mut row.metadata);
+        if let Some(history) = &mut self.history {
+            let events = patch.events().iter().cloned();
+            let recorded = events.map(|event| Recorded::new(SystemTime::now(), session_id, event));
+            history.entry(row.task_id.clone()).or_default().extend(recorded);
+        }
+        Ok(())
+    }
+}
+
+fn writable<'a>(rows: &'a mut HashMap<String, Row>, id: &str) -> Result<&'a mut Row, StoreError> {
+    let row = rows.get_mut(id).ok_or_else(|| StoreError::UnknownSession(id.to_owned()))?;
+    if !row.metadata.is_object() {
+        row.record(id)?;
+    }
+    Ok(row)
+}
+
+/// A [`Store`] and [`TaskStore`] in memory, with metadata in Kandev's shapes. Clones share their
+/// sessions.
 #[derive(Debug, Clone, Default)]
 pub struct MemoryStore(Arc<Mutex<Tables>>);
 
@@ -43,33 +103,34 @@ impl MemoryStore {
         Self::default()
     }
 
+    /// This store and its clones, keeping a history from now on.
+    #[must_use]
+    pub fn with_history(self) -> Self {
+        lock(&self.0).history.get_or_insert_default();
+        self
+    }
+
     /// Adds a session of an agent, started after all earlier ones and marked as the original if it is
     /// its task's first. An id that exists is left as it is.
     pub fn create_session(&self, task_id: &str, session_id: &str, agent_name: &str) {
-        let Tables { rows, tasks } = &mut *lock(&self.0);
-        if rows.contains_key(session_id) {
-            return;
+        let mut tables = lock(&self.0);
+        if !tables.rows.contains_key(session_id) {
+            let is_first = tables.tasks.get(task_id).is_none_or(Vec::is_empty);
+            let metadata = if is_first { json!({"origin": "task_initial"}) } else { json!({}) };
+            tables.insert(task_id, session_id, metadata, json!({"agent_name": agent_name}));
         }
-        let siblings = tasks.entry(task_id.to_owned()).or_default();
-        let row = Row {
-            metadata: if siblings.is_empty() {
-                json!({"origin": "task_initial"})
-            } else {
-                json!({})
-            },
-            profile_snapshot: json!({"agent_name": agent_name}),
-            started_at: SystemTime::UNIX_EPOCH + Duration::from_secs(rows.len() as u64),
-            is_passthrough: false,
-        };
-        siblings.push(session_id.to_owned());
-        rows.insert(session_id.to_owned(), row);
     }
 
     /// Removes a session with everything stored in it.
     pub fn delete_session(&self, session_id: &str) {
-        let mut tables = lock(&self.0);
-        tables.rows.remove(session_id);
-        tables.tasks.values_mut().for_each(|ids| ids.retain(|id| id != session_id));
+        let Tables { rows, tasks, history, .. } = &mut *lock(&self.0);
+        let Some(Row { task_id, .. }) = rows.remove(session_id) else { return };
+        if let Some(ids) = tasks.get_mut(&task_id) {
+            ids.retain(|id| id != session_id);
+        }
+        if let Some(events) = history.as_mut().and_then(|history| history.get_mut(&task_id)) {
+            events.retain(|recorded| recorded.session_id != session_id);
+        }
     }
 
     /// A session's metadata; null if there is no such session.
@@ -90,33 +151,15 @@ impl MemoryStore {
             row.is_passthrough = true;
         }
     }
-
-    fn update<T>(
-        &self,
-        session_id: &str,
-        change: impl FnOnce(&mut Value) -> T,
-    ) -> Result<T, StoreError> {
-        let mut tables = lock(&self.0);
-        let row = tables
-            .rows
-            .get_mut(session_id)
-            .ok_or_else(|| StoreError::UnknownSession(session_id.to_owned()))?;
-        if !row.metadata.is_object() {
-            row.record(session_id)?;
-        }
-        Ok(change(&mut row.metadata))
-    }
 }
 
 impl Store for MemoryStore {
     async fn sessions(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
-        let tables = lock(&self.0);
-        let ids = tables.tasks.get(task_id).into_iter().flatten();
-        ids.filter_map(|id| Some(tables.rows.get(id)?.record(id))).collect()
+        lock(&self.0).sessions(task_id)
     }
 
     async fn patch(&self, session_id: &str, patch: &Patch) -> Result<(), StoreError> {
-        self.update(session_id, |metadata| patch.apply(metadata))
+        lock(&self.0).patch(session_id, patch)
     }
 
     async fn write_snapshot(
@@ -124,12 +167,61 @@ impl Store for MemoryStore {
         session_id: &str,
         snapshot: &Configuration,
     ) -> Result<bool, StoreError> {
-        self.update(session_id, |metadata| {
-            let is_absent = metadata.get(SNAPSHOT_KEY).is_none();
-            if is_absent {
-                metadata[SNAPSHOT_KEY] = json!(snapshot);
+        let mut tables = lock(&self.0);
+        let metadata = &mut writable(&mut tables.rows, session_id)?.metadata;
+        let is_absent = metadata.get(SNAPSHOT_KEY).is_none();
+        if is_absent {
+            metadata[SNAPSHOT_KEY] = json!(snapshot);
+        }
+        Ok(is_absent)
+    }
+
+    fn keeps_history(&self) -> bool {
+        lock(&self.0).history.is_some()
+    }
+}
+
+impl TaskStore for MemoryStore {
+    async fn load(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
+        self.sessions(task_id).await
+    }
+
+    async fn save(&self, session_id: &str, patch: &Patch) -> Result<(), StoreError> {
+        self.patch(session_id, patch).await
+    }
+
+    async fn save_snapshot(&self, id: &str, snapshot: &Configuration) -> Result<bool, StoreError> {
+        self.write_snapshot(id, snapshot).await
+    }
+
+    async fn switch(&self, switch: &Switch) -> Result<bool, StoreError> {
+        let mut tables = lock(&self.0);
+        let (task_id, session_id) = (&switch.task_id, &switch.session_id);
+        if !switch.is_current(&tables.sessions(task_id)?) {
+            return Ok(false);
+        }
+        if let Some(row) = switch.new_row.clone() {
+            tables.insert(task_id, session_id, row.metadata, row.profile_snapshot);
+        }
+        tables.patch(session_id, &switch.patch)?;
+        let Tables { rows, tasks, .. } = &mut *tables;
+        for id in tasks.get(task_id).into_iter().flatten() {
+            let Some(row) = rows.get_mut(id) else { continue };
+            row.is_primary = id == session_id;
+            if switch.finished.as_ref() == Some(id) {
+                row.state = SessionState::Finished;
             }
-            is_absent
-        })
+        }
+        Ok(true)
+    }
+
+    fn has_history(&self) -> bool {
+        self.keeps_history()
+    }
+
+    async fn history(&self, task_id: &str) -> Result<Vec<Recorded>, StoreError> {
+        let tables = lock(&self.0);
+        let events = tables.history.as_ref().and_then(|history| history.get(task_id));
+        Ok(events.cloned().unwrap_or_default())
     }
 }

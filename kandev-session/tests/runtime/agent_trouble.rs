@@ -160,7 +160,8 @@ fn a_stored_model_that_is_refused_at_the_start_does_not_stop_the_options() {
     let host = Host::prepared("codex-acp", offered("sol", "high"), [refuses(Field::Model, "luna")]);
     let _ = block_on(host.session().record_step(&luna_max(), Start::First));
     assert_eq!(failures(&host.initialize(Start::First))[0].2, Some("sol"));
-    assert_eq!(host.overrides(), json!({"config_options": {"effort": "max"}}));
+    assert_eq!(host.current(), "model=sol, effort=max");
+    assert_eq!(host.overrides(), json!({"model": "luna", "config_options": {"effort": "max"}}));
 }
 
 /// Passes each call through `before`, which may wait, or give another value to set.

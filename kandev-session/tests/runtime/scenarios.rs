@@ -70,7 +70,10 @@ fn a_later_set_replaces_only_the_fields_it_names() {
 #[test]
 fn entering_twice_sends_again_and_ends_the_same() {
     let host = Host::new();
-    let (first, metadata) = (host.pass(&luna_max()), host.metadata());
+    let (mut first, metadata) = (host.pass(&luna_max()), host.metadata());
+    let previous: Vec<_> = first.fields.iter().map(|field| field.previous.as_deref()).collect();
+    assert_eq!(previous, [Some("sol"), Some("high")]);
+    first.fields.iter_mut().for_each(|field| field.previous = field.in_effect.clone());
     assert_eq!((host.pass(&luna_max()), host.metadata()), (first, metadata));
     assert_eq!(host.calls().len(), 4);
 }

@@ -1,0 +1,101 @@
+//! How the `Engine` starts, prompts and stops agents.
+
+use kandev_acp_model::{Capabilities, Field};
+use kandev_rules::Descriptor;
+use serde::Serialize;
+
+use crate::{AgentError, AgentProfile};
+
+/// Starts an agent for a session. The engine applies the profile and every setting afterwards.
+pub trait Agents: Send + Sync + 'static {
+    /// One conversation with one agent.
+    type Running: RunningAgent;
+
+    /// Starts an agent of the profile's family, and reopens [`Launch::conversation`] or else opens
+    /// a new one. If only the reopening fails, return [`AgentError::Refused`]: the engine then warns,
+    /// and asks for a new conversation.
+    fn start(
+        &self,
+        launch: &Launch,
+    ) -> impl Future<Output = Result<Self::Running, AgentError>> + Send;
+
+    /// What a stored step's `agent_profile_id` stands for. By default that is unknown.
+    fn profile(&self, _id: &str) -> Option<Descriptor> {
+        None
+    }
+}
+
+/// What an agent is started for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Launch {
+    /// The task.
+    pub task_id: String,
+    /// The session. A new one is stored only once its agent has started.
+    pub session_id: String,
+    /// The session's profile.
+    pub profile: AgentProfile,
+    /// The [`RunningAgent::conversation`] to go on with.
+    pub conversation: Option<String>,
+}
+
+impl Launch {
+    /// A launch with a new conversation.
+    pub fn new(task_id: &str, session_id: &str, profile: AgentProfile) -> Self {
+        let (task_id, session_id) = (task_id.to_owned(), session_id.to_owned());
+        Self { task_id, session_id, profile, conversation: None }
+    }
+}
+
+/// One conversation with a running agent. The implementation bounds each wait.
+pub trait RunningAgent: Sized + Send + Sync + 'static {
+    /// The agent's own id for the conversation, if it could be reopened by one.
+    fn conversation(&self) -> Option<&str>;
+
+    /// The option list that the agent last sent, as for
+    /// [`Agent::capabilities`](crate::Agent::capabilities).
+    fn options(&self) -> impl Future<Output = Result<Option<Capabilities>, AgentError>> + Send;
+
+    /// Sets the model or one option, as for [`Agent::set`](crate::Agent::set).
+    fn set_option(
+        &self,
+        field: &Field,
+        value: &str,
+    ) -> impl Future<Output = Result<Option<Capabilities>, AgentError>> + Send;
+
+    /// Sets the permission mode. It is an error unless the agent has taken it.
+    fn set_mode(&self, mode: &str) -> impl Future<Output = Result<(), AgentError>> + Send;
+
+    /// Sends a prompt, and waits for the turn to end. Other calls may be made meanwhile.
+    fn prompt(&self, text: &str) -> impl Future<Output = Result<Reply, AgentError>> + Send;
+
+    /// Opens an empty conversation with the same agent. This one is then dropped, not stopped.
+    fn reset(&self) -> impl Future<Output = Result<Self, AgentError>> + Send;
+
+    /// False once the agent is known to be gone. The engine then starts another.
+    fn is_alive(&self) -> bool {
+        true
+    }
+
+    /// Ends the agent.
+    fn stop(&self) -> impl Future<Output = ()> + Send {
+        async {}
+    }
+}
+
+/// The end of one prompt.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Reply {
+    /// ACP's reason, such as `end_turn`.
+    pub stop_reason: String,
+    /// The text of the agent's answer.
+    pub text: String,
+}
+
+impl Reply {
+    /// A turn that ended for this reason, with this answer.
+    pub fn new(stop_reason: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { stop_reason: stop_reason.into(), text: text.into() }
+    }
+}

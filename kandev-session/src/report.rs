@@ -1,0 +1,158 @@
+//! Gathers an operation's results into its outcome, its warning's sentence and its event.
+
+use kandev_acp_model::{Field, Quoted};
+use kandev_rules::Step;
+
+use crate::{
+    Cause, Change, Effect, Event, EventCause, FieldOutcome, Outcome, Reason, Status, Warning,
+};
+
+/// An operation's results so far.
+#[derive(Debug)]
+#[must_use]
+pub struct Report<'a> {
+    task_id: &'a str,
+    session_id: String,
+    step: Option<&'a Step>,
+    pub(crate) family: Option<String>,
+    pub(crate) effect: Effect,
+    /// Trouble with the operation as a whole.
+    pub causes: Vec<Cause>,
+    pub(crate) fields: Vec<FieldOutcome>,
+}
+
+impl<'a> Report<'a> {
+    /// A report on an operation that has tried nothing yet.
+    pub fn new(task_id: &'a str, session_id: &str, step: Option<&'a Step>) -> Self {
+        let (session_id, effect) = (session_id.to_owned(), Effect::Skipped);
+        Self {
+            task_id,
+            session_id,
+            step,
+            family: None,
+            effect,
+            causes: Vec::new(),
+            fields: Vec::new(),
+        }
+    }
+
+    /// This report with one more trouble.
+    pub fn because(mut self, cause: Cause) -> Self {
+        self.causes.push(cause);
+        self
+    }
+
+    pub(crate) fn with_effect(self, effect: Effect) -> Self {
+        Self { effect, ..self }
+    }
+
+    /// The fields that were asked for, or that changed.
+    pub fn fields(&self) -> &[FieldOutcome] {
+        &self.fields
+    }
+
+    fn failed(&self) -> impl Iterator<Item = &FieldOutcome> {
+        self.fields.iter().filter(|field| field.status.reason().is_some())
+    }
+
+    /// Whether the outcome will have a warning.
+    pub fn has_trouble(&self) -> bool {
+        !self.causes.is_empty() || self.failed().next().is_some()
+    }
+
+    /// What the history keeps of it.
+    pub fn event(&self, cause: EventCause) -> Event {
+        let change = |outcome: &FieldOutcome| {
+            let is_recorded = outcome.status == Status::Recorded;
+            let to = if is_recorded { &outcome.requested } else { &outcome.in_effect };
+            Change::between(outcome.field.name(), outcome.previous.as_deref(), to.as_deref())
+        };
+        Event {
+            changes: self.fields.iter().filter_map(change).collect(),
+            warning: self.has_trouble().then(|| self.message()),
+            ..Event::new(cause, self.step.map(Step::name))
+        }
+    }
+
+    /// The outcome.
+    pub fn finish(self) -> Outcome {
+        let step = self.step.map(|step| step.name().to_owned());
+        let warning = self.has_trouble().then(|| Warning {
+            message: self.message(),
+            task_id: self.task_id.to_owned(),
+            session_id: self.session_id.clone(),
+            step: step.clone(),
+            step_id: self.step.and_then(Step::id).map(str::to_owned),
+            family: self.family.clone(),
+            causes: self.causes.clone(),
+            fields: self.failed().cloned().collect(),
+        });
+        let Self { task_id, session_id, effect, fields, .. } = self;
+        Outcome { task_id: task_id.to_owned(), session_id, step, effect, fields, warning }
+    }
+
+    fn message(&self) -> String {
+        let family = self.family.iter().map(|family| format!(" for {}", Quoted(family)));
+        let step = self.step.iter().map(|step| format!(" in step {}", Quoted(step.name())));
+        let subject: String = family.chain(step).collect();
+        let failures =
+            self.fields.iter().filter_map(|field| Some(failure(field, field.status.reason()?)));
+        let troubles: Vec<String> =
+            failures.chain(self.causes.iter().map(Cause::to_string)).collect();
+        let succeeded = self.fields.iter().filter(|field| field.status.reason().is_none());
+        let succeeded: Vec<String> = succeeded
+            .filter_map(|field| {
+                Some(format!("{} is {}", name(&field.field), Quoted(field.in_effect.as_ref()?)))
+            })
+            .collect();
+        let rest = if succeeded.is_empty() {
+            String::new()
+        } else {
+            format!(" As asked, {}.", succeeded.join(", "))
+        };
+        format!("Session settings{subject}: {}.{rest}", troubles.join("; "))
+    }
+}
+
+fn name(field: &Field) -> String {
+    match field {
+        Field::Model => "the model".to_owned(),
+        Field::Option(id) => Quoted(id).to_string(),
+    }
+}
+
+fn failure(outcome: &FieldOutcome, reason: &Reason) -> String {
+    let name = name(&outcome.field);
+    let now = Quoted(outcome.in_effect.as_deref().unwrap_or_default());
+    let why = match reason {
+        Reason::Reset => return format!("{name} could not keep its value and became {now}"),
+        Reason::Vanished => {
+            return format!("{name} is no longer offered, so its override was dropped");
+        }
+        Reason::ModeChanged => {
+            return format!("the agent changed its permission mode ({name}) to {now}");
+        }
+        Reason::FieldNotOffered => "the agent does not offer this setting".to_owned(),
+        Reason::ValueNotOffered => "the agent does not offer that value".to_owned(),
+        Reason::Reserved => "the permission mode and the model cannot be set as options".to_owned(),
+        Reason::NotSent => "it was not sent".to_owned(),
+        Reason::Refused(detail) => format!("the agent refused: {detail}"),
+        Reason::NotInEffect => "the agent accepted it but reports otherwise".to_owned(),
+        Reason::TimedOut => "the agent did not answer in time".to_owned(),
+        Reason::Unreadable(detail) => format!("the agent's answer is unreadable: {detail}"),
+        Reason::Disconnected(detail) => format!("the agent is gone: {detail}"),
+        Reason::Unavailable(detail) => format!("the agent is unavailable: {detail}"),
+        Reason::Cancelled => "the call was cancelled".to_owned(),
+    };
+    let wanted = outcome
+        .requested
+        .as_deref()
+        .map_or("its earlier value".to_owned(), |value| Quoted(value).to_string());
+    match outcome.in_effect {
+        _ if reason.leaves_value_unknown() => {
+            format!("{name} may not be {wanted} ({why}), and its value is unknown")
+        }
+        Some(_) => format!("{name} is {now}, not {wanted} ({why})"),
+        None => format!("{name} was not set to {wanted} ({why})"),
+    }
+}
