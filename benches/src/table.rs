@@ -11,7 +11,15 @@ pub struct Table {
 impl Table {
     /// Prints a ratio, and the most that it may be if it has a target.
     pub fn ratio(&mut self, name: &str, ratio: f64, target: Option<f64>) {
-        let is_miss = target.is_some_and(|target| ratio > target);
+        self.row(name, ratio, target, target.is_some_and(|target| ratio > target));
+    }
+
+    /// Prints a ratio, and the least that it may be.
+    pub fn floor(&mut self, name: &str, ratio: f64, target: f64) {
+        self.row(name, ratio, Some(target), ratio < target);
+    }
+
+    fn row(&mut self, name: &str, ratio: f64, target: Option<f64>, is_miss: bool) {
         self.has_missed |= is_miss;
         let verdict = target
             .map(|target| format!("target {target:<5} {}", if is_miss { "MISSED" } else { "ok" }));

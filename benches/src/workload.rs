@@ -1,7 +1,7 @@
 //! A seeded workflow of any size.
 
 use fastrand::Rng;
-use kandev_rules::{Invalid, Step};
+use kandev_rules::{Document, Invalid, Step};
 use serde_json::{Value, json};
 
 /// The numbers of steps that are measured.
@@ -21,9 +21,18 @@ pub fn workflow(steps: usize, seed: u64) -> Value {
 
 /// A step that sets Codex's model and effort.
 pub fn set_step(model: &str, effort: &str) -> Result<Step, Invalid> {
+    Step::from_value(&setting(0, model, effort))
+}
+
+/// Two steps that set Codex's model and effort to other values.
+pub fn two_models() -> Result<Document, Invalid> {
+    Document::read_value(&json!([setting(0, "luna", "max"), setting(1, "sol", "low")])).into_valid()
+}
+
+fn setting(position: usize, model: &str, effort: &str) -> Value {
     let rule = json!({"agent_name": "codex", "operation": "set", "model": model, "config_options": {"reasoning_effort": effort}});
     let action = json!({"type": "configure_session", "config": {"rules": [rule]}});
-    Step::from_value(&json!({"name": "Implement", "events": {"on_enter": [action]}}))
+    json!({"id": model, "name": "Implement", "position": position, "events": {"on_enter": [action]}})
 }
 
 fn step(random: &mut Rng, position: usize, last: usize) -> Value {

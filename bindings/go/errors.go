@@ -41,7 +41,7 @@ func (e *ValidationError) Error() string {
 type AgentErrorKind string
 
 const (
-	// AgentRefused is an answer against the value. At a replay or restore, its override is dropped.
+	// AgentRefused is an error answer. Like every other kind, it never erases a stored value.
 	AgentRefused AgentErrorKind = "refused"
 	// AgentUnavailable is an answer that says nothing against the value, such as a missing login.
 	AgentUnavailable AgentErrorKind = "unavailable"

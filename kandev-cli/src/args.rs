@@ -7,8 +7,6 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use kandev_lint::Lint;
 use kandev_testkit::Habit;
 
-use crate::database::Address;
-
 /// Check the session rules in Kandev workflows, and run tasks through them.
 #[derive(Debug, Parser)]
 #[command(
@@ -36,7 +34,7 @@ pub enum Command {
     Run(Run),
     /// Print what a real agent offers, for --capabilities
     Probe(Probe),
-    /// Show a stored task's original session, and why it has its settings
+    /// Show a stored task's sessions, their settings and their history
     Session(Session),
     /// Be a simulated ACP agent on standard input and output, to test a host
     Simulate(Simulate),
@@ -121,33 +119,39 @@ pub struct Explain {
 pub struct Run {
     /// The workflow file, or - for standard input
     pub file: PathBuf,
-    /// The agent that starts the task, such as codex or claude
+    /// The agent that starts the task, such as codex or claude, where the first step has no profile
     #[arg(long, value_name = "NAME")]
-    pub family: String,
+    pub family: Option<String>,
     /// The workflow to use [default: the file's first]
     #[arg(long, value_name = "NAME")]
     pub workflow: Option<String>,
     /// The steps to enter [default: from the start step to the last]
     #[arg(long, value_name = "STEP,STEP…")]
     pub path: Option<String>,
+    /// Go on from the step that the stored task is in
+    #[arg(long = "continue", requires = "db")]
+    pub continues: bool,
     /// Let the simulated agent offer only these: {family: [ACP configOptions]}
     #[arg(long, value_name = "FILE")]
     pub capabilities: Option<PathBuf>,
-    /// Run a real ACP agent on stdio; the command is split into words, with no shell
-    #[arg(long, value_name = "COMMAND", conflicts_with = "capabilities")]
-    pub agent: Option<String>,
+    /// Run a real ACP agent on stdio; it is split into words, with no shell. Repeat for each family
+    #[arg(long, value_name = "[FAMILY=]COMMAND", conflicts_with = "capabilities")]
+    pub agent: Vec<String>,
     /// The longest wait for the agent's answer to one configuration call [default: 30]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Option<Duration>,
-    /// Send this to the real agent after the rule, in each step that has auto_start_agent
+    /// Send this to the real agent after the rule, in each step that starts its prompt
     #[arg(long, value_name = "TEXT")]
     pub prompt: Option<String>,
-    /// Keep the task in an SQLite file or at a postgres:// URL, in place of memory
+    /// Keep the task in an SQLite file or in PostgreSQL, in place of memory
     #[arg(long, value_name = "FILE|URL", requires = "task")]
-    pub db: Option<Address>,
+    pub db: Option<String>,
     /// The task's id in the database; a known task is resumed
     #[arg(long, value_name = "ID", requires = "db")]
     pub task: Option<String>,
+    /// Exit with 1 on a warning or a failed prompt
+    #[arg(long)]
+    pub deny_warnings: bool,
     /// How to print the result
     #[arg(long, value_enum, default_value = "text")]
     pub format: Format,
@@ -168,12 +172,12 @@ pub struct Probe {
 
 #[derive(Debug, Args)]
 pub struct Session {
-    /// An SQLite file or a postgres:// URL; it is only read
+    /// An SQLite file, or a PostgreSQL URL or key=value string; it is only read
     #[arg(long, value_name = "FILE|URL")]
-    pub db: Address,
-    /// The task's id
+    pub db: String,
+    /// The task's id [default: list the tasks]
     #[arg(long, value_name = "ID")]
-    pub task: String,
+    pub task: Option<String>,
     /// How to print the result
     #[arg(long, value_enum, default_value = "text")]
     pub format: Format,

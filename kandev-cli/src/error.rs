@@ -4,10 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use kandev_acp_model::{Printable, Quoted};
-use kandev_host::acp::ProcessError;
 use kandev_rules::nearest;
-use kandev_session::StoreError;
-use kandev_testkit::WalkError;
 
 /// Ordered so that the worst of several is their maximum.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,22 +35,34 @@ pub enum Error {
     Capabilities { file: String, cause: serde_json::Error },
     #[error("there is no {kind} {}; {}", Quoted(name), choices(name, known))]
     UnknownName { kind: &'static str, name: String, known: Vec<String> },
+    #[cfg(feature = "acp")]
     #[error("--agent needs a command, with every quote closed")]
     AgentCommand,
+    #[cfg(feature = "acp")]
     #[error(transparent)]
-    Agent(#[from] ProcessError),
-    #[error("--db needs the path of an SQLite file, or a postgres:// URL")]
-    NotADatabase,
+    Agent(#[from] kandev_workflow::host::acp::ProcessError),
+    #[cfg(any(feature = "postgres", feature = "sqlite"))]
+    #[error("cannot use --db: {0}")]
+    Address(#[from] kandev_workflow::host::AddressError),
+    #[cfg(any(feature = "postgres", feature = "sqlite"))]
     #[error("cannot use {name}: {cause}")]
-    Database { name: String, cause: StoreError },
-    #[error("the database has no session of task {}", Quoted(.0))]
+    Database { name: String, cause: kandev_session::StoreError },
+    #[cfg(any(feature = "postgres", feature = "sqlite"))]
+    #[error("the database has no session of task {}; without --task, `session` lists its tasks", Quoted(.0))]
     UnknownTask(String),
+    #[cfg(not(all(feature = "acp", any(feature = "postgres", feature = "sqlite"))))]
+    #[error("this build lacks the feature `{0}`; build without --no-default-features")]
+    NotBuiltIn(&'static str),
+    #[error("step {} names no agent; name the one that starts the task in --family", Quoted(.0))]
+    NoFamily(String),
+    #[error("two --agent flags are for {}; name each family, as in --agent 'codex=COMMAND'", Quoted(.0))]
+    TwoAgents(String),
     #[error("task {} was started with {}; name that in --family", Quoted(task), Quoted(family))]
     OtherFamily { task: String, family: String },
     #[error("cannot start the async runtime: {0}")]
     Runtime(io::Error),
     #[error(transparent)]
-    Walk(#[from] WalkError),
+    Engine(#[from] kandev_workflow::Error),
 }
 
 impl Error {
@@ -89,7 +98,8 @@ pub fn without_passwords(text: &str) -> String {
         option.map_or(argument.as_str(), |(_, value)| value)
     });
     let secret = values.filter(|value| {
-        value.contains("password=") || value.contains("://") && value.contains('@')
+        value.contains("password") && value.contains('=')
+            || value.contains("://") && value.contains('@')
     });
     secret.fold(text.to_owned(), |text, value| text.replace(value, "[hidden]"))
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_lite::FutureExt;
 use kandev_session::Cancellation;
 
 use crate::error::{Error, Exit};
@@ -22,13 +23,8 @@ pub fn run(command: impl AsyncFnOnce(&Cancellation) -> Result<Exit, Error>) -> R
         }
         cancellation.cancel();
         tokio::time::sleep(GRACE).await;
+        Ok(Exit::Interrupted)
     };
-    let exit = runtime.block_on(async {
-        tokio::select! {
-            biased;
-            () = interrupted => Ok(Exit::Interrupted),
-            exit = command(&cancellation) => exit,
-        }
-    });
+    let exit = runtime.block_on(interrupted.or(command(&cancellation)));
     if cancellation.is_cancelled() { Ok(Exit::Interrupted) } else { exit }
 }

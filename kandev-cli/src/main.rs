@@ -1,8 +1,8 @@
 //! The `kandev-workflow` command: arguments in, text out.
 
-mod agent;
 mod args;
 mod check;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod database;
 mod error;
 mod explain;
@@ -10,9 +10,13 @@ mod fix;
 mod input;
 mod interrupt;
 mod output;
+#[cfg(feature = "acp")]
+mod probe;
 mod run;
 mod select;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod session;
+mod simulate;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -52,13 +56,19 @@ fn execute(command: Command, output: &mut Output) -> Result<Exit, Error> {
             Ok(Exit::Success)
         }
         Command::Run(arguments) => run::execute(&arguments, output),
+        #[cfg(feature = "acp")]
         Command::Probe(arguments) => {
-            interrupt::run(async |_| agent::probe(&arguments, output).await)
+            interrupt::run(async |_| probe::execute(&arguments, output).await)
         }
+        #[cfg(not(feature = "acp"))]
+        Command::Probe(_) => Err(Error::NotBuiltIn("acp")),
+        #[cfg(not(any(feature = "postgres", feature = "sqlite")))]
+        Command::Session(_) => Err(Error::NotBuiltIn("sqlite")),
+        #[cfg(any(feature = "postgres", feature = "sqlite"))]
         Command::Session(arguments) => {
             interrupt::run(async |_| session::execute(&arguments, output).await)
         }
-        Command::Simulate(arguments) => agent::simulate(arguments, output),
+        Command::Simulate(arguments) => simulate::execute(arguments, output),
         Command::Schema { kind } => {
             output.json(&match kind {
                 SchemaKind::Export => schema::export(),

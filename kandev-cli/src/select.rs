@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use kandev_acp_model::{Catalogue, Quoted, Resolution};
 use kandev_lint::{Checker, render};
-use kandev_rules::{Document, Reading, Severity, Step, Workflow};
+use kandev_rules::{Demand, Document, Profile, Reading, Severity, Step, Workflow};
 
 use crate::error::{Error, tell};
 use crate::input::family_id;
@@ -79,4 +79,17 @@ pub fn family<'a>(name: &'a str, document: &Document) -> Result<&'a str, Error> 
         name,
         document.agent_names().chain(built_in).filter(|name| ids.insert(family_id(name))),
     ))
+}
+
+/// Refuses a name that is neither a known agent nor one that the workflow pins.
+pub fn agent_of(name: &str, workflow: &Workflow) -> Result<(), Error> {
+    let is_own = |demand: Demand| matches!(demand.profile, Some(Profile::Descriptor(pin)) if pin.agent_name.trim() == name);
+    if matches!(Catalogue::builtin().resolve(name), Resolution::Known(_))
+        || workflow.demands().any(is_own)
+    {
+        return Ok(());
+    }
+    let built_in =
+        Catalogue::builtin().families().iter().map(|family| family.display_name.as_str());
+    Err(Error::unknown("agent family", name, built_in))
 }

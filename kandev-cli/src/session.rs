@@ -1,28 +1,98 @@
 //! `kandev-workflow session`.
 
 use std::io::{self, Write};
+use std::time::SystemTime;
 
-use kandev_acp_model::Quoted;
-use kandev_session::{SessionRecord, Store, find_original};
+use jiff::Timestamp;
+use kandev_acp_model::{Printable, Quoted};
+use kandev_session::{Change, Recorded, SessionRecord, SessionState, TaskStore, find_original};
+use kandev_workflow::host::TaskSummary;
 use serde_json::{Value, json};
 
 use crate::args::{Format, Session};
-use crate::database::Access;
+use crate::database::Database;
 use crate::error::{Error, Exit};
-use crate::output::{Output, configuration_json, configuration_text};
+use crate::output::{Output, column_width, configuration_json, configuration_text};
 
 pub async fn execute(arguments: &Session, output: &mut Output) -> Result<Exit, Error> {
-    let sessions = arguments.db.open(Access::Read).await?.sessions(&arguments.task).await;
-    let mut sessions = sessions.map_err(|cause| arguments.db.failed(cause))?;
+    let database = Database::named(&arguments.db)?;
+    let store = database.open_read_only().await?;
+    let Some(task) = &arguments.task else {
+        list(&database.checked(store.tasks().await)?, arguments.format, output)?;
+        return Ok(Exit::Success);
+    };
+    let mut sessions = database.checked(store.load(task).await)?;
     if sessions.is_empty() {
-        return Err(Error::UnknownTask(arguments.task.clone()));
+        return Err(Error::UnknownTask(task.clone()));
     }
     sessions.sort_by_key(|session| (session.started_at, session.id.clone()));
+    let history = database.checked(store.history(task).await)?;
     match arguments.format {
-        Format::Text => text(&arguments.task, &sessions, output)?,
-        Format::Json => output.json(&json(&arguments.task, &sessions))?,
+        Format::Text => {
+            text(task, &sessions, output)?;
+            story(&history, &sessions, output)?;
+        }
+        Format::Json => output.json(&json(task, &sessions, &history))?,
     }
     Ok(Exit::Success)
+}
+
+fn time(at: SystemTime) -> Option<String> {
+    Timestamp::try_from(at).ok().map(|at| format!("{at:.0}"))
+}
+
+fn list(tasks: &[TaskSummary], format: Format, output: &mut Output) -> io::Result<()> {
+    if format == Format::Json {
+        let describe = |task: &TaskSummary| json!({"task_id": task.id, "sessions": task.sessions, "updated_at": task.updated_at.and_then(time)});
+        return output.json(&json!({"tasks": tasks.iter().map(describe).collect::<Value>()}));
+    }
+    if tasks.is_empty() {
+        return writeln!(output, "The database has no task with a session.");
+    }
+    let width = column_width(tasks.iter().map(|task| task.id.as_str()).chain(["Task"]));
+    writeln!(output, "{:width$}  Sessions  Updated", "Task")?;
+    tasks.iter().try_for_each(|task| {
+        let (id, updated) = (Printable(&task.id).to_string(), task.updated_at.and_then(time));
+        writeln!(output, "{id:width$}  {:<8}  {}", task.sessions, updated.unwrap_or_default())
+    })
+}
+
+fn story(history: &[Recorded], sessions: &[SessionRecord], output: &mut Output) -> io::Result<()> {
+    if history.is_empty() {
+        return Ok(());
+    }
+    let steps = history.iter().filter_map(|recorded| recorded.event.step.as_deref());
+    let width = column_width(steps.chain(["Step"]));
+    writeln!(output, "\n{:20}  Session  {:width$}  What happened", "Time", "Step")?;
+    for Recorded { at, session_id, event, .. } in history {
+        let number = sessions
+            .iter()
+            .position(|session| session.id == *session_id)
+            .map_or(0, |index| index + 1);
+        let step = Printable(event.step.as_deref().unwrap_or("-")).to_string();
+        let word = |value: Value| value.as_str().unwrap_or_default().replace('_', " ");
+        let occasion = event.occasion.map(|occasion| format!(" ({})", word(json!(occasion))));
+        let changes: Vec<String> = event.changes.iter().map(change).collect();
+        let changes =
+            if changes.is_empty() { String::new() } else { format!(": {}", changes.join(", ")) };
+        let (at, cause) = (time(*at).unwrap_or_default(), word(json!(event.cause)));
+        writeln!(
+            output,
+            "{at:20}  {number:<7}  {step:width$}  {cause}{}{}",
+            occasion.unwrap_or_default(),
+            Printable(&changes)
+        )?;
+        event
+            .warning
+            .iter()
+            .try_for_each(|warning| writeln!(output, "  warning: {}", Printable(warning)))?;
+    }
+    Ok(())
+}
+
+fn change(Change { field, from, to, .. }: &Change) -> String {
+    let to = to.as_deref().unwrap_or("unknown");
+    from.as_ref().map_or_else(|| format!("{field}={to}"), |from| format!("{field} {from} → {to}"))
 }
 
 fn text(task: &str, sessions: &[SessionRecord], output: &mut Output) -> io::Result<()> {
@@ -41,13 +111,14 @@ fn text(task: &str, sessions: &[SessionRecord], output: &mut Output) -> io::Resu
             original.reason()
         )?,
     }
-    for session in sessions {
+    for (number, session) in (1..).zip(sessions) {
         let agent = session
             .agent_name()
             .map_or("an unknown agent".to_owned(), |name| Quoted(name).to_string());
         let role = if Some(&session.id) == id { ", the original" } else { "" };
         let terminal = if session.is_passthrough { ", in a terminal" } else { "" };
-        writeln!(output, "\nSession {} of {agent}{role}{terminal}", Quoted(&session.id))?;
+        let (id, state) = (Quoted(&session.id), state(session));
+        writeln!(output, "\nSession {number}, {id}, of {agent}{role}{terminal}: {state}")?;
         let layers = session.layers();
         writeln!(
             output,
@@ -62,15 +133,34 @@ fn text(task: &str, sessions: &[SessionRecord], output: &mut Output) -> io::Resu
         ] {
             writeln!(output, "  {name:9}  {}", configuration_text(values))?;
         }
+        session
+            .mode()
+            .iter()
+            .try_for_each(|mode| writeln!(output, "  mode       {}", Printable(mode)))?;
     }
     Ok(())
 }
 
-fn json(task: &str, sessions: &[SessionRecord]) -> Value {
+fn state(session: &SessionRecord) -> &'static str {
+    match session.state {
+        SessionState::Finished => "finished",
+        _ if session.is_primary => "active",
+        _ => "parked",
+    }
+}
+
+fn json(task: &str, sessions: &[SessionRecord], history: &[Recorded]) -> Value {
+    let tell = |recorded: &Recorded| {
+        let mut entry = json!(recorded.event);
+        (entry["at"], entry["session_id"]) = (json!(time(recorded.at)), json!(recorded.session_id));
+        entry
+    };
     let describe = |session: &SessionRecord| {
         json!({
             "id": session.id,
             "agent_name": session.agent_name(),
+            "state": state(session),
+            "mode": session.mode(),
             "is_passthrough": session.is_passthrough,
             "snapshot": session.snapshot().map(configuration_json),
             "profile": configuration_json(&session.layers().profile),
@@ -79,5 +169,10 @@ fn json(task: &str, sessions: &[SessionRecord]) -> Value {
             "effective": configuration_json(&session.effective()),
         })
     };
-    json!({"task_id": task, "original": find_original(sessions), "sessions": sessions.iter().map(describe).collect::<Value>()})
+    json!({
+        "task_id": task,
+        "original": find_original(sessions),
+        "sessions": sessions.iter().map(describe).collect::<Value>(),
+        "history": history.iter().map(tell).collect::<Value>(),
+    })
 }

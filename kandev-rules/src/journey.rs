@@ -17,20 +17,31 @@ pub struct Journey<'a> {
     last_ran: HashMap<usize, usize>,
     /// The current step, and its session.
     place: Option<(usize, usize)>,
+    /// Whether the arrival there has chosen the step's session.
+    is_routed: bool,
 }
 
 impl<'a> Journey<'a> {
     /// A task that has no session yet.
     pub fn new(workflow: &'a Workflow, catalogue: &'a Catalogue) -> Self {
-        Self { workflow, catalogue, sessions: Vec::new(), last_ran: HashMap::new(), place: None }
+        Self {
+            workflow,
+            catalogue,
+            sessions: Vec::new(),
+            last_ran: HashMap::new(),
+            place: None,
+            is_routed: false,
+        }
     }
 
     /// Enters the step with this index, and gives the session that runs it.
     pub fn enter(&mut self, step: usize, via: Via) -> usize {
         let mut demand = self.workflow.demand(step).map(|own| own.resolved(self.catalogue));
-        if self.place.is_some_and(|(current, _)| current == step) {
+        let is_again = self.is_routed && self.place.is_some_and(|(current, _)| current == step);
+        if is_again {
             demand = demand.again();
         }
+        self.is_routed = is_again || via.may_switch() || self.place.is_none();
         let target = match demand.target {
             Some(Earlier::Step(source)) => self.last_ran.get(&source).copied(),
             _ => None,
@@ -50,7 +61,7 @@ impl<'a> Journey<'a> {
             let left = self.workflow.steps().get(left);
             self.sessions[old].is_finished |= left.is_some_and(|left| left.completes_session());
         }
-        if via.may_switch() || self.last_ran.is_empty() {
+        if self.is_routed {
             self.last_ran.insert(step, session);
         }
         session

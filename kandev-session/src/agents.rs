@@ -11,9 +11,8 @@ pub trait Agents: Send + Sync + 'static {
     /// One conversation with one agent.
     type Running: RunningAgent;
 
-    /// Starts an agent of the profile's family, and reopens [`Launch::conversation`] or else opens
-    /// a new one. If only the reopening fails, return [`AgentError::Refused`]: the engine then warns,
-    /// and asks for a new conversation.
+    /// Starts an agent of the profile's family, and reopens [`Launch::conversation`]. Without one,
+    /// or if the agent no longer has it, opens a new one; the engine warns of the loss.
     fn start(
         &self,
         launch: &Launch,
@@ -51,6 +50,11 @@ impl Launch {
 pub trait RunningAgent: Sized + Send + Sync + 'static {
     /// The agent's own id for the conversation, if it could be reopened by one.
     fn conversation(&self) -> Option<&str>;
+
+    /// Why this is not the conversation that the launch asked for, if that is known.
+    fn reopen_failure(&self) -> Option<&str> {
+        None
+    }
 
     /// The option list that the agent last sent, as for
     /// [`Agent::capabilities`](crate::Agent::capabilities).

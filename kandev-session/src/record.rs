@@ -144,7 +144,7 @@ impl SessionRecord {
     }
 
     /// Which start the session's next is. One that failed before its conversation was stored
-    /// doesn't count. This needs `state` to be filled in.
+    /// doesn't count. The ready stores fill in `state`; without it, this is always a resume.
     pub fn next_start(&self) -> Start {
         let has_run = self.state != SessionState::Created
             || self.conversation.is_some()

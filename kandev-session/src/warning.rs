@@ -52,8 +52,6 @@ pub enum Cause {
     },
     /// The earlier conversation could not be reopened, so a new one took its place.
     ConversationLost(String),
-    /// The agent, or a new conversation with it, could not be started.
-    NotStarted(String),
 }
 
 impl Display for Cause {
@@ -107,7 +105,6 @@ impl Display for Cause {
                 f,
                 "the conversation could not be reopened ({detail}), so a new one starts with the stored settings"
             ),
-            Self::NotStarted(detail) => write!(f, "no conversation could be opened ({detail})"),
         }
     }
 }

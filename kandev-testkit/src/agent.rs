@@ -13,6 +13,7 @@ use crate::{Conversation, Habit, Moment, lock};
 struct State {
     list: Capabilities,
     calls: Vec<(Field, String)>,
+    mode: Option<String>,
     is_gone: bool,
 }
 
@@ -27,7 +28,7 @@ pub struct SimulatedAgent {
 impl SimulatedAgent {
     /// An agent that starts with this list.
     pub fn new(defaults: Capabilities) -> Self {
-        let state = State { list: defaults.clone(), calls: Vec::new(), is_gone: false };
+        let state = State { list: defaults.clone(), calls: Vec::new(), mode: None, is_gone: false };
         Self { defaults, habits: Vec::new(), state: Mutex::new(state) }
     }
 
@@ -93,7 +94,30 @@ impl SimulatedAgent {
     pub fn restart(&self) {
         let mut state = lock(&self.state);
         state.list = self.defaults.clone();
-        state.is_gone = false;
+        (state.mode, state.is_gone) = (None, false);
+    }
+
+    /// Dies, as if its process had been killed.
+    pub fn kill(&self) {
+        lock(&self.state).is_gone = true;
+    }
+
+    /// The permission mode that was last set for a profile or a step.
+    pub fn mode(&self) -> Option<String> {
+        lock(&self.state).mode.clone()
+    }
+
+    /// An agent that lists no modes takes any.
+    pub(crate) fn set_mode(&self, mode: &str) -> Result<(), AgentError> {
+        if let Some(option) = self.list().options().iter().find(|option| option.is_mode()) {
+            self.call(&Field::option(&option.id), mode)?;
+        }
+        lock(&self.state).mode = Some(mode.to_owned());
+        Ok(())
+    }
+
+    pub(crate) fn is_gone(&self) -> bool {
+        lock(&self.state).is_gone
     }
 
     pub(crate) fn has(&self, habit: &Habit) -> bool {

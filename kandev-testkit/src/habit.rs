@@ -4,7 +4,7 @@ use kandev_acp_model::{Capabilities, Field};
 use kandev_session::AgentError;
 use serde::{Deserialize, Serialize};
 
-/// When an injected failure strikes.
+/// When an injected failure strikes; or, of an update, whether it comes before or after the reply.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Moment {
@@ -74,4 +74,8 @@ pub enum Habit {
     AsksPermission,
     /// Over ACP, each prompt makes the agent fall back to this model by itself.
     FallsBackTo(String),
+    /// Over ACP, a session opens without its options. They come as an update, or not at all.
+    OpensWithoutList(Option<Moment>),
+    /// The same, only for a session that is reopened; `session/load` then replies `null`.
+    ReopensWithoutList(Option<Moment>),
 }

@@ -28,6 +28,7 @@
 //! ```
 
 mod agent;
+mod agents;
 #[cfg(feature = "suites")]
 pub mod conformance;
 mod faulty;
@@ -39,6 +40,7 @@ pub mod strategy;
 mod walk;
 
 pub use agent::SimulatedAgent;
+pub use agents::{SimulatedAgents, SimulatedConversation};
 pub use faulty::FaultyStore;
 pub use habit::{Habit, Moment};
 pub use memory::MemoryStore;

@@ -1,12 +1,16 @@
 //! The simulated agent on the other end of an ACP connection.
 
 use std::io::{self, BufRead, Write};
+use std::time::Duration;
 
 use kandev_acp_model::{Capabilities, Field};
 use kandev_session::AgentError;
 use serde_json::{Value, json};
 
-use crate::{Habit, SimulatedAgent};
+use crate::{Habit, Moment, SimulatedAgent};
+
+/// How long after a reply a late update comes.
+const LATE: Duration = Duration::from_millis(30);
 
 const AUTH_REQUIRED: i32 = -32000;
 const INVALID_PARAMS: i32 = -32602;
@@ -25,7 +29,8 @@ impl SimulatedAgent {
     /// It keeps one session at a time; a new or reopened one has the defaults. The answer to a prompt
     /// is the values in effect, such as `model=luna, effort=max`.
     pub fn serve(&self, input: impl BufRead, output: impl Write) -> io::Result<()> {
-        let mut peer = Peer { agent: self, input: input.lines(), output, sessions: 0 };
+        let mut peer =
+            Peer { agent: self, input: input.lines(), output, sessions: 0, to_announce: None };
         while let Some(message) = peer.receive()? {
             let (Some(id), Some(method)) = (message.get("id"), message["method"].as_str()) else {
                 continue;
@@ -38,6 +43,10 @@ impl SimulatedAgent {
                 Reply::Silence => {}
                 Reply::Exit => break,
             }
+            if let Some(session) = peer.to_announce.take() {
+                std::thread::sleep(LATE);
+                peer.notify_options(&session)?;
+            }
         }
         Ok(())
     }
@@ -48,6 +57,8 @@ struct Peer<'a, R, W> {
     input: io::Lines<R>,
     output: W,
     sessions: usize,
+    /// The session whose options follow the reply.
+    to_announce: Option<Value>,
 }
 
 impl<R: BufRead, W: Write> Peer<'_, R, W> {
@@ -84,9 +95,16 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
             ),
             "session/new" => {
                 self.sessions += 1;
-                self.open(json!({"sessionId": format!("session-{}", self.sessions)}))
+                let session = json!(format!("session-{}", self.sessions));
+                self.open(&session, json!({"sessionId": session}), Habit::OpensWithoutList)?
             }
-            "session/load" if can_reopen => self.open(json!({})),
+            "session/load" if can_reopen => {
+                self.open(session, Value::Null, Habit::ReopensWithoutList)?
+            }
+            "session/set_mode" => self
+                .agent
+                .set_mode(text("modeId"))
+                .map_or_else(failure, |()| Reply::Result(json!({}))),
             "session/set_config_option" => {
                 let is_model =
                     self.agent.list().model().is_some_and(|model| model.id == text("configId"));
@@ -117,9 +135,20 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
         }
     }
 
-    fn open(&self, mut reply: Value) -> Reply {
+    fn open(
+        &mut self,
+        session: &Value,
+        mut reply: Value,
+        without_list: fn(Option<Moment>) -> Habit,
+    ) -> io::Result<Reply> {
         self.agent.restart();
-        reply["configOptions"] = json!(self.options());
+        if self.agent.has(&without_list(Some(Moment::Before))) {
+            self.notify_options(session)?;
+        } else if self.agent.has(&without_list(Some(Moment::After))) {
+            self.to_announce = Some(session.clone());
+        } else if !self.agent.has(&without_list(None)) {
+            reply["configOptions"] = json!(self.options());
+        }
         if let Some(model) =
             self.agent.list().model().filter(|_| self.agent.has(&Habit::HasLegacyModels))
         {
@@ -131,7 +160,7 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
             reply["models"] =
                 json!({"currentModelId": model.current_value, "availableModels": models});
         }
-        Reply::Result(reply)
+        Ok(Reply::Result(reply))
     }
 
     fn set(&mut self, session: &Value, field: &Field, value: &str) -> io::Result<Reply> {
@@ -142,11 +171,7 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
         Ok(match result {
             Ok(Some(_)) => Reply::Result(json!({"configOptions": self.options()})),
             Ok(None) => Reply::Result(json!({})),
-            Err(AgentError::Refused(message)) => Reply::Error(INVALID_PARAMS, message),
-            Err(AgentError::Unavailable(message)) => Reply::Error(AUTH_REQUIRED, message),
-            Err(AgentError::Unreadable(text)) => Reply::Result(json!({"configOptions": text})),
-            Err(AgentError::Disconnected(_)) => Reply::Exit,
-            Err(_) => Reply::Silence,
+            Err(error) => failure(error),
         })
     }
 
@@ -165,5 +190,15 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
         }
         self.notify(session, json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}}))?;
         Ok(Reply::Result(json!({"stopReason": "end_turn"})))
+    }
+}
+
+fn failure(error: AgentError) -> Reply {
+    match error {
+        AgentError::Refused(message) => Reply::Error(INVALID_PARAMS, message),
+        AgentError::Unavailable(message) => Reply::Error(AUTH_REQUIRED, message),
+        AgentError::Unreadable(text) => Reply::Result(json!({"configOptions": text})),
+        AgentError::Disconnected(_) => Reply::Exit,
+        _ => Reply::Silence,
     }
 }

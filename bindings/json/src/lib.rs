@@ -33,6 +33,7 @@ mod editor;
 mod methods;
 mod operation;
 mod reply;
+mod routing;
 #[cfg(feature = "schemars")]
 mod schema;
 mod sessions;

@@ -4,7 +4,7 @@ use kandev_rules::schema;
 use serde_json::{Value, json};
 
 use crate::reply::{Answered, Nothing, ok};
-use crate::{ErrorCode, analysis, documents, editor, error_reply, sessions};
+use crate::{ErrorCode, analysis, documents, editor, error_reply, routing, sessions};
 
 /// Defines `dispatch` and, for the schemas, `describe`. Each handler takes `$state` and its request.
 macro_rules! methods {
@@ -35,6 +35,7 @@ methods! { ();
     "graph" => |(), request| analysis::graph(request),
     "launch_profile" => |(), request| sessions::launch_profile(request),
     "resolve_family" => |(), request| sessions::resolve_family(request),
+    "route" => |(), request| routing::route(request),
     "schemas" => |(), request| schemas(request),
     "selector" => |(), request| editor::selector(request),
     "spawn_tool" => |(), request| sessions::spawn_tool(request),

@@ -267,3 +267,23 @@ fn the_editor_keeps_its_document_between_calls() {
     assert_eq!(ask("save", json!({}))["document"], FORGOTTEN);
     assert_eq!(code(&Editor::open(r#"{"document": ""}"#).unwrap_err()), "unreadable");
 }
+
+#[test]
+fn route_says_which_session_runs_a_step() {
+    let document = "[{name: Shape, agent_profile_id: a, profile_session_end_policy: complete},
+        {name: Plan, position: 1, prompt: Go, agent_profile_id: a, profile_session_start_policy: new}]";
+    let route = |step: usize, from: usize, via: &str| {
+        let sessions =
+            json!([{"id": "s", "profile_id": "a", "is_active": true, "is_original": true}]);
+        let request = json!({"document": document, "step": step, "from": from, "via": via, "sessions": sessions});
+        let reply: Value =
+            serde_json::from_str(&kandev_json::call("route", &request.to_string())).unwrap();
+        ["arrival", "session_id", "profile_id", "finishes", "starts_prompt"]
+            .map(|key| reply["ok"][key].clone())
+            .to_vec()
+    };
+    assert_eq!(json!(route(1, 0, "move")), json!(["created", null, "a", "s", true]));
+    for (step, from, via) in [(1, 0, "event"), (1, 1, "move"), (0, 1, "move")] {
+        assert_eq!(json!(route(step, from, via)), json!(["kept", "s", null, null, false]));
+    }
+}

@@ -1,22 +1,24 @@
 //! `kandev-workflow run`.
 
+mod agents;
 mod plan;
 mod report;
-mod task;
 
-use kandev_acp_model::Catalogue;
-use kandev_rules::Document;
-use kandev_session::{Cancellation, Start};
-use kandev_testkit::{Conversation, MemoryStore, SimulatedAgent, Walk};
+use std::collections::BTreeSet;
 
-use crate::agent::RealAgent;
+use kandev_acp_model::Quoted;
+use kandev_rules::{Document, Via};
+use kandev_session::{Cancellation, SessionRecord, TaskStore, find_original};
+use kandev_testkit::MemoryStore;
+use kandev_workflow::{Engine, Task};
+
 use crate::args::Run;
 use crate::error::{Error, Exit, tell};
 use crate::output::Output;
 use crate::{input, interrupt, select};
+use agents::Cast;
 use plan::Plan;
 use report::Report;
-use task::{StoredTask, Task};
 
 pub fn execute(arguments: &Run, output: &mut Output) -> Result<Exit, Error> {
     let input = input::read(&arguments.file)?;
@@ -26,95 +28,112 @@ pub fn execute(arguments: &Run, output: &mut Output) -> Result<Exit, Error> {
     };
     let plan = Plan::new(arguments, document)?;
     interrupt::run(async |cancellation| {
-        let runner = Runner { arguments, plan: &plan, cancellation, output };
-        let Some((address, task)) = arguments.db.as_ref().zip(arguments.task.as_deref()) else {
-            return runner.run(MemoryStore::new()).await;
-        };
-        runner.run(StoredTask::open(address, task, &plan.family).await?).await
+        let runner = Runner { arguments, plan, cancellation };
+        match &arguments.db {
+            None => runner.run(MemoryStore::new(), &[], output).await,
+            #[cfg(any(feature = "postgres", feature = "sqlite"))]
+            Some(address) => {
+                let database = crate::database::Database::named(address)?;
+                let store = database.open_with_history().await?;
+                let stored = database.checked(store.load(runner.task_id()).await)?;
+                runner.run(store, &stored, output).await
+            }
+            #[cfg(not(any(feature = "postgres", feature = "sqlite")))]
+            Some(_) => Err(Error::NotBuiltIn("sqlite")),
+        }
     })
 }
 
 struct Runner<'a> {
     arguments: &'a Run,
-    plan: &'a Plan<'a>,
+    plan: Plan<'a>,
     cancellation: &'a Cancellation,
-    output: &'a mut Output,
 }
 
 impl Runner<'_> {
-    async fn run(self, task: impl Task) -> Result<Exit, Error> {
-        let Some(command) = &self.arguments.agent else {
-            if self.arguments.prompt.is_some() {
-                tell("note: --prompt is sent only to an agent that --agent names");
-            }
-            let mut agent = match &self.plan.offered {
-                Some(list) => SimulatedAgent::new(list.clone()),
-                // Refusing what a real agent has stored would erase it.
-                None => SimulatedAgent::for_workflow(
-                    self.plan.workflow,
-                    Catalogue::builtin(),
-                    &self.plan.family,
-                )
-                .offering(task.stored_values()),
-            };
-            return self.walk(&task, &mut agent, |_| None).await;
-        };
-        let mut agent =
-            RealAgent::start(command, self.arguments.timeout, task.opening().await?).await?;
-        let exit = self.walk(&task, &mut agent, |agent| Some(agent)).await;
-        agent.process.shut_down().await;
-        exit
+    fn task_id(&self) -> &str {
+        self.arguments.task.as_deref().unwrap_or("task")
     }
 
-    /// `as_real` gives the agent if it is one that has a conversation to store and to prompt.
-    async fn walk<A: Conversation>(
-        self,
-        task: &impl Task,
-        agent: &mut A,
-        as_real: fn(&A) -> Option<&RealAgent>,
+    async fn run(
+        mut self,
+        store: impl TaskStore,
+        stored: &[SessionRecord],
+        output: &mut Output,
     ) -> Result<Exit, Error> {
-        let (plan, (task_id, session_id)) = (self.plan, task.ids());
-        if task.start() == Start::First && !plan.path.is_empty() {
-            task.create(&plan.family).await?;
+        let original = self.original_family(stored)?;
+        let named = self.plan.family.clone().unwrap_or_else(|| original.clone());
+        let cast = Cast::new(self.arguments, &self.plan, &named, stored)?;
+        let real_families = cast.real_families.clone();
+        if self.arguments.prompt.is_some() && real_families.is_empty() {
+            tell("note: --prompt is sent only to an agent that --agent names");
         }
-        let mut walk = Walk::new(
-            plan.workflow,
-            Catalogue::builtin(),
-            task.store(),
-            task_id,
-            session_id,
-            task.start(),
-        )
-        .with_cancellation(self.cancellation);
-        let mut report = Report::new(plan, task.start(), self.arguments.format, self.output);
-        let mut remembered = None;
-        for &step in plan.path.iter().take_while(|_| !self.cancellation.is_cancelled()) {
-            let visit = match walk.enter(agent, step).await {
-                Ok(visit) => visit,
-                Err(error) => return report.finish().map_err(Error::from).and(Err(error.into())),
-            };
-            report.step(step, &visit)?;
-            let Some(real) = as_real(agent) else { continue };
-            if remembered.as_deref() != Some(real.session.id()) {
-                match task.remember(real.session.id()).await {
-                    Ok(()) => remembered = Some(real.session.id().to_owned()),
-                    Err(error) => tell(&format!(
-                        "warning: a later run may not find this conversation: {error}"
-                    )),
-                }
+        let engine = Engine::new(store, cast);
+        let task =
+            engine.task(self.task_id()).started_with(&named).with_cancellation(self.cancellation);
+        if self.arguments.continues
+            && let Some(step) = task.current_step(self.plan.workflow).await?
+        {
+            self.plan.continue_from(step, self.arguments.path.is_none());
+        }
+
+        let mut report =
+            Report::new(&self.plan, original, !stored.is_empty(), self.arguments.format, output);
+        let walked = self.walk(&task, &real_families, &mut report).await;
+        let finished = report.finish(walked.is_ok());
+        engine.shut_down().await;
+        walked?;
+        Ok(if finished? && self.arguments.deny_warnings { Exit::Findings } else { Exit::Success })
+    }
+
+    /// A profile wins over `--family`, which is otherwise held to a stored task's.
+    fn original_family(&self, stored: &[SessionRecord]) -> Result<String, Error> {
+        let original = find_original(stored).session().or(stored.first());
+        let known = original.and_then(SessionRecord::agent_name).map(input::family_id);
+        let is_picked = original.is_some_and(|original| original.profile().values.is_empty())
+            && self.plan.pinned_family().is_none();
+        match (known, &self.plan.family) {
+            (Some(known), Some(named)) if is_picked && known != named => Err(Error::OtherFamily {
+                task: self.task_id().to_owned(),
+                family: known.to_owned(),
+            }),
+            (Some(known), _) => Ok(known.to_owned()),
+            (None, named) => self.plan.pinned_family().or_else(|| named.clone()).map_or_else(
+                || match self.plan.path.first() {
+                    Some(&first) => {
+                        Err(Error::NoFamily(self.plan.workflow.steps()[first].name().to_owned()))
+                    }
+                    None => Ok(String::new()),
+                },
+                Ok,
+            ),
+        }
+    }
+
+    async fn walk(
+        &self,
+        task: &Task,
+        real_families: &BTreeSet<String>,
+        report: &mut Report<'_>,
+    ) -> Result<(), Error> {
+        let mut mentioned = BTreeSet::new();
+        for &step in self.plan.path.iter().take_while(|_| !self.cancellation.is_cancelled()) {
+            let entry = task.enter(self.plan.workflow, step, Via::Move).await?;
+            report.step(&entry, &task.sessions().await.unwrap_or_default())?;
+            let family = entry.runs_with().family.unwrap_or_default();
+            let is_real = real_families.contains(&family);
+            if !is_real && !real_families.is_empty() && mentioned.insert(family.clone()) {
+                tell(&format!(
+                    "note: {} is simulated, and gets no prompt; --agent 'FAMILY=COMMAND' names a real one",
+                    Quoted(&family)
+                ));
             }
-            let is_prompted = visit.is_in_original
-                && plan.workflow.steps()[step].has_entry_action("auto_start_agent");
-            if let Some(text) = self
-                .arguments
-                .prompt
-                .as_ref()
-                .filter(|_| is_prompted && !self.cancellation.is_cancelled())
+            if let Some(text) =
+                self.arguments.prompt.as_ref().filter(|_| is_real && entry.should_prompt)
             {
-                report.prompt(&real.process.prompt(&real.session, text).await)?;
+                report.prompt(&task.prompt(text).await)?;
             }
         }
-        report.finish()?;
-        Ok(Exit::Success)
+        Ok(())
     }
 }

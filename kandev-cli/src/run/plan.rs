@@ -1,7 +1,6 @@
 //! Turns the names on the command line into a workflow, a family and steps.
 
-use kandev_acp_model::Capabilities;
-use kandev_rules::{Document, Workflow};
+use kandev_rules::{Document, Profile, Workflow};
 
 use crate::args::Run;
 use crate::error::Error;
@@ -9,23 +8,19 @@ use crate::{input, select};
 
 pub struct Plan<'a> {
     pub workflow: &'a Workflow,
-    /// The family's id.
-    pub family: String,
-    /// What `--capabilities` says that the family offers.
-    pub offered: Option<Capabilities>,
+    /// The id of the family that `--family` names.
+    pub family: Option<String>,
     pub path: Vec<usize>,
 }
 
 impl<'a> Plan<'a> {
     pub fn new(arguments: &Run, document: &'a Document) -> Result<Self, Error> {
         let workflow = select::workflow(document, arguments.workflow.as_deref())?;
-        let offered = match &arguments.capabilities {
-            Some(file) => {
-                Some(input::offered_by(&input::capabilities(file)?, &arguments.family)?.clone())
-            }
-            None => select::family(&arguments.family, document).map(|_| None)?,
-        };
-        let family = input::family_id(&arguments.family).to_owned();
+        // A capabilities file may know a family that the catalogue doesn't.
+        if let (Some(name), None) = (&arguments.family, &arguments.capabilities) {
+            select::family(name, document)?;
+        }
+        let family = arguments.family.as_deref().map(|name| input::family_id(name).to_owned());
         let board = workflow.index().board_order().to_vec();
         let path = match &arguments.path {
             Some(names) => named_steps(names, workflow, &board)?,
@@ -34,7 +29,24 @@ impl<'a> Plan<'a> {
                 board.into_iter().skip_while(|&step| Some(step) != start).collect()
             }
         };
-        Ok(Self { workflow, family, offered, path })
+        Ok(Self { workflow, family, path })
+    }
+
+    /// The family of the first step's profile, if the file says.
+    pub fn pinned_family(&self) -> Option<String> {
+        match self.workflow.demand(*self.path.first()?).profile? {
+            Profile::Descriptor(pin) => Some(input::family_id(&pin.agent_name).to_owned()),
+            Profile::Id(_) => None,
+        }
+    }
+
+    /// Leaves out the steps before this one. Off the default path, the board goes on from it.
+    pub fn continue_from(&mut self, step: usize, is_default_path: bool) {
+        if is_default_path {
+            self.path = self.workflow.index().board_order().to_vec();
+        }
+        let done = self.path.iter().position(|&own| own == step).unwrap_or(0);
+        self.path.drain(..done);
     }
 }
 

@@ -3,9 +3,8 @@
 use std::io::{self, Write};
 
 use kandev_acp_model::{Configuration, Printable, Quoted};
-use kandev_host::acp::{ProcessError, Turn};
-use kandev_session::{Effect, SessionRecord, Start};
-use kandev_testkit::Visit;
+use kandev_session::{Effect, SessionRecord, Warning, find_original};
+use kandev_workflow::{Arrival, Entry, Error, Turn};
 use serde_json::{Value, json};
 
 use super::plan::Plan;
@@ -13,32 +12,48 @@ use crate::args::Format;
 use crate::output::{Output, column_width, configuration_json, configuration_text};
 
 pub struct Report<'a> {
-    plan: &'a Plan<'a>,
-    start: Start,
+    family: String,
+    is_resumed: bool,
     format: Format,
     output: &'a mut Output,
     name_width: usize,
     has_steps: bool,
+    has_trouble: bool,
 }
 
 impl<'a> Report<'a> {
-    pub fn new(plan: &'a Plan<'a>, start: Start, format: Format, output: &'a mut Output) -> Self {
-        let name_width =
-            column_width(plan.path.iter().map(|&step| plan.workflow.steps()[step].name()));
-        Self { plan, start, format, output, name_width, has_steps: false }
+    /// `family` is the original session's.
+    pub fn new(
+        plan: &Plan<'_>,
+        family: String,
+        is_resumed: bool,
+        format: Format,
+        output: &'a mut Output,
+    ) -> Self {
+        let names = plan.path.iter().map(|&step| plan.workflow.steps()[step].name());
+        let name_width = column_width(names.chain(["Step"]));
+        Self {
+            family,
+            is_resumed,
+            format,
+            output,
+            name_width,
+            has_steps: false,
+            has_trouble: false,
+        }
     }
 
-    pub fn step(&mut self, step: usize, visit: &Visit) -> io::Result<()> {
-        let name = self.plan.workflow.steps()[step].name();
+    pub fn step(&mut self, entry: &Entry, sessions: &[SessionRecord]) -> io::Result<()> {
         let is_first = !std::mem::replace(&mut self.has_steps, true);
         if is_first {
-            self.begin(visit.record.as_ref().and_then(SessionRecord::snapshot))?;
+            self.begin(find_original(sessions).session().and_then(SessionRecord::snapshot))?;
         }
+        self.has_trouble |= entry.warning.is_some();
         match self.format {
-            Format::Text => self.text(name, visit)?,
+            Format::Text => self.text(entry)?,
             Format::Json => {
                 // The object stays open for the prompt's result.
-                let step = step_json(name, visit).to_string();
+                let step = step_json(entry, sessions).to_string();
                 let open = step.strip_suffix('}').unwrap_or(&step);
                 write!(self.output, "{}\n  {open}", if is_first { "" } else { "}," })?;
             }
@@ -47,13 +62,17 @@ impl<'a> Report<'a> {
     }
 
     /// Adds a prompt's result to the last step.
-    pub fn prompt(&mut self, turn: &Result<Turn, ProcessError>) -> io::Result<()> {
+    pub fn prompt(&mut self, turn: &Result<Turn, Error>) -> io::Result<()> {
+        self.has_trouble |= !turn.as_ref().is_ok_and(|turn| turn.warning.is_none());
         match (self.format, turn) {
             (Format::Json, Ok(turn)) => write!(self.output, r#","prompt":{}"#, json!(turn))?,
             (Format::Json, Err(error)) => {
                 write!(self.output, r#","prompt":{}"#, json!({"error": error.to_string()}))?
             }
             (Format::Text, Ok(turn)) => {
+                turn.warning
+                    .iter()
+                    .try_for_each(|warning| writeln!(self.output, "  warning: {warning}"))?;
                 writeln!(self.output, "  prompt ended with {}", Quoted(&turn.stop_reason))?;
                 turn.text
                     .lines()
@@ -64,67 +83,91 @@ impl<'a> Report<'a> {
         self.output.flush()
     }
 
-    pub fn finish(mut self) -> io::Result<()> {
-        if !self.has_steps {
-            self.begin(None)?;
+    /// Returns whether there was a warning or a failed prompt.
+    pub fn finish(mut self, is_complete: bool) -> io::Result<bool> {
+        match (self.format, self.has_steps) {
+            (Format::Json, true) => writeln!(self.output, "}}\n]}}")?,
+            (Format::Json, false) if is_complete => {
+                self.begin(None)?;
+                writeln!(self.output, "]}}")?;
+            }
+            (Format::Text, false) if is_complete => writeln!(self.output, "No step was entered.")?,
+            _ => {}
         }
-        match self.format {
-            Format::Text if !self.plan.path.is_empty() => Ok(()),
-            Format::Text => writeln!(self.output, "The workflow has no steps."),
-            Format::Json => writeln!(self.output, "{}\n]}}", if self.has_steps { "}" } else { "" }),
-        }
+        self.output.flush().map(|()| self.has_trouble)
     }
 
     fn begin(&mut self, original: Option<&Configuration>) -> io::Result<()> {
-        let family = &self.plan.family;
         if self.format == Format::Json {
-            let original = json!(original.map(configuration_json));
+            let (family, original) = (json!(self.family), json!(original.map(configuration_json)));
             return write!(
                 self.output,
-                r#"{{"family": {}, "original": {original}, "steps": ["#,
-                json!(family)
+                r#"{{"family": {family}, "original": {original}, "steps": ["#
             );
         }
         let original =
             original.map_or("settings that were not captured".to_owned(), configuration_text);
-        let resumed = if self.start == Start::First {
-            ""
-        } else {
-            "\nIt is resumed with its stored settings."
-        };
-        writeln!(self.output, "One {} session, started with {original}{resumed}\n", Quoted(family))
-    }
-
-    fn text(&mut self, name: &str, visit: &Visit) -> io::Result<()> {
-        let (effect, values) = match visit.entry.effect {
-            _ if !visit.is_in_original => {
-                ("-", "(a profile has switched the task to another session)".to_owned())
-            }
-            Effect::Set => ("set", configuration_text(&visit.effective)),
-            Effect::Kept => ("keep", configuration_text(&visit.effective)),
-            Effect::Restored => ("restore", configuration_text(&visit.effective)),
-            Effect::Skipped => ("skipped", configuration_text(&visit.effective)),
-            _ => ("-", configuration_text(&visit.effective)),
-        };
+        let resumed =
+            if self.is_resumed { "\nThe task is resumed with its stored settings." } else { "" };
         writeln!(
             self.output,
-            "{:width$}  {effect:7}  {values}",
-            Printable(name).to_string(),
-            width = self.name_width
+            "The original {} session started with {original}{resumed}\n",
+            Quoted(&self.family)
         )?;
-        visit.warnings().try_for_each(|warning| writeln!(self.output, "  warning: {warning}"))
+        self.row(["Step", "Session", "Context", "Rule", "Runs with"])
+    }
+
+    fn row(&mut self, [step, session, context, rule, runs_with]: [&str; 5]) -> io::Result<()> {
+        let (step, width) = (Printable(step).to_string(), self.name_width);
+        writeln!(self.output, "{step:width$}  {session:9}  {context:7}  {rule:7}  {runs_with}")
+    }
+
+    fn text(&mut self, entry: &Entry) -> io::Result<()> {
+        let arrival = match entry.arrival {
+            Arrival::Created => " created",
+            Arrival::Reused => " reused",
+            _ => "",
+        };
+        let rule = match entry.outcome.effect {
+            Effect::Set => "set",
+            Effect::Kept => "keep",
+            Effect::Restored => "restore",
+            Effect::Skipped => "skipped",
+            _ => "-",
+        };
+        self.row([
+            entry.outcome.step.as_deref().unwrap_or_default(),
+            &format!("{}{arrival}", entry.session),
+            if entry.is_context_fresh { "fresh" } else { "kept" },
+            rule,
+            &entry.runs_with().to_string(),
+        ])?;
+        warnings(entry).try_for_each(|warning| writeln!(self.output, "  warning: {warning}"))
     }
 }
 
-fn step_json(name: &str, visit: &Visit) -> Value {
+fn warnings(entry: &Entry) -> impl Iterator<Item = &Warning> {
+    entry
+        .initialization
+        .iter()
+        .chain([&entry.outcome])
+        .filter_map(|outcome| outcome.warning.as_ref())
+}
+
+fn step_json(entry: &Entry, sessions: &[SessionRecord]) -> Value {
+    let record = sessions.iter().find(|record| record.id == entry.outcome.session_id);
     json!({
-        "step": name,
-        "in_original_session": visit.is_in_original,
-        "effect": visit.entry.effect,
-        "fields": visit.entry.fields,
-        "effective": configuration_json(&visit.effective),
-        "overrides": visit.record.as_ref().map(|record| configuration_json(&record.layers().overrides)),
-        "warning": visit.warnings().last(),
-        "warnings": visit.warnings().collect::<Vec<_>>(),
+        "step": entry.outcome.step,
+        "session": entry.session,
+        "arrival": entry.arrival,
+        "is_context_fresh": entry.is_context_fresh,
+        "runs_with": entry.runs_with(),
+        "in_original_session": entry.is_original,
+        "effect": entry.outcome.effect,
+        "fields": entry.outcome.fields,
+        "effective": configuration_json(&entry.reported()),
+        "overrides": record.map(|record| configuration_json(&record.layers().overrides)),
+        "warning": entry.warning,
+        "warnings": warnings(entry).collect::<Vec<_>>(),
     })
 }

@@ -65,12 +65,60 @@ fn a_silent_agent_gives_a_warning_and_still_gets_the_prompt() {
 }
 
 #[test]
-fn an_agent_that_dies_gives_warnings_to_the_end() {
+fn an_agent_that_dies_is_started_again_for_the_prompt() {
     let steps = prompted(&[&first_call_fails(json!({"kind": "disconnected", "detail": ""}))], &[]);
-    for step in [&steps[1], &steps[2]] {
-        assert_eq!(step["warning"]["fields"][0]["reason"], "disconnected");
-        assert!(step["prompt"]["error"].as_str().unwrap().contains("the agent is gone"));
+    assert_eq!(steps[1]["warning"]["fields"][0]["reason"], "disconnected");
+    assert_eq!(
+        json!([steps[1]["runs_with"]["model"], steps[1]["prompt"]["text"]]),
+        json!([null, ORIGINAL])
+    );
+}
+
+#[test]
+fn a_list_that_is_not_in_the_opening_reply_still_gives_the_snapshot() {
+    for moment in ["before", "after"] {
+        let steps =
+            prompted(&[&json!({"opens_without_list": moment}).to_string()], &["--deny-warnings"]);
+        assert_eq!(steps[2]["prompt"]["text"], ORIGINAL, "{moment}");
     }
+    let steps = prompted(&[r#"{"opens_without_list": null}"#], &["--timeout", "1"]);
+    assert_eq!(steps[0]["warning"]["causes"][0]["cause"], "snapshot_not_stored");
+    assert_eq!(steps[1]["prompt"]["text"], CHEAP);
+}
+
+#[test]
+fn deny_warnings_fails_on_a_warning() {
+    let refusal = simulated(&[&first_call_fails(json!({"kind": "refused", "detail": "no"}))]);
+    assert_eq!(run_example(&["--agent", &refusal, "--deny-warnings"]).code, 1);
+}
+
+#[test]
+fn each_family_gets_its_own_agent_and_a_profile_wins_over_the_flag() {
+    let steps = json!([
+        {"name": "Plan", "agent_profile": {"agent_name": "Claude", "model": "sonnet"}},
+        {"name": "Build", "position": 1, "prompt": "Go.", "agent_profile": {"agent_name": "Codex", "model": "gpt-6-luna", "mode": "read-only"}},
+    ]);
+    let codex = format!("Codex={}", simulated(&[]));
+    let finished = run(
+        &["run", "-", "--family", "codex", "--agent", &codex, "--prompt", "Go", "--format", "json"],
+        &steps.to_string(),
+    );
+    assert!(finished.stderr.starts_with("note: `claude-acp` is simulated"), "{}", finished.stderr);
+    let result = finished.json();
+    assert_eq!(
+        json!([result["family"], result["original"]["model"]]),
+        json!(["claude-acp", "sonnet"])
+    );
+    let build = &result["steps"][1];
+    assert_eq!(
+        json!([build["session"], build["arrival"], build["is_context_fresh"]]),
+        json!([2, "created", true])
+    );
+    assert_eq!(
+        build["runs_with"],
+        json!({"family": "codex-acp", "model": "gpt-6-luna", "mode": "read-only", "config_options": {"reasoning_effort": "low"}})
+    );
+    assert_eq!(build["prompt"]["text"], "model=gpt-6-luna, mode=read-only, reasoning_effort=low");
 }
 
 #[test]

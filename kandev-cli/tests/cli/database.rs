@@ -21,11 +21,23 @@ fn a_task_is_resumed_and_shown(db: &str) {
     };
     assert_eq!(go(&[], "Plan,Implement").stderr, "");
 
-    for (habits, note) in
-        [(&[][..], ""), (&["cannot_reopen"], "note: cannot reopen the task's conversation")]
-    {
+    let [before, after, never] = [json!("before"), json!("after"), json!(null)]
+        .map(|moment| json!({"reopens_without_list": moment}).to_string());
+    let agents = [
+        (&[][..], None),
+        (&[&*before], None),
+        (&[&*after], None),
+        (&[&*never], None),
+        (&[&*never, "has_legacy_models"], None),
+        (&["cannot_reopen"], Some("conversation_lost")),
+    ];
+    for (habits, cause) in agents {
         let resumed = go(habits, "Plan");
-        assert_eq!(resumed.stderr.split(" (").next(), Some(note));
+        assert_eq!(
+            resumed.json()["steps"][0]["warning"]["causes"][0]["cause"].as_str(),
+            cause,
+            "{habits:?}"
+        );
         assert_eq!(
             resumed.json()["steps"][0]["prompt"]["text"],
             "model=gpt-6-luna, mode=agent, reasoning_effort=medium"
@@ -36,6 +48,38 @@ fn a_task_is_resumed_and_shown(db: &str) {
     assert_eq!(json!([shown["original"]["basis"], shown["sessions"][1]]), json!(["marked", null]));
     assert_eq!(shown["sessions"][0]["snapshot"]["model"], "gpt-6.2-sol");
     assert_eq!(shown["sessions"][0]["effective"]["model"], "gpt-6-luna");
+
+    let rule =
+        shown["history"].as_array().unwrap().iter().find(|event| event["cause"] == "rule").unwrap();
+    assert_eq!(
+        rule["changes"][0],
+        json!({"field": "model", "from": "gpt-6.2-sol", "to": "gpt-6-luna"})
+    );
+    assert!(rule["step"] == "Implement" && rule["at"].as_str().unwrap().ends_with('Z'));
+    assert!(run(&["session", "--db", db], "").stdout.lines().any(|line| line.starts_with("it's ")));
+
+    let runs: Vec<_> = (0..8)
+        .map(|_| {
+            crate::support::command(&[
+                "run",
+                "examples/plan-implement-review.yml",
+                "--family",
+                "codex",
+                "--db",
+                db,
+                "--task",
+                "raced",
+            ])
+            .spawn()
+            .unwrap()
+        })
+        .collect();
+    assert!(runs.into_iter().all(|mut run| run.wait().unwrap().success()));
+    let raced = run(&["session", "--db", db, "--task", "raced", "--format", "json"], "").json();
+    assert_eq!(
+        json!([raced["sessions"][0]["snapshot"]["model"], raced["sessions"][1]]),
+        json!(["default", null])
+    );
 
     let other = run(
         &[
@@ -94,6 +138,7 @@ fn a_password_is_never_printed() {
         format!("postgres://me:hunter2@/kandev?host={absent}"),
         format!("postgres://me:hunter2@/kandev?host={absent}&port=x"),
         format!("host={absent} password=hunter2"),
+        format!("host = {absent} password = hunter2"),
         "mysql://me:hunter2@db/kandev".to_owned(),
     ];
     for address in &addresses {
@@ -127,4 +172,25 @@ fn the_simulated_agent_does_not_erase_what_a_real_one_stored() {
         json!([other["steps"][0]["overrides"], other["steps"][0]["warning"]]),
         json!([stored["steps"][0]["overrides"], null])
     );
+}
+
+#[test]
+fn a_start_that_fails_leaves_the_task_its_first_start_and_continue_goes_on() {
+    let folder = tempfile::tempdir().unwrap();
+    let db = folder.path().join("kandev.db");
+    let go = |more: &[&str]| {
+        run_example(&[&["--db", db.to_str().unwrap(), "--task", "task"], more].concat())
+    };
+    assert_eq!(go(&["--agent", "sh -c exit"]).code, 2);
+    assert_eq!(go(&["--path", "Plan,Implement"]).json()["original"]["model"], "default");
+    let steps = go(&["--continue"]).json()["steps"].take();
+    assert_eq!(
+        json!([steps[0]["step"], steps[1]["runs_with"]["model"]]),
+        json!(["Implement", "default"])
+    );
+}
+
+#[test]
+fn a_database_that_would_vanish_is_refused() {
+    assert_eq!(run_example(&["--db", ":memory:", "--task", "task"]).code, 2);
 }

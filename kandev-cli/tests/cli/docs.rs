@@ -11,8 +11,7 @@ fn read(path: &str) -> String {
 #[test]
 fn quoted_code_is_current() {
     let quotes = [
-        ("README.md", "kandev-lint/examples/findings.rs"),
-        ("docs/embedding.md", "kandev-host/examples/backend.rs"),
+        ("README.md", "kandev-workflow/examples/quick_start.rs"),
         ("docs/go.md", "kandev-host/src/sqlite/patch.sql"),
         ("docs/go.md", "kandev-host/src/sqlite/snapshot.sql"),
         ("docs/go.md", "kandev-host/src/postgres/patch.sql"),

@@ -103,3 +103,23 @@ fn the_transport_conforms() {
         });
     }
 }
+
+#[test]
+#[ignore = "needs the agents: run `scripts/test agents`"]
+fn a_pinned_board_crosses_two_agents_and_returns_to_the_first_conversation() {
+    let step = |position: usize, name: &str, agent: &str, model: &str, mode: &str| {
+        let profile = serde_json::json!({"agent_name": agent, "model": model, "mode": mode});
+        serde_json::json!({"name": name, "position": position, "agent_profile": profile, "events": {"on_enter": [{"type": "auto_start_agent"}]}})
+    };
+    let board = serde_json::json!([
+        step(0, "Plan", "Claude", "sonnet", "acceptEdits"),
+        step(1, "Build", "Codex", "gpt-6-luna", "agent"),
+        step(2, "Review", "Claude", "sonnet", "acceptEdits"),
+    ]);
+    let sandbox = Sandbox::new(Kind::Claude);
+    let codex = format!("codex={}", Sandbox::command_line(Kind::Codex));
+    sandbox.run(&board.to_string(), &["--agent", &codex, "--deny-warnings"]);
+    let prompts = sandbox.mock.take_prompts();
+    let seen: Vec<_> = prompts.iter().map(|prompt| (&*prompt.model, prompt.turns)).collect();
+    assert_eq!(seen, [("claude-sonnet-5-5", 1), ("gpt-6-luna", 1), ("claude-sonnet-5-5", 2)]);
+}

@@ -54,7 +54,15 @@ impl Sandbox {
     }
 
     pub fn agent_words(&self) -> [String; 2] {
-        let package = if self.kind == Kind::Codex { "codex-acp" } else { "claude-agent-acp" };
+        Self::words_of(self.kind)
+    }
+
+    pub fn command_line(kind: Kind) -> String {
+        shlex::try_join(Self::words_of(kind).iter().map(String::as_str)).unwrap()
+    }
+
+    fn words_of(kind: Kind) -> [String; 2] {
+        let package = if kind == Kind::Codex { "codex-acp" } else { "claude-agent-acp" };
         let script = setting("KANDEV_TEST_AGENTS")
             .join(format!("node_modules/@agentclientprotocol/{package}/dist/index.js"));
         [setting("KANDEV_TEST_NODE"), script].map(|path| path.to_str().unwrap().to_owned())
@@ -93,7 +101,7 @@ impl Sandbox {
     /// `kandev-workflow run` with a prompt in each step. Gives the steps.
     pub fn run(&self, workflow: &str, more: &[&str]) -> Vec<Value> {
         std::fs::write(self.path("flow.yml"), workflow).unwrap();
-        let agent = shlex::try_join(self.agent_words().iter().map(String::as_str)).unwrap();
+        let agent = Self::command_line(self.kind);
         let family = if self.kind == Kind::Codex { "codex" } else { "claude" };
         let mut command = self.command(env!("CARGO_BIN_EXE_kandev-workflow"));
         command.arg("run").arg(self.path("flow.yml")).args(more);

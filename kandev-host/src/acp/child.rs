@@ -67,11 +67,18 @@ impl Child {
     }
 
     /// Waits for the process to end by itself, for at most this long.
-    pub(super) async fn wait(&mut self, most: Duration) {
-        let deadline = async {
-            Timer::after(most).await;
-        };
-        async { drop(self.process.status().await) }.or(deadline).await;
+    pub(super) fn wait(&mut self, most: Duration) -> impl Future<Output = ()> + Send + use<> {
+        let status = self.process.status();
+        async { drop(status.await) }.or(async move { _ = Timer::after(most).await })
+    }
+
+    pub(super) fn is_running(&mut self) -> bool {
+        matches!(self.process.try_status(), Ok(None))
+    }
+
+    /// It fails only for a process that has ended.
+    pub(super) fn kill(&mut self) {
+        let _ = self.process.kill();
     }
 
     /// The last lines that it wrote to standard error.

@@ -1,13 +1,16 @@
 //! The [`Agent`](kandev_session::Agent) trait over ACP version 1, on any async runtime.
 //!
 //! [`AcpSession`] works on a connection that the host owns. [`AgentProcess`] is for a host that has
-//! none yet: it starts an agent on stdio and sends its prompts.
+//! none yet: it starts an agent on stdio and sends its prompts. [`AcpAgents`] does that for the engine.
 
+mod agents;
 mod child;
+mod known;
 mod process;
 mod request;
 mod session;
 
+pub use agents::{AcpAgents, AcpConversation};
 pub use process::{AgentProcess, ProcessError, Timeouts, Turn};
 pub use session::AcpSession;
 

@@ -1,6 +1,6 @@
 //! An agent on stdio, with its sessions and prompts.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::fmt::{self, Debug, Formatter};
 use std::path::Path;
 use std::process::Command;
@@ -82,8 +82,18 @@ pub struct Turn {
     pub text: String,
 }
 
-/// Each open session, with the text of the answer so far.
-type Sessions = Arc<Mutex<HashMap<String, (AcpSession, String)>>>;
+#[derive(Default)]
+struct Inbox {
+    /// Each open session, with the text of the answer so far.
+    open: HashMap<String, (AcpSession, String)>,
+    /// The last option lists of sessions whose opening reply is still to come, oldest first.
+    early: VecDeque<Value>,
+}
+
+type Sessions = Arc<Mutex<Inbox>>;
+
+/// More sessions than this are never opened at once.
+const MOST_EARLY: usize = 64;
 
 /// An agent that runs as a child process. It declines every permission request.
 ///
@@ -94,9 +104,9 @@ pub struct AgentProcess {
     sessions: Sessions,
     timeouts: Timeouts,
     reopen_method: Option<&'static str>,
-    child: Child,
+    child: Mutex<Child>,
     /// Dropping it closes the connection.
-    stop: oneshot::Sender<()>,
+    stop: Mutex<Option<oneshot::Sender<()>>>,
 }
 
 impl AgentProcess {
@@ -117,6 +127,7 @@ impl AgentProcess {
         let connection =
             connection.await.map_err(|_| cannot_start(io::ErrorKind::BrokenPipe.into()))?;
 
+        let (child, stop) = (Mutex::new(child), Mutex::new(Some(stop)));
         let mut process = Self { connection, sessions, timeouts, reopen_method: None, child, stop };
         let params = json!({"protocolVersion": 1, "clientCapabilities": {}});
         let read = |reply: Value| match &reply["protocolVersion"] {
@@ -158,7 +169,7 @@ impl AgentProcess {
     pub async fn prompt(&self, session: &AcpSession, text: &str) -> Result<Turn, ProcessError> {
         let (sessions, id) = (Arc::clone(&self.sessions), session.id().to_owned());
         let take_answer =
-            move || lock(&sessions).get_mut(&id).map(|(_, answer)| std::mem::take(answer));
+            move || lock(&sessions).open.get_mut(&id).map(|(_, answer)| std::mem::take(answer));
         take_answer();
         let params = json!({"sessionId": session.id(), "prompt": [{"type": "text", "text": text}]});
         let read = move |reply: Value| {
@@ -169,9 +180,23 @@ impl AgentProcess {
     }
 
     /// Closes the agent's input, and gives it two seconds to end before it is killed.
-    pub async fn shut_down(mut self) {
-        drop(self.stop);
-        self.child.wait(GRACE).await;
+    pub async fn shut_down(self) {
+        self.stop().await;
+    }
+
+    pub(super) async fn stop(&self) {
+        drop(lock(&self.stop).take());
+        let ended = lock(&self.child).wait(GRACE);
+        ended.await;
+        lock(&self.child).kill();
+    }
+
+    pub(super) fn is_alive(&self) -> bool {
+        self.connection.termination().is_none() && lock(&self.child).is_running()
+    }
+
+    pub(super) fn forget(&self, session: &AcpSession) {
+        lock(&self.sessions).open.remove(session.id());
     }
 
     async fn open(
@@ -183,6 +208,7 @@ impl AgentProcess {
         let mut params = json!({"cwd": folder.to_string_lossy(), "mcpServers": []});
         if let Some(id) = &id {
             params["sessionId"] = json!(id);
+            lock(&self.sessions).open.remove(id);
         }
         let (connection, sessions, timeout) =
             (self.connection.clone(), Arc::clone(&self.sessions), self.timeouts.call);
@@ -191,7 +217,14 @@ impl AgentProcess {
             let id =
                 id.ok_or_else(|| AgentError::Unreadable("it has no `sessionId`".to_owned()))?;
             let session = AcpSession::new(connection, id, &reply, timeout);
-            lock(&sessions).insert(id.to_owned(), (session.clone(), String::new()));
+            let mut inbox = lock(&sessions);
+            let early = inbox.early.iter().position(|update| update["sessionId"] == id);
+            if let Some(update) = early.and_then(|index| inbox.early.remove(index))
+                && !session.has_list()
+            {
+                session.observe(&update);
+            }
+            inbox.open.insert(id.to_owned(), (session.clone(), String::new()));
             Ok(session)
         };
         self.request(method, params, self.timeouts.start, read).await
@@ -212,8 +245,8 @@ impl AgentProcess {
             Err(AgentError::Disconnected(_)) => {
                 // Its last words may still be in the pipe.
                 Timer::after(Duration::from_millis(50)).await;
-                let words =
-                    Some(sanitize(&self.child.last_words())).filter(|words| !words.is_empty());
+                let words = Some(sanitize(&lock(&self.child).last_words()))
+                    .filter(|words| !words.is_empty());
                 AgentError::Disconnected(words.unwrap_or_else(|| "it closed its output".to_owned()))
             }
             Err(AgentError::Refused(text)) => AgentError::Refused(sanitize(&text)),
@@ -275,9 +308,14 @@ async fn drive(
 }
 
 fn update(sessions: &Sessions, params: &Value) {
-    let mut sessions = lock(sessions);
-    let Some((session, answer)) = params["sessionId"].as_str().and_then(|id| sessions.get_mut(id))
+    let Inbox { open, early } = &mut *lock(sessions);
+    let Some((session, answer)) = params["sessionId"].as_str().and_then(|id| open.get_mut(id))
     else {
+        if params["update"]["sessionUpdate"] == "config_option_update" {
+            early.retain(|older| older["sessionId"] != params["sessionId"]);
+            early.push_back(params.clone());
+            early.drain(..early.len().saturating_sub(MOST_EARLY));
+        }
         return;
     };
     if params["update"]["sessionUpdate"] == "agent_message_chunk" {

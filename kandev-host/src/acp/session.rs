@@ -2,16 +2,25 @@
 
 use std::fmt::{self, Debug, Formatter};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use kandev_acp_model::{Capabilities, Field, SelectOption};
+use async_io::Timer;
+use event_listener::Event;
+use futures_lite::FutureExt;
+use kandev_acp_model::{Capabilities, Field, Quoted};
 use kandev_session::{Agent, AgentError};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Connection;
+use super::known::{Known, options};
 use super::request::{Failure, request};
 use crate::lock;
+
+/// How long an agent that opens a session without saying anything gets to announce its options.
+const FIRST_LIST: Duration = Duration::from_secs(2);
+/// The same for an agent that has said something, and most likely all.
+const FURTHER_LIST: Duration = Duration::from_millis(500);
 
 /// An [`Agent`] for one session on a connection that the host owns. Clones share one option list.
 ///
@@ -23,80 +32,33 @@ pub struct AcpSession {
     id: Arc<str>,
     timeout: Duration,
     known: Arc<Mutex<Known>>,
-}
-
-/// What the agent has said of its options.
-struct Known {
-    listed: Capabilities,
-    /// The model of an agent that lists models only in the older `models` field.
-    legacy_model: Option<SelectOption>,
-    /// Why the first list could not be read, until another has come.
-    trouble: Option<AgentError>,
-    /// How many lists have come.
-    revision: u64,
-}
-
-impl Known {
-    fn list(&self) -> Capabilities {
-        match self.legacy_model.as_ref().filter(|_| self.listed.model().is_none()) {
-            Some(model) => [model].into_iter().chain(self.listed.options()).cloned().collect(),
-            None => self.listed.clone(),
-        }
-    }
-
-    fn replace(&mut self, listed: Capabilities) {
-        self.listed = listed;
-        self.trouble = None;
-        self.revision += 1;
-    }
-
-    /// Notes a value that was acknowledged without a list, unless an update has come since the call.
-    fn assume(&mut self, field: &Field, value: String, revision: u64) {
-        if self.revision == revision {
-            self.listed = self.listed.with_value(field, &value);
-        }
-        if let Some(model) = self.legacy_model.as_mut().filter(|_| *field == Field::Model) {
-            model.current_value = value;
-        }
-    }
-}
-
-/// As in the SDK, an option that can't be read is passed over; unlike there, a list that can't is an error.
-fn options(message: &Value) -> Result<Option<Capabilities>, AgentError> {
-    let list = &message["configOptions"];
-    Option::deserialize(list).or_else(|error| {
-        let read =
-            |option| Capabilities::deserialize(json!([option])).ok()?.options().first().cloned();
-        let readable: Capabilities =
-            list.as_array().into_iter().flatten().filter_map(read).collect();
-        if readable.options().is_empty() {
-            Err(AgentError::Unreadable(error.to_string()))
-        } else {
-            Ok(Some(readable))
-        }
-    })
+    announcement: Arc<Event>,
+    /// Until when a list that the opening reply lacked is waited for.
+    first_list_by: Instant,
 }
 
 impl AcpSession {
     /// Starts from the reply to `session/new`, `session/load` or `session/resume`, typed or raw. Only
     /// a raw one has the older `models` field. `timeout` bounds the wait for each call's answer.
     ///
-    /// If the reply's list is unreadable, operations warn of that until the agent sends another.
+    /// If the reply's list is unreadable, operations warn of that until the agent sends another. If it
+    /// has none, they wait up to two seconds for one; pass [`Self::observe`] any that came before it.
     pub fn new(
         connection: Connection,
         session_id: &str,
         reply: &impl Serialize,
         timeout: Duration,
     ) -> Self {
-        let reply = serde_json::to_value(reply).unwrap_or_default();
-        let legacy = Capabilities::from_session_reply(&json!({"models": reply["models"]}))
-            .unwrap_or_default();
-        let (listed, trouble) =
-            options(&reply).map_or_else(|error| (None, Some(error)), |listed| (listed, None));
-        let listed = listed.unwrap_or_default();
-        let legacy_model = legacy.model().filter(|_| listed.model().is_none()).cloned();
-        let known = Arc::new(Mutex::new(Known { listed, legacy_model, trouble, revision: 0 }));
-        Self { connection, id: session_id.into(), timeout, known }
+        let known = Known::from_reply(&serde_json::to_value(reply).unwrap_or_default());
+        let wait = if known.legacy_model.is_some() { FURTHER_LIST } else { FIRST_LIST };
+        Self {
+            connection,
+            id: session_id.into(),
+            timeout,
+            known: Arc::new(Mutex::new(known)),
+            announcement: Arc::default(),
+            first_list_by: Instant::now() + wait.min(timeout),
+        }
     }
 
     /// The agent's id for the session.
@@ -114,6 +76,44 @@ impl AcpSession {
             && let Ok(Some(listed)) = options(update)
         {
             lock(&self.known).replace(listed);
+            self.announcement.notify(usize::MAX);
+        }
+    }
+
+    /// Sets the permission mode, for a profile or a step: through its option if the agent lists one,
+    /// else with `session/set_mode`.
+    pub async fn set_mode(&self, mode: &str) -> Result<(), AgentError> {
+        let list = self.capabilities().await?.unwrap_or_default();
+        let Some(option) = list.options().iter().find(|option| option.is_mode()) else {
+            let message = ("session/set_mode", json!({"sessionId": self.id(), "modeId": mode}));
+            return request(&self.connection, message, self.timeout, |_| Ok(()))
+                .await
+                .map_err(|failure| failure.error);
+        };
+        if !option.offers(mode) {
+            let offered: Vec<_> =
+                option.choices.iter().map(|choice| Quoted(&choice.value).to_string()).collect();
+            return Err(AgentError::Refused(format!("it offers only {}", offered.join(", "))));
+        }
+        let field = Field::option(&option.id);
+        match self.set(&field, mode).await?.as_ref().and_then(|list| list.value(&field)) {
+            Some(other) if other != mode => {
+                Err(AgentError::Refused(format!("it reports {}", Quoted(other))))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn has_list(&self) -> bool {
+        let known = lock(&self.known);
+        known.listed.is_some() || known.trouble.is_some()
+    }
+
+    /// Waits until more lists than `revision` have been announced, or until the deadline.
+    async fn announced(&self, revision: u64, deadline: Instant) {
+        let listener = self.announcement.listen();
+        if lock(&self.known).revision == revision && Instant::now() < deadline {
+            listener.or(async { _ = Timer::at(deadline).await }).await;
         }
     }
 
@@ -129,7 +129,7 @@ impl AcpSession {
             let mut known = lock(&known);
             let listed = options(&reply)?;
             known.assume(&field, value, revision);
-            Ok(listed.map(|listed| {
+            Ok(listed.and_then(|listed| {
                 known.replace(listed);
                 known.list()
             }))
@@ -140,19 +140,31 @@ impl AcpSession {
 
 impl Agent for AcpSession {
     async fn capabilities(&self) -> Result<Option<Capabilities>, AgentError> {
+        if !self.has_list() {
+            self.announced(0, self.first_list_by).await;
+        }
         let known = lock(&self.known);
-        known.trouble.clone().map_or_else(|| Ok(Some(known.list())), Err)
+        known.trouble.clone().map_or_else(|| Ok(known.list()), Err)
     }
 
     async fn set(&self, field: &Field, value: &str) -> Result<Option<Capabilities>, AgentError> {
-        let option_id = match field {
-            Field::Model => lock(&self.known).listed.model().map(|model| model.id.clone()),
-            Field::Option(id) => Some(id.clone()),
+        let (listed, has_legacy_models) = {
+            let known = lock(&self.known);
+            (known.listed.clone(), known.legacy_model.is_some())
+        };
+        let option_id = match (field, &listed) {
+            (Field::Model, Some(listed)) => listed.model().map(|model| model.id.as_str()),
+            _ => Some(field.name()),
         };
         if let Some(id) = option_id {
             let params = json!({"sessionId": self.id(), "configId": id, "value": value});
+            let has_older_way = |failure: &Failure| {
+                let was_a_guess = listed.is_none() && has_legacy_models;
+                failure.is_unknown_method
+                    || was_a_guess && matches!(failure.error, AgentError::Refused(_))
+            };
             match self.call(("session/set_config_option", params), field, value).await {
-                Err(failure) if failure.is_unknown_method && *field == Field::Model => {}
+                Err(failure) if *field == Field::Model && has_older_way(&failure) => {}
                 result => return result.map_err(|failure| failure.error),
             }
         }

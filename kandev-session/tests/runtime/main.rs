@@ -6,6 +6,7 @@ mod host;
 mod model;
 mod original;
 mod persistence;
+mod policy;
 mod scenarios;
 mod spawn;
 mod warnings;

@@ -1,0 +1,44 @@
+//! `kandev-workflow probe`, and how a real agent is started.
+
+use std::collections::BTreeMap;
+use std::process::Command;
+use std::time::Duration;
+
+use kandev_session::Agent;
+use kandev_workflow::host::acp::{AgentProcess, Timeouts};
+
+use crate::args::Probe;
+use crate::error::{Error, Exit};
+use crate::input;
+use crate::output::Output;
+
+/// Real agents take several seconds to start, however quickly they answer afterwards.
+const LEAST_START: Duration = Duration::from_secs(15);
+
+pub fn timeouts(call: Option<Duration>) -> Timeouts {
+    let mut timeouts = Timeouts::default();
+    if let Some(call) = call {
+        (timeouts.call, timeouts.start) = (call, call.max(LEAST_START));
+    }
+    timeouts
+}
+
+pub fn command(line: &str) -> Result<Command, Error> {
+    let words = shlex::split(line).unwrap_or_default();
+    let (program, arguments) = words.split_first().ok_or(Error::AgentCommand)?;
+    let mut command = Command::new(program);
+    command.args(arguments);
+    Ok(command)
+}
+
+pub async fn execute(arguments: &Probe, output: &mut Output) -> Result<Exit, Error> {
+    let folder = std::env::current_dir()
+        .map_err(|cause| Error::Read { file: "the current folder".to_owned(), cause })?;
+    let process =
+        AgentProcess::launch(command(&arguments.agent)?, timeouts(arguments.timeout)).await?;
+    let list =
+        process.new_session(&folder).await?.capabilities().await.ok().flatten().unwrap_or_default();
+    process.shut_down().await;
+    output.json(&BTreeMap::from([(input::family_id(&arguments.family), list)]))?;
+    Ok(Exit::Success)
+}

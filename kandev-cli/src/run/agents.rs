@@ -1,0 +1,172 @@
+//! A real agent for each family that `--agent` names, and a simulated one for the rest.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kandev_acp_model::{Capabilities, Catalogue, Configuration, Field, Quoted};
+use kandev_session::{AgentError, Agents, Launch, Reply, RunningAgent, SessionRecord};
+use kandev_testkit::{SimulatedAgent, SimulatedAgents, SimulatedConversation};
+
+use super::plan::Plan;
+use crate::args::Run;
+use crate::error::Error;
+use crate::input;
+
+#[cfg(feature = "acp")]
+type RealAgents = kandev_workflow::AcpAgents;
+#[cfg(not(feature = "acp"))]
+type RealAgents = SimulatedAgents;
+
+pub struct Cast {
+    pub real_families: BTreeSet<String>,
+    real: RealAgents,
+    simulated: SimulatedAgents,
+}
+
+impl Cast {
+    /// A command without a family is for `first_family`.
+    pub fn new(
+        arguments: &Run,
+        plan: &Plan<'_>,
+        first_family: &str,
+        stored: &[SessionRecord],
+    ) -> Result<Self, Error> {
+        let mut commands = BTreeMap::new();
+        for flag in &arguments.agent {
+            let is_name = |name: &str| !name.is_empty() && !name.contains([' ', '/', '\'', '"']);
+            let (name, line) = flag
+                .split_once('=')
+                .filter(|(name, _)| is_name(name))
+                .unwrap_or((first_family, flag));
+            let family = input::family_id(name);
+            if name != first_family {
+                crate::select::agent_of(name, plan.workflow)?;
+            }
+            if commands.insert(family.to_owned(), line).is_some() {
+                return Err(Error::TwoAgents(family.to_owned()));
+            }
+        }
+        let simulated = simulated(arguments, plan, first_family, stored)?;
+        let real_families = commands.keys().cloned().collect();
+        Ok(Self { real_families, real: real(arguments, &commands)?, simulated })
+    }
+}
+
+#[cfg(feature = "acp")]
+fn real(arguments: &Run, commands: &BTreeMap<String, &str>) -> Result<RealAgents, Error> {
+    let agents = RealAgents::new().with_timeouts(crate::probe::timeouts(arguments.timeout));
+    commands.iter().try_fold(agents, |agents, (family, line)| {
+        crate::probe::command(line).map(|_| agents.with(family, line))
+    })
+}
+
+#[cfg(not(feature = "acp"))]
+fn real(_: &Run, commands: &BTreeMap<String, &str>) -> Result<RealAgents, Error> {
+    let none = SimulatedAgents::new(|_| Err(AgentError::Cancelled));
+    if commands.is_empty() { Ok(none) } else { Err(Error::NotBuiltIn("acp")) }
+}
+
+fn simulated(
+    arguments: &Run,
+    plan: &Plan<'_>,
+    first_family: &str,
+    stored: &[SessionRecord],
+) -> Result<SimulatedAgents, Error> {
+    let offered = arguments.capabilities.as_deref().map(input::capabilities).transpose()?;
+    if let Some(offered) = &offered {
+        input::offered_by(offered, first_family)?;
+    }
+    // Refusing what a real agent has stored would erase it.
+    let stored_values = |record: &SessionRecord| {
+        let layers = [&record.layers().runtime, &record.layers().overrides];
+        (record.id.clone(), layers.into_iter().chain(record.snapshot()).cloned().collect())
+    };
+    let stored: BTreeMap<String, Vec<Configuration>> = stored.iter().map(stored_values).collect();
+    let workflow = plan.workflow.clone();
+    Ok(SimulatedAgents::new(move |launch| {
+        let family = launch.profile.family.as_deref().unwrap_or_default();
+        if let Some(list) = offered.as_ref().and_then(|offered| offered.get(family)) {
+            return Ok(SimulatedAgent::new(list.clone()));
+        }
+        if offered.is_some() && !family.is_empty() {
+            crate::error::tell(&format!(
+                "note: --capabilities lacks {}, which therefore takes any value",
+                Quoted(family)
+            ));
+        }
+        let values =
+            stored.get(&launch.session_id).into_iter().flatten().chain([&launch.profile.values]);
+        Ok(SimulatedAgent::for_workflow(&workflow, Catalogue::builtin(), family).offering(values))
+    }))
+}
+
+pub enum Member {
+    Real(<RealAgents as Agents>::Running),
+    Simulated(SimulatedConversation),
+}
+
+impl Agents for Cast {
+    type Running = Member;
+
+    async fn start(&self, launch: &Launch) -> Result<Member, AgentError> {
+        if launch.profile.family.as_ref().is_some_and(|family| self.real_families.contains(family))
+        {
+            self.real.start(launch).await.map(Member::Real)
+        } else {
+            self.simulated.start(launch).await.map(Member::Simulated)
+        }
+    }
+}
+
+macro_rules! either {
+    ($member:expr, $agent:ident => $call:expr) => {
+        match $member {
+            Member::Real($agent) => $call,
+            Member::Simulated($agent) => $call,
+        }
+    };
+}
+
+impl RunningAgent for Member {
+    fn conversation(&self) -> Option<&str> {
+        either!(self, agent => agent.conversation())
+    }
+
+    fn reopen_failure(&self) -> Option<&str> {
+        either!(self, agent => agent.reopen_failure())
+    }
+
+    async fn options(&self) -> Result<Option<Capabilities>, AgentError> {
+        either!(self, agent => agent.options().await)
+    }
+
+    async fn set_option(
+        &self,
+        field: &Field,
+        value: &str,
+    ) -> Result<Option<Capabilities>, AgentError> {
+        either!(self, agent => agent.set_option(field, value).await)
+    }
+
+    async fn set_mode(&self, mode: &str) -> Result<(), AgentError> {
+        either!(self, agent => agent.set_mode(mode).await)
+    }
+
+    async fn prompt(&self, text: &str) -> Result<Reply, AgentError> {
+        either!(self, agent => agent.prompt(text).await)
+    }
+
+    async fn reset(&self) -> Result<Self, AgentError> {
+        match self {
+            Self::Real(agent) => agent.reset().await.map(Self::Real),
+            Self::Simulated(agent) => agent.reset().await.map(Self::Simulated),
+        }
+    }
+
+    fn is_alive(&self) -> bool {
+        either!(self, agent => agent.is_alive())
+    }
+
+    async fn stop(&self) {
+        either!(self, agent => agent.stop().await);
+    }
+}

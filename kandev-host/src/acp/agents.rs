@@ -1,0 +1,190 @@
+//! The engine's agents, as a command for each family.
+
+use std::collections::HashMap;
+use std::fmt::{self, Debug, Formatter};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+
+use kandev_acp_model::{Capabilities, Catalogue, Field, Quoted};
+use kandev_rules::Descriptor;
+use kandev_session::{Agent, AgentError, Agents, Launch, Reply, RunningAgent};
+
+use super::{AcpSession, AgentProcess, ProcessError, Timeouts};
+
+type MakeCommand = Arc<dyn Fn(&Launch) -> Option<Command> + Send + Sync>;
+
+/// [`Agents`] that run on stdio: a process for each active session, as an [`AgentProcess`].
+#[derive(Clone, Default)]
+pub struct AcpAgents {
+    commands: HashMap<String, MakeCommand>,
+    profiles: HashMap<String, Descriptor>,
+    timeouts: Timeouts,
+}
+
+impl AcpAgents {
+    /// No family has a command yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Runs this for a family, in the current folder. It is split into words, with no shell.
+    #[must_use]
+    pub fn with(self, family: &str, command_line: &str) -> Self {
+        let words = shlex::split(command_line).unwrap_or_default();
+        self.with_maker(
+            family,
+            Arc::new(move |_| {
+                let mut command = Command::new(words.first()?);
+                command.args(&words[1..]);
+                Some(command)
+            }),
+        )
+    }
+
+    /// Runs a command that is made for each launch. The conversation's folder is the command's, so
+    /// this is how each task gets a worktree of its own.
+    #[must_use]
+    pub fn with_command(
+        self,
+        family: &str,
+        make: impl Fn(&Launch) -> Command + Send + Sync + 'static,
+    ) -> Self {
+        self.with_maker(family, Arc::new(move |launch| Some(make(launch))))
+    }
+
+    /// Says what a stored step's `agent_profile_id` stands for.
+    #[must_use]
+    pub fn with_profile(mut self, id: impl Into<String>, profile: Descriptor) -> Self {
+        self.profiles.insert(id.into(), profile);
+        self
+    }
+
+    /// Waits for agents this long.
+    #[must_use]
+    pub fn with_timeouts(self, timeouts: Timeouts) -> Self {
+        Self { timeouts, ..self }
+    }
+
+    fn with_maker(mut self, family: &str, make: MakeCommand) -> Self {
+        self.commands.insert(Catalogue::builtin().family_id(family).to_owned(), make);
+        self
+    }
+
+    fn command(&self, launch: &Launch) -> Result<Command, String> {
+        let Some(family) = &launch.profile.family else {
+            let id = launch.profile.id.as_deref().unwrap_or_default();
+            return Err(format!("the agent of profile {} is unknown", Quoted(id)));
+        };
+        let make = self.commands.get(Catalogue::builtin().family_id(family));
+        let make = make.ok_or_else(|| format!("no command is given for {}", Quoted(family)))?;
+        make(launch).ok_or_else(|| "its command is empty, or has an open quote".to_owned())
+    }
+}
+
+impl Agents for AcpAgents {
+    type Running = AcpConversation;
+
+    async fn start(&self, launch: &Launch) -> Result<AcpConversation, AgentError> {
+        let command = self.command(launch).map_err(AgentError::Unavailable)?;
+        let folder = std::path::absolute(command.get_current_dir().unwrap_or(Path::new(".")))
+            .map_err(|error| AgentError::Unavailable(format!("it has no folder: {error}")))?;
+        let process =
+            Arc::new(AgentProcess::launch(command, self.timeouts).await.map_err(unavailable)?);
+        let reopened = match &launch.conversation {
+            Some(id) => Some(process.reopen_session(id, &folder).await),
+            None => None,
+        };
+        let (session, reopen_failure) = match reopened {
+            Some(Ok(session)) => (session, None),
+            // The conversation may well be there, and a new one would take its place for good.
+            Some(Err(
+                error @ ProcessError::Request {
+                    cause: AgentError::TimedOut | AgentError::Disconnected(_),
+                    ..
+                },
+            )) => {
+                return Err(unavailable(error));
+            }
+            failed => {
+                let why = failed.and_then(Result::err).map(|error| error.to_string());
+                (process.new_session(&folder).await.map_err(unavailable)?, why)
+            }
+        };
+        Ok(AcpConversation { process, session, folder, reopen_failure })
+    }
+
+    fn profile(&self, id: &str) -> Option<Descriptor> {
+        self.profiles.get(id).cloned()
+    }
+}
+
+impl Debug for AcpAgents {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AcpAgents").field("families", &self.commands.keys()).finish_non_exhaustive()
+    }
+}
+
+fn unavailable(error: ProcessError) -> AgentError {
+    AgentError::Unavailable(error.to_string())
+}
+
+/// One conversation that [`AcpAgents`] has started.
+#[derive(Debug)]
+pub struct AcpConversation {
+    process: Arc<AgentProcess>,
+    session: AcpSession,
+    folder: PathBuf,
+    reopen_failure: Option<String>,
+}
+
+impl RunningAgent for AcpConversation {
+    fn conversation(&self) -> Option<&str> {
+        Some(self.session.id())
+    }
+
+    fn reopen_failure(&self) -> Option<&str> {
+        self.reopen_failure.as_deref()
+    }
+
+    async fn options(&self) -> Result<Option<Capabilities>, AgentError> {
+        self.session.capabilities().await
+    }
+
+    async fn set_option(
+        &self,
+        field: &Field,
+        value: &str,
+    ) -> Result<Option<Capabilities>, AgentError> {
+        self.session.set(field, value).await
+    }
+
+    async fn set_mode(&self, mode: &str) -> Result<(), AgentError> {
+        self.session.set_mode(mode).await
+    }
+
+    async fn prompt(&self, text: &str) -> Result<Reply, AgentError> {
+        match self.process.prompt(&self.session, text).await {
+            Ok(turn) => Ok(Reply::new(turn.stop_reason, turn.text)),
+            Err(ProcessError::Request { cause, .. }) => Err(cause),
+            Err(error) => Err(unavailable(error)),
+        }
+    }
+
+    async fn reset(&self) -> Result<Self, AgentError> {
+        let session = self.process.new_session(&self.folder).await.map_err(unavailable)?;
+        if session.id() != self.session.id() {
+            self.process.forget(&self.session);
+        }
+        let (process, folder) = (Arc::clone(&self.process), self.folder.clone());
+        Ok(Self { process, session, folder, reopen_failure: None })
+    }
+
+    fn is_alive(&self) -> bool {
+        self.process.is_alive()
+    }
+
+    async fn stop(&self) {
+        self.process.stop().await;
+    }
+}

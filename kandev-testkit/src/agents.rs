@@ -1,0 +1,163 @@
+//! Simulated agents for the engine.
+
+use std::collections::HashMap;
+use std::fmt::{self, Debug, Formatter};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+
+use kandev_acp_model::{Capabilities, Catalogue, Field};
+use kandev_rules::{Descriptor, Workflow};
+use kandev_session::{AgentError, Agents, Launch, Reply, RunningAgent};
+
+use crate::{Habit, SimulatedAgent, lock};
+
+type Make = dyn Fn(&Launch) -> Result<SimulatedAgent, AgentError> + Send + Sync;
+
+/// [`Agents`] that start a [`SimulatedAgent`] for each launch. Clones share what they have started.
+#[derive(Clone)]
+pub struct SimulatedAgents {
+    make: Arc<Make>,
+    profiles: HashMap<String, Descriptor>,
+    ledger: Arc<Ledger>,
+}
+
+#[derive(Default)]
+struct Ledger {
+    conversations: AtomicUsize,
+    /// By task.
+    processes: Mutex<HashMap<String, Vec<Weak<Process>>>>,
+}
+
+impl Ledger {
+    fn new_conversation(&self) -> String {
+        format!("simulated-{}", self.conversations.fetch_add(1, Ordering::Relaxed) + 1)
+    }
+}
+
+struct Process {
+    agent: Arc<SimulatedAgent>,
+    is_stopped: AtomicBool,
+}
+
+impl SimulatedAgents {
+    /// Agents that `make` makes, or fails to.
+    pub fn new(
+        make: impl Fn(&Launch) -> Result<SimulatedAgent, AgentError> + Send + Sync + 'static,
+    ) -> Self {
+        Self { make: Arc::new(make), profiles: HashMap::new(), ledger: Arc::default() }
+    }
+
+    /// An agent of each family as [`SimulatedAgent::for_workflow`] makes it.
+    pub fn for_workflow(workflow: &Workflow) -> Self {
+        let workflow = workflow.clone();
+        Self::new(move |launch| {
+            let family = launch.profile.family.as_deref().unwrap_or_default();
+            Ok(SimulatedAgent::for_workflow(&workflow, Catalogue::builtin(), family)
+                .offering([&launch.profile.values]))
+        })
+    }
+
+    /// Says what a stored step's `agent_profile_id` stands for.
+    #[must_use]
+    pub fn with_profile(mut self, id: impl Into<String>, profile: Descriptor) -> Self {
+        self.profiles.insert(id.into(), profile);
+        self
+    }
+
+    /// A task's agents that have been neither stopped nor dropped, oldest first.
+    pub fn running(&self, task_id: &str) -> Vec<Arc<SimulatedAgent>> {
+        let processes = lock(&self.ledger.processes);
+        let processes = processes.get(task_id).into_iter().flatten().filter_map(Weak::upgrade);
+        let running = processes.filter(|process| !process.is_stopped.load(Ordering::Relaxed));
+        running.map(|process| Arc::clone(&process.agent)).collect()
+    }
+
+    /// How many empty conversations have been opened, by a start or by a context reset.
+    pub fn conversations(&self) -> usize {
+        self.ledger.conversations.load(Ordering::Relaxed)
+    }
+}
+
+impl Agents for SimulatedAgents {
+    type Running = SimulatedConversation;
+
+    async fn start(&self, launch: &Launch) -> Result<SimulatedConversation, AgentError> {
+        let agent = Arc::new((self.make)(launch)?);
+        let reopened = launch.conversation.clone().filter(|_| !agent.has(&Habit::CannotReopen));
+        let process = Arc::new(Process { agent, is_stopped: AtomicBool::new(false) });
+        let mut processes = lock(&self.ledger.processes);
+        let own = processes.entry(launch.task_id.clone()).or_default();
+        own.retain(|process| process.strong_count() > 0);
+        own.push(Arc::downgrade(&process));
+        let id = reopened.unwrap_or_else(|| self.ledger.new_conversation());
+        Ok(SimulatedConversation { id, process, ledger: Arc::clone(&self.ledger) })
+    }
+
+    fn profile(&self, id: &str) -> Option<Descriptor> {
+        self.profiles.get(id).cloned()
+    }
+}
+
+impl Debug for SimulatedAgents {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SimulatedAgents").finish_non_exhaustive()
+    }
+}
+
+/// One conversation that [`SimulatedAgents`] has started. It answers a prompt with its settings.
+pub struct SimulatedConversation {
+    id: String,
+    process: Arc<Process>,
+    ledger: Arc<Ledger>,
+}
+
+impl RunningAgent for SimulatedConversation {
+    fn conversation(&self) -> Option<&str> {
+        Some(&self.id)
+    }
+
+    async fn options(&self) -> Result<Option<Capabilities>, AgentError> {
+        Ok(Some(self.process.agent.list()))
+    }
+
+    async fn set_option(
+        &self,
+        field: &Field,
+        value: &str,
+    ) -> Result<Option<Capabilities>, AgentError> {
+        self.process.agent.call(field, value)
+    }
+
+    async fn set_mode(&self, mode: &str) -> Result<(), AgentError> {
+        self.process.agent.set_mode(mode)
+    }
+
+    async fn prompt(&self, _: &str) -> Result<Reply, AgentError> {
+        if !self.is_alive() {
+            return Err(AgentError::Disconnected("the process has exited".to_owned()));
+        }
+        let text = self.process.agent.current().to_string();
+        self.process.agent.fall_back();
+        Ok(Reply::new("end_turn", text))
+    }
+
+    async fn reset(&self) -> Result<Self, AgentError> {
+        self.process.agent.restart();
+        let (process, ledger) = (Arc::clone(&self.process), Arc::clone(&self.ledger));
+        Ok(Self { id: ledger.new_conversation(), process, ledger })
+    }
+
+    fn is_alive(&self) -> bool {
+        !self.process.is_stopped.load(Ordering::Relaxed) && !self.process.agent.is_gone()
+    }
+
+    async fn stop(&self) {
+        self.process.is_stopped.store(true, Ordering::Relaxed);
+    }
+}
+
+impl Debug for SimulatedConversation {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SimulatedConversation").field("id", &self.id).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,121 @@
+//! What the engine's calls give back.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display, Formatter};
+
+use kandev_acp_model::{Capabilities, Configuration, Field, Printable};
+use kandev_session::{Outcome, Status, Warning};
+use serde::Serialize;
+
+/// How a step came by its session.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Arrival {
+    /// The session is new.
+    Created,
+    /// The task was in it already.
+    Kept,
+    /// The task has returned to it.
+    Reused,
+}
+
+/// What entering a step did.
+#[derive(Debug, Clone)]
+#[must_use = "the host shows the entry's warning"]
+#[non_exhaustive]
+pub struct Entry {
+    /// The session's number among its task's, from 1 as they were created.
+    pub session: usize,
+    /// Whether that is the task's original, which rules configure.
+    pub is_original: bool,
+    /// How the step came by it.
+    pub arrival: Arrival,
+    /// Whether the entry opened an empty conversation.
+    pub is_context_fresh: bool,
+    /// Whether Kandev would now send the step's prompt.
+    pub should_prompt: bool,
+    /// The profile and the stored settings, if a conversation was opened or reopened.
+    pub initialization: Option<Outcome>,
+    /// The step's rule and mode. It names the task, the session and the step.
+    pub outcome: Outcome,
+    /// All that went wrong, to show in the conversation.
+    pub warning: Option<Warning>,
+    pub(crate) family: Option<String>,
+    pub(crate) mode: Option<String>,
+    pub(crate) list: Option<Capabilities>,
+}
+
+impl Entry {
+    /// The values that the agent reports, its own permission mode included. One that a call left
+    /// unknown is absent.
+    pub fn reported(&self) -> Configuration {
+        let mut values = self.list.as_ref().map(Capabilities::current).unwrap_or_default();
+        for own in
+            self.initialization.iter().chain([&self.outcome]).flat_map(|outcome| &outcome.fields)
+        {
+            match (&own.status, &own.in_effect) {
+                (Status::Failed(reason), _) if reason.leaves_value_unknown() => {
+                    drop(values.remove(&own.field))
+                }
+                (Status::Applied | Status::Unconfirmed, Some(value)) => {
+                    values.set(own.field.clone(), value)
+                }
+                _ => {}
+            }
+        }
+        values
+    }
+
+    /// What the step's prompt runs with.
+    pub fn runs_with(&self) -> RunsWith {
+        let mut values = self.reported();
+        let options = self.list.iter().flat_map(Capabilities::options);
+        let reported_mode = options
+            .filter(|option| option.is_mode())
+            .find_map(|option| values.remove(&Field::option(&option.id)));
+        RunsWith {
+            family: self.family.clone(),
+            mode: self.mode.clone().map(|named| reported_mode.unwrap_or(named)),
+            model: values.model,
+            config_options: values.config_options,
+        }
+    }
+}
+
+/// An agent and its settings. It displays as `codex-acp: model=luna, effort=max, mode=plan`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct RunsWith {
+    /// The family's id, unless the session has a profile id that the host doesn't describe.
+    pub family: Option<String>,
+    /// The model, if the agent has told.
+    pub model: Option<String>,
+    /// The permission mode; `None` where neither a profile nor a step names one.
+    pub mode: Option<String>,
+    /// The other options.
+    pub config_options: BTreeMap<String, String>,
+}
+
+impl Display for RunsWith {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let family = Printable(self.family.as_deref().unwrap_or("unknown"));
+        write!(f, "{family}: model={}", Printable(self.model.as_deref().unwrap_or("unknown")))?;
+        let options = self.config_options.iter().map(|(id, value)| (id.as_str(), value));
+        let mut rest = options.chain(self.mode.iter().map(|mode| ("mode", mode)));
+        rest.try_for_each(|(id, value)| write!(f, ", {}={}", Printable(id), Printable(value)))
+    }
+}
+
+/// The end of one prompt.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Turn {
+    /// ACP's reason, such as `end_turn`.
+    pub stop_reason: String,
+    /// The text of the agent's answer.
+    pub text: String,
+    /// What went wrong around the turn, as when the agent had to be started again for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<Warning>,
+}

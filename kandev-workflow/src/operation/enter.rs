@@ -1,0 +1,169 @@
+//! Enters a step, in Kandev's order.
+
+use kandev_rules::{Route, Via};
+use kandev_session::internal::Report;
+use kandev_session::{Cause, Change, EventCause, Patch, Start, sanitize};
+
+use super::start::Started;
+use super::{Current, Operation, joined};
+use crate::plan::Plan;
+use crate::sessions::Sessions;
+use crate::{Arrival, Entry, Error};
+
+/// A task that is in its step's session.
+struct Arrived<'a> {
+    current: Current<'a>,
+    arrival: Arrival,
+    via: Via,
+    has_switched: bool,
+    started: Option<Started>,
+}
+
+impl<'a> Operation<'a> {
+    pub(crate) async fn enter(mut self, plan: &'a Plan) -> Result<Entry, Error> {
+        let mut arrived = loop {
+            let sessions = match self.load().await {
+                Ok(sessions) => sessions,
+                Err(error) => return Box::pin(self.enter_unread(plan, error)).await,
+            };
+            if let Some(arrived) = self.arrive(sessions, plan).await? {
+                break arrived;
+            }
+        };
+        let (draft, step) = (&mut arrived.current.draft, &plan.step);
+        let mut report = match &self.slot.live {
+            _ if !arrived.via.runs_on_enter() => draft.skip_step(step),
+            Some(live) => draft.enter_step(&live.agent, step).await,
+            None => draft.record_step(step, Start::Resume),
+        };
+        if let Some(mode) = step.session_mode().filter(|_| arrived.via.runs_on_enter()) {
+            Box::pin(self.enter_mode(&mut arrived.current, plan, mode, &mut report)).await;
+        }
+        self.save(&mut arrived.current.draft, &mut report).await;
+        Ok(self.conclude(arrived, plan, report).await)
+    }
+
+    /// The switch, the context reset and the initialization. `None` if the task has moved meanwhile.
+    async fn arrive(
+        &mut self,
+        sessions: Sessions,
+        plan: &'a Plan,
+    ) -> Result<Option<Arrived<'a>>, Error> {
+        let is_new_task = sessions.records().is_empty();
+        let done = sessions.done(plan);
+        // An entry that is taken up again does all that it set out to do.
+        let via = if is_new_task { Via::Move } else { plan.via.max(done.unwrap_or(plan.via)) };
+        let route = sessions.route(plan, &self.engine.catalogue);
+        let Route::Keep(index) = route else {
+            let switched = Box::pin(self.switch(&sessions, route, plan, via)).await?;
+            let arrival =
+                if matches!(route, Route::Reuse(_)) { Arrival::Reused } else { Arrival::Created };
+            return Ok(switched.map(|(current, started)| Arrived {
+                current,
+                arrival,
+                via,
+                has_switched: !is_new_task,
+                started: Some(started),
+            }));
+        };
+        let mut place = Patch::new();
+        sessions.place(plan, via, index, &mut place);
+        let mut current = self.take(sessions, index);
+        let record = &current.draft.record;
+        let has_switched = done.is_some() && record.progress.has_switched;
+        let started = if record.is_passthrough {
+            self.stop_agent().await;
+            None
+        } else {
+            let resets =
+                via.runs_on_enter() && done != Some(Via::Move) && plan.step.resets_context();
+            self.ensure_agent(&mut current, resets, Some(&plan.step)).await?
+        };
+        current.draft.patch.append(place);
+        Ok(Some(Arrived { current, arrival: Arrival::Kept, via, has_switched, started }))
+    }
+
+    /// A mode that fails is not stored, so the session keeps the one that it had.
+    async fn enter_mode(
+        &mut self,
+        current: &mut Current<'a>,
+        plan: &'a Plan,
+        mode: &str,
+        report: &mut Report<'a>,
+    ) {
+        let Some(agent) = self.slot.live.as_ref().map(|live| live.agent.clone()) else { return };
+        let mut trouble = current.draft.report(Some(&plan.step));
+        let taken = self.set_mode(&agent, Some(mode), &mut trouble).await;
+        let mut event = trouble.event(EventCause::Rule);
+        if let (Some(live), Some(taken)) = (&mut self.slot.live, taken) {
+            event.changes.extend(Change::between("mode", live.mode.as_deref(), Some(&taken)));
+            current.draft.patch.set_mode(&taken);
+            live.mode = Some(taken);
+        }
+        current.draft.log(|| event);
+        report.causes.append(&mut trouble.causes);
+    }
+
+    /// Where the running agent can serve the step, a store that is down doesn't hold back its prompt.
+    async fn enter_unread(mut self, plan: &'a Plan, error: Error) -> Result<Entry, Error> {
+        let Some(live) = self.slot.live.as_ref().filter(|live| live.is_alive()) else {
+            return Err(error);
+        };
+        let mut record = live.record.clone();
+        record.progress.step = None;
+        let sessions = Sessions::new(vec![record]);
+        let is_plain = plan.demand.target.is_none()
+            && !plan.step.is_pinned()
+            && !plan.step.resets_context()
+            && plan.step.session_mode().is_none();
+        let (Error::Store(cause), Route::Keep(_), true) =
+            (&error, sessions.route(plan, &self.engine.catalogue), is_plain)
+        else {
+            return Err(error);
+        };
+        let mut current = self.current(live.record.clone(), live.number - 1, live.is_original);
+        let report = current
+            .draft
+            .report(Some(&plan.step))
+            .because(Cause::StoreUnreadable(sanitize(&cause.to_string())));
+        current.draft.log(|| report.event(EventCause::Rule));
+        plan.place_blindly(&mut current.draft.patch);
+        self.save_later(&mut current.draft);
+        let arrived = Arrived {
+            current,
+            arrival: Arrival::Kept,
+            via: plan.via,
+            has_switched: false,
+            started: None,
+        };
+        Ok(self.conclude(arrived, plan, report).await)
+    }
+
+    async fn conclude(&self, arrived: Arrived<'a>, plan: &Plan, report: Report<'a>) -> Entry {
+        let Arrived { current, arrival, via, has_switched, started } = arrived;
+        let (list, mode) = match &self.slot.live {
+            Some(live) => (live.agent.0.options().await.ok().flatten(), live.mode.clone()),
+            None => (None, None),
+        };
+        let (is_context_fresh, initialization) =
+            started.map_or((false, None), |own| (own.is_fresh, Some(own.outcome)));
+        let outcome = report.finish();
+        let entry = Entry {
+            session: current.number,
+            is_original: current.is_original == Some(true),
+            arrival,
+            is_context_fresh,
+            should_prompt: via.runs_on_enter() && plan.step.starts_prompt(has_switched),
+            warning: joined(
+                initialization.iter().chain([&outcome]).map(|outcome| &outcome.warning),
+            ),
+            initialization,
+            outcome,
+            family: current.draft.family().map(str::to_owned),
+            mode,
+            list,
+        };
+        tracing::info!(session = entry.session, ?arrival, effect = ?entry.outcome.effect, runs_with = %entry.runs_with(), "entered");
+        entry
+    }
+}

@@ -1,0 +1,227 @@
+//! Gives a session a running agent that has its profile and its stored settings.
+
+use kandev_acp_model::Field;
+use kandev_rules::Step;
+use kandev_session::internal::{Draft, Note, Report};
+use kandev_session::{
+    AgentError, Cause, Event, EventCause, FieldOutcome, Launch, Occasion, Outcome, Patch, Reason,
+    Start, Warning, sanitize,
+};
+
+use super::{Current, Operation, cancellable};
+use crate::Error;
+use crate::erased::Running;
+use crate::slots::Live;
+
+/// A conversation that is on its profile, and not yet the task's.
+pub(super) struct Opened<'a> {
+    pub(super) agent: Running,
+    occasion: Occasion,
+    pub(super) is_fresh: bool,
+    /// The permission mode, if the profile's was set.
+    mode: Option<String>,
+    report: Report<'a>,
+}
+
+impl Opened<'_> {
+    pub(super) fn is_first_start(&self) -> bool {
+        self.occasion == Occasion::First
+    }
+}
+
+/// A conversation that has become the task's.
+pub(super) struct Started {
+    pub(super) is_fresh: bool,
+    pub(super) outcome: Outcome,
+}
+
+impl<'a> Operation<'a> {
+    /// Starts the session's agent unless it runs already, or gives it an empty conversation.
+    pub(super) async fn ensure_agent(
+        &mut self,
+        current: &mut Current<'a>,
+        resets: bool,
+        step: Option<&'a Step>,
+    ) -> Result<Option<Started>, Error> {
+        let is_served =
+            self.slot.live.as_ref().is_some_and(|live| live.serves(&current.draft.record));
+        if is_served && !resets {
+            return Ok(None);
+        }
+        // Most operations end above, and needn't carry the rest around.
+        Box::pin(async {
+            if !is_served {
+                self.stop_agent().await;
+            }
+            let running = self.slot.live.as_ref().map(|live| live.agent.clone());
+            match self.open(&current.draft, running, resets, step).await {
+                Ok(opened) => Ok(Some(self.adopt(current, opened, step).await)),
+                Err(error) => Err(self
+                    .log_failure(&current.draft.record.id, EventCause::Start, step, error)
+                    .await),
+            }
+        })
+        .await
+    }
+
+    /// Opens the session's conversation, or with `resets` a new one, and applies the profile.
+    pub(super) async fn open(
+        &self,
+        draft: &Draft<'a>,
+        running: Option<Running>,
+        resets: bool,
+        step: Option<&'a Step>,
+    ) -> Result<Opened<'a>, Error> {
+        let record = &draft.record;
+        let occasion = match record.next_start() {
+            Start::First => Occasion::First,
+            _ if resets => Occasion::ContextReset,
+            _ => Occasion::Resume,
+        };
+        let mut launch = Launch::new(&self.task.id, &record.id, record.profile());
+        launch.profile.family = draft.family().map(str::to_owned);
+        launch.conversation = record.conversation().filter(|_| !resets).map(str::to_owned);
+        let not_started =
+            |why: String| Error::NotStarted { family: launch.profile.family.clone(), why };
+        let call =
+            running.as_ref().map_or_else(|| self.engine.agents.start(&launch), |old| old.0.reset());
+        let agent = cancellable(self.task, call).await.map_err(|error| match error {
+            AgentError::Cancelled => Error::Cancelled,
+            AgentError::Unavailable(why) => not_started(sanitize(&why)),
+            error => not_started(sanitize(&error.to_string())),
+        })?;
+
+        let mut report = draft.apply_profile(&agent, &launch.profile.values, step).await;
+        // A snapshot taken now would not be the profile's, and could never be replaced.
+        if occasion == Occasion::First && report.fields().iter().any(is_unsettled) {
+            agent.0.stop().await;
+            let is_cancelled =
+                self.task.cancellation.as_ref().is_some_and(|own| own.is_cancelled());
+            let why = report.finish().warning.map(|warning| warning.message).unwrap_or_default();
+            return Err(if is_cancelled { Error::Cancelled } else { not_started(why) });
+        }
+        let mode = self.set_mode(&agent, launch.profile.mode.as_deref(), &mut report).await;
+        let is_fresh = launch.conversation.is_none()
+            || agent.0.conversation() != launch.conversation.as_deref();
+        let had_turns = occasion == Occasion::Resume && !record.progress.is_unprompted;
+        if is_fresh && had_turns && agent.0.conversation().is_some() {
+            let unknown = if launch.conversation.is_some() {
+                "the agent opened another"
+            } else {
+                "its id is not stored"
+            };
+            report.causes.push(Cause::ConversationLost(sanitize(
+                agent.0.reopen_failure().unwrap_or(unknown),
+            )));
+        }
+        Ok(Opened { agent, occasion, is_fresh, mode, report })
+    }
+
+    /// Makes a conversation the task's: takes the snapshot if it is due, and replays what is stored.
+    pub(super) async fn adopt(
+        &mut self,
+        current: &mut Current<'a>,
+        opened: Opened<'a>,
+        step: Option<&'a Step>,
+    ) -> Started {
+        let (draft, Opened { agent, occasion, is_fresh, mut mode, report }) =
+            (&mut current.draft, opened);
+        let profile_warning = report.finish().warning;
+        let mut event = Event::new(EventCause::Start, step.map(Step::name));
+        event.occasion = Some(occasion);
+        event.warning = profile_warning.as_ref().map(|warning| warning.message.clone());
+        let (store, id) = (&self.engine.store, draft.record.id.clone());
+        let mut report = draft
+            .initialize(&agent, event, step, |snapshot| store.save_snapshot(&id, snapshot))
+            .await;
+        // A replayed model may have changed the mode too.
+        let stored_mode = draft.record.mode().map(str::to_owned);
+        if stored_mode != draft.record.profile().mode
+            || mode.is_some() && !report.fields().is_empty()
+        {
+            let mut trouble = draft.report(step);
+            mode = self.set_mode(&agent, stored_mode.as_deref(), &mut trouble).await;
+            if trouble.has_trouble() {
+                draft.log(|| trouble.event(EventCause::Replay));
+                report.causes.append(&mut trouble.causes);
+            }
+        }
+
+        // JSON numbers are exact up to 53 bits.
+        let token = uuid::Uuid::new_v4().as_u64_pair().1 & ((1 << 53) - 1);
+        draft.patch.note(Note::Agent(token));
+        if is_fresh {
+            note_conversation(&agent, &mut draft.patch);
+            draft.record.progress.is_unprompted = true;
+        }
+        let (record, number, is_original) =
+            (draft.record.clone(), current.number, current.is_original);
+        self.slot.live = Some(Box::new(Live {
+            agent,
+            token,
+            record,
+            number,
+            is_original,
+            mode,
+            is_gone: false,
+        }));
+        tracing::info!(session = number, ?occasion, "opened a conversation");
+
+        let mut outcome = report.finish();
+        outcome.warning = Warning::join(profile_warning.into_iter().chain(outcome.warning));
+        Started { is_fresh, outcome }
+    }
+
+    /// Gives the mode if the agent has taken it.
+    pub(super) async fn set_mode(
+        &self,
+        agent: &Running,
+        mode: Option<&str>,
+        report: &mut Report<'_>,
+    ) -> Option<String> {
+        let mode = mode?.to_owned();
+        match cancellable(self.task, agent.0.set_mode(&mode)).await {
+            Ok(()) => return Some(mode),
+            Err(error) => {
+                report.causes.push(Cause::ModeNotSet { mode, why: sanitize(&error.to_string()) })
+            }
+        }
+        None
+    }
+
+    /// The error itself is what the caller hears of, even if the history can't take it.
+    pub(super) async fn log_failure(
+        &self,
+        session_id: &str,
+        cause: EventCause,
+        step: Option<&Step>,
+        error: Error,
+    ) -> Error {
+        if self.engine.keeps_history {
+            let mut event = Event::new(cause, step.map(Step::name));
+            event.warning = Some(error.to_string());
+            if let Err(unsaved) =
+                self.engine.store.save(session_id, Patch::new().record(event)).await
+            {
+                tracing::error!("{}", Error::Store(unsaved));
+            }
+        }
+        error
+    }
+}
+
+pub(super) fn note_conversation(agent: &Running, patch: &mut Patch) {
+    patch.note(Note::IsUnprompted(true));
+    if let Some(id) = agent.0.conversation() {
+        patch.set_conversation(id);
+    }
+}
+
+/// As in Kandev, a value that isn't offered is only a warning, but a refused model fails the launch.
+fn is_unsettled(outcome: &FieldOutcome) -> bool {
+    outcome.status.reason().is_some_and(|reason| match reason {
+        Reason::NotSent | Reason::Unavailable(_) => true,
+        Reason::Refused(_) => outcome.field == Field::Model,
+        reason => reason.leaves_value_unknown(),
+    })
+}

@@ -1,0 +1,94 @@
+//! All that an entry needs from the workflow, so that it can outlive the caller's borrow.
+
+use std::fmt::Display;
+
+use kandev_rules::{Demand, Earlier, Step, Via, Workflow};
+use kandev_session::internal::Note;
+use kandev_session::{AgentProfile, Patch};
+
+use crate::engine::Shared;
+
+/// A step's name or id, or its index in [`Workflow::steps`].
+pub trait StepName: Display {
+    /// The index of the first step that it names.
+    fn find(&self, workflow: &Workflow) -> Option<usize>;
+}
+
+impl StepName for usize {
+    fn find(&self, _: &Workflow) -> Option<usize> {
+        Some(*self)
+    }
+}
+
+impl StepName for str {
+    fn find(&self, workflow: &Workflow) -> Option<usize> {
+        workflow.steps().iter().position(|step| step.is_named(self))
+    }
+}
+
+impl StepName for String {
+    fn find(&self, workflow: &Workflow) -> Option<usize> {
+        StepName::find(self.as_str(), workflow)
+    }
+}
+
+impl<N: StepName + ?Sized> StepName for &N {
+    fn find(&self, workflow: &Workflow) -> Option<usize> {
+        N::find(self, workflow)
+    }
+}
+
+pub(crate) struct Plan {
+    pub(crate) step: Step,
+    /// What the step is stored as.
+    pub(crate) key: String,
+    pub(crate) via: Via,
+    pub(crate) demand: Demand<AgentProfile>,
+    /// The key of the step that a `session_target` names.
+    pub(crate) target_key: Option<String>,
+    /// The start step's profile. Version 0.1 stored none, and took a session to have this one.
+    pub(crate) assumed: Option<AgentProfile>,
+}
+
+impl Plan {
+    pub(crate) fn new(
+        engine: &Shared,
+        workflow: &Workflow,
+        index: usize,
+        via: Via,
+    ) -> Option<Self> {
+        let step = workflow.steps().get(index)?;
+        let demand = workflow.demand(index).map(|profile| engine.resolve(profile));
+        let target_key = match demand.target {
+            Some(Earlier::Step(source)) => Some(key(workflow, workflow.steps().get(source)?)),
+            _ => None,
+        };
+        let start = demand.profile.as_ref().and_then(|_| workflow.start_step());
+        let assumed =
+            start.and_then(|start| workflow.demand(start).profile).map(|own| engine.resolve(own));
+        Some(Self {
+            step: step.clone(),
+            key: key(workflow, step),
+            via,
+            demand,
+            target_key,
+            assumed,
+        })
+    }
+
+    /// Notes that the task has come to this step in its session, whatever was stored before.
+    pub(crate) fn place_blindly(&self, patch: &mut Patch) {
+        patch.note(Note::Step(&self.key));
+        patch.note(Note::Via(self.via));
+        patch.note(Note::HasSwitched(false));
+        patch.note(Note::Completes(self.step.completes_session()));
+    }
+}
+
+/// Names can repeat, and a template's ids are the same in every workflow made from it.
+pub(crate) fn key(workflow: &Workflow, step: &Step) -> String {
+    match step.id() {
+        Some(id) => [workflow.name(), id].join("/"),
+        None => format!("{}/{}/{}", workflow.name(), step.position(), step.name()),
+    }
+}

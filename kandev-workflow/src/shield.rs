@@ -1,0 +1,44 @@
+//! Lets an operation outlive a caller that stops waiting for it.
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use crate::erased::Boxed;
+
+/// Runs on the caller's task, at no extra cost. Dropped midway, it goes on in the background, so that
+/// what the agent has applied is still stored.
+pub(crate) struct Shielded<T: Send + 'static> {
+    work: Option<Boxed<'static, T>>,
+    has_begun: bool,
+}
+
+pub(crate) fn shield<T: Send>(work: impl Future<Output = T> + Send + 'static) -> Shielded<T> {
+    Shielded { work: Some(Box::pin(work)), has_begun: false }
+}
+
+impl<T: Send> Future for Shielded<T> {
+    type Output = T;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<T> {
+        // Taken out meanwhile, so that work which has ended or panicked is never resumed.
+        let Some(mut work) = self.work.take() else { return Poll::Pending };
+        let result = work.as_mut().poll(context);
+        if result.is_pending() {
+            (self.work, self.has_begun) = (Some(work), true);
+        }
+        result
+    }
+}
+
+impl<T: Send> Drop for Shielded<T> {
+    fn drop(&mut self) {
+        let Some(work) = self.work.take().filter(|_| self.has_begun) else { return };
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            runtime.spawn(work);
+        } else if let Err(error) =
+            std::thread::Builder::new().spawn(|| futures_lite::future::block_on(work))
+        {
+            tracing::error!(%error, "an abandoned operation could not be finished");
+        }
+    }
+}

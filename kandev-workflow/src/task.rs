@@ -1,0 +1,151 @@
+//! What a host does with one task.
+
+use std::sync::Arc;
+
+use kandev_acp_model::Printable;
+use kandev_rules::{Profile, Settings, Via, Workflow};
+use kandev_session::{AgentProfile, Cancellation, Outcome, Recorded, SessionRecord};
+use tracing::{Instrument, info_span};
+
+use crate::operation::Operation;
+use crate::plan::{self, Plan};
+use crate::sessions::Sessions;
+use crate::shield::shield;
+use crate::{Engine, Entry, Error, StepName, Turn};
+
+/// One task of an [`Engine`].
+///
+/// Its futures are `Send` and borrow nothing, so they can be spawned. One that is dropped after its
+/// first poll goes on in the background, on the current Tokio runtime or else on a thread.
+#[derive(Debug, Clone)]
+pub struct Task {
+    pub(crate) engine: Engine,
+    pub(crate) id: Arc<str>,
+    pub(crate) chosen: Option<Arc<Chosen>>,
+    pub(crate) cancellation: Option<Cancellation>,
+}
+
+/// What a person started the task with.
+#[derive(Debug)]
+pub(crate) struct Chosen {
+    pub(crate) profile: AgentProfile,
+    /// Whether that is only an agent, and so equal to no step's profile.
+    pub(crate) is_picked: bool,
+}
+
+impl Task {
+    pub(crate) fn new(engine: Engine, id: &str) -> Self {
+        Self { engine, id: id.into(), chosen: None, cancellation: None }
+    }
+
+    /// The task's id.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// Names the agent that a person chose, on its own defaults. It counts only for a new task whose
+    /// first step has no profile.
+    #[must_use]
+    pub fn started_with(self, agent_name: &str) -> Self {
+        let mut profile = AgentProfile::default();
+        profile.family = Some(self.engine.0.catalogue.family_id(agent_name).to_owned());
+        Self { chosen: Some(Arc::new(Chosen { profile, is_picked: true })), ..self }
+    }
+
+    /// As [`Self::started_with`], for a whole profile. A step that pins the same keeps the session.
+    #[must_use]
+    pub fn started_with_profile(self, profile: Profile) -> Self {
+        let profile = self.engine.0.resolve(profile);
+        Self { chosen: Some(Arc::new(Chosen { profile, is_picked: false })), ..self }
+    }
+
+    /// This handle with operations that make no more agent calls once `cancellation` is raised. What
+    /// has succeeded is still stored.
+    #[must_use]
+    pub fn with_cancellation(self, cancellation: &Cancellation) -> Self {
+        Self { cancellation: Some(cancellation.clone()), ..self }
+    }
+
+    /// Enters a step in Kandev's order: session switch, context reset, initialization, rule, mode.
+    ///
+    /// Entering the step that the task is in applies its rule and mode again, but makes no session
+    /// and repeats no reset. So after an error or a crash, just enter it again.
+    pub fn enter<N: StepName>(
+        &self,
+        workflow: &Workflow,
+        step: N,
+        via: Via,
+    ) -> impl Future<Output = Result<Entry, Error>> + Send + use<N> {
+        let (task, plan) = (
+            self.clone(),
+            step.find(workflow).and_then(|index| Plan::new(&self.engine.0, workflow, index, via)),
+        );
+        let plan = plan.ok_or_else(|| Error::UnknownStep(step.to_string()));
+        let step = Printable(plan.as_ref().map_or("", |plan| plan.step.name()));
+        let span = info_span!("enter", task = %Printable(&self.id), %step, ?via);
+        shield(
+            async move { traced(Operation::begin(&task).await.enter(&plan?).await) }
+                .instrument(span),
+        )
+    }
+
+    /// Applies what a person chose in the chat selector to the active session, as a `set` would be.
+    pub fn choose(
+        &self,
+        choice: &Settings,
+    ) -> impl Future<Output = Result<Outcome, Error>> + Send + use<> {
+        let (task, choice) = (self.clone(), choice.clone());
+        let span = info_span!("choose", task = %Printable(&self.id));
+        shield(
+            async move { traced(Operation::begin(&task).await.choose(&choice).await) }
+                .instrument(span),
+        )
+    }
+
+    /// Prompts the active session, whose agent is started if it isn't running. Other operations go
+    /// on during the turn; a switch of session ends it.
+    pub fn prompt(&self, text: &str) -> impl Future<Output = Result<Turn, Error>> + Send + use<> {
+        let (task, text) = (self.clone(), text.to_owned());
+        let span = info_span!("prompt", task = %Printable(&self.id));
+        shield(async move { traced(Operation::prompt(&task, &text).await) }.instrument(span))
+    }
+
+    /// Stops the task's agent and frees its memory, as when it is done or idle. The next operation
+    /// starts the agent again.
+    pub fn stop(&self) -> impl Future<Output = ()> + Send + use<> {
+        let task = self.clone();
+        shield(async move { Operation::begin(&task).await.stop().await })
+    }
+
+    /// The index of the workflow's step that the task was last entering, if any: where to go on after
+    /// a crash.
+    pub fn current_step(
+        &self,
+        workflow: &Workflow,
+    ) -> impl Future<Output = Result<Option<usize>, Error>> + Send + use<> {
+        let (task, keys): (_, Vec<_>) =
+            (self.clone(), workflow.steps().iter().map(|step| plan::key(workflow, step)).collect());
+        async move {
+            let sessions = Sessions::load(&task).await?;
+            Ok(keys.iter().position(|key| sessions.step() == Some(key)))
+        }
+    }
+
+    /// The task's stored sessions, oldest first.
+    pub fn sessions(
+        &self,
+    ) -> impl Future<Output = Result<Vec<SessionRecord>, Error>> + Send + use<> {
+        let task = self.clone();
+        async move { Ok(Sessions::load(&task).await?.into_records()) }
+    }
+
+    /// What has happened to the task's sessions, oldest first; nothing unless the store keeps a history.
+    pub fn history(&self) -> impl Future<Output = Result<Vec<Recorded>, Error>> + Send + use<> {
+        let task = self.clone();
+        async move { task.engine.0.store.history(&task.id).await.map_err(Error::Store) }
+    }
+}
+
+fn traced<T>(result: Result<T, Error>) -> Result<T, Error> {
+    result.inspect_err(|error| tracing::error!("{error}"))
+}

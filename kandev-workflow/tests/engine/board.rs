@@ -1,0 +1,202 @@
+//! Random boards with pins, targets and policies, and a plain model of where their steps run.
+
+use std::collections::HashMap;
+
+use kandev_testkit::strategy;
+use kandev_workflow::Via;
+use kandev_workflow::model::Configuration;
+use kandev_workflow::rules::Settings;
+use proptest::option::weighted;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use serde_json::{Value, json};
+
+use crate::rig::{mode, pin, reset, restore, rule};
+
+type Profile = (&'static str, &'static str);
+const PROFILES: [Profile; 3] = [("Codex", "luna"), ("Codex", "terra"), ("Claude", "luna")];
+
+#[derive(Debug, Clone)]
+pub enum Kind {
+    Plain,
+    Set(Settings),
+    Restore,
+    Pin(Profile),
+    Initial,
+    /// An earlier pinned step, once the board is whole.
+    Target(usize),
+}
+
+#[derive(Debug, Clone)]
+pub struct Column {
+    kind: Kind,
+    is_new: bool,
+    completes: bool,
+    resets: bool,
+    mode: Option<&'static str>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Board {
+    default: Option<Profile>,
+    pub columns: Vec<Column>,
+}
+
+pub fn board() -> impl Strategy<Value = Board> {
+    let kind = prop_oneof![
+        1 => Just(Kind::Plain),
+        3 => strategy::settings().prop_map(Kind::Set),
+        1 => Just(Kind::Restore),
+        3 => select(&PROFILES[..]).prop_map(Kind::Pin),
+        2 => Just(Kind::Initial),
+        2 => Just(Kind::Target(0)),
+    ];
+    let rare = || proptest::bool::weighted(0.2);
+    let column = (
+        kind,
+        rare(),
+        rare(),
+        rare(),
+        weighted(0.15, select(&["plan", "ask"][..])),
+        any::<Index>(),
+    );
+    (weighted(0.3, select(&PROFILES[..])), proptest::collection::vec(column, 1..8)).prop_map(
+        |(default, drawn)| {
+            let mut columns: Vec<Column> = Vec::new();
+            for (kind, is_new, completes, resets, mode, index) in drawn {
+                let pinned: Vec<usize> = (0..columns.len())
+                    .filter(|&at| matches!(columns[at].kind, Kind::Pin(_)))
+                    .collect();
+                let kind = match kind {
+                    Kind::Target(_) if pinned.is_empty() => Kind::Plain,
+                    Kind::Target(_) => Kind::Target(*index.get(&pinned)),
+                    kind => kind,
+                };
+                columns.push(Column { kind, is_new, completes, resets, mode });
+            }
+            Board { default, columns }
+        },
+    )
+}
+
+impl Board {
+    pub fn to_json(&self) -> Value {
+        let step = |(at, column): (usize, &Column)| {
+            let mut step = json!({
+                "name": format!("Step {at}"),
+                "profile_session_start_policy": if column.is_new { "new" } else { "reuse" },
+                "profile_session_end_policy": if column.completes { "complete" } else { "park" },
+            });
+            let mut on_enter =
+                Vec::from_iter(column.mode.map(mode).into_iter().chain(column.resets.then(reset)));
+            match &column.kind {
+                Kind::Plain => {}
+                Kind::Set(settings) => {
+                    let mut values = json!(settings.values());
+                    (values["agent_name"], values["operation"]) = (json!("codex"), json!("set"));
+                    on_enter.push(rule(values));
+                }
+                Kind::Restore => on_enter.push(restore()),
+                Kind::Pin((agent, model)) => step["agent_profile"] = pin(agent, model),
+                Kind::Initial => step["session_target"] = json!({"kind": "initial"}),
+                Kind::Target(at) => {
+                    step["session_target"] = json!({"kind": "step", "step_position": at})
+                }
+            }
+            step["events"] = json!({"on_enter": on_enter});
+            step
+        };
+        let steps: Value = self.columns.iter().enumerate().map(step).collect();
+        json!({"agent_profile": self.default.map(|(agent, model)| pin(agent, model)), "steps": steps})
+    }
+}
+
+#[derive(Debug)]
+pub struct Session {
+    /// `None` is the Codex that the person picked.
+    profile: Option<Profile>,
+    is_finished: bool,
+    first: Configuration,
+    pub values: Configuration,
+    pub mode: Option<&'static str>,
+}
+
+#[derive(Debug, Default)]
+pub struct Model {
+    pub sessions: Vec<Session>,
+    pub active: usize,
+    pub step: Option<usize>,
+    last_ran: HashMap<usize, usize>,
+}
+
+impl Model {
+    /// `to` is not the step that the task is in.
+    pub fn enter(&mut self, board: &Board, to: usize, via: Via) {
+        let column = &board.columns[to];
+        let profile_of = |at: usize| match board.columns[at].kind {
+            Kind::Pin(profile) => Some(profile),
+            _ => board.default,
+        };
+        let profile =
+            if let Kind::Target(at) = column.kind { profile_of(at) } else { profile_of(to) };
+        let Some(from) = self.step.replace(to) else {
+            self.active = self.create(profile);
+            self.last_ran.insert(to, 0);
+            return self.run_on_enter(column);
+        };
+        if via == Via::Event {
+            return;
+        }
+        let is_open = |session: &usize| !self.sessions[*session].is_finished;
+        let (reusable, profile) = match column.kind {
+            Kind::Initial => (Some(0).filter(is_open), self.sessions[0].profile),
+            Kind::Target(at) => (self.last_ran.get(&at).copied().filter(is_open), profile),
+            _ if profile.is_none() || self.sessions[self.active].profile == profile => {
+                (Some(self.active), profile)
+            }
+            _ => (
+                (0..self.sessions.len())
+                    .filter(is_open)
+                    .rfind(|&own| self.sessions[own].profile == profile),
+                profile,
+            ),
+        };
+        let asks_nothing = profile.is_none() && !matches!(column.kind, Kind::Initial);
+        let session = reusable
+            .filter(|_| asks_nothing || !column.is_new)
+            .unwrap_or_else(|| self.create(profile));
+        self.sessions[self.active].is_finished |=
+            session != self.active && board.columns[from].completes;
+        self.active = session;
+        self.last_ran.insert(to, session);
+        if via == Via::Move {
+            self.run_on_enter(column);
+        }
+    }
+
+    fn create(&mut self, profile: Option<Profile>) -> usize {
+        let first = strategy::full_capabilities()
+            .current()
+            .with_model(profile.map_or("sol", |(_, model)| model));
+        self.sessions.push(Session {
+            profile,
+            is_finished: false,
+            values: first.clone(),
+            first,
+            mode: None,
+        });
+        self.sessions.len() - 1
+    }
+
+    fn run_on_enter(&mut self, column: &Column) {
+        let session = &mut self.sessions[self.active];
+        session.mode = column.mode.or(session.mode);
+        if self.active == 0 && session.profile.is_none_or(|(agent, _)| agent == "Codex") {
+            match &column.kind {
+                Kind::Set(settings) => session.values.overlay(settings.values()),
+                Kind::Restore => session.values = session.first.clone(),
+                _ => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! The engine, through its public API.
+#![cfg(test)]
+
+mod board;
+mod entering;
+mod model;
+mod rig;
+mod server;
+mod trouble;
