@@ -1,43 +1,109 @@
 //! Either store.
 
 use kandev_acp_model::Configuration;
-use kandev_session::{Patch, SessionRecord, Store, StoreError};
+use kandev_session::{Patch, Recorded, SessionRecord, StoreError, Switch, TaskStore};
 
-use crate::{Database, PostgresStore, SqliteStore};
+#[cfg(feature = "postgres")]
+use crate::PostgresStore;
+#[cfg(feature = "sqlite")]
+use crate::SqliteStore;
+use crate::address::Place;
+use crate::database::{Stored, store_and_database};
+use crate::{Address, TaskSummary};
 
 /// One type for a host that picks its database at run time. Its futures are `Send`.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub enum AnyStore {
     /// SQLite.
+    #[cfg(feature = "sqlite")]
     Sqlite(SqliteStore),
     /// PostgreSQL.
+    #[cfg(feature = "postgres")]
     Postgres(PostgresStore),
 }
 
-macro_rules! forward {
-    ($($method:ident($($argument:ident: $kind:ty),*) -> $result:ty;)*) => {$(
-        async fn $method(&self, $($argument: $kind),*) -> Result<$result, StoreError> {
-            match self {
-                Self::Sqlite(store) => store.$method($($argument),*).await,
-                Self::Postgres(store) => store.$method($($argument),*).await,
-            }
+macro_rules! on_either {
+    ($any:expr, $store:ident => $call:expr) => {
+        match $any {
+            #[cfg(feature = "sqlite")]
+            AnyStore::Sqlite($store) => $call,
+            #[cfg(feature = "postgres")]
+            AnyStore::Postgres($store) => $call,
         }
-    )*};
+    };
 }
 
-impl Store for AnyStore {
-    forward! {
-        sessions(task_id: &str) -> Vec<SessionRecord>;
-        patch(session_id: &str, patch: &Patch) -> ();
-        write_snapshot(session_id: &str, snapshot: &Configuration) -> bool;
+impl AnyStore {
+    /// Opens a database, and creates the session table, or the SQLite file, where there is none.
+    pub async fn open(address: &Address) -> Result<Self, StoreError> {
+        match &address.0 {
+            #[cfg(feature = "sqlite")]
+            Place::Sqlite(path) => SqliteStore::open(path).await.map(Self::Sqlite),
+            #[cfg(feature = "postgres")]
+            Place::Postgres(server) => PostgresStore::open(server).await.map(Self::Postgres),
+        }
+    }
+
+    /// Opens an existing database, and creates nothing. Every write fails.
+    pub async fn open_read_only(address: &Address) -> Result<Self, StoreError> {
+        match &address.0 {
+            #[cfg(feature = "sqlite")]
+            Place::Sqlite(path) => SqliteStore::open_read_only(path).await.map(Self::Sqlite),
+            #[cfg(feature = "postgres")]
+            Place::Postgres(server) => PostgresStore::open_read_only(server).map(Self::Postgres),
+        }
+    }
+
+    /// This store, keeping a history in the table `kandev_workflow_history`, which it creates where
+    /// there is none.
+    pub async fn with_history(self) -> Result<Self, StoreError> {
+        match self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(store) => store.with_history().await.map(Self::Sqlite),
+            #[cfg(feature = "postgres")]
+            Self::Postgres(store) => store.with_history().await.map(Self::Postgres),
+        }
+    }
+
+    /// Every task that has a session, in the order of their ids' bytes.
+    pub async fn tasks(&self) -> Result<Vec<TaskSummary>, StoreError> {
+        on_either!(self, store => store.tasks().await)
+    }
+
+    async fn add_session(&self, task_id: &str, id: &str, agent: &str) -> Result<(), StoreError> {
+        on_either!(self, store => store.add_session(task_id, id, agent).await)
+    }
+
+    async fn stored(&self, id: &str) -> Result<Stored, StoreError> {
+        on_either!(self, store => store.stored(id).await)
     }
 }
 
-impl Database for AnyStore {
-    forward! {
-        create_session(task_id: &str, session_id: &str, agent_name: &str) -> ();
-        acp_session_id(session_id: &str) -> Option<String>;
-        set_acp_session_id(session_id: &str, acp_session_id: &str) -> ();
+impl TaskStore for AnyStore {
+    async fn load(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
+        on_either!(self, store => store.load(task_id).await)
+    }
+
+    async fn save(&self, session_id: &str, patch: &Patch) -> Result<(), StoreError> {
+        on_either!(self, store => store.save(session_id, patch).await)
+    }
+
+    async fn save_snapshot(&self, id: &str, snapshot: &Configuration) -> Result<bool, StoreError> {
+        on_either!(self, store => store.save_snapshot(id, snapshot).await)
+    }
+
+    async fn switch(&self, switch: &Switch) -> Result<bool, StoreError> {
+        on_either!(self, store => store.switch(switch).await)
+    }
+
+    fn has_history(&self) -> bool {
+        on_either!(self, store => store.has_history())
+    }
+
+    async fn history(&self, task_id: &str) -> Result<Vec<Recorded>, StoreError> {
+        on_either!(self, store => store.history(task_id).await)
     }
 }
+
+store_and_database!(AnyStore);

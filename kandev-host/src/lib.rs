@@ -6,8 +6,8 @@
 //! | `postgres` | `PostgresStore`, on a pool of ours or the host's |
 //! | `acp` | the module `acp`: an adapter for the host's connection, and a launcher on stdio |
 //!
-//! With both, `AnyStore` holds either. Both stores work on Kandev's `task_sessions` table as it is. They add no column, and change only
-//! `updated_at` and their own keys in `metadata`.
+//! `AnyStore` opens whichever an `Address` names. Both stores work on Kandev's `task_sessions` table
+//! as it is, and add no column to it.
 //!
 //! ```
 //! # #[cfg(feature = "sqlite")]
@@ -28,7 +28,9 @@
 
 #[cfg(feature = "acp")]
 pub mod acp;
-#[cfg(all(feature = "postgres", feature = "sqlite"))]
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+mod address;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod any;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod database;
@@ -37,10 +39,12 @@ mod postgres;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
-#[cfg(all(feature = "postgres", feature = "sqlite"))]
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+pub use address::{Address, AddressError};
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
 pub use any::AnyStore;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
-pub use database::Database;
+pub use database::{Database, TaskSummary};
 /// The pool's crate, in the version that [`PostgresStore::from_pool`] takes.
 #[cfg(feature = "postgres")]
 pub use deadpool_postgres;

@@ -1,61 +1,48 @@
 //! Sessions in an SQLite file.
 
+mod read;
+mod time;
+mod unlocked;
+mod write;
+
 use std::path::Path;
 use std::sync::{Arc, Mutex};
-use std::thread;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
-use jiff::fmt::temporal::Pieces;
-use jiff::tz::Offset;
-use kandev_acp_model::{Configuration, Quoted};
-use kandev_session::{Patch, SessionRecord, Store, StoreError};
-use rusqlite::{
-    Connection, ErrorCode, OpenFlags, OptionalExtension, TransactionBehavior, named_params,
-};
-use serde_json::{Value, json};
+use kandev_acp_model::Configuration;
+use kandev_session::{Patch, Recorded, SessionRecord, StoreError, Switch, TaskStore};
+use rusqlite::{Connection, OpenFlags};
+use serde_json::json;
 
-use crate::database::{self, ACP_ID_KEY, CREATE_TABLE, Database, PATIENCE, Stored, must_change};
-use crate::lock;
+use crate::database::{PATIENCE, Stored, Write, store_and_database};
+use crate::{TaskSummary, lock};
 
-const PATCH: &str = include_str!("patch.sql");
-const SNAPSHOT: &str = include_str!("snapshot.sql");
-// Go's driver stores bytes as a blob, hence the casts.
-const SESSIONS: &str = "
-    SELECT id, CAST(metadata AS TEXT), CAST(agent_profile_snapshot AS TEXT), CAST(started_at AS TEXT),
-           coalesce(is_passthrough, 0) <> 0
-    FROM task_sessions WHERE task_id = ?";
-const METADATA: &str = "SELECT CAST(metadata AS TEXT) FROM task_sessions WHERE id = ?";
-const INSERT: &str = r#"
-    INSERT INTO task_sessions (id, task_id, agent_profile_snapshot, metadata, is_primary, started_at, updated_at)
-    SELECT :id, :task, :profile, iif(is_first, '{"origin":"task_initial"}', '{}'), is_first, :now, :now
-    FROM (SELECT NOT EXISTS (SELECT 1 FROM task_sessions WHERE task_id = :task) AS is_first) WHERE true
-    ON CONFLICT (id) DO NOTHING"#;
-
-/// A [`Store`] on the `task_sessions` table of an SQLite file, which Kandev may be writing to too.
+/// A [`Store`](kandev_session::Store) and [`TaskStore`] on the `task_sessions` table of an SQLite
+/// file, which Kandev may be writing to too.
 ///
-/// It works under any async runtime: statements run on a pool of threads for blocking work. Clones
-/// share one connection.
+/// It works under any async runtime. Every write, and whatever has to wait for a lock, runs on a
+/// pool of threads for blocking work. Clones share one connection.
 #[derive(Debug, Clone)]
 pub struct SqliteStore {
     connection: Arc<Mutex<Connection>>,
     patience: Duration,
+    is_read_only: bool,
+    has_write_ahead_log: bool,
+    has_history: bool,
 }
 
 impl SqliteStore {
     /// Opens a file, and creates it or its table where there is none. Only a database that gets its
     /// table from us is switched to write-ahead logging.
     pub async fn open(path: impl AsRef<Path>) -> Result<Self, StoreError> {
-        let store = Self::connect(
-            path.as_ref(),
-            OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE,
-        )
-        .await?;
-        store.run(|connection| prepare(connection).map_err(StoreError::backend)).await?;
-        Ok(store)
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
+        let store = Self::connect(path.as_ref(), flags).await?;
+        let has_write_ahead_log =
+            store.run(|connection| write::prepare(connection).map_err(StoreError::backend)).await?;
+        Ok(Self { has_write_ahead_log, ..store })
     }
 
-    /// Opens an existing file. Every write fails.
+    /// Opens an existing file, also in a read-only folder. Every write fails.
     pub async fn open_read_only(path: impl AsRef<Path>) -> Result<Self, StoreError> {
         Self::connect(path.as_ref(), OpenFlags::SQLITE_OPEN_READ_ONLY).await
     }
@@ -66,12 +53,27 @@ impl SqliteStore {
         Self { patience, ..self }
     }
 
+    /// This store, keeping a history in the table `kandev_workflow_history`, which it creates where
+    /// there is none.
+    pub async fn with_history(self) -> Result<Self, StoreError> {
+        self.run(write::create_history).await?;
+        Ok(Self { has_history: true, ..self })
+    }
+
+    /// Every task that has a session, in the order of their ids' bytes.
+    pub async fn tasks(&self) -> Result<Vec<TaskSummary>, StoreError> {
+        self.read(read::tasks).await
+    }
+
     async fn connect(path: &Path, flags: OpenFlags) -> Result<Self, StoreError> {
         let path = path.to_owned();
         let connection = blocking::unblock(move || Connection::open_with_flags(path, flags)).await;
         Ok(Self {
             connection: Arc::new(Mutex::new(connection.map_err(StoreError::backend)?)),
             patience: PATIENCE,
+            is_read_only: flags.contains(OpenFlags::SQLITE_OPEN_READ_ONLY),
+            has_write_ahead_log: false,
+            has_history: false,
         })
     }
 
@@ -93,134 +95,72 @@ impl SqliteStore {
         .await
     }
 
-    /// Runs one of the two updates, and returns whether it changed the row.
-    async fn update(&self, sql: &'static str, id: &str, value: Value) -> Result<bool, StoreError> {
-        let id = id.to_owned();
-        self.run(move |connection| {
-            let parameters = named_params! {":id": id, ":value": value.to_string(), ":now": now()};
-            let changed =
-                connection.prepare_cached(sql).and_then(|mut update| update.execute(parameters));
-            if changed.map_err(StoreError::backend)? > 0 {
-                return Ok(true);
-            }
-            stored(connection, &id)?.check(&id).map(|()| false)
-        })
-        .await
-    }
-}
-
-fn prepare(connection: &mut Connection) -> rusqlite::Result<()> {
-    // A write is on the disk when it returns.
-    connection.pragma_update(None, "synchronous", "FULL")?;
-    if connection.table_exists(None, "task_sessions")? {
-        return Ok(());
-    }
-    // This switch can report a busy database without waiting for it.
-    let start = Instant::now();
-    while let Err(error) = connection.pragma_update(None, "journal_mode", "WAL") {
-        if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) || start.elapsed() > PATIENCE
-        {
-            return Err(error);
-        }
-        thread::sleep(Duration::from_millis(5));
-    }
-    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    transaction.execute_batch(CREATE_TABLE)?;
-    transaction.commit()
-}
-
-fn unreadable(id: &str, cause: String) -> StoreError {
-    StoreError::Unreadable { session_id: id.to_owned(), cause }
-}
-
-/// A text column, whose bytes SQLite doesn't check.
-fn text(id: &str, row: &rusqlite::Row<'_>, column: usize) -> Result<Option<String>, StoreError> {
-    row.get(column).map_err(|error| unreadable(id, error.to_string()))
-}
-
-fn stored(connection: &Connection, id: &str) -> Result<Stored, StoreError> {
-    let row = connection.query_row(METADATA, [id], |row| Ok(text(id, row, 0))).optional();
-    Ok(Stored(row.map_err(StoreError::backend)?.transpose()?))
-}
-
-fn record(row: &rusqlite::Row<'_>) -> Result<SessionRecord, StoreError> {
-    let id: String = row.get(0).map_err(StoreError::backend)?;
-    let mut record =
-        SessionRecord::parse(&id, text(&id, row, 1)?.as_deref(), text(&id, row, 2)?.as_deref())?;
-    if let Some(time) = text(&id, row, 3)? {
-        let not_a_time =
-            |_| unreadable(&id, format!("`started_at` is not a time: {}", Quoted(&time)));
-        record.started_at = parse_time(&time).map_err(not_a_time)?;
-    }
-    record.is_passthrough = row.get(4).map_err(StoreError::backend)?;
-    Ok(record)
-}
-
-/// A time without an offset is in UTC, and year 1 is Go's zero time.
-fn parse_time(text: &str) -> Result<Option<SystemTime>, jiff::Error> {
-    let pieces = Pieces::parse(text)?;
-    let civil = pieces.date().to_datetime(pieces.time().unwrap_or_default());
-    let time = pieces.to_numeric_offset().unwrap_or(Offset::UTC).to_timestamp(civil)?;
-    (civil.year() > 1).then(|| time.try_into()).transpose()
-}
-
-/// As Go's driver writes a time.
-fn now() -> String {
-    Timestamp::now().strftime("%Y-%m-%d %H:%M:%S%.f+00:00").to_string()
-}
-
-impl Store for SqliteStore {
-    async fn sessions(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
-        let task_id = task_id.to_owned();
-        self.run(move |connection| {
-            let mut select = connection.prepare_cached(SESSIONS).map_err(StoreError::backend)?;
-            let rows =
-                select.query_map([task_id], |row| Ok(record(row))).map_err(StoreError::backend)?;
-            rows.map(|row| row.map_err(StoreError::backend)?).collect()
-        })
-        .await
-    }
-
-    async fn patch(&self, session_id: &str, patch: &Patch) -> Result<(), StoreError> {
-        must_change(self.update(PATCH, session_id, patch.to_value()).await?)
-    }
-
-    async fn write_snapshot(
+    async fn read<T: Send + 'static>(
         &self,
-        session_id: &str,
-        snapshot: &Configuration,
-    ) -> Result<bool, StoreError> {
-        self.update(SNAPSHOT, session_id, json!(snapshot)).await
+        work: impl Fn(&Connection) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        if self.is_read_only {
+            return self.run(|connection| unlocked::read(connection, work)).await;
+        }
+        self.run(move |connection| work(connection)).await
     }
-}
 
-impl Database for SqliteStore {
-    async fn create_session(
+    /// With a write-ahead log a reader waits for no writer, and reading a task's few rows takes less
+    /// time than waking another thread. Gives up at any lock or error.
+    fn load_at_once(&self, task_id: &str) -> Option<Vec<SessionRecord>> {
+        let connection = self.has_write_ahead_log.then(|| self.connection.try_lock().ok())??;
+        connection.busy_timeout(Duration::ZERO).ok()?;
+        read::sessions(&connection, task_id).ok()
+    }
+
+    pub(crate) async fn add_session(
         &self,
         task_id: &str,
-        session_id: &str,
-        agent_name: &str,
+        id: &str,
+        agent: &str,
     ) -> Result<(), StoreError> {
-        let (task, id, profile) =
-            (task_id.to_owned(), session_id.to_owned(), database::profile_snapshot(agent_name));
-        self.run(move |connection| {
-            let parameters =
-                named_params! {":id": id, ":task": task, ":profile": profile, ":now": now()};
-            connection.execute(INSERT, parameters).map(drop).map_err(StoreError::backend)
-        })
-        .await
+        let [task_id, id, agent] = [task_id, id, agent].map(str::to_owned);
+        self.run(move |connection| write::add_session(connection, &task_id, &id, &agent)).await
     }
 
-    async fn acp_session_id(&self, session_id: &str) -> Result<Option<String>, StoreError> {
-        let id = session_id.to_owned();
-        self.run(move |connection| stored(connection, &id)?.acp_session_id(&id)).await
-    }
-
-    async fn set_acp_session_id(
-        &self,
-        session_id: &str,
-        acp_session_id: &str,
-    ) -> Result<(), StoreError> {
-        must_change(self.update(PATCH, session_id, json!({ACP_ID_KEY: acp_session_id})).await?)
+    pub(crate) async fn stored(&self, id: &str) -> Result<Stored, StoreError> {
+        let id = id.to_owned();
+        self.read(move |connection| read::stored(connection, &id)).await
     }
 }
+
+impl TaskStore for SqliteStore {
+    async fn load(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
+        if let Some(sessions) = self.load_at_once(task_id) {
+            return Ok(sessions);
+        }
+        let task_id = task_id.to_owned();
+        self.read(move |connection| read::sessions(connection, &task_id)).await
+    }
+
+    async fn save(&self, session_id: &str, patch: &Patch) -> Result<(), StoreError> {
+        let (id, write) = (session_id.to_owned(), Write::new(patch, self.has_history)?);
+        self.run(move |connection| write::save(connection, &id, &write)).await
+    }
+
+    async fn save_snapshot(&self, id: &str, snapshot: &Configuration) -> Result<bool, StoreError> {
+        let (id, json) = (id.to_owned(), json!(snapshot).to_string());
+        self.run(move |connection| write::snapshot(connection, &id, &json)).await
+    }
+
+    async fn switch(&self, switch: &Switch) -> Result<bool, StoreError> {
+        let (switch, write) = (switch.clone(), Write::new(&switch.patch, self.has_history)?);
+        self.run(move |connection| write::switch(connection, &switch, &write)).await
+    }
+
+    fn has_history(&self) -> bool {
+        self.has_history
+    }
+
+    async fn history(&self, task_id: &str) -> Result<Vec<Recorded>, StoreError> {
+        let task_id = task_id.to_owned();
+        self.read(move |connection| read::history(connection, &task_id)).await
+    }
+}
+
+store_and_database!(SqliteStore);

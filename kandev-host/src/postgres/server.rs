@@ -1,0 +1,181 @@
+//! Runs statements so that they are right on any pool, behind a pooler, and at any default isolation.
+
+use std::error::Error;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use deadpool_postgres::tokio_postgres::error::SqlState;
+use deadpool_postgres::tokio_postgres::types::{ToSql, Type};
+use deadpool_postgres::tokio_postgres::{self, IsolationLevel, Row};
+use deadpool_postgres::{Client, Pool};
+use kandev_session::StoreError;
+
+/// The driver sends both settings when it connects. A pooler's connections to the server began
+/// without ours, and get them by `SET`.
+const IS_DIRECT: &str = "
+    SELECT FROM pg_settings WHERE name IN ('application_name', 'client_encoding') AND source = 'client'
+    HAVING count(*) = 2";
+const BOUND_WAITS: &str = "SELECT set_config('lock_timeout', $1, true)";
+
+/// Keeps the driver's error whole until we know what it means.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Fault {
+    #[error(transparent)]
+    Driver(#[from] tokio_postgres::Error),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl Fault {
+    pub(super) fn is(&self, code: &SqlState) -> bool {
+        matches!(self, Self::Driver(error) if error.code() == Some(code))
+    }
+
+    /// Class 57P is the server's farewell, and 08 a pooler's.
+    fn is_lost(&self) -> bool {
+        let is_farewell =
+            |code: &SqlState| ["57P", "08"].iter().any(|class| code.code().starts_with(class));
+        matches!(self, Self::Driver(error) if error.code().is_none_or(is_farewell))
+    }
+}
+
+impl From<Fault> for StoreError {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Driver(error) => failed(error),
+            Fault::Store(error) => error,
+        }
+    }
+}
+
+/// The driver keeps the cause out of its own message, so this shows the last one in the chain.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", std::iter::successors(Some(self.0.as_ref() as &dyn Error), |error| (*error).source()).last().map(ToString::to_string).unwrap_or_default())]
+struct Driver(#[source] Box<dyn Error + Send + Sync>);
+
+pub(super) fn failed(error: impl Error + Send + Sync + 'static) -> StoreError {
+    StoreError::backend(Driver(error.into()))
+}
+
+/// Runs a statement in one round trip, and leaves nothing behind on the server's connection.
+pub(super) async fn query(
+    client: &tokio_postgres::Client,
+    sql: &str,
+    values: &[&str],
+) -> Result<Vec<Row>, Fault> {
+    let values: Vec<(&(dyn ToSql + Sync), Type)> =
+        values.iter().map(|value| (value as _, Type::TEXT)).collect();
+    Ok(client.query_typed(sql, &values).await?)
+}
+
+#[derive(Clone)]
+pub(super) struct Server {
+    pool: Pool,
+    pub(super) patience: Duration,
+    pub(super) is_read_only: bool,
+    may_be_pooler: Arc<AtomicBool>,
+}
+
+impl Server {
+    pub(super) fn new(pool: Pool, patience: Duration) -> Self {
+        Self { pool, patience, is_read_only: false, may_be_pooler: Arc::default() }
+    }
+
+    /// The patience, as a value for the setting of that name.
+    pub(super) fn lock_timeout(&self) -> String {
+        self.patience.as_millis().clamp(1, i32::MAX as u128).to_string()
+    }
+
+    /// After a restart of the server, each pooled connection may fail once.
+    pub(super) async fn read(&self, sql: &str, values: &[&str]) -> Result<Vec<Row>, StoreError> {
+        let mut retries = self.pool.status().size;
+        loop {
+            match self.run(async |client| self.statement(client, sql, values).await).await {
+                Err(fault) if fault.is_lost() && retries > 0 => retries -= 1,
+                result => return Ok(result?),
+            }
+        }
+    }
+
+    pub(super) async fn write(&self, sql: &str, values: &[&str]) -> Result<Vec<Row>, Fault> {
+        self.check_writable()?;
+        self.run(async |client| self.statement(client, sql, values).await).await
+    }
+
+    /// Does all of `work` or none of it. Each statement sees what was committed before it began.
+    pub(super) async fn transaction<T>(
+        &self,
+        work: impl AsyncFnOnce(&tokio_postgres::Client) -> Result<T, Fault>,
+    ) -> Result<T, StoreError> {
+        self.check_writable()?;
+        Ok(self.run(async |client| self.read_committed(client, work).await).await?)
+    }
+
+    /// The server isn't asked to enforce it, since a pooler would pass that on to other clients.
+    fn check_writable(&self) -> Result<(), StoreError> {
+        if self.is_read_only { Err(StoreError::backend("the store is read-only")) } else { Ok(()) }
+    }
+
+    async fn run<T>(
+        &self,
+        work: impl AsyncFnOnce(&mut Client) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        let mut client = None;
+        let attempt = async { work(client.insert(self.pool.get().await.map_err(failed)?)).await };
+        let limit = self.patience.saturating_add(Duration::from_secs(1));
+        let result = tokio::time::timeout(limit, attempt).await;
+        // A connection that is stuck or lost must not go back into the pool.
+        if result.as_ref().map_or(true, |result| result.as_ref().is_err_and(Fault::is_lost)) {
+            drop(client.map(Client::take));
+        }
+        result.map_err(|_| StoreError::backend("PostgreSQL did not answer in time"))?
+    }
+
+    async fn read_committed<T>(
+        &self,
+        client: &mut Client,
+        work: impl AsyncFnOnce(&tokio_postgres::Client) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        let builder = client.build_transaction().isolation_level(IsolationLevel::ReadCommitted);
+        let transaction = builder.start().await?;
+        query(transaction.client(), BOUND_WAITS, &[&self.lock_timeout()]).await?;
+        let result = work(transaction.client()).await?;
+        transaction.commit().await?;
+        Ok(result)
+    }
+
+    /// One statement, as a transaction of its own.
+    async fn statement(
+        &self,
+        client: &mut Client,
+        sql: &str,
+        values: &[&str],
+    ) -> Result<Vec<Row>, Fault> {
+        let result = if self.keeps_statements(client).await? {
+            let statement = client.prepare_cached(sql).await?;
+            let values: Vec<&(dyn ToSql + Sync)> = values.iter().map(|value| value as _).collect();
+            client.query(&statement, &values).await.map_err(Fault::from)
+        } else {
+            query(client, sql, values).await
+        };
+        match result {
+            // The server's default isolation is stricter, and another writer came first.
+            Err(fault) if fault.is(&SqlState::T_R_SERIALIZATION_FAILURE) => {
+                self.read_committed(client, async |client| query(client, sql, values).await).await
+            }
+            result => result,
+        }
+    }
+
+    /// Behind a pooler, a prepared statement's name may mean nothing, or another client's statement.
+    async fn keeps_statements(&self, client: &Client) -> Result<bool, Fault> {
+        if self.may_be_pooler.load(Ordering::Relaxed) {
+            return Ok(false);
+        }
+        let is_direct =
+            client.statement_cache.size() > 0 || !query(client, IS_DIRECT, &[]).await?.is_empty();
+        self.may_be_pooler.fetch_or(!is_direct, Ordering::Relaxed);
+        Ok(is_direct)
+    }
+}

@@ -1,0 +1,194 @@
+//! What a connection string's keywords mean, and the pool that follows from them.
+
+use std::error::Error;
+use std::path::Path;
+use std::pin::Pin;
+
+use deadpool_postgres::tokio_postgres::config::{Host, SslMode};
+use deadpool_postgres::tokio_postgres::error::SqlState;
+use deadpool_postgres::tokio_postgres::{self, Client, Config};
+use deadpool_postgres::{ConfigConnectImpl, Connect, Manager, ManagerConfig, Pool};
+use kandev_session::StoreError;
+use tokio::task::JoinHandle;
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::connection_string::{ConnectionString, invalid};
+use super::server::failed;
+use super::tls::{Mode, Tls};
+use crate::AddressError;
+
+const VARIABLES: [(&str, &str); 15] = [
+    ("application_name", "PGAPPNAME"),
+    ("channel_binding", "PGCHANNELBINDING"),
+    ("connect_timeout", "PGCONNECT_TIMEOUT"),
+    ("dbname", "PGDATABASE"),
+    ("host", "PGHOST"),
+    ("hostaddr", "PGHOSTADDR"),
+    ("options", "PGOPTIONS"),
+    ("password", "PGPASSWORD"),
+    ("port", "PGPORT"),
+    ("sslcert", "PGSSLCERT"),
+    ("sslkey", "PGSSLKEY"),
+    ("sslmode", "PGSSLMODE"),
+    ("sslrootcert", "PGSSLROOTCERT"),
+    ("target_session_attrs", "PGTARGETSESSIONATTRS"),
+    ("user", "PGUSER"),
+];
+
+pub(super) struct Settings {
+    config: Config,
+    tls: Tls,
+}
+
+impl Settings {
+    /// Checks every value, and reads no file.
+    pub(super) fn new(string: &ConnectionString) -> Result<Self, AddressError> {
+        let mut for_driver = String::new();
+        for (keyword, value) in &string.0 {
+            if let Some((keyword, value)) = in_drivers_terms(keyword, value)? {
+                let value = value.replace('\\', r"\\").replace('\'', r"\'");
+                for_driver += &format!("{keyword}='{value}' ");
+            }
+        }
+        let mut config: Config = for_driver.parse().map_err(|error: tokio_postgres::Error| {
+            invalid(error.source().unwrap_or(&error).to_string())
+        })?;
+        if config.get_application_name().is_none() {
+            // Without a name, a direct connection can't be told from a pooler's.
+            let name = string.get("fallback_application_name");
+            config.application_name(name.unwrap_or("kandev-workflow"));
+        }
+        Ok(Self { config, tls: Tls::new(string)? })
+    }
+}
+
+/// `None` for what the driver needn't know. What would restrict the connection, or choose its
+/// server, is refused if we can't honour it.
+fn in_drivers_terms<'a>(
+    keyword: &'a str,
+    value: &'a str,
+) -> Result<Option<(&'a str, &'a str)>, AddressError> {
+    Ok(match (keyword, value) {
+        ("keepalives_count", _) => Some(("keepalives_retries", value)),
+        ("target_session_attrs", "primary") => Some((keyword, "read-write")),
+        ("target_session_attrs", "standby") => Some((keyword, "read-only")),
+        ("target_session_attrs", "prefer-standby") => None,
+        (
+            "application_name"
+            | "channel_binding"
+            | "connect_timeout"
+            | "dbname"
+            | "host"
+            | "hostaddr"
+            | "keepalives"
+            | "keepalives_idle"
+            | "keepalives_interval"
+            | "keepalives_retries"
+            | "load_balance_hosts"
+            | "options"
+            | "password"
+            | "port"
+            | "sslnegotiation"
+            | "target_session_attrs"
+            | "tcp_user_timeout"
+            | "user",
+            _,
+        ) => Some((keyword, value)),
+        (
+            "client_encoding"
+            | "fallback_application_name"
+            | "gssdelegation"
+            | "gsslib"
+            | "krbsrvname"
+            | "max_protocol_version"
+            | "passfile"
+            | "sslcert"
+            | "sslcompression"
+            | "sslkey"
+            | "sslkeylogfile"
+            | "sslmode"
+            | "sslrootcert"
+            | "sslsni",
+            _,
+        )
+        | ("gssencmode", "disable" | "prefer")
+        | ("min_protocol_version", "3.0")
+        | ("replication" | "requiressl", "0" | "false" | "no" | "off")
+        | ("ssl_max_protocol_version", "TLSv1.3")
+        | ("ssl_min_protocol_version", "TLSv1" | "TLSv1.1" | "TLSv1.2")
+        | ("sslcertmode", "allow") => None,
+        _ => return Err(invalid(format!("this setting of `{keyword}` is not supported"))),
+    })
+}
+
+/// Takes what the string leaves out from the environment. It connects when it is first used.
+pub(super) fn pool(string: &ConnectionString) -> Result<Pool, StoreError> {
+    let mut string = string.clone();
+    for (keyword, variable) in VARIABLES {
+        if let Some(value) = std::env::var(variable).ok().filter(|value| !value.is_empty()) {
+            string.0.entry(keyword.to_owned()).or_insert(value);
+        }
+    }
+    // The driver wants a name for TLS even where it has an address.
+    let host = string.get("hostaddr").unwrap_or_else(|| default_host()).to_owned();
+    string.0.entry("host".to_owned()).or_insert(host);
+
+    let Settings { config, mut tls } = Settings::new(&string).map_err(StoreError::backend)?;
+    if !config.get_hosts().iter().any(|host| matches!(host, Host::Tcp(_)))
+        && config.get_hostaddrs().is_empty()
+    {
+        // As in libpq, a Unix socket has no TLS whatever the mode.
+        tls.mode = Mode::Disable;
+    }
+    let driver = ConfigConnectImpl { tls: tls.connector().map_err(StoreError::backend)? };
+    let connector = Connector { driver, mode: tls.mode };
+    let manager = Manager::from_connect(config, connector, ManagerConfig::default());
+    Pool::builder(manager).build().map_err(failed)
+}
+
+/// Where the Linux distributions' libpq looks for a socket, else where PostgreSQL's own does.
+fn default_host() -> &'static str {
+    let folders = ["/var/run/postgresql", "/tmp"];
+    folders
+        .into_iter()
+        .find(|folder| cfg!(unix) && Path::new(folder).is_dir())
+        .unwrap_or("localhost")
+}
+
+/// Adds the second attempt of `allow` and `prefer`, which the driver doesn't make.
+struct Connector {
+    driver: ConfigConnectImpl<MakeRustlsConnect>,
+    mode: Mode,
+}
+
+type Connected = Result<(Client, JoinHandle<()>), tokio_postgres::Error>;
+
+impl Connect for Connector {
+    fn connect(&self, config: &Config) -> Pin<Box<dyn Future<Output = Connected> + Send + '_>> {
+        let mut config = config.clone();
+        Box::pin(async move {
+            let mut attempt = |mode| self.driver.connect(config.ssl_mode(mode));
+            match self.mode {
+                Mode::Disable => attempt(SslMode::Disable).await,
+                Mode::Allow => match attempt(SslMode::Disable).await {
+                    Err(error) if may_differ(&error) => attempt(SslMode::Prefer).await,
+                    result => result,
+                },
+                Mode::Prefer => match attempt(SslMode::Prefer).await {
+                    Err(error) if may_differ(&error) => {
+                        attempt(SslMode::Disable).await.or(Err(error))
+                    }
+                    result => result,
+                },
+                Mode::Require | Mode::VerifyCa | Mode::VerifyFull => {
+                    attempt(SslMode::Require).await
+                }
+            }
+        })
+    }
+}
+
+/// Whether the server might answer otherwise with TLS than without.
+fn may_differ(error: &tokio_postgres::Error) -> bool {
+    error.code() != Some(&SqlState::INVALID_PASSWORD)
+}
