@@ -5,13 +5,18 @@ use std::time::Duration;
 
 use kandev_acp_model::{Capabilities, Configuration, Field};
 use kandev_rules::Rule;
-use kandev_session::{Agent, AgentError, Patch, SNAPSHOT_KEY, SessionRecord, Store, StoreError};
-use kandev_testkit::conformance::{StoreFixture, check_agent, check_store};
+use kandev_session::{
+    Agent, AgentError, Patch, Recorded, SNAPSHOT_KEY, SessionRecord, Store, StoreError, Switch,
+    TaskStore,
+};
+use kandev_testkit::conformance::{
+    StoreFixture, TaskStoreFixture, check_agent, check_store, check_task_store,
+};
 use kandev_testkit::{Habit, MemoryStore, SimulatedAgent, strategy};
 use pollster::block_on;
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestError, TestRunner};
-use serde_json::json;
+use serde_json::{Value, json};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Flaw {
@@ -70,9 +75,104 @@ impl StoreFixture for Flawed {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum TaskFlaw {
+    ChecksThenSwitches,
+    NeverFinishes,
+    SavesOnlyLayers,
+    ReversesHistory,
+}
+
+#[derive(Clone)]
+struct FlawedTasks(MemoryStore, TaskFlaw);
+
+impl TaskStore for FlawedTasks {
+    async fn load(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
+        self.0.load(task_id).await
+    }
+
+    async fn save(&self, id: &str, patch: &Patch) -> Result<(), StoreError> {
+        if self.1 != TaskFlaw::SavesOnlyLayers {
+            return self.0.save(id, patch).await;
+        }
+        let mut layers = Patch::new();
+        for (layer, field, value) in patch.changes() {
+            match value {
+                Some(value) => layers.set(layer, field.clone(), value),
+                None => layers.remove(layer, field.clone()),
+            };
+        }
+        self.0.save(id, &layers).await
+    }
+
+    async fn save_snapshot(&self, id: &str, snapshot: &Configuration) -> Result<bool, StoreError> {
+        self.0.save_snapshot(id, snapshot).await
+    }
+
+    async fn switch(&self, switch: &Switch) -> Result<bool, StoreError> {
+        let mut switch = switch.clone();
+        if self.1 == TaskFlaw::NeverFinishes {
+            switch.finished = None;
+        }
+        if self.1 == TaskFlaw::ChecksThenSwitches {
+            if !switch.is_current(&self.load(&switch.task_id).await?) {
+                return Ok(false);
+            }
+            std::thread::sleep(Duration::from_millis(2));
+            return self.0.switch(&switch).await.map(|_| true);
+        }
+        self.0.switch(&switch).await
+    }
+
+    fn has_history(&self) -> bool {
+        true
+    }
+
+    async fn history(&self, task_id: &str) -> Result<Vec<Recorded>, StoreError> {
+        let mut history = self.0.history(task_id).await?;
+        if self.1 == TaskFlaw::ReversesHistory {
+            history.reverse();
+        }
+        Ok(history)
+    }
+}
+
+impl TaskStoreFixture for FlawedTasks {
+    type TaskStore = Self;
+
+    fn connect(&self) -> Self {
+        self.clone()
+    }
+
+    fn read_metadata(&self, session_id: &str) -> Value {
+        self.0.read_metadata(session_id)
+    }
+
+    fn write_metadata(&self, session_id: &str, metadata: &Value) {
+        self.0.write_metadata(session_id, metadata);
+    }
+}
+
+#[test]
+fn a_flawed_task_store_is_told_which_promise_it_breaks() {
+    let flaws = [
+        (TaskFlaw::ChecksThenSwitches, "one of several racing switches is made"),
+        (TaskFlaw::NeverFinishes, "finishes only the one it names"),
+        (TaskFlaw::SavesOnlyLayers, "every key of a patch is saved"),
+        (TaskFlaw::ReversesHistory, "oldest first"),
+    ];
+    for (flaw, promise) in flaws {
+        let store = FlawedTasks(MemoryStore::new().with_history(), flaw);
+        let broken = check_task_store(&store).unwrap_err();
+        assert!(broken.promises().any(|broken| broken.contains(promise)), "{broken}");
+    }
+}
+
 #[test]
 fn the_memory_store_conforms() {
     check_store(&MemoryStore::new()).unwrap();
+    check_task_store(&MemoryStore::new()).unwrap();
+    check_task_store(&MemoryStore::new().with_history()).unwrap();
 }
 
 #[test]

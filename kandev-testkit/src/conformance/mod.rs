@@ -5,6 +5,7 @@
 //! use kandev_testkit::{MemoryStore, SimulatedAgent, conformance};
 //!
 //! conformance::check_store(&MemoryStore::new())?;
+//! conformance::check_task_store(&MemoryStore::new().with_history())?;
 //!
 //! let models = SelectOption::new("model", "sol", ["sol", "luna"]);
 //! let agent = SimulatedAgent::new([models].into_iter().collect());
@@ -14,12 +15,18 @@
 
 mod agent;
 mod store;
+mod task_store;
 
 use std::error::Error;
 use std::fmt::{self, Debug, Formatter};
+use std::sync::Barrier;
+use std::thread;
 
 pub use agent::check_agent;
 pub use store::{StoreFixture, check_store};
+pub use task_store::{TaskStoreFixture, check_task_store};
+
+const WRITERS: usize = 4;
 
 /// Every promise that an implementation broke, each with what was seen.
 #[derive(Clone, PartialEq, Eq, thiserror::Error)]
@@ -55,4 +62,17 @@ fn expect<T: PartialEq + Debug>(what: &str, found: T, expected: T) -> Verdict {
         return Ok(());
     }
     Err(format!("{what}: expected {expected:?}, found {found:?}").into())
+}
+
+/// Runs `work` on a thread for each writer, with a barrier for all of them.
+fn race<T: Send>(work: impl Fn(usize, &Barrier) -> T + Sync) -> Verdict<Vec<T>> {
+    let (work, barrier) = (&work, &Barrier::new(WRITERS));
+    thread::scope(|scope| {
+        let start = |writer| scope.spawn(move || work(writer, barrier));
+        let threads: Vec<_> = (0..WRITERS).map(start).collect();
+        threads
+            .into_iter()
+            .map(|thread| Ok(thread.join().map_err(|_| "a writer panicked")?))
+            .collect()
+    })
 }

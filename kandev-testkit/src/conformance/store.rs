@@ -1,16 +1,14 @@
 //! The promises of [`Store`].
 
 use std::sync::Barrier;
-use std::thread;
 
 use kandev_acp_model::{Configuration, Field};
 use kandev_session::{Layer, Patch, SNAPSHOT_KEY, Store, StoreError, find_original};
 use serde_json::{Value, json};
 
-use super::{Broken, Verdict, expect};
+use super::{Broken, Verdict, WRITERS, expect, race};
 use crate::MemoryStore;
 
-const WRITERS: usize = 4;
 const ROUNDS: usize = 25;
 const AWKWARD: [&str; 9] = [
     "a.b",
@@ -94,15 +92,7 @@ impl<F: StoreFixture> Suite<'_, F> {
         &self,
         work: impl Fn(&F::Store, usize, &Barrier) -> T + Sync,
     ) -> Verdict<Vec<T>> {
-        let (work, barrier) = (&work, &Barrier::new(WRITERS));
-        thread::scope(|scope| {
-            let start = |writer| scope.spawn(move || work(&self.0.open(), writer, barrier));
-            let threads: Vec<_> = (0..WRITERS).map(start).collect();
-            threads
-                .into_iter()
-                .map(|thread| Ok(thread.join().map_err(|_| "a writer panicked")?))
-                .collect()
-        })
+        race(|writer, barrier| work(&self.0.open(), writer, barrier))
     }
 
     fn reads(&self) -> Verdict {

@@ -1,0 +1,321 @@
+//! The promises of [`TaskStore`].
+
+use kandev_acp_model::{Configuration, Field};
+use kandev_session::internal::Note;
+use kandev_session::{
+    AgentProfile, Event, EventCause, Layer, Original, Patch, SNAPSHOT_KEY, SessionRecord,
+    SessionState, StoreError, Switch, TaskStore, find_original,
+};
+use serde_json::{Value, json};
+
+use super::{Broken, Verdict, WRITERS, expect, race};
+use crate::MemoryStore;
+
+const ROUNDS: usize = 10;
+
+/// The suite's way into an empty database. Its methods may panic when the database fails.
+pub trait TaskStoreFixture: Sync {
+    /// The store under test.
+    type TaskStore: TaskStore;
+
+    /// A new handle on the database, as another process would have. Its history is checked if it
+    /// has one.
+    fn connect(&self) -> Self::TaskStore;
+
+    /// Adds a task without sessions, for a database that must know a task before it takes any.
+    fn add_task(&self, _task_id: &str) {}
+
+    /// A session's metadata.
+    fn read_metadata(&self, session_id: &str) -> Value;
+
+    /// Replaces a session's metadata, with any JSON.
+    fn write_metadata(&self, session_id: &str, metadata: &Value);
+
+    /// Drives one of the store's futures, from any thread. A store that needs Tokio overrides this.
+    fn drive<T>(&self, future: impl Future<Output = T>) -> T {
+        pollster::block_on(future)
+    }
+}
+
+/// Checks every promise of a task store, with several threads where they race. It blocks, so call it
+/// from a plain `#[test]`.
+pub fn check_task_store(fixture: &impl TaskStoreFixture) -> Result<(), Broken> {
+    let suite = Suite(fixture);
+    Broken::among([
+        ("a new session is stored whole, and starts after the others", suite.creates()),
+        ("a switch leaves one primary session, and finishes only the one it names", suite.moves()),
+        ("a stale switch is refused, and changes nothing", suite.refuses_stale()),
+        ("one of several racing switches is made", suite.settles_race()),
+        ("a switch that fails changes nothing", suite.fails_whole()),
+        ("every key of a patch is saved, and no other changes", suite.saves_every_key()),
+        ("the snapshot is written once", suite.writes_snapshot_once()),
+        ("concurrent saves lose nothing, and the history has their order", suite.orders_saves()),
+        ("a task's history has its sessions' events, oldest first", suite.keeps_history()),
+        ("a save that fails leaves no event", suite.records_no_failure()),
+    ])
+}
+
+fn profile() -> AgentProfile {
+    let mut profile = AgentProfile::default();
+    profile.family = Some("codex-acp".to_owned());
+    profile.values = Configuration::new().with_model("sol");
+    profile
+}
+
+/// Sets the model and the step to `name`, and records an event of that step.
+fn entering(name: &str) -> Patch {
+    let mut patch = Patch::new();
+    patch.set(Layer::Overrides, Field::Model, name).note(Note::Step(name));
+    patch.record(Event::new(EventCause::Rule, Some(name)));
+    patch
+}
+
+fn switching(task: &str, id: &str, seen: &[SessionRecord]) -> Switch {
+    let mut switch = Switch::to(task, id, seen);
+    switch.patch = entering(id);
+    if seen.iter().any(|session| session.id == id) { switch } else { switch.creating(&profile()) }
+}
+
+fn ids(sessions: &[SessionRecord], test: impl Fn(&SessionRecord) -> bool) -> Vec<&str> {
+    sessions.iter().filter(|session| test(session)).map(|session| session.id.as_str()).collect()
+}
+
+/// Each call opens a handle of its own, so nothing can pass on a cache.
+struct Suite<'a, F>(&'a F);
+
+impl<F: TaskStoreFixture> Suite<'_, F> {
+    /// In the order of their ids.
+    fn load(&self, task: &str) -> Verdict<Vec<SessionRecord>> {
+        let mut sessions = self.0.drive(self.0.connect().load(task))?;
+        sessions.sort_by(|one, other| one.id.cmp(&other.id));
+        Ok(sessions)
+    }
+
+    fn save(&self, id: &str, patch: &Patch) -> Result<(), StoreError> {
+        self.0.drive(self.0.connect().save(id, patch))
+    }
+
+    fn switch(&self, switch: &Switch) -> Result<bool, StoreError> {
+        self.0.drive(self.0.connect().switch(switch))
+    }
+
+    fn go(&self, task: &str, id: &str, finished: Option<&str>) -> Verdict {
+        let mut switch = switching(task, id, &self.load(task)?);
+        switch.finished = finished.map(str::to_owned);
+        expect("the answer to a current switch", self.switch(&switch)?, true)
+    }
+
+    /// A new task that has been in these sessions.
+    fn task(&self, task: &str, sessions: &[&str]) -> Verdict {
+        self.0.add_task(task);
+        sessions.iter().try_for_each(|id| self.go(task, id, None))
+    }
+
+    /// The step of each event in a task's history.
+    fn steps(&self, task: &str) -> Verdict<Vec<String>> {
+        let history = self.0.drive(self.0.connect().history(task))?;
+        Ok(history.into_iter().filter_map(|recorded| recorded.event.step).collect())
+    }
+
+    fn state(&self, task: &str) -> Verdict<(Vec<SessionRecord>, Vec<String>)> {
+        Ok((self.load(task)?, self.steps(task)?))
+    }
+
+    fn creates(&self) -> Verdict {
+        self.task("new", &["new-1", "new-2", "new-3"])?;
+        let sessions = self.load("new")?;
+        let [first, second, third] = &sessions[..] else {
+            return expect("sessions", sessions.len(), 3);
+        };
+        let starts = [None, first.started_at, second.started_at, third.started_at];
+        expect("each start is later than the last", starts.is_sorted_by(|a, b| a < b), true)?;
+        let is_marked = matches!(find_original(&sessions), Original::Marked(one) if one == first);
+        expect("only the first is marked as the original", is_marked, true)?;
+        let creator = self.0.read_metadata("new-2")["created_by"].take();
+        expect("the second's `created_by`", creator, json!("workflow_switch"))?;
+        expect("its profile", second.profile(), profile())?;
+        expect("its state", second.state, SessionState::Created)?;
+        expect("its model", second.layers().overrides.model.as_deref(), Some("new-2"))?;
+        expect("an unknown task's sessions", self.load("none")?.len(), 0)
+    }
+
+    fn moves(&self) -> Verdict {
+        self.task("move-other", &["move-other"])?;
+        self.task("move", &["move-1", "move-2", "move-3"])?;
+        let primary = |session: &SessionRecord| session.is_primary;
+        expect("the primary sessions", ids(&self.load("move")?, primary), vec!["move-3"])?;
+        self.go("move", "move-1", Some("move-3"))?;
+        let sessions = self.load("move")?;
+        expect("the primary sessions after a return", ids(&sessions, primary), vec!["move-1"])?;
+        let finished = ids(&sessions, |session| session.state == SessionState::Finished);
+        expect("the finished sessions", finished, vec!["move-3"])?;
+        expect("another task's", ids(&self.load("move-other")?, primary), vec!["move-other"])
+    }
+
+    fn refuses_stale(&self) -> Verdict {
+        let refuses_after = |what: &str, meanwhile: &dyn Fn() -> Verdict| {
+            let mut switch = switching("stale", "stale-late", &self.load("stale")?);
+            switch.finished = Some("stale-1".to_owned());
+            meanwhile()?;
+            let before = self.state("stale")?;
+            expect(&format!("the answer after {what}"), self.switch(&switch)?, false)?;
+            expect("the task", self.state("stale")?, before)
+        };
+        self.task("stale", &[])?;
+        refuses_after("a first session", &|| self.go("stale", "stale-1", None))?;
+        refuses_after("another session", &|| self.go("stale", "stale-2", None))?;
+        refuses_after("a return", &|| self.go("stale", "stale-1", None))?;
+        refuses_after("a finish", &|| self.go("stale", "stale-1", Some("stale-2")))?;
+        refuses_after("a step", &|| Ok(self.save("stale-1", &entering("Next"))?))
+    }
+
+    fn settles_race(&self) -> Verdict {
+        let stores: Vec<_> = (0..WRITERS).map(|_| self.0.connect()).collect();
+        for task in (0..ROUNDS).map(|round| format!("racing-{round}")) {
+            self.task(&task, &[])?;
+            for count in [1, 2] {
+                let (seen, id) = (self.load(&task)?, |writer| format!("{task}-{count}-{writer}"));
+                let answers = race(|writer, barrier| {
+                    let switch = switching(&task, &id(writer), &seen);
+                    barrier.wait();
+                    self.0.drive(stores[writer].switch(&switch))
+                })?;
+                let answers = answers.into_iter().collect::<Result<Vec<bool>, _>>()?;
+                let winners: Vec<_> =
+                    (0..WRITERS).filter(|&writer| answers[writer]).map(id).collect();
+                let sessions = self.load(&task)?;
+                expect("sessions", sessions.len(), count)?;
+                let primary = ids(&sessions, |session| session.is_primary);
+                expect("the writers told that they won", json!(winners), json!(primary))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn fails_whole(&self) -> Verdict {
+        self.task("fail", &["fail-1"])?;
+        let before = self.state("fail")?;
+        let mut switch = Switch::to("fail", "fail-none", &before.0);
+        switch.finished = Some("fail-1".to_owned());
+        let result = self.switch(&switch);
+        if !matches!(result, Err(StoreError::UnknownSession(_))) {
+            return Err(
+                format!("a switch to no session gave {result:?}, not `UnknownSession`").into()
+            );
+        }
+        expect("the task", self.state("fail")?, before)
+    }
+
+    fn saves_every_key(&self) -> Verdict {
+        self.task("every-key", &["every-key"])?;
+        let full = json!({
+            "other": {"nothing": null}, "kandev_workflow": {"step": "Plan", "later": 1},
+            "kandev_workflow_acp_session_id": "old",
+            "runtime_config_overrides": {"mode": "ask", "config_options": {"a": "1", "b": "2"}},
+        });
+        let odd = json!({"kandev_workflow": 7, "kandev_workflow_acp_session_id": {"x": 1}});
+        let mut patch = entering("it's \"Review\"");
+        patch.remove(Layer::Overrides, Field::option("a")).set_conversation("new").set_mode("plan");
+        for note in [Note::Agent(u64::MAX), Note::Completes(false), Note::Ran("a.b", 2)] {
+            patch.note(note);
+        }
+        for mut metadata in [full, odd, json!({})] {
+            self.0.write_metadata("every-key", &metadata);
+            self.save("every-key", &patch)?;
+            patch.apply(&mut metadata);
+            expect("the metadata", self.0.read_metadata("every-key"), metadata)?;
+        }
+        Ok(())
+    }
+
+    fn writes_snapshot_once(&self) -> Verdict {
+        self.task("snapshot", &["snapshot"])?;
+        let write = |model| {
+            let snapshot = Configuration::new().with_model(model);
+            self.0.drive(self.0.connect().save_snapshot("snapshot", &snapshot))
+        };
+        expect("the answers to two writes", [write("sol")?, write("luna")?], [true, false])?;
+        let stored = self.0.read_metadata("snapshot")[SNAPSHOT_KEY].take();
+        expect("the snapshot", stored, json!({"model": "sol"}))
+    }
+
+    fn orders_saves(&self) -> Verdict {
+        self.task("order", &["order"])?;
+        let stores: Vec<_> = (0..WRITERS).map(|_| self.0.connect()).collect();
+        for round in 1..=ROUNDS {
+            let results = race(|writer, barrier| {
+                let name = format!("{round}-{writer}");
+                let mut patch = entering(&name);
+                patch.set(Layer::Overrides, Field::option(name), "set");
+                barrier.wait();
+                self.0.drive(stores[writer].save("order", &patch))
+            })?;
+            results.into_iter().collect::<Result<(), _>>()?;
+            let (sessions, steps) = self.state("order")?;
+            let stored = &sessions.first().ok_or("the session is gone")?.layers().overrides;
+            expect("stored options", stored.config_options.len(), round * WRITERS)?;
+            if stores[0].has_history() {
+                expect("events", steps.len(), 1 + round * WRITERS)?;
+                expect("the last event's step", steps.last(), stored.model.as_ref())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn keeps_history(&self) -> Verdict {
+        self.task("history-other", &["history-other"])?;
+        self.task("history", &["history-b", "history-a"])?;
+        let mut events = ["z", "a", "m"].map(|step| Event::new(EventCause::Choice, Some(step)));
+        events[1].warning = Some("it's \"odd\"\n\\ \0 模型".to_owned());
+        let mut patch = Patch::new();
+        for event in &events {
+            patch.record(event.clone());
+        }
+        self.save("history-b", &patch)?;
+
+        let store = self.0.connect();
+        let history = self.0.drive(store.history("history"))?;
+        if !store.has_history() {
+            return expect("the events of a store without a history", history.len(), 0);
+        }
+        let entered = |id| (id, Event::new(EventCause::Rule, Some(id)));
+        let expected = ["history-b", "history-a"].map(entered).into_iter();
+        let expected = expected.chain(events.map(|event| ("history-b", event)));
+        let found = history.iter().map(|one| (one.session_id.as_str(), one.event.clone()));
+        expect("the history", found.collect::<Vec<_>>(), expected.collect())?;
+        expect("its times are in order", history.is_sorted_by_key(|one| one.at), true)
+    }
+
+    fn records_no_failure(&self) -> Verdict {
+        self.task("refused", &["refused"])?;
+        let before = self.steps("refused")?;
+        self.0.write_metadata("refused", &json!([1]));
+        let results = [self.save("refused", &entering("x")), self.save("none", &entering("x"))];
+        if !matches!(
+            results,
+            [Err(StoreError::Unreadable { .. }), Err(StoreError::UnknownSession(_))]
+        ) {
+            return Err(
+                format!("expected `Unreadable` and `UnknownSession`, found {results:?}").into()
+            );
+        }
+        expect("unreadable metadata", self.0.read_metadata("refused"), json!([1]))?;
+        expect("the history", self.steps("refused")?, before)
+    }
+}
+
+impl TaskStoreFixture for MemoryStore {
+    type TaskStore = Self;
+
+    fn connect(&self) -> Self {
+        self.clone()
+    }
+
+    fn read_metadata(&self, session_id: &str) -> Value {
+        self.metadata(session_id)
+    }
+
+    fn write_metadata(&self, session_id: &str, metadata: &Value) {
+        self.set_metadata(session_id, metadata.clone());
+    }
+}
