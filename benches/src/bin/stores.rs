@@ -1,4 +1,4 @@
-//! An entry on each database, against one bare `UPDATE` of the same row. Both wait for the disk.
+//! An entry on each database, without and with a history, against one bare `UPDATE` of the same row. Both wait for the disk.
 
 use std::error::Error;
 use std::process::ExitCode;
@@ -25,24 +25,23 @@ fn fill(sessions: usize) -> String {
 }
 
 /// Values alternate, here and in the bare update, because SQLite skips a write that changes nothing.
-fn entries<'a>(runtime: &'a Runtime, store: impl Database + 'a) -> Fallible<Task<'a>> {
+fn entries<'a>(runtime: &'a Runtime, store: impl Database + 'a, id: &'a str) -> Fallible<Task<'a>> {
     let options = [
         SelectOption::new("model", "sol", ["sol", "luna"]),
         SelectOption::new("reasoning_effort", "low", ["low", "max"]),
     ];
     let agent = SimulatedAgent::new(options.into_iter().collect());
     let mut steps = [set_step("luna", "max")?, set_step("sol", "low")?];
-    runtime.block_on(store.create_session("task", "session", "codex-acp"))?;
-    let start =
-        runtime.block_on(Session::new(&store, Catalogue::builtin(), "task", "session").initialize(
-            &agent,
-            Start::First,
-            None,
-        ));
+    runtime.block_on(store.create_session(id, id, "codex-acp"))?;
+    let start = runtime.block_on(Session::new(&store, Catalogue::builtin(), id, id).initialize(
+        &agent,
+        Start::First,
+        None,
+    ));
     assert_eq!(start.warning, None);
     Ok(task(move || {
         steps.reverse();
-        let session = Session::new(&store, Catalogue::builtin(), "task", "session");
+        let session = Session::new(&store, Catalogue::builtin(), id, id);
         assert_eq!(runtime.block_on(session.enter_step(&agent, &steps[0])).warning, None);
     }))
 }
@@ -55,10 +54,12 @@ fn updates<'a>(mut update: impl FnMut(&str) -> bool + 'a) -> Task<'a> {
     })
 }
 
-fn sqlite(runtime: &Runtime, sessions: usize) -> Fallible<[Task<'_>; 2]> {
+fn sqlite(runtime: &Runtime, sessions: usize) -> Fallible<[Task<'_>; 3]> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("bench.db");
-    let entries = entries(runtime, runtime.block_on(SqliteStore::open(&path))?)?;
+    let store = runtime.block_on(SqliteStore::open(&path))?;
+    let recorded = entries(runtime, runtime.block_on(store.clone().with_history())?, "recorded")?;
+    let entries = entries(runtime, store, "session")?;
     let connection = rusqlite::Connection::open(path)?;
     connection.pragma_update(None, "synchronous", "FULL")?;
     connection.execute_batch(&fill(sessions))?;
@@ -70,10 +71,10 @@ fn sqlite(runtime: &Runtime, sessions: usize) -> Fallible<[Task<'_>; 2]> {
     for _ in 0..1_500 {
         updates();
     }
-    Ok([entries, updates])
+    Ok([entries, recorded, updates])
 }
 
-fn postgres(runtime: &Runtime, sessions: usize) -> Fallible<[Task<'_>; 2]> {
+fn postgres(runtime: &Runtime, sessions: usize) -> Fallible<[Task<'_>; 3]> {
     let url = format!(
         "{}?options=-c%20search_path%3Dbench_{sessions}",
         std::env::var("KANDEV_TEST_POSTGRES_URL")?
@@ -81,12 +82,15 @@ fn postgres(runtime: &Runtime, sessions: usize) -> Fallible<[Task<'_>; 2]> {
     let (client, connection) = runtime.block_on(tokio_postgres::connect(&url, NoTls))?;
     runtime.spawn(connection);
     runtime.block_on(client.batch_execute(&format!("CREATE SCHEMA bench_{sessions}")))?;
-    let entries = entries(runtime, runtime.block_on(PostgresStore::connect(&url))?)?;
+    let store = runtime.block_on(PostgresStore::connect(&url))?;
+    let recorded = entries(runtime, runtime.block_on(store.clone().with_history())?, "recorded")?;
+    let entries = entries(runtime, store, "session")?;
     runtime
         .block_on(client.batch_execute(&format!("{}; ANALYZE task_sessions", fill(sessions))))?;
     let statement = runtime.block_on(client.prepare(UPDATE))?;
     Ok([
         entries,
+        recorded,
         updates(move |state| {
             runtime.block_on(client.execute(&statement, &[&state])).is_ok_and(|rows| rows == 1)
         }),
@@ -102,11 +106,12 @@ fn main() -> Fallible<ExitCode> {
                 .into_iter()
                 .flatten(),
         );
-        for (sessions, [entry, update]) in SESSIONS.into_iter().zip(times.as_chunks().0) {
+        for (sessions, [entry, recorded, update]) in SESSIONS.into_iter().zip(times.as_chunks().0) {
             println!("{name}, {sessions} sessions: one UPDATE = {:.0} µs", update * 1e6);
             table.ratio("entry / UPDATE", entry / update, Some(2.0));
+            table.ratio("entry with history / UPDATE", recorded / update, Some(3.0));
         }
-        table.ratio("entry / that at a hundredth of the sessions", times[2] / times[0], Some(1.25));
+        table.ratio("entry / that at a hundredth of the sessions", times[3] / times[0], Some(1.25));
     }
     Ok(table.finish())
 }

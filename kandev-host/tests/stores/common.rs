@@ -9,7 +9,7 @@ use kandev_session::{Layer, Original, Patch, Store, find_original};
 use kandev_testkit::conformance::check_store;
 use serde_json::json;
 
-use crate::{Fixture, block_on};
+use crate::{Fixture, KANDEV_TABLES, block_on};
 
 pub fn setting(field: Field, value: &str) -> Patch {
     Patch::new().set(Layer::Overrides, field, value).clone()
@@ -21,18 +21,17 @@ pub fn conforms<F: Fixture>() {
 
 pub fn conforms_on_kandevs_own_table<F: Fixture>() {
     let fixture = F::empty();
-    fixture.execute(
-        "CREATE TABLE task_sessions (id TEXT PRIMARY KEY, task_id TEXT NOT NULL, agent_profile_id TEXT,
-         execution_profile_id TEXT DEFAULT '', name TEXT, review_status TEXT, metadata TEXT DEFAULT '{}',
-         agent_profile_snapshot TEXT DEFAULT '{}', state TEXT DEFAULT 'CREATED', is_primary INTEGER DEFAULT 0,
-         is_passthrough INTEGER DEFAULT 0, started_at TIMESTAMP NOT NULL, updated_at TIMESTAMP NOT NULL, completed_at TIMESTAMP)",
-    );
+    // This suite adds sessions without their tasks.
+    fixture.execute(&KANDEV_TABLES.replace("REFERENCES tasks (id) ON DELETE CASCADE", ""));
     check_store(&fixture).unwrap();
     block_on(fixture.open().create_session("task", "session", "codex-acp")).unwrap();
 }
 
 pub fn marks_one_of_several_racing_sessions<F: Fixture>() {
-    let fixture = &F::empty();
+    race_to_create(&F::empty());
+}
+
+pub fn race_to_create(fixture: &impl Fixture) {
     thread::scope(|scope| {
         for id in ["a", "b", "c", "d", "a"] {
             scope.spawn(move || {

@@ -1,7 +1,7 @@
 //! Failed calls, racing processes and kills.
 
 use std::io::{BufRead, BufReader, Lines};
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStdout, Stdio};
 use std::time::Duration;
 
 use kandev_acp_model::{Catalogue, Configuration, Field};
@@ -12,7 +12,7 @@ use kandev_testkit::{FaultyStore, Habit, Moment, SimulatedAgent, strategy};
 use serde_json::{Value, json};
 
 use crate::common::setting;
-use crate::{Fixture, block_on};
+use crate::{Fixture, block_on, rerun};
 
 /// Holds `ADDRESS\nNAME` in a copy of a test that another has started as a writer.
 const WRITER: &str = "KANDEV_TEST_WRITER";
@@ -94,14 +94,7 @@ pub fn recovers_from_each_failed_call<F: Fixture>() {
 
 /// Runs the current test again in a new process, as a writer.
 fn start_writer(fixture: &impl Fixture, name: usize) -> (Child, Lines<BufReader<ChildStdout>>) {
-    let mut child = Command::new(std::env::current_exe().unwrap())
-        .args([
-            std::thread::current().name().unwrap(),
-            "--exact",
-            "--include-ignored",
-            "--nocapture",
-            "--quiet",
-        ])
+    let mut child = rerun(std::env::current_exe().unwrap())
         .env(WRITER, format!("{}\n{name}", fixture.address()))
         .stdout(Stdio::piped())
         .spawn()

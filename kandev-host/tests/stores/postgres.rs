@@ -12,11 +12,12 @@ use serde_json::json;
 use crate::{Fixture, RUNTIME, block_on, faults};
 
 pub struct Postgres {
-    url: String,
-    client: Client,
+    /// Where stores connect, which need not be where the client did.
+    pub url: String,
+    pub client: Client,
 }
 
-fn setting(name: &str) -> String {
+pub fn setting(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: run `scripts/test postgres`"))
 }
 
@@ -51,7 +52,8 @@ impl Fixture for Postgres {
     fn empty() -> Self {
         let (url, schema) =
             (setting("KANDEV_TEST_POSTGRES_URL"), format!("test_{}", fastrand::u64(..)));
-        let fixture = Self::at(&format!("{url}?options=-c%20search_path%3D{schema}"));
+        let fixture =
+            Self::at(&format!("{url}?options=-c%20search_path%3D{schema}&sslmode=disable"));
         fixture.execute(&format!("CREATE SCHEMA {schema}"));
         fixture
     }
@@ -68,6 +70,12 @@ impl Fixture for Postgres {
 
     fn execute(&self, sql: &str) {
         block_on(self.client.batch_execute(sql)).unwrap();
+    }
+
+    fn count(&self, table: &str) -> i64 {
+        block_on(self.client.query_one(&format!("SELECT count(*) FROM {table}"), &[]))
+            .unwrap()
+            .get(0)
     }
 
     fn impatient(&self, patience: Duration) -> PostgresStore {

@@ -62,6 +62,10 @@ impl Fixture for Sqlite {
         self.connection.lock().unwrap().execute_batch(sql).unwrap();
     }
 
+    fn count(&self, table: &str) -> i64 {
+        self.text(&format!("SELECT count(*) || '' FROM {table}"), []).parse().unwrap()
+    }
+
     fn impatient(&self, patience: Duration) -> SqliteStore {
         self.open().with_patience(patience)
     }
@@ -101,4 +105,33 @@ fn a_read_only_store_creates_and_writes_nothing() {
             .to_string()
             .contains("readonly")
     );
+}
+
+#[test]
+fn the_history_goes_with_its_session_also_where_foreign_keys_are_off() {
+    let fixture = Sqlite::empty();
+    crate::tasks::go(&fixture.with_history(), "task", "session").unwrap();
+    assert_eq!(fixture.count("kandev_workflow_history"), 1);
+    fixture.execute("PRAGMA foreign_keys = OFF; DELETE FROM task_sessions");
+    assert_eq!(fixture.count("kandev_workflow_history"), 0);
+}
+
+#[test]
+fn a_read_that_must_wait_does_not_hold_up_the_executor() {
+    let fixture = Sqlite::empty();
+    fixture.execute(crate::KANDEV_TABLES);
+    let store = fixture.open();
+    fixture.execute("BEGIN EXCLUSIVE");
+    let mut read = std::pin::pin!(store.sessions("task"));
+    let mut context = std::task::Context::from_waker(std::task::Waker::noop());
+    assert!(read.as_mut().poll(&mut context).is_pending());
+    fixture.execute("COMMIT");
+    assert_eq!(block_on(read).unwrap(), []);
+}
+
+#[test]
+fn a_store_in_memory_works() {
+    let store = block_on(SqliteStore::open(":memory:")).unwrap();
+    block_on(store.create_session("task", "session", "codex-acp")).unwrap();
+    assert_eq!(block_on(store.sessions("task")).unwrap().len(), 1);
 }
