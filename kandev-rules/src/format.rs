@@ -39,6 +39,7 @@ pub(crate) enum Type {
 
 pub(crate) type Fields = &'static [(&'static str, Type)];
 
+#[inline]
 pub(crate) fn type_of(fields: Fields, key: &str) -> Option<Type> {
     fields.iter().find(|(name, _)| *name == key).map(|&(_, kind)| kind)
 }
@@ -128,6 +129,7 @@ impl Shape {
 }
 
 /// The commonest keys and values, which are quicker to point at than to copy.
+#[inline]
 pub(crate) fn word(text: &str) -> Option<&'static str> {
     macro_rules! among {
         ($($word:literal)*) => {

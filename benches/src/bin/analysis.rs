@@ -17,6 +17,7 @@ use plain_search::PlainSearch;
 /// One small workflow, repeated, is served from the CPU's cache and branch predictor, and a large one
 /// isn't; that ratio is printed too.
 const VOLUME: usize = 10_000;
+const GROWTH_RUNS: usize = 3;
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let mut table = Table::default();
@@ -34,31 +35,49 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
             task(|| Document::read(&texts[0])),
             task(|| analyse(&documents[0])),
             task(|| Document::read(yaml)),
-            each(texts, |text| Document::read(text)),
-            each(documents, analyse),
         ]
     }));
+    let reading_growth = growth(|size| each(&inputs[size].0, |text| Document::read(text)));
+    let analysis_growth = growth(|size| each(&inputs[size].2, analyse));
 
-    let mut smaller: Option<&[f64; 6]> = None;
-    for ((size, times), (_, _, documents)) in
-        SIZES.into_iter().zip(times.as_chunks::<6>().0).zip(&inputs)
-    {
-        let &[parse, read, analysis, yaml, ..] = times;
+    let (times, _) = times.as_chunks::<4>();
+    for (index, (size, (_, _, documents))) in SIZES.into_iter().zip(&inputs).enumerate() {
+        let [parse, read, analysis, yaml] = times[index];
         let plain = task(|| search_plainly(&documents[0].workflows()[0]))();
         println!("{size} steps: P = {:.3} ms", parse * 1e3);
         table.ratio("read and validate JSON / P", read / parse, Some(1.5));
         table.ratio("graph and analysis / P", analysis / parse, (size >= 100).then_some(0.25));
-        table.ratio("read and validate YAML / P", yaml / parse, None);
+        table.ratio("read and validate YAML / P", yaml / parse, Some(4.0));
         table.ratio("plain search (one run) / P", plain.as_secs_f64() / parse, None);
-        if let Some(smaller) = smaller.replace(times) {
-            let growth = |task: usize| times[task] / smaller[task];
-            table.ratio("reading / that of a tenth of the steps", growth(4) * 10.0, Some(12.0));
-            table.ratio("  the same, repeating one workflow", growth(1), None);
-            table.ratio("analysis / that of a tenth of the steps", growth(5) * 10.0, Some(12.0));
-            table.ratio("  the same, repeating one workflow", growth(2), None);
+        if let Some(smaller) = index.checked_sub(1) {
+            let repeating = |task: usize| times[index][task] / times[smaller][task];
+            table.ratio(
+                "reading / that of a tenth of the steps",
+                reading_growth[smaller],
+                Some(12.0),
+            );
+            table.ratio("  the same, repeating one workflow", repeating(1), None);
+            table.ratio(
+                "analysis / that of a tenth of the steps",
+                analysis_growth[smaller],
+                Some(12.0),
+            );
+            table.ratio("  the same, repeating one workflow", repeating(2), None);
         }
     }
     Ok(table.finish())
+}
+
+/// What a workflow of each size costs in workflows of the size before. The sizes take turns with
+/// nothing between them, since the target leaves only a fifth for noise.
+fn growth<'a>(whole_volume: impl Fn(usize) -> Task<'a>) -> Vec<f64> {
+    let runs = [(); GROWTH_RUNS].map(|()| medians((0..SIZES.len()).map(&whole_volume)));
+    let median = |size: usize| {
+        let mut ratios = runs.each_ref().map(|times| times[size] / times[size - 1] * 10.0);
+        ratios.sort_by(f64::total_cmp);
+        ratios[GROWTH_RUNS / 2]
+    };
+    (1..SIZES.len()).map(median).collect()
 }
 
 fn each<'a, I, T>(inputs: &'a [I], work: impl Fn(&'a I) -> T + 'a) -> Task<'a> {

@@ -1,6 +1,5 @@
 //! Reads a `configure_session` action.
 
-use foldhash::{HashSet, HashSetExt};
 use kandev_acp_model::Quoted;
 
 use super::Reader;
@@ -8,6 +7,7 @@ use super::types::{not_text, wrong_type};
 use crate::format::OPERATIONS;
 use crate::path::Place;
 use crate::syntax::Node;
+use crate::syntax::keys::Seen;
 use crate::{Code, Operation, Problem, Rule, RuleError, Rules, Settings, nearest};
 
 const SETTINGS_KEYS: [&str; 2] = ["model", "config_options"];
@@ -20,6 +20,23 @@ fn misspelt(map: &Node, wanted: &str) -> Option<String> {
         *key != wanted && (is_part || nearest(key, [wanted]).is_some())
     };
     keys.find(is_like).map(|key| format!("did you mean `{wanted}` for {}?", Quoted(key)))
+}
+
+/// `str::trim`, without decoding the ends of a text that is plainly trimmed.
+#[inline]
+fn trimmed(text: &str) -> &str {
+    match text.as_bytes() {
+        [b'!'..=b'~', .., b'!'..=b'~'] => text,
+        _ => text.trim(),
+    }
+}
+
+/// A rule's map, and the values in it.
+struct RuleFields<'a> {
+    map: &'a Node,
+    operation: Option<&'a Node>,
+    model: Option<&'a Node>,
+    options: Option<&'a Node>,
 }
 
 fn rule_problem(error: &RuleError) -> Problem {
@@ -64,14 +81,14 @@ impl Reader {
         }
         let place = place.key("rules");
         let mut rules = Vec::with_capacity(items.len().min(crate::limits::FAMILIES));
-        let mut names = HashSet::with_capacity(if items.len() > 1 { rules.capacity() } else { 0 });
+        let mut names = Seen::default();
         for (index, item) in items.iter().enumerate() {
             if self.has_given_up {
                 break;
             }
             let rule = self.rule(place.index(index), item);
-            let name = item.get("agent_name").and_then(Node::as_string).map_or("", str::trim);
-            if items.len() > 1 && !name.is_empty() && !names.insert(name) {
+            let name = item.get("agent_name").and_then(Node::as_string).map_or("", trimmed);
+            if !name.is_empty() && names.repeats(name) {
                 let problem = Problem::new(
                     Code::DuplicateAgent,
                     format!("there is already a rule for {}", Quoted(name)),
@@ -89,20 +106,23 @@ impl Reader {
         if !self.expect_map(place, node) {
             return None;
         }
-        let name = self.required_text(place, node, "agent_name");
-        let operation = self.operation(place, node);
+        let [name, operation, model, options] =
+            node.pick(["agent_name", "operation", "model", "config_options"]);
+        let name = self.required_text(place, node, "agent_name", name);
+        let operation = self.operation(place, &RuleFields { map: node, operation, model, options });
         Rule::new(name?, operation?).ok()
     }
 
     fn required_text<'a>(
         &mut self,
         place: Place<'_>,
-        rule: &'a Node,
+        rule: &Node,
         key: &str,
+        value: Option<&'a Node>,
     ) -> Option<&'a str> {
-        let problem = match rule.get(key) {
+        let problem = match value.and_then(Node::present) {
             Some(value) if value.as_string().is_none() => not_text(&format!("`{key}`"), value),
-            Some(value) if !value.written().trim().is_empty() => return Some(value.written()),
+            Some(value) if !trimmed(value.written()).is_empty() => return Some(value.written()),
             _ => Problem {
                 help: misspelt(rule, key),
                 ..Problem::new(Code::MissingValue, format!("the rule has no `{key}`"))
@@ -112,37 +132,40 @@ impl Reader {
         None
     }
 
-    fn operation(&mut self, place: Place<'_>, rule: &Node) -> Option<Operation> {
-        let operation = match self.required_text(place, rule, "operation") {
-            Some("set") => return self.settings(place, rule).map(Operation::Set),
+    fn operation(&mut self, place: Place<'_>, fields: &RuleFields<'_>) -> Option<Operation> {
+        let rule = fields.map;
+        let operation = match self.required_text(place, rule, "operation", fields.operation) {
+            Some("set") => return self.settings(place, fields).map(Operation::Set),
             Some("keep") => Operation::Keep,
             Some("restore_original") => Operation::RestoreOriginal,
             other => {
                 if let Some(typed) = other {
                     self.report_key(place, rule, "operation", unknown_operation(typed));
                 }
-                self.settings_are_well_formed(place, rule);
+                self.settings_are_well_formed(place, fields);
                 return None;
             }
         };
-        let mut is_valid = true;
+        if fields.model.is_none() && fields.options.is_none() {
+            return Some(operation);
+        }
         for (key, _) in SETTINGS_KEYS.iter().filter_map(|key| rule.entry(key)) {
             let message = format!("`{}` takes no `{}`", operation.name(), key.written());
             let problem = Problem::new(Code::UnexpectedSettings, message)
                 .help("remove it, or use `operation: set`");
             self.report(place.key(key.written()), key, problem);
-            is_valid = false;
         }
-        is_valid.then_some(operation)
+        None
     }
 
-    fn settings(&mut self, place: Place<'_>, rule: &Node) -> Option<Settings> {
-        if !self.settings_are_well_formed(place, rule) {
+    fn settings(&mut self, place: Place<'_>, fields: &RuleFields<'_>) -> Option<Settings> {
+        let rule = fields.map;
+        if !self.settings_are_well_formed(place, fields) {
             return None;
         }
-        let options = rule.get("config_options").map_or(&[][..], Node::entries);
+        let options = fields.options.map_or(&[][..], Node::entries);
         let options = options.iter().map(|(id, value)| (id.written(), value.written()));
-        let error = match Settings::from_parts(Some(rule.text("model")), options) {
+        let error = match Settings::from_parts(fields.model.map(Node::written), options) {
             Ok(settings) => return Some(settings),
             Err(error) => error,
         };
@@ -158,15 +181,13 @@ impl Reader {
         None
     }
 
-    fn settings_are_well_formed(&mut self, place: Place<'_>, rule: &Node) -> bool {
+    fn settings_are_well_formed(&mut self, place: Place<'_>, fields: &RuleFields<'_>) -> bool {
         let mut is_valid = true;
-        if let Some((_, model)) =
-            rule.entry("model").filter(|(_, model)| model.as_string().is_none())
-        {
+        if let Some(model) = fields.model.filter(|model| model.as_string().is_none()) {
             self.report(place.key("model"), model, not_text("`model`", model));
             is_valid = false;
         }
-        let Some((_, options)) = rule.entry("config_options") else {
+        let Some(options) = fields.options else {
             return is_valid;
         };
         let place = place.key("config_options");

@@ -7,6 +7,9 @@ use crate::step::SessionTarget;
 use crate::syntax::Node;
 use crate::{Code, Path, Problem, Step, StepIndex, Workflow};
 
+const COMPLETES: &str = "complete_task_on_enter";
+const FALLBACK: &str = "disable_unclassified_fallback";
+
 fn broken(message: impl Into<String>) -> Problem {
     Problem::new(Code::VersionRule, message).warning()
 }
@@ -15,8 +18,11 @@ impl Reader {
     pub(super) fn later_step(&mut self, place: Place<'_>, step: &Step) {
         let Some(version) = self.version else { return };
         let node = &step.node;
-        for key in ["complete_task_on_enter", "disable_unclassified_fallback"] {
-            if node.entry(key).is_some_and(|(_, flag)| flag.as_flag().is_none()) {
+        let [completes, fallback, profile, target] =
+            node.pick([COMPLETES, FALLBACK, "agent_profile", "session_target"]);
+        self.has_session_targets |= target.is_some();
+        for (key, flag) in [(COMPLETES, completes), (FALLBACK, fallback)] {
+            if flag.is_some_and(|flag| flag.as_flag().is_none()) {
                 self.report_key(
                     place,
                     node,
@@ -25,17 +31,19 @@ impl Reader {
                 );
             }
         }
-        if version >= 2 && node.entry("complete_task_on_enter").is_none() {
+        if version >= 2 && completes.is_none() {
             let problem =
                 broken(format!("version {version} needs `complete_task_on_enter` on every step"));
             self.report_key(
                 place,
                 node,
-                "complete_task_on_enter",
+                COMPLETES,
                 problem.help("add `complete_task_on_enter: false`"),
             );
         }
-        self.later_descriptor(place, node);
+        if profile.is_some() {
+            self.later_descriptor(place, node);
+        }
     }
 
     /// Checks the `agent_profile` in `owner`, if there is one.

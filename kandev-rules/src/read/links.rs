@@ -72,7 +72,9 @@ impl Reader {
                     unknown_target(workflow, &index, feeder).severity(self.link_severity());
                 self.report_in(workflow, at, Path::default().key(feeder_key), problem);
             }
-            self.later_session_target(workflow, &index, at);
+            if self.has_session_targets {
+                self.later_session_target(workflow, &index, at);
+            }
         }
         self.feeder_cycles(workflow, &index);
     }

@@ -29,6 +29,8 @@ struct Reader {
     errors: usize,
     /// A limit was passed, or the version is unknown: there will be no document.
     has_given_up: bool,
+    /// Without any, checking links needn't return to the steps' nodes, which have left the cache.
+    has_session_targets: bool,
 }
 
 impl Reader {
@@ -42,6 +44,7 @@ impl Reader {
             reported: HashSet::default(),
             errors: 0,
             has_given_up: false,
+            has_session_targets: false,
         }
     }
 

@@ -21,24 +21,31 @@ impl Reader {
         if self.shape != Shape::Events {
             self.require_name(place, node, "step");
         }
-        let integer = |key: &str| node.get(key).and_then(Node::as_integer);
-        if integer("wip_limit").is_some_and(|limit| limit < 0) {
+        let [position, wip_limit, profile, feeder, triggers] = node.pick([
+            "position",
+            "wip_limit",
+            "agent_profile",
+            "pull_from_step_position",
+            "events",
+        ]);
+        let integer = |value: Option<&Node>| value.and_then(Node::as_integer);
+        if integer(wip_limit).is_some_and(|limit| limit < 0) {
             let problem = Problem::new(Code::InvalidValue, "`wip_limit` is negative")
                 .help("0 means unlimited");
             self.report_key(place, node, "wip_limit", problem);
         }
         let is_portable = self.shape == Shape::Export;
         let stored_id =
-            |key: &str| Some(node.text(key)).filter(|id| !is_portable && !id.is_empty());
+            |key: &str| (!is_portable).then(|| node.text(key)).filter(|id| !id.is_empty());
         let mut step = Step {
             node: node.clone(),
             shape: self.shape,
             item,
-            position: integer("position").unwrap_or(0),
-            is_pinned: node.get("agent_profile").is_some()
+            position: integer(position).unwrap_or(0),
+            is_pinned: profile.and_then(Node::present).is_some()
                 || stored_id("agent_profile_id").is_some(),
             feeder: if is_portable {
-                integer("pull_from_step_position").map(Link::Position)
+                integer(feeder).map(Link::Position)
             } else {
                 stored_id("pull_from_step_id").map(|id| Link::Id(id.into()))
             },
@@ -46,7 +53,7 @@ impl Reader {
             configure: None,
         };
         let events = place.key("events");
-        for (trigger, actions) in node.get("events").map_or(&[][..], Node::entries) {
+        for (trigger, actions) in triggers.map_or(&[][..], Node::entries) {
             let trigger = trigger.written();
             let list = events.key(trigger);
             for (index, action) in actions.items().iter().enumerate() {

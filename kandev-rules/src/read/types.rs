@@ -59,6 +59,18 @@ fn mismatch(place: Place<'_>, node: &Node, kind: Type) -> Problem {
     }
 }
 
+/// Whether a value fits its field at a glance, as most do.
+#[inline]
+fn is_settled(node: &Node, kind: Type) -> bool {
+    matches!(
+        (kind, node),
+        (_, Node::Scalar(_, Kind::Null, _))
+            | (Type::Text, Node::Scalar(..))
+            | (Type::Flag, Node::Scalar(_, Kind::Bool, _))
+            | (Type::FreeForm, Node::Map(..))
+    )
+}
+
 impl Reader {
     /// Checks a map's typed fields, all the way down except into the items under `skip`, which the
     /// caller reads one by one.
@@ -66,7 +78,8 @@ impl Reader {
         for (key, value) in map.entries() {
             let key = key.written();
             if let Some(kind) = format::type_of(fields, key)
-                && !(key == skip && value.is_list())
+                && !is_settled(value, kind)
+                && !(value.is_list() && key == skip)
             {
                 self.value_type(place.key(key), value, kind);
             }
@@ -75,15 +88,16 @@ impl Reader {
 
     fn value_type(&mut self, place: Place<'_>, node: &Node, kind: Type) {
         match (kind, node) {
-            (_, Node::Scalar(_, Kind::Null, _))
-            | (Type::Text, Node::Scalar(..))
-            | (Type::FreeForm, Node::Map(..)) => {}
+            _ if is_settled(node, kind) => {}
             (Type::Integer, _) if node.as_integer().is_some() => {}
             (Type::Flag, _) if node.as_flag().is_some() => {}
             (Type::Record(fields), Node::Map(..)) => self.field_types(place, node, fields, ""),
             (Type::Records(fields), Node::List(_, items)) => {
                 for (index, item) in items.iter().enumerate() {
-                    self.value_type(place.index(index), item, Type::Record(fields));
+                    match item {
+                        Node::Map(..) => self.field_types(place.index(index), item, fields, ""),
+                        _ => self.value_type(place.index(index), item, Type::Record(fields)),
+                    }
                 }
             }
             _ if self.has_given_up => {}

@@ -1,14 +1,14 @@
 //! Builds the tree from JSON, or from any other self-describing serde source.
 
 use std::fmt::{self, Formatter};
-use std::sync::Arc;
 
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use smol_str::{SmolStr, ToSmolStr, format_smolstr};
 
+use super::node::{paired, stored};
 use super::{Kind, Mark, Node, Tree, keys, too_deep};
-use crate::{Problem, format, limits};
+use crate::{Problem, limits};
 
 pub(crate) fn from_value(value: &Value) -> Result<Tree, Box<Problem>> {
     // Depth is the only thing that the builder refuses.
@@ -48,6 +48,7 @@ impl Builder {
         mark
     }
 
+    #[inline]
     fn scalar<E>(&mut self, kind: Kind, text: SmolStr) -> Result<(), E> {
         let mark = self.mark();
         self.stack.push(Node::Scalar(mark, kind, text));
@@ -62,6 +63,7 @@ impl Builder {
         Ok((self.mark(), self.stack.len()))
     }
 
+    #[inline]
     fn close<E>(&mut self, node: Node) -> Result<(), E> {
         self.depth -= 1;
         self.stack.push(node);
@@ -104,11 +106,9 @@ impl<'de> Visitor<'de> for &mut Builder {
         self.scalar(Kind::Number, format_smolstr!("{value:?}"))
     }
 
+    #[inline]
     fn visit_str<E>(self, value: &str) -> Result<(), E> {
-        self.scalar(
-            Kind::Text,
-            format::word(value).map_or_else(|| value.into(), SmolStr::new_static),
-        )
+        self.scalar(Kind::Text, stored(value))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
@@ -123,12 +123,8 @@ impl<'de> Visitor<'de> for &mut Builder {
         while map.next_key_seed(&mut *self)?.is_some() {
             map.next_value_seed(&mut *self)?;
         }
-        let (pairs, _) = self.stack[first..].as_chunks_mut();
-        let take = |node| std::mem::replace(node, Node::NULL);
-        let entries: Arc<[_]> =
-            pairs.iter_mut().map(|[key, value]| (take(key), take(value))).collect();
-        self.repeats_keys |= keys::repeated(&entries).next().is_some();
-        self.stack.truncate(first);
+        let entries = paired(self.stack.drain(first..));
+        self.repeats_keys |= keys::any_repeated(&entries);
         self.close(Node::Map(mark, entries))
     }
 }

@@ -44,8 +44,8 @@ pub(crate) fn parse<'a>(
     if let Ok(tree) = serde_json::from_str(source::without_bom(&text)) {
         return (Some(tree), Source::new(text, None));
     }
-    let (root, spans) = yaml::parse(&text, problems);
-    (root.map(Tree::from), Source::new(text, Some(spans)))
+    let (tree, spans) = yaml::parse(&text, problems);
+    (tree, Source::new(text, Some(spans)))
 }
 
 /// A source for text that is refused unparsed, with a mark at the given byte.

@@ -5,11 +5,12 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::vec::Drain;
 
 use smol_str::{SmolStr, ToSmolStr};
 
-use crate::Path;
 use crate::path::Segment;
+use crate::{Path, format};
 
 /// A node's number in its [`Source`](super::Source).
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -36,6 +37,21 @@ pub(crate) enum Node {
     Scalar(Mark, Kind, SmolStr),
     List(Mark, Arc<[Node]>),
     Map(Mark, Arc<[Entry]>),
+}
+
+/// A parser's text, as a scalar keeps it.
+#[inline]
+pub(super) fn stored(text: &str) -> SmolStr {
+    format::word(text).map_or_else(|| text.into(), SmolStr::new_static)
+}
+
+/// A parser's alternating keys and values, as a map keeps them.
+#[inline]
+pub(super) fn paired(mut nodes: Drain<'_, Node>) -> Arc<[Entry]> {
+    // Over a range, `collect` knows the length and allocates once.
+    let pairs = 0..nodes.len() / 2;
+    let mut next = || nodes.next().unwrap_or_else(|| Node::NULL);
+    pairs.map(|_| (next(), next())).collect()
 }
 
 impl Node {
@@ -84,6 +100,7 @@ impl Node {
     }
 
     /// A scalar as written; empty for a list or a map.
+    #[inline]
     pub(crate) fn written(&self) -> &str {
         match self {
             Self::Scalar(_, _, text) => text,
@@ -115,16 +132,40 @@ impl Node {
         }
     }
 
+    #[inline]
     pub(crate) fn entry(&self, key: &str) -> Option<&Entry> {
         self.entries().iter().find(|(name, _)| name.written() == key)
     }
 
-    /// A key's value. Null counts as absent, as it does in Kandev's typed fields.
+    /// The values of several keys, nulls included, in one pass.
+    #[inline]
+    pub(crate) fn pick<const N: usize>(&self, keys: [&str; N]) -> [Option<&Self>; N] {
+        let mut values = [None; N];
+        // Backwards, so that the first of a repeated key stays.
+        for (name, value) in self.entries().iter().rev() {
+            let name = name.written();
+            for (key, slot) in keys.iter().zip(&mut values) {
+                if *key == name {
+                    *slot = Some(value);
+                }
+            }
+        }
+        values
+    }
+
+    /// Null counts as absent, as it does in Kandev's typed fields.
+    pub(crate) fn present(&self) -> Option<&Self> {
+        (!self.is_null()).then_some(self)
+    }
+
+    /// A key's value, if it is [`present`](Self::present).
+    #[inline]
     pub(crate) fn get(&self, key: &str) -> Option<&Self> {
-        self.entry(key).map(|(_, value)| value).filter(|value| !value.is_null())
+        self.entry(key)?.1.present()
     }
 
     /// A typed text field, which takes any scalar as written.
+    #[inline]
     pub(crate) fn text(&self, key: &str) -> &str {
         self.get(key).map_or("", Self::written)
     }

@@ -17,15 +17,23 @@ pub(super) fn plain_kind(text: &str) -> Kind {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Kind::Null,
         "true" | "True" | "TRUE" | "false" | "False" | "FALSE" => Kind::Bool,
+        _ if !starts_like_a_number(text) => Kind::Text,
         _ if parse_number(text).is_some() => Kind::Number,
         _ if is_date(text) => Kind::Date,
         _ => Kind::Text,
     }
 }
 
+fn starts_like_a_number(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'0'..=b'9' | b'+' | b'-' | b'.', ..])
+}
+
 fn parse_number(text: &str) -> Option<Number> {
-    if !text.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '+' | '-' | '.')) {
+    if !starts_like_a_number(text) {
         return None;
+    }
+    if let ([b'1'..=b'9', ..] | b"0", Ok(decimal)) = (text.as_bytes(), text.parse::<u64>()) {
+        return Some(Number::Integer(decimal.into()));
     }
     let (sign, unsigned) = match text.strip_prefix('-') {
         Some(rest) => (-1, rest),

@@ -1,13 +1,15 @@
 //! Builds the tree from YAML events, with aliases and merge keys resolved.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Span, Tag};
 use kandev_acp_model::Printable;
 
+use super::node::{paired, stored};
 use super::scalar::plain_kind;
-use super::{Entry, Kind, Mark, Node, too_deep};
+use super::{Entry, Kind, Mark, Node, Tree, keys, too_deep};
 use crate::{Code, Problem, limits};
 
 const NODE_BYTES: usize = 32;
@@ -20,13 +22,13 @@ pub(crate) fn events(text: &str) -> impl Iterator<Item = Result<(Event<'_>, Span
 }
 
 /// The first document's tree, and the span of each mark.
-pub(super) fn parse(text: &str, problems: &mut Vec<Problem>) -> (Option<Node>, Vec<Range<u32>>) {
+pub(super) fn parse(text: &str, problems: &mut Vec<Problem>) -> (Option<Tree>, Vec<Range<u32>>) {
     let mut events = events(text);
     let mut builder = Builder::default();
-    let root = match builder.first_document(&mut events) {
-        Ok(root) => {
+    match builder.first_document(&mut events) {
+        Ok(()) => {
             problems.extend(builder.extra_document(events));
-            Some(root)
+            builder.into_parts()
         }
         Err(problem) => {
             let offset =
@@ -36,10 +38,9 @@ pub(super) fn parse(text: &str, problems: &mut Vec<Problem>) -> (Option<Node>, V
                 .clone()
                 .or_else(|| likely_cause(text, offset).filter(|_| problem.code == Code::Syntax));
             problems.push(Problem { help, ..*problem });
-            None
+            (None, builder.spans)
         }
-    };
-    (root, builder.spans)
+    }
 }
 
 /// What a parser can't name: it stumbles a line or two away.
@@ -83,6 +84,14 @@ struct Open {
     height: usize,
 }
 
+struct Scalar<'a> {
+    text: Cow<'a, str>,
+    kind: Kind,
+    is_plain: bool,
+    bytes: Range<usize>,
+}
+
+/// Takes nodes in the order of the text. Anchor 0 is none.
 #[derive(Default)]
 struct Builder {
     spans: Vec<Range<u32>>,
@@ -90,16 +99,17 @@ struct Builder {
     children: Vec<Node>,
     anchors: HashMap<usize, Built>,
     alias_bytes: usize,
+    repeats_keys: bool,
 }
 
 fn at(mark: Mark, problem: Problem) -> Failure {
     Box::new(Problem { mark, ..problem })
 }
 
-fn scalar_kind(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Kind {
+fn scalar_kind(text: &str, is_plain: bool, tag: Option<&Tag>) -> Kind {
     match tag.and_then(Tag::core_suffix) {
         Some("int" | "float" | "bool" | "null") => plain_kind(text),
-        None if tag.is_none() && matches!(style, ScalarStyle::Plain { .. }) => plain_kind(text),
+        None if tag.is_none() && is_plain => plain_kind(text),
         _ => Kind::Text,
     }
 }
@@ -108,44 +118,47 @@ impl Builder {
     fn first_document<'a>(
         &mut self,
         events: impl Iterator<Item = Result<(Event<'a>, Span), ScanError>>,
-    ) -> Result<Node, Failure> {
-        let mut root = Node::NULL;
+    ) -> Result<(), Failure> {
         for event in events {
             let (event, span) = event.map_err(|error| self.scan_error(&error))?;
             let bytes = span.byte_range().unwrap_or_default();
-            let (built, anchor) = match event {
-                Event::Scalar { value, style, anchor_id, tag, .. } => {
-                    (self.scalar(&value, style, tag.as_deref(), bytes), anchor_id)
+            match event {
+                Event::Scalar { value: text, style, anchor_id, tag, .. } => {
+                    let is_plain = matches!(style, ScalarStyle::Plain { .. });
+                    let kind = scalar_kind(&text, is_plain, tag.as_deref());
+                    self.scalar(Scalar { text, kind, is_plain, bytes }, anchor_id);
                 }
-                Event::Alias { anchor_id, .. } => (self.alias(anchor_id, bytes)?, 0),
-                Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
-                    self.begin(
-                        matches!(event, Event::MappingStart { .. }),
-                        anchor_id,
-                        bytes.start,
-                    )?;
-                    continue;
+                Event::Alias { anchor_id, .. } => self.alias(anchor_id, bytes)?,
+                Event::SequenceStart { anchor_id, .. } => {
+                    self.begin(false, anchor_id, bytes.start)?
                 }
-                Event::SequenceEnd { .. } | Event::MappingEnd { .. } => match self.open.pop() {
-                    Some(open) => self.finish(open)?,
-                    None => continue,
-                },
+                Event::MappingStart { anchor_id, .. } => {
+                    self.begin(true, anchor_id, bytes.start)?
+                }
+                Event::SequenceEnd { .. } | Event::MappingEnd { .. } => self.end()?,
                 Event::DocumentEnd { .. } => break,
-                _ => continue,
-            };
-            if anchor != 0 {
-                self.anchors.insert(anchor, built.clone());
-            }
-            match self.open.last_mut() {
-                Some(parent) => {
-                    parent.bytes += built.bytes;
-                    parent.height = parent.height.max(built.height + 1);
-                    self.children.push(built.node);
-                }
-                None => root = built.node,
+                _ => {}
             }
         }
-        Ok(root)
+        Ok(())
+    }
+
+    /// The tree, and the span of each mark.
+    fn into_parts(mut self) -> (Option<Tree>, Vec<Range<u32>>) {
+        let root = self.children.pop().unwrap_or(Node::NULL);
+        (Some(Tree { root, may_repeat_keys: self.repeats_keys }), self.spans)
+    }
+
+    #[inline]
+    fn add(&mut self, built: Built, anchor: usize) {
+        if anchor != 0 {
+            self.anchors.insert(anchor, built.clone());
+        }
+        if let Some(parent) = self.open.last_mut() {
+            parent.bytes += built.bytes;
+            parent.height = parent.height.max(built.height + 1);
+        }
+        self.children.push(built.node);
     }
 
     fn extra_document<'a>(
@@ -181,14 +194,8 @@ impl Builder {
         at(self.mark(offset..offset), problem)
     }
 
-    fn scalar(
-        &mut self,
-        text: &str,
-        style: ScalarStyle,
-        tag: Option<&Tag>,
-        bytes: Range<usize>,
-    ) -> Built {
-        let is_plain = matches!(style, ScalarStyle::Plain { .. });
+    fn scalar(&mut self, scalar: Scalar<'_>, anchor: usize) {
+        let Scalar { text, kind, is_plain, bytes } = scalar;
         let mut key = None;
         if let Some(map) = self.open.last_mut().filter(|open| open.is_map) {
             let child = self.children.len() - map.first_child;
@@ -198,17 +205,13 @@ impl Builder {
                 map.merge_keys.push(child / 2);
             }
         }
-        let kind = scalar_kind(text, style, tag);
         // An omitted value has no text to point at, so it borrows its key's.
         let mark = key.filter(|_| kind == Kind::Null).unwrap_or_else(|| self.mark(bytes));
-        Built {
-            node: Node::Scalar(mark, kind, text.into()),
-            bytes: NODE_BYTES + text.len(),
-            height: 0,
-        }
+        let node = Node::Scalar(mark, kind, stored(&text));
+        self.add(Built { node, bytes: NODE_BYTES + text.len(), height: 0 }, anchor);
     }
 
-    fn alias(&mut self, anchor: usize, bytes: Range<usize>) -> Result<Built, Failure> {
+    fn alias(&mut self, anchor: usize, bytes: Range<usize>) -> Result<(), Failure> {
         let problem = match self.anchors.get(&anchor) {
             None => Problem::new(Code::Syntax, "an alias is inside its own anchor"),
             Some(built) if self.open.len() + built.height > limits::NESTING => too_deep(),
@@ -219,7 +222,8 @@ impl Builder {
             }
             Some(built) => {
                 self.alias_bytes += built.bytes;
-                return Ok(built.clone());
+                self.add(built.clone(), 0);
+                return Ok(());
             }
         };
         Err(at(self.mark(bytes), problem))
@@ -242,23 +246,27 @@ impl Builder {
         Ok(())
     }
 
-    fn finish(&mut self, open: Open) -> Result<(Built, usize), Failure> {
-        let mut children = self.children.drain(open.first_child..);
+    fn end(&mut self) -> Result<(), Failure> {
+        let Some(open) = self.open.pop() else { return Ok(()) };
+        let children = self.children.drain(open.first_child..);
         let node = if open.is_map {
-            let mut entries = Vec::with_capacity(children.len() / 2);
-            while let (Some(key), Some(value)) = (children.next(), children.next()) {
-                if !matches!(key, Node::Scalar(..)) {
-                    let problem = Problem::new(Code::Syntax, "a list or map cannot be a key")
-                        .help("quote text that starts with `{{` or `[`");
-                    return Err(at(key.mark(), problem));
-                }
-                entries.push((key, value));
+            let mut entries = paired(children);
+            if let Some((key, _)) = entries.iter().find(|(key, _)| !matches!(key, Node::Scalar(..)))
+            {
+                let problem = Problem::new(Code::Syntax, "a list or map cannot be a key")
+                    .help("quote text that starts with `{{` or `[`");
+                return Err(at(key.mark(), problem));
             }
-            Node::Map(open.mark, merge(entries, &open.merge_keys)?.into())
+            if !open.merge_keys.is_empty() {
+                entries = merge(entries.to_vec(), &open.merge_keys)?.into();
+            }
+            self.repeats_keys |= keys::any_repeated(&entries);
+            Node::Map(open.mark, entries)
         } else {
             Node::List(open.mark, children.collect())
         };
-        Ok((Built { node, bytes: open.bytes, height: open.height }, open.anchor))
+        self.add(Built { node, bytes: open.bytes, height: open.height }, open.anchor);
+        Ok(())
     }
 }
 
