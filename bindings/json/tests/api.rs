@@ -108,6 +108,10 @@ fn every_stateless_method_answers() {
         json!([{"name": "A", "agent_profile": descriptor}])
     );
 
+    let picked = json!([{"id": "s", "is_active": true, "is_original": true}]);
+    let routed = ask("route", json!({"document": export, "step": 0, "sessions": picked}));
+    assert_eq!(json!([routed["arrival"], routed["profile"]]), json!(["created", descriptor]));
+
     let row = |id: &str, at: &str| json!({"id": id, "started_at": at, "metadata": r#"{"runtime_config": {"model": "sol"}}"#});
     let rows = [
         row("zero", "0001-01-01T00:00:00Z"),

@@ -4,8 +4,8 @@
 mod mock;
 mod sandbox;
 
-use kandev_host::acp::{AgentProcess, Timeouts};
 use kandev_testkit::conformance::check_agent;
+use kandev_workflow::host::acp::{AgentProcess, Timeouts};
 use sandbox::{Kind, Sandbox};
 
 const EXAMPLE: &str = include_str!("../../../examples/plan-implement-review.yml");

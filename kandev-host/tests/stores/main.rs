@@ -13,7 +13,7 @@ macro_rules! on_this_database {
             tasks::names_a_task_that_kandev_lacks, tasks::ignores_another_programs_tasks_table,
             tasks::starts_a_session_after_one_from_the_future, tasks::lists_tasks,
             tasks::keeps_a_history_only_when_asked, tasks::deletes_the_history_with_its_session,
-            tasks::undoes_a_write_whose_event_is_refused);
+            tasks::undoes_a_write_whose_event_is_refused, tasks::opens_what_version_0_2_wrote);
 
         // `Send` is known only of a concrete store, so this one can't be generic.
         #[test]
@@ -86,6 +86,9 @@ const KANDEV_TABLES: &str = "
 
 /// A database, with a connection of the test's own.
 trait Fixture: StoreFixture<Store: Database + Send + Sync> {
+    /// What format 0.2 looks like here.
+    const VERSION_0_2: &str;
+
     /// A new one, with no table.
     fn empty() -> Self;
 

@@ -49,6 +49,8 @@ impl StoreFixture for Postgres {
 }
 
 impl Fixture for Postgres {
+    const VERSION_0_2: &str = include_str!("../fixtures/0.2-postgres.sql");
+
     fn empty() -> Self {
         let (url, schema) =
             (setting("KANDEV_TEST_POSTGRES_URL"), format!("test_{}", fastrand::u64(..)));

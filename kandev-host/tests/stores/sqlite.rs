@@ -40,6 +40,8 @@ impl StoreFixture for Sqlite {
 }
 
 impl Fixture for Sqlite {
+    const VERSION_0_2: &str = include_str!("../fixtures/0.2-sqlite.sql");
+
     fn empty() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let fixture = Self::at(folder.path().join("kandev.db").to_str().unwrap());

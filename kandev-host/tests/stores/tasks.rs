@@ -165,3 +165,24 @@ pub fn undoes_a_write_whose_event_is_refused<F: Fixture>() {
     assert_eq!(block_on(store.load("task")).unwrap(), before);
     assert_eq!(fixture.count("kandev_workflow_history"), 1);
 }
+
+pub fn opens_what_version_0_2_wrote<F: Fixture>() {
+    let fixture = F::empty();
+    fixture.execute(F::VERSION_0_2);
+    let store = fixture.with_history();
+    let [first, second] = &block_on(store.load("fixture")).unwrap()[..] else { panic!() };
+    assert_eq!(
+        (first.is_primary, first.effective().to_string()),
+        (false, "model=gpt-6-luna".into())
+    );
+    assert_eq!(
+        (second.is_primary, second.mode(), second.conversation(), second.progress.step.as_deref()),
+        (true, Some("plan"), Some("simulated-2"), Some("Ship/1/Review"))
+    );
+
+    let mut patch = setting(Field::Model, "haiku");
+    block_on(store.save(&second.id, patch.record(Event::new(EventCause::Choice, None)))).unwrap();
+    let history = block_on(store.history("fixture")).unwrap();
+    let causes: Value = history.iter().map(|recorded| json!(recorded.event.cause)).collect();
+    assert_eq!(causes, json!(["start", "rule", "switch", "start", "choice"]));
+}

@@ -102,6 +102,7 @@ impl<'a> Operation<'a> {
         }
         let mode = self.set_mode(&agent, launch.profile.mode.as_deref(), &mut report).await;
         let is_fresh = launch.conversation.is_none()
+            || agent.0.reopen_failure().is_some()
             || agent.0.conversation() != launch.conversation.as_deref();
         let had_turns = occasion == Occasion::Resume && !record.progress.is_unprompted;
         if is_fresh && had_turns && agent.0.conversation().is_some() {
