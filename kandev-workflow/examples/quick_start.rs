@@ -1,7 +1,6 @@
 //! A whole backend. Run it from the top of the repository.
 
 use kandev_workflow::{AcpAgents, Document, Engine, SqliteStore, Via};
-
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let file: Document = std::fs::read_to_string("examples/plan-implement-review.yml")?.parse()?;
@@ -13,5 +12,6 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         entry.warning.iter().for_each(|warning| eprintln!("warning: {warning}"));
         println!("{step} ({}): {}", entry.runs_with(), task.prompt("Do this step.").await?.text);
     }
-    Ok(engine.shut_down().await)
+    engine.shut_down().await;
+    Ok(())
 }

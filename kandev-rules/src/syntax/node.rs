@@ -50,7 +50,7 @@ pub(super) fn stored(text: &str) -> SmolStr {
 pub(super) fn paired(mut nodes: Drain<'_, Node>) -> Arc<[Entry]> {
     // Over a range, `collect` knows the length and allocates once.
     let pairs = 0..nodes.len() / 2;
-    let mut next = || nodes.next().unwrap_or_else(|| Node::NULL);
+    let mut next = || nodes.next().unwrap_or(Node::NULL);
     pairs.map(|_| (next(), next())).collect()
 }
 
