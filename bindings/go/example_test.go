@@ -40,13 +40,13 @@ func ExampleSession_EnterStep() {
 		panic(err)
 	}
 
-	rule := kandev.Rule{AgentName: "codex", Operation: kandev.Set, Model: "luna", ConfigOptions: map[string]string{"effort": "ultra"}}
+	rule := kandev.Rule{AgentName: "codex", Operation: kandev.Set, Model: "nova", ConfigOptions: map[string]string{"effort": "max"}}
 	outcome, err := session.EnterStep(ctx, agent, stepWith(rule))
 	if err != nil {
 		panic(err)
 	}
 	fmt.Println(outcome.Warning.StatusMessage.Content)
-	// Output: Session settings for `codex-acp` in step `Implement`: `effort` is `high`, not `ultra` (the agent does not offer that value). As asked, the model is `luna`.
+	// Output: Session settings for `codex-acp` in step `Implement`: the model is `sol`, not `nova` (the agent does not offer that value). As asked, `effort` is `max`.
 }
 
 func ExampleSpawn() {

@@ -31,7 +31,11 @@ const (
 
 // Outcome is the result of an operation. Nothing in it is a reason to hold back the step's prompt.
 type Outcome struct {
-	Effect Effect `json:"effect"`
+	TaskID    string `json:"task_id"`
+	SessionID string `json:"session_id"`
+	// Step is the step's name, or nil if there is none.
+	Step   *string `json:"step"`
+	Effect Effect  `json:"effect"`
 	// Fields holds each that was asked for, in the order applied; then each that changed unasked.
 	Fields []FieldOutcome `json:"fields"`
 	// Warning is what to show in the conversation, or nil.
@@ -43,6 +47,8 @@ type FieldOutcome struct {
 	Field Field `json:"field"`
 	// Requested is nil if the field changed without being named.
 	Requested *string `json:"requested"`
+	// Previous is the value before, or nil if that is unknown.
+	Previous *string `json:"previous"`
 	// InEffect is nil if the value is unknown, or the agent has no such field.
 	InEffect *string `json:"in_effect"`
 	Status   Status  `json:"status"`
