@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 /// Kandev's built-in agents: id, display name, long name.
-const BUILTIN: [(&str, &str, &str); 23] = [
+const BUILTIN: [(&str, &str, &str); 28] = [
     ("claude-acp", "Claude", "Claude ACP Agent"),
     ("codex-acp", "Codex", "Codex ACP Agent"),
     ("copilot-acp", "Copilot", "Copilot ACP Agent"),
@@ -28,6 +28,11 @@ const BUILTIN: [(&str, &str, &str); 23] = [
     ("devin-acp", "Devin", "Devin ACP Agent"),
     ("grok-acp", "Grok", "Grok ACP Agent"),
     ("hermes-acp", "Hermes", "Hermes ACP Agent"),
+    ("antigravity-acp", "Antigravity", "Antigravity ACP Agent"),
+    ("goose-acp", "Goose", "Goose ACP Agent"),
+    ("muse-acp", "Muse", "Muse Code ACP"),
+    ("minimax-acp", "MiniMax", "MiniMax Code ACP"),
+    ("codex-app-server", "Codex app server", "OpenAI Codex app-server"),
     ("dynamic", "Dynamic", "Dynamic"),
     ("mock-agent", "Mock", "Mock Agent"),
 ];

@@ -56,7 +56,7 @@ pub(crate) fn names_mode(name: &str) -> bool {
 /// A model and select-option values, each of which may be absent. Identifiers are opaque.
 ///
 /// Its JSON is Kandev's `{model?, config_options?}`. It displays as `model=luna, effort=max`.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Configuration {

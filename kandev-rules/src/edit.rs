@@ -1,12 +1,12 @@
-//! Changes a step's rules or its profile, and nothing else.
+//! Changes a step's rules, profile or entry actions, and nothing else.
 
 use kandev_acp_model::{Catalogue, Quoted};
 
 use crate::format::CONFIGURE_SESSION;
 use crate::syntax::Node;
-use crate::{Profile, Rule, Rules, Shape, Step, read};
+use crate::{Profile, Rule, Rules, Shape, Step, Workflow, read};
 
-/// Why a step's rules can't be edited. Each case holds the step's name.
+/// Why a step's rules can't be edited. A case's text is the step's name.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum EditError {
@@ -25,6 +25,9 @@ pub enum EditError {
     /// Another of the step's rules has the same agent name.
     #[error("step {} already has a rule for that agent", Quoted(.0))]
     DuplicateAgent(String),
+    /// A bare list of steps has no default profile, and an export's is a descriptor.
+    #[error("the workflow cannot name a default profile in that way")]
+    NoDefaultProfile,
 }
 
 impl Step {
@@ -61,22 +64,30 @@ impl Step {
 
     /// Pins a profile, or none.
     pub fn set_profile(&mut self, profile: Option<&Profile>) -> Result<(), EditError> {
-        let node = match (profile, self.shape) {
-            (None, Shape::Export) => self.node.without(&["agent_profile"]),
-            (None, _) => self.node.without(&["agent_profile", "agent_profile_id"]),
-            _ if self.configure.is_some() => {
-                return Err(EditError::HasRules(self.name().to_owned()));
-            }
-            (Some(Profile::Descriptor(descriptor)), Shape::Export) => {
-                self.node.with("agent_profile", descriptor.to_node())
-            }
-            (Some(Profile::Id(id)), Shape::StoredSteps | Shape::Template) => {
-                self.node.with("agent_profile_id", Node::new_text(id))
-            }
-            _ => return Err(EditError::WrongProfileKind(self.name().to_owned())),
-        };
+        if profile.is_some() && self.configure.is_some() {
+            return Err(EditError::HasRules(self.name().to_owned()));
+        }
+        let node = with_profile(&self.node, self.shape, profile)
+            .ok_or_else(|| EditError::WrongProfileKind(self.name().to_owned()))?;
         *self = read::edited_step(self, &node);
         Ok(())
+    }
+
+    /// Adds a `set_session_mode` action, before any that prompts.
+    pub fn add_session_mode(&mut self, mode: &str) -> Result<(), EditError> {
+        let config = Node::new_map([("mode", Node::new_text(mode))]);
+        let mut actions = self.entry_actions().to_vec();
+        let prompt = actions.iter().position(|action| action.text("type") == "auto_start_agent");
+        actions.insert(
+            prompt.unwrap_or(actions.len()),
+            action("set_session_mode").with("config", config),
+        );
+        self.set_entry_actions(actions)
+    }
+
+    /// Adds an `auto_start_agent` action.
+    pub fn add_auto_start(&mut self) -> Result<(), EditError> {
+        self.set_entry_actions([self.entry_actions(), &[action("auto_start_agent")]].concat())
     }
 
     fn replace_rules(
@@ -91,9 +102,7 @@ impl Step {
                 || family.is_some_and(|id| old.concerns(catalogue, id))
         };
         self.replace_action(|step, old| {
-            let (index, action) = old.unwrap_or_else(|| {
-                (0, Node::new_map([("type", Node::new_text(CONFIGURE_SESSION))]))
-            });
+            let (index, action) = old.unwrap_or_else(|| (0, action(CONFIGURE_SESSION)));
             let empty = Node::new_map([]);
             let config = action.get("config").unwrap_or(&empty);
             let mut rules = Vec::new();
@@ -118,12 +127,7 @@ impl Step {
         &mut self,
         change: impl FnOnce(&Self, Option<(usize, Node)>) -> Option<(usize, Node)>,
     ) -> Result<(), EditError> {
-        let empty = Node::new_map([]);
-        let events = self.node.get("events").unwrap_or(&empty);
-        let is_readable = events.is_map() && events.get("on_enter").is_none_or(Node::is_list);
-        if self.has_invalid_rules() || !is_readable {
-            return Err(EditError::InvalidEvents(self.name().to_owned()));
-        }
+        self.editable_events()?;
         let mut actions = self.entry_actions().to_vec();
         let old = self.configure.as_ref().map(|old| (old.action, actions.remove(old.action)));
         match change(self, old) {
@@ -132,6 +136,19 @@ impl Step {
             None if self.configure.is_none() => return Ok(()),
             None => {}
         }
+        self.set_entry_actions(actions)
+    }
+
+    fn editable_events(&self) -> Result<Node, EditError> {
+        let events = self.node.get("events").cloned().unwrap_or_else(|| Node::new_map([]));
+        let is_readable = events.is_map() && events.get("on_enter").is_none_or(Node::is_list);
+        (is_readable && !self.has_invalid_rules())
+            .then_some(events)
+            .ok_or_else(|| EditError::InvalidEvents(self.name().to_owned()))
+    }
+
+    fn set_entry_actions(&mut self, actions: Vec<Node>) -> Result<(), EditError> {
+        let events = self.editable_events()?;
         let events = if actions.is_empty() {
             events.without(&["on_enter"])
         } else {
@@ -140,4 +157,54 @@ impl Step {
         *self = read::edited_step(self, &self.node.with("events", events));
         Ok(())
     }
+}
+
+impl Workflow {
+    /// Sets the profile for steps that pin none. Only a workflow with a name has a place for it.
+    pub fn set_default_profile(&mut self, profile: Option<&Profile>) -> Result<(), EditError> {
+        let node =
+            with_profile(&self.node, self.shape, profile).filter(|_| !self.name().is_empty());
+        let node = node.ok_or(EditError::NoDefaultProfile)?;
+        // Above the steps, where an export has it.
+        self.node = node.get("steps").map_or_else(
+            || node.clone(),
+            |steps| node.without(&["steps"]).with("steps", steps.clone()),
+        );
+        Ok(())
+    }
+
+    /// Gives a step's pin, or with `None` the default, another model. Only a descriptor has one.
+    pub fn set_profile_model(&mut self, step: Option<usize>, model: &str) {
+        let edited = |owner: &Node| {
+            Some(owner.with(
+                "agent_profile",
+                owner.get("agent_profile")?.with("model", Node::new_text(model)),
+            ))
+        };
+        match step.map(|step| self.steps.get_mut(step)) {
+            Some(Some(step)) => edited(&step.node)
+                .into_iter()
+                .for_each(|node| *step = read::edited_step(step, &node)),
+            Some(None) => {}
+            None => edited(&self.node).into_iter().for_each(|node| self.node = node),
+        }
+    }
+}
+
+fn action(action_type: &str) -> Node {
+    Node::new_map([("type", Node::new_text(action_type))])
+}
+
+fn with_profile(owner: &Node, shape: Shape, profile: Option<&Profile>) -> Option<Node> {
+    Some(match (profile, shape) {
+        (None, Shape::Export) => owner.without(&["agent_profile"]),
+        (None, _) => owner.without(&["agent_profile", "agent_profile_id"]),
+        (Some(Profile::Descriptor(descriptor)), Shape::Export) => {
+            owner.with("agent_profile", descriptor.to_node())
+        }
+        (Some(Profile::Id(id)), Shape::StoredSteps | Shape::Template) => {
+            owner.with("agent_profile_id", Node::new_text(id))
+        }
+        _ => return None,
+    })
 }

@@ -67,7 +67,11 @@ impl<'a> Reading<'a> {
         reading
             .problems
             .sort_by_cached_key(|problem| problem.location.as_ref().map_or(0, |at| at.span.start));
-        reading.is_workflow |= tree.is_none() && read::mentions_workflow(&source.text);
+        // Wrong indentation or a conflict marker can end the document early, or make it one long text.
+        let is_whole = tree.is_some_and(|tree| tree.root.is_map() || tree.root.is_list())
+            && reading.problems.iter().all(|problem| problem.code != Code::ExtraDocument);
+        reading.is_workflow =
+            reading.is_workflow || !is_whole && read::mentions_workflow(&source.text);
         Self { source: Some(source), ..reading }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kandev_acp_model::Catalogue;
+use kandev_acp_model::{Catalogue, Configuration, Field};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use smol_str::SmolStr;
@@ -125,6 +125,14 @@ impl Descriptor {
         (&self.agent_name, &self.model, &self.mode)
             == (&profile.agent_name, &profile.model, &profile.mode)
             && self.config_options.as_ref().is_none_or(has_options)
+    }
+
+    /// The model and options, trimmed and without blanks.
+    pub fn values(&self) -> Configuration {
+        let options = self.config_options.iter().flatten();
+        let options = options.map(|(id, value)| (Field::option(id.trim()), value.trim()));
+        let fields = [(Field::Model, self.model.trim())].into_iter().chain(options);
+        fields.filter(|(field, value)| !field.name().is_empty() && !value.is_empty()).collect()
     }
 
     pub(crate) fn to_node(&self) -> Node {
@@ -306,6 +314,11 @@ impl Step {
     /// prompt is enough.
     pub fn starts_prompt(&self, has_switched: bool) -> bool {
         self.has_entry_action("auto_start_agent") || has_switched && !self.prompt().is_empty()
+    }
+
+    /// Whether it has a `session_target`, and so cannot hold rules.
+    pub fn has_session_target(&self) -> bool {
+        self.node.get("session_target").is_some()
     }
 
     /// The session that the step sends its task back to.

@@ -60,6 +60,14 @@ impl Workflow {
         StepIndex::new(&self.steps)
     }
 
+    /// Where it is in the document.
+    pub fn path(&self) -> Path {
+        match &self.layout {
+            Layout::List(steps) => Path(steps.0[..steps.0.len().saturating_sub(1)].to_vec()),
+            _ => Path::default(),
+        }
+    }
+
     /// Where a step is in the document.
     pub fn step_path(&self, step: usize) -> Path {
         match (&self.layout, self.steps.get(step)) {

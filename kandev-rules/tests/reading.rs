@@ -272,3 +272,28 @@ fn a_template_with_a_misspelt_steps_is_still_a_workflow() {
         (true, Some("did you mean `steps`?"))
     );
 }
+
+#[test]
+fn a_list_of_other_things_is_no_list_of_steps() {
+    let playbook = "- name: Set up\n  hosts: all\n  tasks: [{name: Ping, ping: null}]";
+    for text in [playbook, "- milk", "[1, 2]", "steps: [{uses: checkout}]"] {
+        assert_eq!(codes(text), [(Code::UnknownShape, Severity::Error)], "{text}");
+    }
+}
+
+#[test]
+fn a_broken_workflow_is_still_a_workflow() {
+    let whole = "version: 1\ntype: kandev_workflow\nworkflows:\n- name: W\n  steps:\n  - {name: A, position: 0}\n";
+    let broken = [
+        format!("  {whole}"),
+        format!("<<<<<<< HEAD\n{whole}=======\n{whole}>>>>>>> theirs\n"),
+        whole.replace("  - {name", "<<<<<<< HEAD\n  - {name") + "=======\n>>>>>>> theirs\n",
+        whole.replace("type", "\ttype"),
+        whole.replace('}', ""),
+    ];
+    for text in broken {
+        let reading = Document::read(&text);
+        assert!(reading.is_workflow() && reading.into_valid().is_err(), "{text}");
+    }
+    assert!(!Document::read("database: kandev_workflow\nports: [").is_workflow());
+}

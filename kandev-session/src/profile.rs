@@ -1,6 +1,6 @@
 //! What a session is launched with.
 
-use kandev_acp_model::{Catalogue, Configuration, Field};
+use kandev_acp_model::{Catalogue, Configuration};
 use kandev_rules::Descriptor;
 use serde_json::{Value, json};
 
@@ -22,15 +22,11 @@ impl AgentProfile {
     /// The profile that an export describes.
     pub fn described(descriptor: &Descriptor, catalogue: &Catalogue) -> Self {
         let text = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
-        let options = descriptor.config_options.iter().flatten();
-        let options =
-            options.filter_map(|(id, value)| Some((Field::Option(text(id)?), text(value)?)));
-        let model = text(&descriptor.model).map(|model| (Field::Model, model));
         Self {
             id: None,
             family: text(catalogue.family_id(&descriptor.agent_name)),
             mode: text(&descriptor.mode),
-            values: model.into_iter().chain(options).collect(),
+            values: descriptor.values(),
         }
     }
 

@@ -1,23 +1,45 @@
 //! Tells the four shapes apart, and workflows from other YAML.
 
 use crate::format::{self, CONFIGURE_SESSION, EXPORT_TYPE};
-use crate::syntax::Node;
+use crate::syntax::{Entry, Node};
 use crate::{Code, Problem, Shape, nearest};
 
 fn has_trigger(node: &Node) -> bool {
     format::EVENTS.iter().any(|(trigger, _)| node.entry(trigger).is_some())
 }
 
+/// Keys that say little, since much other YAML has them too.
+const COMMON_KEYS: [&str; 4] = ["id", "name", "color", "prompt"];
+
+/// Whether some item has a key that only steps have, or all have nothing that a step hasn't.
+fn may_be_steps(items: &[Node]) -> bool {
+    let is_common = |(key, _): &Entry| COMMON_KEYS.contains(&key.written());
+    let is_telling = |entry: &Entry| {
+        let key = entry.0.written();
+        let fields = Shape::StoredSteps.step_fields().iter().map(|(name, _)| *name);
+        !is_common(entry)
+            && nearest(key, fields.filter(|name| *name == key || name.len() > 7)).is_some()
+    };
+    let is_step = |item: &Node| {
+        item.get("position").is_some() || has_trigger(item) || item.entries().iter().any(is_telling)
+    };
+    items.iter().any(is_step)
+        || items
+            .iter()
+            .all(|item| item.is_null() || item.is_map() && item.entries().iter().all(is_common))
+}
+
 pub(super) fn detect(root: &Node) -> Option<Shape> {
     let has = |key: &str| root.entry(key).is_some();
     if root.is_list() {
-        Some(Shape::StoredSteps)
+        may_be_steps(root.items()).then_some(Shape::StoredSteps)
     } else if has("workflows") || has("version") || has("type") {
         Some(Shape::Export)
     } else if has("steps") {
         let is_stored = root.list("steps").iter().any(|step| step.get("workflow_id").is_some());
         let is_template = !is_stored && (has("id") || has("name"));
-        Some(if is_template { Shape::Template } else { Shape::StoredSteps })
+        let shape = if is_template { Shape::Template } else { Shape::StoredSteps };
+        may_be_steps(root.list("steps")).then_some(shape)
     } else {
         (has("events") || has_trigger(root)).then_some(Shape::Events)
     }
@@ -26,11 +48,9 @@ pub(super) fn detect(root: &Node) -> Option<Shape> {
 pub(super) fn unknown(root: &Node) -> Problem {
     let message =
         if root.is_null() { "the document is empty" } else { "this is not a Kandev workflow" };
-    let help = match root
-        .entries()
-        .iter()
-        .find_map(|(key, _)| nearest(key.written(), ["steps", "events"]))
-    {
+    let help = match root.entries().iter().find_map(|(key, _)| {
+        nearest(key.written(), ["steps", "events"]).filter(|meant| *meant != key.written())
+    }) {
         Some(meant) => format!("did you mean `{meant}`?"),
         None => "an export starts with `version: 1`, `type: kandev_workflow` and `workflows:`"
             .to_owned(),
@@ -61,8 +81,18 @@ pub(crate) fn resembles_workflow(root: &Node) -> bool {
         || has_actions(root.get("events").unwrap_or(root))
 }
 
-/// The same question for text that gave no tree.
+/// The same question for text whose tree is missing, or may be only a part of it.
 pub(crate) fn mentions_workflow(text: &str) -> bool {
-    let words = [EXPORT_TYPE, CONFIGURE_SESSION, "is_start_step", "on_turn_complete"];
-    words.iter().any(|word| text.contains(word))
+    let words = [
+        CONFIGURE_SESSION,
+        "is_start_step",
+        "allow_manual_move",
+        "auto_start_agent",
+        "on_turn_complete",
+    ];
+    // Alone, it could be the name of a database or a service.
+    let is_type = |(at, _): (usize, &str)| {
+        text[..at].trim_end_matches(['"', '\'', ':', ' ', '\t']).ends_with("type")
+    };
+    words.iter().any(|word| text.contains(word)) || text.match_indices(EXPORT_TYPE).any(is_type)
 }

@@ -1,6 +1,8 @@
 //! Writes an edited document into the text that it came from, touching only what changed.
 
+mod align;
 mod emit;
+mod layout;
 mod outline;
 mod splice;
 
@@ -23,7 +25,9 @@ impl Document {
     /// `text`, which this document was read from, with the edits made since.
     ///
     /// Comments, quoting, order and line ends stay. In block YAML a new rule only adds lines, except
-    /// that an empty `{}`, `[]` or `null` makes way for it. The result is read again and compared.
+    /// that an empty `{}`, `[]` or `null` makes way for it. What is removed takes its own comments
+    /// along. A value under an anchor changes only if all its aliases change alike. The result is
+    /// read again and compared.
     pub fn rewrite(&self, text: &str) -> Result<String, RewriteError> {
         let read = |text: &str| {
             Self::read(text)
@@ -36,10 +40,12 @@ impl Document {
             return Ok(text.to_owned());
         }
         let outline = outline::parse(text).ok_or(RewriteError::Unsafe)?;
-        let rewritten = splice::apply(text, &outline, &old, &new)?;
+        let (rewritten, shared) = splice::apply(text, &outline, &old, &new);
         // Of a document at the size limit, each of these takes hundreds of megabytes.
         drop((outline, old));
-        if same(&read(&rewritten)?, &new) { Ok(rewritten) } else { Err(RewriteError::Unsafe) }
+        rewritten
+            .filter(|rewritten| read(rewritten).is_ok_and(|result| same(&result, &new)))
+            .ok_or(shared.map_or(RewriteError::Unsafe, RewriteError::Shared))
     }
 }
 

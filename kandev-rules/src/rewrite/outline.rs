@@ -18,11 +18,20 @@ pub(super) struct Written {
     /// Without the space after it; empty for an omitted value.
     pub(super) span: Range<usize>,
     pub(super) anchor: usize,
+    pub(super) is_alias: bool,
     pub(super) is_flow: bool,
     /// A scalar's value.
     pub(super) text: String,
     /// A list's items, or a map's keys and values in turn.
     pub(super) children: Vec<Self>,
+}
+
+impl Outline {
+    /// Whether an alias uses this value, or anything in it.
+    pub(super) fn holds_shared(&self, value: &Written) -> bool {
+        !value.is_alias && self.shared.contains(&value.anchor)
+            || value.children.iter().any(|child| self.holds_shared(child))
+    }
 }
 
 /// The text must have been read before, which bounds its depth.
@@ -38,7 +47,7 @@ pub(super) fn parse(text: &str) -> Option<Outline> {
             }
             Event::Alias { anchor_id, .. } => {
                 shared.insert(anchor_id);
-                Written { span, anchor: anchor_id, ..Written::default() }
+                Written { span, anchor: anchor_id, is_alias: true, ..Written::default() }
             }
             Event::SequenceStart { style, anchor_id, .. }
             | Event::MappingStart { style, anchor_id, .. } => {

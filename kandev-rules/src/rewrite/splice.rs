@@ -2,101 +2,61 @@
 
 use std::ops::Range;
 
+use super::layout::Layout;
 use super::outline::{Outline, Written};
-use super::{RewriteError, emit, same};
+use super::{align, emit, same};
 use crate::Path;
 use crate::path::Place;
 use crate::syntax::Node;
 
+/// The new text, which the caller must check, and the first edited place that an anchor shares.
 pub(super) fn apply(
     text: &str,
     outline: &Outline,
     old: &Node,
     new: &Node,
-) -> Result<String, RewriteError> {
-    let newline = ["\r\n", "\n", "\r"].into_iter().find(|end| text.contains(end)).unwrap_or("\n");
-    let mut splicer =
-        Splicer { text, outline, newline, is_json: outline.root.is_flow, splices: Vec::new() };
-    splicer.value(Place::At(&Path::default()), None, &outline.root, old, new)?;
-    splicer.splices.sort_by_key(|(range, _)| (range.start, range.end));
-    let (mut result, mut done) = (String::new(), 0);
-    for (range, inserted) in &splicer.splices {
-        result += text.get(done..range.start).ok_or(RewriteError::Unsafe)?;
-        result += inserted;
-        done = range.end;
-    }
-    Ok(result + text.get(done..).ok_or(RewriteError::Unsafe)?)
+) -> (Option<String>, Option<Path>) {
+    let mut splicer = Splicer {
+        text: Layout(text),
+        outline,
+        newline: ["\r\n", "\n", "\r"].into_iter().find(|end| text.contains(end)).unwrap_or("\n"),
+        is_json: outline.root.is_flow,
+        splices: Vec::new(),
+        shared: None,
+    };
+    let compared = splicer.value(Place::At(&Path::default()), None, &outline.root, old, new);
+    (compared.and_then(|()| splicer.spliced()), splicer.shared)
 }
 
 struct Splicer<'a> {
-    text: &'a str,
+    text: Layout<'a>,
     outline: &'a Outline,
     newline: &'a str,
     is_json: bool,
     splices: Vec<(Range<usize>, String)>,
+    shared: Option<Path>,
 }
 
-/// Lines and columns.
-impl Splicer<'_> {
-    fn line_start(&self, offset: usize) -> usize {
-        let bom =
-            if self.text.starts_with('\u{feff}') { '\u{feff}'.len_utf8().min(offset) } else { 0 };
-        self.text[..offset].rfind(['\n', '\r']).map_or(bom, |end| end + 1)
-    }
+/// A list's items, each from its dash, or a map's entries.
+struct Children<'a> {
+    of: &'a Written,
+    spans: Vec<Range<usize>>,
+    is_kept: Vec<bool>,
+}
 
-    fn line_end(&self, offset: usize) -> usize {
-        self.text[offset..].find(['\n', '\r']).map_or(self.text.len(), |end| offset + end)
-    }
-
-    /// The end of the line before this one, so that a line is cut together with the break before it.
-    fn previous_line_end(&self, offset: usize) -> usize {
-        let before = &self.text[..self.line_start(offset)];
-        before
-            .strip_suffix("\r\n")
-            .or_else(|| before.strip_suffix(['\n', '\r']))
-            .unwrap_or(before)
-            .len()
-    }
-
-    fn before(&self, offset: usize) -> &str {
-        &self.text[self.line_start(offset)..offset]
-    }
-
-    /// The `-` of a block list's item, on its line or above.
-    fn dash(&self, item: &Written) -> usize {
-        let mut end = item.span.start;
-        loop {
-            let (start, line) = (self.line_start(end), self.before(end));
-            if line.trim_start().starts_with('-') || self.previous_line_end(end) == start {
-                return end - line.trim_start().len();
-            }
-            end = self.previous_line_end(end);
-        }
-    }
-
-    /// Adds block lines after the line that holds `offset`.
-    fn add_lines(&mut self, offset: usize, indent: usize, lines: Vec<String>) {
-        let lines = lines.into_iter().map(|line| format!("{}{:indent$}{line}", self.newline, ""));
-        let end = self.line_end(offset);
-        self.splices.push((end..end, lines.collect()));
-    }
-
-    /// What stands between a flow collection's children: a line break too, if this child has one.
-    fn separator(&self, child: usize) -> String {
-        if self.is_on_own_line(child) {
-            format!(",{}{}", self.newline, self.before(child))
-        } else {
-            ", ".to_owned()
-        }
-    }
-
-    fn is_on_own_line(&self, child: usize) -> bool {
-        self.text[..child].trim_end_matches([' ', '\t']).ends_with(['\n', '\r'])
+impl Children<'_> {
+    /// Where the child before this one ends.
+    fn floor(&self, index: usize) -> usize {
+        index.checked_sub(1).map_or(0, |previous| self.spans[previous].end)
     }
 }
 
-/// The comparison.
+/// The comparison. `None` is a text that can't be edited.
 impl Splicer<'_> {
+    fn note_shared(&mut self, place: Place<'_>) {
+        self.shared.get_or_insert_with(|| place.to_path());
+    }
+
     /// `key` is given for a value in a block map.
     fn value(
         &mut self,
@@ -105,185 +65,248 @@ impl Splicer<'_> {
         at: &Written,
         old: &Node,
         new: &Node,
-    ) -> Result<(), RewriteError> {
+    ) -> Option<()> {
         if same(old, new) {
-            return Ok(());
+            return Some(());
         }
         if self.outline.shared.contains(&at.anchor) {
-            return Err(RewriteError::Shared(place.to_path()));
+            self.note_shared(place);
+        }
+        if at.is_alias {
+            // It follows its anchor, or the result is refused.
+            return Some(());
         }
         if old.entries().iter().any(|(key, _)| new.entry(key.written()).is_some()) {
             return self.map(place, at, old, new);
         }
-        if !old.items().is_empty() && !new.items().is_empty() {
-            return self.list(place, at, old.items(), new.items());
+        let origins = align::origins(old.items(), new.items());
+        let is_block_list = !at.is_flow && !old.items().is_empty() && !new.items().is_empty();
+        if is_block_list || origins.iter().any(Option::is_some) {
+            return self.list(place, at, (old.items(), new.items()), &origins);
         }
         let is_one_scalar = at.children.is_empty() && !at.span.is_empty() && !emit::is_filled(new);
-        let Some(key) = key.filter(|_| !is_one_scalar) else {
-            self.splices.push((at.span.clone(), emit::flow(new, self.is_json)));
-            return Ok(());
-        };
-        let colon =
-            key.span.end + self.text[key.span.end..].find(':').ok_or(RewriteError::Unsafe)? + 1;
-        if emit::is_filled(new) {
-            self.splices.push((colon..at.span.end, String::new()));
-            self.add_lines(
-                at.span.end,
-                self.before(key.span.start).chars().count() + 2,
-                emit::block(new),
-            );
-        } else {
-            self.splices.push((colon..at.span.end, format!(" {}", emit::flow(new, false))));
+        match key.filter(|_| !is_one_scalar) {
+            Some(key) => self.replace(key, at, new)?,
+            None => self.splices.push((at.span.clone(), emit::flow(new, self.is_json))),
         }
-        Ok(())
+        Some(())
     }
 
-    fn map(
-        &mut self,
-        place: Place<'_>,
-        at: &Written,
-        old: &Node,
-        new: &Node,
-    ) -> Result<(), RewriteError> {
+    fn replace(&mut self, key: &Written, at: &Written, new: &Node) -> Option<()> {
+        let colon = key.span.end + self.text.0[key.span.end..].find(':')? + 1;
+        let (column, key_line_end) = (self.text.column(key.span.start), self.text.line_end(colon));
+        let (mut inline, mut end) = (colon..at.span.end, at.span.end);
+        if !at.is_flow && !at.children.is_empty() {
+            end = self.text.below(at.span.end, column);
+            self.splices.push((key_line_end..end, String::new()));
+            let rest = &self.text.0[colon..key_line_end];
+            inline.end = colon + rest.split('#').next().unwrap_or(rest).trim_end().len();
+        }
+        if emit::is_filled(new) {
+            self.splices.push((inline, String::new()));
+            self.add_lines(self.text.line_end(end), column + 2, emit::block(new));
+        } else {
+            self.splices.push((inline, format!(" {}", emit::flow(new, false))));
+        }
+        Some(())
+    }
+
+    fn map(&mut self, place: Place<'_>, at: &Written, old: &Node, new: &Node) -> Option<()> {
         let (written, _) = at.children.as_chunks::<2>();
-        let last = written.last().ok_or(RewriteError::Unsafe)?;
-        let mut has_kept = false;
+        let find = |name: &str, likely: usize| {
+            let is_named =
+                |index: &usize| written.get(*index).is_some_and(|[key, _]| key.text == name);
+            [likely].into_iter().chain(0..written.len()).find(is_named)
+        };
+        let spans = written.iter().map(|[key, value]| key.span.start..value.span.end).collect();
+        let mut children = Children { of: at, spans, is_kept: vec![true; written.len()] };
         for (index, (key, old_value)) in old.entries().iter().enumerate() {
             let (name, new_value) =
                 (key.written(), new.entry(key.written()).map(|(_, value)| value));
             if new_value.is_some_and(|new_value| same(old_value, new_value)) {
-                has_kept = true;
                 continue;
             }
             // A key that isn't written here came through `<<`.
-            let index = Some(index)
-                .filter(|&index| written.get(index).is_some_and(|[key, _]| key.text == name))
-                .or_else(|| written.iter().position(|[key, _]| key.text == name));
-            let index = index.ok_or_else(|| RewriteError::Shared(place.key(name).to_path()))?;
+            let Some(index) = find(name, index) else {
+                self.note_shared(place.key(name));
+                continue;
+            };
             let [key, value] = &written[index];
-            if let Some(new_value) = new_value {
-                has_kept = true;
-                self.value(
+            match new_value {
+                Some(new_value) => self.value(
                     place.key(name),
                     (!at.is_flow).then_some(key),
                     value,
                     old_value,
                     new_value,
-                )?;
+                )?,
+                None => self.drop_child(place.key(name), value, &mut children.is_kept[index]),
+            }
+        }
+        for (index, (key, value)) in new.entries().iter().enumerate() {
+            if old.entry(key.written()).is_some() {
                 continue;
             }
-            let cut = match (index.checked_sub(1).filter(|_| has_kept), written.get(index + 1)) {
-                (Some(previous), _) if at.is_flow => written[previous][1].span.end..value.span.end,
-                (Some(_), _) => {
-                    self.previous_line_end(key.span.start)..self.line_end(value.span.end)
-                }
-                (None, next) => key.span.start..next.ok_or(RewriteError::Unsafe)?[0].span.start,
-            };
-            self.splices.push((cut, String::new()));
-        }
-        for (key, value) in
-            new.entries().iter().filter(|(key, _)| old.entry(key.written()).is_none())
-        {
-            let (start, end) = (last[0].span.start, last[1].span.end);
+            let next = new.entries()[index..].iter().find_map(|(key, _)| find(key.written(), 0));
+            let before = next.filter(|&next| next > 0).unwrap_or(written.len());
             if at.is_flow {
-                let entry = format!(
-                    "{}{}: {}",
-                    self.separator(start),
-                    emit::flow(key, self.is_json),
-                    emit::flow(value, self.is_json)
-                );
-                self.splices.push((end..end, entry));
-            } else {
-                // A line after a block scalar could change its trailing line breaks.
-                let is_block_scalar =
-                    last[1].children.is_empty() && self.text[start..end].contains(['\n', '\r']);
-                let end = if is_block_scalar && self.is_on_own_line(start) {
-                    self.above_comments(start)
-                } else {
-                    end
-                };
-                self.add_lines(
-                    end,
-                    self.before(start).chars().count(),
-                    emit::block(&Node::new_map([(key.written(), value.clone())])),
-                );
+                let entry = [key, value].map(|node| emit::flow(node, self.is_json)).join(": ");
+                self.add_in_flow(&children, before, entry)?;
+                continue;
             }
+            // A line after a block scalar could change its trailing line breaks.
+            let [last_key, last] = written.get(before.checked_sub(1)?)?;
+            let is_block_scalar =
+                last.children.is_empty() && self.text.line_end(last_key.span.start) < last.span.end;
+            let goes_above = is_block_scalar && self.text.is_on_own_line(last_key.span.start);
+            let lines = emit::block(&Node::new_map([(key.written(), value.clone())]));
+            self.add_in_block(&children, before - usize::from(goes_above), lines);
         }
-        Ok(())
+        self.remove(&children)
     }
 
     fn list(
         &mut self,
         place: Place<'_>,
         at: &Written,
-        old: &[Node],
-        new: &[Node],
-    ) -> Result<(), RewriteError> {
-        let written = &at.children;
-        if written.len() != old.len() {
-            return Err(RewriteError::Unsafe);
+        (old, new): (&[Node], &[Node]),
+        origins: &[Option<usize>],
+    ) -> Option<()> {
+        let written = Some(&at.children).filter(|written| written.len() == old.len())?;
+        let span = |item: &Written| {
+            if at.is_flow { item.span.clone() } else { self.text.dash(item)..item.span.end }
+        };
+        let mut children = Children {
+            of: at,
+            spans: written.iter().map(span).collect(),
+            is_kept: vec![false; old.len()],
+        };
+        origins.iter().flatten().for_each(|&index| children.is_kept[index] = true);
+        let mut before = 0;
+        for (item, &origin) in new.iter().zip(origins) {
+            if let Some(index) = origin {
+                self.value(place.index(index), None, &written[index], &old[index], item)?;
+                before = index + 1;
+            } else if at.is_flow {
+                self.add_in_flow(&children, before, emit::flow(item, self.is_json))?;
+            } else if written[before.saturating_sub(1)].is_flow {
+                self.add_in_block(
+                    &children,
+                    before,
+                    vec![format!("- {}", emit::flow(item, false))],
+                );
+            } else {
+                self.add_in_block(&children, before, emit::block(&Node::new_list([item.clone()])));
+            }
         }
-        // What differs lies between a common start and end. It is paired up, and the rest cut or added.
-        let head = old.iter().zip(new).take_while(|(old, new)| same(old, new)).count();
-        let tail = old[head..]
-            .iter()
-            .rev()
-            .zip(new[head..].iter().rev())
-            .take_while(|(old, new)| same(old, new))
-            .count();
-        let (old_end, new_end) = (old.len() - tail, new.len() - tail);
-        let paired = old_end.min(new_end);
-        for index in head..paired {
-            self.value(place.index(index), None, &written[index], &old[index], &new[index])?;
+        for (index, is_kept) in
+            children.is_kept.iter_mut().enumerate().filter(|(_, is_kept)| !**is_kept)
+        {
+            self.drop_child(place.index(index), &written[index], is_kept);
         }
-        let previous = paired.checked_sub(1).map(|previous| &written[previous]);
-        if paired < old_end {
-            let (first, last) = (&written[paired], &written[old_end - 1]);
-            let cut = match previous {
-                Some(previous) if at.is_flow => previous.span.end..last.span.end,
-                None if at.is_flow => first.span.start..written[old_end].span.start,
-                _ => self.previous_line_end(self.dash(first))..self.line_end(last.span.end),
+        self.remove(&children)
+    }
+
+    fn drop_child(&mut self, place: Place<'_>, value: &Written, is_kept: &mut bool) {
+        *is_kept = false;
+        if self.outline.holds_shared(value) {
+            self.note_shared(place);
+        }
+    }
+}
+
+/// The cuts and insertions.
+impl Splicer<'_> {
+    fn spliced(&mut self) -> Option<String> {
+        self.splices.sort_by_key(|(range, _)| (range.start, range.end));
+        let (mut result, mut done) = (String::new(), 0);
+        for (range, inserted) in &self.splices {
+            result += self.text.0.get(done..range.start)?;
+            result += inserted;
+            done = range.end;
+        }
+        Some(result + self.text.0.get(done..)?)
+    }
+
+    fn add_lines(&mut self, line_end: usize, indent: usize, lines: Vec<String>) {
+        let lines = lines.into_iter().map(|line| format!("{}{:indent$}{line}", self.newline, ""));
+        self.splices.push((line_end..line_end, lines.collect()));
+    }
+
+    /// Adds a child before the one with this index, or last.
+    fn add_in_block(&mut self, children: &Children<'_>, before: usize, lines: Vec<String>) {
+        let neighbour = &children.spans[before.saturating_sub(1)];
+        let column = self.text.column(neighbour.start);
+        let line_end = if before == 0 {
+            self.text.above(neighbour.start, 0)
+        } else {
+            self.text.below(neighbour.end, column)
+        };
+        self.add_lines(line_end, column, lines);
+    }
+
+    fn add_in_flow(&mut self, children: &Children<'_>, before: usize, child: String) -> Option<()> {
+        let previous = (0..before).rfind(|&index| children.is_kept[index]);
+        let neighbour =
+            previous.or_else(|| children.is_kept.iter().position(|&is_kept| is_kept))?;
+        let Range { start, end } = children.spans[neighbour];
+        let is_on_own_line = self.text.is_on_own_line(start);
+        let space = if is_on_own_line {
+            [self.newline, self.text.before(start)].concat()
+        } else {
+            " ".to_owned()
+        };
+        let after = self.text.after_comma(end);
+        if previous.is_none() && is_on_own_line {
+            let above = self.text.above(start, children.floor(neighbour));
+            self.splices.push((above..above, format!("{space}{child},")));
+        } else if previous.is_none() {
+            self.splices.push((start..start, format!("{child}, ")));
+        } else if is_on_own_line && self.text.is_comment_at(after) {
+            let comma = (end..end, ",".to_owned());
+            if !self.text.0[end..after].contains(',') && !self.splices.contains(&comma) {
+                self.splices.push(comma);
+            }
+            let line_end = self.text.line_end(after);
+            self.splices.push((line_end..line_end, format!("{space}{child},")));
+        } else {
+            self.splices.push((end..end, format!(",{space}{child}")));
+        }
+        Some(())
+    }
+
+    fn remove(&mut self, children: &Children<'_>) -> Option<()> {
+        let Children { of, spans, is_kept } = children;
+        let text = self.text;
+        let starts = spans.iter().map(|span| span.start).chain([of.span.end]);
+        let ends = [of.span.start].into_iter().chain(spans.iter().map(|span| span.end));
+        let has_comments = ends
+            .zip(starts)
+            .any(|(end, start)| text.0.get(end..start).is_some_and(|gap| gap.contains('#')));
+        let first_kept = is_kept.iter().position(|&is_kept| is_kept);
+        for (index, span) in spans.iter().enumerate().filter(|&(index, _)| !is_kept[index]) {
+            let (after, below) =
+                (text.after_comma(span.end), text.below(span.end, text.column(span.start)));
+            let has_own_lines = text.is_on_own_line(span.start)
+                && (text.is_comment_at(after) || after == text.line_end(after));
+            let cut = match of.is_flow {
+                // A comma that is left at the end is fine in YAML, and only YAML has comments.
+                true if has_comments && !has_own_lines => span.start..after,
+                true if !has_comments && Some(index) < first_kept => {
+                    span.start..spans[index + 1].start
+                }
+                true if !has_comments => children.floor(index)..span.end,
+                _ if has_own_lines => text.above(span.start, children.floor(index))..below,
+                // A map's first key, after a dash. The next moves up, unless something stands above it.
+                _ => match spans.get(index + 1).filter(|_| is_kept[index + 1]) {
+                    Some(next) if text.0.get(below..next.start)?.trim().is_empty() => {
+                        span.start..next.start
+                    }
+                    _ => text.0[..span.start].trim_end().len()..below,
+                },
             };
             self.splices.push((cut, String::new()));
         }
-        for item in &new[paired..new_end] {
-            self.add_item(at, previous, item);
-        }
-        Ok(())
-    }
-
-    fn add_item(&mut self, list: &Written, previous: Option<&Written>, item: &Node) {
-        let neighbour = previous.unwrap_or(&list.children[0]);
-        if list.is_flow {
-            let (Range { start, end }, text) =
-                (neighbour.span.clone(), emit::flow(item, self.is_json));
-            let separator = self.separator(start);
-            self.splices.push(if previous.is_some() {
-                (end..end, separator + &text)
-            } else {
-                (start..start, text + &separator)
-            });
-            return;
-        }
-        let dash = self.dash(neighbour);
-        let after =
-            previous.map_or_else(|| self.above_comments(dash), |previous| previous.span.end);
-        let lines = if neighbour.is_flow {
-            vec![format!("- {}", emit::flow(item, false))]
-        } else {
-            emit::block(&Node::new_list([item.clone()]))
-        };
-        self.add_lines(after, self.before(dash).chars().count(), lines);
-    }
-
-    /// The end of the line above this one and above the comments that introduce it.
-    fn above_comments(&self, offset: usize) -> usize {
-        let mut end = self.previous_line_end(offset);
-        while self.before(end).trim_start().starts_with('#')
-            && self.previous_line_end(end) < self.line_start(end)
-        {
-            end = self.previous_line_end(end);
-        }
-        end
+        Some(())
     }
 }

@@ -163,16 +163,29 @@ impl Builder {
 
     fn extra_document<'a>(
         &mut self,
-        events: impl Iterator<Item = Result<(Event<'a>, Span), ScanError>>,
+        mut events: impl Iterator<Item = Result<(Event<'a>, Span), ScanError>>,
     ) -> Option<Problem> {
         let is_content = |event: &Event<'_>| match event.scalar() {
             Some((text, _)) => plain_kind(text) != Kind::Null,
             None => event.is_node(),
         };
-        let (_, span) = events.map_while(Result::ok).find(|(event, _)| is_content(event))?;
-        let start = span.start.byte_offset()?;
-        let problem = Problem::new(Code::ExtraDocument, "only the first YAML document is read")
-            .help("move what follows `---` to a file of its own");
+        let (start, problem) = match events
+            .find(|event| event.as_ref().map_or(true, |(event, _)| is_content(event)))?
+        {
+            Ok((_, span)) => (
+                span.start.byte_offset()?,
+                Problem::new(Code::ExtraDocument, "only the first YAML document is read")
+                    .help("move what follows `---` to a file of its own"),
+            ),
+            Err(error) => (
+                error.marker().byte_offset()?,
+                Problem::new(
+                    Code::ExtraDocument,
+                    "the YAML document ends before this, and the rest is not read",
+                )
+                .help("check that the lines above are not indented further than this one"),
+            ),
+        };
         Some(*at(self.mark(start..start), problem.warning()))
     }
 
