@@ -36,8 +36,9 @@ struct Masks {
 #[derive(Debug, Clone)]
 pub struct Analysis<'a> {
     pub(crate) workflow: &'a Workflow,
+    pub(crate) catalogue: &'a Catalogue,
     pub(crate) graph: StepGraph,
-    families: Vec<FamilyRules<'a>>,
+    pub(crate) families: Vec<FamilyRules<'a>>,
     masks: Vec<Masks>,
 }
 
@@ -49,12 +50,17 @@ impl<'a> Analysis<'a> {
         let families = decisions::by_family(workflow, catalogue);
         let masks =
             families.chunks(MASK_BITS).map(|families| Masks::new(&graph, families)).collect();
-        Self { workflow, graph, families, masks }
+        Self { workflow, catalogue, graph, families, masks }
     }
 
     /// The workflow that was analysed.
     pub fn workflow(&self) -> &'a Workflow {
         self.workflow
+    }
+
+    /// The catalogue that resolved its agents' names.
+    pub fn catalogue(&self) -> &'a Catalogue {
+        self.catalogue
     }
 
     /// The steps by ascending position.

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use kandev_rules::{Target, Workflow};
+use kandev_rules::{Target, Via, Workflow};
 use petgraph::Direction;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
@@ -48,6 +48,15 @@ pub struct Edge {
     pub to: usize,
     /// Why it can.
     pub kind: EdgeKind,
+}
+
+impl Edge {
+    /// How a task arrives by it.
+    pub fn via(&self, workflow: &Workflow) -> Via {
+        let EdgeKind::Move(number) = self.kind else { return Via::Move };
+        let action = workflow.steps().get(self.from).and_then(|step| step.moves().get(number));
+        action.map_or(Via::Move, |action| action.via())
+    }
 }
 
 /// One bit for each of the facts that flow through the graph together.
@@ -117,7 +126,17 @@ impl StepGraph {
         edges.filter(move |edge| policy.counts(*edge.weight())).map(|edge| edge.target().index())
     }
 
-    fn predecessors(&self, step: usize, policy: Policy) -> impl Iterator<Item = usize> {
+    /// The edges that leave a step, the last written first.
+    pub(crate) fn edges_from(&self, from: usize) -> impl Iterator<Item = Edge> {
+        let edges = self.graph.edges(NodeIndex::new(from));
+        edges.map(move |edge| Edge { from, to: edge.target().index(), kind: *edge.weight() })
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.graph.node_count() + self.graph.edge_count()
+    }
+
+    pub(crate) fn predecessors(&self, step: usize, policy: Policy) -> impl Iterator<Item = usize> {
         let edges = self.graph.edges_directed(NodeIndex::new(step), Direction::Incoming);
         edges.filter(move |edge| policy.counts(*edge.weight())).map(|edge| edge.source().index())
     }

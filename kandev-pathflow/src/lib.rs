@@ -3,6 +3,9 @@
 //! One [`Analysis`] answers for every step and agent family, cycles and joins included. It lists
 //! each [`Carry`], and works out an [`Explanation`] for the ones that somebody asks about.
 //!
+//! That takes every rule to apply, as the specification does. [`Runs`] follows a task's sessions too,
+//! and so says what each step really runs with; [`RuleReach`] says only whether its rules run.
+//!
 //! ```
 //! use kandev_acp_model::Catalogue;
 //! use kandev_pathflow::Analysis;
@@ -35,8 +38,12 @@ mod explanation;
 mod graph;
 mod inherited;
 mod reach;
+mod runs;
 mod witness;
 
 pub use analysis::{Analysis, Carry};
 pub use explanation::{Arrival, Explanation, Resolutions, Summary};
 pub use graph::{Edge, EdgeKind, Policy};
+pub use runs::{
+    Assumptions, Basis, Departure, Difference, Obstacle, RuleReach, Run, Runs, Setup, Switch,
+};

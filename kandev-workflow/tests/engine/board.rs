@@ -1,6 +1,7 @@
 //! Random boards with pins, targets and policies, and a plain model of where their steps run.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use kandev_testkit::strategy;
 use kandev_workflow::Via;
@@ -34,24 +35,36 @@ pub struct Column {
     completes: bool,
     resets: bool,
     mode: Option<&'static str>,
+    /// A trigger and where it leads.
+    moves: Vec<(&'static str, Index)>,
+    has_prompt: bool,
+    starts_agent: bool,
 }
 
 #[derive(Debug, Clone)]
 pub struct Board {
+    start: Option<Index>,
     default: Option<Profile>,
     pub columns: Vec<Column>,
 }
 
 pub fn board() -> impl Strategy<Value = Board> {
+    board_of(1..8, 3, 0.2)
+}
+
+/// `pins` weighs pinned steps against nine others, and `oddity` is how often a step has each policy.
+pub fn board_of(steps: Range<usize>, pins: u32, oddity: f64) -> impl Strategy<Value = Board> {
     let kind = prop_oneof![
         1 => Just(Kind::Plain),
         3 => strategy::settings().prop_map(Kind::Set),
         1 => Just(Kind::Restore),
-        3 => select(&PROFILES[..]).prop_map(Kind::Pin),
+        pins => select(&PROFILES[..]).prop_map(Kind::Pin),
         2 => Just(Kind::Initial),
         2 => Just(Kind::Target(0)),
     ];
-    let rare = || proptest::bool::weighted(0.2);
+    let rare = || proptest::bool::weighted(oddity);
+    let trigger = prop_oneof![4 => Just("on_turn_complete"), 1 => Just("on_turn_start"), 1 => Just("on_comment")];
+    let moves = proptest::collection::vec((trigger, any::<Index>()), 0..=2);
     let column = (
         kind,
         rare(),
@@ -59,11 +72,18 @@ pub fn board() -> impl Strategy<Value = Board> {
         rare(),
         weighted(0.15, select(&["plan", "ask"][..])),
         any::<Index>(),
+        (moves, any::<bool>(), any::<bool>()),
     );
-    (weighted(0.3, select(&PROFILES[..])), proptest::collection::vec(column, 1..8)).prop_map(
-        |(default, drawn)| {
+    (
+        weighted(0.3, select(&PROFILES[..])),
+        weighted(0.3, any::<Index>()),
+        proptest::collection::vec(column, steps),
+    )
+        .prop_map(|(default, start, drawn)| {
             let mut columns: Vec<Column> = Vec::new();
-            for (kind, is_new, completes, resets, mode, index) in drawn {
+            for (kind, is_new, completes, resets, mode, index, (moves, has_prompt, starts_agent)) in
+                drawn
+            {
                 let pinned: Vec<usize> = (0..columns.len())
                     .filter(|&at| matches!(columns[at].kind, Kind::Pin(_)))
                     .collect();
@@ -72,11 +92,19 @@ pub fn board() -> impl Strategy<Value = Board> {
                     Kind::Target(_) => Kind::Target(*index.get(&pinned)),
                     kind => kind,
                 };
-                columns.push(Column { kind, is_new, completes, resets, mode });
+                columns.push(Column {
+                    kind,
+                    is_new,
+                    completes,
+                    resets,
+                    mode,
+                    moves,
+                    has_prompt,
+                    starts_agent,
+                });
             }
-            Board { default, columns }
-        },
-    )
+            Board { start, default, columns }
+        })
 }
 
 impl Board {
@@ -103,7 +131,16 @@ impl Board {
                     step["session_target"] = json!({"kind": "step", "step_position": at})
                 }
             }
+            on_enter.extend(column.starts_agent.then(|| json!({"type": "auto_start_agent"})));
             step["events"] = json!({"on_enter": on_enter});
+            step["prompt"] = json!(if column.has_prompt { "Go" } else { "" });
+            step["is_start_step"] =
+                json!(self.start.is_some_and(|start| start.index(self.columns.len()) == at));
+            for (trigger, to) in &column.moves {
+                let action = json!({"type": "move_to_step", "config": {"step_position": to.index(self.columns.len())}});
+                let actions = step["events"][trigger].as_array().into_iter().flatten().cloned();
+                step["events"][trigger] = actions.chain([action]).collect();
+            }
             step
         };
         let steps: Value = self.columns.iter().enumerate().map(step).collect();

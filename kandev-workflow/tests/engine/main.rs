@@ -1,6 +1,7 @@
 //! The engine, through its public API.
 #![cfg(test)]
 
+mod analysis;
 mod board;
 mod entering;
 mod model;

@@ -85,13 +85,12 @@ pub struct Rig {
 
 impl Rig {
     /// Takes a workflow without `name`, and steps without `position`.
-    pub fn new(mut workflow: Value) -> Self {
-        workflow["name"] = json!("Board");
-        for (position, step) in workflow["steps"].as_array_mut().unwrap().iter_mut().enumerate() {
-            (step["position"], step["complete_task_on_enter"]) = (json!(position), json!(false));
-        }
-        let export = json!({"version": 2, "type": "kandev_workflow", "workflows": [workflow]});
-        let workflow = Document::read_value(&export).into_valid().unwrap().workflows()[0].clone();
+    pub fn new(workflow: Value) -> Self {
+        Self::on(&Document::read_value(&export(workflow)).into_valid().unwrap())
+    }
+
+    pub fn on(document: &Document) -> Self {
+        let workflow = document.workflows()[0].clone();
         let (store, cue) = (MemoryStore::new().with_history(), Cue::default());
         let agents = SimulatedAgents::new({
             let cue = Arc::clone(&cue);
@@ -150,6 +149,14 @@ impl Rig {
         self.engine = self.backend();
         has_ended
     }
+}
+
+pub fn export(mut workflow: Value) -> Value {
+    workflow["name"] = json!("Board");
+    for (position, step) in workflow["steps"].as_array_mut().unwrap().iter_mut().enumerate() {
+        (step["position"], step["complete_task_on_enter"]) = (json!(position), json!(false));
+    }
+    json!({"version": 2, "type": "kandev_workflow", "workflows": [workflow]})
 }
 
 /// Returns whether the future has ended.

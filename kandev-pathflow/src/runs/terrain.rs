@@ -1,0 +1,159 @@
+//! A workflow's profiles and steps, in numbers.
+
+use kandev_acp_model::Configuration;
+use kandev_rules::{Demand, Earlier, Profile};
+
+use super::{Assumptions, Basis, Id, NONE, Table, intern};
+use crate::{Analysis, Policy};
+
+/// What a session starts with.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(super) struct Launch {
+    pub(super) profile_id: Option<String>,
+    /// [`NONE`] if it may be any.
+    pub(super) family: Id,
+    pub(super) mode: Id,
+    pub(super) values: Id,
+}
+
+/// The launch that a person picks, which equals no step's profile.
+pub(super) const PICKED: Id = 0;
+
+/// What a step does to a task's sessions.
+#[derive(Debug)]
+pub(super) struct Stop {
+    pub(super) demand: Demand<Id>,
+    /// Why it has that demand, if it has any.
+    pub(super) basis: Option<Basis>,
+    pub(super) mode: Id,
+    pub(super) completes: bool,
+    /// The last step that targets this one.
+    pub(super) targeted_until: Rank,
+    /// The first step that a task can still get to from here.
+    horizon: Rank,
+}
+
+impl Stop {
+    /// Whether a step as early as this one may still be entered.
+    pub(super) fn may_reach(&self, rank: Rank) -> bool {
+        rank >= self.horizon
+    }
+}
+
+/// A place on the board, from 1; 0 is no step.
+pub(super) type Rank = u32;
+
+#[derive(Debug)]
+pub(super) struct Terrain {
+    pub(super) stops: Vec<Stop>,
+    pub(super) launches: Table<Launch>,
+    /// For each launch, the last step that asks for it.
+    pub(super) wanted_until: Vec<Rank>,
+    /// The last step that targets the original session.
+    pub(super) initial_until: Rank,
+    /// The analysis's families come first.
+    pub(super) families: Table<String>,
+    pub(super) modes: Table<String>,
+    pub(super) values: Table<Configuration>,
+}
+
+impl Terrain {
+    pub(super) fn new(analysis: &Analysis<'_>, assumptions: &Assumptions) -> Self {
+        let workflow = analysis.workflow;
+        let mut terrain = Self {
+            stops: Vec::with_capacity(workflow.steps().len()),
+            launches: Table::default(),
+            wanted_until: Vec::new(),
+            initial_until: 0,
+            families: analysis.families().map(str::to_owned).collect(),
+            modes: Table::default(),
+            values: Table::from_iter([Configuration::new()]),
+        };
+        let picked =
+            assumptions.family.as_deref().map_or(NONE, |name| terrain.family(analysis, name));
+        // No profile has an empty id.
+        let profile_id = Some(String::new());
+        terrain.launches.insert(Launch { profile_id, family: picked, mode: NONE, values: 0 });
+
+        let mut last: Option<(Profile, Id)> = None;
+        for (step, demand) in workflow.steps().iter().zip(workflow.demands()) {
+            let demand = demand.map(|profile| match &last {
+                Some((same, launch)) if *same == profile => *launch,
+                _ => {
+                    let launch = terrain.launch(analysis, assumptions, &profile);
+                    last.insert((profile, launch)).1
+                }
+            });
+            let basis = match (&demand.target, &demand.profile) {
+                (Some(_), _) => Some(Basis::Target),
+                (None, Some(_)) if step.is_pinned() => Some(Basis::Pin),
+                (None, profile) => profile.map(|_| Basis::Default),
+            };
+            let mode = terrain.mode(step.session_mode().unwrap_or_default());
+            let completes = step.completes_session();
+            terrain.stops.push(Stop {
+                demand,
+                basis,
+                mode,
+                completes,
+                targeted_until: 0,
+                horizon: 0,
+            });
+        }
+        terrain.rank(analysis);
+        terrain
+    }
+
+    pub(super) fn launch_of(&self, launch: Id) -> &Launch {
+        &self.launches[launch as usize]
+    }
+
+    fn family(&mut self, analysis: &Analysis<'_>, name: &str) -> Id {
+        intern(&mut self.families, analysis.catalogue.family_id(name).to_owned())
+    }
+
+    fn mode(&mut self, mode: &str) -> Id {
+        if mode.is_empty() { NONE } else { intern(&mut self.modes, mode.to_owned()) }
+    }
+
+    fn launch(
+        &mut self,
+        analysis: &Analysis<'_>,
+        assumptions: &Assumptions,
+        profile: &Profile,
+    ) -> Id {
+        let (profile_id, descriptor) = match profile {
+            Profile::Id(id) => (Some(id.clone()), assumptions.profiles.get(id)),
+            Profile::Descriptor(descriptor) => (None, Some(descriptor)),
+        };
+        let mut launch = Launch { profile_id, family: NONE, mode: NONE, values: 0 };
+        if let Some(descriptor) = descriptor {
+            launch.family = self.family(analysis, &descriptor.agent_name);
+            launch.mode = self.mode(descriptor.mode.trim());
+            launch.values = intern(&mut self.values, descriptor.values());
+        }
+        intern(&mut self.launches, launch)
+    }
+
+    /// Notes how late each session can be asked for, so that one that can't any more is forgotten.
+    fn rank(&mut self, analysis: &Analysis<'_>) {
+        self.wanted_until = vec![0; self.launches.len()];
+        let mut due = Vec::new();
+        for (rank, &step) in (1..).zip(analysis.board_order()) {
+            let Demand { profile, target, .. } = self.stops[step].demand;
+            match (target, profile) {
+                (Some(Earlier::Step(source)), _) => self.stops[source].targeted_until = rank,
+                (Some(_), _) => self.initial_until = rank,
+                (None, Some(launch)) => self.wanted_until[launch as usize] = rank,
+                (None, None) => {}
+            }
+            due.push(step);
+            while let Some(step) = due.pop() {
+                if self.stops[step].horizon == 0 {
+                    self.stops[step].horizon = rank;
+                    due.extend(analysis.graph.predecessors(step, Policy::Board));
+                }
+            }
+        }
+    }
+}
