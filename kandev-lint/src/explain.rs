@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use kandev_acp_model::Field;
-use kandev_pathflow::{Analysis, Policy};
+use kandev_pathflow::{Analysis, Assumptions, Policy, Run, Runs};
 use kandev_rules::Rule;
 use serde::Serialize;
 
@@ -50,8 +50,31 @@ pub struct Row<'a> {
 
 /// One family's row for each step in board order, or the full row of `only_step`. Moves by hand to the
 /// next step count, as under [`Policy::Board`].
+///
+/// A row has only what rules do. [`Overview`](crate::Overview) has profiles and sessions too.
 pub fn explain<'a>(
     analysis: &Analysis<'a>,
+    family: &'a str,
+    only_step: Option<usize>,
+) -> Vec<Row<'a>> {
+    let mut assumptions = Assumptions::default();
+    assumptions.family = Some(family.to_owned());
+    let has_profiles = analysis
+        .workflow()
+        .demands()
+        .any(|demand| demand.profile.is_some() || demand.target.is_some());
+    rows(
+        analysis,
+        has_profiles.then(|| Runs::new(analysis, &assumptions)).as_ref(),
+        family,
+        only_step,
+    )
+}
+
+/// The same, without the values that `runs` shows never to be in effect.
+pub(crate) fn rows<'a>(
+    analysis: &Analysis<'a>,
+    runs: Option<&Runs<'_>>,
     family: &'a str,
     only_step: Option<usize>,
 ) -> Vec<Row<'a>> {
@@ -76,8 +99,24 @@ pub fn explain<'a>(
         let values = values.chain(
             inherited.into_iter().take(most).map(|value| (value.field, value.value, value.source)),
         );
-        let path =
-            only_step.map(|step| analysis.path(step, family, Policy::Board)).unwrap_or_default();
+        let possible = runs.filter(|runs| runs.is_complete()).map(|runs| runs.at(step));
+        let has = |run: &Run<'_>, field: &Field, value: &str| {
+            let is_set = match field {
+                Field::Model => run.setup.model == Some(value),
+                Field::Option(id) => run
+                    .setup
+                    .config_options
+                    .is_none_or(|options| options.get(id).is_some_and(|own| own == value)),
+            };
+            is_set && run.in_original && run.setup.family == Some(family)
+        };
+        let values: Vec<_> = values
+            .filter(|(field, value, _)| {
+                possible.as_ref().is_none_or(|runs| runs.iter().any(|run| has(run, field, value)))
+            })
+            .collect();
+        let path = only_step.filter(|_| !values.is_empty() || possible.is_none());
+        let path = path.map(|step| analysis.path(step, family, Policy::Board)).unwrap_or_default();
         rows.push(Row {
             step: all[step].name(),
             step_index: step,
@@ -85,6 +124,7 @@ pub fn explain<'a>(
             operation: operation.map(|operation| operation.name()),
             is_pinned: all[step].is_pinned(),
             values: values
+                .into_iter()
                 .map(|(field, value, source)| Possibility {
                     field,
                     value: Some(value),

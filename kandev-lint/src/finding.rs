@@ -50,6 +50,9 @@ pub struct Finding {
     pub help: Option<String>,
     /// Text to paste, as `help` describes.
     pub suggestion: Option<String>,
+    /// Equal among a document's findings that one edit would resolve together.
+    #[serde(skip)]
+    pub(crate) cause: Option<String>,
 }
 
 impl Finding {
@@ -69,6 +72,7 @@ impl Finding {
             notes: Vec::new(),
             help: None,
             suggestion: None,
+            cause: None,
         }
     }
 

@@ -1,8 +1,9 @@
 //! Everything worth telling the author of a Kandev workflow file.
 //!
 //! A [`Checker`] turns a document into [`Finding`]s: the errors that Kandev's import would give, and
-//! warnings where a task may run on the wrong model. [`render`] shows them, and [`fix()`] resolves
-//! carry-forward warnings in the text. [`explain()`] and [`Board`] show what each step runs with.
+//! warnings where a task may run on the wrong model. [`render`] shows them. An [`Overview`] says what
+//! each step runs with, and [`diff()`] where that has changed. [`Checker::fix`], [`Checker::migrate`],
+//! [`set_rule`] and [`replace_model`] edit a file's text, and keep its comments.
 //!
 //! ```
 //! use kandev_lint::Checker;
@@ -28,15 +29,23 @@
 mod board;
 mod checker;
 mod checks;
+mod diff;
+mod edit;
 mod explain;
 mod finding;
 mod fix;
 mod lint;
+mod migrate;
+mod overview;
 pub mod render;
 
 pub use board::{Board, BoardMove, BoardStep};
 pub use checker::Checker;
+pub use diff::{StepChange, diff};
+pub use edit::{ChangeError, Edited, Place, replace_model, set_rule};
 pub use explain::{Possibility, Row, explain};
 pub use finding::{Finding, Label};
-pub use fix::{Addition, FixError, Fixed, Remedy, Scope, fix};
+pub use fix::{Addition, FixError, Fixed, Remedy, Scope, Unfixed, fix};
 pub use lint::{Lint, UnknownLint};
+pub use migrate::{Migrated, Migration, StayingPin};
+pub use overview::{InSession, MayRunWith, Overview, StepOverview};

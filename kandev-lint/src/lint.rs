@@ -34,6 +34,12 @@ pub(crate) const UNKNOWN_OPTION: Lint = warning("unknown-option");
 pub(crate) const UNKNOWN_VALUE: Lint = warning("unknown-value");
 pub(crate) const RULE_AFTER_PROFILE_SWITCH: Lint = warning("rule-after-profile-switch");
 pub(crate) const RULE_SKIPPED: Lint = warning("rule-skipped");
+pub(crate) const RULE_NEVER_RUNS: Lint = warning("rule-never-runs");
+pub(crate) const RULES_WITH_TARGET: Lint = warning("rules-with-target");
+pub(crate) const TARGET_FINISHED: Lint = warning("target-finished");
+pub(crate) const EXPORT_TOO_LARGE: Lint = warning("export-too-large");
+pub(crate) const SPLIT_CONVERSATION: Lint = note("split-conversation");
+pub(crate) const REPEATED_STEP_NAME: Lint = note("repeated-step-name");
 
 impl Lint {
     /// Every kind, those that reading a document can warn of included.
@@ -50,6 +56,12 @@ impl Lint {
         UNKNOWN_VALUE,
         RULE_AFTER_PROFILE_SWITCH,
         RULE_SKIPPED,
+        RULE_NEVER_RUNS,
+        RULES_WITH_TARGET,
+        TARGET_FINISHED,
+        EXPORT_TOO_LARGE,
+        SPLIT_CONVERSATION,
+        REPEATED_STEP_NAME,
         warning(Code::DuplicatePosition.as_str()),
         warning(Code::ExtraDocument.as_str()),
         warning(Code::MissingValue.as_str()),

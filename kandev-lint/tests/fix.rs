@@ -135,31 +135,58 @@ fn a_named_step_has_its_note_resolved_too() {
 }
 
 #[test]
-fn a_restore_that_kandev_would_skip_shields_no_later_step() {
+fn no_restore_is_added_where_kandev_would_skip_it() {
     let rest =
         "  events: {on_turn_complete: [{type: move_to_next}]}\n- {name: Done, position: 2}\n";
-    let added = |trigger| {
-        fixed(&(SOURCE.replace("on_turn_complete", trigger) + rest), Remedy::Restore)
-            .unwrap()
-            .added
-            .len()
+    let steps = |trigger| {
+        let fixed =
+            fixed(&(SOURCE.replace("on_turn_complete", trigger) + rest), Remedy::Restore).unwrap();
+        json!([
+            Vec::from_iter(fixed.added.iter().map(|own| &own.step)),
+            Vec::from_iter(fixed.left.iter().map(|own| &own.step))
+        ])
     };
-    assert_eq!([added("on_turn_complete"), added("on_turn_start")], [1, 2]);
+    assert_eq!(steps("on_turn_complete"), json!([["Target"], []]));
+    assert_eq!(steps("on_turn_start"), json!([["Done"], ["Target"]]));
+}
+
+#[test]
+fn no_rule_is_added_after_a_pin_has_switched_the_task_away() {
+    let rest = "  agent_profile_id: other\n  events: {on_turn_complete: [{type: move_to_next}]}\n- {name: Done, position: 2}\n";
+    let result = fixed(&format!("{SOURCE}{rest}"), Remedy::Restore).unwrap();
+    assert_eq!(result.added, []);
+    assert_eq!(result.left[0].reason, "`Target` has switched the task to another session");
+}
+
+#[test]
+fn the_restore_goes_past_an_idle_column_to_the_step_that_prompts() {
+    let review = "- {name: Review, position: 2, events: {on_enter: [{type: auto_start_agent}]}}\n";
+    let added = fixed(&format!("{SOURCE}{review}"), Remedy::Restore).unwrap().added;
+    assert_eq!(
+        Vec::from_iter(added.iter().map(|own| (own.step.as_str(), own.rule.operation().name()))),
+        [("Target", "keep"), ("Review", "restore_original")]
+    );
+}
+
+#[test]
+fn what_a_checker_allows_is_not_fixed() {
+    let checker = Checker::default().allowing("carry-forward".parse().unwrap());
+    assert_eq!(checker.fix(SOURCE, Remedy::Keep, &Scope::default()).unwrap().document, SOURCE);
 }
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn a_fix_clears_every_warning_and_in_block_yaml_only_adds_lines(document in strategy::workflow(7), remedy in prop::sample::select(&[Remedy::Keep, Remedy::Restore][..])) {
+    fn a_fix_clears_every_warning_that_it_can_and_in_block_yaml_only_adds_lines(document in strategy::workflow(7), remedy in prop::sample::select(&[Remedy::Keep, Remedy::Restore][..])) {
         let yaml = document.to_yaml()?;
         for text in [&json!(document).to_string(), &format!("{:#}", json!(document))] {
-            let result = fixed(text, remedy)?.document;
-            prop_assert!(warnings(&result) == 0 && serde_json::from_str::<serde_json::Value>(&result).is_ok());
+            let result = fixed(text, remedy)?;
+            prop_assert!(warnings(&result.document) <= result.left.len() && serde_json::from_str::<serde_json::Value>(&result.document).is_ok());
         }
         let result = fixed(&yaml, remedy)?;
         let mut lines = result.document.lines();
-        prop_assert!(warnings(&result.document) == 0 && yaml.lines().all(|old| lines.any(|new| new == old)));
+        prop_assert!(warnings(&result.document) <= result.left.len() && yaml.lines().all(|old| lines.any(|new| new == old)));
 
         // Each new rule is needed: without it, its own step is warned of again.
         for addition in &result.added {
@@ -167,7 +194,7 @@ proptest! {
             let workflow = without.workflow_mut(0).unwrap();
             let step = workflow.steps().iter().position(|step| step.name() == addition.step).unwrap();
             workflow.step_mut(step).unwrap().remove_rule(Catalogue::builtin(), addition.rule.agent_name())?;
-            prop_assert!(warnings(&without.rewrite(&result.document)?) > 0);
+            prop_assert!(warnings(&without.rewrite(&result.document)?) > warnings(&result.document));
         }
     }
 }

@@ -154,7 +154,8 @@ fn a_rule_after_a_profile_switch_may_not_apply_unless_the_task_returns() {
     assert_eq!(codes(&export(json!([{}, pinned, {}, ruled]))), ["D rule-after-profile-switch"]);
     assert!(found(json!([{}, ruled, pinned])).is_empty());
     // The start step's profile launches the original session.
-    assert!(found(json!([pinned, ruled])).is_empty());
+    assert!(found(json!([{"agent_profile": {"agent_name": "Codex"}}, ruled])).is_empty());
+    assert_eq!(codes(&export(json!([pinned, ruled]))), ["B rule-never-runs"]);
 
     let mut returning = export(json!([{}, pinned, ruled]));
     returning["workflows"][0]["agent_profile"] = json!({"agent_name": "Codex"});
@@ -276,4 +277,82 @@ fn an_offered_option_beside_the_model_is_shown_its_place() {
     let document =
         export(json!([{"events": set(json!({"model": "luna", "effort": "max", "why": "cheap"}))}]));
     assert_eq!(found_by(checker, &document), ["A unknown-key: put it under `config_options`"]);
+}
+
+fn pin(agent: &str, model: &str) -> Value {
+    json!({"agent_profile": {"agent_name": agent, "model": model}})
+}
+
+fn version_2(steps: Value) -> Value {
+    let mut document = export(steps);
+    document["version"] = json!(2);
+    for step in document["workflows"][0]["steps"].as_array_mut().unwrap() {
+        step["complete_task_on_enter"] = json!(false);
+    }
+    document
+}
+
+#[test]
+fn pins_and_the_default_are_held_to_the_catalogue_and_to_what_is_offered() {
+    let checker = Checker::default()
+        .with_capabilities("codex", kandev_testkit::strategy::full_capabilities())
+        .allowing("split-conversation".parse().unwrap());
+    let mut document =
+        export(json!([pin("Codex", "luna"), pin("Codex", "lunar"), pin("codex", "")]));
+    document["workflows"][0]["agent_profile"] = json!({"agent_name": "Codex", "model": "retired"});
+    let found = found_by(checker, &document);
+    assert_eq!(
+        Vec::from_iter(found.iter().map(|line| line.split(':').next().unwrap())),
+        ["- unknown-model", "B unknown-model", "C unknown-agent"]
+    );
+}
+
+#[test]
+fn a_target_may_leave_the_original_for_good_or_find_it_finished() {
+    let target = |policy: &str| json!({"session_target": {"kind": "initial"}, "profile_session_start_policy": policy});
+    let ruled = json!({"events": set(json!({"model": "luna"}))});
+    assert_eq!(
+        codes(&version_2(json!([{}, target("new"), ruled]))),
+        ["C rule-after-profile-switch"]
+    );
+    assert!(codes(&version_2(json!([{}, pin("Claude", ""), target("reuse"), ruled]))).is_empty());
+    let completing = json!({"profile_session_end_policy": "complete"});
+    assert_eq!(
+        codes(&version_2(json!([completing, pin("Claude", ""), target("reuse")]))),
+        ["C target-finished"]
+    );
+    let both =
+        json!([{"name": "A", "session_target": {"kind": "initial"}, "events": ruled["events"]}]);
+    assert_eq!(codes(&both), ["A rules-with-target"]);
+}
+
+#[test]
+fn only_pins_that_a_migration_would_join_are_a_note() {
+    assert_eq!(
+        codes(&export(json!([pin("Codex", "sol"), pin("Codex", "luna")]))),
+        ["B split-conversation"]
+    );
+    assert!(
+        found(json!([pin("Codex", "sol"), pin("Claude", "opus"), pin("Codex", "sol")])).is_empty()
+    );
+}
+
+#[test]
+fn what_keeps_a_valid_file_out_of_kandev_is_named() {
+    let mut document = export(json!([{}, {}]));
+    document["workflows"][0]["steps"][1]["name"] = json!("A");
+    assert_eq!(codes(&document), ["A repeated-step-name"]);
+    let padding = (1 << 20) - export(json!([{"prompt": ""}])).to_string().len();
+    let of_size = |extra: usize| codes(&export(json!([{"prompt": "x".repeat(padding + extra)}])));
+    assert_eq!([of_size(0), of_size(1)], [vec![], vec!["- export-too-large"]]);
+}
+
+#[test]
+fn one_cause_is_one_entry() {
+    let mut steps = vec![json!({"events": {"on_turn_complete": [{"type": "move_to_next"}]}}); 20];
+    steps[0]["events"]["on_enter"] = set(json!({"model": "luna"}))["on_enter"].clone();
+    let findings = Checker::default().check(&Document::read_value(&export(json!(steps))));
+    let entries = Vec::from_iter(render::by_cause(&findings));
+    assert_eq!((findings.len(), entries.len()), (19, 1));
+    assert!(entries[0].notes.last().unwrap().ends_with("`N` and 6 more"), "{:?}", entries[0].notes);
 }

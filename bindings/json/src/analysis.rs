@@ -1,13 +1,15 @@
 //! Methods that follow settings through a workflow. They go on despite a document's errors.
 
+use std::slice;
+
 use kandev_acp_model::{Catalogue, Quoted};
-use kandev_lint::{Board, Row, render};
+use kandev_lint::{Overview, Row, StepChange, StepOverview, render};
 use kandev_pathflow::{Analysis, Resolutions, Summary};
 use kandev_rules::Step;
 use serde::Serialize;
 
 use crate::ErrorCode;
-use crate::documents::{readable, workflow};
+use crate::documents::{DescribedProfile, assumptions, readable, workflow};
 use crate::reply::{Answered, ok, or_builtin};
 
 /// Ten thousand steps times 256 families would not fit in a reply.
@@ -35,6 +37,18 @@ requests! {
         /// Only the step with this index, in full.
         step: Option<usize>,
         catalogue: Option<Catalogue>,
+        /// What the profile ids of stored steps stand for.
+        profiles: Option<Vec<DescribedProfile>>,
+    }
+
+    pub(crate) struct DiffRequest {
+        /// The document as it was: YAML or JSON text.
+        old: String,
+        /// The document as it is.
+        new: String,
+        catalogue: Option<Catalogue>,
+        /// What the profile ids of stored steps stand for.
+        profiles: Option<Vec<DescribedProfile>>,
     }
 }
 
@@ -56,7 +70,20 @@ replies! {
     }
 
     pub(crate) struct Table<'a> {
+        /// What each step may run with.
+        steps: Vec<StepOverview<'a>>,
+        /// How many sessions a task has that goes from the start step through each later one.
+        conversations: usize,
+        /// What rules do, by family and field.
         rows: Vec<Row<'a>>,
+        /// Whether a list was cut, at 100,000 items or 32 MiB.
+        has_more: bool,
+    }
+
+    pub(crate) struct Changes {
+        changes: Vec<StepChange>,
+        /// The same, for a pull request's comment.
+        markdown: String,
         /// Whether the list was cut, at 100,000 items or 32 MiB.
         has_more: bool,
     }
@@ -120,7 +147,7 @@ pub(crate) fn analyze(request: AnalyzeRequest) -> Answered<Flow<'static>> {
 }
 
 pub(crate) fn explain(
-    ExplainRequest { document, workflow, family, step, catalogue }: ExplainRequest,
+    ExplainRequest { document, workflow, family, step, catalogue, profiles }: ExplainRequest,
 ) -> Answered<Table<'static>> {
     AnalyzeRequest { document, workflow, family, catalogue }.answer(|analysis, family| {
         if let Some(step) = step.filter(|&step| step >= analysis.workflow().steps().len()) {
@@ -128,16 +155,29 @@ pub(crate) fn explain(
                 ErrorCode::InvalidRequest.because(format_args!("the workflow has no step {step}"))
             );
         }
+        let overview = Overview::new(analysis, &assumptions(family, profiles));
         let families = family.map_or_else(|| analysis.families().collect(), |family| vec![family]);
-        let (rows, has_more) = fitting(
-            families.into_iter().flat_map(|family| kandev_lint::explain(analysis, family, step)),
-        );
-        ok(&Table { rows, has_more })
+        let (rows, has_more_rows) =
+            fitting(families.into_iter().flat_map(|family| overview.rows(family, step)));
+        let (steps, has_more_steps) = fitting(overview.steps(step));
+        let (conversations, has_more) = (overview.conversations(), has_more_rows || has_more_steps);
+        ok(&Table { steps, conversations, rows, has_more })
     })
 }
 
 pub(crate) fn graph(request: AnalyzeRequest) -> Answered<Graph> {
     request.answer(|analysis, family| {
-        ok(&Graph { mermaid: render::mermaid(&Board::new(analysis, family)) })
+        ok(&Graph {
+            mermaid: render::flowchart(slice::from_ref(analysis), &assumptions(family, None)),
+        })
     })
+}
+
+pub(crate) fn diff(request: DiffRequest) -> Answered<Changes> {
+    let (old, new) = (readable(&request.old)?, readable(&request.new)?);
+    let (catalogue, assumptions) =
+        (or_builtin(request.catalogue.as_ref()), assumptions(None, request.profiles));
+    let changes = kandev_lint::diff(old.workflows(), new.workflows(), catalogue, &assumptions);
+    let (changes, has_more) = fitting(changes.into_iter());
+    ok(&Changes { markdown: render::changes_as_markdown(&changes, catalogue), changes, has_more })
 }

@@ -1,10 +1,11 @@
-//! Methods that check, convert and fix documents.
+//! Methods that check and convert documents.
 
 use std::collections::{BTreeMap, HashSet};
 
 use kandev_acp_model::{Catalogue, Probe, ProbeStatus};
 use kandev_lint::render::{self, InFile};
-use kandev_lint::{Checker, FixError, Fixed, Lint, Remedy, Scope};
+use kandev_lint::{Checker, Lint};
+use kandev_pathflow::Assumptions;
 use kandev_rules::{Descriptor, Document, Problem, Reading, Severity, Shape, Step, Workflow};
 use serde_json::Value;
 
@@ -24,6 +25,8 @@ requests! {
         /// The codes of warnings and notes to leave out.
         #[cfg_attr(feature = "schemars", schemars(with = "Option<Vec<String>>"))]
         allow: Option<Vec<Lint>>,
+        /// What the profile ids of stored steps stand for.
+        profiles: Option<Vec<DescribedProfile>>,
     }
 
     pub(crate) struct ValidateRequest {
@@ -58,20 +61,9 @@ requests! {
         profiles: Option<Vec<DescribedProfile>>,
     }
 
-    struct DescribedProfile {
+    pub(crate) struct DescribedProfile {
         id: String,
         descriptor: Descriptor,
-    }
-
-    pub(crate) struct FixRequest {
-        /// YAML or JSON text.
-        document: String,
-        with: Remedy,
-        /// Only in the steps with this name or id.
-        step: Option<String>,
-        /// Only for this family.
-        family: Option<String>,
-        catalogue: Option<Catalogue>,
     }
 }
 
@@ -134,20 +126,36 @@ pub(crate) fn workflow(document: &Document, index: Option<usize>) -> Result<&Wor
     })
 }
 
+pub(crate) fn checker(
+    catalogue: Option<&Catalogue>,
+    capabilities: Option<BTreeMap<String, Probe>>,
+    allow: Option<Vec<Lint>>,
+) -> Checker<'_> {
+    let mut checker =
+        allow.into_iter().flatten().fold(Checker::new(or_builtin(catalogue)), Checker::allowing);
+    for (family, probe) in capabilities.into_iter().flatten() {
+        if probe.status == ProbeStatus::Ok {
+            checker = checker.with_capabilities(&family, probe.capabilities);
+        }
+    }
+    checker
+}
+
+pub(crate) fn assumptions(
+    family: Option<&str>,
+    profiles: Option<Vec<DescribedProfile>>,
+) -> Assumptions {
+    let mut assumptions = Assumptions::default();
+    assumptions.family = family.map(str::to_owned);
+    assumptions.profiles.extend(profiles.into_iter().flatten().map(|own| (own.id, own.descriptor)));
+    assumptions
+}
+
 pub(crate) fn check(request: CheckRequest) -> Answered<Findings<'static>> {
-    let checker = request
-        .allow
-        .into_iter()
-        .flatten()
-        .fold(Checker::new(or_builtin(request.catalogue.as_ref())), Checker::allowing);
-    let checker = request
-        .capabilities
-        .into_iter()
-        .flatten()
-        .filter(|(_, probe)| probe.status == ProbeStatus::Ok)
-        .fold(checker, |checker, (family, probe)| {
-            checker.with_capabilities(&family, probe.capabilities)
-        });
+    let mut checker = checker(request.catalogue.as_ref(), request.capabilities, request.allow);
+    for profile in request.profiles.into_iter().flatten() {
+        checker = checker.with_profile(profile.id, profile.descriptor);
+    }
     let (findings, file) = (
         checker.check(&Document::read(&request.document)),
         request.file.as_deref().unwrap_or("<stdin>"),
@@ -239,21 +247,4 @@ pub(crate) fn to_stored(request: ToStoredRequest) -> Answered<Conversion<'static
         };
         Ok(workflow.to_stored(&request.workflow_id, |_| ids.next().unwrap_or_default(), find))
     })
-}
-
-pub(crate) fn fix(request: FixRequest) -> Answered<Fixed> {
-    let mut scope = Scope::default();
-    (scope.step, scope.family) = (request.step, request.family);
-    let code = |error: &FixError| match error {
-        FixError::Invalid(_) => ErrorCode::Unreadable,
-        FixError::UnknownName(_) => ErrorCode::InvalidRequest,
-        _ => ErrorCode::Refused,
-    };
-    ok(&kandev_lint::fix(
-        &request.document,
-        or_builtin(request.catalogue.as_ref()),
-        request.with,
-        &scope,
-    )
-    .map_err(|error| code(&error).because(error))?)
 }

@@ -28,6 +28,7 @@ macro_rules! replies {
 }
 
 mod analysis;
+mod changes;
 mod documents;
 mod editor;
 mod methods;

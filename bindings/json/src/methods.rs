@@ -4,7 +4,7 @@ use kandev_rules::schema;
 use serde_json::{Value, json};
 
 use crate::reply::{Answered, Nothing, ok};
-use crate::{ErrorCode, analysis, documents, editor, error_reply, routing, sessions};
+use crate::{ErrorCode, analysis, changes, documents, editor, error_reply, routing, sessions};
 
 /// Defines `dispatch` and, for the schemas, `describe`. Each handler takes `$state` and its request.
 macro_rules! methods {
@@ -28,16 +28,20 @@ methods! { ();
     "analyze" => |(), request| analysis::analyze(request),
     "catalogue" => |(), request| sessions::catalogue(request),
     "check" => |(), request| documents::check(request),
+    "diff" => |(), request| analysis::diff(request),
     "effective_configuration" => |(), request| sessions::effective_configuration(request),
     "explain" => |(), request| analysis::explain(request),
     "find_original" => |(), request| sessions::find_original(request),
-    "fix" => |(), request| documents::fix(request),
+    "fix" => |(), request| changes::fix(request),
     "graph" => |(), request| analysis::graph(request),
     "launch_profile" => |(), request| sessions::launch_profile(request),
+    "migrate" => |(), request| changes::migrate(request),
+    "replace" => |(), request| changes::replace(request),
     "resolve_family" => |(), request| sessions::resolve_family(request),
     "route" => |(), request| routing::route(request),
     "schemas" => |(), request| schemas(request),
     "selector" => |(), request| editor::selector(request),
+    "set" => |(), request| changes::set(request),
     "spawn_tool" => |(), request| sessions::spawn_tool(request),
     "to_portable" => |(), request| documents::to_portable(request),
     "to_stored" => |(), request| documents::to_stored(request),

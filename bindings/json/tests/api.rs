@@ -88,6 +88,23 @@ fn every_stateless_method_answers() {
         ask("fix", json!({"document": FORGOTTEN, "with": "keep"}))["added"][0]["step"],
         "Review"
     );
+    let rule = json!({"agent_name": "codex", "operation": "set", "model": "sol"});
+    let set = ask("set", json!({"document": FORGOTTEN, "step": "Review", "rule": rule}));
+    let removal = json!({"document": set["document"], "step": "Review", "remove": "Codex"});
+    assert_eq!(ask("set", removal)["document"], FORGOTTEN);
+    let replacing =
+        json!({"document": set["document"], "family": "codex", "model": "sol", "with": "terra"});
+    let changes =
+        ask("diff", json!({"old": FORGOTTEN, "new": ask("replace", replacing)["document"]}));
+    assert_eq!(changes["markdown"], "### Quick fix\n\n- Review: gpt-6-luna → terra\n");
+    let pinned = include_str!("../../../examples/pinned-profiles.yml");
+    assert_eq!(
+        ask("migrate", json!({"document": pinned}))["workflows"][0]["converted"],
+        json!(["Plan", "Implement"])
+    );
+    let profiles = json!([{"id": "p", "descriptor": {"agent_name": "Claude", "model": "opus"}}]);
+    let stored = json!({"document": "[{name: A, agent_profile_id: p}]", "profiles": profiles});
+    assert_eq!(ask("explain", stored)["steps"][0]["may_run_with"][0]["model"], "opus");
 
     let export = "{version: 1, type: kandev_workflow, workflows: [{name: W, steps: [{name: A, agent_profile: {agent_name: Codex}}]}]}";
     let descriptor = json!({"agent_name": "Codex"});
@@ -153,6 +170,8 @@ fn a_bad_call_gets_a_code() {
         ("analyze", r#"{"document": "a: ["}"#, "unreadable"),
         ("explain", r#"{"document": "[]", "family": "codx"}"#, "invalid_request"),
         ("fix", r#"{"document": "[]", "with": "keep", "step": "Nope"}"#, "invalid_request"),
+        ("set", r#"{"document": "[]", "step": "A"}"#, "invalid_request"),
+        ("migrate", r#"{"document": "[]", "workflow": 1}"#, "invalid_request"),
         ("to_stored", &too_few, "invalid_request"),
         ("find_original", r#"{"sessions": [{"id": "s", "started_at": "today"}]}"#, "unreadable"),
     ];

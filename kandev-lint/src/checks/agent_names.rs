@@ -1,4 +1,4 @@
-//! `unknown-agent` and `family-conflict`: a rule's name matches no family, or not one alone.
+//! `unknown-agent` and `family-conflict`: a rule's or a profile's name matches no family, or not one alone.
 
 use std::collections::HashMap;
 
@@ -6,8 +6,8 @@ use kandev_acp_model::{Catalogue, Quoted, Resolution};
 use kandev_rules::nearest;
 
 use super::{Findings, Placed, Subject, listed};
-use crate::Finding;
 use crate::lint::{FAMILY_CONFLICT, UNKNOWN_AGENT};
+use crate::{Finding, Lint};
 
 pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     let (catalogue, offered) = (subject.checker.catalogue, &subject.checker.offered);
@@ -16,8 +16,9 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
         let mut first_of: HashMap<&str, Placed<'_>> = HashMap::new();
         for placed in subject.rules(step) {
             let name = placed.rule.agent_name();
-            let at_name = |lint, message, help| Finding {
+            let at_name = |lint: Lint, message, help| Finding {
                 help: Some(help),
+                cause: subject.cause(&(lint, name)),
                 ..subject.about(lint, placed, subject.rule_path(placed).key("agent_name"), message)
             };
             match catalogue.resolve(name) {
@@ -73,6 +74,46 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
                 }
             }
         }
+    }
+}
+
+/// An import matches a profile by its agent's display name exactly, and drops it silently otherwise.
+pub(crate) fn check_profiles(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+    let catalogue = subject.checker.catalogue;
+    let names = || catalogue.families().iter().map(|family| family.display_name.as_str());
+    for profile in subject.profiles() {
+        let name = profile.descriptor.agent_name.as_str();
+        let meant = match catalogue.resolve(name) {
+            _ if names().any(|known| known == name) => continue,
+            Resolution::Known(family) if family.display_name.is_empty() => continue,
+            Resolution::Known(family) => Some(family.display_name.as_str()),
+            _ if catalogue.families().is_empty() || subject.checker.is_custom(name) => continue,
+            _ => None,
+        };
+        findings.add(UNKNOWN_AGENT, || {
+            let message = format!(
+                "no known agent has the display name {}, so an import drops this profile",
+                Quoted(name)
+            );
+            let help = match meant.or_else(|| nearest(name, names())) {
+                Some(meant) => format!("did you mean {}?", Quoted(meant)),
+                None => format!(
+                    "use one of {}; for a custom agent, allow `unknown-agent`",
+                    listed(names())
+                ),
+            };
+            Finding {
+                family: Some(catalogue.family_id(name).to_owned()),
+                help: Some(help),
+                cause: subject.cause(&("profile", name)),
+                ..subject.finding(
+                    UNKNOWN_AGENT,
+                    profile.step,
+                    profile.path.clone().key("agent_name"),
+                    message,
+                )
+            }
+        });
     }
 }
 

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 
 use kandev_acp_model::Quoted;
-use kandev_pathflow::{Policy, Summary};
+use kandev_pathflow::{Carry, Policy, Summary};
 use kandev_rules::{Reading, Selection};
 
 use super::agent_names::correction;
+use super::rule_reach::hindrance;
 use super::{Findings, Subject};
-use crate::lint::{CARRY_FORWARD, CARRY_ON_BOARD, UNKNOWN_AGENT};
+use crate::lint::{CARRY_FORWARD, CARRY_ON_BOARD};
 use crate::{Finding, Lint};
 
 pub(crate) fn check(subject: &Subject<'_>, policy: Policy, findings: &mut Findings<'_>) {
@@ -22,9 +23,8 @@ pub(crate) fn check(subject: &Subject<'_>, policy: Policy, findings: &mut Findin
     for summary in subject.analysis.summarize(carries.by_ref().take(findings.room())) {
         let family = summary.carry.family;
         let meant = corrections.entry(family).or_insert_with(|| {
-            let is_custom =
-                findings.is_allowed(UNKNOWN_AGENT) || subject.checker.offered.contains_key(family);
-            correction(family, subject.checker.catalogue).filter(|_| !is_custom)
+            correction(family, subject.checker.catalogue)
+                .filter(|_| !subject.checker.is_custom(family))
         });
         findings.add(lint, || finding(subject, &summary, lint, meant.as_deref()));
     }
@@ -84,6 +84,10 @@ fn advice(subject: &Subject<'_>, summary: &Summary<'_>) -> (String, Option<Strin
             "this step's rules don't apply as they stand: correct them first".to_owned(),
             None,
         );
+    }
+    let Carry { step: index, family, .. } = summary.carry;
+    if let Some(why) = hindrance(subject.workflow(), subject.reach(), index, family) {
+        return (format!("no restore can run here: {why}"), None);
     }
     let rule = summary.resolutions().restore;
     let (place, text) = match (step.rules(), subject.reading.is_some_and(Reading::is_json)) {

@@ -3,19 +3,26 @@
 pub(crate) mod agent_names;
 pub(crate) mod carry_forward;
 mod findings;
+pub(crate) mod import;
 pub(crate) mod offered;
 pub(crate) mod partial_carry;
 pub(crate) mod problems;
-pub(crate) mod rule_after_profile_switch;
+pub(crate) mod rule_reach;
 pub(crate) mod rule_skipped;
+pub(crate) mod split_conversation;
+pub(crate) mod targets;
 pub(crate) mod unknown_key;
 
+use std::cell::OnceCell;
+use std::fmt::Debug;
+
 use kandev_acp_model::{Field, Quoted};
-use kandev_pathflow::{Analysis, Arrival};
-use kandev_rules::{Path, Reading, Rule, Rules, Step, Workflow};
+use kandev_pathflow::{Analysis, Arrival, RuleReach};
+use kandev_rules::{Descriptor, Path, Profile, Reading, Rule, Rules, Step, Workflow};
 
 pub(crate) use findings::Findings;
 
+use crate::lint::PARTIAL_CARRY;
 use crate::{Checker, Finding, Label, Lint};
 
 const VALUES_SHOWN: usize = 4;
@@ -23,10 +30,11 @@ const SOURCES_LABELLED: usize = 3;
 
 /// Steps of one workflow under check.
 pub(crate) struct Subject<'a> {
-    pub(crate) checker: &'a Checker<'a>,
-    pub(crate) reading: Option<&'a Reading<'a>>,
-    pub(crate) analysis: &'a Analysis<'a>,
-    pub(crate) steps: &'a [usize],
+    checker: &'a Checker<'a>,
+    reading: Option<&'a Reading<'a>>,
+    analysis: &'a Analysis<'a>,
+    steps: &'a [usize],
+    reach: OnceCell<RuleReach>,
 }
 
 /// A rule, and where it stands.
@@ -37,7 +45,45 @@ struct Placed<'a> {
     rule: &'a Rule,
 }
 
+/// A profile that the document describes: a step's pin, or the workflow's default.
+struct Described {
+    step: Option<usize>,
+    path: Path,
+    descriptor: Descriptor,
+}
+
 impl<'a> Subject<'a> {
+    pub(crate) fn new(
+        checker: &'a Checker<'a>,
+        reading: Option<&'a Reading<'a>>,
+        analysis: &'a Analysis<'a>,
+        steps: &'a [usize],
+    ) -> Self {
+        Self { checker, reading, analysis, steps, reach: OnceCell::new() }
+    }
+
+    fn reach(&self) -> &RuleReach {
+        self.reach.get_or_init(|| RuleReach::new(self.analysis, &self.checker.assumptions))
+    }
+
+    /// The default belongs to no step, so only the check of a whole document has it.
+    fn profiles(&self) -> impl Iterator<Item = Described> {
+        let workflow = self.workflow();
+        let default = self.reading.map(|_| (None, workflow.default_profile()));
+        let pinned = self.steps.iter().filter(|&&step| self.step(step).is_pinned());
+        let pins = pinned.map(|&step| (Some(step), self.step(step).profile()));
+        default.into_iter().chain(pins).filter_map(|(step, profile)| {
+            let Profile::Descriptor(descriptor) = profile? else { return None };
+            let owner = step.map_or_else(|| workflow.path(), |step| workflow.step_path(step));
+            Some(Described { step, path: owner.key("agent_profile"), descriptor })
+        })
+    }
+
+    /// What findings have in common if one edit to this workflow resolves them all.
+    fn cause(&self, cause: &dyn Debug) -> Option<String> {
+        self.reading.map(|_| format!("{} {cause:?}", self.workflow().path()))
+    }
+
     fn workflow(&self) -> &'a Workflow {
         self.analysis.workflow()
     }
@@ -66,15 +112,18 @@ impl<'a> Subject<'a> {
     }
 
     fn field_path(&self, placed: Placed<'_>, field: &Field) -> Path {
-        match field {
-            Field::Model => self.rule_path(placed).key("model"),
-            Field::Option(id) => self.rule_path(placed).key("config_options").key(id),
-        }
+        field_in(self.rule_path(placed), field)
     }
 
-    fn finding(&self, lint: Lint, step: usize, path: Path, message: String) -> Finding {
+    fn finding(
+        &self,
+        lint: Lint,
+        step: impl Into<Option<usize>>,
+        path: Path,
+        message: String,
+    ) -> Finding {
         let finding = Finding::new(lint.code, lint.severity, message)
-            .within(Some(self.workflow()), Some(step));
+            .within(Some(self.workflow()), step.into());
         Finding {
             location: self.reading.and_then(|reading| reading.locate(&path)),
             path,
@@ -130,7 +179,10 @@ impl<'a> Subject<'a> {
             };
             self.label(&path, format!("set here, in {}", self.name(source)))
         };
+        let mut sorted = sources.to_vec();
+        sorted.sort_unstable();
         Finding {
+            cause: self.cause(&(finding.code == PARTIAL_CARRY.code, family, sorted)),
             sources: sources.iter().map(|&source| self.step(source).name().to_owned()).collect(),
             labels: sources.iter().take(SOURCES_LABELLED).filter_map(label).collect(),
             ..finding
@@ -138,8 +190,16 @@ impl<'a> Subject<'a> {
     }
 }
 
+/// Where a field is in the rule or descriptor at this path.
+fn field_in(owner: Path, field: &Field) -> Path {
+    match field {
+        Field::Model => owner.key("model"),
+        Field::Option(id) => owner.key("config_options").key(id),
+    }
+}
+
 /// Such as "`a`, `b`", cut where it would fill the screen.
-fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+pub(crate) fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     const MOST: usize = 40;
     let names = names.into_iter().take(MOST + 1).enumerate();
     let names: Vec<String> = names

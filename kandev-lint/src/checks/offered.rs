@@ -1,34 +1,91 @@
 //! `reserved-option`, `unknown-model`, `unknown-option` and `unknown-value`: a field that won't be sent.
 
 use kandev_acp_model::{Capabilities, Field, Quoted};
-use kandev_rules::nearest;
+use kandev_rules::{Path, nearest};
 
-use super::{Findings, Placed, Subject, listed};
+use super::{Findings, Placed, Subject, field_in, listed};
 use crate::lint::{RESERVED_OPTION, UNKNOWN_MODEL, UNKNOWN_OPTION, UNKNOWN_VALUE};
 use crate::{Finding, Lint};
 
+/// One value that a rule or a profile asks of an agent.
+struct Wish<'a> {
+    agent_name: &'a str,
+    /// The model that is asked for with it.
+    model: Option<&'a str>,
+    field: &'a Field,
+    value: &'a str,
+    step: Option<usize>,
+    path: &'a dyn Fn() -> Path,
+}
+
 pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+    let list_of =
+        |name: &str| subject.checker.offered.get(subject.checker.catalogue.family_id(name));
     for placed in subject.steps.iter().flat_map(|&step| subject.rules(step)) {
         let Some(values) = placed.rule.operation().values() else { continue };
-        let list = subject
-            .checker
-            .offered
-            .get(subject.checker.catalogue.family_id(placed.rule.agent_name()));
+        let (agent_name, model) = (placed.rule.agent_name(), values.model.as_deref());
+        let list = list_of(agent_name);
         for (field, value) in values.fields() {
             if list.map_or(field.is_reserved(), |list| list.is_reserved(&field)) {
                 findings.add(RESERVED_OPTION, || reserved(subject, placed, list, &field));
-                continue;
+            } else if let Some(list) = list {
+                let path = &|| subject.field_path(placed, &field);
+                hold(
+                    subject,
+                    list,
+                    &Wish {
+                        agent_name,
+                        model,
+                        field: &field,
+                        value,
+                        step: Some(placed.step),
+                        path,
+                    },
+                    findings,
+                );
             }
-            let Some(list) = list else { continue };
-            let lint = match list.get(&field) {
-                Some(option) if option.offers(value) => continue,
-                _ if field == Field::Model => UNKNOWN_MODEL,
-                Some(_) => UNKNOWN_VALUE,
-                None => UNKNOWN_OPTION,
-            };
-            findings.add(lint, || unknown(subject, lint, placed, list, &field, value));
         }
     }
+    if subject.checker.offered.is_empty() {
+        return;
+    }
+    for profile in subject.profiles() {
+        let (agent_name, mode) = (&*profile.descriptor.agent_name, profile.descriptor.mode.trim());
+        let Some(list) = list_of(agent_name) else { continue };
+        let values = profile.descriptor.values();
+        let (model, step) = (values.model.as_deref(), profile.step);
+        for (field, value) in values.fields() {
+            let path = &|| field_in(profile.path.clone(), &field);
+            hold(
+                subject,
+                list,
+                &Wish { agent_name, model, field: &field, value, step, path },
+                findings,
+            );
+        }
+        // An agent may also take modes outside its option list, which a probe doesn't show.
+        if let Some(option) =
+            list.options().iter().find(|option| option.is_mode() && !mode.is_empty())
+        {
+            let (field, path) = (&Field::option(&option.id), &|| profile.path.clone().key("mode"));
+            hold(
+                subject,
+                list,
+                &Wish { agent_name, model, field, value: mode, step, path },
+                findings,
+            );
+        }
+    }
+}
+
+fn hold(subject: &Subject<'_>, list: &Capabilities, wish: &Wish<'_>, findings: &mut Findings<'_>) {
+    let lint = match list.get(wish.field) {
+        Some(option) if option.offers(wish.value) => return,
+        _ if *wish.field == Field::Model => UNKNOWN_MODEL,
+        Some(_) => UNKNOWN_VALUE,
+        None => UNKNOWN_OPTION,
+    };
+    findings.add(lint, || unknown(subject, lint, list, wish));
 }
 
 fn at_key(subject: &Subject<'_>, finding: Finding) -> Finding {
@@ -58,15 +115,9 @@ fn reserved(
     at_key(subject, Finding { help: Some(help.to_owned()), ..finding })
 }
 
-fn unknown(
-    subject: &Subject<'_>,
-    lint: Lint,
-    placed: Placed<'_>,
-    list: &Capabilities,
-    field: &Field,
-    value: &str,
-) -> Finding {
-    let (agent, name) = (Quoted(placed.rule.agent_name()), Quoted(field.name()));
+fn unknown(subject: &Subject<'_>, lint: Lint, list: &Capabilities, wish: &Wish<'_>) -> Finding {
+    let Wish { agent_name, model, field, value, step, path } = *wish;
+    let (agent, name) = (Quoted(agent_name), Quoted(field.name()));
     let values = || {
         list.get(field)
             .iter()
@@ -89,15 +140,12 @@ fn unknown(
         }
     };
     let mut notes = vec![format!("on offer: {}", listed(known.iter().copied()))];
-    let model = placed.rule.operation().values().and_then(|values| values.model.as_deref());
     if let Some(probed) = list
         .value(&Field::Model)
         .filter(|&probed| lint != UNKNOWN_MODEL && model.is_some_and(|model| model != probed))
     {
-        notes.push(format!(
-            "that is for model {}; this rule's model may offer others",
-            Quoted(probed)
-        ));
+        notes
+            .push(format!("that is for model {}; the model here may offer others", Quoted(probed)));
     }
     let containing =
         || known.iter().copied().find(|known| known.contains(typed) || typed.contains(known));
@@ -105,10 +153,13 @@ fn unknown(
         Some(likely) => format!("did you mean {}?", Quoted(likely)),
         None => "use one that is on offer".to_owned(),
     };
+    let family = subject.checker.catalogue.family_id(agent_name);
     let finding = Finding {
+        family: Some(family.to_owned()),
         notes,
         help: Some(help),
-        ..subject.about(lint, placed, subject.field_path(placed, field), message)
+        cause: subject.cause(&(family, field, typed)),
+        ..subject.finding(lint, step, path(), message)
     };
     if lint == UNKNOWN_OPTION { at_key(subject, finding) } else { finding }
 }

@@ -1,7 +1,5 @@
 //! `rule-skipped`: a move enters a step without running its `on_enter`.
 
-use std::collections::HashMap;
-
 use kandev_acp_model::Quoted;
 use kandev_pathflow::EdgeKind;
 use kandev_rules::{Move, Operation};
@@ -14,25 +12,14 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     let first_change = |&step: &usize| {
         subject.rules(step).find(|placed| *placed.rule.operation() != Operation::Keep)
     };
-    let mut skipping: HashMap<usize, Vec<(usize, &Move)>> = subject
-        .steps
-        .iter()
-        .filter_map(first_change)
-        .map(|placed| (placed.step, Vec::new()))
-        .collect();
-    let checked = subject.steps.len();
-    for edge in
-        subject.analysis.edges().filter(|edge| checked > 1 || subject.steps.contains(&edge.to))
-    {
-        if let (EdgeKind::Move(number), Some(moves)) = (edge.kind, skipping.get_mut(&edge.to)) {
-            moves.extend(
-                Some((edge.from, &subject.step(edge.from).moves()[number]))
-                    .filter(|(_, action)| !action.runs_on_enter()),
-            );
-        }
-    }
     for placed in subject.steps.iter().filter_map(first_change) {
-        let moves = &skipping[&placed.step];
+        let edges = subject.reach().skipping(placed.step).iter();
+        let moves: Vec<(usize, &Move)> = edges
+            .filter_map(|edge| {
+                let EdgeKind::Move(number) = edge.kind else { return None };
+                Some((edge.from, &subject.step(edge.from).moves()[number]))
+            })
+            .collect();
         let Some(&(from, action)) = moves.first() else { continue };
         findings.add(RULE_SKIPPED, || {
             let (step, trigger) = (subject.name(placed.step), Quoted(action.trigger()));

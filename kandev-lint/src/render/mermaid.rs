@@ -1,9 +1,11 @@
 //! A board as a Mermaid flowchart.
 
 use kandev_acp_model::Printable;
+use kandev_pathflow::{Analysis, Assumptions, Basis};
 use kandev_rules::State;
 
-use crate::Board;
+use super::words;
+use crate::{Board, BoardStep, MayRunWith, Overview};
 
 const STYLES: &str = "  classDef original fill:#e3f4e8,stroke:#2f7d46,color:#14281a
   classDef changed fill:#fdf0d5,stroke:#a86a00,color:#33230a
@@ -11,27 +13,100 @@ const STYLES: &str = "  classDef original fill:#e3f4e8,stroke:#2f7d46,color:#142
   classDef warning fill:#fde4e1,stroke:#c0362c,stroke-width:3px,color:#3d1210
 ";
 
+const MOST_RUNS: usize = 3;
+
 /// Green steps run with the original settings, amber ones may run changed, red ones have a warning,
-/// and grey ones pin a profile. Dotted arrows are moves by hand.
+/// and grey ones pin a profile. Dotted arrows are moves by hand. [`flowchart`] shows more.
 pub fn mermaid(board: &Board<'_>) -> String {
+    format!("flowchart LR\n{}{STYLES}", body(board, "s", &state))
+}
+
+/// The same for several workflows, with what each step runs with and in which conversation. The
+/// warnings are those of the assumed family, or of all.
+pub fn flowchart(analyses: &[Analysis<'_>], assumptions: &Assumptions) -> String {
+    let mut text = "flowchart LR\n".to_owned();
+    for (number, analysis) in analyses.iter().enumerate() {
+        let overview = &Overview::new(analysis, assumptions);
+        let family = assumptions.family.as_deref().map(|name| analysis.catalogue().family_id(name));
+        let prefix = if number == 0 { "s".to_owned() } else { format!("w{number}s") };
+        let body = body(&Board::new(analysis, family), &prefix, &|step| runs(overview, step));
+        if analyses.len() == 1 && overview.conversations() <= 1 {
+            text += &body;
+        } else {
+            let (name, count) =
+                (analysis.workflow().name(), words::conversations(overview.conversations()));
+            let title = label(&if name.is_empty() { count } else { format!("{name}, {count}") });
+            text += &format!("  subgraph w{number}[\"{title}\"]\n  direction LR\n{body}  end\n");
+        }
+    }
+    text + STYLES
+}
+
+/// A class, and the label's lines after the name.
+type Look = (&'static str, Vec<String>);
+
+fn body(board: &Board<'_>, prefix: &str, look: &dyn Fn(&BoardStep<'_>) -> Look) -> String {
     let steps = board.steps.iter().map(|step| {
-        let (class, state) = match step.state {
-            _ if step.is_pinned => ("pinned", "pinned profile".to_owned()),
-            _ if step.has_warning => ("warning", "carried forward".to_owned()),
-            State::Original if step.operations.is_empty() => ("original", "original".to_owned()),
-            State::Changed if step.operations.is_empty() => {
-                ("changed", "may be changed".to_owned())
-            }
-            State::Original => ("original", step.operations.join(", ")),
-            State::Changed => ("changed", step.operations.join(", ")),
-        };
-        format!("  s{}[\"{}<br>({})\"]:::{class}\n", step.index, label(step.name), label(&state))
+        let (class, lines) = look(step);
+        format!(
+            "  {prefix}{}[\"{}<br>{}\"]:::{class}\n",
+            step.index,
+            label(step.name),
+            lines.join("<br>")
+        )
     });
-    let moves = board.moves.iter().map(|edge| match edge.trigger {
-        Some(trigger) => format!("  s{} -->|\"{}\"| s{}\n", edge.from, label(trigger), edge.to),
-        None => format!("  s{} -.-> s{}\n", edge.from, edge.to),
+    let moves = board.moves.iter().map(|edge| {
+        let arrow = edge
+            .trigger
+            .map_or("-.->".to_owned(), |trigger| format!("-->|\"{}\"|", label(trigger)));
+        format!("  {prefix}{} {arrow} {prefix}{}\n", edge.from, edge.to)
     });
-    format!("flowchart LR\n{}{STYLES}", steps.chain(moves).collect::<String>())
+    steps.chain(moves).collect()
+}
+
+fn state(step: &BoardStep<'_>) -> Look {
+    let (class, state) = match step.state {
+        _ if step.is_pinned => ("pinned", "pinned profile".to_owned()),
+        _ if step.has_warning => ("warning", "carried forward".to_owned()),
+        State::Original if step.operations.is_empty() => ("original", "original".to_owned()),
+        State::Changed if step.operations.is_empty() => ("changed", "may be changed".to_owned()),
+        State::Original => ("original", step.operations.join(", ")),
+        State::Changed => ("changed", step.operations.join(", ")),
+    };
+    (class, vec![format!("({})", label(&state))])
+}
+
+fn runs(overview: &Overview<'_>, step: &BoardStep<'_>) -> Look {
+    let answer = overview.step(step.index, &overview.runs.at(step.index), 2 * MOST_RUNS, false);
+    let is_plain = |run: &MayRunWith| run.is_any() && run.mode.is_none();
+    let is_changed = |run: &MayRunWith| run.basis == Basis::Set || run.options_source.is_some();
+    let is_pin = |run: &MayRunWith| matches!(run.basis, Basis::Pin | Basis::Target);
+    let (class, mut lines) = match &answer.may_run_with {
+        runs if runs.iter().all(is_plain) => state(step),
+        _ if step.has_warning => state(step),
+        runs if runs.iter().any(is_changed) => ("changed", Vec::new()),
+        runs if runs.iter().any(is_pin) => ("pinned", Vec::new()),
+        _ => ("original", Vec::new()),
+    };
+    for run in
+        answer.worth_showing().take(MOST_RUNS).filter(|_| !answer.may_run_with.iter().all(is_plain))
+    {
+        let agent = run.agent(overview.runs.analysis().catalogue());
+        let agent = run.model.as_ref().map_or(agent.clone(), |model| format!("{agent} {model}"));
+        let mode = run.short_mode().map(|mode| format!("mode {mode}"));
+        let parts: Vec<String> =
+            [agent].into_iter().chain(run.options().take(2 * MOST_RUNS)).chain(mode).collect();
+        lines.extend([label(&parts.join(", ")), format!("({})", label(&run.decided_by(&answer)))]);
+    }
+    lines.extend((answer.worth_showing().count() > MOST_RUNS).then(|| "and more".to_owned()));
+    lines.extend(
+        answer
+            .conversation
+            .filter(|_| overview.conversations() > 1)
+            .map(|number| format!("conversation {number}")),
+    );
+    lines.extend(answer.resets_context.then(|| "context reset".to_owned()));
+    (class, lines)
 }
 
 /// Everything that Mermaid, Markdown or HTML could read as markup becomes a numeric entity.

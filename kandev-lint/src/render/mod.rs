@@ -1,14 +1,19 @@
 //! Findings and boards, for people and for programs.
 
+mod changes;
 mod ci;
 mod mermaid;
+mod table;
 mod text;
+mod words;
 
 use serde::Serialize;
 
+pub use changes::{changes, changes_as_markdown};
 pub use ci::{github, sarif_log, sarif_result};
-pub use mermaid::mermaid;
-pub use text::{Style, text};
+pub use mermaid::{flowchart, mermaid};
+pub use table::table;
+pub use text::{Style, by_cause, text};
 
 use crate::Finding;
 

@@ -1,5 +1,7 @@
 //! A finding as a compiler would print it.
 
+use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
@@ -7,6 +9,9 @@ use kandev_acp_model::Printable;
 use kandev_rules::{Location, Severity};
 
 use crate::Finding;
+use crate::checks::listed;
+
+const STEPS_NAMED: usize = 12;
 
 /// How many bytes of a line are shown on each side of a place. Minified JSON is one long line.
 const REACH: usize = 240;
@@ -18,6 +23,42 @@ pub enum Style {
     Plain,
     /// ANSI colours.
     Coloured,
+}
+
+/// One document's findings, with those of one cause as one: the gravest and first, whose notes name
+/// the other steps.
+pub fn by_cause(findings: &[Finding]) -> impl Iterator<Item = Finding> {
+    let (mut groups, mut numbers) = (Vec::<Vec<&Finding>>::new(), HashMap::new());
+    for finding in findings {
+        let number = finding
+            .cause
+            .as_deref()
+            .map_or(groups.len(), |cause| *numbers.entry(cause).or_insert(groups.len()));
+        match groups.get_mut(number) {
+            Some(group) => group.push(finding),
+            None => groups.push(vec![finding]),
+        }
+    }
+    groups.into_iter().map(|mut group| {
+        group.sort_by_cached_key(|finding| Reverse(finding.severity));
+        let mut first = group[0].clone();
+        for rest in group[1..].chunk_by(|a, b| a.code == b.code) {
+            let names = listed(
+                rest.iter()
+                    .take(STEPS_NAMED)
+                    .map(|own| own.step.as_deref().unwrap_or("the default")),
+            );
+            let more = if rest.len() > STEPS_NAMED {
+                format!(" and {} more", rest.len() - STEPS_NAMED)
+            } else {
+                String::new()
+            };
+            let when =
+                if rest[0].code == first.code { "" } else { "when tasks are moved on by hand, " };
+            first.notes.push(format!("{when}the same holds for {names}{more}"));
+        }
+        first
+    })
 }
 
 /// A finding with its source lines, where `source` is the

@@ -1,0 +1,114 @@
+//! Methods that change a document's text.
+
+use std::collections::BTreeMap;
+
+use kandev_acp_model::{Catalogue, Probe};
+use kandev_lint::{ChangeError, Edited, FixError, Fixed, Lint, Migrated, Remedy, Scope};
+use kandev_rules::Rule;
+
+use crate::ErrorCode;
+use crate::documents::checker;
+use crate::reply::{Answered, Error, ok, or_builtin};
+
+requests! {
+    pub(crate) struct FixRequest {
+        /// YAML or JSON text.
+        document: String,
+        with: Remedy,
+        /// Only in the steps with this name or id.
+        step: Option<String>,
+        /// Only for this family.
+        family: Option<String>,
+        catalogue: Option<Catalogue>,
+        /// As for `check`.
+        capabilities: Option<BTreeMap<String, Probe>>,
+        /// As for `check`.
+        #[cfg_attr(feature = "schemars", schemars(with = "Option<Vec<String>>"))]
+        allow: Option<Vec<Lint>>,
+    }
+
+    pub(crate) struct SetRequest {
+        /// YAML or JSON text.
+        document: String,
+        /// Which of its workflows, from 0. The default is the one that has the step.
+        workflow: Option<usize>,
+        /// The step's name or id.
+        step: String,
+        /// The rule to write in place of any for its family.
+        rule: Option<Rule>,
+        /// Or the family whose rule to remove.
+        remove: Option<String>,
+        catalogue: Option<Catalogue>,
+    }
+
+    pub(crate) struct ReplaceRequest {
+        /// YAML or JSON text.
+        document: String,
+        family: String,
+        /// The model to replace.
+        model: String,
+        /// The model to put in its place.
+        with: String,
+        catalogue: Option<Catalogue>,
+    }
+
+    pub(crate) struct MigrateRequest {
+        /// YAML or JSON text.
+        document: String,
+        /// Which of its workflows, from 0. The default is all.
+        workflow: Option<usize>,
+        catalogue: Option<Catalogue>,
+        /// As for `check`.
+        capabilities: Option<BTreeMap<String, Probe>>,
+        /// As for `check`.
+        #[cfg_attr(feature = "schemars", schemars(with = "Option<Vec<String>>"))]
+        allow: Option<Vec<Lint>>,
+    }
+}
+
+pub(crate) fn fix(request: FixRequest) -> Answered<Fixed> {
+    let mut scope = Scope::default();
+    (scope.step, scope.family) = (request.step, request.family);
+    let code = |error: &FixError| match error {
+        FixError::Invalid(_) => ErrorCode::Unreadable,
+        FixError::UnknownName(_) => ErrorCode::InvalidRequest,
+        _ => ErrorCode::Refused,
+    };
+    let checker = checker(request.catalogue.as_ref(), request.capabilities, request.allow);
+    let fixed = checker.fix(&request.document, request.with, &scope);
+    ok(&fixed.map_err(|error| code(&error).because(error))?)
+}
+
+fn declined(error: ChangeError) -> Error {
+    let code = match error {
+        ChangeError::Invalid(_) => ErrorCode::Unreadable,
+        ChangeError::UnknownName(_) | ChangeError::UnknownWorkflow(_) | ChangeError::BlankModel => {
+            ErrorCode::InvalidRequest
+        }
+        _ => ErrorCode::Refused,
+    };
+    code.because(error)
+}
+
+pub(crate) fn set(request: SetRequest) -> Answered<Edited> {
+    let (family, operation) = match (&request.rule, &request.remove) {
+        (Some(rule), None) => (rule.agent_name(), Some(rule.operation().clone())),
+        (None, Some(family)) => (family.as_str(), None),
+        _ => return Err(ErrorCode::InvalidRequest.because("give either `rule` or `remove`")),
+    };
+    let SetRequest { document, workflow, step, catalogue, .. } = &request;
+    let catalogue = or_builtin(catalogue.as_ref());
+    ok(&kandev_lint::set_rule(document, catalogue, *workflow, step, family, operation)
+        .map_err(declined)?)
+}
+
+pub(crate) fn replace(request: ReplaceRequest) -> Answered<Edited> {
+    let ReplaceRequest { document, family, model, with, catalogue } = &request;
+    let catalogue = or_builtin(catalogue.as_ref());
+    ok(&kandev_lint::replace_model(document, catalogue, family, model, with).map_err(declined)?)
+}
+
+pub(crate) fn migrate(request: MigrateRequest) -> Answered<Migrated> {
+    let checker = checker(request.catalogue.as_ref(), request.capabilities, request.allow);
+    ok(&checker.migrate(&request.document, request.workflow).map_err(declined)?)
+}

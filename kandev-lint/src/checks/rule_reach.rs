@@ -1,0 +1,136 @@
+//! `rule-after-profile-switch` and `rule-never-runs`: a rule isn't for the session that the task is in.
+
+use kandev_acp_model::{Quoted, Resolution};
+use kandev_pathflow::{Obstacle, RuleReach, Switch};
+use kandev_rules::Workflow;
+
+use super::{Findings, Placed, Subject};
+use crate::Finding;
+use crate::lint::{RULE_AFTER_PROFILE_SWITCH, RULE_NEVER_RUNS};
+
+const ONLY_ORIGINAL: &str = "rules configure only the task's original session";
+
+pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+    let catalogue = subject.checker.catalogue;
+    for &step in subject.steps.iter().filter(|&&step| !subject.step(step).has_session_target()) {
+        let Some(first) = subject.rules(step).next() else { continue };
+        let mut is_left_for_good = false;
+        for placed in subject.rules(step) {
+            let name = placed.rule.agent_name();
+            match subject.reach().obstacle(step, catalogue.family_id(name)) {
+                Some(Obstacle::Switched(_)) => is_left_for_good = true,
+                // A name that matches no agent has a finding of its own.
+                Some(Obstacle::OtherFamily { family, beginning })
+                    if matches!(catalogue.resolve(name), Resolution::Known(_))
+                        || subject.checker.is_custom(name) =>
+                {
+                    findings
+                        .add(RULE_NEVER_RUNS, || other_family(subject, placed, family, beginning));
+                }
+                _ => {}
+            }
+        }
+        if let Some(switch) = subject.reach().switch(step) {
+            findings.add(RULE_AFTER_PROFILE_SWITCH, || {
+                switched(subject, first, switch, is_left_for_good)
+            });
+        }
+    }
+}
+
+/// Why a step can't have a rule that runs for a family, as a clause.
+pub(crate) fn hindrance(
+    workflow: &Workflow,
+    reach: &RuleReach,
+    step: usize,
+    family: &str,
+) -> Option<String> {
+    let name = |step: usize| Quoted(workflow.steps()[step].name());
+    if workflow.steps()[step].has_session_target() {
+        return Some("the step has a `session_target`".to_owned());
+    }
+    Some(match reach.obstacle(step, family)? {
+        Obstacle::Switched(switch) => {
+            format!("{} has switched the task to another session", name(switch.step))
+        }
+        Obstacle::OtherFamily { family, .. } => {
+            format!("the task's original session is {}", Quoted(family))
+        }
+        _ => "no move that leads here runs `on_enter`".to_owned(),
+    })
+}
+
+fn other_family(
+    subject: &Subject<'_>,
+    placed: Placed<'_>,
+    original: &str,
+    beginning: usize,
+) -> Finding {
+    let (workflow, name) = (subject.workflow(), placed.rule.agent_name());
+    let message = format!(
+        "the rule for {} never runs: a task's original session is {} here",
+        Quoted(name),
+        Quoted(original)
+    );
+    let owner = if subject.step(beginning).is_pinned() {
+        workflow.step_path(beginning)
+    } else {
+        workflow.path()
+    };
+    let label = subject.label(
+        &owner.key("agent_profile").key("agent_name"),
+        "this profile starts the task".to_owned(),
+    );
+    Finding {
+        labels: Vec::from_iter(label),
+        notes: vec![ONLY_ORIGINAL.to_owned()],
+        help: Some("write the rule for that agent, or pin a profile here in its place".to_owned()),
+        cause: subject.cause(&(
+            RULE_NEVER_RUNS,
+            subject.checker.catalogue.family_id(name),
+            original,
+        )),
+        ..subject.about(
+            RULE_NEVER_RUNS,
+            placed,
+            subject.rule_path(placed).key("agent_name"),
+            message,
+        )
+    }
+}
+
+fn switched(subject: &Subject<'_>, placed: Placed<'_>, switch: Switch, is_always: bool) -> Finding {
+    let workflow = subject.workflow();
+    let verdict = if is_always { "never apply" } else { "may not apply" };
+    let message = format!(
+        "the rules of {} {verdict}: {} switches the task to another session",
+        subject.name(placed.step),
+        subject.name(switch.step)
+    );
+    let label = subject
+        .label(&workflow.step_path(switch.step).key("name"), "the switch happens here".to_owned());
+    let mut notes = vec![ONLY_ORIGINAL.to_owned()];
+    let help = if Some(switch.beginning) != workflow.start_step() {
+        notes.push(format!(
+            "this is so for a task that is created in {}",
+            subject.name(switch.beginning)
+        ));
+        "make that profile the workflow's default, so that every task starts on it"
+    } else if workflow.demand(switch.step).is_fresh {
+        "change that step's `profile_session_start_policy` to `reuse`, or pin a profile here and remove the rules"
+    } else {
+        "replace the pinned profile with a `set` rule, or pin a profile here too and remove the rules"
+    };
+    Finding {
+        labels: label.into_iter().filter(|_| switch.step != placed.step).collect(),
+        notes,
+        help: Some(help.to_owned()),
+        cause: subject.cause(&(switch, is_always)),
+        ..subject.finding(
+            RULE_AFTER_PROFILE_SWITCH,
+            placed.step,
+            subject.rule_path(placed),
+            message,
+        )
+    }
+}

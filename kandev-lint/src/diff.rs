@@ -1,0 +1,107 @@
+//! Which steps run with something else in a new version of a document.
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+
+use kandev_acp_model::Catalogue;
+use kandev_pathflow::{Analysis, Assumptions};
+use kandev_rules::{Step, Workflow};
+use serde::Serialize;
+
+use crate::{MayRunWith, Overview};
+
+const MOST_RUNS: usize = 64;
+
+/// A step whose agent, model, options or mode may differ.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct StepChange {
+    /// The workflow's name.
+    pub workflow: String,
+    /// The step's name.
+    pub step: String,
+    /// Empty for a step that is new.
+    pub before: Vec<MayRunWith>,
+    /// Empty for a step that is gone.
+    pub after: Vec<MayRunWith>,
+    /// Whether either list is incomplete. Such a step is listed even if nothing shown differs.
+    pub has_more: bool,
+}
+
+/// The steps that differ, in the new board order and then those that are gone.
+///
+/// Workflows are matched by name, unless each side has one. Steps are matched by name too. Which
+/// session a step runs in, and which step decided its settings, are no difference.
+pub fn diff(
+    old: &[Workflow],
+    new: &[Workflow],
+    catalogue: &Catalogue,
+    assumptions: &Assumptions,
+) -> Vec<StepChange> {
+    let is_single = old.len() == 1 && new.len() == 1;
+    let names = |workflows: &[Workflow]| -> Vec<(usize, String)> {
+        workflows
+            .iter()
+            .map(|own| if is_single { "" } else { own.name() }.to_owned())
+            .enumerate()
+            .collect()
+    };
+    let mut changes = Vec::new();
+    for [before, after] in pairs(names(old), names(new)) {
+        let workflows = [before.map(|index| &old[index]), after.map(|index| &new[index])];
+        let analyses = workflows.map(|workflow| Some(Analysis::new(workflow?, catalogue)));
+        let overviews = analyses
+            .each_ref()
+            .map(|analysis| Some(Overview::new(analysis.as_ref()?, assumptions)));
+        let [before, after] = analyses.each_ref().map(|analysis| {
+            let named = |analysis: &Analysis<'_>| {
+                let name = |&step: &usize| {
+                    (step, Step::name(&analysis.workflow().steps()[step]).to_owned())
+                };
+                analysis.board_order().iter().map(name).collect()
+            };
+            analysis.as_ref().map(named).unwrap_or_default()
+        });
+        changes.extend(pairs(before, after).into_iter().filter_map(|steps| {
+            change([0, 1].map(|side| overviews[side].as_ref().zip(steps[side])))
+        }));
+    }
+    changes
+}
+
+fn change(sides: [Option<(&Overview<'_>, usize)>; 2]) -> Option<StepChange> {
+    let runs =
+        sides.map(|side| side.map(|(overview, step)| overview.runs.at(step)).unwrap_or_default());
+    let setups =
+        runs.each_ref().map(|runs| runs.iter().map(|run| run.setup).collect::<BTreeSet<_>>());
+    let is_complete = sides.iter().flatten().all(|(overview, _)| overview.runs.is_complete());
+    if is_complete && setups[0] == setups[1] {
+        return None;
+    }
+    let [before, after] = [0, 1].map(|side| {
+        sides[side].map(|(overview, step)| overview.step(step, &runs[side], MOST_RUNS, false))
+    });
+    let named = after.as_ref().or(before.as_ref())?;
+    Some(StepChange {
+        workflow: named.workflow.to_owned(),
+        step: named.step.to_owned(),
+        has_more: before.iter().chain(&after).any(|step| step.has_more),
+        before: before.map(|step| step.may_run_with).unwrap_or_default(),
+        after: after.map(|step| step.may_run_with).unwrap_or_default(),
+    })
+}
+
+/// Matches indices by their names; of several with one name, in order.
+fn pairs(old: Vec<(usize, String)>, new: Vec<(usize, String)>) -> Vec<[Option<usize>; 2]> {
+    let mut unmatched: HashMap<String, VecDeque<usize>> = HashMap::new();
+    for (index, name) in old {
+        unmatched.entry(name).or_default().push_back(index);
+    }
+    let mut pairs: Vec<_> = new
+        .into_iter()
+        .map(|(index, name)| [unmatched.get_mut(&name).and_then(VecDeque::pop_front), Some(index)])
+        .collect();
+    let gone: BTreeSet<usize> = unmatched.into_values().flatten().collect();
+    pairs.extend(gone.into_iter().map(|index| [Some(index), None]));
+    pairs
+}

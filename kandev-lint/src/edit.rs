@@ -1,0 +1,194 @@
+//! Sets a rule, or replaces a model, in a file's own text.
+
+use std::ops::Range;
+
+use kandev_acp_model::{Catalogue, Quoted};
+use kandev_rules::{
+    Document, EditError, Invalid, Operation, Profile, RewriteError, Rule, RuleError, Rules,
+    Workflow,
+};
+use serde::Serialize;
+
+use crate::checks::listed;
+
+/// Why a change was declined. The text is then as it was.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ChangeError {
+    /// The document has errors.
+    #[error("the document has errors; correct them first: {0}")]
+    Invalid(#[from] Invalid),
+    /// The document has no workflow with this index.
+    #[error("the document has no workflow {0}")]
+    UnknownWorkflow(usize),
+    /// It has no step with this name.
+    #[error("the document has no step {}", Quoted(.0))]
+    UnknownName(String),
+    /// Several steps have the name.
+    #[error("several steps are named {}, in {}; name one workflow, or rename a step", Quoted(.step), listed(.workflows.iter().map(String::as_str)))]
+    AmbiguousStep {
+        /// The name.
+        step: String,
+        /// The workflows that have such a step.
+        workflows: Vec<String>,
+    },
+    /// The step with this name has a `session_target`.
+    #[error("step {} has a `session_target`, so it cannot hold rules", Quoted(.0))]
+    HasTarget(String),
+    /// The old or the new model is empty or only spaces.
+    #[error("a model is blank")]
+    BlankModel,
+    /// The values make no rule.
+    #[error(transparent)]
+    Rule(#[from] RuleError),
+    /// A step can't take the change.
+    #[error(transparent)]
+    Edit(#[from] EditError),
+    /// The text can't be edited safely.
+    #[error(transparent)]
+    Rewrite(#[from] RewriteError),
+}
+
+/// A step, or a workflow's default profile.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Place {
+    /// The workflow's name.
+    pub workflow: String,
+    /// The step's name; none for the default.
+    pub step: Option<String>,
+    /// Whether it is a pin or the default, rather than a rule.
+    pub is_profile: bool,
+}
+
+impl Place {
+    fn new(workflow: &Workflow, step: Option<usize>, is_profile: bool) -> Self {
+        let step = step.map(|step| workflow.steps()[step].name().to_owned());
+        Self { workflow: workflow.name().to_owned(), step, is_profile }
+    }
+}
+
+/// The result of [`set_rule`] and [`replace_model`].
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Edited {
+    /// The whole new text, as [`Document::rewrite`] writes it.
+    pub document: String,
+    /// What is different in it.
+    pub changed: Vec<Place>,
+}
+
+/// The one index, or all.
+pub(crate) fn chosen(
+    document: &Document,
+    only: Option<usize>,
+) -> Result<Range<usize>, ChangeError> {
+    match only {
+        None => Ok(0..document.workflows().len()),
+        Some(index) if index < document.workflows().len() => Ok(index..index + 1),
+        Some(index) => Err(ChangeError::UnknownWorkflow(index)),
+    }
+}
+
+/// Makes `operation` a step's one rule for a family, or with `None` removes that rule.
+///
+/// The step is found by name or id, in the workflow with this index or else in any. A family that the
+/// workflow has rules for already is spelt as it is there.
+pub fn set_rule(
+    text: &str,
+    catalogue: &Catalogue,
+    workflow: Option<usize>,
+    step: &str,
+    family: &str,
+    operation: Option<Operation>,
+) -> Result<Edited, ChangeError> {
+    let mut document: Document = text.parse()?;
+    let mut found = Vec::new();
+    for index in chosen(&document, workflow)? {
+        let steps = document.workflows()[index].steps().iter().enumerate();
+        found.extend(steps.filter(|(_, own)| own.is_named(step)).map(|(at, _)| (index, at)));
+    }
+    if found.len() > 1 {
+        found.dedup_by_key(|(index, _)| *index);
+        let workflows =
+            found.iter().map(|&(index, _)| document.workflows()[index].name().to_owned());
+        return Err(ChangeError::AmbiguousStep {
+            step: step.to_owned(),
+            workflows: workflows.collect(),
+        });
+    }
+    let unknown = || ChangeError::UnknownName(step.to_owned());
+    let &(index, at) = found.first().ok_or_else(unknown)?;
+    let workflow = document.workflow_mut(index).ok_or_else(unknown)?;
+    let spelling = spelling(workflow, catalogue, Some(at), family).to_owned();
+    let place = Place::new(workflow, Some(at), false);
+    let step = workflow.step_mut(at).ok_or_else(unknown)?;
+    match operation {
+        Some(_) if step.has_session_target() => {
+            return Err(ChangeError::HasTarget(step.name().to_owned()));
+        }
+        Some(operation) => step.set_rule(catalogue, &Rule::new(&spelling, operation)?)?,
+        None => step.remove_rule(catalogue, family)?,
+    }
+    let document = document.rewrite(text)?;
+    Ok(Edited { changed: Vec::from_iter((document != text).then_some(place)), document })
+}
+
+/// How this step, or else the workflow, first spells a family in its rules.
+pub(crate) fn spelling<'a>(
+    workflow: &'a Workflow,
+    catalogue: &Catalogue,
+    step: Option<usize>,
+    family: &'a str,
+) -> &'a str {
+    let steps = step.map(|step| &workflow.steps()[step]).into_iter().chain(workflow.steps());
+    let mut names =
+        steps.filter_map(|step| step.rules()).flat_map(Rules::as_slice).map(Rule::agent_name);
+    names.find(|name| catalogue.family_id(name) == catalogue.family_id(family)).unwrap_or(family)
+}
+
+/// Changes a model in every rule, pin and default of a family.
+pub fn replace_model(
+    text: &str,
+    catalogue: &Catalogue,
+    family: &str,
+    old: &str,
+    new: &str,
+) -> Result<Edited, ChangeError> {
+    let (old, new) = (old.trim(), new.trim());
+    if old.is_empty() || new.is_empty() {
+        return Err(ChangeError::BlankModel);
+    }
+    let is_old = |name: &str, model: &str| {
+        model == old && old != new && catalogue.family_id(name) == catalogue.family_id(family)
+    };
+    let has_old = |profile: Option<Profile>| matches!(profile, Some(Profile::Descriptor(own)) if is_old(&own.agent_name, own.model.trim()));
+    let (mut document, mut changed) = (text.parse::<Document>()?, Vec::new());
+    for index in 0..document.workflows().len() {
+        let Some(workflow) = document.workflow_mut(index) else { continue };
+        if has_old(workflow.default_profile()) {
+            workflow.set_profile_model(None, new);
+            changed.push(Place::new(workflow, None, true));
+        }
+        for at in 0..workflow.steps().len() {
+            let is_pin = has_old(workflow.steps()[at].profile());
+            if is_pin {
+                workflow.set_profile_model(Some(at), new);
+            }
+            let Some(step) = workflow.step_mut(at) else { continue };
+            let replaced = step.rules().into_iter().flat_map(Rules::as_slice).filter_map(|rule| {
+                let values = rule.operation().values()?;
+                is_old(rule.agent_name(), values.model.as_deref()?)
+                    .then(|| Rule::set(rule.agent_name(), &values.clone().with_model(new)))
+            });
+            let replaced: Vec<Rule> = replaced.collect::<Result<_, _>>()?;
+            replaced.iter().try_for_each(|rule| step.replace_rule(rule.agent_name(), rule))?;
+            if is_pin || !replaced.is_empty() {
+                changed.push(Place::new(workflow, Some(at), is_pin));
+            }
+        }
+    }
+    Ok(Edited { document: document.rewrite(text)?, changed })
+}

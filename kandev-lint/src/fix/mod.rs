@@ -1,0 +1,150 @@
+//! Resolves carry-forward warnings in a file's own text.
+
+mod placement;
+
+use kandev_acp_model::{Catalogue, Quoted};
+use kandev_rules::{Document, EditError, Invalid, RewriteError, Rule, Workflow};
+use serde::{Deserialize, Serialize};
+
+use crate::Checker;
+
+/// Which rule a fix adds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Remedy {
+    /// `keep`, in every step that has the warning.
+    Keep,
+    /// `restore_original`, in each such step that no other new rule shields. An idle column, which a
+    /// drag can skip, gets `keep` if a step that prompts can take the restore after it.
+    #[serde(alias = "restore_original")]
+    Restore,
+}
+
+/// Which warnings a fix resolves. The default is all.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Scope {
+    /// Only in the steps with this name or id. There, a `carry-on-board` note is resolved too.
+    pub step: Option<String>,
+    /// Only for the family with this name.
+    pub family: Option<String>,
+}
+
+/// A rule that a fix added.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Addition {
+    /// The workflow's name.
+    pub workflow: String,
+    /// The step's name.
+    pub step: String,
+    /// The step's index in its workflow.
+    pub step_index: usize,
+    /// The rule.
+    pub rule: Rule,
+}
+
+/// A warning that a fix left, since no rule can run in its step.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Unfixed {
+    /// The workflow's name.
+    pub workflow: String,
+    /// The step's name.
+    pub step: String,
+    /// The family's id.
+    pub family: String,
+    /// Why no rule can, as a clause.
+    pub reason: String,
+}
+
+/// The result of [`fix`].
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Fixed {
+    /// The whole new text.
+    pub document: String,
+    /// What is new in it.
+    pub added: Vec<Addition>,
+    /// What is not resolved in it.
+    pub left: Vec<Unfixed>,
+}
+
+/// Why a fix was declined.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum FixError {
+    /// The document has errors.
+    #[error("the document has errors; correct them first: {0}")]
+    Invalid(#[from] Invalid),
+    /// The step with this name has rules for the family that cancel each other.
+    #[error("step {} has conflicting rules for the family; merge them first", Quoted(.0))]
+    Conflict(String),
+    /// The scope names a step or family that the document doesn't have.
+    #[error("the document has no step or agent family {}", Quoted(.0))]
+    UnknownName(String),
+    /// A new rule would repeat a name that looks like a typo. Naming it in the [`Scope`] overrules this.
+    #[error("did you mean {} for the agent {}? Correct it first, or name it as the family to fix", Quoted(.meant), Quoted(.name))]
+    Misspelt {
+        /// The name as written.
+        name: String,
+        /// The known name that is nearest.
+        meant: String,
+    },
+    /// So many rules would be added that the document would pass its size limit.
+    #[error("the fix would add more than {MOST_ADDITIONS} rules; narrow it to a step or a family")]
+    TooMany,
+    /// A step can't take the rule.
+    #[error(transparent)]
+    Edit(#[from] EditError),
+    /// The text can't be edited safely.
+    #[error(transparent)]
+    Rewrite(#[from] RewriteError),
+}
+
+const MOST_ADDITIONS: usize = 100_000;
+
+/// [`Checker::fix`] with a checker that knows only this catalogue.
+pub fn fix(
+    text: &str,
+    catalogue: &Catalogue,
+    remedy: Remedy,
+    scope: &Scope,
+) -> Result<Fixed, FixError> {
+    Checker::new(catalogue).fix(text, remedy, scope)
+}
+
+impl Checker<'_> {
+    /// Adds the rules that resolve this checker's carry-forward warnings, as [`Document::rewrite`]
+    /// writes them. It adds none that can't run.
+    pub fn fix(&self, text: &str, remedy: Remedy, scope: &Scope) -> Result<Fixed, FixError> {
+        let mut document: Document = text.parse()?;
+        let mut steps = document.workflows().iter().flat_map(Workflow::steps);
+        let unknown_step =
+            scope.step.as_ref().filter(|name| !steps.any(|step| step.is_named(name)));
+        if let Some(name) = unknown_step
+            .or(scope.family.as_ref().filter(|name| !document.knows_family(self.catalogue, name)))
+        {
+            return Err(FixError::UnknownName(name.clone()));
+        }
+        let (mut added, mut left) = (Vec::new(), Vec::new());
+        for index in 0..document.workflows().len() {
+            let Some(workflow) = document.workflow_mut(index) else { continue };
+            let room = MOST_ADDITIONS.saturating_sub(added.len() + left.len());
+            let rules = placement::rules(self, workflow, (remedy, scope), room, &mut left)?;
+            placement::add(workflow, self.catalogue, &rules)?;
+            added.extend(rules.into_iter().map(|(step, rule, _)| Addition {
+                workflow: workflow.name().to_owned(),
+                step: workflow.steps()[step].name().to_owned(),
+                step_index: step,
+                rule,
+            }));
+        }
+        Ok(Fixed { document: document.rewrite(text)?, added, left })
+    }
+}

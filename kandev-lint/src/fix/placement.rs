@@ -1,0 +1,180 @@
+//! Which steps get a fix's rules.
+
+use kandev_acp_model::Catalogue;
+use kandev_pathflow::{Analysis, Carry, Obstacle, Policy, RuleReach};
+use kandev_rules::{EditError, Operation, Rule, Selection, State, Workflow};
+
+use super::{FixError, Remedy, Scope, Unfixed};
+use crate::Checker;
+use crate::checks::agent_names::correction;
+use crate::checks::rule_reach::hindrance;
+use crate::lint::{CARRY_FORWARD, CARRY_ON_BOARD};
+
+/// A step, its new rule, and the edges by which changed settings reach it.
+pub(super) type Wanted = (usize, Rule, Policy);
+
+pub(super) fn rules(
+    checker: &Checker<'_>,
+    workflow: &Workflow,
+    (remedy, scope): (Remedy, &Scope),
+    mut room: usize,
+    left: &mut Vec<Unfixed>,
+) -> Result<Vec<Wanted>, FixError> {
+    let (catalogue, steps) = (checker.catalogue, workflow.steps());
+    let analysis = Analysis::new(workflow, catalogue);
+    let reach = RuleReach::new(&analysis, &checker.assumptions);
+    let is_in_scope = |carry: &Carry<'_>| {
+        let is_warning = carry.policy == Policy::Configured;
+        !checker.allowed.contains(if is_warning { &CARRY_FORWARD } else { &CARRY_ON_BOARD })
+            && scope.step.as_deref().map_or(is_warning, |name| steps[carry.step].is_named(name))
+            && scope.family.as_ref().is_none_or(|name| catalogue.family_id(name) == carry.family)
+    };
+    let has_conflict = |step: usize, family: &str| {
+        steps[step]
+            .rules()
+            .is_some_and(|rules| rules.select(catalogue, family) != Selection::NoRule)
+    };
+    let mut carries = Vec::new();
+    for carry in analysis.carries().filter(is_in_scope) {
+        let (step, family) = (&steps[carry.step], carry.family);
+        room = room.checked_sub(1).ok_or(FixError::TooMany)?;
+        if has_conflict(carry.step, family) {
+            return Err(FixError::Conflict(step.name().to_owned()));
+        }
+        // `keep` is true of a task whether or not it runs.
+        let is_moot = remedy == Remedy::Keep
+            && !step.has_session_target()
+            && reach.obstacle(carry.step, family) == Some(Obstacle::Skipped);
+        match hindrance(workflow, &reach, carry.step, family).filter(|_| !is_moot) {
+            Some(reason) => left.push(Unfixed {
+                workflow: workflow.name().to_owned(),
+                step: step.name().to_owned(),
+                family: family.to_owned(),
+                reason,
+            }),
+            None => carries.push(carry),
+        }
+    }
+
+    let mut rules = Vec::new();
+    for family in analysis.families() {
+        let mut own = carries.iter().filter(|carry| carry.family == family).peekable();
+        // Each family is spelt as the workflow first spells it.
+        let Some(like) =
+            own.peek().and_then(|_| (0..steps.len()).find_map(|step| analysis.rule(step, family)))
+        else {
+            continue;
+        };
+        if let Some(meant) = correction(family, catalogue)
+            .filter(|_| scope.family.is_none() && !checker.is_custom(family))
+        {
+            return Err(FixError::Misspelt { name: family.to_owned(), meant });
+        }
+        let operation =
+            if remedy == Remedy::Keep { Operation::Keep } else { Operation::RestoreOriginal };
+        let mut own: Vec<Wanted> = own
+            .map(|carry| (carry.step, like.with_operation(operation.clone()), carry.policy))
+            .collect();
+        if remedy == Remedy::Restore && scope.step.is_none() {
+            let is_open = |step: usize| {
+                !steps[step].is_pinned()
+                    && analysis.rule(step, family).is_none()
+                    && !has_conflict(step, family)
+                    && hindrance(workflow, &reach, step, family).is_none()
+            };
+            pass_idle_columns(&analysis, &mut own, &is_open);
+        }
+        rules.append(&mut own);
+    }
+    rules.sort_by_cached_key(|(step, ..)| steps[*step].position());
+    Ok(if remedy == Remedy::Restore { needed(workflow, catalogue, rules)? } else { rules })
+}
+
+/// Moves one family's restores from steps that prompt nothing on to those that do.
+fn pass_idle_columns(
+    analysis: &Analysis<'_>,
+    rules: &mut Vec<Wanted>,
+    is_open: &dyn Fn(usize) -> bool,
+) {
+    let steps = analysis.workflow().steps();
+    let prompts = |step: usize| steps[step].starts_prompt(true);
+    let Some((_, restore, _)) = rules.first().cloned() else { return };
+    let [mut ahead, mut behind] = [(); 2].map(|()| vec![Vec::new(); steps.len()]);
+    for edge in analysis
+        .edges()
+        .filter(|edge| !prompts(edge.from) && is_open(edge.from) && is_open(edge.to))
+    {
+        ahead[edge.from].push(edge.to);
+        behind[edge.to].push(edge.from);
+    }
+    let reached = |mut due: Vec<usize>, neighbours: &[Vec<usize>]| {
+        let mut is_reached = vec![false; steps.len()];
+        while let Some(step) = due.pop() {
+            if !std::mem::replace(&mut is_reached[step], true) {
+                due.extend(&neighbours[step]);
+            }
+        }
+        is_reached
+    };
+    let leads_to_prompt =
+        reached((0..steps.len()).filter(|&step| prompts(step)).collect(), &behind);
+    let mut idle = Vec::new();
+    for (step, rule, _) in
+        rules.iter_mut().filter(|(step, ..)| !prompts(*step) && leads_to_prompt[*step])
+    {
+        *rule = restore.with_operation(Operation::Keep);
+        idle.push(*step);
+    }
+    let mut follows_idle = reached(idle, &ahead);
+    for (step, _, policy) in rules.iter_mut() {
+        if std::mem::take(&mut follows_idle[*step]) && prompts(*step) {
+            *policy = Policy::Board;
+        }
+    }
+    let further = (0..steps.len()).filter(|&step| follows_idle[step] && prompts(step));
+    rules.extend(further.map(|step| (step, restore.clone(), Policy::Board)));
+}
+
+/// The rules that changed settings still reach once all of them are in place.
+fn needed(
+    workflow: &Workflow,
+    catalogue: &Catalogue,
+    mut rules: Vec<Wanted>,
+) -> Result<Vec<Wanted>, EditError> {
+    let with = |rules: &[Wanted]| {
+        let mut trial = workflow.clone();
+        add(&mut trial, catalogue, rules).map(|()| trial)
+    };
+    let trial = with(&rules)?;
+    let analysis = Analysis::new(&trial, catalogue);
+    let mut skipping: Vec<Vec<usize>> = vec![Vec::new(); workflow.steps().len()];
+    for edge in analysis.edges().filter(|edge| !edge.via(workflow).runs_on_enter()) {
+        skipping[edge.to].push(edge.from);
+    }
+    // A restore shields nothing from settings that arrive by a move which doesn't run it.
+    let shields = |(step, rule, policy): &&Wanted| {
+        let family = catalogue.family_id(rule.agent_name());
+        let leaves = |from: usize| {
+            analysis
+                .incoming(from, family, *policy)
+                .after(analysis.rule(from, family).map(Rule::operation))
+        };
+        skipping[*step].iter().all(|&from| leaves(from) == State::Original)
+    };
+    let trial = with(&rules.iter().filter(shields).cloned().collect::<Vec<_>>())?;
+    let analysis = Analysis::new(&trial, catalogue);
+    rules.retain(|(step, rule, policy)| {
+        analysis.incoming(*step, catalogue.family_id(rule.agent_name()), *policy) == State::Changed
+    });
+    Ok(rules)
+}
+
+pub(super) fn add(
+    workflow: &mut Workflow,
+    catalogue: &Catalogue,
+    rules: &[Wanted],
+) -> Result<(), EditError> {
+    rules.iter().try_for_each(|(step, rule, _)| {
+        workflow.step_mut(*step).map_or(Ok(()), |step| step.set_rule(catalogue, rule))
+    })
+}

@@ -1,0 +1,190 @@
+//! A [`diff`](crate::diff()) in sentences.
+
+use kandev_acp_model::{Catalogue, Printable};
+use kandev_pathflow::Basis;
+
+use crate::{MayRunWith, StepChange};
+
+const MOST_SHOWN: usize = 4;
+
+/// Makes users' text safe in the output's format.
+type Escape = fn(&str) -> String;
+
+/// A line for each step, under its workflow's name where there are several.
+pub fn changes(changes: &[StepChange], catalogue: &Catalogue) -> String {
+    list(changes, catalogue, |text| Printable(text).to_string(), ("", "", ""))
+}
+
+/// The same for a pull request's comment. Names stay text, and mention nobody.
+pub fn changes_as_markdown(changes: &[StepChange], catalogue: &Catalogue) -> String {
+    list(changes, catalogue, markdown, ("### ", "\n", "- "))
+}
+
+fn list(
+    changes: &[StepChange],
+    catalogue: &Catalogue,
+    escape: Escape,
+    (heading, gap, bullet): (&str, &str, &str),
+) -> String {
+    if changes.is_empty() {
+        return "Every step runs with what it did.\n".to_owned();
+    }
+    let words = Words { catalogue, escape };
+    let section = |changes: &[StepChange]| {
+        let name = &changes[0].workflow;
+        let title = (!name.is_empty()).then(|| format!("{heading}{}\n{gap}", escape(name)));
+        let indent = if bullet.is_empty() && title.is_some() { "  " } else { bullet };
+        let lines = changes
+            .iter()
+            .map(|change| format!("{indent}{}: {}\n", escape(&change.step), words.change(change)));
+        title.into_iter().chain(lines).collect::<String>()
+    };
+    changes.chunk_by(|a, b| a.workflow == b.workflow).map(section).collect::<Vec<_>>().join("\n")
+}
+
+fn markdown(text: &str) -> String {
+    let text = Printable(text).to_string();
+    let is_word = |word: &str| {
+        word.split(['-', '_', '.', '/', '='])
+            .all(|part| !part.is_empty() && part.chars().all(char::is_alphanumeric))
+    };
+    // GitHub links `www.…` and `GH-1`.
+    let is_link = ["www.", "gh-"].iter().any(|start| text.to_lowercase().contains(start));
+    if text.split(' ').all(is_word) && !is_link {
+        return text;
+    }
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let (fence, space) =
+        ("`".repeat(longest + 1), if longest > 0 || text.is_empty() { " " } else { "" });
+    format!("{fence}{space}{text}{space}{fence}")
+}
+
+struct Words<'a> {
+    catalogue: &'a Catalogue,
+    escape: Escape,
+}
+
+fn is_alike(a: &MayRunWith, b: &MayRunWith) -> bool {
+    (&a.family, &a.model, &a.config_options, &a.mode, &a.profile_id)
+        == (&b.family, &b.model, &b.config_options, &b.mode, &b.profile_id)
+}
+
+impl Words<'_> {
+    fn change(&self, change: &StepChange) -> String {
+        let sides = [&change.before, &change.after];
+        // Where a person picks the agent, each family is a change of its own.
+        let is_picked = sides.iter().all(|side| {
+            side.iter().any(MayRunWith::is_any) && side.iter().all(|run| run.is_picked)
+        });
+        let mut families: Vec<Option<&String>> = sides
+            .iter()
+            .copied()
+            .flatten()
+            .map(|run| run.family.as_ref().filter(|_| is_picked))
+            .collect();
+        families.sort_unstable();
+        families.dedup();
+        let names_agent = families.len() > 2;
+        let parts = families.iter().filter_map(|&family| {
+            let [before, after] = sides.map(|side| {
+                let of = |family: Option<&String>| {
+                    Vec::from_iter(
+                        side.iter().filter(|run| !is_picked || run.family.as_ref() == family),
+                    )
+                };
+                Some(of(family)).filter(|runs| !runs.is_empty()).unwrap_or_else(|| of(None))
+            });
+            let agent = before.iter().chain(&after).find(|run| names_agent && !run.is_any());
+            let agent =
+                agent.map(|run| format!("with {}, ", (self.escape)(&run.agent(self.catalogue))));
+            Some(agent.unwrap_or_default() + &self.part(change, &before, &after, is_picked)?)
+        });
+        let more = change.has_more.then(|| "more may differ".to_owned());
+        parts.chain(more).collect::<Vec<_>>().join("; ")
+    }
+
+    fn part(
+        &self,
+        change: &StepChange,
+        before: &[&MayRunWith],
+        after: &[&MayRunWith],
+        is_picked: bool,
+    ) -> Option<String> {
+        let is_in =
+            |run: &MayRunWith, side: &[&MayRunWith]| side.iter().any(|other| is_alike(run, other));
+        let came: Vec<&MayRunWith> =
+            after.iter().copied().filter(|run| !is_in(run, before)).collect();
+        if came.is_empty() && before.iter().all(|run| is_in(run, after)) {
+            return None;
+        }
+        let all = [before, after].concat();
+        let is_whole = before.is_empty() || after.is_empty();
+        let side = |runs: &[&MayRunWith]| {
+            let shown =
+                runs.iter().take(MOST_SHOWN).map(|run| self.run(run, &all, is_whole, is_picked));
+            shown
+                .chain((runs.len() > MOST_SHOWN).then(|| "more".to_owned()))
+                .collect::<Vec<_>>()
+                .join(" or ")
+        };
+        let why = came.first().filter(|first| {
+            came.iter().all(|run| (&run.source, run.basis) == (&first.source, first.basis))
+        });
+        let why = why.and_then(|run| {
+            match (run.source.as_deref().filter(|source| *source != change.step), run.basis) {
+                (Some(source), Basis::Restore) => {
+                    Some(format!(", restored in {}", (self.escape)(source)))
+                }
+                (Some(source), _) => Some(format!(", inherited from {}", (self.escape)(source))),
+                (None, Basis::Default) if run.source.is_none() => {
+                    Some(", from the workflow's default".to_owned())
+                }
+                (None, _) => None,
+            }
+        });
+        Some(match (before, after) {
+            ([], _) => format!("new, on {}{}", side(after), why.unwrap_or_default()),
+            (_, []) => format!("removed; it ran on {}", side(before)),
+            _ => format!("{} → {}{}", side(before), side(after), why.unwrap_or_default()),
+        })
+    }
+
+    /// Only what isn't the same in all.
+    fn run(
+        &self,
+        run: &MayRunWith,
+        all: &[&MayRunWith],
+        is_whole: bool,
+        is_picked: bool,
+    ) -> String {
+        let varies = |is_same: &dyn Fn(&MayRunWith) -> bool| {
+            is_whole || !all.iter().all(|other| is_same(other))
+        };
+        let has_agent = !is_picked
+            && varies(&|other| {
+                (&other.family, &other.profile_id) == (&run.family, &run.profile_id)
+            });
+        let mut words = Vec::new();
+        if has_agent {
+            words.push(if run.is_any() {
+                "the picked agent".to_owned()
+            } else {
+                (self.escape)(&run.agent(self.catalogue))
+            });
+        }
+        match &run.model {
+            Some(model) => words.push((self.escape)(model)),
+            None if !has_agent => words.push("its own model".to_owned()),
+            None => {}
+        }
+        let options = run
+            .options()
+            .filter(|option| varies(&|other| other.options().any(|own| own == *option)));
+        let mode = run.short_mode().filter(|_| varies(&|other| other.mode == run.mode));
+        let mode = mode.map(|mode| format!("mode {}", (self.escape)(&mode)));
+        let details: Vec<String> =
+            options.take(2 * MOST_SHOWN).map(|option| (self.escape)(&option)).chain(mode).collect();
+        words.extend((!details.is_empty()).then(|| format!("({})", details.join(", "))));
+        words.join(" ")
+    }
+}

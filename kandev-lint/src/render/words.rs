@@ -1,0 +1,83 @@
+//! What a step may run with, in words. Each function leaves users' text as it is.
+
+use kandev_acp_model::{Catalogue, Resolution};
+use kandev_pathflow::Basis;
+
+use crate::{MayRunWith, StepOverview};
+
+impl MayRunWith {
+    /// Whether it is the agent that a person picks, as it is.
+    pub(super) fn is_any(&self) -> bool {
+        self.family.is_none() && self.profile_id.is_none()
+    }
+
+    pub(super) fn agent(&self, catalogue: &Catalogue) -> String {
+        match (self.family.as_deref().map(|id| (id, catalogue.resolve(id))), &self.profile_id) {
+            (Some((_, Resolution::Known(family))), _) if !family.display_name.is_empty() => {
+                family.display_name.clone()
+            }
+            (Some((id, _)), _) => id.to_owned(),
+            (None, Some(id)) => format!("profile {id}"),
+            (None, None) => "as picked".to_owned(),
+        }
+    }
+
+    pub(super) fn options(&self) -> impl Iterator<Item = String> {
+        let unknown = self.config_options.is_none().then(|| "unknown options".to_owned());
+        self.config_options
+            .iter()
+            .flatten()
+            .map(|(id, value)| format!("{id}={value}"))
+            .chain(unknown)
+    }
+
+    /// Copilot's modes are addresses that differ only in their fragment.
+    pub(super) fn short_mode(&self) -> Option<String> {
+        let mode = self.mode.as_deref()?;
+        Some(
+            mode.rfind('#')
+                .filter(|_| mode.contains("://"))
+                .map_or(mode.to_owned(), |at| format!("…{}", &mode[at..])),
+        )
+    }
+
+    pub(super) fn decided_by(&self, step: &StepOverview<'_>) -> String {
+        let of = |what: &str, source: &Option<String>| match source.as_deref() {
+            Some(source) if source != step.step => format!("{what} of {source}"),
+            _ => format!("its {what}"),
+        };
+        let mut text = match self.basis {
+            Basis::Picked => "the person".to_owned(),
+            Basis::Default => "the default".to_owned(),
+            Basis::Pin => of("pin", &self.source),
+            Basis::Target => of("target", &self.source),
+            Basis::Restore => of("restore", &self.source),
+            _ => of("rule", &self.source),
+        };
+        if self.options_source.is_some()
+            && (self.basis != Basis::Set || self.options_source != self.source)
+        {
+            text += &format!("; options by {}", of("rule", &self.options_source));
+        }
+        let has_usual_way = step.may_run_with.iter().any(|own| own.begins_in.is_none());
+        match self.begins_in.as_deref().filter(|_| has_usual_way || self.is_picked) {
+            Some(name) if name == step.step => text += ", if created here",
+            Some(name) => text += &format!(", if created in {name}"),
+            None => {}
+        }
+        text
+    }
+}
+
+impl StepOverview<'_> {
+    /// Where rules name some agents, that the others are as picked goes without saying.
+    pub(super) fn worth_showing(&self) -> impl Iterator<Item = &MayRunWith> {
+        let is_changed_pick = |own: &MayRunWith| own.is_picked && own.family.is_some();
+        let has_changed_pick = self.may_run_with.iter().any(is_changed_pick);
+        self.may_run_with.iter().filter(move |own| !(has_changed_pick && own.is_any()))
+    }
+}
+
+pub(super) fn conversations(count: usize) -> String {
+    format!("{count} conversation{}", if count == 1 { "" } else { "s" })
+}

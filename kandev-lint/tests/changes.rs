@@ -1,0 +1,149 @@
+//! `set_rule`, `replace_model`, `migrate` and `diff`.
+#![cfg(test)]
+
+use kandev_acp_model::Catalogue;
+use kandev_lint::{ChangeError, Checker, Migration, diff, render, replace_model, set_rule};
+use kandev_pathflow::Assumptions;
+use kandev_rules::{Document, Operation};
+use serde_json::{Value, json};
+
+const PINNED: &str = include_str!("../../examples/pinned-profiles.yml");
+
+fn export(steps: Value) -> String {
+    let mut steps = steps;
+    for (position, step) in steps.as_array_mut().unwrap().iter_mut().enumerate() {
+        step["name"] =
+            step.get("name").cloned().unwrap_or(json!(char::from(b'A' + position as u8)));
+        (step["position"], step["complete_task_on_enter"]) = (json!(position), json!(false));
+    }
+    json!({"version": 2, "type": "kandev_workflow", "workflows": [{"name": "W", "steps": steps}]})
+        .to_string()
+}
+
+fn pin(agent: &str, model: &str, more: Value) -> Value {
+    let mut step = more;
+    step["agent_profile"] = json!({"agent_name": agent, "model": model});
+    step
+}
+
+fn setting(model: &str) -> Value {
+    let rule = json!({"agent_name": "claude", "operation": "set", "model": model});
+    json!({"on_enter": [{"type": "configure_session", "config": {"rules": [rule]}}]})
+}
+
+fn migration(steps: Value) -> Migration {
+    Checker::default().migrate(&export(steps), None).unwrap().workflows.remove(0)
+}
+
+fn markdown(old: &str, new: &str) -> String {
+    let [old, new] = [old, new].map(|text| text.parse::<Document>().unwrap());
+    let changes =
+        diff(old.workflows(), new.workflows(), Catalogue::builtin(), &Assumptions::default());
+    render::changes_as_markdown(&changes, Catalogue::builtin())
+}
+
+#[test]
+fn a_migration_joins_conversations_and_changes_no_step() {
+    let migrated = Checker::default().migrate(PINNED, None).unwrap();
+    insta::assert_snapshot!(migrated.document);
+    let own = &migrated.workflows[0];
+    assert_eq!((own.conversations_before, own.conversations_after), (3, 2));
+    assert_eq!(markdown(PINNED, &migrated.document), "Every step runs with what it did.\n");
+    assert_eq!(Checker::default().check(&Document::read(&migrated.document)), []);
+    assert_eq!(
+        Checker::default().migrate(&migrated.document, None).unwrap().document,
+        migrated.document
+    );
+}
+
+#[test]
+fn a_pin_that_stays_says_why() {
+    let (first, second) = (pin("Codex", "sol", json!({})), pin("Codex", "luna", json!({})));
+    let reason = |last: Value| {
+        let mut steps = vec![first.clone(), second.clone()];
+        steps.extend(last.as_array().unwrap().iter().cloned());
+        let own = migration(json!(steps));
+        assert!(own.converted.contains(&"B".to_owned()), "{own:?}");
+        own.staying.iter().map(|pin| format!("{} {}", pin.step, pin.reason)).collect::<Vec<_>>()
+    };
+    let terra = |more: Value| pin("Codex", "terra", more);
+    assert_eq!(reason(json!([pin("Claude", "opus", json!({}))])), ["C other-agent"]);
+    assert_eq!(
+        reason(json!([terra(json!({"profile_session_start_policy": "new"}))])),
+        ["C new-session"]
+    );
+    assert_eq!(
+        reason(json!([terra(json!({})), {"session_target": {"kind": "step", "step_position": 2}}])),
+        ["C targeted"]
+    );
+    let early = json!({"events": {"on_turn_start": [{"type": "move_to_next"}]}});
+    assert_eq!(reason(json!([early, terra(json!({}))])), ["D skipped-arrival"]);
+}
+
+#[test]
+fn a_converted_step_keeps_its_mode_and_still_starts_its_prompt() {
+    let mut steps =
+        json!([pin("Codex", "sol", json!({})), pin("Codex", "luna", json!({"prompt": "Go"}))]);
+    steps[0]["agent_profile"]["mode"] = json!("read-only");
+    steps[1]["agent_profile"]["mode"] = json!("agent");
+    let document: Document =
+        Checker::default().migrate(&export(steps), None).unwrap().document.parse().unwrap();
+    let step = &document.workflows()[0].steps()[1];
+    assert_eq!(
+        (step.is_pinned(), step.session_mode(), step.starts_prompt(false)),
+        (false, Some("agent"), true)
+    );
+}
+
+#[test]
+fn a_diff_names_the_step_that_a_model_is_inherited_from() {
+    let board = |review: Value| {
+        let steps = json!([pin("Claude", "opus", json!({})), {"name": "Implement", "events": setting("haiku")}, {"name": "Review", "events": review}]);
+        export(steps)
+    };
+    assert_eq!(
+        markdown(&board(setting("opus")), &board(json!({}))),
+        "### W\n\n- Review: opus → haiku, inherited from Implement\n"
+    );
+}
+
+#[test]
+fn names_stay_text_in_markdown() {
+    let board =
+        |model: &str| export(json!([pin("Claude", model, json!({"name": "@all #1 <b>`x`\n# y"}))]));
+    assert_eq!(
+        markdown(&board("opus[1m]"), &board("www.example.com")),
+        "### W\n\n- `` @all #1 <b>`x`\\n# y ``: `opus[1m]` → `www.example.com`\n"
+    );
+}
+
+#[test]
+fn a_model_is_replaced_in_one_familys_rules_pins_and_default() {
+    let steps = json!([pin("Claude", "old", json!({})), {"events": setting("old")}, pin("Codex", "old", json!({})), {"events": setting("older")}]);
+    let text = export(steps).replace(
+        r#""name":"W""#,
+        r#""agent_profile":{"agent_name":"Claude","model":"old"},"name":"W""#,
+    );
+    let edited = replace_model(&text, Catalogue::builtin(), "claude-acp", "old", "new").unwrap();
+    assert_eq!(
+        Vec::from_iter(edited.changed.iter().map(|place| place.step.as_deref())),
+        [None, Some("A"), Some("B")]
+    );
+    assert_eq!(edited.document.replace(r#""new""#, r#""old""#), text);
+    assert_eq!(edited.document.matches(r#""new""#).count(), 3);
+}
+
+#[test]
+fn a_rule_is_refused_where_it_cannot_stand() {
+    let text = export(
+        json!([pin("Claude", "", json!({})), {"session_target": {"kind": "initial"}}, {"name": "Twin"}, {"name": "Twin"}]),
+    );
+    let keep = |step: &str| {
+        set_rule(&text, Catalogue::builtin(), None, step, "claude", Some(Operation::Keep))
+            .unwrap_err()
+    };
+    assert!(matches!(keep("A"), ChangeError::Edit(_)));
+    assert!(matches!(keep("B"), ChangeError::HasTarget(_)));
+    assert!(matches!(keep("Twin"), ChangeError::AmbiguousStep { .. }));
+    assert!(matches!(keep("Nope"), ChangeError::UnknownName(_)));
+}
