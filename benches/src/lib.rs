@@ -6,4 +6,4 @@ mod workload;
 
 pub use table::Table;
 pub use timing::{Task, medians, task};
-pub use workload::{FAMILIES, SIZES, set_step, two_models, workflow};
+pub use workload::{FAMILIES, SIZES, pinned_workflow, set_step, two_models, workflow};

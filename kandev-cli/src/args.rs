@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 use kandev_lint::Lint;
 use kandev_testkit::Habit;
 
@@ -12,8 +12,8 @@ use kandev_testkit::Habit;
 #[command(
     name = "kandev-workflow",
     version,
-    after_help = "Exit status: 0 no error; 1 an error in a document, or a warning under \
-                  --deny-warnings; 2 wrong usage, or something that cannot be opened."
+    after_help = "Exit status: 0 no error; 1 an error in a document, a declined change, or a warning \
+                  under --deny-warnings; 2 wrong usage, or something that cannot be opened."
 )]
 pub struct Arguments {
     #[command(subcommand)]
@@ -24,12 +24,20 @@ pub struct Arguments {
 pub enum Command {
     /// Report errors, and where changed settings carry forward
     Check(Check),
-    /// Resolve carry-forward warnings in a file, keeping its comments and layout
-    Fix(Fix),
-    /// Show which model and options each step may run with, and from where
+    /// Show the conversation, agent, model, options and mode of each step
     Explain(Explain),
-    /// Print a workflow as a Mermaid flowchart, coloured by state
+    /// Print the same as a Mermaid flowchart
     Graph(Selected),
+    /// List the steps that run with something else in a new version of a file
+    Diff(Diff),
+    /// Resolve carry-forward warnings, keeping comments and layout
+    Fix(Fix),
+    /// Write or remove one step's rule for an agent family
+    Set(Set),
+    /// Change a model in every rule, pin and default of an agent family
+    Replace(Replace),
+    /// Turn pinned profiles into rules, so that steps share one conversation
+    Migrate(Migrate),
     /// Take one task through a workflow and show its settings at each step
     Run(Run),
     /// Print what a real agent offers, for --capabilities
@@ -62,21 +70,37 @@ pub struct Check {
     /// Exit with 1 on a warning too; notes never fail
     #[arg(long)]
     pub deny_warnings: bool,
-    /// Also check models and options against what `probe` printed; may be repeated
-    #[arg(long, value_name = "FILE")]
-    pub capabilities: Vec<PathBuf>,
-    /// Silence the warnings or notes with this code; may be repeated
-    #[arg(long, value_name = "CODE", value_delimiter = ',')]
-    pub allow: Vec<Lint>,
+    #[command(flatten)]
+    pub checks: Checks,
     /// Pass over named files that are not Kandev workflows, as in a folder
     #[arg(long)]
     pub only_workflows: bool,
 }
 
 #[derive(Debug, Args)]
+pub struct Checks {
+    /// Also check models and options against what `probe` printed; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub capabilities: Vec<PathBuf>,
+    /// Silence the warnings or notes with this code; may be repeated
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    pub allow: Vec<Lint>,
+}
+
+#[derive(Debug, Args)]
+pub struct Editing {
+    /// Print the change for `git apply`, and leave the files as they are
+    #[arg(long)]
+    pub diff: bool,
+    #[command(flatten)]
+    pub checks: Checks,
+}
+
+#[derive(Debug, Args)]
 pub struct Fix {
-    /// The workflow file; with -, standard input is fixed to standard output
-    pub file: PathBuf,
+    /// Files, or folders to search; with -, standard input is fixed to standard output
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
     /// The rule to add
     #[arg(long, value_enum)]
     pub with: With,
@@ -86,19 +110,91 @@ pub struct Fix {
     /// Only for this agent family
     #[arg(long, value_name = "NAME")]
     pub family: Option<String>,
-    /// Print the change, and leave the file as it is
-    #[arg(long)]
-    pub diff: bool,
+    #[command(flatten)]
+    pub editing: Editing,
+}
+
+#[derive(Debug, Args)]
+#[command(group(ArgGroup::new("rule").required(true).multiple(true)))]
+pub struct Set {
+    /// The workflow file; with -, standard input is changed to standard output
+    pub file: PathBuf,
+    /// The step's name or id
+    #[arg(long, value_name = "NAME")]
+    pub step: String,
+    /// The agent family, such as codex or claude
+    #[arg(long, value_name = "NAME")]
+    pub family: String,
+    /// The workflow, where several have such a step
+    #[arg(long, value_name = "NAME")]
+    pub workflow: Option<String>,
+    /// Set this model
+    #[arg(long, value_name = "ID", group = "rule")]
+    pub model: Option<String>,
+    /// Set this option; may be repeated
+    #[arg(long, value_name = "ID=VALUE", value_parser = option, group = "rule")]
+    pub option: Vec<(String, String)>,
+    /// Accept the settings that arrive
+    #[arg(long, group = "rule", conflicts_with_all = ["model", "option", "restore", "remove"])]
+    pub keep: bool,
+    /// Return to the session's original settings
+    #[arg(long, group = "rule", conflicts_with_all = ["model", "option", "remove"])]
+    pub restore: bool,
+    /// Remove the rule
+    #[arg(long, group = "rule", conflicts_with_all = ["model", "option"])]
+    pub remove: bool,
+    #[command(flatten)]
+    pub editing: Editing,
+}
+
+#[derive(Debug, Args)]
+pub struct Replace {
+    /// Files, or folders to search; with -, standard input is changed to standard output
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// The agent family, such as codex or claude
+    #[arg(long, value_name = "NAME")]
+    pub family: String,
+    /// The model to replace
+    #[arg(long, value_name = "OLD")]
+    pub model: String,
+    /// The model to put in its place
+    #[arg(long, value_name = "NEW")]
+    pub with: String,
+    #[command(flatten)]
+    pub editing: Editing,
+}
+
+#[derive(Debug, Args)]
+pub struct Migrate {
+    /// The workflow file; with -, standard input is changed to standard output
+    pub file: PathBuf,
+    /// Only this workflow [default: all]
+    #[arg(long, value_name = "NAME")]
+    pub workflow: Option<String>,
+    #[command(flatten)]
+    pub editing: Editing,
+}
+
+#[derive(Debug, Args)]
+pub struct Diff {
+    /// The file as it was, or - for standard input
+    pub old: PathBuf,
+    /// The file as it is, or - for standard input
+    pub new: PathBuf,
+    /// How to print the changes
+    #[arg(long, value_enum, default_value = "text")]
+    pub format: ChangeFormat,
 }
 
 #[derive(Debug, Args)]
 pub struct Selected {
     /// The workflow file, or - for standard input
     pub file: PathBuf,
-    /// Only this agent family [default: each that a rule names]
+    /// The agent that a person picks, where no profile decides [default: any]
     #[arg(long, value_name = "NAME")]
     pub family: Option<String>,
-    /// The workflow to use [default: the file's first]
+    /// Only this workflow [default: all]
     #[arg(long, value_name = "NAME")]
     pub workflow: Option<String>,
 }
@@ -107,7 +203,7 @@ pub struct Selected {
 pub struct Explain {
     #[command(flatten)]
     pub selected: Selected,
-    /// Only this step, in full, with the way by which changed settings reach it
+    /// Only this step, in full, with the way by which a task comes to each answer
     #[arg(long, value_name = "NAME")]
     pub step: Option<String>,
     /// How to print the result
@@ -201,6 +297,11 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
     duration.filter(|duration| !duration.is_zero()).ok_or("it must be a number above 0")
 }
 
+fn option(text: &str) -> Result<(String, String), &'static str> {
+    let (id, value) = text.split_once('=').ok_or("it must be ID=VALUE, such as effort=high")?;
+    Ok((id.to_owned(), value.to_owned()))
+}
+
 fn habit(text: &str) -> Result<Habit, serde_json::Error> {
     if text.starts_with('{') {
         serde_json::from_str(text)
@@ -225,6 +326,16 @@ pub enum FindingFormat {
     Github,
     /// SARIF 2.1.0, for code scanning
     Sarif,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub enum ChangeFormat {
+    /// A line for each step
+    Text,
+    /// For programs
+    Json,
+    /// For a pull request's comment
+    Markdown,
 }
 
 #[derive(Debug, Clone, Copy, ValueEnum)]

@@ -4,13 +4,13 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use kandev_acp_model::Printable;
-use kandev_lint::{Checker, render};
+use kandev_lint::{Checker, Finding, render};
 use kandev_rules::{Document, Severity};
 use serde_json::Value;
 
 use crate::args::{Check, FindingFormat as Format};
 use crate::error::{Error, Exit};
-use crate::input;
+use crate::input::{self, Origin};
 use crate::output::{Output, style_of};
 
 /// Nobody reads more of one file, and drawing them is slow.
@@ -19,14 +19,8 @@ const MOST_SHOWN: usize = 10_000;
 const MOST_IN_SARIF: usize = 25_000;
 
 pub fn execute(arguments: &Check, output: &mut Output) -> Result<Exit, Error> {
-    let mut checker = arguments.allow.iter().copied().fold(Checker::default(), Checker::allowing);
-    for file in &arguments.capabilities {
-        checker = input::capabilities(file)?
-            .into_iter()
-            .fold(checker, |checker, (family, list)| checker.with_capabilities(&family, list));
-    }
     let mut run = Run {
-        checker,
+        checker: input::checker(&arguments.checks)?,
         format: arguments.format,
         output,
         files: 0,
@@ -37,29 +31,17 @@ pub fn execute(arguments: &Check, output: &mut Output) -> Result<Exit, Error> {
     if run.format == Format::Json {
         write!(run.output, r#"{{"findings": ["#)?;
     }
-    for path in &arguments.paths {
-        if !path.is_dir() {
-            run.file(path, if arguments.only_workflows { Origin::Found } else { Origin::Named })?;
-            continue;
-        }
-        for found in input::search(path) {
-            match found {
-                Ok(path) => run.file(&path, Origin::Found)?,
-                Err(error) => run.exit = error.report(),
-            }
+    for found in input::files(&arguments.paths) {
+        match found {
+            Ok((path, _)) if arguments.only_workflows => run.file(&path, Origin::Found)?,
+            Ok((path, origin)) => run.file(&path, origin)?,
+            Err(error) => run.exit = error.report(),
         }
     }
     run.finish()?;
     let failing = if arguments.deny_warnings { Severity::Warning } else { Severity::Error };
     let has_failed = run.severities.iter().any(|&severity| severity >= failing);
     Ok(run.exit.max(if has_failed { Exit::Findings } else { Exit::Success }))
-}
-
-#[derive(PartialEq)]
-enum Origin {
-    Named,
-    /// In a folder, where it may be any other YAML.
-    Found,
 }
 
 struct Run<'a> {
@@ -86,32 +68,38 @@ impl Run<'_> {
             return Ok(());
         }
         self.files += 1;
-        let mut is_fixable = false;
-        let (style, file) = (style_of(&io::stdout()), &input.name);
-        for (index, finding) in self.checker.check(&reading).into_iter().enumerate() {
-            match self.format {
-                _ if self.output.is_closed() => {}
-                Format::Text if index > MOST_SHOWN => {}
-                Format::Text if index == MOST_SHOWN => writeln!(
-                    self.output,
-                    "This file has more findings; --format json lists them.\n"
-                )?,
-                Format::Text => writeln!(
-                    self.output,
-                    "{}\n",
-                    render::text(&finding, file, reading.text(), style)
-                )?,
-                Format::Json => self
-                    .output
-                    .json_item(self.severities.len(), &render::in_file(&finding, file))?,
-                Format::Github => writeln!(self.output, "{}", render::github(&finding, file))?,
-                Format::Sarif if self.sarif.len() == MOST_IN_SARIF => {}
-                Format::Sarif => self.sarif.push(render::sarif_result(&finding, file)),
-            }
-            self.severities.push(finding.severity);
-            is_fixable |= finding.code == "carry-forward" && finding.suggestion.is_some();
+        let (findings, file) = (self.checker.check(&reading), &input.name);
+        let first = self.severities.len();
+        if self.format == Format::Text {
+            // What is counted is what is shown.
+            self.text(&findings, file, reading.text())
+        } else {
+            self.severities.extend(findings.iter().map(|finding| finding.severity));
+            findings.iter().enumerate().try_for_each(|(index, finding)| match self.format {
+                Format::Json => {
+                    self.output.json_item(first + index, &render::in_file(finding, file))
+                }
+                Format::Github => writeln!(self.output, "{}", render::github(finding, file)),
+                Format::Text | Format::Sarif => {
+                    let has_room = self.sarif.len() < MOST_IN_SARIF;
+                    self.sarif.extend(has_room.then(|| render::sarif_result(finding, file)));
+                    Ok(())
+                }
+            })
         }
-        if is_fixable && self.format == Format::Text {
+    }
+
+    fn text(&mut self, findings: &[Finding], file: &str, source: &str) -> io::Result<()> {
+        let style = style_of(&io::stdout());
+        for (index, finding) in render::by_cause(findings).enumerate() {
+            self.severities.push(finding.severity);
+            if index == MOST_SHOWN {
+                writeln!(self.output, "This file has more findings; --format json lists them.\n")?;
+            } else if index < MOST_SHOWN && !self.output.is_closed() {
+                writeln!(self.output, "{}\n", render::text(&finding, file, source, style))?;
+            }
+        }
+        if findings.iter().any(|own| own.code == "carry-forward" && own.suggestion.is_some()) {
             writeln!(
                 self.output,
                 "`kandev-workflow fix FILE --with restore` (or `keep`) adds the missing rules to {}.\n",

@@ -27,6 +27,16 @@ pub enum Error {
     Read { file: String, cause: io::Error },
     #[error("cannot write {file}: {cause}")]
     Save { file: String, cause: io::Error },
+    #[error("{file} was left as it is: {why}")]
+    Declined { file: String, why: String },
+    #[error("no file was changed")]
+    BatchDeclined(Exit),
+    #[error("cannot use --model and --option: {0}")]
+    Rule(#[from] kandev_rules::RuleError),
+    #[error("--option names {} twice", Quoted(.0))]
+    RepeatedOption(String),
+    #[error("standard input can stand for only one file")]
+    SharedInput,
     #[error("cannot search a folder: {0}")]
     Search(#[from] ignore::Error),
     #[error("cannot write the output: {0}")]
@@ -80,7 +90,15 @@ impl Error {
 
     pub fn report(&self) -> Exit {
         tell(&format!("error: {self}"));
-        Exit::CannotRun
+        self.exit()
+    }
+
+    pub fn exit(&self) -> Exit {
+        match self {
+            Self::Declined { .. } => Exit::Findings,
+            Self::BatchDeclined(exit) => *exit,
+            _ => Exit::CannotRun,
+        }
     }
 }
 

@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 
 use ignore::WalkBuilder;
 use kandev_acp_model::{Capabilities, Catalogue};
+use kandev_lint::Checker;
 use kandev_rules::limits;
 
+use crate::args::Checks;
 use crate::error::Error;
 
 pub struct Input {
@@ -16,13 +18,19 @@ pub struct Input {
     pub bytes: Vec<u8>,
 }
 
-/// Reads one byte more than a document may have, so that a larger one is refused without waiting.
 pub fn read(path: &Path) -> Result<Input, Error> {
-    let (name, source): (String, io::Result<Box<dyn Read>>) = if path == Path::new("-") {
-        ("<stdin>".to_owned(), Ok(Box::new(io::stdin())))
-    } else {
-        (path.display().to_string(), File::open(path).map(|file| Box::new(file) as _))
-    };
+    if is_standard(path) {
+        return read_from("<stdin>".to_owned(), Ok(io::stdin()));
+    }
+    read_from(path.display().to_string(), File::open(path))
+}
+
+pub fn is_standard(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// Reads one byte more than a document may have, so that a larger one is refused without waiting.
+pub fn read_from(name: String, source: io::Result<impl Read>) -> Result<Input, Error> {
     let mut bytes = Vec::new();
     match source
         .and_then(|source| source.take(limits::DOCUMENT_BYTES as u64 + 1).read_to_end(&mut bytes))
@@ -32,8 +40,24 @@ pub fn read(path: &Path) -> Result<Input, Error> {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    Named,
+    /// In a folder, where it may be any other YAML.
+    Found,
+}
+
+/// The named files, and those under the named folders.
+pub fn files(paths: &[PathBuf]) -> impl Iterator<Item = Result<(PathBuf, Origin), Error>> {
+    paths.iter().flat_map(|path| {
+        let found = path.is_dir().then(|| search(path));
+        let named = found.is_none().then(|| Ok((path.clone(), Origin::Named)));
+        found.into_iter().flatten().map(|path| Ok((path?, Origin::Found))).chain(named)
+    })
+}
+
 /// The YAML and JSON files under a folder, by name. Hidden folders count; what git ignores doesn't.
-pub fn search(folder: &Path) -> impl Iterator<Item = Result<PathBuf, Error>> + use<> {
+fn search(folder: &Path) -> impl Iterator<Item = Result<PathBuf, Error>> + use<> {
     let is_candidate = |path: &Path| {
         let extension = path.extension().unwrap_or_default();
         ["yml", "yaml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
@@ -55,6 +79,16 @@ pub fn capabilities(path: &Path) -> Result<BTreeMap<String, Capabilities>, Error
     let lists: BTreeMap<String, Capabilities> =
         serde_json::from_str(&text).map_err(|cause| Error::Capabilities { file: name, cause })?;
     Ok(lists.into_iter().map(|(name, list)| (family_id(&name).to_owned(), list)).collect())
+}
+
+pub fn checker(checks: &Checks) -> Result<Checker<'static>, Error> {
+    let mut checker = checks.allow.iter().copied().fold(Checker::default(), Checker::allowing);
+    for file in &checks.capabilities {
+        for (family, list) in capabilities(file)? {
+            checker = checker.with_capabilities(&family, list);
+        }
+    }
+    Ok(checker)
 }
 
 pub fn offered_by<'a>(

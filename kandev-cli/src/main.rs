@@ -1,12 +1,13 @@
 //! The `kandev-workflow` command: arguments in, text out.
 
 mod args;
+mod change;
 mod check;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod database;
+mod diff;
 mod error;
 mod explain;
-mod fix;
 mod input;
 mod interrupt;
 mod output;
@@ -48,7 +49,11 @@ fn main() -> ExitCode {
 fn execute(command: Command, output: &mut Output) -> Result<Exit, Error> {
     match command {
         Command::Check(arguments) => check::execute(&arguments, output),
-        Command::Fix(arguments) => fix::execute(&arguments, output),
+        Command::Fix(arguments) => change::fix(&arguments, output),
+        Command::Set(arguments) => change::set(&arguments, output),
+        Command::Replace(arguments) => change::replace(&arguments, output),
+        Command::Migrate(arguments) => change::migrate(&arguments, output),
+        Command::Diff(arguments) => diff::execute(&arguments, output),
         Command::Explain(arguments) => explain::table(&arguments, output),
         Command::Graph(arguments) => explain::graph(&arguments, output),
         Command::Completions { shell } => {

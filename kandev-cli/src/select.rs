@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use kandev_acp_model::{Catalogue, Quoted, Resolution};
 use kandev_lint::{Checker, render};
-use kandev_rules::{Demand, Document, Profile, Reading, Severity, Step, Workflow};
+use kandev_rules::{Demand, Document, Profile, Reading, Severity, Step, Workflow, nearest};
 
 use crate::error::{Error, tell};
 use crate::input::family_id;
@@ -47,15 +47,22 @@ pub fn workflow<'a>(document: &'a Document, name: Option<&str>) -> Result<&'a Wo
             "note: this is {first}, the first of {count} workflows; --workflow names another"
         ));
     }
-    let mut workflows = document.workflows().iter();
-    let unknown = || {
-        Error::unknown(
-            "workflow",
-            name.unwrap_or_default(),
-            document.workflows().iter().map(Workflow::name),
-        )
+    workflows(document, name)?.first().ok_or_else(|| Error::unknown("workflow", "", []))
+}
+
+/// The first workflow with this name, or all.
+pub fn workflows<'a>(document: &'a Document, name: Option<&str>) -> Result<&'a [Workflow], Error> {
+    let all = document.workflows();
+    Ok(workflow_index(document, name)?.map_or(all, |index| &all[index..=index]))
+}
+
+pub fn workflow_index(document: &Document, name: Option<&str>) -> Result<Option<usize>, Error> {
+    let names = document.workflows().iter().map(Workflow::name);
+    let find = |name: &str| {
+        let index = names.clone().position(|own| own == name);
+        index.ok_or_else(|| Error::unknown("workflow", name, names.clone()))
     };
-    workflows.find(|workflow| name.is_none_or(|name| workflow.name() == name)).ok_or_else(unknown)
+    name.map(find).transpose()
 }
 
 /// The index of the first step with this name or id.
@@ -79,6 +86,18 @@ pub fn family<'a>(name: &'a str, document: &Document) -> Result<&'a str, Error> 
         name,
         document.agent_names().chain(built_in).filter(|name| ids.insert(family_id(name))),
     ))
+}
+
+/// Takes a custom agent that the document doesn't name yet, unless it looks like a typo.
+pub fn new_family(name: &str, document: &Document) -> Result<(), Error> {
+    match family(name, document) {
+        Err(Error::UnknownName { known, .. })
+            if nearest(name, known.iter().map(String::as_str)).is_none() =>
+        {
+            Ok(())
+        }
+        known => known.map(drop),
+    }
 }
 
 /// Refuses a name that is neither a known agent nor one that the workflow pins.

@@ -50,6 +50,27 @@ const SHAPES: [(&str, Shape); 7] = [
     }),
 ];
 
+/// Gives a step's keys that choose its session. Each step moves to the next, and to a random one.
+type Routing = fn(usize) -> Value;
+
+const ROUTINGS: [(&str, Routing); 3] = [
+    ("10,000 distinct pins", pin),
+    ("a target on every step", |at| match at {
+        0 => pin(at),
+        _ if at % 2 == 0 => json!({"session_target": {"kind": "initial"}}),
+        _ => json!({"session_target": {"kind": "step", "step_position": 0}}),
+    }),
+    ("5,000 pins, each with a target", |at| match at.checked_sub(STEPS / 2) {
+        None => pin(at),
+        Some(source) => json!({"session_target": {"kind": "step", "step_position": source}}),
+    }),
+];
+
+fn pin(at: usize) -> Value {
+    let policy = if at % 7 == 6 { "complete" } else { "park" };
+    json!({"agent_profile": {"agent_name": "Codex", "model": format!("m{at}")}, "profile_session_end_policy": policy})
+}
+
 fn next(at: usize) -> Vec<usize> {
     vec![(at + 1) % STEPS]
 }
@@ -59,7 +80,7 @@ fn set(agent_name: &str, options: impl IntoIterator<Item = usize>) -> Value {
     json!({"agent_name": agent_name, "operation": "set", "config_options": options})
 }
 
-fn export(shape: Shape) -> String {
+fn export(shape: Shape, routing: Option<Routing>) -> String {
     let mut rng = Rng::with_seed(1);
     let step = |at: usize| {
         let (rules, moves) = shape(&mut rng, at);
@@ -68,27 +89,44 @@ fn export(shape: Shape) -> String {
         if !rules.is_empty() {
             events["on_enter"] = json!([{"type": "configure_session", "config": {"rules": rules}}]);
         }
-        json!({"name": format!("s{at}"), "position": at, "events": events})
+        let mut step = routing.map_or(json!({}), |routing| routing(at));
+        (step["name"], step["position"], step["events"]) =
+            (json!(format!("s{at}")), json!(at), events);
+        routing.inspect(|_| step["complete_task_on_enter"] = json!(false));
+        step
     };
     let workflow = json!({"name": "Worst", "steps": (0..STEPS).map(step).collect::<Value>()});
-    json!({"version": 1, "type": "kandev_workflow", "workflows": [workflow]}).to_string()
+    json!({"version": if routing.is_some() { 2 } else { 1 }, "type": "kandev_workflow", "workflows": [workflow]}).to_string()
 }
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let program = std::env::args().nth(1).ok_or("usage: worst PATH-OF-kandev-workflow")?;
     let mut table = Table::default();
-    for (name, shape) in SHAPES {
-        let (document, start) = (export(shape), Instant::now());
-        let mut check = Command::new("sh")
-            .args(["-c", r#"ulimit -v 1048576 && exec "$0" check -"#, &program])
+    let mut time = |name: &str, command: &str, document: &str| -> Result<(), Box<dyn Error>> {
+        let start = Instant::now();
+        let mut child = Command::new("sh")
+            .args(["-c", r#"ulimit -v 1048576 && exec "$0" "$1" -"#, &program, command])
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
+            .stderr(Stdio::null())
             .spawn()?;
-        check.stdin.take().ok_or("no pipe")?.write_all(document.as_bytes())?;
-        if !check.wait()?.success() {
-            return Err(format!("`check` failed on: {name}").into());
+        child.stdin.take().ok_or("no pipe")?.write_all(document.as_bytes())?;
+        if !child.wait()?.success() {
+            return Err(format!("`{command}` failed on: {name}").into());
         }
-        table.ratio(&format!("{name}: seconds"), start.elapsed().as_secs_f64(), Some(10.0));
+        table.ratio(&format!("{command}, {name}: s"), start.elapsed().as_secs_f64(), Some(10.0));
+        Ok(())
+    };
+    for (name, shape) in SHAPES {
+        let document = export(shape, None);
+        ["check", "explain"].into_iter().try_for_each(|command| time(name, command, &document))?;
+    }
+    for (name, routing) in ROUTINGS {
+        let moves: Shape = |rng, at| (Vec::new(), [next(at), vec![rng.usize(..STEPS)]].concat());
+        let document = export(moves, Some(routing));
+        ["check", "explain", "migrate"]
+            .into_iter()
+            .try_for_each(|command| time(name, command, &document))?;
     }
     Ok(table.finish())
 }

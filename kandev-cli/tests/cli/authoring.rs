@@ -12,9 +12,7 @@ fn fix_leaves_a_file_that_passes() {
     std::fs::write(&path, TEXT).unwrap();
     let (file, read) = (path.to_str().unwrap(), || std::fs::read_to_string(&path).unwrap());
 
-    insta::assert_snapshot!(
-        run(&["fix", file, "--with", "restore", "--diff"], "").stdout.replace(file, "/flow.yml")
-    );
+    insta::assert_snapshot!(run(&["fix", file, "--with", "restore", "--diff"], "").stdout);
     assert_eq!(
         (run(&["fix", file, "--with", "restore", "--family", "claude"], "").code, read().as_str()),
         (0, TEXT)
@@ -66,6 +64,27 @@ fn explain_shows_a_table_and_one_steps_way() {
     assert_eq!(
         run(&["explain", FORGOTTEN, "--format", "json"], "").json()["rows"][1]["values"][0]["source"],
         "Implement"
+    );
+}
+
+#[test]
+fn explain_and_graph_cover_every_workflow_unless_one_is_named() {
+    let pinned = include_str!("../../../examples/pinned-profiles.yml");
+    let both = format!("{pinned}{}", TEXT.split_once("workflows:\n").unwrap().1);
+    insta::assert_snapshot!(
+        run(&["explain", "-"], &both).stdout + &run(&["graph", "-"], &both).stdout
+    );
+    let steps = |more: &[&str]| {
+        run(&[&["explain", "-", "--format", "json"], more].concat(), &both).json()["steps"].take()
+    };
+    assert_eq!(
+        [steps(&[]), steps(&["--workflow", "Pinned"])].map(|own| own.as_array().unwrap().len()),
+        [6, 4]
+    );
+    let done = &steps(&["--step", "Done"])[0]["may_run_with"][0];
+    assert_eq!(
+        [&done["family"], &done["model"], &done["source"]],
+        ["claude-acp", "opus", "Review"]
     );
 }
 

@@ -3,6 +3,7 @@
 
 mod agent;
 mod authoring;
+mod changes;
 mod check;
 mod database;
 mod docs;

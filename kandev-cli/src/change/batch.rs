@@ -1,0 +1,166 @@
+//! Makes one edit in each of some files, or in none if any refuses it.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use kandev_acp_model::Printable;
+use kandev_rules::Document;
+
+use super::file::Locked;
+use super::patch;
+use crate::error::{Error, tell};
+use crate::input::{self, Input, Origin};
+use crate::output::Output;
+use crate::select;
+
+/// A valid workflow file.
+pub struct Source<'a> {
+    name: &'a str,
+    pub text: &'a str,
+    /// What [`Edit::find_names`] gave.
+    pub workflow: Option<usize>,
+}
+
+impl Source<'_> {
+    pub fn declined(&self, why: impl ToString) -> Error {
+        Error::Declined { file: self.name.to_owned(), why: why.to_string() }
+    }
+}
+
+/// A file's new text, and what to tell of it.
+pub struct Change {
+    pub document: String,
+    pub remarks: Vec<String>,
+}
+
+pub trait Edit {
+    /// Holds the names on the command line to a file, and gives the index of a named workflow. In a
+    /// batch, it is enough that one file has them.
+    fn find_names(&self, document: &Document) -> Result<Option<usize>, Error>;
+
+    fn make(&self, source: &Source<'_>) -> Result<Change, Error>;
+}
+
+struct Planned {
+    path: PathBuf,
+    name: String,
+    old: String,
+    change: Change,
+}
+
+enum Plan {
+    /// The file is no workflow; or it lacks the names on the command line, as this says.
+    PassOver(Option<Error>),
+    Change(Planned),
+}
+
+/// Whether it changed any file, or would have.
+pub fn apply(
+    edit: &dyn Edit,
+    paths: &[PathBuf],
+    only_prints: bool,
+    output: &mut Output,
+) -> Result<bool, Error> {
+    if paths.len() > 1 && paths.iter().any(|path| input::is_standard(path)) {
+        return Err(Error::SharedInput);
+    }
+    let (mut planned, mut unknown, mut failures) = (Vec::new(), None, Vec::new());
+    for found in input::files(paths) {
+        match found.and_then(|(path, origin)| prepare(edit, &path, origin, only_prints)) {
+            Ok(Plan::PassOver(error)) => unknown = unknown.or(error),
+            Ok(Plan::Change(own)) => planned.push(own),
+            Err(error) => failures.push(error),
+        }
+    }
+    let is_one_file = matches!(paths, [path] if !path.is_dir());
+    if let Some(exit) = failures.iter().map(Error::exit).max().filter(|_| !is_one_file) {
+        failures.iter().for_each(|error| _ = error.report());
+        return Err(Error::BatchDeclined(exit));
+    }
+    if let Some(error) = failures.pop().or(unknown.filter(|_| planned.is_empty())) {
+        return Err(error);
+    }
+    let mut has_changed = false;
+    for mut own in planned {
+        if only_prints {
+            print(&patch::unified(&own.path, &own.old, &own.change.document), output)?;
+        } else if input::is_standard(&own.path) {
+            print(&own.change.document, output)?;
+        } else if own.old != own.change.document {
+            own = save(edit, own)?;
+        }
+        output.flush()?;
+        has_changed |= own.old != own.change.document;
+        for remark in &own.change.remarks {
+            tell(&if is_one_file { remark.clone() } else { format!("{}: {remark}", own.name) });
+        }
+    }
+    Ok(has_changed)
+}
+
+fn lock(path: &Path) -> Result<(Locked, Input), Error> {
+    let file = path.display().to_string();
+    match Locked::open(path) {
+        Ok(locked) => input::read_from(file, Ok(locked.file())).map(|input| (locked, input)),
+        Err(cause) => Err(Error::Read { file, cause }),
+    }
+}
+
+fn prepare(edit: &dyn Edit, path: &Path, origin: Origin, only_prints: bool) -> Result<Plan, Error> {
+    if only_prints || input::is_standard(path) {
+        return plan(edit, path, input::read(path)?, origin);
+    }
+    let (locked, input) = lock(path)?;
+    let plan = plan(edit, path, input, origin)?;
+    if let Plan::Change(own) = &plan
+        && own.old != own.change.document
+    {
+        locked.ensure_writable().map_err(|cause| Error::Save { file: own.name.clone(), cause })?;
+    }
+    Ok(plan)
+}
+
+fn plan(edit: &dyn Edit, path: &Path, input: Input, origin: Origin) -> Result<Plan, Error> {
+    let Input { name, bytes } = input;
+    let declined = |why: &str| Error::Declined { file: name.clone(), why: why.to_owned() };
+    let reading = Document::read_bytes(&bytes);
+    if origin == Origin::Found && !reading.is_workflow() {
+        return Ok(Plan::PassOver(None));
+    }
+    let document = select::valid_document(&reading, &name);
+    let workflow = match edit.find_names(document.ok_or_else(|| declined("it has errors"))?) {
+        Ok(workflow) => workflow,
+        Err(error) => return Ok(Plan::PassOver(Some(error))),
+    };
+    // An edit reads the text itself, and a second copy of a large document would double the memory.
+    drop(reading);
+    let old = String::from_utf8(bytes).map_err(|_| declined("save it as UTF-8 first"))?;
+    let change = edit.make(&Source { name: &name, text: &old, workflow })?;
+    Ok(Plan::Change(Planned { path: path.to_owned(), name, old, change }))
+}
+
+/// Makes the edit anew if the file has changed since it was planned.
+fn save(edit: &dyn Edit, mut own: Planned) -> Result<Planned, Error> {
+    let (locked, input) = lock(&own.path)?;
+    if input.bytes != own.old.as_bytes() {
+        let Plan::Change(anew) = plan(edit, &own.path, input, Origin::Named)? else {
+            let why = "another program has changed it meanwhile".to_owned();
+            return Err(Error::Declined { file: own.name, why });
+        };
+        own = anew;
+    }
+    if own.old != own.change.document {
+        let saved = locked.replace(&own.change.document);
+        saved.map_err(|cause| Error::Save { file: own.name.clone(), cause })?;
+    }
+    Ok(own)
+}
+
+/// Exact for a pipe or a file, and harmless on a terminal.
+fn print(text: &str, output: &mut Output) -> io::Result<()> {
+    if io::stdout().is_terminal() {
+        text.lines().try_for_each(|line| writeln!(output, "{}", Printable(line)))
+    } else {
+        output.write_all(text.as_bytes())
+    }
+}

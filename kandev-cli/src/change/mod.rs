@@ -1,0 +1,189 @@
+//! The commands that change files: `fix`, `set`, `replace` and `migrate`.
+
+mod batch;
+mod file;
+mod patch;
+mod remarks;
+
+use std::cell::Cell;
+use std::slice;
+
+use kandev_acp_model::{Catalogue, Configuration, Field, Quoted};
+use kandev_lint::{Checker, Remedy, Scope, replace_model, set_rule};
+use kandev_rules::{Document, Operation, Settings, Workflow};
+
+use crate::args::{Fix, Migrate, Replace, Set, With};
+use crate::error::{Error, Exit, tell};
+use crate::output::Output;
+use crate::{input, select};
+use batch::{Change, Edit, Source};
+
+struct Fixing<'a> {
+    arguments: &'a Fix,
+    checker: Checker<'a>,
+    has_left_any: Cell<bool>,
+}
+
+pub fn fix(arguments: &Fix, output: &mut Output) -> Result<Exit, Error> {
+    let checker = input::checker(&arguments.editing.checks)?;
+    let fixing = Fixing { arguments, checker, has_left_any: Cell::new(false) };
+    if batch::apply(&fixing, &arguments.paths, arguments.editing.diff, output)? {
+        return Ok(Exit::Success);
+    }
+    if fixing.has_left_any.get() {
+        return Ok(Exit::Findings);
+    }
+    tell(&match &arguments.step {
+        Some(step) => format!("no changed settings reach {} without a rule", Quoted(step)),
+        None => "there is no carry-forward warning to resolve; for a carry-on-board note, name its step with --step".to_owned(),
+    });
+    Ok(Exit::Success)
+}
+
+impl Edit for Fixing<'_> {
+    fn find_names(&self, document: &Document) -> Result<Option<usize>, Error> {
+        if let Some(name) = &self.arguments.step {
+            select::step(document.workflows().iter().flat_map(Workflow::steps), name)?;
+        }
+        self.arguments
+            .family
+            .iter()
+            .try_for_each(|name| select::family(name, document).map(drop))?;
+        Ok(None)
+    }
+
+    fn make(&self, source: &Source<'_>) -> Result<Change, Error> {
+        let mut scope = Scope::default();
+        (scope.step, scope.family) = (self.arguments.step.clone(), self.arguments.family.clone());
+        let remedy = match self.arguments.with {
+            With::Keep => Remedy::Keep,
+            With::Restore => Remedy::Restore,
+        };
+        let fixed = self.checker.fix(source.text, remedy, &scope);
+        let fixed = fixed.map_err(|why| source.declined(why))?;
+        self.has_left_any.update(|has| has || !fixed.left.is_empty());
+        let verb = if self.arguments.editing.diff { "would add" } else { "added" };
+        let added =
+            fixed.added.iter().map(|own| format!("{verb} to {}: {}", Quoted(&own.step), own.rule));
+        let left = fixed.left.iter().map(|own| {
+            format!(
+                "warning: {} gets no rule for {}: {}",
+                Quoted(&own.step),
+                Quoted(&own.family),
+                own.reason
+            )
+        });
+        Ok(Change { remarks: added.chain(left).collect(), document: fixed.document })
+    }
+}
+
+struct Setting<'a> {
+    arguments: &'a Set,
+    checker: Checker<'a>,
+    operation: Option<Operation>,
+}
+
+pub fn set(arguments: &Set, output: &mut Output) -> Result<Exit, Error> {
+    let checker = input::checker(&arguments.editing.checks)?;
+    let setting = Setting { arguments, checker, operation: operation(arguments)? };
+    if !batch::apply(&setting, slice::from_ref(&arguments.file), arguments.editing.diff, output)? {
+        let what = if arguments.remove { "no such rule" } else { "that rule already" };
+        tell(&format!("{} has {what}", Quoted(&arguments.step)));
+    }
+    Ok(Exit::Success)
+}
+
+fn operation(arguments: &Set) -> Result<Option<Operation>, Error> {
+    if arguments.remove {
+        return Ok(None);
+    } else if arguments.keep {
+        return Ok(Some(Operation::Keep));
+    } else if arguments.restore {
+        return Ok(Some(Operation::RestoreOriginal));
+    }
+    let mut values = Configuration::new();
+    arguments.model.iter().for_each(|model| values.set(Field::Model, model));
+    for (id, value) in &arguments.option {
+        if values.config_options.insert(id.trim().to_owned(), value.clone()).is_some() {
+            return Err(Error::RepeatedOption(id.clone()));
+        }
+    }
+    Ok(Some(Operation::Set(Settings::new(&values)?)))
+}
+
+impl Edit for Setting<'_> {
+    fn find_names(&self, document: &Document) -> Result<Option<usize>, Error> {
+        let workflows = select::workflows(document, self.arguments.workflow.as_deref())?;
+        select::step(workflows.iter().flat_map(|own| own.steps()), &self.arguments.step)?;
+        select::new_family(&self.arguments.family, document)?;
+        select::workflow_index(document, self.arguments.workflow.as_deref())
+    }
+
+    fn make(&self, source: &Source<'_>) -> Result<Change, Error> {
+        let Set { step, family, .. } = self.arguments;
+        let (catalogue, operation) = (Catalogue::builtin(), self.operation.clone());
+        let edited = set_rule(source.text, catalogue, source.workflow, step, family, operation);
+        let document = edited.map_err(|why| source.declined(why))?.document;
+        Ok(Change { remarks: remarks::effects(&self.checker, source.text, &document), document })
+    }
+}
+
+struct Replacing<'a> {
+    arguments: &'a Replace,
+    checker: Checker<'a>,
+}
+
+pub fn replace(arguments: &Replace, output: &mut Output) -> Result<Exit, Error> {
+    let replacing = Replacing { arguments, checker: input::checker(&arguments.editing.checks)? };
+    if !batch::apply(&replacing, &arguments.paths, arguments.editing.diff, output)? {
+        let (family, model) = (Quoted(&arguments.family), Quoted(&arguments.model));
+        tell(&format!(
+            "nothing was changed: no rule, pin or default of {family} has the model {model}"
+        ));
+    }
+    Ok(Exit::Success)
+}
+
+impl Edit for Replacing<'_> {
+    fn find_names(&self, document: &Document) -> Result<Option<usize>, Error> {
+        select::new_family(&self.arguments.family, document).map(|()| None)
+    }
+
+    fn make(&self, source: &Source<'_>) -> Result<Change, Error> {
+        let Replace { family, model, with, .. } = self.arguments;
+        let edited = replace_model(source.text, Catalogue::builtin(), family, model, with);
+        let edited = edited.map_err(|why| source.declined(why))?;
+        let mut remarks = remarks::effects(&self.checker, source.text, &edited.document);
+        if edited.changed.iter().any(|place| place.is_profile) {
+            remarks.push(format!(
+                "note: an import keeps a pin or default only if Kandev has a profile with {}",
+                Quoted(with)
+            ));
+        }
+        Ok(Change { document: edited.document, remarks })
+    }
+}
+
+struct Migrating<'a> {
+    arguments: &'a Migrate,
+    checker: Checker<'a>,
+}
+
+pub fn migrate(arguments: &Migrate, output: &mut Output) -> Result<Exit, Error> {
+    let migrating = Migrating { arguments, checker: input::checker(&arguments.editing.checks)? };
+    batch::apply(&migrating, slice::from_ref(&arguments.file), arguments.editing.diff, output)?;
+    Ok(Exit::Success)
+}
+
+impl Edit for Migrating<'_> {
+    fn find_names(&self, document: &Document) -> Result<Option<usize>, Error> {
+        select::workflow_index(document, self.arguments.workflow.as_deref())
+    }
+
+    fn make(&self, source: &Source<'_>) -> Result<Change, Error> {
+        let migrated = self.checker.migrate(source.text, source.workflow);
+        let migrated = migrated.map_err(|why| source.declined(why))?;
+        let remarks = migrated.workflows.iter().flat_map(remarks::migration).collect();
+        Ok(Change { document: migrated.document, remarks })
+    }
+}

@@ -1,0 +1,65 @@
+//! What a change tells its author.
+
+use std::collections::HashSet;
+
+use kandev_acp_model::{Catalogue, Quoted};
+use kandev_lint::{Checker, Finding, Migration, diff, render};
+use kandev_pathflow::Assumptions;
+use kandev_rules::{Document, Severity};
+
+const MOST_LINES: usize = 20;
+
+/// The steps that now run with something else, and the warnings that are new.
+pub fn effects(checker: &Checker<'_>, old: &str, new: &str) -> Vec<String> {
+    if old == new {
+        return Vec::new();
+    }
+    let [old, new] = [old, new].map(Document::read);
+    let [before, after] =
+        [&old, &new].map(|own| own.document().map_or(&[][..], Document::workflows));
+    let catalogue = Catalogue::builtin();
+    let changes =
+        render::changes(&diff(before, after, catalogue, &Assumptions::default()), catalogue);
+
+    let identity =
+        |own: &Finding| (own.code, own.workflow.clone(), own.step_index, own.family.clone());
+    let known: HashSet<_> = checker.check(&old).iter().map(identity).collect();
+    let mut findings = checker.check(&new);
+    findings.retain(|own| own.severity >= Severity::Warning && !known.contains(&identity(own)));
+    let warnings =
+        render::by_cause(&findings).map(|own| format!("warning[{}]: {}", own.code, own.message));
+    let steps = changes.lines().filter(|line| !line.is_empty()).map(str::to_owned);
+    [first_few(steps, "diff"), first_few(warnings, "check")].concat()
+}
+
+fn first_few(mut lines: impl Iterator<Item = String>, command: &str) -> Vec<String> {
+    let mut few: Vec<String> = lines.by_ref().take(MOST_LINES).collect();
+    few.extend(lines.next().map(|_| format!("and more: `kandev-workflow {command}` lists them")));
+    few
+}
+
+pub fn migration(own: &Migration) -> Vec<String> {
+    let name = if own.workflow.is_empty() {
+        "the workflow".to_owned()
+    } else {
+        Quoted(&own.workflow).to_string()
+    };
+    let (before, after) = (own.conversations_before, own.conversations_after);
+    let title = match (&own.converted[..], &own.staying[..]) {
+        ([], []) => format!("{name} has no pins"),
+        ([], _) => format!("{name} stays as it is; conversations: {before}"),
+        _ => format!("{name} goes from {before} conversations to {after}"),
+    };
+    let default = own.default.iter().map(|profile| {
+        format!("its default profile is now {} {}", profile.agent_name, profile.model)
+    });
+    let names: Vec<String> = own.converted.iter().map(|step| Quoted(step).to_string()).collect();
+    let converted = (!names.is_empty()).then(|| format!("no longer pinned: {}", names.join(", ")));
+    let staying = own
+        .staying
+        .iter()
+        .map(|pin| format!("{} stays pinned: {}", Quoted(&pin.step), pin.message));
+    let notes = own.notes.iter().map(|note| format!("note: {note}"));
+    let details = default.chain(converted).chain(staying).chain(notes);
+    [title].into_iter().chain(details.map(|line| format!("  {}", line.trim_end()))).collect()
+}

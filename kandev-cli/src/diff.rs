@@ -1,0 +1,41 @@
+//! `kandev-workflow diff`.
+
+use std::io::Write;
+
+use kandev_acp_model::Catalogue;
+use kandev_lint::{diff, render};
+use kandev_pathflow::Assumptions;
+use kandev_rules::Document;
+
+use crate::args::{ChangeFormat, Diff};
+use crate::error::{Error, Exit};
+use crate::output::Output;
+use crate::{input, select};
+
+pub fn execute(arguments: &Diff, output: &mut Output) -> Result<Exit, Error> {
+    if input::is_standard(&arguments.old) && input::is_standard(&arguments.new) {
+        return Err(Error::SharedInput);
+    }
+    let inputs = [input::read(&arguments.old)?, input::read(&arguments.new)?];
+    let readings = inputs.each_ref().map(|input| Document::read_bytes(&input.bytes));
+    // Git stands `/dev/null` in for a file that is new or gone.
+    let sides = [0, 1].map(|side| match inputs[side].bytes[..] {
+        [] => Some(&[][..]),
+        _ => select::valid_document(&readings[side], &inputs[side].name).map(Document::workflows),
+    });
+    let [Some(old), Some(new)] = sides else { return Ok(Exit::Findings) };
+    let catalogue = Catalogue::builtin();
+    let changes = diff(old, new, catalogue, &Assumptions::default());
+    match arguments.format {
+        ChangeFormat::Text => write!(output, "{}", render::changes(&changes, catalogue))?,
+        ChangeFormat::Markdown => {
+            write!(output, "{}", render::changes_as_markdown(&changes, catalogue))?
+        }
+        ChangeFormat::Json => {
+            write!(output, r#"{{"changes": ["#)?;
+            changes.iter().enumerate().try_for_each(|(at, own)| output.json_item(at, own))?;
+            writeln!(output, "\n]}}")?;
+        }
+    }
+    Ok(Exit::Success)
+}
