@@ -300,7 +300,8 @@ fn pins_and_the_default_are_held_to_the_catalogue_and_to_what_is_offered() {
     let mut document =
         export(json!([pin("Codex", "luna"), pin("Codex", "lunar"), pin("codex", "")]));
     document["workflows"][0]["agent_profile"] = json!({"agent_name": "Codex", "model": "retired"});
-    let found = found_by(checker, &document);
+    let mut found = found_by(checker, &document);
+    found.sort();
     assert_eq!(
         Vec::from_iter(found.iter().map(|line| line.split(':').next().unwrap())),
         ["- unknown-model", "B unknown-model", "C unknown-agent"]

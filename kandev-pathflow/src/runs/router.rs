@@ -167,7 +167,10 @@ impl Router {
             is_original_gone: false,
             is_target_open: target.map(|session| !session.is_finished),
         };
-        if matches!(route, Route::Keep(_)) && stop.mode == NONE && stop.targeted_until == 0 {
+        // An imagined session must be forgotten again, or they would pile up without end.
+        let is_idle =
+            stop.mode == NONE && stop.targeted_until == 0 && self.detail.remembers_sessions();
+        if is_idle && matches!(route, Route::Keep(_)) {
             return self.turns.push(turn);
         }
 

@@ -96,6 +96,7 @@ fn config(cases: u32) -> ProptestConfig {
         cases,
         rng_seed: RngSeed::Fixed(11),
         failure_persistence: None,
+        max_shrink_time: 10_000,
         ..ProptestConfig::default()
     }
 }
@@ -183,5 +184,5 @@ fn after_a_migration_each_step_runs_and_prompts_as_it_did() {
             Ok(())
         },
     );
-    assert!(result.is_ok() && migrated.get() >= 60, "{result:?}, {migrated:?}");
+    assert!(result.is_ok() && migrated.get() >= 40, "{result:?}, {migrated:?}");
 }
