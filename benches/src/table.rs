@@ -19,6 +19,14 @@ impl Table {
         self.row(name, ratio, Some(target), ratio < target);
     }
 
+    /// Prints a ratio whose target is out of reach, for a reason that the manual gives. It fails only
+    /// above `ceiling`.
+    pub fn known_miss(&mut self, name: &str, ratio: f64, target: f64, ceiling: f64) {
+        self.has_missed |= ratio > ceiling;
+        let verdict = if ratio > ceiling { "MISSED" } else if ratio > target { "missed, as documented" } else { "ok" };
+        println!("  {name:<52} {ratio:>9.3}  target {target:<5} {verdict}; ceiling {ceiling}");
+    }
+
     fn row(&mut self, name: &str, ratio: f64, target: Option<f64>, is_miss: bool) {
         self.has_missed |= is_miss;
         let verdict = target

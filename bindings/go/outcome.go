@@ -36,7 +36,7 @@ type Outcome struct {
 	// Step is the step's name, or nil if there is none.
 	Step   *string `json:"step"`
 	Effect Effect  `json:"effect"`
-	// Fields holds each that was asked for, in the order applied; then each that changed unasked.
+	// Fields holds each that was asked for, the model first; then each that changed unasked.
 	Fields []FieldOutcome `json:"fields"`
 	// Warning is what to show in the conversation, or nil.
 	Warning *Warning `json:"warning"`
@@ -51,7 +51,9 @@ type FieldOutcome struct {
 	Previous *string `json:"previous"`
 	// InEffect is nil if the value is unknown, or the agent has no such field.
 	InEffect *string `json:"in_effect"`
-	Status   Status  `json:"status"`
+	// Offered is what the agent offers instead, if it lacks the value or the option.
+	Offered []string `json:"offered,omitempty"`
+	Status  Status   `json:"status"`
 	// Reason says why it failed, such as value_not_offered or timed_out.
 	Reason string `json:"reason,omitempty"`
 	// Detail is the provider's text, without secrets and paths.

@@ -17,13 +17,15 @@ pub struct Choice {
     pub description: Option<String>,
     /// The label of the group that holds it, in a grouped list.
     pub group: Option<String>,
+    /// For a model that was probed: the other options under it, where they aren't the list's own.
+    pub options: Option<Capabilities>,
 }
 
 impl Choice {
     /// An ungrouped choice, labelled with its value.
     pub fn new(value: impl Into<String>) -> Self {
         let value = value.into();
-        Self { name: value.clone(), value, description: None, group: None }
+        Self { name: value.clone(), value, description: None, group: None, options: None }
     }
 }
 
@@ -79,6 +81,12 @@ impl SelectOption {
     pub fn is_mode(&self) -> bool {
         names_mode(&self.id) || self.category.as_deref().is_some_and(names_mode)
     }
+
+    /// Whether it decides what the agent may do unasked: the mode, or one of category `permissions`.
+    pub fn is_permission(&self) -> bool {
+        let names_permissions = |category: &str| category.eq_ignore_ascii_case("permissions");
+        self.is_mode() || self.category.as_deref().is_some_and(names_permissions)
+    }
 }
 
 /// An agent's complete list of select options, with their current values. Cheap to clone.
@@ -90,6 +98,7 @@ pub struct Capabilities {
     options: Arc<[SelectOption]>,
     model: Option<usize>,
     is_partial: bool,
+    is_outdated: bool,
 }
 
 impl Capabilities {
@@ -104,12 +113,29 @@ impl Capabilities {
         Self { is_partial: true, ..self }
     }
 
+    /// This list as one that came before the last switch of model: it proves nothing about options.
+    #[must_use]
+    pub fn outdated(self) -> Self {
+        Self { is_outdated: true, ..self }
+    }
+
+    /// Whether it is [`outdated`](Self::outdated).
+    pub fn is_outdated(&self) -> bool {
+        self.is_outdated
+    }
+
     /// Whether this list shows that the agent doesn't offer a value. An empty list shows nothing.
     pub fn rules_out(&self, field: &Field, value: &str) -> bool {
         match self.get(field) {
+            _ if self.is_outdated && *field != Field::Model => false,
             Some(option) => !option.offers(value),
             None => !self.is_partial && !self.options.is_empty(),
         }
+    }
+
+    /// The options under a model, as far as a probe has found them to differ from this list's.
+    pub fn under(&self, model: &str) -> Option<&Self> {
+        self.model()?.choices.iter().find(|choice| choice.value == model)?.options.as_ref()
     }
 
     /// The option that selects the model: the one with id `model`, else the first of that category.
@@ -131,24 +157,25 @@ impl Capabilities {
         }
     }
 
-    /// A field's current value.
+    /// A field's current value. An empty model is none.
     pub fn value(&self, field: &Field) -> Option<&str> {
-        self.get(field).map(|option| option.current_value.as_str())
+        let value = self.get(field).map(|option| option.current_value.as_str());
+        value.filter(|value| *field != Field::Model || !value.is_empty())
     }
 
-    /// Whether a field is an option that stands for the model or the permission mode, by its name
-    /// or by what this list says of it.
+    /// Whether a field is an option that stands for the model or for permissions, by its name or by
+    /// what this list says of it.
     pub fn is_reserved(&self, field: &Field) -> bool {
         field.is_reserved()
             || matches!(field, Field::Option(id)
                 if self.model().is_some_and(|model| model.id == *id)
-                    || self.get(field).is_some_and(SelectOption::is_mode))
+                    || self.get(field).is_some_and(SelectOption::is_permission))
     }
 
     /// The current values, in the form of Kandev's snapshot: the permission mode and empty option
     /// values are included.
     pub fn current(&self) -> Configuration {
-        let model = self.value(&Field::Model).filter(|model| !model.is_empty());
+        let model = self.value(&Field::Model);
         let options = self.other_options();
         Configuration {
             model: model.map(str::to_owned),
@@ -180,6 +207,6 @@ impl FromIterator<SelectOption> for Capabilities {
             |option: &SelectOption| option.category.as_deref().is_some_and(names_model);
         let by_id = options.iter().position(|option| names_model(&option.id));
         let model = by_id.or_else(|| options.iter().position(by_category));
-        Self { options, model, is_partial: false }
+        Self { options, model, is_partial: false, is_outdated: false }
     }
 }

@@ -1,7 +1,7 @@
 //! Capabilities in ACP's and Kandev's JSON.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{Capabilities, Choice, SelectOption};
 
@@ -44,7 +44,13 @@ struct WireChoice {
     name: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     description: Option<String>,
+    /// Any JSON, since it is also the agent's own place for extensions.
+    #[serde(rename = "_meta", default, skip_serializing_if = "Value::is_null")]
+    meta: Value,
 }
+
+/// The key in a model's `_meta` for the options under it.
+const MODEL_OPTIONS: &str = "kandev-workflow/configOptions";
 
 impl WireChoice {
     fn into_choice(self, group: Option<&String>) -> Choice {
@@ -53,6 +59,7 @@ impl WireChoice {
             value: self.value,
             description: self.description,
             group: group.cloned(),
+            options: self.meta[MODEL_OPTIONS].as_array().and_then(|list| read_options(list).ok()),
         }
     }
 }
@@ -89,6 +96,10 @@ impl From<&SelectOption> for WireOption {
                 value: choice.value.clone(),
                 name: Some(choice.name.clone()),
                 description: choice.description.clone(),
+                meta: choice
+                    .options
+                    .as_ref()
+                    .map_or(Value::Null, |list| json!({MODEL_OPTIONS: list})),
             });
             match &run[0].group {
                 None => entries.extend(choices.map(WireEntry::Choice)),
@@ -134,8 +145,8 @@ impl Capabilities {
     pub fn from_session_reply(reply: &Value) -> Result<Self, CapabilitiesError> {
         let options: Option<Self> = read(&reply["configOptions"], || "`configOptions`".into())?;
         let models = &reply["models"];
-        let current = models["currentModelId"].as_str();
-        options.unwrap_or_default().or_models(&models["availableModels"], current)
+        let current = models["currentModelId"].as_str().unwrap_or_default();
+        options.unwrap_or_default().or_models(&models["availableModels"], Some(current))
     }
 
     fn or_models(self, models: &Value, current: Option<&str>) -> Result<Self, CapabilitiesError> {

@@ -236,6 +236,12 @@ pub struct Run {
     /// The longest wait for the agent's answer to one configuration call [default: 30]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Option<Duration>,
+    /// The longest silence during a turn, which is then cancelled and counts as failed
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "1800")]
+    pub prompt_timeout: Duration,
+    /// Log a real agent in by this one of its methods, which may open a browser. Repeat for each family
+    #[arg(long, value_name = "[FAMILY=]METHOD", requires = "agent")]
+    pub auth: Vec<String>,
     /// Send this to the real agent after the rule, in each step that starts its prompt
     #[arg(long, value_name = "TEXT")]
     pub prompt: Option<String>,
@@ -261,7 +267,10 @@ pub struct Probe {
     /// The agent's family, such as codex or claude
     #[arg(long, value_name = "NAME")]
     pub family: String,
-    /// The longest wait for the agent to start, if more than 15 [default: 60]
+    /// Log the agent in by this one of its methods, which may open a browser
+    #[arg(long, value_name = "METHOD")]
+    pub auth: Option<String>,
+    /// The longest wait for one answer; the start gets at least 15 [default: 30, and 60 for the start]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Option<Duration>,
 }

@@ -49,6 +49,9 @@ pub enum Error {
     #[error("--agent needs a command, with every quote closed")]
     AgentCommand,
     #[cfg(feature = "acp")]
+    #[error("cannot get the agent's options: {0}")]
+    Unlisted(String),
+    #[cfg(feature = "acp")]
     #[error(transparent)]
     Agent(#[from] kandev_workflow::host::acp::ProcessError),
     #[cfg(any(feature = "postgres", feature = "sqlite"))]
@@ -65,7 +68,7 @@ pub enum Error {
     NotBuiltIn(&'static str),
     #[error("step {} names no agent; name the one that starts the task in --family", Quoted(.0))]
     NoFamily(String),
-    #[error("two --agent flags are for {}; name each family, as in --agent 'codex=COMMAND'", Quoted(.0))]
+    #[error("two --agent or --auth flags are for {}; name each family, as in --agent 'codex=COMMAND'", Quoted(.0))]
     TwoAgents(String),
     #[error("task {} was started with {}; name that in --family", Quoted(task), Quoted(family))]
     OtherFamily { task: String, family: String },

@@ -3,8 +3,9 @@
 use std::io::{self, BufWriter, ErrorKind, StdoutLock, Write};
 
 use anstream::{AutoStream, ColorChoice};
-use kandev_acp_model::Configuration;
+use kandev_acp_model::{Configuration, Printable};
 use kandev_lint::render::Style;
+use kandev_session::{Total, Totals};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -78,4 +79,27 @@ pub fn configuration_text(values: &Configuration) -> String {
 /// One very long name doesn't widen the whole table.
 pub fn column_width<'a>(names: impl Iterator<Item = &'a str>) -> usize {
     names.map(|name| name.chars().count()).max().unwrap_or(0).min(32)
+}
+
+/// A table after a blank line, or nothing if no agent reported usage.
+pub fn write_totals(totals: &Totals, output: &mut Output) -> io::Result<()> {
+    let name = |name: &Option<String>| Printable(name.as_deref().unwrap_or("unknown")).to_string();
+    let row = |total: &Total| {
+        let cost = match (&total.cost, total.turns_without_cost) {
+            (None, _) => "unknown".to_owned(),
+            (Some(cost), 0) => cost.to_string(),
+            (Some(cost), unknown) => format!("{cost}, and unknown for {unknown}"),
+        };
+        [name(&total.family), name(&total.model), total.turns.to_string(), cost]
+    };
+    let mut rows = vec![["Agent", "Model", "Turns", "Cost"].map(str::to_owned)];
+    rows.extend(totals.as_slice().iter().map(row));
+    if rows.len() == 1 {
+        return Ok(());
+    }
+    let [agents, models] = [0, 1].map(|at| column_width(rows.iter().map(|row| row[at].as_str())));
+    writeln!(output)?;
+    rows.iter().try_for_each(|[agent, model, turns, cost]| {
+        writeln!(output, "{agent:agents$}  {model:models$}  {turns:5}  {cost}")
+    })
 }

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::process::Command;
 use std::time::Duration;
 
-use kandev_session::Agent;
+use kandev_acp_model::Quoted;
+use kandev_session::sanitize;
 use kandev_workflow::host::acp::{AgentProcess, Timeouts};
 
 use crate::args::Probe;
-use crate::error::{Error, Exit};
+use crate::error::{Error, Exit, tell};
 use crate::input;
 use crate::output::Output;
 
@@ -36,9 +37,22 @@ pub async fn execute(arguments: &Probe, output: &mut Output) -> Result<Exit, Err
         .map_err(|cause| Error::Read { file: "the current folder".to_owned(), cause })?;
     let process =
         AgentProcess::launch(command(&arguments.agent)?, timeouts(arguments.timeout)).await?;
-    let list =
-        process.new_session(&folder).await?.capabilities().await.ok().flatten().unwrap_or_default();
+    if let Some(method) = &arguments.auth {
+        process.authenticate(method).await?;
+    }
+    let survey = process.new_session(&folder).await?.survey().await;
     process.shut_down().await;
-    output.json(&BTreeMap::from([(input::family_id(&arguments.family), list)]))?;
+    let survey = survey.map_err(|error| Error::Unlisted(sanitize(&error.to_string())))?;
+    if survey.capabilities.options().is_empty() {
+        tell("note: the agent lists no models and no options");
+    }
+    for (model, error) in &survey.missed {
+        tell(&format!(
+            "note: the options of {} are unknown: {}",
+            Quoted(model),
+            sanitize(&error.to_string())
+        ));
+    }
+    output.json(&BTreeMap::from([(input::family_id(&arguments.family), survey.capabilities)]))?;
     Ok(Exit::Success)
 }

@@ -5,14 +5,16 @@ use std::time::SystemTime;
 
 use jiff::Timestamp;
 use kandev_acp_model::{Printable, Quoted};
-use kandev_session::{Change, Recorded, SessionRecord, SessionState, TaskStore, find_original};
+use kandev_session::{
+    Change, Recorded, SessionRecord, SessionState, TaskStore, Totals, find_original,
+};
 use kandev_workflow::host::TaskSummary;
 use serde_json::{Value, json};
 
 use crate::args::{Format, Session};
 use crate::database::Database;
 use crate::error::{Error, Exit};
-use crate::output::{Output, column_width, configuration_json, configuration_text};
+use crate::output::{Output, column_width, configuration_json, configuration_text, write_totals};
 
 pub async fn execute(arguments: &Session, output: &mut Output) -> Result<Exit, Error> {
     let database = Database::named(&arguments.db)?;
@@ -31,6 +33,7 @@ pub async fn execute(arguments: &Session, output: &mut Output) -> Result<Exit, E
         Format::Text => {
             text(task, &sessions, output)?;
             story(&history, &sessions, output)?;
+            write_totals(&Totals::of(&history, &sessions), output)?;
         }
         Format::Json => output.json(&json(task, &sessions, &history))?,
     }
@@ -72,7 +75,10 @@ fn story(history: &[Recorded], sessions: &[SessionRecord], output: &mut Output) 
         let step = Printable(event.step.as_deref().unwrap_or("-")).to_string();
         let word = |value: Value| value.as_str().unwrap_or_default().replace('_', " ");
         let occasion = event.occasion.map(|occasion| format!(" ({})", word(json!(occasion))));
-        let changes: Vec<String> = event.changes.iter().map(change).collect();
+        let model = event.model.iter().map(|model| format!("model={model}"));
+        let usage = event.usage.iter().map(ToString::to_string);
+        let changes: Vec<String> =
+            event.changes.iter().map(change).chain(model).chain(usage).collect();
         let changes =
             if changes.is_empty() { String::new() } else { format!(": {}", changes.join(", ")) };
         let (at, cause) = (time(*at).unwrap_or_default(), word(json!(event.cause)));
@@ -174,5 +180,6 @@ fn json(task: &str, sessions: &[SessionRecord], history: &[Recorded]) -> Value {
         "original": find_original(sessions),
         "sessions": sessions.iter().map(describe).collect::<Value>(),
         "history": history.iter().map(tell).collect::<Value>(),
+        "totals": Totals::of(history, sessions),
     })
 }

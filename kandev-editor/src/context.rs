@@ -141,6 +141,9 @@ impl Context {
                 failure(probe).map_or(Options::Known(&probe.capabilities), Options::Failed)
             }
             (Ok(list), None) => {
+                if let Some(own) = model.and_then(|model| list.under(model)) {
+                    return Options::Known(own);
+                }
                 let is_other = model.is_some_and(|model| {
                     list.model()
                         .is_some_and(|models| models.current_value != model && models.offers(model))

@@ -43,7 +43,7 @@ pub struct FieldView {
     pub can_clear: bool,
 }
 
-/// The lists for an agent's model and options, but not its permission mode. `values` are chosen in
+/// The lists for an agent's model and options, but not its permissions. `values` are chosen in
 /// them, or else the agent's current ones.
 pub fn selector(list: &Capabilities, values: Option<&Configuration>) -> Vec<FieldView> {
     let current = values.cloned().unwrap_or_else(|| list.current());
@@ -62,7 +62,7 @@ pub(crate) fn fields(
     let offered = options
         .into_iter()
         .flat_map(Capabilities::other_options)
-        .filter(|option| !option.choices.is_empty() && !option.is_mode());
+        .filter(|option| !option.choices.is_empty() && !option.is_permission());
     let model = models.and_then(Capabilities::model).map(|_| Field::Model);
     let mut fields: Vec<Field> =
         model.into_iter().chain(offered.map(|option| Field::option(&option.id))).collect();

@@ -47,6 +47,17 @@ pub trait Agent {
         field: &Field,
         value: &str,
     ) -> impl Future<Output = Result<Option<Capabilities>, AgentError>>;
+
+    /// Asks for a model by ACP's older `session/set_model`, which takes names that no list has. It is
+    /// used only where the agent lists no models, and for the model that the session started on.
+    ///
+    /// The answer is as for [`Self::set`]; `None`, the default, if there is no such call.
+    fn set_unlisted_model(
+        &self,
+        _model: &str,
+    ) -> impl Future<Output = Option<Result<Option<Capabilities>, AgentError>>> {
+        std::future::ready(None)
+    }
 }
 
 macro_rules! through {
@@ -58,6 +69,10 @@ macro_rules! through {
 
             fn set(&self, field: &Field, value: &str) -> impl Future<Output = Result<Option<Capabilities>, AgentError>> {
                 A::set(self, field, value)
+            }
+
+            fn set_unlisted_model(&self, model: &str) -> impl Future<Output = Option<Result<Option<Capabilities>, AgentError>>> {
+                A::set_unlisted_model(self, model)
             }
         }
     )*};

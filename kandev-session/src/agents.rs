@@ -4,7 +4,7 @@ use kandev_acp_model::{Capabilities, Field};
 use kandev_rules::Descriptor;
 use serde::Serialize;
 
-use crate::{AgentError, AgentProfile};
+use crate::{AgentError, AgentProfile, Usage};
 
 /// Starts an agent for a session. The engine applies the profile and every setting afterwards.
 pub trait Agents: Send + Sync + 'static {
@@ -67,11 +67,26 @@ pub trait RunningAgent: Sized + Send + Sync + 'static {
         value: &str,
     ) -> impl Future<Output = Result<Option<Capabilities>, AgentError>> + Send;
 
+    /// As for [`Agent::set_unlisted_model`](crate::Agent::set_unlisted_model).
+    fn set_unlisted_model(
+        &self,
+        _model: &str,
+    ) -> impl Future<Output = Option<Result<Option<Capabilities>, AgentError>>> + Send {
+        std::future::ready(None)
+    }
+
     /// Sets the permission mode. It is an error unless the agent has taken it.
     fn set_mode(&self, mode: &str) -> impl Future<Output = Result<(), AgentError>> + Send;
 
-    /// Sends a prompt, and waits for the turn to end. Other calls may be made meanwhile.
+    /// Sends a prompt, and waits for the turn to end. Other calls may be made meanwhile. Dropping
+    /// the future should cancel the turn.
     fn prompt(&self, text: &str) -> impl Future<Output = Result<Reply, AgentError>> + Send;
+
+    /// The agent's last `usage_update`, if one has come since this was last asked. Its cost is the
+    /// conversation's running total.
+    fn take_usage(&self) -> Option<Usage> {
+        None
+    }
 
     /// Opens an empty conversation with the same agent. This one is then dropped, not stopped.
     fn reset(&self) -> impl Future<Output = Result<Self, AgentError>> + Send;

@@ -67,7 +67,8 @@ impl<'a> Draft<'a> {
         step: Option<&'a Step>,
     ) -> Report<'a> {
         let mut report = self.report(step).with_effect(Effect::Set);
-        let mut exchange = Exchange::open(agent, self.scope.cancellation).await;
+        let mut exchange = self.open(agent).await;
+        exchange.may_set_permissions = true;
         exchange.send(values).await;
         report.fields = exchange.finish();
         // Whatever else moves with the profile's model is part of the profile.
@@ -90,7 +91,7 @@ impl<'a> Draft<'a> {
         if self.record.is_passthrough {
             return report;
         }
-        let exchange = Exchange::open(agent, self.scope.cancellation).await;
+        let exchange = self.open(agent).await;
         let current = exchange.before().map(|list| list.current()).unwrap_or_default();
         start.changes = Change::all(&Configuration::new(), &current);
         if start.occasion == Some(Occasion::First)
@@ -126,7 +127,7 @@ impl<'a> Draft<'a> {
         if let Some(operation) = self.select(step, &mut report) {
             match request(operation, &self.record) {
                 Some(request) => {
-                    let exchange = Exchange::open(agent, self.scope.cancellation).await;
+                    let exchange = self.open(agent).await;
                     let patch = self.exchange(exchange, request, &mut report).await;
                     self.patch.append(patch);
                 }
@@ -167,7 +168,7 @@ impl<'a> Draft<'a> {
             return self.record_choice(values);
         }
         let mut report = self.report(None);
-        let exchange = Exchange::open(agent, self.scope.cancellation).await;
+        let exchange = self.open(agent).await;
         let patch = self.exchange(exchange, Request::Set(values), &mut report).await;
         self.patch.append(patch);
         self.logged(report, EventCause::Choice)
@@ -192,6 +193,39 @@ impl<'a> Draft<'a> {
             (true, true) => Cause::NotStored(detail),
             (true, false) => Cause::NotRecorded(detail),
         }
+    }
+
+    /// Warns of each value that the agent has changed by itself, unless to the stored one.
+    pub fn drift(
+        &mut self,
+        seen: &Capabilities,
+        now: &Capabilities,
+        step: Option<&'a Step>,
+    ) -> Report<'a> {
+        let (mut report, stored) = (self.report(step), self.record.layers().replay());
+        let mut changes = Vec::new();
+        for (field, from) in seen.current().fields() {
+            let Some(to) =
+                now.value(&field).filter(|&to| to != from && stored.get(&field) != Some(to))
+            else {
+                continue;
+            };
+            changes.extend(Change::between(field.name(), Some(from), Some(to)));
+            report.causes.push(Cause::Drifted { field, from: from.to_owned(), to: to.to_owned() });
+        }
+        if report.has_trouble() {
+            self.log(|| Event { changes, ..report.event(EventCause::Drift) });
+        }
+        report
+    }
+
+    async fn open<'e, A: Agent>(&self, agent: &'e A) -> Exchange<'e, A>
+    where
+        'a: 'e,
+    {
+        let mut exchange = Exchange::open(agent, self.scope.cancellation).await;
+        exchange.first_model = self.record.snapshot().and_then(|snapshot| snapshot.model.clone());
+        exchange
     }
 
     fn logged(&mut self, report: Report<'a>, cause: EventCause) -> Report<'a> {
@@ -242,9 +276,12 @@ impl<'a> Draft<'a> {
         let target = request.target(layers, exchange.before());
         exchange.send(&target).await;
         if request.keeps_unnamed_fields() {
-            exchange.set_back().await;
+            exchange.set_back(&layers.overrides).await;
         }
         report.fields = exchange.finish();
+        if matches!(request, Request::Restore(snapshot) if snapshot.model.is_none()) {
+            report.causes.extend(layers.overrides.model.clone().map(Cause::OriginalModelUnknown));
+        }
         self.conclude(request, exchange.current_list(), report)
     }
 
@@ -263,6 +300,7 @@ impl<'a> Draft<'a> {
                 requested,
                 previous,
                 in_effect: None,
+                offered: Vec::new(),
                 status,
             });
         }

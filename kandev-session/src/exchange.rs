@@ -1,11 +1,15 @@
 //! Sends fields to an agent one by one, and judges each by the agent's last word.
 
-use kandev_acp_model::{Capabilities, Configuration, Field};
+use kandev_acp_model::{Capabilities, Configuration, Field, SelectOption};
 
 use crate::{Agent, AgentError, Cancellation, FieldOutcome, Reason, Status};
 
 /// One silent call may be that field's fault; after this many in a row, it is the agent's.
 const MOST_TIMEOUTS_IN_A_ROW: usize = 2;
+/// Once, and once more if a later field has undone it.
+const MOST_CALLS_OF_A_FIELD: usize = 2;
+
+type Answer = Result<Option<Capabilities>, AgentError>;
 
 struct Attempt {
     field: Field,
@@ -15,6 +19,15 @@ struct Attempt {
     result: Result<(), Reason>,
     /// How many lists had come in replies before this call, if it was made.
     lists_before: Option<usize>,
+    calls: usize,
+    /// The model once the call was answered.
+    model_after: Option<String>,
+}
+
+impl Attempt {
+    fn is_unlisted(&self) -> bool {
+        matches!(self.result, Err(Reason::FieldNotOffered | Reason::ValueNotOffered))
+    }
 }
 
 pub(crate) struct Exchange<'a, A> {
@@ -23,8 +36,10 @@ pub(crate) struct Exchange<'a, A> {
     before: Option<Capabilities>,
     latest: Option<Capabilities>,
     lists: usize,
-    /// Whether a model was acknowledged without a list, so that `latest` may be the old model's.
-    is_outdated: bool,
+    /// The model that the session started on, which the agent can run whether it lists it or not.
+    pub(crate) first_model: Option<String>,
+    /// True only for a profile.
+    pub(crate) may_set_permissions: bool,
     timeouts_in_a_row: usize,
     has_stopped: bool,
     /// Why the agent couldn't even be asked for its list; the first field is given this reason.
@@ -45,7 +60,8 @@ impl<'a, A: Agent> Exchange<'a, A> {
             latest: before.clone(),
             before,
             lists: 0,
-            is_outdated: false,
+            first_model: None,
+            may_set_permissions: false,
             timeouts_in_a_row: 0,
             has_stopped: opening_failure.is_some(),
             opening_failure,
@@ -60,29 +76,67 @@ impl<'a, A: Agent> Exchange<'a, A> {
 
     /// The agent's list, unless it is known to be out of date.
     pub(crate) fn current_list(&self) -> Option<&Capabilities> {
-        self.latest.as_ref().filter(|_| !self.is_outdated)
+        self.latest.as_ref().filter(|list| !list.is_outdated())
     }
 
     pub(crate) fn opening_failure(&self) -> Option<&Reason> {
         self.opening_failure.as_ref()
     }
 
+    /// One option, such as a provider, can change which models and options are on offer, and move the
+    /// model. So fields that a list lacked, or that such a move undid, get further turns.
     pub(crate) async fn send(&mut self, target: &Configuration) {
-        let fields: Vec<(Field, &str)> = target.fields().collect();
-        for (field, value) in fields {
-            self.attempt(field, value.to_owned(), true).await;
+        let mut lists = self.lists;
+        for (field, value) in target.fields().collect::<Vec<_>>() {
+            self.add(field, value.to_owned(), true).await;
+        }
+        while std::mem::replace(&mut lists, self.lists) < self.lists {
+            for index in 0..self.attempts.len() {
+                if self.is_due_again(&self.attempts[index]) {
+                    self.attempt(index).await;
+                }
+            }
         }
     }
 
-    /// Sets back each option that changed although it wasn't sent.
-    pub(crate) async fn set_back(&mut self) {
-        let mut changed = self.changed_options();
+    fn is_due_again(&self, attempt: &Attempt) -> bool {
+        let Attempt { field, value, .. } = attempt;
+        let is_undone = attempt.result.is_ok()
+            && attempt.lists_before.is_some_and(|lists| lists < self.lists)
+            && self.shown(field) != Some(value)
+            && self.shown(&Field::Model) != attempt.model_after.as_deref();
+        (attempt.is_unlisted() || is_undone)
+            && attempt.calls < MOST_CALLS_OF_A_FIELD
+            && self.latest.as_ref().is_some_and(|list| !list.rules_out(field, value))
+    }
+
+    /// Sets back each field that changed although it wasn't sent. After a switch of model that no list
+    /// followed, that may be any, so those that somebody chose are sent again.
+    pub(crate) async fn set_back(&mut self, overrides: &Configuration) {
+        let first = self.previous(&Field::Model);
+        let has_switched = self.attempts.iter().any(|own| {
+            own.field == Field::Model && own.result.is_ok() && Some(&own.value) != first.as_ref()
+        });
+        if let Some(model) =
+            first.filter(|first| self.shown(&Field::Model).is_some_and(|now| now != first))
+            && self.attempts.iter().all(|own| own.field != Field::Model)
+        {
+            self.add(Field::Model, model, false).await;
+        }
+        let mut fields = self.changed_options();
+        if has_switched && self.latest.as_ref().is_some_and(Capabilities::is_outdated) {
+            let is_in_effect = |(field, value): &(Field, &str)| {
+                *field != Field::Model && self.previous(field).as_deref() == Some(value)
+            };
+            let chosen = overrides.fields().filter(is_in_effect);
+            fields = chosen.map(|(field, value)| (field, value.to_owned())).collect();
+        }
         let was_sent = |field: &Field| {
             self.attempts.iter().any(|own| own.field == *field && own.lists_before.is_some())
         };
-        changed.retain(|(field, _)| !was_sent(field) && !self.is_reserved(field));
-        for (field, value) in changed {
-            self.attempt(field, value, false).await;
+        fields.retain(|(field, _)| !was_sent(field) && !self.is_reserved(field));
+        for (field, value) in fields {
+            self.add(field, value, false).await;
         }
     }
 
@@ -103,11 +157,16 @@ impl<'a, A: Agent> Exchange<'a, A> {
     }
 
     fn is_reserved(&self, field: &Field) -> bool {
-        field.is_reserved()
-            || [&self.before, &self.latest]
-                .into_iter()
-                .flatten()
-                .any(|list| list.is_reserved(field))
+        let reserves = |list: &Capabilities| {
+            let is_permitted = self.may_set_permissions
+                && list.get(field).is_some_and(|own| own.is_permission() && !own.is_mode());
+            list.is_reserved(field) && !is_permitted
+        };
+        field.is_reserved() || [&self.before, &self.latest].into_iter().flatten().any(reserves)
+    }
+
+    fn shown(&self, field: &Field) -> Option<&str> {
+        self.latest.as_ref()?.value(field)
     }
 
     fn objection(&mut self, field: &Field, value: &str) -> Option<Reason> {
@@ -123,7 +182,7 @@ impl<'a, A: Agent> Exchange<'a, A> {
                 && first.lists_before == Some(self.lists)
                 && first.result.as_ref().is_err_and(Reason::leaves_value_unknown)
         });
-        let list = self.current_list().filter(|list| list.rules_out(field, value))?;
+        let list = self.latest.as_ref().filter(|list| list.rules_out(field, value))?;
         Some(match list.get(field) {
             _ if is_model_unknown => Reason::NotSent,
             Some(_) => Reason::ValueNotOffered,
@@ -131,25 +190,60 @@ impl<'a, A: Agent> Exchange<'a, A> {
         })
     }
 
-    async fn attempt(&mut self, field: Field, value: String, is_named: bool) {
-        let (result, lists_before) = match self.objection(&field, &value) {
-            Some(reason) => (Err(reason), None),
-            None => {
-                let lists_before = Some(self.lists);
-                (self.call(&field, &value).await.map_err(Reason::from), lists_before)
-            }
-        };
-        self.attempts.push(Attempt { field, value, is_named, result, lists_before });
+    async fn add(&mut self, field: Field, value: String, is_named: bool) {
+        let result = Err(Reason::NotSent);
+        self.attempts.push(Attempt {
+            field,
+            value,
+            is_named,
+            result,
+            lists_before: None,
+            calls: 0,
+            model_after: None,
+        });
+        self.attempt(self.attempts.len() - 1).await;
     }
 
-    async fn call(&mut self, field: &Field, value: &str) -> Result<(), AgentError> {
-        let call = self.agent.set(field, value);
-        let reply = match self.cancellation {
+    async fn attempt(&mut self, index: usize) {
+        let (field, value) =
+            (self.attempts[index].field.clone(), self.attempts[index].value.clone());
+        let (objection, lists_before) = (self.objection(&field, &value), self.lists);
+        let reply = match &objection {
+            None => self.cancellable(async { Some(self.agent.set(&field, &value).await) }).await,
+            Some(Reason::FieldNotOffered | Reason::ValueNotOffered)
+                if self.may_be_unlisted(&field, &value) =>
+            {
+                self.cancellable(self.agent.set_unlisted_model(&value)).await
+            }
+            Some(_) => None,
+        };
+        let Some(reply) = reply else {
+            return self.attempts[index].result = objection.map_or(Ok(()), Err);
+        };
+        let result = self.hear(&field, &value, reply).await.map_err(Reason::from);
+        let model_after = self.shown(&Field::Model).map(str::to_owned);
+        let attempt = &mut self.attempts[index];
+        (attempt.result, attempt.model_after) = (result, model_after);
+        (attempt.lists_before, attempt.calls) = (Some(lists_before), attempt.calls + 1);
+    }
+
+    fn may_be_unlisted(&self, field: &Field, value: &str) -> bool {
+        let models = self.latest.as_ref().and_then(Capabilities::model);
+        *field == Field::Model
+            && (models.is_none_or(|models| models.choices.is_empty())
+                || self.first_model.as_deref() == Some(value) && self.shown(field) != Some(value))
+    }
+
+    async fn cancellable(&self, call: impl Future<Output = Option<Answer>>) -> Option<Answer> {
+        match self.cancellation {
             Some(cancellation) => {
-                cancellation.race(call).await.unwrap_or(Err(AgentError::Cancelled))
+                cancellation.race(call).await.unwrap_or(Some(Err(AgentError::Cancelled)))
             }
             None => call.await,
-        };
+        }
+    }
+
+    async fn hear(&mut self, field: &Field, value: &str, reply: Answer) -> Result<(), AgentError> {
         self.timeouts_in_a_row =
             if reply == Err(AgentError::TimedOut) { self.timeouts_in_a_row + 1 } else { 0 };
         self.has_stopped = self.timeouts_in_a_row == MOST_TIMEOUTS_IN_A_ROW
@@ -160,7 +254,7 @@ impl<'a, A: Agent> Exchange<'a, A> {
                     | AgentError::Cancelled)
             );
         if let Some(list) = reply?.filter(|list| !list.options().is_empty()) {
-            (self.latest, self.is_outdated) = (Some(list), false);
+            self.latest = Some(list);
             self.lists += 1;
             return Ok(());
         }
@@ -176,9 +270,9 @@ impl<'a, A: Agent> Exchange<'a, A> {
             && known != self.latest.as_ref().map(|list| list.with_value(field, value));
         if is_contradicted || has_news {
             self.lists += usize::from(is_contradicted);
-            (self.latest, self.is_outdated) = (known, false);
-        } else {
-            self.is_outdated |= is_switch;
+            self.latest = known;
+        } else if is_switch {
+            self.latest = self.latest.take().map(Capabilities::outdated);
         }
         Ok(())
     }
@@ -188,11 +282,18 @@ impl<'a, A: Agent> Exchange<'a, A> {
     }
 
     fn judge(&self, attempt: &Attempt) -> FieldOutcome {
-        let shown = self.latest.as_ref().and_then(|list| list.value(&attempt.field));
+        let shown = self.shown(&attempt.field);
         let has_list_since = attempt.lists_before.is_some_and(|lists| lists < self.lists);
         let is_confirmed = has_list_since && shown == Some(&attempt.value);
         let (status, in_effect) = match &attempt.result {
+            // Sent where there was no list, and only its reply has shown what it is.
+            Ok(()) if self.is_reserved(&attempt.field) => {
+                (Status::Failed(Reason::ModeChanged), shown)
+            }
             Ok(()) if is_confirmed => (Status::Applied, shown),
+            Err(Reason::ValueNotOffered) if shown == Some(&attempt.value) => {
+                (Status::Applied, shown)
+            }
             Ok(()) if has_list_since => (Status::Failed(Reason::NotInEffect), shown),
             Ok(()) => (Status::Unconfirmed, Some(attempt.value.as_str())),
             Err(reason) if reason.leaves_value_unknown() && is_confirmed => {
@@ -206,7 +307,22 @@ impl<'a, A: Agent> Exchange<'a, A> {
             requested: Some(attempt.value.clone()),
             previous: self.previous(&attempt.field),
             in_effect: in_effect.map(str::to_owned),
+            offered: self.offered(&attempt.field, &status),
             status,
+        }
+    }
+
+    fn offered(&self, field: &Field, status: &Status) -> Vec<String> {
+        let (Some(list), Some(reason)) = (&self.latest, status.reason()) else { return Vec::new() };
+        match (reason, list.get(field)) {
+            (Reason::ValueNotOffered, Some(option)) => {
+                option.choices.iter().map(|choice| choice.value.clone()).collect()
+            }
+            (Reason::FieldNotOffered, None) if *field != Field::Model => {
+                let options = list.other_options().filter(|option| !option.is_permission());
+                options.map(|option| option.id.clone()).collect()
+            }
+            _ => Vec::new(),
         }
     }
 
@@ -219,17 +335,28 @@ impl<'a, A: Agent> Exchange<'a, A> {
         };
         let model =
             (before.value(&Field::Model) != latest.value(&Field::Model)).then_some(Field::Model);
-        for field in
-            model.into_iter().chain(self.changed_options().into_iter().map(|(field, _)| field))
-        {
-            let is_mode = before.get(&field).is_some_and(|option| option.is_mode());
+        let is_refused =
+            |own: &&Attempt| !own.is_named && own.result.is_err() && latest.is_outdated();
+        let mut others: Vec<Field> =
+            self.changed_options().into_iter().map(|(field, _)| field).collect();
+        others.extend(
+            model
+                .into_iter()
+                .chain(self.attempts.iter().filter(is_refused).map(|own| own.field.clone())),
+        );
+        others.sort();
+        others.dedup();
+        for field in others {
+            let is_permission = before.get(&field).is_some_and(SelectOption::is_permission);
             let attempt = self.attempts.iter().find(|attempt| attempt.field == field);
             let shown = latest.value(&field).map(str::to_owned);
             let (reason, in_effect) =
                 match attempt.map(|attempt| (attempt.is_named, self.judge(attempt).status)) {
-                    _ if is_mode && shown.is_some() => (Reason::ModeChanged, shown),
+                    _ if is_permission && shown.is_some() => (Reason::ModeChanged, shown),
                     Some((true, _) | (_, Status::Unconfirmed)) => continue,
-                    Some((_, Status::Failed(reason))) if reason.leaves_value_unknown() => {
+                    Some((_, Status::Failed(reason)))
+                        if reason.leaves_value_unknown() || latest.is_outdated() =>
+                    {
                         (reason, None)
                     }
                     _ if shown.is_none() => (Reason::Vanished, None),
@@ -240,6 +367,7 @@ impl<'a, A: Agent> Exchange<'a, A> {
                 field,
                 requested: None,
                 in_effect,
+                offered: Vec::new(),
                 status: Status::Failed(reason),
             });
         }

@@ -5,6 +5,8 @@ use std::time::SystemTime;
 use kandev_acp_model::{Configuration, Field};
 use serde::{Deserialize, Serialize};
 
+use crate::Usage;
+
 /// What made an [`Event`] happen.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -20,6 +22,10 @@ pub enum EventCause {
     Replay,
     /// The task changed session, or could not.
     Switch,
+    /// A turn for which the agent reported usage.
+    Prompt,
+    /// The agent changed a value by itself.
+    Drift,
     /// Something that a later version wrote.
     #[serde(other)]
     Other,
@@ -91,13 +97,27 @@ pub struct Event {
     /// The warning's sentence. In JSON it is `{"message": …}`.
     #[serde(with = "as_message")]
     pub warning: Option<String>,
+    /// For a prompt, the model that the agent reported at the turn's end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// For a prompt, the context at the turn's end, and what the turn cost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
 }
 
 impl Event {
     /// An event that changed nothing and gave no warning.
     pub fn new(cause: EventCause, step: Option<&str>) -> Self {
         let step = step.map(str::to_owned);
-        Self { cause, occasion: None, step, changes: Vec::new(), warning: None }
+        Self {
+            cause,
+            occasion: None,
+            step,
+            changes: Vec::new(),
+            warning: None,
+            model: None,
+            usage: None,
+        }
     }
 }
 

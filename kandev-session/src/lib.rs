@@ -50,6 +50,7 @@ mod session;
 pub mod spawn;
 mod store;
 mod task_store;
+mod usage;
 mod warning;
 
 pub use agent::{Agent, AgentError};
@@ -65,6 +66,7 @@ pub use sanitize::sanitize;
 pub use session::{Session, Start};
 pub use store::{SNAPSHOT_KEY, Store, StoreError};
 pub use task_store::{NewRow, Switch, TaskStore};
+pub use usage::{Cost, Total, Totals, Usage};
 pub use warning::{Cause, Warning};
 
 /// What `kandev-workflow`'s engine shares with [`Session`]. It is no part of the stable API.

@@ -19,7 +19,7 @@ pub struct Outcome {
     pub step: Option<String>,
     /// What kind of thing happened.
     pub effect: Effect,
-    /// Each field that was asked for, in the order applied; then each that changed unasked.
+    /// Each field that was asked for, the model first; then each that changed unasked.
     pub fields: Vec<FieldOutcome>,
     /// What to show in the conversation.
     pub warning: Option<Warning>,
@@ -58,6 +58,10 @@ pub struct FieldOutcome {
     pub previous: Option<String>,
     /// The value in effect; `None` if it is unknown, or the agent has no such field.
     pub in_effect: Option<String>,
+    /// What the agent offers instead, if it lacks the value or the option.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "schemars", schemars(default))]
+    pub offered: Vec<String>,
     /// Whether it worked.
     #[serde(flatten)]
     pub status: Status,
@@ -99,7 +103,7 @@ pub enum Reason {
     FieldNotOffered,
     /// The agent's list has the field but not the value. Not sent.
     ValueNotOffered,
-    /// The option stands for the permission mode or the model. Not sent.
+    /// The option stands for permissions or the model. Not sent.
     Reserved,
     /// The operation was cancelled, or the agent had stopped answering. Not sent.
     NotSent,
@@ -121,7 +125,7 @@ pub enum Reason {
     Reset,
     /// The field wasn't named, but had an override and is gone with the old model.
     Vanished,
-    /// The agent changed its permission mode by itself.
+    /// The agent changed its mode or another permission by itself.
     ModeChanged,
 }
 

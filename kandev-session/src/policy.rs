@@ -1,6 +1,6 @@
 //! The storage policy: what an operation writes, given what became of each field.
 
-use kandev_acp_model::{Capabilities, Configuration, Field, Layers};
+use kandev_acp_model::{Capabilities, Configuration, Field, Layers, SelectOption};
 
 use crate::request::Request;
 use crate::{FieldOutcome, Layer, Patch, Reason};
@@ -151,14 +151,17 @@ impl<'a> Write<'a> {
         }) {
             return;
         }
-        let is_mode = |field: &Field| {
+        let is_permission = |field: &Field| {
             field.is_mode()
-                || list.and_then(|list| list.get(field)).is_some_and(|option| option.is_mode())
+                || list.and_then(|list| list.get(field)).is_some_and(SelectOption::is_permission)
         };
         for (field, _) in self.layers.overrides.fields().chain(self.layers.runtime.fields()) {
             let has_failed =
                 fields.iter().any(|own| own.field == field && own.status.reason().is_some());
-            if !is_mode(&field) && !has_failed && snapshot.get(&field).is_none_or(str::is_empty) {
+            if !is_permission(&field)
+                && !has_failed
+                && snapshot.get(&field).is_none_or(str::is_empty)
+            {
                 self.forget(&field);
             }
         }

@@ -6,6 +6,8 @@ use kandev_rules::Via;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::Cost;
+
 /// The metadata key of a flat object that holds every [`Note`].
 pub(crate) const NOTES_KEY: &str = "kandev_workflow";
 /// The metadata key of the agent's own id for the conversation.
@@ -16,6 +18,7 @@ pub(crate) const CONVERSATION_KEY: &str = "kandev_workflow_acp_session_id";
 #[expect(missing_docs, reason = "each is the field of `Progress` with the same name")]
 pub enum Note<'a> {
     Step(&'a str),
+    StepName(&'a str),
     Via(Via),
     HasSwitched(bool),
     Completes(bool),
@@ -24,12 +27,14 @@ pub enum Note<'a> {
     IsPicked(bool),
     ProfileModel(&'a str),
     Ran(&'a str, u64),
+    Cost(Option<&'a Cost>),
 }
 
 impl Note<'_> {
     pub(crate) fn entry(self) -> (String, Value) {
         let (key, value) = match self {
             Self::Step(key) => ("step", key.into()),
+            Self::StepName(name) => ("step_name", name.into()),
             Self::Via(via) => ("via", serde_json::json!(via)),
             Self::HasSwitched(flag) => ("has_switched", flag.into()),
             Self::Completes(flag) => ("completes", flag.into()),
@@ -37,6 +42,7 @@ impl Note<'_> {
             Self::IsUnprompted(flag) => ("is_unprompted", flag.into()),
             Self::IsPicked(flag) => ("is_picked", flag.into()),
             Self::ProfileModel(model) => ("profile_model", model.into()),
+            Self::Cost(cost) => ("cost", serde_json::json!(cost).to_string().into()),
             Self::Ran(step, rank) => return (format!("ran:{step}"), rank.into()),
         };
         (key.to_owned(), value)
@@ -49,6 +55,8 @@ impl Note<'_> {
 pub struct Progress {
     /// The key of the step that the session was last in.
     pub step: Option<String>,
+    /// That step's name, for the history. It is noted only where one is kept.
+    pub step_name: Option<String>,
     /// How much of that step's entry is done.
     pub via: Via,
     /// Whether that entry switched to this session.
@@ -65,6 +73,9 @@ pub struct Progress {
     pub profile_model: Option<String>,
     /// By step key; the session with the highest rank is where that step last ran.
     pub ran: BTreeMap<String, u64>,
+    /// The running total that the agent last reported for its conversation. It is stored as JSON text,
+    /// since the notes are flat.
+    pub cost: Option<Cost>,
 }
 
 impl Progress {
@@ -74,6 +85,7 @@ impl Progress {
             let text = || value.as_str().map(str::to_owned);
             match key.as_str() {
                 "step" => progress.step = text(),
+                "step_name" => progress.step_name = text(),
                 "via" => progress.via = Via::deserialize(value).unwrap_or_default(),
                 "has_switched" => progress.has_switched = *value == true,
                 "completes" => progress.completes = *value == true,
@@ -81,6 +93,9 @@ impl Progress {
                 "is_unprompted" => progress.is_unprompted = *value == true,
                 "is_picked" => progress.is_picked = *value == true,
                 "profile_model" => progress.profile_model = text(),
+                "cost" => {
+                    progress.cost = value.as_str().and_then(|text| serde_json::from_str(text).ok())
+                }
                 _ => progress
                     .ran
                     .extend(key.strip_prefix("ran:").map(str::to_owned).zip(value.as_u64())),

@@ -1,5 +1,7 @@
 //! Gathers an operation's results into its outcome, its warning's sentence and its event.
 
+use std::cmp::Reverse;
+
 use kandev_acp_model::{Field, Quoted};
 use kandev_rules::Step;
 
@@ -114,10 +116,28 @@ impl<'a> Report<'a> {
     }
 }
 
-fn name(field: &Field) -> String {
+pub(crate) fn name(field: &Field) -> String {
     match field {
         Field::Model => "the model".to_owned(),
         Field::Option(id) => Quoted(id).to_string(),
+    }
+}
+
+/// Of a long list, those that resemble the request come first.
+fn offer(outcome: &FieldOutcome) -> String {
+    const MOST_NAMED: usize = 20;
+    let asked = outcome.requested.as_deref().unwrap_or_default();
+    let mut offered: Vec<&str> = outcome.offered.iter().map(String::as_str).collect();
+    if offered.len() > MOST_NAMED {
+        let shared = |own: &str| own.bytes().zip(asked.bytes()).take_while(|(a, b)| a == b).count();
+        offered.sort_by_key(|own| (!own.contains(asked), Reverse(shared(own))));
+    }
+    let named: Vec<String> =
+        offered.iter().take(MOST_NAMED).map(|own| Quoted(own).to_string()).collect();
+    match (named.join(", "), offered.len() - named.len()) {
+        _ if named.is_empty() => String::new(),
+        (named, 0) => format!(", only {named}"),
+        (named, more) => format!(", only {named} and {more} more"),
     }
 }
 
@@ -130,11 +150,14 @@ fn failure(outcome: &FieldOutcome, reason: &Reason) -> String {
             return format!("{name} is no longer offered, so its override was dropped");
         }
         Reason::ModeChanged => {
-            return format!("the agent changed its permission mode ({name}) to {now}");
+            let what = if outcome.field.is_mode() { "permission mode" } else { "permissions" };
+            return format!("the agent changed its {what} ({name}) to {now}");
         }
-        Reason::FieldNotOffered => "the agent does not offer this setting".to_owned(),
-        Reason::ValueNotOffered => "the agent does not offer that value".to_owned(),
-        Reason::Reserved => "the permission mode and the model cannot be set as options".to_owned(),
+        Reason::FieldNotOffered => {
+            format!("the agent does not offer this setting{}", offer(outcome))
+        }
+        Reason::ValueNotOffered => format!("the agent does not offer that value{}", offer(outcome)),
+        Reason::Reserved => "permissions and the model cannot be set as options".to_owned(),
         Reason::NotSent => "it was not sent".to_owned(),
         Reason::Refused(detail) => format!("the agent refused: {detail}"),
         Reason::NotInEffect => "the agent accepted it but reports otherwise".to_owned(),

@@ -2,11 +2,12 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use kandev_acp_model::Quoted;
+use kandev_acp_model::{Field, Quoted};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::FieldOutcome;
+use crate::report::name;
 
 /// Trouble with an operation as a whole. Text from the store has been through
 /// [`sanitize`](crate::sanitize).
@@ -52,6 +53,17 @@ pub enum Cause {
     },
     /// The earlier conversation could not be reopened, so a new one took its place.
     ConversationLost(String),
+    /// Since the last operation, the agent has announced another value than it was given.
+    Drifted {
+        /// The model, or an option.
+        field: Field,
+        /// The value that it had.
+        from: String,
+        /// The value that the agent announced.
+        to: String,
+    },
+    /// The snapshot has no model, so a restore leaves the session on this one.
+    OriginalModelUnknown(String),
 }
 
 impl Display for Cause {
@@ -104,6 +116,18 @@ impl Display for Cause {
             Self::ConversationLost(detail) => write!(
                 f,
                 "the conversation could not be reopened ({detail}), so a new one starts with the stored settings"
+            ),
+            Self::Drifted { field, from, to } => write!(
+                f,
+                "the agent has changed {} from {} to {} by itself",
+                name(field),
+                Quoted(from),
+                Quoted(to)
+            ),
+            Self::OriginalModelUnknown(model) => write!(
+                f,
+                "the agent did not say which model it started on, so this conversation stays on {}",
+                Quoted(model)
             ),
         }
     }

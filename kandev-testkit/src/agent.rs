@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use kandev_acp_model::{Capabilities, Catalogue, Choice, Configuration, Field, SelectOption};
 use kandev_rules::{Rules, Workflow};
-use kandev_session::{Agent, AgentError};
+use kandev_session::{Agent, AgentError, Cost, Usage};
 
 use crate::{Conversation, Habit, Moment, lock};
 
@@ -15,6 +15,7 @@ struct State {
     calls: Vec<(Field, String)>,
     mode: Option<String>,
     is_gone: bool,
+    cents: u64,
 }
 
 /// An [`Agent`] that accepts what it lists and refuses the rest, unless a [`Habit`] says otherwise.
@@ -28,7 +29,13 @@ pub struct SimulatedAgent {
 impl SimulatedAgent {
     /// An agent that starts with this list.
     pub fn new(defaults: Capabilities) -> Self {
-        let state = State { list: defaults.clone(), calls: Vec::new(), mode: None, is_gone: false };
+        let state = State {
+            list: defaults.clone(),
+            calls: Vec::new(),
+            mode: None,
+            is_gone: false,
+            cents: 0,
+        };
         Self { defaults, habits: Vec::new(), state: Mutex::new(state) }
     }
 
@@ -94,7 +101,7 @@ impl SimulatedAgent {
     pub fn restart(&self) {
         let mut state = lock(&self.state);
         state.list = self.defaults.clone();
-        (state.mode, state.is_gone) = (None, false);
+        (state.mode, state.is_gone, state.cents) = (None, false, 0);
     }
 
     /// Dies, as if its process had been killed.
@@ -128,12 +135,44 @@ impl SimulatedAgent {
         lock(&self.state).list.clone()
     }
 
+    /// The list as a client sees it.
+    pub(crate) fn shown(&self) -> Capabilities {
+        self.veiled(self.list())
+    }
+
+    fn veiled(&self, list: Capabilities) -> Capabilities {
+        if self.has(&Habit::ListsNoModels) { list.other_options().cloned().collect() } else { list }
+    }
+
+    pub(crate) fn find<'a, T>(&'a self, pick: impl FnMut(&'a Habit) -> Option<T>) -> Option<T> {
+        self.habits.iter().find_map(pick)
+    }
+
+    pub(crate) fn reopen(&self) {
+        let cents =
+            self.find(
+                |habit| if let Habit::ReopensAtCents(cents) = habit { Some(*cents) } else { None },
+            );
+        lock(&self.state).cents = cents.unwrap_or(0).into();
+    }
+
+    /// What it reports after one more turn.
+    pub(crate) fn charge(&self) -> Option<Usage> {
+        let price = self
+            .find(|habit| if let Habit::CostsCents(cents) = habit { Some(*cents) } else { None })?;
+        let cents = &mut lock(&self.state).cents;
+        *cents += u64::from(price);
+        Some(Usage::new(1_000, 200_000, Cost::new(*cents as f64 / 100.0, "USD")))
+    }
+
+    pub(crate) fn takes_unlisted_models(&self) -> bool {
+        self.has(&Habit::TakesUnlistedModels) || self.has(&Habit::ListsNoModels)
+    }
+
     /// Switches model unasked, if that is a habit.
     pub(crate) fn fall_back(&self) -> bool {
-        let model = self.habits.iter().find_map(|habit| match habit {
-            Habit::FallsBackTo(model) => Some(model),
-            _ => None,
-        });
+        let model = self
+            .find(|habit| if let Habit::FallsBackTo(model) = habit { Some(model) } else { None });
         let list = &mut lock(&self.state).list;
         model.inspect(|model| *list = list.with_value(&Field::Model, model)).is_some()
     }
@@ -161,7 +200,7 @@ impl SimulatedAgent {
             state.is_gone = matches!(error, AgentError::Disconnected(_));
             return Err(error.clone());
         }
-        Ok((!self.has(&Habit::AcknowledgesWithoutList)).then(|| state.list.clone()))
+        Ok((!self.has(&Habit::AcknowledgesWithoutList)).then(|| self.veiled(state.list.clone())))
     }
 
     fn changed(
@@ -175,12 +214,13 @@ impl SimulatedAgent {
             .ok_or_else(|| AgentError::Refused(format!("unknown option {}", field.name())))?;
         let is_loose = *field == Field::Model && self.has(&Habit::MatchesModelsLoosely);
         let mut values = option.choices.iter().map(|choice| choice.value.as_str());
-        let value = if option.offers(value) {
-            Some(value)
-        } else {
-            values.find(|listed| is_loose && value.contains(listed))
-        }
-        .ok_or_else(|| AgentError::Refused(format!("invalid value {value}")))?;
+        let value =
+            if option.offers(value) || *field == Field::Model && self.takes_unlisted_models() {
+                Some(value)
+            } else {
+                values.find(|listed| is_loose && value.contains(listed))
+            }
+            .ok_or_else(|| AgentError::Refused(format!("invalid value {value}")))?;
         for habit in &self.habits {
             match habit {
                 Habit::Refuses { field: own, value: refused, message }
@@ -192,17 +232,47 @@ impl SimulatedAgent {
                 _ => {}
             }
         }
-        let is_switch = *field == Field::Model && option.current_value != value;
-        let list = list.with_value(field, value);
-        Ok(if is_switch && !self.habits.is_empty() {
-            self.after_switch(&list, value)
-        } else {
-            list
+        let old_model = list.value(&Field::Model);
+        let list = self.with_models(list.with_value(field, value), field, value);
+        Ok(match list.value(&Field::Model) {
+            Some(model) if Some(model) != old_model => self.after_switch(&list, model),
+            _ => list,
         })
     }
 
+    /// The list once an option that decides the models has this value.
+    fn with_models(&self, list: Capabilities, field: &Field, value: &str) -> Capabilities {
+        let mut choices = None;
+        for habit in &self.habits {
+            match habit {
+                Habit::OptionListsModels { option, value: own, models }
+                    if option == field.name() && own == value =>
+                {
+                    choices = Some(models.iter().map(Choice::new).collect());
+                }
+                Habit::OptionListsModels { option, .. } if option == field.name() => {
+                    choices = choices.or_else(|| Some(self.defaults.model()?.choices.clone()));
+                }
+                _ => {}
+            }
+        }
+        let (Some(mut models), Some(choices)) =
+            (choices.as_ref().and(list.model().cloned()), choices)
+        else {
+            return list;
+        };
+        models.choices = choices;
+        if let Some(first) =
+            models.choices.first().filter(|_| !models.offers(&models.current_value))
+        {
+            models.current_value = first.value.clone();
+        }
+        [models].into_iter().chain(list.other_options().cloned()).collect()
+    }
+
     fn after_switch(&self, list: &Capabilities, model: &str) -> Capabilities {
-        let mut options: Vec<SelectOption> = self.defaults.other_options().cloned().collect();
+        let probed = self.defaults.under(model).unwrap_or(&self.defaults);
+        let mut options: Vec<SelectOption> = probed.other_options().cloned().collect();
         let mut mode = None;
         for habit in &self.habits {
             match habit {
@@ -218,7 +288,9 @@ impl SimulatedAgent {
         let resets = self.has(&Habit::SwitchResetsOptions);
         for option in &mut options {
             let old = list.value(&Field::option(&option.id)).filter(|old| option.offers(old));
-            let value = if option.is_mode() { mode.or(old) } else { old.filter(|_| !resets) };
+            let lists_models = |habit: &Habit| matches!(habit, Habit::OptionListsModels { option: id, .. } if *id == option.id);
+            let is_steady = option.is_permission() || self.habits.iter().any(lists_models);
+            let value = mode.filter(|_| option.is_mode()).or(old.filter(|_| is_steady || !resets));
             if let Some(value) = value {
                 value.clone_into(&mut option.current_value);
             }
@@ -237,11 +309,18 @@ impl SimulatedAgent {
 
 impl Agent for SimulatedAgent {
     async fn capabilities(&self) -> Result<Option<Capabilities>, AgentError> {
-        Ok(Some(self.list()))
+        Ok(Some(self.shown()))
     }
 
     async fn set(&self, field: &Field, value: &str) -> Result<Option<Capabilities>, AgentError> {
         self.call(field, value)
+    }
+
+    async fn set_unlisted_model(
+        &self,
+        model: &str,
+    ) -> Option<Result<Option<Capabilities>, AgentError>> {
+        self.takes_unlisted_models().then(|| self.call(&Field::Model, model).map(|_| None))
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use kandev_acp_model::{Capabilities, Catalogue, Field};
 use kandev_rules::{Descriptor, Workflow};
-use kandev_session::{AgentError, Agents, Launch, Reply, RunningAgent};
+use kandev_session::{Agent, AgentError, Agents, Launch, Reply, RunningAgent, Usage};
 
 use crate::{Habit, SimulatedAgent, lock};
 
@@ -37,6 +37,7 @@ impl Ledger {
 struct Process {
     agent: Arc<SimulatedAgent>,
     is_stopped: AtomicBool,
+    usage: Mutex<Option<Usage>>,
 }
 
 impl SimulatedAgents {
@@ -84,7 +85,12 @@ impl Agents for SimulatedAgents {
     async fn start(&self, launch: &Launch) -> Result<SimulatedConversation, AgentError> {
         let agent = Arc::new((self.make)(launch)?);
         let reopened = launch.conversation.clone().filter(|_| !agent.has(&Habit::CannotReopen));
-        let process = Arc::new(Process { agent, is_stopped: AtomicBool::new(false) });
+        reopened.iter().for_each(|_| agent.reopen());
+        let process = Arc::new(Process {
+            agent,
+            is_stopped: AtomicBool::new(false),
+            usage: Mutex::default(),
+        });
         let mut processes = lock(&self.ledger.processes);
         let own = processes.entry(launch.task_id.clone()).or_default();
         own.retain(|process| process.strong_count() > 0);
@@ -117,7 +123,7 @@ impl RunningAgent for SimulatedConversation {
     }
 
     async fn options(&self) -> Result<Option<Capabilities>, AgentError> {
-        Ok(Some(self.process.agent.list()))
+        Ok(Some(self.process.agent.shown()))
     }
 
     async fn set_option(
@@ -126,6 +132,13 @@ impl RunningAgent for SimulatedConversation {
         value: &str,
     ) -> Result<Option<Capabilities>, AgentError> {
         self.process.agent.call(field, value)
+    }
+
+    async fn set_unlisted_model(
+        &self,
+        model: &str,
+    ) -> Option<Result<Option<Capabilities>, AgentError>> {
+        self.process.agent.set_unlisted_model(model).await
     }
 
     async fn set_mode(&self, mode: &str) -> Result<(), AgentError> {
@@ -138,7 +151,12 @@ impl RunningAgent for SimulatedConversation {
         }
         let text = self.process.agent.current().to_string();
         self.process.agent.fall_back();
+        *lock(&self.process.usage) = self.process.agent.charge();
         Ok(Reply::new("end_turn", text))
+    }
+
+    fn take_usage(&self) -> Option<Usage> {
+        lock(&self.process.usage).take()
     }
 
     async fn reset(&self) -> Result<Self, AgentError> {

@@ -29,7 +29,7 @@ pub enum Habit {
         /// What it offers. An option whose value it lacks takes the current value given here.
         options: Capabilities,
     },
-    /// A model switch returns every option but the permission mode to its default.
+    /// A model switch returns every option but permissions and a provider to its default.
     SwitchResetsOptions,
     /// A model switch changes the permission mode, as in Claude.
     SwitchChangesMode {
@@ -78,4 +78,54 @@ pub enum Habit {
     OpensWithoutList(Option<Moment>),
     /// The same, only for a session that is reopened; `session/load` then replies `null`.
     ReopensWithoutList(Option<Moment>),
+    /// An option's value decides which models are listed, as a provider does. Its other values list
+    /// the starting models. A model that leaves the list gives way to the first.
+    OptionListsModels {
+        /// The option's id.
+        option: String,
+        /// Its value.
+        value: String,
+        /// The models under it.
+        models: Vec<String>,
+    },
+    /// The older `session/set_model` takes any name, as in Gemini.
+    TakesUnlistedModels,
+    /// No list has the model, and the older call takes any, as in Copilot with one model.
+    ListsNoModels,
+    /// Each turn reports usage, and costs this many US cents.
+    CostsCents(u32),
+    /// A reopened conversation's cost goes on from this many cents, and not from zero.
+    ReopensAtCents(u32),
+    /// Over ACP, a `config_option_update` comes 30 ms after each reply to a set.
+    NotifiesAfterReply,
+    /// Over ACP, a turn's `usage_update` comes 30 ms after its reply.
+    ReportsUsageLate,
+    /// Over ACP, sessions are refused with -32000 until `authenticate` names this method.
+    NeedsLogin(String),
+    /// Over ACP, `session/resume` is offered and fails, while `session/load` works.
+    FailsResume,
+    /// Over ACP, only a client that declares `parameterizedModelPicker` gets options, as from Cursor.
+    NeedsModelPicker,
+    /// Over ACP, `session/close` is offered.
+    OffersClose,
+    /// Over ACP, a permission request can only be rejected for always.
+    OnlyRejectsAlways,
+    /// Over ACP, an answer is two messages, each with a `messageId`: `Working.`, and the settings.
+    AnswersInTwoMessages,
+    /// Over ACP, the agent claims this version of the protocol.
+    SpeaksVersion(u16),
+    /// Over ACP, the first turn is silent until it is cancelled.
+    StallsUntilCancelled,
+    /// Over ACP, no turn ever ends.
+    StallsForGood,
+    /// Over ACP, the answer to a prompt is a line without an end.
+    WritesEndlessLine,
+    /// Over ACP, each message has the escape sequence of a terminal's title before it.
+    WritesTitle,
+    /// Over ACP, each reply holds half of a surrogate pair.
+    WritesLoneSurrogate,
+    /// Over ACP, each result has `"error": null` beside it.
+    WritesNullError,
+    /// Over ACP, a line that isn't UTF-8 comes before each message.
+    WritesBinaryLine,
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
 use kandev_acp_model::{Capabilities, Configuration, Field, Printable};
-use kandev_session::{Outcome, Status, Warning};
+use kandev_session::{Outcome, Status, Usage, Warning};
 use serde::Serialize;
 
 /// How a step came by its session.
@@ -115,6 +115,11 @@ pub struct Turn {
     pub stop_reason: String,
     /// The text of the agent's answer.
     pub text: String,
+    /// The model that the agent reported at the turn's end.
+    pub model: Option<String>,
+    /// The context at the turn's end, and what the turn added to the cost, if the agent told.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
     /// What went wrong around the turn, as when the agent had to be started again for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<Warning>,

@@ -7,11 +7,12 @@ use kandev_acp_model::{Capabilities, Configuration, Field};
 use kandev_rules::Descriptor;
 use kandev_session::{
     Agent, AgentError, Agents, Launch, Patch, Recorded, Reply, RunningAgent, SessionRecord,
-    StoreError, Switch, TaskStore,
+    StoreError, Switch, TaskStore, Usage,
 };
 
 pub(crate) type Boxed<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 type Stored<'a, T> = Boxed<'a, Result<T, StoreError>>;
+type Listed = Result<Option<Capabilities>, AgentError>;
 type Answered<'a, T> = Boxed<'a, Result<T, AgentError>>;
 
 pub(crate) trait AnyStore: Send + Sync {
@@ -76,8 +77,10 @@ pub(crate) trait AnyRunning: Send + Sync {
         field: &'a Field,
         value: &'a str,
     ) -> Answered<'a, Option<Capabilities>>;
+    fn set_unlisted_model<'a>(&'a self, model: &'a str) -> Boxed<'a, Option<Listed>>;
     fn set_mode<'a>(&'a self, mode: &'a str) -> Answered<'a, ()>;
     fn prompt<'a>(&'a self, text: &'a str) -> Answered<'a, Reply>;
+    fn take_usage(&self) -> Option<Usage>;
     fn reset(&self) -> Answered<'_, Running>;
     fn is_alive(&self) -> bool;
     fn stop(&self) -> Boxed<'_, ()>;
@@ -104,12 +107,20 @@ impl<R: RunningAgent> AnyRunning for R {
         Box::pin(RunningAgent::set_option(self, field, value))
     }
 
+    fn set_unlisted_model<'a>(&'a self, model: &'a str) -> Boxed<'a, Option<Listed>> {
+        Box::pin(RunningAgent::set_unlisted_model(self, model))
+    }
+
     fn set_mode<'a>(&'a self, mode: &'a str) -> Answered<'a, ()> {
         Box::pin(RunningAgent::set_mode(self, mode))
     }
 
     fn prompt<'a>(&'a self, text: &'a str) -> Answered<'a, Reply> {
         Box::pin(RunningAgent::prompt(self, text))
+    }
+
+    fn take_usage(&self) -> Option<Usage> {
+        RunningAgent::take_usage(self)
     }
 
     fn reset(&self) -> Answered<'_, Running> {
@@ -142,5 +153,9 @@ impl Agent for Running {
 
     async fn set(&self, field: &Field, value: &str) -> Result<Option<Capabilities>, AgentError> {
         self.0.set_option(field, value).await
+    }
+
+    async fn set_unlisted_model(&self, model: &str) -> Option<Listed> {
+        self.0.set_unlisted_model(model).await
     }
 }

@@ -35,6 +35,7 @@ mod engine;
 mod entry;
 mod erased;
 mod error;
+mod meter;
 mod operation;
 mod plan;
 mod sessions;

@@ -43,6 +43,7 @@ pub(crate) struct Plan {
     /// What the step is stored as.
     pub(crate) key: String,
     pub(crate) via: Via,
+    keeps_history: bool,
     pub(crate) demand: Demand<AgentProfile>,
     /// The key of the step that a `session_target` names.
     pub(crate) target_key: Option<String>,
@@ -70,15 +71,23 @@ impl Plan {
             step: step.clone(),
             key: key(workflow, step),
             via,
+            keeps_history: engine.keeps_history,
             demand,
             target_key,
             assumed,
         })
     }
 
+    pub(crate) fn note_step(&self, patch: &mut Patch) {
+        patch.note(Note::Step(&self.key));
+        if self.keeps_history {
+            patch.note(Note::StepName(self.step.name()));
+        }
+    }
+
     /// Notes that the task has come to this step in its session, whatever was stored before.
     pub(crate) fn place_blindly(&self, patch: &mut Patch) {
-        patch.note(Note::Step(&self.key));
+        self.note_step(patch);
         patch.note(Note::Via(self.via));
         patch.note(Note::HasSwitched(false));
         patch.note(Note::Completes(self.step.completes_session()));

@@ -106,8 +106,10 @@ impl Sessions {
             || done.is_some() && old.is_some_and(|old| old.has_switched);
         let completes = plan.step.completes_session();
         // Only what differs is written, which for most entries is the step alone.
+        if old.is_none_or(|old| old.step.as_ref() != Some(&plan.key)) {
+            plan.note_step(patch);
+        }
         let changes = [
-            (old.is_none_or(|old| old.step.as_ref() != Some(&plan.key)), Note::Step(&plan.key)),
             (old.is_none_or(|old| old.via != via), Note::Via(via)),
             (
                 old.is_some_and(|old| old.has_switched) != has_switched,

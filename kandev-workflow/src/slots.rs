@@ -4,10 +4,12 @@ use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use foldhash::HashMap;
+use kandev_acp_model::Capabilities;
 use kandev_session::{Patch, SessionRecord};
 use tokio::sync::OwnedMutexGuard;
 
 use crate::erased::Running;
+use crate::meter::Meter;
 
 /// The agent of a task's active session.
 pub(crate) struct Live {
@@ -20,11 +22,21 @@ pub(crate) struct Live {
     pub(crate) is_original: Option<bool>,
     /// The permission mode that we last set.
     pub(crate) mode: Option<String>,
+    /// The agent's list at the end of the last operation.
+    pub(crate) seen: Option<Capabilities>,
+    /// Shared with a prompt that is under way.
+    pub(crate) meter: Arc<Mutex<Meter>>,
     /// Whether a call has found it gone.
     pub(crate) is_gone: bool,
 }
 
 impl Live {
+    /// Takes the agent's list as known to the host from now on, and gives the one before.
+    pub(crate) async fn look(&mut self) -> Option<Capabilities> {
+        let now = self.agent.0.options().await.ok().flatten();
+        std::mem::replace(&mut self.seen, now)
+    }
+
     pub(crate) fn is_alive(&self) -> bool {
         !self.is_gone && self.agent.0.is_alive()
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use kandev_acp_model::Printable;
 use kandev_rules::{Profile, Settings, Via, Workflow};
-use kandev_session::{AgentProfile, Cancellation, Outcome, Recorded, SessionRecord};
+use kandev_session::{AgentProfile, Cancellation, Outcome, Recorded, SessionRecord, Totals};
 use tracing::{Instrument, info_span};
 
 use crate::operation::Operation;
@@ -143,6 +143,12 @@ impl Task {
     pub fn history(&self) -> impl Future<Output = Result<Vec<Recorded>, Error>> + Send + use<> {
         let task = self.clone();
         async move { task.engine.0.store.history(&task.id).await.map_err(Error::Store) }
+    }
+
+    /// What the turns in the task's history have cost, by model.
+    pub fn totals(&self) -> impl Future<Output = Result<Totals, Error>> + Send + use<> {
+        let (history, sessions) = (self.history(), self.sessions());
+        async move { Ok(Totals::of(&history.await?, &sessions.await?)) }
     }
 }
 

@@ -1,4 +1,4 @@
-//! The engine's own time for one entry, against one round trip to a scripted agent on stdio.
+//! One entry, by itself and over ACP, against bare calls to a scripted agent on stdio.
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -42,9 +42,15 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     store.create_session("task", "session", "codex-acp");
     let session = Session::new(&store, Catalogue::builtin(), "task", "session");
     assert_eq!(runtime.block_on(session.initialize(&agent, Start::First, None)).warning, None);
+    let (remote_store, effort) = (MemoryStore::new(), Field::option("reasoning_effort"));
+    remote_store.create_session("task", "session", "codex-acp");
+    let over_acp = Session::new(&remote_store, Catalogue::builtin(), "task", "session");
+    let two_calls = async || (remote.set(&Field::Model, "gpt-6.2-sol").await, remote.set(&effort, "low").await);
     let times = medians([
         task(|| assert!(runtime.block_on(remote.set(&Field::Model, "gpt-6-luna")).is_ok())),
         task(|| assert_eq!(runtime.block_on(session.enter_step(&agent, &step)).warning, None)),
+        task(|| assert!(matches!(runtime.block_on(two_calls()), (Ok(Some(_)), Ok(Some(_)))))),
+        task(|| assert_eq!(runtime.block_on(over_acp.enter_step(&remote, &step)).warning, None)),
     ]);
 
     let mut table = Table::default();
@@ -54,5 +60,6 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         times[1] * 1e6
     );
     table.ratio("entry with the memory store / round trip", times[1] / times[0], Some(0.1));
+    table.ratio("rule of two fields over ACP / its two calls", times[3] / times[2], Some(1.3));
     Ok(table.finish())
 }

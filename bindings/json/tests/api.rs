@@ -62,7 +62,7 @@ fn every_stateless_method_answers() {
     assert_eq!(
         ask(
             "check",
-            json!({"document": FORGOTTEN, "allow": ["carry-forward"], "capabilities": {"codex": []}})
+            json!({"document": FORGOTTEN, "allow": ["carry-forward"], "capabilities": {"codex": {"available_models": [{"id": "sol"}]}}})
         )["findings"][0]["code"],
         "unknown-model"
     );

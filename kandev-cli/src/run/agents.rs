@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kandev_acp_model::{Capabilities, Catalogue, Configuration, Field, Quoted};
-use kandev_session::{AgentError, Agents, Launch, Reply, RunningAgent, SessionRecord};
+use kandev_session::{AgentError, Agents, Launch, Reply, RunningAgent, SessionRecord, Usage};
 use kandev_testkit::{SimulatedAgent, SimulatedAgents, SimulatedConversation};
 
 use super::plan::Plan;
@@ -30,37 +30,63 @@ impl Cast {
         first_family: &str,
         stored: &[SessionRecord],
     ) -> Result<Self, Error> {
-        let mut commands = BTreeMap::new();
-        for flag in &arguments.agent {
-            let is_name = |name: &str| !name.is_empty() && !name.contains([' ', '/', '\'', '"']);
-            let (name, line) = flag
-                .split_once('=')
-                .filter(|(name, _)| is_name(name))
-                .unwrap_or((first_family, flag));
-            let family = input::family_id(name);
-            if name != first_family {
-                crate::select::agent_of(name, plan.workflow)?;
-            }
-            if commands.insert(family.to_owned(), line).is_some() {
-                return Err(Error::TwoAgents(family.to_owned()));
-            }
+        let commands = by_family(&arguments.agent, plan, first_family)?;
+        let logins = by_family(&arguments.auth, plan, first_family)?;
+        if let Some(family) = logins.keys().find(|family| !commands.contains_key(*family)) {
+            return Err(Error::unknown(
+                "real agent for",
+                family,
+                commands.keys().map(String::as_str),
+            ));
         }
         let simulated = simulated(arguments, plan, first_family, stored)?;
         let real_families = commands.keys().cloned().collect();
-        Ok(Self { real_families, real: real(arguments, &commands)?, simulated })
+        Ok(Self { real_families, real: real(arguments, &commands, &logins)?, simulated })
     }
 }
 
+type ByFamily<'a> = BTreeMap<String, &'a str>;
+
+/// Reads the values of a `[FAMILY=]…` flag.
+fn by_family<'a>(
+    flags: &'a [String],
+    plan: &Plan<'_>,
+    first_family: &str,
+) -> Result<ByFamily<'a>, Error> {
+    let mut values = BTreeMap::new();
+    for flag in flags {
+        let is_name = |name: &str| !name.is_empty() && !name.contains([' ', '/', '\'', '"']);
+        let (name, value) =
+            flag.split_once('=').filter(|(name, _)| is_name(name)).unwrap_or((first_family, flag));
+        let family = input::family_id(name);
+        if name != first_family {
+            crate::select::agent_of(name, plan.workflow)?;
+        }
+        if values.insert(family.to_owned(), value).is_some() {
+            return Err(Error::TwoAgents(family.to_owned()));
+        }
+    }
+    Ok(values)
+}
+
 #[cfg(feature = "acp")]
-fn real(arguments: &Run, commands: &BTreeMap<String, &str>) -> Result<RealAgents, Error> {
-    let agents = RealAgents::new().with_timeouts(crate::probe::timeouts(arguments.timeout));
+fn real(
+    arguments: &Run,
+    commands: &ByFamily<'_>,
+    logins: &ByFamily<'_>,
+) -> Result<RealAgents, Error> {
+    let mut timeouts = crate::probe::timeouts(arguments.timeout);
+    timeouts.prompt = Some(arguments.prompt_timeout);
+    let agents = RealAgents::new().with_timeouts(timeouts);
+    let agents =
+        logins.iter().fold(agents, |agents, (family, method)| agents.with_login(family, *method));
     commands.iter().try_fold(agents, |agents, (family, line)| {
         crate::probe::command(line).map(|_| agents.with(family, line))
     })
 }
 
 #[cfg(not(feature = "acp"))]
-fn real(_: &Run, commands: &BTreeMap<String, &str>) -> Result<RealAgents, Error> {
+fn real(_: &Run, commands: &ByFamily<'_>, _: &ByFamily<'_>) -> Result<RealAgents, Error> {
     let none = SimulatedAgents::new(|_| Err(AgentError::Cancelled));
     if commands.is_empty() { Ok(none) } else { Err(Error::NotBuiltIn("acp")) }
 }
@@ -147,12 +173,23 @@ impl RunningAgent for Member {
         either!(self, agent => agent.set_option(field, value).await)
     }
 
+    async fn set_unlisted_model(
+        &self,
+        model: &str,
+    ) -> Option<Result<Option<Capabilities>, AgentError>> {
+        either!(self, agent => agent.set_unlisted_model(model).await)
+    }
+
     async fn set_mode(&self, mode: &str) -> Result<(), AgentError> {
         either!(self, agent => agent.set_mode(mode).await)
     }
 
     async fn prompt(&self, text: &str) -> Result<Reply, AgentError> {
         either!(self, agent => agent.prompt(text).await)
+    }
+
+    fn take_usage(&self) -> Option<Usage> {
+        either!(self, agent => agent.take_usage())
     }
 
     async fn reset(&self) -> Result<Self, AgentError> {

@@ -80,7 +80,7 @@ impl Runner<'_> {
         let mut report =
             Report::new(&self.plan, original, !stored.is_empty(), self.arguments.format, output);
         let walked = self.walk(&task, &real_families, &mut report).await;
-        let finished = report.finish(walked.is_ok());
+        let finished = report.finish(walked.is_ok() || self.cancellation.is_cancelled());
         engine.shut_down().await;
         walked?;
         Ok(if finished? && self.arguments.deny_warnings { Exit::Findings } else { Exit::Success })
@@ -131,7 +131,7 @@ impl Runner<'_> {
             if let Some(text) =
                 self.arguments.prompt.as_ref().filter(|_| is_real && entry.should_prompt)
             {
-                report.prompt(&task.prompt(text).await)?;
+                report.prompt(&family, &task.prompt(text).await)?;
             }
         }
         Ok(())

@@ -3,13 +3,13 @@
 use std::io::{self, Write};
 
 use kandev_acp_model::{Configuration, Printable, Quoted};
-use kandev_session::{Effect, SessionRecord, Warning, find_original};
+use kandev_session::{Effect, SessionRecord, Totals, Warning, find_original};
 use kandev_workflow::{Arrival, Entry, Error, Turn};
 use serde_json::{Value, json};
 
 use super::plan::Plan;
 use crate::args::Format;
-use crate::output::{Output, column_width, configuration_json, configuration_text};
+use crate::output::{Output, column_width, configuration_json, configuration_text, write_totals};
 
 pub struct Report<'a> {
     family: String,
@@ -19,6 +19,8 @@ pub struct Report<'a> {
     name_width: usize,
     has_steps: bool,
     has_trouble: bool,
+    is_finished: bool,
+    totals: Totals,
 }
 
 impl<'a> Report<'a> {
@@ -40,6 +42,8 @@ impl<'a> Report<'a> {
             name_width,
             has_steps: false,
             has_trouble: false,
+            is_finished: false,
+            totals: Totals::default(),
         }
     }
 
@@ -62,7 +66,13 @@ impl<'a> Report<'a> {
     }
 
     /// Adds a prompt's result to the last step.
-    pub fn prompt(&mut self, turn: &Result<Turn, Error>) -> io::Result<()> {
+    pub fn prompt(&mut self, family: &str, turn: &Result<Turn, Error>) -> io::Result<()> {
+        if let Ok(Turn { model, usage: Some(usage), .. }) = turn {
+            self.totals.add(Some(family), model.as_deref(), usage);
+            if self.format == Format::Json {
+                write!(self.output, r#","usage":{}"#, json!(usage))?;
+            }
+        }
         self.has_trouble |= !turn.as_ref().is_ok_and(|turn| turn.warning.is_none());
         match (self.format, turn) {
             (Format::Json, Ok(turn)) => write!(self.output, r#","prompt":{}"#, json!(turn))?,
@@ -77,6 +87,9 @@ impl<'a> Report<'a> {
                 turn.text
                     .lines()
                     .try_for_each(|line| writeln!(self.output, "  | {}", Printable(line)))?;
+                turn.usage
+                    .iter()
+                    .try_for_each(|usage| writeln!(self.output, "  usage: {usage}"))?;
             }
             (Format::Text, Err(error)) => writeln!(self.output, "  warning: {error}")?,
         }
@@ -84,13 +97,17 @@ impl<'a> Report<'a> {
     }
 
     /// Returns whether there was a warning or a failed prompt.
-    pub fn finish(mut self, is_complete: bool) -> io::Result<bool> {
+    pub fn finish(&mut self, is_complete: bool) -> io::Result<bool> {
+        self.is_finished = true;
         match (self.format, self.has_steps) {
-            (Format::Json, true) => writeln!(self.output, "}}\n]}}")?,
+            (Format::Json, true) => {
+                writeln!(self.output, "}}\n], \"totals\": {}}}", json!(self.totals))?
+            }
             (Format::Json, false) if is_complete => {
                 self.begin(None)?;
-                writeln!(self.output, "]}}")?;
+                writeln!(self.output, "], \"totals\": []}}")?;
             }
+            (Format::Text, true) => write_totals(&self.totals, self.output)?,
             (Format::Text, false) if is_complete => writeln!(self.output, "No step was entered.")?,
             _ => {}
         }
@@ -143,6 +160,15 @@ impl<'a> Report<'a> {
             &entry.runs_with().to_string(),
         ])?;
         warnings(entry).try_for_each(|warning| writeln!(self.output, "  warning: {warning}"))
+    }
+}
+
+/// A run that Ctrl-C drops still ends its JSON.
+impl Drop for Report<'_> {
+    fn drop(&mut self) {
+        if !self.is_finished {
+            let _ = self.finish(true);
+        }
     }
 }
 

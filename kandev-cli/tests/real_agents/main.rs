@@ -1,125 +1,113 @@
-//! The pinned Codex and Claude agents, offline. The mock's log is the judge of what a prompt ran on.
+//! Six pinned agents, offline. The mock's log is the judge of what a prompt ran on.
 #![cfg(test)]
 
+mod answers;
+mod kind;
 mod mock;
+mod particulars;
 mod sandbox;
 
 use kandev_testkit::conformance::check_agent;
 use kandev_workflow::host::acp::{AgentProcess, Timeouts};
-use sandbox::{Kind, Sandbox};
+use kind::Kind;
+use sandbox::{Sandbox, column, reset, restore, set, step};
+use serde_json::{Value, json};
 
-const EXAMPLE: &str = include_str!("../../../examples/plan-implement-review.yml");
-
-/// Models and efforts as they reach the API, and other defaults to configure.
-struct Expected {
-    kind: Kind,
-    original: (&'static str, &'static str),
-    cheap: (&'static str, &'static str),
-    later_defaults: (&'static str, &'static str),
-}
-
-const AGENTS: [Expected; 2] = [
-    Expected {
-        kind: Kind::Codex,
-        original: ("gpt-6.2-sol", "low"),
-        cheap: ("gpt-6-luna", "medium"),
-        later_defaults: ("gpt-6.1-terra", "high"),
-    },
-    Expected {
-        kind: Kind::Claude,
-        original: ("claude-opus-5-5", "medium"),
-        cheap: ("claude-sonnet-5-5", "low"),
-        later_defaults: ("haiku", "high"),
-    },
-];
-
-/// Each prompt holds all earlier ones, so they are one conversation.
-fn assert_conversation(sandbox: &Sandbox, expected: &[(&str, &str)]) {
-    let prompts = sandbox.mock.take_prompts();
-    let seen: Vec<_> =
-        prompts.iter().map(|prompt| ((&*prompt.model, &*prompt.effort), prompt.turns)).collect();
-    assert_eq!(seen, expected.iter().copied().zip(1..).collect::<Vec<_>>());
-}
-
-#[test]
-#[ignore = "needs the agents: run `scripts/test agents`"]
-fn one_conversation_plans_implements_cheaply_and_restores() {
-    for Expected { kind, original, cheap, .. } in AGENTS {
-        let sandbox = Sandbox::new(kind);
-        let steps = sandbox.run(EXAMPLE, &[]);
-        assert!(steps.iter().all(|step| step["warning"].is_null()), "{steps:?}");
-        assert_conversation(&sandbox, &[original, cheap, original]);
-    }
-}
-
-#[test]
-#[ignore = "needs the agents: run `scripts/test agents`"]
-fn a_bad_option_keeps_the_model_warns_once_and_still_prompts() {
-    for Expected { kind, cheap, .. } in AGENTS {
-        let sandbox = Sandbox::new(kind);
-        let workflow = EXAMPLE.replace(
-            "config_options:\n",
-            "config_options:\n                      depth: bottomless\n",
-        );
-        let steps = sandbox.run(&workflow, &["--path", "Implement"]);
-        assert_eq!(steps[0]["warnings"].as_array().unwrap().len(), 1);
-        assert_eq!(steps[0]["warning"]["fields"][0]["field"]["id"], "depth");
-        assert_conversation(&sandbox, &[cheap]);
-    }
-}
-
-#[test]
-#[ignore = "needs the agents: run `scripts/test agents`"]
-fn a_new_process_continues_with_the_rules_settings_and_restores_despite_new_defaults() {
-    for Expected { kind, original, cheap, later_defaults } in AGENTS {
-        let sandbox = Sandbox::new(kind);
-        let go = |path: &str| {
-            sandbox.run(EXAMPLE, &["--db", "../kandev.db", "--task", "task", "--path", path])
-        };
-        go("Plan,Implement");
-        sandbox.configure(Some(later_defaults));
-        let steps = go("Plan,Review");
-        assert!(steps.iter().all(|step| step["warning"].is_null()), "{steps:?}");
-        assert_conversation(&sandbox, &[original, cheap, cheap, original]);
-
-        // The defaults did change: a new task starts elsewhere.
-        sandbox.run(EXAMPLE, &["--path", "Plan"]);
-        assert_ne!(sandbox.mock.take_prompts()[0].model, original.0);
-    }
-}
-
-#[test]
-#[ignore = "needs the agents: run `scripts/test agents`"]
-fn the_transport_conforms() {
-    for Expected { kind, .. } in AGENTS {
-        let sandbox = Sandbox::new(kind);
-        let [node, script] = sandbox.agent_words();
-        let mut command = sandbox.command(&node);
-        command.arg(script);
-        pollster::block_on(async {
-            let process = AgentProcess::launch(command, Timeouts::default()).await.unwrap();
-            check_agent(&process.new_session(&sandbox.path("work")).await.unwrap()).await.unwrap();
-            process.shut_down().await;
-        });
-    }
-}
-
-#[test]
-#[ignore = "needs the agents: run `scripts/test agents`"]
-fn a_pinned_board_crosses_two_agents_and_returns_to_the_first_conversation() {
-    let step = |position: usize, name: &str, agent: &str, model: &str, mode: &str| {
-        let profile = serde_json::json!({"agent_name": agent, "model": model, "mode": mode});
-        serde_json::json!({"name": name, "position": position, "agent_profile": profile, "events": {"on_enter": [{"type": "auto_start_agent"}]}})
+/// `on_wire` has the model and effort that reach the API at the start, after the rule, and after a restore.
+fn takes_a_task_through(kind: Kind, rule: Value, on_wire: [&str; 3]) {
+    let (sandbox, [original, cheap, restored]) = (Sandbox::new(&[kind]), on_wire);
+    let steps = [
+        step("Plan", &[]),
+        step("Implement", &[set(kind, rule.clone())]),
+        step("Afresh", &[reset()]),
+        step("Later", &[]),
+        step("Review", &[restore(kind)]),
+    ];
+    let runs = ["Plan,Implement,Afresh", "Later,Review"].map(|path| sandbox.run(&steps, path));
+    let expected = [(original, 1), (cheap, 2), (cheap, 1), (cheap, 2), (restored, 3)];
+    assert_eq!(
+        sandbox.seen(),
+        expected.map(|(settings, turn)| format!("{settings} #{turn}")),
+        "{runs:#?}"
+    );
+    let all = |pointer: &str| -> Vec<Value> {
+        runs.iter().flat_map(|run| column(run, pointer).as_array().unwrap().clone()).collect()
     };
-    let board = serde_json::json!([
-        step(0, "Plan", "Claude", "sonnet", "acceptEdits"),
-        step(1, "Build", "Codex", "gpt-6-luna", "agent"),
-        step(2, "Review", "Claude", "sonnet", "acceptEdits"),
+    assert_eq!([all("/warning"), all("/prompt/warning")].concat(), vec![Value::Null; 10]);
+    let models = [&runs[0]["original"]["model"], &rule["model"]];
+    assert_eq!(all("/runs_with/model"), [0, 1, 1, 1, 0].map(|index| models[index].clone()));
+    assert!(all("/usage/used").iter().all(|used| used.as_u64() > Some(0)), "{runs:#?}");
+
+    let settings = std::fs::read(sandbox.settings_file()).unwrap();
+    let probed = sandbox.probe();
+    assert_eq!(std::fs::read(sandbox.settings_file()).unwrap(), settings);
+    std::fs::write(sandbox.path("offered.json"), probed.to_string()).unwrap();
+    sandbox.call(&[
+        "check",
+        "../flow.json",
+        "--capabilities",
+        "../offered.json",
+        "--deny-warnings",
+        "--format",
+        "json",
     ]);
-    let sandbox = Sandbox::new(Kind::Claude);
-    let codex = format!("codex={}", Sandbox::command_line(Kind::Codex));
-    sandbox.run(&board.to_string(), &["--agent", &codex, "--deny-warnings"]);
-    let prompts = sandbox.mock.take_prompts();
-    let seen: Vec<_> = prompts.iter().map(|prompt| (&*prompt.model, prompt.turns)).collect();
-    assert_eq!(seen, [("claude-sonnet-5-5", 1), ("gpt-6-luna", 1), ("claude-sonnet-5-5", 2)]);
+
+    let options = rule["config_options"].as_object().into_iter().flat_map(|options| options.keys());
+    let fields: Vec<_> =
+        ["model".to_owned()].into_iter().chain(options.map(|id| format!("`{id}`"))).collect();
+    let cost = match all("/usage/cost").iter().filter(|cost| !cost.is_null()).count() {
+        0 => "no",
+        5 => "yes",
+        _ => "sometimes",
+    };
+    // The same model has the same price before and after a restart.
+    assert_eq!(all("/usage/cost")[2], all("/usage/cost")[3]);
+    assert_documented(kind, &[&fields.join(", "), cost]);
+
+    let words = sandbox.words(kind);
+    let mut command = sandbox.command(&words[0]);
+    command.args(&words[1..]);
+    pollster::block_on(async {
+        let process = AgentProcess::launch(command, Timeouts::default()).await.unwrap();
+        let session = process.new_session(&sandbox.path("work")).await.unwrap();
+        check_agent(&session).await.unwrap();
+        process.shut_down().await;
+    });
+}
+
+fn assert_documented(kind: Kind, cells: &[&str]) {
+    let pinned: Value =
+        serde_json::from_str(include_str!("../../../scripts/agents/package.json")).unwrap();
+    let (package, arguments) = kind.package();
+    let program = format!("npx {package}@{}", pinned["dependencies"][package].as_str().unwrap());
+    let command = [&[program.as_str()], arguments].concat().join(" ");
+    let row = format!("| `{}` | `{command}` | {} |", kind.family(), cells.join(" | "));
+    assert!(include_str!("../../../docs/agents.md").contains(&row), "docs/agents.md lacks {row}");
+}
+
+macro_rules! agents {
+    ($($name:ident: $kind:ident, $rule:tt => $on_wire:expr;)*) => {$(
+        #[test]
+        #[ignore = "needs the agents: run `scripts/test agents`"]
+        fn $name() {
+            takes_a_task_through(Kind::$kind, json!($rule), $on_wire);
+        }
+    )*};
+}
+
+agents! {
+    codex: Codex, {"model": "gpt-6-luna", "config_options": {"reasoning_effort": "medium"}}
+        => ["gpt-6.2-sol low", "gpt-6-luna medium", "gpt-6.2-sol low"];
+    claude: Claude, {"model": "sonnet", "config_options": {"effort": "low"}}
+        => ["claude-opus-5-5 medium", "claude-sonnet-5-5 low", "claude-opus-5-5 medium"];
+    // Only the rule's model has this effort.
+    opencode: OpenCode, {"model": "openai/gpt-5.4", "config_options": {"effort": "xhigh"}}
+        => ["claude-sonnet-4-6 low", "gpt-5.4 xhigh", "claude-sonnet-4-6 low"];
+    copilot: Copilot, {"model": "mock/gpt-5.4-mini"}
+        => ["gpt-5.4 medium", "gpt-5.4-mini medium", "gpt-5.4 medium"];
+    gemini: Gemini, {"model": "gemini-2.5-pro"}
+        => ["gemini-3.8-flash", "gemini-2.5-pro", "gemini-3.8-flash"];
+    // It reports `none` at the start, where it sends no effort.
+    qwen: Qwen, {"model": "gpt-5.4-mini(openai)", "config_options": {"reasoning_effort": "high"}}
+        => ["gpt-5.4", "gpt-5.4-mini high", "gpt-5.4 none"];
 }

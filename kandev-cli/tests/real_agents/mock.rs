@@ -1,12 +1,18 @@
-//! A stand-in for OpenAI's and Anthropic's APIs on loopback, which notes what each prompt ran on.
+//! A stand-in for the model APIs on loopback, which notes what each prompt ran on.
 
 use std::sync::{Arc, Mutex};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use tiny_http::{Header, Response, Server};
 
-/// Both agents also make side requests, so our prompts are told by this word.
+use crate::answers;
+
+/// Agents also make side requests, so our prompts are told by this word.
 pub const MARKER: &str = "kandev-marker";
+/// A prompt with this is answered with status 400.
+pub const FAIL: &str = "kandev-fail";
+/// A prompt with this is answered, in chat completions, with a shell command that makes the file `made`.
+pub const TOUCH: &str = "kandev-touch";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Prompt {
@@ -29,20 +35,23 @@ impl Mock {
         let prompts = Arc::clone(&mock.prompts);
         std::thread::spawn(move || {
             for (number, mut request) in server.incoming_requests().enumerate() {
-                let body: Value = serde_json::from_reader(request.as_reader()).unwrap_or_default();
+                let mut body: Value =
+                    serde_json::from_reader(request.as_reader()).unwrap_or_default();
+                let mut path = request.url().split('?').next().unwrap().to_owned();
+                if let Some((model, call)) =
+                    path.strip_prefix("/v1beta/models/").and_then(|rest| rest.split_once(':'))
+                {
+                    (body["model"], path) = (model.into(), call.to_owned());
+                }
+                let last = items(&body).last().map(Value::to_string).unwrap_or_default();
                 prompts.lock().unwrap().extend(prompt(&body));
-                let (status, kind, text) = match request.url().split('?').next() {
-                    Some("/v1/responses") => (200, "text/event-stream", openai(number)),
-                    Some("/v1/messages") if body["stream"] == true => {
-                        (200, "text/event-stream", anthropic(number, &body))
-                    }
-                    Some("/v1/messages") => (
-                        200,
-                        "application/json",
-                        message(number, &body, json!([{"type": "text", "text": "ok"}])).to_string(),
-                    ),
-                    _ => (404, "text/plain", String::new()),
+                let (status, text) = match answers::to(&path, number, &body, last.contains(TOUCH)) {
+                    _ if last.contains(FAIL) => (400, r#"{"error": {"message": "no"}}"#.to_owned()),
+                    Some(text) => (200, text),
+                    None => (404, String::new()),
                 };
+                let kind =
+                    if text.starts_with('{') { "application/json" } else { "text/event-stream" };
                 let header = Header::from_bytes("content-type", kind).unwrap();
                 let _ = request.respond(
                     Response::from_string(text).with_status_code(status).with_header(header),
@@ -57,52 +66,25 @@ impl Mock {
     }
 }
 
-fn prompt(body: &Value) -> Option<Prompt> {
-    let items = body["input"].as_array().or(body["messages"].as_array())?;
-    let is_ours: Vec<bool> = items
+fn items(body: &Value) -> &[Value] {
+    ["input", "messages", "contents"]
         .iter()
-        .filter(|item| item["role"] == "user")
-        .map(|item| item.to_string().contains(MARKER))
-        .collect();
-    let is_title = !body["text"]["format"].is_null() || !body["output_config"]["format"].is_null();
-    let effort = body["reasoning"]["effort"].as_str().or(body["output_config"]["effort"].as_str());
-    (*is_ours.last()? && !is_title).then(|| Prompt {
+        .find_map(|key| body[key].as_array())
+        .map_or(&[], Vec::as_slice)
+}
+
+fn prompt(body: &Value) -> Option<Prompt> {
+    let from_user = items(body).iter().filter(|item| item["role"] == "user");
+    let is_ours: Vec<bool> = from_user.map(|item| item.to_string().contains(MARKER)).collect();
+    // Codex, which sends `client_metadata`, has no `tools` for its newer models.
+    let is_side_request = !body["text"]["format"].is_null()
+        || !body["output_config"]["format"].is_null()
+        || body["tools"].is_null() && body["client_metadata"].is_null();
+    let efforts =
+        [&body["reasoning"]["effort"], &body["output_config"]["effort"], &body["reasoning_effort"]];
+    (*is_ours.last()? && !is_side_request).then(|| Prompt {
         model: body["model"].as_str().unwrap().to_owned(),
-        effort: effort.unwrap_or_default().to_owned(),
+        effort: efforts.into_iter().find_map(Value::as_str).unwrap_or_default().to_owned(),
         turns: is_ours.iter().filter(|&&is_ours| is_ours).count(),
     })
-}
-
-fn stream(events: &[Value]) -> String {
-    events
-        .iter()
-        .map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap()))
-        .collect()
-}
-
-fn openai(number: usize) -> String {
-    let response = json!({"id": format!("resp_{number}")});
-    let item = json!({"type": "message", "role": "assistant", "id": format!("msg_{number}"), "content": [{"type": "output_text", "text": "ok"}]});
-    stream(&[
-        json!({"type": "response.created", "response": response}),
-        json!({"type": "response.output_item.done", "item": item}),
-        json!({"type": "response.completed", "response": response}),
-    ])
-}
-
-fn message(number: usize, request: &Value, content: Value) -> Value {
-    let stop_reason = content.get(0).map(|_| "end_turn");
-    json!({"id": format!("msg_{number}"), "type": "message", "role": "assistant", "model": request["model"],
-        "content": content, "stop_reason": stop_reason, "usage": {"input_tokens": 1, "output_tokens": 1}})
-}
-
-fn anthropic(number: usize, request: &Value) -> String {
-    stream(&[
-        json!({"type": "message_start", "message": message(number, request, json!([]))}),
-        json!({"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}),
-        json!({"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "ok"}}),
-        json!({"type": "content_block_stop", "index": 0}),
-        json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 1}}),
-        json!({"type": "message_stop"}),
-    ])
 }

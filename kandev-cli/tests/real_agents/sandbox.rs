@@ -1,4 +1,4 @@
-//! A real agent with an empty environment, a fresh home and a dummy key, pointed at the mock.
+//! Real agents with an empty environment, a fresh home and a dummy key, pointed at the mock.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -6,33 +6,38 @@ use std::process::Command;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::kind::{Kind, setting};
 use crate::mock::{MARKER, Mock};
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
-    Codex,
-    Claude,
-}
-
 pub struct Sandbox {
-    kind: Kind,
+    /// The first starts the task.
+    kinds: Vec<Kind>,
     root: TempDir,
     pub mock: Mock,
-}
-
-fn setting(name: &str) -> PathBuf {
-    std::env::var_os(name)
-        .unwrap_or_else(|| panic!("{name} is not set: run `scripts/test agents`"))
-        .into()
+    /// More arguments for the first agent.
+    pub flags: Vec<&'static str>,
+    pub prompt: String,
 }
 
 impl Sandbox {
-    pub fn new(kind: Kind) -> Self {
-        let sandbox = Self { kind, root: tempfile::tempdir().unwrap(), mock: Mock::start() };
-        for folder in ["home/.codex", "home/.claude", "tmp", "work"] {
-            std::fs::create_dir_all(sandbox.path(folder)).unwrap();
+    pub fn new(kinds: &[Kind]) -> Self {
+        let (root, mock) = (tempfile::tempdir().unwrap(), Mock::start());
+        let sandbox = Self {
+            kinds: kinds.to_vec(),
+            root,
+            mock,
+            flags: Vec::new(),
+            prompt: MARKER.to_owned(),
+        };
+        for folder in ["tmp", "work"] {
+            std::fs::create_dir(sandbox.path(folder)).unwrap();
         }
-        sandbox.configure(None);
+        for kind in kinds {
+            let (path, text) = kind.settings(&sandbox.mock.url);
+            let path = sandbox.path("home").join(path);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, text).unwrap();
+        }
         sandbox
     }
 
@@ -40,82 +45,119 @@ impl Sandbox {
         self.root.path().join(name)
     }
 
-    /// Writes both agents' settings, with a default model and effort if given.
-    pub fn configure(&self, defaults: Option<(&str, &str)>) {
-        let chosen = defaults.map(|(model, effort)| {
-            format!("model = '{model}'\nmodel_reasoning_effort = '{effort}'\n")
-        });
-        let codex = include_str!("codex.toml").replace("MOCK_URL", &self.mock.url);
-        std::fs::write(self.path("home/.codex/config.toml"), chosen.unwrap_or_default() + &codex)
-            .unwrap();
-        let claude = defaults
-            .map_or(json!({}), |(model, effort)| json!({"model": model, "effortLevel": effort}));
-        std::fs::write(self.path("home/.claude/settings.json"), claude.to_string()).unwrap();
+    /// The first agent's.
+    pub fn settings_file(&self) -> PathBuf {
+        self.path("home").join(self.kinds[0].settings("").0)
     }
 
-    pub fn agent_words(&self) -> [String; 2] {
-        Self::words_of(self.kind)
+    pub fn words(&self, kind: Kind) -> Vec<String> {
+        let flags = self.flags.iter().filter(|_| kind == self.kinds[0]);
+        kind.words(&self.mock.url).into_iter().chain(flags.map(ToString::to_string)).collect()
     }
 
-    pub fn command_line(kind: Kind) -> String {
-        shlex::try_join(Self::words_of(kind).iter().map(String::as_str)).unwrap()
-    }
-
-    fn words_of(kind: Kind) -> [String; 2] {
-        let package = if kind == Kind::Codex { "codex-acp" } else { "claude-agent-acp" };
-        let script = setting("KANDEV_TEST_AGENTS")
-            .join(format!("node_modules/@agentclientprotocol/{package}/dist/index.js"));
-        [setting("KANDEV_TEST_NODE"), script].map(|path| path.to_str().unwrap().to_owned())
+    fn line(&self, kind: Kind) -> String {
+        shlex::try_join(self.words(kind).iter().map(String::as_str)).unwrap()
     }
 
     pub fn command(&self, program: &str) -> Command {
+        let node = setting("KANDEV_TEST_NODE");
         let mut command = Command::new(program);
         command.env_clear().current_dir(self.path("work"));
-        command.env(
-            "PATH",
-            format!("{}:/usr/bin:/bin", setting("KANDEV_TEST_NODE").parent().unwrap().display()),
-        );
+        command.env("PATH", format!("{}:/usr/bin:/bin", node.parent().unwrap().display()));
+        command.envs([("HOME", self.path("home")), ("TMPDIR", self.path("tmp"))]);
         command.envs([
-            ("HOME", self.path("home")),
-            ("TMPDIR", self.path("tmp")),
-            ("CODEX_HOME", self.path("home/.codex")),
-        ]);
-        command.env("ANTHROPIC_BASE_URL", &self.mock.url);
-        command.envs([
-            ("ANTHROPIC_API_KEY", "dummy"),
-            ("MOCK_API_KEY", "dummy"),
             ("NO_BROWSER", "1"),
             ("AWS_EC2_METADATA_DISABLED", "true"),
             ("METADATA_SERVER_DETECTION", "none"),
-            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
-            ("CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL", "1"),
-            ("CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION", "false"),
-            ("CLAUDE_CODE_MAX_RETRIES", "0"),
-            ("DISABLE_AUTOUPDATER", "1"),
-            ("DISABLE_ERROR_REPORTING", "1"),
-            ("DISABLE_TELEMETRY", "1"),
         ]);
         command
     }
 
-    /// `kandev-workflow run` with a prompt in each step. Gives the steps.
-    pub fn run(&self, workflow: &str, more: &[&str]) -> Vec<Value> {
-        std::fs::write(self.path("flow.yml"), workflow).unwrap();
-        let agent = Self::command_line(self.kind);
-        let family = if self.kind == Kind::Codex { "codex" } else { "claude" };
-        let mut command = self.command(env!("CARGO_BIN_EXE_kandev-workflow"));
-        command.arg("run").arg(self.path("flow.yml")).args(more);
-        let output = command
-            .args(["--family", family, "--agent", &agent, "--prompt", MARKER, "--format", "json"])
-            .output()
-            .unwrap();
+    /// Gives the JSON of a command that must succeed.
+    pub fn call(&self, arguments: &[&str]) -> Value {
+        let output =
+            self.command(env!("CARGO_BIN_EXE_kandev-workflow")).args(arguments).output().unwrap();
         assert_eq!(
             (output.status.code(), &*String::from_utf8_lossy(&output.stderr)),
             (Some(0), "")
         );
-        serde_json::from_value(
-            serde_json::from_slice::<Value>(&output.stdout).unwrap()["steps"].take(),
-        )
-        .unwrap()
+        serde_json::from_slice(&output.stdout).unwrap()
     }
+
+    pub fn probe(&self) -> Value {
+        self.call(&[
+            "probe",
+            "--family",
+            self.kinds[0].family(),
+            "--agent",
+            &self.line(self.kinds[0]),
+        ])
+    }
+
+    /// `kandev-workflow run` on a stored task, with a prompt in each step.
+    pub fn run(&self, steps: &[Value], path: &str) -> Value {
+        let mut steps = steps.to_vec();
+        steps.iter_mut().zip(0..).for_each(|(step, position)| step["position"] = json!(position));
+        std::fs::write(self.path("flow.json"), json!(steps).to_string()).unwrap();
+        let agents: Vec<_> = self
+            .kinds
+            .iter()
+            .map(|&kind| format!("--agent={}={}", kind.family(), self.line(kind)))
+            .collect();
+        let mut arguments = vec![
+            "run",
+            "../flow.json",
+            "--db",
+            "../kandev.db",
+            "--task",
+            "task",
+            "--format",
+            "json",
+        ];
+        arguments.extend([
+            "--path",
+            path,
+            "--family",
+            self.kinds[0].family(),
+            "--prompt",
+            &self.prompt,
+        ]);
+        // Agents start slowly side by side.
+        arguments.extend(["--timeout", "180"].into_iter().chain(agents.iter().map(String::as_str)));
+        self.call(&arguments)
+    }
+
+    /// Each prompt since the last call, as `MODEL EFFORT #TURN`.
+    pub fn seen(&self) -> Vec<String> {
+        let prompts = self.mock.take_prompts().into_iter();
+        prompts
+            .map(|own| format!("{} {} #{}", own.model, own.effort, own.turns).replace("  ", " "))
+            .collect()
+    }
+}
+
+/// A step that prompts.
+pub fn step(name: &str, on_enter: &[Value]) -> Value {
+    let on_enter = [on_enter, &[json!({"type": "auto_start_agent"})]].concat();
+    json!({"name": name, "events": {"on_enter": on_enter}})
+}
+
+pub fn set(kind: Kind, mut values: Value) -> Value {
+    (values["agent_name"], values["operation"]) = (json!(kind.family()), json!("set"));
+    json!({"type": "configure_session", "config": {"rules": [values]}})
+}
+
+pub fn restore(kind: Kind) -> Value {
+    let rule = json!({"agent_name": kind.family(), "operation": "restore_original"});
+    json!({"type": "configure_session", "config": {"rules": [rule]}})
+}
+
+pub fn reset() -> Value {
+    json!({"type": "reset_agent_context"})
+}
+
+/// One value of each step of a run, by JSON pointer.
+pub fn column(run: &Value, pointer: &str) -> Value {
+    let steps = run["steps"].as_array().unwrap();
+    steps.iter().map(|step| step.pointer(pointer).cloned().unwrap_or_default()).collect()
 }

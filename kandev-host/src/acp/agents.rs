@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use kandev_acp_model::{Capabilities, Catalogue, Field, Quoted};
 use kandev_rules::Descriptor;
-use kandev_session::{Agent, AgentError, Agents, Launch, Reply, RunningAgent};
+use kandev_session::{Agent, AgentError, Agents, Launch, Reply, RunningAgent, Usage};
 
 use super::{AcpSession, AgentProcess, ProcessError, Timeouts};
 
@@ -19,6 +19,8 @@ type MakeCommand = Arc<dyn Fn(&Launch) -> Option<Command> + Send + Sync>;
 pub struct AcpAgents {
     commands: HashMap<String, MakeCommand>,
     profiles: HashMap<String, Descriptor>,
+    /// The id of a login method, by family.
+    logins: HashMap<String, String>,
     timeouts: Timeouts,
 }
 
@@ -60,6 +62,14 @@ impl AcpAgents {
         self
     }
 
+    /// Logs each of a family's processes in by the agent's method with this id, which may open a browser.
+    /// Without it, an agent that wants a login doesn't start, and the error lists its methods.
+    #[must_use]
+    pub fn with_login(mut self, family: &str, method_id: impl Into<String>) -> Self {
+        self.logins.insert(Catalogue::builtin().family_id(family).to_owned(), method_id.into());
+        self
+    }
+
     /// Waits for agents this long.
     #[must_use]
     pub fn with_timeouts(self, timeouts: Timeouts) -> Self {
@@ -91,21 +101,18 @@ impl Agents for AcpAgents {
             .map_err(|error| AgentError::Unavailable(format!("it has no folder: {error}")))?;
         let process =
             Arc::new(AgentProcess::launch(command, self.timeouts).await.map_err(unavailable)?);
+        let family =
+            Catalogue::builtin().family_id(launch.profile.family.as_deref().unwrap_or_default());
+        if let Some(method) = self.logins.get(family) {
+            process.authenticate(method).await.map_err(unavailable)?;
+        }
         let reopened = match &launch.conversation {
-            Some(id) => Some(process.reopen_session(id, &folder).await),
+            // Unless the agent says that it is gone, a new one would take its place for good.
+            Some(id) => Some(process.reopen(id, &folder).await.map_err(unavailable)?),
             None => None,
         };
         let (session, reopen_failure) = match reopened {
             Some(Ok(session)) => (session, None),
-            // The conversation may well be there, and a new one would take its place for good.
-            Some(Err(
-                error @ ProcessError::Request {
-                    cause: AgentError::TimedOut | AgentError::Disconnected(_),
-                    ..
-                },
-            )) => {
-                return Err(unavailable(error));
-            }
             failed => {
                 let why = failed.and_then(Result::err).map(|error| error.to_string());
                 (process.new_session(&folder).await.map_err(unavailable)?, why)
@@ -126,7 +133,12 @@ impl Debug for AcpAgents {
 }
 
 fn unavailable(error: ProcessError) -> AgentError {
-    AgentError::Unavailable(error.to_string())
+    AgentError::Unavailable(match error {
+        ProcessError::Request { method, cause: AgentError::Unavailable(why) } => {
+            format!("`{method}` failed: {why}")
+        }
+        error => error.to_string(),
+    })
 }
 
 /// One conversation that [`AcpAgents`] has started.
@@ -159,6 +171,13 @@ impl RunningAgent for AcpConversation {
         self.session.set(field, value).await
     }
 
+    async fn set_unlisted_model(
+        &self,
+        model: &str,
+    ) -> Option<Result<Option<Capabilities>, AgentError>> {
+        self.session.set_unlisted_model(model).await
+    }
+
     async fn set_mode(&self, mode: &str) -> Result<(), AgentError> {
         self.session.set_mode(mode).await
     }
@@ -171,10 +190,14 @@ impl RunningAgent for AcpConversation {
         }
     }
 
+    fn take_usage(&self) -> Option<Usage> {
+        self.process.take_usage(&self.session)
+    }
+
     async fn reset(&self) -> Result<Self, AgentError> {
         let session = self.process.new_session(&self.folder).await.map_err(unavailable)?;
         if session.id() != self.session.id() {
-            self.process.forget(&self.session);
+            self.process.close_session(&self.session).await;
         }
         let (process, folder) = (Arc::clone(&self.process), self.folder.clone());
         Ok(Self { process, session, folder, reopen_failure: None })

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 pub(super) struct Known {
     /// `None` until the agent sends `configOptions`, which ACP never obliges it to.
     pub(super) listed: Option<Capabilities>,
-    /// The model of an agent that lists models only in the older `models` field.
+    /// The model of an agent that lists models only in the older `models` field, or that lists none
+    /// and has taken one by the older call.
     pub(super) legacy_model: Option<SelectOption>,
     /// A new session without options has none, but a reopened one may just not have said.
     is_reopened: bool,
@@ -16,33 +17,44 @@ pub(super) struct Known {
     pub(super) trouble: Option<AgentError>,
     /// How many lists have come.
     pub(super) revision: u64,
+    /// Whether a list was waited for in vain, and none has been announced since.
+    pub(super) is_taciturn: bool,
 }
 
 impl Known {
     pub(super) fn from_reply(reply: &Value) -> Self {
-        let legacy = Capabilities::from_session_reply(&json!({"models": reply["models"]}))
-            .unwrap_or_default();
-        let (listed, trouble) =
-            options(reply).map_or_else(|error| (None, Some(error)), |listed| (listed, None));
+        let legacy = Capabilities::from_session_reply(&json!({"models": reply["models"]}));
+        let (listed, trouble) = match (options(reply), &legacy) {
+            (Ok(None), Err(error)) => (None, Some(AgentError::Unreadable(error.to_string()))),
+            (Ok(listed), _) => (listed, None),
+            (Err(error), _) => (None, Some(error)),
+        };
         let has_model = listed.as_ref().is_some_and(|listed| listed.model().is_some());
-        let legacy_model = legacy.model().filter(|_| !has_model).cloned();
+        let legacy_model = legacy.unwrap_or_default().model().filter(|_| !has_model).cloned();
         Self {
             listed,
             legacy_model,
             is_reopened: reply["sessionId"].is_null(),
             trouble,
             revision: 0,
+            is_taciturn: false,
         }
     }
 
     pub(super) fn list(&self) -> Option<Capabilities> {
         match (&self.listed, &self.legacy_model) {
             (Some(listed), Some(model)) if listed.model().is_none() => {
-                Some([model].into_iter().chain(listed.options()).cloned().collect())
+                let list: Capabilities =
+                    [model].into_iter().chain(listed.options()).cloned().collect();
+                Some(if listed.is_outdated() { list.outdated() } else { list })
             }
             (None, Some(model)) => {
                 let list = Capabilities::from_iter([model.clone()]);
-                Some(if self.is_reopened { list.partial() } else { list })
+                Some(if self.is_reopened || model.choices.is_empty() {
+                    list.partial()
+                } else {
+                    list
+                })
             }
             (listed, _) => listed.clone(),
         }
@@ -54,13 +66,35 @@ impl Known {
         self.revision += 1;
     }
 
-    /// Notes a value that was acknowledged without a list, unless an update has come since the call.
-    pub(super) fn assume(&mut self, field: &Field, value: String, revision: u64) {
-        if self.revision == revision {
-            self.listed = self.listed.as_ref().map(|listed| listed.with_value(field, &value));
+    pub(super) fn replace_mode(&mut self, mode: &str) {
+        let Some(listed) = &mut self.listed else { return };
+        if let Some(option) = listed.options().iter().find(|option| option.is_mode()) {
+            *listed = listed.with_value(&Field::option(&option.id), mode);
         }
-        if let Some(model) = self.legacy_model.as_mut().filter(|_| *field == Field::Model) {
-            model.current_value = value;
+    }
+
+    /// Whether a list that is newer than `revision` leaves no doubt that the agent has the value.
+    pub(super) fn confirms(&self, field: &Field, value: &str, revision: u64) -> bool {
+        let is_shown = |listed: &Capabilities| match listed.value(field) {
+            None => *field == Field::Model,
+            shown => shown == Some(value),
+        };
+        self.revision != revision && self.listed.as_ref().is_some_and(is_shown)
+    }
+
+    /// Notes a value that was acknowledged, unless a list has come since the call.
+    pub(super) fn assume(&mut self, field: &Field, value: &str, revision: u64) {
+        let is_switch = *field == Field::Model
+            && self.list().as_ref().and_then(|list| list.value(field)) != Some(value);
+        if let Some(listed) = self.listed.as_mut().filter(|_| self.revision == revision) {
+            let assumed = listed.with_value(field, value);
+            *listed = if is_switch { assumed.outdated() } else { assumed };
+        }
+        if *field == Field::Model
+            && self.listed.as_ref().is_none_or(|listed| listed.model().is_none())
+        {
+            let unlisted = || SelectOption::new("model", "", None::<String>);
+            value.clone_into(&mut self.legacy_model.get_or_insert_with(unlisted).current_value);
         }
     }
 }

@@ -5,14 +5,19 @@
 
 mod agents;
 mod child;
+mod driver;
+mod inbox;
 mod known;
+mod offers;
 mod process;
+mod repair;
 mod request;
 mod session;
 
 pub use agents::{AcpAgents, AcpConversation};
+pub use offers::AuthMethod;
 pub use process::{AgentProcess, ProcessError, Timeouts, Turn};
-pub use session::AcpSession;
+pub use session::{AcpSession, Survey};
 
 /// The SDK, in the version that [`AcpSession`] takes a connection from.
 pub use agent_client_protocol;

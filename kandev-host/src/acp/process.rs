@@ -1,37 +1,36 @@
 //! An agent on stdio, with its sessions and prompts.
 
-use std::collections::{HashMap, VecDeque};
 use std::fmt::{self, Debug, Formatter};
 use std::path::Path;
+use std::pin::pin;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use agent_client_protocol::v1::schema::{
-    PermissionOptionKind, RequestPermissionOutcome, RequestPermissionRequest,
-    RequestPermissionResponse, SelectedPermissionOutcome,
-};
-use agent_client_protocol::v1::{Dispatch, Responder};
-use agent_client_protocol::{ByteStreams, Client, on_receive_dispatch, on_receive_request};
+use agent_client_protocol::UntypedMessage;
 use async_io::Timer;
-use async_process::{ChildStdin, ChildStdout};
 use futures::channel::oneshot;
 use futures_lite::FutureExt;
 use kandev_acp_model::Quoted;
-use kandev_session::{AgentError, sanitize};
+use kandev_session::{AgentError, Usage, sanitize};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::child::Child;
-use super::request::request;
-use super::{AcpSession, Connection};
+use super::driver::drive;
+use super::inbox::{Inbox, MOST_BYTES, Mailbox};
+use super::offers::{Offers, greeting};
+use super::request::{Failure, request};
+use super::{AcpSession, AuthMethod, Connection};
 use crate::lock;
 
-/// How long an agent gets to end by itself, and save its conversation, once its input is closed.
+/// How long an agent gets to end a cancelled turn, to close a session, or to exit once its input is closed.
 const GRACE: Duration = Duration::from_secs(2);
+/// How long after a turn without usage that is still waited for.
+const LATE_USAGE: Duration = Duration::from_millis(100);
 
-/// The longest waits for an agent. A prompt has none.
+/// The longest waits for an agent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Timeouts {
@@ -39,11 +38,13 @@ pub struct Timeouts {
     pub start: Duration,
     /// For the answer to one configuration call. The default is 30 seconds.
     pub call: Duration,
+    /// For any word during a turn, which is then cancelled. By default there is no limit.
+    pub prompt: Option<Duration>,
 }
 
 impl Default for Timeouts {
     fn default() -> Self {
-        Self { start: Duration::from_secs(60), call: Duration::from_secs(30) }
+        Self { start: Duration::from_secs(60), call: Duration::from_secs(30), prompt: None }
     }
 }
 
@@ -82,28 +83,18 @@ pub struct Turn {
     pub text: String,
 }
 
-#[derive(Default)]
-struct Inbox {
-    /// Each open session, with the text of the answer so far.
-    open: HashMap<String, (AcpSession, String)>,
-    /// The last option lists of sessions whose opening reply is still to come, oldest first.
-    early: VecDeque<Value>,
-}
-
-type Sessions = Arc<Mutex<Inbox>>;
-
-/// More sessions than this are never opened at once.
-const MOST_EARLY: usize = 64;
+/// A request's method, and how it failed.
+type Failed = (&'static str, Failure);
 
 /// An agent that runs as a child process. It declines every permission request.
 ///
 /// Dropping it kills the process. On Unix, so does the end of this program by any signal, and the
-/// agent's own children go with it.
+/// agent's own children go with it. A line of over 64 MiB from it ends the connection.
 pub struct AgentProcess {
     connection: Connection,
-    sessions: Sessions,
+    inbox: Arc<Mutex<Inbox>>,
     timeouts: Timeouts,
-    reopen_method: Option<&'static str>,
+    offers: Offers,
     child: Mutex<Child>,
     /// Dropping it closes the connection.
     stop: Mutex<Option<oneshot::Sender<()>>>,
@@ -115,11 +106,11 @@ impl AgentProcess {
         let program = command.get_program().to_string_lossy().into_owned();
         let cannot_start = |cause| ProcessError::Start { program: program.clone(), cause };
         let (mut child, stdin, stdout) = Child::spawn(command).map_err(cannot_start)?;
-        let sessions = Sessions::default();
+        let inbox = Arc::default();
         let ((connected, connection), (stop, stopped)) = (oneshot::channel(), oneshot::channel());
         // One of the agent's own children may hold its output open after it has ended.
         let end = child.ended().or(async { _ = stopped.await });
-        let driver = drive(ByteStreams::new(stdin, stdout), Arc::clone(&sessions), connected, end);
+        let driver = drive((stdin, stdout), Arc::clone(&inbox), connected, end);
         thread::Builder::new()
             .name("acp".to_owned())
             .spawn(|| async_io::block_on(driver))
@@ -128,55 +119,103 @@ impl AgentProcess {
             connection.await.map_err(|_| cannot_start(io::ErrorKind::BrokenPipe.into()))?;
 
         let (child, stop) = (Mutex::new(child), Mutex::new(Some(stop)));
-        let mut process = Self { connection, sessions, timeouts, reopen_method: None, child, stop };
-        let params = json!({"protocolVersion": 1, "clientCapabilities": {}});
-        let read = |reply: Value| match &reply["protocolVersion"] {
-            version if *version == 1 => Ok(reply),
-            version => {
-                Err(AgentError::Unreadable(format!("it speaks ACP version {version}, not 1")))
-            }
-        };
-        let offers = &process.request("initialize", params, timeouts.start, read).await?["agentCapabilities"];
-        process.reopen_method = if offers["sessionCapabilities"]["resume"].is_object() {
-            Some("session/resume")
-        } else {
-            (offers["loadSession"] == true).then_some("session/load")
-        };
-        Ok(process)
+        let process = Self { connection, inbox, timeouts, offers: Offers::default(), child, stop };
+        let offers = process.request("initialize", greeting(), timeouts.start, Offers::read).await;
+        Ok(Self { offers: process.explained(offers).await?, ..process })
+    }
+
+    /// The ways to log in that the agent offers. None is ever used unasked.
+    pub fn auth_methods(&self) -> &[AuthMethod] {
+        &self.offers.auth_methods
+    }
+
+    /// Logs in by the method with this id, which may open a browser.
+    pub async fn authenticate(&self, method_id: &str) -> Result<(), ProcessError> {
+        let method = "authenticate";
+        if self.auth_methods().iter().all(|own| own.id != method_id) {
+            let why = format!("{} is unknown; {}", Quoted(method_id), self.offers.ways_to_log_in());
+            return Err(ProcessError::Request { method, cause: AgentError::Refused(why) });
+        }
+        let params = json!({"methodId": method_id});
+        self.explained(self.request(method, params, self.timeouts.start, |_| Ok(())).await).await
     }
 
     /// Opens a new conversation in a folder, whose path must be absolute.
     pub async fn new_session(&self, folder: &Path) -> Result<AcpSession, ProcessError> {
-        self.open("session/new", None, folder).await
+        self.explained(self.open("session/new", None, folder).await).await
     }
 
-    /// Reopens an earlier conversation. Agents don't keep its settings, and can't reopen one that
-    /// never had a prompt.
+    /// Reopens an earlier conversation, by `session/resume` or else `session/load`. Agents don't keep
+    /// all its settings, and most can't reopen one that never had a prompt.
     pub async fn reopen_session(
         &self,
         id: &str,
         folder: &Path,
     ) -> Result<AcpSession, ProcessError> {
-        self.open(
-            self.reopen_method.ok_or(ProcessError::CannotReopen)?,
-            Some(id.to_owned()),
-            folder,
-        )
-        .await
+        self.reopen(id, folder).await?
     }
 
-    /// Sends a prompt, and waits for the turn to end.
+    /// The inner error says that the agent doesn't have the conversation. After the outer one, it may.
+    pub(super) async fn reopen(
+        &self,
+        id: &str,
+        folder: &Path,
+    ) -> Result<Result<AcpSession, ProcessError>, ProcessError> {
+        let mut last = Err(ProcessError::CannotReopen);
+        for method in &self.offers.reopening {
+            let opened = self.open(method, Some(id.to_owned()), folder).await;
+            let is_refused =
+                opened.as_ref().is_err_and(|(_, own)| own.code.is_some() && !own.needs_login());
+            last = self.explained(opened).await;
+            if !is_refused {
+                return last.map(Ok);
+            }
+        }
+        Ok(last)
+    }
+
+    /// Lets go of a session, with `session/close` where the agent offers that. A failure costs only
+    /// the agent's memory, so none is reported.
+    pub async fn close_session(&self, session: &AcpSession) {
+        lock(&self.inbox).open.remove(session.id());
+        if self.offers.can_close {
+            let params = json!({"sessionId": session.id()});
+            let _ = self.request("session/close", params, GRACE, |_| Ok(())).await;
+        }
+    }
+
+    /// Sends a prompt, and waits for the turn to end. Dropping the future cancels the turn, and so
+    /// does a silence of [`Timeouts::prompt`]. An agent that doesn't end it even then is stopped.
     pub async fn prompt(&self, session: &AcpSession, text: &str) -> Result<Turn, ProcessError> {
-        let (sessions, id) = (Arc::clone(&self.sessions), session.id().to_owned());
-        let take_answer =
-            move || lock(&sessions).open.get_mut(&id).map(|(_, answer)| std::mem::take(answer));
-        take_answer();
+        self.with_mailbox(session, |mailbox| {
+            (mailbox.answer, mailbox.heard_at) = (String::new(), Instant::now());
+        });
         let params = json!({"sessionId": session.id(), "prompt": [{"type": "text", "text": text}]});
-        let read = move |reply: Value| {
-            let stop_reason = reply["stopReason"].as_str().unwrap_or_default().to_owned();
-            Ok(Turn { stop_reason, text: take_answer().unwrap_or_default() })
+        let read = |reply: Value| Ok(reply["stopReason"].as_str().unwrap_or_default().to_owned());
+        let mut reply = pin!(self.request("session/prompt", params, Duration::MAX, read));
+        let mut canceller = Canceller(Some((&self.connection, session)));
+        let Some(reply) = async { Some(reply.as_mut().await) }.or(self.silence(session)).await
+        else {
+            drop(canceller);
+            let is_stuck = async { reply.await.is_err_and(|(_, own)| own.code.is_none()) };
+            if is_stuck.or(async { (Timer::after(GRACE).await, true).1 }).await {
+                self.stop().await;
+            }
+            return self.explained(Err(("session/prompt", AgentError::TimedOut.into()))).await;
         };
-        self.request("session/prompt", params, Duration::MAX, read).await
+        canceller.0 = None;
+        let stop_reason = self.explained(reply).await?;
+        if self.with_mailbox(session, |mailbox| mailbox.usage.is_none()) == Some(true) {
+            Timer::after(LATE_USAGE).await;
+        }
+        let text = self.with_mailbox(session, |mailbox| std::mem::take(&mut mailbox.answer));
+        Ok(Turn { stop_reason, text: text.unwrap_or_default() })
+    }
+
+    /// The session's last `usage_update`, if one has come since this was last asked. Its cost is the
+    /// session's running total.
+    pub fn take_usage(&self, session: &AcpSession) -> Option<Usage> {
+        self.with_mailbox(session, |mailbox| mailbox.usage.take())?
     }
 
     /// Closes the agent's input, and gives it two seconds to end before it is killed.
@@ -192,11 +231,28 @@ impl AgentProcess {
     }
 
     pub(super) fn is_alive(&self) -> bool {
-        self.connection.termination().is_none() && lock(&self.child).is_running()
+        self.connection.termination().is_none()
+            && lock(&self.stop).is_some()
+            && lock(&self.child).is_running()
     }
 
-    pub(super) fn forget(&self, session: &AcpSession) {
-        lock(&self.sessions).open.remove(session.id());
+    fn with_mailbox<T>(
+        &self,
+        session: &AcpSession,
+        work: impl FnOnce(&mut Mailbox) -> T,
+    ) -> Option<T> {
+        lock(&self.inbox).open.get_mut(session.id()).map(work)
+    }
+
+    /// Completes when the agent has said nothing of the session for too long.
+    async fn silence<T>(&self, session: &AcpSession) -> Option<T> {
+        let mut left = self.timeouts.prompt.unwrap_or(Duration::MAX);
+        while !left.is_zero() {
+            Timer::after(left).await;
+            let silent = self.with_mailbox(session, |mailbox| mailbox.heard_at.elapsed())?;
+            left = self.timeouts.prompt?.saturating_sub(silent);
+        }
+        None
     }
 
     async fn open(
@@ -204,27 +260,20 @@ impl AgentProcess {
         method: &'static str,
         id: Option<String>,
         folder: &Path,
-    ) -> Result<AcpSession, ProcessError> {
+    ) -> Result<AcpSession, Failed> {
         let mut params = json!({"cwd": folder.to_string_lossy(), "mcpServers": []});
         if let Some(id) = &id {
             params["sessionId"] = json!(id);
-            lock(&self.sessions).open.remove(id);
+            lock(&self.inbox).open.remove(id);
         }
-        let (connection, sessions, timeout) =
-            (self.connection.clone(), Arc::clone(&self.sessions), self.timeouts.call);
+        let (connection, inbox, timeout) =
+            (self.connection.clone(), Arc::clone(&self.inbox), self.timeouts.call);
         let read = move |reply: Value| {
             let id = id.as_deref().or(reply["sessionId"].as_str());
             let id =
                 id.ok_or_else(|| AgentError::Unreadable("it has no `sessionId`".to_owned()))?;
             let session = AcpSession::new(connection, id, &reply, timeout);
-            let mut inbox = lock(&sessions);
-            let early = inbox.early.iter().position(|update| update["sessionId"] == id);
-            if let Some(update) = early.and_then(|index| inbox.early.remove(index))
-                && !session.has_list()
-            {
-                session.observe(&update);
-            }
-            inbox.open.insert(id.to_owned(), (session.clone(), String::new()));
+            lock(&inbox).add(&session);
             Ok(session)
         };
         self.request(method, params, self.timeouts.start, read).await
@@ -236,23 +285,42 @@ impl AgentProcess {
         params: Value,
         timeout: Duration,
         read: impl FnOnce(Value) -> Result<T, AgentError> + Send + 'static,
-    ) -> Result<T, ProcessError> {
-        let cause = match request(&self.connection, (method, params), timeout, read)
-            .await
-            .map_err(|failure| failure.error)
-        {
+    ) -> Result<T, Failed> {
+        let result = request(&self.connection, (method, params), timeout, read).await;
+        result.map_err(|failure| (method, failure))
+    }
+
+    /// Adds what the process knows of a failure's cause.
+    async fn explained<T>(&self, result: Result<T, Failed>) -> Result<T, ProcessError> {
+        let (method, failure) = match result {
             Ok(result) => return Ok(result),
-            Err(AgentError::Disconnected(_)) => {
+            Err(failed) => failed,
+        };
+        let needs_login = failure.needs_login();
+        let cause = match failure.error {
+            AgentError::Disconnected(_) if lock(&self.inbox).has_overflowed => {
+                AgentError::Disconnected(format!(
+                    "it wrote a line of over {} MiB",
+                    MOST_BYTES >> 20
+                ))
+            }
+            AgentError::Disconnected(_) => {
                 // Its last words may still be in the pipe.
                 Timer::after(Duration::from_millis(50)).await;
                 let words = Some(sanitize(&lock(&self.child).last_words()))
                     .filter(|words| !words.is_empty());
                 AgentError::Disconnected(words.unwrap_or_else(|| "it closed its output".to_owned()))
             }
-            Err(AgentError::Refused(text)) => AgentError::Refused(sanitize(&text)),
-            Err(AgentError::Unavailable(text)) => AgentError::Unavailable(sanitize(&text)),
-            Err(AgentError::Unreadable(text)) => AgentError::Unreadable(sanitize(&text)),
-            Err(other) => other,
+            // The methods come first, as a long text is cut.
+            AgentError::Unavailable(text) if needs_login => AgentError::Unavailable(format!(
+                "it needs a login, and {}: {}",
+                self.offers.ways_to_log_in(),
+                sanitize(&text)
+            )),
+            AgentError::Refused(text) => AgentError::Refused(sanitize(&text)),
+            AgentError::Unavailable(text) => AgentError::Unavailable(sanitize(&text)),
+            AgentError::Unreadable(text) => AgentError::Unreadable(sanitize(&text)),
+            other => other,
         };
         Err(ProcessError::Request { method, cause })
     }
@@ -264,63 +332,16 @@ impl Debug for AgentProcess {
     }
 }
 
-/// Runs the connection. How it ends reaches callers through their requests.
-async fn drive(
-    streams: ByteStreams<ChildStdin, ChildStdout>,
-    sessions: Sessions,
-    connected: oneshot::Sender<Connection>,
-    end: impl Future<Output = ()>,
-) {
-    let decline = async |request: RequestPermissionRequest,
-                         responder: Responder<RequestPermissionResponse>,
-                         _| {
-        let once =
-            request.options.iter().find(|option| option.kind == PermissionOptionKind::RejectOnce);
-        let outcome = once.map_or(RequestPermissionOutcome::Cancelled, |option| {
-            RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(
-                option.option_id.clone(),
-            ))
-        });
-        responder.respond(RequestPermissionResponse::new(outcome))
-    };
-    let receive = async move |message: Dispatch, _| match message {
-        Dispatch::Notification(message) => {
-            if message.method == "session/update" {
-                update(&sessions, &message.params);
-            }
-            Ok(())
-        }
-        Dispatch::Request(_, responder) => {
-            responder.respond_with_error(agent_client_protocol::Error::method_not_found())
-        }
-        Dispatch::Response(result, router) => router.route_with_result(result),
-    };
-    let client = Client
-        .v1()
-        .on_receive_request(decline, on_receive_request!())
-        .on_receive_dispatch(receive, on_receive_dispatch!());
-    let main = async |connection: Connection| {
-        let _ = connected.send(connection);
-        end.await;
-        Ok(())
-    };
-    let _ = client.connect_with(streams, main).await;
-}
+/// Cancels a turn that nobody waits for any more.
+struct Canceller<'a>(Option<(&'a Connection, &'a AcpSession)>);
 
-fn update(sessions: &Sessions, params: &Value) {
-    let Inbox { open, early } = &mut *lock(sessions);
-    let Some((session, answer)) = params["sessionId"].as_str().and_then(|id| open.get_mut(id))
-    else {
-        if params["update"]["sessionUpdate"] == "config_option_update" {
-            early.retain(|older| older["sessionId"] != params["sessionId"]);
-            early.push_back(params.clone());
-            early.drain(..early.len().saturating_sub(MOST_EARLY));
+impl Drop for Canceller<'_> {
+    fn drop(&mut self) {
+        if let Some((connection, session)) = self.0 {
+            let (method, params) =
+                ("session/cancel".to_owned(), json!({"sessionId": session.id()}));
+            // It fails only once the connection has ended, and the turn with it.
+            let _ = connection.send_notification(UntypedMessage { method, params });
         }
-        return;
-    };
-    if params["update"]["sessionUpdate"] == "agent_message_chunk" {
-        answer.push_str(params["update"]["content"]["text"].as_str().unwrap_or_default());
-    } else {
-        session.observe(params);
     }
 }

@@ -15,12 +15,23 @@ use super::Connection;
 
 pub(super) struct Failure {
     pub(super) error: AgentError,
-    pub(super) is_unknown_method: bool,
+    /// Of the agent's answer, if that was an error.
+    pub(super) code: Option<ErrorCode>,
+}
+
+impl Failure {
+    pub(super) fn is_unknown_method(&self) -> bool {
+        self.code == Some(ErrorCode::METHOD_NOT_FOUND)
+    }
+
+    pub(super) fn needs_login(&self) -> bool {
+        self.code == Some(ErrorCode::AUTH_REQUIRED)
+    }
 }
 
 impl From<AgentError> for Failure {
     fn from(error: AgentError) -> Self {
-        Self { error, is_unknown_method: false }
+        Self { error, code: None }
     }
 }
 
@@ -66,11 +77,11 @@ fn failure(error: &agent_client_protocol::Error) -> Failure {
         Some(detail) => format!("{}: {detail}", error.message),
         None => error.message.clone(),
     };
-    let is_unknown_method = error.code == ErrorCode::METHOD_NOT_FOUND;
+    let code = Some(error.code);
     let error = match error.code {
         ErrorCode::REQUEST_CANCELLED => AgentError::Cancelled,
         ErrorCode::RESOURCE_NOT_FOUND | ErrorCode::AUTH_REQUIRED => AgentError::Unavailable(text),
         _ => AgentError::Refused(text),
     };
-    Failure { error, is_unknown_method }
+    Failure { error, code }
 }

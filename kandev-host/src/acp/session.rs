@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use async_io::Timer;
 use event_listener::Event;
 use futures_lite::FutureExt;
-use kandev_acp_model::{Capabilities, Field, Quoted};
+use kandev_acp_model::{Capabilities, Field, Quoted, SelectOption};
 use kandev_session::{Agent, AgentError};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -22,10 +22,28 @@ const FIRST_LIST: Duration = Duration::from_secs(2);
 /// The same for an agent that has said something, and most likely all.
 const FURTHER_LIST: Duration = Duration::from_millis(500);
 
+/// How long an agent whose reply doesn't show a value gets to announce it.
+const LIST_AFTER_SET: Duration = Duration::from_millis(500);
+/// The same for an agent that didn't the last time.
+const UNLIKELY_LIST: Duration = Duration::from_millis(100);
+
+type Answer = Result<Option<Capabilities>, Failure>;
+
+/// What an agent offers under each of its models.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Survey {
+    /// The first model's list, with the options of each model that has others.
+    pub capabilities: Capabilities,
+    /// The models whose options stay unknown, and why.
+    pub missed: Vec<(String, AgentError)>,
+}
+
 /// An [`Agent`] for one session on a connection that the host owns. Clones share one option list.
 ///
 /// It sends only `session/set_config_option`, and the older `session/set_model` to an agent that has
-/// no other way. Don't await its calls inside one of the connection's handlers: that deadlocks.
+/// no other way. After a reply that doesn't show the value, it waits up to half a second for a list that
+/// does. Don't await its calls inside one of the connection's handlers: that deadlocks.
 #[derive(Clone)]
 pub struct AcpSession {
     connection: Connection,
@@ -67,17 +85,68 @@ impl AcpSession {
     }
 
     /// Takes the parameters of a `session/update`, typed or raw. Call it from the connection's
-    /// handler. It passes over everything but this session's readable `config_option_update`.
+    /// handler. It passes over everything but this session's readable `config_option_update` and
+    /// `current_mode_update`.
     pub fn observe(&self, notification: &impl Serialize) {
         let notification = serde_json::to_value(notification).unwrap_or_default();
         let update = &notification["update"];
-        if notification["sessionId"] == *self.id
-            && update["sessionUpdate"] == "config_option_update"
-            && let Ok(Some(listed)) = options(update)
-        {
-            lock(&self.known).replace(listed);
-            self.announcement.notify(usize::MAX);
+        if notification["sessionId"] != *self.id {
+            return;
         }
+        let mut known = lock(&self.known);
+        match (update["sessionUpdate"].as_str(), options(update), update["currentModeId"].as_str())
+        {
+            (Some("config_option_update"), Ok(Some(listed)), _) => {
+                known.replace(listed);
+                known.is_taciturn = false;
+                self.announcement.notify(usize::MAX);
+            }
+            (Some("current_mode_update"), _, Some(mode)) => known.replace_mode(mode),
+            _ => {}
+        }
+    }
+
+    /// Switches to each listed model to learn its options, and back. It makes no call to an agent that
+    /// has only the older `session/set_model`, which may change the user's own settings.
+    pub async fn survey(&self) -> Result<Survey, AgentError> {
+        let first = self.capabilities().await?.unwrap_or_default();
+        let models = lock(&self.known).listed.as_ref().and_then(Capabilities::model).cloned();
+        let Some(mut models) = models.filter(|models| models.choices.len() > 1) else {
+            return Ok(Survey { capabilities: first, missed: Vec::new() });
+        };
+        let offer = |list: &Capabilities| -> Vec<_> {
+            list.other_options().map(|own| (own.id.clone(), own.choices.clone())).collect()
+        };
+        let (mut choices, mut missed) = (models.choices.to_vec(), Vec::<(_, AgentError)>::new());
+        for choice in choices.iter_mut().filter(|choice| choice.value != models.current_value) {
+            let listed = match missed.last() {
+                Some((_, error @ (AgentError::TimedOut | AgentError::Disconnected(_)))) => {
+                    Err(error.clone())
+                }
+                _ => self
+                    .set_config_option(&models.id, &Field::Model, &choice.value)
+                    .await
+                    .map_err(|failure| failure.error),
+            };
+            match listed
+                .map(|list| list.filter(|list| list.value(&Field::Model) == Some(&choice.value)))
+            {
+                Ok(Some(list)) if offer(&list) == offer(&first) => {}
+                Ok(Some(list)) => choice.options = Some(list.other_options().cloned().collect()),
+                Ok(None) => missed.push((
+                    choice.value.clone(),
+                    AgentError::Unreadable("no list shows the model".to_owned()),
+                )),
+                Err(error) => missed.push((choice.value.clone(), error)),
+            }
+        }
+        if missed.last().is_none_or(|(_, error)| *error != AgentError::TimedOut) {
+            // The survey holds whether or not the agent goes back.
+            let _ = self.set_config_option(&models.id, &Field::Model, &models.current_value).await;
+        }
+        models.choices = choices.into();
+        let surveyed = |own: &SelectOption| if own.id == models.id { &models } else { own }.clone();
+        Ok(Survey { capabilities: first.options().iter().map(surveyed).collect(), missed })
     }
 
     /// Sets the permission mode, for a profile or a step: through its option if the agent lists one,
@@ -109,40 +178,55 @@ impl AcpSession {
         known.listed.is_some() || known.trouble.is_some()
     }
 
-    /// Waits until more lists than `revision` have been announced, or until the deadline.
-    async fn announced(&self, revision: u64, deadline: Instant) {
-        let listener = self.announcement.listen();
-        if lock(&self.known).revision == revision && Instant::now() < deadline {
-            listener.or(async { _ = Timer::at(deadline).await }).await;
+    async fn wait(&self, deadline: Instant, is_done: impl Fn(&Known) -> bool) {
+        while !is_done(&lock(&self.known)) && Instant::now() < deadline {
+            let listener = self.announcement.listen();
+            if !is_done(&lock(&self.known)) {
+                listener.or(async { _ = Timer::at(deadline).await }).await;
+            }
         }
     }
 
-    async fn call(
-        &self,
-        message: (&str, Value),
-        field: &Field,
-        value: &str,
-    ) -> Result<Option<Capabilities>, Failure> {
-        let (known, field, value) = (Arc::clone(&self.known), field.clone(), value.to_owned());
+    async fn set_config_option(&self, id: &str, field: &Field, value: &str) -> Answer {
+        let params = json!({"sessionId": self.id(), "configId": id, "value": value});
+        self.call(("session/set_config_option", params), field, value).await
+    }
+
+    async fn set_model(&self, model: &str) -> Answer {
+        let params = json!({"sessionId": self.id(), "modelId": model});
+        self.call(("session/set_model", params), &Field::Model, model).await
+    }
+
+    /// Gives the list that came with the reply or around it.
+    async fn call(&self, message: (&str, Value), field: &Field, value: &str) -> Answer {
+        let (known, own_field, own_value) =
+            (Arc::clone(&self.known), field.clone(), value.to_owned());
         let revision = lock(&known).revision;
         request(&self.connection, message, self.timeout, move |reply| {
             let mut known = lock(&known);
-            let listed = options(&reply)?;
-            known.assume(&field, value, revision);
-            Ok(listed.and_then(|listed| {
+            if let Some(listed) = options(&reply)?.filter(|listed| !listed.options().is_empty()) {
                 known.replace(listed);
-                known.list()
-            }))
+            }
+            known.assume(&own_field, &own_value, revision);
+            Ok(())
         })
-        .await
+        .await?;
+        let patience = if lock(&self.known).is_taciturn { UNLIKELY_LIST } else { LIST_AFTER_SET };
+        let deadline = Instant::now() + patience.min(self.timeout);
+        self.wait(deadline, |known| known.confirms(field, value, revision)).await;
+        let mut known = lock(&self.known);
+        if known.revision == revision {
+            known.is_taciturn = true;
+            return Ok(None);
+        }
+        Ok(known.list())
     }
 }
 
 impl Agent for AcpSession {
     async fn capabilities(&self) -> Result<Option<Capabilities>, AgentError> {
-        if !self.has_list() {
-            self.announced(0, self.first_list_by).await;
-        }
+        self.wait(self.first_list_by, |known| known.listed.is_some() || known.trouble.is_some())
+            .await;
         let known = lock(&self.known);
         known.trouble.clone().map_or_else(|| Ok(known.list()), Err)
     }
@@ -157,21 +241,27 @@ impl Agent for AcpSession {
             _ => Some(field.name()),
         };
         if let Some(id) = option_id {
-            let params = json!({"sessionId": self.id(), "configId": id, "value": value});
             let has_older_way = |failure: &Failure| {
                 let was_a_guess = listed.is_none() && has_legacy_models;
-                failure.is_unknown_method
+                failure.is_unknown_method()
                     || was_a_guess && matches!(failure.error, AgentError::Refused(_))
             };
-            match self.call(("session/set_config_option", params), field, value).await {
+            match self.set_config_option(id, field, value).await {
                 Err(failure) if *field == Field::Model && has_older_way(&failure) => {}
                 result => return result.map_err(|failure| failure.error),
             }
         }
-        let params = json!({"sessionId": self.id(), "modelId": value});
-        self.call(("session/set_model", params), field, value)
-            .await
-            .map_err(|failure| failure.error)
+        self.set_model(value).await.map_err(|failure| failure.error)
+    }
+
+    async fn set_unlisted_model(
+        &self,
+        model: &str,
+    ) -> Option<Result<Option<Capabilities>, AgentError>> {
+        match self.set_model(model).await {
+            Err(failure) if failure.is_unknown_method() => None,
+            result => Some(result.map_err(|failure| failure.error)),
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! `reserved-option`, `unknown-model`, `unknown-option` and `unknown-value`: a field that won't be sent.
 
-use kandev_acp_model::{Capabilities, Field, Quoted};
+use kandev_acp_model::{Capabilities, Field, Quoted, SelectOption};
 use kandev_rules::{Path, nearest};
 
 use super::{Findings, Placed, Subject, field_in, listed};
@@ -26,8 +26,10 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
         let (agent_name, model) = (placed.rule.agent_name(), values.model.as_deref());
         let list = list_of(agent_name);
         for (field, value) in values.fields() {
-            if list.map_or(field.is_reserved(), |list| list.is_reserved(&field)) {
-                findings.add(RESERVED_OPTION, || reserved(subject, placed, list, &field));
+            let reserving =
+                list.and_then(|list| lists(list, model).find(|own| own.is_reserved(&field)));
+            if field.is_reserved() || reserving.is_some() {
+                findings.add(RESERVED_OPTION, || reserved(subject, placed, reserving, &field));
             } else if let Some(list) = list {
                 let path = &|| subject.field_path(placed, &field);
                 hold(
@@ -78,12 +80,31 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     }
 }
 
+/// The option lists that may be in force with a model. Where none is named, that is any model's.
+fn lists<'a>(
+    list: &'a Capabilities,
+    model: Option<&str>,
+) -> impl Iterator<Item = &'a Capabilities> {
+    let first = model.and_then(|model| list.under(model)).unwrap_or(list);
+    let others = list.model().filter(|_| model.is_none()).into_iter().flat_map(|own| &*own.choices);
+    [first].into_iter().chain(others.filter_map(|choice| choice.options.as_ref()))
+}
+
 fn hold(subject: &Subject<'_>, list: &Capabilities, wish: &Wish<'_>, findings: &mut Findings<'_>) {
-    let lint = match list.get(wish.field) {
-        Some(option) if option.offers(wish.value) => return,
-        _ if *wish.field == Field::Model => UNKNOWN_MODEL,
-        Some(_) => UNKNOWN_VALUE,
-        None => UNKNOWN_OPTION,
+    let has_value = |list: &Capabilities| {
+        list.get(wish.field)
+            .is_some_and(|own| own.offers(wish.value) || own.current_value == wish.value)
+    };
+    let candidates = || lists(list, wish.model);
+    let (lint, list) = match wish.field {
+        // An agent that lists no models is asked for any.
+        Field::Model if list.model().is_none() || has_value(list) => return,
+        Field::Model => (UNKNOWN_MODEL, list),
+        _ if candidates().any(has_value) => return,
+        field => match candidates().find(|own| own.get(field).is_some()) {
+            Some(own) => (UNKNOWN_VALUE, own),
+            None => (UNKNOWN_OPTION, candidates().next().unwrap_or(list)),
+        },
     };
     findings.add(lint, || unknown(subject, lint, list, wish));
 }
@@ -101,15 +122,19 @@ fn reserved(
     list: Option<&Capabilities>,
     field: &Field,
 ) -> Finding {
-    let is_mode = field.is_mode()
-        || list.and_then(|list| list.get(field)).is_some_and(|option| option.is_mode());
-    let (what, help) = if is_mode {
-        ("permission mode", "remove it, and use a `set_session_mode` action")
+    let option = list.and_then(|list| list.get(field));
+    let (what, help) = if field.is_mode() || option.is_some_and(SelectOption::is_mode) {
+        ("is the permission mode", "remove it, and use a `set_session_mode` action")
+    } else if option.is_some_and(SelectOption::is_permission) {
+        (
+            "is a permission",
+            "remove it; a profile or a `set_session_mode` action decides permissions",
+        )
     } else {
-        ("model", "move it up to the rule's own `model`")
+        ("is the model", "move it up to the rule's own `model`")
     };
     let message =
-        format!("option {} is the {what}, which is never sent as an option", Quoted(field.name()));
+        format!("option {} {what}, which is never sent as an option", Quoted(field.name()));
     let finding =
         subject.about(RESERVED_OPTION, placed, subject.field_path(placed, field), message);
     at_key(subject, Finding { help: Some(help.to_owned()), ..finding })
@@ -131,7 +156,7 @@ fn unknown(subject: &Subject<'_>, lint: Lint, list: &Capabilities, wish: &Wish<'
             (format!("{agent} offers no value {} for {name}", Quoted(value)), value, values())
         }
         _ => {
-            let options = list.other_options().filter(|option| !option.is_mode());
+            let options = list.other_options().filter(|option| !option.is_permission());
             (
                 format!("{agent} offers no option {name}"),
                 field.name(),
@@ -140,10 +165,11 @@ fn unknown(subject: &Subject<'_>, lint: Lint, list: &Capabilities, wish: &Wish<'
         }
     };
     let mut notes = vec![format!("on offer: {}", listed(known.iter().copied()))];
-    if let Some(probed) = list
-        .value(&Field::Model)
-        .filter(|&probed| lint != UNKNOWN_MODEL && model.is_some_and(|model| model != probed))
-    {
+    let is_by_model =
+        list.model().is_some_and(|own| own.choices.iter().any(|own| own.options.is_some()));
+    if let Some(probed) = list.value(&Field::Model).filter(|&probed| {
+        lint != UNKNOWN_MODEL && !is_by_model && model.is_some_and(|model| model != probed)
+    }) {
         notes
             .push(format!("that is for model {}; the model here may offer others", Quoted(probed)));
     }
@@ -158,7 +184,7 @@ fn unknown(subject: &Subject<'_>, lint: Lint, list: &Capabilities, wish: &Wish<'
         family: Some(family.to_owned()),
         notes,
         help: Some(help),
-        cause: subject.cause(&(family, field, typed)),
+        cause: subject.cause(&(family, field, typed, &known)),
         ..subject.finding(lint, step, path(), message)
     };
     if lint == UNKNOWN_OPTION { at_key(subject, finding) } else { finding }

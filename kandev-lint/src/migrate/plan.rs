@@ -12,6 +12,8 @@ use crate::overview::{conversations, count};
 
 const MOST_BASES: usize = 6;
 const MOST_ATTEMPTS: usize = 24;
+/// Over all attempts, so that a huge board gets only a few.
+const MOST_STEPS_TRIED: usize = 30_000;
 
 /// A stable code, and a clause.
 type Reason = (&'static str, String);
@@ -70,9 +72,10 @@ impl<'a> Planner<'a> {
     /// The plan with the fewest conversations; or, if none has fewer than now, why each pin stays.
     pub(crate) fn plan(&self) -> Result<Plan<'_>, Stays> {
         let (mut best, mut first_stays) = (None::<Plan<'_>>, None);
+        let mut attempts = (0..MOST_STEPS_TRIED).step_by(self.analysis.board_order().len().max(1));
         for base in self.bases() {
             let mut stays = self.obvious_stays(&base);
-            let plan = self.attempt(base, &mut stays);
+            let plan = self.attempt(base, &mut stays, attempts.by_ref().take(MOST_ATTEMPTS));
             first_stays.get_or_insert(stays);
             let fewest = best.as_ref().map_or(self.conversations, |best| best.conversations);
             best = plan.filter(|plan| plan.conversations < fewest).or(best);
@@ -169,8 +172,8 @@ impl<'a> Planner<'a> {
         stays
     }
 
-    fn attempt(&self, base: Base, stays: &mut Stays) -> Option<Plan<'_>> {
-        for _ in 0..MOST_ATTEMPTS {
+    fn attempt(&self, base: Base, stays: &mut Stays, attempts: impl Iterator) -> Option<Plan<'_>> {
+        for _ in attempts {
             let converted: Vec<_> =
                 self.described_pins().filter(|(step, _)| !stays.contains_key(step)).collect();
             let last = converted.last()?.0;

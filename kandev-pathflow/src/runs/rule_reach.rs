@@ -1,5 +1,7 @@
 //! Whether each step's rules run.
 
+use kandev_rules::Step;
+
 use super::machine::{Detail, Machine};
 use super::search::{Search, Visit, budget};
 use super::{Assumptions, Id, NONE, Table};
@@ -58,6 +60,15 @@ impl RuleReach {
     /// Works it out for all steps.
     pub fn new(analysis: &Analysis<'_>, assumptions: &Assumptions) -> Self {
         let workflow = analysis.workflow;
+        // Where nothing names an agent and every move runs `on_enter`, nothing can hinder a rule.
+        let is_plain = |step: &Step| !step.is_pinned() && !step.has_session_target();
+        if assumptions.family.is_none()
+            && workflow.default_profile().is_none()
+            && workflow.steps().iter().all(is_plain)
+            && analysis.edges().all(|edge| edge.via(workflow).runs_on_enter())
+        {
+            return Self { facts: Vec::new(), families: Table::default(), is_complete: true };
+        }
         // Only the settings tell whether a skipped rule would have changed any.
         let skips_rules = |edge: Edge| {
             !edge.via(workflow).runs_on_enter() && workflow.steps()[edge.to].rules().is_some()

@@ -6,8 +6,8 @@ use kandev_session::{Agent, AgentError};
 use super::{Broken, Verdict, expect};
 
 /// Checks a transport whose agent offers at least two models, a real one or
-/// [`SimulatedAgent::serve`](crate::SimulatedAgent::serve). It sends no prompt and never the
-/// permission mode, and ends on the model that it found.
+/// [`SimulatedAgent::serve`](crate::SimulatedAgent::serve). It sends no prompt and never a
+/// permission, and ends on the model that it found.
 ///
 /// The transport must see the agent's list. It may acknowledge calls without one.
 pub async fn check_agent(agent: &impl Agent) -> Result<(), Broken> {
@@ -53,7 +53,7 @@ async fn options_are_set(agent: &impl Agent) -> Verdict {
     let list = list(agent).await?;
     for option in list
         .other_options()
-        .filter(|option| !option.is_mode() && option.offers(&option.current_value))
+        .filter(|option| !option.is_permission() && option.offers(&option.current_value))
     {
         let other = option
             .choices

@@ -31,6 +31,7 @@ impl<'a> Operation<'a> {
             }
         };
         let (draft, step) = (&mut arrived.current.draft, &plan.step);
+        let mut drift = self.drift(draft, Some(step)).await;
         let mut report = match &self.slot.live {
             _ if !arrived.via.runs_on_enter() => draft.skip_step(step),
             Some(live) => draft.enter_step(&live.agent, step).await,
@@ -39,8 +40,12 @@ impl<'a> Operation<'a> {
         if let Some(mode) = step.session_mode().filter(|_| arrived.via.runs_on_enter()) {
             Box::pin(self.enter_mode(&mut arrived.current, plan, mode, &mut report)).await;
         }
+        report.causes.append(&mut drift);
+        if let Some(live) = &mut self.slot.live {
+            live.look().await;
+        }
         self.save(&mut arrived.current.draft, &mut report).await;
-        Ok(self.conclude(arrived, plan, report).await)
+        Ok(self.conclude(arrived, plan, report))
     }
 
     /// The switch, the context reset and the initialization. `None` if the task has moved meanwhile.
@@ -122,11 +127,12 @@ impl<'a> Operation<'a> {
             return Err(error);
         };
         let mut current = self.current(live.record.clone(), live.number - 1, live.is_original);
-        let report = current
+        let mut report = current
             .draft
             .report(Some(&plan.step))
             .because(Cause::StoreUnreadable(sanitize(&cause.to_string())));
         current.draft.log(|| report.event(EventCause::Rule));
+        report.causes.extend(self.drift(&mut current.draft, Some(&plan.step)).await);
         plan.place_blindly(&mut current.draft.patch);
         self.save_later(&mut current.draft);
         let arrived = Arrived {
@@ -136,13 +142,13 @@ impl<'a> Operation<'a> {
             has_switched: false,
             started: None,
         };
-        Ok(self.conclude(arrived, plan, report).await)
+        Ok(self.conclude(arrived, plan, report))
     }
 
-    async fn conclude(&self, arrived: Arrived<'a>, plan: &Plan, report: Report<'a>) -> Entry {
+    fn conclude(&self, arrived: Arrived<'a>, plan: &Plan, report: Report<'a>) -> Entry {
         let Arrived { current, arrival, via, has_switched, started } = arrived;
         let (list, mode) = match &self.slot.live {
-            Some(live) => (live.agent.0.options().await.ok().flatten(), live.mode.clone()),
+            Some(live) => (live.seen.clone(), live.mode.clone()),
             None => (None, None),
         };
         let (is_context_fresh, initialization) =

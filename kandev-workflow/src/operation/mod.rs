@@ -2,11 +2,13 @@
 
 mod chat;
 mod enter;
+mod prompt;
 mod start;
 mod switch;
 
+use kandev_rules::Step;
 use kandev_session::internal::{Draft, Report, Scope};
-use kandev_session::{AgentError, Reason, SessionRecord, StoreError, Warning};
+use kandev_session::{AgentError, Cause, Reason, SessionRecord, StoreError, Warning};
 
 use crate::engine::Shared;
 use crate::sessions::Sessions;
@@ -70,6 +72,15 @@ impl<'a> Operation<'a> {
     fn take(&self, sessions: Sessions, index: usize) -> Current<'a> {
         let is_original = sessions.is_original(index);
         self.current(sessions.into_records().swap_remove(index), index, is_original)
+    }
+
+    /// What the agent has changed by itself since the last operation. It is told once.
+    async fn drift(&mut self, draft: &mut Draft<'a>, step: Option<&'a Step>) -> Vec<Cause> {
+        let Some(live) = &mut self.slot.live else { return Vec::new() };
+        match (live.look().await, &live.seen) {
+            (Some(seen), Some(now)) if seen != *now => draft.drift(&seen, now, step).causes,
+            _ => Vec::new(),
+        }
     }
 
     /// A write that fails is reported, and kept for the next operation.

@@ -1,5 +1,7 @@
 //! Gives a session a running agent that has its profile and its stored settings.
 
+use std::sync::{Arc, Mutex};
+
 use kandev_acp_model::Field;
 use kandev_rules::Step;
 use kandev_session::internal::{Draft, Note, Report};
@@ -11,6 +13,7 @@ use kandev_session::{
 use super::{Current, Operation, cancellable};
 use crate::Error;
 use crate::erased::Running;
+use crate::meter::Meter;
 use crate::slots::Live;
 
 /// A conversation that is on its profile, and not yet the task's.
@@ -151,10 +154,17 @@ impl<'a> Operation<'a> {
         // JSON numbers are exact up to 53 bits.
         let token = uuid::Uuid::new_v4().as_u64_pair().1 & ((1 << 53) - 1);
         draft.patch.note(Note::Agent(token));
+        let progress = &mut draft.record.progress;
         if is_fresh {
             note_conversation(&agent, &mut draft.patch);
-            draft.record.progress.is_unprompted = true;
+            progress.is_unprompted = true;
+            progress.cost.take().inspect(|_| draft.patch.note(Note::Cost(None)));
         }
+        let meter = if progress.is_unprompted {
+            Meter::Zero
+        } else {
+            Meter::Reopened(progress.cost.clone())
+        };
         let (record, number, is_original) =
             (draft.record.clone(), current.number, current.is_original);
         self.slot.live = Some(Box::new(Live {
@@ -164,6 +174,8 @@ impl<'a> Operation<'a> {
             number,
             is_original,
             mode,
+            seen: None,
+            meter: Arc::new(Mutex::new(meter)),
             is_gone: false,
         }));
         tracing::info!(session = number, ?occasion, "opened a conversation");

@@ -1,0 +1,80 @@
+//! The `initialize` call: what we say of ourselves, and what the agent offers.
+
+use kandev_acp_model::Quoted;
+use kandev_session::{AgentError, sanitize};
+use serde_json::{Value, json};
+
+/// A way to log in that an agent carries out itself. Some open a browser.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AuthMethod {
+    /// What [`AgentProcess::authenticate`](super::AgentProcess::authenticate) takes.
+    pub id: String,
+    /// The label that people see.
+    pub name: String,
+}
+
+#[derive(Default)]
+pub(super) struct Offers {
+    /// The methods that reopen a session, the cheapest first.
+    pub(super) reopening: Vec<&'static str>,
+    pub(super) can_close: bool,
+    pub(super) auth_methods: Vec<AuthMethod>,
+}
+
+pub(super) fn greeting() -> Value {
+    json!({
+        "protocolVersion": 1,
+        "clientInfo": {"name": "kandev-workflow", "version": env!("CARGO_PKG_VERSION")},
+        // Without it, Cursor folds each model's options into its id.
+        "clientCapabilities": {"_meta": {"parameterizedModelPicker": true}},
+    })
+}
+
+impl Offers {
+    pub(super) fn read(reply: Value) -> Result<Self, AgentError> {
+        let version = &reply["protocolVersion"];
+        if *version != 1 {
+            let why =
+                format!("it speaks ACP protocol version {version}, and we speak only version 1");
+            return Err(AgentError::Unreadable(why));
+        }
+        let agent = &reply["agentCapabilities"];
+        let has = |key: &str| agent["sessionCapabilities"][key].is_object();
+        let reopening =
+            [("session/resume", has("resume")), ("session/load", agent["loadSession"] == true)];
+        let method = |method: &Value| {
+            // ACP forbids passing a terminal's method to `authenticate`.
+            let id = method["id"].as_str().filter(|_| method["type"] != "terminal")?;
+            Some(AuthMethod {
+                id: id.to_owned(),
+                name: sanitize(method["name"].as_str().unwrap_or(id)),
+            })
+        };
+        Ok(Self {
+            reopening: reopening
+                .into_iter()
+                .filter(|(_, has)| *has)
+                .map(|(name, _)| name)
+                .collect(),
+            can_close: has("close"),
+            auth_methods: reply["authMethods"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(method)
+                .collect(),
+        })
+    }
+
+    /// As a clause.
+    pub(super) fn ways_to_log_in(&self) -> String {
+        let name = |method: &AuthMethod| format!("{} ({})", Quoted(&method.id), method.name);
+        match Vec::from_iter(self.auth_methods.iter().map(name)).join(", ") {
+            names if names.is_empty() => {
+                "it has no login method, so log in with its own command".to_owned()
+            }
+            names => format!("its login methods are {names}"),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! What turns use and cost, as agents report it.
+
+use std::fmt::{self, Display, Formatter};
+
+use kandev_acp_model::Printable;
+use serde::{Deserialize, Serialize};
+
+use crate::{Recorded, SessionRecord};
+
+/// An amount in an agent's own unit. It displays as `0.02 USD`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "UncheckedCost")]
+pub struct Cost {
+    amount: f64,
+    currency: String,
+}
+
+/// The amount is never NaN.
+impl Eq for Cost {}
+
+#[derive(Deserialize)]
+struct UncheckedCost {
+    amount: f64,
+    currency: String,
+}
+
+impl TryFrom<UncheckedCost> for Cost {
+    type Error = &'static str;
+
+    fn try_from(cost: UncheckedCost) -> Result<Self, Self::Error> {
+        Self::new(cost.amount, cost.currency).ok_or("a cost must be a number from 0 up")
+    }
+}
+
+impl Cost {
+    /// `None` unless the amount is finite and not negative. It is kept to ten decimals, so that sums
+    /// and differences show no binary noise.
+    pub fn new(amount: f64, currency: impl Into<String>) -> Option<Self> {
+        let amount = (amount * 1e10).round() / 1e10;
+        (amount.is_finite() && amount >= 0.0)
+            .then(|| Self { amount: amount.abs(), currency: currency.into() })
+    }
+
+    /// How much.
+    pub fn amount(&self) -> f64 {
+        self.amount
+    }
+
+    /// An ISO 4217 code, or a unit such as `credits`.
+    pub fn currency(&self) -> &str {
+        &self.currency
+    }
+}
+
+impl Display for Cost {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.amount, Printable(&self.currency))
+    }
+}
+
+/// ACP's `usage_update`. It displays as `1050 of 200000 tokens in context, cost 0.02 USD`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Usage {
+    /// The tokens in the context.
+    pub used: u64,
+    /// The tokens that the context can hold.
+    pub size: u64,
+    /// From an agent, the conversation's running total; from the engine, what one turn added to it.
+    /// `None` is unknown.
+    pub cost: Option<Cost>,
+}
+
+impl Usage {
+    /// As an agent reports it.
+    pub fn new(used: u64, size: u64, cost: Option<Cost>) -> Self {
+        Self { used, size, cost }
+    }
+}
+
+impl Display for Usage {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{} of {} tokens in context, cost ", self.used, self.size)?;
+        match &self.cost {
+            Some(cost) => cost.fmt(f),
+            None => f.write_str("unknown"),
+        }
+    }
+}
+
+/// The turns that reported usage on one model, in one currency.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Total {
+    /// The agent's family.
+    pub family: Option<String>,
+    /// The model that the agent reported at the turns' ends.
+    pub model: Option<String>,
+    /// How many turns.
+    pub turns: usize,
+    /// The sum of the costs that are known.
+    pub cost: Option<Cost>,
+    /// How many of the turns are missing from that sum.
+    pub turns_without_cost: usize,
+}
+
+/// Usage by model, in the order of first use. Its JSON is a list of [`Total`]s.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct Totals(Vec<Total>);
+
+impl Totals {
+    /// Those of a task's history.
+    pub fn of(history: &[Recorded], sessions: &[SessionRecord]) -> Self {
+        let mut totals = Self::default();
+        for Recorded { session_id, event, .. } in history {
+            let Some(usage) = &event.usage else { continue };
+            let session = sessions.iter().find(|session| session.id == *session_id);
+            totals.add(session.and_then(SessionRecord::agent_name), event.model.as_deref(), usage);
+        }
+        totals
+    }
+
+    /// Counts one turn.
+    pub fn add(&mut self, family: Option<&str>, model: Option<&str>, usage: &Usage) {
+        let fits = |total: &Total| {
+            let mut costs = total.cost.iter().zip(&usage.cost);
+            (total.family.as_deref(), total.model.as_deref()) == (family, model)
+                && costs.all(|(sum, cost)| sum.currency == cost.currency)
+        };
+        let index = self.0.iter().position(fits).unwrap_or_else(|| {
+            let (family, model) = (family.map(str::to_owned), model.map(str::to_owned));
+            self.0.push(Total { family, model, turns: 0, cost: None, turns_without_cost: 0 });
+            self.0.len() - 1
+        });
+        let total = &mut self.0[index];
+        let so_far = total.cost.as_ref().map_or(0.0, Cost::amount);
+        total.turns += 1;
+        match usage.cost.as_ref().and_then(|cost| Cost::new(so_far + cost.amount, &cost.currency)) {
+            Some(sum) => total.cost = Some(sum),
+            None => total.turns_without_cost += 1,
+        }
+    }
+
+    /// One for each model and currency.
+    pub fn as_slice(&self) -> &[Total] {
+        &self.0
+    }
+}

@@ -1,0 +1,282 @@
+//! The simulated agent on the other end of an ACP connection.
+
+mod wire;
+
+use std::io::{self, BufRead, Write};
+use std::time::Duration;
+
+use kandev_acp_model::{Capabilities, Field};
+use kandev_session::AgentError;
+use serde_json::{Value, json};
+
+use crate::{Habit, Moment, SimulatedAgent};
+use wire::Wire;
+
+/// How long after a reply a late update comes.
+const LATE: Duration = Duration::from_millis(30);
+
+const AUTH_REQUIRED: i32 = -32000;
+const INTERNAL_ERROR: i32 = -32603;
+const INVALID_PARAMS: i32 = -32602;
+const METHOD_NOT_FOUND: i32 = -32601;
+
+enum Reply {
+    Result(Value),
+    Error(i32, String),
+    Silence,
+    Exit,
+}
+
+impl SimulatedAgent {
+    /// Speaks ACP version 1, a message a line, until the input ends. This tests a transport.
+    ///
+    /// It keeps one session at a time; a new or reopened one has the defaults. The answer to a prompt
+    /// is the values in effect, such as `model=luna, effort=max`.
+    pub fn serve(&self, input: impl BufRead, output: impl Write) -> io::Result<()> {
+        let mut peer = Peer {
+            agent: self,
+            wire: Wire { agent: self, input: input.lines(), output },
+            sessions: 0,
+            turns: 0,
+            stalled: None,
+            late: None,
+            is_logged_in: false,
+            has_model_picker: false,
+        };
+        while let Some(message) = peer.wire.receive()? {
+            let (id, reply) = match (message.get("id"), message["method"].as_str()) {
+                (Some(id), Some(method)) => {
+                    (id.clone(), peer.answer(id, method, &message["params"])?)
+                }
+                (None, Some("session/cancel")) => match peer.stalled.take() {
+                    Some(id) => (id, Reply::Result(json!({"stopReason": "cancelled"}))),
+                    None => continue,
+                },
+                _ => continue,
+            };
+            match reply {
+                Reply::Result(result) => peer.wire.send(json!({"id": id, "result": result}))?,
+                Reply::Error(code, message) => {
+                    peer.wire
+                        .send(json!({"id": id, "error": {"code": code, "message": message}}))?;
+                }
+                Reply::Silence => {}
+                Reply::Exit => break,
+            }
+            if let Some((session, update)) = peer.late.take() {
+                std::thread::sleep(LATE);
+                peer.wire.notify(&session, update)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Peer<'a, R, W> {
+    agent: &'a SimulatedAgent,
+    wire: Wire<'a, R, W>,
+    sessions: usize,
+    turns: usize,
+    /// The id of a prompt that waits to be cancelled.
+    stalled: Option<Value>,
+    /// A session, and an update that follows the reply.
+    late: Option<(Value, Value)>,
+    is_logged_in: bool,
+    has_model_picker: bool,
+}
+
+impl<R: BufRead, W: Write> Peer<'_, R, W> {
+    fn announce(&mut self, session: &Value, update: Value, moment: Moment) -> io::Result<()> {
+        if moment == Moment::Before {
+            return self.wire.notify(session, update);
+        }
+        self.late = Some((session.clone(), update));
+        Ok(())
+    }
+
+    fn announce_options(&mut self, session: &Value, moment: Moment) -> io::Result<()> {
+        let update =
+            json!({"sessionUpdate": "config_option_update", "configOptions": self.options()});
+        self.announce(session, update, moment)
+    }
+
+    fn login(&self) -> Option<&str> {
+        self.agent
+            .find(|habit| if let Habit::NeedsLogin(id) = habit { Some(id.as_str()) } else { None })
+    }
+
+    fn answer(&mut self, id: &Value, method: &str, params: &Value) -> io::Result<Reply> {
+        let (session, text) =
+            (&params["sessionId"], |key: &str| params[key].as_str().unwrap_or_default());
+        let (agent, done) = (self.agent, || Reply::Result(json!({})));
+        let is_legacy = agent.has(&Habit::HasLegacyModels);
+        Ok(match method {
+            "initialize" => self.initialize(params),
+            "authenticate" if self.login() == Some(text("methodId")) => {
+                self.is_logged_in = true;
+                done()
+            }
+            _ if self.login().is_some() && !self.is_logged_in => {
+                Reply::Error(AUTH_REQUIRED, "Authentication required".to_owned())
+            }
+            "session/new" => {
+                self.sessions += 1;
+                let session = json!(format!("session-{}", self.sessions));
+                self.open(&session, json!({"sessionId": session}), Habit::OpensWithoutList)?
+            }
+            "session/load" if !agent.has(&Habit::CannotReopen) => {
+                let reply = self.open(session, Value::Null, Habit::ReopensWithoutList)?;
+                agent.reopen();
+                reply
+            }
+            "session/resume" if agent.has(&Habit::FailsResume) => {
+                Reply::Error(INTERNAL_ERROR, "Internal error".to_owned())
+            }
+            "session/close" if agent.has(&Habit::OffersClose) => done(),
+            "session/set_mode" => agent.set_mode(text("modeId")).map_or_else(failure, |()| done()),
+            "session/set_config_option" => {
+                let is_model =
+                    self.options().model().is_some_and(|model| model.id == text("configId"));
+                match text("configId") {
+                    _ if is_model => self.set(session, &Field::Model, text("value"))?,
+                    id => self.set(session, &Field::option(id), text("value"))?,
+                }
+            }
+            "session/set_model" if is_legacy || agent.takes_unlisted_models() => {
+                match self.set(session, &Field::Model, text("modelId"))? {
+                    Reply::Result(_) => done(),
+                    other => other,
+                }
+            }
+            "session/prompt" => self.prompt(id, session)?,
+            _ => Reply::Error(METHOD_NOT_FOUND, "method not found".to_owned()),
+        })
+    }
+
+    fn initialize(&mut self, params: &Value) -> Reply {
+        self.has_model_picker =
+            params["clientCapabilities"]["_meta"]["parameterizedModelPicker"] == true;
+        let version = self
+            .agent
+            .find(|habit| if let Habit::SpeaksVersion(own) = habit { Some(*own) } else { None });
+        let offered = |habit: Habit| self.agent.has(&habit).then(|| json!({}));
+        Reply::Result(json!({
+            "protocolVersion": version.unwrap_or(1),
+            "agentCapabilities": {
+                "loadSession": !self.agent.has(&Habit::CannotReopen),
+                "sessionCapabilities": {"resume": offered(Habit::FailsResume), "close": offered(Habit::OffersClose)},
+            },
+            "authMethods": Vec::from_iter(self.login().map(|id| json!({"id": id, "name": "Log in"}))),
+        }))
+    }
+
+    fn options(&self) -> Capabilities {
+        let list = self.agent.shown();
+        if self.agent.has(&Habit::NeedsModelPicker) && !self.has_model_picker {
+            list.model().into_iter().cloned().collect()
+        } else if self.agent.has(&Habit::HasLegacyModels) {
+            list.other_options().cloned().collect()
+        } else {
+            list
+        }
+    }
+
+    fn open(
+        &mut self,
+        session: &Value,
+        mut reply: Value,
+        without_list: fn(Option<Moment>) -> Habit,
+    ) -> io::Result<Reply> {
+        self.agent.restart();
+        if let Some(moment) = [Moment::Before, Moment::After]
+            .into_iter()
+            .find(|&own| self.agent.has(&without_list(Some(own))))
+        {
+            self.announce_options(session, moment)?;
+        } else if !self.agent.has(&without_list(None)) {
+            reply["configOptions"] = json!(self.options());
+        }
+        if let Some(model) =
+            self.agent.shown().model().filter(|_| self.agent.has(&Habit::HasLegacyModels))
+        {
+            let models: Value = model
+                .choices
+                .iter()
+                .map(|model| json!({"modelId": model.value, "name": model.name}))
+                .collect();
+            reply["models"] =
+                json!({"currentModelId": model.current_value, "availableModels": models});
+        }
+        Ok(Reply::Result(reply))
+    }
+
+    fn set(&mut self, session: &Value, field: &Field, value: &str) -> io::Result<Reply> {
+        let result = self.agent.call(field, value);
+        for (habit, moment) in [
+            (Habit::NotifiesBeforeReply, Moment::Before),
+            (Habit::NotifiesAfterReply, Moment::After),
+        ] {
+            if result.is_ok() && self.agent.has(&habit) {
+                self.announce_options(session, moment)?;
+            }
+        }
+        Ok(match result {
+            Ok(Some(_)) => Reply::Result(json!({"configOptions": self.options()})),
+            Ok(None) => Reply::Result(json!({})),
+            Err(error) => failure(error),
+        })
+    }
+
+    fn prompt(&mut self, id: &Value, session: &Value) -> io::Result<Reply> {
+        let agent = self.agent;
+        self.turns += 1;
+        if agent.has(&Habit::WritesEndlessLine) {
+            self.wire.write_endless_line()?;
+        } else if agent.has(&Habit::StallsForGood) {
+            return Ok(Reply::Silence);
+        } else if agent.has(&Habit::StallsUntilCancelled) && self.turns == 1 {
+            self.stalled = Some(id.clone());
+            return Ok(Reply::Silence);
+        }
+        let mut text = agent.current().to_string();
+        if agent.has(&Habit::AsksPermission) {
+            let rejection =
+                if agent.has(&Habit::OnlyRejectsAlways) { "reject_always" } else { "reject_once" };
+            let options = ["allow_once", rejection]
+                .map(|kind| json!({"optionId": kind, "name": kind, "kind": kind}));
+            let params = json!({"sessionId": session, "toolCall": {"toolCallId": "call"}, "options": options});
+            self.wire.send(json!({"id": "permission", "method": "session/request_permission", "params": params}))?;
+            let answer = self.wire.receive()?.unwrap_or_default();
+            text = format!("{text}; permission: {}", answer["result"]["outcome"]["optionId"]);
+        }
+        if agent.fall_back() {
+            self.announce_options(session, Moment::Before)?;
+        }
+        let chunks = match agent.has(&Habit::AnswersInTwoMessages) {
+            true => vec![(Some("1"), "Work"), (Some("1"), "ing."), (Some("2"), &text)],
+            false => vec![(None, text.as_str())],
+        };
+        for (id, text) in chunks {
+            let content = json!({"type": "text", "text": text});
+            self.wire.notify(session, json!({"sessionUpdate": "agent_message_chunk", "messageId": id, "content": content}))?;
+        }
+        if let Some(usage) = agent.charge() {
+            let mut update = json!(usage);
+            update["sessionUpdate"] = json!("usage_update");
+            let moment =
+                if agent.has(&Habit::ReportsUsageLate) { Moment::After } else { Moment::Before };
+            self.announce(session, update, moment)?;
+        }
+        Ok(Reply::Result(json!({"stopReason": "end_turn"})))
+    }
+}
+
+fn failure(error: AgentError) -> Reply {
+    match error {
+        AgentError::Refused(message) => Reply::Error(INVALID_PARAMS, message),
+        AgentError::Unavailable(message) => Reply::Error(AUTH_REQUIRED, message),
+        AgentError::Unreadable(text) => Reply::Result(json!({"configOptions": text})),
+        AgentError::Disconnected(_) => Reply::Exit,
+        _ => Reply::Silence,
+    }
+}

@@ -1,0 +1,39 @@
+//! Turns a conversation's running total into each turn's share.
+
+use kandev_session::Cost;
+
+/// What the agent's next running total counts from.
+#[derive(Debug)]
+pub(crate) enum Meter {
+    /// A new conversation.
+    Zero,
+    /// The total that this agent last reported.
+    At(Cost),
+    /// The total that an earlier process last reported, if it is stored. ACP's total is the
+    /// conversation's, but some agents start again from zero.
+    Reopened(Option<Cost>),
+}
+
+impl Meter {
+    /// Takes a total that was reported outside any turn. Once counting has begun, such growth goes to
+    /// the next turn, so that the shares add up.
+    pub(crate) fn calibrate(&mut self, total: Cost) {
+        if matches!(self, Self::Reopened(_)) {
+            *self = Self::At(total);
+        }
+    }
+
+    /// What has been added since the last total, if that can be told.
+    pub(crate) fn advance(&mut self, total: Cost) -> Option<Cost> {
+        let last = match std::mem::replace(self, Self::At(total.clone())) {
+            Self::Zero => return Some(total),
+            Self::At(last) => last,
+            // An equal total is a free turn, or a new count.
+            Self::Reopened(last) => last.filter(|last| *last != total)?,
+        };
+        // A total falls only by starting again.
+        let counted = if total.amount() < last.amount() { 0.0 } else { last.amount() };
+        Cost::new(total.amount() - counted, total.currency())
+            .filter(|_| last.currency() == total.currency())
+    }
+}

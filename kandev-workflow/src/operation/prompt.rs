@@ -1,0 +1,106 @@
+//! A turn, which holds the task's lock only before and after.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use kandev_acp_model::Field;
+use kandev_session::internal::Note;
+use kandev_session::{AgentError, Cause, Event, EventCause, Usage, Warning, sanitize};
+
+use super::{Current, Operation, cancellable, joined};
+use crate::erased::Running;
+use crate::meter::Meter;
+use crate::{Error, Task, Turn};
+
+/// What a turn needs while other operations go on.
+struct Prepared<'a> {
+    current: Current<'a>,
+    agent: Running,
+    meter: Arc<Mutex<Meter>>,
+    step: Option<String>,
+    warning: Option<Warning>,
+}
+
+impl Prepared<'_> {
+    fn meter(&self) -> MutexGuard<'_, Meter> {
+        self.meter.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The turn's usage, which is noted for the store too.
+    fn measure(&mut self, model: Option<&str>) -> Option<Usage> {
+        let mut usage = self.agent.0.take_usage()?;
+        if let Some(total) = usage.cost {
+            self.current.draft.patch.note(Note::Cost(Some(&total)));
+            usage.cost = self.meter().advance(total);
+        }
+        self.current.draft.log(|| {
+            let mut event = Event::new(EventCause::Prompt, self.step.as_deref());
+            (event.model, event.usage) = (model.map(str::to_owned), Some(usage.clone()));
+            event
+        });
+        Some(usage)
+    }
+}
+
+impl<'a> Operation<'a> {
+    pub(crate) async fn prompt(task: &'a Task, text: &str) -> Result<Turn, Error> {
+        let mut turn = Self::begin(task).await.prepare_prompt().await?;
+        if let Some(total) = turn.agent.0.take_usage().and_then(|usage| usage.cost) {
+            turn.meter().calibrate(total);
+        }
+        let list = turn.agent.0.options().await.ok().flatten();
+        let reply = cancellable(task, turn.agent.0.prompt(text)).await;
+
+        let mut operation = Self::begin(task).await;
+        let live = operation.slot.live.as_mut().filter(|live| live.agent.is(&turn.agent));
+        // What an operation has set meanwhile is for the next turn; anything else the agent did.
+        let is_ours = live.as_ref().is_some_and(|live| live.seen != list);
+        let list = if is_ours { list } else { turn.agent.0.options().await.ok().flatten() };
+        if let Some(live) = live {
+            live.is_gone |= matches!(reply, Err(AgentError::Disconnected(_)));
+        }
+        let model = list.and_then(|list| list.value(&Field::Model).map(str::to_owned));
+        let usage = turn.measure(model.as_deref());
+        let mut report = turn.current.draft.report(None);
+        operation.save(&mut turn.current.draft, &mut report).await;
+        let warning =
+            Warning::join(turn.warning.into_iter().chain(joined([&report.finish().warning])));
+        match reply {
+            Ok(reply) => {
+                Ok(Turn { stop_reason: reply.stop_reason, text: reply.text, model, usage, warning })
+            }
+            Err(AgentError::Cancelled) => Err(Error::Cancelled),
+            Err(error) => Err(Error::Prompt(sanitize(&error.to_string()))),
+        }
+    }
+
+    async fn prepare_prompt(mut self) -> Result<Prepared<'a>, Error> {
+        let (mut current, warning) = match (self.resume().await, &self.slot.live) {
+            (Ok((mut current, warning)), Some(_)) => {
+                if current.draft.record.progress.is_unprompted {
+                    current.draft.patch.note(Note::IsUnprompted(false));
+                }
+                let mut report = current.draft.report(None);
+                self.save(&mut current.draft, &mut report).await;
+                (current, joined([&warning, &report.finish().warning]))
+            }
+            (Ok(resumed), None) => resumed,
+            (Err(Error::Store(error)), Some(live)) if live.is_alive() => {
+                let mut current =
+                    self.current(live.record.clone(), live.number - 1, live.is_original);
+                let cause = Cause::StoreUnreadable(sanitize(&error.to_string()));
+                let mut report = current.draft.report(None).because(cause);
+                report.causes.extend(self.drift(&mut current.draft, None).await);
+                current.draft.patch.note(Note::IsUnprompted(false));
+                self.save_later(&mut current.draft);
+                (current, joined([&report.finish().warning]))
+            }
+            (Err(error), _) => return Err(error),
+        };
+        current.draft.patch = Default::default();
+        let live =
+            self.slot.live.as_ref().ok_or_else(|| Error::Passthrough(self.task.id.to_string()))?;
+        let (agent, meter) = (live.agent.clone(), Arc::clone(&live.meter));
+        let step = current.draft.record.progress.step_name.clone();
+        Ok(Prepared { current, agent, meter, step, warning })
+    }
+}
