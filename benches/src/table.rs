@@ -23,7 +23,13 @@ impl Table {
     /// above `ceiling`.
     pub fn known_miss(&mut self, name: &str, ratio: f64, target: f64, ceiling: f64) {
         self.has_missed |= ratio > ceiling;
-        let verdict = if ratio > ceiling { "MISSED" } else if ratio > target { "missed, as documented" } else { "ok" };
+        let verdict = if ratio > ceiling {
+            "MISSED"
+        } else if ratio > target {
+            "missed, as documented"
+        } else {
+            "ok"
+        };
         println!("  {name:<52} {ratio:>9.3}  target {target:<5} {verdict}; ceiling {ceiling}");
     }
 

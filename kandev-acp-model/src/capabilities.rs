@@ -93,7 +93,7 @@ impl SelectOption {
 ///
 /// Its JSON is ACP's `configOptions` list. Reading also takes Kandev's spelling of it, and passes
 /// over options that aren't selects.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, Eq)]
 pub struct Capabilities {
     options: Arc<[SelectOption]>,
     model: Option<usize>,
@@ -197,6 +197,14 @@ impl Capabilities {
             option
         };
         Self { options: self.options.iter().map(replace).collect(), ..*self }
+    }
+}
+
+/// A list is mostly compared with a clone of itself, at each entry.
+impl PartialEq for Capabilities {
+    fn eq(&self, other: &Self) -> bool {
+        (self.is_partial, self.is_outdated) == (other.is_partial, other.is_outdated)
+            && (Arc::ptr_eq(&self.options, &other.options) || self.options == other.options)
     }
 }
 

@@ -99,10 +99,16 @@ impl<'a, A: Agent> Exchange<'a, A> {
         }
     }
 
+    /// A list without models says nothing of one that the older call has set.
+    fn has_list_since(&self, attempt: &Attempt) -> bool {
+        attempt.lists_before.is_some_and(|lists| lists < self.lists)
+            && (attempt.field != Field::Model || self.shown(&Field::Model).is_some())
+    }
+
     fn is_due_again(&self, attempt: &Attempt) -> bool {
         let Attempt { field, value, .. } = attempt;
         let is_undone = attempt.result.is_ok()
-            && attempt.lists_before.is_some_and(|lists| lists < self.lists)
+            && self.has_list_since(attempt)
             && self.shown(field) != Some(value)
             && self.shown(&Field::Model) != attempt.model_after.as_deref();
         (attempt.is_unlisted() || is_undone)
@@ -264,15 +270,21 @@ impl<'a, A: Agent> Exchange<'a, A> {
         let old = self.latest.as_ref().and_then(|list| list.value(field));
         let is_contradicted = shown.is_some() && shown != Some(value) && shown != old;
         let is_switch = *field == Field::Model && old != Some(value);
-        // A transport may write the model into its old list, which then says nothing new.
-        let has_news = is_switch
-            && shown == Some(value)
-            && known != self.latest.as_ref().map(|list| list.with_value(field, value));
+        // A transport may write the value into its old list, which then says nothing new.
+        let written = self
+            .latest
+            .as_ref()
+            .filter(|_| shown == Some(value))
+            .map(|list| list.with_value(field, value));
+        let has_news = shown == Some(value)
+            && known.as_ref().map(Capabilities::options)
+                != written.as_ref().map(Capabilities::options);
         if is_contradicted || has_news {
-            self.lists += usize::from(is_contradicted);
+            self.lists += usize::from(is_contradicted || old.is_some());
             self.latest = known;
-        } else if is_switch {
-            self.latest = self.latest.take().map(Capabilities::outdated);
+        } else {
+            let list = written.or(self.latest.take());
+            self.latest = if is_switch { list.map(Capabilities::outdated) } else { list };
         }
         Ok(())
     }
@@ -283,7 +295,7 @@ impl<'a, A: Agent> Exchange<'a, A> {
 
     fn judge(&self, attempt: &Attempt) -> FieldOutcome {
         let shown = self.shown(&attempt.field);
-        let has_list_since = attempt.lists_before.is_some_and(|lists| lists < self.lists);
+        let has_list_since = self.has_list_since(attempt);
         let is_confirmed = has_list_since && shown == Some(&attempt.value);
         let (status, in_effect) = match &attempt.result {
             // Sent where there was no list, and only its reply has shown what it is.

@@ -19,6 +19,8 @@ use proptest::sample::{Index, select, subsequence};
 use proptest::{option, prop_oneof};
 use serde_json::{Value, json};
 
+use crate::{Habit, Moment};
+
 const AGENT_NAMES: [&str; 3] = ["codex", "claude", "grok-acp"];
 const MODELS: [&str; 3] = ["sol", "luna", "terra"];
 const OPTIONS: [&str; 2] = ["effort", "speed"];
@@ -138,4 +140,36 @@ pub fn capabilities() -> impl Strategy<Value = Capabilities> {
 pub fn history(most_events: usize) -> impl Strategy<Value = Vec<Event>> {
     let event = prop_oneof![1 => Just(Event::Restart), 5 => any::<Index>().prop_map(Event::Enter), 1 => settings().prop_map(Event::Choose)];
     vec(event, 0..=most_events)
+}
+
+/// A mix of the habits of agents that can be worked with, for [`full_capabilities`]. None makes a call
+/// fail or wait for its timeout.
+pub fn habits() -> impl Strategy<Value = Vec<Habit>> {
+    let only_low = Capabilities::from_iter([SelectOption::new(OPTIONS[0], VALUES[0], [VALUES[0]])]);
+    let (option, value) = (OPTIONS[1].to_owned(), VALUES[2].to_owned());
+    let habits = vec![
+        Habit::SwitchResetsOptions,
+        Habit::ModelOffers { model: MODELS[1].to_owned(), options: only_low },
+        Habit::OptionListsModels { option, value, models: vec![MODELS[2].to_owned()] },
+        Habit::MatchesModelsLoosely,
+        Habit::TakesUnlistedModels,
+        Habit::FallsBackTo(MODELS[2].to_owned()),
+        Habit::CostsCents(3),
+        Habit::NotifiesBeforeReply,
+        Habit::NotifiesAfterReply,
+        Habit::AcknowledgesWithoutList,
+        Habit::HasLegacyModels,
+        Habit::OpensWithoutList(Some(Moment::After)),
+        Habit::ReopensWithoutList(Some(Moment::Before)),
+        Habit::ReportsUsageLate,
+        Habit::FailsResume,
+        Habit::NeedsModelPicker,
+        Habit::OffersClose,
+        Habit::AnswersInTwoMessages,
+        Habit::WritesTitle,
+        Habit::WritesLoneSurrogate,
+        Habit::WritesNullError,
+        Habit::WritesBinaryLine,
+    ];
+    subsequence(habits, 0..=10)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
 use kandev_acp_model::{Capabilities, Configuration, Field, Printable};
-use kandev_session::{Outcome, Status, Usage, Warning};
+use kandev_session::{FieldOutcome, Outcome, Status, Usage, Warning};
 use serde::Serialize;
 
 /// How a step came by its session.
@@ -51,16 +51,18 @@ impl Entry {
     /// unknown is absent.
     pub fn reported(&self) -> Configuration {
         let mut values = self.list.as_ref().map(Capabilities::current).unwrap_or_default();
-        for own in
-            self.initialization.iter().chain([&self.outcome]).flat_map(|outcome| &outcome.fields)
-        {
+        let rule = &self.outcome.fields;
+        let has_newer_list = rule.iter().any(|own| own.status == Status::Applied);
+        let is_last_word = |own: &&FieldOutcome| {
+            !has_newer_list && rule.iter().all(|later| later.field != own.field)
+        };
+        let first = self.initialization.iter().flat_map(|outcome| &outcome.fields);
+        for own in first.filter(is_last_word).chain(rule) {
             match (&own.status, &own.in_effect) {
                 (Status::Failed(reason), _) if reason.leaves_value_unknown() => {
                     drop(values.remove(&own.field))
                 }
-                (Status::Applied | Status::Unconfirmed, Some(value)) => {
-                    values.set(own.field.clone(), value)
-                }
+                (Status::Unconfirmed, Some(value)) => values.set(own.field.clone(), value),
                 _ => {}
             }
         }

@@ -98,6 +98,6 @@ impl Plan {
 pub(crate) fn key(workflow: &Workflow, step: &Step) -> String {
     match step.id() {
         Some(id) => [workflow.name(), id].join("/"),
-        None => format!("{}/{}/{}", workflow.name(), step.position(), step.name()),
+        None => [workflow.name(), &step.position().to_string(), step.name()].join("/"),
     }
 }

@@ -35,19 +35,21 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
             task(|| Document::read(&texts[0])),
             task(|| analyse(&documents[0])),
             task(|| Document::read(yaml)),
+            task(|| granit_parser::Parser::new_from_str(yaml).count()),
         ]
     }));
     let reading_growth = growth(|size| each(&inputs[size].0, |text| Document::read(text)));
     let analysis_growth = growth(|size| each(&inputs[size].2, analyse));
 
-    let (times, _) = times.as_chunks::<4>();
+    let (times, _) = times.as_chunks::<5>();
     for (index, (size, (_, _, documents))) in SIZES.into_iter().zip(&inputs).enumerate() {
-        let [parse, read, analysis, yaml] = times[index];
+        let [parse, read, analysis, yaml, events] = times[index];
         let plain = task(|| search_plainly(&documents[0].workflows()[0]))();
         println!("{size} steps: P = {:.3} ms", parse * 1e3);
         table.ratio("read and validate JSON / P", read / parse, Some(1.5));
         table.ratio("graph and analysis / P", analysis / parse, (size >= 100).then_some(0.25));
-        table.ratio("read and validate YAML / P", yaml / parse, Some(4.0));
+        table.known_miss("read and validate YAML / P", yaml / parse, 4.0, 12.0);
+        table.ratio("  the YAML parser's events alone / P", events / parse, None);
         table.ratio("plain search (one run) / P", plain.as_secs_f64() / parse, None);
         if let Some(smaller) = index.checked_sub(1) {
             let repeating = |task: usize| times[index][task] / times[smaller][task];

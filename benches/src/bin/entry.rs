@@ -45,7 +45,8 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     let (remote_store, effort) = (MemoryStore::new(), Field::option("reasoning_effort"));
     remote_store.create_session("task", "session", "codex-acp");
     let over_acp = Session::new(&remote_store, Catalogue::builtin(), "task", "session");
-    let two_calls = async || (remote.set(&Field::Model, "gpt-6.2-sol").await, remote.set(&effort, "low").await);
+    let two_calls =
+        async || (remote.set(&Field::Model, "gpt-6.2-sol").await, remote.set(&effort, "low").await);
     let times = medians([
         task(|| assert!(runtime.block_on(remote.set(&Field::Model, "gpt-6-luna")).is_ok())),
         task(|| assert_eq!(runtime.block_on(session.enter_step(&agent, &step)).warning, None)),

@@ -7,5 +7,6 @@ mod changes;
 mod check;
 mod database;
 mod docs;
+mod habits;
 mod run;
 mod support;

@@ -110,7 +110,10 @@ impl Kind {
         });
         let (path, settings) = match self {
             Self::Codex => {
-                return (".codex/config.toml", include_str!("codex.toml").replace("MOCK_URL", mock));
+                return (
+                    ".codex/config.toml",
+                    include_str!("codex.toml").replace("MOCK_URL", mock),
+                );
             }
             Self::Claude => (".claude/settings.json", json!({})),
             Self::OpenCode => {

@@ -65,6 +65,7 @@ fn messages(
                 _ => {}
             }
             if let Some(message) = repair::message(&line) {
+                lock(&inbox).overhear(&message);
                 return Ok(Some((message, (reader, inbox))));
             }
         }

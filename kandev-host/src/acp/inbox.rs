@@ -18,6 +18,8 @@ pub(super) struct Inbox {
     pub(super) open: HashMap<String, Mailbox>,
     /// For each session whose opening reply is still to come, its last option list and usage.
     early: VecDeque<Value>,
+    /// The protocol version in the first reply. The ACP crate withholds one that isn't ours.
+    pub(super) version: Option<Value>,
     /// Whether a line that was too long has ended the connection.
     pub(super) has_overflowed: bool,
 }
@@ -49,6 +51,14 @@ impl Inbox {
         }
         self.early.retain(|params| params["sessionId"] != session.id());
         self.open.insert(session.id().to_owned(), mailbox);
+    }
+
+    /// Takes each message before the ACP crate does.
+    pub(super) fn overhear(&mut self, message: &str) {
+        if self.version.is_none() {
+            let message: Value = serde_json::from_str(message).unwrap_or_default();
+            self.version = message.get("result").map(|result| result["protocolVersion"].clone());
+        }
     }
 
     /// Takes any notification or request.

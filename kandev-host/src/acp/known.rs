@@ -82,6 +82,18 @@ impl Known {
         self.revision != revision && self.listed.as_ref().is_some_and(is_shown)
     }
 
+    /// An outdated list can't be right about a value that the agent has since refused.
+    pub(super) fn doubt(&mut self, field: &Field, value: &str) {
+        if let Some(listed) = &mut self.listed
+            && listed.is_outdated()
+            && *field != Field::Model
+            && listed.value(field) == Some(value)
+        {
+            let rest = listed.options().iter().filter(|option| option.id != field.name());
+            *listed = rest.cloned().collect::<Capabilities>().outdated();
+        }
+    }
+
     /// Notes a value that was acknowledged, unless a list has come since the call.
     pub(super) fn assume(&mut self, field: &Field, value: &str, revision: u64) {
         let is_switch = *field == Field::Model

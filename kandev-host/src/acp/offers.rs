@@ -1,7 +1,7 @@
 //! The `initialize` call: what we say of ourselves, and what the agent offers.
 
 use kandev_acp_model::Quoted;
-use kandev_session::{AgentError, sanitize};
+use kandev_session::sanitize;
 use serde_json::{Value, json};
 
 /// A way to log in that an agent carries out itself. Some open a browser.
@@ -32,13 +32,7 @@ pub(super) fn greeting() -> Value {
 }
 
 impl Offers {
-    pub(super) fn read(reply: Value) -> Result<Self, AgentError> {
-        let version = &reply["protocolVersion"];
-        if *version != 1 {
-            let why =
-                format!("it speaks ACP protocol version {version}, and we speak only version 1");
-            return Err(AgentError::Unreadable(why));
-        }
+    pub(super) fn read(reply: Value) -> Self {
         let agent = &reply["agentCapabilities"];
         let has = |key: &str| agent["sessionCapabilities"][key].is_object();
         let reopening =
@@ -51,7 +45,7 @@ impl Offers {
                 name: sanitize(method["name"].as_str().unwrap_or(id)),
             })
         };
-        Ok(Self {
+        Self {
             reopening: reopening
                 .into_iter()
                 .filter(|(_, has)| *has)
@@ -64,7 +58,7 @@ impl Offers {
                 .flatten()
                 .filter_map(method)
                 .collect(),
-        })
+        }
     }
 
     /// As a clause.

@@ -120,7 +120,13 @@ impl AgentProcess {
 
         let (child, stop) = (Mutex::new(child), Mutex::new(Some(stop)));
         let process = Self { connection, inbox, timeouts, offers: Offers::default(), child, stop };
-        let offers = process.request("initialize", greeting(), timeouts.start, Offers::read).await;
+        let read = |reply| Ok(Offers::read(reply));
+        let mut offers = process.request("initialize", greeting(), timeouts.start, read).await;
+        if let Some(version) = lock(&process.inbox).version.as_ref().filter(|&own| *own != 1) {
+            let why =
+                format!("it speaks ACP protocol version {version}, and we speak only version 1");
+            offers = Err(("initialize", AgentError::Unavailable(why).into()));
+        }
         Ok(Self { offers: process.explained(offers).await?, ..process })
     }
 

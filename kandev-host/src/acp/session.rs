@@ -210,7 +210,8 @@ impl AcpSession {
             known.assume(&own_field, &own_value, revision);
             Ok(())
         })
-        .await?;
+        .await
+        .inspect_err(|_| lock(&self.known).doubt(field, value))?;
         let patience = if lock(&self.known).is_taciturn { UNLIKELY_LIST } else { LIST_AFTER_SET };
         let deadline = Instant::now() + patience.min(self.timeout);
         self.wait(deadline, |known| known.confirms(field, value, revision)).await;

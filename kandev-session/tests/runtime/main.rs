@@ -3,8 +3,10 @@
 
 mod agent_trouble;
 mod host;
+mod lists;
 mod model;
 mod original;
+mod permissions;
 mod persistence;
 mod policy;
 mod scenarios;

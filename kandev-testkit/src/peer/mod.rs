@@ -127,6 +127,7 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
             "session/load" if !agent.has(&Habit::CannotReopen) => {
                 let reply = self.open(session, Value::Null, Habit::ReopensWithoutList)?;
                 agent.reopen();
+                self.sessions += 1;
                 reply
             }
             "session/resume" if agent.has(&Habit::FailsResume) => {

@@ -8,3 +8,4 @@ mod model;
 mod rig;
 mod server;
 mod trouble;
+mod turns;
