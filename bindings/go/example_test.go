@@ -46,7 +46,7 @@ func ExampleSession_EnterStep() {
 		panic(err)
 	}
 	fmt.Println(outcome.Warning.StatusMessage.Content)
-	// Output: Session settings for `codex-acp` in step `Implement`: the model is `sol`, not `nova` (the agent does not offer that value). As asked, `effort` is `max`.
+	// Output: Session settings for `codex-acp` in step `Implement`: the model is `sol`, not `nova` (the agent does not offer that value, only `sol`, `luna`). As asked, `effort` is `max`.
 }
 
 func ExampleSpawn() {

@@ -24,7 +24,7 @@ pub struct StepChange {
     pub before: Vec<MayRunWith>,
     /// Empty for a step that is gone.
     pub after: Vec<MayRunWith>,
-    /// Whether either list is incomplete. Such a step is listed even if nothing shown differs.
+    /// Whether either list is incomplete, or lacks options. Such a step is listed even if nothing shown differs.
     pub has_more: bool,
 }
 
@@ -62,6 +62,13 @@ pub fn diff(
             };
             analysis.as_ref().map(named).unwrap_or_default()
         });
+        let steps = workflows.map(|workflow| serde_json::json!(workflow.map(Workflow::steps)));
+        if steps[0] == steps[1]
+            && workflows[0].map(Workflow::default_profile)
+                == workflows[1].map(Workflow::default_profile)
+        {
+            continue;
+        }
         changes.extend(pairs(before, after).into_iter().filter_map(|steps| {
             change([0, 1].map(|side| overviews[side].as_ref().zip(steps[side])))
         }));
@@ -74,7 +81,8 @@ fn change(sides: [Option<(&Overview<'_>, usize)>; 2]) -> Option<StepChange> {
         sides.map(|side| side.map(|(overview, step)| overview.runs.at(step)).unwrap_or_default());
     let setups =
         runs.each_ref().map(|runs| runs.iter().map(|run| run.setup).collect::<BTreeSet<_>>());
-    let is_complete = sides.iter().flatten().all(|(overview, _)| overview.runs.is_complete());
+    let is_complete = sides.iter().flatten().all(|(overview, _)| overview.runs.is_complete())
+        && setups.iter().flatten().all(|setup| setup.config_options.is_some());
     if is_complete && setups[0] == setups[1] {
         return None;
     }
@@ -85,7 +93,7 @@ fn change(sides: [Option<(&Overview<'_>, usize)>; 2]) -> Option<StepChange> {
     Some(StepChange {
         workflow: named.workflow.to_owned(),
         step: named.step.to_owned(),
-        has_more: before.iter().chain(&after).any(|step| step.has_more),
+        has_more: !is_complete || before.iter().chain(&after).any(|step| step.has_more),
         before: before.map(|step| step.may_run_with).unwrap_or_default(),
         after: after.map(|step| step.may_run_with).unwrap_or_default(),
     })

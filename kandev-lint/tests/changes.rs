@@ -1,7 +1,7 @@
 //! `set_rule`, `replace_model`, `migrate` and `diff`.
 #![cfg(test)]
 
-use kandev_acp_model::Catalogue;
+use kandev_acp_model::{Catalogue, SelectOption};
 use kandev_lint::{ChangeError, Checker, Migration, diff, render, replace_model, set_rule};
 use kandev_pathflow::Assumptions;
 use kandev_rules::{Document, Operation};
@@ -146,4 +146,83 @@ fn a_rule_is_refused_where_it_cannot_stand() {
     assert!(matches!(keep("B"), ChangeError::HasTarget(_)));
     assert!(matches!(keep("Twin"), ChangeError::AmbiguousStep { .. }));
     assert!(matches!(keep("Nope"), ChangeError::UnknownName(_)));
+}
+
+fn board(steps: &str) -> String {
+    format!("version: 1\ntype: kandev_workflow\nworkflows:\n- name: Board\n  steps:\n{steps}")
+}
+
+#[test]
+fn a_migrated_pin_leaves_its_comments_and_says_what_a_drag_would_keep() {
+    let text = board(
+        "  - name: Plan
+    position: 0
+    # Legal wants it.
+    agent_profile:
+      agent_name: Claude
+      model: 'opus #1' # Do not lower.
+  - name: Build
+    position: 1
+    agent_profile: {agent_name: Claude, model: haiku, mode: bypass} # Cheap.
+    events:
+      on_enter: [{type: auto_start_agent}]
+",
+    );
+    let migrated = Checker::default().migrate(&text, None).unwrap();
+    for kept in
+        ["    # Legal wants it.\n    # Do not lower.\n    events:\n", "    # Cheap.\n    events:\n"]
+    {
+        assert!(migrated.document.contains(kept), "{}", migrated.document);
+    }
+    assert!(
+        migrated.workflows[0].notes.iter().any(
+            |note| note.starts_with("`Plan`: a task that is dragged here now keeps the `mode`")
+        )
+    );
+}
+
+#[test]
+fn a_pin_stays_if_it_has_other_permissions_or_would_undo_a_rule() {
+    let reasons = |checker: Checker<'_>, steps: &str| {
+        let migrated = checker.migrate(&board(steps), None).unwrap();
+        Vec::from_iter(migrated.workflows[0].staying.iter().map(|pin| pin.reason))
+    };
+    let allow_all =
+        SelectOption::new("allow_all", "off", ["on", "off"]).with_category("permissions");
+    let checker = Checker::default()
+        .with_capabilities("copilot", [allow_all].into_iter().collect())
+        .allowing("reserved-option".parse().unwrap());
+    let pins = "  - {name: A, position: 0, agent_profile: {agent_name: Copilot, model: a, config_options: {allow_all: 'on'}}}
+  - {name: B, position: 1, agent_profile: {agent_name: Copilot, model: b, config_options: {allow_all: 'off'}}}";
+    assert!(reasons(checker, pins).contains(&"permission"));
+    let ruled = "  - {name: A, position: 0, events: {on_enter: [{type: configure_session, config: {rules: [{agent_name: claude, operation: set, model: opus}]}}]}}
+  - {name: B, position: 1, agent_profile: {agent_name: Claude, model: haiku}}
+  - {name: C, position: 2, session_target: {kind: initial}}";
+    assert_eq!(reasons(Checker::default(), ruled), ["changes-other-step"]);
+}
+
+#[test]
+fn diff_does_not_pass_over_options_that_are_too_many_to_follow() {
+    let hub = |value: &str| {
+        let step = |at: usize| {
+            let rule = json!({"agent_name": "codex", "operation": "set", "config_options": {format!("o{at}"): if at == 3 { value } else { "low" }}});
+            let moves: Value = (0..17)
+                .map(|to| json!({"type": "move_to_step", "config": {"step_id": to.to_string()}}))
+                .collect();
+            json!({"id": at.to_string(), "name": at.to_string(), "position": at, "events": {"on_enter": [{"type": "configure_session", "config": {"rules": [rule]}}], "on_turn_complete": moves}})
+        };
+        Document::read_value(&(0..17).map(step).collect()).into_valid().unwrap()
+    };
+    let changes = |new: &str| {
+        diff(
+            hub("low").workflows(),
+            hub(new).workflows(),
+            Catalogue::builtin(),
+            &Assumptions::default(),
+        )
+    };
+    assert!(
+        changes("low").is_empty()
+            && changes("max").iter().any(|change| change.step == "3" && change.has_more)
+    );
 }

@@ -173,11 +173,15 @@ pub enum Profile {
 }
 
 impl Profile {
-    /// This profile with its agent named by family id, so that equal profiles compare equal.
+    /// This profile with its agent named by family id, and without blanks, so that equal profiles compare equal.
     #[must_use]
     pub fn resolved(mut self, catalogue: &Catalogue) -> Self {
         if let Self::Descriptor(descriptor) = &mut self {
+            let values = descriptor.values();
             descriptor.agent_name = catalogue.family_id(&descriptor.agent_name).to_owned();
+            descriptor.mode = descriptor.mode.trim().to_owned();
+            descriptor.model = values.model.unwrap_or_default();
+            descriptor.config_options = Some(values.config_options).filter(|own| !own.is_empty());
         }
         self
     }

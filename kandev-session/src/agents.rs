@@ -78,6 +78,11 @@ pub trait RunningAgent: Sized + Send + Sync + 'static {
     /// Sets the permission mode. It is an error unless the agent has taken it.
     fn set_mode(&self, mode: &str) -> impl Future<Output = Result<(), AgentError>> + Send;
 
+    /// The mode that the agent last took or announced, where that is no option in its list.
+    fn unlisted_mode(&self) -> Option<String> {
+        None
+    }
+
     /// Sends a prompt, and waits for the turn to end. Other calls may be made meanwhile. Dropping
     /// the future should cancel the turn.
     fn prompt(&self, text: &str) -> impl Future<Output = Result<Reply, AgentError>> + Send;

@@ -198,15 +198,15 @@ impl<'a> Draft<'a> {
     /// Warns of each value that the agent has changed by itself, unless to the stored one.
     pub fn drift(
         &mut self,
-        seen: &Capabilities,
-        now: &Capabilities,
+        seen: &Configuration,
+        now: &Configuration,
         step: Option<&'a Step>,
     ) -> Report<'a> {
         let (mut report, stored) = (self.report(step), self.record.layers().replay());
         let mut changes = Vec::new();
-        for (field, from) in seen.current().fields() {
+        for (field, from) in seen.fields() {
             let Some(to) =
-                now.value(&field).filter(|&to| to != from && stored.get(&field) != Some(to))
+                now.get(&field).filter(|&to| to != from && stored.get(&field) != Some(to))
             else {
                 continue;
             };
@@ -273,7 +273,15 @@ impl<'a> Draft<'a> {
         report: &mut Report<'_>,
     ) -> Patch {
         let layers = self.record.layers();
-        let target = request.target(layers, exchange.before());
+        let mut target = request.target(layers, exchange.before());
+        // Only a list shows which options are permissions, and the reply for a model may bring one.
+        if matches!(request, Request::Replay)
+            && exchange.before().is_none()
+            && target.model.is_none()
+            && !target.is_empty()
+        {
+            target.to_mut().model = self.record.first_model().map(str::to_owned);
+        }
         exchange.send(&target).await;
         if request.keeps_unnamed_fields() {
             exchange.set_back(&layers.overrides).await;
@@ -316,7 +324,7 @@ impl<'a> Draft<'a> {
         let layers = self.record.layers();
         report.effect = request.effect();
         report.fields.retain(|field| request.reports(field, layers));
-        policy::patch(request, &report.fields, layers, list)
+        policy::patch(request, &report.fields, &self.record, list)
     }
 }
 

@@ -20,6 +20,8 @@ struct Attempt {
     /// How many lists had come in replies before this call, if it was made.
     lists_before: Option<usize>,
     calls: usize,
+    /// Whether the older call may be tried for a model that the list lacks.
+    may_be_unlisted: bool,
     /// The model once the call was answered.
     model_after: Option<String>,
 }
@@ -95,6 +97,20 @@ impl<'a, A: Agent> Exchange<'a, A> {
                 if self.is_due_again(&self.attempts[index]) {
                     self.attempt(index).await;
                 }
+            }
+        }
+        // The older call comes last, as it may change the user's own settings.
+        let is_first_model = |own: &Attempt| {
+            own.field == Field::Model
+                && own.is_unlisted()
+                && Some(&own.value) == self.first_model.as_ref()
+                && self.shown(&own.field) != Some(&own.value)
+        };
+        if self.attempts.first().is_some_and(is_first_model) {
+            self.attempts[0].may_be_unlisted = true;
+            self.attempt(0).await;
+            for index in 1..if self.attempts[0].result.is_ok() { self.attempts.len() } else { 0 } {
+                self.attempt(index).await;
             }
         }
     }
@@ -197,7 +213,10 @@ impl<'a, A: Agent> Exchange<'a, A> {
     }
 
     async fn add(&mut self, field: Field, value: String, is_named: bool) {
-        let result = Err(Reason::NotSent);
+        let (result, models) =
+            (Err(Reason::NotSent), self.latest.as_ref().and_then(Capabilities::model));
+        let may_be_unlisted =
+            field == Field::Model && models.is_none_or(|models| models.choices.is_empty());
         self.attempts.push(Attempt {
             field,
             value,
@@ -205,6 +224,7 @@ impl<'a, A: Agent> Exchange<'a, A> {
             result,
             lists_before: None,
             calls: 0,
+            may_be_unlisted,
             model_after: None,
         });
         self.attempt(self.attempts.len() - 1).await;
@@ -217,7 +237,7 @@ impl<'a, A: Agent> Exchange<'a, A> {
         let reply = match &objection {
             None => self.cancellable(async { Some(self.agent.set(&field, &value).await) }).await,
             Some(Reason::FieldNotOffered | Reason::ValueNotOffered)
-                if self.may_be_unlisted(&field, &value) =>
+                if self.attempts[index].may_be_unlisted =>
             {
                 self.cancellable(self.agent.set_unlisted_model(&value)).await
             }
@@ -231,13 +251,6 @@ impl<'a, A: Agent> Exchange<'a, A> {
         let attempt = &mut self.attempts[index];
         (attempt.result, attempt.model_after) = (result, model_after);
         (attempt.lists_before, attempt.calls) = (Some(lists_before), attempt.calls + 1);
-    }
-
-    fn may_be_unlisted(&self, field: &Field, value: &str) -> bool {
-        let models = self.latest.as_ref().and_then(Capabilities::model);
-        *field == Field::Model
-            && (models.is_none_or(|models| models.choices.is_empty())
-                || self.first_model.as_deref() == Some(value) && self.shown(field) != Some(value))
     }
 
     async fn cancellable(&self, call: impl Future<Output = Option<Answer>>) -> Option<Answer> {

@@ -3,7 +3,7 @@
 use kandev_acp_model::{Capabilities, Configuration, Field, Layers, SelectOption};
 
 use crate::request::Request;
-use crate::{FieldOutcome, Layer, Patch, Reason};
+use crate::{FieldOutcome, Layer, Patch, Reason, SessionRecord};
 
 /// What an operation has shown about one field.
 #[derive(Clone, Copy)]
@@ -39,12 +39,13 @@ fn action(request: Request<'_>, evidence: Evidence) -> Action {
 pub(crate) fn patch(
     request: Request<'_>,
     fields: &[FieldOutcome],
-    layers: &Layers,
+    record: &SessionRecord,
     list: Option<&Capabilities>,
 ) -> Patch {
+    let layers = record.layers();
     let mut write = Write { patch: Patch::new(), layers };
     let has_failure = fields.iter().any(|outcome| outcome.status.reason().is_some());
-    let witness = list.filter(|list| has_failure && is_settled(list, fields, layers));
+    let witness = list.filter(|list| has_failure && is_settled(list, fields, record));
     for outcome in fields {
         let field = &outcome.field;
         let is_unlisted = |value: Option<&str>| {
@@ -80,7 +81,7 @@ pub(crate) fn patch(
 
 /// Whether the agent is on every stored value that it offers. Only then does its list speak for the
 /// stored settings: after a failed model call, it is some other model's.
-fn is_settled(list: &Capabilities, fields: &[FieldOutcome], layers: &Layers) -> bool {
+fn is_settled(list: &Capabilities, fields: &[FieldOutcome], record: &SessionRecord) -> bool {
     let is_taken = |field: &Field| {
         fields.iter().any(|outcome| outcome.field == *field && outcome.status.reason().is_none())
     };
@@ -91,7 +92,11 @@ fn is_settled(list: &Capabilities, fields: &[FieldOutcome], layers: &Layers) -> 
         Some(current) => current == value || list.rules_out(&field, value),
         None => field != Field::Model,
     };
-    !fields.iter().any(is_unknown) && layers.replay().fields().all(agrees)
+    let mut stored = record.layers().replay();
+    if list.model().is_some() {
+        stored.model = stored.model.or_else(|| record.first_model().map(str::to_owned));
+    }
+    !fields.iter().any(is_unknown) && stored.fields().all(agrees)
 }
 
 /// What a restore means before the session's first start: no earlier rule's values remain.

@@ -133,6 +133,17 @@ impl SessionRecord {
         AgentProfile { id, family: self.agent_name.clone(), mode, values }
     }
 
+    /// The model that it runs on where none is stored: the snapshot's, else its profile's.
+    pub(crate) fn first_model(&self) -> Option<&str> {
+        let profile =
+            || self.progress.profile_model.as_deref().or(self.layers.profile.model.as_deref());
+        self.snapshot
+            .as_ref()
+            .and_then(|own| own.model.as_deref())
+            .or_else(profile)
+            .filter(|model| !model.is_empty())
+    }
+
     /// The permission mode that is stored for the session, else its profile's.
     pub fn mode(&self) -> Option<&str> {
         self.mode.as_deref().or(self.profile_mode.as_deref())

@@ -175,6 +175,9 @@ fn failure(outcome: &FieldOutcome, reason: &Reason) -> String {
         _ if reason.leaves_value_unknown() => {
             format!("{name} may not be {wanted} ({why}), and its value is unknown")
         }
+        Some(_) if outcome.in_effect == outcome.requested => {
+            format!("{name} is reported as {now}, but was not set ({why})")
+        }
         Some(_) => format!("{name} is {now}, not {wanted} ({why})"),
         None => format!("{name} was not set to {wanted} ({why})"),
     }

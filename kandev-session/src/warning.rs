@@ -119,7 +119,7 @@ impl Display for Cause {
             ),
             Self::Drifted { field, from, to } => write!(
                 f,
-                "the agent has changed {} from {} to {} by itself",
+                "the agent has changed {} from {} to {}",
                 name(field),
                 Quoted(from),
                 Quoted(to)

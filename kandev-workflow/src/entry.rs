@@ -44,6 +44,8 @@ pub struct Entry {
     pub(crate) family: Option<String>,
     pub(crate) mode: Option<String>,
     pub(crate) list: Option<Capabilities>,
+    /// The options that were last reported for another model, and not set since.
+    pub(crate) stale: Vec<String>,
 }
 
 impl Entry {
@@ -69,9 +71,11 @@ impl Entry {
         values
     }
 
-    /// What the step's prompt runs with.
+    /// What the step's prompt runs with. After a switch of model that no list followed, only the options
+    /// that were set since are known.
     pub fn runs_with(&self) -> RunsWith {
         let mut values = self.reported();
+        values.config_options.retain(|id, _| !self.stale.contains(id));
         let options = self.list.iter().flat_map(Capabilities::options);
         let reported_mode = options
             .filter(|option| option.is_mode())

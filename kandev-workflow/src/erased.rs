@@ -80,6 +80,7 @@ pub(crate) trait AnyRunning: Send + Sync {
     fn set_unlisted_model<'a>(&'a self, model: &'a str) -> Boxed<'a, Option<Listed>>;
     fn set_mode<'a>(&'a self, mode: &'a str) -> Answered<'a, ()>;
     fn prompt<'a>(&'a self, text: &'a str) -> Answered<'a, Reply>;
+    fn unlisted_mode(&self) -> Option<String>;
     fn take_usage(&self) -> Option<Usage>;
     fn reset(&self) -> Answered<'_, Running>;
     fn is_alive(&self) -> bool;
@@ -117,6 +118,10 @@ impl<R: RunningAgent> AnyRunning for R {
 
     fn prompt<'a>(&'a self, text: &'a str) -> Answered<'a, Reply> {
         Box::pin(RunningAgent::prompt(self, text))
+    }
+
+    fn unlisted_mode(&self) -> Option<String> {
+        RunningAgent::unlisted_mode(self)
     }
 
     fn take_usage(&self) -> Option<Usage> {

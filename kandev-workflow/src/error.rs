@@ -34,8 +34,13 @@ pub enum Error {
         why: String,
     },
     /// The agent failed during the turn.
-    #[error("the prompt failed: {0}")]
-    Prompt(String),
+    #[error("the prompt failed: {why}")]
+    Prompt {
+        /// What went wrong.
+        why: String,
+        /// The turn's model, usage and warning. It has no stop reason and no text.
+        turn: Box<crate::Turn>,
+    },
     /// The task's [`Cancellation`](kandev_session::Cancellation) was raised first.
     #[error("the call was cancelled")]
     Cancelled,

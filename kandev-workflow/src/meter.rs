@@ -9,16 +9,18 @@ pub(crate) enum Meter {
     Zero,
     /// The total that this agent last reported.
     At(Cost),
-    /// The total that an earlier process last reported, if it is stored. ACP's total is the
-    /// conversation's, but some agents start again from zero.
-    Reopened(Option<Cost>),
+    /// The total that an earlier process last reported. ACP's total is the conversation's, but some
+    /// agents start again from zero.
+    Reopened(Cost),
+    /// Something may have been spent that no total has shown.
+    Unknown,
 }
 
 impl Meter {
-    /// Takes a total that was reported outside any turn. Once counting has begun, such growth goes to
-    /// the next turn, so that the shares add up.
+    /// Takes a total that was reported outside any turn. Where the last one is sure, such growth goes
+    /// to the next turn, so that the shares add up.
     pub(crate) fn calibrate(&mut self, total: Cost) {
-        if matches!(self, Self::Reopened(_)) {
+        if matches!(self, Self::Reopened(_) | Self::Unknown) {
             *self = Self::At(total);
         }
     }
@@ -29,7 +31,8 @@ impl Meter {
             Self::Zero => return Some(total),
             Self::At(last) => last,
             // An equal total is a free turn, or a new count.
-            Self::Reopened(last) => last.filter(|last| *last != total)?,
+            Self::Reopened(last) if last != total => last,
+            Self::Reopened(_) | Self::Unknown => return None,
         };
         // A total falls only by starting again.
         let counted = if total.amount() < last.amount() { 0.0 } else { last.amount() };

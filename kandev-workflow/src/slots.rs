@@ -4,8 +4,8 @@ use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use foldhash::HashMap;
-use kandev_acp_model::Capabilities;
-use kandev_session::{Patch, SessionRecord};
+use kandev_acp_model::{Capabilities, Configuration, Field};
+use kandev_session::{Patch, SessionRecord, Warning};
 use tokio::sync::OwnedMutexGuard;
 
 use crate::erased::Running;
@@ -24,17 +24,34 @@ pub(crate) struct Live {
     pub(crate) mode: Option<String>,
     /// The agent's list at the end of the last operation.
     pub(crate) seen: Option<Capabilities>,
-    /// Shared with a prompt that is under way.
-    pub(crate) meter: Arc<Mutex<Meter>>,
+    /// A turn holds it until its usage is stored, so turns queue.
+    pub(crate) meter: Arc<tokio::sync::Mutex<Meter>>,
     /// Whether a call has found it gone.
     pub(crate) is_gone: bool,
 }
 
 impl Live {
-    /// Takes the agent's list as known to the host from now on, and gives the one before.
-    pub(crate) async fn look(&mut self) -> Option<Capabilities> {
-        let now = self.agent.0.options().await.ok().flatten();
-        std::mem::replace(&mut self.seen, now)
+    /// Takes the agent's list as known to the host from now on.
+    pub(crate) async fn look(&mut self) {
+        self.seen = self.agent.0.options().await.ok().flatten();
+    }
+
+    /// The values before and now, if the agent has announced others since the last look.
+    pub(crate) async fn news(&mut self) -> Option<[Configuration; 2]> {
+        let seen = self.seen.take();
+        self.look().await;
+        let announced = self.mode.as_ref().and_then(|_| self.agent.0.unlisted_mode());
+        let modes = announced.and_then(|now| Some([self.mode.replace(now.clone())?, now]));
+        let modes = modes.filter(|[before, now]| before != now);
+        if seen == self.seen && modes.is_none() {
+            return None;
+        }
+        let mut values = [&seen, &self.seen]
+            .map(|list| list.as_ref().map(Capabilities::current).unwrap_or_default());
+        for (values, mode) in values.iter_mut().zip(modes.into_iter().flatten()) {
+            values.set(Field::option("mode"), mode);
+        }
+        Some(values)
     }
 
     pub(crate) fn is_alive(&self) -> bool {
@@ -49,6 +66,8 @@ impl Live {
 #[derive(Default)]
 pub(crate) struct Slot {
     pub(crate) live: Option<Box<Live>>,
+    /// What an agent changed by itself, until a call can return it.
+    pub(crate) drift: Option<Box<Warning>>,
     /// A session's id and a write that failed, which the next operation makes first.
     pub(crate) unsaved: Option<Box<(String, Patch)>>,
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kandev_acp_model::Printable;
-use kandev_rules::{Profile, Settings, Via, Workflow};
+use kandev_rules::{Profile, Settings, Step, Via, Workflow};
 use kandev_session::{AgentProfile, Cancellation, Outcome, Recorded, SessionRecord, Totals};
 use tracing::{Instrument, info_span};
 
@@ -103,7 +103,7 @@ impl Task {
     }
 
     /// Prompts the active session, whose agent is started if it isn't running. Other operations go
-    /// on during the turn; a switch of session ends it.
+    /// on during the turn, and a second prompt waits. A switch of session or a context reset ends it.
     pub fn prompt(&self, text: &str) -> impl Future<Output = Result<Turn, Error>> + Send + use<> {
         let (task, text) = (self.clone(), text.to_owned());
         let span = info_span!("prompt", task = %Printable(&self.id));
@@ -118,16 +118,26 @@ impl Task {
     }
 
     /// The index of the workflow's step that the task was last entering, if any: where to go on after
-    /// a crash.
+    /// a crash. It is an error if the workflow no longer has that step.
     pub fn current_step(
         &self,
         workflow: &Workflow,
     ) -> impl Future<Output = Result<Option<usize>, Error>> + Send + use<> {
-        let (task, keys): (_, Vec<_>) =
-            (self.clone(), workflow.steps().iter().map(|step| plan::key(workflow, step)).collect());
+        let named = |step: &Step| {
+            (plan::key(workflow, step), format!("/{}", step.id().unwrap_or(step.name())))
+        };
+        let (task, steps): (_, Vec<_>) =
+            (self.clone(), workflow.steps().iter().map(named).collect());
         async move {
             let sessions = Sessions::load(&task).await?;
-            Ok(keys.iter().position(|key| sessions.step() == Some(key)))
+            let Some(stored) = sessions.step() else { return Ok(None) };
+            // The step may have been moved since, or its workflow renamed.
+            let mut alike = steps.iter().enumerate().filter(|(_, (_, end))| stored.ends_with(end));
+            let only = alike.next().filter(|_| alike.next().is_none()).map(|(index, _)| index);
+            let step = steps.iter().position(|(key, _)| key == stored).or(only);
+            step.map(Some).ok_or_else(|| {
+                Error::UnknownStep(stored.rsplit('/').next().unwrap_or_default().to_owned())
+            })
         }
     }
 

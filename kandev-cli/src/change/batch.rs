@@ -1,5 +1,6 @@
 //! Makes one edit in each of some files, or in none if any refuses it.
 
+use std::collections::HashSet;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
@@ -65,7 +66,11 @@ pub fn apply(
         return Err(Error::SharedInput);
     }
     let (mut planned, mut unknown, mut failures) = (Vec::new(), None, Vec::new());
-    for found in input::files(paths) {
+    let mut seen = HashSet::new();
+    let mut is_new = |(path, _): &(PathBuf, Origin)| {
+        seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone()))
+    };
+    for found in input::files(paths).filter(|found| found.as_ref().map_or(true, &mut is_new)) {
         match found.and_then(|(path, origin)| prepare(edit, &path, origin, only_prints)) {
             Ok(Plan::PassOver(error)) => unknown = unknown.or(error),
             Ok(Plan::Change(own)) => planned.push(own),
@@ -80,10 +85,13 @@ pub fn apply(
     if let Some(error) = failures.pop().or(unknown.filter(|_| planned.is_empty())) {
         return Err(error);
     }
+    let changed = planned.iter().filter(|own| only_prints && own.old != own.change.document);
+    let base =
+        patch::base(changed.map(|own| own.path.as_path()).filter(|path| !input::is_standard(path)));
     let mut has_changed = false;
     for mut own in planned {
         if only_prints {
-            print(&patch::unified(&own.path, &own.old, &own.change.document), output)?;
+            print(&patch::unified(&own.path, &base, &own.old, &own.change.document), output)?;
         } else if input::is_standard(&own.path) {
             print(&own.change.document, output)?;
         } else if own.old != own.change.document {

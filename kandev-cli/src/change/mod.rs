@@ -34,7 +34,7 @@ pub fn fix(arguments: &Fix, output: &mut Output) -> Result<Exit, Error> {
         return Ok(Exit::Findings);
     }
     tell(&match &arguments.step {
-        Some(step) => format!("no changed settings reach {} without a rule", Quoted(step)),
+        Some(step) => format!("`check` reports no changed settings that reach {} without a rule", Quoted(step)),
         None => "there is no carry-forward warning to resolve; for a carry-on-board note, name its step with --step".to_owned(),
     });
     Ok(Exit::Success)

@@ -11,8 +11,8 @@ use crate::input;
 /// Past this, a patch is still right, but may not be the shortest.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-pub fn unified(path: &Path, old: &str, new: &str) -> String {
-    let name = if input::is_standard(path) { "<stdin>".to_owned() } else { relative(path) };
+pub fn unified(path: &Path, base: &Path, old: &str, new: &str) -> String {
+    let name = if input::is_standard(path) { "<stdin>".to_owned() } else { relative(path, base) };
     // Git ends a line only at a line feed.
     let [old, new] = [old, new].map(|text| Vec::from_iter(text.split_inclusive('\n')));
     TextDiff::configure()
@@ -24,16 +24,28 @@ pub fn unified(path: &Path, old: &str, new: &str) -> String {
         .to_string()
 }
 
-/// Git takes no path that is absolute, leads upwards or passes a link.
-fn relative(path: &Path) -> String {
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let here = Path::new(".").canonicalize().ok().filter(|here| path.starts_with(here));
-    let repository = path.ancestors().find(|folder| folder.join(".git").exists());
-    let base: PathBuf = here.unwrap_or_else(|| {
-        let base = repository.or(path.parent()).unwrap_or(&path);
-        tell(&format!("note: apply the patch for {} in {}", path.display(), base.display()));
-        base.to_owned()
-    });
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+/// The folder in which one patch of all these files applies: the current one, else their repository,
+/// else the nearest above them. Git takes no path that is absolute, leads upwards or passes a link.
+pub fn base<'a>(paths: impl Iterator<Item = &'a Path>) -> PathBuf {
+    let (here, paths) = (real(Path::new(".")), Vec::from_iter(paths.map(real)));
+    let holds_all = |folder: &&Path| paths.iter().all(|path| path.starts_with(folder));
+    let Some(first) = paths.first().filter(|_| !holds_all(&here.as_path())) else { return here };
+    let mut folders = first.ancestors().skip(1).filter(holds_all);
+    let base = folders
+        .clone()
+        .find(|folder| folder.join(".git").exists())
+        .or_else(|| folders.next())
+        .unwrap_or(first);
+    tell(&format!("note: apply the patch in {}", base.display()));
+    base.to_owned()
+}
+
+fn relative(path: &Path, base: &Path) -> String {
+    let path = real(path);
     let parts = path.strip_prefix(base).unwrap_or(&path).iter();
     parts.map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
 }

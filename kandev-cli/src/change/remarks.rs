@@ -51,7 +51,15 @@ pub fn migration(own: &Migration) -> Vec<String> {
         _ => format!("{name} goes from {before} conversations to {after}"),
     };
     let default = own.default.iter().map(|profile| {
-        format!("its default profile is now {} {}", profile.agent_name, profile.model)
+        let mode = Some(&profile.mode)
+            .filter(|mode| !mode.is_empty())
+            .map(|mode| format!(", in mode {mode}"));
+        format!(
+            "its default profile is now {} {}{}",
+            profile.agent_name,
+            profile.model,
+            mode.unwrap_or_default()
+        )
     });
     let names: Vec<String> = own.converted.iter().map(|step| Quoted(step).to_string()).collect();
     let converted = (!names.is_empty()).then(|| format!("no longer pinned: {}", names.join(", ")));

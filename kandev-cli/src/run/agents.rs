@@ -20,6 +20,8 @@ pub struct Cast {
     pub real_families: BTreeSet<String>,
     real: RealAgents,
     simulated: SimulatedAgents,
+    /// The ids of real agents' conversations, by session.
+    conversations: BTreeMap<String, String>,
 }
 
 impl Cast {
@@ -40,8 +42,18 @@ impl Cast {
             ));
         }
         let simulated = simulated(arguments, plan, first_family, stored)?;
+        let conversation = |record: &SessionRecord| {
+            let id = record.conversation().filter(|id| !id.starts_with("simulated-"))?;
+            Some((record.id.clone(), id.to_owned()))
+        };
+        let conversations = stored.iter().filter_map(conversation).collect();
         let real_families = commands.keys().cloned().collect();
-        Ok(Self { real_families, real: real(arguments, &commands, &logins)?, simulated })
+        Ok(Self {
+            real_families,
+            real: real(arguments, &commands, &logins)?,
+            simulated,
+            conversations,
+        })
     }
 }
 
@@ -127,7 +139,8 @@ fn simulated(
 
 pub enum Member {
     Real(<RealAgents as Agents>::Running),
-    Simulated(SimulatedConversation),
+    /// With the id of a real agent's conversation, which it must not replace.
+    Simulated(SimulatedConversation, Option<String>),
 }
 
 impl Agents for Cast {
@@ -138,7 +151,10 @@ impl Agents for Cast {
         {
             self.real.start(launch).await.map(Member::Real)
         } else {
-            self.simulated.start(launch).await.map(Member::Simulated)
+            Ok(Member::Simulated(
+                self.simulated.start(launch).await?,
+                self.conversations.get(&launch.session_id).cloned(),
+            ))
         }
     }
 }
@@ -147,14 +163,17 @@ macro_rules! either {
     ($member:expr, $agent:ident => $call:expr) => {
         match $member {
             Member::Real($agent) => $call,
-            Member::Simulated($agent) => $call,
+            Member::Simulated($agent, _) => $call,
         }
     };
 }
 
 impl RunningAgent for Member {
     fn conversation(&self) -> Option<&str> {
-        either!(self, agent => agent.conversation())
+        match self {
+            Self::Simulated(_, Some(id)) => Some(id),
+            _ => either!(self, agent => agent.conversation()),
+        }
     }
 
     fn reopen_failure(&self) -> Option<&str> {
@@ -188,6 +207,10 @@ impl RunningAgent for Member {
         either!(self, agent => agent.prompt(text).await)
     }
 
+    fn unlisted_mode(&self) -> Option<String> {
+        either!(self, agent => agent.unlisted_mode())
+    }
+
     fn take_usage(&self) -> Option<Usage> {
         either!(self, agent => agent.take_usage())
     }
@@ -195,7 +218,7 @@ impl RunningAgent for Member {
     async fn reset(&self) -> Result<Self, AgentError> {
         match self {
             Self::Real(agent) => agent.reset().await.map(Self::Real),
-            Self::Simulated(agent) => agent.reset().await.map(Self::Simulated),
+            Self::Simulated(agent, id) => Ok(Self::Simulated(agent.reset().await?, id.clone())),
         }
     }
 

@@ -74,7 +74,7 @@ impl Runner<'_> {
         if self.arguments.continues
             && let Some(step) = task.current_step(self.plan.workflow).await?
         {
-            self.plan.continue_from(step, self.arguments.path.is_none());
+            self.plan.continue_from(step, self.arguments.path.is_none())?;
         }
 
         let mut report =
@@ -131,7 +131,7 @@ impl Runner<'_> {
             if let Some(text) =
                 self.arguments.prompt.as_ref().filter(|_| is_real && entry.should_prompt)
             {
-                report.prompt(&family, &task.prompt(text).await)?;
+                report.prompt(&entry.runs_with(), &task.prompt(text).await)?;
             }
         }
         Ok(())

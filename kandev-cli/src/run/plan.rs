@@ -41,12 +41,16 @@ impl<'a> Plan<'a> {
     }
 
     /// Leaves out the steps before this one. Off the default path, the board goes on from it.
-    pub fn continue_from(&mut self, step: usize, is_default_path: bool) {
+    pub fn continue_from(&mut self, step: usize, is_default_path: bool) -> Result<(), Error> {
         if is_default_path {
             self.path = self.workflow.index().board_order().to_vec();
         }
-        let done = self.path.iter().position(|&own| own == step).unwrap_or(0);
+        let name = |step: &usize| self.workflow.steps()[*step].name();
+        let off_path =
+            || Error::unknown("step in --path named", name(&step), self.path.iter().map(name));
+        let done = self.path.iter().position(|&own| own == step).ok_or_else(off_path)?;
         self.path.drain(..done);
+        Ok(())
     }
 }
 

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use kandev_acp_model::{Configuration, Printable, Quoted};
 use kandev_session::{Effect, SessionRecord, Totals, Warning, find_original};
-use kandev_workflow::{Arrival, Entry, Error, Turn};
+use kandev_workflow::{Arrival, Entry, Error, RunsWith, Turn};
 use serde_json::{Value, json};
 
 use super::plan::Plan;
@@ -66,33 +66,44 @@ impl<'a> Report<'a> {
     }
 
     /// Adds a prompt's result to the last step.
-    pub fn prompt(&mut self, family: &str, turn: &Result<Turn, Error>) -> io::Result<()> {
-        if let Ok(Turn { model, usage: Some(usage), .. }) = turn {
-            self.totals.add(Some(family), model.as_deref(), usage);
-            if self.format == Format::Json {
-                write!(self.output, r#","usage":{}"#, json!(usage))?;
-            }
+    pub fn prompt(&mut self, runs_with: &RunsWith, turn: &Result<Turn, Error>) -> io::Result<()> {
+        let ended = match turn {
+            Ok(turn) => Some(turn),
+            Err(Error::Prompt { turn, .. }) => Some(&**turn),
+            Err(_) => None,
+        };
+        let (usage, warning) = ended.map_or((&None, &None), |turn| (&turn.usage, &turn.warning));
+        let model = ended.and_then(|turn| turn.model.as_deref());
+        usage.iter().for_each(|usage| self.totals.add(runs_with.family.as_deref(), model, usage));
+        self.has_trouble |= turn.is_err() || warning.is_some();
+        if self.format == Format::Json {
+            usage
+                .iter()
+                .try_for_each(|usage| write!(self.output, r#","usage":{}"#, json!(usage)))?;
+            let prompt = match (turn, warning) {
+                (Ok(turn), _) => json!(turn),
+                (Err(error), None) => json!({"error": error.to_string()}),
+                (Err(error), Some(warning)) => {
+                    json!({"error": error.to_string(), "warning": warning})
+                }
+            };
+            write!(self.output, r#","prompt":{prompt}"#)?;
+            return self.output.flush();
         }
-        self.has_trouble |= !turn.as_ref().is_ok_and(|turn| turn.warning.is_none());
-        match (self.format, turn) {
-            (Format::Json, Ok(turn)) => write!(self.output, r#","prompt":{}"#, json!(turn))?,
-            (Format::Json, Err(error)) => {
-                write!(self.output, r#","prompt":{}"#, json!({"error": error.to_string()}))?
-            }
-            (Format::Text, Ok(turn)) => {
-                turn.warning
-                    .iter()
-                    .try_for_each(|warning| writeln!(self.output, "  warning: {warning}"))?;
-                writeln!(self.output, "  prompt ended with {}", Quoted(&turn.stop_reason))?;
+        warning.iter().try_for_each(|warning| writeln!(self.output, "  warning: {warning}"))?;
+        match turn {
+            Ok(turn) => {
+                let other = model.filter(|&model| Some(model) != runs_with.model.as_deref());
+                let other =
+                    other.map(|model| format!(", on {}", Quoted(model))).unwrap_or_default();
+                writeln!(self.output, "  prompt ended with {}{other}", Quoted(&turn.stop_reason))?;
                 turn.text
                     .lines()
                     .try_for_each(|line| writeln!(self.output, "  | {}", Printable(line)))?;
-                turn.usage
-                    .iter()
-                    .try_for_each(|usage| writeln!(self.output, "  usage: {usage}"))?;
             }
-            (Format::Text, Err(error)) => writeln!(self.output, "  warning: {error}")?,
+            Err(error) => writeln!(self.output, "  warning: {error}")?,
         }
+        usage.iter().try_for_each(|usage| writeln!(self.output, "  usage: {usage}"))?;
         self.output.flush()
     }
 

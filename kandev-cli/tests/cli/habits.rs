@@ -170,6 +170,18 @@ fn a_session_is_loaded_where_it_cannot_be_resumed_and_closed_by_a_reset() {
 }
 
 #[test]
+fn a_simulated_run_leaves_a_real_conversation_to_be_reopened() {
+    let (stage, stored) = (Stage::new(&[]).overheard(), ["--db=db", "--task=t"]);
+    let steps = [vec![], vec![reset()], vec![]];
+    let real = |path: &str| stage.run(&steps, &[&stored[..], &["--path", path]].concat());
+    real("0");
+    finish(stage.command(&[&["run", "flow.json", "--path=1"], &stored[..]].concat()), "");
+    real("2");
+    assert_eq!(stage.heard().last().unwrap()["params"]["sessionId"], "session-1");
+    assert_eq!(stage.methods(), "initialize new prompt initialize load prompt");
+}
+
+#[test]
 fn an_answer_keeps_its_messages_apart_and_a_permission_is_always_rejected() {
     let habits = [Habit::AnswersInTwoMessages, Habit::AsksPermission, Habit::OnlyRejectsAlways];
     let run = Stage::new(&habits).run(&[vec![]], &[]).json();

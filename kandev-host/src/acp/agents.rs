@@ -5,12 +5,16 @@ use std::fmt::{self, Debug, Formatter};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
+use std::time::Duration;
 
+use async_io::Timer;
 use kandev_acp_model::{Capabilities, Catalogue, Field, Quoted};
 use kandev_rules::Descriptor;
 use kandev_session::{Agent, AgentError, Agents, Launch, Reply, RunningAgent, Usage};
 
 use super::{AcpSession, AgentProcess, ProcessError, Timeouts};
+
+const SECOND_TRY: Duration = Duration::from_secs(1);
 
 type MakeCommand = Arc<dyn Fn(&Launch) -> Option<Command> + Send + Sync>;
 
@@ -107,8 +111,15 @@ impl Agents for AcpAgents {
             process.authenticate(method).await.map_err(unavailable)?;
         }
         let reopened = match &launch.conversation {
-            // Unless the agent says that it is gone, a new one would take its place for good.
-            Some(id) => Some(process.reopen(id, &folder).await.map_err(unavailable)?),
+            Some(id) => match process.reopen(id, &folder).await.map_err(unavailable)? {
+                // A new conversation would take its place for good, and agents give one error both
+                // for a lost conversation and for passing trouble.
+                Err(ProcessError::Request { cause: AgentError::Refused(_), .. }) => {
+                    Timer::after(SECOND_TRY).await;
+                    Some(process.reopen(id, &folder).await.map_err(unavailable)?)
+                }
+                reopened => Some(reopened),
+            },
             None => None,
         };
         let (session, reopen_failure) = match reopened {
@@ -188,6 +199,10 @@ impl RunningAgent for AcpConversation {
             Err(ProcessError::Request { cause, .. }) => Err(cause),
             Err(error) => Err(unavailable(error)),
         }
+    }
+
+    fn unlisted_mode(&self) -> Option<String> {
+        self.session.unlisted_mode()
     }
 
     fn take_usage(&self) -> Option<Usage> {

@@ -31,6 +31,7 @@ pub(super) struct Mailbox {
     message_id: Value,
     pub(super) usage: Option<Usage>,
     pub(super) heard_at: Instant,
+    pub(super) is_in_turn: bool,
 }
 
 impl Inbox {
@@ -41,6 +42,7 @@ impl Inbox {
             message_id: Value::Null,
             usage: None,
             heard_at: Instant::now(),
+            is_in_turn: false,
         };
         // The reply's own list is the newer.
         let has_list = session.has_list();

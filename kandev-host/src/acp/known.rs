@@ -17,8 +17,10 @@ pub(super) struct Known {
     pub(super) trouble: Option<AgentError>,
     /// How many lists have come.
     pub(super) revision: u64,
-    /// Whether a list was waited for in vain, and none has been announced since.
-    pub(super) is_taciturn: bool,
+    /// How many changes in a row no list has followed in time.
+    pub(super) unannounced: usize,
+    /// The mode that was last taken or announced, where no option holds it.
+    pub(super) mode: Option<String>,
 }
 
 impl Known {
@@ -37,7 +39,8 @@ impl Known {
             is_reopened: reply["sessionId"].is_null(),
             trouble,
             revision: 0,
-            is_taciturn: false,
+            unannounced: 0,
+            mode: None,
         }
     }
 
@@ -67,9 +70,12 @@ impl Known {
     }
 
     pub(super) fn replace_mode(&mut self, mode: &str) {
-        let Some(listed) = &mut self.listed else { return };
-        if let Some(option) = listed.options().iter().find(|option| option.is_mode()) {
-            *listed = listed.with_value(&Field::option(&option.id), mode);
+        let option = self.listed.iter().flat_map(Capabilities::options).find(|own| own.is_mode());
+        match option.map(|option| Field::option(&option.id)) {
+            Some(field) => {
+                self.listed = self.listed.as_ref().map(|list| list.with_value(&field, mode))
+            }
+            None => self.mode = Some(mode.to_owned()),
         }
     }
 

@@ -161,7 +161,7 @@ impl AgentProcess {
         self.reopen(id, folder).await?
     }
 
-    /// The inner error says that the agent doesn't have the conversation. After the outer one, it may.
+    /// The inner error is the agent's refusal. The outer one is a want of login, or no answer.
     pub(super) async fn reopen(
         &self,
         id: &str,
@@ -180,10 +180,11 @@ impl AgentProcess {
         Ok(last)
     }
 
-    /// Lets go of a session, with `session/close` where the agent offers that. A failure costs only
+    /// Cancels a session's turn and lets go of it, with `session/close` where the agent offers that. A failure costs only
     /// the agent's memory, so none is reported.
     pub async fn close_session(&self, session: &AcpSession) {
-        lock(&self.inbox).open.remove(session.id());
+        let mailbox = lock(&self.inbox).open.remove(session.id());
+        drop(Canceller(mailbox.filter(|own| own.is_in_turn).map(|_| (&self.connection, session))));
         if self.offers.can_close {
             let params = json!({"sessionId": session.id()});
             let _ = self.request("session/close", params, GRACE, |_| Ok(())).await;
@@ -194,7 +195,8 @@ impl AgentProcess {
     /// does a silence of [`Timeouts::prompt`]. An agent that doesn't end it even then is stopped.
     pub async fn prompt(&self, session: &AcpSession, text: &str) -> Result<Turn, ProcessError> {
         self.with_mailbox(session, |mailbox| {
-            (mailbox.answer, mailbox.heard_at) = (String::new(), Instant::now());
+            (mailbox.answer, mailbox.heard_at, mailbox.is_in_turn) =
+                (String::new(), Instant::now(), true);
         });
         let params = json!({"sessionId": session.id(), "prompt": [{"type": "text", "text": text}]});
         let read = |reply: Value| Ok(reply["stopReason"].as_str().unwrap_or_default().to_owned());
@@ -210,6 +212,7 @@ impl AgentProcess {
             return self.explained(Err(("session/prompt", AgentError::TimedOut.into()))).await;
         };
         canceller.0 = None;
+        self.with_mailbox(session, |mailbox| mailbox.is_in_turn = false);
         let stop_reason = self.explained(reply).await?;
         if self.with_mailbox(session, |mailbox| mailbox.usage.is_none()) == Some(true) {
             Timer::after(LATE_USAGE).await;
@@ -255,8 +258,11 @@ impl AgentProcess {
         let mut left = self.timeouts.prompt.unwrap_or(Duration::MAX);
         while !left.is_zero() {
             Timer::after(left).await;
-            let silent = self.with_mailbox(session, |mailbox| mailbox.heard_at.elapsed())?;
-            left = self.timeouts.prompt?.saturating_sub(silent);
+            let silent = self.with_mailbox(session, |mailbox| mailbox.heard_at.elapsed());
+            // The turn of a closed session is cancelled already, and the agent may serve another.
+            left = silent
+                .zip(self.timeouts.prompt)
+                .map_or(Duration::MAX, |(silent, most)| most.saturating_sub(silent));
         }
         None
     }

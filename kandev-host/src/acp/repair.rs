@@ -12,11 +12,12 @@ const INTERNAL_ERROR: i32 = -32603;
 pub fn message(line: &[u8]) -> Option<String> {
     let line = String::from_utf8_lossy(line);
     let line = without_lone_surrogates(&line);
-    // A log line may quote a message, so only what a terminal wouldn't show can stand before one.
-    let starts = line.match_indices('{').take(MOST_STARTS).map(|(at, _)| line.split_at(at));
-    starts.filter(|(before, _)| is_invisible(before)).find_map(|(_, rest)| {
+    let mut starts = line.match_indices('{').take(MOST_STARTS).map(|(at, _)| line.split_at(at));
+    starts.find_map(|(before, rest)| {
         let value: Value = Deserializer::from_str(rest).into_iter().next()?.ok()?;
-        Some(normalized(value)?.to_string())
+        // A log line may quote a message. Only a reply does no harm by coming twice.
+        let is_reply = value.get("jsonrpc").is_some() && value.get("method").is_none();
+        Some(normalized(value).filter(|_| is_reply || is_invisible(before))?.to_string())
     })
 }
 

@@ -24,8 +24,9 @@ const FURTHER_LIST: Duration = Duration::from_millis(500);
 
 /// How long an agent whose reply doesn't show a value gets to announce it.
 const LIST_AFTER_SET: Duration = Duration::from_millis(500);
-/// The same for an agent that didn't the last time.
+/// The same for an option that has the value already, or once several changes went unannounced.
 const UNLIKELY_LIST: Duration = Duration::from_millis(100);
+const MOST_UNANNOUNCED: usize = 3;
 
 type Answer = Result<Option<Capabilities>, Failure>;
 
@@ -98,7 +99,6 @@ impl AcpSession {
         {
             (Some("config_option_update"), Ok(Some(listed)), _) => {
                 known.replace(listed);
-                known.is_taciturn = false;
                 self.announcement.notify(usize::MAX);
             }
             (Some("current_mode_update"), _, Some(mode)) => known.replace_mode(mode),
@@ -155,7 +155,12 @@ impl AcpSession {
         let list = self.capabilities().await?.unwrap_or_default();
         let Some(option) = list.options().iter().find(|option| option.is_mode()) else {
             let message = ("session/set_mode", json!({"sessionId": self.id(), "modeId": mode}));
-            return request(&self.connection, message, self.timeout, |_| Ok(()))
+            let (known, mode) = (Arc::clone(&self.known), mode.to_owned());
+            let read = move |_| {
+                lock(&known).replace_mode(&mode);
+                Ok(())
+            };
+            return request(&self.connection, message, self.timeout, read)
                 .await
                 .map_err(|failure| failure.error);
         };
@@ -171,6 +176,10 @@ impl AcpSession {
             }
             _ => Ok(()),
         }
+    }
+
+    pub(super) fn unlisted_mode(&self) -> Option<String> {
+        lock(&self.known).mode.clone()
     }
 
     pub(super) fn has_list(&self) -> bool {
@@ -201,23 +210,35 @@ impl AcpSession {
     async fn call(&self, message: (&str, Value), field: &Field, value: &str) -> Answer {
         let (known, own_field, own_value) =
             (Arc::clone(&self.known), field.clone(), value.to_owned());
-        let revision = lock(&known).revision;
-        request(&self.connection, message, self.timeout, move |reply| {
-            let mut known = lock(&known);
-            if let Some(listed) = options(&reply)?.filter(|listed| !listed.options().is_empty()) {
-                known.replace(listed);
-            }
-            known.assume(&own_field, &own_value, revision);
-            Ok(())
-        })
-        .await
-        .inspect_err(|_| lock(&self.known).doubt(field, value))?;
-        let patience = if lock(&self.known).is_taciturn { UNLIKELY_LIST } else { LIST_AFTER_SET };
+        let (revision, before) = {
+            let known = lock(&known);
+            (known.revision, known.list())
+        };
+        let has_replied_with_list =
+            request(&self.connection, message, self.timeout, move |reply| {
+                let mut known = lock(&known);
+                let listed = options(&reply)?.filter(|listed| !listed.options().is_empty());
+                let has_list = listed.map(|listed| known.replace(listed)).is_some();
+                known.assume(&own_field, &own_value, revision);
+                Ok(has_list)
+            })
+            .await
+            .inspect_err(|_| lock(&self.known).doubt(field, value))?;
+        let old = before.as_ref().and_then(|list| list.value(field));
+        let is_likely = *field == Field::Model
+            || old != Some(value) && lock(&self.known).unannounced < MOST_UNANNOUNCED;
+        let patience = if is_likely { LIST_AFTER_SET } else { UNLIKELY_LIST };
         let deadline = Instant::now() + patience.min(self.timeout);
         self.wait(deadline, |known| known.confirms(field, value, revision)).await;
+
         let mut known = lock(&self.known);
-        if known.revision == revision {
-            known.is_taciturn = true;
+        if has_replied_with_list || known.confirms(field, value, revision) {
+            known.unannounced = 0;
+        } else if known.revision == revision || known.unannounced > 0 {
+            // A list that has come may be the one that an earlier call waited for in vain.
+            let latest = known.revision;
+            known.assume(field, value, latest);
+            known.unannounced += usize::from(old != Some(value));
             return Ok(None);
         }
         Ok(known.list())

@@ -2,7 +2,7 @@
 
 use kandev_acp_model::{Quoted, Resolution};
 use kandev_pathflow::{Obstacle, RuleReach, Switch};
-use kandev_rules::Workflow;
+use kandev_rules::{Operation, Workflow};
 
 use super::{Findings, Placed, Subject};
 use crate::Finding;
@@ -26,6 +26,30 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
                 {
                     findings
                         .add(RULE_NEVER_RUNS, || other_family(subject, placed, family, beginning));
+                }
+                // Otherwise `rule-skipped` names the moves.
+                Some(Obstacle::Skipped)
+                    if *placed.rule.operation() != Operation::Keep
+                        && subject.reach().skipping(step).is_empty() =>
+                {
+                    findings.add(RULE_NEVER_RUNS, || {
+                        let message = format!(
+                            "the rule for {} never runs: no move that leads here runs `on_enter`",
+                            Quoted(name)
+                        );
+                        Finding {
+                            help: Some(
+                                "put such a move under `on_turn_complete`, or remove the rule"
+                                    .to_owned(),
+                            ),
+                            ..subject.about(
+                                RULE_NEVER_RUNS,
+                                placed,
+                                subject.rule_path(placed).key("operation"),
+                                message,
+                            )
+                        }
+                    });
                 }
                 _ => {}
             }

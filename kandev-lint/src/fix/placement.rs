@@ -1,7 +1,7 @@
 //! Which steps get a fix's rules.
 
 use kandev_acp_model::Catalogue;
-use kandev_pathflow::{Analysis, Carry, Obstacle, Policy, RuleReach};
+use kandev_pathflow::{Analysis, Carry, Edge, Obstacle, Policy, RuleReach};
 use kandev_rules::{EditError, Operation, Rule, Selection, State, Workflow};
 
 use super::{FixError, Remedy, Scope, Unfixed};
@@ -34,7 +34,7 @@ pub(super) fn rules(
             .rules()
             .is_some_and(|rules| rules.select(catalogue, family) != Selection::NoRule)
     };
-    let mut carries = Vec::new();
+    let (mut carries, mut unfixed) = (Vec::new(), Vec::new());
     for carry in analysis.carries().filter(is_in_scope) {
         let (step, family) = (&steps[carry.step], carry.family);
         room = room.checked_sub(1).ok_or(FixError::TooMany)?;
@@ -46,12 +46,15 @@ pub(super) fn rules(
             && !step.has_session_target()
             && reach.obstacle(carry.step, family) == Some(Obstacle::Skipped);
         match hindrance(workflow, &reach, carry.step, family).filter(|_| !is_moot) {
-            Some(reason) => left.push(Unfixed {
-                workflow: workflow.name().to_owned(),
-                step: step.name().to_owned(),
-                family: family.to_owned(),
-                reason,
-            }),
+            Some(reason) => unfixed.push((
+                carry,
+                Unfixed {
+                    workflow: workflow.name().to_owned(),
+                    step: step.name().to_owned(),
+                    family: family.to_owned(),
+                    reason,
+                },
+            )),
             None => carries.push(carry),
         }
     }
@@ -87,7 +90,17 @@ pub(super) fn rules(
         rules.append(&mut own);
     }
     rules.sort_by_cached_key(|(step, ..)| steps[*step].position());
-    Ok(if remedy == Remedy::Restore { needed(workflow, catalogue, rules)? } else { rules })
+    let rules = if remedy == Remedy::Restore { needed(workflow, catalogue, rules)? } else { rules };
+    if !unfixed.is_empty() {
+        let mut fixed = workflow.clone();
+        add(&mut fixed, catalogue, &rules)?;
+        let fixed = Analysis::new(&fixed, catalogue);
+        unfixed.retain(|(carry, _)| {
+            fixed.incoming(carry.step, carry.family, carry.policy) == State::Changed
+        });
+        left.extend(unfixed.into_iter().map(|(_, own)| own));
+    }
+    Ok(rules)
 }
 
 /// Moves one family's restores from steps that prompt nothing on to those that do.
@@ -118,9 +131,16 @@ fn pass_idle_columns(
     };
     let leads_to_prompt =
         reached((0..steps.len()).filter(|&step| prompts(step)).collect(), &behind);
+    // No restore could run after these, so theirs stays.
+    let is_dead_end = |edge: &Edge| {
+        !edge.via(analysis.workflow()).runs_on_enter() || steps[edge.to].has_session_target()
+    };
+    let dead_ends = analysis.edges().filter(|edge| !prompts(edge.from) && is_dead_end(edge));
+    let must_restore = reached(dead_ends.map(|edge| edge.from).collect(), &behind);
     let mut idle = Vec::new();
-    for (step, rule, _) in
-        rules.iter_mut().filter(|(step, ..)| !prompts(*step) && leads_to_prompt[*step])
+    for (step, rule, _) in rules
+        .iter_mut()
+        .filter(|(step, ..)| !prompts(*step) && leads_to_prompt[*step] && !must_restore[*step])
     {
         *rule = restore.with_operation(Operation::Keep);
         idle.push(*step);

@@ -28,7 +28,7 @@ pub(super) fn write(
     }
     let name = spelling(old, catalogue, None, &base.profile.agent_name);
     let pins = || converted.iter().map(|(_, pin)| pin);
-    // Like a pin, each converted step names all that differs, so that a task may be dragged to it.
+    // Each converted step names all that its pin did, so that most drags to it come out right too.
     let has_rules = pins().any(|pin| pin.values() != base.profile.values())
         || old.steps().iter().any(|step| step.rules().is_some());
     let has_modes = pins().any(|pin| pin.mode != base.profile.mode)

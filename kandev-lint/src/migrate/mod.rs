@@ -3,9 +3,11 @@
 mod draft;
 mod plan;
 
+use std::collections::BTreeSet;
+
 use kandev_acp_model::Quoted;
 use kandev_pathflow::Analysis;
-use kandev_rules::{Descriptor, Document};
+use kandev_rules::{Descriptor, Document, Profile};
 use serde::Serialize;
 
 pub(crate) use plan::Planner;
@@ -14,6 +16,8 @@ use plan::{Plan, Stays};
 use crate::checks::listed;
 use crate::edit::chosen;
 use crate::{ChangeError, Checker};
+
+const MOST_LEAKS: usize = 20;
 
 /// The result of [`Checker::migrate`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -64,7 +68,7 @@ impl Checker<'_> {
     /// Turns pins into a default profile and rules wherever that joins conversations, in the workflow
     /// with this index or in all.
     ///
-    /// On every path, each step that ran on a profile runs on the same agent, model, options and
+    /// On every path that [`Runs`](kandev_pathflow::Runs) covers, each step that ran on a profile runs on the same agent, model, options and
     /// mode, and starts its prompt just as before; and this checker has no new warning. A pin stays
     /// if the analysis can't show that.
     pub fn migrate(&self, text: &str, workflow: Option<usize>) -> Result<Migrated, ChangeError> {
@@ -121,20 +125,75 @@ fn notes(planner: &Planner<'_>, plan: &Plan<'_>) -> Vec<String> {
         .copied()
         .filter(|step| plan.base.is_new_default && was_picked(step))
         .collect();
-    let agent = Quoted(&plan.base.profile.agent_name);
+    let base = &plan.base.profile;
     let hidden = if plan.base.profile.config_options.is_none() {
         "a version 1 or 2 export doesn't show a profile's options, nor any export its environment or tools"
     } else {
         "an export doesn't show a profile's environment or tools"
     };
+    let order = planner.analysis.board_order();
+    let last_converted =
+        order.iter().rposition(|step| plan.converted.iter().any(|(own, _)| own == step));
+    let starts_otherwise = |step: &usize| {
+        plan.stays.contains_key(step)
+            && steps[*step].profile() != Some(Profile::Descriptor(base.clone()))
+    };
+    let elsewhere: Vec<usize> =
+        order[..last_converted.unwrap_or(0)].iter().copied().filter(starts_otherwise).collect();
     let notes = [
-        about(&picked, &format!("ran on the agent that a person picked, and now on {agent}")),
+        about(
+            &picked,
+            &format!("ran on the agent that a person picked, and now on {}", described(base)),
+        ),
         about(&plan.draft.pinned, "now pinned, to stay on the profile of the step before"),
         about(
             &plan.draft.started,
             "now has `auto_start_agent`, since only a switch of session started its prompt",
         ),
+        about(
+            &elsewhere,
+            "a task that is created here starts on this pin, and no rule then applies to it",
+        ),
         Some(format!("{hidden}; the converted steps now have those of the first profile")),
     ];
-    notes.into_iter().flatten().collect()
+    notes.into_iter().flatten().chain(leaks(planner, plan)).collect()
+}
+
+fn described(profile: &Descriptor) -> String {
+    let mut values = profile.values();
+    values.config_options.extend(
+        Some(("mode".to_owned(), profile.mode.clone())).filter(|(_, mode)| !mode.is_empty()),
+    );
+    format!("{} ({values})", Quoted(&profile.agent_name))
+}
+
+/// What a pin brought with it, a rule leaves in place for a task that is dragged off the board's moves.
+fn leaks(planner: &Planner<'_>, plan: &Plan<'_>) -> Vec<String> {
+    let named = |pin: &Descriptor| {
+        let mode = (!pin.mode.trim().is_empty()).then(|| "mode".to_owned());
+        pin.values().config_options.into_keys().chain(mode).collect::<BTreeSet<_>>()
+    };
+    let pins: Vec<_> = plan.converted.iter().map(|&(step, pin)| (step, pin, named(pin))).collect();
+    let fields: BTreeSet<&String> = pins.iter().flat_map(|(.., fields)| fields).collect();
+    let steps = planner.analysis.workflow().steps();
+    let leak = |&field: &&String| {
+        // A restore sets every option, but no mode.
+        let restores =
+            |pin: &Descriptor| field != "mode" && pin.values() == plan.base.profile.values();
+        let mut lacking =
+            pins.iter().filter(|(_, pin, own)| !own.contains(field) && !restores(pin)).peekable();
+        lacking.peek()?;
+        let names = listed(lacking.map(|(step, ..)| steps[*step].name()));
+        Some(format!(
+            "{names}: a task that is dragged here now keeps the {} of the step that it leaves",
+            Quoted(field)
+        ))
+    };
+    let family = planner.checker.catalogue.family_id(&plan.base.profile.agent_name);
+    let options =
+        Vec::from_iter(fields.iter().map(|field| field.as_str()).filter(|&field| field != "mode"));
+    let unverified = (!options.is_empty() && !planner.checker.offered.contains_key(family)).then(|| {
+        format!("no rule can set a permission, and only the agent's capabilities show that none of {} is one", listed(options))
+    });
+    fields.iter().filter_map(leak).take(MOST_LEAKS).chain(unverified).collect()
 }

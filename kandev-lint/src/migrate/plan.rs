@@ -99,6 +99,14 @@ impl<'a> Planner<'a> {
             == self.checker.catalogue.family_id(&b.agent_name)
     }
 
+    fn differs_in_permissions(&self, a: &Descriptor, b: &Descriptor) -> bool {
+        let list = self.checker.offered.get(self.checker.catalogue.family_id(&a.agent_name));
+        let (a, b) = (a.values(), b.values());
+        let mut permissions =
+            list.iter().flat_map(|list| list.options()).filter(|own| own.is_permission());
+        permissions.any(|own| a.config_options.get(&own.id) != b.config_options.get(&own.id))
+    }
+
     fn described_pins(&self) -> impl Iterator<Item = (usize, &Descriptor)> {
         self.pins.iter().filter_map(|(step, pin)| match pin {
             Profile::Descriptor(pin) => Some((*step, pin)),
@@ -154,6 +162,11 @@ impl<'a> Planner<'a> {
                         "it is another agent, and rules configure only the first session, of {}",
                         Quoted(&base.profile.agent_name)
                     ),
+                ),
+                Profile::Descriptor(pin) if self.differs_in_permissions(pin, &base.profile) => (
+                    "permission",
+                    "it has other permissions than the first session, which no rule can set"
+                        .to_owned(),
                 ),
                 _ if is_fresh[*step] => (
                     "new-session",

@@ -180,7 +180,11 @@ impl Words<'_> {
         let options = run
             .options()
             .filter(|option| varies(&|other| other.options().any(|own| own == *option)));
-        let mode = run.short_mode().filter(|_| varies(&|other| other.mode == run.mode));
+        let is_telling = all
+            .iter()
+            .all(|other| other.mode == run.mode || other.short_mode() != run.short_mode());
+        let mode = if is_telling { run.short_mode() } else { run.mode.clone() }
+            .filter(|_| varies(&|other| other.mode == run.mode));
         let mode = mode.map(|mode| format!("mode {}", (self.escape)(&mode)));
         let details: Vec<String> =
             options.take(2 * MOST_SHOWN).map(|option| (self.escape)(&option)).chain(mode).collect();

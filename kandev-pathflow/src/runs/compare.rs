@@ -1,7 +1,7 @@
 //! Takes one task through two versions of a workflow at once.
 
 use indexmap::IndexMap;
-use kandev_rules::Via;
+use kandev_rules::{Profile, Via};
 
 use super::answer::LEAST_WORK;
 use super::machine::{Detail, Entered, Machine, State};
@@ -38,15 +38,20 @@ type Found = IndexMap<(usize, State, State), Id, foldhash::fast::RandomState>;
 
 impl Analysis<'_> {
     /// Where `edited`, which has the same steps and moves, runs with something else or prompts
-    /// otherwise, one departure for each such step. Steps that ran on what a person picked are free to.
+    /// otherwise, one departure for each such step. A step that ran on what a person picked is held only
+    /// to a model that a rule gave it.
     ///
     /// `None` if the two have other steps, or too many paths to be sure of.
     pub fn departures(&self, edited: &Analysis<'_>) -> Option<Vec<Departure>> {
         if !self.edges().eq(edited.edges()) || self.graph.steps() != edited.graph.steps() {
             return None;
         }
-        // Which agent is picked matters only to steps that aren't compared.
-        let assumptions = Assumptions { family: Some(String::new()), ..Assumptions::default() };
+        // The person is taken to pick the agent that is now the default, whose rules then still count.
+        let family = match edited.workflow.default_profile() {
+            Some(Profile::Descriptor(default)) => default.agent_name,
+            _ => String::new(),
+        };
+        let assumptions = Assumptions { family: Some(family), ..Assumptions::default() };
         let mut pair = Pair {
             machines: [self, edited]
                 .map(|analysis| Machine::new(analysis, &assumptions, Detail::All)),
@@ -112,7 +117,12 @@ impl Pair<'_> {
                 .starts_prompt(entered[side].turn.has_switched);
             (key.launch == PICKED, machine.setup(key, is_original), prompts && via.runs_on_enter())
         });
-        if !old.0 && (new.0 || old.1 != new.1) {
+        let is_changed = if old.0 {
+            old.1.model.is_some() && old.1.model != new.1.model
+        } else {
+            new.0 || old.1 != new.1
+        };
+        if is_changed {
             Some(match (via.runs_on_enter(), entered[1].turn.is_in_original && !new.0) {
                 (false, _) => Difference::Arrival,
                 (true, false) => Difference::Session,

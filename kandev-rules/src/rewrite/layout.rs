@@ -20,7 +20,7 @@ impl<'a> Layout<'a> {
     }
 
     /// The end of the line before this one, so that a line is cut together with the break before it.
-    fn previous_line_end(self, offset: usize) -> usize {
+    pub(super) fn previous_line_end(self, offset: usize) -> usize {
         let before = &self.0[..self.line_start(offset)];
         before
             .strip_suffix("\r\n")

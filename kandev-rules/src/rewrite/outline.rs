@@ -5,6 +5,7 @@ use std::ops::Range;
 use foldhash::HashSet;
 use granit_parser::{Event, StructureStyle};
 
+use super::layout::Layout;
 use crate::syntax::yaml_events;
 
 pub(super) struct Outline {
@@ -24,6 +25,38 @@ pub(super) struct Written {
     pub(super) text: String,
     /// A list's items, or a map's keys and values in turn.
     pub(super) children: Vec<Self>,
+}
+
+impl Written {
+    /// The comments in a part of the text that holds no other values than this one's.
+    pub(super) fn comments(&self, text: &str, part: Range<usize>) -> Vec<Range<usize>> {
+        let (mut due, mut gaps, mut done) = (vec![self], Vec::new(), part.start);
+        while let Some(value) = due.pop() {
+            due.extend(value.children.iter().rev());
+            if value.children.is_empty()
+                && !value.is_flow
+                && (done..=part.end).contains(&value.span.start)
+            {
+                gaps.push(done..value.span.start);
+                done = value.span.end;
+            }
+        }
+        gaps.push(done..part.end);
+        let mut comments: Vec<Range<usize>> = Vec::new();
+        for gap in gaps {
+            for (at, _) in text.get(gap.clone()).unwrap_or_default().match_indices('#') {
+                let start = gap.start + at;
+                let is_apart = text[..start]
+                    .chars()
+                    .next_back()
+                    .is_none_or(|own| own.is_whitespace() || own == '\u{feff}');
+                if is_apart && comments.last().is_none_or(|last| last.end <= start) {
+                    comments.push(start..Layout(text).line_end(start));
+                }
+            }
+        }
+        comments
+    }
 }
 
 impl Outline {

@@ -143,6 +143,24 @@ impl Splicer<'_> {
                 None => self.drop_child(place.key(name), value, &mut children.is_kept[index]),
             }
         }
+        // A pin that becomes actions leaves its comments above those.
+        let has_new_actions = new
+            .get("events")
+            .is_some_and(|new| old.get("events").is_none_or(|old| !same(old, new)));
+        let pin = find("agent_profile", 0)
+            .filter(|&index| has_new_actions && !at.is_flow && !children.is_kept[index]);
+        let mut heirlooms = pin.map(|index| self.comments_of(&children, index)).unwrap_or_default();
+        if let Some(events) = find("events", 0).filter(|_| !heirlooms.is_empty()) {
+            // A first key has the list's dash before it, and no line of its own above.
+            let start = children.spans[events].start;
+            if self.text.is_on_own_line(start) {
+                self.add_lines(
+                    self.text.previous_line_end(start),
+                    self.text.column(start),
+                    std::mem::take(&mut heirlooms),
+                );
+            }
+        }
         for (index, (key, value)) in new.entries().iter().enumerate() {
             if old.entry(key.written()).is_some() {
                 continue;
@@ -159,10 +177,23 @@ impl Splicer<'_> {
             let is_block_scalar =
                 last.children.is_empty() && self.text.line_end(last_key.span.start) < last.span.end;
             let goes_above = is_block_scalar && self.text.is_on_own_line(last_key.span.start);
-            let lines = emit::block(&Node::new_map([(key.written(), value.clone())]));
+            let mut lines =
+                if key.written() == "events" { std::mem::take(&mut heirlooms) } else { Vec::new() };
+            lines.extend(emit::block(&Node::new_map([(key.written(), value.clone())])));
             self.add_in_block(&children, before - usize::from(goes_above), lines);
         }
         self.remove(&children)
+    }
+
+    fn comments_of(&self, children: &Children<'_>, index: usize) -> Vec<String> {
+        let (text, Range { start, end }) = (self.text, children.spans[index].clone());
+        let above = if text.is_on_own_line(start) {
+            text.above(start, children.floor(index))
+        } else {
+            start
+        };
+        let comments = children.of.comments(text.0, above..text.below(end, text.column(start)));
+        comments.into_iter().map(|comment| text.0[comment].to_owned()).collect()
     }
 
     fn list(

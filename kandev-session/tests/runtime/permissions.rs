@@ -64,4 +64,6 @@ fn without_a_list_it_is_told_by_the_first_reply() {
     );
     // As the first call, it can only be reported.
     assert_eq!(replay(json!({"config_options": {"allow_all": "on"}})), ("on".into(), true));
+    host.put("original_effective_config", json!({"model": "sol"}));
+    assert_eq!(replay(json!({"config_options": {"allow_all": "on"}})), ("off".into(), false));
 }

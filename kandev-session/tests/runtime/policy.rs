@@ -153,3 +153,13 @@ fn a_missing_list_erases_nothing_and_is_no_snapshot() {
         assert_eq!(host.metadata(), before);
     }
 }
+
+#[test]
+fn a_list_of_another_model_than_the_first_drops_no_option() {
+    let mut host = Host::prepared("codex-acp", Capabilities::default(), []);
+    host.put("original_effective_config", json!({"model": "luna"}));
+    host.put("runtime_config_overrides", json!({"config_options": {"fast": "on"}}));
+    host.agent = agent(&["sol", "luna"], "sol");
+    assert!(host.initialize(Start::Resume).warning.is_some());
+    assert_eq!(host.overrides(), json!({"config_options": {"fast": "on"}}));
+}

@@ -27,14 +27,13 @@ impl<'a> Operation<'a> {
     pub(super) async fn resume(&mut self) -> Result<(Current<'a>, Option<Warning>), Error> {
         let sessions = self.load().await?;
         let active = sessions.active().ok_or_else(|| Error::NoSession(self.task.id.to_string()))?;
+        self.notice_drift(Some(&sessions), None).await;
         let mut current = self.take(sessions, active);
         if current.draft.record.is_passthrough {
             self.stop_agent().await;
             return Ok((current, None));
         }
         let started = self.ensure_agent(&mut current, false, None).await?;
-        let mut report = current.draft.report(None);
-        report.causes = self.drift(&mut current.draft, None).await;
-        Ok((current, started.map_or(report.finish().warning, |started| started.outcome.warning)))
+        Ok((current, self.with_drift(started.and_then(|started| started.outcome.warning))))
     }
 }

@@ -1,5 +1,6 @@
 //! Enters a step, in Kandev's order.
 
+use kandev_acp_model::{Field, SelectOption};
 use kandev_rules::{Route, Via};
 use kandev_session::internal::Report;
 use kandev_session::{Cause, Change, EventCause, Patch, Start, sanitize};
@@ -26,12 +27,12 @@ impl<'a> Operation<'a> {
                 Ok(sessions) => sessions,
                 Err(error) => return Box::pin(self.enter_unread(plan, error)).await,
             };
+            self.notice_drift(Some(&sessions), Some(&plan.step)).await;
             if let Some(arrived) = self.arrive(sessions, plan).await? {
                 break arrived;
             }
         };
         let (draft, step) = (&mut arrived.current.draft, &plan.step);
-        let mut drift = self.drift(draft, Some(step)).await;
         let mut report = match &self.slot.live {
             _ if !arrived.via.runs_on_enter() => draft.skip_step(step),
             Some(live) => draft.enter_step(&live.agent, step).await,
@@ -40,7 +41,6 @@ impl<'a> Operation<'a> {
         if let Some(mode) = step.session_mode().filter(|_| arrived.via.runs_on_enter()) {
             Box::pin(self.enter_mode(&mut arrived.current, plan, mode, &mut report)).await;
         }
-        report.causes.append(&mut drift);
         if let Some(live) = &mut self.slot.live {
             live.look().await;
         }
@@ -127,14 +127,14 @@ impl<'a> Operation<'a> {
             return Err(error);
         };
         let mut current = self.current(live.record.clone(), live.number - 1, live.is_original);
-        let mut report = current
+        let report = current
             .draft
             .report(Some(&plan.step))
             .because(Cause::StoreUnreadable(sanitize(&cause.to_string())));
         current.draft.log(|| report.event(EventCause::Rule));
-        report.causes.extend(self.drift(&mut current.draft, Some(&plan.step)).await);
         plan.place_blindly(&mut current.draft.patch);
         self.save_later(&mut current.draft);
+        self.notice_drift(None, Some(&plan.step)).await;
         let arrived = Arrived {
             current,
             arrival: Arrival::Kept,
@@ -145,7 +145,7 @@ impl<'a> Operation<'a> {
         Ok(self.conclude(arrived, plan, report))
     }
 
-    fn conclude(&self, arrived: Arrived<'a>, plan: &Plan, report: Report<'a>) -> Entry {
+    fn conclude(&mut self, arrived: Arrived<'a>, plan: &Plan, report: Report<'a>) -> Entry {
         let Arrived { current, arrival, via, has_switched, started } = arrived;
         let (list, mode) = match &self.slot.live {
             Some(live) => (live.seen.clone(), live.mode.clone()),
@@ -153,7 +153,20 @@ impl<'a> Operation<'a> {
         };
         let (is_context_fresh, initialization) =
             started.map_or((false, None), |own| (own.is_fresh, Some(own.outcome)));
-        let outcome = report.finish();
+        let mut outcome = report.finish();
+        outcome.warning = self.with_drift(outcome.warning);
+        let is_stale = |option: &&SelectOption| {
+            let field = Field::option(&option.id);
+            !option.is_permission()
+                && current.draft.record.layers().overrides.get(&field).is_none()
+                && outcome.fields.iter().all(|own| own.field != field)
+        };
+        let outdated = list.iter().filter(|list| list.is_outdated());
+        let stale = outdated
+            .flat_map(|list| list.other_options())
+            .filter(is_stale)
+            .map(|own| own.id.clone())
+            .collect();
         let entry = Entry {
             session: current.number,
             is_original: current.is_original == Some(true),
@@ -168,6 +181,7 @@ impl<'a> Operation<'a> {
             family: current.draft.family().map(str::to_owned),
             mode,
             list,
+            stale,
         };
         tracing::info!(session = entry.session, ?arrival, effect = ?entry.outcome.effect, runs_with = %entry.runs_with(), "entered");
         entry

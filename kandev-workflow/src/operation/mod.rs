@@ -6,9 +6,11 @@ mod prompt;
 mod start;
 mod switch;
 
+use std::sync::Arc;
+
 use kandev_rules::Step;
 use kandev_session::internal::{Draft, Report, Scope};
-use kandev_session::{AgentError, Cause, Reason, SessionRecord, StoreError, Warning};
+use kandev_session::{AgentError, Reason, SessionRecord, StoreError, Warning};
 
 use crate::engine::Shared;
 use crate::sessions::Sessions;
@@ -39,7 +41,13 @@ impl<'a> Operation<'a> {
         if let Err(error) = self.save_again().await {
             tracing::error!("{error}");
         }
+        let meter = self.slot.live.as_ref().map(|live| Arc::clone(&live.meter));
         self.stop_agent().await;
+        // A turn that this has ended needs the task's lock to store its usage.
+        drop(self);
+        if let Some(meter) = meter {
+            drop(meter.lock().await);
+        }
     }
 
     async fn stop_agent(&mut self) {
@@ -74,13 +82,26 @@ impl<'a> Operation<'a> {
         self.current(sessions.into_records().swap_remove(index), index, is_original)
     }
 
-    /// What the agent has changed by itself since the last operation. It is told once.
-    async fn drift(&mut self, draft: &mut Draft<'a>, step: Option<&'a Step>) -> Vec<Cause> {
-        let Some(live) = &mut self.slot.live else { return Vec::new() };
-        match (live.look().await, &live.seen) {
-            (Some(seen), Some(now)) if seen != *now => draft.drift(&seen, now, step).causes,
-            _ => Vec::new(),
-        }
+    /// Notes what the agent has changed by itself since the last operation, before this one can replace
+    /// the agent. `sessions` are the stored ones, if they could be read.
+    async fn notice_drift(&mut self, sessions: Option<&Sessions>, step: Option<&'a Step>) {
+        let Some(live) = &mut self.slot.live else { return };
+        let Some([seen, now]) = live.news().await else { return };
+        let stored =
+            sessions.iter().flat_map(|own| own.records()).find(|own| own.id == live.record.id);
+        let (record, number, is_original) =
+            (stored.unwrap_or(&live.record).clone(), live.number, live.is_original);
+        let mut draft = self.current(record, number - 1, is_original).draft;
+        let mut report = draft.drift(&seen, &now, step);
+        Box::pin(self.save(&mut draft, &mut report)).await;
+        let earlier = self.slot.drift.take().map(|warning| *warning);
+        self.slot.drift =
+            Warning::join(earlier.into_iter().chain(report.finish().warning)).map(Box::new);
+    }
+
+    /// Puts the drift that is still untold before a warning.
+    fn with_drift(&mut self, warning: Option<Warning>) -> Option<Warning> {
+        Warning::join(self.slot.drift.take().map(|drift| *drift).into_iter().chain(warning))
     }
 
     /// A write that fails is reported, and kept for the next operation.

@@ -1,10 +1,11 @@
 //! A turn, which holds the task's lock only before and after.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use kandev_acp_model::Field;
 use kandev_session::internal::Note;
 use kandev_session::{AgentError, Cause, Event, EventCause, Usage, Warning, sanitize};
+use tokio::sync::Mutex;
 
 use super::{Current, Operation, cancellable, joined};
 use crate::erased::Running;
@@ -21,31 +22,27 @@ struct Prepared<'a> {
 }
 
 impl Prepared<'_> {
-    fn meter(&self) -> MutexGuard<'_, Meter> {
-        self.meter.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// The turn's usage, which is noted for the store too.
-    fn measure(&mut self, model: Option<&str>) -> Option<Usage> {
-        let mut usage = self.agent.0.take_usage()?;
+    fn measure(&mut self, mut usage: Usage, meter: &mut Meter, model: Option<&str>) -> Usage {
         if let Some(total) = usage.cost {
             self.current.draft.patch.note(Note::Cost(Some(&total)));
-            usage.cost = self.meter().advance(total);
+            usage.cost = meter.advance(total);
         }
         self.current.draft.log(|| {
             let mut event = Event::new(EventCause::Prompt, self.step.as_deref());
             (event.model, event.usage) = (model.map(str::to_owned), Some(usage.clone()));
             event
         });
-        Some(usage)
+        usage
     }
 }
 
 impl<'a> Operation<'a> {
     pub(crate) async fn prompt(task: &'a Task, text: &str) -> Result<Turn, Error> {
         let mut turn = Self::begin(task).await.prepare_prompt().await?;
+        let mut meter = Arc::clone(&turn.meter).lock_owned().await;
         if let Some(total) = turn.agent.0.take_usage().and_then(|usage| usage.cost) {
-            turn.meter().calibrate(total);
+            meter.calibrate(total);
         }
         let list = turn.agent.0.options().await.ok().flatten();
         let reply = cancellable(task, turn.agent.0.prompt(text)).await;
@@ -59,17 +56,31 @@ impl<'a> Operation<'a> {
             live.is_gone |= matches!(reply, Err(AgentError::Disconnected(_)));
         }
         let model = list.and_then(|list| list.value(&Field::Model).map(str::to_owned));
-        let usage = turn.measure(model.as_deref());
+        let reported = turn.agent.0.take_usage();
+        let is_refused = matches!(reply, Err(AgentError::Refused(_) | AgentError::Unavailable(_)));
+        if !is_refused && reported.as_ref().is_none_or(|usage| usage.cost.is_none()) {
+            *meter = Meter::Unknown;
+            turn.current
+                .draft
+                .record
+                .progress
+                .cost
+                .take()
+                .inspect(|_| turn.current.draft.patch.note(Note::Cost(None)));
+        }
+        let usage = reported.map(|usage| turn.measure(usage, &mut meter, model.as_deref()));
         let mut report = turn.current.draft.report(None);
         operation.save(&mut turn.current.draft, &mut report).await;
         let warning =
             Warning::join(turn.warning.into_iter().chain(joined([&report.finish().warning])));
+        let ended = |stop_reason, text| Turn { stop_reason, text, model, usage, warning };
         match reply {
-            Ok(reply) => {
-                Ok(Turn { stop_reason: reply.stop_reason, text: reply.text, model, usage, warning })
-            }
+            Ok(reply) => Ok(ended(reply.stop_reason, reply.text)),
             Err(AgentError::Cancelled) => Err(Error::Cancelled),
-            Err(error) => Err(Error::Prompt(sanitize(&error.to_string()))),
+            Err(error) => Err(Error::Prompt {
+                why: sanitize(&error.to_string()),
+                turn: Box::new(ended(String::new(), String::new())),
+            }),
         }
     }
 
@@ -88,11 +99,11 @@ impl<'a> Operation<'a> {
                 let mut current =
                     self.current(live.record.clone(), live.number - 1, live.is_original);
                 let cause = Cause::StoreUnreadable(sanitize(&error.to_string()));
-                let mut report = current.draft.report(None).because(cause);
-                report.causes.extend(self.drift(&mut current.draft, None).await);
+                let warning = current.draft.report(None).because(cause).finish().warning;
                 current.draft.patch.note(Note::IsUnprompted(false));
                 self.save_later(&mut current.draft);
-                (current, joined([&report.finish().warning]))
+                self.notice_drift(None, None).await;
+                (current, joined([&self.with_drift(warning)]))
             }
             (Err(error), _) => return Err(error),
         };

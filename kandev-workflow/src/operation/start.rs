@@ -1,8 +1,8 @@
 //! Gives a session a running agent that has its profile and its stored settings.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use kandev_acp_model::Field;
+use kandev_acp_model::{Configuration, Field};
 use kandev_rules::Step;
 use kandev_session::internal::{Draft, Note, Report};
 use kandev_session::{
@@ -151,6 +151,17 @@ impl<'a> Operation<'a> {
             }
         }
 
+        // Nothing has asked for a model, and the agent's own default may have changed since.
+        let seen = agent.0.options().await.ok().flatten();
+        if let (Some(list), Some(first)) =
+            (&seen, draft.record.snapshot().and_then(|own| own.model.as_deref()))
+            && draft.record.profile().values.model.is_none()
+            && report.fields().iter().all(|own| own.field != Field::Model)
+        {
+            let first = Configuration::new().with_model(first);
+            report.causes.extend(draft.drift(&first, &list.current(), step).causes);
+        }
+
         // JSON numbers are exact up to 53 bits.
         let token = uuid::Uuid::new_v4().as_u64_pair().1 & ((1 << 53) - 1);
         draft.patch.note(Note::Agent(token));
@@ -163,7 +174,7 @@ impl<'a> Operation<'a> {
         let meter = if progress.is_unprompted {
             Meter::Zero
         } else {
-            Meter::Reopened(progress.cost.clone())
+            progress.cost.clone().map_or(Meter::Unknown, Meter::Reopened)
         };
         let (record, number, is_original) =
             (draft.record.clone(), current.number, current.is_original);
@@ -174,9 +185,10 @@ impl<'a> Operation<'a> {
             number,
             is_original,
             mode,
-            seen: None,
-            meter: Arc::new(Mutex::new(meter)),
-            is_gone: false,
+            seen,
+            meter: Arc::new(meter.into()),
+            // Its settings may be half applied, so the next operation starts another.
+            is_gone: self.task.cancellation.as_ref().is_some_and(|own| own.is_cancelled()),
         }));
         tracing::info!(session = number, ?occasion, "opened a conversation");
 

@@ -66,6 +66,25 @@ fn a_fallback_is_told_once_at_the_next_entry_or_prompt() {
 }
 
 #[test]
+fn a_fallback_is_told_even_if_the_next_step_ends_the_conversation() {
+    let run = Run::with(vec![Habit::FallsBackTo("terra".into())]);
+    let _ = (run.enter("Plain"), block_on(run.task.prompt("Go")));
+    assert!(matches!(run.enter("Reset").warning.unwrap().causes[..], [Cause::Drifted { .. }]));
+}
+
+#[test]
+fn a_task_is_found_in_a_step_that_has_moved_and_not_in_one_that_is_gone() {
+    let run = Run::with(vec![]);
+    let _ = run.enter("Reset");
+    let step_in = |steps: &[Value]| {
+        let document = Document::read_value(&export(json!({"steps": steps}))).into_valid().unwrap();
+        block_on(run.task.current_step(&document.workflows()[0])).map_err(|error| error.to_string())
+    };
+    assert_eq!(step_in(&[step("New", &[]), step("Reset", &[])]), Ok(Some(1)));
+    assert_eq!(step_in(&[step("New", &[])]), Err("the workflow has no step `Reset`".into()));
+}
+
+#[test]
 fn each_turn_gets_its_share_and_the_history_has_the_totals() {
     let run = Run::with(vec![Habit::CostsCents(10)]);
     let costs =
