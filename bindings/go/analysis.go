@@ -23,11 +23,13 @@ type CheckOptions struct {
 	Capabilities map[string][]Option
 	// Allow lists the codes of warnings and notes to leave out.
 	Allow []string
+	// Policy is the team's, if it has one. Its file globs are matched with File.
+	Policy *Policy
 }
 
 // Check gives a document's errors, warnings and notes.
 func Check(document []byte, options CheckOptions) ([]Finding, error) {
-	request := object{"catalogue": options.Catalogue, "capabilities": options.Capabilities, "allow": options.Allow}
+	request := object{"catalogue": options.Catalogue, "capabilities": options.Capabilities, "allow": options.Allow, "policy": options.Policy}
 	if options.File != "" {
 		request["file"] = options.File
 	}

@@ -38,6 +38,20 @@ pub enum Command {
     Replace(Replace),
     /// Turn pinned profiles into rules, so that steps share one conversation
     Migrate(Migrate),
+    /// Write a short policy for the workflows in a folder
+    Init {
+        /// Where to look, and to write kandev-workflow.toml
+        #[arg(default_value = ".")]
+        folder: PathBuf,
+    },
+    /// Be a language server on standard input and output
+    Lsp {
+        #[command(flatten)]
+        checks: Checks,
+        /// Changes nothing; some editors pass it
+        #[arg(long, hide = true)]
+        stdio: bool,
+    },
     /// Take one task through a workflow and show its settings at each step
     Run(Run),
     /// Print what a real agent offers, for --capabilities
@@ -51,6 +65,9 @@ pub enum Command {
         /// What the schema describes
         #[arg(value_enum, default_value = "export")]
         kind: SchemaKind,
+        /// Hold models and option values to what `probe` printed; may be repeated
+        #[arg(long, value_name = "FILE")]
+        capabilities: Vec<PathBuf>,
     },
     /// Print a script that completes this command in a shell
     Completions {
@@ -77,8 +94,14 @@ pub struct Check {
     pub only_workflows: bool,
 }
 
-#[derive(Debug, Args)]
+#[derive(Debug, Clone, Args)]
 pub struct Checks {
+    /// Use this policy [default: the nearest kandev-workflow.toml at or above each file]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Use no policy
+    #[arg(long, conflicts_with = "config")]
+    pub no_config: bool,
     /// Also check models and options against what `probe` printed; may be repeated
     #[arg(long, value_name = "FILE")]
     pub capabilities: Vec<PathBuf>,
@@ -185,6 +208,12 @@ pub struct Diff {
     /// How to print the changes
     #[arg(long, value_enum, default_value = "text")]
     pub format: ChangeFormat,
+    /// Print this above the changes, such as the file's name
+    #[arg(long, value_name = "TEXT")]
+    pub title: Option<String>,
+    /// Take a file that is not a Kandev workflow for an empty one, and print nothing if neither is
+    #[arg(long)]
+    pub only_workflows: bool,
 }
 
 #[derive(Debug, Args)]
@@ -363,4 +392,6 @@ pub enum SchemaKind {
     Action,
     /// A session's original_effective_config
     Snapshot,
+    /// A kandev-workflow.toml
+    Policy,
 }

@@ -1,92 +1,143 @@
 //! `kandev-workflow check`.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use kandev_acp_model::Printable;
-use kandev_lint::{Checker, Finding, render};
+use kandev_lint::Finding;
+use kandev_lint::render::{self, Sarif};
 use kandev_rules::{Document, Severity};
-use serde_json::Value;
 
 use crate::args::{Check, FindingFormat as Format};
-use crate::error::{Error, Exit};
+use crate::error::{Error, Exit, tell};
 use crate::input::{self, Origin};
 use crate::output::{Output, style_of};
+use crate::policies::{Loaded, Policies};
 
 /// Nobody reads more of one file, and drawing them is slow.
 const MOST_SHOWN: usize = 10_000;
-/// GitHub takes no larger SARIF run.
-const MOST_IN_SARIF: usize = 25_000;
+/// A policy in a home folder would otherwise make each check a long search.
+const MOST_SEARCHED: usize = 50_000;
 
 pub fn execute(arguments: &Check, output: &mut Output) -> Result<Exit, Error> {
+    let mut policies = Policies::checked(&arguments.checks)?;
     let mut run = Run {
-        checker: input::checker(&arguments.checks)?,
         format: arguments.format,
         output,
+        checked: HashSet::new(),
         files: 0,
         severities: Vec::new(),
-        sarif: Vec::new(),
-        exit: Exit::Success,
+        sarif: Sarif::default(),
+        errors: HashSet::new(),
     };
     if run.format == Format::Json {
         write!(run.output, r#"{{"findings": ["#)?;
     }
     for found in input::files(&arguments.paths) {
-        match found {
-            Ok((path, _)) if arguments.only_workflows => run.file(&path, Origin::Found)?,
-            Ok((path, origin)) => run.file(&path, origin)?,
-            Err(error) => run.exit = error.report(),
+        let origin = |origin| if arguments.only_workflows { Origin::Found } else { origin };
+        match found.and_then(|(path, own)| run.file(&path, origin(own), &mut policies)) {
+            Err(error @ Error::Write(_)) => return Err(error),
+            // A broken policy is the same error for all its files.
+            Err(error) if run.errors.insert(error.to_string()) => _ = error.report(),
+            _ => {}
         }
+    }
+    for (path, loaded) in policies
+        .all()
+        .filter(|_| run.errors.is_empty() && !run.checked.is_empty())
+        .collect::<Vec<_>>()
+    {
+        let findings = unused(path, loaded, &policies, &run.checked);
+        run.report(&findings, &loaded.name, &loaded.name.display().to_string(), &loaded.text)?;
     }
     run.finish()?;
     let failing = if arguments.deny_warnings { Severity::Warning } else { Severity::Error };
-    let has_failed = run.severities.iter().any(|&severity| severity >= failing);
-    Ok(run.exit.max(if has_failed { Exit::Findings } else { Exit::Success }))
+    Ok(match run.severities.iter().any(|&severity| severity >= failing) {
+        _ if !run.errors.is_empty() => Exit::CannotRun,
+        true => Exit::Findings,
+        false => Exit::Success,
+    })
+}
+
+/// A policy's entries that matter in none of its files, also those that this run wasn't given.
+fn unused(
+    path: &Path,
+    loaded: &Loaded,
+    policies: &Policies,
+    checked: &HashSet<PathBuf>,
+) -> Vec<Finding> {
+    let (checker, mut usage) = (loaded.checker(path), loaded.usage.clone());
+    let mut findings = checker.check_policy(&usage);
+    for (count, other) in loaded.folder().into_iter().flat_map(input::walk).flatten().enumerate() {
+        if findings.is_empty() || count == MOST_SEARCHED {
+            return Vec::new();
+        }
+        if input::may_be_workflow(&other)
+            && !checked.contains(&other)
+            && policies.find(&other).as_deref() == Some(path)
+            && let Ok(input) = input::read(&other)
+            && let reading = Document::read_bytes(&input.bytes)
+            && reading.is_workflow()
+        {
+            loaded.checker(&other).check_noting(&reading, &mut usage);
+            findings = checker.check_policy(&usage);
+        }
+    }
+    findings
 }
 
 struct Run<'a> {
-    checker: Checker<'a>,
     format: Format,
     output: &'a mut Output,
+    checked: HashSet<PathBuf>,
     files: usize,
     severities: Vec<Severity>,
-    sarif: Vec<Value>,
-    exit: Exit,
+    sarif: Sarif,
+    errors: HashSet<String>,
 }
 
 impl Run<'_> {
-    fn file(&mut self, path: &Path, origin: Origin) -> io::Result<()> {
-        let input = match input::read(path) {
-            Ok(input) => input,
-            Err(error) => {
-                self.exit = error.report();
-                return Ok(());
-            }
-        };
+    fn file(&mut self, path: &Path, origin: Origin, policies: &mut Policies) -> Result<(), Error> {
+        let input = input::read(path)?;
         let reading = Document::read_bytes(&input.bytes);
         if origin == Origin::Found && !reading.is_workflow() {
             return Ok(());
         }
+        let loaded = policies.of(path)?;
+        let findings = loaded.checker(path).check_noting(&reading, &mut loaded.usage);
         self.files += 1;
-        let (findings, file) = (self.checker.check(&reading), &input.name);
-        let first = self.severities.len();
-        if self.format == Format::Text {
+        self.checked.insert(input::placed(path));
+        Ok(self.report(&findings, path, &input.name, reading.text())?)
+    }
+
+    fn report(
+        &mut self,
+        findings: &[Finding],
+        path: &Path,
+        name: &str,
+        source: &str,
+    ) -> io::Result<()> {
+        let for_ci =
+            || if input::is_standard(path) { name.to_owned() } else { input::in_repository(path) };
+        match self.format {
             // What is counted is what is shown.
-            self.text(&findings, file, reading.text())
-        } else {
-            self.severities.extend(findings.iter().map(|finding| finding.severity));
-            findings.iter().enumerate().try_for_each(|(index, finding)| match self.format {
-                Format::Json => {
-                    self.output.json_item(first + index, &render::in_file(finding, file))
+            Format::Text => return self.text(findings, name, source),
+            Format::Json => {
+                for (index, finding) in (self.severities.len()..).zip(findings) {
+                    self.output.json_item(index, &render::in_file(finding, name))?;
                 }
-                Format::Github => writeln!(self.output, "{}", render::github(finding, file)),
-                Format::Text | Format::Sarif => {
-                    let has_room = self.sarif.len() < MOST_IN_SARIF;
-                    self.sarif.extend(has_room.then(|| render::sarif_result(finding, file)));
-                    Ok(())
-                }
-            })
+            }
+            Format::Github => {
+                let file = for_ci();
+                findings.iter().try_for_each(|finding| {
+                    writeln!(self.output, "{}", render::github(finding, &file))
+                })?;
+            }
+            Format::Sarif => self.sarif.add(findings, &for_ci(), source),
         }
+        self.severities.extend(findings.iter().map(|finding| finding.severity));
+        Ok(())
     }
 
     fn text(&mut self, findings: &[Finding], file: &str, source: &str) -> io::Result<()> {
@@ -114,7 +165,14 @@ impl Run<'_> {
             Format::Json => {
                 writeln!(self.output, "{}]}}", if self.severities.is_empty() { "" } else { "\n" })
             }
-            Format::Sarif => self.output.json(&render::sarif_log(std::mem::take(&mut self.sarif))),
+            Format::Sarif => {
+                if let left_out @ 1.. = self.sarif.left_out() {
+                    tell(&format!(
+                        "warning: SARIF has room only for the most severe findings; {left_out} are left out"
+                    ));
+                }
+                self.output.json(&std::mem::take(&mut self.sarif).finish())
+            }
             Format::Text | Format::Github => {
                 let counted = |count: usize, noun: &str| {
                     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

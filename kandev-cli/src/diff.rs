@@ -2,10 +2,10 @@
 
 use std::io::Write;
 
-use kandev_acp_model::Catalogue;
+use kandev_acp_model::{Catalogue, Printable};
 use kandev_lint::{diff, render};
 use kandev_pathflow::Assumptions;
-use kandev_rules::Document;
+use kandev_rules::{Document, Reading};
 
 use crate::args::{ChangeFormat, Diff};
 use crate::error::{Error, Exit};
@@ -18,11 +18,22 @@ pub fn execute(arguments: &Diff, output: &mut Output) -> Result<Exit, Error> {
     }
     let inputs = [input::read(&arguments.old)?, input::read(&arguments.new)?];
     let readings = inputs.each_ref().map(|input| Document::read_bytes(&input.bytes));
+    let is_other = |reading: &Reading<'_>| arguments.only_workflows && !reading.is_workflow();
     // Git stands `/dev/null` in for a file that is new or gone.
     let sides = [0, 1].map(|side| match inputs[side].bytes[..] {
         [] => Some(&[][..]),
+        _ if is_other(&readings[side]) => Some(&[][..]),
         _ => select::valid_document(&readings[side], &inputs[side].name).map(Document::workflows),
     });
+    match (arguments.format, &arguments.title) {
+        (ChangeFormat::Json, _) => {}
+        _ if readings.iter().all(is_other) => return Ok(Exit::Success),
+        (ChangeFormat::Text, Some(title)) => writeln!(output, "# {}\n", Printable(title))?,
+        (ChangeFormat::Markdown, Some(title)) => {
+            writeln!(output, "## {}\n", render::markdown(title))?
+        }
+        (_, None) => {}
+    }
     let [Some(old), Some(new)] = sides else { return Ok(Exit::Findings) };
     let catalogue = Catalogue::builtin();
     let changes = diff(old, new, catalogue, &Assumptions::default());

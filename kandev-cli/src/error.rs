@@ -43,6 +43,11 @@ pub enum Error {
     Write(#[from] io::Error),
     #[error("{file} is not a capabilities file, {{family: [ACP configOptions]}}: {cause}")]
     Capabilities { file: String, cause: serde_json::Error },
+    #[error("{file}:{}:{}: {}", cause.location.line, cause.location.column, cause.message)]
+    Policy { file: String, cause: kandev_lint::PolicyError },
+    #[cfg(feature = "lsp")]
+    #[error(transparent)]
+    Lsp(#[from] kandev_lsp::ServeError),
     #[error("there is no {kind} {}; {}", Quoted(name), choices(name, known))]
     UnknownName { kind: &'static str, name: String, known: Vec<String> },
     #[cfg(feature = "acp")]
@@ -63,7 +68,11 @@ pub enum Error {
     #[cfg(any(feature = "postgres", feature = "sqlite"))]
     #[error("the database has no session of task {}; without --task, `session` lists its tasks", Quoted(.0))]
     UnknownTask(String),
-    #[cfg(not(all(feature = "acp", any(feature = "postgres", feature = "sqlite"))))]
+    #[cfg(not(all(
+        feature = "acp",
+        feature = "lsp",
+        any(feature = "postgres", feature = "sqlite")
+    )))]
     #[error("this build lacks the feature `{0}`; build without --no-default-features")]
     NotBuiltIn(&'static str),
     #[error("step {} names no agent; name the one that starts the task in --family", Quoted(.0))]

@@ -7,10 +7,8 @@ use std::path::{Path, PathBuf};
 
 use ignore::WalkBuilder;
 use kandev_acp_model::{Capabilities, Catalogue};
-use kandev_lint::Checker;
 use kandev_rules::limits;
 
-use crate::args::Checks;
 use crate::error::Error;
 
 pub struct Input {
@@ -50,45 +48,70 @@ pub enum Origin {
 /// The named files, and those under the named folders.
 pub fn files(paths: &[PathBuf]) -> impl Iterator<Item = Result<(PathBuf, Origin), Error>> {
     paths.iter().flat_map(|path| {
-        let found = path.is_dir().then(|| search(path));
+        let found = path.is_dir().then(|| {
+            walk(path).filter(|own| own.as_ref().map_or(true, |own| may_be_workflow(own)))
+        });
         let named = found.is_none().then(|| Ok((path.clone(), Origin::Named)));
         found.into_iter().flatten().map(|path| Ok((path?, Origin::Found))).chain(named)
     })
 }
 
-/// The YAML and JSON files under a folder, by name. Hidden folders count; what git ignores doesn't.
-fn search(folder: &Path) -> impl Iterator<Item = Result<PathBuf, Error>> + use<> {
-    let is_candidate = |path: &Path| {
-        let extension = path.extension().unwrap_or_default();
-        ["yml", "yaml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
-            && path.is_file()
-    };
+/// All under a folder, by name. Hidden folders count; what git ignores doesn't.
+pub fn walk(folder: &Path) -> impl Iterator<Item = Result<PathBuf, Error>> + use<> {
     WalkBuilder::new(folder)
         .hidden(false)
         .filter_entry(|entry| entry.file_name() != ".git" && entry.file_name() != "node_modules")
         .sort_by_file_name(Ord::cmp)
         .build()
         .map(|entry| Ok(entry?.into_path()))
-        .filter(move |path| path.as_ref().map_or(true, |path| is_candidate(path)))
+}
+
+pub fn may_be_workflow(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    ["yml", "yaml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+        && path.is_file()
+}
+
+pub fn text(path: &Path) -> Result<String, Error> {
+    Ok(encoding_rs::UTF_8.decode(&read(path)?.bytes).0.into_owned())
+}
+
+/// Absolute, in its real folder. The file itself may be a link, or not exist yet.
+pub fn placed(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let real = path
+        .parent()
+        .zip(path.file_name())
+        .and_then(|(folder, name)| Some(folder.canonicalize().ok()?.join(name)));
+    real.unwrap_or(path)
+}
+
+/// Relative, if it is under the current folder.
+pub fn shortened(path: &Path) -> PathBuf {
+    let here = Path::new(".").canonicalize().unwrap_or_default();
+    path.strip_prefix(here).unwrap_or(path).to_owned()
+}
+
+pub fn with_slashes(path: &Path) -> String {
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+/// The name by which its repository knows a file; outside any, the shortest.
+pub fn in_repository(path: &Path) -> String {
+    let path = placed(path);
+    let top = path.ancestors().skip(1).find(|folder| folder.join(".git").exists());
+    with_slashes(
+        &top.and_then(|top| path.strip_prefix(top).ok())
+            .map_or_else(|| shortened(&path), Path::to_owned),
+    )
 }
 
 /// Reads `{family: [ACP configOptions]}`, with each name resolved to its family's id.
 pub fn capabilities(path: &Path) -> Result<BTreeMap<String, Capabilities>, Error> {
-    let Input { name, bytes } = read(path)?;
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let (name, text) = (path.display().to_string(), text(path)?);
     let lists: BTreeMap<String, Capabilities> =
         serde_json::from_str(&text).map_err(|cause| Error::Capabilities { file: name, cause })?;
     Ok(lists.into_iter().map(|(name, list)| (family_id(&name).to_owned(), list)).collect())
-}
-
-pub fn checker(checks: &Checks) -> Result<Checker<'static>, Error> {
-    let mut checker = checks.allow.iter().copied().fold(Checker::default(), Checker::allowing);
-    for file in &checks.capabilities {
-        for (family, list) in capabilities(file)? {
-            checker = checker.with_capabilities(&family, list);
-        }
-    }
-    Ok(checker)
 }
 
 pub fn offered_by<'a>(

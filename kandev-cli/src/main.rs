@@ -8,12 +8,17 @@ mod database;
 mod diff;
 mod error;
 mod explain;
+mod init;
 mod input;
 mod interrupt;
+#[cfg(feature = "lsp")]
+mod lsp;
 mod output;
+mod policies;
 #[cfg(feature = "acp")]
 mod probe;
 mod run;
+mod schema;
 mod select;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod session;
@@ -23,9 +28,8 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use kandev_rules::schema;
 
-use args::{Arguments, Command, SchemaKind};
+use args::{Arguments, Command};
 use error::{Error, Exit, without_passwords};
 use output::Output;
 
@@ -74,13 +78,11 @@ fn execute(command: Command, output: &mut Output) -> Result<Exit, Error> {
             interrupt::run(async |_| session::execute(&arguments, output).await)
         }
         Command::Simulate(arguments) => simulate::execute(arguments, output),
-        Command::Schema { kind } => {
-            output.json(&match kind {
-                SchemaKind::Export => schema::export(),
-                SchemaKind::Action => schema::action(),
-                SchemaKind::Snapshot => schema::snapshot(),
-            })?;
-            Ok(Exit::Success)
-        }
+        Command::Init { folder } => init::execute(&folder),
+        #[cfg(feature = "lsp")]
+        Command::Lsp { checks, .. } => lsp::execute(&checks),
+        #[cfg(not(feature = "lsp"))]
+        Command::Lsp { .. } => Err(Error::NotBuiltIn("lsp")),
+        Command::Schema { kind, capabilities } => schema::execute(kind, &capabilities, output),
     }
 }

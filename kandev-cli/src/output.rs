@@ -1,6 +1,6 @@
 //! Standard output.
 
-use std::io::{self, BufWriter, ErrorKind, StdoutLock, Write};
+use std::io::{self, BufWriter, ErrorKind, Stdout, Write};
 
 use anstream::{AutoStream, ColorChoice};
 use kandev_acp_model::{Configuration, Printable};
@@ -11,13 +11,13 @@ use serde_json::{Value, json};
 
 /// Buffered, and silent once its reader has gone: `check | head` still exits with its verdict.
 pub struct Output {
-    stream: BufWriter<StdoutLock<'static>>,
+    stream: BufWriter<Stdout>,
     is_closed: bool,
 }
 
 impl Output {
     pub fn new() -> Self {
-        Self { stream: BufWriter::new(io::stdout().lock()), is_closed: false }
+        Self { stream: BufWriter::new(io::stdout()), is_closed: false }
     }
 
     pub fn is_closed(&self) -> bool {
@@ -41,7 +41,7 @@ impl Output {
 
     fn attempt(
         &mut self,
-        action: impl FnOnce(&mut BufWriter<StdoutLock<'static>>) -> io::Result<()>,
+        action: impl FnOnce(&mut BufWriter<Stdout>) -> io::Result<()>,
     ) -> io::Result<()> {
         if self.is_closed {
             return Ok(());

@@ -1,14 +1,17 @@
 //! Runs every check.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use kandev_acp_model::{Capabilities, Catalogue};
-use kandev_pathflow::{Analysis, Assumptions, Policy};
-use kandev_rules::{Descriptor, Document, Reading};
+use kandev_acp_model::{Capabilities, Catalogue, Resolution};
+use kandev_pathflow::{Analysis, Assumptions, Policy as Edges};
+use kandev_rules::{Descriptor, Document, Reading, Severity};
 
-use crate::checks::{self, Findings, Subject, carry_forward, partial_carry, problems, unknown_key};
-use crate::lint::UNKNOWN_AGENT;
-use crate::{Finding, Lint};
+use crate::checks::{
+    self, Allowances, Findings, Subject, carry_forward, partial_carry, problems, unknown_key,
+};
+use crate::lint::{UNKNOWN_AGENT, UNKNOWN_MODEL, UNKNOWN_OPTION, UNKNOWN_VALUE, UNUSED_ALLOW};
+use crate::{Finding, Lint, Policy, Usage};
 
 /// Checks documents. The default knows Kandev's built-in agents, and not what they offer.
 #[derive(Debug, Clone)]
@@ -16,7 +19,10 @@ pub struct Checker<'a> {
     pub(crate) catalogue: &'a Catalogue,
     /// By family id.
     pub(crate) offered: BTreeMap<String, Capabilities>,
-    pub(crate) allowed: Vec<Lint>,
+    allowed: Vec<Lint>,
+    pub(crate) policy: Arc<Policy>,
+    /// The document's path, for the policy's `files`.
+    pub(crate) file: String,
     pub(crate) assumptions: Assumptions,
 }
 
@@ -33,6 +39,8 @@ impl<'a> Checker<'a> {
             catalogue,
             offered: BTreeMap::new(),
             allowed: Vec::new(),
+            policy: Arc::default(),
+            file: String::new(),
             assumptions: Assumptions::default(),
         }
     }
@@ -51,7 +59,30 @@ impl<'a> Checker<'a> {
         self
     }
 
-    /// This checker, silent about one kind of warning or note.
+    /// This checker under a team's policy, for the document at `file`: a path with slashes, relative to
+    /// the policy's folder.
+    #[must_use]
+    pub fn with_policy(self, policy: impl Into<Arc<Policy>>, file: &str) -> Self {
+        Self { policy: policy.into(), file: file.trim_start_matches("./").to_owned(), ..self }
+    }
+
+    /// The catalogue that it resolves names through.
+    pub fn catalogue(&self) -> &'a Catalogue {
+        self.catalogue
+    }
+
+    /// What it knows a family's agent to offer.
+    pub fn capabilities(&self, agent_name: &str) -> Option<&Capabilities> {
+        self.offered.get(self.catalogue.family_id(agent_name))
+    }
+
+    /// The families outside the catalogue that its policy or capabilities name.
+    pub fn custom_families(&self) -> impl Iterator<Item = &str> {
+        let names = self.policy.families.iter().chain(self.offered.keys()).map(String::as_str);
+        names.filter(|name| matches!(self.catalogue.resolve(name), Resolution::Unknown(_)))
+    }
+
+    /// This checker, silent about one kind of warning or note, whatever its policy says.
     #[must_use]
     pub fn allowing(mut self, lint: Lint) -> Self {
         self.allowed.push(lint);
@@ -63,7 +94,14 @@ impl<'a> Checker<'a> {
     /// After 100,000 findings, or 64 MiB of names in them, one `too-many-findings` stands for the
     /// rest. Notes are the first to be left out.
     pub fn check(&self, reading: &Reading<'_>) -> Vec<Finding> {
-        let mut findings = Findings::new(&self.allowed);
+        self.check_noting(reading, &mut Usage::default())
+    }
+
+    /// As [`Self::check`], noting which entries of the policy have mattered.
+    pub fn check_noting(&self, reading: &Reading<'_>, usage: &mut Usage) -> Vec<Finding> {
+        let mut findings =
+            Findings::new(self, Allowances::new(self, reading.text(), reading.document()));
+        findings.allowances.usage = std::mem::take(usage);
         problems::check(reading, &mut findings);
         unknown_key::check_envelope(reading, &mut findings);
         checks::import::check_size(reading, &mut findings);
@@ -78,7 +116,22 @@ impl<'a> Checker<'a> {
             }
         }
         checks::split_conversation::check(self, reading, &mut findings);
+        for unused in findings.allowances.unused() {
+            findings.add(UNUSED_ALLOW, || unused);
+        }
+        *usage = std::mem::take(&mut findings.allowances.usage);
         findings.finish(Some(reading))
+    }
+
+    /// The policy's requirements that have matched no step, and its allowances that have silenced
+    /// nothing, once all its files are checked. Their locations are in the policy's text.
+    pub fn check_policy(&self, usage: &Usage) -> Vec<Finding> {
+        let mut usage = usage.clone();
+        let idle =
+            self.policy.allow.iter().enumerate().filter(|(_, own)| !self.may_report(own.code));
+        usage.allowances.extend(idle.map(|(index, _)| index));
+        let rated = |(lint, finding)| Some(Finding { severity: self.severity(lint)?, ..finding });
+        self.policy.unused(&usage).filter_map(rated).collect()
     }
 
     /// The warnings and notes of some steps of an analysed workflow, for an editor. They have no lines.
@@ -89,19 +142,33 @@ impl<'a> Checker<'a> {
             .filter(|&step| step < analysis.workflow().steps().len())
             .collect();
         let subject = Subject::new(self, None, analysis, &steps);
-        let mut findings = Findings::new(&self.allowed);
+        let mut findings = Findings::new(self, Allowances::of_workflow(self, analysis.workflow()));
         warnings(&subject, &mut findings);
         notes(&subject, &mut findings);
         findings.finish(None)
     }
 
+    /// `None` for a kind that is never reported.
+    pub(crate) fn severity(&self, lint: Lint) -> Option<Severity> {
+        self.policy.severity(lint).filter(|_| !self.allowed.contains(&lint))
+    }
+
+    /// Whether it could report this kind at all. If not, an allowance of it may well be for another run.
+    pub(crate) fn may_report(&self, lint: Lint) -> bool {
+        let needs_capabilities = [UNKNOWN_MODEL, UNKNOWN_OPTION, UNKNOWN_VALUE].contains(&lint);
+        self.severity(lint).is_some() && !(needs_capabilities && self.offered.is_empty())
+    }
+
     /// Whether the author has said that a name which no known agent has is meant as it is.
     pub(crate) fn is_custom(&self, family: &str) -> bool {
-        self.allowed.contains(&UNKNOWN_AGENT) || self.offered.contains_key(family)
+        self.severity(UNKNOWN_AGENT).is_none()
+            || self.offered.contains_key(family)
+            || self.policy.families.iter().any(|own| own == family)
     }
 }
 
 fn warnings(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+    checks::requirements::check(subject, findings);
     unknown_key::check(subject, findings);
     checks::agent_names::check(subject, findings);
     checks::offered::check(subject, findings);
@@ -109,11 +176,11 @@ fn warnings(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     checks::rule_skipped::check(subject, findings);
     checks::rule_reach::check(subject, findings);
     checks::targets::check(subject, findings);
-    carry_forward::check(subject, Policy::Configured, findings);
+    carry_forward::check(subject, Edges::Configured, findings);
 }
 
 fn notes(subject: &Subject<'_>, findings: &mut Findings<'_>) {
-    carry_forward::check(subject, Policy::Board, findings);
+    carry_forward::check(subject, Edges::Board, findings);
     partial_carry::check(subject, findings);
     checks::import::check_step_names(subject, findings);
 }

@@ -56,6 +56,11 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// What was most likely meant in place of the misspelt text at its location.
+    pub fn correction(&self) -> Option<&str> {
+        self.help.as_deref()?.strip_prefix("did you mean `")?.strip_suffix("`?")
+    }
+
     pub(crate) fn new(code: &'static str, severity: Severity, message: String) -> Self {
         Self {
             code,

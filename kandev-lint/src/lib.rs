@@ -1,7 +1,7 @@
 //! Everything worth telling the author of a Kandev workflow file.
 //!
 //! A [`Checker`] turns a document into [`Finding`]s: the errors that Kandev's import would give, and
-//! warnings where a task may run on the wrong model. [`render`] shows them. An [`Overview`] says what
+//! warnings where a task may run on the wrong model, under a team's [`Policy`]. [`render`] shows them. An [`Overview`] says what
 //! each step runs with, and [`diff()`] where that has changed. [`Checker::fix`], [`Checker::migrate`],
 //! [`set_rule`] and [`replace_model`] edit a file's text, and keep its comments.
 //!
@@ -37,6 +37,7 @@ mod fix;
 mod lint;
 mod migrate;
 mod overview;
+mod policy;
 pub mod render;
 
 pub use board::{Board, BoardMove, BoardStep};
@@ -49,3 +50,6 @@ pub use fix::{Addition, FixError, Fixed, Remedy, Scope, Unfixed, fix};
 pub use lint::{Lint, UnknownLint};
 pub use migrate::{Migrated, Migration, StayingPin};
 pub use overview::{InSession, MayRunWith, Overview, StepOverview};
+#[cfg(feature = "toml")]
+pub use policy::PolicyError;
+pub use policy::{Policy, Usage};

@@ -3,12 +3,12 @@
 use std::str::FromStr;
 
 use kandev_acp_model::Quoted;
-use kandev_rules::{Code, Severity};
+use kandev_rules::{Code, Severity, nearest};
 use serde::{Deserialize, Deserializer};
 
-/// A kind of warning or note, which [`Checker::allowing`](crate::Checker::allowing) can silence. It
-/// is parsed from its code. Errors can't be silenced, even those that share a code with a warning.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// A kind of finding that [`Checker::allowing`](crate::Checker::allowing) can silence. It is parsed
+/// from its code. Kandev's errors can't be silenced, even those that share a code with a warning.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Lint {
     pub(crate) code: &'static str,
     pub(crate) severity: Severity,
@@ -40,6 +40,10 @@ pub(crate) const TARGET_FINISHED: Lint = warning("target-finished");
 pub(crate) const EXPORT_TOO_LARGE: Lint = warning("export-too-large");
 pub(crate) const SPLIT_CONVERSATION: Lint = note("split-conversation");
 pub(crate) const REPEATED_STEP_NAME: Lint = note("repeated-step-name");
+pub(crate) const UNMET_REQUIREMENT: Lint =
+    Lint { code: "unmet-requirement", severity: Severity::Error };
+pub(crate) const UNUSED_REQUIREMENT: Lint = warning("unused-requirement");
+pub(crate) const UNUSED_ALLOW: Lint = warning("unused-allow");
 
 impl Lint {
     /// Every kind, those that reading a document can warn of included.
@@ -62,6 +66,9 @@ impl Lint {
         EXPORT_TOO_LARGE,
         SPLIT_CONVERSATION,
         REPEATED_STEP_NAME,
+        UNMET_REQUIREMENT,
+        UNUSED_REQUIREMENT,
+        UNUSED_ALLOW,
         warning(Code::DuplicatePosition.as_str()),
         warning(Code::ExtraDocument.as_str()),
         warning(Code::MissingValue.as_str()),
@@ -78,8 +85,25 @@ impl Lint {
 
 /// A code that no warning or note has.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{} is not the code of a warning or note; the choices are {}", Quoted(.0), Lint::ALL.iter().map(|lint| lint.code).collect::<Vec<_>>().join(", "))]
+#[error("{} is not the code of a warning or note; {}", Quoted(.0), advice(.0))]
 pub struct UnknownLint(String);
+
+impl UnknownLint {
+    pub(crate) fn advice(&self) -> String {
+        advice(&self.0)
+    }
+}
+
+fn advice(typed: &str) -> String {
+    let codes = || Lint::ALL.iter().map(|lint| lint.code);
+    match nearest(typed, codes()) {
+        _ if Code::ALL.iter().any(|code| code.as_str() == typed) => {
+            "Kandev rejects such a file, so it stays an error".to_owned()
+        }
+        Some(meant) => format!("did you mean `{meant}`?"),
+        None => format!("the choices are {}", Vec::from_iter(codes()).join(", ")),
+    }
+}
 
 impl FromStr for Lint {
     type Err = UnknownLint;

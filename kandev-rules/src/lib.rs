@@ -51,7 +51,7 @@ pub use journey::Journey;
 pub use path::Path;
 pub use problem::{Code, Invalid, Location, Problem, Severity};
 pub use reading::Reading;
-pub use rewrite::RewriteError;
+pub use rewrite::{Outline, RewriteError};
 pub use route::{Candidate, Demand, Earlier, Route, Via};
 pub use routing::{ActiveSession, Routing};
 pub use rule::{Operation, Rule, RuleError, Settings, State};

@@ -6,14 +6,14 @@ use kandev_acp_model::Quoted;
 use serde::{Serialize, Serializer};
 use smol_str::SmolStr;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Segment {
     Key(SmolStr),
     Index(usize),
 }
 
 /// A route of keys and indices from the top of a document, shown as `workflows[0].steps[2].name`.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Path(pub(crate) Vec<Segment>);
 
 impl Path {
@@ -29,6 +29,19 @@ impl Path {
     pub fn index(mut self, index: usize) -> Self {
         self.0.push(Segment::Index(index));
         self
+    }
+
+    /// Whether this is `outer`, or leads through it.
+    pub fn starts_with(&self, outer: &Self) -> bool {
+        self.0.starts_with(&outer.0)
+    }
+
+    /// The map's path and the key, if this ends with a key.
+    pub fn split_key(&self) -> Option<(Self, &str)> {
+        match self.0.split_last()? {
+            (Segment::Key(key), parent) => Some((Self(parent.to_vec()), key)),
+            _ => None,
+        }
     }
 }
 

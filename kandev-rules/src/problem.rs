@@ -31,6 +31,9 @@ macro_rules! codes {
         }
 
         impl Code {
+            /// Every code.
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
             /// The code as it is printed, such as `invalid-operation`.
             pub const fn as_str(self) -> &'static str {
                 match self {
@@ -112,6 +115,13 @@ pub struct Location {
     /// The bytes of a single value; for a list or a map, an empty range at its start.
     #[serde(skip)]
     pub span: Range<usize>,
+}
+
+impl Location {
+    /// The place of some bytes of any text.
+    pub fn of(text: &str, span: Range<usize>) -> Self {
+        crate::syntax::Source::at(text, span)
+    }
 }
 
 /// One thing wrong with a document.

@@ -7,6 +7,9 @@
 //! - repeated keys, and the [`limits`] other than options per rule;
 //! - the width of a number, and that a fraction in `version` is dropped.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use kandev_acp_model::{Capabilities, SelectOption};
 use serde_json::{Value, json};
 
 use crate::format::{self, CONFIGURE_SESSION, Fields, Type};
@@ -56,6 +59,44 @@ pub fn snapshot() -> Value {
         ],
     });
     titled("Kandev original effective configuration", schema)
+}
+
+/// A schema of this module, with the rules and profiles of a family held to the models and option values
+/// that its agent offers. An editor completes those.
+pub fn offering(mut schema: Value, names: &[&str], offered: &Capabilities) -> Value {
+    let values =
+        |option: &SelectOption| Vec::from_iter(option.choices.iter().map(|own| own.value.clone()));
+    let by_model = offered.model().into_iter().flat_map(|models| models.choices.iter());
+    let lists = [offered].into_iter().chain(by_model.filter_map(|model| model.options.as_ref()));
+    let mut options = BTreeMap::<&str, BTreeSet<String>>::new();
+    for option in lists.flat_map(Capabilities::other_options) {
+        options.entry(&option.id).or_default().extend(values(option));
+    }
+    let options: Value =
+        options.into_iter().map(|(id, values)| (id, json!({"enum": values}))).collect();
+    let mut then = json!({"properties": {"config_options": {"properties": options}}});
+    if let Some(models) = offered.model() {
+        // An export writes an empty model for a profile without one.
+        then["properties"]["model"] = json!({"anyOf": [{"enum": values(models)}, {"type": ["string", "null"], "maxLength": 0}]});
+    }
+    let is_family =
+        json!({"required": ["agent_name"], "properties": {"agent_name": {"enum": names}}});
+    hold(&mut schema, &json!({"if": is_family, "then": then}));
+    schema
+}
+
+/// Adds a condition to each part of a schema that names an agent and a model.
+fn hold(schema: &mut Value, condition: &Value) {
+    if ["agent_name", "model"].iter().all(|key| schema["properties"].get(key).is_some()) {
+        let earlier = schema["allOf"].as_array().into_iter().flatten();
+        schema["allOf"] = earlier.chain([condition]).cloned().collect();
+        return;
+    }
+    match schema {
+        Value::Object(parts) => parts.values_mut().for_each(|part| hold(part, condition)),
+        Value::Array(parts) => parts.iter_mut().for_each(|part| hold(part, condition)),
+        _ => {}
+    }
 }
 
 fn titled(title: &str, mut schema: Value) -> Value {

@@ -1,12 +1,14 @@
 //! A step's rules, and which of them applies to a family.
 
+use std::sync::Arc;
+
 use kandev_acp_model::{Catalogue, Resolution};
 
 use crate::Rule;
 
 /// The rules of a valid `configure_session` action: at least one, each with its own agent name.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Rules(pub(crate) Vec<Rule>);
+pub struct Rules(pub(crate) Arc<[Rule]>);
 
 /// What a step's rules decide for one family.
 #[derive(Debug, Clone, PartialEq, Eq)]

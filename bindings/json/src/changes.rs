@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use kandev_acp_model::{Catalogue, Probe};
-use kandev_lint::{ChangeError, Edited, FixError, Fixed, Lint, Migrated, Remedy, Scope};
+use kandev_lint::{ChangeError, Edited, FixError, Fixed, Lint, Migrated, Policy, Remedy, Scope};
 use kandev_rules::Rule;
 
 use crate::ErrorCode;
@@ -25,6 +25,10 @@ requests! {
         /// As for `check`.
         #[cfg_attr(feature = "schemars", schemars(with = "Option<Vec<String>>"))]
         allow: Option<Vec<Lint>>,
+        /// As for `check`.
+        policy: Option<Policy>,
+        /// As for `check`.
+        file: Option<String>,
     }
 
     pub(crate) struct SetRequest {
@@ -63,6 +67,10 @@ requests! {
         /// As for `check`.
         #[cfg_attr(feature = "schemars", schemars(with = "Option<Vec<String>>"))]
         allow: Option<Vec<Lint>>,
+        /// As for `check`.
+        policy: Option<Policy>,
+        /// As for `check`.
+        file: Option<String>,
     }
 }
 
@@ -74,7 +82,8 @@ pub(crate) fn fix(request: FixRequest) -> Answered<Fixed> {
         FixError::UnknownName(_) => ErrorCode::InvalidRequest,
         _ => ErrorCode::Refused,
     };
-    let checker = checker(request.catalogue.as_ref(), request.capabilities, request.allow);
+    let checker = checker(request.catalogue.as_ref(), request.capabilities, request.allow)
+        .with_policy(request.policy.unwrap_or_default(), &request.file.unwrap_or_default());
     let fixed = checker.fix(&request.document, request.with, &scope);
     ok(&fixed.map_err(|error| code(&error).because(error))?)
 }
@@ -109,6 +118,7 @@ pub(crate) fn replace(request: ReplaceRequest) -> Answered<Edited> {
 }
 
 pub(crate) fn migrate(request: MigrateRequest) -> Answered<Migrated> {
-    let checker = checker(request.catalogue.as_ref(), request.capabilities, request.allow);
+    let checker = checker(request.catalogue.as_ref(), request.capabilities, request.allow)
+        .with_policy(request.policy.unwrap_or_default(), &request.file.unwrap_or_default());
     ok(&checker.migrate(&request.document, request.workflow).map_err(declined)?)
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use kandev_acp_model::{Catalogue, Probe, ProbeStatus};
 use kandev_lint::render::{self, InFile};
-use kandev_lint::{Checker, Lint};
+use kandev_lint::{Checker, Finding, Lint, Policy, Usage};
 use kandev_pathflow::Assumptions;
 use kandev_rules::{Descriptor, Document, Problem, Reading, Severity, Shape, Step, Workflow};
 use serde_json::Value;
@@ -27,6 +27,13 @@ requests! {
         allow: Option<Vec<Lint>>,
         /// What the profile ids of stored steps stand for.
         profiles: Option<Vec<DescribedProfile>>,
+        /// The team's policy. Its `files` are matched with `file`, and its `capabilities` are not read.
+        policy: Option<Policy>,
+    }
+
+    pub(crate) struct ReadPolicyRequest {
+        /// The text of a `kandev-workflow.toml`.
+        text: String,
     }
 
     pub(crate) struct ValidateRequest {
@@ -70,6 +77,14 @@ requests! {
 replies! {
     pub(crate) struct Findings<'a> {
         findings: Vec<InFile<'a>>,
+        /// The policy's entries that match or silence nothing in this document. Only with a policy.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        unused: Option<Vec<Finding>>,
+    }
+
+    pub(crate) struct ReadPolicy {
+        #[cfg_attr(feature = "schemars", schemars(with = "Policy"))]
+        policy: Value,
     }
 
     pub(crate) struct Validation<'a> {
@@ -156,12 +171,14 @@ pub(crate) fn check(request: CheckRequest) -> Answered<Findings<'static>> {
     for profile in request.profiles.into_iter().flatten() {
         checker = checker.with_profile(profile.id, profile.descriptor);
     }
-    let (findings, file) = (
-        checker.check(&Document::read(&request.document)),
-        request.file.as_deref().unwrap_or("<stdin>"),
-    );
+    let (file, has_policy) =
+        (request.file.as_deref().unwrap_or("<stdin>"), request.policy.is_some());
+    let (checker, mut usage) =
+        (checker.with_policy(request.policy.unwrap_or_default(), file), Usage::default());
+    let findings = checker.check_noting(&Document::read(&request.document), &mut usage);
     ok(&Findings {
         findings: findings.iter().map(|finding| render::in_file(finding, file)).collect(),
+        unused: has_policy.then(|| checker.check_policy(&usage)),
     })
 }
 
@@ -247,4 +264,19 @@ pub(crate) fn to_stored(request: ToStoredRequest) -> Answered<Conversion<'static
         };
         Ok(workflow.to_stored(&request.workflow_id, |_| ids.next().unwrap_or_default(), find))
     })
+}
+
+#[cfg(feature = "toml")]
+pub(crate) fn read_policy(ReadPolicyRequest { text }: ReadPolicyRequest) -> Answered<ReadPolicy> {
+    text.parse::<Policy>().map_err(|error| ErrorCode::Unreadable.because(error))?;
+    ok(&ReadPolicy {
+        policy: toml::from_str(&text).map_err(|error| ErrorCode::Unreadable.because(error))?,
+    })
+}
+
+#[cfg(not(feature = "toml"))]
+pub(crate) fn read_policy(
+    ReadPolicyRequest { text: _text }: ReadPolicyRequest,
+) -> Answered<ReadPolicy> {
+    Err(ErrorCode::UnknownMethod.because("this build reads no TOML; pass the policy as an object"))
 }

@@ -36,6 +36,7 @@ methods! { ();
     "graph" => |(), request| analysis::graph(request),
     "launch_profile" => |(), request| sessions::launch_profile(request),
     "migrate" => |(), request| changes::migrate(request),
+    "read_policy" => |(), request| documents::read_policy(request),
     "replace" => |(), request| changes::replace(request),
     "resolve_family" => |(), request| sessions::resolve_family(request),
     "route" => |(), request| routing::route(request),

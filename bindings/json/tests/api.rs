@@ -58,6 +58,14 @@ fn the_schema_file_is_current() {
 #[test]
 fn every_stateless_method_answers() {
     let document = json!({"document": FORGOTTEN});
+    let text = "[[require]]\nsteps = ['Review']\noriginal = true\n[[require]]\nsteps = ['Gone']\nfresh_context = true";
+    let policy = ask("read_policy", json!({"text": text}))["policy"].take();
+    let held =
+        ask("check", json!({"document": FORGOTTEN, "policy": policy, "allow": ["carry-forward"]}));
+    assert_eq!(
+        json!([held["findings"][0]["code"], held["unused"][0]["code"]]),
+        json!(["unmet-requirement", "unused-requirement"])
+    );
     assert_eq!(ask("check", document.clone())["findings"][0]["sources"], json!(["Implement"]));
     assert_eq!(
         ask(

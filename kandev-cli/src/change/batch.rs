@@ -5,13 +5,16 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use kandev_acp_model::Printable;
+use kandev_lint::Checker;
 use kandev_rules::Document;
 
 use super::file::Locked;
 use super::patch;
+use crate::args::Editing;
 use crate::error::{Error, tell};
 use crate::input::{self, Input, Origin};
 use crate::output::Output;
+use crate::policies::Policies;
 use crate::select;
 
 /// A valid workflow file.
@@ -20,6 +23,8 @@ pub struct Source<'a> {
     pub text: &'a str,
     /// What [`Edit::find_names`] gave.
     pub workflow: Option<usize>,
+    /// Under the file's policy.
+    pub checker: Checker<'static>,
 }
 
 impl Source<'_> {
@@ -59,9 +64,10 @@ enum Plan {
 pub fn apply(
     edit: &dyn Edit,
     paths: &[PathBuf],
-    only_prints: bool,
+    editing: &Editing,
     output: &mut Output,
 ) -> Result<bool, Error> {
+    let (only_prints, policies) = (editing.diff, &mut Policies::checked(&editing.checks)?);
     if paths.len() > 1 && paths.iter().any(|path| input::is_standard(path)) {
         return Err(Error::SharedInput);
     }
@@ -71,7 +77,7 @@ pub fn apply(
         seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone()))
     };
     for found in input::files(paths).filter(|found| found.as_ref().map_or(true, &mut is_new)) {
-        match found.and_then(|(path, origin)| prepare(edit, &path, origin, only_prints)) {
+        match found.and_then(|(path, origin)| prepare(edit, policies, &path, origin, only_prints)) {
             Ok(Plan::PassOver(error)) => unknown = unknown.or(error),
             Ok(Plan::Change(own)) => planned.push(own),
             Err(error) => failures.push(error),
@@ -95,7 +101,7 @@ pub fn apply(
         } else if input::is_standard(&own.path) {
             print(&own.change.document, output)?;
         } else if own.old != own.change.document {
-            own = save(edit, own)?;
+            own = save(edit, policies, own)?;
         }
         output.flush()?;
         has_changed |= own.old != own.change.document;
@@ -114,12 +120,18 @@ fn lock(path: &Path) -> Result<(Locked, Input), Error> {
     }
 }
 
-fn prepare(edit: &dyn Edit, path: &Path, origin: Origin, only_prints: bool) -> Result<Plan, Error> {
+fn prepare(
+    edit: &dyn Edit,
+    policies: &mut Policies,
+    path: &Path,
+    origin: Origin,
+    only_prints: bool,
+) -> Result<Plan, Error> {
     if only_prints || input::is_standard(path) {
-        return plan(edit, path, input::read(path)?, origin);
+        return plan(edit, policies, path, input::read(path)?, origin);
     }
     let (locked, input) = lock(path)?;
-    let plan = plan(edit, path, input, origin)?;
+    let plan = plan(edit, policies, path, input, origin)?;
     if let Plan::Change(own) = &plan
         && own.old != own.change.document
     {
@@ -128,7 +140,13 @@ fn prepare(edit: &dyn Edit, path: &Path, origin: Origin, only_prints: bool) -> R
     Ok(plan)
 }
 
-fn plan(edit: &dyn Edit, path: &Path, input: Input, origin: Origin) -> Result<Plan, Error> {
+fn plan(
+    edit: &dyn Edit,
+    policies: &mut Policies,
+    path: &Path,
+    input: Input,
+    origin: Origin,
+) -> Result<Plan, Error> {
     let Input { name, bytes } = input;
     let declined = |why: &str| Error::Declined { file: name.clone(), why: why.to_owned() };
     let reading = Document::read_bytes(&bytes);
@@ -143,15 +161,16 @@ fn plan(edit: &dyn Edit, path: &Path, input: Input, origin: Origin) -> Result<Pl
     // An edit reads the text itself, and a second copy of a large document would double the memory.
     drop(reading);
     let old = String::from_utf8(bytes).map_err(|_| declined("save it as UTF-8 first"))?;
-    let change = edit.make(&Source { name: &name, text: &old, workflow })?;
+    let checker = policies.of(path)?.checker(path);
+    let change = edit.make(&Source { name: &name, text: &old, workflow, checker })?;
     Ok(Plan::Change(Planned { path: path.to_owned(), name, old, change }))
 }
 
 /// Makes the edit anew if the file has changed since it was planned.
-fn save(edit: &dyn Edit, mut own: Planned) -> Result<Planned, Error> {
+fn save(edit: &dyn Edit, policies: &mut Policies, mut own: Planned) -> Result<Planned, Error> {
     let (locked, input) = lock(&own.path)?;
     if input.bytes != own.old.as_bytes() {
-        let Plan::Change(anew) = plan(edit, &own.path, input, Origin::Named)? else {
+        let Plan::Change(anew) = plan(edit, policies, &own.path, input, Origin::Named)? else {
             let why = "another program has changed it meanwhile".to_owned();
             return Err(Error::Declined { file: own.name, why });
         };

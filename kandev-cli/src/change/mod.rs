@@ -9,25 +9,23 @@ use std::cell::Cell;
 use std::slice;
 
 use kandev_acp_model::{Catalogue, Configuration, Field, Quoted};
-use kandev_lint::{Checker, Remedy, Scope, replace_model, set_rule};
+use kandev_lint::{Remedy, Scope, replace_model, set_rule};
 use kandev_rules::{Document, Operation, Settings, Workflow};
 
 use crate::args::{Fix, Migrate, Replace, Set, With};
 use crate::error::{Error, Exit, tell};
 use crate::output::Output;
-use crate::{input, select};
+use crate::select;
 use batch::{Change, Edit, Source};
 
 struct Fixing<'a> {
     arguments: &'a Fix,
-    checker: Checker<'a>,
     has_left_any: Cell<bool>,
 }
 
 pub fn fix(arguments: &Fix, output: &mut Output) -> Result<Exit, Error> {
-    let checker = input::checker(&arguments.editing.checks)?;
-    let fixing = Fixing { arguments, checker, has_left_any: Cell::new(false) };
-    if batch::apply(&fixing, &arguments.paths, arguments.editing.diff, output)? {
+    let fixing = Fixing { arguments, has_left_any: Cell::new(false) };
+    if batch::apply(&fixing, &arguments.paths, &arguments.editing, output)? {
         return Ok(Exit::Success);
     }
     if fixing.has_left_any.get() {
@@ -59,7 +57,7 @@ impl Edit for Fixing<'_> {
             With::Keep => Remedy::Keep,
             With::Restore => Remedy::Restore,
         };
-        let fixed = self.checker.fix(source.text, remedy, &scope);
+        let fixed = source.checker.fix(source.text, remedy, &scope);
         let fixed = fixed.map_err(|why| source.declined(why))?;
         self.has_left_any.update(|has| has || !fixed.left.is_empty());
         let verb = if self.arguments.editing.diff { "would add" } else { "added" };
@@ -79,14 +77,12 @@ impl Edit for Fixing<'_> {
 
 struct Setting<'a> {
     arguments: &'a Set,
-    checker: Checker<'a>,
     operation: Option<Operation>,
 }
 
 pub fn set(arguments: &Set, output: &mut Output) -> Result<Exit, Error> {
-    let checker = input::checker(&arguments.editing.checks)?;
-    let setting = Setting { arguments, checker, operation: operation(arguments)? };
-    if !batch::apply(&setting, slice::from_ref(&arguments.file), arguments.editing.diff, output)? {
+    let setting = Setting { arguments, operation: operation(arguments)? };
+    if !batch::apply(&setting, slice::from_ref(&arguments.file), &arguments.editing, output)? {
         let what = if arguments.remove { "no such rule" } else { "that rule already" };
         tell(&format!("{} has {what}", Quoted(&arguments.step)));
     }
@@ -124,18 +120,17 @@ impl Edit for Setting<'_> {
         let (catalogue, operation) = (Catalogue::builtin(), self.operation.clone());
         let edited = set_rule(source.text, catalogue, source.workflow, step, family, operation);
         let document = edited.map_err(|why| source.declined(why))?.document;
-        Ok(Change { remarks: remarks::effects(&self.checker, source.text, &document), document })
+        Ok(Change { remarks: remarks::effects(&source.checker, source.text, &document), document })
     }
 }
 
 struct Replacing<'a> {
     arguments: &'a Replace,
-    checker: Checker<'a>,
 }
 
 pub fn replace(arguments: &Replace, output: &mut Output) -> Result<Exit, Error> {
-    let replacing = Replacing { arguments, checker: input::checker(&arguments.editing.checks)? };
-    if !batch::apply(&replacing, &arguments.paths, arguments.editing.diff, output)? {
+    let replacing = Replacing { arguments };
+    if !batch::apply(&replacing, &arguments.paths, &arguments.editing, output)? {
         let (family, model) = (Quoted(&arguments.family), Quoted(&arguments.model));
         tell(&format!(
             "nothing was changed: no rule, pin or default of {family} has the model {model}"
@@ -153,7 +148,7 @@ impl Edit for Replacing<'_> {
         let Replace { family, model, with, .. } = self.arguments;
         let edited = replace_model(source.text, Catalogue::builtin(), family, model, with);
         let edited = edited.map_err(|why| source.declined(why))?;
-        let mut remarks = remarks::effects(&self.checker, source.text, &edited.document);
+        let mut remarks = remarks::effects(&source.checker, source.text, &edited.document);
         if edited.changed.iter().any(|place| place.is_profile) {
             remarks.push(format!(
                 "note: an import keeps a pin or default only if Kandev has a profile with {}",
@@ -166,12 +161,11 @@ impl Edit for Replacing<'_> {
 
 struct Migrating<'a> {
     arguments: &'a Migrate,
-    checker: Checker<'a>,
 }
 
 pub fn migrate(arguments: &Migrate, output: &mut Output) -> Result<Exit, Error> {
-    let migrating = Migrating { arguments, checker: input::checker(&arguments.editing.checks)? };
-    batch::apply(&migrating, slice::from_ref(&arguments.file), arguments.editing.diff, output)?;
+    let migrating = Migrating { arguments };
+    batch::apply(&migrating, slice::from_ref(&arguments.file), &arguments.editing, output)?;
     Ok(Exit::Success)
 }
 
@@ -181,7 +175,7 @@ impl Edit for Migrating<'_> {
     }
 
     fn make(&self, source: &Source<'_>) -> Result<Change, Error> {
-        let migrated = self.checker.migrate(source.text, source.workflow);
+        let migrated = source.checker.migrate(source.text, source.workflow);
         let migrated = migrated.map_err(|why| source.declined(why))?;
         let remarks = migrated.workflows.iter().flat_map(remarks::migration).collect();
         Ok(Change { document: migrated.document, remarks })

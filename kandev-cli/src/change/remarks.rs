@@ -26,8 +26,14 @@ pub fn effects(checker: &Checker<'_>, old: &str, new: &str) -> Vec<String> {
     let known: HashSet<_> = checker.check(&old).iter().map(identity).collect();
     let mut findings = checker.check(&new);
     findings.retain(|own| own.severity >= Severity::Warning && !known.contains(&identity(own)));
-    let warnings =
-        render::by_cause(&findings).map(|own| format!("warning[{}]: {}", own.code, own.message));
+    let warnings = render::by_cause(&findings).map(|own| {
+        format!(
+            "{}[{}]: {}",
+            if own.severity == Severity::Error { "error" } else { "warning" },
+            own.code,
+            own.message
+        )
+    });
     let steps = changes.lines().filter(|line| !line.is_empty()).map(str::to_owned);
     [first_few(steps, "diff"), first_few(warnings, "check")].concat()
 }

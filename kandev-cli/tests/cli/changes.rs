@@ -1,46 +1,12 @@
 //! `set`, `replace`, `migrate` and `diff`, and how every change reaches its files.
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 
-use tempfile::TempDir;
-
-use crate::support::{Finished, command, finish, run};
+use crate::support::{Folder, finish, run};
 
 const FORGOTTEN: &str = include_str!("../../../examples/forgotten-restore.yml");
 const PINNED: &str = include_str!("../../../examples/pinned-profiles.yml");
-
-struct Folder(TempDir);
-
-impl Folder {
-    fn with(files: &[(&str, &str)]) -> Self {
-        let folder = Self(tempfile::tempdir().unwrap());
-        for (name, text) in files {
-            fs::create_dir_all(folder.path(name).parent().unwrap()).unwrap();
-            fs::write(folder.path(name), text).unwrap();
-        }
-        folder
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.path(name)).unwrap()
-    }
-
-    fn command(&self, line: &str) -> Command {
-        let mut command = command(&[]);
-        command.args(shlex::split(line).unwrap()).current_dir(self.0.path());
-        command
-    }
-
-    fn run(&self, line: &str) -> Finished {
-        finish(self.command(line), "")
-    }
-}
 
 #[test]
 fn set_writes_a_rule_tells_its_effect_and_removes_it_again() {

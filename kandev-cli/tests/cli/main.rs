@@ -8,5 +8,8 @@ mod check;
 mod database;
 mod docs;
 mod habits;
+mod policy;
 mod run;
 mod support;
+#[cfg(unix)]
+mod team;

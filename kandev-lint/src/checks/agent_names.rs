@@ -10,7 +10,7 @@ use crate::lint::{FAMILY_CONFLICT, UNKNOWN_AGENT};
 use crate::{Finding, Lint};
 
 pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
-    let (catalogue, offered) = (subject.checker.catalogue, &subject.checker.offered);
+    let catalogue = subject.checker.catalogue;
     let mut advice = HashMap::new();
     for &step in subject.steps {
         let mut first_of: HashMap<&str, Placed<'_>> = HashMap::new();
@@ -24,7 +24,7 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
             match catalogue.resolve(name) {
                 // A host without a catalogue compares names as they are.
                 Resolution::Unknown(_)
-                    if catalogue.families().is_empty() || offered.contains_key(name) => {}
+                    if catalogue.families().is_empty() || subject.checker.is_custom(name) => {}
                 Resolution::Unknown(_) => findings.add(UNKNOWN_AGENT, || {
                     let help =
                         advice.entry(name).or_insert_with(|| what_was_meant(name, catalogue));

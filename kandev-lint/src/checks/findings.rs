@@ -2,26 +2,28 @@
 
 use kandev_rules::{Path, Reading, Severity};
 
-use crate::{Finding, Lint};
+use super::Allowances;
+use crate::{Checker, Finding, Lint};
 
 // Steps times families times workflows would otherwise make a small file yield gigabytes.
 const MOST_FINDINGS: usize = 100_000;
 const MOST_NAME_BYTES: usize = 64 << 20;
 
 pub(crate) struct Findings<'a> {
-    allowed: &'a [Lint],
+    checker: &'a Checker<'a>,
+    pub(crate) allowances: Allowances<'a>,
     kept: Vec<Finding>,
     name_bytes: usize,
     worst_left_out: Option<Severity>,
 }
 
 impl<'a> Findings<'a> {
-    pub(crate) fn new(allowed: &'a [Lint]) -> Self {
-        Self { allowed, kept: Vec::new(), name_bytes: 0, worst_left_out: None }
+    pub(crate) fn new(checker: &'a Checker<'a>, allowances: Allowances<'a>) -> Self {
+        Self { checker, allowances, kept: Vec::new(), name_bytes: 0, worst_left_out: None }
     }
 
     pub(super) fn is_allowed(&self, lint: Lint) -> bool {
-        self.allowed.contains(&lint)
+        self.checker.severity(lint).is_none()
     }
 
     /// How many more there is room for.
@@ -30,14 +32,15 @@ impl<'a> Findings<'a> {
     }
 
     /// `make` runs only if the finding is wanted and there is room.
-    pub(super) fn add(&mut self, lint: Lint, make: impl FnOnce() -> Finding) {
-        if self.is_allowed(lint) {
-            return;
-        }
+    pub(crate) fn add(&mut self, lint: Lint, make: impl FnOnce() -> Finding) {
+        let Some(severity) = self.checker.severity(lint) else { return };
         if self.room() == 0 {
             return self.leave_out(lint);
         }
-        let finding = make();
+        let finding = Finding { severity, ..make() };
+        if self.allowances.cover(lint, &finding.path, finding.step_index) {
+            return;
+        }
         let names = [&finding.workflow, &finding.step, &finding.family, &finding.suggestion];
         let texts = names.into_iter().flatten().chain(&finding.sources).chain(&finding.notes);
         self.name_bytes += texts.map(String::len).sum::<usize>();
@@ -45,7 +48,7 @@ impl<'a> Findings<'a> {
     }
 
     pub(super) fn leave_out(&mut self, lint: Lint) {
-        self.worst_left_out = self.worst_left_out.max(Some(lint.severity));
+        self.worst_left_out = self.worst_left_out.max(self.checker.severity(lint));
     }
 
     pub(crate) fn finish(mut self, reading: Option<&Reading<'_>>) -> Vec<Finding> {

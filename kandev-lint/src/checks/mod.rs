@@ -1,12 +1,14 @@
 //! One module for each check, and what they share.
 
 pub(crate) mod agent_names;
+mod allowances;
 pub(crate) mod carry_forward;
 mod findings;
 pub(crate) mod import;
 pub(crate) mod offered;
 pub(crate) mod partial_carry;
 pub(crate) mod problems;
+pub(crate) mod requirements;
 pub(crate) mod rule_reach;
 pub(crate) mod rule_skipped;
 pub(crate) mod split_conversation;
@@ -20,6 +22,7 @@ use kandev_acp_model::{Field, Quoted};
 use kandev_pathflow::{Analysis, Arrival, RuleReach};
 use kandev_rules::{Descriptor, Path, Profile, Reading, Rule, Rules, Step, Workflow};
 
+pub(crate) use allowances::Allowances;
 pub(crate) use findings::Findings;
 
 use crate::lint::PARTIAL_CARRY;

@@ -7,6 +7,7 @@ use kandev_rules::{Document, EditError, Invalid, RewriteError, Rule, Workflow};
 use serde::{Deserialize, Serialize};
 
 use crate::Checker;
+use crate::checks::Allowances;
 
 /// Which rule a fix adds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -121,7 +122,7 @@ pub fn fix(
 
 impl Checker<'_> {
     /// Adds the rules that resolve this checker's carry-forward warnings, as [`Document::rewrite`]
-    /// writes them. It adds none that can't run.
+    /// writes them. It adds none that can't run, and none for what the policy or a comment allows.
     pub fn fix(&self, text: &str, remedy: Remedy, scope: &Scope) -> Result<Fixed, FixError> {
         let mut document: Document = text.parse()?;
         let mut steps = document.workflows().iter().flat_map(Workflow::steps);
@@ -133,10 +134,18 @@ impl Checker<'_> {
             return Err(FixError::UnknownName(name.clone()));
         }
         let (mut added, mut left) = (Vec::new(), Vec::new());
+        let unfixed = document.clone();
+        let mut allowances = Allowances::new(self, text, Some(&unfixed));
         for index in 0..document.workflows().len() {
             let Some(workflow) = document.workflow_mut(index) else { continue };
             let room = MOST_ADDITIONS.saturating_sub(added.len() + left.len());
-            let rules = placement::rules(self, workflow, (remedy, scope), room, &mut left)?;
+            let rules = placement::rules(
+                self,
+                (workflow, &mut allowances),
+                (remedy, scope),
+                room,
+                &mut left,
+            )?;
             placement::add(workflow, self.catalogue, &rules)?;
             added.extend(rules.into_iter().map(|(step, rule, _)| Addition {
                 workflow: workflow.name().to_owned(),

@@ -2,10 +2,11 @@
 
 use kandev_acp_model::Catalogue;
 use kandev_pathflow::{Analysis, Carry, Edge, Obstacle, Policy, RuleReach};
-use kandev_rules::{EditError, Operation, Rule, Selection, State, Workflow};
+use kandev_rules::{EditError, Operation, Rule, Selection, Severity, State, Workflow};
 
 use super::{FixError, Remedy, Scope, Unfixed};
 use crate::Checker;
+use crate::checks::Allowances;
 use crate::checks::agent_names::correction;
 use crate::checks::rule_reach::hindrance;
 use crate::lint::{CARRY_FORWARD, CARRY_ON_BOARD};
@@ -15,7 +16,7 @@ pub(super) type Wanted = (usize, Rule, Policy);
 
 pub(super) fn rules(
     checker: &Checker<'_>,
-    workflow: &Workflow,
+    (workflow, allowances): (&Workflow, &mut Allowances<'_>),
     (remedy, scope): (Remedy, &Scope),
     mut room: usize,
     left: &mut Vec<Unfixed>,
@@ -24,9 +25,11 @@ pub(super) fn rules(
     let analysis = Analysis::new(workflow, catalogue);
     let reach = RuleReach::new(&analysis, &checker.assumptions);
     let is_in_scope = |carry: &Carry<'_>| {
-        let is_warning = carry.policy == Policy::Configured;
-        !checker.allowed.contains(if is_warning { &CARRY_FORWARD } else { &CARRY_ON_BOARD })
-            && scope.step.as_deref().map_or(is_warning, |name| steps[carry.step].is_named(name))
+        let lint = if carry.policy == Policy::Configured { CARRY_FORWARD } else { CARRY_ON_BOARD };
+        let Some(severity) = checker.severity(lint) else { return false };
+        let is_due = lint == CARRY_FORWARD || severity >= Severity::Warning;
+        !allowances.cover(lint, &workflow.step_path(carry.step), Some(carry.step))
+            && scope.step.as_deref().map_or(is_due, |name| steps[carry.step].is_named(name))
             && scope.family.as_ref().is_none_or(|name| catalogue.family_id(name) == carry.family)
     };
     let has_conflict = |step: usize, family: &str| {

@@ -48,7 +48,7 @@ pub(crate) struct Planner<'a> {
 fn warnings(checker: &Checker<'_>, analysis: &Analysis<'_>) -> BTreeSet<Warning> {
     let mut warnings = BTreeSet::new();
     for finding in checker.check_steps(analysis, analysis.board_order()) {
-        if finding.severity == Severity::Warning {
+        if finding.severity >= Severity::Warning {
             warnings.insert((finding.code, finding.step_index, finding.family));
         }
     }

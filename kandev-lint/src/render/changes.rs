@@ -42,7 +42,8 @@ fn list(
     changes.chunk_by(|a, b| a.workflow == b.workflow).map(section).collect::<Vec<_>>().join("\n")
 }
 
-fn markdown(text: &str) -> String {
+/// A name as Markdown that shows just that text.
+pub fn markdown(text: &str) -> String {
     let text = Printable(text).to_string();
     let is_word = |word: &str| {
         word.split(['-', '_', '.', '/', '='])

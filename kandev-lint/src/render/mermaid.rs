@@ -91,12 +91,8 @@ fn runs(overview: &Overview<'_>, step: &BoardStep<'_>) -> Look {
     for run in
         answer.worth_showing().take(MOST_RUNS).filter(|_| !answer.may_run_with.iter().all(is_plain))
     {
-        let agent = run.agent(overview.runs.analysis().catalogue());
-        let agent = run.model.as_ref().map_or(agent.clone(), |model| format!("{agent} {model}"));
-        let mode = run.short_mode().map(|mode| format!("mode {mode}"));
-        let parts: Vec<String> =
-            [agent].into_iter().chain(run.options().take(2 * MOST_RUNS)).chain(mode).collect();
-        lines.extend([label(&parts.join(", ")), format!("({})", label(&run.decided_by(&answer)))]);
+        let summary = run.summary(overview.runs.analysis().catalogue(), 2 * MOST_RUNS);
+        lines.extend([label(&summary), format!("({})", label(&run.decided_by(&answer)))]);
     }
     lines.extend((answer.worth_showing().count() > MOST_RUNS).then(|| "and more".to_owned()));
     lines.extend(

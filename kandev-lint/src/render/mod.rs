@@ -2,18 +2,22 @@
 
 mod changes;
 mod ci;
+mod codes;
 mod mermaid;
+mod sarif;
 mod table;
 mod text;
 mod words;
 
 use serde::Serialize;
 
-pub use changes::{changes, changes_as_markdown};
-pub use ci::{github, sarif_log, sarif_result};
+pub use changes::{changes, changes_as_markdown, markdown};
+pub use ci::github;
 pub use mermaid::{flowchart, mermaid};
+pub use sarif::{Sarif, sarif_log, sarif_result};
 pub use table::table;
 pub use text::{Style, by_cause, text};
+pub use words::runs_with;
 
 use crate::Finding;
 

@@ -10,6 +10,7 @@ use kandev_rules::{Location, Severity};
 
 use crate::Finding;
 use crate::checks::listed;
+use crate::lint::CARRY_ON_BOARD;
 
 const STEPS_NAMED: usize = 12;
 
@@ -53,8 +54,11 @@ pub fn by_cause(findings: &[Finding]) -> impl Iterator<Item = Finding> {
             } else {
                 String::new()
             };
-            let when =
-                if rest[0].code == first.code { "" } else { "when tasks are moved on by hand, " };
+            let when = if rest[0].code == CARRY_ON_BOARD.code && first.code != rest[0].code {
+                "when tasks are moved on by hand, "
+            } else {
+                ""
+            };
             first.notes.push(format!("{when}the same holds for {names}{more}"));
         }
         first

@@ -1,6 +1,6 @@
-//! What a step may run with, in words. Each function leaves users' text as it is.
+//! What a step may run with, in words. The methods leave users' text as it is.
 
-use kandev_acp_model::{Catalogue, Resolution};
+use kandev_acp_model::{Catalogue, Printable, Resolution};
 use kandev_pathflow::Basis;
 
 use crate::{MayRunWith, StepOverview};
@@ -39,6 +39,15 @@ impl MayRunWith {
                 .filter(|_| mode.contains("://"))
                 .map_or(mode.to_owned(), |at| format!("…{}", &mode[at..])),
         )
+    }
+
+    /// Such as "Codex luna, effort=max, mode plan", with at most this many options.
+    pub(super) fn summary(&self, catalogue: &Catalogue, most_options: usize) -> String {
+        let agent = self.agent(catalogue);
+        let agent = self.model.as_ref().map_or(agent.clone(), |model| format!("{agent} {model}"));
+        let mode = self.short_mode().map(|mode| format!("mode {mode}"));
+        Vec::from_iter([agent].into_iter().chain(self.options().take(most_options)).chain(mode))
+            .join(", ")
     }
 
     pub(super) fn decided_by(&self, step: &StepOverview<'_>) -> String {
@@ -80,4 +89,13 @@ impl StepOverview<'_> {
 
 pub(super) fn conversations(count: usize) -> String {
     format!("{count} conversation{}", if count == 1 { "" } else { "s" })
+}
+
+/// Each thing that a step may run with, and what decided that: `("Codex luna", "rule of Plan")`. It has
+/// no control characters.
+pub fn runs_with(step: &StepOverview<'_>, catalogue: &Catalogue) -> Vec<(String, String)> {
+    let printable = |text: String| Printable(&text).to_string();
+    step.worth_showing()
+        .map(|run| (printable(run.summary(catalogue, 8)), printable(run.decided_by(step))))
+        .collect()
 }

@@ -62,6 +62,8 @@ pub struct Run<'a> {
     pub in_other: bool,
     /// Whether a person picked the session's profile.
     pub is_picked: bool,
+    /// Whether the agent and model are known to be those that the task started with.
+    pub is_on_first_model: bool,
     /// What decided the model.
     pub basis: Basis,
     /// The step where it did; none for a person or the workflow's default.
@@ -99,6 +101,8 @@ pub struct Runs<'a> {
     first: Vec<Id>,
     next: Vec<Id>,
     may_switch: Vec<bool>,
+    /// For each step, the nearest state from which a task enters it in a conversation that goes on.
+    goes_on_from: Vec<Id>,
 }
 
 /// What tells one [`Setup`] from another.
@@ -120,6 +124,14 @@ impl Machine<'_> {
         (Key { launch: session.launch, family, values, mode: session.mode }, is_original)
     }
 
+    fn is_on_first_model(&self, state: State, key: Key) -> bool {
+        let (terrain, first) = (&self.terrain, self.router.original(state.sessions).launch);
+        let Some(launch) = terrain.launches.get_index(first as usize) else { return false };
+        let [now, then] =
+            [key.values, launch.values].map(|values| &terrain.values[values as usize].model);
+        now == then && (key.launch == first || now.is_some() && key.family == launch.family)
+    }
+
     pub(super) fn setup(&self, key: Key, is_original: bool) -> Setup<'_> {
         let (terrain, launch) = (&self.terrain, self.terrain.launch_of(key.launch));
         let values = &terrain.values[key.values as usize];
@@ -139,7 +151,9 @@ impl<'a> Runs<'a> {
     pub fn new(analysis: &'a Analysis<'a>, assumptions: &Assumptions) -> Self {
         let steps = analysis.graph.steps();
         let mut may_switch = vec![false; steps];
+        let mut goes_on_from = vec![NONE; steps];
         let mut attempt = |detail| {
+            goes_on_from.fill(NONE);
             Search::run(
                 analysis,
                 assumptions,
@@ -147,6 +161,16 @@ impl<'a> Runs<'a> {
                 &mut |_, visit| {
                     may_switch[visit.step] |=
                         visit.entered.turn.has_switched && visit.via.runs_on_enter();
+                    let resets = || {
+                        visit.via.runs_on_enter()
+                            && analysis.workflow.steps()[visit.step].resets_context()
+                    };
+                    if goes_on_from[visit.step] == NONE
+                        && !visit.entered.turn.is_session_new
+                        && !resets()
+                    {
+                        goes_on_from[visit.step] = visit.trace.previous;
+                    }
                 },
             )
         };
@@ -159,7 +183,7 @@ impl<'a> Runs<'a> {
         for (index, &(step, _)) in search.found.keys().enumerate().rev() {
             next[index] = std::mem::replace(&mut first[step as usize], index as Id);
         }
-        Self { search, first, next, may_switch }
+        Self { search, first, next, may_switch, goes_on_from }
     }
 
     /// The analysis that it rests on.
@@ -192,16 +216,7 @@ impl<'a> Runs<'a> {
     /// A run without a family stands for every agent that no other run of the same session names.
     pub fn at(&self, step: usize) -> Vec<Run<'_>> {
         let machine = &self.search.machine;
-        let linked =
-            |number: Option<&Id>| number.filter(|&&own| own != NONE).map(|&own| own as usize);
-        let numbers =
-            std::iter::successors(linked(self.first.get(step)), |&own| linked(self.next.get(own)));
-        let mut states: Vec<(Key, bool, usize)> = numbers
-            .filter_map(|found| {
-                let (key, is_original) = machine.key(self.search.found.get_index(found)?.0.1);
-                Some((key, is_original, found))
-            })
-            .collect();
+        let mut states = Vec::from_iter(self.states(step));
         states.sort_unstable_by_key(|&(key, _, found)| (key, found));
         // An agent that no rule has changed by now is as any other.
         let mut is_sorted = true;
@@ -227,6 +242,31 @@ impl<'a> Runs<'a> {
         runs
     }
 
+    /// As [`Self::at`], with a run for each state that a task can have there, so that runs may repeat.
+    pub fn each_way(&self, step: usize) -> impl Iterator<Item = Run<'_>> {
+        self.states(step).map(|state| self.run(&[state]))
+    }
+
+    /// The steps of a shortest way by which a task enters this one without an empty conversation.
+    pub fn path_without_reset(&self, step: usize) -> Option<Vec<usize>> {
+        let from = self.goes_on_from.get(step).filter(|&&from| from != NONE)?;
+        Some([self.path_to(*from as usize), vec![step]].concat())
+    }
+
+    /// Each state's settings, whether it is in the original session, and its number; nearest first.
+    fn states(&self, step: usize) -> impl Iterator<Item = (Key, bool, usize)> {
+        let linked =
+            |number: Option<&Id>| number.filter(|&&own| own != NONE).map(|&own| own as usize);
+        let numbers = std::iter::successors(linked(self.first.get(step)), move |&own| {
+            linked(self.next.get(own))
+        });
+        numbers.filter_map(|found| {
+            let (key, is_original) =
+                self.search.machine.key(self.search.found.get_index(found)?.0.1);
+            Some((key, is_original, found))
+        })
+    }
+
     fn run(&self, alike: &[(Key, bool, usize)]) -> Run<'_> {
         let trace_of = |found: usize| self.search.found[found];
         let is_restored = |(_, is_original, found): &&(Key, bool, usize)| {
@@ -244,6 +284,10 @@ impl<'a> Runs<'a> {
             in_original,
             in_other: alike.iter().any(|&(_, is_original, _)| !is_original),
             is_picked: key.launch == PICKED,
+            is_on_first_model: alike.iter().all(|&(key, _, found)| {
+                let state = self.search.found.get_index(found).map(|((_, state), _)| *state);
+                state.is_some_and(|state| self.search.machine.is_on_first_model(state, key))
+            }),
             basis,
             source: step(source),
             options_source: step(trace.options).filter(|_| is_original),
@@ -254,8 +298,12 @@ impl<'a> Runs<'a> {
 
     /// The steps of a shortest way by which a task comes to one of these runs, from where it begins.
     pub fn path(&self, run: &Run<'_>) -> Vec<usize> {
+        self.path_to(run.found)
+    }
+
+    fn path_to(&self, state: usize) -> Vec<usize> {
         let found = &self.search.found;
-        let backwards = std::iter::successors(found.get_index(run.found), |(_, trace)| {
+        let backwards = std::iter::successors(found.get_index(state), |(_, trace)| {
             found.get_index(trace.previous as usize)
         });
         let mut path: Vec<usize> = backwards.map(|(&(step, _), _)| step as usize).collect();

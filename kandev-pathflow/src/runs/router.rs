@@ -35,6 +35,7 @@ pub(super) struct Turn {
     pub(super) sessions: Id,
     pub(super) is_in_original: bool,
     pub(super) has_switched: bool,
+    pub(super) is_session_new: bool,
     /// Whether the task can't return to its original session.
     pub(super) is_original_gone: bool,
     /// Whether the session that the step targets is unfinished, if there is one.
@@ -164,6 +165,7 @@ impl Router {
             sessions,
             is_in_original: list.is_empty() || matches!(route, Route::Keep(0) | Route::Reuse(0)),
             has_switched: !list.is_empty() && !matches!(route, Route::Keep(_)),
+            is_session_new: matches!(route, Route::Create | Route::CreateLike(_)),
             is_original_gone: false,
             is_target_open: target.map(|session| !session.is_finished),
         };

@@ -3,7 +3,7 @@
 use kandev_rules::Step;
 
 use super::machine::{Detail, Machine};
-use super::search::{Search, Visit, budget};
+use super::search::{Search, Visit, beginnings, budget};
 use super::{Assumptions, Id, NONE, Table};
 use crate::{Analysis, Edge};
 
@@ -41,6 +41,7 @@ pub enum Obstacle<'a> {
 struct Facts {
     /// The families of the original sessions that enter, each with where it began. [`NONE`] is any.
     families: Vec<(Id, Id)>,
+    takes_any_family: bool,
     switch: Option<Switch>,
     skipping: Vec<Edge>,
     /// Where the first task that met the targeted session began, and whether it was always finished.
@@ -60,14 +61,12 @@ impl RuleReach {
     /// Works it out for all steps.
     pub fn new(analysis: &Analysis<'_>, assumptions: &Assumptions) -> Self {
         let workflow = analysis.workflow;
-        // Where nothing names an agent and every move runs `on_enter`, nothing can hinder a rule.
         let is_plain = |step: &Step| !step.is_pinned() && !step.has_session_target();
         if assumptions.family.is_none()
             && workflow.default_profile().is_none()
             && workflow.steps().iter().all(is_plain)
-            && analysis.edges().all(|edge| edge.via(workflow).runs_on_enter())
         {
-            return Self { facts: Vec::new(), families: Table::default(), is_complete: true };
+            return Self::of_one_session(analysis);
         }
         // Only the settings tell whether a skipped rule would have changed any.
         let skips_rules = |edge: Edge| {
@@ -85,6 +84,25 @@ impl RuleReach {
             .unwrap_or_else(|| Self::search(analysis, assumptions, (Detail::Original, work)))
     }
 
+    /// Where nothing names an agent, only a move that skips `on_enter` can hinder a rule. An editor asks
+    /// at each edit, and needs no search for that.
+    fn of_one_session(analysis: &Analysis<'_>) -> Self {
+        let mut facts = vec![Facts::default(); analysis.graph.steps()];
+        beginnings(analysis)
+            .concat()
+            .into_iter()
+            .for_each(|step| facts[step].takes_any_family = true);
+        for edge in analysis.edges() {
+            let own = &mut facts[edge.to];
+            if edge.via(analysis.workflow).runs_on_enter() {
+                own.takes_any_family = true;
+            } else if own.skipping.len() < Facts::MOST_SKIPPING {
+                own.skipping.push(edge);
+            }
+        }
+        Self { facts, families: Table::default(), is_complete: true }
+    }
+
     fn search(analysis: &Analysis<'_>, assumptions: &Assumptions, plan: (Detail, usize)) -> Self {
         let mut facts = vec![Facts::default(); analysis.graph.steps()];
         let search = Search::run(analysis, assumptions, plan, &mut |machine, visit| {
@@ -100,7 +118,9 @@ impl RuleReach {
     pub fn obstacle(&self, step: usize, family: &str) -> Option<Obstacle<'_>> {
         let facts = self.facts.get(step).filter(|_| self.is_complete)?;
         let name = |id: Id| self.families.get_index(id as usize);
-        if facts.families.iter().any(|&(id, _)| name(id).is_none_or(|name| name == family)) {
+        if facts.takes_any_family
+            || facts.families.iter().any(|&(id, _)| name(id).is_none_or(|name| name == family))
+        {
             return None;
         }
         Some(match (facts.families.first(), facts.switch) {
@@ -118,7 +138,7 @@ impl RuleReach {
     }
 
     /// The moves into a step that don't run its rule where it would have changed something. On a
-    /// board of more than about a hundred steps, that is taken of every `set` and restore.
+    /// board without profiles, or of more than about a hundred steps, that is taken of every `set` and restore.
     pub fn skipping(&self, step: usize) -> &[Edge] {
         self.facts.get(step).map_or(&[], |facts| &facts.skipping)
     }

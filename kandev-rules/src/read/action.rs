@@ -99,7 +99,7 @@ impl Reader {
                 rules.extend(rule);
             }
         }
-        (rules.len() == items.len()).then_some(Rules(rules))
+        (rules.len() == items.len()).then(|| Rules(rules.into()))
     }
 
     pub(super) fn rule(&mut self, place: Place<'_>, node: &Node) -> Option<Rule> {

@@ -6,6 +6,8 @@ mod layout;
 mod outline;
 mod splice;
 
+pub use outline::Outline;
+
 use crate::syntax::Node;
 use crate::{Document, Path};
 

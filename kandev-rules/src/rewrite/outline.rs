@@ -6,21 +6,26 @@ use foldhash::HashSet;
 use granit_parser::{Event, StructureStyle};
 
 use super::layout::Layout;
+use crate::Path;
+use crate::path::Segment;
 use crate::syntax::yaml_events;
 
-pub(super) struct Outline {
+/// Where things stand in YAML or JSON text, whether or not that is a valid workflow. Offsets are in bytes.
+#[derive(Debug)]
+pub struct Outline {
     pub(super) root: Written,
     /// The anchors that an alias uses.
     pub(super) shared: HashSet<usize>,
 }
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(super) struct Written {
     /// Without the space after it; empty for an omitted value.
     pub(super) span: Range<usize>,
     pub(super) anchor: usize,
     pub(super) is_alias: bool,
     pub(super) is_flow: bool,
+    is_map: bool,
     /// A scalar's value.
     pub(super) text: String,
     /// A list's items, or a map's keys and values in turn.
@@ -28,6 +33,10 @@ pub(super) struct Written {
 }
 
 impl Written {
+    fn entries(&self) -> &[[Self; 2]] {
+        if self.is_map { self.children.as_chunks().0 } else { &[] }
+    }
+
     /// The comments in a part of the text that holds no other values than this one's.
     pub(super) fn comments(&self, text: &str, part: Range<usize>) -> Vec<Range<usize>> {
         let (mut due, mut gaps, mut done) = (vec![self], Vec::new(), part.start);
@@ -60,6 +69,49 @@ impl Written {
 }
 
 impl Outline {
+    /// `None` if the text's first document has a syntax error.
+    pub fn of(text: &str) -> Option<Self> {
+        parse(text)
+    }
+
+    /// The real comments in the text that this was made of, each from its `#` to the end of its line.
+    pub fn comments(&self, text: &str) -> Vec<Range<usize>> {
+        self.root.comments(text, 0..text.len())
+    }
+
+    fn find(&self, path: &Path) -> Option<&Written> {
+        path.0.iter().try_fold(&self.root, |value, segment| match segment {
+            Segment::Index(index) => value.children.get(*index).filter(|_| !value.is_map),
+            Segment::Key(name) => {
+                value.entries().iter().find(|[key, _]| key.text == *name).map(|[_, own]| own)
+            }
+        })
+    }
+
+    /// All of the value at a path. An alias is not followed.
+    pub fn span(&self, path: &Path) -> Option<Range<usize>> {
+        self.find(path).map(|value| value.span.clone())
+    }
+
+    /// The scalar at a path, without its quotes.
+    pub fn scalar(&self, path: &Path) -> Option<&str> {
+        self.find(path).filter(|value| value.children.is_empty()).map(|value| value.text.as_str())
+    }
+
+    /// The path of the innermost value that holds an offset.
+    pub fn path_at(&self, offset: usize) -> Path {
+        let (mut path, mut value) = (Path::default(), &self.root);
+        while let Some(index) = value.children.iter().position(|own| own.span.contains(&offset)) {
+            path = match (value.is_map, index % 2) {
+                (false, _) => path.index(index),
+                (true, 1) => path.key(&value.children[index - 1].text),
+                (true, _) => break,
+            };
+            value = &value.children[index];
+        }
+        path
+    }
+
     /// Whether an alias uses this value, or anything in it.
     pub(super) fn holds_shared(&self, value: &Written) -> bool {
         !value.is_alias && self.shared.contains(&value.anchor)
@@ -67,13 +119,14 @@ impl Outline {
     }
 }
 
-/// The text must have been read before, which bounds its depth.
+/// The parser bounds the depth.
 pub(super) fn parse(text: &str) -> Option<Outline> {
     let (mut open, mut shared) = (Vec::<Written>::new(), HashSet::default());
     for event in yaml_events(text) {
         let (event, span) = event.ok()?;
         let span = span.byte_range()?;
         let span = span.start..span.start + text.get(span)?.trim_end().len();
+        let is_map = matches!(event, Event::MappingStart { .. });
         let mut finished = match event {
             Event::Scalar { value, anchor_id, .. } => {
                 Written { span, anchor: anchor_id, text: value.into_owned(), ..Written::default() }
@@ -88,6 +141,7 @@ pub(super) fn parse(text: &str) -> Option<Outline> {
                     span,
                     anchor: anchor_id,
                     is_flow: style == StructureStyle::Flow,
+                    is_map,
                     ..Written::default()
                 });
                 continue;

@@ -316,24 +316,31 @@ impl Splicer<'_> {
             .any(|(end, start)| text.0.get(end..start).is_some_and(|gap| gap.contains('#')));
         let first_kept = is_kept.iter().position(|&is_kept| is_kept);
         for (index, span) in spans.iter().enumerate().filter(|&(index, _)| !is_kept[index]) {
+            // Minified JSON is one long line, whose ends are costly to find.
+            if of.is_flow && !has_comments {
+                let is_leading = Some(index) < first_kept;
+                let cut = if is_leading {
+                    span.start..spans[index + 1].start
+                } else {
+                    children.floor(index)..span.end
+                };
+                self.splices.push((cut, String::new()));
+                continue;
+            }
             let (after, below) =
-                (text.after_comma(span.end), text.below(span.end, text.column(span.start)));
+                (text.after_comma(span.end), || text.below(span.end, text.column(span.start)));
             let has_own_lines = text.is_on_own_line(span.start)
                 && (text.is_comment_at(after) || after == text.line_end(after));
             let cut = match of.is_flow {
                 // A comma that is left at the end is fine in YAML, and only YAML has comments.
-                true if has_comments && !has_own_lines => span.start..after,
-                true if !has_comments && Some(index) < first_kept => {
-                    span.start..spans[index + 1].start
-                }
-                true if !has_comments => children.floor(index)..span.end,
-                _ if has_own_lines => text.above(span.start, children.floor(index))..below,
+                true if !has_own_lines => span.start..after,
+                _ if has_own_lines => text.above(span.start, children.floor(index))..below(),
                 // A map's first key, after a dash. The next moves up, unless something stands above it.
                 _ => match spans.get(index + 1).filter(|_| is_kept[index + 1]) {
-                    Some(next) if text.0.get(below..next.start)?.trim().is_empty() => {
+                    Some(next) if text.0.get(below()..next.start)?.trim().is_empty() => {
                         span.start..next.start
                     }
-                    _ => text.0[..span.start].trim_end().len()..below,
+                    _ => text.0[..span.start].trim_end().len()..below(),
                 },
             };
             self.splices.push((cut, String::new()));

@@ -37,6 +37,12 @@ impl<'a> Source<'a> {
         }
     }
 
+    pub(crate) fn at(text: &'a str, span: Range<usize>) -> Location {
+        let offset = |at: usize| u32::try_from(at).unwrap_or(u32::MAX);
+        Self::new(text.into(), Some(Vec::from_iter([offset(span.start)..offset(span.end)])))
+            .locate(Mark(0))
+    }
+
     /// A mark without a place in the text is at its start.
     pub(crate) fn locate(&self, mark: Mark) -> Location {
         let bom = self.text.len() - without_bom(&self.text).len();

@@ -1,0 +1,48 @@
+package kandev
+
+// Policy is what a team says once about all its workflows: the content of a kandev-workflow.toml.
+type Policy struct {
+	// Capabilities names files that probe printed. The host reads them into [CheckOptions].
+	Capabilities []string `json:"capabilities,omitempty"`
+	// Families names custom agents.
+	Families []string `json:"families,omitempty"`
+	// Severity is by code; [SeverityOff] silences one.
+	Severity map[string]Severity `json:"severity,omitempty"`
+	Allow    []Allowance         `json:"allow,omitempty"`
+	Require  []Requirement       `json:"require,omitempty"`
+}
+
+// SeverityOff is for [Policy] only: no finding has it.
+const SeverityOff Severity = "off"
+
+// Reach holds globs for what a policy's entry applies to. A nil list is all.
+type Reach struct {
+	Files     []string `json:"files,omitzero"`
+	Workflows []string `json:"workflows,omitzero"`
+	Steps     []string `json:"steps,omitzero"`
+}
+
+// Allowance silences one code.
+type Allowance struct {
+	Reach
+	Code string `json:"code"`
+}
+
+// Requirement is what steps must run with on every path. Each list holds globs, of which one must match.
+type Requirement struct {
+	Reach
+	Families []string `json:"families,omitzero"`
+	Models   []string `json:"models,omitzero"`
+	// Original also accepts the model that the task started with.
+	Original bool                `json:"original,omitempty"`
+	Options  map[string][]string `json:"options,omitempty"`
+	Modes    []string            `json:"modes,omitzero"`
+	// FreshContext requires that the step begins with an empty conversation.
+	FreshContext bool `json:"fresh_context,omitempty"`
+}
+
+// ReadPolicy reads the text of a kandev-workflow.toml. An error names the line, and what was likely meant.
+func ReadPolicy(text []byte) (Policy, error) {
+	reply, err := call[struct{ Policy Policy }]("read_policy", object{"text": string(text)})
+	return reply.Policy, err
+}

@@ -1,0 +1,121 @@
+//! `kandev-workflow init`.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
+use kandev_acp_model::{Catalogue, Printable, Resolution};
+use kandev_lint::Overview;
+use kandev_pathflow::{Analysis, Assumptions};
+use kandev_rules::Document;
+
+use crate::error::{Error, Exit, tell};
+use crate::input;
+use crate::policies::FILE_NAME;
+
+const MOST_NAMED: usize = 8;
+
+#[derive(Default)]
+struct Found {
+    files: usize,
+    reviews: BTreeSet<String>,
+    /// What those run on today.
+    models: BTreeSet<String>,
+    unknown_agents: BTreeSet<String>,
+}
+
+impl Found {
+    fn add(&mut self, document: &Document) {
+        let catalogue = Catalogue::builtin();
+        let is_unknown = |name: &&str| matches!(catalogue.resolve(name), Resolution::Unknown(_));
+        self.unknown_agents.extend(document.agent_names().filter(is_unknown).map(str::to_owned));
+        for workflow in document.workflows() {
+            let analysis = Analysis::new(workflow, catalogue);
+            let overview = Overview::new(&analysis, &Assumptions::default());
+            for step in
+                overview.steps(None).filter(|own| own.step.to_lowercase().contains("review"))
+            {
+                self.reviews.insert(step.step.to_owned());
+                self.models.extend(step.may_run_with.into_iter().filter_map(|run| run.model));
+            }
+        }
+    }
+
+    fn policy(&self) -> String {
+        let (reviews, models) = (list(&self.reviews, "Review*"), list(&self.models, "opus*"));
+        let (agents, today) = (
+            list(&self.unknown_agents, "my-agent"),
+            if self.models.is_empty() { "" } else { ". These are the models that they have today" },
+        );
+        format!(
+            "\
+# How `kandev-workflow` checks the workflows in and below this folder.
+
+# Hold models and options to what `kandev-workflow probe` printed.
+# capabilities = [\"agents.json\"]
+
+# Agents that Kandev doesn't ship.
+# families = {agents}
+
+# Each is off, note, warning or error.
+[severity]
+carry-on-board = \"warning\" # a changed model follows a task that is moved on by hand
+
+# What reviews must run on, by every path{today}.
+# [[require]]
+# steps = {reviews}
+# models = {models}
+# original = true # the model that the task started with will do too
+
+# In YAML, `# kandev-workflow: allow[CODE]` on a step's line does the same.
+# [[allow]]
+# code = \"carry-forward\"
+# steps = [\"Done\"]
+"
+        )
+    }
+}
+
+/// A JSON list of printable text is TOML too, and on one line.
+fn list(names: &BTreeSet<String>, example: &str) -> String {
+    let printable =
+        names.iter().map(String::as_str).filter(|name| !name.contains(Printable::is_control));
+    let names =
+        Vec::from_iter(printable.take(MOST_NAMED).chain(names.is_empty().then_some(example)));
+    format!(
+        "[{}]",
+        Vec::from_iter(names.iter().map(|name| serde_json::json!(name).to_string())).join(", ")
+    )
+}
+
+pub fn execute(folder: &Path) -> Result<Exit, Error> {
+    let mut found = Found::default();
+    for path in input::walk(folder) {
+        let Some(path) = Some(path?).filter(|path| input::may_be_workflow(path)) else { continue };
+        let input = input::read(&path)?;
+        let reading = Document::read_bytes(&input.bytes);
+        found.files += usize::from(reading.is_workflow());
+        reading
+            .document()
+            .filter(|_| reading.is_workflow())
+            .into_iter()
+            .for_each(|document| found.add(document));
+    }
+    let path = folder.join(FILE_NAME);
+    let file = path.strip_prefix(".").unwrap_or(&path).display().to_string();
+    match File::create_new(&path).and_then(|mut new| new.write_all(found.policy().as_bytes())) {
+        Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {
+            Err(Error::Declined { file, why: "it exists already".to_owned() })
+        }
+        Err(cause) => Err(Error::Save { file, cause }),
+        Ok(()) => {
+            let files = if found.files == 1 { "file" } else { "files" };
+            tell(&format!(
+                "wrote {file} for {} workflow {files}; say there what reviews must run on",
+                found.files
+            ));
+            Ok(Exit::Success)
+        }
+    }
+}

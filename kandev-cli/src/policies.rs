@@ -1,0 +1,150 @@
+//! Finds the `kandev-workflow.toml` that a file is under, and makes the file's checker.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use kandev_acp_model::Capabilities;
+use kandev_lint::{Checker, Policy, Usage};
+
+use crate::args::Checks;
+use crate::error::Error;
+use crate::input;
+
+pub const FILE_NAME: &str = "kandev-workflow.toml";
+
+type Offered = BTreeMap<String, Capabilities>;
+
+/// A file's time and length, if it exists.
+type Stamp = Option<(SystemTime, u64)>;
+
+fn stamp(path: &Path) -> Stamp {
+    let metadata = path.metadata().ok()?;
+    Some((metadata.modified().ok()?, metadata.len()))
+}
+
+pub struct Loaded {
+    path: Option<PathBuf>,
+    /// For messages.
+    pub name: PathBuf,
+    pub text: String,
+    policy: Arc<Policy>,
+    /// With the flags, and without the policy.
+    checker: Checker<'static>,
+    /// Each file that it was made of.
+    sources: Vec<(PathBuf, Stamp)>,
+    pub usage: Usage,
+    pub revision: u64,
+}
+
+impl Loaded {
+    pub fn folder(&self) -> Option<&Path> {
+        self.path.as_deref()?.parent()
+    }
+
+    pub fn checker(&self, file: &Path) -> Checker<'static> {
+        let file = input::placed(file);
+        let relative =
+            self.folder().and_then(|folder| file.strip_prefix(folder).ok()).unwrap_or(&file);
+        self.checker.clone().with_policy(Arc::clone(&self.policy), &input::with_slashes(relative))
+    }
+}
+
+pub struct Policies {
+    checks: Checks,
+    /// By absolute path; `None` is no policy.
+    loaded: BTreeMap<Option<PathBuf>, Loaded>,
+    piped: BTreeMap<PathBuf, Offered>,
+    loads: u64,
+}
+
+impl Policies {
+    pub fn new(checks: &Checks) -> Self {
+        Self { checks: checks.clone(), loaded: BTreeMap::new(), piped: BTreeMap::new(), loads: 0 }
+    }
+
+    /// As [`Self::new`], but what the flags name must be readable now, whatever files follow.
+    pub fn checked(checks: &Checks) -> Result<Self, Error> {
+        let mut policies = Self::new(checks);
+        policies.load(checks.config.as_deref().map(input::placed))?;
+        Ok(policies)
+    }
+
+    /// The path of the policy that a file is under. Standard input counts as in the current folder.
+    pub fn find(&self, file: &Path) -> Option<PathBuf> {
+        match &self.checks.config {
+            Some(named) => Some(input::placed(named)),
+            None if self.checks.no_config => None,
+            None => input::placed(file)
+                .ancestors()
+                .skip(1)
+                .map(|folder| folder.join(FILE_NAME))
+                .find(|own| own.is_file()),
+        }
+    }
+
+    /// It is read again if it has changed.
+    pub fn of(&mut self, file: &Path) -> Result<&mut Loaded, Error> {
+        self.load(self.find(file))
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = (&Path, &Loaded)> {
+        self.loaded.iter().filter_map(|(path, loaded)| Some((path.as_deref()?, loaded)))
+    }
+
+    fn load(&mut self, path: Option<PathBuf>) -> Result<&mut Loaded, Error> {
+        let is_current =
+            |loaded: &Loaded| loaded.sources.iter().all(|(path, then)| stamp(path) == *then);
+        let loaded = match self.loaded.remove(&path).filter(is_current) {
+            Some(loaded) => loaded,
+            None => self.read(path.as_deref())?,
+        };
+        Ok(self.loaded.entry(path).or_insert(loaded))
+    }
+
+    /// A pipe can be read only once, however many policies need it.
+    fn capabilities(
+        &mut self,
+        file: &Path,
+        sources: &mut Vec<(PathBuf, Stamp)>,
+    ) -> Result<Offered, Error> {
+        if file.is_file() {
+            sources.push((file.to_owned(), stamp(file)));
+            return input::capabilities(file);
+        }
+        let offered = self.piped.remove(file).map_or_else(|| input::capabilities(file), Ok)?;
+        Ok(self.piped.entry(file.to_owned()).or_insert(offered).clone())
+    }
+
+    fn read(&mut self, path: Option<&Path>) -> Result<Loaded, Error> {
+        let mut sources = Vec::from_iter(
+            path.filter(|path| path.is_file()).map(|path| (path.to_owned(), stamp(path))),
+        );
+        let name = path.map(input::shortened).unwrap_or_default();
+        let text = path.map(|_| input::text(&name)).transpose()?.unwrap_or_default();
+        let policy: Policy = text
+            .parse()
+            .map_err(|cause| Error::Policy { file: name.display().to_string(), cause })?;
+        let own = policy.capability_files().iter().map(|file| name.with_file_name("").join(file));
+        let mut checker =
+            self.checks.allow.iter().copied().fold(Checker::default(), Checker::allowing);
+        // Those of the flags come last, and so win.
+        for file in own.chain(self.checks.capabilities.clone()) {
+            for (family, list) in self.capabilities(&file, &mut sources)? {
+                checker = checker.with_capabilities(&family, list);
+            }
+        }
+        self.loads += 1;
+        Ok(Loaded {
+            path: path.map(Path::to_owned),
+            name,
+            text,
+            policy: Arc::new(policy),
+            checker,
+            sources,
+            usage: Usage::default(),
+            revision: self.loads,
+        })
+    }
+}

@@ -1,0 +1,213 @@
+//! What a team says once about all its workflows.
+
+#[cfg(feature = "toml")]
+mod file;
+mod glob;
+pub(crate) mod inline;
+mod schema;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kandev_rules::{Location, Severity, Step, Workflow};
+use serde::Deserialize;
+
+#[cfg(feature = "toml")]
+pub use file::PolicyError;
+pub(crate) use glob::Glob;
+
+use crate::checks::listed;
+use crate::lint::{UNUSED_ALLOW, UNUSED_REQUIREMENT};
+use crate::{Finding, Lint};
+
+/// Severities, allowances and requirements, for [`Checker::with_policy`](crate::Checker::with_policy).
+///
+/// It is the content of a `kandev-workflow.toml`, and deserializes from the same shape in any format.
+/// With the feature `toml`, it is parsed from that file's text.
+///
+/// ```
+/// # use kandev_lint::{Checker, Policy};
+/// let policy: Policy = r#"
+/// [[require]]
+/// steps = ["Review*"]
+/// models = ["opus*"]
+/// "#.parse()?;
+/// let board = kandev_rules::Document::read("
+/// - {name: Build, position: 0, agent_profile: {agent_name: Claude, model: haiku}}
+/// - {name: Review, position: 1}
+/// ");
+/// let findings = Checker::default().with_policy(policy, "board.yml").check(&board);
+/// assert_eq!(findings[0].code, "unmet-requirement");
+/// # Ok::<(), kandev_lint::PolicyError>(())
+/// ```
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    capabilities: Vec<String>,
+    pub(crate) families: Vec<String>,
+    severity: BTreeMap<Lint, Level>,
+    pub(crate) allow: Vec<Allowance>,
+    pub(crate) require: Vec<Requirement>,
+    /// Where each allowance and each requirement stands, if this came from text.
+    #[serde(skip)]
+    places: [Vec<Location>; 2],
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Level {
+    Off,
+    Note,
+    Warning,
+    Error,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Allowance {
+    pub(crate) code: Lint,
+    files: Option<Vec<String>>,
+    workflows: Option<Vec<Glob>>,
+    steps: Option<Vec<Glob>>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(remote = "Self", deny_unknown_fields)]
+pub(crate) struct Requirement {
+    files: Option<Vec<String>>,
+    workflows: Option<Vec<Glob>>,
+    steps: Option<Vec<Glob>>,
+    pub(crate) families: Option<Vec<Glob>>,
+    pub(crate) models: Option<Vec<Glob>>,
+    #[serde(default)]
+    pub(crate) original: bool,
+    #[serde(default)]
+    pub(crate) options: BTreeMap<String, Vec<Glob>>,
+    pub(crate) modes: Option<Vec<Glob>>,
+    #[serde(default)]
+    pub(crate) fresh_context: bool,
+}
+
+impl<'de> Deserialize<'de> for Requirement {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let own = Self::deserialize(deserializer)?;
+        let lists = [&own.families, &own.models, &own.modes];
+        if own.original
+            || own.fresh_context
+            || !own.options.is_empty()
+            || lists.iter().any(|list| list.is_some())
+        {
+            return Ok(own);
+        }
+        Err(serde::de::Error::custom(
+            "a requirement needs `models`, `original`, `families`, `options`, `modes` or `fresh_context`",
+        ))
+    }
+}
+
+/// The files, workflows and steps that an entry is for. An absent list is all.
+pub(crate) struct Reach<'a> {
+    files: &'a Option<Vec<String>>,
+    workflows: &'a Option<Vec<Glob>>,
+    steps: &'a Option<Vec<Glob>>,
+}
+
+impl Reach<'_> {
+    pub(crate) fn covers(
+        &self,
+        file: &str,
+        workflow: Option<&Workflow>,
+        step: Option<&Step>,
+    ) -> bool {
+        let names = |globs: &Option<Vec<Glob>>, name: Option<&str>| {
+            globs.as_ref().is_none_or(|globs| name.is_some_and(|name| Glob::any(globs, name)))
+        };
+        names(self.workflows, workflow.map(Workflow::name))
+            && names(self.steps, step.map(Step::name))
+            && self
+                .files
+                .as_ref()
+                .is_none_or(|globs| globs.iter().any(|own| glob::names_file(own, file)))
+    }
+
+    fn describe(&self) -> String {
+        let part = |key: &str, names: Option<Vec<&str>>| Some(format!("{key} {}", listed(names?)));
+        let files = self.files.as_ref().map(|files| files.iter().map(String::as_str).collect());
+        let [workflows, steps] = [self.workflows, self.steps]
+            .map(|own| Some(own.as_ref()?.iter().map(Glob::as_str).collect()));
+        let parts = [part("steps", steps), part("workflows", workflows), part("files", files)];
+        parts
+            .into_iter()
+            .flatten()
+            .enumerate()
+            .map(|(at, part)| format!(" {} {part}", if at == 0 { "for" } else { "in" }))
+            .collect()
+    }
+}
+
+impl Allowance {
+    pub(crate) fn reach(&self) -> Reach<'_> {
+        Reach { files: &self.files, workflows: &self.workflows, steps: &self.steps }
+    }
+}
+
+impl Requirement {
+    pub(crate) fn reach(&self) -> Reach<'_> {
+        Reach { files: &self.files, workflows: &self.workflows, steps: &self.steps }
+    }
+}
+
+/// Which of a [`Policy`]'s entries have mattered so far. One serves all the files under that policy.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Usage {
+    pub(crate) allowances: BTreeSet<usize>,
+    pub(crate) requirements: BTreeSet<usize>,
+}
+
+impl Policy {
+    /// The files of `probe` output that it names, relative to its own. The host reads them, and passes
+    /// each list to [`Checker::with_capabilities`](crate::Checker::with_capabilities).
+    pub fn capability_files(&self) -> &[String] {
+        &self.capabilities
+    }
+
+    /// `None` if it is off.
+    pub(crate) fn severity(&self, lint: Lint) -> Option<Severity> {
+        match self.severity.get(&lint) {
+            None => Some(lint.severity),
+            Some(Level::Off) => None,
+            Some(Level::Note) => Some(Severity::Note),
+            Some(Level::Warning) => Some(Severity::Warning),
+            Some(Level::Error) => Some(Severity::Error),
+        }
+    }
+
+    pub(crate) fn unused(&self, usage: &Usage) -> impl Iterator<Item = (Lint, Finding)> {
+        let finding = |lint: Lint, place: Option<&Location>, message: String| {
+            let help = Some("correct its names, or remove it".to_owned());
+            (
+                lint,
+                Finding {
+                    location: place.cloned(),
+                    help,
+                    ..Finding::new(lint.code, lint.severity, message)
+                },
+            )
+        };
+        let allowances =
+            self.allow.iter().enumerate().filter(|(at, _)| !usage.allowances.contains(at));
+        let requirements =
+            self.require.iter().enumerate().filter(|(at, _)| !usage.requirements.contains(at));
+        let allowances = allowances.map(move |(at, own)| {
+            let message = format!(
+                "the allowance of `{}`{} silences nothing",
+                own.code.code,
+                own.reach().describe()
+            );
+            finding(UNUSED_ALLOW, self.places[0].get(at), message)
+        });
+        allowances.chain(requirements.map(move |(at, own)| {
+            let message = format!("the requirement{} matches no step", own.reach().describe());
+            finding(UNUSED_REQUIREMENT, self.places[1].get(at), message)
+        }))
+    }
+}

@@ -1,0 +1,54 @@
+//! The policy's JSON Schema.
+
+use serde_json::{Value, json};
+
+use super::Policy;
+use crate::Lint;
+
+impl Policy {
+    /// Its JSON Schema (draft 2020-12), which TOML editors take too.
+    pub fn schema() -> Value {
+        let list = |about: &str| json!({"description": about, "type": "array", "items": {"type": "string"}});
+        let flag = |about: &str| json!({"description": about, "type": "boolean"});
+        let record = |properties: Value| json!({"type": "object", "properties": properties, "additionalProperties": false});
+        let entries = |about: &str, mut own: Value| {
+            own["files"] = list("Only in these files: globs, relative to the policy.");
+            own["workflows"] = list("Only in the workflows with these names: globs.");
+            own["steps"] = list("Only in the steps with these names: globs.");
+            json!({"description": about, "type": "array", "items": record(own)})
+        };
+        let codes = || Lint::ALL.iter().map(|lint| lint.code());
+        let level = json!({"enum": ["off", "note", "warning", "error"]});
+        let mut schema = record(json!({
+            "capabilities": list("Files that `kandev-workflow probe` printed, relative to the policy."),
+            "families": list("The names of custom agents."),
+            "severity": record(codes().map(|code| (code, level.clone())).collect()),
+            "allow": entries("Findings to leave out.", json!({"code": {"enum": Vec::from_iter(codes())}})),
+            "require": entries("What steps must run with, on every path.", json!({
+                "families": list("The agents that will do."),
+                "models": list("The models that will do: globs."),
+                "original": flag("The model that the task started with will do too."),
+                "options": {"type": "object", "additionalProperties": list("The values that will do: globs.")},
+                "modes": list("The permission modes that will do: globs."),
+                "fresh_context": flag("The step begins with an empty conversation."),
+            })),
+        }));
+        schema["properties"]["allow"]["items"]["required"] = json!(["code"]);
+        schema["$schema"] = json!("https://json-schema.org/draft/2020-12/schema");
+        schema["title"] = json!("kandev-workflow policy");
+        schema
+    }
+}
+
+#[cfg(feature = "schemars")]
+impl schemars::JsonSchema for Policy {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "TeamPolicy".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        let mut schema = schemars::Schema::try_from(Self::schema()).unwrap_or_default();
+        ["$schema", "title"].into_iter().for_each(|key| _ = schema.remove(key));
+        schema
+    }
+}

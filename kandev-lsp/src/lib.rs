@@ -1,0 +1,30 @@
+//! A language server for Kandev workflow files: the findings of `check`, quick fixes, what each step
+//! runs with, and completion.
+//!
+//! [`serve`] speaks on standard input and output. A [`Server`] is the same without a transport.
+//!
+//! ```
+//! use kandev_lsp::lsp_server::{Message, Notification};
+//! use kandev_lsp::{Server, Setting};
+//! use serde_json::json;
+//!
+//! let mut server = Server::new(|_| Setting::default());
+//! let document = json!({"uri": "file:///board.yml", "version": 1, "text": "type: kandev_workflow"});
+//! server.handle(Notification::new("textDocument/didOpen".into(), json!({"textDocument": document})).into());
+//!
+//! let [Message::Notification(published)] = &server.diagnose()[..] else { panic!() };
+//! assert_eq!(published.params["diagnostics"][0]["severity"], 1);
+//! ```
+
+mod completion;
+mod diagnostics;
+mod fixes;
+mod server;
+mod stdio;
+mod steps;
+mod text;
+
+/// The crate whose messages a [`Server`] takes.
+pub use lsp_server;
+pub use server::{Server, Setting};
+pub use stdio::{ServeError, serve};
