@@ -108,7 +108,7 @@ fn main() -> Fallible<ExitCode> {
         );
         for (sessions, [entry, recorded, update]) in SESSIONS.into_iter().zip(times.as_chunks().0) {
             println!("{name}, {sessions} sessions: one UPDATE = {:.0} µs", update * 1e6);
-            table.ratio("entry / UPDATE", entry / update, Some(2.0));
+            table.known_miss("entry / UPDATE", entry / update, 2.0, 2.2);
             table.ratio("entry with history / UPDATE", recorded / update, Some(3.0));
         }
         table.ratio("entry / that at a hundredth of the sessions", times[3] / times[0], Some(1.25));

@@ -8,12 +8,14 @@ use super::server::failed;
 use crate::TaskSummary;
 use crate::database::{self, Stored};
 
-// Year 1 is Go's zero time.
+// Year 1 is Go's zero time. The join supplies the two columns that a host without
+// session routing may lack, and else matches nothing.
 pub(super) const SESSIONS: &str = "
     SELECT id, metadata, agent_profile_snapshot,
            CASE WHEN started_at > '0002-01-01' AND isfinite(started_at) THEN started_at END,
            is_passthrough <> 0, is_primary <> 0, state
-    FROM task_sessions WHERE task_id = $1";
+    FROM task_sessions NATURAL LEFT JOIN (SELECT NULL::int AS is_primary, NULL::text AS state) absent
+    WHERE task_id = $1";
 pub(super) const METADATA: &str = "SELECT metadata FROM task_sessions WHERE id = $1";
 pub(super) const TASKS: &str = r#"
     SELECT task_id, count(*), max(updated_at) FILTER (WHERE updated_at > '0002-01-01' AND isfinite(updated_at))

@@ -8,11 +8,13 @@ use super::time;
 use crate::TaskSummary;
 use crate::database::{HISTORY_TABLE, Stored, recorded, unreadable};
 
-// Go's driver stores bytes as a blob, hence the casts.
+// Go's driver stores bytes as a blob, hence the casts. The join supplies the two
+// columns that a host without session routing may lack, and else matches nothing.
 const SESSIONS: &str = "
     SELECT id, CAST(metadata AS TEXT), CAST(agent_profile_snapshot AS TEXT), CAST(started_at AS TEXT),
            coalesce(is_passthrough, 0) <> 0, coalesce(is_primary, 0) <> 0, CAST(state AS TEXT)
-    FROM task_sessions WHERE task_id = ?";
+    FROM task_sessions NATURAL LEFT JOIN (SELECT NULL AS is_primary, NULL AS state)
+    WHERE task_id = ?";
 const METADATA: &str = "SELECT CAST(metadata AS TEXT) FROM task_sessions WHERE id = ?";
 const UPDATES: &str =
     "SELECT task_id, CAST(updated_at AS TEXT) FROM task_sessions ORDER BY task_id";

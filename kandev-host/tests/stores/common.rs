@@ -74,6 +74,18 @@ pub fn reads_kandevs_columns<F: Fixture>() {
     assert_eq!(fixture.stored("zero"), json!({"runtime_config_overrides": {"model": "luna"}}));
 }
 
+pub fn reads_a_table_without_the_columns_for_routing<F: Fixture>() {
+    let fixture = F::empty();
+    fixture.execute(
+        "CREATE TABLE task_sessions (id TEXT PRIMARY KEY, task_id TEXT, metadata TEXT, agent_profile_snapshot TEXT,
+             is_passthrough INTEGER, started_at TIMESTAMP, updated_at TIMESTAMP);
+         INSERT INTO task_sessions (id, task_id, started_at) VALUES ('only', 'task', '2026-01-01 00:00:00')",
+    );
+    let sessions = block_on(fixture.open().sessions("task")).unwrap();
+    let read: Vec<_> = sessions.iter().map(|row| (row.id.as_str(), row.is_primary)).collect();
+    assert_eq!(read, [("only", false)]);
+}
+
 pub fn waits_for_a_lock_within_a_bound<F: Fixture>() {
     let fixture = F::with_table();
     fixture.insert("task", "session", "{}");

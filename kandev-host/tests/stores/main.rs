@@ -6,7 +6,9 @@ macro_rules! on_this_database {
     ($fixture:ty $(, #[$attribute:meta])?) => {
         on_this_database!(@each $fixture, [$(#[$attribute])?],
             common::conforms, common::conforms_on_kandevs_own_table, common::marks_one_of_several_racing_sessions,
-            common::keeps_the_acp_id, common::reads_kandevs_columns, common::waits_for_a_lock_within_a_bound,
+            common::keeps_the_acp_id, common::reads_kandevs_columns,
+            common::reads_a_table_without_the_columns_for_routing,
+            common::waits_for_a_lock_within_a_bound,
             common::opens_what_version_0_1_wrote, faults::recovers_from_each_failed_call,
             faults::loses_nothing_among_eight_processes, faults::keeps_acknowledged_writes_through_100_kills,
             tasks::conforms_as_a_task_store, tasks::conforms_as_a_task_store_on_kandevs_tables,
