@@ -13,12 +13,10 @@ use crate::args::{Check, FindingFormat as Format};
 use crate::error::{Error, Exit, tell};
 use crate::input::{self, Origin};
 use crate::output::{Output, style_of};
-use crate::policies::{Loaded, Policies};
+use crate::policies::Policies;
 
 /// Nobody reads more of one file, and drawing them is slow.
 const MOST_SHOWN: usize = 10_000;
-/// A policy in a home folder would otherwise make each check a long search.
-const MOST_SEARCHED: usize = 50_000;
 
 pub fn execute(arguments: &Check, output: &mut Output) -> Result<Exit, Error> {
     let mut policies = Policies::checked(&arguments.checks)?;
@@ -48,7 +46,10 @@ pub fn execute(arguments: &Check, output: &mut Output) -> Result<Exit, Error> {
         .filter(|_| run.errors.is_empty() && !run.checked.is_empty())
         .collect::<Vec<_>>()
     {
-        let findings = unused(path, loaded, &policies, &run.checked);
+        let mut usage = loaded.usage.clone();
+        let searched = policies.complete(path, &mut usage, |file| run.checked.contains(file));
+        let findings =
+            searched.map(|_| loaded.checker(path).check_policy(&usage)).unwrap_or_default();
         run.report(&findings, &loaded.name, &loaded.name.display().to_string(), &loaded.text)?;
     }
     run.finish()?;
@@ -58,33 +59,6 @@ pub fn execute(arguments: &Check, output: &mut Output) -> Result<Exit, Error> {
         true => Exit::Findings,
         false => Exit::Success,
     })
-}
-
-/// A policy's entries that matter in none of its files, also those that this run wasn't given.
-fn unused(
-    path: &Path,
-    loaded: &Loaded,
-    policies: &Policies,
-    checked: &HashSet<PathBuf>,
-) -> Vec<Finding> {
-    let (checker, mut usage) = (loaded.checker(path), loaded.usage.clone());
-    let mut findings = checker.check_policy(&usage);
-    for (count, other) in loaded.folder().into_iter().flat_map(input::walk).flatten().enumerate() {
-        if findings.is_empty() || count == MOST_SEARCHED {
-            return Vec::new();
-        }
-        if input::may_be_workflow(&other)
-            && !checked.contains(&other)
-            && policies.find(&other).as_deref() == Some(path)
-            && let Ok(input) = input::read(&other)
-            && let reading = Document::read_bytes(&input.bytes)
-            && reading.is_workflow()
-        {
-            loaded.checker(&other).check_noting(&reading, &mut usage);
-            findings = checker.check_policy(&usage);
-        }
-    }
-    findings
 }
 
 struct Run<'a> {

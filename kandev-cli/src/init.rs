@@ -7,7 +7,7 @@ use std::path::Path;
 
 use kandev_acp_model::{Catalogue, Printable, Resolution};
 use kandev_lint::Overview;
-use kandev_pathflow::{Analysis, Assumptions};
+use kandev_pathflow::{Analysis, Assumptions, Basis};
 use kandev_rules::Document;
 
 use crate::error::{Error, Exit, tell};
@@ -20,7 +20,7 @@ const MOST_NAMED: usize = 8;
 struct Found {
     files: usize,
     reviews: BTreeSet<String>,
-    /// What those run on today.
+    /// What those run on today, other than by what an earlier step left behind.
     models: BTreeSet<String>,
     unknown_agents: BTreeSet<String>,
 }
@@ -37,7 +37,11 @@ impl Found {
                 overview.steps(None).filter(|own| own.step.to_lowercase().contains("review"))
             {
                 self.reviews.insert(step.step.to_owned());
-                self.models.extend(step.may_run_with.into_iter().filter_map(|run| run.model));
+                let chosen = step.may_run_with.into_iter().filter(|run| {
+                    matches!(run.basis, Basis::Default | Basis::Restore)
+                        || run.source.as_deref() == Some(step.step)
+                });
+                self.models.extend(chosen.filter_map(|run| run.model));
             }
         }
     }
@@ -46,7 +50,11 @@ impl Found {
         let (reviews, models) = (list(&self.reviews, "Review*"), list(&self.models, "opus*"));
         let (agents, today) = (
             list(&self.unknown_agents, "my-agent"),
-            if self.models.is_empty() { "" } else { ". These are the models that they have today" },
+            if self.models.is_empty() {
+                ""
+            } else {
+                ". These are the models chosen for them today"
+            },
         );
         format!(
             "\

@@ -96,10 +96,14 @@ pub fn with_slashes(path: &Path) -> String {
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }
 
-/// The name by which its repository knows a file; outside any, the shortest.
+/// The name by which the current repository knows a file, or else its own; outside any, the shortest.
 pub fn in_repository(path: &Path) -> String {
     let path = placed(path);
-    let top = path.ancestors().skip(1).find(|folder| folder.join(".git").exists());
+    let top_of = |file: &Path| {
+        file.ancestors().skip(1).find(|folder| folder.join(".git").exists()).map(Path::to_owned)
+    };
+    let current = top_of(&placed(Path::new("-"))).filter(|top| path.starts_with(top));
+    let top = current.or_else(|| top_of(&path));
     with_slashes(
         &top.and_then(|top| path.strip_prefix(top).ok())
             .map_or_else(|| shortened(&path), Path::to_owned),

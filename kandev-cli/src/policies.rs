@@ -7,6 +7,7 @@ use std::time::SystemTime;
 
 use kandev_acp_model::Capabilities;
 use kandev_lint::{Checker, Policy, Usage};
+use kandev_rules::Document;
 
 use crate::args::Checks;
 use crate::error::Error;
@@ -14,12 +15,15 @@ use crate::input;
 
 pub const FILE_NAME: &str = "kandev-workflow.toml";
 
+/// A policy in a home folder would otherwise make each check a long search.
+const MOST_SEARCHED: usize = 50_000;
+
 type Offered = BTreeMap<String, Capabilities>;
 
 /// A file's time and length, if it exists.
-type Stamp = Option<(SystemTime, u64)>;
+pub type Stamp = Option<(SystemTime, u64)>;
 
-fn stamp(path: &Path) -> Stamp {
+pub fn stamp(path: &Path) -> Stamp {
     let metadata = path.metadata().ok()?;
     Some((metadata.modified().ok()?, metadata.len()))
 }
@@ -46,8 +50,8 @@ impl Loaded {
     pub fn checker(&self, file: &Path) -> Checker<'static> {
         let file = input::placed(file);
         let relative =
-            self.folder().and_then(|folder| file.strip_prefix(folder).ok()).unwrap_or(&file);
-        self.checker.clone().with_policy(Arc::clone(&self.policy), &input::with_slashes(relative))
+            self.folder().and_then(|folder| pathdiff::diff_paths(&file, folder)).unwrap_or(file);
+        self.checker.clone().with_policy(Arc::clone(&self.policy), &input::with_slashes(&relative))
     }
 }
 
@@ -91,6 +95,37 @@ impl Policies {
 
     pub fn all(&self) -> impl Iterator<Item = (&Path, &Loaded)> {
         self.loaded.iter().filter_map(|(path, loaded)| Some((path.as_deref()?, loaded)))
+    }
+
+    /// Adds to `usage` what the other workflows under a policy use of it, until nothing is left unused.
+    /// Gives the files that it read, or `None` if there are too many to search.
+    pub fn complete(
+        &self,
+        policy: &Path,
+        usage: &mut Usage,
+        is_known: impl Fn(&Path) -> bool,
+    ) -> Option<Vec<PathBuf>> {
+        let loaded = self.loaded.get(&Some(policy.to_owned()))?;
+        let (checker, mut read) = (loaded.checker(policy), Vec::new());
+        let mut is_done = checker.check_policy(usage).is_empty();
+        let mut files = loaded.folder().into_iter().flat_map(input::walk).flatten().enumerate();
+        while !is_done && let Some((count, other)) = files.next() {
+            if count == MOST_SEARCHED {
+                return None;
+            }
+            if input::may_be_workflow(&other)
+                && !is_known(&other)
+                && self.find(&other).as_deref() == Some(policy)
+                && let Ok(input) = input::read(&other)
+                && let reading = Document::read_bytes(&input.bytes)
+                && reading.is_workflow()
+            {
+                loaded.checker(&other).check_noting(&reading, usage);
+                is_done = checker.check_policy(usage).is_empty();
+                read.push(other);
+            }
+        }
+        Some(read)
     }
 
     fn load(&mut self, path: Option<PathBuf>) -> Result<&mut Loaded, Error> {

@@ -71,6 +71,11 @@ impl<'a> Checker<'a> {
         self.catalogue
     }
 
+    /// What it takes as given about profiles.
+    pub fn assumptions(&self) -> &Assumptions {
+        &self.assumptions
+    }
+
     /// What it knows a family's agent to offer.
     pub fn capabilities(&self, agent_name: &str) -> Option<&Capabilities> {
         self.offered.get(self.catalogue.family_id(agent_name))
@@ -105,6 +110,8 @@ impl<'a> Checker<'a> {
         problems::check(reading, &mut findings);
         unknown_key::check_envelope(reading, &mut findings);
         checks::import::check_size(reading, &mut findings);
+        // It may hold any step.
+        findings.allowances.usage.has_unread_file |= reading.document().is_none();
         let workflows = reading.document().map_or(&[][..], Document::workflows);
         for check in [warnings, notes] {
             for workflow in workflows {
@@ -131,7 +138,7 @@ impl<'a> Checker<'a> {
             self.policy.allow.iter().enumerate().filter(|(_, own)| !self.may_report(own.code));
         usage.allowances.extend(idle.map(|(index, _)| index));
         let rated = |(lint, finding)| Some(Finding { severity: self.severity(lint)?, ..finding });
-        self.policy.unused(&usage).filter_map(rated).collect()
+        self.policy.unused(&usage).filter(|_| !usage.has_unread_file).filter_map(rated).collect()
     }
 
     /// The warnings and notes of some steps of an analysed workflow, for an editor. They have no lines.

@@ -68,6 +68,7 @@ fn a_requirement_holds_on_every_path_or_says_what_breaks_it() {
         ("original = true",              board("", &[&cheap, "", ""]),           "model `haiku` from `A`"),
         ("original = true",              board("", &["", codex, ""]),            "model `luna` from `B`"),
         ("original = true",              board("", &[&opus, codex, &fresh]),     ""),
+        ("original = true",              board("", &[&opus, codex, &opus.replace("plan", "ask")]), ""),
         ("families = ['claude']",        board(&opus, &["", codex, ""]),         ""),
         ("families = ['claude']",        board("", &[&opus, codex, ""]),         "agent `codex-acp` from `B`"),
         ("families = ['claude']",        board("", &[&cheap, "", ""]),           "any agent"),
@@ -154,6 +155,51 @@ fn only_a_real_comment_in_or_above_a_step_allows() {
 }
 
 #[test]
+fn an_allowance_that_is_not_the_next_steps_does_not_silence_it() {
+    const ALLOW: &str = "# kandev-workflow: allow[carry-on-board]";
+    for (between, is_silenced) in [
+        (format!("# - name: Old {ALLOW}"), false),
+        (format!("  {ALLOW}"), false),
+        (format!("{ALLOW}\n"), false),
+        (format!("{ALLOW}\n# More."), true),
+    ] {
+        let text =
+            format!("- name: A\n  {}\n{between}\n- {{name: B, position: 1}}", on_enter(CHEAP));
+        let found = codes(&Checker::default(), &text);
+        assert_eq!(!found.contains(&"carry-on-board B".to_owned()), is_silenced, "{text}");
+    }
+}
+
+#[test]
+fn a_model_that_is_not_offered_meets_no_requirement() {
+    let checker = checker("[[require]]\nmodels = ['*']").with_capabilities(
+        "claude",
+        serde_json::from_value(
+            json!([{"id": "model", "name": "Model", "category": "model", "type": "select",
+            "currentValue": "opus", "options": [{"value": "opus", "name": "Opus"}]}]),
+        )
+        .unwrap(),
+    );
+    let text = board("agent_profile: {agent_name: Claude, model: opus}", &["", &on_enter(CHEAP)]);
+    let found = codes(&checker, &text);
+    assert_eq!(
+        Vec::from_iter(found.iter().filter(|own| own.starts_with("unmet"))),
+        ["unmet-requirement B"]
+    );
+}
+
+#[test]
+fn each_step_pattern_must_match_unless_a_file_is_unreadable() {
+    let checker = checker("[[require]]\nsteps = ['A', 'Reveiw']\noriginal = true");
+    let mut usage = Usage::default();
+    checker.check_noting(&Document::read(&board("", &[""])), &mut usage);
+    let messages = Vec::from_iter(checker.check_policy(&usage).into_iter().map(|own| own.message));
+    assert_eq!(messages, ["the requirement for steps `Reveiw` matches no step"]);
+    checker.check_noting(&Document::read("["), &mut usage);
+    assert_eq!(checker.check_policy(&usage), []);
+}
+
+#[test]
 fn an_allowance_is_narrowed_by_file_workflow_and_step_and_reported_if_idle() {
     let text = board("", &[&on_enter(CHEAP), "", ""]);
     for (narrowing, left) in [
@@ -165,6 +211,10 @@ fn an_allowance_is_narrowed_by_file_workflow_and_step_and_reported_if_idle() {
         ("files = ['boards/']", 0),
         ("files = ['./boards/*.yml']", 0),
         ("files = ['/ship.yml']", 2),
+        ("files = ['./']", 0),
+        ("files = ['!boards/other.yml']", 2),
+        ("files = ['*.yml', '!ship.yml']", 2),
+        ("files = ['!ship.yml', 'boards']", 0),
     ] {
         let (checker, mut usage) = (
             checker(&format!("[[allow]]\ncode = 'carry-on-board'\n{narrowing}")),
@@ -202,6 +252,7 @@ fn a_mistake_gets_its_line_and_what_was_meant() {
         ("[[allow]]\ncode = 'carry-forward'\nstep = ['A']", 3, "did you mean `steps`?"),
         ("[[require]]\nsteps = ['A']", 1, "a requirement needs"),
         ("[[require]]\nmodels = 'opus'", 2, "expected a sequence"),
+        ("[[require]]\nmodels = []", 2, "the list is empty"),
     ] {
         let error = text.parse::<Policy>().unwrap_err();
         assert!(error.location.line == line && error.message.contains(message), "{text}: {error}");
@@ -214,7 +265,7 @@ fn the_schema_has_the_keys_that_are_read() {
     let sample = |part: &Value| match part["type"].as_str() {
         Some("boolean") => json!(true),
         Some("object") => json!({}),
-        Some(_) => json!([]),
+        Some(_) => json!(["x"]),
         None => part["enum"][0].clone(),
     };
     let whole = |part: &Value| -> Value {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Debug, Formatter};
 use std::path::{Path, PathBuf};
 
-use kandev_lint::Checker;
+use kandev_lint::{Checker, Usage};
 use kandev_rules::{Document, Reading, Severity, limits};
 use lsp_server::{ErrorCode, Message, Notification, Request, Response};
 use percent_encoding::percent_decode_str;
@@ -23,6 +23,8 @@ pub struct Setting {
     pub checker: Checker<'static>,
     /// Why those could not be loaded. It is shown in the file, so that silence is never an all-clear.
     pub trouble: Option<String>,
+    /// What the policy's other files use of it. With this, a requirement that matches no step is shown.
+    pub usage: Option<Usage>,
     /// When this differs from before, the file is checked again.
     pub revision: u64,
 }
@@ -130,8 +132,12 @@ impl Server {
         let mut published = Vec::new();
         for (uri, open) in self.open.iter_mut().filter(|(_, open)| open.is_due) {
             let checked = open.reading().map(|reading| {
-                let setting = (self.settings)(open.path.as_deref());
-                (setting.checker.check(&reading), setting)
+                let mut setting = (self.settings)(open.path.as_deref());
+                let findings = match &mut setting.usage {
+                    Some(usage) => setting.checker.check_noting(&reading, usage),
+                    None => setting.checker.check(&reading),
+                };
+                (findings, setting)
             });
             let was_workflow = std::mem::replace(&mut open.is_workflow, checked.is_some());
             open.is_due = false;
@@ -142,6 +148,17 @@ impl Server {
             open.revision = setting.revision;
             let text = Text::new(&open.text);
             let mut all = diagnostics::most_severe(&findings, uri, &text);
+            // Their own place is in the policy, which may not be open.
+            let idle =
+                setting.usage.map(|usage| setting.checker.check_policy(&usage)).unwrap_or_default();
+            all.extend(idle.iter().filter(|own| own.code == "unused-requirement").map(|own| {
+                Diagnostic::general(
+                    own.severity,
+                    own.code,
+                    format!("in the policy, {}", own.message),
+                    &text,
+                )
+            }));
             all.extend(
                 setting
                     .trouble
@@ -204,11 +221,11 @@ impl Server {
                 |checker, _, text, at| completion::at(checker, text, text.offset(at.position))
             }
             "textDocument/hover" => |checker, reading, text, at| {
-                steps::hover(checker.catalogue(), reading, text.offset(at.position))
+                steps::hover(checker, reading, text.offset(at.position))
             },
-            "textDocument/inlayHint" => |checker, reading, text, at| {
-                Some(steps::hints(checker.catalogue(), reading, text, at.range))
-            },
+            "textDocument/inlayHint" => {
+                |checker, reading, text, at| Some(steps::hints(checker, reading, text, at.range))
+            }
             _ => {
                 return Response::new_err(
                     id,

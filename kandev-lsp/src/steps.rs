@@ -1,8 +1,8 @@
 //! What each step runs with, as a hover and as an inlay hint.
 
-use kandev_acp_model::{Catalogue, Quoted};
-use kandev_lint::{Overview, StepOverview, render};
-use kandev_pathflow::{Analysis, Assumptions};
+use kandev_acp_model::Quoted;
+use kandev_lint::{Checker, Overview, StepOverview, render};
+use kandev_pathflow::Analysis;
 use kandev_rules::{Outline, Reading, Workflow};
 use serde_json::{Value, json};
 
@@ -16,7 +16,7 @@ fn workflows<'a>(reading: &'a Reading<'_>) -> &'a [Workflow] {
 }
 
 /// Plain text, so that no name can be markup.
-pub(crate) fn hover(catalogue: &Catalogue, reading: &Reading<'_>, offset: usize) -> Option<Value> {
+pub(crate) fn hover(checker: &Checker<'_>, reading: &Reading<'_>, offset: usize) -> Option<Value> {
     let outline = Outline::of(reading.text())?;
     let (workflow, step) = workflows(reading).iter().find_map(|workflow| {
         let holds = |&step: &usize| {
@@ -26,12 +26,12 @@ pub(crate) fn hover(catalogue: &Catalogue, reading: &Reading<'_>, offset: usize)
         };
         Some((workflow, (0..workflow.steps().len()).find(holds)?))
     })?;
-    let analysis = Analysis::new(workflow, catalogue);
-    let step = Overview::new(&analysis, &Assumptions::default()).steps(Some(step)).next()?;
+    let analysis = Analysis::new(workflow, checker.catalogue());
+    let step = Overview::new(&analysis, checker.assumptions()).steps(Some(step)).next()?;
     let conversation =
         step.conversation.map(|number| format!(", in conversation {number}")).unwrap_or_default();
     let reset = if step.resets_context { ", after a context reset" } else { "" };
-    let runs = render::runs_with(&step, catalogue);
+    let runs = render::runs_with(&step, checker.catalogue());
     let lines = runs.iter().take(MOST_IN_HOVER).map(|(what, why)| format!("\n  {what} ({why})"));
     let more = (runs.len() > MOST_IN_HOVER || step.has_more).then(|| "\n  and more".to_owned());
     let value = format!(
@@ -43,7 +43,7 @@ pub(crate) fn hover(catalogue: &Catalogue, reading: &Reading<'_>, offset: usize)
 }
 
 pub(crate) fn hints(
-    catalogue: &Catalogue,
+    checker: &Checker<'_>,
     reading: &Reading<'_>,
     text: &Text<'_>,
     range: Extent,
@@ -56,7 +56,7 @@ pub(crate) fn hints(
             );
             let runs = range
                 .shares_a_line(Extent { start: position, end: position })
-                .then(|| render::runs_with(&step, catalogue))?;
+                .then(|| render::runs_with(&step, checker.catalogue()))?;
             let more = (runs.len() > MOST_IN_HINT || step.has_more).then_some("…");
             let label = Vec::from_iter(
                 runs.iter().take(MOST_IN_HINT).map(|(what, _)| what.as_str()).chain(more),
@@ -65,9 +65,8 @@ pub(crate) fn hints(
             (!label.is_empty())
                 .then(|| json!({"position": position, "label": label, "paddingLeft": true}))
         };
-        let analysis = Analysis::new(workflow, catalogue);
-        hints
-            .extend(Overview::new(&analysis, &Assumptions::default()).steps(None).filter_map(hint));
+        let analysis = Analysis::new(workflow, checker.catalogue());
+        hints.extend(Overview::new(&analysis, checker.assumptions()).steps(None).filter_map(hint));
     }
     hints.into()
 }

@@ -96,11 +96,8 @@ fn init_writes_a_policy_whose_examples_work_and_never_overwrites_one() {
         .lines()
         .filter(|line| is_example(line) || !line.starts_with('#'))
         .map(|line| line.trim_start_matches("# "));
-    std::fs::write(
-        folder.path("kandev-workflow.toml"),
-        Vec::from_iter(uncommented).join("\n").replace(r#""gpt-6-luna", "#, ""),
-    )
-    .unwrap();
+    std::fs::write(folder.path("kandev-workflow.toml"), Vec::from_iter(uncommented).join("\n"))
+        .unwrap();
     assert_eq!(
         found(&folder, ". --allow carry-forward,split-conversation"),
         (1, "error unmet-requirement ./a.yml".into())
@@ -143,4 +140,59 @@ fn sarif_names_files_from_the_repositorys_top_and_outlives_an_edit_above() {
         result()["results"][0]["partialFingerprints"],
         before["results"][0]["partialFingerprints"]
     );
+}
+
+#[test]
+fn a_policy_names_files_outside_its_folder_and_ci_those_in_a_submodule() {
+    let policy = "[[require]]\nfiles = ['../sub/*.yml']\nsteps = ['Review']\noriginal = true";
+    let folder = Folder::with(&[
+        (".git/HEAD", ""),
+        ("sub/.git", ""),
+        ("ci/policy.toml", policy),
+        ("sub/a.yml", FORGOTTEN),
+    ]);
+    let finished = folder.run("check sub --config ci/policy.toml --format github");
+    assert!(finished.stdout.contains("::error file=sub/a.yml"), "{}", finished.stdout);
+}
+
+#[test]
+fn the_language_server_shows_an_idle_requirement_and_ends_as_the_protocol_says() {
+    use std::io::{BufReader, Write};
+    use std::process::Stdio;
+
+    use kandev_lsp::lsp_server::Message;
+
+    let policy = "[[require]]\nsteps = ['Plan', 'Reveiw']\nmodels = ['*']";
+    let folder = Folder::with(&[("kandev-workflow.toml", policy), ("other.yml", PINNED)]);
+    for (last_words, code) in [(&["shutdown", "shutdown"][..], 0), (&[], 1)] {
+        let mut server =
+            folder.command("lsp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let (mut input, mut output) =
+            (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()));
+        let mut send = |message: Value| {
+            let text = message.to_string();
+            write!(input, "Content-Length: {}\r\n\r\n{text}", text.len()).unwrap();
+        };
+        let mut next = || json!(Message::read(&mut output).unwrap().unwrap());
+        let uri = format!("file://{}", folder.path("a.yml").display());
+        send(json!({"id": 1, "method": "initialize", "params": {}}));
+        send(json!({"method": "initialized"}));
+        send(
+            json!({"method": "textDocument/didOpen", "params": {"textDocument": {"uri": uri, "text": FORGOTTEN}}}),
+        );
+        let published = [next(), next()][1].to_string();
+        assert!(
+            published.contains("steps `Reveiw` matches no") && !published.contains("steps `Plan`"),
+            "{published}"
+        );
+        for (index, method) in last_words.iter().enumerate() {
+            send(json!({"id": 2 + index, "method": method}));
+            assert_eq!(
+                next()["error"]["code"],
+                if index == 0 { json!(null) } else { json!(-32600) }
+            );
+        }
+        send(json!({"method": "exit"}));
+        assert_eq!(server.wait().unwrap().code(), Some(code));
+    }
 }

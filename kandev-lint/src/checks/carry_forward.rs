@@ -17,8 +17,14 @@ pub(crate) fn check(subject: &Subject<'_>, policy: Policy, findings: &mut Findin
     if findings.is_allowed(lint) {
         return;
     }
-    let carries = subject.steps.iter().flat_map(|&step| subject.analysis.carries_into(step));
-    let mut carries = carries.filter(|carry| carry.policy == policy);
+    let into = |step| subject.analysis.carries_into(step).filter(|carry| carry.policy == policy);
+    // What is allowed takes no room.
+    let mut steps = subject.steps.to_vec();
+    steps.retain(|&step| {
+        into(step).next().is_some()
+            && !findings.allowances.cover(lint, &subject.workflow().step_path(step), Some(step))
+    });
+    let mut carries = steps.into_iter().flat_map(into);
     let mut corrections = HashMap::new();
     for summary in subject.analysis.summarize(carries.by_ref().take(findings.room())) {
         let family = summary.carry.family;

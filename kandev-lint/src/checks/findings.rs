@@ -31,7 +31,7 @@ impl<'a> Findings<'a> {
         if self.name_bytes < MOST_NAME_BYTES { MOST_FINDINGS - self.kept.len() } else { 0 }
     }
 
-    /// `make` runs only if the finding is wanted and there is room.
+    /// `make` runs only if the lint is on and there is room.
     pub(crate) fn add(&mut self, lint: Lint, make: impl FnOnce() -> Finding) {
         let Some(severity) = self.checker.severity(lint) else { return };
         if self.room() == 0 {

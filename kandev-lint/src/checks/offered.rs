@@ -90,23 +90,33 @@ fn lists<'a>(
     [first].into_iter().chain(others.filter_map(|choice| choice.options.as_ref()))
 }
 
-fn hold(subject: &Subject<'_>, list: &Capabilities, wish: &Wish<'_>, findings: &mut Findings<'_>) {
+/// Why an agent won't take a value, and the list that shows it.
+pub(super) fn refusal<'a>(
+    list: &'a Capabilities,
+    model: Option<&str>,
+    field: &Field,
+    value: &str,
+) -> Option<(Lint, &'a Capabilities)> {
     let has_value = |list: &Capabilities| {
-        list.get(wish.field)
-            .is_some_and(|own| own.offers(wish.value) || own.current_value == wish.value)
+        list.get(field).is_some_and(|own| own.offers(value) || own.current_value == value)
     };
-    let candidates = || lists(list, wish.model);
-    let (lint, list) = match wish.field {
+    let candidates = || lists(list, model);
+    match field {
         // An agent that lists no models is asked for any.
-        Field::Model if list.model().is_none() || has_value(list) => return,
-        Field::Model => (UNKNOWN_MODEL, list),
-        _ if candidates().any(has_value) => return,
-        field => match candidates().find(|own| own.get(field).is_some()) {
+        Field::Model if list.model().is_none() || has_value(list) => None,
+        Field::Model => Some((UNKNOWN_MODEL, list)),
+        _ if candidates().any(has_value) => None,
+        field => Some(match candidates().find(|own| own.get(field).is_some()) {
             Some(own) => (UNKNOWN_VALUE, own),
             None => (UNKNOWN_OPTION, candidates().next().unwrap_or(list)),
-        },
-    };
-    findings.add(lint, || unknown(subject, lint, list, wish));
+        }),
+    }
+}
+
+fn hold(subject: &Subject<'_>, list: &Capabilities, wish: &Wish<'_>, findings: &mut Findings<'_>) {
+    if let Some((lint, list)) = refusal(list, wish.model, wish.field, wish.value) {
+        findings.add(lint, || unknown(subject, lint, list, wish));
+    }
 }
 
 fn at_key(subject: &Subject<'_>, finding: Finding) -> Finding {

@@ -5,10 +5,11 @@ use std::cell::LazyCell;
 use kandev_acp_model::{Field, Quoted};
 use kandev_pathflow::{Basis, Run, Runs};
 
+use super::offered::refusal;
 use super::{Findings, Subject, field_in, listed};
 use crate::Finding;
 use crate::lint::UNMET_REQUIREMENT;
-use crate::policy::{Glob, Requirement};
+use crate::policy::{Globs, Requirement};
 
 const STEPS_NAMED: usize = 24;
 
@@ -18,6 +19,8 @@ struct Breach<'a> {
     what: String,
     /// `None` if the file doesn't say.
     value: Option<&'a str>,
+    /// Whether the value would do, but the agent doesn't offer it.
+    is_refused: bool,
     wanted: String,
     /// The step that decided it, and the field of a rule there.
     source: Option<usize>,
@@ -32,7 +35,12 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
             requirement.reach().covers(&checker.file, Some(workflow), Some(subject.step(step)))
         };
         for &step in subject.steps.iter().filter(is_covered) {
-            findings.allowances.usage.requirements.insert(index);
+            let patterns = requirement.step_patterns(Some(subject.step(step).name()));
+            findings
+                .allowances
+                .usage
+                .requirements
+                .extend(patterns.into_iter().map(|own| (index, own)));
             if findings.is_allowed(UNMET_REQUIREMENT) {
                 break;
             }
@@ -73,50 +81,60 @@ fn breach<'a>(
     requirement: &Requirement,
     run: &Run<'a>,
 ) -> Option<Breach<'a>> {
-    let unless = |globs: &[Glob], what: String, value: Option<&'a str>, source, field| {
-        let wanted = || listed(globs.iter().map(Glob::as_str)).replace("`, `", "` or `");
-        (!value.is_some_and(|value| Glob::any(globs, value))).then(|| Breach {
+    let (setup, catalogue) = (&run.setup, subject.checker.catalogue);
+    let offered = setup.family.and_then(|family| subject.checker.capabilities(family));
+    let unless = |globs: Option<&Globs>,
+                  what: String,
+                  value: Option<&'a str>,
+                  source,
+                  field: Option<Field>| {
+        let is_wanted = globs.zip(value).is_some_and(|(globs, value)| globs.has(value));
+        let is_refused = is_wanted
+            && offered.zip(field.as_ref()).zip(value).is_some_and(|((list, field), value)| {
+                refusal(list, setup.model, field, value).is_some()
+            });
+        let wanted =
+            || listed(globs.into_iter().flat_map(Globs::patterns)).replace("`, `", "` or `");
+        (!is_wanted || is_refused).then(|| Breach {
             what,
             value,
+            is_refused,
             wanted: wanted(),
             source,
             field,
         })
     };
-    let (setup, catalogue) = (&run.setup, subject.checker.catalogue);
-    let is_named = |globs: &&[Glob]| {
-        globs.iter().any(|own| Some(catalogue.family_id(own.as_str())) == setup.family)
-    };
+    let is_named =
+        |globs: &&Globs| globs.patterns().any(|own| Some(catalogue.family_id(own)) == setup.family);
     let pin = run.source.filter(|_| matches!(run.basis, Basis::Pin | Basis::Target));
-    let family =
-        requirement.families.as_deref().filter(|globs| !is_named(globs)).and_then(|globs| {
-            // The search tries each family that has rules, but the file names none.
-            unless(
-                globs,
-                "agent".to_owned(),
-                setup
-                    .family
-                    .filter(|_| !run.is_picked || subject.checker.assumptions.family.is_some()),
-                pin,
-                None,
-            )
-        });
+    let family = requirement.families.as_ref().filter(|globs| !is_named(globs)).and_then(|globs| {
+        // The search tries each family that has rules, but the file names none.
+        unless(
+            Some(globs),
+            "agent".to_owned(),
+            setup.family.filter(|_| !run.is_picked || subject.checker.assumptions.family.is_some()),
+            pin,
+            None,
+        )
+    });
     let model = || {
-        let globs = requirement.models.as_deref().or(requirement.original.then_some(&[]))?;
+        let globs =
+            requirement.models.as_ref().map(Some).or(requirement.original.then_some(None))?;
         let mut breach =
             unless(globs, "model".to_owned(), setup.model, run.source, Some(Field::Model))?;
         if requirement.original {
             let others =
-                if globs.is_empty() { String::new() } else { format!("{} or ", breach.wanted) };
+                if globs.is_none() { String::new() } else { format!("{} or ", breach.wanted) };
             breach.wanted = format!("{others}the model that the task started with");
         }
         Some(breach).filter(|_| !(requirement.original && run.is_on_first_model))
     };
-    let option = |(id, globs): (&String, &Vec<Glob>)| {
+    let option = |(id, globs): (&String, &Globs)| {
         let value = setup.config_options.and_then(|options| options.get(id)).map(String::as_str);
-        unless(globs, Quoted(id).to_string(), value, None, Some(Field::option(id)))
+        unless(Some(globs), Quoted(id).to_string(), value, None, Some(Field::option(id)))
     };
-    let mode = || unless(requirement.modes.as_deref()?, "mode".to_owned(), setup.mode, None, None);
+    let mode =
+        || unless(Some(requirement.modes.as_ref()?), "mode".to_owned(), setup.mode, None, None);
     let all =
         [family, model()].into_iter().chain(requirement.options.iter().map(option)).chain([mode()]);
     all.flatten().min_by_key(|breach| breach.value.is_none())
@@ -145,6 +163,14 @@ fn of_settings(
         .filter(|&source| source != step)
         .map(|source| format!(" from {}", subject.name(source)));
     let (clause, help) = match value {
+        Some(value) if breach.is_refused => (
+            format!(
+                "may run with any {what}, as the agent offers no {}{}, but the policy requires {wanted}",
+                Quoted(value),
+                from.unwrap_or_default()
+            ),
+            "name one that is on offer, or probe the agent again",
+        ),
         Some(value) => (
             format!(
                 "may run with {what} {}{}, but the policy requires {wanted}",
@@ -157,7 +183,7 @@ fn of_settings(
             format!(
                 "may run with any {what}, which the file leaves unknown, but the policy requires {wanted}"
             ),
-            if *field == Some(Field::Model) {
+            if *field == Some(Field::Model) && run.is_on_first_model {
                 "name one in a rule, a pin or the workflow's default; or accept the task's first model with `original = true`"
             } else {
                 "name one in a rule, a pin or the workflow's default"

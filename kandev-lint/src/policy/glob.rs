@@ -1,34 +1,60 @@
-//! Patterns for names, and for files.
+//! Lists of patterns for names, and for files.
 
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
-/// Only `*` and `?` are special, since ids hold slashes and brackets.
+/// One pattern or more. For names only `*` and `?` are special, since ids hold slashes and brackets.
 #[derive(Debug, Clone, Deserialize)]
-#[serde(from = "String")]
-pub(crate) struct Glob(String, WildMatch);
+#[serde(try_from = "Vec<String>")]
+pub(crate) struct Globs(Vec<(String, WildMatch)>);
 
-impl From<String> for Glob {
-    fn from(pattern: String) -> Self {
-        let matcher = WildMatch::new(&pattern);
-        Self(pattern, matcher)
+impl TryFrom<Vec<String>> for Globs {
+    type Error = &'static str;
+
+    fn try_from(patterns: Vec<String>) -> Result<Self, Self::Error> {
+        if patterns.is_empty() {
+            return Err("the list is empty, so nothing would match; fill it, or remove it");
+        }
+        let compiled = |pattern: String| {
+            let matcher = WildMatch::new(&pattern);
+            (pattern, matcher)
+        };
+        Ok(Self(patterns.into_iter().map(compiled).collect()))
     }
 }
 
-impl Glob {
-    pub(crate) fn as_str(&self) -> &str {
-        &self.0
+impl Globs {
+    pub(crate) fn patterns(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(pattern, _)| pattern.as_str())
     }
 
-    pub(crate) fn any(globs: &[Self], name: &str) -> bool {
-        globs.iter().any(|glob| glob.1.matches(name))
+    /// The indices of the patterns that match a name.
+    pub(crate) fn matching(&self, name: &str) -> impl Iterator<Item = usize> {
+        (0..self.0.len()).filter(move |&index| self.0[index].1.matches(name))
+    }
+
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.matching(name).next().is_some()
+    }
+
+    /// As in Git, the last pattern that names the file decides, and `!` leaves it out.
+    pub(super) fn has_file(&self, file: &str) -> bool {
+        let verdict = |(pattern, _): &(String, _)| match pattern.strip_prefix('!') {
+            Some(pattern) => names_file(pattern, file).then_some(false),
+            None => names_file(pattern, file).then_some(true),
+        };
+        self.0.iter().rev().find_map(verdict).unwrap_or(false)
     }
 }
 
-/// As in Git, a pattern without a slash names a file or folder at any depth, and a folder all below it.
-pub(super) fn names_file(pattern: &str, file: &str) -> bool {
+/// A pattern without a slash names a file or folder at any depth, and a folder all below it.
+fn names_file(pattern: &str, file: &str) -> bool {
     let pattern = pattern.trim_end_matches('/');
     let anchored = pattern.trim_start_matches("./").trim_start_matches('/');
     let depth = if pattern.contains('/') { "" } else { "**/" };
-    ["", "/**"].iter().any(|below| fast_glob::glob_match(format!("{depth}{anchored}{below}"), file))
+    // The matcher has a `!` of its own, which a common first part keeps from it.
+    let matches = |below| {
+        fast_glob::glob_match(format!("top/{depth}{anchored}{below}"), format!("top/{file}"))
+    };
+    anchored == "." || ["", "/**"].into_iter().any(matches)
 }

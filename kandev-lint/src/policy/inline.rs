@@ -25,14 +25,31 @@ pub(crate) fn read<'a>(text: &'a str, document: &Document) -> Vec<Inline<'a>> {
         .flat_map(|own| (0..own.steps().len()).map(|step| own.step_path(step)));
     let steps: Vec<(Range<usize>, Path)> =
         paths.filter_map(|path| Some((outline.span(&path)?, path))).collect();
+    let headings: Vec<Heading> =
+        steps.iter().map(|(span, _)| Heading::of(text, span.start)).collect();
     let mut found = Vec::new();
     for comment in outline.comments(text) {
         let Some((before, rest)) = text[comment.clone()].split_once(MARKER) else { continue };
-        // Prose may mention the program.
-        if !before.trim_end().ends_with('#') {
+        let lead = &text[line_start(text, comment.start)..comment.start];
+        let is_alone = is_filler(lead);
+        // Prose may mention the program, and a line that is commented out takes its allowance along.
+        if !before.trim_end().ends_with('#')
+            || is_alone && before.contains(|own| !"# \t".contains(own))
+        {
             continue;
         }
-        let step = owner(text, comment.start, &steps).cloned();
+        let next = steps.partition_point(|(span, _)| span.start <= comment.start);
+        let holds = |&at: &usize| {
+            comment.start < steps[at].0.end || steps[at].0.end >= comment.start - lead.len()
+        };
+        let heads = |heading: &Heading| {
+            comment.start >= heading.start && (lead.len() <= heading.indent || lead.contains('-'))
+        };
+        let owner = next
+            .checked_sub(1)
+            .filter(holds)
+            .or(headings.get(next).is_some_and(heads).then_some(next));
+        let step = owner.map(|at| steps[at].1.clone());
         let list = rest
             .trim_start()
             .strip_prefix("allow")
@@ -56,19 +73,34 @@ pub(crate) fn read<'a>(text: &'a str, document: &Document) -> Vec<Inline<'a>> {
     found
 }
 
-fn owner<'a>(text: &str, comment: usize, steps: &'a [(Range<usize>, Path)]) -> Option<&'a Path> {
-    let next = steps.partition_point(|(span, _)| span.start <= comment);
-    let is_filler = |line: &str| {
-        line.trim_start_matches([' ', '\t', '-']).chars().next().is_none_or(|first| first == '#')
-    };
-    let around = next.checked_sub(1).map(|at| &steps[at]);
-    let around = around
-        .filter(|(span, _)| comment < span.end || !text[span.end..comment].contains(['\n', '\r']));
-    let below = || {
-        steps.get(next).filter(|(span, _)| {
-            let line = text[..comment].rfind(['\n', '\r']).map_or(0, |end| end + 1);
-            text[line..span.start].lines().all(is_filler)
-        })
-    };
-    around.or_else(below).map(|(_, path)| path)
+/// The comment lines directly above a step, with its dash.
+struct Heading {
+    start: usize,
+    /// Of the dash. A comment that is deeper is about the step before.
+    indent: usize,
+}
+
+impl Heading {
+    fn of(text: &str, step: usize) -> Self {
+        // Only blanks and the dash lead up to a step that begins its line.
+        let lead = text[..step].trim_end_matches([' ', '\t', '-']).len();
+        if !(lead == 0 || text[..lead].ends_with(['\n', '\u{feff}'])) {
+            return Self { start: step, indent: 0 };
+        }
+        let above = text[..lead].split_inclusive('\n').rev();
+        let above = above.take_while(|line| {
+            line.trim_start_matches([' ', '\t', '-', '\u{feff}']).starts_with('#')
+        });
+        let indent = text[lead..step].find('-').unwrap_or(step - lead);
+        Self { start: lead - above.map(str::len).sum::<usize>(), indent }
+    }
+}
+
+fn line_start(text: &str, offset: usize) -> usize {
+    let after_bom = text.len() - text.trim_start_matches('\u{feff}').len();
+    text[..offset].rfind(['\n', '\r']).map_or(after_bom, |end| end + 1)
+}
+
+fn is_filler(lead: &str) -> bool {
+    lead.trim_start_matches([' ', '\t', '-']).is_empty()
 }

@@ -13,7 +13,7 @@ use serde::Deserialize;
 
 #[cfg(feature = "toml")]
 pub use file::PolicyError;
-pub(crate) use glob::Glob;
+pub(crate) use glob::Globs;
 
 use crate::checks::listed;
 use crate::lint::{UNUSED_ALLOW, UNUSED_REQUIREMENT};
@@ -65,24 +65,24 @@ enum Level {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Allowance {
     pub(crate) code: Lint,
-    files: Option<Vec<String>>,
-    workflows: Option<Vec<Glob>>,
-    steps: Option<Vec<Glob>>,
+    files: Option<Globs>,
+    workflows: Option<Globs>,
+    steps: Option<Globs>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(remote = "Self", deny_unknown_fields)]
 pub(crate) struct Requirement {
-    files: Option<Vec<String>>,
-    workflows: Option<Vec<Glob>>,
-    steps: Option<Vec<Glob>>,
-    pub(crate) families: Option<Vec<Glob>>,
-    pub(crate) models: Option<Vec<Glob>>,
+    files: Option<Globs>,
+    workflows: Option<Globs>,
+    steps: Option<Globs>,
+    pub(crate) families: Option<Globs>,
+    pub(crate) models: Option<Globs>,
     #[serde(default)]
     pub(crate) original: bool,
     #[serde(default)]
-    pub(crate) options: BTreeMap<String, Vec<Glob>>,
-    pub(crate) modes: Option<Vec<Glob>>,
+    pub(crate) options: BTreeMap<String, Globs>,
+    pub(crate) modes: Option<Globs>,
     #[serde(default)]
     pub(crate) fresh_context: bool,
 }
@@ -106,9 +106,9 @@ impl<'de> Deserialize<'de> for Requirement {
 
 /// The files, workflows and steps that an entry is for. An absent list is all.
 pub(crate) struct Reach<'a> {
-    files: &'a Option<Vec<String>>,
-    workflows: &'a Option<Vec<Glob>>,
-    steps: &'a Option<Vec<Glob>>,
+    files: &'a Option<Globs>,
+    workflows: &'a Option<Globs>,
+    steps: &'a Option<Globs>,
 }
 
 impl Reach<'_> {
@@ -118,23 +118,26 @@ impl Reach<'_> {
         workflow: Option<&Workflow>,
         step: Option<&Step>,
     ) -> bool {
-        let names = |globs: &Option<Vec<Glob>>, name: Option<&str>| {
-            globs.as_ref().is_none_or(|globs| name.is_some_and(|name| Glob::any(globs, name)))
+        let names = |globs: &Option<Globs>, name: Option<&str>| {
+            globs.as_ref().is_none_or(|globs| name.is_some_and(|name| globs.has(name)))
         };
         names(self.workflows, workflow.map(Workflow::name))
             && names(self.steps, step.map(Step::name))
-            && self
-                .files
-                .as_ref()
-                .is_none_or(|globs| globs.iter().any(|own| glob::names_file(own, file)))
+            && self.files.as_ref().is_none_or(|globs| globs.has_file(file))
     }
 
-    fn describe(&self) -> String {
-        let part = |key: &str, names: Option<Vec<&str>>| Some(format!("{key} {}", listed(names?)));
-        let files = self.files.as_ref().map(|files| files.iter().map(String::as_str).collect());
-        let [workflows, steps] = [self.workflows, self.steps]
-            .map(|own| Some(own.as_ref()?.iter().map(Glob::as_str).collect()));
-        let parts = [part("steps", steps), part("workflows", workflows), part("files", files)];
+    /// With `step`, only that one of its patterns for steps.
+    fn describe(&self, step: Option<usize>) -> String {
+        let part = |key: &str, globs: &Option<Globs>, only: Option<usize>| {
+            let patterns = globs.as_ref()?.patterns().enumerate();
+            let shown = patterns.filter(|&(at, _)| only.is_none_or(|only| only == at));
+            Some(format!("{key} {}", listed(shown.map(|(_, pattern)| pattern))))
+        };
+        let parts = [
+            part("steps", self.steps, step),
+            part("workflows", self.workflows, None),
+            part("files", self.files, None),
+        ];
         parts
             .into_iter()
             .flatten()
@@ -151,16 +154,27 @@ impl Allowance {
 }
 
 impl Requirement {
+    /// The indices of its patterns for steps, or of those that match a name. No list counts as one `*`.
+    pub(crate) fn step_patterns(&self, name: Option<&str>) -> Vec<usize> {
+        match (&self.steps, name) {
+            (None, _) => vec![0],
+            (Some(steps), None) => (0..steps.patterns().count()).collect(),
+            (Some(steps), Some(name)) => steps.matching(name).collect(),
+        }
+    }
+
     pub(crate) fn reach(&self) -> Reach<'_> {
         Reach { files: &self.files, workflows: &self.workflows, steps: &self.steps }
     }
 }
 
 /// Which of a [`Policy`]'s entries have mattered so far. One serves all the files under that policy.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Usage {
     pub(crate) allowances: BTreeSet<usize>,
-    pub(crate) requirements: BTreeSet<usize>,
+    /// With each pattern for steps apart, so that a misspelt one can't hide beside a right one.
+    pub(crate) requirements: BTreeSet<(usize, usize)>,
+    pub(crate) has_unread_file: bool,
 }
 
 impl Policy {
@@ -195,18 +209,22 @@ impl Policy {
         };
         let allowances =
             self.allow.iter().enumerate().filter(|(at, _)| !usage.allowances.contains(at));
-        let requirements =
-            self.require.iter().enumerate().filter(|(at, _)| !usage.requirements.contains(at));
+        let requirements = self.require.iter().enumerate().flat_map(move |(at, own)| {
+            let patterns = own.step_patterns(None).into_iter();
+            let idle =
+                patterns.filter(move |&pattern| !usage.requirements.contains(&(at, pattern)));
+            idle.map(move |pattern| (at, own.reach().describe(Some(pattern))))
+        });
         let allowances = allowances.map(move |(at, own)| {
             let message = format!(
                 "the allowance of `{}`{} silences nothing",
                 own.code.code,
-                own.reach().describe()
+                own.reach().describe(None)
             );
             finding(UNUSED_ALLOW, self.places[0].get(at), message)
         });
-        allowances.chain(requirements.map(move |(at, own)| {
-            let message = format!("the requirement{} matches no step", own.reach().describe());
+        allowances.chain(requirements.map(move |(at, reach)| {
+            let message = format!("the requirement{reach} matches no step");
             finding(UNUSED_REQUIREMENT, self.places[1].get(at), message)
         }))
     }

@@ -9,12 +9,13 @@ impl Policy {
     /// Its JSON Schema (draft 2020-12), which TOML editors take too.
     pub fn schema() -> Value {
         let list = |about: &str| json!({"description": about, "type": "array", "items": {"type": "string"}});
+        let globs = |about: &str| json!({"description": about, "type": "array", "items": {"type": "string"}, "minItems": 1});
         let flag = |about: &str| json!({"description": about, "type": "boolean"});
         let record = |properties: Value| json!({"type": "object", "properties": properties, "additionalProperties": false});
         let entries = |about: &str, mut own: Value| {
-            own["files"] = list("Only in these files: globs, relative to the policy.");
-            own["workflows"] = list("Only in the workflows with these names: globs.");
-            own["steps"] = list("Only in the steps with these names: globs.");
+            own["files"] = globs("Only in these files: globs, relative to the policy.");
+            own["workflows"] = globs("Only in the workflows with these names: globs.");
+            own["steps"] = globs("Only in the steps with these names: globs.");
             json!({"description": about, "type": "array", "items": record(own)})
         };
         let codes = || Lint::ALL.iter().map(|lint| lint.code());
@@ -25,11 +26,11 @@ impl Policy {
             "severity": record(codes().map(|code| (code, level.clone())).collect()),
             "allow": entries("Findings to leave out.", json!({"code": {"enum": Vec::from_iter(codes())}})),
             "require": entries("What steps must run with, on every path.", json!({
-                "families": list("The agents that will do."),
-                "models": list("The models that will do: globs."),
+                "families": globs("The agents that will do."),
+                "models": globs("The models that will do: globs."),
                 "original": flag("The model that the task started with will do too."),
-                "options": {"type": "object", "additionalProperties": list("The values that will do: globs.")},
-                "modes": list("The permission modes that will do: globs."),
+                "options": {"type": "object", "additionalProperties": globs("The values that will do: globs.")},
+                "modes": globs("The permission modes that will do: globs."),
                 "fresh_context": flag("The step begins with an empty conversation."),
             })),
         }));

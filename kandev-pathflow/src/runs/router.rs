@@ -243,7 +243,10 @@ impl Router {
                     || is_wanted(&session)
                     || stop.may_reach(terrain.initial_until))
                 {
-                    session = Session { launch: NONE, mode: NONE, is_finished: false, ..session };
+                    // Its launch still tells which model the task started with.
+                    let is_finished = self.detail == Detail::All;
+                    let launch = if is_finished { session.launch } else { NONE };
+                    session = Session { launch, mode: NONE, is_finished, ..session };
                 }
                 kept.push(session);
                 continue;
