@@ -25,14 +25,18 @@ type CheckOptions struct {
 	Allow []string
 	// Policy is the team's, if it has one. Its file globs are matched with File.
 	Policy *Policy
+	// Profiles says what the profile ids of stored steps stand for. Only [Check] uses it.
+	Profiles []Profile
+}
+
+func (o CheckOptions) request() object {
+	return object{"catalogue": o.Catalogue, "capabilities": o.Capabilities, "allow": o.Allow, "policy": o.Policy, "file": given(o.File)}
 }
 
 // Check gives a document's errors, warnings and notes.
 func Check(document []byte, options CheckOptions) ([]Finding, error) {
-	request := object{"catalogue": options.Catalogue, "capabilities": options.Capabilities, "allow": options.Allow, "policy": options.Policy}
-	if options.File != "" {
-		request["file"] = options.File
-	}
+	request := options.request()
+	request["profiles"] = options.Profiles
 	reply, err := onDocument[struct{ Findings []Finding }]("check", document, request)
 	return reply.Findings, err
 }

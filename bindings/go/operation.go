@@ -12,6 +12,7 @@ type message struct {
 	TaskID    string          `json:"task_id"`
 	SessionID string          `json:"session_id"`
 	Patch     json.RawMessage `json:"patch"`
+	Events    []Event         `json:"events"`
 	Snapshot  Configuration   `json:"snapshot"`
 	Field     Field           `json:"field"`
 	Value     string          `json:"value"`
@@ -28,15 +29,22 @@ func (m *message) isEnd() bool {
 	return m.Kind == "outcome" || m.Kind == "spawned" || m.Kind == "spawn_failed"
 }
 
+// unknownRequest is a failure that the engine takes for no kind, so the operation ends with an error.
+var unknownRequest = object{"kind": "unknown_request"}
+
 // run drives one operation. perform gives each request's result, or its failure in the engine's terms.
-// The host's code runs on the caller's goroutine, and never under a C frame.
+// The host's code runs on the caller's goroutine, and never inside the engine or under a lock.
 func run(ctx context.Context, method string, request any, perform func(*message) (result, failure any)) (message, error) {
-	operation, err := start(method, request)
+	text, err := encode(request)
 	if err != nil {
 		return message{}, err
 	}
-	defer operation.drop()
-	next, err := operation.next()
+	operation, err := startOperation(method, text)
+	if err != nil {
+		return message{}, crashed(err)
+	}
+	defer operation.Drop()
+	next, err := decode[message](operation.Next())
 	for err == nil && !next.isEnd() {
 		result, failure := perform(&next)
 		answer := object{"kind": next.Kind, "ok": result}
@@ -44,9 +52,11 @@ func run(ctx context.Context, method string, request any, perform func(*message)
 			answer = object{"kind": next.Kind, "error": failure}
 		}
 		if ctx.Err() != nil {
-			operation.cancel()
+			operation.Cancel()
 		}
-		next, err = operation.answer(answer)
+		if text, err = encode(answer); err == nil {
+			next, err = decode[message](operation.Answer(text))
+		}
 	}
 	return next, err
 }

@@ -58,13 +58,17 @@ func (s Session) run(ctx context.Context, agent Agent, method string, request ob
 	if s.Store == nil || agent == nil {
 		return Outcome{}, &Error{Code: "invalid_argument", Message: "the store or the agent is nil"}
 	}
-	request["session"] = object{"task_id": s.TaskID, "id": s.ID, "catalogue": s.Catalogue}
+	history, keepsHistory := s.Store.(HistoryStore)
+	request["session"] = object{"task_id": s.TaskID, "id": s.ID, "catalogue": s.Catalogue, "keeps_history": keepsHistory}
 	end, err := run(ctx, method, request, func(need *message) (any, any) {
 		switch need.Kind {
 		case "sessions":
 			rows, err := s.Store.Sessions(ctx, need.TaskID)
 			return append([]SessionRow{}, rows...), storeFailure(err)
 		case "patch":
+			if len(need.Events) > 0 {
+				return nil, storeFailure(history.PatchWithEvents(context.WithoutCancel(ctx), need.SessionID, need.Patch, need.Events))
+			}
 			return nil, storeFailure(s.Store.Patch(context.WithoutCancel(ctx), need.SessionID, need.Patch))
 		case "write_snapshot":
 			isWritten, err := s.Store.WriteSnapshot(context.WithoutCancel(ctx), need.SessionID, need.Snapshot)
@@ -72,10 +76,11 @@ func (s Session) run(ctx context.Context, agent Agent, method string, request ob
 		case "capabilities":
 			options, err := agent.Capabilities(ctx)
 			return options, agentFailure(err)
-		default:
+		case "set":
 			options, err := agent.Set(ctx, need.Field, need.Value)
 			return options, agentFailure(err)
 		}
+		return nil, unknownRequest
 	})
 	if end.StatusMessage != nil {
 		end.Outcome.Warning.StatusMessage = *end.StatusMessage

@@ -98,6 +98,9 @@ func SpawnTool() (Tool, error) { return call[Tool]("spawn_tool", object{}) }
 
 // Spawn runs the tool with the arguments that the agent sent, as a map or as JSON bytes. The tool's
 // own errors are a [*SpawnError]. Once the context is cancelled, no session is launched.
+//
+// Kandev's handler gets the arguments with sender_task_id and sender_session_id added: pass that payload
+// with an empty [Caller]. A sender's session of another task gives no profile, and [Launch] doesn't name it.
 func Spawn(ctx context.Context, launcher Launcher, caller Caller, arguments any) (Spawned, error) {
 	arguments = asJSON(arguments)
 	if _, err := json.Marshal(arguments); err != nil {
@@ -129,9 +132,11 @@ func askLauncher(ctx context.Context, launcher Launcher, need *message) (any, er
 		return launcher.Session(ctx, need.SessionID)
 	case "rename":
 		return nil, launcher.Rename(ctx, need.SessionID, need.Name)
+	case "launch":
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		return launcher.Launch(ctx, need.Launch)
 	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	return launcher.Launch(ctx, need.Launch)
+	return nil, errors.New("unknown request " + need.Kind)
 }

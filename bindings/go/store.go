@@ -17,7 +17,7 @@ type SessionRow struct {
 }
 
 // Store reads a task's sessions and writes their metadata. Each write is one atomic statement, and
-// leaves every key that it doesn't name; docs/go.md has the SQL.
+// leaves every key that it doesn't name; package sqlstore has one ready.
 //
 // A write's context is never cancelled with the operation's, so that what the agent has applied is
 // stored. The store bounds its own wait.

@@ -103,11 +103,20 @@ func verdict(problems []Problem) error {
 	return nil
 }
 
-// onDocument refuses bytes that encoding/json would silently replace.
+// checkEncoding refuses bytes that encoding/json would silently replace.
+func checkEncoding(documents ...[]byte) error {
+	for _, document := range documents {
+		if !utf8.Valid(document) {
+			return verdict([]Problem{{Code: "encoding", Severity: SeverityError, Message: "the document is not valid UTF-8", Help: "save it as UTF-8"}})
+		}
+	}
+	return nil
+}
+
 func onDocument[T any](method string, document []byte, request object) (T, error) {
-	if !utf8.Valid(document) {
+	if err := checkEncoding(document); err != nil {
 		var none T
-		return none, verdict([]Problem{{Code: "encoding", Severity: SeverityError, Message: "the document is not valid UTF-8", Help: "save it as UTF-8"}})
+		return none, err
 	}
 	request["document"] = string(document)
 	return call[T](method, request)
@@ -123,7 +132,7 @@ func Validate(document []byte) (Outline, error) {
 	return outline, verdict(outline.Problems)
 }
 
-// ValidateStep checks one step before it is saved. If it is invalid, the error is a [*ValidationError].
+// ValidateStep checks one step as Kandev does before saving it. If it is invalid, the error is a [*ValidationError].
 func ValidateStep(step any) error {
 	outline, err := call[Outline]("validate_step", object{"step": asJSON(step)})
 	if err != nil {
@@ -178,7 +187,7 @@ type Import struct {
 	WorkflowID string
 	// StepIDs has a different new id for each step; [Validate] tells how many there are.
 	StepIDs []string
-	// Profiles are tried in order, and the first exact match is pinned.
+	// Profiles are tried in order, and the first exact match is pinned. A tie is an ambiguous-profile warning.
 	Profiles []Profile
 }
 
@@ -198,7 +207,7 @@ type Schemas struct {
 // JSONSchemas gives the schemas of the configure_session action, the export and the snapshot.
 func JSONSchemas() (Schemas, error) { return call[Schemas]("schemas", object{}) }
 
-// Version gives the version of the linked engine.
+// Version gives the engine's version. Call it at start-up to have the engine compiled before a user waits.
 func Version() (string, error) {
 	reply, err := call[struct{ Version string }]("version", object{})
 	return reply.Version, err

@@ -101,6 +101,17 @@ impl Workflow {
         new_id: impl FnMut(&Step) -> String,
         mut find_profile: impl FnMut(&Descriptor) -> Option<String>,
     ) -> Reading<'static> {
+        self.to_stored_among(workflow_id, new_id, |wanted| Vec::from_iter(find_profile(wanted)))
+    }
+
+    /// As [`Self::to_stored`], with the ids of all profiles that match. The first is pinned, and a tie
+    /// gets a warning.
+    pub fn to_stored_among(
+        &self,
+        workflow_id: &str,
+        new_id: impl FnMut(&Step) -> String,
+        mut find_profiles: impl FnMut(&Descriptor) -> Vec<String>,
+    ) -> Reading<'static> {
         let mut warnings = Vec::new();
         let mut profile = |owner: &Node| {
             let Some(descriptor) = owner.get("agent_profile").map(Descriptor::read) else {
@@ -111,9 +122,10 @@ impl Workflow {
                     owner.clone()
                 };
             };
-            match find_profile(&descriptor) {
-                Some(id) => {
-                    owner.replacing("agent_profile", "agent_profile_id", Node::new_text(&id))
+            match find_profiles(&descriptor).split_first() {
+                Some((id, others)) => {
+                    warnings.extend(tie(owner, id, others));
+                    owner.replacing("agent_profile", "agent_profile_id", Node::new_text(id))
                 }
                 None => {
                     warnings.push(unmapped(&descriptor.agent_name));
@@ -191,6 +203,18 @@ impl Workflow {
             Problem::new(Code::UnknownTarget, message).warning()
         })
     }
+}
+
+fn tie(owner: &Node, chosen: &str, others: &[String]) -> Option<Problem> {
+    let (next, more) = others.split_first()?;
+    let more = if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) };
+    let message = format!(
+        "{} got profile {}, but also matches {}{more}",
+        Quoted(owner.text("name")),
+        Quoted(chosen),
+        Quoted(next)
+    );
+    Some(Problem::new(Code::AmbiguousProfile, message).warning())
 }
 
 fn unmapped(profile: &str) -> Problem {

@@ -89,6 +89,8 @@ codes! {
     RulesWithProfile = "rules-with-profile",
     /// A conversion left out a profile that the host could not map.
     UnmappedProfile = "unmapped-profile",
+    /// A conversion chose the first of several profiles that match.
+    AmbiguousProfile = "ambiguous-profile",
 }
 
 impl Display for Code {

@@ -3,19 +3,10 @@
 # Its steps are chained, because a caller's `&&` or `||` switches `set -e` off.
 
 build_webassembly() (
-  local bin built
+  local built
   built=$(target_folder)
   cargo build --quiet --locked --manifest-path bindings/web/wasm/bindgen/Cargo.toml --target-dir "$built/bindgen" || exit
-  if [ ! -d "$(rustc --print sysroot)/lib/rustlib/wasm32-unknown-unknown" ] && [ ! -e "${tools:?}/rust-wasm/.complete" ]; then
-    timeout 120 rustup target add wasm32-unknown-unknown 2>/dev/null || true
-  fi
-  if [ ! -d "$(rustc --print sysroot)/lib/rustlib/wasm32-unknown-unknown" ]; then
-    bin=$(conda_bin rust-wasm rust=1.96 rust-std-wasm32-unknown-unknown=1.96) || exit
-    export RUSTC="$bin/rustc"
-  fi
-  # Panic messages would otherwise hold this machine's paths.
-  RUSTFLAGS="--remap-path-prefix=${CARGO_HOME:-$HOME/.cargo}/registry/src=crates" \
-    cargo build --quiet --locked --package kandev-web --profile web --target wasm32-unknown-unknown --target-dir "$built/wasm" &&
+  cargo_for_wasm build --package kandev-web --profile web &&
     "$built/bindgen/debug/kandev-web-bindgen" "$built/wasm/wasm32-unknown-unknown/web/kandev_web.wasm" bindings/web/src/generated
 )
 

@@ -10,6 +10,9 @@
 //! ```
 
 mod boundary;
+/// cbindgen:ignore
+#[cfg(target_family = "wasm")]
+mod webassembly;
 
 use std::ffi::{CString, c_char};
 

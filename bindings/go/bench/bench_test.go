@@ -1,10 +1,13 @@
-// Package bench compares validation through cgo with merely decoding the same document in Go.
+// Package bench compares validation with merely decoding the same document in Go.
 package bench
 
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"os/exec"
+	"runtime"
+	"sync"
 	"testing"
 	"time"
 
@@ -34,10 +37,28 @@ func check(b *testing.B, err error) {
 	}
 }
 
-// compare lets the two take turns, so that a busy moment slows them alike.
-func compare(b *testing.B, format string, decode func([]byte, any) error) {
+// goal is a target. One that the manual says is missed fails only above its ceiling.
+type goal struct{ target, ceiling float64 }
+
+func (g goal) judge(b *testing.B, unit string, ratio float64) {
+	b.ReportMetric(ratio, fmt.Sprintf("%s(target-%g)", unit, g.target))
+	if ratio > g.ceiling {
+		b.Errorf("MISSED: %s is %.2f", unit, ratio)
+	}
+}
+
+// workload also has the engine compiled, which is measured apart.
+func workload(b *testing.B, format string) []byte {
 	document, err := exec.Command("../../../scripts/bench", "workload", format, "100").Output()
 	check(b, err)
+	_, err = kandev.Validate(document)
+	check(b, err)
+	return document
+}
+
+// compare lets the two take turns, so that a busy moment slows them alike.
+func compare(b *testing.B, format string, decode func([]byte, any) error, target goal) {
+	document := workload(b, format)
 	var validating, decoding time.Duration
 	for b.Loop() {
 		start := time.Now()
@@ -48,17 +69,40 @@ func compare(b *testing.B, format string, decode func([]byte, any) error) {
 		validating += middle.Sub(start)
 		decoding += time.Since(middle)
 	}
-	ratio := float64(validating) / float64(decoding)
 	b.ReportMetric(float64(validating.Microseconds())/float64(b.N), "µs/validate")
-	b.ReportMetric(ratio, "validate/decode(target-1)")
-	if ratio > 1 {
-		b.Errorf("MISSED: validating takes %.2f times as long as decoding", ratio)
-	}
+	target.judge(b, "validate/decode", float64(validating)/float64(decoding))
 }
 
-func BenchmarkJSON(b *testing.B) { compare(b, "json", json.Unmarshal) }
+func BenchmarkJSON(b *testing.B) { compare(b, "json", json.Unmarshal, jsonGoal) }
 
-func BenchmarkYAML(b *testing.B) { compare(b, "yaml", yaml.Unmarshal) }
+func BenchmarkYAML(b *testing.B) { compare(b, "yaml", yaml.Unmarshal, yamlGoal) }
+
+func BenchmarkEveryCore(b *testing.B) {
+	document := workload(b, "json")
+	took := func(goroutines int) time.Duration {
+		var group sync.WaitGroup
+		start := time.Now()
+		for range goroutines {
+			group.Add(1)
+			go func() {
+				defer group.Done()
+				for range 50 {
+					if _, err := kandev.Validate(document); err != nil {
+						b.Error(err)
+					}
+				}
+			}()
+		}
+		group.Wait()
+		return time.Since(start)
+	}
+	var alone, together time.Duration
+	for b.Loop() {
+		alone += took(1)
+		together += took(runtime.GOMAXPROCS(0))
+	}
+	goal{1.5, 1.5}.judge(b, "all-cores-busy/one", float64(together)/float64(alone))
+}
 
 func BenchmarkFixedCostOfACall(b *testing.B) {
 	for b.Loop() {

@@ -1,90 +1,59 @@
-// A Kandev server in miniature. It takes one task through set, a restart and restore, in SQLite.
+// A Kandev server in miniature. Each run starts a new agent, and enters the named steps of one task.
 //
-//	example DATABASE
+//	example DATABASE [Implement] [Review]
 package main
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"log"
 	"os"
-	"sync"
+
+	_ "modernc.org/sqlite"
 
 	"kandev-workflow/kandev"
+	"kandev-workflow/kandev/kandevtest"
+	"kandev-workflow/kandev/sqlstore"
 )
 
-func step(name string, rule kandev.Rule) kandev.Step {
-	return kandev.Step{ID: name, Name: name, Events: map[string][]kandev.Action{"on_enter": {kandev.ConfigureSession(rule)}}}
+var rules = map[string]kandev.Rule{
+	"Implement": {AgentName: "codex", Operation: kandev.Set, Model: "luna", ConfigOptions: map[string]string{"effort": "max"}},
+	"Review":    {AgentName: "codex", Operation: kandev.RestoreOriginal},
 }
 
-var (
-	implement = step("Implement", kandev.Rule{AgentName: "codex", Operation: kandev.Set, Model: "luna", ConfigOptions: map[string]string{"effort": "max"}})
-	review    = step("Review", kandev.Rule{AgentName: "codex", Operation: kandev.RestoreOriginal})
-)
-
-// conversation is one session with its agent.
-type conversation struct {
-	// lock lets one operation run at a time: a start, a step entry, or a person's choice.
-	lock    sync.Mutex
-	session kandev.Session
-	agent   *agent
-}
-
-// start stands for launching an agent process and applying its profile.
-func (c *conversation) start(ctx context.Context, start kandev.Start, model, effort string) error {
-	c.lock.Lock()
-	defer c.lock.Unlock()
-	c.agent = &agent{model: model, effort: effort}
-	outcome, err := c.session.Initialize(ctx, c.agent, start, nil)
-	return c.show(string(start), outcome, err)
-}
-
-func (c *conversation) enter(ctx context.Context, step kandev.Step) error {
-	c.lock.Lock()
-	defer c.lock.Unlock()
-	outcome, err := c.session.EnterStep(ctx, c.agent, step)
-	return c.show(step.Name, outcome, err)
-}
-
-func (c *conversation) show(what string, outcome kandev.Outcome, err error) error {
+func must[T any](value T, err error) T {
 	if err != nil {
-		return err
+		log.Fatal(err)
 	}
-	fmt.Printf("%-10s model=%s effort=%s\n", what, c.agent.model, c.agent.effort)
-	if outcome.Warning != nil {
-		fmt.Println("  warning:", outcome.Warning.StatusMessage.Content)
-	}
-	return nil
-}
-
-func run(ctx context.Context, path string) error {
-	store, err := open(ctx, path)
-	if err != nil {
-		return err
-	}
-	defer store.db.Close()
-	if err := store.createSession(ctx, "task", "session", "codex-acp"); err != nil {
-		return err
-	}
-	task := &conversation{session: kandev.Session{Store: store, TaskID: "task", ID: "session"}}
-	if err := task.start(ctx, kandev.FirstStart, "sol", "high"); err != nil {
-		return err
-	}
-	if err := task.enter(ctx, implement); err != nil {
-		return err
-	}
-	// The agent restarts, and its defaults have changed meanwhile.
-	if err := task.start(ctx, kandev.Resume, "terra", "low"); err != nil {
-		return err
-	}
-	return task.enter(ctx, review)
+	return value
 }
 
 func main() {
-	if len(os.Args) != 2 {
-		log.Fatal("usage: example DATABASE")
+	if len(os.Args) < 2 {
+		log.Fatal("usage: example DATABASE [Implement] [Review]")
 	}
-	if err := run(context.Background(), os.Args[1]); err != nil {
-		log.Fatal(err)
+	ctx, db := context.Background(), must(sql.Open("sqlite", os.Args[1]+"?_pragma=busy_timeout(10000)"))
+	store := sqlstore.SQLite(db)
+	// Kandev has the table and the row already, and a real agent.
+	must(0, store.CreateTable(ctx))
+	must(db.Exec(`INSERT OR IGNORE INTO task_sessions (id, task_id, metadata, agent_profile_snapshot, started_at, updated_at)
+		VALUES ('session', 'task', '{"origin": "task_initial"}', '{"agent_name": "codex-acp"}', datetime(), datetime())`))
+	agent := kandevtest.Agent{"model": "sol", "effort": "high"}
+	show := func(what string, outcome kandev.Outcome) {
+		fmt.Printf("%-10s model=%s effort=%s\n", what, agent["model"], agent["effort"])
+		if outcome.Warning != nil {
+			fmt.Println("  warning:", outcome.Warning.Message)
+		}
+	}
+
+	session, start := kandev.Session{Store: store, TaskID: "task", ID: "session"}, kandev.Resume
+	if must(must(db.Exec(`UPDATE task_sessions SET state = 'RUNNING' WHERE id = 'session' AND state = 'CREATED'`)).RowsAffected()) > 0 {
+		start = kandev.FirstStart
+	}
+	show(string(start), must(session.Initialize(ctx, agent, start, nil)))
+	for _, name := range os.Args[2:] {
+		step := kandev.Step{Name: name, Events: map[string][]kandev.Action{"on_enter": {kandev.ConfigureSession(rules[name])}}}
+		show(name, must(session.EnterStep(ctx, agent, step)))
 	}
 }

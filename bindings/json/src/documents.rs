@@ -64,7 +64,7 @@ requests! {
         workflow_id: String,
         /// A different new id for each step, in the order written.
         step_ids: Vec<String>,
-        /// The profiles that a descriptor may stand for. The first that matches exactly is used.
+        /// The profiles that a descriptor may stand for. The first that matches exactly is used, and a tie is reported.
         profiles: Option<Vec<DescribedProfile>>,
     }
 
@@ -199,6 +199,12 @@ pub(crate) fn validate(request: ValidateRequest) -> Answered<Validation<'static>
 }
 
 pub(crate) fn validate_step(request: ValidateStepRequest) -> Answered<StepValidation<'static>> {
+    // Go writes this for a struct without JSON tags, whose rules would go unread.
+    if request.step.get("Events").is_some() {
+        return Err(
+            ErrorCode::InvalidRequest.because("`step` has `Events`; it must be in Kandev's JSON")
+        );
+    }
     let invalid = Step::from_value(&request.step).err();
     ok(&StepValidation {
         is_valid: invalid.is_none(),
@@ -259,10 +265,11 @@ pub(crate) fn to_stored(request: ToStoredRequest) -> Answered<Conversion<'static
                 .profiles
                 .iter()
                 .flatten()
-                .find(|profile| wanted.matches(&profile.descriptor))
+                .filter(|profile| wanted.matches(&profile.descriptor))
                 .map(|profile| profile.id.clone())
+                .collect()
         };
-        Ok(workflow.to_stored(&request.workflow_id, |_| ids.next().unwrap_or_default(), find))
+        Ok(workflow.to_stored_among(&request.workflow_id, |_| ids.next().unwrap_or_default(), find))
     })
 }
 

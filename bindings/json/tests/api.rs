@@ -79,10 +79,10 @@ fn every_stateless_method_answers() {
         json!([{"name": "Quick fix", "steps": ["Implement", "Review"]}])
     );
     assert_eq!(ask("validate", json!({"document": "[{}]"}))["problems"][0]["line"], 1);
-    assert_eq!(
-        ask("validate_step", json!({"step": {"name": ""}}))["problems"][0]["code"],
-        "missing-value"
-    );
+    let nameless =
+        json!({"wip_limit": -1, "events": {"on_enter": [{"type": "configure_session"}]}});
+    let problems = ask("validate_step", json!({"step": nameless}))["problems"].take();
+    assert_eq!(json!([problems[0]["code"], problems[1]]), json!(["empty-rules", null]));
     assert_eq!(
         ask("analyze", document.clone())["carries"][0]["resolutions"]["keep"],
         json!({"agent_name": "codex", "operation": "keep"})

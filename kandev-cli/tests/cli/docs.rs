@@ -10,20 +10,9 @@ fn read(path: &str) -> String {
 
 #[test]
 fn quoted_code_is_current() {
-    let quotes = [
-        ("README.md", "kandev-workflow/examples/quick_start.rs"),
-        ("docs/go.md", "kandev-host/src/sqlite/patch.sql"),
-        ("docs/go.md", "kandev-host/src/sqlite/snapshot.sql"),
-        ("docs/go.md", "kandev-host/src/postgres/patch.sql"),
-        ("docs/go.md", "kandev-host/src/postgres/merge.sql"),
-        ("docs/go.md", "bindings/go/example/patch.sql"),
-        ("docs/go.md", "bindings/go/example/snapshot.sql"),
-    ];
-    for (page, source) in quotes {
-        let code: String =
-            read(source).split_inclusive('\n').skip_while(|line| line.starts_with("//!")).collect();
-        assert!(read(page).contains(code.trim()), "{page} has another version of {source}");
-    }
+    let source = read("kandev-workflow/examples/quick_start.rs");
+    let code: String = source.split_inclusive('\n').skip_while(|line| line.starts_with("//!")).collect();
+    assert!(read("README.md").contains(code.trim()), "the README has another version of quick_start.rs");
 }
 
 /// A line `…` stands for the rest of a command's output.

@@ -46,6 +46,7 @@ pub(super) fn describe(code: &str) -> (&'static str, &'static str) {
         "duplicate-agent" => ("Two rules of a step have one agent name.", "Merge them."),
         "duplicate-action" => ("A step has two `configure_session` actions.", "Merge them."),
         "rules-with-profile" => ("A step has rules and pins a profile.", "Remove one of them."),
+        "ambiguous-profile" => ("Several profiles match, and the first was pinned.", "Check that it is the one meant."),
         "unmapped-profile" => ("A profile has no match, and was left out.", "Create the profile, or pin another."),
         _ => ("There are more findings than are listed.", "Resolve those that are, and check again."),
     }

@@ -18,6 +18,8 @@ use crate::syntax::{Mark, Node, Tree};
 use crate::{Code, Document, Invalid, Path, Problem, Rule, Severity, Shape, Step, limits};
 
 struct Reader {
+    /// Kandev's check on saving one step passes over its name and its WIP limit.
+    is_lone_step: bool,
     shape: Shape,
     /// The export's version; `None` in the other shapes.
     version: Option<i64>,
@@ -36,6 +38,7 @@ struct Reader {
 impl Reader {
     fn new(shape: Shape) -> Self {
         Self {
+            is_lone_step: false,
             shape,
             version: None,
             workflow: None,
@@ -94,7 +97,7 @@ pub(crate) fn document(tree: &Tree, problems: &mut Vec<Problem>) -> Option<Docum
 }
 
 pub(crate) fn lone_step(node: &Node) -> (Option<Step>, Vec<Problem>) {
-    let mut reader = Reader::new(Shape::StoredSteps);
+    let mut reader = Reader { is_lone_step: true, ..Reader::new(Shape::StoredSteps) };
     let top = Path::default();
     let step =
         reader.expect_map(Place::At(&top), node).then(|| reader.step(Place::At(&top), node, 0));

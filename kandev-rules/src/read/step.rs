@@ -18,7 +18,7 @@ pub(crate) fn reference(map: &Node, shape: Shape) -> Option<StepRef<'_>> {
 impl Reader {
     pub(super) fn step(&mut self, place: Place<'_>, node: &Node, item: usize) -> Step {
         self.field_types(place, node, self.shape.step_fields(), "");
-        if self.shape != Shape::Events {
+        if self.shape != Shape::Events && !self.is_lone_step {
             self.require_name(place, node, "step");
         }
         let [position, wip_limit, profile, feeder, triggers] = node.pick([
@@ -29,7 +29,7 @@ impl Reader {
             "events",
         ]);
         let integer = |value: Option<&Node>| value.and_then(Node::as_integer);
-        if integer(wip_limit).is_some_and(|limit| limit < 0) {
+        if integer(wip_limit).is_some_and(|limit| limit < 0) && !self.is_lone_step {
             let problem = Problem::new(Code::InvalidValue, "`wip_limit` is negative")
                 .help("0 means unlimited");
             self.report_key(place, node, "wip_limit", problem);

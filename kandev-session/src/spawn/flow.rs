@@ -6,8 +6,8 @@ use serde_json::{Map, Value};
 use super::{Candidates, Launch, Launcher, SpawnError, Spawned, Task, launch_profile};
 use crate::sanitize;
 
-/// The session that calls the tool. The server knows it; the agent cannot claim it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+/// The session that calls the tool. The default is unknown: the payload then names it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Caller {
@@ -24,9 +24,23 @@ struct Arguments {
     agent_profile_id: Option<String>,
     name: Option<String>,
     task_id: Option<String>,
+    sender_task_id: Option<String>,
+    sender_session_id: Option<String>,
+}
+
+/// What the host knows of the caller can't be overruled by the payload.
+fn sender(key: &str, known: &str, claimed: Option<String>) -> Result<String, SpawnError> {
+    match claimed.filter(|claimed| !claimed.is_empty() && claimed != known) {
+        None => Ok(known.to_owned()),
+        Some(claimed) if known.is_empty() => Ok(claimed),
+        Some(_) => Err(SpawnError::BadRequest(format!("`{key}` is not the caller's"))),
+    }
 }
 
 /// Runs the tool with the arguments that the agent sent.
+///
+/// Kandev's handler gets them with `sender_task_id` and `sender_session_id` added: pass that payload with
+/// [`Caller::default`]. A sender's session of another task gives no profile, and [`Launch`] doesn't name it.
 pub async fn call(
     launcher: &impl Launcher,
     caller: &Caller,
@@ -36,6 +50,10 @@ pub async fn call(
     let arguments = Map::deserialize(arguments)
         .and_then(Arguments::deserialize)
         .map_err(|error| SpawnError::BadRequest(sanitize(&error.to_string())))?;
+    let mut caller = Caller {
+        task_id: sender("sender_task_id", &caller.task_id, arguments.sender_task_id)?,
+        session_id: sender("sender_session_id", &caller.session_id, arguments.sender_session_id)?,
+    };
     let task_id = arguments.task_id.filter(|id| !id.is_empty());
     let task_id = task_id.unwrap_or_else(|| caller.task_id.clone());
     let prompt = arguments.prompt.unwrap_or_default();
@@ -58,13 +76,19 @@ pub async fn call(
         caller: String::new(),
         primary: target.primary_profile_id,
     };
-    if is_own_task && candidates.requested.is_empty() && !caller.session_id.is_empty() {
-        let own = launcher.session(&caller.session_id).await?.filter(|own| own.task_id == task_id);
-        candidates.caller = own.map(|own| own.agent_profile_id).unwrap_or_default();
+    if !caller.session_id.is_empty() {
+        match launcher.session(&caller.session_id).await {
+            Ok(Some(own)) if own.task_id != caller.task_id => caller.session_id.clear(),
+            Ok(Some(own)) if is_own_task => candidates.caller = own.agent_profile_id,
+            Err(error) if is_own_task && candidates.requested.is_empty() => {
+                return Err(error.into());
+            }
+            _ => {}
+        }
     }
     let profile = launch_profile(&candidates).ok_or(SpawnError::NoProfile)?;
 
-    let launch = Launch { task_id, prompt, profile, caller: caller.clone() };
+    let launch = Launch { task_id, prompt, profile, caller };
     let spawned = launcher.launch(&launch).await?;
     if let Some(name) = arguments.name.as_deref().map(str::trim).filter(|name| !name.is_empty()) {
         // The session runs, with or without its name.

@@ -95,6 +95,16 @@ fn a_launch_reports_its_profile_in_the_promised_shape() {
 }
 
 #[test]
+fn the_handlers_payload_names_a_sender_whose_session_is_verified() {
+    for (sender, profile, session) in [("own", "caller", "me"), ("other", "primary", "")] {
+        let board = Board::default();
+        let payload = json!({"prompt": "Go", "task_id": sender, "sender_task_id": sender, "sender_session_id": "me"});
+        assert_eq!(board.call_as(("", ""), payload)["agent_profile_id"], profile);
+        assert_eq!(board.launches.take()[0].caller.session_id, session);
+    }
+}
+
+#[test]
 fn the_reported_profile_is_the_launch_results() {
     let board = Board { reported: Some(("moved", "")), ..Board::default() };
     assert_eq!(board.call(json!({"agent_profile_id": "B"}))["agent_profile_id"], "moved");

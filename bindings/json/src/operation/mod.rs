@@ -25,6 +25,9 @@ requests! {
         id: String,
         /// The host's agents. The default is Kandev's built-in ones.
         catalogue: Option<Catalogue>,
+        /// Whether the host wants `events` with each `patch`.
+        #[serde(default)]
+        keeps_history: bool,
     }
 
     pub(crate) struct InitializeRequest {
@@ -52,8 +55,9 @@ requests! {
     }
 
     pub(crate) struct SpawnRequest {
+        /// Empty ids are taken from the arguments' `sender_task_id` and `sender_session_id`.
         caller: Caller,
-        /// The tool's arguments, as the agent sent them.
+        /// The tool's arguments, as the agent sent them or as Kandev's handler receives them.
         arguments: Value,
     }
 }
@@ -170,7 +174,8 @@ fn begin(
     macro_rules! in_session {
         ($name:expr, |$session:ident| $operation:expr) => {
             Box::pin(async move {
-                let name = $name;
+                let (name, mut remote) = ($name, remote);
+                remote.keeps_history = name.keeps_history;
                 let $session = Session::new(
                     &remote,
                     or_builtin(name.catalogue.as_ref()),

@@ -7,7 +7,7 @@ use std::task::Poll;
 
 use kandev_acp_model::{Capabilities, Configuration, Field};
 use kandev_session::spawn::{Launch, LaunchError, Launcher, SessionProfile, Spawned, Task};
-use kandev_session::{Agent, AgentError, Patch, SessionRecord, Store, StoreError};
+use kandev_session::{Agent, AgentError, Event, Patch, SessionRecord, Store, StoreError};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -21,7 +21,14 @@ replies! {
     pub(crate) enum Need<'a> {
         Sessions { task_id: &'a str },
         /// `patch` is a merge patch (RFC 7396) for the metadata.
-        Patch { session_id: &'a str, patch: Value },
+        Patch {
+            session_id: &'a str,
+            patch: Value,
+            /// What to append to the history in the same transaction. Only with `keeps_history`.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            #[cfg_attr(feature = "schemars", schemars(with = "Option<Vec<Value>>"))]
+            events: Option<&'a [Event]>,
+        },
         WriteSnapshot { session_id: &'a str, snapshot: &'a Configuration },
         Capabilities,
         Set { field: &'a Field, value: &'a str },
@@ -52,11 +59,14 @@ enum Mailbox {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Remote(Arc<Mutex<Mailbox>>);
+pub(crate) struct Remote {
+    mailbox: Arc<Mutex<Mailbox>>,
+    pub(super) keeps_history: bool,
+}
 
 impl Remote {
     fn mailbox(&self) -> MutexGuard<'_, Mailbox> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.mailbox.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn pending(&self) -> Value {
@@ -131,7 +141,12 @@ impl Store for Remote {
     }
 
     async fn patch(&self, session_id: &str, patch: &Patch) -> Result<(), StoreError> {
-        self.ask_store(Need::Patch { session_id, patch: patch.to_value() }).await
+        let events = Some(patch.events()).filter(|events| !events.is_empty());
+        self.ask_store(Need::Patch { session_id, patch: patch.to_value(), events }).await
+    }
+
+    fn keeps_history(&self) -> bool {
+        self.keeps_history
     }
 
     async fn write_snapshot(

@@ -1,0 +1,90 @@
+package kandev
+
+// Run is one thing that a step may run with. What is empty is the agent's or the profile's own.
+type Run struct {
+	// Family is empty for the agent that a person picks, unless another run names it.
+	Family string `json:"family"`
+	Configuration
+	Mode      string `json:"mode"`
+	ProfileID string `json:"profile_id"`
+	// Session is original, other or either.
+	Session string `json:"session"`
+	// IsPicked says that a person picked the session's profile.
+	IsPicked bool `json:"is_picked"`
+	// Basis is what decided the model: picked, default, pin, target, set or restore.
+	Basis string `json:"basis"`
+	// Source names the step where it did, and OptionsSource the one that last set options.
+	Source        string `json:"source"`
+	OptionsSource string `json:"options_source"`
+	// BeginsIn is where the task was created, if one from the start step doesn't run with this.
+	BeginsIn string `json:"begins_in"`
+	// Path is a shortest way here, if one step was asked about.
+	Path []string `json:"path"`
+}
+
+// StepRuns is what one step may run with, after its own rule.
+type StepRuns struct {
+	Step      string `json:"step"`
+	StepIndex int    `json:"step_index"`
+	// Conversation counts from 1, and is 0 for a step that a task passes over.
+	Conversation  int   `json:"conversation"`
+	ResetsContext bool  `json:"resets_context"`
+	MayRunWith    []Run `json:"may_run_with"`
+	// IsExact is false on a board so tangled that the list may hold too much. HasMore means it was cut.
+	IsExact bool `json:"is_exact"`
+	HasMore bool `json:"has_more"`
+}
+
+// Explanation is what each step of a workflow may run with.
+type Explanation struct {
+	Steps []StepRuns `json:"steps"`
+	// Conversations is how many sessions a task has that goes from the start step through each later one.
+	Conversations int `json:"conversations"`
+	// HasMore is set if a list was cut, at 100,000 items or 32 MiB of JSON.
+	HasMore bool `json:"has_more"`
+}
+
+// ExplainOptions adjusts [Explain]. The zero value asks about every step of the first workflow.
+type ExplainOptions struct {
+	Workflow int
+	// Step is the index of the only step to explain, with paths.
+	Step *int
+	// Family is the agent that a person picks.
+	Family string
+	// Profiles says what the profile ids of stored steps stand for.
+	Profiles  []Profile
+	Catalogue []Family
+}
+
+// Explain says what steps may run with on any path, pins included.
+func Explain(document []byte, options ExplainOptions) (Explanation, error) {
+	return onDocument[Explanation]("explain", document, object{
+		"workflow": options.Workflow, "step": options.Step, "family": given(options.Family),
+		"profiles": options.Profiles, "catalogue": options.Catalogue,
+	})
+}
+
+// StepChange is a step that runs with something else than before.
+type StepChange struct {
+	Workflow string `json:"workflow"`
+	Step     string `json:"step"`
+	Before   []Run  `json:"before"`
+	After    []Run  `json:"after"`
+	HasMore  bool   `json:"has_more"`
+}
+
+// Difference is how two versions of a document differ in what steps run with.
+type Difference struct {
+	Changes []StepChange `json:"changes"`
+	// Markdown is the same, for a pull request's comment.
+	Markdown string `json:"markdown"`
+	HasMore  bool   `json:"has_more"`
+}
+
+// Diff compares what steps run with in two versions. Profiles are for stored steps, and may be nil.
+func Diff(before, after []byte, profiles []Profile, catalogue []Family) (Difference, error) {
+	if err := checkEncoding(before, after); err != nil {
+		return Difference{}, err
+	}
+	return call[Difference]("diff", object{"old": string(before), "new": string(after), "profiles": profiles, "catalogue": catalogue})
+}

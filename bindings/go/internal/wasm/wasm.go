@@ -1,0 +1,71 @@
+// Package wasm runs libkandev as WebAssembly. Its functions are those of kandev.h.
+//
+// scripts/go-generate makes kandev.wasm. An error means that the engine stopped in the middle of a call.
+package wasm
+
+// Call runs a stateless method.
+func Call(method string, request []byte) ([]byte, error) {
+	pool, err := shared()
+	if err != nil {
+		return nil, err
+	}
+	return pool.call(method, request)
+}
+
+func (p *pool) call(method string, request []byte) ([]byte, error) {
+	own, err := p.get()
+	if err != nil {
+		return nil, err
+	}
+	defer p.put(own)
+	methodAt, requestAt := own.pass(method, request)
+	return own.take(own.invoke("kandev_call", methodAt, requestAt))
+}
+
+// Operation has an instance to itself until Drop, so no other caller waits while the host works.
+type Operation struct {
+	pool    *pool
+	own     *instance
+	address uint64
+}
+
+// Start begins an operation, which the caller must drop.
+func Start(method string, request []byte) (*Operation, error) {
+	pool, err := shared()
+	if err != nil {
+		return nil, err
+	}
+	own, err := pool.get()
+	if err != nil {
+		return nil, err
+	}
+	methodAt, requestAt := own.pass(method, request)
+	return &Operation{pool, own, own.invoke("kandev_start", methodAt, requestAt)}, nil
+}
+
+// Next gives the pending request, or the ending.
+func (o *Operation) Next() ([]byte, error) { return o.own.take(o.own.invoke("kandev_next", o.address)) }
+
+// Answer settles the pending request, and gives the next.
+func (o *Operation) Answer(answer []byte) ([]byte, error) {
+	_, answerAt := o.own.pass("", answer)
+	return o.own.take(o.own.invoke("kandev_answer", o.address, answerAt))
+}
+
+// Cancel lets no further agent call be requested.
+func (o *Operation) Cancel() { o.own.invoke("kandev_cancel", o.address) }
+
+// Drop frees the operation, ended or not.
+func (o *Operation) Drop() {
+	o.own.invoke("kandev_drop", o.address)
+	o.pool.put(o.own)
+}
+
+// InUse counts the instances that a call or an operation holds.
+func InUse() int {
+	pool, err := shared()
+	if err != nil {
+		return 0
+	}
+	return int(pool.open.Load()) - len(pool.idle)
+}

@@ -1,0 +1,62 @@
+package kandev
+
+import (
+	"encoding/json"
+	"fmt"
+)
+
+// object is a request. A nil or absent member takes its default.
+type object map[string]any
+
+// asJSON takes bytes for JSON text, which encoding/json would turn into base64.
+func asJSON(value any) any {
+	if text, isBytes := value.([]byte); isBytes {
+		return json.RawMessage(text)
+	}
+	return value
+}
+
+// given is nil for an empty name, so that the default holds.
+func given(name string) any {
+	if name == "" {
+		return nil
+	}
+	return name
+}
+
+func encode(request any) ([]byte, error) {
+	text, err := json.Marshal(request)
+	if err != nil {
+		return nil, fmt.Errorf("kandev: cannot encode the request: %w", err)
+	}
+	return text, nil
+}
+
+// crashed is an engine that stopped in the middle of a call.
+func crashed(cause error) error { return &Error{Code: "panic", Message: cause.Error()} }
+
+func decode[T any](reply []byte, crash error) (T, error) {
+	var envelope struct {
+		OK    T      `json:"ok"`
+		Error *Error `json:"error"`
+	}
+	if crash != nil {
+		return envelope.OK, crashed(crash)
+	}
+	if err := json.Unmarshal(reply, &envelope); err != nil {
+		return envelope.OK, fmt.Errorf("kandev: cannot decode the reply: %w", err)
+	}
+	if envelope.Error != nil {
+		return envelope.OK, envelope.Error
+	}
+	return envelope.OK, nil
+}
+
+func call[T any](method string, request any) (T, error) {
+	text, err := encode(request)
+	if err != nil {
+		var none T
+		return none, err
+	}
+	return decode[T](callLibrary(method, text))
+}

@@ -1,0 +1,77 @@
+package kandev
+
+// Via is how a task came to a step, which decides how much of the entry happens.
+type Via string
+
+const (
+	// ViaMove is a new task, or a move by hand, an approval, a feeder, on_turn_complete or
+	// on_children_completed. It is the default.
+	ViaMove Via = "move"
+	// ViaTurnStart may switch the session, but runs no on_enter.
+	ViaTurnStart Via = "turn_start"
+	// ViaEvent is a trigger such as on_comment. The task only changes column.
+	ViaEvent Via = "event"
+)
+
+// Entry is a task's arrival in a step. A step is its index in the order written.
+type Entry struct {
+	Workflow int
+	Step     int
+	// From is the step that the task was in, or nil for a new task.
+	From *int
+	Via  Via
+	// Sessions are all of the task's, oldest first.
+	Sessions  []TaskSession
+	Catalogue []Family
+}
+
+// TaskSession is a session, as far as routing cares.
+type TaskSession struct {
+	ID string `json:"id"`
+	// ProfileID is what launched it if the document is stored steps, and Profile if that is an export.
+	ProfileID string      `json:"profile_id,omitempty"`
+	Profile   *Descriptor `json:"profile,omitempty"`
+	// IsActive is Kandev's is_primary.
+	IsActive   bool `json:"is_active"`
+	IsOriginal bool `json:"is_original"`
+	IsFinished bool `json:"is_finished"`
+	// LastRan holds the steps that last ran in it, for a session_target.
+	LastRan []int `json:"last_ran,omitempty"`
+}
+
+// SessionArrival is how a step gets its session.
+type SessionArrival string
+
+// A step stays in the active session, returns to a parked one, or needs a new one.
+const (
+	SessionKept    SessionArrival = "kept"
+	SessionReused  SessionArrival = "reused"
+	SessionCreated SessionArrival = "created"
+)
+
+// Routing is which session runs a step, and what follows.
+type Routing struct {
+	Arrival SessionArrival `json:"arrival"`
+	// SessionID is empty if the session is to be created.
+	SessionID string `json:"session_id"`
+	// ProfileID or Profile is what to launch it with. With neither, that is what the person chose.
+	ProfileID string      `json:"profile_id"`
+	Profile   *Descriptor `json:"profile"`
+	// Finishes is the session that the switch ends for good, if any.
+	Finishes string `json:"finishes"`
+	// RunsOnEnter says whether the step's context reset, rule and mode follow.
+	RunsOnEnter  bool `json:"runs_on_enter"`
+	StartsPrompt bool `json:"starts_prompt"`
+}
+
+// Route says which session runs a step of a document. It changes nothing.
+func Route(document []byte, entry Entry) (Routing, error) {
+	request := object{
+		"workflow": entry.Workflow, "step": entry.Step, "from": entry.From,
+		"sessions": append([]TaskSession{}, entry.Sessions...), "catalogue": entry.Catalogue,
+	}
+	if entry.Via != "" {
+		request["via"] = entry.Via
+	}
+	return onDocument[Routing]("route", document, request)
+}

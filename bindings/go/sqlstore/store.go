@@ -1,0 +1,128 @@
+// Package sqlstore is a [kandev.Store] on Kandev's task_sessions table, in SQLite or PostgreSQL. It imports
+// no driver. Its rows are those of the Rust stores, so the kandev-workflow command reads them.
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"kandev-workflow/kandev"
+)
+
+// patience bounds a write, whose context is never cancelled.
+const patience = 10 * time.Second
+
+// The reasons for which a write changes nothing.
+var (
+	ErrUnknownSession = errors.New("there is no such session")
+	ErrUnreadable     = errors.New("its metadata is not a JSON object")
+)
+
+// DB is a [*sql.DB], a [*sql.Conn] or a [*sql.Tx], or a wrapper such as sqlx's. One without BeginTx is
+// taken for a transaction: writes then last only if the caller commits, and one that fails leaves it usable.
+type DB interface {
+	ExecContext(ctx context.Context, query string, arguments ...any) (sql.Result, error)
+	QueryContext(ctx context.Context, query string, arguments ...any) (*sql.Rows, error)
+}
+
+// Store holds no state, so make one for each transaction.
+type Store struct {
+	db      DB
+	dialect dialect
+}
+
+// SQLite needs version 3.38 or later. Open the database with a busy timeout.
+func SQLite(db DB) Store { return Store{db, sqliteDialect()} }
+
+// Postgres takes any driver with $1 parameters.
+func Postgres(db DB) Store { return Store{db, postgresDialect()} }
+
+// CreateTable makes a small task_sessions where there is none. Kandev has its own.
+func (s Store) CreateTable(ctx context.Context) error {
+	_, err := s.db.ExecContext(ctx, createTable)
+	return err
+}
+
+// Sessions gives every session of a task.
+func (s Store) Sessions(ctx context.Context, taskID string) ([]kandev.SessionRow, error) {
+	return query(ctx, s.db, selectSessions, taskID, func(rows *sql.Rows, row *kandev.SessionRow) error {
+		var startedAt sql.NullTime
+		err := rows.Scan(&row.ID, &row.Metadata, &row.AgentProfileSnapshot, &startedAt, &row.IsPassthrough)
+		row.StartedAt = startedAt.Time
+		return err
+	})
+}
+
+// Patch applies a merge patch in one statement. On PostgreSQL it merges the members of each top-level
+// key and of its config_options, and replaces what lies deeper; a top-level null is stored, not removed.
+func (s Store) Patch(ctx context.Context, sessionID string, patch json.RawMessage) error {
+	return s.write(ctx, sessionID, false, func(ctx context.Context, own Store) error {
+		return own.patch(ctx, sessionID, patch)
+	})
+}
+
+// WriteSnapshot stores the snapshot unless the session has one.
+func (s Store) WriteSnapshot(ctx context.Context, sessionID string, snapshot kandev.Configuration) (isWritten bool, err error) {
+	value, err := json.Marshal(snapshot)
+	if err != nil {
+		return false, err
+	}
+	err = s.write(ctx, sessionID, false, func(ctx context.Context, own Store) (err error) {
+		isWritten, err = own.update(ctx, s.dialect.snapshot, sessionID, value)
+		return err
+	})
+	return isWritten && err == nil, err
+}
+
+func (s Store) patch(ctx context.Context, sessionID string, patch json.RawMessage) error {
+	hasChanged, err := s.update(ctx, s.dialect.patch, sessionID, patch)
+	if err == nil && !hasChanged {
+		return errors.New("its row changed during the write")
+	}
+	return err
+}
+
+// update says why it changed no row, if that is the row's fault.
+func (s Store) update(ctx context.Context, statement, sessionID string, value []byte) (bool, error) {
+	result, err := s.db.ExecContext(ctx, statement, s.dialect.arguments(sessionID, string(value))...)
+	if err != nil {
+		return false, err
+	}
+	if changed, err := result.RowsAffected(); changed > 0 || err != nil {
+		return changed > 0, err
+	}
+	stored, err := query(ctx, s.db, selectMetadata, sessionID, func(rows *sql.Rows, text *string) error { return rows.Scan(text) })
+	switch {
+	case err != nil:
+		return false, err
+	case len(stored) == 0:
+		return false, ErrUnknownSession
+	case stored[0] != "" && json.Unmarshal([]byte(stored[0]), new(map[string]json.RawMessage)) != nil:
+		return false, ErrUnreadable
+	}
+	return false, nil
+}
+
+// write does all of work or none of it.
+func (s Store) write(ctx context.Context, sessionID string, hasSeveralWrites bool, work func(context.Context, Store) error) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	on := func(db DB) error { return work(ctx, Store{db, s.dialect}) }
+	var err error
+	switch pool, isPool := s.db.(beginner); {
+	case isPool && hasSeveralWrites:
+		err = inTransaction(ctx, pool, on)
+	case !isPool && (hasSeveralWrites || s.dialect.abortsOnError):
+		err = inSavepoint(ctx, s.db, on)
+	default:
+		err = on(s.db)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write session %q: %w", sessionID, err)
+	}
+	return nil
+}
