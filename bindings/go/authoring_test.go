@@ -54,6 +54,7 @@ func TestEditsShowInTheDiff(t *testing.T) {
 
 func TestSavingAStepChecksOnlyWhatKandevChecks(t *testing.T) {
 	equal(t, kandev.ValidateStep([]byte(`{"wip_limit": -1}`)) == nil, true)
+	equal(t, errors.As(kandev.ValidateStep([]byte("{")), new(*kandev.ValidationError)), true)
 	equal(t, kandev.ValidateStep(struct{ Name, Events any }{"Untagged", lunaMax.Events}) == nil, false)
 }
 

@@ -7,5 +7,5 @@
 // host runs one [Session] operation at a time for each session.
 //
 // Where a function takes a step as any, it is whatever encoding/json turns into Kandev's step: the
-// host's own struct, a [Step], or JSON bytes. A nil catalogue is Kandev's built-in agents.
+// host's own struct, a [Step], or JSON bytes. A nil catalogue is Kandev's built-in agents; an empty one has none.
 package kandev

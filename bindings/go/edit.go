@@ -77,7 +77,7 @@ func Fix(document []byte, with Operation, options FixOptions) (Fixed, error) {
 	return onDocument[Fixed]("fix", document, request)
 }
 
-// Migrated is a document whose pins have become rules, where each step then runs as before.
+// Migrated is a document whose pins have become rules, where each pinned step then runs as before.
 type Migrated struct {
 	Document  string      `json:"document"`
 	Workflows []Migration `json:"workflows"`

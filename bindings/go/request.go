@@ -3,6 +3,7 @@ package kandev
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 )
 
 // object is a request. A nil or absent member takes its default.
@@ -47,6 +48,10 @@ func decode[T any](reply []byte, crash error) (T, error) {
 		return envelope.OK, fmt.Errorf("kandev: cannot decode the reply: %w", err)
 	}
 	if envelope.Error != nil {
+		if envelope.Error.Code == "invalid_request" {
+			// The place is in a request that the caller never saw.
+			envelope.Error.Message, _, _ = strings.Cut(envelope.Error.Message, " at line 1 column ")
+		}
 		return envelope.OK, envelope.Error
 	}
 	return envelope.OK, nil

@@ -100,8 +100,12 @@ func SpawnTool() (Tool, error) { return call[Tool]("spawn_tool", object{}) }
 // own errors are a [*SpawnError]. Once the context is cancelled, no session is launched.
 //
 // Kandev's handler gets the arguments with sender_task_id and sender_session_id added: pass that payload
-// with an empty [Caller]. A sender's session of another task gives no profile, and [Launch] doesn't name it.
+// with an empty [Caller]. Unless the sender's session is found in its task, it gives no profile and
+// [Launch] doesn't name it. An empty task_id is the sender's task.
 func Spawn(ctx context.Context, launcher Launcher, caller Caller, arguments any) (Spawned, error) {
+	if launcher == nil {
+		return Spawned{}, &Error{Code: "invalid_argument", Message: "the launcher is nil"}
+	}
 	arguments = asJSON(arguments)
 	if _, err := json.Marshal(arguments); err != nil {
 		return Spawned{}, &SpawnError{Code: "BAD_REQUEST", Message: "the arguments are not JSON", cause: err}

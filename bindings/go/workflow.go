@@ -134,6 +134,11 @@ func Validate(document []byte) (Outline, error) {
 
 // ValidateStep checks one step as Kandev does before saving it. If it is invalid, the error is a [*ValidationError].
 func ValidateStep(step any) error {
+	if text, isText := asJSON(step).(json.RawMessage); isText {
+		if err := json.Unmarshal(text, new(json.RawMessage)); err != nil {
+			return verdict([]Problem{{Code: "syntax", Severity: SeverityError, Message: "the step is not JSON: " + err.Error()}})
+		}
+	}
 	outline, err := call[Outline]("validate_step", object{"step": asJSON(step)})
 	if err != nil {
 		return err

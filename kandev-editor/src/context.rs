@@ -1,8 +1,10 @@
 //! What the host knows beside the workflow.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use kandev_acp_model::{Capabilities, Catalogue, Configuration, Field, Probe, ProbeStatus};
+use kandev_lint::{Checker, Policy};
 use kandev_rules::Descriptor;
 use serde::Deserialize;
 
@@ -68,6 +70,12 @@ pub struct Context {
     pub offers: BTreeMap<String, Offer>,
     /// Whether every edit is refused, as for a synced workflow.
     pub is_read_only: bool,
+    /// The team's policy, and the document's path from its folder.
+    pub policy: Option<(Arc<Policy>, String)>,
+    /// Whether the profiles' ids are made up, so that only an export, which names none, can pin them.
+    pub has_stand_in_profiles: bool,
+    /// Whether the offers are only examples, against which no saved value is held.
+    pub has_example_offers: bool,
 }
 
 impl Default for Context {
@@ -77,6 +85,9 @@ impl Default for Context {
             profiles: Vec::new(),
             offers: BTreeMap::new(),
             is_read_only: false,
+            policy: None,
+            has_stand_in_profiles: false,
+            has_example_offers: false,
         }
     }
 }
@@ -112,6 +123,28 @@ impl Context {
             }
         }
         families
+    }
+
+    /// Under the policy. Lists mark what isn't offered, so a step's own notices need no capabilities.
+    pub(crate) fn checker(&self) -> Checker<'_> {
+        let checker = Checker::new(&self.catalogue);
+        match &self.policy {
+            Some((policy, file)) => checker.with_policy(Arc::clone(policy), file),
+            None => checker,
+        }
+    }
+
+    /// Whether a name stands for no agent that anybody knows, as a misspelt one does.
+    pub(crate) fn is_stranger(&self, family: &str) -> bool {
+        self.catalogue.families().iter().all(|known| known.id != family)
+            && !self.offers.contains_key(family)
+            && !self.families().contains(&family)
+    }
+
+    /// Whether it is this model's own look-up that failed.
+    pub(crate) fn has_failed(&self, family: &str, model: &str) -> bool {
+        self.offered(family).is_ok()
+            && matches!(self.options(family, Some(model)), Options::Failed(_))
     }
 
     pub(crate) fn label<'a>(&'a self, family: &'a str) -> &'a str {

@@ -5,7 +5,8 @@ use kandev_rules::{EditError, Operation, Rule, RuleError, Settings, Step};
 use serde::Deserialize;
 
 use crate::context::Options;
-use crate::editor::Draft;
+use crate::draft::Draft;
+use crate::history::Version;
 use crate::view::rules;
 use crate::{Behaviour, Editor};
 
@@ -34,9 +35,9 @@ pub enum Edit {
         /// Whether the box is checked.
         enabled: bool,
     },
-    /// Pins a configured profile, which sets the rules aside; or pins none.
+    /// Pins a profile, which sets the rules aside; or pins none.
     PinProfile {
-        /// The profile's id.
+        /// The value of one of the view's profiles.
         profile: Option<String>,
     },
     /// Adds a `set` with the agent's current model, or a `keep` if no models are known.
@@ -49,14 +50,15 @@ pub enum Edit {
         /// The rule.
         rule: String,
     },
-    /// Makes a rule another family's. A `set` starts again, since identifiers are never translated.
+    /// Makes a rule another family's. A `set` starts again, since identifiers are never translated,
+    /// unless it corrects a name that is no agent's.
     SetFamily {
         /// The rule.
         rule: String,
         /// The id of a configured family that has no rule here.
         family: String,
     },
-    /// Changes a rule's operation.
+    /// Changes a rule's operation. A `set` gets the values that its family last had here.
     SetOperation {
         /// The rule.
         rule: String,
@@ -79,6 +81,8 @@ pub enum Edit {
         /// The new rule's operation.
         operation: OperationKind,
     },
+    /// Brings back the rules that are set aside, in place of a pin and of their families' present rules.
+    BringBack {},
 }
 
 /// Why the editor changed nothing.
@@ -121,47 +125,30 @@ fn find<'a>(step: &'a Step, name: &str) -> Result<&'a Rule, Refusal> {
         .ok_or_else(|| Refusal::UnknownRule(name.to_owned()))
 }
 
-fn set_rules_aside(step: &mut Step, draft: &mut Draft) -> Result<(), EditError> {
-    let mut set_aside = draft.set_aside.take();
-    if step.rules().is_some() {
-        // Resolving a warning adds a rule while others are aside. They all wait together.
-        let mut all = step.clone();
-        for rule in
-            set_aside.iter().flat_map(rules).filter(|rule| find(step, rule.agent_name()).is_err())
-        {
-            all.replace_rule(rule.agent_name(), rule)?;
-        }
-        set_aside = Some(all);
-    }
-    *draft = Draft { set_aside, ..Draft::default() };
-    step.copy_rules(None)
-}
-
 impl Editor {
     /// Applies an edit to the step with this index, whole or not at all.
     pub fn apply(&mut self, index: usize, edit: &Edit) -> Result<(), Refusal> {
         let (mut step, mut draft) = self.working_copy(index)?;
+        let catalogue = &self.context.catalogue;
         match edit {
             Edit::Override { enabled: true } if step.is_pinned() => {
                 return Err(EditError::Pinned(step.name().to_owned()).into());
             }
-            Edit::Override { enabled: true } => {
-                draft.is_open = true;
-                if let Some(earlier) = draft.set_aside.take_if(|_| step.rules().is_none()) {
-                    step.copy_rules(Some(&earlier))?;
-                }
+            Edit::Override { enabled: true } if step.rules().is_some() => draft.is_open = true,
+            Edit::Override { enabled: true } => draft.bring_rules_back(catalogue, &mut step)?,
+            Edit::Override { enabled: false } => draft.set_rules_aside(catalogue, &mut step)?,
+            Edit::BringBack {} if draft.set_aside.is_none() => {}
+            Edit::BringBack {} => {
+                step.set_profile(None)?;
+                draft.bring_rules_back(catalogue, &mut step)?;
             }
-            Edit::Override { enabled: false } => set_rules_aside(&mut step, &mut draft)?,
             Edit::PinProfile { profile: None } => step.set_profile(None)?,
             Edit::PinProfile { profile: Some(id) } => {
-                let profile = self
-                    .context
-                    .profiles
-                    .iter()
-                    .find(|profile| profile.id == *id)
-                    .ok_or_else(|| Refusal::NotOffered(id.clone()))?;
-                set_rules_aside(&mut step, &mut draft)?;
-                step.set_profile(Some(&self.as_pinned(profile)))?;
+                let pin =
+                    self.pins(index, &step).into_iter().find(|(choice, _)| choice.value == *id);
+                let (_, pin) = pin.ok_or_else(|| Refusal::NotOffered(id.clone()))?;
+                draft.set_rules_aside(catalogue, &mut step)?;
+                step.set_profile(Some(&pin))?;
             }
             Edit::Resolve { family, operation } => {
                 self.resolve(index, &mut step, family, *operation)?
@@ -183,8 +170,8 @@ impl Editor {
             }
             Edit::SetFamily { rule, family } => {
                 let operation = match find(&step, rule)?.operation() {
-                    Operation::Set(_) => {
-                        self.operation(self.free(&step, family)?, OperationKind::Set)?
+                    Operation::Set(_) if !self.context.is_stranger(catalogue.family_id(rule)) => {
+                        self.resumed(&draft, self.free(&step, family)?, OperationKind::Set)?
                     }
                     other => self.free(&step, family).map(|_| other.clone())?,
                 };
@@ -193,9 +180,11 @@ impl Editor {
             Edit::SetOperation { rule, operation } => {
                 let old = find(&step, rule)?;
                 if *operation != OperationKind::Set || old.operation().values().is_none() {
-                    let new = old.with_operation(
-                        self.operation(self.context.catalogue.family_id(rule), *operation)?,
-                    );
+                    let new = old.with_operation(self.resumed(
+                        &draft,
+                        catalogue.family_id(rule),
+                        *operation,
+                    )?);
                     step.replace_rule(rule, &new)?;
                 }
             }
@@ -208,7 +197,7 @@ impl Editor {
             }
         }
         self.drop_lost_options(&mut step, &mut draft)?;
-        self.commit(index, step, draft);
+        self.commit(Version::Step(index, Box::new((step, draft))));
         Ok(())
     }
 
@@ -226,6 +215,16 @@ impl Editor {
                 &self.context.first_values(family).map_err(Refusal::NothingToChoose)?,
             )?),
         })
+    }
+
+    fn resumed(
+        &self,
+        draft: &Draft,
+        family: &str,
+        kind: OperationKind,
+    ) -> Result<Operation, Refusal> {
+        let last = draft.sets.get(family).filter(|_| kind == OperationKind::Set);
+        last.cloned().map_or_else(|| self.operation(family, kind), Ok)
     }
 
     fn resolve(
@@ -286,7 +285,8 @@ impl Editor {
                 continue;
             };
             let family = self.context.catalogue.family_id(&name);
-            let offer = self.context.offers.get(family);
+            let offer =
+                self.context.offers.get(family).filter(|_| !self.context.has_example_offers);
             let varies = offer.is_some_and(|offer| {
                 offer.probe.options_depend_on_model || !offer.by_model.is_empty()
             });

@@ -1,39 +1,28 @@
 //! The document under edit, with what isn't saved in it.
 
-use std::collections::BTreeMap;
-
 use kandev_acp_model::Probe;
 use kandev_pathflow::Analysis;
-use kandev_rules::{Document, Profile, Shape, Step, Workflow};
+use kandev_rules::{Document, Step, Workflow};
 
-use crate::{AgentProfile, Behaviour, Context, Refusal};
+use crate::draft::{Draft, Drafts, successor};
+use crate::history::{History, Version};
+use crate::{Behaviour, Context, Refusal};
 
-/// What the editor remembers of a step that Kandev's format has no place for.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Draft {
-    /// The box is checked, perhaps with no rule yet.
-    pub(crate) is_open: bool,
-    /// The step as it was when a switch of behaviour took its rules away.
-    pub(crate) set_aside: Option<Step>,
-    /// The rules whose model was changed, and whose options are still to be held to the new one's.
-    pub(crate) unchecked: Vec<String>,
-}
-
-/// One workflow of a document under edit. Steps are named by their index in it.
+/// A document under edit. One of its workflows is shown, and steps are named by their index in that.
 #[derive(Debug, Clone)]
 pub struct Editor {
-    document: Document,
-    workflow: usize,
+    pub(crate) document: Document,
+    pub(crate) workflow: usize,
     pub(crate) context: Context,
-    drafts: BTreeMap<usize, Draft>,
-    history: Vec<(usize, Step, Draft)>,
+    pub(crate) drafts: Drafts,
+    pub(crate) history: History,
 }
 
 impl Editor {
     /// An editor for the workflow with this index. The document may have errors.
     pub fn new(document: Document, workflow: usize, context: Context) -> Result<Self, Refusal> {
         document.workflows().get(workflow).ok_or(Refusal::UnknownWorkflow(workflow))?;
-        Ok(Self { document, workflow, context, drafts: BTreeMap::new(), history: Vec::new() })
+        Ok(Self { document, workflow, context, drafts: Drafts::new(), history: History::default() })
     }
 
     /// The document, with every edit so far.
@@ -46,7 +35,19 @@ impl Editor {
         &self.document.workflows()[self.workflow]
     }
 
-    /// One of its steps, ready to save.
+    /// Its index in the document.
+    pub fn workflow_index(&self) -> usize {
+        self.workflow
+    }
+
+    /// Goes on in another of the document's workflows, with the history and all that is set aside.
+    pub fn show_workflow(&mut self, workflow: usize) -> Result<(), Refusal> {
+        self.document.workflows().get(workflow).ok_or(Refusal::UnknownWorkflow(workflow))?;
+        self.workflow = workflow;
+        Ok(())
+    }
+
+    /// One of the workflow's steps, ready to save.
     pub fn step(&self, index: usize) -> Result<&Step, Refusal> {
         self.workflow().steps().get(index).ok_or(Refusal::UnknownStep(index))
     }
@@ -67,27 +68,34 @@ impl Editor {
         self.settle();
     }
 
-    /// Goes on in a document that the host has changed, or in another of its workflows. Steps with the
-    /// same id, or without one the same name, keep their rules set aside. Nothing can be undone.
+    /// Goes on in a document that the host has changed. Steps keep their rules set aside, also if they have
+    /// moved or been renamed. Nothing can be undone.
     pub fn load(&mut self, document: Document, workflow: usize) -> Result<(), Refusal> {
-        let steps =
-            document.workflows().get(workflow).ok_or(Refusal::UnknownWorkflow(workflow))?.steps();
-        let is_same = |old: &Step, new: &Step| {
-            old.id() == new.id() && (old.id().is_some() || old.name() == new.name())
-        };
-        let drafts =
-            std::mem::take(&mut self.drafts).into_iter().filter(|_| workflow == self.workflow);
-        let moved = |(index, draft): (usize, Draft)| {
-            Some((
-                steps.iter().position(|new| self.step(index).is_ok_and(|old| is_same(old, new)))?,
-                draft,
-            ))
-        };
-        self.drafts = drafts.filter_map(moved).collect();
-        (self.document, self.workflow) = (document, workflow);
-        self.history.clear();
+        document.workflows().get(workflow).ok_or(Refusal::UnknownWorkflow(workflow))?;
+        self.drafts = self.drafts_in(&document);
+        (self.document, self.workflow, self.history) = (document, workflow, History::default());
         self.settle();
         Ok(())
+    }
+
+    /// Takes a new version of the whole document, such as a migrated one, as one edit that can be undone.
+    pub fn replace_document(&mut self, document: Document) -> Result<(), Refusal> {
+        if self.context.is_read_only {
+            return Err(Refusal::ReadOnly);
+        }
+        document.workflows().get(self.workflow).ok_or(Refusal::UnknownWorkflow(self.workflow))?;
+        let drafts = self.drafts_in(&document);
+        self.commit(Version::Whole(document, drafts));
+        Ok(())
+    }
+
+    fn drafts_in(&self, document: &Document) -> Drafts {
+        let moved = |(&(workflow, index), draft): (&(usize, usize), &Draft)| {
+            let (old, new) =
+                (self.document.workflows().get(workflow)?, document.workflows().get(workflow)?);
+            Some(((workflow, successor(old, index, new)?), draft.clone()))
+        };
+        self.drafts.iter().filter_map(moved).collect()
     }
 
     /// Takes the options of one model, which a [`RuleView`](crate::RuleView) asked for. Where the author
@@ -98,40 +106,43 @@ impl Editor {
         self.settle()
     }
 
+    /// Forgets one model's options, so that its [`RuleView`](crate::RuleView) asks for them again.
+    pub fn retry_options(&mut self, family: &str, model: &str) {
+        let offer = self.context.offers.get_mut(self.context.catalogue.family_id(family));
+        offer.and_then(|offer| offer.by_model.remove(model));
+    }
+
+    /// The steps that can't be saved until a new model's options have come.
+    pub fn waiting_steps(&self) -> Vec<usize> {
+        self.waiting().filter(|own| own.0 == self.workflow).map(|(_, index)| index).collect()
+    }
+
+    fn waiting(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.drafts.iter().filter(|(_, draft)| !draft.unchecked.is_empty()).map(|(&place, _)| place)
+    }
+
     /// Finishes each change of model whose options are no longer awaited.
-    fn settle(&mut self) -> Vec<usize> {
-        let waiting: Vec<usize> = self
-            .drafts
-            .iter()
-            .filter(|(_, draft)| !draft.unchecked.is_empty())
-            .map(|(&index, _)| index)
-            .collect();
+    pub(crate) fn settle(&mut self) -> Vec<usize> {
         let mut changed = Vec::new();
-        for index in waiting {
-            let Ok((mut step, mut draft)) = self.working_copy(index) else { continue };
-            if self.drop_lost_options(&mut step, &mut draft).unwrap_or(false) {
+        for (workflow, index) in
+            Vec::from_iter(self.waiting().filter(|_| !self.context.is_read_only))
+        {
+            let step =
+                self.document.workflows().get(workflow).and_then(|own| own.steps().get(index));
+            let Some(mut step) = step.cloned() else { continue };
+            let mut draft = self.drafts[&(workflow, index)].clone();
+            if self.drop_lost_options(&mut step, &mut draft).unwrap_or(false)
+                && workflow == self.workflow
+            {
                 changed.push(index);
             }
-            self.put(index, step, draft);
+            self.swap(workflow, Version::Step(index, Box::new((step, draft))));
         }
         changed
     }
 
-    /// Whether there is an edit to undo.
-    pub fn can_undo(&self) -> bool {
-        !self.history.is_empty() && !self.context.is_read_only
-    }
-
-    /// Takes back the last edit, and gives its step.
-    pub fn undo(&mut self) -> Option<usize> {
-        let (index, step, draft) = self.can_undo().then(|| self.history.pop())??;
-        self.put(index, step, draft);
-        self.settle();
-        Some(index)
-    }
-
     pub(crate) fn draft(&self, index: usize) -> Option<&Draft> {
-        self.drafts.get(&index)
+        self.drafts.get(&(self.workflow, index))
     }
 
     pub(crate) fn working_copy(&self, index: usize) -> Result<(Step, Draft), Refusal> {
@@ -139,17 +150,9 @@ impl Editor {
         if self.context.is_read_only {
             return Err(Refusal::ReadOnly);
         }
-        Ok((step.clone(), self.draft(index).cloned().unwrap_or_default()))
-    }
-
-    pub(crate) fn commit(&mut self, index: usize, step: Step, draft: Draft) {
-        let earlier = self.put(index, step, draft);
-        self.history.extend(earlier.map(|(step, draft)| (index, step, draft)));
-    }
-
-    fn put(&mut self, index: usize, step: Step, draft: Draft) -> Option<(Step, Draft)> {
-        let slot = self.document.workflow_mut(self.workflow)?.step_mut(index)?;
-        Some((std::mem::replace(slot, step), self.drafts.insert(index, draft).unwrap_or_default()))
+        let mut draft = self.draft(index).cloned().unwrap_or_default();
+        draft.remember(&self.context.catalogue, step);
+        Ok((step.clone(), draft))
     }
 
     pub(crate) fn behaviour(&self, index: usize, step: &Step) -> Behaviour {
@@ -162,16 +165,6 @@ impl Editor {
             Behaviour::Override
         } else {
             Behaviour::Current
-        }
-    }
-
-    /// How this document's steps name a profile.
-    pub(crate) fn as_pinned(&self, profile: &AgentProfile) -> Profile {
-        match self.document.shape() {
-            Shape::Export => {
-                Profile::Descriptor(self.context.descriptor(profile, self.document.version()))
-            }
-            _ => Profile::Id(profile.id.clone()),
         }
     }
 }

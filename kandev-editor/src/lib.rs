@@ -19,13 +19,20 @@
 //! ```
 
 mod context;
+mod draft;
 mod edit;
 mod editor;
+mod history;
+mod names;
+mod pins;
 mod selector;
+mod summary;
 mod view;
 
 pub use context::{AgentProfile, Context, Offer};
 pub use edit::{Edit, OperationKind, Refusal};
 pub use editor::Editor;
+pub use history::Direction;
 pub use selector::{ChoiceView, FieldView, selector};
+pub use summary::{FindingView, RunsView};
 pub use view::{Behaviour, FamilyView, NoticeView, RuleView, StepView};

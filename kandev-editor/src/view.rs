@@ -1,11 +1,12 @@
 //! What a step's editor shows.
 
-use kandev_lint::{Checker, Finding};
+use kandev_lint::Finding;
 use kandev_pathflow::Analysis;
-use kandev_rules::{Profile, Rule, Rules, Severity, Shape, Step};
+use kandev_rules::{Rule, Rules, Severity, Step};
 use serde::Serialize;
 
 use crate::context::Options;
+use crate::draft::Draft;
 use crate::selector::fields;
 use crate::{ChoiceView, Context, Editor, FieldView, Refusal};
 
@@ -54,6 +55,8 @@ pub struct RuleView {
     pub error: Option<String>,
     /// The model whose options the host should fetch, for [`Editor::provide_options`].
     pub pending_model: Option<String>,
+    /// The model whose options could not be fetched, for [`Editor::retry_options`].
+    pub failed_model: Option<String>,
 }
 
 /// A warning or note about the step.
@@ -112,7 +115,7 @@ impl Context {
         FamilyView { id: id.to_owned(), label: self.label(id).to_owned() }
     }
 
-    fn rule_view(&self, rule: &Rule) -> RuleView {
+    fn rule_view(&self, rule: &Rule, draft: Option<&Draft>) -> RuleView {
         let family = self.catalogue.family_id(rule.agent_name());
         let values = rule.operation().values();
         let model = values.and_then(|values| values.model.as_deref());
@@ -121,15 +124,22 @@ impl Context {
             Options::Pending => (None, None, model.map(str::to_owned)),
             Options::Failed(error) => (None, Some(error), None),
         };
+        let mut fields = values.map_or_else(Vec::new, |values| {
+            fields(self.offered(family).ok(), options, values, true)
+        });
+        for choice in fields.iter_mut().flat_map(|field| &mut field.choices) {
+            choice.is_missing &= !self.has_example_offers;
+        }
         RuleView {
             agent_name: rule.agent_name().to_owned(),
             family: family.to_owned(),
             label: self.label(family).to_owned(),
             operation: rule.operation().name(),
-            can_set: values.is_some() || self.first_values(family).is_ok(),
-            fields: values.map_or_else(Vec::new, |values| {
-                fields(self.offered(family).ok(), options, values, true)
-            }),
+            can_set: values.is_some()
+                || draft.is_some_and(|own| own.sets.contains_key(family))
+                || self.first_values(family).is_ok(),
+            fields,
+            failed_model: model.filter(|model| self.has_failed(family, model)).map(str::to_owned),
             error,
             pending_model,
         }
@@ -140,11 +150,12 @@ impl Context {
             finding.code.starts_with("carry-") && finding.family.as_deref() == Some(carry.family)
         });
         let is_resolvable = finding.suggestion.is_some() && carry.is_some();
+        let reworded = |text: &str| self.reworded(text, finding.family.as_deref());
         NoticeView {
             code: finding.code,
             severity: finding.severity,
-            message: finding.message,
-            help: finding.help.filter(|_| !is_resolvable),
+            message: reworded(&finding.message),
+            help: finding.help.as_deref().filter(|_| !is_resolvable).map(reworded),
             resolves: carry.filter(|_| is_resolvable).map(|carry| self.family_view(carry.family)),
             can_set: is_resolvable
                 && carry.is_some_and(|carry| self.first_values(carry.family).is_ok()),
@@ -163,8 +174,13 @@ impl Editor {
     pub fn view(&self, index: usize) -> Result<StepView, Refusal> {
         let (step, context) = (self.step(index)?, &self.context);
         let analysis = self.analysis();
-        let findings = Checker::new(&context.catalogue).check_steps(&analysis, &[index]);
-        let (profile, profiles) = self.profiles(step);
+        let findings = context.checker().check_steps(&analysis, &[index]);
+        let (pins, pinned) = (self.pins(index, step), step.profile());
+        let profile = pins
+            .iter()
+            .find(|(_, pin)| Some(pin) == pinned.as_ref())
+            .map(|(own, _)| own.value.clone());
+        let profiles = pins.into_iter().map(|(choice, _)| choice).collect();
         let set_aside = self.draft(index).and_then(|draft| draft.set_aside.as_ref());
         Ok(StepView {
             name: step.name().to_owned(),
@@ -173,7 +189,7 @@ impl Editor {
             error: step.has_invalid_rules().then(|| "This step's rules have errors. They are kept as they are: correct them in the file.".to_owned()),
             profile,
             profiles,
-            rules: rules(step).iter().map(|rule| context.rule_view(rule)).collect(),
+            rules: rules(step).iter().map(|rule| context.rule_view(rule, self.draft(index))).collect(),
             free_families: self.free_families(step).into_iter().map(|id| context.family_view(id)).collect(),
             rules_set_aside: set_aside.map_or(0, |earlier| rules(earlier).len()),
             notices: findings.into_iter().map(|finding| context.notice(&analysis, index, finding)).collect(),
@@ -185,13 +201,11 @@ impl Editor {
     pub fn warned_steps(&self, family: Option<&str>) -> Vec<usize> {
         let analysis = self.analysis();
         let mut is_warned = vec![false; analysis.board_order().len()];
-        for finding in
-            Checker::new(&self.context.catalogue).check_steps(&analysis, analysis.board_order())
-        {
+        for finding in self.context.checker().check_steps(&analysis, analysis.board_order()) {
             let is_shown =
                 family.zip(finding.family.as_deref()).is_none_or(|(shown, own)| shown == own);
             if let Some(step) =
-                finding.step_index.filter(|_| is_shown && finding.severity == Severity::Warning)
+                finding.step_index.filter(|_| is_shown && finding.severity >= Severity::Warning)
             {
                 is_warned[step] = true;
             }
@@ -205,28 +219,5 @@ impl Editor {
             rules(step).iter().all(|rule| self.context.catalogue.family_id(rule.agent_name()) != id)
         });
         families
-    }
-
-    fn profiles(&self, step: &Step) -> (Option<String>, Vec<ChoiceView>) {
-        let configured =
-            self.context.profiles.iter().filter(|_| self.document().shape() != Shape::Events);
-        let mut choices: Vec<ChoiceView> =
-            configured.map(|profile| ChoiceView::new(&profile.id, &profile.name)).collect();
-        let Some(pinned) = step.profile() else { return (None, choices) };
-        if let Some(known) =
-            self.context.profiles.iter().find(|profile| self.as_pinned(profile) == pinned)
-        {
-            return (Some(known.id.clone()), choices);
-        }
-        let label = match pinned {
-            Profile::Id(id) => id,
-            Profile::Descriptor(descriptor) => {
-                format!("{} {}", descriptor.agent_name, descriptor.model).trim().to_owned()
-            }
-        };
-        // No configured profile has a NUL in its id.
-        let value = format!("\0{label}");
-        choices.insert(0, ChoiceView { is_missing: true, ..ChoiceView::new(&value, &label) });
-        (Some(value), choices)
     }
 }

@@ -113,11 +113,31 @@ func TestWritesArePartOfTheCallersTransactionAndNeverSpoilIt(t *testing.T) {
 			if half == nil || store.Patch(t.Context(), "bad", patch) == nil || !errors.Is(store.Patch(t.Context(), "none", patch), sqlstore.ErrUnknownSession) {
 				t.Error("a write that cannot be made succeeded")
 			}
-			must(0, store.Patch(t.Context(), "good", patch))
+			if store.Patch(t.Context(), "good", json.RawMessage("null")) == nil {
+				t.Error("a patch replaced the whole metadata")
+			}
+			cancelled, cancel := context.WithCancel(t.Context())
+			cancel()
+			must(store.Sessions(cancelled, "task"))
+			must(0, store.Patch(cancelled, "good", patch))
 			must(0, map[bool]func() error{false: transaction.Rollback, true: transaction.Commit}[commits]())
 			if stored := must(db.metadata("good")); strings.Contains(stored, "luna") != commits || strings.Contains(stored, "half") {
 				t.Error(commits, stored)
 			}
+		}
+	})
+}
+
+func TestAnOperationInATransactionWaitsForAnotherWriter(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, db *database) {
+		must(0, db.insert("task", "session", "{}"))
+		other, own := must(db.Begin()), must(db.Begin())
+		defer own.Rollback()
+		must(other.Exec(`UPDATE task_sessions SET state = 'RUNNING'`))
+		time.AfterFunc(100*time.Millisecond, func() { must(0, other.Commit()) })
+		session := kandev.Session{Store: db.on(own), TaskID: "task", ID: "session"}
+		if outcome := must(session.RecordChoice(t.Context(), kandev.Configuration{Model: "luna"})); outcome.Warning != nil {
+			t.Error(outcome.Warning.Message)
 		}
 	})
 }

@@ -37,6 +37,8 @@ const (
 
 type dialect struct {
 	patch, snapshot, createHistory string
+	// reserve takes the write lock before a transaction reads, while it can still wait for that.
+	reserve string
 	// arguments are those of patch and snapshot.
 	arguments func(sessionID, value string) []any
 	// abortsOnError says that a failed statement makes its whole transaction fail.
@@ -45,6 +47,7 @@ type dialect struct {
 
 func sqliteDialect() dialect {
 	return dialect{patch: sqlitePatch, snapshot: sqliteSnapshot, createHistory: sqliteHistory,
+		reserve: `UPDATE task_sessions SET id = id WHERE 0`,
 		arguments: func(sessionID, value string) []any {
 			return []any{sql.Named("id", sessionID), sql.Named("value", value), sql.Named("now", now())}
 		}}

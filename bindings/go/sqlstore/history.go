@@ -12,7 +12,7 @@ import (
 // HistoryStore is a [kandev.HistoryStore], whose events are in the table kandev_workflow_history.
 type HistoryStore struct{ Store }
 
-// WithHistory gives a store that keeps events too. Its table must exist: see [HistoryStore.CreateHistory].
+// WithHistory gives a store that keeps events too. Without its table no write succeeds: see [HistoryStore.CreateHistory].
 func (s Store) WithHistory() HistoryStore { return HistoryStore{s} }
 
 // CreateHistory makes the table where there is none. A session's events go when it is deleted.

@@ -10,6 +10,14 @@ type beginner interface {
 	BeginTx(ctx context.Context, options *sql.TxOptions) (*sql.Tx, error)
 }
 
+// sparing keeps a context from ending the caller's transaction, as an interrupted statement does.
+func sparing(ctx context.Context, db DB) context.Context {
+	if _, isPool := db.(beginner); isPool {
+		return ctx
+	}
+	return context.WithoutCancel(ctx)
+}
+
 func inTransaction(ctx context.Context, pool beginner, work func(DB) error) error {
 	transaction, err := pool.BeginTx(ctx, nil)
 	if err != nil {
@@ -24,7 +32,7 @@ func inTransaction(ctx context.Context, pool beginner, work func(DB) error) erro
 
 func inSavepoint(ctx context.Context, transaction DB, work func(DB) error) error {
 	say := func(verb string) error {
-		_, err := transaction.ExecContext(context.WithoutCancel(ctx), verb+" kandev_workflow")
+		_, err := transaction.ExecContext(ctx, verb+" kandev_workflow")
 		return err
 	}
 	if err := say("SAVEPOINT"); err != nil {
@@ -37,7 +45,7 @@ func inSavepoint(ctx context.Context, transaction DB, work func(DB) error) error
 }
 
 func query[T any](ctx context.Context, db DB, statement, id string, scan func(*sql.Rows, *T) error) ([]T, error) {
-	rows, err := db.QueryContext(ctx, statement, id)
+	rows, err := db.QueryContext(sparing(ctx, db), statement, id)
 	if err != nil {
 		return nil, err
 	}

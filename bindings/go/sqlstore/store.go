@@ -22,8 +22,9 @@ var (
 	ErrUnreadable     = errors.New("its metadata is not a JSON object")
 )
 
-// DB is a [*sql.DB], a [*sql.Conn] or a [*sql.Tx], or a wrapper such as sqlx's. One without BeginTx is
-// taken for a transaction: writes then last only if the caller commits, and one that fails leaves it usable.
+// DB is a [*sql.DB], a [*sql.Tx], or a wrapper such as sqlx's; or a [*sql.Conn] with no transaction open.
+// One without BeginTx is taken for a transaction: writes then last only if the caller commits, and one that
+// fails leaves it usable. Its statements are never interrupted, since that would end it.
 type DB interface {
 	ExecContext(ctx context.Context, query string, arguments ...any) (sql.Result, error)
 	QueryContext(ctx context.Context, query string, arguments ...any) (*sql.Rows, error)
@@ -35,7 +36,8 @@ type Store struct {
 	dialect dialect
 }
 
-// SQLite needs version 3.38 or later. Open the database with a busy timeout.
+// SQLite needs version 3.38 or later. Open the database with a busy timeout, which bounds a wait for a lock,
+// and with _txlock=immediate: a transaction that has read doesn't wait for another writer, but fails.
 func SQLite(db DB) Store { return Store{db, sqliteDialect()} }
 
 // Postgres takes any driver with $1 parameters.
@@ -49,6 +51,10 @@ func (s Store) CreateTable(ctx context.Context) error {
 
 // Sessions gives every session of a task.
 func (s Store) Sessions(ctx context.Context, taskID string) ([]kandev.SessionRow, error) {
+	if _, isPool := s.db.(beginner); !isPool && s.dialect.reserve != "" {
+		// If this fails, so will the write, which reports it.
+		_, _ = s.db.ExecContext(context.WithoutCancel(ctx), s.dialect.reserve)
+	}
 	return query(ctx, s.db, selectSessions, taskID, func(rows *sql.Rows, row *kandev.SessionRow) error {
 		var startedAt sql.NullTime
 		err := rows.Scan(&row.ID, &row.Metadata, &row.AgentProfileSnapshot, &startedAt, &row.IsPassthrough)
@@ -79,6 +85,11 @@ func (s Store) WriteSnapshot(ctx context.Context, sessionID string, snapshot kan
 }
 
 func (s Store) patch(ctx context.Context, sessionID string, patch json.RawMessage) error {
+	// Any other JSON would take the place of the whole metadata.
+	var members map[string]json.RawMessage
+	if json.Unmarshal(patch, &members) != nil || members == nil {
+		return errors.New("the patch is not a JSON object")
+	}
 	hasChanged, err := s.update(ctx, s.dialect.patch, sessionID, patch)
 	if err == nil && !hasChanged {
 		return errors.New("its row changed during the write")
@@ -111,6 +122,7 @@ func (s Store) update(ctx context.Context, statement, sessionID string, value []
 func (s Store) write(ctx context.Context, sessionID string, hasSeveralWrites bool, work func(context.Context, Store) error) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
+	ctx = sparing(ctx, s.db)
 	on := func(db DB) error { return work(ctx, Store{db, s.dialect}) }
 	var err error
 	switch pool, isPool := s.db.(beginner); {

@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 
 use kandev_acp_model::{Catalogue, Configuration, Probe};
-use kandev_editor::{AgentProfile, Context, Edit, FamilyView, FieldView, Refusal, StepView};
-use kandev_lint::Board;
+use kandev_editor::{
+    AgentProfile, Context, Direction, Edit, FamilyView, FieldView, FindingView, Refusal, RunsView,
+    StepView,
+};
+use kandev_lint::{Board, Policy};
 use kandev_rules::{Step, Workflow};
 
 use crate::ErrorCode;
@@ -32,6 +35,29 @@ requests! {
         /// Whether every edit is refused.
         is_read_only: bool,
         catalogue: Option<Catalogue>,
+        /// The team's policy, as for `check`.
+        policy: Option<Policy>,
+        /// The document's path from the policy's folder.
+        file: String,
+        /// Whether the profiles' ids are made up, so that only an export can pin them.
+        has_stand_in_profiles: bool,
+        /// Whether the capabilities are only examples, against which no saved value is held.
+        has_example_capabilities: bool,
+    }
+
+    struct WorkflowRequest {
+        /// Which of the document's workflows, from 0.
+        workflow: usize,
+    }
+
+    struct NewVersionRequest {
+        /// The saved text, changed.
+        document: String,
+    }
+
+    struct RetryOptionsRequest {
+        family: String,
+        model: String,
     }
 
     struct LoadRequest {
@@ -78,6 +104,17 @@ replies! {
         /// The steps with a warning of any kind, in board order.
         warned_steps: Vec<usize>,
         can_undo: bool,
+        can_redo: bool,
+        /// The index of the workflow that is shown.
+        workflow: usize,
+    }
+
+    struct BoardRuns {
+        steps: Vec<RunsView>,
+    }
+
+    struct FileFindings {
+        findings: Vec<FindingView>,
     }
 
     struct Changed {
@@ -102,6 +139,9 @@ impl From<EditorContext> for Context {
         let mut context = Self::default();
         (context.profiles, context.is_read_only) = (request.profiles, request.is_read_only);
         context.catalogue = request.catalogue.unwrap_or(context.catalogue);
+        context.policy = request.policy.map(|policy| (policy.into(), request.file));
+        context.has_stand_in_profiles = request.has_stand_in_profiles;
+        context.has_example_offers = request.has_example_capabilities;
         for (name, probe) in request.capabilities {
             context
                 .offers
@@ -128,14 +168,21 @@ pub struct Editor {
 
 methods! { &mut Editor;
     "apply" => Editor::apply,
+    "check" => Editor::check,
     "load" => Editor::load,
     "overview" => Editor::overview,
     "provide_options" => Editor::provide_options,
+    "redo" => Editor::redo,
+    "replace_document" => Editor::replace_document,
+    "retry_options" => Editor::retry_options,
+    "runs" => Editor::runs,
     "save" => Editor::save,
     "set_context" => Editor::set_context,
+    "show_workflow" => Editor::show_workflow,
     "step" => Editor::step,
     "undo" => Editor::undo,
     "view" => Editor::view,
+    "waiting_steps" => Editor::waiting_steps,
 }
 
 impl Editor {
@@ -174,7 +221,37 @@ impl Editor {
     }
 
     fn undo(&mut self, _: Nothing) -> Answered<Changed> {
-        ok(&Changed { steps: Vec::from_iter(self.editor.undo()) })
+        ok(&Changed { steps: self.editor.go(Direction::Undo) })
+    }
+
+    fn redo(&mut self, _: Nothing) -> Answered<Changed> {
+        ok(&Changed { steps: self.editor.go(Direction::Redo) })
+    }
+
+    fn show_workflow(&mut self, request: WorkflowRequest) -> Answered<()> {
+        ok(&self.editor.show_workflow(request.workflow)?)
+    }
+
+    fn replace_document(&mut self, request: NewVersionRequest) -> Answered<Changed> {
+        self.editor.replace_document(readable(&request.document)?)?;
+        ok(&Changed { steps: Vec::from_iter(0..self.editor.workflow().steps().len()) })
+    }
+
+    fn retry_options(&mut self, request: RetryOptionsRequest) -> Answered<()> {
+        self.editor.retry_options(&request.family, &request.model);
+        ok(&())
+    }
+
+    fn waiting_steps(&mut self, _: Nothing) -> Answered<Vec<usize>> {
+        ok(&self.editor.waiting_steps())
+    }
+
+    fn runs(&mut self, request: BoardRequest) -> Answered<BoardRuns> {
+        ok(&BoardRuns { steps: self.editor.runs(request.family.as_deref()) })
+    }
+
+    fn check(&mut self, _: Nothing) -> Answered<FileFindings> {
+        ok(&FileFindings { findings: self.editor.check(&self.saved()?.document) })
     }
 
     fn provide_options(&mut self, request: ProvideOptionsRequest) -> Answered<Changed> {
@@ -202,12 +279,18 @@ impl Editor {
             board: Board::new(&analysis, request.family.as_deref()),
             warned_steps: self.editor.warned_steps(request.family.as_deref()),
             can_undo: self.editor.can_undo(),
+            can_redo: self.editor.can_redo(),
+            workflow: self.editor.workflow_index(),
         })
     }
 
     fn save(&mut self, _: Nothing) -> Answered<Saved> {
+        ok(&self.saved()?)
+    }
+
+    fn saved(&self) -> Result<Saved, Error> {
         let document = self.editor.document();
-        ok(&match document.rewrite(&self.text) {
+        Ok(match document.rewrite(&self.text) {
             Ok(document) => Saved { document, reformatted: None },
             Err(why) => Saved {
                 document: document.to_yaml().map_err(|error| ErrorCode::Refused.because(error))?,

@@ -11,18 +11,23 @@ await load();
 const session: Session = new Session(() => render(html`<style>${styles}</style>${page(session)}`, document.body));
 session.openExample(0);
 
+const isTyping = ({ target }: Event): boolean => target instanceof HTMLTextAreaElement || (target instanceof HTMLInputElement && target.type === "text");
+
 addEventListener("dragover", (event) => { event.preventDefault(); });
 addEventListener("drop", (event) => {
   event.preventDefault();
-  void session.openFile(event.dataTransfer?.files[0]);
+  const file = event.dataTransfer?.files[0];
+  if (file) void (file.name.endsWith(".toml") ? session.loadPolicy(file) : session.openFile(file));
 });
 addEventListener("paste", (event) => {
   const text = event.clipboardData?.getData("text");
-  if (text && !(event.target instanceof HTMLTextAreaElement)) session.open("pasted.yml", text);
+  if (text && !isTyping(event)) session.paste(text);
 });
 addEventListener("keydown", (event) => {
-  const isUndo = (event.ctrlKey || event.metaKey) && !event.shiftKey && event.key === "z";
-  if (isUndo && !(event.target instanceof HTMLTextAreaElement)) session.undo();
+  const key = event.key.toLowerCase();
+  if (!(event.ctrlKey || event.metaKey) || !["y", "z"].includes(key) || isTyping(event)) return;
+  event.preventDefault();
+  session.go(key === "y" || event.shiftKey ? "redo" : "undo");
 });
 addEventListener("beforeunload", (event) => {
   if (session.hasUnsavedEdits) event.preventDefault();

@@ -1,45 +1,38 @@
-import { call, Editor, type EditorContext, type InFile, type Probe } from "kandev-workflow";
+import { call, Editor, type FindingView, type Migration } from "kandev-workflow";
 
-import exampleCapabilities from "../../../examples/capabilities.json";
 import escalate from "../../../examples/escalate-on-rework.yml?raw";
 import forgotten from "../../../examples/forgotten-restore.yml?raw";
+import pinned from "../../../examples/pinned-profiles.yml?raw";
 import plan from "../../../examples/plan-implement-review.yml?raw";
+import { download, pastedName, readPolicy, readProbes, requireWorkflow, textOf } from "./files.js";
+import { contextOf, pathOf, type Setup } from "./setup.js";
 
 export const EXAMPLES: readonly { label: string; name: string; text: string }[] = [
   { label: "Plan, implement, review", name: "plan-implement-review.yml", text: plan },
   { label: "Forgotten restore", name: "forgotten-restore.yml", text: forgotten },
   { label: "Escalate on rework", name: "escalate-on-rework.yml", text: escalate },
+  { label: "Pinned profiles", name: "pinned-profiles.yml", text: pinned },
 ];
 
-/** A byte order mark is kept, so that a download has it too. */
-async function textOf(file: File): Promise<string> {
-  try {
-    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(await file.arrayBuffer());
-  } catch {
-    throw new Error("it is not UTF-8 text; save it as UTF-8");
-  }
-}
-
-/** A page has no configured profiles, so each agent with capabilities stands for one. */
-function contextOf(capabilities: Record<string, Probe>): EditorContext {
-  const { families } = call("catalogue", {});
-  const label = (id: string): string => families.find((family) => family.id === id)?.display_name ?? id;
-  return { capabilities, profiles: Object.keys(capabilities).map((id) => ({ id, name: label(id), agent_name: id })) };
+/** A migration that waits for a yes. */
+export interface Proposal {
+  before: string;
+  after: string;
+  report: Migration | undefined;
 }
 
 /** What the page has open. Every change ends in a redraw. */
 export class Session {
   editor: Editor | undefined;
   name = "";
-  workflow = 0;
   step = 0;
   family: string | undefined;
-  /** The errors of the file as it was opened. */
-  errors: InFile[] = [];
+  setup: Setup = { probes: {}, folder: "" };
+  /** Of the whole file as it now stands. */
+  findings: FindingView[] = [];
+  proposal: Proposal | undefined;
   message: string | undefined;
   isPasting = false;
-  /** What was loaded from `probe`; the example's lists stand in until then. */
-  probed: Record<string, Probe> = {};
 
   #savedText = "";
 
@@ -49,21 +42,26 @@ export class Session {
     return this.editor !== undefined && this.editor.save().document !== this.#savedText;
   }
 
-  change(values: Partial<Pick<Session, "step" | "family" | "isPasting">>): void {
+  change(values: Partial<Pick<Session, "step" | "family" | "isPasting" | "proposal" | "message">>): void {
     Object.assign(this, values);
     this.redraw();
   }
 
   open(name: string, text: string): void {
     this.#attempt(`Cannot open ${name}`, () => {
-      const editor = new Editor({ document: text, context: this.#context(this.probed) });
+      requireWorkflow(text);
+      const editor = new Editor({ document: text, context: contextOf(this.setup, name) });
       if (this.hasUnsavedEdits && !confirm(`Discard your edits to ${this.name}?`)) return;
-      editor.subscribe(this.redraw);
-      this.errors = call("check", { document: text }).findings.filter((finding) => finding.severity === "error");
-      Object.assign(this, { editor, name, workflow: 0, isPasting: false });
-      this.#savedText = text;
+      editor.subscribe(() => { this.#refresh(); });
+      Object.assign(this, { editor, name, isPasting: false, family: undefined });
+      this.#savedText = editor.save().document;
+      this.#refresh();
       this.#showFirstOfInterest();
     });
+  }
+
+  paste(text: string): void {
+    this.open(pastedName(text), text);
   }
 
   openExample(index: number): void {
@@ -71,68 +69,84 @@ export class Session {
     if (example) this.open(example.name, example.text);
   }
 
-  async openFile(file: File | undefined): Promise<void> {
-    await this.#withText(file, (name, text) => { this.open(name, text); });
+  async openFile(file: File): Promise<void> {
+    await this.#withText(file, "open", (text) => { this.open(file.name, text); });
   }
 
-  async loadProbe(file: File | undefined): Promise<void> {
-    await this.#withText(file, (name, text) => {
-      this.#attempt(`${name} is not the output of kandev-workflow probe`, () => {
-        const probed = { ...this.probed, ...(JSON.parse(text.trim()) as Record<string, Probe>) };
-        this.editor?.setContext(this.#context(probed));
-        this.probed = probed;
-      });
+  async loadProbe(file: File): Promise<void> {
+    await this.#withText(file, "use", (text) => { this.setUp({ probes: { ...this.setup.probes, ...readProbes(text) } }); });
+  }
+
+  async loadPolicy(file: File): Promise<void> {
+    await this.#withText(file, "use", (text) => { this.setUp({ policy: { name: file.name, content: readPolicy(text) } }); });
+  }
+
+  setUp(changes: Partial<Setup>): void {
+    const setup = { ...this.setup, ...changes };
+    this.editor?.setContext(contextOf(setup, this.name));
+    this.setup = setup;
+    this.redraw();
+  }
+
+  show(workflow: number, step?: number): void {
+    this.editor?.showWorkflow(workflow);
+    if (step === undefined) this.#showFirstOfInterest();
+    this.change({ step: step ?? this.step });
+  }
+
+  go(direction: "undo" | "redo"): void {
+    this.change({ step: this.editor?.[direction]() ?? this.step });
+  }
+
+  proposeMigration(): void {
+    this.#attempt("Cannot migrate", () => {
+      if (!this.editor) return;
+      const before = this.editor.save().document;
+      const { probes: capabilities, policy } = this.setup;
+      const request = { capabilities, policy: policy?.content ?? null, file: pathOf(this.setup, this.name) };
+      const { document: after, workflows } = call("migrate", { ...request, document: before, workflow: this.editor.overview().workflow });
+      this.proposal = { before, after, report: workflows[0] };
     });
   }
 
-  showWorkflow(workflow: number): void {
-    this.#attempt("Cannot switch workflow", () => {
-      const saved = this.editor?.save();
-      if (!saved || !this.#mayReformat(saved.reformatted)) return;
-      this.step = 0;
-      this.editor?.load(saved.document, workflow);
-      this.workflow = workflow;
-      this.#showFirstOfInterest();
-    });
-  }
-
-  undo(): void {
-    this.change({ step: this.editor?.undo() ?? this.step });
+  migrate({ after }: Proposal): void {
+    this.#attempt("Cannot migrate", () => { this.editor?.replaceDocument(after); });
   }
 
   download(): void {
-    const saved = this.editor?.save();
-    if (!saved || !this.#mayReformat(saved.reformatted)) return;
-    const link = document.createElement("a");
-    link.href = URL.createObjectURL(new Blob([saved.document]));
-    link.download = saved.reformatted === null ? this.name : this.name.replace(/\.json$/i, ".yml");
-    link.click();
-    URL.revokeObjectURL(link.href);
-    this.#savedText = saved.document;
+    this.#attempt("Cannot write the file", () => {
+      if (!this.editor) return;
+      const { document, reformatted } = this.editor.save();
+      if (reformatted !== null && !confirm(`The file's comments and layout cannot be kept: ${reformatted}. Write it anew?`)) return;
+      download(reformatted === null ? this.name : this.name.replace(/\.json$/i, ".yml"), document);
+      this.#savedText = document;
+    });
   }
 
-  #mayReformat(reason: string | null): boolean {
-    return reason === null || confirm(`The file's comments and layout cannot be kept: ${reason}. Write it anew?`);
-  }
-
-  #context(probed: Record<string, Probe>): EditorContext {
-    return contextOf(Object.keys(probed).length > 0 ? probed : exampleCapabilities);
+  /** Nothing that is shown may be older than the document. */
+  #refresh(): void {
+    if (!this.editor) return;
+    const { board, families } = this.editor.overview();
+    if (this.step >= board.steps.length) this.step = 0;
+    if (!families.some(({ id }) => id === this.family)) this.family = undefined;
+    this.findings = this.editor.check();
+    this.proposal = undefined;
+    this.redraw();
   }
 
   #showFirstOfInterest(): void {
     const overview = this.editor?.overview();
     const steps = overview?.board.steps ?? [];
-    this.step = overview?.warned_steps[0] ?? (steps.find((step) => step.operations.length > 0) ?? steps[0])?.index ?? 0;
-    this.family = undefined;
+    const warned = this.findings.find(({ workflow, step, severity }) => workflow === overview?.workflow && step !== null && severity !== "note");
+    this.step = warned?.step ?? (steps.find((step) => step.operations.length > 0) ?? steps[0])?.index ?? 0;
   }
 
-  async #withText(file: File | undefined, use: (name: string, text: string) => void): Promise<void> {
-    if (!file) return;
-    try {
-      use(file.name, await textOf(file));
-    } catch (error) {
-      this.#attempt(`Cannot open ${file.name}`, () => { throw error; });
-    }
+  async #withText(file: File, verb: string, use: (text: string) => void): Promise<void> {
+    const failure = `Cannot ${verb} ${file.name}`;
+    await textOf(file).then(
+      (text) => { this.#attempt(failure, () => { use(text); }); },
+      (error: unknown) => { this.#attempt(failure, () => { throw error; }); },
+    );
   }
 
   #attempt(failure: string, action: () => void): void {

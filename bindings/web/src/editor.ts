@@ -1,4 +1,4 @@
-import type { Api, Edit, EditorContext, Overview, Probe, Saved, Step, StepView } from "./generated/api.js";
+import type { Api, Edit, EditorContext, FindingView, Overview, Probe, RunsView, Saved, Step, StepView } from "./generated/api.js";
 import { Editor as Engine } from "./generated/kandev.js";
 import { ensureLoaded, KandevError, unwrap } from "./reply.js";
 
@@ -8,7 +8,8 @@ type Methods = Api["editor"]["methods"];
 export type EditorOptions = Api["editor"]["open"];
 
 /**
- * One workflow under edit, which stays inside the module. Steps are named by their index in it.
+ * A document under edit, which stays inside the module. One of its workflows is shown, and steps are named
+ * by their index in that.
  *
  * A refused edit throws a `KandevError` and changes nothing. The editor is freed when it is garbage
  * collected, or at once by {@link Editor.free}.
@@ -18,6 +19,7 @@ export class Editor {
   readonly #listeners = new Set<(changedSteps: readonly number[]) => void>();
   /** An edit answers with its step's view, so drawing it needs no second analysis. */
   #lastView: { step: number; view: StepView } | undefined;
+  #waiting: readonly number[] = [];
 
   /** Opens YAML or JSON text, errors or not, as long as it can be read as a workflow. */
   constructor(options: EditorOptions) {
@@ -43,11 +45,41 @@ export class Editor {
     return view;
   }
 
-  /** Takes back the last edit, and gives its step if there was one. */
+  /** Takes back the last edit, and gives its step if there was one. Its workflow is then shown. */
   undo(): number | undefined {
-    const { steps } = this.#call("undo", {});
-    this.#changed(steps);
-    return steps[0];
+    return this.#go("undo");
+  }
+
+  /** Makes the last edit that was taken back again, as {@link Editor.undo} does the reverse. */
+  redo(): number | undefined {
+    return this.#go("redo");
+  }
+
+  /** Goes on in another of the document's workflows, with the history and all that is set aside. */
+  showWorkflow(workflow: number): void {
+    this.#call("show_workflow", { workflow });
+    this.#waiting = [];
+    this.#changed([]);
+  }
+
+  /** Takes a new version of the saved text, such as the method `migrate` gives, as one edit that can be undone. */
+  replaceDocument(document: string): void {
+    this.#changed(this.#call("replace_document", { document }).steps);
+  }
+
+  /** What each step may run with, in words: for tasks that one family starts, or for all. */
+  runs(family?: string): RunsView[] {
+    return this.#call("runs", { family: family ?? null }).steps;
+  }
+
+  /** What `check` finds in the whole document as it would be saved. */
+  check(): FindingView[] {
+    return this.#call("check", {}).findings;
+  }
+
+  /** Whether a step can be saved, which it can't while a new model's options are awaited. */
+  canSave(step: number): boolean {
+    return !this.#waiting.includes(step);
   }
 
   /** A step in Kandev's JSON, ready to save. */
@@ -68,6 +100,7 @@ export class Editor {
   /** Goes on in a document that the host has changed. Rules that were set aside are kept. */
   load(document: string, workflow = 0): void {
     this.#call("load", { document, workflow });
+    this.#waiting = [];
     this.#changed([]);
   }
 
@@ -82,7 +115,13 @@ export class Editor {
     this.#changed(this.#call("provide_options", { family, model, options }).steps);
   }
 
-  /** Calls `listener` whenever a view may have changed, with the steps that were edited. Returns how to stop. */
+  /** Forgets a failed look-up, so that the element asks for that model's options again. */
+  retryOptions(family: string, model: string): void {
+    this.#call("retry_options", { family, model });
+    this.#changed([]);
+  }
+
+  /** Calls `listener` whenever a view may have changed, with the steps that were edited or can now be saved. Returns how to stop. */
   subscribe(listener: (changedSteps: readonly number[]) => void): () => void {
     this.#listeners.add(listener);
     return () => {
@@ -96,6 +135,14 @@ export class Editor {
     this.#engine = undefined;
   }
 
+  #go(direction: "undo" | "redo"): number | undefined {
+    const { steps } = this.#call(direction, {});
+    // Another workflow may be shown now, in which the old indices mean nothing.
+    if (steps.length > 0) this.#waiting = [];
+    this.#changed(steps);
+    return steps[0];
+  }
+
   #call<M extends keyof Methods>(method: M, request: Methods[M]["request"]): Methods[M]["reply"] {
     if (!this.#engine) throw new KandevError("invalid_argument", "the editor has been freed");
     return unwrap(this.#engine.call(method, JSON.stringify(request))) as Methods[M]["reply"];
@@ -103,6 +150,9 @@ export class Editor {
 
   #changed(steps: readonly number[], view?: { step: number; view: StepView }): void {
     this.#lastView = view;
-    for (const listener of [...this.#listeners]) listener(steps);
+    const waited = this.#waiting;
+    this.#waiting = this.#call("waiting_steps", {});
+    const all = [...new Set([...steps, ...waited.filter((step) => this.canSave(step))])];
+    for (const listener of [...this.#listeners]) listener(all);
   }
 }

@@ -11,8 +11,12 @@ fn read(path: &str) -> String {
 #[test]
 fn quoted_code_is_current() {
     let source = read("kandev-workflow/examples/quick_start.rs");
-    let code: String = source.split_inclusive('\n').skip_while(|line| line.starts_with("//!")).collect();
-    assert!(read("README.md").contains(code.trim()), "the README has another version of quick_start.rs");
+    let code: String =
+        source.split_inclusive('\n').skip_while(|line| line.starts_with("//!")).collect();
+    assert!(
+        read("README.md").contains(code.trim()),
+        "the README has another version of quick_start.rs"
+    );
 }
 
 /// A line `…` stands for the rest of a command's output.

@@ -27,7 +27,7 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
             let label = |&(from, action): &(usize, &Move)| subject.label(&subject.workflow().move_path(from, action), "this move does not run `on_enter`".to_owned());
             Finding {
                 labels: moves.iter().take(SOURCES_LABELLED).filter_map(label).collect(),
-                help: Some("remove each such move, or put it under `on_turn_complete`; if the task may keep the settings that it has, pass `--allow rule-skipped`".to_owned()),
+                help: Some("remove each such move, or put it under `on_turn_complete`; if the task may keep the settings that it has, allow `rule-skipped`".to_owned()),
                 ..subject.finding(RULE_SKIPPED, placed.step, subject.rule_path(placed).key("operation"), message)
             }
         });

@@ -37,7 +37,7 @@ pub(crate) fn check(checker: &Checker<'_>, reading: &Reading<'_>, findings: &mut
             Finding {
                 family: Some(checker.catalogue.family_id(&pin.agent_name).to_owned()),
                 notes: vec!["each profile has a session of its own, which has seen nothing of the others".to_owned()],
-                help: Some("`kandev-workflow migrate FILE` turns the pins into rules".to_owned()),
+                help: Some("`migrate` turns the pins into rules".to_owned()),
                 ..Subject::new(checker, Some(reading), &analysis, &[]).finding(SPLIT_CONVERSATION, *step, path, message)
             }
         });

@@ -79,8 +79,8 @@ impl MayRunWith {
 }
 
 impl StepOverview<'_> {
-    /// Where rules name some agents, that the others are as picked goes without saying.
-    pub(super) fn worth_showing(&self) -> impl Iterator<Item = &MayRunWith> {
+    /// Its runs for a reader: where rules name some agents, that the others are as picked goes without saying.
+    pub fn worth_showing(&self) -> impl Iterator<Item = &MayRunWith> {
         let is_changed_pick = |own: &MayRunWith| own.is_picked && own.family.is_some();
         let has_changed_pick = self.may_run_with.iter().any(is_changed_pick);
         self.may_run_with.iter().filter(move |own| !(has_changed_pick && own.is_any()))

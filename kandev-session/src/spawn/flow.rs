@@ -40,7 +40,8 @@ fn sender(key: &str, known: &str, claimed: Option<String>) -> Result<String, Spa
 /// Runs the tool with the arguments that the agent sent.
 ///
 /// Kandev's handler gets them with `sender_task_id` and `sender_session_id` added: pass that payload with
-/// [`Caller::default`]. A sender's session of another task gives no profile, and [`Launch`] doesn't name it.
+/// [`Caller::default`]. Unless the sender's session is found in its task, it gives no profile and [`Launch`]
+/// doesn't name it.
 pub async fn call(
     launcher: &impl Launcher,
     caller: &Caller,
@@ -50,6 +51,7 @@ pub async fn call(
     let arguments = Map::deserialize(arguments)
         .and_then(Arguments::deserialize)
         .map_err(|error| SpawnError::BadRequest(sanitize(&error.to_string())))?;
+    let is_session_claimed = caller.session_id.is_empty();
     let mut caller = Caller {
         task_id: sender("sender_task_id", &caller.task_id, arguments.sender_task_id)?,
         session_id: sender("sender_session_id", &caller.session_id, arguments.sender_session_id)?,
@@ -76,14 +78,16 @@ pub async fn call(
         caller: String::new(),
         primary: target.primary_profile_id,
     };
-    if !caller.session_id.is_empty() {
-        match launcher.session(&caller.session_id).await {
-            Ok(Some(own)) if own.task_id != caller.task_id => caller.session_id.clear(),
-            Ok(Some(own)) if is_own_task => candidates.caller = own.agent_profile_id,
-            Err(error) if is_own_task && candidates.requested.is_empty() => {
-                return Err(error.into());
-            }
-            _ => {}
+    let may_inherit = is_own_task && candidates.requested.is_empty();
+    if (may_inherit || is_session_claimed) && !caller.session_id.is_empty() {
+        let found = launcher.session(&caller.session_id).await;
+        let found = if may_inherit { found? } else { found.ok().flatten() };
+        let is_foreign =
+            found.as_ref().map_or(is_session_claimed, |own| own.task_id != caller.task_id);
+        if is_foreign {
+            caller.session_id.clear();
+        } else if may_inherit {
+            candidates.caller = found.map(|own| own.agent_profile_id).unwrap_or_default();
         }
     }
     let profile = launch_profile(&candidates).ok_or(SpawnError::NoProfile)?;

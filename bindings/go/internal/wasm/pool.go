@@ -37,6 +37,12 @@ func newPool(memoryBytes uint32) (*pool, error) {
 	cores := runtime.GOMAXPROCS(0)
 	ctx := experimental.WithCompilationWorkers(context.Background(), cores)
 	engine := wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfig().WithMemoryLimitPages(memoryBytes/pageBytes))
+	// Calling it is all that matters: it lets Go's scheduler and collector have their turn during a long call.
+	breathe := api.GoFunc(func(context.Context, []uint64) {})
+	host := engine.NewHostModuleBuilder("host").NewFunctionBuilder().WithGoFunction(breathe, nil, nil).Export("breathe")
+	if _, err := host.Instantiate(ctx); err != nil {
+		return nil, fmt.Errorf("cannot prepare the engine: %w", err)
+	}
 	compiled, err := engine.CompileModule(ctx, binary)
 	if err != nil {
 		return nil, fmt.Errorf("cannot compile the engine: %w", err)

@@ -16,8 +16,21 @@ const OPERATIONS: readonly (readonly [OperationKind, string])[] = [
   ["restore_original", "Restore the original"],
 ];
 
-export function ruleCard(view: StepView, rule: RuleView, index: number, apply: Apply): TemplateResult {
+let lastTap: MouseEvent | undefined;
+
+/** For a button whose card goes: the next card slides under the finger, and must not take a double tap's second half. */
+function once(action: () => void): (event: MouseEvent) => void {
+  return (event) => {
+    const isRepeat = lastTap !== undefined && event.timeStamp - lastTap.timeStamp < 500 && Math.hypot(event.clientX - lastTap.clientX, event.clientY - lastTap.clientY) < 32;
+    // A key press has no detail.
+    lastTap = event.detail > 0 ? event : undefined;
+    if (!isRepeat || event.detail === 0) action();
+  };
+}
+
+export function ruleCard(view: StepView, rule: RuleView, index: number, apply: Apply, retry: (model: string) => void): TemplateResult {
   const name = rule.agent_name;
+  const failed = rule.failed_model;
   const disabled = view.is_read_only;
   const family = dropDown({
     id: `family-${String(index)}`,
@@ -36,14 +49,18 @@ export function ruleCard(view: StepView, rule: RuleView, index: number, apply: A
     choose: (operation) => { apply({ edit: "set_operation", rule: name, operation: operation as OperationKind }); },
   });
   const setField = ({ detail }: CustomEvent<FieldChange>): void => { apply({ edit: "set_field", rule: name, ...detail }); };
-  const remove = (): void => { apply({ edit: "remove_rule", rule: name }, ".add, #override"); };
+  const remove = once(() => { apply({ edit: "remove_rule", rule: name }, ".add, #override"); });
   return html`<div class="card" role="group" aria-label="${rule.label} rule">
     <div class="columns">${family}${operation}</div>
     ${rule.fields.length === 0
       ? nothing
       : html`<kandev-model-selector .fields=${rule.fields} .disabled=${disabled} @fieldchange=${setField}></kandev-model-selector>`}
     ${rule.pending_model === null ? nothing : html`<p class="hint" role="status">Loading this model's options…</p>`}
+    ${failed === null
+      ? nothing
+      : html`<p role="status">This model's options could not be looked up. The saved values stay as they are.</p>`}
     ${rule.error === null ? nothing : html`<p class="error">${rule.error}</p>`}
+    ${failed === null ? nothing : html`<div class="actions"><button type="button" @click=${(): void => { retry(failed); }}>Try again</button></div>`}
     ${disabled ? nothing : html`<button type="button" class="remove" aria-label="Remove rule for ${rule.label}" @click=${remove}>Remove rule</button>`}
   </div>`;
 }
@@ -55,9 +72,9 @@ function sentence(message: string): (TemplateResult | string)[] {
 
 export function noticeCard(view: StepView, notice: NoticeView, apply: Apply): TemplateResult {
   const family = notice.resolves;
-  const title = family ? `${family.label} settings may carry forward` : notice.severity === "note" ? "Note" : "Warning";
+  const title = family ? `${family.label} settings may carry forward` : { note: "Note", warning: "Warning", error: "Error" }[notice.severity];
   const button = (operation: OperationKind, label: string): TemplateResult => {
-    const resolve = (): void => { apply({ edit: "resolve", family: family?.id ?? "", operation }, NEW_CARD); };
+    const resolve = once(() => { apply({ edit: "resolve", family: family?.id ?? "", operation }, NEW_CARD); });
     return html`<button type="button" ?disabled=${operation === "set" && !notice.can_set} @click=${resolve}>${label}</button>`;
   };
   return html`<div class="notice ${notice.severity}" role="group" aria-label=${title}>

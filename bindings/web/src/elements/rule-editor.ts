@@ -10,7 +10,7 @@ import { controls, editor } from "./styles.js";
 
 /** The detail of `stepchange`. */
 export interface StepChange {
-  /** The step's index in its workflow. */
+  /** The step's index in its workflow. After an undo or a late look-up it may be another than the one shown. */
   index: number;
   /** The whole step, in Kandev's JSON. */
   step: Step;
@@ -23,6 +23,9 @@ export interface OptionsNeeded {
   family: string;
   model: string;
 }
+
+/** Of several on one editor, only one tells of a step that none of them shows. */
+const connected = new Set<RuleEditor>();
 
 /**
  * One step's agent settings. It draws the view of `editor` for the index `step`, and emits `stepchange`
@@ -48,12 +51,14 @@ export class RuleEditor extends LitElement {
 
   override connectedCallback(): void {
     super.connectedCallback();
+    connected.add(this);
     this.#subscribe();
     this.requestUpdate();
   }
 
   override disconnectedCallback(): void {
     super.disconnectedCallback();
+    connected.delete(this);
     this.#unsubscribe?.();
   }
 
@@ -91,6 +96,7 @@ export class RuleEditor extends LitElement {
 
   #header(view: StepView): TemplateResult {
     const toggle = (event: Event): void => { this.#apply({ edit: "override", enabled: (event.target as HTMLInputElement).checked }); };
+    const bringBack = (): void => { this.#apply({ edit: "bring_back" }, NEW_CARD); };
     const aside = view.rules_set_aside;
     return html`<div class="stack">
       <div class="columns">
@@ -117,10 +123,8 @@ export class RuleEditor extends LitElement {
       </p>
       ${aside === 0
         ? nothing
-        : html`<p class="missing" role="status">
-            ${aside === 1 ? "1 rule is" : `${String(aside)} rules are`} set aside, and will not be saved. To get
-            ${aside === 1 ? "it" : "them"} back, ${{ current: "", profile: "keep the current agent and ", override: "clear and then " }[view.behaviour]}check the box.
-          </p>`}
+        : html`<p class="missing" role="status">${aside === 1 ? "1 rule is" : `${String(aside)} rules are`} set aside, and will not be saved.</p>
+            ${view.is_read_only ? nothing : html`<div class="actions"><button type="button" @click=${bringBack}>Bring ${aside === 1 ? "it" : "them"} back</button></div>`}`}
     </div>`;
   }
 
@@ -129,7 +133,7 @@ export class RuleEditor extends LitElement {
     const add = (): void => { this.#apply({ edit: "add_rule", family: family?.id ?? "" }, NEW_CARD); };
     const empty = family ? "No rules yet. Each rule is for the tasks that one agent family started." : "No rules can be added here.";
     return html`<div class="stack" role="group" aria-label="Session rules">
-      ${view.rules.map((rule, index) => ruleCard(view, rule, index, this.#apply))}
+      ${view.rules.map((rule, index) => ruleCard(view, rule, index, this.#apply, (model) => { this.editor?.retryOptions(rule.family, model); }))}
       ${view.rules.length === 0 ? html`<p class="hint">${empty}</p>` : nothing}
       ${family ? html`<button type="button" class="add" @click=${add}>Add rule</button>` : nothing}
     </div>`;
@@ -156,11 +160,10 @@ export class RuleEditor extends LitElement {
     this.#unsubscribe?.();
     this.#unsubscribe = editor?.subscribe((steps) => {
       this.requestUpdate();
-      const view = this.#attempt(() => editor.view(this.step));
-      const hasSettled = this.#view?.can_save === false && view?.can_save === true;
-      this.#view = view;
-      if (view && (steps.includes(this.step) || hasSettled)) {
-        this.#emit("stepchange", { index: this.step, step: editor.step(this.step), canSave: view.can_save });
+      const peers = [...connected].filter((element) => element.editor === editor);
+      const speaker = (index: number): RuleEditor | undefined => (index === this.step ? this : (peers.find(({ step }) => step === index) ?? peers[0]));
+      for (const index of steps.filter((index) => speaker(index) === this)) {
+        this.#emit("stepchange", { index, step: editor.step(index), canSave: editor.canSave(index) });
       }
     });
   }

@@ -60,6 +60,7 @@ export const editor: CSSResult = css`
   .notice { gap: 8px; border-inline-start: 4px solid var(--muted); }
   .notice.warning { border-inline-start-color: var(--warning); }
   .notice.warning strong { color: var(--warning); }
+  .notice.error { border-inline-start-color: var(--danger); font-size: 1em; }
   .actions { display: flex; flex-wrap: wrap; gap: 8px; }
   .remove { justify-self: start; color: var(--danger); }
   .add { border-style: dashed; color: var(--accent); }

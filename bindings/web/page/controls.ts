@@ -1,0 +1,27 @@
+import { html, type TemplateResult } from "lit";
+import { live } from "lit/directives/live.js";
+
+export function list(label: string, value: string, entries: readonly (readonly [value: string, label: string])[], choose: (value: string) => void): TemplateResult {
+  return html`<select aria-label=${label} @change=${(event: Event): void => { choose((event.target as HTMLSelectElement).value); }}>
+    ${entries.map(([entry, text]) => html`<option value=${entry} .selected=${live(entry === value)}>${text}</option>`)}
+  </select>`;
+}
+
+export function filePicker(label: string, open: (file: File) => Promise<void>, takesSeveral = false): TemplateResult {
+  const picked = async (event: Event): Promise<void> => {
+    const input = event.target as HTMLInputElement;
+    const files = [...(input.files ?? [])];
+    input.value = "";
+    for (const file of files) await open(file);
+  };
+  return html`<label class="button">${label}<input type="file" ?multiple=${takesSeveral} @change=${picked} /></label>`;
+}
+
+export function counted(count: number, noun: string): string {
+  return `${String(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** The engine puts names in backticks. They stay text either way. */
+export function withNames(message: string): (TemplateResult | string)[] {
+  return message.split("`").map((part, index) => (index % 2 === 1 ? html`<span class="name">${part}</span>` : part));
+}

@@ -1,0 +1,42 @@
+import type { FindingView } from "kandev-workflow";
+import { html, nothing, type TemplateResult } from "lit";
+
+import { counted, withNames } from "./controls.js";
+import type { Session } from "./session.js";
+
+const MOST_SHOWN = 50;
+
+/** For the whole file, whichever workflow or family is shown. */
+export function status(findings: readonly FindingView[]): TemplateResult {
+  const counts = (["error", "warning"] as const).map((kind) => [findings.filter(({ severity }) => severity === kind).length, kind] as const);
+  const text = counts.filter(([count]) => count > 0).map(([count, kind]) => counted(count, kind)).join(", ");
+  return html`<span class="badge ${text === "" ? "original" : "warned"}" role="status">${text === "" ? "No warnings" : `${text} in this file`}</span>`;
+}
+
+function items(session: Session, findings: readonly FindingView[]): TemplateResult {
+  const item = ({ code, line, message, help, workflow, step }: FindingView): TemplateResult => {
+    const place = code === "unused-requirement" ? "In the policy: " : line === null ? "" : `Line ${String(line)}: `;
+    const show = (): void => { session.show(workflow ?? 0, step ?? undefined); };
+    return html`<li>
+      <span>${place}${withNames(message)}${help === null ? nothing : html` (${withNames(help)})`}</span>
+      ${workflow === null || step === null ? nothing : html`<button type="button" @click=${show}>Show</button>`}
+    </li>`;
+  };
+  return html`<ul class="findings">${findings.slice(0, MOST_SHOWN).map(item)}</ul>
+    ${findings.length > MOST_SHOWN ? html`<p>And ${findings.length - MOST_SHOWN} more, which show as these are resolved.</p>` : nothing}`;
+}
+
+export function errors(session: Session): TemplateResult | typeof nothing {
+  const all = session.findings.filter(({ severity }) => severity === "error");
+  return all.length === 0
+    ? nothing
+    : html`<section class="panel problem" aria-label="Errors">
+        <h2>${all.some((finding) => finding.is_rejected) ? "Kandev would reject this file" : "This file breaks the policy"}</h2>
+        ${items(session, all)}
+      </section>`;
+}
+
+export function warnings(session: Session): TemplateResult | typeof nothing {
+  const all = session.findings.filter(({ severity }) => severity === "warning");
+  return all.length === 0 ? nothing : html`<section class="panel" aria-label="Warnings"><h2>Warnings in this file</h2>${items(session, all)}</section>`;
+}

@@ -1,0 +1,40 @@
+import { structuredPatch } from "diff";
+import { html, nothing, type TemplateResult } from "lit";
+import { ref } from "lit/directives/ref.js";
+
+import { counted, withNames } from "./controls.js";
+import type { Proposal, Session } from "./session.js";
+
+function difference({ before, after }: Proposal): TemplateResult {
+  const lines = structuredPatch("", "", before, after, "", "", { context: 2 }).hunks.flatMap((hunk) => [`Line ${String(hunk.oldStart)}`, ...hunk.lines]);
+  const row = (text: string): TemplateResult => html`<div class=${{ "+": "original", "-": "problem" }[text.charAt(0)] ?? ""}>${text.trimEnd()}</div>`;
+  return html`<div class="difference" role="group" aria-label="Changed lines">${lines.map(row)}</div>`;
+}
+
+function openOnce(dialog: Element | undefined): void {
+  // It isn't in the page yet.
+  queueMicrotask(() => {
+    if (dialog instanceof HTMLDialogElement && !dialog.open) dialog.showModal();
+  });
+}
+
+/** Shows what a migration would change, before it does. */
+export function migrationDialog(session: Session, proposal: Proposal): TemplateResult {
+  const { report } = proposal;
+  const hasChanges = proposal.before !== proposal.after;
+  const close = (): void => { session.change({ proposal: undefined }); };
+  const remarks = [...(report?.staying ?? []).map(({ step, message }) => `The pin of \`${step}\` stays: ${message}`), ...(report?.notes ?? [])];
+  return html`<dialog aria-labelledby="migration" ${ref(openOnce)} @close=${close}>
+    <div class="panel">
+      <h2 id="migration" tabindex="-1" autofocus>
+        ${report && hasChanges ? `From ${counted(report.conversations_before, "conversation")} to ${String(report.conversations_after)}` : "No pin can become a rule"}
+      </h2>
+      ${remarks.length === 0 ? nothing : html`<ul>${remarks.map((remark) => html`<li>${withNames(remark)}</li>`)}</ul>`}
+      ${hasChanges ? difference(proposal) : nothing}
+      <div class="row choice">
+        ${hasChanges ? html`<button type="button" class="primary" @click=${(): void => { session.migrate(proposal); }}>Apply</button>` : nothing}
+        <button type="button" @click=${close}>${hasChanges ? "Cancel" : "Close"}</button>
+      </div>
+    </div>
+  </dialog>`;
+}

@@ -1,0 +1,56 @@
+//! Agents, models and options by the names that the lists show.
+
+use kandev_acp_model::{Capabilities, Configuration, Field, Quoted};
+
+use crate::Context;
+use crate::context::Options;
+
+fn name_of<'a>(list: Option<&'a Capabilities>, field: &Field, value: &str) -> Option<&'a str> {
+    let choice = list?.get(field)?.choices.iter().find(|choice| choice.value == value)?;
+    Some(&*choice.name).filter(|name| !name.is_empty())
+}
+
+impl Context {
+    /// Such as "Codex · 6 Luna · High".
+    pub(crate) fn describe(
+        &self,
+        family: &str,
+        values: &Configuration,
+        mode: Option<&str>,
+    ) -> String {
+        let options = match self.options(family, values.model.as_deref()) {
+            Options::Known(list) => Some(list),
+            Options::Pending | Options::Failed(_) => None,
+        };
+        let value = |(field, value): (Field, &str)| {
+            if field == Field::Model {
+                return name_of(self.offered(family).ok(), &field, value)
+                    .unwrap_or(value)
+                    .to_owned();
+            }
+            let option = options.and_then(|list| list.get(&field));
+            let name = name_of(options, &field, value).unwrap_or(value);
+            // An effort speaks for itself, but "On" doesn't.
+            if option.is_some_and(|option| option.category.as_deref() == Some("thought_level")) {
+                return name.to_owned();
+            }
+            format!("{} {name}", option.map_or(field.name(), |option| &option.name))
+        };
+        let mode = mode.map(|mode| format!("mode {}", mode.rsplit('#').next().unwrap_or(mode)));
+        let parts = [self.label(family).to_owned()].into_iter().chain(values.fields().map(value));
+        Vec::from_iter(parts.chain(mode)).join(" · ")
+    }
+
+    /// A finding's text, with those names in place of a family's id and of its models' ids.
+    pub(crate) fn reworded(&self, text: &str, family: Option<&str>) -> String {
+        let Some(family) = family else { return text.to_owned() };
+        let models = self.offered(family).ok().and_then(Capabilities::model);
+        let models = models.into_iter().flat_map(|own| own.choices.iter());
+        let names = models.filter(|own| !own.name.is_empty()).map(|own| (&*own.value, &*own.name));
+        // What a policy requires is a pattern for ids.
+        let (said, required) = text.split_at(text.find(", but the policy").unwrap_or(text.len()));
+        names.chain([(family, self.label(family))]).fold(said.to_owned(), |text, (id, name)| {
+            text.replace(&Quoted(id).to_string(), &Quoted(name).to_string())
+        }) + required
+    }
+}

@@ -1,0 +1,127 @@
+//! What the whole board runs with, and what `check` says of the whole file.
+
+use kandev_acp_model::Configuration;
+use kandev_lint::{Checker, Finding, MayRunWith, Overview, Usage};
+use kandev_pathflow::Assumptions;
+use kandev_rules::{Document, Severity};
+use serde::Serialize;
+
+use crate::Editor;
+
+/// What one step may run with, in words.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct RunsView {
+    /// The step's index.
+    pub step: usize,
+    /// Its conversation, from 1; none for a step that a task passes over.
+    pub conversation: Option<usize>,
+    /// Whether it resets the context.
+    pub resets_context: bool,
+    /// Such as `Codex · 6 Luna · High`, nearest first.
+    pub runs: Vec<String>,
+}
+
+/// One of `check`'s findings, by the names that the lists show.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct FindingView {
+    /// Its code.
+    pub code: &'static str,
+    /// How much it matters.
+    pub severity: Severity,
+    /// Whether Kandev would reject the file for it, whatever the policy says.
+    pub is_rejected: bool,
+    /// What is the matter. Names stand in backticks.
+    pub message: String,
+    /// What to do.
+    pub help: Option<String>,
+    /// Its line in the text that was checked.
+    pub line: Option<usize>,
+    /// The index of its workflow.
+    pub workflow: Option<usize>,
+    /// The index of its step.
+    pub step: Option<usize>,
+    /// The id of its family.
+    pub family: Option<String>,
+}
+
+impl Editor {
+    /// What each step may run with, for tasks that this family starts or for all.
+    pub fn runs(&self, family: Option<&str>) -> Vec<RunsView> {
+        let (analysis, mut assumptions) = (self.analysis(), Assumptions::default());
+        assumptions.family = family.map(str::to_owned);
+        let stored = self.context.profiles.iter().filter(|_| !self.context.has_stand_in_profiles);
+        assumptions
+            .profiles
+            .extend(stored.map(|own| (own.id.clone(), self.context.descriptor(own, Some(3)))));
+        let words = |run: &MayRunWith| {
+            let mut values = Configuration::new();
+            values.model.clone_from(&run.model);
+            values.config_options = run.config_options.clone().unwrap_or_default();
+            let profile = run.profile_id.as_ref().map(|id| format!("Profile {id}"));
+            let agent =
+                run.family.as_deref().or(profile.as_deref()).unwrap_or("As picked for the task");
+            self.context.describe(agent, &values, run.mode.as_deref())
+        };
+        let overview = Overview::new(&analysis, &assumptions);
+        let views = overview.steps(None).map(|own| {
+            let mut runs = Vec::new();
+            for run in own.worth_showing().map(words).chain(own.has_more.then(|| "More".to_owned()))
+            {
+                if !runs.contains(&run) {
+                    runs.push(run);
+                }
+            }
+            RunsView {
+                step: own.step_index,
+                conversation: own.conversation,
+                resets_context: own.resets_context,
+                runs,
+            }
+        });
+        views.collect()
+    }
+
+    /// With the context's policy, and its offers unless those are examples.
+    fn checker(&self) -> Checker<'_> {
+        let real = self.context.offers.keys().filter(|_| !self.context.has_example_offers);
+        let lists = real.filter_map(|family| Some((family, self.context.offered(family).ok()?)));
+        lists.fold(self.context.checker(), |checker, (family, list)| {
+            checker.with_capabilities(family, list.clone())
+        })
+    }
+
+    /// What `check` finds in the document's text as it would be saved; then the policy's requirements
+    /// that match nothing in it.
+    pub fn check(&self, text: &str) -> Vec<FindingView> {
+        let (reading, checker, mut usage) =
+            (Document::read(text), self.checker(), Usage::default());
+        let findings = checker.check_noting(&reading, &mut usage);
+        let mut idle = checker.check_policy(&usage);
+        idle.retain(|finding| finding.code == "unused-requirement");
+        let view = |finding: Finding| {
+            let reworded = |text: &str| self.context.reworded(text, finding.family.as_deref());
+            let workflows = self.document().workflows();
+            FindingView {
+                code: finding.code,
+                severity: finding.severity,
+                is_rejected: finding.severity == Severity::Error
+                    && finding.code.parse::<kandev_lint::Lint>().is_err(),
+                message: reworded(&finding.message),
+                help: finding
+                    .help
+                    .as_deref()
+                    .filter(|_| finding.suggestion.is_none())
+                    .map(reworded),
+                line: finding.location.as_ref().map(|at| at.line),
+                workflow: workflows.iter().position(|own| finding.path.starts_with(&own.path())),
+                step: finding.step_index,
+                family: finding.family.clone(),
+            }
+        };
+        findings.into_iter().chain(idle).map(view).collect()
+    }
+}
