@@ -167,6 +167,7 @@ impl Editor {
                 // With no catalogue, another spelling of the family is another rule, and stays.
                 step.remove_rule(&Catalogue::from_iter([]), rule)?;
                 draft.is_open = true;
+                draft.sets.remove(catalogue.family_id(rule));
             }
             Edit::SetFamily { rule, family } => {
                 let operation = match find(&step, rule)?.operation() {

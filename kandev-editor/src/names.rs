@@ -37,7 +37,11 @@ impl Context {
             format!("{} {name}", option.map_or(field.name(), |option| &option.name))
         };
         let mode = mode.map(|mode| format!("mode {}", mode.rsplit('#').next().unwrap_or(mode)));
-        let parts = [self.label(family).to_owned()].into_iter().chain(values.fields().map(value));
+        let mut fields = Vec::from_iter(values.fields());
+        // The effort is what a reader looks for after the model, and a short label is cut at its end.
+        fields.sort_by_key(|(field, _)| *field != Field::Model && !field.name().contains("effort"));
+        let parts =
+            [self.label(family).to_owned()].into_iter().chain(fields.into_iter().map(value));
         Vec::from_iter(parts.chain(mode)).join(" · ")
     }
 

@@ -1,12 +1,12 @@
-import "./viewport.js";
-
 import type { Board, BoardStep, RunsView } from "kandev-workflow";
 import { html, nothing, svg, type TemplateResult } from "lit";
 
 import { type Arrow, arrange, curve, NODE } from "./layout.js";
+import { Viewport } from "./viewport.js";
+
+customElements.define("board-viewport", Viewport);
 
 const MOST_STEPS = 200;
-const RUNS_SHOWN = 2;
 const END_LETTERS = 8;
 
 export interface BoardView {
@@ -26,10 +26,18 @@ function describe(step: BoardStep, isWarned: boolean): [kind: string, text: stri
 }
 
 /** One line that gives way in its middle, because names and models tend to differ at their ends. */
-function line(kind: string, text: string): TemplateResult {
+function line(kind: string, text: string, end = END_LETTERS): TemplateResult {
   const letters = Array.from(new Intl.Segmenter().segment(text), ({ segment }) => segment);
-  const cut = Math.max(0, letters.length - END_LETTERS);
+  const cut = Math.max(0, letters.length - end);
   return html`<span class="line ${kind}"><span>${letters.slice(0, cut).join("")}</span><span>${letters.slice(cut).join("")}</span></span>`;
+}
+
+/** There is room for two lines: one run's model and its options, or two runs. */
+function runLines([first, ...others]: readonly string[]): TemplateResult[] {
+  if (first === undefined) return [];
+  if (others.length > 0) return [line("run", first), line("run", `or ${others.length === 1 ? others.join() : `${String(others.length)} others`}`)];
+  const parts = first.split(" · ");
+  return [line("run", parts.slice(0, 2).join(" · "), 14), line("run", parts.slice(2).join(" · "), 0)];
 }
 
 export function conversationTag({ conversation, resets_context }: RunsView): TemplateResult {
@@ -55,11 +63,10 @@ export function boardGraph({ board, runs, warned, selected, path, select }: Boar
     const [kind, state] = describe(step, warned.includes(step.index));
     const own = runs.find((run) => run.step === step.index);
     const all = own?.runs ?? [];
-    const shown = all.length > RUNS_SHOWN ? [...all.slice(0, RUNS_SHOWN - 1), `or ${String(all.length - RUNS_SHOWN + 1)} others`] : all.map((run, at) => (at === 0 ? run : `or ${run}`));
     return html`<button type="button" class="step ${kind} ${path.includes(step.index) ? "lit" : ""}" aria-pressed=${step.index === selected} title=${[step.name, ...all].join("\n")}
         style="left: ${x - NODE.width / 2}px; top: ${y - NODE.height / 2}px; width: ${NODE.width}px; height: ${NODE.height}px" @click=${(): void => { select(step.index); }}>
       <span class="top">${line("title", step.name)}<span class="state">${state}</span></span>
-      ${shown.length === 1 ? html`<span class="run whole">${shown[0]}</span>` : shown.map((run) => line("run", run))}
+      ${runLines(all)}
       <span class="tags">${own ? conversationTag(own) : nothing}</span>
     </button>`;
   };

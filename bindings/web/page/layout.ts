@@ -1,7 +1,7 @@
 import { Graph, layout } from "@dagrejs/dagre";
 import type { Board } from "kandev-workflow";
 
-export const NODE = { width: 250, height: 104 };
+export const NODE = { width: 260, height: 104 };
 const LABEL = { letter: 7, line: 15 };
 
 export interface Point {

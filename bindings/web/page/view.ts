@@ -82,7 +82,7 @@ function workspace(session: Session, editor: Editor, { workflows, workflow, fami
             ${own
               ? html`<div class="answer" role="group" aria-label="Runs with">
                   <p class="tags">${conversationTag(own)}</p>
-                  ${own.runs.map((run, at) => html`<p>${at === 0 ? "Runs with" : "or with"} <span class="name">${run}</span></p>`)}
+                  ${own.runs.map((run, at) => html`<p>${at === 0 ? "Runs with:" : "or:"} <span class="name">${run}</span></p>`)}
                 </div>`
               : nothing}
             <kandev-rule-editor .editor=${editor} .step=${selected} @optionsneeded=${lookUp}></kandev-rule-editor>

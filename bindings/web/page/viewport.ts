@@ -80,5 +80,3 @@ export class Viewport extends LitElement {
     window.scrollTo(place(this.centre.x * this.zoom, window.scrollLeft, window.clientWidth), place(this.centre.y * this.zoom, window.scrollTop, window.clientHeight));
   }
 }
-
-customElements.define("board-viewport", Viewport);

@@ -38,7 +38,7 @@ test("a family with capabilities but no profile is not offered", async ({ page }
 for (const [button, rule] of Object.entries({ Keep: { operation: "keep" }, "Restore original": { operation: "restore_original" }, "Choose new": { operation: "set", model: "opus" } })) {
   test(`${button} resolves a warning for its family alone`, async ({ page }) => {
     await mount(page, twoSteps(codex, setting("claude", "haiku")), 1);
-    await expect(warning(page, "Claude")).toContainText("model haiku from Implement");
+    await expect(warning(page, "Claude")).toContainText("may run Claude with model Haiku from Implement");
     await warning(page, "Claude").getByRole("button", { name: button }).click();
     await expect(warning(page, "Claude")).toBeHidden();
     await expect(warning(page, "Codex")).toBeVisible();
@@ -91,6 +91,39 @@ test("a new model's options are asked for once, and saving waits", async ({ page
   await expect(page.getByRole("button", { name: "Save" })).toBeEnabled();
   await expect(card(page, "Codex").getByLabel("speed")).toBeVisible();
   expect(await savedRules(page)).toEqual([setting("codex", "b")]);
+});
+
+const dynamic = { capabilities: { codex: { supports_dynamic_models: true, config_options: [select("model", ["a", "b"]), select("effort", ["max"])] } } };
+const onMax = (model) => ({ ...setting("codex", model), config_options: { effort: "max" } });
+
+test("the host hears of a late look-up and of an undo on a step that is no longer shown", async ({ page }) => {
+  await mount(page, twoSteps(onMax("a")), 0, dynamic);
+  await card(page, "Codex").getByLabel("Model").selectOption("b");
+  await page.evaluate(() => globalThis.show(1));
+  await expect(warning(page, "Codex")).toBeVisible();
+  await page.evaluate((options) => globalThis.editor.provideOptions("codex", "b", options), [select("speed", ["fast"])]);
+  await expect(page.getByRole("button", { name: "Save" })).toBeEnabled();
+  expect(await savedRules(page)).toEqual([setting("codex", "b")]);
+  await page.evaluate(() => globalThis.editor.undo());
+  expect(await savedRules(page)).toEqual([onMax("a")]);
+});
+
+test("a failed look-up keeps the saved values, and can be tried again", async ({ page }) => {
+  await mount(page, twoSteps(onMax("a")), 0, dynamic);
+  await card(page, "Codex").getByLabel("Model").selectOption("b");
+  await page.evaluate(() => globalThis.editor.provideOptions("codex", "b", { status: "failed", error: "503" }));
+  await expect(page.getByRole("button", { name: "Save" })).toBeEnabled();
+  expect(await savedRules(page)).toEqual([onMax("b")]);
+  await page.getByRole("button", { name: "Try again" }).click();
+  await expect.poll(() => page.evaluate(() => globalThis.asked.length)).toBe(2);
+});
+
+test("rules that are set aside follow a renamed step", async ({ page }) => {
+  await mount(page, twoSteps(codex), 0);
+  await override(page).uncheck();
+  await page.evaluate(() => globalThis.editor.load(globalThis.editor.save().document.replace("Implement", "Build")));
+  await override(page).check();
+  expect(await savedRules(page)).toEqual([codex]);
 });
 
 test("the selector works alone, and shows what its host decides", async ({ page }) => {

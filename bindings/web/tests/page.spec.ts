@@ -3,7 +3,7 @@ import { pathToFileURL } from "node:url";
 
 import { expect, test } from "@playwright/test";
 
-import { card, commandLine, expectAccessible, expectFitsPhone, override, setting, twoSteps, warning } from "./support.ts";
+import { card, commandLine, download, expectAccessible, expectFitsPhone, override, setting, twoSteps, upload, warning } from "./support.ts";
 
 const PLAIN = `\ufeff# Our board
 version: 1
@@ -19,13 +19,6 @@ workflows:
       - name: 'Review'
         position: 1
 `.replaceAll("\n", "\r\n");
-
-const upload = (page, label, name, text) => page.getByLabel(label).setInputFiles({ name, mimeType: "text/plain", buffer: Buffer.from(text) });
-
-async function download(page) {
-  const [file] = await Promise.all([page.waitForEvent("download"), page.getByRole("button", { name: "Download" }).click()]);
-  return readFileSync(await file.path(), "utf8");
-}
 
 test.beforeEach(async ({ page }) => {
   await page.goto(pathToFileURL("site/index.html").href);
@@ -84,11 +77,11 @@ test("the board is coloured for the chosen family", async ({ page }) => {
 
 test("every kind of warning is counted, and the next one is a tap away", async ({ page }) => {
   await upload(page, "Open file", "typo.json", JSON.stringify(twoSteps(setting("codx", "luna"))));
-  await expect(page.getByRole("status")).toHaveText("2 to resolve");
-  await expect(page.getByText("Did you mean codex?")).toBeVisible();
+  await expect(page.getByRole("status")).toHaveText("2 warnings in this file");
+  await expect(page.locator("kandev-rule-editor").getByText("Did you mean codex?")).toBeVisible();
   await page.getByRole("button", { name: "Next warning" }).click();
-  await expect(page.getByText("Review may run codx")).toBeVisible();
-  await expect(page.getByText("Correct the agent's name first")).toBeVisible();
+  await expect(page.locator("kandev-rule-editor").getByText("Review may run codx")).toBeVisible();
+  await expect(page.locator("kandev-rule-editor").getByText("Correct the agent's name first")).toBeVisible();
 });
 
 test("a dropped file opens, with its errors listed", async ({ page }) => {
@@ -97,7 +90,7 @@ test("a dropped file opens, with its errors listed", async ({ page }) => {
     dataTransfer.items.add(new File(["- {name: A, wip_limit: -1}"], "dropped.yml"));
     dispatchEvent(new DragEvent("drop", { dataTransfer }));
   });
-  await expect(page.getByRole("region", { name: "Errors" })).toContainText("Line 1: `wip_limit` is negative");
+  await expect(page.getByRole("region", { name: "Errors" })).toContainText("Line 1: wip_limit is negative");
 });
 
 test("a file that is no workflow says why, and loses nothing", async ({ page }) => {

@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 
 import AxeBuilder from "@axe-core/playwright";
@@ -25,6 +26,24 @@ export const card = (page, family) => page.getByRole("group", { name: `${family}
 export const warning = (page, family) => page.getByRole("group", { name: `${family} settings may carry forward` });
 export const savedRules = (page) => page.evaluate(() => globalThis.saved.at(-1).events?.on_enter?.[0].config.rules);
 
+export const upload = (page, label, name, text) => page.getByLabel(label).setInputFiles({ name, mimeType: "text/plain", buffer: Buffer.from(text) });
+export const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
+
+export async function download(page, name) {
+  const [file] = await Promise.all([page.waitForEvent("download"), press(page, "Download")]);
+  if (name !== undefined) expect(file.suggestedFilename()).toBe(name);
+  return readFileSync(await file.path(), "utf8");
+}
+
+export const exportOf = (...workflows) =>
+  JSON.stringify({ version: 1, type: "kandev_workflow", workflows: workflows.map((steps, index) => ({ name: `Board ${index + 1}`, steps })) }, null, 1);
+
+export async function openPage(page, text, name = "board.json") {
+  await page.goto(pathToFileURL("site/index.html").href);
+  await upload(page, "Open file", name, text);
+  await expect(page.getByRole("heading", { name })).toBeVisible();
+}
+
 export function commandLine(words, input) {
   return execFileSync(process.env.KANDEV_WORKFLOW, words, { input, encoding: "utf8" });
 }
@@ -46,7 +65,8 @@ export async function expectFitsPhone(page) {
       const box = (element.matches("[type=checkbox]") ? element.closest("label") : element).getBoundingClientRect();
       const style = getComputedStyle(element);
       const fault = (what) => faults.push(`${what}: ${element.outerHTML.slice(0, 80)}`);
-      if (box.right > width) fault("too wide");
+      // The board pans inside its own window.
+      if (box.right > width && !element.closest(".graph, .extent")) fault("too wide");
       if (/auto|scroll/.test(style.overflowY) && element.scrollHeight > element.clientHeight) fault("scrolls");
       if (element.matches("button, select, input, [role=button]") && Math.min(box.width, box.height) < 44) fault("too small");
       if (element.matches(".columns") && style.gridTemplateColumns.includes(" ")) fault("several columns");

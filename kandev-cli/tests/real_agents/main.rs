@@ -85,6 +85,16 @@ fn assert_documented(kind: Kind, cells: &[&str]) {
     assert!(include_str!("../../../docs/agents.md").contains(&row), "docs/agents.md lacks {row}");
 }
 
+/// The `web` suite loads this in the page.
+#[test]
+#[ignore = "needs the agents: run `scripts/test agents`"]
+fn a_probe_for_the_page() {
+    let probed = Sandbox::new(&[Kind::Codex]).probe();
+    assert!(probed.to_string().contains("gpt-6-luna"), "{probed}");
+    std::fs::write(concat!(env!("CARGO_TARGET_TMPDIR"), "/probe.json"), probed.to_string())
+        .unwrap();
+}
+
 macro_rules! agents {
     ($($name:ident: $kind:ident, $rule:tt => $on_wire:expr;)*) => {$(
         #[test]

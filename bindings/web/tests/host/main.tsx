@@ -38,6 +38,7 @@ Object.assign(globalThis, kandev, log, {
   example,
   mount({ steps, step, context }) {
     globalThis.editor = new kandev.Editor({ document: JSON.stringify(steps), context: { ...example, ...context } });
-    root.render(<StrictMode><StepForm editor={globalThis.editor} step={step} /></StrictMode>);
+    globalThis.show(step);
   },
+  show: (step) => root.render(<StrictMode><StepForm editor={globalThis.editor} step={step} /></StrictMode>),
 });

@@ -1,0 +1,38 @@
+import { expect, test } from "@playwright/test";
+
+import { expectAccessible, exportOf, openPage, press } from "./support.ts";
+
+test("a step shows what it runs with, its conversation and its reset; an arrow its trigger", async ({ page }) => {
+  const pin = (agent_name, model) => ({ agent_profile: { agent_name, model } });
+  await openPage(page, exportOf([
+    { name: "Plan", position: 0, ...pin("Claude", "haiku"), events: { on_turn_complete: [{ type: "move_to_next" }] } },
+    { name: "Build", position: 1, ...pin("Codex", "gpt-6-luna") },
+    { name: "Review", position: 2, events: { on_enter: [{ type: "reset_agent_context" }] } },
+  ]));
+  await expect(page.locator(".step")).toHaveText([/Claude · Haiku.*Conversation 1/s, /Codex · 6 Luna.*Conversation 2/s, /Codex · 6 Luna.*Conversation 2.*Context reset/s]);
+  await expect(page.locator(".trigger")).toHaveText(["turn complete", "by hand"]);
+  await expectAccessible(page);
+});
+
+test("60 branching steps stay readable, pan and zoom, and stay beside the settings", async ({ page }) => {
+  const jump = (step_position) => [{ type: "move_to_step", config: { step_position } }];
+  await openPage(page, exportOf(Array.from({ length: 60 }, (_, position) => ({
+    name: `WWWW implementation of a feature with a long name ${position}`, position, events: { on_turn_complete: jump((position + 2 + (position % 3)) % 60) },
+  }))));
+  await page.getByLabel("Step", { exact: true }).selectOption("41");
+  const chosen = page.locator(".step[aria-pressed=true]");
+  await expect(chosen).toBeInViewport({ ratio: 1 });
+  await expect(page.getByLabel("Agent profile")).toBeInViewport();
+  const [box, end] = [await chosen.boundingBox(), await chosen.getByText("name 41").boundingBox()];
+  expect([box.width >= 200, end.x + end.width <= box.x + box.width]).toEqual([true, true]);
+
+  await page.mouse.move(box.x + 20, box.y - 8);
+  await page.mouse.down();
+  await page.mouse.move(box.x + 20, box.y - 108, { steps: 4 });
+  await page.mouse.up();
+  await expect.poll(async () => Math.round(box.y - (await chosen.boundingBox()).y)).toBe(100);
+  await press(page, "Zoom in");
+  await expect.poll(async () => (await chosen.boundingBox()).width / box.width).toBeCloseTo(1.25);
+  await press(page, "Fit");
+  for (const step of [page.locator(".step").first(), page.locator(".step").last()]) await expect(step).toBeInViewport();
+});
