@@ -39,7 +39,7 @@ impl<'a> Source<'a> {
 
     pub(crate) fn at(text: &'a str, span: Range<usize>) -> Location {
         let offset = |at: usize| u32::try_from(at).unwrap_or(u32::MAX);
-        Self::new(text.into(), Some(Vec::from_iter([offset(span.start)..offset(span.end)])))
+        Self::new(text.into(), Some(Vec::from_iter(Some(offset(span.start)..offset(span.end)))))
             .locate(Mark(0))
     }
 
