@@ -8,6 +8,8 @@ use kandev_lint::{Checker, Policy};
 use kandev_rules::Descriptor;
 use serde::Deserialize;
 
+use crate::draft::Draft;
+
 /// A configured agent profile.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
@@ -139,6 +141,16 @@ impl Context {
         self.catalogue.families().iter().all(|known| known.id != family)
             && !self.offers.contains_key(family)
             && !self.families().contains(&family)
+    }
+
+    /// Examples lack the file's real models, which must stay on offer all the same.
+    pub(crate) fn earlier_models<'a>(
+        &self,
+        draft: Option<&'a Draft>,
+        family: &'a str,
+    ) -> impl Iterator<Item = &'a str> {
+        let all = draft.filter(|_| self.has_example_offers).into_iter().flat_map(|own| &own.models);
+        all.filter(move |(own, _)| own == family).map(|(_, model)| model.as_str())
     }
 
     /// Whether it is this model's own look-up that failed.

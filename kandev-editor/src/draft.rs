@@ -1,6 +1,6 @@
 //! What the editor remembers of a step that Kandev's format has no place for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kandev_acp_model::Catalogue;
 use kandev_rules::{EditError, Operation, Profile, Rule, Step, Workflow};
@@ -17,6 +17,8 @@ pub(crate) struct Draft {
     pub(crate) unchecked: Vec<String>,
     /// Each family's last `set`, for when the author returns to it.
     pub(crate) sets: BTreeMap<String, Operation>,
+    /// Every family and model that its rules have named.
+    pub(crate) models: BTreeSet<(String, String)>,
     /// Every pin that the step has had.
     pub(crate) pins: Vec<Profile>,
 }
@@ -27,11 +29,11 @@ pub(crate) type Drafts = BTreeMap<(usize, usize), Draft>;
 impl Draft {
     /// Notes what an edit of this step may take away.
     pub(crate) fn remember(&mut self, catalogue: &Catalogue, step: &Step) {
-        for rule in rules(step).iter().filter(|rule| rule.operation().values().is_some()) {
-            self.sets.insert(
-                catalogue.family_id(rule.agent_name()).to_owned(),
-                rule.operation().clone(),
-            );
+        for rule in rules(step) {
+            let Some(values) = rule.operation().values() else { continue };
+            let family = catalogue.family_id(rule.agent_name()).to_owned();
+            self.models.extend(values.model.clone().map(|model| (family.clone(), model)));
+            self.sets.insert(family, rule.operation().clone());
         }
         let pin = step.profile().filter(|pin| !self.pins.contains(pin));
         self.pins.extend(pin);
@@ -84,10 +86,15 @@ pub(crate) fn successor(old: &Workflow, index: usize, new: &Workflow) -> Option<
     let step = old.steps().get(index)?;
     let is_same =
         |a: &Step, b: &Step| a.id() == b.id() && (a.id().is_some() || a.name() == b.name());
+    let is_same_board = || {
+        let has_stayed = |known: &Step| new.steps().iter().any(|other| is_same(known, other));
+        old.steps().len() == 1 && old.name() == new.name() || old.steps().iter().any(has_stayed)
+    };
     let is_renamed = |other: &Step| {
         step.id().is_none()
             && other.position() == step.position()
             && !old.steps().iter().any(|known| is_same(known, other))
+            && is_same_board()
     };
     let find = |matches: &dyn Fn(&Step) -> bool| {
         let in_place = new.steps().get(index).is_some_and(matches).then_some(index);

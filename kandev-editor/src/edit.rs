@@ -151,7 +151,7 @@ impl Editor {
                 step.set_profile(Some(&pin))?;
             }
             Edit::Resolve { family, operation } => {
-                self.resolve(index, &mut step, family, *operation)?
+                self.resolve(index, &mut step, family, self.resumed(&draft, family, *operation))?
             }
             _ if self.behaviour(index, &step) != Behaviour::Override => {
                 return Err(Refusal::NotOverriding);
@@ -190,7 +190,8 @@ impl Editor {
                 }
             }
             Edit::SetField { rule, field, value } => {
-                let changed = self.with_field(find(&step, rule)?, field, value.as_deref())?;
+                let changed =
+                    self.with_field(&draft, find(&step, rule)?, field, value.as_deref())?;
                 if *field == Field::Model && changed != *find(&step, rule)? {
                     draft.unchecked.push(rule.clone());
                 }
@@ -233,7 +234,7 @@ impl Editor {
         index: usize,
         step: &mut Step,
         family: &str,
-        kind: OperationKind,
+        operation: Result<Operation, Refusal>,
     ) -> Result<(), Refusal> {
         let is_carried = self.analysis().carries_into(index).any(|carry| carry.family == family);
         if !is_carried
@@ -243,10 +244,16 @@ impl Editor {
         {
             return Err(Refusal::NotOffered(family.to_owned()));
         }
-        Ok(step.replace_rule(family, &Rule::new(family, self.operation(family, kind)?)?)?)
+        Ok(step.replace_rule(family, &Rule::new(family, operation?)?)?)
     }
 
-    fn with_field(&self, rule: &Rule, field: &Field, value: Option<&str>) -> Result<Rule, Refusal> {
+    fn with_field(
+        &self,
+        draft: &Draft,
+        rule: &Rule,
+        field: &Field,
+        value: Option<&str>,
+    ) -> Result<Rule, Refusal> {
         let mut values: Configuration = rule
             .operation()
             .values()
@@ -266,6 +273,12 @@ impl Editor {
                     .is_some_and(|option| option.offers(value)) =>
             {
                 values.set(field.clone(), value)
+            }
+            Some(value)
+                if *field == Field::Model
+                    && self.context.earlier_models(Some(draft), family).any(|own| own == value) =>
+            {
+                values.set(Field::Model, value)
             }
             Some(value) => return Err(Refusal::NotOffered(value.to_owned())),
         }

@@ -90,10 +90,14 @@ impl Editor {
     }
 
     fn drafts_in(&self, document: &Document) -> Drafts {
+        let (before, after) = (self.document.workflows(), document.workflows());
         let moved = |(&(workflow, index), draft): (&(usize, usize), &Draft)| {
-            let (old, new) =
-                (self.document.workflows().get(workflow)?, document.workflows().get(workflow)?);
-            Some(((workflow, successor(old, index, new)?), draft.clone()))
+            let old = before.get(workflow)?;
+            let is_namesake = |new: &Workflow| new.name() == old.name();
+            let in_place = after.get(workflow).is_some_and(is_namesake).then_some(workflow);
+            let workflow =
+                in_place.or_else(|| after.iter().position(is_namesake)).unwrap_or(workflow);
+            Some(((workflow, successor(old, index, after.get(workflow)?)?), draft.clone()))
         };
         self.drafts.iter().filter_map(moved).collect()
     }

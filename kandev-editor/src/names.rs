@@ -45,16 +45,26 @@ impl Context {
         Vec::from_iter(parts.chain(mode)).join(" · ")
     }
 
-    /// A finding's text, with those names in place of a family's id and of its models' ids.
+    /// A finding's text, with those names in place of the ids of a family, its models and its options.
     pub(crate) fn reworded(&self, text: &str, family: Option<&str>) -> String {
         let Some(family) = family else { return text.to_owned() };
-        let models = self.offered(family).ok().and_then(Capabilities::model);
-        let models = models.into_iter().flat_map(|own| own.choices.iter());
-        let names = models.filter(|own| !own.name.is_empty()).map(|own| (&*own.value, &*own.name));
+        let list = self.offered(family).ok();
+        let quoted = |id: &str, name: &str| (Quoted(id).to_string(), Quoted(name).to_string());
+        let models = list
+            .and_then(Capabilities::model)
+            .into_iter()
+            .flat_map(|own| own.choices.iter())
+            .map(|own| quoted(&own.value, &own.name));
+        let values = list.into_iter().flat_map(Capabilities::other_options).flat_map(|option| {
+            option.choices.iter().map(|choice| {
+                let (option, value) =
+                    (quoted(&option.id, &option.name), quoted(&choice.value, &choice.name));
+                (format!("{} = {}", option.0, value.0), format!("{} = {}", option.1, value.1))
+            })
+        });
+        let names = values.chain(models).chain([quoted(family, self.label(family))]);
         // What a policy requires is a pattern for ids.
         let (said, required) = text.split_at(text.find(", but the policy").unwrap_or(text.len()));
-        names.chain([(family, self.label(family))]).fold(said.to_owned(), |text, (id, name)| {
-            text.replace(&Quoted(id).to_string(), &Quoted(name).to_string())
-        }) + required
+        names.fold(said.to_owned(), |text, (id, name)| text.replace(&id, &name)) + required
     }
 }

@@ -1,5 +1,6 @@
 //! What a step's editor shows.
 
+use kandev_acp_model::Field;
 use kandev_lint::Finding;
 use kandev_pathflow::Analysis;
 use kandev_rules::{Rule, Rules, Severity, Step};
@@ -129,6 +130,13 @@ impl Context {
         });
         for choice in fields.iter_mut().flat_map(|field| &mut field.choices) {
             choice.is_missing &= !self.has_example_offers;
+        }
+        if let Some(list) = fields.iter_mut().find(|own| own.field == Field::Model) {
+            for model in self.earlier_models(draft, family) {
+                if list.choices.iter().all(|choice| choice.value != model) {
+                    list.choices.insert(0, ChoiceView::new(model, model));
+                }
+            }
         }
         RuleView {
             agent_name: rule.agent_name().to_owned(),

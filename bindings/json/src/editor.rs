@@ -51,7 +51,7 @@ requests! {
     }
 
     struct NewVersionRequest {
-        /// The saved text, changed.
+        /// The saved text, changed. Only its data is taken: comments stay those of the opened text.
         document: String,
     }
 
@@ -107,6 +107,14 @@ replies! {
         can_redo: bool,
         /// The index of the workflow that is shown.
         workflow: usize,
+    }
+
+    struct Waiting {
+        /// The index of the workflow that is shown.
+        workflow: usize,
+        step_count: usize,
+        /// Those that can't be saved until a new model's options have come.
+        steps: Vec<usize>,
     }
 
     struct BoardRuns {
@@ -242,8 +250,12 @@ impl Editor {
         ok(&())
     }
 
-    fn waiting_steps(&mut self, _: Nothing) -> Answered<Vec<usize>> {
-        ok(&self.editor.waiting_steps())
+    fn waiting_steps(&mut self, _: Nothing) -> Answered<Waiting> {
+        ok(&Waiting {
+            workflow: self.editor.workflow_index(),
+            step_count: self.editor.workflow().steps().len(),
+            steps: self.editor.waiting_steps(),
+        })
     }
 
     fn runs(&mut self, request: BoardRequest) -> Answered<BoardRuns> {

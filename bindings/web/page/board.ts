@@ -29,7 +29,9 @@ function describe(step: BoardStep, isWarned: boolean): [kind: string, text: stri
 function line(kind: string, text: string, end = END_LETTERS): TemplateResult {
   const letters = Array.from(new Intl.Segmenter().segment(text), ({ segment }) => segment);
   const cut = Math.max(0, letters.length - end);
-  return html`<span class="line ${kind}"><span>${letters.slice(0, cut).join("")}</span><span>${letters.slice(cut).join("")}</span></span>`;
+  // The two parts would be read aloud as broken words.
+  return html`<span class="spoken">${text}</span>
+    <span class="line ${kind}" aria-hidden="true"><span>${letters.slice(0, cut).join("")}</span><span>${letters.slice(cut).join("")}</span></span>`;
 }
 
 /** There is room for two lines: one run's model and its options, or two runs. */

@@ -28,8 +28,8 @@ export function pastedName(text: string): string {
 
 /** Errors in a workflow are the editor's to show; this is about text that holds none. */
 export function requireWorkflow(text: string): void {
-  const { workflows, problems } = call("validate", { document: text });
-  if (workflows.length > 0) return;
+  const { workflows, problems, shape } = call("validate", { document: text });
+  if (workflows.some(({ steps }) => steps.length > 0 || shape === "export")) return;
   const problem = problems.find(({ severity }) => severity === "error");
   if (!problem) throw new Error("it holds no workflow");
   const line = typeof problem.line === "number" ? `line ${String(problem.line)}: ` : "";

@@ -3,13 +3,15 @@ import { html, nothing, type TemplateResult } from "lit";
 
 import { counted, withNames } from "./controls.js";
 import type { Session } from "./session.js";
+import { missingProbes } from "./setup.js";
 
 const MOST_SHOWN = 50;
 
 /** For the whole file, whichever workflow or family is shown. */
-export function status(findings: readonly FindingView[]): TemplateResult {
+export function status({ findings, setup }: Session): TemplateResult {
   const counts = (["error", "warning"] as const).map((kind) => [findings.filter(({ severity }) => severity === kind).length, kind] as const);
   const text = counts.filter(([count]) => count > 0).map(([count, kind]) => counted(count, kind)).join(", ");
+  if (text === "" && missingProbes(setup).length > 0) return html`<span class="badge changed" role="status">Models unchecked: load the policy's probes</span>`;
   return html`<span class="badge ${text === "" ? "original" : "warned"}" role="status">${text === "" ? "No warnings" : `${text} in this file`}</span>`;
 }
 

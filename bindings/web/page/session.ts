@@ -27,7 +27,7 @@ export class Session {
   name = "";
   step = 0;
   family: string | undefined;
-  setup: Setup = { probes: {}, folder: "" };
+  setup: Setup = { probes: {}, probeFiles: {}, folder: "" };
   /** Of the whole file as it now stands. */
   findings: FindingView[] = [];
   proposal: Proposal | undefined;
@@ -74,7 +74,11 @@ export class Session {
   }
 
   async loadProbe(file: File): Promise<void> {
-    await this.#withText(file, "use", (text) => { this.setUp({ probes: { ...this.setup.probes, ...readProbes(text) } }); });
+    await this.#withText(file, "use", (text) => {
+      const probes = readProbes(text);
+      const files = Object.fromEntries(Object.keys(probes).map((family) => [family, file.name]));
+      this.setUp({ probes: { ...this.setup.probes, ...probes }, probeFiles: { ...this.setup.probeFiles, ...files } });
+    });
   }
 
   async loadPolicy(file: File): Promise<void> {
@@ -104,7 +108,7 @@ export class Session {
       const before = this.editor.save().document;
       const { probes: capabilities, policy } = this.setup;
       const request = { capabilities, policy: policy?.content ?? null, file: pathOf(this.setup, this.name) };
-      const { document: after, workflows } = call("migrate", { ...request, document: before, workflow: this.editor.overview().workflow });
+      const { document: after, workflows } = call("migrate", { ...request, document: before, workflow: this.editor.workflow });
       this.proposal = { before, after, report: workflows[0] };
     });
   }

@@ -6,6 +6,8 @@ import exampleCapabilities from "../../../examples/capabilities.json";
 export interface Setup {
   /** By family id. The example's lists stand in while there are none. */
   probes: Readonly<Record<string, Probe>>;
+  /** The names of the files that they came from, by family id. */
+  probeFiles: Readonly<Record<string, string>>;
   policy?: { name: string; content: TeamPolicy } | undefined;
   /** The workflow file's folder, from the policy's. */
   folder: string;
@@ -13,6 +15,12 @@ export interface Setup {
 
 export function familyLabel(id: string): string {
   return call("catalogue", {}).families.find((family) => family.id === id)?.display_name ?? id;
+}
+
+/** The files that the policy names, and of whose names none is loaded. */
+export function missingProbes({ policy, probes, probeFiles }: Setup): string[] {
+  const loaded = Object.keys(probes).map((family) => probeFiles[family]);
+  return (policy?.content.capabilities ?? []).filter((path) => !loaded.includes(path.split("/").at(-1)));
 }
 
 export function pathOf({ folder }: Setup, name: string): string {

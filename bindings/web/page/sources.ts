@@ -2,12 +2,13 @@ import { html, nothing, type TemplateResult } from "lit";
 
 import { filePicker } from "./controls.js";
 import type { Session } from "./session.js";
-import { familyLabel } from "./setup.js";
+import { familyLabel, missingProbes } from "./setup.js";
 
 /** The probes and the policy that the file is held to. */
 export function sources(session: Session): TemplateResult {
   const { probes, policy, folder } = session.setup;
   const families = Object.keys(probes);
+  const missing = missingProbes(session.setup);
   const removable = (name: string, remove: () => void): TemplateResult =>
     html`<li><span>${name}</span><button type="button" aria-label="Remove ${name}" @click=${remove}>Remove</button></li>`;
   const without = (family: string): void => { session.setUp({ probes: Object.fromEntries(Object.entries(probes).filter(([id]) => id !== family)) }); };
@@ -24,7 +25,7 @@ export function sources(session: Session): TemplateResult {
           ${families.map((family) => removable(`${familyLabel(family)} probe`, () => { without(family); }))}
           ${policy ? removable(policy.name, () => { session.setUp({ policy: undefined }); }) : nothing}
         </ul>`}
-    ${policy?.content.capabilities?.length ? html`<p class="hint">The policy names probes, which count only once you load them: ${policy.content.capabilities.join(", ")}.</p>` : nothing}
+    ${missing.length > 0 ? html`<p class="hint">The policy names probes, which count only once you load them: ${missing.join(", ")}.</p>` : nothing}
     ${namesFiles ? html`<label>This file's folder, from the policy's <input type="text" .value=${folder} placeholder="boards" @change=${setFolder} /></label>` : nothing}
     <div class="row">${filePicker("Load probe", (file) => session.loadProbe(file), true)}${filePicker("Load policy", (file) => session.loadPolicy(file))}</div>
   </section>`;

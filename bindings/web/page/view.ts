@@ -60,7 +60,7 @@ function workspace(session: Session, editor: Editor, { workflows, workflow, fami
   return html`<section class="panel board" aria-label="Board">
       <div class="heading">
         <h2>${workflows[workflow] === "" ? session.name : workflows[workflow]} <small>${session.name}</small></h2>
-        ${status(findings)}
+        ${status(session)}
       </div>
       <div class="row">
         ${workflows.length > 1 ? list("Workflow", String(workflow), workflows.map((name, index) => [String(index), name]), (index) => { session.show(Number(index)); }) : nothing}

@@ -19,17 +19,25 @@ export class Editor {
   readonly #listeners = new Set<(changedSteps: readonly number[]) => void>();
   /** An edit answers with its step's view, so drawing it needs no second analysis. */
   #lastView: { step: number; view: StepView } | undefined;
-  #waiting: readonly number[] = [];
+  /** By workflow, the steps that listeners last heard can't be saved. */
+  readonly #waiting = new Map<number, readonly number[]>();
+  #workflow: number;
 
   /** Opens YAML or JSON text, errors or not, as long as it can be read as a workflow. */
   constructor(options: EditorOptions) {
     ensureLoaded();
+    this.#workflow = options.workflow ?? 0;
     try {
       this.#engine = new Engine(JSON.stringify(options));
     } catch (reply) {
       if (typeof reply === "string") unwrap(reply);
       throw reply;
     }
+  }
+
+  /** The index of the workflow that is shown. */
+  get workflow(): number {
+    return this.#workflow;
   }
 
   /** What a step's editor shows. */
@@ -58,11 +66,10 @@ export class Editor {
   /** Goes on in another of the document's workflows, with the history and all that is set aside. */
   showWorkflow(workflow: number): void {
     this.#call("show_workflow", { workflow });
-    this.#waiting = [];
     this.#changed([]);
   }
 
-  /** Takes a new version of the saved text, such as the method `migrate` gives, as one edit that can be undone. */
+  /** Takes the data of a new version of the saved text, such as the method `migrate` gives, as one edit that can be undone. */
   replaceDocument(document: string): void {
     this.#changed(this.#call("replace_document", { document }).steps);
   }
@@ -79,7 +86,7 @@ export class Editor {
 
   /** Whether a step can be saved, which it can't while a new model's options are awaited. */
   canSave(step: number): boolean {
-    return !this.#waiting.includes(step);
+    return this.#waiting.get(this.#workflow)?.includes(step) !== true;
   }
 
   /** A step in Kandev's JSON, ready to save. */
@@ -100,7 +107,6 @@ export class Editor {
   /** Goes on in a document that the host has changed. Rules that were set aside are kept. */
   load(document: string, workflow = 0): void {
     this.#call("load", { document, workflow });
-    this.#waiting = [];
     this.#changed([]);
   }
 
@@ -137,8 +143,6 @@ export class Editor {
 
   #go(direction: "undo" | "redo"): number | undefined {
     const { steps } = this.#call(direction, {});
-    // Another workflow may be shown now, in which the old indices mean nothing.
-    if (steps.length > 0) this.#waiting = [];
     this.#changed(steps);
     return steps[0];
   }
@@ -150,9 +154,11 @@ export class Editor {
 
   #changed(steps: readonly number[], view?: { step: number; view: StepView }): void {
     this.#lastView = view;
-    const waited = this.#waiting;
-    this.#waiting = this.#call("waiting_steps", {});
-    const all = [...new Set([...steps, ...waited.filter((step) => this.canSave(step))])];
+    const { workflow, step_count, steps: waiting } = this.#call("waiting_steps", {});
+    const waited = this.#waiting.get(workflow) ?? [];
+    this.#workflow = workflow;
+    this.#waiting.set(workflow, waiting);
+    const all = [...new Set([...steps, ...waited.filter((step) => step < step_count && this.canSave(step))])];
     for (const listener of [...this.#listeners]) listener(all);
   }
 }

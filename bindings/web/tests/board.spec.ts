@@ -23,7 +23,7 @@ test("60 branching steps stay readable, pan and zoom, and stay beside the settin
   const chosen = page.locator(".step[aria-pressed=true]");
   await expect(chosen).toBeInViewport({ ratio: 1 });
   await expect(page.getByLabel("Agent profile")).toBeInViewport();
-  const [box, end] = [await chosen.boundingBox(), await chosen.getByText("name 41").boundingBox()];
+  const [box, end] = [await chosen.boundingBox(), await chosen.locator(".title").getByText("name 41").boundingBox()];
   expect([box.width >= 200, end.x + end.width <= box.x + box.width]).toEqual([true, true]);
 
   await page.mouse.move(box.x + 20, box.y - 8);

@@ -1,6 +1,6 @@
 import { expect, test } from "@playwright/test";
 
-import { card, expectAccessible, expectFitsPhone, mount, override, savedRules, setting, twoSteps, warning, withRules } from "./support.ts";
+import { card, expectAccessible, expectFitsPhone, exportOf, mount, override, savedRules, setting, twoSteps, warning, withRules } from "./support.ts";
 
 const codex = setting("codex", "gpt-6-luna");
 const select = (id, values) => ({ id, name: id, type: "select", currentValue: values[0], options: values.map((value) => ({ value, name: value })) });
@@ -118,12 +118,32 @@ test("a failed look-up keeps the saved values, and can be tried again", async ({
   await expect.poll(() => page.evaluate(() => globalThis.asked.length)).toBe(2);
 });
 
+test("a step that stopped waiting is reported after a load, or on return to its workflow", async ({ page }) => {
+  await mount(page, twoSteps(), 0);
+  const heard = await page.evaluate(([document, context, options]) => {
+    const [editor, heard] = [new globalThis.Editor({ document, context: { ...globalThis.example, ...context } }), []];
+    const choose = () => editor.apply(0, { edit: "set_field", rule: "codex", field: { kind: "model" }, value: "b" });
+    editor.subscribe((steps) => heard.push(...steps.map((step) => editor.canSave(step))));
+    choose();
+    editor.load(document);
+    choose();
+    editor.showWorkflow(1);
+    editor.provideOptions("codex", "b", options);
+    editor.showWorkflow(0);
+    return heard;
+  }, [exportOf(twoSteps(onMax("a")), twoSteps(codex)), dynamic, [select("speed", ["fast"])]]);
+  expect(heard).toEqual([false, true, false, true]);
+});
+
 test("rules that are set aside follow a renamed step", async ({ page }) => {
   await mount(page, twoSteps(codex), 0);
   await override(page).uncheck();
   await page.evaluate(() => globalThis.editor.load(globalThis.editor.save().document.replace("Implement", "Build")));
   await override(page).check();
   expect(await savedRules(page)).toEqual([codex]);
+  await override(page).uncheck();
+  await page.evaluate(() => globalThis.editor.load('[{"name": "Other", "position": 0}, {"name": "Board", "position": 1}]'));
+  await expect(page.getByText("set aside")).toBeHidden();
 });
 
 test("the selector works alone, and shows what its host decides", async ({ page }) => {

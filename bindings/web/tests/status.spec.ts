@@ -52,6 +52,15 @@ test("only a real probe says that a model is gone, and it can be removed", async
   await expect(page.locator(".step")).toContainText(/Codex · .*Luna\s*Medium/i);
 });
 
+test("probes that the policy names are asked for, and examples keep the file's model on offer", async ({ page }) => {
+  await openPage(page, exportOf(twoSteps(setting("codex", "real")).slice(0, 1)));
+  for (const model of ["gpt-6-luna", "real", "gpt-6-luna"]) await card(page, "Codex").getByLabel("Model").selectOption(model);
+  await upload(page, "Load policy", "kandev-workflow.toml", "capabilities = ['agents/probe.json']");
+  await expect(badge(page)).toContainText("Models unchecked");
+  await page.getByLabel("Load probe").setInputFiles(process.env.KANDEV_TEST_PROBE);
+  await expect(badge(page)).toHaveText("No warnings");
+});
+
 test("a look-up that the page can't make ends", async ({ page }) => {
   await openPage(page, exportOf(twoSteps(setting("codex", "b")).slice(0, 1)));
   const models = { id: "model", type: "select", currentValue: "a", options: ["a", "b"].map((value) => ({ value, name: value })) };
@@ -82,6 +91,7 @@ test("a wrong file gets its message in view, and replaces nothing", async ({ pag
     ["Open file", "services:\n  web: {image: x}", /workflow/],
     ["Open file", "version: 1\ntype: kandev_workflow\nworkflows: {name: A}", /line 3: .*workflows.* list/],
     ["Open file", "- milk\n- eggs", /workflow/],
+    ["Open file", "[]", /workflow/],
     ["Load probe", '{"compilerOptions": {"strict": true}, "include": ["src"]}', /lists no agent's models/],
   ]) {
     await upload(page, label, "wrong", wrong);

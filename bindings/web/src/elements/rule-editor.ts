@@ -12,6 +12,8 @@ import { controls, editor } from "./styles.js";
 export interface StepChange {
   /** The step's index in its workflow. After an undo or a late look-up it may be another than the one shown. */
   index: number;
+  /** The index of that workflow, which an undo may have changed. The element always sets it. */
+  workflow?: number;
   /** The whole step, in Kandev's JSON. */
   step: Step;
   /** False while a new model's options are awaited; another event follows. */
@@ -163,7 +165,7 @@ export class RuleEditor extends LitElement {
       const peers = [...connected].filter((element) => element.editor === editor);
       const speaker = (index: number): RuleEditor | undefined => (index === this.step ? this : (peers.find(({ step }) => step === index) ?? peers[0]));
       for (const index of steps.filter((index) => speaker(index) === this)) {
-        this.#emit("stepchange", { index, step: editor.step(index), canSave: editor.canSave(index) });
+        this.#emit("stepchange", { workflow: editor.workflow, index, step: editor.step(index), canSave: editor.canSave(index) });
       }
     });
   }
