@@ -39,6 +39,10 @@ pub struct Loaded {
     /// Each file that it was made of.
     sources: Vec<(PathBuf, Stamp)>,
     pub usage: Usage,
+    #[cfg_attr(
+        not(feature = "lsp"),
+        expect(dead_code, reason = "only the language server reloads")
+    )]
     pub revision: u64,
 }
 
