@@ -68,7 +68,7 @@ target_folder() {
 
 # cargo_for_wasm COMMAND ARGUMENT…: builds for WebAssembly, into the build folder's wasm/.
 cargo_for_wasm() (
-  local bin folder sysroot flags
+  local bin crates sysroot flags
   sysroot=$(rustc --print sysroot)
   if [ ! -d "$sysroot/lib/rustlib/wasm32-unknown-unknown" ] && [ ! -e "$tools/rust-wasm/.complete" ]; then
     timeout 120 rustup target add wasm32-unknown-unknown 2>/dev/null || true
@@ -80,8 +80,8 @@ cargo_for_wasm() (
   # Panic messages would otherwise hold this machine's paths, and its registry's name.
   cargo fetch --quiet --locked --target wasm32-unknown-unknown || exit
   flags="--remap-path-prefix=$sysroot=rust"
-  for folder in "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*; do
-    flags+=$'\x1f'"--remap-path-prefix=$folder=crates"
+  for crates in "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*; do
+    flags+=$'\x1f'"--remap-path-prefix=$crates=crates"
   done
   CARGO_ENCODED_RUSTFLAGS=$flags cargo "$@" --quiet --locked --target wasm32-unknown-unknown --target-dir "$(target_folder)/wasm"
 )
