@@ -14,11 +14,6 @@ impl Table {
         self.row(name, ratio, target, target.is_some_and(|target| ratio > target));
     }
 
-    /// Prints a ratio, and the least that it may be.
-    pub fn floor(&mut self, name: &str, ratio: f64, target: f64) {
-        self.row(name, ratio, Some(target), ratio < target);
-    }
-
     /// Prints a ratio whose target is out of reach, for a reason that the manual gives. It fails only
     /// above `ceiling`.
     pub fn known_miss(&mut self, name: &str, ratio: f64, target: f64, ceiling: f64) {
