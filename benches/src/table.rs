@@ -11,7 +11,11 @@ pub struct Table {
 impl Table {
     /// Prints a ratio, and the most that it may be if it has a target.
     pub fn ratio(&mut self, name: &str, ratio: f64, target: Option<f64>) {
-        self.row(name, ratio, target, target.is_some_and(|target| ratio > target));
+        let is_miss = target.is_some_and(|target| ratio > target);
+        self.has_missed |= is_miss;
+        let verdict = target
+            .map(|target| format!("target {target:<5} {}", if is_miss { "MISSED" } else { "ok" }));
+        println!("  {name:<52} {ratio:>9.3}  {}", verdict.unwrap_or_default());
     }
 
     /// Prints a ratio whose target is out of reach, for a reason that the manual gives. It fails only
@@ -26,13 +30,6 @@ impl Table {
             "ok"
         };
         println!("  {name:<52} {ratio:>9.3}  target {target:<5} {verdict}; ceiling {ceiling}");
-    }
-
-    fn row(&mut self, name: &str, ratio: f64, target: Option<f64>, is_miss: bool) {
-        self.has_missed |= is_miss;
-        let verdict = target
-            .map(|target| format!("target {target:<5} {}", if is_miss { "MISSED" } else { "ok" }));
-        println!("  {name:<52} {ratio:>9.3}  {}", verdict.unwrap_or_default());
     }
 
     /// Failure if a target was missed.
