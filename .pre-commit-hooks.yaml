@@ -4,5 +4,5 @@
   # pre-commit's own Rust support cannot install from a workspace.
   language: script
   entry: scripts/pre-commit-hook
-  files: \.(ya?ml|json)$
+  files: \.(ya?ml|json)$|(^|/)kandev-workflow\.toml$
   require_serial: true

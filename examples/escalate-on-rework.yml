@@ -4,11 +4,18 @@ version: 1
 type: kandev_workflow
 workflows:
   - name: Escalate on rework
+    agent_profile: {agent_name: Claude, model: sonnet}
     steps:
-      - name: First try
+      # Kandev applies no rule in the step that a task is created in, so that is an idle column.
+      - name: Backlog
         position: 0
-        color: bg-blue-500
+        color: bg-neutral-400
         is_start_step: true
+        allow_manual_move: true
+
+      - name: First try
+        position: 1
+        color: bg-blue-500
         allow_manual_move: true
         events:
           on_enter:
@@ -21,7 +28,7 @@ workflows:
             - type: move_to_next
 
       - name: Review
-        position: 1
+        position: 2
         color: bg-yellow-500
         allow_manual_move: true
         events:
@@ -36,15 +43,15 @@ workflows:
           on_turn_complete:
             - type: move_to_step
               config:
-                step_position: 3
+                step_position: 4
                 if: {wait_for_quorum: {role: reviewer, threshold: all_approve}}
             - type: move_to_step
               config:
-                step_position: 2
+                step_position: 3
                 if: {wait_for_quorum: {role: reviewer, threshold: any_reject}}
 
       - name: Rework
-        position: 2
+        position: 3
         color: bg-red-500
         allow_manual_move: true
         prompt: The reviewers rejected the change. Find the cause before you try again.
@@ -59,7 +66,7 @@ workflows:
             - type: move_to_previous
 
       - name: Done
-        position: 3
+        position: 4
         color: bg-green-500
         allow_manual_move: true
         events:
@@ -67,4 +74,4 @@ workflows:
             - type: configure_session
               config:
                 rules:
-                  - {agent_name: claude, operation: restore_original}
+                  - {agent_name: claude, operation: keep}

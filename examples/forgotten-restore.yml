@@ -5,9 +5,17 @@ type: kandev_workflow
 workflows:
   - name: Quick fix
     steps:
-      - name: Implement
+      - name: Plan
         position: 0
         is_start_step: true
+        events:
+          on_enter:
+            - type: auto_start_agent
+          on_turn_complete:
+            - type: move_to_next
+
+      - name: Implement
+        position: 1
         events:
           on_enter:
             - type: configure_session
@@ -21,7 +29,7 @@ workflows:
             - type: move_to_next
 
       - name: Review
-        position: 1
+        position: 2
         events:
           on_enter:
             - type: auto_start_agent

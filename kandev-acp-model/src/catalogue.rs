@@ -53,6 +53,12 @@ pub struct Family {
 }
 
 impl Family {
+    /// Whether a rule can match the family with this id. Kandev routes a `Dynamic` profile to another
+    /// agent, and its session then has no agent name.
+    pub fn takes_rules(id: &str) -> bool {
+        id != "dynamic"
+    }
+
     /// A family that answers to these three names.
     pub fn new(
         id: impl Into<String>,

@@ -30,11 +30,11 @@ pub enum Command {
     Graph(Selected),
     /// List the steps that run with something else in a new version of a file
     Diff(Diff),
-    /// Resolve carry-forward warnings, keeping comments and layout
+    /// Add missing rules, and mend those that Kandev would get wrong, keeping comments and layout
     Fix(Fix),
     /// Write or remove one step's rule for an agent family
     Set(Set),
-    /// Change a model in every rule, pin and default of an agent family
+    /// Change a model in every rule, pin, code review and default of an agent family
     Replace(Replace),
     /// Turn pinned profiles into rules, so that steps share one conversation
     Migrate(Migrate),
@@ -94,14 +94,30 @@ pub struct Check {
     pub only_workflows: bool,
 }
 
+/// Which tasks an answer covers.
 #[derive(Debug, Clone, Args)]
-pub struct Checks {
+pub struct Coverage {
     /// Use this policy [default: the nearest kandev-workflow.toml at or above each file]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// Use no policy
     #[arg(long, conflicts_with = "config")]
     pub no_config: bool,
+    /// Take standard input for the file with this path, to find its policy and match `files`
+    #[arg(long, value_name = "PATH")]
+    pub stdin_name: Option<PathBuf>,
+    /// How cards move [default: the policy's, or board]
+    #[arg(long, value_enum)]
+    pub moves: Option<Moves>,
+    /// What runs the workflow [default: the policy's, or both]
+    #[arg(long, value_enum)]
+    pub host: Option<Host>,
+}
+
+#[derive(Debug, Clone, Args)]
+pub struct Checks {
+    #[command(flatten)]
+    pub coverage: Coverage,
     /// Also check models and options against what `probe` printed; may be repeated
     #[arg(long, value_name = "FILE")]
     pub capabilities: Vec<PathBuf>,
@@ -125,9 +141,9 @@ pub struct Fix {
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// The rule to add
-    #[arg(long, value_enum)]
+    #[arg(long, value_enum, default_value = "restore")]
     pub with: With,
-    /// Only in this step, where it resolves a carry-on-board note too
+    /// Only in this step, where it resolves carry-on-board and carry-on-drag notes too
     #[arg(long, value_name = "NAME")]
     pub step: Option<String>,
     /// Only for this agent family
@@ -214,6 +230,8 @@ pub struct Diff {
     /// Take a file that is not a Kandev workflow for an empty one, and print nothing if neither is
     #[arg(long)]
     pub only_workflows: bool,
+    #[command(flatten)]
+    pub coverage: Coverage,
 }
 
 #[derive(Debug, Args)]
@@ -226,6 +244,8 @@ pub struct Selected {
     /// Only this workflow [default: all]
     #[arg(long, value_name = "NAME")]
     pub workflow: Option<String>,
+    #[command(flatten)]
+    pub coverage: Coverage,
 }
 
 #[derive(Debug, Args)]
@@ -280,6 +300,9 @@ pub struct Run {
     /// The task's id in the database; a known task is resumed
     #[arg(long, value_name = "ID", requires = "db")]
     pub task: Option<String>,
+    /// With engine, leave out the remarks on where Kandev would differ
+    #[arg(long, value_enum, default_value = "both")]
+    pub host: Host,
     /// Exit with 1 on a warning or a failed prompt
     #[arg(long)]
     pub deny_warnings: bool,
@@ -394,4 +417,38 @@ pub enum SchemaKind {
     Snapshot,
     /// A kandev-workflow.toml
     Policy,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub enum Moves {
+    /// The configured moves, and by hand to the next step
+    Board,
+    /// Those, and a drag from any step to any other
+    Any,
+}
+
+impl From<Moves> for kandev_pathflow::Moves {
+    fn from(moves: Moves) -> Self {
+        match moves {
+            Moves::Board => Self::Board,
+            Moves::Any => Self::Any,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Host {
+    /// This engine, or the released Kandev
+    Both,
+    /// Only this engine, which follows the specification
+    Engine,
+}
+
+impl From<Host> for kandev_pathflow::Host {
+    fn from(host: Host) -> Self {
+        match host {
+            Host::Both => Self::Both,
+            Host::Engine => Self::Engine,
+        }
+    }
 }

@@ -28,17 +28,28 @@ pub fn execute(arguments: &Check, output: &mut Output) -> Result<Exit, Error> {
         severities: Vec::new(),
         sarif: Sarif::default(),
         errors: HashSet::new(),
+        governed: Vec::new(),
     };
     if run.format == Format::Json {
         write!(run.output, r#"{{"findings": ["#)?;
     }
+    let origin = |origin| if arguments.only_workflows { Origin::Found } else { origin };
     for found in input::files(&arguments.paths) {
-        let origin = |origin| if arguments.only_workflows { Origin::Found } else { origin };
-        match found.and_then(|(path, own)| run.file(&path, origin(own), &mut policies)) {
-            Err(error @ Error::Write(_)) => return Err(error),
-            // A broken policy is the same error for all its files.
-            Err(error) if run.errors.insert(error.to_string()) => _ = error.report(),
-            _ => {}
+        let checked =
+            found.and_then(|(path, own)| run.path(&path, own, origin(own), &mut policies));
+        run.note(checked)?;
+    }
+    for (settings, folder) in std::mem::take(&mut run.governed) {
+        for found in input::files(&[folder]) {
+            let checked =
+                found.and_then(|(path, _)| match run.checked.contains(&input::placed(&path)) {
+                    true => Ok(()),
+                    false => run.file(&path, Origin::Found, &mut policies),
+                });
+            run.note(checked)?;
+        }
+        if run.files == 0 && run.errors.is_empty() {
+            run.note(Err(Error::NoWorkflowUnder(settings.display().to_string())))?;
         }
     }
     for (path, loaded) in policies
@@ -69,9 +80,42 @@ struct Run<'a> {
     severities: Vec<Severity>,
     sarif: Sarif,
     errors: HashSet<String>,
+    /// The policies and capabilities files that were named, each with the folder that it bears on.
+    governed: Vec<(PathBuf, PathBuf)>,
 }
 
 impl Run<'_> {
+    /// Reports an error and goes on, unless nothing more can be written.
+    fn note(&mut self, result: Result<(), Error>) -> Result<(), Error> {
+        match result {
+            Err(error @ Error::Write(_)) => return Err(error),
+            // A broken policy is the same error for all its files.
+            Err(error) if self.errors.insert(error.to_string()) => _ = error.report(),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// A change to a policy or its capabilities can break any workflow under it, so naming one checks those.
+    fn path(
+        &mut self,
+        path: &Path,
+        given: Origin,
+        origin: Origin,
+        policies: &mut Policies,
+    ) -> Result<(), Error> {
+        if given == Origin::Named && !input::is_standard(path) {
+            let loaded = policies.of(path)?;
+            if loaded.is_made_of(path) {
+                let folder =
+                    loaded.folder().map(input::shortened).filter(|own| !own.as_os_str().is_empty());
+                self.governed.push((path.to_owned(), folder.unwrap_or_else(|| ".".into())));
+                return Ok(());
+            }
+        }
+        self.file(path, origin, policies)
+    }
+
     fn file(&mut self, path: &Path, origin: Origin, policies: &mut Policies) -> Result<(), Error> {
         let input = input::read(path)?;
         let reading = Document::read_bytes(&input.bytes);

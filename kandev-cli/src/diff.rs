@@ -4,7 +4,6 @@ use std::io::Write;
 
 use kandev_acp_model::{Catalogue, Printable};
 use kandev_lint::{diff, render};
-use kandev_pathflow::Assumptions;
 use kandev_rules::{Document, Reading};
 
 use crate::args::{ChangeFormat, Diff};
@@ -36,7 +35,7 @@ pub fn execute(arguments: &Diff, output: &mut Output) -> Result<Exit, Error> {
     }
     let [Some(old), Some(new)] = sides else { return Ok(Exit::Findings) };
     let catalogue = Catalogue::builtin();
-    let changes = diff(old, new, catalogue, &Assumptions::default());
+    let changes = diff(old, new, catalogue, &arguments.coverage.assumptions(&arguments.new)?);
     match arguments.format {
         ChangeFormat::Text => write!(output, "{}", render::changes(&changes, catalogue))?,
         ChangeFormat::Markdown => {

@@ -37,6 +37,8 @@ pub enum Error {
     RepeatedOption(String),
     #[error("standard input can stand for only one file")]
     SharedInput,
+    #[error("{0} holds settings, and there is no workflow under it to check")]
+    NoWorkflowUnder(String),
     #[error("cannot search a folder: {0}")]
     Search(#[from] ignore::Error),
     #[error("cannot write the output: {0}")]

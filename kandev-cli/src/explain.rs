@@ -22,7 +22,7 @@ fn analysed(
         return Ok(Exit::Findings);
     };
     let workflows = select::workflows(document, arguments.workflow.as_deref())?;
-    let mut assumptions = Assumptions::default();
+    let mut assumptions = arguments.coverage.assumptions(&arguments.file)?;
     if let Some(name) = &arguments.family {
         assumptions.family = Some(select::family(name, document)?.to_owned());
     }

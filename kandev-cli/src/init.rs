@@ -38,8 +38,9 @@ impl Found {
             {
                 self.reviews.insert(step.step.to_owned());
                 let chosen = step.may_run_with.into_iter().filter(|run| {
-                    matches!(run.basis, Basis::Default | Basis::Restore)
-                        || run.source.as_deref() == Some(step.step)
+                    let is_meant = matches!(run.basis, Basis::Default | Basis::Restore)
+                        || run.source.as_deref() == Some(step.step);
+                    is_meant && run.only_on.is_none() && !run.has_picked_pin
                 });
                 self.models.extend(chosen.filter_map(|run| run.model));
             }
@@ -60,6 +61,12 @@ impl Found {
             "\
 # How `kandev-workflow` checks the workflows in and below this folder.
 
+# Follow cards that are dragged to any step; \"board\" follows only the board's own moves.
+moves = \"any\"
+
+# The only agents that people pick, where the workflow has no profile.
+# agents = [\"codex\", \"claude\"]
+
 # Hold models and options to what `kandev-workflow probe` printed.
 # capabilities = [\"agents.json\"]
 
@@ -75,6 +82,7 @@ carry-on-board = \"warning\" # a changed model follows a task that is moved on b
 # steps = {reviews}
 # models = {models}
 # original = true # the model that the task started with will do too
+# in_every_workflow = true # a workflow with no such step is an error
 
 # In YAML, `# kandev-workflow: allow[CODE]` on a step's line does the same.
 # [[allow]]

@@ -7,9 +7,10 @@ use std::time::SystemTime;
 
 use kandev_acp_model::Capabilities;
 use kandev_lint::{Checker, Policy, Usage};
+use kandev_pathflow::Assumptions;
 use kandev_rules::Document;
 
-use crate::args::Checks;
+use crate::args::{Checks, Coverage};
 use crate::error::Error;
 use crate::input;
 
@@ -28,7 +29,49 @@ pub fn stamp(path: &Path) -> Stamp {
     Some((metadata.modified().ok()?, metadata.len()))
 }
 
+impl Coverage {
+    /// The file that a path stands for; none for standard input without a name.
+    fn named<'a>(&'a self, path: &'a Path) -> Option<&'a Path> {
+        if input::is_standard(path) { self.stdin_name.as_deref() } else { Some(path) }
+    }
+
+    /// The path of the policy that a file is under. Standard input counts as in the current folder.
+    fn policy_of(&self, file: &Path) -> Option<PathBuf> {
+        match &self.config {
+            Some(named) => Some(input::placed(named)),
+            None if self.no_config => None,
+            None => input::placed(self.named(file).unwrap_or(file))
+                .ancestors()
+                .skip(1)
+                .map(|folder| folder.join(FILE_NAME))
+                .find(|own| own.is_file()),
+        }
+    }
+
+    fn checker(&self) -> Checker<'static> {
+        let checker =
+            self.host.map(Into::into).into_iter().fold(Checker::default(), Checker::with_host);
+        self.moves.map(Into::into).into_iter().fold(checker, Checker::with_moves)
+    }
+
+    /// What the flags and a file's policy say of the tasks to cover.
+    pub fn assumptions(&self, file: &Path) -> Result<Assumptions, Error> {
+        let (.., policy) = read_policy(self.policy_of(file).as_deref())?;
+        Ok(self.checker().with_policy(policy, "").assumptions().clone())
+    }
+}
+
+/// Its name for messages, its text, and what it says.
+fn read_policy(path: Option<&Path>) -> Result<(PathBuf, String, Policy), Error> {
+    let name = path.map(input::shortened).unwrap_or_default();
+    let text = path.map(|_| input::text(&name)).transpose()?.unwrap_or_default();
+    let policy =
+        text.parse().map_err(|cause| Error::Policy { file: name.display().to_string(), cause })?;
+    Ok((name, text, policy))
+}
+
 pub struct Loaded {
+    coverage: Coverage,
     path: Option<PathBuf>,
     /// For messages.
     pub name: PathBuf,
@@ -52,10 +95,20 @@ impl Loaded {
     }
 
     pub fn checker(&self, file: &Path) -> Checker<'static> {
-        let file = input::placed(file);
-        let relative =
-            self.folder().and_then(|folder| pathdiff::diff_paths(&file, folder)).unwrap_or(file);
-        self.checker.clone().with_policy(Arc::clone(&self.policy), &input::with_slashes(&relative))
+        let relative = |file: &Path| {
+            let file = input::placed(file);
+            let relative = self.folder().and_then(|folder| pathdiff::diff_paths(&file, folder));
+            input::with_slashes(&relative.unwrap_or(file))
+        };
+        let name = self.coverage.named(file).map(relative).unwrap_or_default();
+        self.checker.clone().with_policy(Arc::clone(&self.policy), &name)
+    }
+
+    /// Whether this file is the policy, or one of the capabilities files that go with it.
+    pub fn is_made_of(&self, file: &Path) -> bool {
+        let is_file =
+            |(own, _): &(PathBuf, Stamp)| same_file::is_same_file(own, file).unwrap_or(false);
+        self.sources.iter().any(is_file)
     }
 }
 
@@ -75,21 +128,13 @@ impl Policies {
     /// As [`Self::new`], but what the flags name must be readable now, whatever files follow.
     pub fn checked(checks: &Checks) -> Result<Self, Error> {
         let mut policies = Self::new(checks);
-        policies.load(checks.config.as_deref().map(input::placed))?;
+        policies.load(checks.coverage.config.as_deref().map(input::placed))?;
         Ok(policies)
     }
 
-    /// The path of the policy that a file is under. Standard input counts as in the current folder.
+    /// The path of the policy that a file is under.
     pub fn find(&self, file: &Path) -> Option<PathBuf> {
-        match &self.checks.config {
-            Some(named) => Some(input::placed(named)),
-            None if self.checks.no_config => None,
-            None => input::placed(file)
-                .ancestors()
-                .skip(1)
-                .map(|folder| folder.join(FILE_NAME))
-                .find(|own| own.is_file()),
-        }
+        self.checks.coverage.policy_of(file)
     }
 
     /// It is read again if it has changed.
@@ -160,14 +205,14 @@ impl Policies {
         let mut sources = Vec::from_iter(
             path.filter(|path| path.is_file()).map(|path| (path.to_owned(), stamp(path))),
         );
-        let name = path.map(input::shortened).unwrap_or_default();
-        let text = path.map(|_| input::text(&name)).transpose()?.unwrap_or_default();
-        let policy: Policy = text
-            .parse()
-            .map_err(|cause| Error::Policy { file: name.display().to_string(), cause })?;
+        let (name, text, policy) = read_policy(path)?;
         let own = policy.capability_files().iter().map(|file| name.with_file_name("").join(file));
-        let mut checker =
-            self.checks.allow.iter().copied().fold(Checker::default(), Checker::allowing);
+        let mut checker = self
+            .checks
+            .allow
+            .iter()
+            .copied()
+            .fold(self.checks.coverage.checker(), Checker::allowing);
         // Those of the flags come last, and so win.
         for file in own.chain(self.checks.capabilities.clone()) {
             for (family, list) in self.capabilities(&file, &mut sources)? {
@@ -176,6 +221,7 @@ impl Policies {
         }
         self.loads += 1;
         Ok(Loaded {
+            coverage: self.checks.coverage.clone(),
             path: path.map(Path::to_owned),
             name,
             text,

@@ -2,7 +2,6 @@
 
 use kandev_acp_model::Configuration;
 use kandev_lint::{Checker, Finding, MayRunWith, Overview, Usage};
-use kandev_pathflow::Assumptions;
 use kandev_rules::{Document, Severity};
 use serde::Serialize;
 
@@ -51,7 +50,8 @@ pub struct FindingView {
 impl Editor {
     /// What each step may run with, for tasks that this family starts or for all.
     pub fn runs(&self, family: Option<&str>) -> Vec<RunsView> {
-        let (analysis, mut assumptions) = (self.analysis(), Assumptions::default());
+        let (analysis, mut assumptions) =
+            (self.analysis(), self.context.checker().assumptions().clone());
         assumptions.family = family.map(str::to_owned);
         let stored = self.context.profiles.iter().filter(|_| !self.context.has_stand_in_profiles);
         assumptions
@@ -64,7 +64,8 @@ impl Editor {
             let profile = run.profile_id.as_ref().map(|id| format!("Profile {id}"));
             let agent =
                 run.family.as_deref().or(profile.as_deref()).unwrap_or("As picked for the task");
-            self.context.describe(agent, &values, run.mode.as_deref())
+            let host = if run.only_on.is_some() { " (only on Kandev)" } else { "" };
+            self.context.describe(agent, &values, run.mode.as_deref()) + host
         };
         let overview = Overview::new(&analysis, &assumptions);
         let views = overview.steps(None).map(|own| {
@@ -108,8 +109,7 @@ impl Editor {
             FindingView {
                 code: finding.code,
                 severity: finding.severity,
-                is_rejected: finding.severity == Severity::Error
-                    && finding.code.parse::<kandev_lint::Lint>().is_err(),
+                is_rejected: finding.is_rejection(),
                 message: reworded(&finding.message),
                 help: finding
                     .help

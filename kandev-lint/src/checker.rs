@@ -4,13 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use kandev_acp_model::{Capabilities, Catalogue, Resolution};
-use kandev_pathflow::{Analysis, Assumptions, Policy as Edges};
+use kandev_pathflow::{Analysis, Assumptions, Host, Moves, Policy as Edges};
 use kandev_rules::{Descriptor, Document, Reading, Severity};
 
 use crate::checks::{
     self, Allowances, Findings, Subject, carry_forward, partial_carry, problems, unknown_key,
 };
-use crate::lint::{UNKNOWN_AGENT, UNKNOWN_MODEL, UNKNOWN_OPTION, UNKNOWN_VALUE, UNUSED_ALLOW};
+use crate::lint::{
+    KANDEV_ONLY, RESTORE_IF_UNPROMPTED, STALE_OPTION, UNKNOWN_AGENT, UNKNOWN_MODEL, UNKNOWN_OPTION,
+    UNKNOWN_VALUE, UNUSED_ALLOW,
+};
 use crate::{Finding, Lint, Policy, Usage};
 
 /// Checks documents. The default knows Kandev's built-in agents, and not what they offer.
@@ -24,6 +27,9 @@ pub struct Checker<'a> {
     /// The document's path, for the policy's `files`.
     pub(crate) file: String,
     pub(crate) assumptions: Assumptions,
+    /// What the caller has chosen, whatever the policy says.
+    host: Option<Host>,
+    moves: Option<Moves>,
 }
 
 impl Default for Checker<'_> {
@@ -42,6 +48,8 @@ impl<'a> Checker<'a> {
             policy: Arc::default(),
             file: String::new(),
             assumptions: Assumptions::default(),
+            host: None,
+            moves: None,
         }
     }
 
@@ -60,10 +68,30 @@ impl<'a> Checker<'a> {
     }
 
     /// This checker under a team's policy, for the document at `file`: a path with slashes, relative to
-    /// the policy's folder.
+    /// the policy's folder. It is empty for a document that has no name.
     #[must_use]
     pub fn with_policy(self, policy: impl Into<Arc<Policy>>, file: &str) -> Self {
         Self { policy: policy.into(), file: file.trim_start_matches("./").to_owned(), ..self }
+            .settled()
+    }
+
+    /// This checker for one host or both, whatever its policy says.
+    #[must_use]
+    pub fn with_host(self, host: Host) -> Self {
+        Self { host: Some(host), ..self }.settled()
+    }
+
+    /// This checker for these moves, whatever its policy says.
+    #[must_use]
+    pub fn with_moves(self, moves: Moves) -> Self {
+        Self { moves: Some(moves), ..self }.settled()
+    }
+
+    fn settled(mut self) -> Self {
+        self.assumptions.agents.clone_from(&self.policy.agents);
+        self.assumptions.host = self.host.unwrap_or(self.policy.host);
+        self.assumptions.moves = self.moves.unwrap_or(self.policy.moves);
+        self
     }
 
     /// The catalogue that it resolves names through.
@@ -71,7 +99,7 @@ impl<'a> Checker<'a> {
         self.catalogue
     }
 
-    /// What it takes as given about profiles.
+    /// What it takes as given: the profiles, agents, host and moves.
     pub fn assumptions(&self) -> &Assumptions {
         &self.assumptions
     }
@@ -110,6 +138,8 @@ impl<'a> Checker<'a> {
         problems::check(reading, &mut findings);
         unknown_key::check_envelope(reading, &mut findings);
         checks::import::check_size(reading, &mut findings);
+        checks::import::check_version(reading, &mut findings);
+        checks::requirements::check_unnamed(self, reading, &mut findings);
         // It may hold any step.
         findings.allowances.usage.has_unread_file |= reading.document().is_none();
         let workflows = reading.document().map_or(&[][..], Document::workflows);
@@ -157,13 +187,17 @@ impl<'a> Checker<'a> {
 
     /// `None` for a kind that is never reported.
     pub(crate) fn severity(&self, lint: Lint) -> Option<Severity> {
-        self.policy.severity(lint).filter(|_| !self.allowed.contains(&lint))
+        let is_moot = self.assumptions.host == Host::Engine && KANDEV_ONLY.contains(&lint);
+        self.policy.severity(lint).filter(|_| !self.allowed.contains(&lint) && !is_moot)
     }
 
     /// Whether it could report this kind at all. If not, an allowance of it may well be for another run.
     pub(crate) fn may_report(&self, lint: Lint) -> bool {
-        let needs_capabilities = [UNKNOWN_MODEL, UNKNOWN_OPTION, UNKNOWN_VALUE].contains(&lint);
-        self.severity(lint).is_some() && !(needs_capabilities && self.offered.is_empty())
+        let needs_capabilities =
+            [UNKNOWN_MODEL, UNKNOWN_OPTION, UNKNOWN_VALUE, STALE_OPTION].contains(&lint);
+        self.severity(lint).is_some()
+            && !(needs_capabilities && self.offered.is_empty())
+            && (lint != RESTORE_IF_UNPROMPTED || self.assumptions.moves == Moves::Any)
     }
 
     /// Whether the author has said that a name which no known agent has is meant as it is.
@@ -183,11 +217,15 @@ fn warnings(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     checks::rule_skipped::check(subject, findings);
     checks::rule_reach::check(subject, findings);
     checks::targets::check(subject, findings);
+    checks::creation::check(subject, findings);
+    checks::restores::check(subject, findings);
+    checks::stale_option::check(subject, findings);
     carry_forward::check(subject, Edges::Configured, findings);
 }
 
 fn notes(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     carry_forward::check(subject, Edges::Board, findings);
+    carry_forward::check(subject, Edges::Any, findings);
     partial_carry::check(subject, findings);
     checks::import::check_step_names(subject, findings);
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use kandev_acp_model::Catalogue;
 use kandev_pathflow::{Analysis, Assumptions};
-use kandev_rules::{Step, Workflow};
+use kandev_rules::{Descriptor, Profile, Step, Workflow};
 use serde::Serialize;
 
 use crate::{MayRunWith, Overview};
@@ -26,6 +26,10 @@ pub struct StepChange {
     pub after: Vec<MayRunWith>,
     /// Whether either list is incomplete, or lacks options. Such a step is listed even if nothing shown differs.
     pub has_more: bool,
+    /// The profiles of its `run_code_review` actions as they were, if they differ from those now.
+    pub reviewers_before: Vec<Descriptor>,
+    /// The same as they are. A stored profile that nobody has described is named by its id.
+    pub reviewers_after: Vec<Descriptor>,
 }
 
 /// The steps that differ, in the new board order and then those that are gone.
@@ -79,11 +83,15 @@ pub fn diff(
 fn change(sides: [Option<(&Overview<'_>, usize)>; 2]) -> Option<StepChange> {
     let runs =
         sides.map(|side| side.map(|(overview, step)| overview.runs.at(step)).unwrap_or_default());
-    let setups =
-        runs.each_ref().map(|runs| runs.iter().map(|run| run.setup).collect::<BTreeSet<_>>());
+    let setups = runs.each_ref().map(|runs| {
+        runs.iter().map(|run| (run.setup, run.quirk.is_some())).collect::<BTreeSet<_>>()
+    });
     let is_complete = sides.iter().flatten().all(|(overview, _)| overview.runs.is_complete())
-        && setups.iter().flatten().all(|setup| setup.config_options.is_some());
-    if is_complete && setups[0] == setups[1] {
+        && setups.iter().flatten().all(|(setup, _)| setup.config_options.is_some());
+    let reviewers = sides.map(|side| side.map(reviewers).unwrap_or_default());
+    let [reviewers_before, reviewers_after] =
+        if reviewers[0] == reviewers[1] { Default::default() } else { reviewers };
+    if is_complete && setups[0] == setups[1] && reviewers_before == reviewers_after {
         return None;
     }
     let [before, after] = [0, 1].map(|side| {
@@ -96,7 +104,18 @@ fn change(sides: [Option<(&Overview<'_>, usize)>; 2]) -> Option<StepChange> {
         has_more: !is_complete || before.iter().chain(&after).any(|step| step.has_more),
         before: before.map(|step| step.may_run_with).unwrap_or_default(),
         after: after.map(|step| step.may_run_with).unwrap_or_default(),
+        reviewers_before,
+        reviewers_after,
     })
+}
+
+fn reviewers((overview, step): (&Overview<'_>, usize)) -> Vec<Descriptor> {
+    let (analysis, known) = (overview.runs.analysis(), &overview.runs.assumptions().profiles);
+    let described = |(_, profile)| match profile {
+        Profile::Descriptor(descriptor) => descriptor,
+        Profile::Id(id) => known.get(&id).cloned().unwrap_or_else(|| Descriptor::new(id)),
+    };
+    analysis.workflow().reviewers(step).into_iter().map(described).collect()
 }
 
 /// Matches indices by their names; of several with one name, in order.

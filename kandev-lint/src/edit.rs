@@ -58,7 +58,7 @@ pub struct Place {
     pub workflow: String,
     /// The step's name; none for the default.
     pub step: Option<String>,
-    /// Whether it is a pin or the default, rather than a rule.
+    /// Whether it is a pin, a code reviewer or the default, rather than a rule.
     pub is_profile: bool,
 }
 
@@ -149,7 +149,7 @@ pub(crate) fn spelling<'a>(
     names.find(|name| catalogue.family_id(name) == catalogue.family_id(family)).unwrap_or(family)
 }
 
-/// Changes a model in every rule, pin and default of a family.
+/// Changes a model in every rule, pin, code reviewer and default of a family.
 pub fn replace_model(
     text: &str,
     catalogue: &Catalogue,
@@ -164,19 +164,24 @@ pub fn replace_model(
     let is_old = |name: &str, model: &str| {
         model == old && old != new && catalogue.family_id(name) == catalogue.family_id(family)
     };
-    let has_old = |profile: Option<Profile>| matches!(profile, Some(Profile::Descriptor(own)) if is_old(&own.agent_name, own.model.trim()));
+    let has_old = |profile: &Profile| matches!(profile, Profile::Descriptor(own) if is_old(&own.agent_name, own.model.trim()));
     let (mut document, mut changed) = (text.parse::<Document>()?, Vec::new());
     for index in 0..document.workflows().len() {
         let Some(workflow) = document.workflow_mut(index) else { continue };
-        if has_old(workflow.default_profile()) {
+        if workflow.default_profile().as_ref().is_some_and(has_old) {
             workflow.set_profile_model(None, new);
             changed.push(Place::new(workflow, None, true));
         }
         for at in 0..workflow.steps().len() {
-            let is_pin = has_old(workflow.steps()[at].profile());
+            let is_pin = workflow.steps()[at].profile().as_ref().is_some_and(has_old);
             if is_pin {
                 workflow.set_profile_model(Some(at), new);
             }
+            let is_reviewer = workflow.reviewers(at).iter().any(|(_, own)| has_old(own));
+            if is_reviewer {
+                workflow.set_reviewer_model(at, has_old, new)?;
+            }
+            let is_profile = is_pin || is_reviewer;
             let Some(step) = workflow.step_mut(at) else { continue };
             let replaced = step.rules().into_iter().flat_map(Rules::as_slice).filter_map(|rule| {
                 let values = rule.operation().values()?;
@@ -185,8 +190,8 @@ pub fn replace_model(
             });
             let replaced: Vec<Rule> = replaced.collect::<Result<_, _>>()?;
             replaced.iter().try_for_each(|rule| step.replace_rule(rule.agent_name(), rule))?;
-            if is_pin || !replaced.is_empty() {
-                changed.push(Place::new(workflow, Some(at), is_pin));
+            if is_profile || !replaced.is_empty() {
+                changed.push(Place::new(workflow, Some(at), is_profile));
             }
         }
     }

@@ -79,6 +79,7 @@ pub(crate) fn rows<'a>(
     only_step: Option<usize>,
 ) -> Vec<Row<'a>> {
     let all = analysis.workflow().steps();
+    let policy = runs.map_or(Policy::Board, |runs| runs.assumptions().moves.into());
     let steps: Vec<usize> = analysis
         .board_order()
         .iter()
@@ -86,7 +87,7 @@ pub(crate) fn rows<'a>(
         .filter(|&step| only_step.is_none_or(|only| only == step))
         .collect();
     let most = if only_step.is_some() { usize::MAX } else { MOST_INHERITED };
-    let inherited = analysis.inherited(&steps, family, Policy::Board, most.saturating_add(1));
+    let inherited = analysis.inherited(&steps, family, policy, most.saturating_add(1));
     let mut rows: Vec<Row<'a>> = Vec::new();
     for (&step, inherited) in steps.iter().zip(inherited) {
         let operation = analysis.rule(step, family).map(Rule::operation);
@@ -116,7 +117,7 @@ pub(crate) fn rows<'a>(
             })
             .collect();
         let path = only_step.filter(|_| !values.is_empty() || possible.is_none());
-        let path = path.map(|step| analysis.path(step, family, Policy::Board)).unwrap_or_default();
+        let path = path.map(|step| analysis.path(step, family, policy)).unwrap_or_default();
         rows.push(Row {
             step: all[step].name(),
             step_index: step,
@@ -139,8 +140,7 @@ pub(crate) fn rows<'a>(
     let mut fields = BTreeSet::new();
     fields.extend(rows.iter().flat_map(|row| &row.values).map(|value| &value.field));
     let fields: Vec<Field> = fields.into_iter().cloned().collect();
-    let originals =
-        analysis.originals(&fields[..fields.len().min(MOST_FIELDS)], family, Policy::Board);
+    let originals = analysis.originals(&fields[..fields.len().min(MOST_FIELDS)], family, policy);
     for (row, step) in rows.iter_mut().zip(steps) {
         let is_listed = |field: &&Field| row.values.iter().any(|value| value.field == **field);
         let also: Vec<&Field> =

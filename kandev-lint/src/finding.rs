@@ -53,9 +53,16 @@ pub struct Finding {
     /// Equal among a document's findings that one edit would resolve together.
     #[serde(skip)]
     pub(crate) cause: Option<String>,
+    #[serde(skip)]
+    pub(crate) is_rejection: bool,
 }
 
 impl Finding {
+    /// Whether Kandev would reject the file for it. Any other error is one of the policy's.
+    pub fn is_rejection(&self) -> bool {
+        self.is_rejection
+    }
+
     /// What was most likely meant in place of the misspelt text at its location.
     pub fn correction(&self) -> Option<&str> {
         self.help.as_deref()?.strip_prefix("did you mean `")?.strip_suffix("`?")
@@ -78,6 +85,7 @@ impl Finding {
             help: None,
             suggestion: None,
             cause: None,
+            is_rejection: false,
         }
     }
 

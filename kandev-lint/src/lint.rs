@@ -24,6 +24,12 @@ const fn note(code: &'static str) -> Lint {
 
 pub(crate) const CARRY_FORWARD: Lint = warning("carry-forward");
 pub(crate) const CARRY_ON_BOARD: Lint = note("carry-on-board");
+pub(crate) const CARRY_ON_DRAG: Lint = note("carry-on-drag");
+pub(crate) const SKIPPED_AT_CREATION: Lint = warning("skipped-at-creation");
+pub(crate) const RESTORE_MISSES: Lint = warning("restore-misses");
+pub(crate) const RESTORE_IF_UNPROMPTED: Lint = note("restore-if-unprompted");
+pub(crate) const STALE_OPTION: Lint = warning("stale-option");
+pub(crate) const LATER_VERSION: Lint = note("later-version");
 pub(crate) const PARTIAL_CARRY: Lint = note("partial-carry");
 pub(crate) const UNKNOWN_AGENT: Lint = warning("unknown-agent");
 pub(crate) const FAMILY_CONFLICT: Lint = warning("family-conflict");
@@ -35,15 +41,20 @@ pub(crate) const UNKNOWN_VALUE: Lint = warning("unknown-value");
 pub(crate) const RULE_AFTER_PROFILE_SWITCH: Lint = warning("rule-after-profile-switch");
 pub(crate) const RULE_SKIPPED: Lint = warning("rule-skipped");
 pub(crate) const RULE_NEVER_RUNS: Lint = warning("rule-never-runs");
-pub(crate) const RULES_WITH_TARGET: Lint = warning("rules-with-target");
 pub(crate) const TARGET_FINISHED: Lint = warning("target-finished");
 pub(crate) const EXPORT_TOO_LARGE: Lint = warning("export-too-large");
 pub(crate) const SPLIT_CONVERSATION: Lint = note("split-conversation");
 pub(crate) const REPEATED_STEP_NAME: Lint = note("repeated-step-name");
 pub(crate) const UNMET_REQUIREMENT: Lint =
     Lint { code: "unmet-requirement", severity: Severity::Error };
+pub(crate) const WEAK_ORIGINAL: Lint = warning("weak-original");
+pub(crate) const UNCHECKED_REQUIREMENT: Lint = warning("unchecked-requirement");
 pub(crate) const UNUSED_REQUIREMENT: Lint = warning("unused-requirement");
 pub(crate) const UNUSED_ALLOW: Lint = warning("unused-allow");
+
+/// The kinds that only the released Kandev gives cause for.
+pub(crate) const KANDEV_ONLY: [Lint; 4] =
+    [SKIPPED_AT_CREATION, RESTORE_MISSES, RESTORE_IF_UNPROMPTED, STALE_OPTION];
 
 impl Lint {
     /// Every kind, those that reading a document can warn of included.
@@ -61,7 +72,7 @@ impl Lint {
         RULE_AFTER_PROFILE_SWITCH,
         RULE_SKIPPED,
         RULE_NEVER_RUNS,
-        RULES_WITH_TARGET,
+        warning(Code::RulesWithTarget.as_str()),
         TARGET_FINISHED,
         EXPORT_TOO_LARGE,
         SPLIT_CONVERSATION,
@@ -75,6 +86,14 @@ impl Lint {
         warning(Code::UnknownTarget.as_str()),
         warning(Code::VersionRule.as_str()),
         warning(Code::WrongType.as_str()),
+        CARRY_ON_DRAG,
+        SKIPPED_AT_CREATION,
+        RESTORE_MISSES,
+        RESTORE_IF_UNPROMPTED,
+        STALE_OPTION,
+        LATER_VERSION,
+        WEAK_ORIGINAL,
+        UNCHECKED_REQUIREMENT,
     ];
 
     /// The stable code, such as `carry-forward`.

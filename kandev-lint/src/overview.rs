@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kandev_pathflow::{Analysis, Assumptions, Basis, Run, Runs};
+use kandev_pathflow::{Analysis, Assumptions, Basis, Quirk, Run, Runs};
 use kandev_rules::{Journey, Via};
 use serde::Serialize;
 
@@ -54,6 +54,16 @@ pub struct MayRunWith {
     pub begins_in: Option<String>,
     /// A shortest way from where the task begins, if one step was asked about.
     pub path: Vec<String>,
+    /// `kandev` if only the released Kandev runs with this, and the engine never does.
+    pub only_on: Option<&'static str>,
+    /// What Kandev does there that the engine doesn't.
+    pub quirk: Option<Quirk>,
+    /// The step that opened the task's first session, if it must have waited without one until then.
+    pub first_session_in: Option<String>,
+    /// Whether the person must have picked a profile that a step pins.
+    pub has_picked_pin: bool,
+    /// Whether the task must not have been started as it was created, though that step is no idle column.
+    pub is_unprompted: bool,
 }
 
 /// What one step may run with, after its own rule.
@@ -68,11 +78,11 @@ pub struct StepOverview<'a> {
     /// The step's index in its workflow.
     pub step_index: usize,
     /// Its session's number for a task that goes from the start step through each later one.
-    /// None before the start step, and in a step without a profile that all moves pass over.
+    /// None before the start step, and in the idle columns that a task waits in first.
     pub conversation: Option<usize>,
     /// Whether it empties its conversation first.
     pub resets_context: bool,
-    /// Nearest first.
+    /// What the most ordinary tasks run with comes first.
     pub may_run_with: Vec<MayRunWith>,
     /// Whether it may run with more than is listed.
     pub has_more: bool,
@@ -91,7 +101,14 @@ pub struct Overview<'a> {
 pub(crate) fn conversations(analysis: &Analysis<'_>, first: Option<usize>) -> Vec<Option<usize>> {
     let mut journey = Journey::new(analysis.workflow(), analysis.catalogue());
     let mut numbers = vec![None; analysis.board_order().len()];
-    for &step in analysis.board_order().iter().skip_while(|&&step| Some(step) != first) {
+    let ahead = analysis.board_order().iter().skip_while(|&&step| Some(step) != first);
+    let is_idle = |&&step: &&usize| {
+        let step = &analysis.workflow().steps()[step];
+        step.is_idle() && step.prompt().is_empty()
+    };
+    // On a board of only idle columns, a person starts the agent somewhere.
+    let has_work = !ahead.clone().all(|step| is_idle(&step));
+    for &step in ahead.skip_while(|step| has_work && is_idle(step)) {
         numbers[step] = Some(journey.enter(step, Via::Move) + 1);
     }
     numbers
@@ -162,14 +179,17 @@ impl<'a> Overview<'a> {
             } else {
                 Vec::new()
             },
+            only_on: run.quirk.map(|_| "kandev"),
+            quirk: run.quirk,
+            first_session_in: run.first_session.map(name),
+            has_picked_pin: run.has_picked_pin,
+            is_unprompted: run.is_unprompted,
         };
-        let is_passed_over = workflow.demand(index).profile.is_none()
-            && runs.iter().all(|run| Some(run.beginning) != self.runs.start_step());
         StepOverview {
             workflow: workflow.name(),
             step: workflow.steps()[index].name(),
             step_index: index,
-            conversation: self.conversations[index].filter(|_| !is_passed_over),
+            conversation: self.conversations[index],
             resets_context: workflow.steps()[index].resets_context(),
             may_run_with: runs.iter().take(most).enumerate().map(describe).collect(),
             has_more: runs.len() > most || !self.runs.is_complete(),

@@ -198,7 +198,10 @@ fn a_pin_stays_if_it_has_other_permissions_or_would_undo_a_rule() {
     let ruled = "  - {name: A, position: 0, events: {on_enter: [{type: configure_session, config: {rules: [{agent_name: claude, operation: set, model: opus}]}}]}}
   - {name: B, position: 1, agent_profile: {agent_name: Claude, model: haiku}}
   - {name: C, position: 2, session_target: {kind: initial}}";
-    assert_eq!(reasons(Checker::default(), ruled), ["changes-other-step"]);
+    let ruled = board(&ruled.replace("position:", "complete_task_on_enter: false, position:"))
+        .replace("version: 1", "version: 2");
+    let staying = Checker::default().migrate(&ruled, None).unwrap().workflows.remove(0).staying;
+    assert_eq!(Vec::from_iter(staying.iter().map(|pin| pin.reason)), ["changes-other-step"]);
 }
 
 #[test]

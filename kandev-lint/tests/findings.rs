@@ -43,7 +43,7 @@ workflows:
 ";
 
 fn check(text: &str) -> Vec<Finding> {
-    Checker::default().check(&Document::read(text))
+    Checker::default().with_host(kandev_pathflow::Host::Engine).check(&Document::read(text))
 }
 
 fn carries(text: &str) -> Vec<Finding> {

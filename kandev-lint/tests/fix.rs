@@ -135,7 +135,7 @@ fn a_named_step_has_its_note_resolved_too() {
 }
 
 #[test]
-fn no_restore_is_added_where_kandev_would_skip_it() {
+fn a_restore_that_a_move_skips_shields_no_later_step() {
     let rest =
         "  events: {on_turn_complete: [{type: move_to_next}]}\n- {name: Done, position: 2}\n";
     let steps = |trigger| {
@@ -147,13 +147,20 @@ fn no_restore_is_added_where_kandev_would_skip_it() {
         ])
     };
     assert_eq!(steps("on_turn_complete"), json!([["Target"], []]));
-    assert_eq!(steps("on_turn_start"), json!([["Done"], ["Target"]]));
+    // The restore in `Target` runs only for a task that is moved there by hand.
+    assert_eq!(steps("on_turn_start"), json!([["Target", "Done"], []]));
 }
 
 #[test]
 fn no_rule_is_added_after_a_pin_has_switched_the_task_away() {
     let rest = "  agent_profile_id: other\n  events: {on_turn_complete: [{type: move_to_next}]}\n- {name: Done, position: 2}\n";
-    let result = fixed(&format!("{SOURCE}{rest}"), Remedy::Restore).unwrap();
+    let text = format!("{SOURCE}{rest}");
+    // Unless the pin is of another agent, a person may pick it, and stay in the original session.
+    assert_eq!(fixed(&text, Remedy::Restore).unwrap().added[0].step, "Done");
+    let checker = Checker::default().with_profile("other", kandev_rules::Descriptor::new("Claude"));
+    let only_codex: kandev_lint::Policy = "agents = ['codex']".parse().unwrap();
+    let result =
+        checker.with_policy(only_codex, "").fix(&text, Remedy::Restore, &Scope::default()).unwrap();
     assert_eq!(result.added, []);
     assert_eq!(result.left[0].reason, "`Target` has switched the task to another session");
 }

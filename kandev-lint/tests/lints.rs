@@ -4,7 +4,7 @@
 use kandev_acp_model::{Catalogue, Family, SelectOption};
 use kandev_lint::render::{self, Style};
 use kandev_lint::{Board, Checker, Lint, explain};
-use kandev_pathflow::Analysis;
+use kandev_pathflow::{Analysis, Host};
 use kandev_rules::Document;
 use serde_json::{Value, json};
 
@@ -32,6 +32,7 @@ fn export(steps: Value) -> Value {
 
 fn found_by(checker: Checker<'_>, document: &Value) -> Vec<String> {
     let findings = checker
+        .with_host(Host::Engine)
         .allowing("carry-on-board".parse().unwrap())
         .check(&Document::read(&document.to_string()));
     findings
@@ -159,6 +160,10 @@ fn a_rule_after_a_profile_switch_may_not_apply_unless_the_task_returns() {
 
     let mut returning = export(json!([{}, pinned, ruled]));
     returning["workflows"][0]["agent_profile"] = json!({"agent_name": "Codex"});
+    // A task that has no session until B has a Claude for its original.
+    assert_eq!(codes(&returning), ["C rule-after-profile-switch"]);
+    returning["workflows"][0]["steps"][0]["events"] =
+        json!({"on_enter": [{"type": "auto_start_agent"}]});
     assert!(codes(&returning).is_empty());
     returning["workflows"][0]["steps"][0]["profile_session_end_policy"] = json!("complete");
     assert_eq!(codes(&returning), ["C rule-after-profile-switch"]);
@@ -195,8 +200,9 @@ fn two_sets(second: Value) -> Value {
 
 #[test]
 fn a_set_that_leaves_earlier_fields_is_a_note() {
-    let findings =
-        Checker::default().check(&Document::read_value(&two_sets(json!({"model": "luna"}))));
+    let findings = Checker::default()
+        .with_host(Host::Engine)
+        .check(&Document::read_value(&two_sets(json!({"model": "luna"}))));
     let expected = json!([
         "partial-carry",
         "note",
@@ -251,7 +257,7 @@ fn names_stay_text_in_annotations_and_diagrams() {
     let name = "a%0A\n::error::[x](y) {0} \"]-->";
     let document = json!([{"name": name, "events": set(json!({"model": "luna"}))}, {"name": name, "position": 1}]).to_string();
     let reading = Document::read(&document);
-    let finding = &Checker::default().check(&reading)[0];
+    let finding = &Checker::default().with_host(Host::Engine).check(&reading)[0];
     let analysis = Analysis::new(&reading.document().unwrap().workflows()[0], Catalogue::builtin());
 
     let line = render::github(finding, "./a,b:c\n.yml");
@@ -352,7 +358,9 @@ fn what_keeps_a_valid_file_out_of_kandev_is_named() {
 fn one_cause_is_one_entry() {
     let mut steps = vec![json!({"events": {"on_turn_complete": [{"type": "move_to_next"}]}}); 20];
     steps[0]["events"]["on_enter"] = set(json!({"model": "luna"}))["on_enter"].clone();
-    let findings = Checker::default().check(&Document::read_value(&export(json!(steps))));
+    let findings = Checker::default()
+        .with_host(Host::Engine)
+        .check(&Document::read_value(&export(json!(steps))));
     let entries = Vec::from_iter(render::by_cause(&findings));
     assert_eq!((findings.len(), entries.len()), (19, 1));
     assert!(entries[0].notes.last().unwrap().ends_with("`N` and 6 more"), "{:?}", entries[0].notes);

@@ -1,9 +1,9 @@
 //! Severities, allowances and requirements.
 #![cfg(test)]
 
-use kandev_acp_model::Catalogue;
 use kandev_lint::render::Sarif;
 use kandev_lint::{Checker, Finding, Lint, Policy, Remedy, Scope, Usage};
+use kandev_pathflow::Host;
 use kandev_rules::{Code, Document};
 use serde_json::{Value, json};
 
@@ -11,7 +11,9 @@ const CHEAP: &str = "{type: configure_session, config: {rules: [{agent_name: cla
 const RESTORE: &str = "{type: configure_session, config: {rules: [{agent_name: claude, operation: restore_original}]}}";
 
 fn checker(policy: &str) -> Checker<'static> {
-    Checker::default().with_policy(policy.parse::<Policy>().unwrap(), "boards/ship.yml")
+    Checker::default()
+        .with_host(Host::Engine)
+        .with_policy(policy.parse::<Policy>().unwrap(), "boards/ship.yml")
 }
 
 /// Steps `A`, `B`, … with these further keys, in a workflow with these.
@@ -78,7 +80,8 @@ fn a_requirement_holds_on_every_path_or_says_what_breaks_it() {
         ("modes = ['plan']",             board(&opus, &["", "", ""]),            ""),
         ("modes = ['ask']",              board(&opus, &["", "", ""]),            "mode `plan`"),
         ("fresh_context = true",         board("", &["", "", &reset]),           ""),
-        ("fresh_context = true",         board("", &["", "", codex]),            ""),
+        ("fresh_context = true",         board(&opus, &["", "", codex]),         ""),
+        ("fresh_context = true",         board("", &["", "", codex]),            "an earlier conversation"),
         ("fresh_context = true",         board("", &["", "", codex, back]),      "an earlier conversation"),
         ("fresh_context = true",         board("", &["", skip, &reset]),         "an earlier conversation"),
     ];
@@ -139,7 +142,7 @@ fn only_a_real_comment_in_or_above_a_step_allows() {
     );
     for text in [text.clone(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
         assert_eq!(
-            codes(&Checker::default(), &text),
+            codes(&checker(""), &text),
             [
                 "unused-allow this step has no `carry-on-board` to allow",
                 "unused-allow `carry-on-bord` cannot be allowed",
@@ -165,7 +168,7 @@ fn an_allowance_that_is_not_the_next_steps_does_not_silence_it() {
     ] {
         let text =
             format!("- name: A\n  {}\n{between}\n- {{name: B, position: 1}}", on_enter(CHEAP));
-        let found = codes(&Checker::default(), &text);
+        let found = codes(&checker(""), &text);
         assert_eq!(!found.contains(&"carry-on-board B".to_owned()), is_silenced, "{text}");
     }
 }
@@ -236,10 +239,7 @@ fn kandevs_errors_stay_and_a_custom_family_is_known() {
     );
     assert_eq!(strict.check(&Document::read("[{position: 0}]"))[0].code, "missing-value");
     let text = board("", &[&on_enter(&CHEAP.replace("claude", "acme"))]);
-    assert_eq!(
-        (codes(&strict, &text).len(), codes(&Checker::new(Catalogue::builtin()), &text).len()),
-        (0, 1)
-    );
+    assert_eq!((codes(&strict, &text).len(), codes(&checker(""), &text).len()), (0, 1));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use kandev_acp_model::Quoted;
 use kandev_lint::{Checker, Finding, Lint, set_rule};
-use kandev_rules::{Document, Operation, Outline, Reading, Severity, Workflow};
+use kandev_rules::{Document, Operation, Outline, Reading, Workflow};
 use serde_json::{Value, json};
 
 use crate::diagnostics::Diagnostic;
@@ -76,8 +76,7 @@ impl Fixer<'_> {
         let is_same = |own: &&Finding| {
             (own.code, &own.path, &own.family) == (finding.code, &finding.path, &finding.family)
         };
-        let is_rejection =
-            |own: &&Finding| own.severity == Severity::Error && own.code.parse::<Lint>().is_err();
+        let is_rejection = |own: &&Finding| own.is_rejection();
         let [before, after] = [self.findings, &after].map(|all| {
             [all.iter().filter(is_same).count(), all.iter().filter(is_rejection).count()]
         });

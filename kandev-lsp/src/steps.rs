@@ -58,10 +58,15 @@ pub(crate) fn hints(
                 .shares_a_line(Extent { start: position, end: position })
                 .then(|| render::runs_with(&step, checker.catalogue()))?;
             let more = (runs.len() > MOST_IN_HINT || step.has_more).then_some("…");
-            let label = Vec::from_iter(
-                runs.iter().take(MOST_IN_HINT).map(|(what, _)| what.as_str()).chain(more),
-            )
-            .join(" or ");
+            let shown =
+                runs.iter().zip(step.worth_showing()).take(MOST_IN_HINT).map(|((what, _), run)| {
+                    if run.only_on.is_some() {
+                        format!("{what} (only on Kandev)")
+                    } else {
+                        what.clone()
+                    }
+                });
+            let label = Vec::from_iter(shown.chain(more.map(str::to_owned))).join(" or ");
             (!label.is_empty())
                 .then(|| json!({"position": position, "label": label, "paddingLeft": true}))
         };

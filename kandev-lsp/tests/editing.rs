@@ -43,7 +43,10 @@ fn position(text: &str, offset: usize) -> Value {
 impl Editor {
     fn open(text: &str) -> Self {
         let mut setting = Setting::default();
-        setting.checker = setting.checker.with_capabilities("codex", strategy::full_capabilities());
+        setting.checker = setting
+            .checker
+            .with_capabilities("codex", strategy::full_capabilities())
+            .with_host(kandev_pathflow::Host::Engine);
         let setting = Rc::new(RefCell::new(setting));
         let shared = Rc::clone(&setting);
         let server = Server::new(move |path| {

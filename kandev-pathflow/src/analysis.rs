@@ -1,5 +1,7 @@
 //! Whether each family may arrive changed at each step.
 
+use std::sync::OnceLock;
+
 use kandev_acp_model::Catalogue;
 use kandev_rules::{Rule, State, Workflow};
 use serde::Serialize;
@@ -17,7 +19,7 @@ pub struct Carry<'a> {
     pub step: usize,
     /// The family's id.
     pub family: &'a str,
-    /// [`Policy::Configured`] for a warning; [`Policy::Board`] where only moves by hand lead here.
+    /// The fewest edges that lead here: [`Policy::Configured`] for a warning, and a later one for a note.
     pub policy: Policy,
 }
 
@@ -27,6 +29,9 @@ struct Masks {
     decided: Vec<Mask>,
     configured: Vec<Mask>,
     board: Vec<Mask>,
+    transfers: Vec<Transfer>,
+    /// Worked out for whoever asks.
+    any: OnceLock<Vec<Mask>>,
 }
 
 /// The flow of changed settings through one workflow, for all steps and families.
@@ -73,7 +78,7 @@ impl<'a> Analysis<'a> {
         self.families.iter().map(|family| family.id)
     }
 
-    /// Every edge, of both policies.
+    /// Every edge but the drags.
     pub fn edges(&self) -> impl Iterator<Item = Edge> {
         self.graph.edges()
     }
@@ -88,14 +93,13 @@ impl<'a> Analysis<'a> {
     /// The state in which a family may enter a step, before that step's own rule.
     pub fn incoming(&self, step: usize, family: &str, policy: Policy) -> State {
         let is_changed = self.families().position(|id| id == family).is_some_and(|number| {
-            let masks = &self.masks[number / MASK_BITS];
-            let arriving = if policy == Policy::Board { &masks.board } else { &masks.configured };
+            let arriving = self.masks[number / MASK_BITS].arriving(&self.graph, policy);
             arriving.get(step).is_some_and(|mask| mask >> (number % MASK_BITS) & 1 == 1)
         });
         if is_changed { State::Changed } else { State::Original }
     }
 
-    /// Every carry, in board order. A step that pins a profile can't hold rules, so it has none.
+    /// Every carry along the board's edges, in board order. A step that pins a profile can't hold rules, so it has none.
     pub fn carries(&self) -> impl Iterator<Item = Carry<'a>> {
         self.graph.board_order.iter().flat_map(|&step| self.carries_into(step))
     }
@@ -113,6 +117,22 @@ impl<'a> Analysis<'a> {
                 } else {
                     Policy::Board
                 },
+            })
+        })
+    }
+
+    /// The carries into a step that only a drag causes. Only a step that prompts has any.
+    pub fn drag_carries_into(&self, step: usize) -> impl Iterator<Item = Carry<'a>> {
+        let steps = self.workflow.steps();
+        let counts =
+            steps.get(step).is_some_and(|step| !step.is_pinned() && step.starts_prompt(true));
+        let chunks = self.masks.iter().zip(self.families.chunks(MASK_BITS));
+        chunks.filter(move |_| counts).flat_map(move |(masks, families)| {
+            let arriving = masks.arriving(&self.graph, Policy::Any)[step];
+            bits(arriving & !masks.board[step] & !masks.decided[step]).map(move |bit| Carry {
+                step,
+                family: families[bit].id,
+                policy: Policy::Any,
             })
         })
     }
@@ -141,6 +161,16 @@ impl Masks {
             decided,
             configured: graph.flood(Policy::Configured, &transfers),
             board: graph.flood(Policy::Board, &transfers),
+            transfers,
+            any: OnceLock::new(),
+        }
+    }
+
+    fn arriving(&self, graph: &StepGraph, policy: Policy) -> &[Mask] {
+        match policy {
+            Policy::Configured => &self.configured,
+            Policy::Board => &self.board,
+            Policy::Any => self.any.get_or_init(|| graph.flood(policy, &self.transfers)),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Which rule counts for each family in each step.
 
 use foldhash::HashMap;
-use kandev_acp_model::{Catalogue, Resolution};
+use kandev_acp_model::{Catalogue, Family, Resolution};
 use kandev_rules::{Rule, Rules, Workflow};
 
 /// The one rule that a step has for a family.
@@ -65,5 +65,8 @@ fn meaning<'a>(resolution: Resolution<'a>, families: &mut Vec<FamilyRules<'a>>) 
             families.len() - 1
         })
     };
-    Meaning { families: ids.iter().map(number).collect(), is_ambiguous: ids.len() > 1 }
+    Meaning {
+        families: ids.iter().filter(|id| Family::takes_rules(id)).map(number).collect(),
+        is_ambiguous: ids.len() > 1,
+    }
 }

@@ -24,6 +24,13 @@ pub struct Arrival<'a> {
     pub source: usize,
 }
 
+impl<'a> Arrival<'a> {
+    /// A value that the step with this index sets.
+    pub fn new(field: Field, value: &'a str, source: usize) -> Self {
+        Self { field, value, source }
+    }
+}
+
 /// The three rules that settle a carry, for [`Step::set_rule`](kandev_rules::Step::set_rule). They
 /// spell the family as the nearest source does.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

@@ -16,13 +16,15 @@ use serde::Serialize;
 pub enum Policy {
     /// Configured moves and feeders.
     Configured,
-    /// Those, and a move by hand to the next step from each step with no configured edge forward.
+    /// Those, and a move by hand from each step to the next.
     Board,
+    /// Those, and a drag from every step to every other.
+    Any,
 }
 
 impl Policy {
     fn counts(self, edge: EdgeKind) -> bool {
-        self == Self::Board || edge != EdgeKind::Board
+        self != Self::Configured || edge != EdgeKind::Board
     }
 }
 
@@ -34,7 +36,7 @@ pub enum EdgeKind {
     Move(usize),
     /// The target pulls from the source.
     Feeder,
-    /// A move by hand or by approval; only [`Policy::Board`] has it.
+    /// A move by hand or by approval; [`Policy::Configured`] lacks it.
     Board,
 }
 
@@ -84,11 +86,13 @@ impl StepGraph {
         for _ in steps {
             graph.add_node(());
         }
-        let mut goes_forward = vec![false; steps.len()];
+        // A move by hand adds nothing beside a configured one that enters the next step in full.
+        let mut enters_next = vec![false; steps.len()];
         let mut add = |from: usize, to: usize, kind: EdgeKind| {
-            if from != to && !(kind == EdgeKind::Board && goes_forward[from]) {
+            if from != to && !(kind == EdgeKind::Board && enters_next[from]) {
                 graph.add_edge(NodeIndex::new(from), NodeIndex::new(to), kind);
-                goes_forward[from] |= steps[to].position() > steps[from].position();
+                enters_next[from] |= index.follow(from, Target::Next) == Some(to)
+                    && Edge { from, to, kind }.via(workflow).runs_on_enter();
             }
         };
         for (at, step) in steps.iter().enumerate() {
@@ -121,6 +125,7 @@ impl StepGraph {
         })
     }
 
+    /// Drags are no edges of the graph: [`Policy::Any`] has the board's here.
     pub(crate) fn successors(&self, step: usize, policy: Policy) -> impl Iterator<Item = usize> {
         let edges = self.graph.edges(NodeIndex::new(step));
         edges.filter(move |edge| policy.counts(*edge.weight())).map(|edge| edge.target().index())
@@ -143,11 +148,17 @@ impl StepGraph {
 
     /// The facts that may arrive at each step.
     pub(crate) fn flood(&self, policy: Policy, transfers: &[Transfer]) -> Vec<Mask> {
+        if policy == Policy::Any {
+            return spread_everywhere(transfers);
+        }
         spread(self.board_order.iter().copied(), transfers, |step| self.successors(step, policy))
     }
 
     /// The same against the edges: the facts that come back to each step from those after it.
     pub(crate) fn flood_back(&self, policy: Policy, transfers: &[Transfer]) -> Vec<Mask> {
+        if policy == Policy::Any {
+            return spread_everywhere(transfers);
+        }
         let order = self.board_order.iter().rev().copied();
         spread(order, transfers, |step| self.predecessors(step, policy))
     }
@@ -180,6 +191,22 @@ fn spread<Neighbours: Iterator<Item = usize>>(
                 queue.push_back(next);
             }
         }
+    }
+    arriving
+}
+
+/// Where every step leads to every other, a fact arrives if it leaves any other step. One round takes
+/// it from its source, and a second can take it back there.
+fn spread_everywhere(transfers: &[Transfer]) -> Vec<Mask> {
+    let mut arriving: Vec<Mask> = vec![0; transfers.len()];
+    for _ in 0..2 {
+        let (mut once, mut twice): (Mask, Mask) = (0, 0);
+        for (facts, Transfer { starts, ends }) in arriving.iter_mut().zip(transfers) {
+            *facts = starts | *facts & !ends;
+            twice |= once & *facts;
+            once |= *facts;
+        }
+        arriving.iter_mut().for_each(|leaving| *leaving = twice | once & !*leaving);
     }
     arriving
 }

@@ -45,5 +45,6 @@ pub use analysis::{Analysis, Carry};
 pub use explanation::{Arrival, Explanation, Resolutions, Summary};
 pub use graph::{Edge, EdgeKind, Policy};
 pub use runs::{
-    Assumptions, Basis, Departure, Difference, Obstacle, RuleReach, Run, Runs, Setup, Switch,
+    Assumptions, Basis, Departure, Difference, Host, KandevRun, Moves, Obstacle, Quirk, RuleReach,
+    Run, Runs, Setup, Switch,
 };

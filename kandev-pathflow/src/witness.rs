@@ -31,8 +31,14 @@ impl<'a> Witnesses<'a> {
             }
         }
         let mut witnesses = vec![None; graph.steps()];
+        let (mut unreached, mut ahead) = (graph.board_order.clone(), Vec::new());
         while let Some(witness) = queue.pop_front() {
-            for next in graph.successors(witness.previous, policy) {
+            if policy == Policy::Any {
+                ahead.extend(unreached.extract_if(.., |step| *step != witness.previous));
+            } else {
+                ahead.extend(graph.successors(witness.previous, policy));
+            }
+            for next in ahead.drain(..) {
                 if witnesses[next].is_none() {
                     witnesses[next] = Some(witness);
                     if passes_on[next] {

@@ -54,6 +54,7 @@ fn workflows(most_steps: usize) -> impl Strategy<Value = Value> {
     vec(step, 1..most_steps).prop_map(|steps| {
         let steps = steps.into_iter().enumerate().map(|(at, (position, rules, moves, feeder, pin))| {
             let mut step = json!({"id": format!("s{at}"), "name": "S", "position": position, "events": moves, "pull_from_step_id": format!("s{feeder}")});
+            step["prompt"] = json!(if pin % 2 == 0 { "Go" } else { "" });
             if pin == 0 {
                 step["agent_profile_id"] = json!("p");
             } else if !rules.is_empty() {
@@ -79,17 +80,21 @@ proptest! {
     fn the_analysis_equals_a_plain_search(steps in workflows(50)) {
         let (workflow, catalogue) = (read(&steps), catalogue());
         let analysis = Analysis::new(&workflow, &catalogue);
-        let summaries = analysis.summarize(analysis.carries());
-        let searches = [false, true].map(|by_hand| PlainSearch::new(workflow.steps(), &catalogue, by_hand));
+        let all = 0..workflow.steps().len();
+        let carries = Vec::from_iter(analysis.carries().chain(all.clone().flat_map(|step| analysis.drag_carries_into(step))));
+        let summaries = analysis.summarize(carries.clone());
+        let mut searches = [false, true, true].map(|by_hand| PlainSearch::new(workflow.steps(), &catalogue, by_hand));
+        searches[2].predecessors = all.clone().map(|to| all.clone().filter(|&from| from != to).collect()).collect();
         let mut expected_carries = 0;
         for (step, family) in (0..workflow.steps().len()).flat_map(|step| FAMILIES.map(|family| (step, family))) {
             let mut is_settled = workflow.steps()[step].is_pinned() || searches[0].operation(step, family).is_some();
-            for (search, policy) in searches.iter().zip([Policy::Configured, Policy::Board]) {
+            for (search, policy) in searches.iter().zip([Policy::Configured, Policy::Board, Policy::Any]) {
                 let found: BTreeSet<_> = fields()
                     .flat_map(|field| search.sources(step, family, &field).into_iter().map(move |(source, moves)| (field.clone(), source, moves)))
                     .collect();
                 prop_assert_eq!(analysis.incoming(step, family, policy) == State::Changed, !found.is_empty());
-                if found.is_empty() || std::mem::replace(&mut is_settled, true) {
+                let is_idle = policy == Policy::Any && workflow.steps()[step].prompt().is_empty();
+                if found.is_empty() || is_idle || std::mem::replace(&mut is_settled, true) {
                     continue;
                 }
                 expected_carries += 1;
@@ -115,7 +120,7 @@ proptest! {
                 prop_assert_eq!((summary.sources[0], summary.moves), (path[0], path.len() - 1));
             }
         }
-        prop_assert_eq!(analysis.carries().count(), expected_carries);
+        prop_assert_eq!(carries.len(), expected_carries);
     }
 
     #[test]

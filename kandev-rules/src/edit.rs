@@ -147,7 +147,7 @@ impl Step {
             .ok_or_else(|| EditError::InvalidEvents(self.name().to_owned()))
     }
 
-    fn set_entry_actions(&mut self, actions: Vec<Node>) -> Result<(), EditError> {
+    pub(crate) fn set_entry_actions(&mut self, actions: Vec<Node>) -> Result<(), EditError> {
         let events = self.editable_events()?;
         let events = if actions.is_empty() {
             events.without(&["on_enter"])

@@ -23,9 +23,6 @@ pub(crate) const ACTION_TYPES: [&str; 13] = [
     "move_to_step",
 ];
 
-/// The triggers whose `move_to_step` targets Kandev's import checks.
-pub(crate) const TURN_TRIGGERS: [&str; 2] = ["on_turn_start", "on_turn_complete"];
-
 #[derive(Clone, Copy)]
 pub(crate) enum Type {
     Text,

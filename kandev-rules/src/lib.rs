@@ -32,6 +32,7 @@ mod path;
 mod problem;
 mod read;
 mod reading;
+mod reviewers;
 mod rewrite;
 mod route;
 mod routing;

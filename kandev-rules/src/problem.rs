@@ -91,6 +91,8 @@ codes! {
     UnmappedProfile = "unmapped-profile",
     /// A conversion chose the first of several profiles that match.
     AmbiguousProfile = "ambiguous-profile",
+    /// A step has both rules and a `session_target`.
+    RulesWithTarget = "rules-with-target",
 }
 
 impl Display for Code {

@@ -158,7 +158,9 @@ fn constrain_step(step: &mut Value) {
     for (trigger, _) in format::EVENTS {
         triggers[trigger]["items"] = json!({"$ref": "#/$defs/action"});
     }
-    for trigger in format::TURN_TRIGGERS {
+    for (trigger, _) in
+        format::EVENTS.iter().filter(|(name, _)| !["on_enter", "on_exit"].contains(name))
+    {
         triggers[trigger]["items"]["if"] = is_action("move_to_step");
         triggers[trigger]["items"]["then"] =
             needs_config("step_position", json!({"type": "number"}));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kandev_acp_model::{Catalogue, Resolution};
+use kandev_acp_model::{Catalogue, Family, Resolution};
 
 use crate::Rule;
 
@@ -44,6 +44,9 @@ impl Rules {
         let Some(family) = catalogue.resolve(agent_name).id() else {
             return Selection::Ambiguous(agent_name.trim().to_owned());
         };
+        if !Family::takes_rules(family) {
+            return Selection::NoRule;
+        }
         let mut selection = Selection::NoRule;
         for rule in self.0.iter().filter(|rule| rule.concerns(catalogue, family)) {
             if catalogue.resolve(rule.agent_name()).id().is_none() {

@@ -320,6 +320,16 @@ impl Step {
         self.has_entry_action("auto_start_agent") || has_switched && !self.prompt().is_empty()
     }
 
+    /// Whether it is only a place to wait, such as a backlog: it starts no agent, chooses no session
+    /// and has no `set` rule.
+    pub fn is_idle(&self) -> bool {
+        let mut rules = self.rules().into_iter().flat_map(Rules::as_slice);
+        !(self.starts_prompt(false)
+            || self.is_pinned
+            || self.has_session_target()
+            || rules.any(|rule| rule.operation().values().is_some()))
+    }
+
     /// Whether it has a `session_target`, and so cannot hold rules.
     pub fn has_session_target(&self) -> bool {
         self.node.get("session_target").is_some()

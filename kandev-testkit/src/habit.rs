@@ -128,4 +128,9 @@ pub enum Habit {
     WritesNullError,
     /// Over ACP, a line that isn't UTF-8 comes before each message.
     WritesBinaryLine,
+    /// Over ACP, each turn is logged to standard error as a line of JSON: its `session`, its `prompt`,
+    /// and the `model` and `config_options` that served it.
+    LogsTurns,
+    /// Over ACP, session ids begin with this, so that those of several processes can differ.
+    PrefixesSessions(String),
 }

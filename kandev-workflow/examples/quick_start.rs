@@ -6,7 +6,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let file: Document = std::fs::read_to_string("examples/plan-implement-review.yml")?.parse()?;
     let agents = AcpAgents::new().with("codex", "npx @agentclientprotocol/codex-acp");
     let engine = Engine::new(SqliteStore::open("tasks.db").await?, agents);
-    let task = engine.task("task-1").started_with("codex");
+    let task = engine.task("task-1");
     for step in ["Plan", "Implement", "Review"] {
         let entry = task.enter(&file.workflows()[0], step, Via::Move).await?;
         entry.warning.iter().for_each(|warning| eprintln!("warning: {warning}"));

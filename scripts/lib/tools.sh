@@ -52,6 +52,29 @@ need_node() {
   }
 }
 
+# need_npm_packages NAME: installs the locked packages of scripts/NAME into "$tools/NAME".
+need_npm_packages() {
+  need_node 22
+  if ! cmp -s "scripts/$1/package-lock.json" "$tools/$1/installed.json"; then
+    mkdir -p "$tools/$1"
+    cp "scripts/$1"/package{,-lock}.json "$tools/$1"
+    (cd "$tools/$1" && npm ci --ignore-scripts --no-audit --no-fund)
+    cp "scripts/$1/package-lock.json" "$tools/$1/installed.json"
+  fi
+}
+
+# in_own_network COMMAND…: runs it with loopback and no other network. What it starts ends with it.
+in_own_network() {
+  local isolate=(unshare --net --pid --fork --kill-child --mount-proc)
+  [ "$(id -u)" = 0 ] || isolate+=(--map-root-user)
+  "${isolate[@]}" sh -c 'ip link set lo up && "$@"' sh "$@"
+}
+
+# need_own_network: fails, with the system's reason, where in_own_network would.
+need_own_network() {
+  (need ip iproute2) && need ip iproute2 && in_own_network true
+}
+
 # need_go: puts Go 1.24 or later, and a C compiler, on the path.
 need_go() {
   local bin

@@ -12,6 +12,7 @@ use kandev_benches::Table;
 use serde_json::{Value, json};
 
 const STEPS: usize = 10_000;
+const COMMANDS: [&str; 4] = ["check", "explain", "check --moves any", "explain --moves any"];
 
 /// Gives a step's rules and the positions that it moves to.
 type Shape = fn(&mut Rng, usize) -> (Vec<Value>, Vec<usize>);
@@ -105,7 +106,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     let mut time = |name: &str, command: &str, document: &str| -> Result<(), Box<dyn Error>> {
         let start = Instant::now();
         let mut child = Command::new("sh")
-            .args(["-c", r#"ulimit -v 1048576 && exec "$0" "$1" -"#, &program, command])
+            .args(["-c", r#"ulimit -v 1048576 && exec "$0" $1 -"#, &program, command])
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null())
@@ -119,13 +120,14 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     };
     for (name, shape) in SHAPES {
         let document = export(shape, None);
-        ["check", "explain"].into_iter().try_for_each(|command| time(name, command, &document))?;
+        COMMANDS.into_iter().try_for_each(|command| time(name, command, &document))?;
     }
     for (name, routing) in ROUTINGS {
         let moves: Shape = |rng, at| (Vec::new(), [next(at), vec![rng.usize(..STEPS)]].concat());
         let document = export(moves, Some(routing));
-        ["check", "explain", "migrate"]
+        COMMANDS
             .into_iter()
+            .chain(["migrate"])
             .try_for_each(|command| time(name, command, &document))?;
     }
     Ok(table.finish())

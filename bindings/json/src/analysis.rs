@@ -4,7 +4,7 @@ use std::slice;
 
 use kandev_acp_model::{Catalogue, Quoted};
 use kandev_lint::{Overview, Row, StepChange, StepOverview, render};
-use kandev_pathflow::{Analysis, Resolutions, Summary};
+use kandev_pathflow::{Analysis, Host, Moves, Resolutions, Summary};
 use kandev_rules::Step;
 use serde::Serialize;
 
@@ -39,6 +39,12 @@ requests! {
         catalogue: Option<Catalogue>,
         /// What the profile ids of stored steps stand for.
         profiles: Option<Vec<DescribedProfile>>,
+        /// What runs the workflow. The default is `both`.
+        host: Option<Host>,
+        /// How cards move. The default is `board`.
+        moves: Option<Moves>,
+        /// The only agents that people pick. The default is any.
+        agents: Option<Vec<String>>,
     }
 
     pub(crate) struct DiffRequest {
@@ -49,6 +55,12 @@ requests! {
         catalogue: Option<Catalogue>,
         /// What the profile ids of stored steps stand for.
         profiles: Option<Vec<DescribedProfile>>,
+        /// What runs the workflow. The default is `both`.
+        host: Option<Host>,
+        /// How cards move. The default is `board`.
+        moves: Option<Moves>,
+        /// The only agents that people pick. The default is any.
+        agents: Option<Vec<String>>,
     }
 }
 
@@ -147,7 +159,7 @@ pub(crate) fn analyze(request: AnalyzeRequest) -> Answered<Flow<'static>> {
 }
 
 pub(crate) fn explain(
-    ExplainRequest { document, workflow, family, step, catalogue, profiles }: ExplainRequest,
+    ExplainRequest { document, workflow, family, step, catalogue, profiles, host, moves, agents }: ExplainRequest,
 ) -> Answered<Table<'static>> {
     AnalyzeRequest { document, workflow, family, catalogue }.answer(|analysis, family| {
         if let Some(step) = step.filter(|&step| step >= analysis.workflow().steps().len()) {
@@ -155,7 +167,8 @@ pub(crate) fn explain(
                 ErrorCode::InvalidRequest.because(format_args!("the workflow has no step {step}"))
             );
         }
-        let overview = Overview::new(analysis, &assumptions(family, profiles));
+        let overview =
+            Overview::new(analysis, &assumptions(family, profiles, (host, moves, agents)));
         let families = family.map_or_else(|| analysis.families().collect(), |family| vec![family]);
         let (rows, has_more_rows) =
             fitting(families.into_iter().flat_map(|family| overview.rows(family, step)));
@@ -168,15 +181,20 @@ pub(crate) fn explain(
 pub(crate) fn graph(request: AnalyzeRequest) -> Answered<Graph> {
     request.answer(|analysis, family| {
         ok(&Graph {
-            mermaid: render::flowchart(slice::from_ref(analysis), &assumptions(family, None)),
+            mermaid: render::flowchart(
+                slice::from_ref(analysis),
+                &assumptions(family, None, Default::default()),
+            ),
         })
     })
 }
 
 pub(crate) fn diff(request: DiffRequest) -> Answered<Changes> {
     let (old, new) = (readable(&request.old)?, readable(&request.new)?);
-    let (catalogue, assumptions) =
-        (or_builtin(request.catalogue.as_ref()), assumptions(None, request.profiles));
+    let (catalogue, assumptions) = (
+        or_builtin(request.catalogue.as_ref()),
+        assumptions(None, request.profiles, (request.host, request.moves, request.agents)),
+    );
     let changes = kandev_lint::diff(old.workflows(), new.workflows(), catalogue, &assumptions);
     let (changes, has_more) = fitting(changes.into_iter());
     ok(&Changes { markdown: render::changes_as_markdown(&changes, catalogue), changes, has_more })

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use kandev_acp_model::{Catalogue, Probe};
 use kandev_lint::{ChangeError, Edited, FixError, Fixed, Lint, Migrated, Policy, Remedy, Scope};
+use kandev_pathflow::{Host, Moves};
 use kandev_rules::Rule;
 
 use crate::ErrorCode;
@@ -29,6 +30,10 @@ requests! {
         policy: Option<Policy>,
         /// As for `check`.
         file: Option<String>,
+        /// What runs the workflow. The default is the policy's, or `both`.
+        host: Option<Host>,
+        /// How cards move. The default is the policy's, or `board`.
+        moves: Option<Moves>,
     }
 
     pub(crate) struct SetRequest {
@@ -82,8 +87,13 @@ pub(crate) fn fix(request: FixRequest) -> Answered<Fixed> {
         FixError::UnknownName(_) => ErrorCode::InvalidRequest,
         _ => ErrorCode::Refused,
     };
-    let checker = checker(request.catalogue.as_ref(), request.capabilities, request.allow)
-        .with_policy(request.policy.unwrap_or_default(), &request.file.unwrap_or_default());
+    let checker = checker(
+        request.catalogue.as_ref(),
+        request.capabilities,
+        request.allow,
+        (request.host, request.moves),
+    )
+    .with_policy(request.policy.unwrap_or_default(), &request.file.unwrap_or_default());
     let fixed = checker.fix(&request.document, request.with, &scope);
     ok(&fixed.map_err(|error| code(&error).because(error))?)
 }
@@ -118,7 +128,8 @@ pub(crate) fn replace(request: ReplaceRequest) -> Answered<Edited> {
 }
 
 pub(crate) fn migrate(request: MigrateRequest) -> Answered<Migrated> {
-    let checker = checker(request.catalogue.as_ref(), request.capabilities, request.allow)
-        .with_policy(request.policy.unwrap_or_default(), &request.file.unwrap_or_default());
+    let checker =
+        checker(request.catalogue.as_ref(), request.capabilities, request.allow, (None, None))
+            .with_policy(request.policy.unwrap_or_default(), &request.file.unwrap_or_default());
     ok(&checker.migrate(&request.document, request.workflow).map_err(declined)?)
 }

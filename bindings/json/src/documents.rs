@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use kandev_acp_model::{Catalogue, Probe, ProbeStatus};
 use kandev_lint::render::{self, InFile};
 use kandev_lint::{Checker, Finding, Lint, Policy, Usage};
-use kandev_pathflow::Assumptions;
+use kandev_pathflow::{Assumptions, Host, Moves};
 use kandev_rules::{Descriptor, Document, Problem, Reading, Severity, Shape, Step, Workflow};
 use serde_json::Value;
 
@@ -29,6 +29,10 @@ requests! {
         profiles: Option<Vec<DescribedProfile>>,
         /// The team's policy. Its `files` are matched with `file`, and its `capabilities` are not read.
         policy: Option<Policy>,
+        /// What runs the workflow. The default is the policy's, or `both`.
+        host: Option<Host>,
+        /// How cards move. The default is the policy's, or `board`.
+        moves: Option<Moves>,
     }
 
     pub(crate) struct ReadPolicyRequest {
@@ -145,9 +149,11 @@ pub(crate) fn checker(
     catalogue: Option<&Catalogue>,
     capabilities: Option<BTreeMap<String, Probe>>,
     allow: Option<Vec<Lint>>,
+    (host, moves): (Option<Host>, Option<Moves>),
 ) -> Checker<'_> {
-    let mut checker =
-        allow.into_iter().flatten().fold(Checker::new(or_builtin(catalogue)), Checker::allowing);
+    let checker = host.into_iter().fold(Checker::new(or_builtin(catalogue)), Checker::with_host);
+    let checker = moves.into_iter().fold(checker, Checker::with_moves);
+    let mut checker = allow.into_iter().flatten().fold(checker, Checker::allowing);
     for (family, probe) in capabilities.into_iter().flatten() {
         if probe.status == ProbeStatus::Ok {
             checker = checker.with_capabilities(&family, probe.capabilities);
@@ -159,22 +165,35 @@ pub(crate) fn checker(
 pub(crate) fn assumptions(
     family: Option<&str>,
     profiles: Option<Vec<DescribedProfile>>,
+    (host, moves, agents): (Option<Host>, Option<Moves>, Option<Vec<String>>),
 ) -> Assumptions {
     let mut assumptions = Assumptions::default();
+    (assumptions.host, assumptions.moves) = (host.unwrap_or_default(), moves.unwrap_or_default());
+    assumptions.agents = agents.unwrap_or_default();
     assumptions.family = family.map(str::to_owned);
     assumptions.profiles.extend(profiles.into_iter().flatten().map(|own| (own.id, own.descriptor)));
     assumptions
 }
 
 pub(crate) fn check(request: CheckRequest) -> Answered<Findings<'static>> {
-    let mut checker = checker(request.catalogue.as_ref(), request.capabilities, request.allow);
+    let mut checker = checker(
+        request.catalogue.as_ref(),
+        request.capabilities,
+        request.allow,
+        (request.host, request.moves),
+    );
     for profile in request.profiles.into_iter().flatten() {
         checker = checker.with_profile(profile.id, profile.descriptor);
     }
     let (file, has_policy) =
         (request.file.as_deref().unwrap_or("<stdin>"), request.policy.is_some());
-    let (checker, mut usage) =
-        (checker.with_policy(request.policy.unwrap_or_default(), file), Usage::default());
+    let (checker, mut usage) = (
+        checker.with_policy(
+            request.policy.unwrap_or_default(),
+            request.file.as_deref().unwrap_or_default(),
+        ),
+        Usage::default(),
+    );
     let findings = checker.check_noting(&Document::read(&request.document), &mut usage);
     ok(&Findings {
         findings: findings.iter().map(|finding| render::in_file(finding, file)).collect(),

@@ -60,8 +60,10 @@ fn every_stateless_method_answers() {
     let document = json!({"document": FORGOTTEN});
     let text = "[[require]]\nsteps = ['Review']\noriginal = true\n[[require]]\nsteps = ['Gone']\nfresh_context = true";
     let policy = ask("read_policy", json!({"text": text}))["policy"].take();
-    let held =
-        ask("check", json!({"document": FORGOTTEN, "policy": policy, "allow": ["carry-forward"]}));
+    let held = ask(
+        "check",
+        json!({"document": FORGOTTEN, "policy": policy, "allow": ["carry-forward", "carry-on-drag"]}),
+    );
     assert_eq!(
         json!([held["findings"][0]["code"], held["unused"][0]["code"]]),
         json!(["unmet-requirement", "unused-requirement"])
@@ -70,13 +72,13 @@ fn every_stateless_method_answers() {
     assert_eq!(
         ask(
             "check",
-            json!({"document": FORGOTTEN, "allow": ["carry-forward"], "capabilities": {"codex": {"available_models": [{"id": "sol"}]}}})
+            json!({"document": FORGOTTEN, "allow": ["carry-forward", "carry-on-drag"], "capabilities": {"codex": {"available_models": [{"id": "sol"}]}}})
         )["findings"][0]["code"],
         "unknown-model"
     );
     assert_eq!(
         ask("validate", document.clone())["workflows"],
-        json!([{"name": "Quick fix", "steps": ["Implement", "Review"]}])
+        json!([{"name": "Quick fix", "steps": ["Plan", "Implement", "Review"]}])
     );
     assert_eq!(ask("validate", json!({"document": "[{}]"}))["problems"][0]["line"], 1);
     let nameless =
@@ -88,7 +90,7 @@ fn every_stateless_method_answers() {
         json!({"agent_name": "codex", "operation": "keep"})
     );
     assert_eq!(
-        ask("explain", json!({"document": FORGOTTEN, "step": 1}))["rows"][0]["path"],
+        ask("explain", json!({"document": FORGOTTEN, "step": 2}))["rows"][0]["path"],
         json!(["Implement", "Review"])
     );
     assert!(ask("graph", document)["mermaid"].as_str().unwrap().starts_with("flowchart"));
@@ -284,17 +286,17 @@ fn the_editor_keeps_its_document_between_calls() {
             ok(&editor.call(method, &request.to_string())),
         )
     };
-    assert_eq!(ask("view", json!({"step": 1}))["notices"][0]["path"], json!([0, 1]));
+    assert_eq!(ask("view", json!({"step": 2}))["notices"][0]["path"], json!([1, 2]));
     assert_eq!(
         ask(
             "apply",
-            json!({"step": 1, "edit": {"edit": "resolve", "family": "codex-acp", "operation": "keep"}})
+            json!({"step": 2, "edit": {"edit": "resolve", "family": "codex-acp", "operation": "keep"}})
         )["notices"],
         json!([])
     );
-    assert_eq!(ask("overview", json!({}))["board"]["steps"][1]["operations"], json!(["keep"]));
+    assert_eq!(ask("overview", json!({}))["board"]["steps"][2]["operations"], json!(["keep"]));
     assert!(ask("save", json!({}))["document"].as_str().unwrap().starts_with("# The mistake"));
-    assert_eq!(ask("undo", json!({}))["steps"], json!([1]));
+    assert_eq!(ask("undo", json!({}))["steps"], json!([2]));
     assert_eq!(ask("save", json!({}))["document"], FORGOTTEN);
     assert_eq!(code(&Editor::open(r#"{"document": ""}"#).unwrap_err()), "unreadable");
 }

@@ -33,7 +33,7 @@ pub fn fix(arguments: &Fix, output: &mut Output) -> Result<Exit, Error> {
     }
     tell(&match &arguments.step {
         Some(step) => format!("`check` reports no changed settings that reach {} without a rule", Quoted(step)),
-        None => "there is no carry-forward warning to resolve; for a carry-on-board note, name its step with --step".to_owned(),
+        None => "there is no warning that a rule resolves; for notes, pass --moves any or name a step with --step".to_owned(),
     });
     Ok(Exit::Success)
 }
@@ -61,8 +61,11 @@ impl Edit for Fixing<'_> {
         let fixed = fixed.map_err(|why| source.declined(why))?;
         self.has_left_any.update(|has| has || !fixed.left.is_empty());
         let verb = if self.arguments.editing.diff { "would add" } else { "added" };
-        let added =
-            fixed.added.iter().map(|own| format!("{verb} to {}: {}", Quoted(&own.step), own.rule));
+        let added = fixed.added.iter().map(|own| {
+            let old =
+                own.replaces.as_ref().map(|old| format!(", in place of {old}")).unwrap_or_default();
+            format!("{verb} to {}: {}{old}", Quoted(&own.step), own.rule)
+        });
         let left = fixed.left.iter().map(|own| {
             format!(
                 "warning: {} gets no rule for {}: {}",
@@ -71,6 +74,14 @@ impl Edit for Fixing<'_> {
                 own.reason
             )
         });
+        let left = left.chain(fixed.unmended.iter().map(|own| {
+            format!(
+                "warning: the rule for {} in {} needs you: {}",
+                Quoted(&own.family),
+                Quoted(&own.step),
+                own.reason
+            )
+        }));
         Ok(Change { remarks: added.chain(left).collect(), document: fixed.document })
     }
 }
@@ -132,9 +143,7 @@ pub fn replace(arguments: &Replace, output: &mut Output) -> Result<Exit, Error> 
     let replacing = Replacing { arguments };
     if !batch::apply(&replacing, &arguments.paths, &arguments.editing, output)? {
         let (family, model) = (Quoted(&arguments.family), Quoted(&arguments.model));
-        tell(&format!(
-            "nothing was changed: no rule, pin or default of {family} has the model {model}"
-        ));
+        tell(&format!("nothing was changed: no rule or profile of {family} has the model {model}"));
     }
     Ok(Exit::Success)
 }
@@ -151,7 +160,7 @@ impl Edit for Replacing<'_> {
         let mut remarks = remarks::effects(&source.checker, source.text, &edited.document);
         if edited.changed.iter().any(|place| place.is_profile) {
             remarks.push(format!(
-                "note: an import keeps a pin or default only if Kandev has a profile with {}",
+                "note: an import keeps a pin, code reviewer or default only if Kandev has a profile with {}",
                 Quoted(with)
             ));
         }

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use kandev_acp_model::{Catalogue, Quoted};
 use kandev_lint::{Checker, Finding, Migration, diff, render};
-use kandev_pathflow::Assumptions;
 use kandev_rules::{Document, Severity};
 
 const MOST_LINES: usize = 20;
@@ -19,7 +18,7 @@ pub fn effects(checker: &Checker<'_>, old: &str, new: &str) -> Vec<String> {
         [&old, &new].map(|own| own.document().map_or(&[][..], Document::workflows));
     let catalogue = Catalogue::builtin();
     let changes =
-        render::changes(&diff(before, after, catalogue, &Assumptions::default()), catalogue);
+        render::changes(&diff(before, after, catalogue, checker.assumptions()), catalogue);
 
     let identity =
         |own: &Finding| (own.code, own.workflow.clone(), own.step_index, own.family.clone());

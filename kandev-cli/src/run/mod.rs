@@ -1,18 +1,20 @@
 //! `kandev-workflow run`.
 
 mod agents;
+mod kandev;
 mod plan;
 mod report;
 
 use std::collections::BTreeSet;
 
 use kandev_acp_model::Quoted;
+use kandev_pathflow::KandevRun;
 use kandev_rules::{Document, Via};
 use kandev_session::{Cancellation, SessionRecord, TaskStore, find_original};
 use kandev_testkit::MemoryStore;
 use kandev_workflow::{Engine, Task};
 
-use crate::args::Run;
+use crate::args::{Host, Run};
 use crate::error::{Error, Exit, tell};
 use crate::output::Output;
 use crate::{input, interrupt, select};
@@ -77,9 +79,13 @@ impl Runner<'_> {
             self.plan.continue_from(step, self.arguments.path.is_none())?;
         }
 
+        // How a stored task came to its step isn't known.
+        let is_compared = self.arguments.host == Host::Both && stored.is_empty();
+        let on_kandev =
+            if is_compared { kandev::differences(&self.plan, &named) } else { Vec::new() };
         let mut report =
             Report::new(&self.plan, original, !stored.is_empty(), self.arguments.format, output);
-        let walked = self.walk(&task, &real_families, &mut report).await;
+        let walked = self.walk(&task, &real_families, on_kandev, &mut report).await;
         let finished = report.finish(walked.is_ok() || self.cancellation.is_cancelled());
         engine.shut_down().await;
         walked?;
@@ -114,12 +120,17 @@ impl Runner<'_> {
         &self,
         task: &Task,
         real_families: &BTreeSet<String>,
+        on_kandev: Vec<Vec<KandevRun>>,
         report: &mut Report<'_>,
     ) -> Result<(), Error> {
-        let mut mentioned = BTreeSet::new();
+        let (mut mentioned, mut on_kandev) = (BTreeSet::new(), on_kandev.into_iter());
         for &step in self.plan.path.iter().take_while(|_| !self.cancellation.is_cancelled()) {
             let entry = task.enter(self.plan.workflow, step, Via::Move).await?;
-            report.step(&entry, &task.sessions().await.unwrap_or_default())?;
+            report.step(
+                &entry,
+                &task.sessions().await.unwrap_or_default(),
+                &on_kandev.next().unwrap_or_default(),
+            )?;
             let family = entry.runs_with().family.unwrap_or_default();
             let is_real = real_families.contains(&family);
             if !is_real && !real_families.is_empty() && mentioned.insert(family.clone()) {

@@ -3,10 +3,12 @@
 use std::io::{self, Write};
 
 use kandev_acp_model::{Configuration, Printable, Quoted};
+use kandev_pathflow::KandevRun;
 use kandev_session::{Effect, SessionRecord, Totals, Warning, find_original};
 use kandev_workflow::{Arrival, Entry, Error, RunsWith, Turn};
 use serde_json::{Value, json};
 
+use super::kandev::remark;
 use super::plan::Plan;
 use crate::args::Format;
 use crate::output::{Output, column_width, configuration_json, configuration_text, write_totals};
@@ -47,17 +49,29 @@ impl<'a> Report<'a> {
         }
     }
 
-    pub fn step(&mut self, entry: &Entry, sessions: &[SessionRecord]) -> io::Result<()> {
+    pub fn step(
+        &mut self,
+        entry: &Entry,
+        sessions: &[SessionRecord],
+        on_kandev: &[KandevRun],
+    ) -> io::Result<()> {
         let is_first = !std::mem::replace(&mut self.has_steps, true);
         if is_first {
             self.begin(find_original(sessions).session().and_then(SessionRecord::snapshot))?;
         }
         self.has_trouble |= entry.warning.is_some();
         match self.format {
-            Format::Text => self.text(entry)?,
+            Format::Text => {
+                self.text(entry)?;
+                on_kandev
+                    .iter()
+                    .try_for_each(|run| writeln!(self.output, "  note: {}", remark(run)))?;
+            }
             Format::Json => {
                 // The object stays open for the prompt's result.
-                let step = step_json(entry, sessions).to_string();
+                let mut step = step_json(entry, sessions);
+                step["on_kandev"] = json!(on_kandev);
+                let step = step.to_string();
                 let open = step.strip_suffix('}').unwrap_or(&step);
                 write!(self.output, "{}\n  {open}", if is_first { "" } else { "}," })?;
             }

@@ -37,7 +37,7 @@ fn each_prompt_runs_after_its_steps_rule() {
 fn text_output_shows_each_step_and_its_answer() {
     let arguments = [
         "run",
-        "examples/plan-implement-review.yml",
+        "kandev-cli/tests/cli/boards/set-and-restore.yml",
         "--family",
         "codex",
         "--agent",

@@ -47,11 +47,11 @@ fn fix_writes_through_a_link_and_keeps_the_permissions() {
 #[test]
 fn fix_says_why_it_declines() {
     let shared = TEXT.replace("      - name: Review\n", "      - &review\n        name: Review\n")
-        + "      - {<<: *review, position: 2}\n";
+        + "      - {<<: *review, position: 3}\n";
     let finished = run(&["fix", "-", "--with", "keep"], &shared);
     assert_eq!((finished.code, finished.stdout.as_str()), (1, ""));
     assert!(
-        finished.stderr.contains("workflows[0].steps[1] is shared through a YAML anchor"),
+        finished.stderr.contains("workflows[0].steps[2] is shared through a YAML anchor"),
         "{}",
         finished.stderr
     );
@@ -79,7 +79,7 @@ fn explain_and_graph_cover_every_workflow_unless_one_is_named() {
     };
     assert_eq!(
         [steps(&[]), steps(&["--workflow", "Pinned"])].map(|own| own.as_array().unwrap().len()),
-        [6, 4]
+        [7, 4]
     );
     let done = &steps(&["--step", "Done"])[0]["may_run_with"][0];
     assert_eq!(
@@ -95,17 +95,18 @@ fn graph_colours_by_state() {
 
 #[test]
 fn ci_formats_point_at_the_line() {
-    let github = run(&["check", FORGOTTEN, "--format", "github"], "").stdout;
+    let github =
+        run(&["check", FORGOTTEN, "--allow=carry-on-drag", "--format", "github"], "").stdout;
     assert!(
         github.starts_with(
-            "::warning file=examples/forgotten-restore.yml,line=23,col=15,title=carry-forward::"
+            "::warning file=examples/forgotten-restore.yml,line=31,col=15,title=carry-forward::"
         ),
         "{github}"
     );
-    let sarif = run(&["check", FORGOTTEN, "--format", "sarif"], "").json();
+    let sarif = run(&["check", FORGOTTEN, "--allow=carry-on-drag", "--format", "sarif"], "").json();
     assert_eq!(
         sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"]["region"]["startLine"],
-        23
+        31
     );
 }
 

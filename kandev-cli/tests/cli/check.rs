@@ -18,20 +18,20 @@ fn json_findings_have_the_promised_fields() {
     let findings = run(&["check", WARNS, "--format", "json"], "").json();
     let keys =
         ["code", "severity", "file", "line", "column", "workflow", "step", "family", "sources"];
-    let shown = keys.map(|key| format!("{key}: {}", findings["findings"][0][key]));
+    let shown = keys.map(|key| format!("{key}: {}", findings["findings"][1][key]));
     insta::assert_snapshot!(shown.join("\n"));
 }
 
 #[test]
 fn the_exit_code_tells_findings_from_trouble() {
-    let only_a_note = "[{name: A, events: {on_enter: [{type: configure_session, config: {rules: [{agent_name: codex, operation: set, model: m}]}}]}}, {name: B, position: 1}]";
+    let only_a_note = "[{name: Inbox, position: -1}, {name: A, events: {on_enter: [{type: configure_session, config: {rules: [{agent_name: codex, operation: set, model: m}]}}]}}, {name: B, position: 1}]";
     assert_eq!(run(&["check", "--deny-warnings", "-"], only_a_note).code, 0);
     assert_eq!(run(&["check", "--deny-warnings", WARNS], "").code, 1);
     assert_eq!(run(&["check", "-"], "").code, 1);
     assert_eq!(run(&["check"], "").code, 2);
 
     let partly = run(&["check", "missing.yml", WARNS, "--format", "json"], "");
-    assert_eq!((partly.code, &partly.json()["findings"][0]["code"]), (2, &"carry-forward".into()));
+    assert_eq!((partly.code, &partly.json()["findings"][1]["code"]), (2, &"carry-forward".into()));
     assert!(partly.stderr.contains("cannot read missing.yml"));
 }
 
@@ -83,4 +83,14 @@ fn each_schema_is_printed() {
     ] {
         assert!(run(arguments, "").json()["title"].as_str().unwrap().ends_with(title));
     }
+}
+
+#[test]
+fn the_right_examples_pass_on_any_move() {
+    let right = ["plan-implement-review", "escalate-on-rework", "pinned-profiles"]
+        .map(|name| format!("examples/{name}.yml"));
+    let flags =
+        ["check", "--moves=any", "--deny-warnings", "--capabilities=examples/capabilities.json"];
+    let finished = run(&[&flags[..], &right.each_ref().map(String::as_str)].concat(), "");
+    assert_eq!(finished.code, 0, "{}", finished.stdout);
 }

@@ -62,7 +62,7 @@ fn a_task_is_resumed_and_shown(db: &str) {
         .map(|_| {
             crate::support::command(&[
                 "run",
-                "examples/plan-implement-review.yml",
+                "kandev-cli/tests/cli/boards/set-and-restore.yml",
                 "--family",
                 "codex",
                 "--db",
@@ -84,7 +84,7 @@ fn a_task_is_resumed_and_shown(db: &str) {
     let other = run(
         &[
             "run",
-            "examples/plan-implement-review.yml",
+            "kandev-cli/tests/cli/boards/set-and-restore.yml",
             "--family",
             "claude",
             "--db",

@@ -268,7 +268,7 @@ fn probe_records_each_models_options_for_check_and_run() {
         )
         .json()
     };
-    let findings = call(&["check", "--allow=partial-carry"])["findings"].take();
+    let findings = call(&["check", "--allow=partial-carry", "--host=engine"])["findings"].take();
     assert_eq!(
         findings.as_array().unwrap().iter().map(|own| own["step"].clone()).collect::<Value>(),
         json!(["2", "3"])

@@ -9,7 +9,7 @@ const PINNED: &str = include_str!("../../../examples/pinned-profiles.yml");
 const CAPABILITIES: &str = include_str!("../../../examples/capabilities.json");
 
 fn found(folder: &Folder, line: &str) -> (i32, String) {
-    let finished = folder.run(&format!("check {line} --format json"));
+    let finished = folder.run(&format!("check {line} --allow carry-on-drag --format json"));
     let findings = finished.json()["findings"].take();
     let one =
         |own: &Value| ["severity", "code", "file"].map(|key| own[key].as_str().unwrap()).join(" ");
@@ -49,14 +49,16 @@ fn the_nearest_policy_applies_and_flags_win() {
 #[test]
 fn an_entry_is_unused_only_if_no_file_under_the_policy_needs_it() {
     let require = |step: &str| format!("[[require]]\nsteps = ['{step}']\nmodels = ['*']\n");
-    let policy = require("Plan") + &require("Reveiw");
+    let policy = require("Done") + &require("Reveiw");
     let folder = Folder::with(&[
         ("kandev-workflow.toml", &policy),
         ("a.yml", FORGOTTEN),
         ("deep/b.yml", PINNED),
     ]);
-    let findings =
-        folder.run("check a.yml --allow carry-forward --format json").json()["findings"].take();
+    let findings = folder
+        .run("check a.yml --allow carry-forward,carry-on-drag --format json")
+        .json()["findings"]
+        .take();
     assert_eq!(findings.as_array().unwrap().len(), 1);
     assert_eq!(
         json!(["code", "file", "line"].map(|key| &findings[0][key])),
@@ -121,15 +123,17 @@ fn a_schema_with_capabilities_lists_the_real_models() {
 fn sarif_names_files_from_the_repositorys_top_and_outlives_an_edit_above() {
     let folder = Folder::with(&[(".git/HEAD", ""), ("boards/a.yml", FORGOTTEN)]);
     let result = || {
-        let mut command = folder
-            .command(&format!("check '{}' --format sarif", folder.path("boards/a.yml").display()));
+        let mut command = folder.command(&format!(
+            "check '{}' --allow carry-on-drag --format sarif",
+            folder.path("boards/a.yml").display()
+        ));
         command.current_dir(folder.path("boards"));
         crate::support::finish(command, "").json()["runs"][0].take()
     };
     let before = result();
     assert_eq!(
         before["results"][0]["locations"][0]["physicalLocation"],
-        json!({"artifactLocation": {"uri": "boards/a.yml"}, "region": {"startLine": 23, "startColumn": 15, "endLine": 23, "endColumn": 21}})
+        json!({"artifactLocation": {"uri": "boards/a.yml"}, "region": {"startLine": 31, "startColumn": 15, "endLine": 31, "endColumn": 21}})
     );
     std::fs::write(
         folder.path("boards/a.yml"),
@@ -194,5 +198,65 @@ fn the_language_server_shows_an_idle_requirement_and_ends_as_the_protocol_says()
         }
         send(json!({"method": "exit"}));
         assert_eq!(server.wait().unwrap().code(), Some(code));
+    }
+}
+
+#[test]
+fn standard_input_needs_a_name_for_requirements_with_files() {
+    let folder = Folder::with(&[(
+        "kandev-workflow.toml",
+        "[[require]]\nfiles = ['boards']\nsteps = ['Review']\noriginal = true",
+    )]);
+    let check = |flags: &str| {
+        let command = folder.command(&format!(
+            "check - --allow carry-forward,carry-on-drag,unused-requirement --format json {flags}"
+        ));
+        crate::support::finish(command, FORGOTTEN).json()["findings"][0]["code"].clone()
+    };
+    let codes = ["", "--stdin-name boards/a.yml", "--stdin-name other.yml"].map(check);
+    assert_eq!(json!(codes), json!(["unchecked-requirement", "unmet-requirement", null]));
+}
+
+#[test]
+fn naming_the_policy_or_its_capabilities_checks_the_workflows_under_it() {
+    let policy = (
+        "team/kandev-workflow.toml",
+        "capabilities = ['agents.json']\nseverity.carry-forward = 'error'",
+    );
+    let folder = Folder::with(&[
+        policy,
+        ("team/agents.json", CAPABILITIES),
+        ("team/a.yml", FORGOTTEN),
+        ("b.yml", FORGOTTEN),
+    ]);
+    for paths in ["team/kandev-workflow.toml", "team/agents.json", "team/agents.json team/a.yml"] {
+        assert_eq!(
+            found(&folder, &format!("--only-workflows {paths}")),
+            (1, "error carry-forward team/a.yml".into())
+        );
+    }
+    std::fs::remove_file(folder.path("team/a.yml")).unwrap();
+    assert_eq!(folder.run("check --only-workflows team/kandev-workflow.toml").code, 2);
+}
+
+#[test]
+fn explain_diff_and_fix_follow_the_policy_s_moves_unless_a_flag_says_otherwise() {
+    let folder = Folder::with(&[
+        ("kandev-workflow.toml", "moves = 'any'"),
+        ("a.yml", FORGOTTEN),
+        ("b.yml", &FORGOTTEN.replace("gpt-6-luna", "mini")),
+    ]);
+    for line in ["explain a.yml --step Plan", "diff a.yml b.yml", "fix a.yml --diff"] {
+        let tells_of_plan = |flags: &str| {
+            let finished = folder.run(&format!("{line} {flags}"));
+            ["rule of Implement", "Plan: ", "add to `Plan`"]
+                .iter()
+                .any(|text| (finished.stdout.clone() + &finished.stderr).contains(text))
+        };
+        assert_eq!(
+            ["", "--moves board", "--no-config"].map(tells_of_plan),
+            [true, false, false],
+            "{line}"
+        );
     }
 }

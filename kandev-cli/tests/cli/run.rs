@@ -3,7 +3,7 @@
 use crate::support::run;
 use serde_json::{Value, json};
 
-const EXAMPLE: &str = "examples/plan-implement-review.yml";
+const EXAMPLE: &str = "kandev-cli/tests/cli/boards/set-and-restore.yml";
 
 fn rule(operation: &str, model: Option<&str>) -> Value {
     let mut rule = json!({"agent_name": "codex", "operation": operation});
@@ -105,4 +105,37 @@ fn a_document_with_errors_is_not_run() {
     );
     assert_eq!((finished.code, finished.stdout.as_str()), (1, ""));
     assert!(finished.stderr.contains("empty-set"));
+}
+
+#[test]
+fn a_step_that_kandev_would_run_otherwise_has_a_remark() {
+    let rule = |rule: &str| {
+        format!(
+            "events: {{on_enter: [{{type: configure_session, config: {{rules: [{{agent_name: codex, {rule}}}]}}}}, {{type: auto_start_agent}}]}}"
+        )
+    };
+    let board = format!(
+        "[{{name: Inbox}}, {{name: Build, position: 1, {}}}, {{name: Review, position: 2, {}}}]",
+        rule("operation: set, model: luna"),
+        rule("operation: restore_original")
+    );
+    let finished = |flags: &[&str]| {
+        run(&[&["run", "-", "--family=codex", "--deny-warnings"], flags].concat(), &board)
+    };
+    let steps = finished(&["--format=json"]).json()["steps"].take();
+    assert_eq!(
+        json!([
+            steps[1]["on_kandev"],
+            steps[2]["on_kandev"][0]["model"],
+            steps[2]["on_kandev"][0]["quirk"]
+        ]),
+        json!([[], "luna", "late_snapshot"])
+    );
+    let text = finished(&[]);
+    assert!(
+        text.code == 0 && text.stdout.contains("note: on Kandev it may run with model=luna"),
+        "{}",
+        text.stdout
+    );
+    assert!(!finished(&["--host=engine"]).stdout.contains("Kandev"));
 }

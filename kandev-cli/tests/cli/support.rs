@@ -66,7 +66,14 @@ pub fn simulated(habits: &[&str]) -> String {
 pub fn run_example(more: &[&str]) -> Finished {
     run(
         &[
-            &["run", "examples/plan-implement-review.yml", "--family", "codex", "--format", "json"],
+            &[
+                "run",
+                "kandev-cli/tests/cli/boards/set-and-restore.yml",
+                "--family",
+                "codex",
+                "--format",
+                "json",
+            ],
             more,
         ]
         .concat(),

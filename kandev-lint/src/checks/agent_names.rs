@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use kandev_acp_model::{Catalogue, Quoted, Resolution};
+use kandev_acp_model::{Catalogue, Family, Quoted, Resolution};
 use kandev_rules::nearest;
 
 use super::{Findings, Placed, Subject, listed};
@@ -120,15 +120,18 @@ pub(crate) fn check_profiles(subject: &Subject<'_>, findings: &mut Findings<'_>)
 /// The known name that an unknown one is a slip of the keyboard away from.
 pub(crate) fn correction(name: &str, catalogue: &Catalogue) -> Option<String> {
     let Resolution::Unknown(name) = catalogue.resolve(name) else { return None };
-    let families = catalogue.families();
     let short_names: Vec<String> =
-        families.iter().map(|family| family.display_name.to_lowercase()).collect();
-    let ids = families.iter().map(|family| family.id.as_str());
+        for_rules(catalogue).map(|family| family.display_name.to_lowercase()).collect();
+    let ids = for_rules(catalogue).map(|family| family.id.as_str());
     nearest(name, short_names.iter().map(String::as_str).chain(ids)).map(str::to_owned)
 }
 
+fn for_rules(catalogue: &Catalogue) -> impl Iterator<Item = &Family> {
+    catalogue.families().iter().filter(|family| Family::takes_rules(&family.id))
+}
+
 fn what_was_meant(name: &str, catalogue: &Catalogue) -> String {
-    let ids = || catalogue.families().iter().map(|family| family.id.as_str());
+    let ids = || for_rules(catalogue).map(|family| family.id.as_str());
     // `claude-code` and `iflow` are too far for a slip of the keyboard, but share a first word.
     let first_word =
         |name: &str| name.split(['-', '_', ' ']).next().unwrap_or_default().to_lowercase();

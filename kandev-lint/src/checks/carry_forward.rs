@@ -1,23 +1,91 @@
-//! `carry-forward` and `carry-on-board`: a step may run with an earlier step's settings.
+//! `carry-forward`, `carry-on-board` and `carry-on-drag`: a step may run with an earlier step's settings.
 
-use std::collections::HashMap;
+use std::cell::LazyCell;
+use std::collections::{HashMap, HashSet};
 
 use kandev_acp_model::Quoted;
-use kandev_pathflow::{Carry, Policy, Summary};
+use kandev_pathflow::{Analysis, Basis, Carry, Moves, Policy, Run, Runs, Summary};
 use kandev_rules::{Reading, Selection};
 
 use super::agent_names::correction;
 use super::rule_reach::hindrance;
 use super::{Findings, Subject};
-use crate::lint::{CARRY_FORWARD, CARRY_ON_BOARD};
-use crate::{Finding, Lint};
+use crate::lint::{CARRY_FORWARD, CARRY_ON_BOARD, CARRY_ON_DRAG};
+use crate::{Checker, Finding, Lint};
+
+pub(crate) fn lint_of(policy: Policy) -> Lint {
+    match policy {
+        Policy::Configured => CARRY_FORWARD,
+        Policy::Board => CARRY_ON_BOARD,
+        _ => CARRY_ON_DRAG,
+    }
+}
+
+/// How a finding of this kind begins.
+pub(crate) fn condition(code: &str) -> &'static str {
+    match code {
+        _ if code == CARRY_ON_BOARD.code => "when tasks are moved on by hand, ",
+        _ if code == CARRY_ON_DRAG.code => "when a card is dragged there, ",
+        _ => "",
+    }
+}
+
+/// A carry takes every rule to apply, as the specification does. Following a task's sessions may show
+/// that the changed settings never get there.
+pub(crate) struct Disproof<'a> {
+    runs: Option<Runs<'a>>,
+    /// By step, the families that may run changed there.
+    changed: HashMap<usize, HashSet<Option<String>>>,
+}
+
+impl<'a> Disproof<'a> {
+    pub(crate) fn new(checker: &Checker<'_>, analysis: &'a Analysis<'a>, policy: Policy) -> Self {
+        let (workflow, mut assumptions) = (analysis.workflow(), checker.assumptions.clone());
+        if policy == Policy::Any {
+            assumptions.moves = Moves::Any;
+        }
+        let limits_rules = !assumptions.pickable().is_empty()
+            || workflow.default_profile().is_some()
+            || workflow.steps().iter().any(|step| step.is_pinned() || step.has_session_target());
+        let runs =
+            limits_rules.then(|| Runs::new(analysis, &assumptions)).filter(Runs::is_complete);
+        Self { runs, changed: HashMap::new() }
+    }
+
+    pub(crate) fn holds(&mut self, carry: Carry<'_>) -> bool {
+        let Some(runs) = &self.runs else { return false };
+        let is_changed = |run: &Run<'_>| {
+            run.in_original
+                && (run.basis == Basis::Set
+                    || run.options_source.is_some()
+                    || run.setup.config_options.is_none())
+        };
+        let families = || {
+            runs.each_way(carry.step)
+                .filter(is_changed)
+                .map(|run| run.setup.family.map(str::to_owned))
+                .collect()
+        };
+        !self
+            .changed
+            .entry(carry.step)
+            .or_insert_with(families)
+            .contains(&Some(carry.family.to_owned()))
+    }
+}
 
 pub(crate) fn check(subject: &Subject<'_>, policy: Policy, findings: &mut Findings<'_>) {
-    let lint = if policy == Policy::Configured { CARRY_FORWARD } else { CARRY_ON_BOARD };
+    let (lint, analysis) = (lint_of(policy), subject.analysis);
     if findings.is_allowed(lint) {
         return;
     }
-    let into = |step| subject.analysis.carries_into(step).filter(|carry| carry.policy == policy);
+    let into = |step| {
+        let drags = (policy == Policy::Any).then(|| analysis.drag_carries_into(step));
+        analysis
+            .carries_into(step)
+            .filter(|carry| carry.policy == policy)
+            .chain(drags.into_iter().flatten())
+    };
     // What is allowed takes no room.
     let mut steps = subject.steps.to_vec();
     steps.retain(|&step| {
@@ -26,16 +94,44 @@ pub(crate) fn check(subject: &Subject<'_>, policy: Policy, findings: &mut Findin
     });
     let mut carries = steps.into_iter().flat_map(into);
     let mut corrections = HashMap::new();
-    for summary in subject.analysis.summarize(carries.by_ref().take(findings.room())) {
+    let mut disproof = LazyCell::new(|| Disproof::new(subject.checker, analysis, policy));
+    for summary in analysis.summarize(carries.by_ref().take(findings.room())) {
         let family = summary.carry.family;
         let meant = corrections.entry(family).or_insert_with(|| {
             correction(family, subject.checker.catalogue)
                 .filter(|_| !subject.checker.is_custom(family))
         });
-        findings.add(lint, || finding(subject, &summary, lint, meant.as_deref()));
+        let found = || finding(subject, &summary, lint, meant.as_deref());
+        match meant.is_none() && disproof.holds(summary.carry) {
+            false => findings.add(lint, found),
+            // The specification asks for the warning. Nobody asks for a false note about a drag.
+            true if policy == Policy::Any => {}
+            true => findings.add(lint, || disproved(subject, summary.carry, found())),
+        }
     }
     if carries.next().is_some() {
         findings.leave_out(lint);
+    }
+}
+
+fn disproved(
+    subject: &Subject<'_>,
+    Carry { step, family, .. }: Carry<'_>,
+    mut finding: Finding,
+) -> Finding {
+    let hindrance = hindrance(subject.workflow(), subject.reach(), step, family);
+    let why = hindrance.as_deref().unwrap_or("no rule has changed the session that runs there");
+    finding.message += &format!(" by the rules alone, but it never does: {why}");
+    if subject.checker.assumptions.moves == Moves::Board {
+        finding.notes.push(
+            "that holds for the board's own moves; `--moves any` follows drags too".to_owned(),
+        );
+    }
+    Finding {
+        help: Some(format!("the step needs no rule; allow `{}` for it", finding.code)),
+        suggestion: None,
+        cause: finding.cause.map(|cause| format!("{cause} {why}")),
+        ..finding
     }
 }
 
@@ -46,9 +142,9 @@ fn finding(
     meant: Option<&str>,
 ) -> Finding {
     let (step, family) = (summary.carry.step, summary.carry.family);
-    let by_hand = if lint == CARRY_ON_BOARD { "when tasks are moved on by hand, " } else { "" };
     let message = format!(
-        "{by_hand}{} may run {} with {}",
+        "{}{} may run {} with {}",
+        condition(lint.code),
         subject.name(step),
         Quoted(family),
         subject.describe(&summary.values)
@@ -92,13 +188,17 @@ fn advice(subject: &Subject<'_>, summary: &Summary<'_>) -> (String, Option<Strin
         );
     }
     let Carry { step: index, family, .. } = summary.carry;
-    if let Some(why) = hindrance(subject.workflow(), subject.reach(), index, family) {
+    let hindrance = match summary.carry.policy {
+        // The board's own moves say nothing of where a drag finds the task.
+        Policy::Any if !step.has_session_target() => None,
+        _ => hindrance(subject.workflow(), subject.reach(), index, family),
+    };
+    if let Some(why) = hindrance {
         return (format!("no restore can run here: {why}"), None);
     }
     let rule = summary.resolutions().restore;
     let (place, text) = match (step.rules(), subject.reading.is_some_and(Reading::is_json)) {
-        (Some(_), true) => ("`rules`", format!("{rule:#}")),
-        (Some(_), false) => ("`rules`", format!("- {rule}")),
+        (Some(_), _) => ("`rules`", subject.pasted(&rule)),
         (None, true) => (
             "`events.on_enter`",
             format!(r#"{{"type": "configure_session", "config": {{"rules": [{rule:#}]}}}}"#),

@@ -1,12 +1,12 @@
-//! `export-too-large` and `repeated-step-name`: a valid document that won't get into Kandev.
+//! `export-too-large`, `later-version` and `repeated-step-name`: a valid document that won't get into Kandev.
 
 use std::collections::HashMap;
 
-use kandev_rules::{Path, Reading, Shape};
+use kandev_rules::{Document, Path, Reading, Shape};
 
 use super::{Findings, Subject};
 use crate::Finding;
-use crate::lint::{EXPORT_TOO_LARGE, REPEATED_STEP_NAME};
+use crate::lint::{EXPORT_TOO_LARGE, LATER_VERSION, REPEATED_STEP_NAME};
 
 const IMPORT_BYTES: usize = 1 << 20;
 
@@ -22,6 +22,20 @@ pub(crate) fn check_size(reading: &Reading<'_>, findings: &mut Findings<'_>) {
                 "put its workflows in files of their own, or shorten their prompts".to_owned(),
             ),
             ..Finding::new(EXPORT_TOO_LARGE.code, EXPORT_TOO_LARGE.severity, message)
+        });
+    }
+}
+
+pub(crate) fn check_version(reading: &Reading<'_>, findings: &mut Findings<'_>) {
+    if reading.document().and_then(Document::version) == Some(3) {
+        let path = Path::default().key("version");
+        let message =
+            "version 3 needs a later Kandev: 0.95.1 imports only versions 1 and 2".to_owned();
+        findings.add(LATER_VERSION, || Finding {
+            location: reading.locate(&path),
+            path,
+            help: Some("for that release, write `version: 2` and leave out each profile's `config_options`".to_owned()),
+            ..Finding::new(LATER_VERSION.code, LATER_VERSION.severity, message)
         });
     }
 }

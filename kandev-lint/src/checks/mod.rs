@@ -3,23 +3,27 @@
 pub(crate) mod agent_names;
 mod allowances;
 pub(crate) mod carry_forward;
+pub(crate) mod creation;
 mod findings;
 pub(crate) mod import;
 pub(crate) mod offered;
 pub(crate) mod partial_carry;
 pub(crate) mod problems;
 pub(crate) mod requirements;
+pub(crate) mod restores;
 pub(crate) mod rule_reach;
 pub(crate) mod rule_skipped;
 pub(crate) mod split_conversation;
+pub(crate) mod stale_option;
 pub(crate) mod targets;
 pub(crate) mod unknown_key;
+mod way;
 
 use std::cell::OnceCell;
 use std::fmt::Debug;
 
 use kandev_acp_model::{Field, Quoted};
-use kandev_pathflow::{Analysis, Arrival, RuleReach};
+use kandev_pathflow::{Analysis, Arrival, RuleReach, Runs};
 use kandev_rules::{Descriptor, Path, Profile, Reading, Rule, Rules, Step, Workflow};
 
 pub(crate) use allowances::Allowances;
@@ -38,6 +42,7 @@ pub(crate) struct Subject<'a> {
     analysis: &'a Analysis<'a>,
     steps: &'a [usize],
     reach: OnceCell<RuleReach>,
+    runs: OnceCell<Runs<'a>>,
 }
 
 /// A rule, and where it stands.
@@ -48,7 +53,7 @@ struct Placed<'a> {
     rule: &'a Rule,
 }
 
-/// A profile that the document describes: a step's pin, or the workflow's default.
+/// A profile that the document describes: a step's pin or code reviewer, or the workflow's default.
 struct Described {
     step: Option<usize>,
     path: Path,
@@ -62,11 +67,20 @@ impl<'a> Subject<'a> {
         analysis: &'a Analysis<'a>,
         steps: &'a [usize],
     ) -> Self {
-        Self { checker, reading, analysis, steps, reach: OnceCell::new() }
+        Self { checker, reading, analysis, steps, reach: OnceCell::new(), runs: OnceCell::new() }
     }
 
     fn reach(&self) -> &RuleReach {
         self.reach.get_or_init(|| RuleReach::new(self.analysis, &self.checker.assumptions))
+    }
+
+    fn runs(&self) -> &Runs<'a> {
+        self.runs.get_or_init(|| Runs::new(self.analysis, &self.checker.assumptions))
+    }
+
+    /// False for a lone step or its `events`, whose place on a board isn't known.
+    fn is_board(&self) -> bool {
+        self.workflow().steps().is_empty() || self.workflow().step_path(0) != Path::default()
     }
 
     /// The default belongs to no step, so only the check of a whole document has it.
@@ -75,9 +89,15 @@ impl<'a> Subject<'a> {
         let default = self.reading.map(|_| (None, workflow.default_profile()));
         let pinned = self.steps.iter().filter(|&&step| self.step(step).is_pinned());
         let pins = pinned.map(|&step| (Some(step), self.step(step).profile()));
-        default.into_iter().chain(pins).filter_map(|(step, profile)| {
+        let owned = default.into_iter().chain(pins).map(|(step, profile)| {
+            (step, step.map_or_else(|| workflow.path(), |step| workflow.step_path(step)), profile)
+        });
+        let reviewers = self.steps.iter().flat_map(|&step| {
+            let reviewers = workflow.reviewers(step).into_iter();
+            reviewers.map(move |(owner, profile)| (Some(step), owner, Some(profile)))
+        });
+        owned.chain(reviewers).filter_map(|(step, owner, profile)| {
             let Profile::Descriptor(descriptor) = profile? else { return None };
-            let owner = step.map_or_else(|| workflow.path(), |step| workflow.step_path(step));
             Some(Described { step, path: owner.key("agent_profile"), descriptor })
         })
     }
@@ -140,6 +160,15 @@ impl<'a> Subject<'a> {
         Finding {
             family: Some(family.to_owned()),
             ..self.finding(lint, placed.step, path, message)
+        }
+    }
+
+    /// A rule as an item of `rules`, in the document's syntax.
+    fn pasted(&self, rule: &Rule) -> String {
+        if self.reading.is_some_and(Reading::is_json) {
+            format!("{rule:#}")
+        } else {
+            format!("- {rule}")
         }
     }
 

@@ -1,17 +1,15 @@
-//! `unmet-requirement`: on some path, a step doesn't run with what the policy requires.
-
-use std::cell::LazyCell;
+//! `unmet-requirement`: on some path, a step doesn't run with what the policy requires. And
+//! `weak-original` and `unchecked-requirement`, where passing would mean less than it seems to.
 
 use kandev_acp_model::{Field, Quoted};
-use kandev_pathflow::{Basis, Run, Runs};
+use kandev_pathflow::{Basis, Quirk, Run};
+use kandev_rules::{Path, Reading};
 
 use super::offered::refusal;
 use super::{Findings, Subject, field_in, listed};
-use crate::Finding;
-use crate::lint::UNMET_REQUIREMENT;
+use crate::lint::{UNCHECKED_REQUIREMENT, UNMET_REQUIREMENT, WEAK_ORIGINAL};
 use crate::policy::{Globs, Requirement};
-
-const STEPS_NAMED: usize = 24;
+use crate::{Checker, Finding, Lint};
 
 /// One thing that a run has, or may have, and shouldn't.
 struct Breach<'a> {
@@ -27,52 +25,128 @@ struct Breach<'a> {
     field: Option<Field>,
 }
 
+pub(crate) fn check_unnamed(
+    checker: &Checker<'_>,
+    reading: &Reading<'_>,
+    findings: &mut Findings<'_>,
+) {
+    let unchecked = checker.policy.require.iter().map(Requirement::reach);
+    for reach in unchecked.filter(|reach| checker.file.is_empty() && reach.names_files()) {
+        findings.add(UNCHECKED_REQUIREMENT, || {
+            let message = format!(
+                "the requirement{} was not checked, as this document has no file name",
+                reach.describe(None)
+            );
+            Finding {
+                location: reading.locate(&Path::default()),
+                help: Some("name it with `--stdin-name PATH`, or check the file itself".to_owned()),
+                ..Finding::new(UNCHECKED_REQUIREMENT.code, UNCHECKED_REQUIREMENT.severity, message)
+            }
+        });
+    }
+}
+
 pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     let (checker, workflow) = (subject.checker, subject.workflow());
-    let runs = LazyCell::new(|| Runs::new(subject.analysis, &checker.assumptions));
     for (index, requirement) in checker.policy.require.iter().enumerate() {
-        let is_covered = |&&step: &&usize| {
-            requirement.reach().covers(&checker.file, Some(workflow), Some(subject.step(step)))
-        };
+        let reach = requirement.reach();
+        let is_covered =
+            |&&step: &&usize| reach.covers(&checker.file, Some(workflow), Some(subject.step(step)));
+        let mut has_step = false;
         for &step in subject.steps.iter().filter(is_covered) {
+            has_step = true;
             let patterns = requirement.step_patterns(Some(subject.step(step).name()));
             findings
                 .allowances
                 .usage
                 .requirements
                 .extend(patterns.into_iter().map(|own| (index, own)));
-            if findings.is_allowed(UNMET_REQUIREMENT) {
-                break;
-            }
-            let breaches = || {
-                runs.each_way(step)
-                    .filter_map(|run| Some((breach(subject, requirement, &run)?, run)))
-            };
-            // A value that is wrong says more than one that is unknown.
-            let worst =
-                breaches().find(|(own, _)| own.value.is_some()).or_else(|| breaches().next());
-            let stale = requirement.fresh_context.then(|| runs.path_without_reset(step)).flatten();
-            if let Some((breach, run)) = &worst {
-                findings.add(UNMET_REQUIREMENT, || of_settings(subject, step, &runs, run, breach));
-            }
-            if let Some(path) = &stale {
-                findings.add(UNMET_REQUIREMENT, || Finding {
-                    help: Some("add a `reset_agent_context` action to its `on_enter`, and move tasks there by `on_turn_complete`".to_owned()),
-                    ..finding(subject, step, &runs, path, "may go on in an earlier conversation, but the policy requires an empty one")
-                });
-            }
-            if worst.is_none() && stale.is_none() && !runs.is_complete() {
-                findings.add(UNMET_REQUIREMENT, || {
-                    finding(
-                        subject,
-                        step,
-                        &runs,
-                        &[],
-                        "is on a board with too many paths to show that it meets the policy",
-                    )
-                });
+            if !findings.is_allowed(UNMET_REQUIREMENT) {
+                check_step(subject, requirement, step, findings);
             }
         }
+        let is_whole = subject.reading.is_some() && subject.is_board();
+        if requirement.in_every_workflow
+            && !has_step
+            && is_whole
+            && reach.covers_workflow(&checker.file, workflow)
+        {
+            findings.add(UNMET_REQUIREMENT, || {
+                let name = match workflow.name() {
+                    "" => "the workflow".to_owned(),
+                    name => format!("workflow {}", Quoted(name)),
+                };
+                let message = format!("{name} has no step that the requirement{} is about", reach.describe(None));
+                Finding {
+                    help: Some("add or rename a step; or narrow the requirement with `workflows` or `files`".to_owned()),
+                    ..subject.finding(UNMET_REQUIREMENT, None, workflow.path().key("name"), message)
+                }
+            });
+        }
+    }
+}
+
+fn check_step(
+    subject: &Subject<'_>,
+    requirement: &Requirement,
+    step: usize,
+    findings: &mut Findings<'_>,
+) {
+    let runs = subject.runs();
+    let breaches =
+        || runs.each_way(step).filter_map(|run| Some((breach(subject, requirement, &run)?, run)));
+    // A value that is wrong says more than one that is unknown.
+    let worst = breaches().find(|(own, _)| own.value.is_some()).or_else(|| breaches().next());
+    let stale = requirement.fresh_context.then(|| runs.path_without_reset(step)).flatten();
+    if let Some((breach, run)) = &worst {
+        findings.add(UNMET_REQUIREMENT, || of_settings(subject, step, run, breach));
+    }
+    if let Some(path) = &stale {
+        findings.add(UNMET_REQUIREMENT, || Finding {
+            notes: subject.notes_of_way(path),
+            help: Some("add a `reset_agent_context` action to its `on_enter`, and move tasks there by `on_turn_complete`".to_owned()),
+            ..finding(subject, UNMET_REQUIREMENT, step, "may go on in an earlier conversation, but the policy requires an empty one")
+        });
+    }
+    if worst.is_none() && stale.is_none() && !runs.is_complete() {
+        let clause = "is on a board with too many paths to show that it meets the policy";
+        findings.add(UNMET_REQUIREMENT, || finding(subject, UNMET_REQUIREMENT, step, clause));
+    }
+    let Some(models) = requirement.models.as_ref().filter(|_| requirement.original) else { return };
+    let is_weak = |run: &Run<'_>| {
+        run.is_on_first_model && run.setup.model.is_some_and(|model| !models.has(model))
+    };
+    if let Some(run) = runs.each_way(step).find(is_weak) {
+        findings.add(WEAK_ORIGINAL, || {
+            let clause = format!(
+                "passes only by `original = true`: a task starts{} with model {}, which is not {}",
+                on_agent(&run),
+                Quoted(run.setup.model.unwrap_or_default()),
+                either(Some(models))
+            );
+            Finding {
+                family: run.setup.family.map(str::to_owned),
+                notes: subject.notes_of_run(&run),
+                help: Some(
+                    "give the step a rule with a required model, or add this one to `models`"
+                        .to_owned(),
+                ),
+                ..finding(subject, WEAK_ORIGINAL, step, &clause)
+            }
+        });
+    }
+}
+
+fn either(globs: Option<&Globs>) -> String {
+    listed(globs.into_iter().flat_map(Globs::patterns)).replace("`, `", "` or `")
+}
+
+/// Such as " on `codex-acp`".
+fn on_agent(run: &Run<'_>) -> String {
+    match (run.setup.family, run.setup.profile_id) {
+        (Some(family), _) => format!(" on {}", Quoted(family)),
+        (None, Some(id)) => format!(" on profile {}", Quoted(id)),
+        (None, None) => " on whichever agent a person picks".to_owned(),
     }
 }
 
@@ -93,13 +167,11 @@ fn breach<'a>(
             && offered.zip(field.as_ref()).zip(value).is_some_and(|((list, field), value)| {
                 refusal(list, setup.model, field, value).is_some()
             });
-        let wanted =
-            || listed(globs.into_iter().flat_map(Globs::patterns)).replace("`, `", "` or `");
         (!is_wanted || is_refused).then(|| Breach {
             what,
             value,
             is_refused,
-            wanted: wanted(),
+            wanted: either(globs),
             source,
             field,
         })
@@ -112,7 +184,9 @@ fn breach<'a>(
         unless(
             Some(globs),
             "agent".to_owned(),
-            setup.family.filter(|_| !run.is_picked || subject.checker.assumptions.family.is_some()),
+            setup
+                .family
+                .filter(|_| !run.is_picked || !subject.checker.assumptions.pickable().is_empty()),
             pin,
             None,
         )
@@ -140,14 +214,8 @@ fn breach<'a>(
     all.flatten().min_by_key(|breach| breach.value.is_none())
 }
 
-fn of_settings(
-    subject: &Subject<'_>,
-    step: usize,
-    runs: &Runs<'_>,
-    run: &Run<'_>,
-    breach: &Breach<'_>,
-) -> Finding {
-    let (Breach { what, value, wanted, field, .. }, path) = (breach, runs.path(run));
+fn of_settings(subject: &Subject<'_>, step: usize, run: &Run<'_>, breach: &Breach<'_>) -> Finding {
+    let (Breach { what, value, wanted, field, .. }, path) = (breach, subject.runs().path(run));
     let ruled = |step: usize| {
         let placed = subject.decision(step, run.setup.family?)?;
         let field = field.as_ref().filter(|field| {
@@ -162,34 +230,35 @@ fn of_settings(
     let from = source
         .filter(|&source| source != step)
         .map(|source| format!(" from {}", subject.name(source)));
+    let from = from.unwrap_or_default();
+    let on = if what == "agent" { String::new() } else { on_agent(run) };
+    let is_other_agent = run.is_picked && run.setup.family.is_none();
     let (clause, help) = match value {
         Some(value) if breach.is_refused => (
-            format!(
-                "may run with any {what}, as the agent offers no {}{}, but the policy requires {wanted}",
-                Quoted(value),
-                from.unwrap_or_default()
-            ),
+            format!("may run with any {what}{on}, as the agent offers no {}{from}", Quoted(value)),
             "name one that is on offer, or probe the agent again",
         ),
         Some(value) => (
-            format!(
-                "may run with {what} {}{}, but the policy requires {wanted}",
-                Quoted(value),
-                from.unwrap_or_default()
-            ),
-            "give the step a rule or a pin that meets the policy",
+            format!("may run with {what} {}{from}{on}", Quoted(value)),
+            if run.quirk == Some(Quirk::LateSnapshot) {
+                "use a `set` in place of the restore"
+            } else {
+                "give the step a rule or a pin that meets the policy"
+            },
         ),
         None => (
-            format!(
-                "may run with any {what}, which the file leaves unknown, but the policy requires {wanted}"
-            ),
-            if *field == Some(Field::Model) && run.is_on_first_model {
+            format!("may run with any {what}{on}, which the file leaves unknown"),
+            if is_other_agent && subject.step(step).rules().is_some() {
+                "the step's rules leave out other agents: list those that people pick in the policy's `agents`, or give the workflow a default profile"
+            } else if *field == Some(Field::Model) && run.is_on_first_model {
                 "name one in a rule, a pin or the workflow's default; or accept the task's first model with `original = true`"
             } else {
                 "name one in a rule, a pin or the workflow's default"
             },
         ),
     };
+    let host = if run.quirk.is_some() { " (only on Kandev)" } else { "" };
+    let clause = format!("{clause}{host}, but the policy requires {wanted}");
     let label = source.and_then(|source| {
         let pin = || {
             field_in(
@@ -207,39 +276,13 @@ fn of_settings(
         sources: Vec::from_iter(source.map(|source| subject.step(source).name().to_owned())),
         labels: Vec::from_iter(label),
         help: Some(help.to_owned()),
-        ..finding(subject, step, runs, &path, &clause)
+        notes: subject.notes_of_run(run),
+        ..finding(subject, UNMET_REQUIREMENT, step, &clause)
     }
 }
 
-fn finding(
-    subject: &Subject<'_>,
-    step: usize,
-    runs: &Runs<'_>,
-    way: &[usize],
-    clause: &str,
-) -> Finding {
-    let skipped = way.len().saturating_sub(STEPS_NAMED);
-    let names = way[skipped..].iter().map(|&step| subject.name(step).to_string());
-    let names =
-        Vec::from_iter((skipped > 0).then(|| format!("{skipped} steps")).into_iter().chain(names));
-    let notes = [
-        (!way.is_empty()).then(|| format!("shortest way: {}", names.join(" → "))),
-        way.first().filter(|&&first| Some(first) != runs.start_step()).map(|&first| {
-            format!(
-                "no move leads from the start step to {}, so a task is taken to be created there",
-                subject.name(first)
-            )
-        }),
-        (!runs.is_exact()).then(|| {
-            "the board has too many paths to follow each, so this may never happen".to_owned()
-        }),
-    ];
+fn finding(subject: &Subject<'_>, lint: Lint, step: usize, clause: &str) -> Finding {
     let path = subject.workflow().step_path(step);
-    let finding = subject.finding(
-        UNMET_REQUIREMENT,
-        step,
-        path.clone().key("name"),
-        format!("{} {clause}", subject.name(step)),
-    );
-    Finding { path, notes: notes.into_iter().flatten().collect(), ..finding }
+    let message = format!("{} {clause}", subject.name(step));
+    Finding { path: path.clone(), ..subject.finding(lint, step, path.key("name"), message) }
 }

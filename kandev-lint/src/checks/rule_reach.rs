@@ -1,6 +1,6 @@
 //! `rule-after-profile-switch` and `rule-never-runs`: a rule isn't for the session that the task is in.
 
-use kandev_acp_model::{Quoted, Resolution};
+use kandev_acp_model::{Family, Quoted, Resolution};
 use kandev_pathflow::{Obstacle, RuleReach, Switch};
 use kandev_rules::{Operation, Workflow};
 
@@ -9,6 +9,7 @@ use crate::Finding;
 use crate::lint::{RULE_AFTER_PROFILE_SWITCH, RULE_NEVER_RUNS};
 
 const ONLY_ORIGINAL: &str = "rules configure only the task's original session";
+const NO_DYNAMIC: &str = "no rule can match a `Dynamic` profile: start tasks on a profile of one agent, or pin a profile here in place of the rule";
 
 pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     let catalogue = subject.checker.catalogue;
@@ -17,6 +18,10 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
         let mut is_left_for_good = false;
         for placed in subject.rules(step) {
             let name = placed.rule.agent_name();
+            if !Family::takes_rules(catalogue.family_id(name)) {
+                findings.add(RULE_NEVER_RUNS, || dynamic(subject, placed));
+                continue;
+            }
             match subject.reach().obstacle(step, catalogue.family_id(name)) {
                 Some(Obstacle::Switched(_)) => is_left_for_good = true,
                 // A name that matches no agent has a finding of its own.
@@ -84,6 +89,23 @@ pub(crate) fn hindrance(
     })
 }
 
+fn dynamic(subject: &Subject<'_>, placed: Placed<'_>) -> Finding {
+    let message = format!(
+        "the rule for {} never runs: once Kandev has routed such a profile, its session has no agent name",
+        Quoted(placed.rule.agent_name())
+    );
+    Finding {
+        help: Some(NO_DYNAMIC.to_owned()),
+        cause: subject.cause(&NO_DYNAMIC),
+        ..subject.about(
+            RULE_NEVER_RUNS,
+            placed,
+            subject.rule_path(placed).key("agent_name"),
+            message,
+        )
+    }
+}
+
 fn other_family(
     subject: &Subject<'_>,
     placed: Placed<'_>,
@@ -108,7 +130,10 @@ fn other_family(
     Finding {
         labels: Vec::from_iter(label),
         notes: vec![ONLY_ORIGINAL.to_owned()],
-        help: Some("write the rule for that agent, or pin a profile here in its place".to_owned()),
+        help: Some(match Family::takes_rules(original) {
+            true => "write the rule for that agent, or pin a profile here in its place".to_owned(),
+            false => NO_DYNAMIC.to_owned(),
+        }),
         cause: subject.cause(&(
             RULE_NEVER_RUNS,
             subject.checker.catalogue.family_id(name),
@@ -140,6 +165,12 @@ fn switched(subject: &Subject<'_>, placed: Placed<'_>, switch: Switch, is_always
             subject.name(switch.beginning)
         ));
         "make that profile the workflow's default, so that every task starts on it"
+    } else if let Some(first) = switch.first_session {
+        notes.push(format!(
+            "this is so for a task that has no session until {}",
+            subject.name(first)
+        ));
+        "let a step on the rules' agent start it first, or pin a profile here and remove the rules"
     } else if workflow.demand(switch.step).is_fresh {
         "change that step's `profile_session_start_policy` to `reuse`, or pin a profile here and remove the rules"
     } else {

@@ -1,7 +1,7 @@
 //! `split-conversation`: pins of one agent do what rules would do in one conversation.
 
 use kandev_acp_model::Quoted;
-use kandev_pathflow::Analysis;
+use kandev_pathflow::{Analysis, Moves};
 use kandev_rules::{Document, Reading};
 
 use super::{Findings, Subject};
@@ -18,6 +18,7 @@ pub(crate) fn check(checker: &Checker<'_>, reading: &Reading<'_>, findings: &mut
     if steps > MOST_STEPS || findings.is_allowed(SPLIT_CONVERSATION) {
         return;
     }
+    let checker = &checker.clone().with_moves(Moves::Board);
     for workflow in
         workflows.iter().filter(|workflow| workflow.steps().iter().any(|step| step.is_pinned()))
     {

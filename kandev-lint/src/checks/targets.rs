@@ -1,32 +1,15 @@
-//! `target-finished` and `rules-with-target`: a `session_target` doesn't do what it says.
+//! `target-finished`: a `session_target` doesn't do what it says.
 
-use kandev_rules::{Earlier, Shape};
+use kandev_rules::Earlier;
 
 use super::{Findings, Subject};
 use crate::Finding;
-use crate::lint::{RULES_WITH_TARGET, TARGET_FINISHED};
+use crate::lint::TARGET_FINISHED;
 
 pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     let workflow = subject.workflow();
-    let is_export = subject
-        .reading
-        .and_then(|reading| reading.document())
-        .is_some_and(|document| document.shape() == Shape::Export);
     for &step in subject.steps.iter().filter(|&&step| subject.step(step).has_session_target()) {
         let path = || workflow.step_path(step).key("session_target");
-        // Reading an export reports it as a `version-rule`.
-        if subject.step(step).rules().is_some() && !is_export {
-            findings.add(RULES_WITH_TARGET, || Finding {
-                help: Some("remove one of them, or move the rules to the next step".to_owned()),
-                ..subject.finding(
-                    RULES_WITH_TARGET,
-                    step,
-                    path(),
-                    "Kandev rejects a step that has both a `session_target` and session rules"
-                        .to_owned(),
-                )
-            });
-        }
         let Some(demand) = subject
             .reach()
             .is_target_finished(step)

@@ -1,9 +1,12 @@
-//! Resolves carry-forward warnings in a file's own text.
+//! Resolves warnings in a file's own text.
 
+mod kandev;
 mod placement;
 
+use std::collections::BTreeMap;
+
 use kandev_acp_model::{Catalogue, Quoted};
-use kandev_rules::{Document, EditError, Invalid, RewriteError, Rule, Workflow};
+use kandev_rules::{Document, EditError, Invalid, RewriteError, Rule, Selection, Workflow};
 use serde::{Deserialize, Serialize};
 
 use crate::Checker;
@@ -27,7 +30,7 @@ pub enum Remedy {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Scope {
-    /// Only in the steps with this name or id. There, a `carry-on-board` note is resolved too.
+    /// Only in the steps with this name or id. There, the notes about moves by hand are resolved too.
     pub step: Option<String>,
     /// Only for the family with this name.
     pub family: Option<String>,
@@ -46,9 +49,12 @@ pub struct Addition {
     pub step_index: usize,
     /// The rule.
     pub rule: Rule,
+    /// The rule that it took the place of, which Kandev would have got wrong.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<Rule>,
 }
 
-/// A warning that a fix left, since no rule can run in its step.
+/// A warning that a fix left, in whole or in part.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
@@ -59,7 +65,7 @@ pub struct Unfixed {
     pub step: String,
     /// The family's id.
     pub family: String,
-    /// Why no rule can, as a clause.
+    /// Why, as a clause.
     pub reason: String,
 }
 
@@ -72,8 +78,10 @@ pub struct Fixed {
     pub document: String,
     /// What is new in it.
     pub added: Vec<Addition>,
-    /// What is not resolved in it.
+    /// The carries that are not resolved in it, since no rule can run there.
     pub left: Vec<Unfixed>,
+    /// What Kandev still gets wrong in it, and only its author can mend.
+    pub unmended: Vec<Unfixed>,
 }
 
 /// Why a fix was declined.
@@ -123,6 +131,9 @@ pub fn fix(
 impl Checker<'_> {
     /// Adds the rules that resolve this checker's carry-forward warnings, as [`Document::rewrite`]
     /// writes them. It adds none that can't run, and none for what the policy or a comment allows.
+    ///
+    /// For Kandev, it also turns a restore that would miss into a `set` where the model is known, and
+    /// names an option that would go stale.
     pub fn fix(&self, text: &str, remedy: Remedy, scope: &Scope) -> Result<Fixed, FixError> {
         let mut document: Document = text.parse()?;
         let mut steps = document.workflows().iter().flat_map(Workflow::steps);
@@ -133,7 +144,7 @@ impl Checker<'_> {
         {
             return Err(FixError::UnknownName(name.clone()));
         }
-        let (mut added, mut left) = (Vec::new(), Vec::new());
+        let (mut added, mut left, mut unmended) = (Vec::new(), Vec::new(), Vec::new());
         let unfixed = document.clone();
         let mut allowances = Allowances::new(self, text, Some(&unfixed));
         for index in 0..document.workflows().len() {
@@ -147,13 +158,39 @@ impl Checker<'_> {
                 &mut left,
             )?;
             placement::add(workflow, self.catalogue, &rules)?;
-            added.extend(rules.into_iter().map(|(step, rule, _)| Addition {
-                workflow: workflow.name().to_owned(),
-                step: workflow.steps()[step].name().to_owned(),
+            // A restore that was just added may be mended too, and is then reported once.
+            let mut written = BTreeMap::new();
+            let mends = kandev::mends(self, workflow, &mut allowances, scope);
+            for (step, rule) in
+                rules.into_iter().map(|(step, rule, _)| (step, rule)).chain(mends.rules.clone())
+            {
+                let family = self.catalogue.family_id(rule.agent_name()).to_owned();
+                written.insert((workflow.steps()[step].position(), step, family), rule);
+            }
+            for (step, rule) in &mends.rules {
+                workflow
+                    .step_mut(*step)
+                    .map_or(Ok(()), |step| step.set_rule(self.catalogue, rule))?;
+            }
+            let (name, old) = (workflow.name(), unfixed.workflows()[index].steps());
+            added.extend(written.into_iter().map(|((_, step, family), rule)| Addition {
+                workflow: name.to_owned(),
+                step: old[step].name().to_owned(),
                 step_index: step,
                 rule,
+                replaces: match old[step].rules().map(|rules| rules.select(self.catalogue, &family))
+                {
+                    Some(Selection::Rule(rule)) => Some(rule.clone()),
+                    _ => None,
+                },
+            }));
+            unmended.extend(mends.left.into_iter().map(|(step, family, reason)| Unfixed {
+                workflow: name.to_owned(),
+                step: old[step].name().to_owned(),
+                family,
+                reason,
             }));
         }
-        Ok(Fixed { document: document.rewrite(text)?, added, left })
+        Ok(Fixed { document: document.rewrite(text)?, added, left, unmended })
     }
 }

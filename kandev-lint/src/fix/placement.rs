@@ -1,15 +1,18 @@
 //! Which steps get a fix's rules.
 
+use std::cell::LazyCell;
+
 use kandev_acp_model::Catalogue;
-use kandev_pathflow::{Analysis, Carry, Edge, Obstacle, Policy, RuleReach};
+use kandev_pathflow::{Analysis, Carry, Edge, Moves, Obstacle, Policy, RuleReach};
 use kandev_rules::{EditError, Operation, Rule, Selection, Severity, State, Workflow};
 
 use super::{FixError, Remedy, Scope, Unfixed};
 use crate::Checker;
 use crate::checks::Allowances;
 use crate::checks::agent_names::correction;
+use crate::checks::carry_forward::{Disproof, lint_of};
 use crate::checks::rule_reach::hindrance;
-use crate::lint::{CARRY_FORWARD, CARRY_ON_BOARD};
+use crate::lint::CARRY_FORWARD;
 
 /// A step, its new rule, and the edges by which changed settings reach it.
 pub(super) type Wanted = (usize, Rule, Policy);
@@ -24,10 +27,11 @@ pub(super) fn rules(
     let (catalogue, steps) = (checker.catalogue, workflow.steps());
     let analysis = Analysis::new(workflow, catalogue);
     let reach = RuleReach::new(&analysis, &checker.assumptions);
+    let follows_drags = checker.assumptions.moves == Moves::Any;
     let is_in_scope = |carry: &Carry<'_>| {
-        let lint = if carry.policy == Policy::Configured { CARRY_FORWARD } else { CARRY_ON_BOARD };
+        let lint = lint_of(carry.policy);
         let Some(severity) = checker.severity(lint) else { return false };
-        let is_due = lint == CARRY_FORWARD || severity >= Severity::Warning;
+        let is_due = lint == CARRY_FORWARD || follows_drags || severity >= Severity::Warning;
         !allowances.cover(lint, &workflow.step_path(carry.step), Some(carry.step))
             && scope.step.as_deref().map_or(is_due, |name| steps[carry.step].is_named(name))
             && scope.family.as_ref().is_none_or(|name| catalogue.family_id(name) == carry.family)
@@ -38,7 +42,12 @@ pub(super) fn rules(
             .is_some_and(|rules| rules.select(catalogue, family) != Selection::NoRule)
     };
     let (mut carries, mut unfixed) = (Vec::new(), Vec::new());
-    for carry in analysis.carries().filter(is_in_scope) {
+    let mut disproof = LazyCell::new(|| Disproof::new(checker, &analysis, Policy::Any));
+    let into = |&step: &usize| analysis.carries_into(step).chain(analysis.drag_carries_into(step));
+    for carry in analysis.board_order().iter().flat_map(into).filter(is_in_scope) {
+        if carry.policy == Policy::Any && disproof.holds(carry) {
+            continue;
+        }
         let (step, family) = (&steps[carry.step], carry.family);
         room = room.checked_sub(1).ok_or(FixError::TooMany)?;
         if has_conflict(carry.step, family) {
@@ -48,7 +57,9 @@ pub(super) fn rules(
         let is_moot = remedy == Remedy::Keep
             && !step.has_session_target()
             && reach.obstacle(carry.step, family) == Some(Obstacle::Skipped);
-        match hindrance(workflow, &reach, carry.step, family).filter(|_| !is_moot) {
+        let is_dragged_to = carry.policy == Policy::Any && !step.has_session_target();
+        match hindrance(workflow, &reach, carry.step, family).filter(|_| !is_moot && !is_dragged_to)
+        {
             Some(reason) => unfixed.push((
                 carry,
                 Unfixed {
@@ -91,6 +102,12 @@ pub(super) fn rules(
             pass_idle_columns(&analysis, &mut own, &is_open);
         }
         rules.append(&mut own);
+    }
+    // No other step's restore shields one that a card can be dragged to.
+    for (.., policy) in
+        rules.iter_mut().filter(|(step, ..)| follows_drags && steps[*step].starts_prompt(true))
+    {
+        *policy = Policy::Any;
     }
     rules.sort_by_cached_key(|(step, ..)| steps[*step].position());
     let rules = if remedy == Remedy::Restore { needed(workflow, catalogue, rules)? } else { rules };
@@ -151,7 +168,7 @@ fn pass_idle_columns(
     let mut follows_idle = reached(idle, &ahead);
     for (step, _, policy) in rules.iter_mut() {
         if std::mem::take(&mut follows_idle[*step]) && prompts(*step) {
-            *policy = Policy::Board;
+            *policy = Policy::Board.max(*policy);
         }
     }
     let further = (0..steps.len()).filter(|&step| follows_idle[step] && prompts(step));

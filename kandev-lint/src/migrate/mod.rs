@@ -6,7 +6,7 @@ mod plan;
 use std::collections::BTreeSet;
 
 use kandev_acp_model::Quoted;
-use kandev_pathflow::Analysis;
+use kandev_pathflow::{Analysis, Moves};
 use kandev_rules::{Descriptor, Document, Profile};
 use serde::Serialize;
 
@@ -72,11 +72,12 @@ impl Checker<'_> {
     /// mode, and starts its prompt just as before; and this checker has no new warning. A pin stays
     /// if the analysis can't show that.
     pub fn migrate(&self, text: &str, workflow: Option<usize>) -> Result<Migrated, ChangeError> {
+        let checker = self.clone().with_moves(Moves::Board);
         let (mut document, mut workflows) = (text.parse::<Document>()?, Vec::new());
         for index in chosen(&document, workflow)? {
             let Some(workflow) = document.workflow_mut(index) else { continue };
             let analysis = Analysis::new(workflow, self.catalogue);
-            let planner = Planner::new(self, &analysis);
+            let planner = Planner::new(&checker, &analysis);
             let plan = planner.plan();
             workflows.push(report(&planner, plan.as_ref()));
             if let Ok(Plan { draft, .. }) = plan {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kandev_acp_model::Quoted;
-use kandev_pathflow::{Analysis, Departure, Difference, Runs};
+use kandev_pathflow::{Analysis, Departure, Difference, Host, Runs};
 use kandev_rules::{Descriptor, Earlier, Profile, Severity};
 
 use super::draft::{self, Draft};
@@ -62,7 +62,7 @@ impl<'a> Planner<'a> {
         Self {
             checker,
             analysis,
-            runs: Runs::new(analysis, &checker.assumptions),
+            runs: Runs::new(analysis, checker.clone().with_host(Host::Engine).assumptions()),
             conversations: count(&conversations(analysis, workflow.start_step())),
             pins: analysis.board_order().iter().filter_map(pin).collect(),
             warnings: warnings(checker, analysis),

@@ -50,7 +50,13 @@ fn with_suggestion(message: &str) -> String {
     let Some(typed) = words.next().filter(|_| message.starts_with("unknown ")) else {
         return message.to_owned();
     };
-    let what = if message.starts_with("unknown field") { "key" } else { "severity" };
+    let what = if message.starts_with("unknown field") {
+        "key"
+    } else if message.contains("`warning`") {
+        "severity"
+    } else {
+        "value"
+    };
     match nearest(typed, words.clone())
         .or_else(|| words.clone().find(|known| known.starts_with(typed)))
     {

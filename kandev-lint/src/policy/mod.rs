@@ -8,6 +8,7 @@ mod schema;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use kandev_pathflow::{Host, Moves};
 use kandev_rules::{Location, Severity, Step, Workflow};
 use serde::Deserialize;
 
@@ -44,6 +45,9 @@ use crate::{Finding, Lint};
 pub struct Policy {
     capabilities: Vec<String>,
     pub(crate) families: Vec<String>,
+    pub(crate) agents: Vec<String>,
+    pub(crate) host: Host,
+    pub(crate) moves: Moves,
     severity: BTreeMap<Lint, Level>,
     pub(crate) allow: Vec<Allowance>,
     pub(crate) require: Vec<Requirement>,
@@ -85,6 +89,8 @@ pub(crate) struct Requirement {
     pub(crate) modes: Option<Globs>,
     #[serde(default)]
     pub(crate) fresh_context: bool,
+    #[serde(default)]
+    pub(crate) in_every_workflow: bool,
 }
 
 impl<'de> Deserialize<'de> for Requirement {
@@ -93,13 +99,14 @@ impl<'de> Deserialize<'de> for Requirement {
         let lists = [&own.families, &own.models, &own.modes];
         if own.original
             || own.fresh_context
+            || own.in_every_workflow
             || !own.options.is_empty()
             || lists.iter().any(|list| list.is_some())
         {
             return Ok(own);
         }
         Err(serde::de::Error::custom(
-            "a requirement needs `models`, `original`, `families`, `options`, `modes` or `fresh_context`",
+            "a requirement needs `models`, `original`, `families`, `options`, `modes`, `fresh_context` or `in_every_workflow`",
         ))
     }
 }
@@ -126,8 +133,17 @@ impl Reach<'_> {
             && self.files.as_ref().is_none_or(|globs| globs.has_file(file))
     }
 
-    /// With `step`, only that one of its patterns for steps.
-    fn describe(&self, step: Option<usize>) -> String {
+    /// Whether it is for this workflow, whatever its steps are named.
+    pub(crate) fn covers_workflow(&self, file: &str, workflow: &Workflow) -> bool {
+        Reach { steps: &None, ..*self }.covers(file, Some(workflow), None)
+    }
+
+    pub(crate) fn names_files(&self) -> bool {
+        self.files.is_some()
+    }
+
+    /// Such as " for steps `Review*`". With `step`, only that one of its patterns for steps.
+    pub(crate) fn describe(&self, step: Option<usize>) -> String {
         let part = |key: &str, globs: &Option<Globs>, only: Option<usize>| {
             let patterns = globs.as_ref()?.patterns().enumerate();
             let shown = patterns.filter(|&(at, _)| only.is_none_or(|only| only == at));

@@ -23,6 +23,9 @@ impl Policy {
         let mut schema = record(json!({
             "capabilities": list("Files that `kandev-workflow probe` printed, relative to the policy."),
             "families": list("The names of custom agents."),
+            "agents": list("The only agents that people pick."),
+            "host": json!({"description": "What runs the workflows: the engine alone, or the released Kandev too.", "enum": ["both", "engine"]}),
+            "moves": json!({"description": "How cards move: along the board, or by any drag too.", "enum": ["board", "any"]}),
             "severity": record(codes().map(|code| (code, level.clone())).collect()),
             "allow": entries("Findings to leave out.", json!({"code": {"enum": Vec::from_iter(codes())}})),
             "require": entries("What steps must run with, on every path.", json!({
@@ -32,6 +35,7 @@ impl Policy {
                 "options": {"type": "object", "additionalProperties": globs("The values that will do: globs.")},
                 "modes": globs("The permission modes that will do: globs."),
                 "fresh_context": flag("The step begins with an empty conversation."),
+                "in_every_workflow": flag("A workflow with no such step is an error."),
             })),
         }));
         schema["properties"]["allow"]["items"]["required"] = json!(["code"]);

@@ -2,6 +2,7 @@
 
 use kandev_acp_model::{Catalogue, Printable};
 use kandev_pathflow::Basis;
+use kandev_rules::Descriptor;
 
 use crate::{MayRunWith, StepChange};
 
@@ -66,8 +67,8 @@ struct Words<'a> {
 }
 
 fn is_alike(a: &MayRunWith, b: &MayRunWith) -> bool {
-    (&a.family, &a.model, &a.config_options, &a.mode, &a.profile_id)
-        == (&b.family, &b.model, &b.config_options, &b.mode, &b.profile_id)
+    (&a.family, &a.model, &a.config_options, &a.mode, &a.profile_id, a.only_on)
+        == (&b.family, &b.model, &b.config_options, &b.mode, &b.profile_id, b.only_on)
 }
 
 impl Words<'_> {
@@ -101,7 +102,28 @@ impl Words<'_> {
             Some(agent.unwrap_or_default() + &self.part(change, &before, &after, is_picked)?)
         });
         let more = change.has_more.then(|| "more may differ".to_owned());
-        parts.chain(more).collect::<Vec<_>>().join("; ")
+        let reviewers = [&change.reviewers_before, &change.reviewers_after];
+        let review = (reviewers[0] != reviewers[1]).then(|| {
+            format!("its code review: {}", reviewers.map(|side| self.reviewers(side)).join(" → "))
+        });
+        parts.chain(review).chain(more).collect::<Vec<_>>().join("; ")
+    }
+
+    fn reviewers(&self, profiles: &[Descriptor]) -> String {
+        let described = |own: &Descriptor| {
+            let options =
+                own.config_options.iter().flatten().map(|(id, value)| format!("{id}={value}"));
+            let words = [&own.agent_name, &own.model, &own.mode]
+                .map(String::clone)
+                .into_iter()
+                .chain(options);
+            Vec::from_iter(words.filter(|word| !word.is_empty()).map(|word| (self.escape)(&word)))
+                .join(" ")
+        };
+        match profiles {
+            [] => "no profile".to_owned(),
+            _ => Vec::from_iter(profiles.iter().map(described)).join(" and "),
+        }
     }
 
     fn part(
@@ -187,8 +209,12 @@ impl Words<'_> {
         let mode = if is_telling { run.short_mode() } else { run.mode.clone() }
             .filter(|_| varies(&|other| other.mode == run.mode));
         let mode = mode.map(|mode| format!("mode {}", (self.escape)(&mode)));
-        let details: Vec<String> =
-            options.take(2 * MOST_SHOWN).map(|option| (self.escape)(&option)).chain(mode).collect();
+        let details: Vec<String> = options
+            .take(2 * MOST_SHOWN)
+            .map(|option| (self.escape)(&option))
+            .chain(mode)
+            .chain(run.only_on.map(|_| "only on Kandev".to_owned()))
+            .collect();
         words.extend((!details.is_empty()).then(|| format!("({})", details.join(", "))));
         words.join(" ")
     }

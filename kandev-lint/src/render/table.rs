@@ -27,7 +27,11 @@ pub fn table(overview: &Overview<'_>, only_step: Option<usize>) -> String {
     let analysis = overview.runs.analysis();
     let (mut lines, mut has_hidden) = (vec![Line::Cells(HEADINGS.map(str::to_owned))], false);
     let most = if only_step.is_some() { usize::MAX } else { MOST_LINES };
+    let mut quirks = Vec::new();
     for step in overview.steps(only_step) {
+        for quirk in step.worth_showing().filter_map(|run| run.quirk) {
+            quirks.extend((!quirks.contains(&quirk)).then_some(quirk));
+        }
         let shown = step.worth_showing().count();
         has_hidden |= shown < step.may_run_with.len();
         for (index, run) in step.worth_showing().take(most).enumerate() {
@@ -56,6 +60,7 @@ pub fn table(overview: &Overview<'_>, only_step: Option<usize>) -> String {
         );
     }
     text += ".\n";
+    text.extend(quirks.iter().map(|quirk| format!("{quirk}.\n")));
     let hides_options =
         |profile| matches!(profile, Some(Profile::Descriptor(own)) if own.config_options.is_none());
     let remarks = [

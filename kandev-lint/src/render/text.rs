@@ -9,8 +9,8 @@ use kandev_acp_model::Printable;
 use kandev_rules::{Location, Severity};
 
 use crate::Finding;
+use crate::checks::carry_forward::condition;
 use crate::checks::listed;
-use crate::lint::CARRY_ON_BOARD;
 
 const STEPS_NAMED: usize = 12;
 
@@ -54,11 +54,7 @@ pub fn by_cause(findings: &[Finding]) -> impl Iterator<Item = Finding> {
             } else {
                 String::new()
             };
-            let when = if rest[0].code == CARRY_ON_BOARD.code && first.code != rest[0].code {
-                "when tasks are moved on by hand, "
-            } else {
-                ""
-            };
+            let when = if first.code == rest[0].code { "" } else { condition(rest[0].code) };
             first.notes.push(format!("{when}the same holds for {names}{more}"));
         }
         first

@@ -74,6 +74,14 @@ impl MayRunWith {
             Some(name) => text += &format!(", if created in {name}"),
             None => {}
         }
+        match self.first_session_in.as_deref() {
+            Some(name) if name == step.step => text += ", if first started here",
+            Some(name) => text += &format!(", if first started in {name}"),
+            None if self.is_unprompted => text += ", if not started at once",
+            None => {}
+        }
+        text.extend(self.has_picked_pin.then_some(", if a pinned profile was picked"));
+        text.extend(self.only_on.map(|_| "; only on Kandev"));
         text
     }
 }

@@ -1,84 +1,27 @@
 //! The states of a search, as what each step may run with.
 
-use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
-use serde::Serialize;
+use foldhash::{HashMap, HashSet};
 
-use super::machine::{Detail, Machine, State};
-use super::search::{Search, budget};
-use super::terrain::PICKED;
-use super::{Assumptions, Id, NONE};
+use super::detail::Detail;
+use super::machine::{Creation, Machine};
+use super::run::Way;
+use super::search::{MOST_WORK, Plan, Search, Visit, budget};
+use super::state::{State, StateAt};
+use super::tables::PICKED;
+use super::trace::Trace;
+use super::{Assumptions, Basis, Id, NONE, Run, Setup, index};
 use crate::Analysis;
 
 /// Far more than any real board needs.
 pub(super) const LEAST_WORK: usize = 200_000;
 
-/// An agent and its settings. What is absent is the agent's or the profile's own.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
-#[non_exhaustive]
-pub struct Setup<'a> {
-    /// The family's id; `None` for the agent that a person picks, or that of an unknown profile.
-    pub family: Option<&'a str>,
-    /// The model.
-    pub model: Option<&'a str>,
-    /// The options; `None` on a board where they combine in too many ways to follow.
-    pub config_options: Option<&'a BTreeMap<String, String>>,
-    /// The permission mode.
-    pub mode: Option<&'a str>,
-    /// The id of the profile that launched the session, in stored steps.
-    pub profile_id: Option<&'a str>,
-}
-
-/// What decided a step's model.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Basis {
-    /// The person who started the task.
-    Picked,
-    /// The workflow's default profile.
-    Default,
-    /// A pinned profile.
-    Pin,
-    /// A `session_target`.
-    Target,
-    /// A `set` rule.
-    Set,
-    /// A `restore_original` rule.
-    Restore,
-}
-
-/// One thing that a step may run with. Its steps are indices, and those of one shortest way.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Run<'a> {
-    /// The agent and its settings.
-    pub setup: Setup<'a>,
-    /// Whether this can be in the task's original session.
-    pub in_original: bool,
-    /// Whether it can be in another.
-    pub in_other: bool,
-    /// Whether a person picked the session's profile.
-    pub is_picked: bool,
-    /// Whether the agent and model are known to be those that the task started with.
-    pub is_on_first_model: bool,
-    /// What decided the model.
-    pub basis: Basis,
-    /// The step where it did; none for a person or the workflow's default.
-    pub source: Option<usize>,
-    /// The step whose rule last set options that are in force.
-    pub options_source: Option<usize>,
-    /// Where the task began: in the start step, unless only other tasks run with this.
-    pub beginning: usize,
-    found: usize,
-}
-
 /// What each step of a workflow may run with, after its own rule.
 ///
-/// It covers tasks that begin in the start step, or in one that can't be reached from there, and follow
-/// the edges of [`Policy::Board`](crate::Policy). Whatever the engine does with those is in it.
+/// It covers tasks that are created in one of the [`beginnings`](Analysis::beginnings), on the hosts and by
+/// the moves of the [`Assumptions`]. A task may wait in idle columns with no session, and a person may
+/// pick a profile that a step pins. Where a task is created in a step with a profile, it is given that one.
 ///
 /// ```
 /// # use kandev_acp_model::Catalogue;
@@ -97,12 +40,13 @@ pub struct Run<'a> {
 #[derive(Debug)]
 pub struct Runs<'a> {
     search: Search<'a>,
-    /// Each step's first state, and each state's next in the same step.
+    assumptions: Assumptions,
+    /// Each node's first state, and each state's next at the same node.
     first: Vec<Id>,
     next: Vec<Id>,
-    may_switch: Vec<bool>,
-    /// For each step, the nearest state from which a task enters it in a conversation that goes on.
-    goes_on_from: Vec<Id>,
+    noted: Noted,
+    /// For each step, a shortest way by which a task enters it in a conversation that goes on.
+    without_reset: OnceLock<(Search<'a>, Vec<Option<Way>>)>,
 }
 
 /// What tells one [`Setup`] from another.
@@ -114,81 +58,134 @@ pub(super) struct Key {
     mode: Id,
 }
 
+/// What happens during an entry, and so isn't in the state after it. All is by node.
+#[derive(Debug, Default)]
+struct Noted {
+    may_switch: HashSet<Id>,
+    missed_restores: HashMap<Id, Vec<(State, Trace)>>,
+    before_resets: HashMap<Id, Vec<(State, Trace)>>,
+    /// The node, whether it is of a reset, and the family and values of all that those lists hold.
+    listed: HashSet<(Id, bool, Id, Id)>,
+}
+
+impl Noted {
+    fn note(&mut self, machine: &Machine<'_>, visit: &Visit<'_>) {
+        let Visit { node, entered, before, trace, .. } = *visit;
+        if !entered.via.runs_on_enter() {
+            return;
+        }
+        if entered.turn.has_switched {
+            self.may_switch.insert(node);
+        }
+        let mut list = |is_reset: bool, state: State, trace: Trace| {
+            if machine.is_shown(state)
+                && self.listed.insert((node, is_reset, state.family, state.values))
+            {
+                let lists =
+                    if is_reset { &mut self.before_resets } else { &mut self.missed_restores };
+                lists.entry(node).or_default().push((state, trace));
+            }
+        };
+        if entered.has_missed_restore {
+            list(false, entered.state, *trace);
+        }
+        if let Some((old, old_trace)) = before
+            && machine.tables.steps[trace.way.to as usize].resets
+            && entered.turn.is_in_original
+            && old.snapshot != NONE
+        {
+            let mut trace = *trace;
+            (trace.original, trace.options) = (old_trace.original, old_trace.options);
+            list(true, State { values: old.values, ..entered.state }, trace);
+        }
+    }
+}
+
 impl Machine<'_> {
+    /// Whether a state says anything of what a step runs with.
+    pub(super) fn is_shown(&self, state: State) -> bool {
+        state.waiting_pick().is_none()
+            && state.values != NONE
+            && !self.router.original(state.sessions).is_unnoticed_pick
+    }
+
     /// The active session's settings, and whether it is the original.
     pub(super) fn key(&self, state: State) -> (Key, bool) {
         let (session, is_original) = self.router.active(state.sessions);
-        let launch = self.terrain.launch_of(session.launch);
+        let launch = self.tables.launch_of(session.launch);
         let (family, values) =
             if is_original { (state.family, state.values) } else { (launch.family, launch.values) };
         (Key { launch: session.launch, family, values, mode: session.mode }, is_original)
     }
 
     fn is_on_first_model(&self, state: State, key: Key) -> bool {
-        let (terrain, first) = (&self.terrain, self.router.original(state.sessions).launch);
-        let Some(launch) = terrain.launches.get_index(first as usize) else { return false };
+        let (tables, first) = (&self.tables, self.router.original(state.sessions).launch);
+        let Some(launch) = tables.launches.get_index(first as usize) else { return false };
         let [now, then] =
-            [key.values, launch.values].map(|values| &terrain.values[values as usize].model);
+            [key.values, launch.values].map(|values| &tables.values[values as usize].model);
         now == then && (key.launch == first || now.is_some() && key.family == launch.family)
     }
 
     pub(super) fn setup(&self, key: Key, is_original: bool) -> Setup<'_> {
-        let (terrain, launch) = (&self.terrain, self.terrain.launch_of(key.launch));
-        let values = &terrain.values[key.values as usize];
+        let (tables, launch) = (&self.tables, self.tables.launch_of(key.launch));
+        let values = &tables.values[key.values as usize];
         let knows_options = !is_original || self.detail != Detail::Models;
         Setup {
-            family: terrain.families.get_index(key.family as usize).map(String::as_str),
+            family: tables.families.get_index(key.family as usize).map(String::as_str),
             model: values.model.as_deref(),
             config_options: knows_options.then_some(&values.config_options),
-            mode: terrain.modes.get_index(key.mode as usize).map(String::as_str),
+            mode: tables.modes.get_index(key.mode as usize).map(String::as_str),
             profile_id: launch.profile_id.as_deref().filter(|_| key.launch != PICKED),
         }
     }
 }
 
+/// A state that a step has: its settings, whether it is in the original session, and its number.
+type Listed = (Key, bool, Id);
+
 impl<'a> Runs<'a> {
     /// Works the answer out for all steps.
     pub fn new(analysis: &'a Analysis<'a>, assumptions: &Assumptions) -> Self {
-        let steps = analysis.graph.steps();
-        let mut may_switch = vec![false; steps];
-        let mut goes_on_from = vec![NONE; steps];
-        let mut attempt = |detail| {
-            goes_on_from.fill(NONE);
-            Search::run(
-                analysis,
-                assumptions,
-                (detail, budget(analysis, LEAST_WORK)),
-                &mut |_, visit| {
-                    may_switch[visit.step] |=
-                        visit.entered.turn.has_switched && visit.via.runs_on_enter();
-                    let resets = || {
-                        visit.via.runs_on_enter()
-                            && analysis.workflow.steps()[visit.step].resets_context()
-                    };
-                    if goes_on_from[visit.step] == NONE
-                        && !visit.entered.turn.is_session_new
-                        && !resets()
-                    {
-                        goes_on_from[visit.step] = visit.trace.previous;
-                    }
-                },
-            )
+        let attempt = |detail| {
+            let mut noted = Noted::default();
+            // Nothing coarser follows the last attempt, so it gets all the work that there may be.
+            let least = if detail == Detail::Models { MOST_WORK } else { LEAST_WORK };
+            let plan = Plan { detail, budget: budget(analysis, least), shares_nodes: true };
+            let observe =
+                &mut |machine: &Machine<'_>, visit: &Visit<'_>| noted.note(machine, visit);
+            (Search::run(analysis, assumptions, plan, observe), noted)
         };
         let finer = [Detail::All, Detail::Settings]
             .into_iter()
-            .map(&mut attempt)
-            .find(|search| search.is_complete);
-        let search = finer.unwrap_or_else(|| attempt(Detail::Models));
-        let (mut first, mut next) = (vec![NONE; steps], vec![NONE; search.found.len()]);
-        for (index, &(step, _)) in search.found.keys().enumerate().rev() {
-            next[index] = std::mem::replace(&mut first[step as usize], index as Id);
+            .map(attempt)
+            .find(|(search, _)| search.is_complete);
+        let (search, noted) = finer.unwrap_or_else(|| attempt(Detail::Models));
+        let nodes =
+            analysis.graph.steps() + search.drags.as_ref().map_or(0, |drags| drags.shared_nodes());
+        let (mut first, mut next) = (vec![NONE; nodes], vec![NONE; search.found.len()]);
+        for (number, &StateAt(node, state)) in search.found.keys().enumerate().rev() {
+            if search.machine.is_shown(state) {
+                next[number] = std::mem::replace(&mut first[node as usize], number as Id);
+            }
         }
-        Self { search, first, next, may_switch, goes_on_from }
+        Self {
+            search,
+            assumptions: assumptions.clone(),
+            first,
+            next,
+            noted,
+            without_reset: OnceLock::new(),
+        }
     }
 
     /// The analysis that it rests on.
     pub fn analysis(&self) -> &'a Analysis<'a> {
         self.search.machine.analysis
+    }
+
+    /// What it takes as given.
+    pub fn assumptions(&self) -> &Assumptions {
+        &self.assumptions
     }
 
     /// The workflow's start step.
@@ -208,25 +205,26 @@ impl<'a> Runs<'a> {
 
     /// Whether an arrival that runs the step's `on_enter` may change the task's session.
     pub fn may_switch_into(&self, step: usize) -> bool {
-        self.may_switch.get(step).is_some_and(|&may| may)
+        self.nodes(step).any(|node| self.noted.may_switch.contains(&node))
     }
 
-    /// What a step may run with, nearest first.
+    /// What a step may run with: what the most ordinary tasks do first, and then the nearest.
     ///
     /// A run without a family stands for every agent that no other run of the same session names.
     pub fn at(&self, step: usize) -> Vec<Run<'_>> {
         let machine = &self.search.machine;
         let mut states = Vec::from_iter(self.states(step));
-        states.sort_unstable_by_key(|&(key, _, found)| (key, found));
+        states.sort_unstable_by_key(|&(key, _, number)| (key, number));
         // An agent that no rule has changed by now is as any other.
         let mut is_sorted = true;
         for family in
             states.chunk_by_mut(|a, b| (a.0.launch, a.0.family) == (b.0.launch, b.0.family))
         {
-            let launch = machine.terrain.launch_of(family[0].0.launch);
-            let is_plain = |(key, ..): &(Key, bool, usize)| key.values == launch.values;
+            let launch = machine.tables.launch_of(family[0].0.launch);
+            let is_plain = |(key, ..): &Listed| key.values == launch.values;
             if launch.family != family[0].0.family
                 && machine.detail != Detail::Models
+                && (family[0].0.launch != PICKED || machine.tables.pickable.is_empty())
                 && family.iter().all(is_plain)
             {
                 family.iter_mut().for_each(|(key, ..)| key.family = NONE);
@@ -234,80 +232,136 @@ impl<'a> Runs<'a> {
             }
         }
         if !is_sorted {
-            states.sort_unstable_by_key(|&(key, _, found)| (key, found));
+            states.sort_unstable_by_key(|&(key, _, number)| (key, number));
         }
-        let mut runs: Vec<Run<'_>> =
-            states.chunk_by(|a, b| a.0 == b.0).map(|alike| self.run(alike)).collect();
-        runs.sort_unstable_by_key(|run| run.found);
-        runs
+        let mut groups: Vec<&[Listed]> = states.chunk_by(|a, b| a.0 == b.0).collect();
+        groups.sort_unstable_by_key(|alike| alike[0].2);
+        groups.into_iter().map(|alike| self.merged(step, alike)).collect()
     }
 
     /// As [`Self::at`], with a run for each state that a task can have there, so that runs may repeat.
     pub fn each_way(&self, step: usize) -> impl Iterator<Item = Run<'_>> {
-        self.states(step).map(|state| self.run(&[state]))
+        let mut states = Vec::from_iter(self.states(step));
+        states.sort_unstable_by_key(|&(.., number)| number);
+        states.into_iter().map(move |state| self.merged(step, &[state]))
     }
 
-    /// The steps of a shortest way by which a task enters this one without an empty conversation.
+    /// What a step's restore may leave on Kandev in place of the original settings.
+    pub fn missed_restores(&self, step: usize) -> Vec<Run<'_>> {
+        self.noted_runs(step, &self.noted.missed_restores)
+    }
+
+    /// What the original session may have as a step resets its context, which is before the step's rule.
+    pub fn before_reset(&self, step: usize) -> Vec<Run<'_>> {
+        self.noted_runs(step, &self.noted.before_resets)
+    }
+
+    /// The steps of a shortest way by which a task enters this one without an empty conversation. On a
+    /// board with too many paths to rule that out, it may be only the step itself.
     pub fn path_without_reset(&self, step: usize) -> Option<Vec<usize>> {
-        let from = self.goes_on_from.get(step).filter(|&&from| from != NONE)?;
-        Some([self.path_to(*from as usize), vec![step]].concat())
-    }
-
-    /// Each state's settings, whether it is in the original session, and its number; nearest first.
-    fn states(&self, step: usize) -> impl Iterator<Item = (Key, bool, usize)> {
-        let linked =
-            |number: Option<&Id>| number.filter(|&&own| own != NONE).map(|&own| own as usize);
-        let numbers = std::iter::successors(linked(self.first.get(step)), move |&own| {
-            linked(self.next.get(own))
+        let (search, ways) = self.without_reset.get_or_init(|| {
+            let exact = self.search_conversations(Detail::Conversations);
+            if exact.0.is_complete { exact } else { self.search_conversations(Detail::Original) }
         });
-        numbers.filter_map(|found| {
-            let (key, is_original) =
-                self.search.machine.key(self.search.found.get_index(found)?.0.1);
-            Some((key, is_original, found))
-        })
+        match ways.get(step)? {
+            Some(way) => Some(search.path(*way)),
+            None => (!search.is_complete).then(|| vec![step]),
+        }
     }
 
-    fn run(&self, alike: &[(Key, bool, usize)]) -> Run<'_> {
-        let trace_of = |found: usize| self.search.found[found];
-        let is_restored = |(_, is_original, found): &&(Key, bool, usize)| {
-            let trace = trace_of(*found);
-            *is_original
-                && trace.original.0 == Basis::Restore
-                && trace.beginning == trace_of(alike[0].2).beginning
-        };
-        let (key, is_original, found) = *alike.iter().find(is_restored).unwrap_or(&alike[0]);
-        let (trace, step) = (trace_of(found), |step: Id| (step != NONE).then_some(step as usize));
-        let (basis, source) = if is_original { trace.original } else { trace.other };
-        let in_original = alike.iter().any(|&(_, is_original, _)| is_original);
-        Run {
-            setup: self.search.machine.setup(key, in_original),
-            in_original,
-            in_other: alike.iter().any(|&(_, is_original, _)| !is_original),
-            is_picked: key.launch == PICKED,
-            is_on_first_model: alike.iter().all(|&(key, _, found)| {
-                let state = self.search.found.get_index(found).map(|((_, state), _)| *state);
-                state.is_some_and(|state| self.search.machine.is_on_first_model(state, key))
-            }),
-            basis,
-            source: step(source),
-            options_source: step(trace.options).filter(|_| is_original),
-            beginning: trace.beginning as usize,
-            found,
-        }
+    fn search_conversations(&self, detail: Detail) -> (Search<'a>, Vec<Option<Way>>) {
+        let analysis = self.analysis();
+        let mut ways = vec![None; analysis.graph.steps()];
+        let plan = Plan { detail, budget: budget(analysis, LEAST_WORK), shares_nodes: false };
+        let search = Search::run(analysis, &self.assumptions, plan, &mut |machine, visit| {
+            let (step, entered) = (visit.node as usize, &visit.entered);
+            let resets = entered.via.runs_on_enter() && machine.tables.steps[step].resets;
+            if !entered.turn.is_session_new && !resets {
+                ways[step].get_or_insert(visit.trace.way);
+            }
+        });
+        (search, ways)
     }
 
     /// The steps of a shortest way by which a task comes to one of these runs, from where it begins.
     pub fn path(&self, run: &Run<'_>) -> Vec<usize> {
-        self.path_to(run.found)
+        self.search.path(run.way)
     }
 
-    fn path_to(&self, state: usize) -> Vec<usize> {
-        let found = &self.search.found;
-        let backwards = std::iter::successors(found.get_index(state), |(_, trace)| {
-            found.get_index(trace.previous as usize)
+    /// The step's own node, and those that it shares.
+    fn nodes(&self, step: usize) -> impl Iterator<Item = Id> {
+        let shared = self.search.drags.iter().flat_map(move |drags| drags.nodes_of(step));
+        (step < self.analysis().graph.steps()).then_some(step as Id).into_iter().chain(shared)
+    }
+
+    fn states(&self, step: usize) -> impl Iterator<Item = Listed> {
+        let numbers = self.nodes(step).flat_map(|node| {
+            std::iter::successors(index(self.first[node as usize]), |&own| index(self.next[own]))
         });
-        let mut path: Vec<usize> = backwards.map(|(&(step, _), _)| step as usize).collect();
-        path.reverse();
-        path
+        numbers.filter_map(|number| {
+            let (key, is_original) =
+                self.search.machine.key(self.search.found.get_index(number)?.0.1);
+            Some((key, is_original, number as Id))
+        })
+    }
+
+    fn noted_runs(&self, step: usize, lists: &HashMap<Id, Vec<(State, Trace)>>) -> Vec<Run<'_>> {
+        let mut noted =
+            Vec::from_iter(self.nodes(step).filter_map(|node| lists.get(&node)).flatten());
+        noted.sort_by_key(|(_, trace)| trace.way.previous);
+        let run = |&(state, trace): &(State, Trace)| {
+            self.run(self.search.machine.key(state), state, trace.ending_in(step as Id))
+        };
+        noted.into_iter().map(run).collect()
+    }
+
+    /// One run for states with the same settings, the first found first.
+    fn merged(&self, step: usize, alike: &[Listed]) -> Run<'_> {
+        let machine = &self.search.machine;
+        let found = |number: Id| {
+            let number = number as usize;
+            (self.search.found.keys()[number].1, &self.search.found[number])
+        };
+        // Of equally ordinary ways, one through a restore tells the most.
+        let first = found(alike[0].2).1;
+        let is_restored = |&&(_, is_original, number): &&Listed| {
+            let trace = found(number).1;
+            is_original
+                && trace.original.0 == Basis::Restore
+                && (trace.beginning, trace.creation, trace.quirk)
+                    == (first.beginning, first.creation, first.quirk)
+        };
+        let (key, is_original, number) = *alike.iter().find(is_restored).unwrap_or(&alike[0]);
+        let (state, trace) = found(number);
+        let mut run = self.run((key, is_original), state, trace.ending_in(step as Id));
+        for &(key, is_original, other) in alike.iter().filter(|own| own.2 != number) {
+            if is_original && !run.in_original {
+                run.setup = machine.setup(key, true);
+            }
+            run.in_original |= is_original;
+            run.in_other |= !is_original;
+            run.is_on_first_model &= machine.is_on_first_model(found(other).0, key);
+        }
+        run
+    }
+
+    fn run(&self, (key, is_original): (Key, bool), state: State, trace: Trace) -> Run<'_> {
+        let (basis, source) = if is_original { trace.original } else { trace.other };
+        Run {
+            setup: self.search.machine.setup(key, is_original),
+            in_original: is_original,
+            in_other: !is_original,
+            is_picked: key.launch == PICKED,
+            is_on_first_model: self.search.machine.is_on_first_model(state, key),
+            basis,
+            source: index(source),
+            options_source: index(trace.options).filter(|_| is_original),
+            beginning: trace.beginning as usize,
+            first_session: index(trace.first_session),
+            has_picked_pin: trace.has_picked_pin,
+            is_unprompted: trace.creation == Creation::Unprompted,
+            quirk: trace.quirk,
+            way: trace.way,
+        }
     }
 }

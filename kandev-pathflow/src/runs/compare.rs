@@ -4,10 +4,13 @@ use indexmap::IndexMap;
 use kandev_rules::{Profile, Via};
 
 use super::answer::LEAST_WORK;
-use super::machine::{Detail, Entered, Machine, State};
+use super::detail::Detail;
+use super::machine::{Creation, Entered, Machine};
+use super::router::Entry;
 use super::search::{beginnings, budget};
-use super::terrain::PICKED;
-use super::{Assumptions, Id, NONE};
+use super::state::State;
+use super::tables::PICKED;
+use super::{Assumptions, Host, Id, NONE};
 use crate::Analysis;
 
 /// How an edited step is not what it was.
@@ -51,7 +54,8 @@ impl Analysis<'_> {
             Some(Profile::Descriptor(default)) => default.agent_name,
             _ => String::new(),
         };
-        let assumptions = Assumptions { family: Some(family), ..Assumptions::default() };
+        let assumptions =
+            Assumptions { family: Some(family), host: Host::Engine, ..Assumptions::default() };
         let mut pair = Pair {
             machines: [self, edited]
                 .map(|analysis| Machine::new(analysis, &assumptions, Detail::All)),
@@ -63,7 +67,7 @@ impl Analysis<'_> {
             pair.machines
                 .iter_mut()
                 .zip(&mut pair.entered)
-                .for_each(|(machine, entered)| machine.begin(step, entered));
+                .for_each(|(machine, entered)| machine.create(step, Creation::Plain, entered));
             pair.compare(step, Via::Move, NONE);
         }
         let mut next = 0;
@@ -74,7 +78,9 @@ impl Analysis<'_> {
                 }
                 let via = edge.via(self.workflow);
                 for (side, state) in [old, new].into_iter().enumerate() {
-                    pair.machines[side].enter(state, (from, edge.to), via, &mut pair.entered[side]);
+                    let completes = pair.machines[side].tables.steps[from].completes;
+                    let entry = Entry { to: edge.to, via, completes, is_kandev: false };
+                    pair.machines[side].enter(state, entry, &mut pair.entered[side]);
                 }
                 pair.compare(edge.to, via, next as Id);
             }

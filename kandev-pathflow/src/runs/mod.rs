@@ -1,21 +1,32 @@
 //! What each step runs with: a search over a task's sessions, routed as the engine routes them.
 //!
+//! From the bottom up: `tables` numbers the workflow, `router` follows sessions, `machine` adds rules
+//! and the two hosts, `search` visits every state, and `answer` reads the states as runs.
+//!
 //! The exact answer can be exponential in the board. So a search has a budget, and one that spends it
-//! is repeated with less [`Detail`](machine::Detail).
+//! is repeated with less [`Detail`](detail::Detail).
 
+mod along;
 mod answer;
+mod assumptions;
 mod compare;
+mod detail;
+mod drags;
 mod machine;
 mod router;
 mod rule_reach;
+mod run;
 mod search;
-mod terrain;
+mod state;
+mod tables;
+mod trace;
 
-use kandev_rules::Descriptor;
-
-pub use answer::{Basis, Run, Runs, Setup};
+pub use along::KandevRun;
+pub use answer::Runs;
+pub use assumptions::{Assumptions, Host, Moves, Quirk};
 pub use compare::{Departure, Difference};
 pub use rule_reach::{Obstacle, RuleReach, Switch};
+pub use run::{Basis, Run, Setup};
 
 /// A number in one of a search's tables.
 type Id = u32;
@@ -27,12 +38,7 @@ fn intern<T: std::hash::Hash + Eq>(table: &mut Table<T>, item: T) -> Id {
     table.insert_full(item).0 as Id
 }
 
-/// What the caller knows and the file doesn't say.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Assumptions {
-    /// The name of the agent that a person picks. Without it, that may be any.
-    pub family: Option<String>,
-    /// What each profile id of stored steps stands for.
-    pub profiles: std::collections::BTreeMap<String, Descriptor>,
+/// A step's index, unless it is [`NONE`].
+fn index(step: Id) -> Option<usize> {
+    (step != NONE).then_some(step as usize)
 }

@@ -5,11 +5,11 @@ use std::ops::Range;
 use foldhash::HashMap;
 use kandev_rules::{Candidate, Earlier, Route, Via};
 
-use super::machine::Detail;
-use super::terrain::{PICKED, Stop, Terrain};
-use super::{Id, NONE, Table, intern};
+use super::detail::Detail;
+use super::tables::{PICKED, StepFacts, Tables};
+use super::{Host, Id, NONE, Table, intern};
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub(super) struct Session {
     /// [`NONE`] once that no longer matters.
     pub(super) launch: Id,
@@ -20,17 +20,22 @@ pub(super) struct Session {
     is_finished: bool,
     /// It stands for two or more parked sessions that are alike, as a loop piles them up.
     is_many: bool,
+    /// Whether no other session of its launch was used later. Only Kandev asks.
+    is_last_used: bool,
+    /// The person picked this pinned profile, and no step has asked for it yet. Until one does, the
+    /// task runs as with any other pick, so the state adds nothing to an answer.
+    pub(super) is_unnoticed_pick: bool,
 }
 
 impl Session {
-    fn new(terrain: &Terrain, launch: Id) -> Self {
-        let mode = terrain.launch_of(launch).mode;
-        Self { launch, mode, ran: Vec::new(), is_active: false, is_finished: false, is_many: false }
+    fn new(tables: &Tables, launch: Id) -> Self {
+        let mode = tables.launch_of(launch).mode;
+        Self { launch, mode, ..Self::default() }
     }
 }
 
 /// One result of entering a step.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Turn {
     pub(super) sessions: Id,
     pub(super) is_in_original: bool,
@@ -40,6 +45,18 @@ pub(super) struct Turn {
     pub(super) is_original_gone: bool,
     /// Whether the session that the step targets is unfinished, if there is one.
     pub(super) is_target_open: Option<bool>,
+    /// Whether Kandev has reused another session than the engine would.
+    pub(super) is_last_used_reused: bool,
+}
+
+/// One way of entering a step.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Entry {
+    pub(super) to: usize,
+    pub(super) via: Via,
+    /// The end policy of the step left.
+    pub(super) completes: bool,
+    pub(super) is_kandev: bool,
 }
 
 /// A list of sessions has the original first, and those of one launch oldest first.
@@ -48,25 +65,36 @@ pub(super) struct Router {
     detail: Detail,
     lists: Table<Vec<Session>>,
     turns: Vec<Turn>,
-    known: HashMap<(Id, Id, Via, bool), Range<Id>>,
+    known: HashMap<u64, Range<Id>>,
+    /// The list of one session that is about to be opened, by launch and whether that is a picked pin.
+    firsts: Vec<[Id; 2]>,
     candidates: Vec<Candidate<Id>>,
     can_finish: bool,
     /// Whether a second session can get the launch of one that is unfinished.
-    has_twins: bool,
+    may_repeat_launch: bool,
+    /// Whether the session last used can be another than the newest of its launch, and that matters.
+    pub(super) follows_use: bool,
     pub(super) work: usize,
 }
 
 impl Router {
-    pub(super) fn new(terrain: &Terrain, detail: Detail) -> Self {
-        let makes_twins = |stop: &Stop| stop.demand.is_fresh || stop.targeted_until > 0;
+    pub(super) fn new(tables: &Tables, detail: Detail, host: Host) -> Self {
+        let repeats_launch = |facts: &StepFacts| facts.demand.is_fresh || facts.targeted_until > 0;
+        let may_repeat_launch = tables.steps.iter().any(repeats_launch);
+        let has_targets = tables.steps.iter().any(|facts| facts.demand.target.is_some());
         Self {
             detail,
             lists: Table::from_iter([Vec::new()]),
             turns: Vec::new(),
             known: HashMap::default(),
             candidates: Vec::new(),
-            can_finish: terrain.stops.iter().any(|stop| stop.completes),
-            has_twins: terrain.stops.iter().any(makes_twins),
+            can_finish: tables.steps.iter().any(|facts| facts.completes),
+            may_repeat_launch,
+            follows_use: host == Host::Both
+                && detail.remembers_sessions()
+                && may_repeat_launch
+                && has_targets,
+            firsts: vec![[NONE; 2]; tables.launches.len()],
             work: 0,
         }
     }
@@ -89,25 +117,34 @@ impl Router {
         self.turns[number as usize]
     }
 
-    /// The numbers of the turns that may follow. `completes` is the end policy of the step left.
-    pub(super) fn enter(
-        &mut self,
-        terrain: &Terrain,
-        sessions: Id,
-        to: usize,
-        via: Via,
-        completes: bool,
-    ) -> Range<Id> {
-        let key = (sessions, to as Id, via, completes);
+    /// A task's first session, which [`Self::enter`] then opens.
+    pub(super) fn first(&mut self, tables: &Tables, launch: Id, is_picked_pin: bool) -> Id {
+        let known = &mut self.firsts[launch as usize][usize::from(is_picked_pin)];
+        if *known == NONE {
+            let session =
+                Session { is_unnoticed_pick: is_picked_pin, ..Session::new(tables, launch) };
+            *known = intern(&mut self.lists, vec![session]);
+        }
+        *known
+    }
+
+    /// The numbers of the turns that may follow.
+    pub(super) fn enter(&mut self, tables: &Tables, sessions: Id, entry: Entry) -> Range<Id> {
+        let entry = Entry { is_kandev: entry.is_kandev && self.follows_use, ..entry };
+        let key = u64::from(sessions) << 32
+            | u64::from(tables.steps[entry.to].alike) << 4
+            | (entry.via as u64) << 2
+            | u64::from(entry.completes) << 1
+            | u64::from(entry.is_kandev);
         if let Some(turns) = self.known.get(&key) {
             return turns.clone();
         }
-        let (first, entry) = (self.turns.len() as Id, Entry { terrain, to, via, completes });
-        self.follow(entry, sessions);
-        if !self.detail.remembers_sessions() && via.may_switch() {
-            for list in self.imagine(entry, sessions) {
-                let imagined = intern(&mut self.lists, list);
-                self.follow(entry, imagined);
+        let first = self.turns.len() as Id;
+        self.follow(tables, entry, sessions);
+        if !self.detail.remembers_sessions() && entry.via.may_switch() && self.is_open(sessions) {
+            for list in self.with_forgotten_session(tables, entry.to, sessions) {
+                let list = intern(&mut self.lists, list);
+                self.follow(tables, entry, list);
             }
         }
         let turns = first..self.turns.len() as Id;
@@ -115,9 +152,20 @@ impl Router {
         turns
     }
 
-    /// All that a search which forgets parked sessions may have forgotten of the one that a step wants.
-    fn imagine(&self, Entry { terrain, to, .. }: Entry<'_>, sessions: Id) -> Vec<Vec<Session>> {
-        let (list, demand) = (&self.lists[sessions as usize], &terrain.stops[to].demand);
+    /// False for the list that [`Self::first`] gives.
+    fn is_open(&self, sessions: Id) -> bool {
+        self.lists[sessions as usize].iter().any(|session| session.is_active)
+    }
+
+    /// A search with little detail forgets parked sessions. To stay sound, it also tries each list that
+    /// the task could really have: with the session that the step wants, in each mode.
+    fn with_forgotten_session(
+        &self,
+        tables: &Tables,
+        to: usize,
+        sessions: Id,
+    ) -> Vec<Vec<Session>> {
+        let (list, demand) = (&self.lists[sessions as usize], &tables.steps[to].demand);
         let (Some(original), Some(launch)) = (list.first(), demand.profile) else {
             return Vec::new();
         };
@@ -133,19 +181,23 @@ impl Router {
             lists.push(list.clone());
             lists.last_mut().into_iter().for_each(|list| list[index].ran.clone_from(&ran));
         }
-        if launch != original.launch || original.is_finished || self.has_twins {
-            let parked = Session { ran, ..Session::new(terrain, launch) };
+        if launch != original.launch || original.is_finished || self.may_repeat_launch {
+            let parked = Session { ran, ..Session::new(tables, launch) };
             let modes =
-                0..if self.detail.follows_settings() { terrain.modes.len() as Id } else { 0 };
+                0..if self.detail.follows_settings() { tables.modes.len() as Id } else { 0 };
             let with = |mode| [list.clone(), vec![Session { mode, ..parked.clone() }]].concat();
             lists.extend(modes.chain([parked.mode]).map(with));
         }
         lists
     }
 
-    fn follow(&mut self, entry: Entry<'_>, sessions: Id) {
-        let Entry { terrain, to, via, .. } = entry;
-        let (stop, list) = (&terrain.stops[to], &self.lists[sessions as usize]);
+    fn follow(&mut self, tables: &Tables, entry: Entry, sessions: Id) {
+        let Entry { to, via, .. } = entry;
+        let (facts, list) = (&tables.steps[to], &self.lists[sessions as usize]);
+        if !self.is_open(sessions) {
+            let turn = Turn { is_in_original: true, is_session_new: true, ..Turn::default() };
+            return self.settle(tables, entry, list.clone(), 0, turn);
+        }
         self.work += list.len();
         self.candidates.clear();
         self.candidates.extend(list.iter().enumerate().map(|(index, session)| {
@@ -153,83 +205,127 @@ impl Router {
             candidate.is_active = session.is_active;
             candidate.is_original = index == 0;
             candidate.is_finished = session.is_finished;
-            candidate.is_target = match stop.demand.target {
+            candidate.is_target = match facts.demand.target {
                 Some(Earlier::Step(source)) => session.ran.binary_search(&source).is_ok(),
                 target => target.is_some() && index == 0,
             };
             candidate
         }));
         let target = self.candidates.iter().find(|session| session.is_target && via.may_switch());
-        let route = stop.demand.route(via, &self.candidates);
-        let turn = Turn {
-            sessions,
-            is_in_original: list.is_empty() || matches!(route, Route::Keep(0) | Route::Reuse(0)),
-            has_switched: !list.is_empty() && !matches!(route, Route::Keep(_)),
-            is_session_new: matches!(route, Route::Create | Route::CreateLike(_)),
-            is_original_gone: false,
-            is_target_open: target.map(|session| !session.is_finished),
-        };
-        // An imagined session must be forgotten again, or they would pile up without end.
-        let is_idle =
-            stop.mode == NONE && stop.targeted_until == 0 && self.detail.remembers_sessions();
-        if is_idle && matches!(route, Route::Keep(_)) {
+        let route = facts.demand.route(via, &self.candidates);
+        let is_target_open = target.map(|session| !session.is_finished);
+        let mut routes = vec![route];
+        if let (Route::Reuse(_), None, true) = (route, facts.demand.target, entry.is_kandev) {
+            // Once the last used has finished, which came before it isn't known.
+            let is_open = |&at: &usize| {
+                Some(list[at].launch) == facts.demand.profile && !list[at].is_finished
+            };
+            let open = (0..list.len()).filter(is_open);
+            routes = match open.clone().find(|&at| list[at].is_last_used) {
+                Some(at) => vec![Route::Reuse(at)],
+                None => open.map(Route::Reuse).collect(),
+            };
+        }
+        for taken in routes {
+            let turn = Turn {
+                sessions,
+                is_in_original: matches!(taken, Route::Keep(0) | Route::Reuse(0)),
+                has_switched: !matches!(taken, Route::Keep(_)),
+                is_session_new: matches!(taken, Route::Create | Route::CreateLike(_)),
+                is_original_gone: false,
+                is_target_open,
+                is_last_used_reused: taken != route,
+            };
+            self.take(tables, entry, taken, turn);
+        }
+    }
+
+    fn take(&mut self, tables: &Tables, entry: Entry, route: Route, turn: Turn) {
+        let (facts, list) = (&tables.steps[entry.to], &self.lists[turn.sessions as usize]);
+        // A list with a forgotten session must be reduced again, or they would pile up without end.
+        let changes_nothing = facts.mode == NONE
+            && facts.targeted_until == 0
+            && self.detail.remembers_sessions()
+            && !list[0].is_unnoticed_pick;
+        if changes_nothing && matches!(route, Route::Keep(_)) {
             return self.turns.push(turn);
         }
 
         let mut list = list.clone();
+        if let (Route::Keep(at) | Route::Reuse(at), None) = (route, facts.demand.target) {
+            let is_asked_for =
+                entry.via.may_switch() && facts.demand.profile == Some(list[0].launch);
+            list[0].is_unnoticed_pick &= !(is_asked_for && list[at].launch == list[0].launch);
+        }
         let launch = match route {
             Route::Reuse(index) if list[index].is_many => {
                 list[index].is_many = false;
                 for is_many in [false, true] {
                     let mut list = list.clone();
                     list.insert(index, Session { is_many, ..list[index].clone() });
-                    self.settle(entry, list, index + 1, turn);
+                    self.settle(tables, entry, list, index + 1, turn);
                 }
                 return;
             }
             Route::Keep(index) | Route::Reuse(index) => {
-                return self.settle(entry, list, index, turn);
+                return self.settle(tables, entry, list, index, turn);
             }
-            Route::Create => stop.demand.profile.unwrap_or(PICKED),
+            Route::Create => facts.demand.profile.unwrap_or(PICKED),
             Route::CreateLike(index) => list[index].launch,
         };
-        list.push(Session::new(terrain, launch));
+        list.push(Session::new(tables, launch));
         let newest = list.len() - 1;
-        self.settle(entry, list, newest, turn);
+        self.settle(tables, entry, list, newest, turn);
     }
 
-    fn settle(&mut self, entry: Entry<'_>, mut list: Vec<Session>, active: usize, turn: Turn) {
-        let Entry { terrain, to, via, completes } = entry;
-        let stop = &terrain.stops[to];
-        let is_marked = stop.targeted_until > 0 && via.may_switch();
+    fn settle(
+        &mut self,
+        tables: &Tables,
+        entry: Entry,
+        mut list: Vec<Session>,
+        active: usize,
+        turn: Turn,
+    ) {
+        let Entry { to, via, completes, .. } = entry;
+        let (facts, launch) = (&tables.steps[to], list[active].launch);
+        let is_marked = facts.targeted_until > 0 && via.may_switch();
         for (index, session) in list.iter_mut().enumerate() {
             session.is_finished |= completes && session.is_active && index != active;
             session.is_active = index == active;
+            if self.follows_use && session.launch == launch {
+                session.is_last_used = session.is_active;
+            }
             self.work += 1 + session.ran.len();
             session.ran.retain(|&source| {
                 self.detail.remembers_sessions()
                     && !(is_marked && source == to)
-                    && stop.may_reach(terrain.stops[source].targeted_until)
+                    && facts.may_reach(tables.steps[source].targeted_until)
             });
         }
         let session = &mut list[active];
         if is_marked && self.detail.remembers_sessions() {
             session.ran.insert(session.ran.partition_point(|&source| source < to), to);
         }
-        if stop.mode != NONE && via.runs_on_enter() && self.detail.follows_settings() {
-            session.mode = stop.mode;
+        if facts.mode != NONE && via.runs_on_enter() && self.detail.follows_settings() {
+            session.mode = facts.mode;
         }
-        let list = self.reduced(terrain, stop, list);
+        let original = &list[0];
+        if original.is_unnoticed_pick
+            && !facts.may_reach(tables.wanted_until[original.launch as usize])
+        {
+            return;
+        }
+        let list = self.reduced(tables, facts, list);
         let is_original_gone = list[0].is_finished || list[0].launch == NONE;
         let sessions = intern(&mut self.lists, list);
         self.turns.push(Turn { sessions, is_original_gone, ..turn });
     }
 
     /// Drops what can't matter any more, so that lists which would behave alike are equal.
-    fn reduced(&self, terrain: &Terrain, stop: &Stop, mut list: Vec<Session>) -> Vec<Session> {
+    fn reduced(&self, tables: &Tables, facts: &StepFacts, mut list: Vec<Session>) -> Vec<Session> {
         let is_wanted = |session: &Session| {
-            let until = terrain.wanted_until.get(session.launch as usize);
-            !session.is_finished && until.is_some_and(|&until| stop.may_reach(until))
+            let until = tables.wanted_until.get(session.launch as usize);
+            !session.is_finished && until.is_some_and(|&until| facts.may_reach(until))
         };
         list[1..].sort_by_key(|session| session.launch);
         let mut kept: Vec<Session> = Vec::with_capacity(list.len());
@@ -237,16 +333,17 @@ impl Router {
         while let Some(mut session) = rest.next() {
             let is_named = session.is_active || !session.ran.is_empty();
             let Some(original) = kept.first() else {
-                let may_be_target = !self.detail.remembers_sessions() && self.has_twins;
+                let may_be_target = !self.detail.remembers_sessions() && self.may_repeat_launch;
                 if !(is_named
                     || may_be_target
                     || is_wanted(&session)
-                    || stop.may_reach(terrain.initial_until))
+                    || facts.may_reach(tables.initial_until))
                 {
                     // Its launch still tells which model the task started with.
-                    let is_finished = self.detail == Detail::All;
+                    let is_finished = self.detail == Detail::All || session.is_unnoticed_pick;
                     let launch = if is_finished { session.launch } else { NONE };
-                    session = Session { launch, mode: NONE, is_finished, ..session };
+                    session =
+                        Session { launch, mode: NONE, is_finished, is_last_used: false, ..session };
                 }
                 kept.push(session);
                 continue;
@@ -261,14 +358,18 @@ impl Router {
                 kept.push(session);
                 continue;
             }
-            let is_twin = |other: &Session| other.launch == session.launch;
-            let is_hidden_for_good = !self.can_finish && rest.peek().is_some_and(is_twin);
+            let has_same_launch = |other: &Session| other.launch == session.launch;
+            let has_newer = rest.peek().is_some_and(has_same_launch);
+            let is_hidden_for_good = has_newer && !self.can_finish && !session.is_last_used;
             if !self.detail.remembers_sessions() || !is_wanted(&session) || is_hidden_for_good {
                 continue;
             }
             // A fresh session would do as well, unless this one has a mode or hides an older one.
-            let hides = is_twin(original) || kept.last().is_some_and(is_twin);
-            let is_telling = hides || session.mode != terrain.launch_of(session.launch).mode;
+            let hides = has_same_launch(original) || kept.last().is_some_and(has_same_launch);
+            let is_telling = hides
+                || session.mode != tables.launch_of(session.launch).mode
+                || has_newer && self.follows_use
+                || self.detail == Detail::Conversations;
             match kept[1..].last_mut() {
                 Some(last) if *last == (Session { is_many: last.is_many, ..session.clone() }) => {
                     last.is_many = true
@@ -278,12 +379,4 @@ impl Router {
         }
         kept
     }
-}
-
-#[derive(Clone, Copy)]
-struct Entry<'a> {
-    terrain: &'a Terrain,
-    to: usize,
-    via: Via,
-    completes: bool,
 }

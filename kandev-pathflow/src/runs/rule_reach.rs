@@ -2,9 +2,10 @@
 
 use kandev_rules::Step;
 
-use super::machine::{Detail, Machine};
-use super::search::{Search, Visit, beginnings, budget};
-use super::{Assumptions, Id, NONE, Table};
+use super::detail::Detail;
+use super::machine::{Creation, Machine};
+use super::search::{Plan, Search, Visit, beginnings, budget};
+use super::{Assumptions, Id, Moves, NONE, Table, index};
 use crate::{Analysis, Edge};
 
 /// A check runs on every edit, and on every workflow of a file.
@@ -18,6 +19,8 @@ pub struct Switch {
     pub step: usize,
     /// The step in which it began.
     pub beginning: usize,
+    /// The later step that opened its original session, if it had waited without one.
+    pub first_session: Option<usize>,
 }
 
 /// Why a rule never runs.
@@ -41,6 +44,8 @@ pub enum Obstacle<'a> {
 struct Facts {
     /// The families of the original sessions that enter, each with where it began. [`NONE`] is any.
     families: Vec<(Id, Id)>,
+    /// Whether the first of them is that of a task with nothing unusual about it.
+    is_first_plain: bool,
     takes_any_family: bool,
     switch: Option<Switch>,
     skipping: Vec<Edge>,
@@ -62,11 +67,11 @@ impl RuleReach {
     pub fn new(analysis: &Analysis<'_>, assumptions: &Assumptions) -> Self {
         let workflow = analysis.workflow;
         let is_plain = |step: &Step| !step.is_pinned() && !step.has_session_target();
-        if assumptions.family.is_none()
+        if assumptions.pickable().len() != 1
             && workflow.default_profile().is_none()
             && workflow.steps().iter().all(is_plain)
         {
-            return Self::of_one_session(analysis);
+            return Self::of_one_session(analysis, assumptions.moves);
         }
         // Only the settings tell whether a skipped rule would have changed any.
         let skips_rules = |edge: Edge| {
@@ -86,8 +91,9 @@ impl RuleReach {
 
     /// Where nothing names an agent, only a move that skips `on_enter` can hinder a rule. An editor asks
     /// at each edit, and needs no search for that.
-    fn of_one_session(analysis: &Analysis<'_>) -> Self {
-        let mut facts = vec![Facts::default(); analysis.graph.steps()];
+    fn of_one_session(analysis: &Analysis<'_>, moves: Moves) -> Self {
+        let own = Facts { takes_any_family: moves == Moves::Any, ..Facts::default() };
+        let mut facts = vec![own; analysis.graph.steps()];
         beginnings(analysis)
             .concat()
             .into_iter()
@@ -103,15 +109,20 @@ impl RuleReach {
         Self { facts, families: Table::default(), is_complete: true }
     }
 
-    fn search(analysis: &Analysis<'_>, assumptions: &Assumptions, plan: (Detail, usize)) -> Self {
+    fn search(
+        analysis: &Analysis<'_>,
+        assumptions: &Assumptions,
+        (detail, budget): (Detail, usize),
+    ) -> Self {
         let mut facts = vec![Facts::default(); analysis.graph.steps()];
+        let plan = Plan { detail, budget, shares_nodes: false };
         let search = Search::run(analysis, assumptions, plan, &mut |machine, visit| {
-            facts[visit.step].note(machine, visit)
+            facts[visit.node as usize].note(machine, visit)
         });
-        if !plan.0.remembers_sessions() {
+        if !detail.remembers_sessions() {
             facts.iter_mut().for_each(|facts| facts.target = None);
         }
-        Self { facts, families: search.machine.terrain.families, is_complete: search.is_complete }
+        Self { facts, families: search.machine.tables.families, is_complete: search.is_complete }
     }
 
     /// Why a step's rule for the family with this id never runs, or would never; `None` if it may.
@@ -123,7 +134,10 @@ impl RuleReach {
         {
             return None;
         }
-        Some(match (facts.families.first(), facts.switch) {
+        // The reason that is given is the one that holds for an ordinary task.
+        let first =
+            facts.families.first().filter(|_| facts.is_first_plain || facts.switch.is_none());
+        Some(match (first, facts.switch) {
             (Some(&(id, beginning)), _) => {
                 Obstacle::OtherFamily { family: name(id)?, beginning: beginning as usize }
             }
@@ -143,8 +157,8 @@ impl RuleReach {
         self.facts.get(step).map_or(&[], |facts| &facts.skipping)
     }
 
-    /// Whether the session that a step targets is always finished by then. Tasks that begin in the
-    /// start step decide, if any get there.
+    /// Whether the session that a step targets is always finished by then, for a task that has had a
+    /// session from its creation on. Tasks that begin in the start step decide, if any get there.
     pub fn is_target_finished(&self, step: usize) -> bool {
         let target = self.facts.get(step).and_then(|facts| facts.target);
         self.is_complete && target.is_some_and(|(_, is_finished)| is_finished)
@@ -157,25 +171,28 @@ impl Facts {
     /// Past this many, any family is taken to come.
     const MOST_FAMILIES: usize = 64;
 
-    fn note(&mut self, machine: &Machine<'_>, Visit { edge, via, entered, trace, .. }: &Visit<'_>) {
-        let turn = entered.turn;
+    fn note(&mut self, machine: &Machine<'_>, Visit { edge, entered, trace, .. }: &Visit<'_>) {
+        let (turn, via) = (entered.turn, entered.via);
         if !turn.is_in_original {
             self.switch.get_or_insert(Switch {
                 step: trace.switch as usize,
                 beginning: trace.beginning as usize,
+                first_session: index(trace.first_session),
             });
         } else if via.runs_on_enter() {
-            let launch = machine.terrain.launch_of(machine.router.original(turn.sessions).launch);
+            let launch = machine.tables.launch_of(machine.router.original(turn.sessions).launch);
             let family =
                 if self.families.len() < Self::MOST_FAMILIES { launch.family } else { NONE };
             if self.families.iter().all(|&(known, _)| known != family) {
+                self.is_first_plain |=
+                    self.families.is_empty() && trace.creation == Creation::Plain;
                 self.families.push((family, trace.beginning));
             }
         }
         if entered.has_missed_rule && self.skipping.len() < Self::MOST_SKIPPING {
             self.skipping.extend(edge.filter(|edge| !self.skipping.contains(edge)));
         }
-        if let Some(is_open) = turn.is_target_open {
+        if let Some(is_open) = turn.is_target_open.filter(|_| trace.creation == Creation::Plain) {
             let (first, is_finished) = self.target.get_or_insert((trace.beginning, true));
             let is_overruled = *first != trace.beginning && machine.start == Some(*first as usize);
             *is_finished &= !is_open || is_overruled;

@@ -1,16 +1,22 @@
-//! Visits every state that a task can be in at every step, nearest first.
+//! Visits every state that a task can be in at every step, the most ordinary tasks first and then the
+//! nearest.
 
 use indexmap::IndexMap;
-use indexmap::map::Entry;
-use kandev_rules::{Operation, Via};
+use kandev_rules::Via;
 
-use super::machine::{Detail, Entered, Machine, State};
-use super::{Assumptions, Basis, Id, NONE};
+use super::detail::Detail;
+use super::drags::{Drags, Target};
+use super::machine::{Creation, Entered, Machine};
+use super::router::Entry;
+use super::run::Way;
+use super::state::{State, StateAt};
+use super::trace::Trace;
+use super::{Assumptions, Host, Id, Moves, NONE};
 use crate::{Analysis, Edge, Policy};
 
 /// About a second, and a few hundred megabytes.
-const MOST_WORK: usize = 3_000_000;
-const WORK_FOR_EACH_STEP_AND_EDGE: usize = 150;
+pub(super) const MOST_WORK: usize = 2_500_000;
+const WORK_FOR_EACH_STEP_AND_EDGE: usize = 500;
 
 /// The work that a search may do: `least`, and more for a larger board.
 pub(super) fn budget(analysis: &Analysis<'_>, least: usize) -> usize {
@@ -29,122 +35,266 @@ pub(super) fn beginnings(analysis: &Analysis<'_>) -> [Vec<usize>; 2] {
     [start, analysis.board_order().iter().copied().filter(|&step| !is_reached[step]).collect()]
 }
 
-/// What decided a model, and in which step.
-pub(super) type Decision = (Basis, Id);
-
-/// The first way by which a state was reached.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Trace {
-    pub(super) previous: Id,
-    /// The step in which the task began.
-    pub(super) beginning: Id,
-    /// The step that last took the task out of its original session.
-    pub(super) switch: Id,
-    pub(super) original: Decision,
-    /// The step that last set options of the original session.
-    pub(super) options: Id,
-    /// Of the active session, if that is another.
-    pub(super) other: Decision,
+impl Analysis<'_> {
+    /// The steps that tasks are taken to be created in: the start step, and those that it doesn't lead to.
+    pub fn beginnings(&self) -> Vec<usize> {
+        beginnings(self).concat()
+    }
 }
 
-/// An arrival at a step, as it is shown to a search's observer.
+/// How a search is to go about it.
+#[derive(Clone, Copy)]
+pub(super) struct Plan {
+    pub(super) detail: Detail,
+    pub(super) budget: usize,
+    /// Whether steps that behave alike may share a node. An observer then sees only one of them.
+    pub(super) shares_nodes: bool,
+}
+
+/// An arrival with a session, as it is shown to a search's observer.
 pub(super) struct Visit<'a> {
-    pub(super) step: usize,
-    /// None where the task begins.
+    /// The step's index, or the node that it shares.
+    pub(super) node: Id,
+    /// None where the task begins, or is dragged.
     pub(super) edge: Option<Edge>,
-    pub(super) via: Via,
     pub(super) entered: Entered<'a>,
-    pub(super) trace: Trace,
+    /// The state before it.
+    pub(super) before: Option<(State, &'a Trace)>,
+    pub(super) trace: &'a Trace,
 }
+
+type Observer<'o> = &'o mut dyn FnMut(&Machine<'_>, &Visit<'_>);
 
 #[derive(Debug)]
 pub(super) struct Search<'a> {
     pub(super) machine: Machine<'a>,
-    /// By step and state, in the order found.
-    pub(super) found: IndexMap<(Id, State), Trace, foldhash::fast::RandomState>,
+    /// In the order found.
+    pub(super) found: IndexMap<StateAt, Trace, foldhash::fast::RandomState>,
+    /// Only where cards go anywhere.
+    pub(super) drags: Option<Drags>,
     /// Whether it ended within its budget.
     pub(super) is_complete: bool,
+    budget: usize,
+    entered: Vec<Entered<'a>>,
+    edges: Vec<Edge>,
+    targets: Vec<Target>,
 }
+
+struct OverBudget;
 
 impl<'a> Search<'a> {
     pub(super) fn run(
         analysis: &'a Analysis<'a>,
         assumptions: &Assumptions,
-        (detail, budget): (Detail, usize),
-        observe: &mut dyn FnMut(&Machine<'a>, &Visit<'a>),
+        plan: Plan,
+        observe: Observer<'_>,
     ) -> Self {
-        let machine = Machine::new(analysis, assumptions, detail);
-        let found =
-            IndexMap::with_capacity_and_hasher(2 * analysis.graph.steps(), Default::default());
-        let mut search = Self { machine, found, is_complete: false };
-        let (mut next, mut entered) = (0, Vec::new());
-        for steps in beginnings(analysis) {
-            for step in steps {
-                let unknown = (Basis::Picked, NONE);
-                let trace = Trace {
-                    previous: NONE,
-                    beginning: step as Id,
-                    switch: NONE,
-                    original: unknown,
-                    options: NONE,
-                    other: unknown,
-                };
-                search.machine.begin(step, &mut entered);
-                for entered in entered.drain(..) {
-                    search
-                        .visit(Visit { step, edge: None, via: Via::Move, entered, trace }, observe);
-                }
-            }
-            while let Some((&(from, state), &trace)) = search.found.get_index(next) {
-                let trace = Trace { previous: next as Id, ..trace };
-                for edge in analysis.graph.edges_from(from as usize) {
-                    if search.machine.work() > budget {
-                        return search;
-                    }
-                    let via = edge.via(analysis.workflow);
-                    search.machine.enter(state, (edge.from, edge.to), via, &mut entered);
-                    for entered in entered.drain(..) {
-                        search.visit(
-                            Visit { step: edge.to, edge: Some(edge), via, entered, trace },
-                            observe,
-                        );
-                    }
-                }
-                next += 1;
-            }
-        }
-        Self { is_complete: true, ..search }
+        let drags = || Drags::new(analysis.families.len(), plan.shares_nodes);
+        let mut search = Self {
+            machine: Machine::new(analysis, assumptions, plan.detail),
+            found: IndexMap::with_capacity_and_hasher(
+                4 * analysis.graph.steps(),
+                Default::default(),
+            ),
+            drags: (assumptions.moves == Moves::Any).then(drags),
+            is_complete: false,
+            budget: plan.budget,
+            entered: Vec::new(),
+            edges: Vec::new(),
+            targets: Vec::new(),
+        };
+        search.is_complete = search.explore(assumptions, observe).is_ok();
+        search
     }
 
-    fn visit(&mut self, mut visit: Visit<'a>, observe: &mut dyn FnMut(&Machine<'a>, &Visit<'a>)) {
-        let Visit { step, via, entered, trace, .. } = &mut visit;
-        let (here, turn) = (*step as Id, entered.turn);
-        if turn.is_in_original {
-            trace.switch = NONE;
-        } else if trace.switch == NONE {
-            trace.switch = here;
+    fn explore(
+        &mut self,
+        assumptions: &Assumptions,
+        observe: Observer<'_>,
+    ) -> Result<(), OverBudget> {
+        let beginnings = beginnings(self.machine.analysis);
+        for steps in &beginnings {
+            self.follow_tasks(steps, Creation::Plain, observe)?;
+            self.follow_tasks(steps, Creation::Varied, observe)?;
         }
-        if let Some(basis) = self.machine.terrain.stops[*step].basis.filter(|_| via.may_switch()) {
-            let decision = (basis, if basis == Basis::Default { NONE } else { here });
-            match (trace.original.0, basis) {
-                _ if !turn.is_in_original => trace.other = decision,
-                // A session that is reused keeps its overrides.
-                (Basis::Set, _) | (Basis::Restore, Basis::Default) => {}
-                _ => trace.original = decision,
-            }
+        if assumptions.host == Host::Engine {
+            return Ok(());
         }
-        match entered.operation.map(Operation::values) {
-            Some(Some(values)) => {
-                trace.original =
-                    if values.model.is_some() { (Basis::Set, here) } else { trace.original };
-                trace.options = if values.config_options.is_empty() { trace.options } else { here };
-            }
-            Some(None) => (trace.original, trace.options) = ((Basis::Restore, here), NONE),
-            None => {}
+        // The engine's states are Kandev's too, so only the moves on which they differ are left.
+        let known = self.found.len();
+        for number in 0..known {
+            self.expand(number, Expansion::Departures, observe)?;
         }
-        if let Entry::Vacant(place) = self.found.entry((here, entered.state)) {
-            place.insert(*trace);
+        self.expand_from(known, Expansion::Kandev, observe)?;
+        for steps in &beginnings {
+            self.follow_tasks(steps, Creation::Kandev, observe)?;
         }
-        observe(&self.machine, &visit);
+        if assumptions.moves == Moves::Any {
+            self.follow_tasks(&beginnings.concat(), Creation::Unprompted, observe)?;
+        }
+        Ok(())
     }
+
+    fn follow_tasks(
+        &mut self,
+        steps: &[usize],
+        creation: Creation,
+        observe: Observer<'_>,
+    ) -> Result<(), OverBudget> {
+        let known = self.found.len();
+        for &step in steps {
+            self.check_budget()?;
+            self.machine.create(step, creation, &mut self.entered);
+            let trace = Trace::new(step, creation);
+            self.record(None, &trace, trace.way, Arrival::Own(None), observe);
+        }
+        let expansion = if creation.is_kandev() { Expansion::Kandev } else { Expansion::Engine };
+        self.expand_from(known, expansion, observe)
+    }
+
+    fn check_budget(&self) -> Result<(), OverBudget> {
+        if self.machine.work() > self.budget { Err(OverBudget) } else { Ok(()) }
+    }
+
+    fn expand_from(
+        &mut self,
+        mut next: usize,
+        expansion: Expansion,
+        observe: Observer<'_>,
+    ) -> Result<(), OverBudget> {
+        while next < self.found.len() {
+            self.expand(next, expansion, observe)?;
+            next += 1;
+        }
+        Ok(())
+    }
+
+    /// Makes each move from the state with this number.
+    fn expand(
+        &mut self,
+        number: usize,
+        expansion: Expansion,
+        observe: Observer<'_>,
+    ) -> Result<(), OverBudget> {
+        let Some((&at, &trace)) = self.found.get_index(number) else { return Ok(()) };
+        let (StateAt(node, state), analysis) = (at, self.machine.analysis);
+        let (previous, here) = (number as Id, trace.way.to);
+        let is_kandev = expansion != Expansion::Engine;
+        let completes = self.machine.tables.steps[here as usize].completes;
+        let is_due = |machine: &Machine<'_>, via| {
+            expansion != Expansion::Departures || machine.may_depart(state, via)
+        };
+
+        self.edges.clear();
+        match (&self.drags, (node as usize).checked_sub(analysis.graph.steps())) {
+            (Some(drags), Some(shared)) => self.edges.extend(drags.exits(shared)),
+            _ => self.edges.extend(analysis.graph.edges_from(node as usize)),
+        }
+        while let Some(edge) = self.edges.pop() {
+            let via = edge.via(analysis.workflow);
+            if is_due(&self.machine, via) && !(self.drags.is_some() && via == Via::Move) {
+                self.check_budget()?;
+                let (from, to) = (edge.from as Id, edge.to as Id);
+                let entry = Entry { to: edge.to, via, completes, is_kandev };
+                self.machine.enter(state, entry, &mut self.entered);
+                let way = Way { previous, from, to, stand_in: to };
+                self.record(
+                    Some(state),
+                    &trace.ending_in(from),
+                    way,
+                    Arrival::Own(Some(edge)),
+                    observe,
+                );
+            }
+        }
+
+        if let Some(drags) = self.drags.as_mut().filter(|_| is_due(&self.machine, Via::Move)) {
+            let departs = is_kandev && self.machine.may_depart(state, Via::Move);
+            let variant = Id::from(completes) << 1 | Id::from(departs);
+            drags.targets(&mut self.machine, at, variant, &mut self.targets);
+        }
+        for number in 0..self.targets.len() {
+            self.check_budget()?;
+            let [first, second] = self.targets[number].steps;
+            let to = if first == here { second } else { first };
+            let entry = Entry { to: to as usize, via: Via::Move, completes, is_kandev };
+            self.machine.enter(state, entry, &mut self.entered);
+            let arrival =
+                if state.waiting_pick().is_some() { Arrival::Own(None) } else { Arrival::Shared };
+            self.record(
+                Some(state),
+                &trace,
+                Way { previous, from: here, to, stand_in: to },
+                arrival,
+                observe,
+            );
+        }
+        self.targets.clear();
+        Ok(())
+    }
+
+    /// Takes in the results of the last entry.
+    fn record(
+        &mut self,
+        before: Option<State>,
+        trace: &Trace,
+        way: Way,
+        arrival: Arrival,
+        observe: Observer<'_>,
+    ) {
+        for entered in self.entered.drain(..) {
+            let mut state = entered.state;
+            let (node, edge) = match (arrival, &mut self.drags) {
+                (Arrival::Own(edge), _) => (way.to, edge),
+                (_, Some(drags)) => {
+                    (drags.node(&mut self.machine, state.family, way.to as usize), None)
+                }
+                (_, None) => (way.to, None),
+            };
+            let after = trace.after(&self.machine, way, &entered);
+            if state.waiting_pick().is_none() {
+                let before = before.map(|state| (state, trace));
+                observe(&self.machine, &Visit { node, edge, entered, before, trace: &after });
+                if after.quirk.is_some() && state.snapshot != NONE {
+                    let usual = State { snapshot: self.machine.first_values(state), ..state };
+                    if usual != state && self.found.contains_key(&StateAt(node, usual)) {
+                        state = state.without_values();
+                    }
+                }
+            }
+            self.found.entry(StateAt(node, state)).or_insert(after);
+        }
+    }
+
+    /// The steps of a way, from where the task begins.
+    pub(super) fn path(&self, last: Way) -> Vec<usize> {
+        let (mut path, mut way) = (Vec::new(), Some(last));
+        while let Some(Way { previous, from, to, stand_in }) = way {
+            path.push(to as usize);
+            // No card moves to the step that it is in, so it goes by the one that behaves alike.
+            path.extend((from == to).then_some(stand_in as usize));
+            way = self
+                .found
+                .get_index(previous as usize)
+                .map(|(_, trace)| Way { to: from, ..trace.way });
+        }
+        path.reverse();
+        path
+    }
+}
+
+/// Whose moves are made.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Expansion {
+    Engine,
+    Kandev,
+    /// Only those of Kandev's that the engine makes otherwise.
+    Departures,
+}
+
+/// Whether an arrival is at one step alone, by this edge if any, or holds for all that behave alike.
+#[derive(Clone, Copy)]
+enum Arrival {
+    Own(Option<Edge>),
+    Shared,
 }

@@ -35,11 +35,9 @@ impl<'a> PlainSearch<'a> {
                 step.feeder().and_then(|feeder| Some((follow(at, Target::Step(feeder))?, at))),
             );
         }
-        for at in all().filter(|_| by_hand) {
-            if !edges.iter().any(|&(from, to)| from == at && position(to) > position(at)) {
-                edges.extend(follow(at, Target::Next).map(|to| (at, to)));
-            }
-        }
+        edges.extend(
+            all().filter(|_| by_hand).filter_map(|at| Some((at, follow(at, Target::Next)?))),
+        );
         let mut predecessors = vec![Vec::new(); steps.len()];
         for (from, to) in edges.into_iter().filter(|(from, to)| from != to) {
             predecessors[to].push(from);

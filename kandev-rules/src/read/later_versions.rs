@@ -1,39 +1,51 @@
-//! The rules that export versions 2 and 3 add. Which Kandev release enforces which is uncertain, so
-//! breaking one is a warning.
+//! The rules that export versions 2 and 3 add. Breaking one is an error where the released Kandev
+//! rejects the file. It doesn't read version 3, or know every field, so the rest are warnings.
 
 use super::Reader;
 use crate::path::Place;
 use crate::step::SessionTarget;
 use crate::syntax::Node;
-use crate::{Code, Path, Problem, Step, StepIndex, Workflow};
+use crate::{Code, Path, Problem, Severity, Step, StepIndex, Workflow};
 
 const COMPLETES: &str = "complete_task_on_enter";
 const FALLBACK: &str = "disable_unclassified_fallback";
+const START: &str = "profile_session_start_policy";
+const END: &str = "profile_session_end_policy";
 
 fn broken(message: impl Into<String>) -> Problem {
     Problem::new(Code::VersionRule, message).warning()
 }
 
 impl Reader {
+    /// A broken rule that the released Kandev enforces in the versions that it reads.
+    fn rejected(&self, message: impl Into<String>) -> Problem {
+        let severity = if self.version < Some(3) { Severity::Error } else { Severity::Warning };
+        broken(message).severity(severity)
+    }
+
     pub(super) fn later_step(&mut self, place: Place<'_>, step: &Step) {
         let Some(version) = self.version else { return };
         let node = &step.node;
-        let [completes, fallback, profile, target] =
-            node.pick([COMPLETES, FALLBACK, "agent_profile", "session_target"]);
+        let [completes, fallback, profile, target, start, end] =
+            node.pick([COMPLETES, FALLBACK, "agent_profile", "session_target", START, END]);
         self.has_session_targets |= target.is_some();
         for (key, flag) in [(COMPLETES, completes), (FALLBACK, fallback)] {
             if flag.is_some_and(|flag| flag.as_flag().is_none()) {
-                self.report_key(
-                    place,
-                    node,
-                    key,
-                    broken(format!("`{key}` must be `true` or `false`")),
-                );
+                let message = format!("`{key}` must be `true` or `false`");
+                let problem =
+                    if key == COMPLETES { self.rejected(message) } else { broken(message) };
+                self.report_key(place, node, key, problem);
+            }
+        }
+        for (key, policy) in [(START, start), (END, end)] {
+            if policy.is_some_and(|policy| policy.is_map() || policy.is_list()) {
+                self.report_key(place, node, key, self.rejected(format!("`{key}` must be text")));
             }
         }
         if version >= 2 && completes.is_none() {
-            let problem =
-                broken(format!("version {version} needs `complete_task_on_enter` on every step"));
+            let problem = self.rejected(format!(
+                "version {version} needs `complete_task_on_enter` on every step"
+            ));
             self.report_key(
                 place,
                 node,
@@ -87,9 +99,6 @@ impl Reader {
         };
         let message = match step.session_target() {
             _ if version < 2 => "`session_target` needs version 2",
-            _ if step.configure.is_some() => {
-                "a step with a `session_target` cannot have session rules"
-            }
             None => {
                 "`session_target` must be `{kind: initial}` or `{kind: step, step_position: …}`"
             }
@@ -106,6 +115,6 @@ impl Reader {
             }
             Some(_) => return,
         };
-        self.report_in(workflow, at, Path::default().key("session_target"), broken(message));
+        self.report_in(workflow, at, Path::default().key("session_target"), self.rejected(message));
     }
 }

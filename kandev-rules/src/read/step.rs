@@ -2,7 +2,7 @@
 
 use super::Reader;
 use super::types::{not_text, wrong_type};
-use crate::format::{CONFIGURE_SESSION, TURN_TRIGGERS};
+use crate::format::{CONFIGURE_SESSION, EVENTS, type_of};
 use crate::path::Place;
 use crate::step::{Configure, Destination, Link};
 use crate::syntax::Node;
@@ -89,6 +89,14 @@ impl Reader {
                     );
                     self.report_key(place, action, "type", problem);
                 }
+                if step.has_session_target() {
+                    let problem = Problem::new(
+                        Code::RulesWithTarget,
+                        "a step with a `session_target` cannot have session rules",
+                    )
+                    .help("remove one of them, or move the rules to the next step");
+                    self.report_key(place, action, "type", problem);
+                }
                 let rules = self.rules(place, action).filter(|_| !step.is_pinned);
                 if step.configure.is_none() {
                     step.configure = Some(Configure { action: index, rules });
@@ -170,6 +178,7 @@ impl Reader {
     }
 
     pub(super) fn move_severity(&self, trigger: &str) -> Severity {
-        if TURN_TRIGGERS.contains(&trigger) { self.link_severity() } else { Severity::Warning }
+        // Kandev drops a trigger that it doesn't know, with its moves.
+        if type_of(EVENTS, trigger).is_some() { self.link_severity() } else { Severity::Warning }
     }
 }

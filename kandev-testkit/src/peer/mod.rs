@@ -121,7 +121,11 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
             }
             "session/new" => {
                 self.sessions += 1;
-                let session = json!(format!("session-{}", self.sessions));
+                let prefix = agent.find(|habit| {
+                    if let Habit::PrefixesSessions(own) = habit { Some(own.as_str()) } else { None }
+                });
+                let session =
+                    json!(format!("{}session-{}", prefix.unwrap_or_default(), self.sessions));
                 self.open(&session, json!({"sessionId": session}), Habit::OpensWithoutList)?
             }
             "session/load" if !agent.has(&Habit::CannotReopen) => {
@@ -149,7 +153,10 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
                     other => other,
                 }
             }
-            "session/prompt" => self.prompt(id, session)?,
+            "session/prompt" => {
+                self.log_turn(params)?;
+                self.prompt(id, session)?
+            }
             _ => Reply::Error(METHOD_NOT_FOUND, "method not found".to_owned()),
         })
     }
@@ -226,6 +233,19 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
             Ok(None) => Reply::Result(json!({})),
             Err(error) => failure(error),
         })
+    }
+
+    fn log_turn(&self, params: &Value) -> io::Result<()> {
+        if !self.agent.has(&Habit::LogsTurns) {
+            return Ok(());
+        }
+        let blocks = params["prompt"].as_array().into_iter().flatten();
+        let mut turn = json!(self.agent.current());
+        turn["prompt"] =
+            json!(String::from_iter(blocks.filter_map(|block| block["text"].as_str())));
+        turn["session"] = params["sessionId"].clone();
+        // In one write, so that agents can share a log.
+        io::stderr().write_all(format!("{turn}\n").as_bytes())
     }
 
     fn prompt(&mut self, id: &Value, session: &Value) -> io::Result<Reply> {

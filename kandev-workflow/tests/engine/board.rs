@@ -4,18 +4,27 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use kandev_testkit::strategy;
-use kandev_workflow::Via;
 use kandev_workflow::model::Configuration;
 use kandev_workflow::rules::Settings;
+use kandev_workflow::{Document, Via};
 use proptest::option::weighted;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use serde_json::{Value, json};
 
-use crate::rig::{mode, pin, reset, restore, rule};
+use crate::rig::{export, mode, pin, reset, restore, rule};
 
-type Profile = (&'static str, &'static str);
-const PROFILES: [Profile; 3] = [("Codex", "luna"), ("Codex", "terra"), ("Claude", "luna")];
+pub type Profile = (&'static str, &'static str);
+pub const PROFILES: [Profile; 3] = [("Codex", "luna"), ("Codex", "terra"), ("Claude", "luna")];
+const EVENTS: [&str; 7] = [
+    "on_comment",
+    "on_blocker_resolved",
+    "on_children_completed",
+    "on_approval_resolved",
+    "on_heartbeat",
+    "on_budget_alert",
+    "on_agent_error",
+];
 
 #[derive(Debug, Clone)]
 pub enum Kind {
@@ -30,21 +39,21 @@ pub enum Kind {
 
 #[derive(Debug, Clone)]
 pub struct Column {
-    kind: Kind,
-    is_new: bool,
-    completes: bool,
-    resets: bool,
-    mode: Option<&'static str>,
+    pub kind: Kind,
+    pub is_new: bool,
+    pub completes: bool,
+    pub resets: bool,
+    pub mode: Option<&'static str>,
     /// A trigger and where it leads.
-    moves: Vec<(&'static str, Index)>,
-    has_prompt: bool,
-    starts_agent: bool,
+    pub moves: Vec<(&'static str, Index)>,
+    pub has_prompt: bool,
+    pub starts_agent: bool,
 }
 
 #[derive(Debug, Clone)]
 pub struct Board {
-    start: Option<Index>,
-    default: Option<Profile>,
+    pub start: Option<Index>,
+    pub default: Option<Profile>,
     pub columns: Vec<Column>,
 }
 
@@ -63,7 +72,7 @@ pub fn board_of(steps: Range<usize>, pins: u32, oddity: f64) -> impl Strategy<Va
         2 => Just(Kind::Target(0)),
     ];
     let rare = || proptest::bool::weighted(oddity);
-    let trigger = prop_oneof![4 => Just("on_turn_complete"), 1 => Just("on_turn_start"), 1 => Just("on_comment")];
+    let trigger = prop_oneof![4 => Just("on_turn_complete"), 2 => Just("on_turn_start"), 3 => select(&EVENTS[..])];
     let moves = proptest::collection::vec((trigger, any::<Index>()), 0..=2);
     let column = (
         kind,
@@ -108,6 +117,19 @@ pub fn board_of(steps: Range<usize>, pins: u32, oddity: f64) -> impl Strategy<Va
 }
 
 impl Board {
+    pub fn document(&self) -> Document {
+        Document::read_value(&export(self.to_json())).into_valid().unwrap()
+    }
+
+    /// The step's pin, that of the step that it targets, or else the default.
+    pub fn profile(&self, at: usize) -> Option<Profile> {
+        match self.columns[at].kind {
+            Kind::Pin(profile) => Some(profile),
+            Kind::Target(source) => self.profile(source),
+            _ => self.default,
+        }
+    }
+
     pub fn to_json(&self) -> Value {
         let step = |(at, column): (usize, &Column)| {
             let mut step = json!({
@@ -170,12 +192,7 @@ impl Model {
     /// `to` is not the step that the task is in.
     pub fn enter(&mut self, board: &Board, to: usize, via: Via) {
         let column = &board.columns[to];
-        let profile_of = |at: usize| match board.columns[at].kind {
-            Kind::Pin(profile) => Some(profile),
-            _ => board.default,
-        };
-        let profile =
-            if let Kind::Target(at) = column.kind { profile_of(at) } else { profile_of(to) };
+        let profile = board.profile(to);
         let Some(from) = self.step.replace(to) else {
             self.active = self.create(profile);
             self.last_ran.insert(to, 0);

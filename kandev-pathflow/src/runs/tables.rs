@@ -3,7 +3,7 @@
 use kandev_acp_model::Configuration;
 use kandev_rules::{Demand, Earlier, Profile};
 
-use super::{Assumptions, Basis, Id, NONE, Table, intern};
+use super::{Assumptions, Basis, Id, Moves, NONE, Table, intern};
 use crate::{Analysis, Policy};
 
 /// What a session starts with.
@@ -16,24 +16,29 @@ pub(super) struct Launch {
     pub(super) values: Id,
 }
 
-/// The launch that a person picks, which equals no step's profile.
+/// The launch that a person picks, if it is no step's profile.
 pub(super) const PICKED: Id = 0;
 
 /// What a step does to a task's sessions.
 #[derive(Debug)]
-pub(super) struct Stop {
+pub(super) struct StepFacts {
     pub(super) demand: Demand<Id>,
     /// Why it has that demand, if it has any.
     pub(super) basis: Option<Basis>,
     pub(super) mode: Id,
     pub(super) completes: bool,
+    pub(super) resets: bool,
+    /// Whether an entry prompts: if it keeps the session, and if it switches.
+    pub(super) prompts: [bool; 2],
+    /// The first step that does all the same to a task's sessions, whatever its rules.
+    pub(super) alike: Id,
     /// The last step that targets this one.
     pub(super) targeted_until: Rank,
     /// The first step that a task can still get to from here.
     horizon: Rank,
 }
 
-impl Stop {
+impl StepFacts {
     /// Whether a step as early as this one may still be entered.
     pub(super) fn may_reach(&self, rank: Rank) -> bool {
         rank >= self.horizon
@@ -44,8 +49,8 @@ impl Stop {
 pub(super) type Rank = u32;
 
 #[derive(Debug)]
-pub(super) struct Terrain {
-    pub(super) stops: Vec<Stop>,
+pub(super) struct Tables {
+    pub(super) steps: Vec<StepFacts>,
     pub(super) launches: Table<Launch>,
     /// For each launch, the last step that asks for it.
     pub(super) wanted_until: Vec<Rank>,
@@ -55,32 +60,40 @@ pub(super) struct Terrain {
     pub(super) families: Table<String>,
     pub(super) modes: Table<String>,
     pub(super) values: Table<Configuration>,
+    /// The families that a person may pick; empty for any.
+    pub(super) pickable: Vec<Id>,
+    /// The launches of pins that a person may pick.
+    pub(super) pickable_pins: Vec<Id>,
 }
 
-impl Terrain {
+impl Tables {
     pub(super) fn new(analysis: &Analysis<'_>, assumptions: &Assumptions) -> Self {
         let workflow = analysis.workflow;
-        let mut terrain = Self {
-            stops: Vec::with_capacity(workflow.steps().len()),
+        let mut tables = Self {
+            steps: Vec::with_capacity(workflow.steps().len()),
             launches: Table::default(),
             wanted_until: Vec::new(),
             initial_until: 0,
             families: analysis.families().map(str::to_owned).collect(),
             modes: Table::default(),
             values: Table::from_iter([Configuration::new()]),
+            pickable: Vec::new(),
+            pickable_pins: Vec::new(),
         };
-        let picked =
-            assumptions.family.as_deref().map_or(NONE, |name| terrain.family(analysis, name));
+        let names = assumptions.pickable().iter();
+        let pickable: Table<Id> = names.map(|name| tables.family(analysis, name)).collect();
+        tables.pickable.extend(pickable);
+        let picked = if let [only] = tables.pickable[..] { only } else { NONE };
         // No profile has an empty id.
         let profile_id = Some(String::new());
-        terrain.launches.insert(Launch { profile_id, family: picked, mode: NONE, values: 0 });
+        tables.launches.insert(Launch { profile_id, family: picked, mode: NONE, values: 0 });
 
         let mut last: Option<(Profile, Id)> = None;
         for (step, demand) in workflow.steps().iter().zip(workflow.demands()) {
             let demand = demand.map(|profile| match &last {
                 Some((same, launch)) if *same == profile => *launch,
                 _ => {
-                    let launch = terrain.launch(analysis, assumptions, &profile);
+                    let launch = tables.launch(analysis, assumptions, &profile);
                     last.insert((profile, launch)).1
                 }
             });
@@ -89,19 +102,33 @@ impl Terrain {
                 (None, Some(_)) if step.is_pinned() => Some(Basis::Pin),
                 (None, profile) => profile.map(|_| Basis::Default),
             };
-            let mode = terrain.mode(step.session_mode().unwrap_or_default());
+            let mode = tables.mode(step.session_mode().unwrap_or_default());
             let completes = step.completes_session();
-            terrain.stops.push(Stop {
+            tables.steps.push(StepFacts {
                 demand,
                 basis,
                 mode,
                 completes,
+                resets: step.resets_context(),
+                prompts: [false, true].map(|has_switched| step.starts_prompt(has_switched)),
+                alike: tables.steps.len() as Id,
                 targeted_until: 0,
                 horizon: 0,
             });
         }
-        terrain.rank(analysis);
-        terrain
+        tables.rank(analysis, assumptions.moves);
+        if assumptions.moves == Moves::Any {
+            tables.find_alike_steps();
+        }
+        let is_pickable = |&launch: &Id| {
+            let family = tables.launch_of(launch).family;
+            tables.wanted_until[launch as usize] > 0
+                && (tables.pickable.is_empty()
+                    || family == NONE
+                    || tables.pickable.contains(&family))
+        };
+        tables.pickable_pins = (0..tables.launches.len() as Id).filter(is_pickable).collect();
+        tables
     }
 
     pub(super) fn launch_of(&self, launch: Id) -> &Launch {
@@ -136,23 +163,39 @@ impl Terrain {
     }
 
     /// Notes how late each session can be asked for, so that one that can't any more is forgotten.
-    fn rank(&mut self, analysis: &Analysis<'_>) {
+    fn rank(&mut self, analysis: &Analysis<'_>, moves: Moves) {
         self.wanted_until = vec![0; self.launches.len()];
+        if moves == Moves::Any {
+            self.steps.iter_mut().for_each(|facts| facts.horizon = 1);
+        }
         let mut due = Vec::new();
         for (rank, &step) in (1..).zip(analysis.board_order()) {
-            let Demand { profile, target, .. } = self.stops[step].demand;
+            let Demand { profile, target, .. } = self.steps[step].demand;
             match (target, profile) {
-                (Some(Earlier::Step(source)), _) => self.stops[source].targeted_until = rank,
+                (Some(Earlier::Step(source)), _) => self.steps[source].targeted_until = rank,
                 (Some(_), _) => self.initial_until = rank,
                 (None, Some(launch)) => self.wanted_until[launch as usize] = rank,
                 (None, None) => {}
             }
             due.push(step);
             while let Some(step) = due.pop() {
-                if self.stops[step].horizon == 0 {
-                    self.stops[step].horizon = rank;
+                if self.steps[step].horizon == 0 {
+                    self.steps[step].horizon = rank;
                     due.extend(analysis.graph.predecessors(step, Policy::Board));
                 }
+            }
+        }
+    }
+
+    /// Where cards go anywhere, a step's place on the board makes no difference. A step stays apart if
+    /// a target names it, or if entering it twice makes two sessions.
+    fn find_alike_steps(&mut self) {
+        let mut first_of = foldhash::HashMap::default();
+        for facts in &mut self.steps {
+            let StepFacts { demand, basis, mode, completes, resets, prompts, .. } = &*facts;
+            if facts.targeted_until == 0 && !demand.is_fresh && demand.target.is_none() {
+                let key = (demand.profile, *basis, *mode, *completes, *resets, *prompts);
+                facts.alike = *first_of.entry(key).or_insert(facts.alike);
             }
         }
     }

@@ -1,0 +1,146 @@
+//! Each row of `docs/differences.md` that is about the released Kandev, held to it.
+
+use serde_json::json;
+
+use crate::board::{Board, command, export, profile};
+use crate::server::KANDEV;
+use crate::task::Creation::{self, Bare, Prepared, Started};
+use crate::task::{Task, side_by_side};
+
+/// What our answer makes of a departure.
+#[derive(Clone, Copy, PartialEq)]
+enum Answer {
+    /// It has each turn, and `--host engine` lacks one.
+    OnlyOnKandev,
+    /// It has each turn.
+    Holds,
+    /// It lacks a turn, as the page admits.
+    Lacks,
+}
+
+struct Case {
+    /// The row's name in the page.
+    name: &'static str,
+    board: &'static str,
+    /// How the task is created, with which model's profile, and what is done to it.
+    task: (Creation, &'static str, &'static str),
+    turns: &'static str,
+    moves: &'static str,
+    answer: Answer,
+    /// A finding that `check` gives only for Kandev.
+    code: Option<&'static str>,
+}
+
+const PLAIN: Case = Case {
+    name: "",
+    board: "",
+    task: (Started, "turbo", ""),
+    turns: "",
+    moves: "board",
+    answer: Answer::OnlyOnKandev,
+    code: None,
+};
+
+#[rustfmt::skip]
+const CASES: [Case; 15] = [
+    Case { name: "Creation", board: "go set=gpt-6-luna mode=plan", turns: "0 turbo low", code: Some("skipped-at-creation"), ..PLAIN },
+    Case { name: "Late snapshot", board: "| go set=gpt-6-luna,max | go restore", task: (Prepared, "turbo", "1 2"), turns: "1 gpt-6-luna max; 2 gpt-6-luna low", code: Some("restore-misses"), ..PLAIN },
+    Case { name: "Late snapshot", board: "| set=gpt-6-luna,max | go restore", task: (Prepared, "turbo", "1 2"), turns: "2 gpt-6-luna max", code: Some("restore-misses"), ..PLAIN },
+    Case { name: "Late snapshot", board: "go | go set=gpt-6-luna | go restore", task: (Prepared, "turbo", "1 2"), turns: "1 gpt-6-luna low; 2 gpt-6-luna low", moves: "any", code: Some("restore-if-unprompted"), ..PLAIN },
+    Case { name: "Unprompted move", board: "go | go set=gpt-6-luna | go restore", task: (Bare, "turbo", "1 2"), turns: "1 gpt-6-luna low; 2 gpt-6-luna low", answer: Answer::Lacks, ..PLAIN },
+    Case { name: "First mode", board: "| go mode=plan", task: (Bare, "turbo", "1"), turns: "1 turbo low", ..PLAIN },
+    Case { name: "Old session", board: "go turn=1 | pin=terra", task: (Bare, "turbo", "say say"), turns: "0 turbo low; 1 turbo low", ..PLAIN },
+    Case { name: "Last used", board: "go pin=terra | go pin=terra new mode=plan | go initial | go pin=opus | go pin=terra", task: (Started, "terra", "1 2 3 4"), turns: "0 terra low; 1 terra low plan; 2 terra low; 3 opus low; 4 terra low", ..PLAIN },
+    Case { name: "Creation", board: "go pin=terra | go set=gpt-6-luna | go target=0", task: (Started, "terra", "1 2"), turns: "0 terra low; 1 gpt-6-luna low; 2 terra low", ..PLAIN },
+    Case { name: "Stale option", board: "go | go set=gpt-6-luna,max | go set=mini | go reset | go", task: (Started, "turbo", "1 2 3"), turns: "0 turbo low; 1 gpt-6-luna max; 2 mini low", answer: Answer::Lacks, code: Some("stale-option"), ..PLAIN },
+    Case { name: "No session", board: "| go pin=terra | go set=gpt-6-luna", task: (Bare, "turbo", "1 2"), turns: "1 terra low; 2 gpt-6-luna low", answer: Answer::Holds, ..PLAIN },
+    Case { name: "No session", board: "| go pin=terra | go set=gpt-6-luna", task: (Prepared, "terra", "1 2"), turns: "1 terra low; 2 gpt-6-luna low", answer: Answer::Holds, ..PLAIN },
+    Case { name: "Other profile", board: "terra: | go set=gpt-6-luna", task: (Prepared, "turbo", "1"), turns: "1 terra low", answer: Answer::Lacks, ..PLAIN },
+    Case { name: "Other profile", board: "pin=terra | go", task: (Prepared, "turbo", "1"), turns: "1 turbo low", answer: Answer::Lacks, ..PLAIN },
+    Case { name: "Switch at the start", board: "go turn=1 | pin=terra", turns: "", answer: Answer::Holds, ..PLAIN },
+];
+
+fn hold(case: &Case) {
+    let (board, (creation, model, words)) = (Board::of(case.board), case.task);
+    let task = Task::after(&board, creation, profile(model), words);
+    let label = format!("{}, on {}", case.name, case.board);
+    assert_eq!(task.summary(), case.turns, "{label}");
+
+    let [both, engine] =
+        ["both", "engine"].map(|host| format!("--moves {} --host {host}", case.moves));
+    let answer = match [&both, &engine].map(|flags| task.surprises(&board.answer(flags)).is_empty())
+    {
+        [true, true] => Answer::Holds,
+        [true, false] => Answer::OnlyOnKandev,
+        [false, _] => Answer::Lacks,
+    };
+    assert!(answer == case.answer, "{label}: {:#?}", board.answer(&both));
+    if let Some(code) = case.code {
+        let has_code = |flags: &String| {
+            board
+                .codes(&format!("{flags} --capabilities capabilities.json"))
+                .contains(&code.to_owned())
+        };
+        assert_eq!([&both, &engine].map(has_code), [true, false], "{label}");
+    }
+}
+
+#[test]
+#[ignore = "scripts/test kandev"]
+fn each_departure_happens() {
+    side_by_side(&CASES, hold);
+}
+
+#[test]
+#[ignore = "scripts/test kandev"]
+fn what_fix_writes_runs_as_it_was_meant_to() {
+    let cases = [
+        ("terra: | go set=gpt-6-luna | go restore", "1 2", "1 gpt-6-luna low; 2 terra low"),
+        (
+            "terra: | go set=gpt-6-luna,max | go set=mini | go reset",
+            "1 2 3",
+            "1 gpt-6-luna max; 2 mini low; 3 mini low",
+        ),
+    ];
+    side_by_side(cases, |(words, moves, turns)| {
+        let offered =
+            serde_json::from_value(crate::server::capabilities()["kimi-acp"].clone()).unwrap();
+        let checker = kandev_lint::Checker::default().with_capabilities("kimi", offered);
+        let fixed = checker
+            .fix(&export(words).to_string(), kandev_lint::Remedy::Keep, &Default::default())
+            .unwrap();
+        let board = Board::import(words, serde_json::from_str(&fixed.document).unwrap());
+        assert_eq!(Task::after(&board, Prepared, profile("terra"), moves).summary(), turns);
+    });
+}
+
+#[test]
+#[ignore = "scripts/test kandev"]
+fn an_import_drops_an_unmatched_pin_and_rejects_version_3() {
+    let mut unmatched = export("pin=terra | target=0");
+    unmatched["workflows"][0]["steps"][0]["agent_profile"]["model"] = json!("unheard-of");
+    assert!(KANDEV.import(&unmatched.to_string()).is_err());
+    unmatched["workflows"][0]["steps"].as_array_mut().unwrap().pop();
+    let board = Board::import("an unmatched pin", unmatched);
+    let pins = KANDEV.query(
+        "SELECT COALESCE(agent_profile_id, '') FROM workflow_steps WHERE workflow_id = ?",
+        &board.id,
+    );
+    assert_eq!(pins.concat(), [""]);
+
+    let mut later = export("go");
+    later["version"] = json!(3);
+    assert!(KANDEV.import(&later.to_string()).is_err());
+    assert_eq!(command("check", &later.to_string())["findings"][0]["code"], "later-version");
+}
+
+#[test]
+fn the_page_names_the_same_departures() {
+    let page =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/differences.md"))
+            .unwrap();
+    let named =
+        page.lines().filter_map(|line| Some(line.strip_prefix("| **")?.split_once("**")?.0));
+    let tested = CASES.iter().map(|case| case.name).chain(["Unmatched pin", "Version 3"]);
+    assert_eq!(std::collections::BTreeSet::from_iter(named), tested.collect());
+}

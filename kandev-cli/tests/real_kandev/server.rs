@@ -1,0 +1,269 @@
+//! One Kandev for all tests, with the test kit's agent as Kimi and Hermes.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{LazyLock, Mutex};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+const ADDRESS: &str = "127.0.0.1:38500";
+
+/// Each agent's command, display name, option and models. Only `mini` lacks the option's `max`.
+pub const AGENTS: [(&str, &str, &str, &[&str]); 2] = [
+    ("kimi", "Kimi", "reasoning_effort", &["turbo", "gpt-6.2-sol", "gpt-6-luna", "terra", "mini"]),
+    ("hermes", "Hermes", "effort", &["turbo", "opus", "sonnet", "haiku"]),
+];
+
+pub static KANDEV: LazyLock<Server> = LazyLock::new(Server::start);
+
+/// A display name and a model. Each has the effort `low` and the mode `default`.
+pub type Profile = (&'static str, &'static str);
+
+pub struct Server {
+    folder: PathBuf,
+    client: ureq::Agent,
+    database: Mutex<Option<rusqlite::Connection>>,
+    workspace: String,
+    profiles: Vec<(Profile, String)>,
+    names: AtomicUsize,
+}
+
+/// Asks until there is an answer, or the time is up.
+pub fn poll<T>(seconds: u64, mut ask: impl FnMut() -> Option<T>) -> Option<T> {
+    let end = Instant::now() + Duration::from_secs(seconds);
+    loop {
+        match ask() {
+            None if Instant::now() < end => std::thread::sleep(Duration::from_millis(100)),
+            answer => return answer,
+        }
+    }
+}
+
+pub fn capabilities() -> Value {
+    let select = |id: &str, category: &str, values: &[&str]| {
+        let options: Value =
+            values.iter().map(|value| json!({"value": value, "name": value})).collect();
+        json!({"id": id, "name": id, "category": category, "type": "select", "currentValue": values[0], "options": options})
+    };
+    let list = |(command, _, option, models): (&str, &str, &str, &[&str])| {
+        let others = |efforts: &[&str]| {
+            [
+                select(option, "thought_level", efforts),
+                select("mode", "mode", &["default", "plan", "auto"]),
+            ]
+        };
+        let mut model = select("model", "model", models);
+        for choice in
+            model["options"].as_array_mut().unwrap().iter_mut().filter(|own| own["value"] == "mini")
+        {
+            choice["_meta"] = json!({"kandev-workflow/configOptions": others(&["low", "medium"])});
+        }
+        let all: Value =
+            [model].into_iter().chain(others(&["low", "medium", "high", "max"])).collect();
+        (format!("{command}-acp"), all)
+    };
+    AGENTS.into_iter().map(list).collect()
+}
+
+fn variable(name: &str) -> PathBuf {
+    std::env::var_os(name)
+        .unwrap_or_else(|| panic!("{name} is not set: run scripts/test kandev"))
+        .into()
+}
+
+impl Server {
+    fn start() -> Self {
+        let routes = fs::read_to_string("/proc/self/net/route").unwrap();
+        let addresses = fs::read_to_string("/proc/self/net/if_inet6").unwrap_or_default();
+        assert!(
+            routes.lines().count() <= 1 && addresses.lines().all(|line| line.ends_with(" lo")),
+            "Kandev may have no network but loopback: run scripts/test kandev"
+        );
+        let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
+        let mut server = Self {
+            folder: variable("KANDEV_TEST_FOLDER"),
+            client: config.timeout_global(Some(Duration::from_secs(120))).build().into(),
+            database: Mutex::new(None),
+            workspace: String::new(),
+            profiles: Vec::new(),
+            names: AtomicUsize::new(0),
+        };
+        server.install_agents();
+        server.spawn();
+        server.workspace =
+            server.get("/workspaces")["workspaces"][0]["id"].as_str().unwrap().to_owned();
+        server.profiles = server.make_profiles();
+        server
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
+    }
+
+    fn install_agents(&self) {
+        fs::create_dir_all(self.path("bin")).unwrap();
+        fs::write(self.path("capabilities.json"), capabilities().to_string()).unwrap();
+        for (command, ..) in AGENTS {
+            let (program, folder) = (env!("CARGO_BIN_EXE_kandev-workflow"), self.folder.display());
+            let script = format!(
+                r#"#!/bin/sh
+exec '{program}' simulate --capabilities '{folder}/capabilities.json' --family {command} \
+  --habit logs_turns --habit "{{\"prefixes_sessions\": \"{command}-$$-\"}}" 2>>'{folder}/turns.log'
+"#
+            );
+            let path = self.path("bin").join(command);
+            fs::write(&path, script).unwrap();
+            fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+        }
+    }
+
+    #[expect(clippy::zombie_processes, reason = "it ends with the suite's process namespace")]
+    fn spawn(&self) {
+        fs::create_dir_all(self.path("home")).unwrap();
+        fs::write(
+            self.path("home/.gitconfig"),
+            "[user]\nname = Test\nemail = test@example.invalid\n",
+        )
+        .unwrap();
+        let (bundle, log) =
+            (variable("KANDEV_TEST_BUNDLE"), fs::File::create(self.path("server.log")).unwrap());
+        let (host, port) = ADDRESS.split_once(':').unwrap();
+        Command::new(bundle.join("bin/kandev"))
+            .args(["run", "--headless", "--port", port])
+            .env_clear()
+            .env("PATH", format!("{}:/usr/bin:/bin", self.path("bin").display()))
+            .env("HOME", self.path("home"))
+            .env("KANDEV_BUNDLE_DIR", &bundle)
+            .env("KANDEV_SERVER_HOST", host)
+            .stdin(Stdio::null())
+            .stdout(log.try_clone().unwrap())
+            .stderr(log)
+            .spawn()
+            .unwrap();
+        let is_up = || {
+            self.client
+                .get(format!("http://{ADDRESS}/api/v1/workspaces"))
+                .call()
+                .ok()
+                .filter(|own| own.status() == 200)
+        };
+        let log = || fs::read_to_string(self.path("server.log")).unwrap();
+        poll(60, is_up).unwrap_or_else(|| panic!("Kandev didn't start:\n{}", log()));
+    }
+
+    /// Only Kandev's own pages may write profiles, so this asks for their token.
+    fn make_profiles(&self) -> Vec<(Profile, String)> {
+        let state = self.get("/app-state?path=%2Fsettings%2Fagents");
+        let token = (
+            "X-Kandev-Interim-Settings-Interlock",
+            state["interimSettingsInterlockToken"].as_str().unwrap(),
+        );
+        let mut profiles = Vec::new();
+        for (command, name, option, models) in AGENTS {
+            let is_ready = |own: &Value| {
+                own["name"] == format!("{command}-acp") && own["capability_status"] == "ok"
+            };
+            let agent = poll(60, || {
+                self.get("/agents")["agents"].as_array()?.iter().find(|own| is_ready(own)).cloned()
+            });
+            let path = format!(
+                "/agents/{}/profiles",
+                agent.expect("Kandev didn't probe the agent")["id"].as_str().unwrap()
+            );
+            for &model in models {
+                let profile = json!({"name": model, "model": model, "mode": "", "config_options": {option: "low"}});
+                let (status, reply) = self.send(&path, &[token], &profile.to_string());
+                assert!(status < 300, "{reply}");
+                profiles.push(((name, model), reply["id"].as_str().unwrap().to_owned()));
+            }
+        }
+        profiles
+    }
+
+    pub fn profile_id(&self, profile: (&str, &str)) -> &str {
+        &self
+            .profiles
+            .iter()
+            .find(|(own, _)| *own == profile)
+            .unwrap_or_else(|| panic!("no {profile:?}"))
+            .1
+    }
+
+    pub fn workspace(&self) -> &str {
+        &self.workspace
+    }
+
+    /// A number that nothing else in this run has.
+    pub fn unique(&self) -> usize {
+        self.names.fetch_add(1, Ordering::Relaxed)
+    }
+
+    pub fn get(&self, path: &str) -> Value {
+        let mut reply = self.client.get(format!("http://{ADDRESS}/api/v1{path}")).call().unwrap();
+        serde_json::from_str(&reply.body_mut().read_to_string().unwrap()).unwrap()
+    }
+
+    fn send(&self, path: &str, headers: &[(&str, &str)], body: &str) -> (u16, Value) {
+        let request = self.client.post(format!("http://{ADDRESS}/api/v1{path}"));
+        let mut reply = headers
+            .iter()
+            .fold(request, |own, (name, value)| own.header(*name, *value))
+            .send(body)
+            .unwrap();
+        let text = reply.body_mut().read_to_string().unwrap();
+        (reply.status().as_u16(), serde_json::from_str(&text).unwrap_or(text.into()))
+    }
+
+    pub fn post(&self, path: &str, body: &Value) -> Result<Value, Value> {
+        let (status, reply) =
+            self.send(path, &[("Content-Type", "application/json")], &body.to_string());
+        if status < 300 { Ok(reply) } else { Err(reply) }
+    }
+
+    /// Only to stop a task's agents. Kandev now and then never answers this, which does no harm.
+    pub fn delete(&self, path: &str) {
+        let request = self.client.delete(format!("http://{ADDRESS}/api/v1{path}"));
+        let _ = request.config().timeout_global(Some(Duration::from_secs(5))).build().call();
+    }
+
+    pub fn import(&self, document: &str) -> Result<Value, Value> {
+        let path = format!("/workspaces/{}/workflows/import", self.workspace);
+        let (status, reply) = self.send(&path, &[("Content-Type", "application/x-yaml")], document);
+        if status < 300 { Ok(reply) } else { Err(reply) }
+    }
+
+    /// Does what a page does over its WebSocket, and gives the reply's payload.
+    pub fn request(&self, action: &str, payload: &Value) -> Value {
+        let (mut socket, _) = tungstenite::connect(format!("ws://{ADDRESS}/ws")).unwrap();
+        let request =
+            json!({"id": "request", "type": "request", "action": action, "payload": payload});
+        socket.send(request.to_string().into()).unwrap();
+        loop {
+            let frame = socket.read().unwrap().into_text().unwrap();
+            let mut messages =
+                frame.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+            if let Some(reply) = messages.find(|own| own["id"] == "request") {
+                return reply["payload"].clone();
+            }
+        }
+    }
+
+    /// The rows of a query whose columns are all text.
+    pub fn query(&self, sql: &str, id: &str) -> Vec<Vec<String>> {
+        let mut database = self.database.lock().unwrap();
+        let open = || {
+            let flags = rusqlite::OpenFlags::SQLITE_OPEN_READ_ONLY;
+            rusqlite::Connection::open_with_flags(self.path("home/.kandev/data/kandev.db"), flags)
+                .unwrap()
+        };
+        let mut statement = database.get_or_insert_with(open).prepare(sql).unwrap();
+        let columns = statement.column_count();
+        let rows =
+            statement.query_map([id], |row| (0..columns).map(|column| row.get(column)).collect());
+        rows.unwrap().map(Result::unwrap).collect()
+    }
+}

@@ -1,0 +1,134 @@
+//! `restore-misses` and `restore-if-unprompted`: on Kandev, a restore returns to the wrong model.
+
+use kandev_acp_model::{Configuration, Field, Quoted};
+use kandev_pathflow::{Analysis, Arrival, Moves, Run, Runs};
+use kandev_rules::{Operation, Rule};
+
+use super::{Findings, Placed, Subject};
+use crate::Finding;
+use crate::lint::{RESTORE_IF_UNPROMPTED, RESTORE_MISSES};
+
+/// Whether any task can meet a rule before its agent has started. It spares most boards a search.
+pub(crate) fn may_miss(analysis: &Analysis<'_>, moves: Moves) -> bool {
+    let steps = analysis.workflow().steps();
+    let is_early = |step: usize| !steps[step].starts_prompt(false);
+    moves == Moves::Any || analysis.beginnings().into_iter().any(is_early)
+}
+
+/// For each family, the most ordinary way in which this step's restore misses.
+pub(crate) fn misses<'a>(runs: &'a Runs<'_>, step: usize) -> Vec<(&'a str, Run<'a>)> {
+    let mut missed: Vec<_> = runs
+        .missed_restores(step)
+        .into_iter()
+        .filter_map(|run| Some((run.setup.family?, run)))
+        .collect();
+    missed.sort_by_key(|(family, run)| (*family, run.is_unprompted));
+    missed.dedup_by_key(|(family, _)| *family);
+    missed
+}
+
+/// The `set` that names what this step's restore is meant to give, if every task starts on one known model.
+pub(crate) fn explicit_set(runs: &Runs<'_>, step: usize, family: &str) -> Option<Rule> {
+    let restore = runs.analysis().rule(step, family)?;
+    let is_restored = |run: &Run<'_>| {
+        run.in_original
+            && run.setup.family == Some(family)
+            && run.is_on_first_model
+            && run.options_source.is_none()
+    };
+    let mut restored = runs
+        .each_way(step)
+        .filter(is_restored)
+        .map(|run| (run.setup.model, run.setup.config_options));
+    let first = restored
+        .next()
+        .filter(|first| runs.is_complete() && restored.all(|other| other == *first))?;
+    let mut values = Configuration::new().with_model(first.0?);
+    values.config_options = first.1?.clone();
+    Rule::set(restore.agent_name(), &values).ok()
+}
+
+/// The options that other steps set and that this `set` would leave in force.
+pub(crate) fn options_left<'a>(
+    runs: &Runs<'a>,
+    step: usize,
+    family: &str,
+    set: &Rule,
+) -> Vec<String> {
+    let arrivals = runs.analysis().arrivals(step, family, runs.assumptions().moves.into());
+    let is_left =
+        |field: &Field| set.operation().values().is_some_and(|own| own.get(field).is_none());
+    let mut left: Vec<_> = arrivals
+        .iter()
+        .filter(|own| is_left(&own.field))
+        .map(|own| own.field.name().to_owned())
+        .collect();
+    left.dedup();
+    left
+}
+
+pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+    let restores = |&step: &usize| {
+        subject.rules(step).any(|own| *own.rule.operation() == Operation::RestoreOriginal)
+    };
+    let steps: Vec<usize> = subject.steps.iter().copied().filter(restores).collect();
+    let is_wanted =
+        !(findings.is_allowed(RESTORE_MISSES) && findings.is_allowed(RESTORE_IF_UNPROMPTED));
+    if steps.is_empty()
+        || !is_wanted
+        || !may_miss(subject.analysis, subject.checker.assumptions.moves)
+    {
+        return;
+    }
+    for step in steps {
+        for (family, run) in misses(subject.runs(), step) {
+            let Some(placed) = subject.decision(step, family) else { continue };
+            let lint = if run.is_unprompted { RESTORE_IF_UNPROMPTED } else { RESTORE_MISSES };
+            findings.add(lint, || finding(subject, placed, family, &run));
+        }
+    }
+}
+
+fn finding(subject: &Subject<'_>, placed: Placed<'_>, family: &str, run: &Run<'_>) -> Finding {
+    let is_set = |source: &usize| {
+        subject.decision(*source, family).is_some_and(|own| own.rule.operation().values().is_some())
+    };
+    let model = run
+        .source
+        .filter(is_set)
+        .zip(run.setup.model)
+        .map(|(source, value)| Arrival::new(Field::Model, value, source));
+    let options = run.options_source.into_iter().flat_map(|source| {
+        let options = run.setup.config_options.into_iter().flatten();
+        options.map(move |(id, value)| Arrival::new(Field::option(id), value, source))
+    });
+    let values: Vec<_> = model.into_iter().chain(options).collect();
+    let mut sources: Vec<usize> = values.iter().map(|value| value.source).collect();
+    sources.dedup();
+    let (lint, when) = match run.is_unprompted {
+        true => (RESTORE_IF_UNPROMPTED, "for a task that is not started as it is created, "),
+        false => (RESTORE_MISSES, ""),
+    };
+    let message = format!(
+        "on Kandev, {when}the restore in {} may leave {} with {}",
+        subject.name(placed.step),
+        Quoted(family),
+        subject.describe(&values)
+    );
+    let set = explicit_set(subject.runs(), placed.step, family);
+    let help = match &set {
+        Some(_) => "name the model in its place, with each option that other steps set",
+        None => {
+            "write a `set` with the model that this step should have in its place; the file doesn't say which one a task starts with"
+        }
+    };
+    let finding = subject.about(lint, placed, subject.rule_path(placed).key("operation"), message);
+    let finding = subject.with_sources(finding, family, &sources, &values);
+    Finding {
+        notes: subject.notes_of_run(run),
+        help: Some(help.to_owned()),
+        suggestion: set.map(|rule| subject.pasted(&rule)),
+        cause: subject.cause(&(lint, family, sources)),
+        ..finding
+    }
+}
