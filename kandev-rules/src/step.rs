@@ -60,9 +60,20 @@ pub struct Move {
     pub(crate) trigger: SmolStr,
     pub(crate) action: usize,
     pub(crate) destination: Destination,
+    via: Via,
 }
 
 impl Move {
+    pub(crate) fn new(trigger: &str, action: usize, destination: Destination) -> Self {
+        let via = match trigger {
+            "on_turn_start" => Via::TurnStart,
+            "on_turn_complete" | "on_children_completed" => Via::Move,
+            other if format::type_of(format::EVENTS, other).is_some() => Via::Event,
+            _ => Via::Move,
+        };
+        Self { trigger: trigger.into(), action, destination, via }
+    }
+
     /// The trigger that it is listed under, such as `on_turn_complete`.
     pub fn trigger(&self) -> &str {
         &self.trigger
@@ -76,12 +87,7 @@ impl Move {
 
     /// How a task that it moves arrives.
     pub fn via(&self) -> Via {
-        match self.trigger() {
-            "on_turn_start" => Via::TurnStart,
-            "on_turn_complete" | "on_children_completed" => Via::Move,
-            other if format::type_of(format::EVENTS, other).is_some() => Via::Event,
-            _ => Via::Move,
-        }
+        self.via
     }
 
     /// Where it leads.

@@ -74,8 +74,7 @@ fn only_on_kandev(
     machine: &Machine<'_>,
     [engine, kandev]: &[Vec<(State, Option<Quirk>)>; 2],
 ) -> Vec<KandevRun> {
-    let setup =
-        |state: State| machine.is_shown(state).then(|| machine.setup(machine.key(state).0, true));
+    let setup = |state: State| machine.listed(state).map(|own| machine.setup(own));
     let mut known: BTreeSet<_> = engine.iter().filter_map(|&(state, _)| setup(state)).collect();
     let run = |&(state, quirk): &(State, Option<Quirk>)| {
         let setup = setup(state).filter(|&setup| known.insert(setup))?;

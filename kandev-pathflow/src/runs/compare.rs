@@ -118,11 +118,16 @@ impl Pair<'_> {
     fn difference(&self, step: usize, via: Via, entered: [&Entered<'_>; 2]) -> Option<Difference> {
         let [old, new] = [0, 1].map(|side| {
             let machine = &self.machines[side];
-            let (key, is_original) = machine.key(entered[side].state);
             let prompts = machine.analysis.workflow.steps()[step]
                 .starts_prompt(entered[side].turn.has_switched);
-            (key.launch == PICKED, machine.setup(key, is_original), prompts && via.runs_on_enter())
+            let listed = machine.listed(entered[side].state)?;
+            Some((
+                listed.key.launch == PICKED,
+                machine.setup(listed),
+                prompts && via.runs_on_enter(),
+            ))
         });
+        let (old, new) = (old?, new?);
         let is_changed = if old.0 {
             old.1.model.is_some() && old.1.model != new.1.model
         } else {

@@ -4,10 +4,14 @@
 //! left. So each state is dragged once. And steps that do the same to a family share one node of the
 //! search, so a state is dragged once to each kind of step.
 
+use std::collections::hash_map;
+
 use foldhash::HashMap;
+use indexmap::IndexMap;
 use kandev_rules::Via;
 
 use super::machine::Machine;
+use super::router::Entry;
 use super::state::StateAt;
 use super::{Id, NONE};
 use crate::Edge;
@@ -24,7 +28,8 @@ pub(super) struct Target {
 struct Grouping {
     /// Each step's node: its own index, or a number past all steps' if it shares one.
     nodes: Vec<Id>,
-    targets: Vec<Target>,
+    /// For each kind of step, whatever its rules, a target for each rule.
+    kinds: Vec<Vec<Target>>,
 }
 
 #[derive(Debug)]
@@ -61,43 +66,59 @@ impl Drags {
 
     /// The node for a task of this family that is dragged to a step.
     pub(super) fn node(&mut self, machine: &mut Machine<'_>, family: Id, step: usize) -> Id {
-        self.grouping(machine, family).nodes[step]
+        let number = self.grouping(machine, family);
+        self.groupings[number].nodes[step]
     }
 
-    /// Adds the targets that a state at a node has yet to be dragged to. `variant` numbers whatever
-    /// else decides what a drag does.
+    /// Adds the targets that a state at a node has yet to be dragged to. `entry` is any such drag.
     pub(super) fn targets(
         &mut self,
         machine: &mut Machine<'_>,
         StateAt(node, state): StateAt,
-        variant: Id,
+        entry: Entry,
         targets: &mut Vec<Target>,
     ) {
-        let left_out = *self.dragged.entry(StateAt(variant, state)).or_insert(node);
-        let is_first = left_out == node;
-        if left_out == NONE {
-            return;
-        }
-        if !is_first {
-            self.dragged.insert(StateAt(variant, state), NONE);
-        }
+        let departs = entry.is_kandev && machine.may_depart(state, Via::Move);
+        let variant = Id::from(entry.completes) << 1 | Id::from(departs);
+        // A card can reach a shared node from another of its steps.
+        let own = if (node as usize) < machine.tables.steps.len() { node } else { NONE };
+        let is_due: &dyn Fn(&Target) -> bool = match self.dragged.entry(StateAt(variant, state)) {
+            hash_map::Entry::Vacant(place) => {
+                place.insert(own);
+                &move |target| target.node != own
+            }
+            hash_map::Entry::Occupied(known) if [NONE, own].contains(known.get()) => return,
+            hash_map::Entry::Occupied(mut known) => {
+                let left_out = known.insert(NONE);
+                &move |target| target.node == left_out
+            }
+        };
         if state.waiting_pick().is_some() {
             // The family isn't known until a session is opened.
-            let all = (0..machine.tables.steps.len() as Id)
-                .map(|step| Target { node: step, steps: [step; 2] });
-            targets.extend(all.filter(|target| (target.node != left_out) == is_first));
-        } else {
-            let all = self.grouping(machine, state.family).targets.iter();
-            targets.extend(all.filter(|target| (target.node != left_out) == is_first));
+            let all = 0..machine.tables.steps.len() as Id;
+            return targets
+                .extend(all.map(|step| Target { node: step, steps: [step; 2] }).filter(is_due));
+        }
+        let (plain, own) = (self.grouping(machine, NONE), self.grouping(machine, state.family));
+        for (plain, kinds) in self.groupings[plain].kinds.iter().zip(&self.groupings[own].kinds) {
+            // Rules tell steps apart only for the original session.
+            let entry = Entry { to: plain[0].steps[0] as usize, ..entry };
+            let kinds = if kinds.len() > 1 && machine.may_enter_original(state, entry) {
+                kinds
+            } else {
+                plain
+            };
+            targets.extend(kinds.iter().copied().filter(is_due));
         }
     }
 
-    fn grouping(&mut self, machine: &mut Machine<'_>, family: Id) -> &Grouping {
+    /// The number of a family's grouping, which is made when it is first needed.
+    fn grouping(&mut self, machine: &mut Machine<'_>, family: Id) -> usize {
         let number = (family as usize).min(self.groupings.len() - 1);
         if self.groupings[number].nodes.is_empty() {
             self.groupings[number] = self.group(machine, family);
         }
-        &self.groupings[number]
+        number
     }
 
     fn group(&mut self, machine: &mut Machine<'_>, family: Id) -> Grouping {
@@ -105,9 +126,10 @@ impl Drags {
         let (mut targets, mut numbers) = (Vec::<Target>::new(), HashMap::default());
         let mut target_of = vec![0; count];
         for &step in machine.analysis.board_order() {
-            let alike =
-                if self.shares_nodes { machine.tables.steps[step].alike } else { step as Id };
-            let kind = (alike, machine.rule(step, family).map(|(_, settings)| settings));
+            let kind = (
+                self.kind(machine, step),
+                machine.rule(step, family).map(|(_, settings)| settings),
+            );
             target_of[step] = *numbers.entry(kind).or_insert(targets.len());
             match targets.get_mut(target_of[step]) {
                 None => targets.push(Target { node: step as Id, steps: [step as Id; 2] }),
@@ -126,12 +148,20 @@ impl Drags {
                 self.exits[shared].push(edge);
             }
         }
-        Grouping { nodes, targets }
+        let mut kinds: IndexMap<Id, Vec<Target>, foldhash::fast::RandomState> = IndexMap::default();
+        targets.into_iter().for_each(|own| {
+            kinds.entry(self.kind(machine, own.steps[0] as usize)).or_default().push(own)
+        });
+        Grouping { nodes, kinds: kinds.into_values().collect() }
+    }
+
+    fn kind(&self, machine: &Machine<'_>, step: usize) -> Id {
+        if self.shares_nodes { machine.tables.steps[step].alike } else { step as Id }
     }
 }
 
 /// Whether a move leads to no state of this family that a drag to the same step doesn't.
-pub(super) fn is_like_drag(machine: &mut Machine<'_>, family: Id, edge: Edge) -> bool {
+fn is_like_drag(machine: &mut Machine<'_>, family: Id, edge: Edge) -> bool {
     let facts = &machine.tables.steps[edge.to];
     let does_nothing = facts.basis.is_none() && facts.mode == NONE && !facts.resets;
     match edge.via(machine.analysis.workflow) {

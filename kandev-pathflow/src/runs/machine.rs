@@ -236,6 +236,12 @@ impl<'a> Machine<'a> {
         via == Via::TurnStart || state.waiting_pick().is_some() || self.router.follows_use
     }
 
+    pub(super) fn may_enter_original(&mut self, state: State, entry: Entry) -> bool {
+        self.router
+            .enter(&self.tables, state.sessions, entry)
+            .any(|number| self.router.turn(number).is_in_original)
+    }
+
     pub(super) fn enter(&mut self, state: State, entry: Entry, entered: &mut Vec<Entered<'a>>) {
         let Entry { to, via, completes, is_kandev } = entry;
         if let Some(pick) = state.waiting_pick() {

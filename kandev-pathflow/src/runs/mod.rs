@@ -12,6 +12,8 @@ mod assumptions;
 mod compare;
 mod detail;
 mod drags;
+mod entries;
+mod listing;
 mod machine;
 mod router;
 mod rule_reach;

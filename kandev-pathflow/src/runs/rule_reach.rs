@@ -3,7 +3,7 @@
 use kandev_rules::Step;
 
 use super::detail::Detail;
-use super::machine::{Creation, Machine};
+use super::machine::Creation;
 use super::search::{Plan, Search, Visit, beginnings, budget};
 use super::{Assumptions, Id, Moves, NONE, Table, index};
 use crate::{Analysis, Edge};
@@ -116,8 +116,8 @@ impl RuleReach {
     ) -> Self {
         let mut facts = vec![Facts::default(); analysis.graph.steps()];
         let plan = Plan { detail, budget, shares_nodes: false };
-        let search = Search::run(analysis, assumptions, plan, &mut |machine, visit| {
-            facts[visit.node as usize].note(machine, visit)
+        let search = Search::run(analysis, assumptions, plan, &mut |visit| {
+            facts[visit.node as usize].note(visit)
         });
         if !detail.remembers_sessions() {
             facts.iter_mut().for_each(|facts| facts.target = None);
@@ -171,7 +171,8 @@ impl Facts {
     /// Past this many, any family is taken to come.
     const MOST_FAMILIES: usize = 64;
 
-    fn note(&mut self, machine: &Machine<'_>, Visit { edge, entered, trace, .. }: &Visit<'_>) {
+    fn note(&mut self, visit: &Visit<'_>) {
+        let (&Visit { edge, entered, machine, .. }, trace) = (visit, visit.trace());
         let (turn, via) = (entered.turn, entered.via);
         if !turn.is_in_original {
             self.switch.get_or_insert(Switch {

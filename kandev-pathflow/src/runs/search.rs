@@ -57,13 +57,21 @@ pub(super) struct Visit<'a> {
     pub(super) node: Id,
     /// None where the task begins, or is dragged.
     pub(super) edge: Option<Edge>,
-    pub(super) entered: Entered<'a>,
-    /// The state before it.
-    pub(super) before: Option<(State, &'a Trace)>,
-    pub(super) trace: &'a Trace,
+    pub(super) way: Way,
+    pub(super) entered: &'a Entered<'a>,
+    /// The state before it, and the trace up to there.
+    pub(super) before: Option<State>,
+    pub(super) earlier: &'a Trace,
+    pub(super) machine: &'a Machine<'a>,
 }
 
-type Observer<'o> = &'o mut dyn FnMut(&Machine<'_>, &Visit<'_>);
+impl Visit<'_> {
+    pub(super) fn trace(&self) -> Trace {
+        self.earlier.after(self.machine, self.way, self.entered)
+    }
+}
+
+type Observer<'o> = &'o mut dyn FnMut(&Visit<'_>);
 
 #[derive(Debug)]
 pub(super) struct Search<'a> {
@@ -209,9 +217,8 @@ impl<'a> Search<'a> {
         }
 
         if let Some(drags) = self.drags.as_mut().filter(|_| is_due(&self.machine, Via::Move)) {
-            let departs = is_kandev && self.machine.may_depart(state, Via::Move);
-            let variant = Id::from(completes) << 1 | Id::from(departs);
-            drags.targets(&mut self.machine, at, variant, &mut self.targets);
+            let entry = Entry { to: here as usize, via: Via::Move, completes, is_kandev };
+            drags.targets(&mut self.machine, at, entry, &mut self.targets);
         }
         for number in 0..self.targets.len() {
             self.check_budget()?;
@@ -242,28 +249,30 @@ impl<'a> Search<'a> {
         arrival: Arrival,
         observe: Observer<'_>,
     ) {
-        for entered in self.entered.drain(..) {
+        for entered in &self.entered {
             let mut state = entered.state;
             let (node, edge) = match (arrival, &mut self.drags) {
                 (Arrival::Own(edge), _) => (way.to, edge),
                 (_, Some(drags)) => {
-                    (drags.node(&mut self.machine, state.family, way.to as usize), None)
+                    let family = if entered.turn.is_in_original { state.family } else { NONE };
+                    (drags.node(&mut self.machine, family, way.to as usize), None)
                 }
                 (_, None) => (way.to, None),
             };
-            let after = trace.after(&self.machine, way, &entered);
+            let visit =
+                Visit { node, edge, entered, before, way, earlier: trace, machine: &self.machine };
             if state.waiting_pick().is_none() {
-                let before = before.map(|state| (state, trace));
-                observe(&self.machine, &Visit { node, edge, entered, before, trace: &after });
-                if after.quirk.is_some() && state.snapshot != NONE {
+                observe(&visit);
+                if trace.quirk.is_some() && state.snapshot != NONE && state.values != NONE {
                     let usual = State { snapshot: self.machine.first_values(state), ..state };
                     if usual != state && self.found.contains_key(&StateAt(node, usual)) {
                         state = state.without_values();
                     }
                 }
             }
-            self.found.entry(StateAt(node, state)).or_insert(after);
+            self.found.entry(StateAt(node, state)).or_insert_with(|| visit.trace());
         }
+        self.entered.clear();
     }
 
     /// The steps of a way, from where the task begins.

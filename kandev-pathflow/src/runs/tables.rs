@@ -110,16 +110,18 @@ impl Tables {
                 mode,
                 completes,
                 resets: step.resets_context(),
-                prompts: [false, true].map(|has_switched| step.starts_prompt(has_switched)),
+                prompts: if step.starts_prompt(false) {
+                    [true; 2]
+                } else {
+                    [false, step.starts_prompt(true)]
+                },
                 alike: tables.steps.len() as Id,
                 targeted_until: 0,
                 horizon: 0,
             });
         }
         tables.rank(analysis, assumptions.moves);
-        if assumptions.moves == Moves::Any {
-            tables.find_alike_steps();
-        }
+        tables.find_alike_steps();
         let is_pickable = |&launch: &Id| {
             let family = tables.launch_of(launch).family;
             tables.wanted_until[launch as usize] > 0
@@ -187,14 +189,28 @@ impl Tables {
         }
     }
 
-    /// Where cards go anywhere, a step's place on the board makes no difference. A step stays apart if
-    /// a target names it, or if entering it twice makes two sessions.
+    /// A step's place on the board matters only for which sessions can still be asked for. A step stays
+    /// apart if it has a target or is one, or if entering it twice makes two sessions.
     fn find_alike_steps(&mut self) {
+        let targeted = self.steps.iter().map(|facts| facts.targeted_until).filter(|&rank| rank > 0);
+        let mut last_asked = Vec::from_iter(
+            targeted.chain(self.wanted_until.iter().copied()).chain([self.initial_until]),
+        );
+        last_asked.sort_unstable();
         let mut first_of = foldhash::HashMap::default();
         for facts in &mut self.steps {
             let StepFacts { demand, basis, mode, completes, resets, prompts, .. } = &*facts;
             if facts.targeted_until == 0 && !demand.is_fresh && demand.target.is_none() {
-                let key = (demand.profile, *basis, *mode, *completes, *resets, *prompts);
+                let passed = last_asked.partition_point(|&rank| !facts.may_reach(rank)) as Id;
+                let flags = [*completes, *resets, prompts[0], prompts[1]]
+                    .into_iter()
+                    .fold(0, |all, flag| all << 1 | u32::from(flag));
+                let key = (
+                    demand.profile.unwrap_or(NONE),
+                    *mode,
+                    passed,
+                    basis.map_or(0, |basis| basis as u32 + 1) << 4 | flags,
+                );
                 facts.alike = *first_of.entry(key).or_insert(facts.alike);
             }
         }

@@ -62,12 +62,7 @@ impl Reader {
                     "on_exit" => {}
                     _ => {
                         let destination = self.destination(list.index(index), trigger, action);
-                        let to_move = |destination| Move {
-                            trigger: trigger.into(),
-                            action: index,
-                            destination,
-                        };
-                        step.moves.extend(destination.map(to_move));
+                        step.moves.extend(destination.map(|to| Move::new(trigger, index, to)));
                     }
                 }
             }
