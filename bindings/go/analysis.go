@@ -27,10 +27,11 @@ type CheckOptions struct {
 	Policy *Policy
 	// Profiles says what the profile ids of stored steps stand for. Only [Check] uses it.
 	Profiles []Profile
+	Coverage
 }
 
 func (o CheckOptions) request() object {
-	return object{"catalogue": o.Catalogue, "capabilities": o.Capabilities, "allow": o.Allow, "policy": o.Policy, "file": given(o.File)}
+	return o.addTo(object{"catalogue": o.Catalogue, "capabilities": o.Capabilities, "allow": o.Allow, "policy": o.Policy, "file": given(o.File)})
 }
 
 // Check gives a document's errors, warnings and notes.

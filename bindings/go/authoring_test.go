@@ -64,3 +64,14 @@ func TestATieBetweenProfilesIsReported(t *testing.T) {
 	stored := must(kandev.ToStored(export, kandev.Import{StepIDs: []string{"a"}, Profiles: []kandev.Profile{{ID: "p", Descriptor: codex}, {ID: "q", Descriptor: codex}}}))
 	equal(t, []string{stored.Problems[0].Code, stored.Problems[0].Message}, []string{"ambiguous-profile", "`A` got profile `p`, but also matches `q`"})
 }
+
+func TestCoverageReachesExplainDiffAndFix(t *testing.T) {
+	dragged := kandev.Coverage{Moves: "any"}
+	plan := must(kandev.Explain(forgotten, kandev.ExplainOptions{Coverage: dragged, Agents: []string{"codex"}})).Steps[0]
+	equal(t, []string{plan.MayRunWith[0].Family, plan.MayRunWith[1].Model}, []string{"codex-acp", "gpt-6-luna"})
+	replaced := []byte(must(kandev.ReplaceModel(forgotten, "codex", "gpt-6-luna", "next", nil)).Document)
+	equal(t, must(kandev.DiffWith(forgotten, replaced, kandev.DiffOptions{Coverage: dragged})).Changes[0].Step, "Plan")
+	policy := must(kandev.ReadPolicy([]byte(`moves = "any"`)))
+	options := kandev.FixOptions{CheckOptions: kandev.CheckOptions{Policy: &policy}}
+	equal(t, must(kandev.Fix(forgotten, kandev.Keep, options)).Added[0].Step, "Plan")
+}

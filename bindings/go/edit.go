@@ -42,6 +42,8 @@ type Fixed struct {
 	Document string     `json:"document"`
 	Added    []Addition `json:"added"`
 	Left     []Unfixed  `json:"left"`
+	// Unmended is what Kandev still gets wrong, and only the author can mend.
+	Unmended []Unfixed `json:"unmended"`
 }
 
 // Addition is a rule that [Fix] added.
@@ -50,6 +52,8 @@ type Addition struct {
 	Step      string `json:"step"`
 	StepIndex int    `json:"step_index"`
 	Rule      Rule   `json:"rule"`
+	// Replaces is the rule that it took the place of, which Kandev would have got wrong.
+	Replaces *Rule `json:"replaces,omitempty"`
 }
 
 // Unfixed is a warning that no rule can resolve.

@@ -20,13 +20,35 @@ type Run struct {
 	BeginsIn string `json:"begins_in"`
 	// Path is a shortest way here, if one step was asked about.
 	Path []string `json:"path"`
+	// OnlyOn is "kandev" if only the released Kandev runs with this. Quirk is then the cause.
+	OnlyOn string `json:"only_on"`
+	Quirk  string `json:"quirk"`
+	// FirstSessionIn is the step that opened the task's first session, if it must have waited until then.
+	FirstSessionIn string `json:"first_session_in"`
+	// HasPickedPin says that the person must have picked a profile that a step pins.
+	HasPickedPin bool `json:"has_picked_pin"`
+	// IsUnprompted says that the task must not have been started as it was created.
+	IsUnprompted bool `json:"is_unprompted"`
+}
+
+// Coverage says which tasks an answer is for. What is empty is the policy's, or the default.
+type Coverage struct {
+	// Host is "both", or "engine" to leave out what only the released Kandev does.
+	Host string `json:"host,omitempty"`
+	// Moves is "board", or "any" to follow a drag from any step to any other.
+	Moves string `json:"moves,omitempty"`
+}
+
+func (c Coverage) addTo(request object) object {
+	request["host"], request["moves"] = given(c.Host), given(c.Moves)
+	return request
 }
 
 // StepRuns is what one step may run with, after its own rule.
 type StepRuns struct {
 	Step      string `json:"step"`
 	StepIndex int    `json:"step_index"`
-	// Conversation counts from 1, and is 0 for a step that a task passes over.
+	// Conversation counts from 1, and is 0 for an idle column that a task waits in first.
 	Conversation  int   `json:"conversation"`
 	ResetsContext bool  `json:"resets_context"`
 	MayRunWith    []Run `json:"may_run_with"`
@@ -54,14 +76,17 @@ type ExplainOptions struct {
 	// Profiles says what the profile ids of stored steps stand for.
 	Profiles  []Profile
 	Catalogue []Family
+	Coverage
+	// Agents names the only ones that people pick.
+	Agents []string
 }
 
 // Explain says what steps may run with on any path, pins included.
 func Explain(document []byte, options ExplainOptions) (Explanation, error) {
-	return onDocument[Explanation]("explain", document, object{
+	return onDocument[Explanation]("explain", document, options.addTo(object{
 		"workflow": options.Workflow, "step": options.Step, "family": given(options.Family),
-		"profiles": options.Profiles, "catalogue": options.Catalogue,
-	})
+		"profiles": options.Profiles, "catalogue": options.Catalogue, "agents": options.Agents,
+	}))
 }
 
 // StepChange is a step that runs with something else than before.
@@ -71,6 +96,9 @@ type StepChange struct {
 	Before   []Run  `json:"before"`
 	After    []Run  `json:"after"`
 	HasMore  bool   `json:"has_more"`
+	// ReviewersBefore and ReviewersAfter are the profiles of its run_code_review actions, if those differ.
+	ReviewersBefore []Descriptor `json:"reviewers_before"`
+	ReviewersAfter  []Descriptor `json:"reviewers_after"`
 }
 
 // Difference is how two versions of a document differ in what steps run with.
@@ -83,8 +111,24 @@ type Difference struct {
 
 // Diff compares what steps run with in two versions. Profiles are for stored steps, and may be nil.
 func Diff(before, after []byte, profiles []Profile, catalogue []Family) (Difference, error) {
+	return DiffWith(before, after, DiffOptions{Profiles: profiles, Catalogue: catalogue})
+}
+
+// DiffOptions adjusts [DiffWith], as [ExplainOptions] does [Explain].
+type DiffOptions struct {
+	Profiles  []Profile
+	Catalogue []Family
+	Coverage
+	Agents []string
+}
+
+// DiffWith is [Diff] with more options.
+func DiffWith(before, after []byte, options DiffOptions) (Difference, error) {
 	if err := checkEncoding(before, after); err != nil {
 		return Difference{}, err
 	}
-	return call[Difference]("diff", object{"old": string(before), "new": string(after), "profiles": profiles, "catalogue": catalogue})
+	return call[Difference]("diff", options.addTo(object{
+		"old": string(before), "new": string(after),
+		"profiles": options.Profiles, "catalogue": options.Catalogue, "agents": options.Agents,
+	}))
 }

@@ -77,7 +77,7 @@ func TestAStepMayBeBytesButNotAnotherShape(t *testing.T) {
 
 func TestStatelessCalls(t *testing.T) {
 	carry := must(kandev.Analyze(must(os.ReadFile("../../examples/forgotten-restore.yml")), 0, nil)).Carries[0]
-	equal(t, []any{carry.Path, carry.Values[0].Field.IsModel(), carry.Resolutions.Restore.Operation}, []any{[]int{0, 1}, true, "restore_original"})
+	equal(t, []any{carry.Path, carry.Values[0].Field.IsModel(), carry.Resolutions.Restore.Operation}, []any{[]int{1, 2}, true, "restore_original"})
 
 	catalogue := append(must(kandev.BuiltinCatalogue()), kandev.Family{ID: "mine", DisplayName: "Codex"})
 	equal(t, must(kandev.ResolveFamily("Codex", nil)).ID, "codex-acp")

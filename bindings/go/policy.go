@@ -6,6 +6,9 @@ type Policy struct {
 	Capabilities []string `json:"capabilities,omitempty"`
 	// Families names custom agents.
 	Families []string `json:"families,omitempty"`
+	// Agents names the only ones that people pick.
+	Agents []string `json:"agents,omitempty"`
+	Coverage
 	// Severity is by code; [SeverityOff] silences one.
 	Severity map[string]Severity `json:"severity,omitempty"`
 	Allow    []Allowance         `json:"allow,omitempty"`
@@ -39,6 +42,8 @@ type Requirement struct {
 	Modes    []string            `json:"modes,omitzero"`
 	// FreshContext requires that the step begins with an empty conversation.
 	FreshContext bool `json:"fresh_context,omitempty"`
+	// InEveryWorkflow makes a workflow with no such step an error.
+	InEveryWorkflow bool `json:"in_every_workflow,omitempty"`
 }
 
 // ReadPolicy reads the text of a kandev-workflow.toml. An error names the line, and what was likely meant.

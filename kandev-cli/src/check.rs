@@ -105,11 +105,9 @@ impl Run<'_> {
         policies: &mut Policies,
     ) -> Result<(), Error> {
         if given == Origin::Named && !input::is_standard(path) {
-            let loaded = policies.of(path)?;
-            if loaded.is_made_of(path) {
-                let folder =
-                    loaded.folder().map(input::shortened).filter(|own| !own.as_os_str().is_empty());
-                self.governed.push((path.to_owned(), folder.unwrap_or_else(|| ".".into())));
+            let folders = policies.folders_under(path)?;
+            if !folders.is_empty() {
+                self.governed.extend(folders.into_iter().map(|folder| (path.to_owned(), folder)));
                 return Ok(());
             }
         }

@@ -1,6 +1,6 @@
 //! Finds the `kandev-workflow.toml` that a file is under, and makes the file's checker.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -105,7 +105,7 @@ impl Loaded {
     }
 
     /// Whether this file is the policy, or one of the capabilities files that go with it.
-    pub fn is_made_of(&self, file: &Path) -> bool {
+    fn is_made_of(&self, file: &Path) -> bool {
         let is_file =
             |(own, _): &(PathBuf, Stamp)| same_file::is_same_file(own, file).unwrap_or(false);
         self.sources.iter().any(is_file)
@@ -140,6 +140,26 @@ impl Policies {
     /// It is read again if it has changed.
     pub fn of(&mut self, file: &Path) -> Result<&mut Loaded, Error> {
         self.load(self.find(file))
+    }
+
+    /// The folders of the policies that are this file, or that name it for their capabilities.
+    pub fn folders_under(&mut self, file: &Path) -> Result<Vec<PathBuf>, Error> {
+        let mut policies = vec![self.find(file)];
+        // Such a file may also lie beside its policy's folder.
+        let lists_options =
+            |offered: Offered| offered.values().any(|own| !own.options().is_empty());
+        if file.is_file() && input::capabilities(file).is_ok_and(lists_options) {
+            let found = input::walk(Path::new(".")).take(MOST_SEARCHED).flatten();
+            policies
+                .extend(found.filter(|own| own.ends_with(FILE_NAME)).map(|own| self.find(&own)));
+        }
+        let mut folders = Vec::new();
+        for policy in BTreeSet::from_iter(policies) {
+            let loaded = self.load(policy)?;
+            let folder = loaded.folder().map(input::shortened).filter(|own| *own != Path::new(""));
+            folders.extend(loaded.is_made_of(file).then(|| folder.unwrap_or_else(|| ".".into())));
+        }
+        Ok(folders)
     }
 
     pub fn all(&self) -> impl Iterator<Item = (&Path, &Loaded)> {

@@ -99,7 +99,9 @@ impl Editor {
                 in_place.or_else(|| after.iter().position(is_namesake)).unwrap_or(workflow);
             Some(((workflow, successor(old, index, after.get(workflow)?)?), draft.clone()))
         };
-        self.drafts.iter().filter_map(moved).collect()
+        let mut drafts = Drafts::new();
+        drafts.extend(self.drafts.iter().filter_map(moved));
+        drafts
     }
 
     /// Takes the options of one model, which a [`RuleView`](crate::RuleView) asked for. Where the author

@@ -39,7 +39,9 @@ impl Context {
         let mode = mode.map(|mode| format!("mode {}", mode.rsplit('#').next().unwrap_or(mode)));
         let mut fields = Vec::from_iter(values.fields());
         // The effort is what a reader looks for after the model, and a short label is cut at its end.
-        fields.sort_by_key(|(field, _)| *field != Field::Model && !field.name().contains("effort"));
+        fields.sort_by_cached_key(|(field, _)| {
+            usize::from(*field != Field::Model && !field.name().contains("effort"))
+        });
         let parts =
             [self.label(family).to_owned()].into_iter().chain(fields.into_iter().map(value));
         Vec::from_iter(parts.chain(mode)).join(" · ")

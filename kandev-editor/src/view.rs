@@ -154,16 +154,25 @@ impl Context {
     }
 
     fn notice(&self, analysis: &Analysis<'_>, step: usize, finding: Finding) -> NoticeView {
-        let carry = analysis.carries_into(step).find(|carry| {
-            finding.code.starts_with("carry-") && finding.family.as_deref() == Some(carry.family)
-        });
+        let carry =
+            analysis.carries_into(step).chain(analysis.drag_carries_into(step)).find(|carry| {
+                finding.code.starts_with("carry-")
+                    && finding.family.as_deref() == Some(carry.family)
+            });
         let is_resolvable = finding.suggestion.is_some() && carry.is_some();
         let reworded = |text: &str| self.reworded(text, finding.family.as_deref());
         NoticeView {
             code: finding.code,
             severity: finding.severity,
             message: reworded(&finding.message),
-            help: finding.help.as_deref().filter(|_| !is_resolvable).map(reworded),
+            help: finding.help.as_deref().filter(|_| !is_resolvable).map(|help| {
+                match &finding.suggestion {
+                    Some(rule) => {
+                        format!("{}: `{}`", reworded(help), rule.trim_start_matches("- "))
+                    }
+                    None => reworded(help),
+                }
+            }),
             resolves: carry.filter(|_| is_resolvable).map(|carry| self.family_view(carry.family)),
             can_set: is_resolvable
                 && carry.is_some_and(|carry| self.first_values(carry.family).is_ok()),

@@ -139,6 +139,7 @@ impl<'a> Checker<'a> {
         unknown_key::check_envelope(reading, &mut findings);
         checks::import::check_size(reading, &mut findings);
         checks::import::check_version(reading, &mut findings);
+        checks::agent_names::check_policy(self, reading, &mut findings);
         checks::requirements::check_unnamed(self, reading, &mut findings);
         // It may hold any step.
         findings.allowances.usage.has_unread_file |= reading.document().is_none();

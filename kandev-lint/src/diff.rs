@@ -1,6 +1,6 @@
 //! Which steps run with something else in a new version of a document.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use kandev_acp_model::Catalogue;
 use kandev_pathflow::{Analysis, Assumptions};
@@ -84,7 +84,7 @@ fn change(sides: [Option<(&Overview<'_>, usize)>; 2]) -> Option<StepChange> {
     let runs =
         sides.map(|side| side.map(|(overview, step)| overview.runs.at(step)).unwrap_or_default());
     let setups = runs.each_ref().map(|runs| {
-        runs.iter().map(|run| (run.setup, run.quirk.is_some())).collect::<BTreeSet<_>>()
+        runs.iter().map(|run| (run.setup, run.quirk.is_some())).collect::<HashSet<_>>()
     });
     let is_complete = sides.iter().flatten().all(|(overview, _)| overview.runs.is_complete())
         && setups.iter().flatten().all(|(setup, _)| setup.config_options.is_some());
@@ -128,7 +128,8 @@ fn pairs(old: Vec<(usize, String)>, new: Vec<(usize, String)>) -> Vec<[Option<us
         .into_iter()
         .map(|(index, name)| [unmatched.get_mut(&name).and_then(VecDeque::pop_front), Some(index)])
         .collect();
-    let gone: BTreeSet<usize> = unmatched.into_values().flatten().collect();
+    let mut gone: Vec<usize> = unmatched.into_values().flatten().collect();
+    gone.sort_by_cached_key(|&index| index);
     pairs.extend(gone.into_iter().map(|index| [Some(index), None]));
     pairs
 }

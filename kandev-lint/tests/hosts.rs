@@ -132,8 +132,16 @@ fn fix_names_the_model_where_it_is_known() {
     let set = |step: &str| format!("{step} {{agent_name: codex, operation: set, model: sol}}");
     assert_eq!(fix("", "sol: | go codex=luna | go restore"), (set("C"), vec![], 0));
     assert_eq!(fix("", "sol: | go codex=luna on_turn_complete=2 | go"), (set("C"), vec![], 0));
+    let kept = format!("{}; D {{agent_name: codex, operation: keep}}", set("C"));
+    assert_eq!(
+        fix("", "sol: | go codex=luna | go restore on_turn_complete=3 | go"),
+        (kept, vec![], 0)
+    );
     // The profile's own effort isn't known.
-    assert_eq!(fix("", "sol: | go codex=luna,max | go restore"), (set("C"), vec![], 1));
+    assert_eq!(
+        fix("", "sol: | go codex=luna,max | go restore"),
+        (String::new(), vec!["restore-misses"], 1)
+    );
     assert_eq!(fix("", "| go codex=luna | go restore"), (String::new(), vec!["restore-misses"], 1));
     assert_eq!(
         fix("host = 'engine'", "sol: | go codex=luna | go restore"),
@@ -168,7 +176,7 @@ fn a_carry_that_never_happens_says_so_and_advises_no_rule() {
     };
     let disproved = carry("opus");
     assert!(
-        disproved.message.contains("but it never does: `C` has switched the task"),
+        disproved.message.contains("in fact it never does, as `C` has switched the task"),
         "{}",
         disproved.message
     );
@@ -207,6 +215,7 @@ fn requirements_hold_for_every_move_and_agent() {
         ("agents = ['codex', 'claude']", strong, both, ""),
         ("agents = ['codex', 'gemini']", strong, both, "B"),
     ];
+    assert_eq!(steps_with("unknown-agent", "agents = ['codx', 'Claude']", both), "-");
     for (top, requirement, words, steps) in table {
         let last = if words.matches('|').count() == 1 { "B" } else { "C" };
         let policy = format!("{top}\n[[require]]\nsteps = ['{last}']\n{requirement}");

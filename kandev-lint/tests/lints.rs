@@ -34,6 +34,7 @@ fn found_by(checker: Checker<'_>, document: &Value) -> Vec<String> {
     let findings = checker
         .with_host(Host::Engine)
         .allowing("carry-on-board".parse().unwrap())
+        .allowing("carry-on-drag".parse().unwrap())
         .check(&Document::read(&document.to_string()));
     findings
         .iter()

@@ -76,6 +76,10 @@ requests! {
         policy: Option<Policy>,
         /// As for `check`.
         file: Option<String>,
+        /// As for `check`.
+        host: Option<Host>,
+        /// As for `check`.
+        moves: Option<Moves>,
     }
 }
 
@@ -128,8 +132,12 @@ pub(crate) fn replace(request: ReplaceRequest) -> Answered<Edited> {
 }
 
 pub(crate) fn migrate(request: MigrateRequest) -> Answered<Migrated> {
-    let checker =
-        checker(request.catalogue.as_ref(), request.capabilities, request.allow, (None, None))
-            .with_policy(request.policy.unwrap_or_default(), &request.file.unwrap_or_default());
+    let checker = checker(
+        request.catalogue.as_ref(),
+        request.capabilities,
+        request.allow,
+        (request.host, request.moves),
+    )
+    .with_policy(request.policy.unwrap_or_default(), &request.file.unwrap_or_default());
     ok(&checker.migrate(&request.document, request.workflow).map_err(declined)?)
 }

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use kandev_acp_model::{Catalogue, Quoted};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Deserializer, Visitor};
 use serde_json::json;
 
 /// The stable `code` of an error reply.
@@ -67,10 +67,27 @@ pub(crate) fn text(result: Result<String, Error>) -> String {
     result.unwrap_or_else(|error| error_reply(error.code, &error.message))
 }
 
+/// Reads only an object. Serde would also take each request as a list, by code that weighs on the web package.
+struct Object<D>(D);
+
+impl<'de, D: Deserializer<'de>> Deserializer<'de> for Object<D> {
+    type Error = D::Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
+        self.0.deserialize_map(visitor)
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option unit
+        unit_struct newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
+    }
+}
+
 pub(crate) fn parse<T: DeserializeOwned>(request: &str) -> Result<T, Error> {
-    serde_json::from_str(request).map_err(|error| {
-        ErrorCode::InvalidRequest.because(format_args!("cannot read the request: {error}"))
-    })
+    let mut json = serde_json::Deserializer::from_str(request);
+    T::deserialize(Object(&mut json)).and_then(|value| json.end().map(|()| value)).map_err(
+        |error| ErrorCode::InvalidRequest.because(format_args!("cannot read the request: {error}")),
+    )
 }
 
 pub(crate) fn unknown_method(method: &str, known: &[&str]) -> Error {

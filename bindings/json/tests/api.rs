@@ -42,15 +42,21 @@ fn ask(method: &str, request: Value) -> Value {
     conforming(&["methods", method, "reply"], ok(&call(method, &request.to_string())))
 }
 
+fn laid_out(value: &Value, levels: usize) -> String {
+    let Some(members) = value.as_object().filter(|_| levels > 0) else { return value.to_string() };
+    let member = |(key, value): (&String, &Value)| {
+        format!("\n{}:{}", json!(key), laid_out(value, levels - 1))
+    };
+    format!("{{{}}}", Vec::from_iter(members.iter().map(member)).join(","))
+}
+
 #[test]
 fn the_schema_file_is_current() {
     let derived = kandev_json::derive_schema();
     if std::env::var_os("KANDEV_UPDATE").is_some() {
-        std::fs::write(
-            concat!(env!("CARGO_MANIFEST_DIR"), "/schema.json"),
-            format!("{derived:#}\n"),
-        )
-        .unwrap();
+        // The libraries embed it, so only the top levels are laid out.
+        let text = laid_out(&derived, 2) + "\n";
+        std::fs::write(concat!(env!("CARGO_MANIFEST_DIR"), "/schema.json"), text).unwrap();
     }
     assert!(derived == api(), "schema.json is out of date: run this test with KANDEV_UPDATE=1");
 }

@@ -28,7 +28,7 @@ test("SARIF output is valid against the 2.1.0 schema", () => {
   // The schema is in draft 4, which this validator reads once it is told not to look that draft up.
   const validate = new Ajv({ schemaId: "auto", validateSchema: false, format: "full" }).compile(schema);
   const log = JSON.parse(commandLine(["check", "../../examples", "-", "--format", "sarif"], "[{name: A, wip_limt: 1}]"));
-  expect([log.runs[0].results.length, validate(log), validate.errors]).toEqual([3, true, null]);
+  expect([log.runs[0].results.length, validate(log), validate.errors]).toEqual([4, true, null]);
   expect(validate({ ...log, version: "2" })).toBe(false);
 });
 

@@ -11,6 +11,7 @@ type: kandev_workflow
 workflows:
   - name: Board
     steps:
+      - {name: Plan, position: -1, events: {on_enter: [{type: auto_start_agent}]}}
       - name: Work # the long one
         position: 0
         events:
@@ -34,6 +35,7 @@ for (const width of [320, 390]) {
       page.on("request", (request) => /^(https?|wss?):/.test(request.url()) && requests.push(request.url()));
       await upload(page, "Open file", "board.yml", PLAIN);
       await expect(page.getByRole("heading", { name: "board.yml" })).toBeVisible();
+      await page.getByRole("button", { name: /^Work/ }).tap();
       await override(page).tap();
       for (const [family, model] of [["Codex", "6 Luna"], ["Claude", "Haiku"]]) {
         await page.getByRole("button", { name: "Add rule" }).tap();
@@ -47,7 +49,7 @@ for (const width of [320, 390]) {
       await warning(page, "Claude").getByRole("button", { name: "Keep" }).tap();
 
       const text = await download(page);
-      expect(commandLine(["check", "-", "--deny-warnings"], text)).toContain("0 warnings, 0 notes");
+      expect(commandLine(["check", "-", "--deny-warnings"], text)).toContain("0 errors, 0 warnings");
       const unseen = PLAIN.split("\r\n");
       for (const line of text.split("\r\n")) if (line === unseen[0]) unseen.shift();
       expect(unseen).toEqual([]);
@@ -69,9 +71,9 @@ test("the board is coloured for the chosen family", async ({ page }) => {
   steps[1].name = "<img src=x>";
   await page.getByLabel("Workflow text").fill(JSON.stringify(steps));
   await page.getByRole("button", { name: "Open text" }).click();
-  await expect(page.locator(".step")).toHaveClass([/changed/, /warned/]);
+  await expect(page.locator(".step")).toHaveClass([/original/, /changed/, /warned/]);
   await page.getByLabel("Colour the board for").selectOption("Claude");
-  await expect(page.locator(".step")).toHaveClass([/original/, /original/]);
+  await expect(page.locator(".step")).toHaveClass([/original/, /original/, /original/]);
   await expect(page.locator("img, b")).toHaveCount(0);
 });
 

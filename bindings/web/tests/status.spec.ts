@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 
 import { expect, test } from "@playwright/test";
 
-import { card, download, expectAccessible, exportOf, openPage, override, press, setting, twoSteps, upload } from "./support.ts";
+import { card, download, expectAccessible, exportOf, openPage, override, press, setting, twoSteps, upload, withoutReview } from "./support.ts";
 
 const luna = setting("codex", "gpt-6-luna");
 const plain = [{ name: "Plan", position: 0 }];
@@ -38,7 +38,7 @@ test("errors follow the edits, and a cut list says so", async ({ page }) => {
 });
 
 test("only a real probe says that a model is gone, and it can be removed", async ({ page }) => {
-  await openPage(page, exportOf(twoSteps(setting("codex", "retired")).slice(0, 1)));
+  await openPage(page, exportOf(withoutReview(setting("codex", "retired"))));
   await expect(card(page, "Codex")).not.toContainText("offered");
   await page.getByLabel("Load probe").setInputFiles(process.env.KANDEV_TEST_PROBE);
   await expect(card(page, "Codex")).toContainText("no longer offered");
@@ -49,11 +49,11 @@ test("only a real probe says that a model is gone, and it can be removed", async
   await page.getByLabel("Load probe").setInputFiles(process.env.KANDEV_TEST_PROBE);
   await card(page, "Codex").getByLabel("Model").selectOption("gpt-6-luna");
   await card(page, "Codex").getByLabel(/effort/i).selectOption("medium");
-  await expect(page.locator(".step")).toContainText(/Codex · .*Luna\s*Medium/i);
+  await expect(page.locator(".step").last()).toContainText(/Codex · .*Luna\s*Medium/i);
 });
 
 test("probes that the policy names are asked for, and examples keep the file's model on offer", async ({ page }) => {
-  await openPage(page, exportOf(twoSteps(setting("codex", "real")).slice(0, 1)));
+  await openPage(page, exportOf(withoutReview(setting("codex", "real"))));
   for (const model of ["gpt-6-luna", "real", "gpt-6-luna"]) await card(page, "Codex").getByLabel("Model").selectOption(model);
   await upload(page, "Load policy", "kandev-workflow.toml", "capabilities = ['agents/probe.json']");
   await expect(badge(page)).toContainText("Models unchecked");
@@ -62,7 +62,7 @@ test("probes that the policy names are asked for, and examples keep the file's m
 });
 
 test("a look-up that the page can't make ends", async ({ page }) => {
-  await openPage(page, exportOf(twoSteps(setting("codex", "b")).slice(0, 1)));
+  await openPage(page, exportOf(withoutReview(setting("codex", "b"))));
   const models = { id: "model", type: "select", currentValue: "a", options: ["a", "b"].map((value) => ({ value, name: value })) };
   await upload(page, "Load probe", "probe.json", JSON.stringify({ codex: { supports_dynamic_models: true, config_options: [models] } }));
   await expect(card(page, "Codex")).toContainText("could not be looked up");

@@ -8,11 +8,14 @@ import { expect } from "@playwright/test";
 export const withRules = (...rules) => [{ type: "configure_session", config: { rules } }];
 export const setting = (agent_name, model) => ({ agent_name, operation: "set", model });
 
-/** Implement has these rules, and moves on to Review. */
+/** Implement has these rules, and moves on to Review. Tasks start in Plan, which is written last. */
 export const twoSteps = (...rules) => [
   { name: "Implement", position: 0, events: { on_enter: withRules(...rules), on_turn_complete: [{ type: "move_to_next" }] } },
   { name: "Review", position: 1 },
+  { name: "Plan", position: -1, events: { on_enter: [{ type: "auto_start_agent" }] } },
 ];
+
+export const withoutReview = (...rules) => twoSteps(...rules).filter(({ name }) => name !== "Review");
 
 export async function mount(page, steps, step, context = {}) {
   await page.goto(pathToFileURL("node_modules/.cache/host.html").href);

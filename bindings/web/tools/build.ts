@@ -25,6 +25,7 @@ execFileSync("tsc", { stdio: "inherit" });
 cpSync("src/generated/kandev.js", "dist/generated/kandev.js");
 // The glue's types use `Symbol.dispose`, which a host's `lib` setting may lack.
 writeFileSync("dist/generated/kandev.d.ts", `/// <reference lib="esnext.disposable" />\n${readFileSync("src/generated/kandev.d.ts", "utf8")}`);
-cpSync("src/generated/kandev_bg.wasm", "dist/kandev.wasm");
+// Functions with like names have like code, which gzip finds only if they lie close together.
+execFileSync("wasm-opt", ["-O1", "--reorder-functions-by-name", "--strip-debug", "src/generated/kandev_bg.wasm", "-o", "dist/kandev.wasm"], { stdio: "inherit" });
 
 await bundle("page", "site/index.html");

@@ -13,9 +13,11 @@ pub fn differences(plan: &Plan<'_>, family: &str) -> Vec<Vec<KandevRun>> {
 }
 
 pub fn remark(run: &KandevRun) -> String {
-    let own = run.values.model.is_none().then(|| "its own model".to_owned());
     let values = (!run.values.is_empty()).then(|| run.values.to_string());
     let mode = run.mode.as_ref().map(|mode| format!("mode {mode}"));
-    let settings = Vec::from_iter(own.into_iter().chain(values).chain(mode)).join(", ");
-    format!("on Kandev it may run with {}: {}", Printable(&settings), run.quirk)
+    let settings = match Vec::from_iter(values.into_iter().chain(mode)).join(", ") {
+        named if named.is_empty() => "its profile's own settings".to_owned(),
+        named => format!("{}, and otherwise its profile's own settings", Printable(&named)),
+    };
+    format!("on Kandev it may run with {settings}: {}", run.quirk)
 }

@@ -221,15 +221,15 @@ fn standard_input_needs_a_name_for_requirements_with_files() {
 fn naming_the_policy_or_its_capabilities_checks_the_workflows_under_it() {
     let policy = (
         "team/kandev-workflow.toml",
-        "capabilities = ['agents.json']\nseverity.carry-forward = 'error'",
+        "capabilities = ['../agents.json']\nseverity.carry-forward = 'error'",
     );
     let folder = Folder::with(&[
         policy,
-        ("team/agents.json", CAPABILITIES),
+        ("agents.json", CAPABILITIES),
         ("team/a.yml", FORGOTTEN),
         ("b.yml", FORGOTTEN),
     ]);
-    for paths in ["team/kandev-workflow.toml", "team/agents.json", "team/agents.json team/a.yml"] {
+    for paths in ["team/kandev-workflow.toml", "agents.json", "agents.json team/a.yml"] {
         assert_eq!(
             found(&folder, &format!("--only-workflows {paths}")),
             (1, "error carry-forward team/a.yml".into())

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use kandev_acp_model::{Catalogue, Family, Quoted, Resolution};
-use kandev_rules::nearest;
+use kandev_rules::{Path, Reading, nearest};
 
 use super::{Findings, Placed, Subject, listed};
 use crate::lint::{FAMILY_CONFLICT, UNKNOWN_AGENT};
-use crate::{Finding, Lint};
+use crate::{Checker, Finding, Lint};
 
 pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     let catalogue = subject.checker.catalogue;
@@ -139,5 +139,34 @@ fn what_was_meant(name: &str, catalogue: &Catalogue) -> String {
     match correction(name, catalogue).as_deref().or_else(by_first_word) {
         Some(likely) => format!("did you mean {}?", Quoted(likely)),
         None => format!("use one of {}; for a custom agent, allow `unknown-agent`", listed(ids())),
+    }
+}
+
+/// A slip in the policy's `agents` would leave that agent's rules out of every answer.
+pub(crate) fn check_policy(
+    checker: &Checker<'_>,
+    reading: &Reading<'_>,
+    findings: &mut Findings<'_>,
+) {
+    let is_unknown = |name: &&String| {
+        matches!(checker.catalogue.resolve(name), Resolution::Unknown(_))
+            && !checker.catalogue.families().is_empty()
+            && !checker.is_custom(name)
+    };
+    for name in checker.policy.agents.iter().filter(is_unknown) {
+        findings.add(UNKNOWN_AGENT, || {
+            let message = format!(
+                "the policy's `agents` lists {}, and no known agent has that name",
+                Quoted(name)
+            );
+            Finding {
+                location: reading.locate(&Path::default()),
+                help: Some(format!(
+                    "correct the policy: {}",
+                    what_was_meant(name, checker.catalogue)
+                )),
+                ..Finding::new(UNKNOWN_AGENT.code, UNKNOWN_AGENT.severity, message)
+            }
+        });
     }
 }

@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
 use kandev_acp_model::Quoted;
-use kandev_pathflow::{Analysis, Basis, Carry, Moves, Policy, Run, Runs, Summary};
+use kandev_pathflow::{Analysis, Basis, Carry, Moves, Policy, RuleReach, Run, Summary};
 use kandev_rules::{Reading, Selection};
 
 use super::agent_names::correction;
@@ -30,48 +30,22 @@ pub(crate) fn condition(code: &str) -> &'static str {
     }
 }
 
-/// A carry takes every rule to apply, as the specification does. Following a task's sessions may show
-/// that the changed settings never get there.
-pub(crate) struct Disproof<'a> {
-    runs: Option<Runs<'a>>,
-    /// By step, the families that may run changed there.
-    changed: HashMap<usize, HashSet<Option<String>>>,
+/// Where rules run when cards go anywhere. A drag carries nothing into a step where none can.
+pub(crate) fn reach_of_drags(checker: &Checker<'_>, analysis: &Analysis<'_>) -> RuleReach {
+    RuleReach::new(analysis, checker.clone().with_moves(Moves::Any).assumptions())
 }
 
-impl<'a> Disproof<'a> {
-    pub(crate) fn new(checker: &Checker<'_>, analysis: &'a Analysis<'a>, policy: Policy) -> Self {
-        let (workflow, mut assumptions) = (analysis.workflow(), checker.assumptions.clone());
-        if policy == Policy::Any {
-            assumptions.moves = Moves::Any;
-        }
-        let limits_rules = !assumptions.pickable().is_empty()
-            || workflow.default_profile().is_some()
-            || workflow.steps().iter().any(|step| step.is_pinned() || step.has_session_target());
-        let runs =
-            limits_rules.then(|| Runs::new(analysis, &assumptions)).filter(Runs::is_complete);
-        Self { runs, changed: HashMap::new() }
-    }
-
-    pub(crate) fn holds(&mut self, carry: Carry<'_>) -> bool {
-        let Some(runs) = &self.runs else { return false };
-        let is_changed = |run: &Run<'_>| {
-            run.in_original
-                && (run.basis == Basis::Set
-                    || run.options_source.is_some()
-                    || run.setup.config_options.is_none())
-        };
-        let families = || {
-            runs.each_way(carry.step)
-                .filter(is_changed)
-                .map(|run| run.setup.family.map(str::to_owned))
-                .collect()
-        };
-        !self
-            .changed
-            .entry(carry.step)
-            .or_insert_with(families)
-            .contains(&Some(carry.family.to_owned()))
-    }
+/// The families that may really run changed in a step, if that can be fewer than its carries say. A carry
+/// takes every rule to apply, as the specification does.
+fn changed_families<'a>(subject: &'a Subject<'_>, step: usize) -> Option<HashSet<&'a str>> {
+    let is_changed = |run: &Run<'_>| {
+        run.in_original
+            && (run.basis == Basis::Set
+                || run.options_source.is_some()
+                || run.setup.config_options.is_none())
+    };
+    let runs = Some(subject.runs()).filter(|runs| runs.is_complete())?;
+    Some(runs.each_way(step).filter(is_changed).filter_map(|run| run.setup.family).collect())
 }
 
 pub(crate) fn check(subject: &Subject<'_>, policy: Policy, findings: &mut Findings<'_>) {
@@ -94,7 +68,12 @@ pub(crate) fn check(subject: &Subject<'_>, policy: Policy, findings: &mut Findin
     });
     let mut carries = steps.into_iter().flat_map(into);
     let mut corrections = HashMap::new();
-    let mut disproof = LazyCell::new(|| Disproof::new(subject.checker, analysis, policy));
+    let drags = LazyCell::new(|| reach_of_drags(subject.checker, analysis));
+    let has_profiles = LazyCell::new(|| {
+        !subject.checker.assumptions.pickable().is_empty()
+            || subject.workflow().demands().any(|own| own.profile.is_some() || own.target.is_some())
+    });
+    let mut changed = HashMap::new();
     for summary in analysis.summarize(carries.by_ref().take(findings.room())) {
         let family = summary.carry.family;
         let meant = corrections.entry(family).or_insert_with(|| {
@@ -102,11 +81,21 @@ pub(crate) fn check(subject: &Subject<'_>, policy: Policy, findings: &mut Findin
                 .filter(|_| !subject.checker.is_custom(family))
         });
         let found = || finding(subject, &summary, lint, meant.as_deref());
-        match meant.is_none() && disproof.holds(summary.carry) {
-            false => findings.add(lint, found),
-            // The specification asks for the warning. Nobody asks for a false note about a drag.
-            true if policy == Policy::Any => {}
-            true => findings.add(lint, || disproved(subject, summary.carry, found())),
+        let step = summary.carry.step;
+        if meant.is_some() || !*has_profiles {
+            findings.add(lint, found);
+        } else if policy == Policy::Any {
+            // The specification asks for its warning even where it is false. Nobody asks for such a note.
+            if drags.obstacle(step, family).is_none() {
+                findings.add(lint, found);
+            }
+        } else {
+            match changed.entry(step).or_insert_with(|| changed_families(subject, step)) {
+                Some(families) if !families.contains(family) => {
+                    findings.add(lint, || disproved(subject, summary.carry, found()))
+                }
+                _ => findings.add(lint, found),
+            }
         }
     }
     if carries.next().is_some() {
@@ -121,7 +110,8 @@ fn disproved(
 ) -> Finding {
     let hindrance = hindrance(subject.workflow(), subject.reach(), step, family);
     let why = hindrance.as_deref().unwrap_or("no rule has changed the session that runs there");
-    finding.message += &format!(" by the rules alone, but it never does: {why}");
+    finding.message =
+        format!("going by the rules alone, {}; in fact it never does, as {why}", finding.message);
     if subject.checker.assumptions.moves == Moves::Board {
         finding.notes.push(
             "that holds for the board's own moves; `--moves any` follows drags too".to_owned(),

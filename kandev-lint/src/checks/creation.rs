@@ -49,9 +49,9 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     {
         return;
     }
-    let mut beginnings = subject.analysis.beginnings();
-    beginnings.sort_unstable();
-    for &step in subject.steps.iter().filter(|step| beginnings.binary_search(step).is_ok()) {
+    let mut is_beginning = vec![false; subject.workflow().steps().len()];
+    subject.analysis.beginnings().into_iter().for_each(|step| is_beginning[step] = true);
+    for &step in subject.steps.iter().filter(|&&step| is_beginning[step]) {
         let name = subject.name(step);
         for (family, values) in skipped_sets(subject.checker, subject.analysis, step) {
             let Some(placed) = subject.decision(step, family) else { continue };
@@ -62,7 +62,7 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
                     Quoted(&values.to_string())
                 );
                 let path = subject.rule_path(placed).key("operation");
-                advised(subject.about(SKIPPED_AT_CREATION, placed, path, message), "these settings")
+                advised(subject.about(SKIPPED_AT_CREATION, placed, path, message), values.config_options.is_empty().then_some("model"))
             });
         }
         let has_already =
@@ -76,17 +76,21 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
                     Quoted(mode)
                 );
                 let path = subject.workflow().events_path(step).key("on_enter");
-                advised(subject.finding(SKIPPED_AT_CREATION, step, path, message), "this mode")
+                advised(subject.finding(SKIPPED_AT_CREATION, step, path, message), Some("mode"))
             });
         }
     }
 }
 
-fn advised(finding: Finding, what: &str) -> Finding {
+/// `field` is what a default profile could hold instead. An export that Kandev imports holds no options there.
+fn advised(finding: Finding, field: Option<&str>) -> Finding {
+    let default = field
+        .map(|field| format!("give the workflow a default `agent_profile` with this {field}; or "));
     Finding {
         notes: vec![Quirk::Creation.to_string()],
         help: Some(format!(
-            "give the workflow a default `agent_profile` with {what}, or put an idle column before this step as the start step"
+            "{}put a start step without rules or a mode before this one, and use a `set` for each later restore",
+            default.unwrap_or_default()
         )),
         ..finding
     }

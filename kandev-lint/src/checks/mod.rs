@@ -212,7 +212,7 @@ impl<'a> Subject<'a> {
             self.label(&path, format!("set here, in {}", self.name(source)))
         };
         let mut sorted = sources.to_vec();
-        sorted.sort_unstable();
+        sorted.sort_by_cached_key(|&step| step);
         Finding {
             cause: self.cause(&(finding.code == PARTIAL_CARRY.code, family, sorted)),
             sources: sources.iter().map(|&source| self.step(source).name().to_owned()).collect(),

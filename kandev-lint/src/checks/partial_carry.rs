@@ -36,7 +36,7 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
                     subject.describe(&values)
                 );
                 let mut sources: Vec<usize> = values.iter().map(|value| value.source).collect();
-                sources.sort_unstable();
+                sources.sort_by_cached_key(|&step| step);
                 sources.dedup();
                 let finding = subject.about(
                     PARTIAL_CARRY,

@@ -1,10 +1,13 @@
 //! `restore-misses` and `restore-if-unprompted`: on Kandev, a restore returns to the wrong model.
 
+use std::cell::LazyCell;
+use std::collections::{BTreeSet, HashMap};
+
 use kandev_acp_model::{Configuration, Field, Quoted};
 use kandev_pathflow::{Analysis, Arrival, Moves, Run, Runs};
-use kandev_rules::{Operation, Rule};
+use kandev_rules::{Operation, Rule, Rules, Step};
 
-use super::{Findings, Placed, Subject};
+use super::{Findings, Placed, Subject, listed};
 use crate::Finding;
 use crate::lint::{RESTORE_IF_UNPROMPTED, RESTORE_MISSES};
 
@@ -17,13 +20,11 @@ pub(crate) fn may_miss(analysis: &Analysis<'_>, moves: Moves) -> bool {
 
 /// For each family, the most ordinary way in which this step's restore misses.
 pub(crate) fn misses<'a>(runs: &'a Runs<'_>, step: usize) -> Vec<(&'a str, Run<'a>)> {
-    let mut missed: Vec<_> = runs
-        .missed_restores(step)
-        .into_iter()
-        .filter_map(|run| Some((run.setup.family?, run)))
-        .collect();
-    missed.sort_by_key(|(family, run)| (*family, run.is_unprompted));
-    missed.dedup_by_key(|(family, _)| *family);
+    let mut missed: Vec<(&str, Run<'_>)> = Vec::new();
+    for run in runs.missed_restores(step) {
+        let is_new = |family: &&str| missed.iter().all(|(known, _)| known != family);
+        missed.extend(run.setup.family.filter(is_new).map(|family| (family, run)));
+    }
     missed
 }
 
@@ -48,23 +49,31 @@ pub(crate) fn explicit_set(runs: &Runs<'_>, step: usize, family: &str) -> Option
     Rule::set(restore.agent_name(), &values).ok()
 }
 
-/// The options that other steps set and that this `set` would leave in force.
-pub(crate) fn options_left<'a>(
-    runs: &Runs<'a>,
-    step: usize,
-    family: &str,
-    set: &Rule,
-) -> Vec<String> {
-    let arrivals = runs.analysis().arrivals(step, family, runs.assumptions().moves.into());
-    let is_left =
-        |field: &Field| set.operation().values().is_some_and(|own| own.get(field).is_none());
-    let mut left: Vec<_> = arrivals
-        .iter()
-        .filter(|own| is_left(&own.field))
-        .map(|own| own.field.name().to_owned())
-        .collect();
-    left.dedup();
-    left
+/// The ids of the options that each family's rules set, anywhere in a workflow.
+pub(crate) struct SetOptions<'a>(HashMap<&'a str, BTreeSet<&'a str>>);
+
+impl<'a> SetOptions<'a> {
+    pub(crate) fn new(analysis: &Analysis<'a>) -> Self {
+        let mut ids: HashMap<&str, BTreeSet<&str>> = HashMap::new();
+        for rule in
+            analysis.workflow().steps().iter().filter_map(Step::rules).flat_map(Rules::as_slice)
+        {
+            let options =
+                rule.operation().values().into_iter().flat_map(|own| own.config_options.keys());
+            ids.entry(analysis.catalogue().family_id(rule.agent_name()))
+                .or_default()
+                .extend(options.map(String::as_str));
+        }
+        Self(ids)
+    }
+
+    /// Those that a restore would give back and this `set` wouldn't, as a list to show.
+    pub(crate) fn left_by(&self, family: &str, set: &Rule) -> Option<String> {
+        let named = &set.operation().values()?.config_options;
+        let mut left =
+            self.0.get(family)?.iter().copied().filter(|&id| !named.contains_key(id)).peekable();
+        left.peek().is_some().then(|| listed(left))
+    }
 }
 
 pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
@@ -80,16 +89,22 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     {
         return;
     }
+    let options = LazyCell::new(|| SetOptions::new(subject.analysis));
     for step in steps {
         for (family, run) in misses(subject.runs(), step) {
             let Some(placed) = subject.decision(step, family) else { continue };
             let lint = if run.is_unprompted { RESTORE_IF_UNPROMPTED } else { RESTORE_MISSES };
-            findings.add(lint, || finding(subject, placed, family, &run));
+            findings.add(lint, || finding(subject, placed, (family, &run), &options));
         }
     }
 }
 
-fn finding(subject: &Subject<'_>, placed: Placed<'_>, family: &str, run: &Run<'_>) -> Finding {
+fn finding(
+    subject: &Subject<'_>,
+    placed: Placed<'_>,
+    (family, run): (&str, &Run<'_>),
+    options: &SetOptions<'_>,
+) -> Finding {
     let is_set = |source: &usize| {
         subject.decision(*source, family).is_some_and(|own| own.rule.operation().values().is_some())
     };
@@ -98,11 +113,11 @@ fn finding(subject: &Subject<'_>, placed: Placed<'_>, family: &str, run: &Run<'_
         .filter(is_set)
         .zip(run.setup.model)
         .map(|(source, value)| Arrival::new(Field::Model, value, source));
-    let options = run.options_source.into_iter().flat_map(|source| {
+    let kept = run.options_source.into_iter().flat_map(|source| {
         let options = run.setup.config_options.into_iter().flatten();
         options.map(move |(id, value)| Arrival::new(Field::option(id), value, source))
     });
-    let values: Vec<_> = model.into_iter().chain(options).collect();
+    let values: Vec<_> = model.into_iter().chain(kept).collect();
     let mut sources: Vec<usize> = values.iter().map(|value| value.source).collect();
     sources.dedup();
     let (lint, when) = match run.is_unprompted {
@@ -116,17 +131,21 @@ fn finding(subject: &Subject<'_>, placed: Placed<'_>, family: &str, run: &Run<'_
         subject.describe(&values)
     );
     let set = explicit_set(subject.runs(), placed.step, family);
-    let help = match &set {
-        Some(_) => "name the model in its place, with each option that other steps set",
+    let help = match set.as_ref().map(|set| options.left_by(family, set)) {
+        Some(None) => "replace the restore with this".to_owned(),
+        Some(Some(left)) => {
+            format!("replace the restore with this, and add the {left} that the step should have")
+        }
         None => {
-            "write a `set` with the model that this step should have in its place; the file doesn't say which one a task starts with"
+            "replace the restore with a `set` of the model and options that the step should have"
+                .to_owned()
         }
     };
     let finding = subject.about(lint, placed, subject.rule_path(placed).key("operation"), message);
     let finding = subject.with_sources(finding, family, &sources, &values);
     Finding {
         notes: subject.notes_of_run(run),
-        help: Some(help.to_owned()),
+        help: Some(help),
         suggestion: set.map(|rule| subject.pasted(&rule)),
         cause: subject.cause(&(lint, family, sources)),
         ..finding

@@ -1,11 +1,13 @@
 //! Mends the rules that the released Kandev would get wrong.
 
+use std::cell::LazyCell;
+
 use kandev_acp_model::Quoted;
 use kandev_pathflow::{Analysis, Runs};
 use kandev_rules::{Rule, Workflow};
 
 use super::Scope;
-use crate::checks::{Allowances, creation, listed, restores, stale_option};
+use crate::checks::{Allowances, creation, restores, stale_option};
 use crate::lint::{RESTORE_IF_UNPROMPTED, RESTORE_MISSES, SKIPPED_AT_CREATION, STALE_OPTION};
 use crate::{Checker, Lint};
 
@@ -24,13 +26,14 @@ pub(super) fn mends(
     scope: &Scope,
 ) -> Mends {
     let (analysis, steps) = (Analysis::new(workflow, checker.catalogue), workflow.steps());
-    let runs = std::cell::LazyCell::new(|| Runs::new(&analysis, &checker.assumptions));
+    let runs = LazyCell::new(|| Runs::new(&analysis, &checker.assumptions));
     let mut is_due = |lint: Lint, step: usize, family: &str| {
         checker.may_report(lint)
             && scope.step.as_deref().is_none_or(|name| steps[step].is_named(name))
             && scope.family.as_ref().is_none_or(|name| checker.catalogue.family_id(name) == family)
             && !allowances.cover(lint, &workflow.step_path(step), Some(step))
     };
+    let options = LazyCell::new(|| restores::SetOptions::new(&analysis));
     let mut mends = Mends::default();
     for step in analysis.beginnings() {
         for (family, _) in creation::skipped_sets(checker, &analysis, step) {
@@ -54,18 +57,19 @@ pub(super) fn mends(
             ) {
                 continue;
             }
-            let why = match restores::explicit_set(&runs, step, family) {
-                Some(set) => {
-                    let left = restores::options_left(&runs, step, family, &set);
+            let set = restores::explicit_set(&runs, step, family);
+            // A `set` that leaves an option as another step set it would lose what the restore gave back.
+            let unknown = match set.map(|set| (options.left_by(family, &set), set)) {
+                Some((None, set)) => {
                     mends.rules.push((step, set));
-                    (!left.is_empty()).then(|| {
-                        format!("the file doesn't show the profile's {}, so name that in the new `set` too", listed(left.iter().map(String::as_str)))
-                    })
+                    continue;
                 }
-                None => (!run.is_unprompted).then(|| {
-                    "on Kandev its restore may miss, and the file doesn't say which model to `set` in its place".to_owned()
-                }),
+                Some((Some(left), _)) => left,
+                None => "model".to_owned(),
             };
+            let why = (!run.is_unprompted).then(|| {
+                format!("on Kandev its restore may miss, and the file doesn't say which {unknown} to `set` instead")
+            });
             mends.left.extend(why.map(|why| (step, family.to_owned(), why)));
         }
     }

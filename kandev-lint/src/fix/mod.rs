@@ -3,9 +3,10 @@
 mod kandev;
 mod placement;
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
 
 use kandev_acp_model::{Catalogue, Quoted};
+use kandev_pathflow::Policy;
 use kandev_rules::{Document, EditError, Invalid, RewriteError, Rule, Selection, Workflow};
 use serde::{Deserialize, Serialize};
 
@@ -150,7 +151,7 @@ impl Checker<'_> {
         for index in 0..document.workflows().len() {
             let Some(workflow) = document.workflow_mut(index) else { continue };
             let room = MOST_ADDITIONS.saturating_sub(added.len() + left.len());
-            let rules = placement::rules(
+            let mut rules = placement::rules(
                 self,
                 (workflow, &mut allowances),
                 (remedy, scope),
@@ -158,31 +159,46 @@ impl Checker<'_> {
                 &mut left,
             )?;
             placement::add(workflow, self.catalogue, &rules)?;
-            // A restore that was just added may be mended too, and is then reported once.
-            let mut written = BTreeMap::new();
             let mends = kandev::mends(self, workflow, &mut allowances, scope);
-            for (step, rule) in
-                rules.into_iter().map(|(step, rule, _)| (step, rule)).chain(mends.rules.clone())
-            {
-                let family = self.catalogue.family_id(rule.agent_name()).to_owned();
-                written.insert((workflow.steps()[step].position(), step, family), rule);
+            if !mends.rules.is_empty() {
+                let mended = Vec::from_iter(
+                    mends.rules.into_iter().map(|(step, rule)| (step, rule, Policy::Configured)),
+                );
+                placement::add(workflow, self.catalogue, &mended)?;
+                // What a restore gave the steps after it now carries into them, as it is meant to.
+                let kept = placement::rules(
+                    self,
+                    (workflow, &mut allowances),
+                    (Remedy::Keep, scope),
+                    room,
+                    &mut Vec::new(),
+                )?;
+                placement::add(workflow, self.catalogue, &kept)?;
+                rules.extend(mended.into_iter().chain(kept));
             }
-            for (step, rule) in &mends.rules {
-                workflow
-                    .step_mut(*step)
-                    .map_or(Ok(()), |step| step.set_rule(self.catalogue, rule))?;
-            }
+            // A restore that was added and then mended is reported once.
+            let mut seen = HashSet::new();
+            rules.reverse();
+            rules.retain(|(step, rule, _)| {
+                seen.insert(format!("{step} {}", self.catalogue.family_id(rule.agent_name())))
+            });
+            rules.reverse();
+            rules.sort_by_cached_key(|(step, ..)| workflow.steps()[*step].position());
             let (name, old) = (workflow.name(), unfixed.workflows()[index].steps());
-            added.extend(written.into_iter().map(|((_, step, family), rule)| Addition {
-                workflow: name.to_owned(),
-                step: old[step].name().to_owned(),
-                step_index: step,
-                rule,
-                replaces: match old[step].rules().map(|rules| rules.select(self.catalogue, &family))
-                {
-                    Some(Selection::Rule(rule)) => Some(rule.clone()),
-                    _ => None,
-                },
+            added.extend(rules.into_iter().map(|(step, rule, _)| {
+                Addition {
+                    workflow: name.to_owned(),
+                    step: old[step].name().to_owned(),
+                    step_index: step,
+                    replaces: match old[step]
+                        .rules()
+                        .map(|rules| rules.select(self.catalogue, rule.agent_name()))
+                    {
+                        Some(Selection::Rule(rule)) => Some(rule.clone()),
+                        _ => None,
+                    },
+                    rule,
+                }
             }));
             unmended.extend(mends.left.into_iter().map(|(step, family, reason)| Unfixed {
                 workflow: name.to_owned(),

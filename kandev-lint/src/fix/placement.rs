@@ -10,7 +10,7 @@ use super::{FixError, Remedy, Scope, Unfixed};
 use crate::Checker;
 use crate::checks::Allowances;
 use crate::checks::agent_names::correction;
-use crate::checks::carry_forward::{Disproof, lint_of};
+use crate::checks::carry_forward::{lint_of, reach_of_drags};
 use crate::checks::rule_reach::hindrance;
 use crate::lint::CARRY_FORWARD;
 
@@ -42,10 +42,10 @@ pub(super) fn rules(
             .is_some_and(|rules| rules.select(catalogue, family) != Selection::NoRule)
     };
     let (mut carries, mut unfixed) = (Vec::new(), Vec::new());
-    let mut disproof = LazyCell::new(|| Disproof::new(checker, &analysis, Policy::Any));
+    let drags = LazyCell::new(|| reach_of_drags(checker, &analysis));
     let into = |&step: &usize| analysis.carries_into(step).chain(analysis.drag_carries_into(step));
     for carry in analysis.board_order().iter().flat_map(into).filter(is_in_scope) {
-        if carry.policy == Policy::Any && disproof.holds(carry) {
+        if carry.policy == Policy::Any && drags.obstacle(carry.step, carry.family).is_some() {
             continue;
         }
         let (step, family) = (&steps[carry.step], carry.family);

@@ -143,8 +143,10 @@ impl Words<'_> {
         let all = [before, after].concat();
         let is_whole = before.is_empty() || after.is_empty();
         let side = |runs: &[&MayRunWith]| {
-            let shown =
-                runs.iter().take(MOST_SHOWN).map(|run| self.run(run, &all, is_whole, is_picked));
+            let shown = runs
+                .iter()
+                .take(MOST_SHOWN)
+                .map(|run| self.run(&change.step, run, &all, is_whole, is_picked));
             shown
                 .chain((runs.len() > MOST_SHOWN).then(|| "more".to_owned()))
                 .collect::<Vec<_>>()
@@ -175,6 +177,7 @@ impl Words<'_> {
     /// Only what isn't the same in all.
     fn run(
         &self,
+        step: &str,
         run: &MayRunWith,
         all: &[&MayRunWith],
         is_whole: bool,
@@ -213,7 +216,7 @@ impl Words<'_> {
             .take(2 * MOST_SHOWN)
             .map(|option| (self.escape)(&option))
             .chain(mode)
-            .chain(run.only_on.map(|_| "only on Kandev".to_owned()))
+            .chain(run.conditions(step).map(|own| (self.escape)(&own)))
             .collect();
         words.extend((!details.is_empty()).then(|| format!("({})", details.join(", "))));
         words.join(" ")

@@ -50,6 +50,20 @@ impl MayRunWith {
             .join(", ")
     }
 
+    /// What must be so for a task in this step to run with it, each as a phrase.
+    pub(super) fn conditions(&self, step: &str) -> impl Iterator<Item = String> {
+        let start = match self.first_session_in.as_deref() {
+            Some(name) if name == step => Some("if first started here".to_owned()),
+            Some(name) => Some(format!("if first started in {name}")),
+            None => self.is_unprompted.then(|| "if not started at once".to_owned()),
+        };
+        let others = [
+            self.has_picked_pin.then_some("if a pinned profile was picked"),
+            self.only_on.map(|_| "only on Kandev"),
+        ];
+        start.into_iter().chain(others.into_iter().flatten().map(str::to_owned))
+    }
+
     pub(super) fn decided_by(&self, step: &StepOverview<'_>) -> String {
         let of = |what: &str, source: &Option<String>| match source.as_deref() {
             Some(source) if source != step.step => format!("{what} of {source}"),
@@ -74,14 +88,7 @@ impl MayRunWith {
             Some(name) => text += &format!(", if created in {name}"),
             None => {}
         }
-        match self.first_session_in.as_deref() {
-            Some(name) if name == step.step => text += ", if first started here",
-            Some(name) => text += &format!(", if first started in {name}"),
-            None if self.is_unprompted => text += ", if not started at once",
-            None => {}
-        }
-        text.extend(self.has_picked_pin.then_some(", if a pinned profile was picked"));
-        text.extend(self.only_on.map(|_| "; only on Kandev"));
+        text.extend(self.conditions(step.step).map(|condition| format!(", {condition}")));
         text
     }
 }

@@ -2,15 +2,17 @@
 
 use std::sync::OnceLock;
 
+use foldhash::{HashMap, HashSet};
+
 use super::detail::Detail;
 use super::entries::{ByNode, Entries};
-use super::listing::{Listed, Listing};
+use super::listing::{Key, Listed, Listing};
 use super::machine::Creation;
 use super::run::Way;
 use super::search::{MOST_WORK, Plan, Search, budget};
 use super::tables::PICKED;
 use super::trace::Trace;
-use super::{Assumptions, Id, NONE, Run, index};
+use super::{Assumptions, Basis, Id, NONE, Run, index};
 use crate::Analysis;
 
 /// Far more than any real board needs.
@@ -99,38 +101,38 @@ impl<'a> Runs<'a> {
     ///
     /// A run without a family stands for every agent that no other run of the same session names.
     pub fn at(&self, step: usize) -> Vec<Run<'_>> {
-        let (machine, mut states) = (&self.search.machine, self.states(step));
-        let order = |own: &Listed| (own.key.packed(), own.number);
-        states.sort_unstable_by_key(order);
-        // An agent that no rule has changed by now is as any other.
-        let mut is_sorted = true;
-        for family in
-            states.chunk_by_mut(|a, b| (a.key.launch, a.key.family) == (b.key.launch, b.key.family))
-        {
-            let (key, launch) = (family[0].key, machine.tables.launch_of(family[0].key.launch));
-            if launch.family != key.family
-                && machine.detail != Detail::Models
-                && (key.launch != PICKED || machine.tables.pickable.is_empty())
-                && family.iter().all(|own| own.key.values == launch.values)
-            {
-                family.iter_mut().for_each(|own| own.key.family = NONE);
-                is_sorted = false;
+        let (machine, states) = (&self.search.machine, self.states(step));
+        let first_values = |key: Key| machine.tables.launch_of(key.launch).values;
+        let agent = |key: Key| Key { values: NONE, mode: NONE, ..key }.packed();
+        let changed: HashSet<u128> = states
+            .iter()
+            .filter(|own| own.key.values != first_values(own.key))
+            .map(|own| agent(own.key))
+            .collect();
+        let mut runs: Vec<Run<'_>> = Vec::with_capacity(states.len());
+        let mut places = HashMap::with_capacity_and_hasher(states.len(), Default::default());
+        for mut listed in states {
+            // An agent that no rule has changed by now is as any other.
+            let key = &mut listed.key;
+            let is_named = key.launch == PICKED && !machine.tables.pickable.is_empty();
+            if !is_named && machine.detail != Detail::Models && !changed.contains(&agent(*key)) {
+                key.family = machine.tables.launch_of(key.launch).family;
+            }
+            let run = self.run(step, listed, &self.search.found[listed.number as usize]);
+            let place = *places.entry(listed.key.packed()).or_insert(runs.len());
+            match runs.get_mut(place) {
+                Some(earlier) => *earlier = merged(*earlier, run),
+                None => runs.push(run),
             }
         }
-        if !is_sorted {
-            states.sort_by_key(order);
-        }
-        let mut groups: Vec<_> =
-            states.chunk_by(|a, b| a.key == b.key).map(|alike| (alike[0].number, alike)).collect();
-        groups.sort_unstable_by_key(|&(number, _)| number);
-        groups.into_iter().map(|(_, alike)| self.merged(step, alike)).collect()
+        runs
     }
 
     /// As [`Self::at`], with a run for each way in which a task can have those settings, so that runs may repeat.
     pub fn each_way(&self, step: usize) -> impl Iterator<Item = Run<'_>> {
-        let mut states = self.states(step);
-        states.sort_by_key(|own| own.number);
-        states.into_iter().map(move |own| self.merged(step, &[own]))
+        self.states(step)
+            .into_iter()
+            .map(move |own| self.run(step, own, &self.search.found[own.number as usize]))
     }
 
     /// What a step's restore may leave on Kandev in place of the original settings.
@@ -181,37 +183,21 @@ impl<'a> Runs<'a> {
         (step < self.analysis().graph.steps()).then_some(step as Id).into_iter().chain(shared)
     }
 
+    /// In the order found.
     fn states(&self, step: usize) -> Vec<Listed> {
         let mut states = Vec::new();
         self.nodes(step).for_each(|node| states.extend_from_slice(self.listing.at(node)));
+        if self.search.drags.is_some() {
+            states.sort_by_cached_key(|own| own.number as usize);
+        }
         states
     }
 
     fn runs_of(&self, step: usize, lists: &ByNode) -> Vec<Run<'_>> {
         let mut noted =
             Vec::from_iter(self.nodes(step).filter_map(|node| lists.get(&node)).flatten());
-        noted.sort_by_key(|(_, trace)| trace.way.previous);
+        noted.sort_by_cached_key(|(_, trace)| trace.way.previous as usize);
         noted.into_iter().map(|(listed, trace)| self.run(step, *listed, trace)).collect()
-    }
-
-    /// One run for states with the same settings, the first found first.
-    fn merged(&self, step: usize, alike: &[Listed]) -> Run<'_> {
-        let trace = |own: &Listed| &self.search.found[own.number as usize];
-        let kind = |trace: &Trace| (trace.beginning, trace.creation, trace.quirk);
-        // Of equally ordinary ways, one through a restore tells the most.
-        let is_restored =
-            |own: &&Listed| own.is_restored && kind(trace(own)) == kind(trace(&alike[0]));
-        let shown = alike.iter().find(is_restored).unwrap_or(&alike[0]);
-        let mut run = self.run(step, *shown, trace(shown));
-        for &own in alike {
-            if own.is_original && !run.in_original {
-                run.setup = self.search.machine.setup(own);
-            }
-            run.in_original |= own.is_original;
-            run.in_other |= !own.is_original;
-            run.is_on_first_model &= own.is_on_first_model;
-        }
-        run
     }
 
     fn run(&self, step: usize, listed: Listed, trace: &Trace) -> Run<'_> {
@@ -233,5 +219,23 @@ impl<'a> Runs<'a> {
             quirk: trace.quirk,
             way: trace.way,
         }
+    }
+}
+
+/// One run for two with the same settings.
+fn merged<'a>(first: Run<'a>, later: Run<'a>) -> Run<'a> {
+    let task = |run: &Run<'_>| {
+        (run.beginning, run.first_session, run.has_picked_pin, run.is_unprompted, run.quirk)
+    };
+    // Of equally ordinary ways, one through a restore tells the most.
+    let tells_more = later.basis == Basis::Restore
+        && first.basis != Basis::Restore
+        && task(&later) == task(&first);
+    Run {
+        setup: if later.in_original { later.setup } else { first.setup },
+        in_original: first.in_original || later.in_original,
+        in_other: first.in_other || later.in_other,
+        is_on_first_model: first.is_on_first_model && later.is_on_first_model,
+        ..if tells_more { later } else { first }
     }
 }

@@ -76,7 +76,7 @@ pub enum Quirk {
     Creation,
     /// It sets no mode in the step that opens a task's first session.
     FirstMode,
-    /// It takes a model that a rule set before the agent first started for the original one.
+    /// It treats a model that a rule set before the agent first started as the original.
     LateSnapshot,
     /// After an `on_turn_start` move, the session that the task has left answers the message.
     OldSession,
@@ -90,7 +90,7 @@ impl std::fmt::Display for Quirk {
             Self::Creation => "Kandev does not run `on_enter` in the step that a task is created in",
             Self::FirstMode => "Kandev sets no mode in the step that opens a task's first session",
             Self::LateSnapshot => {
-                "Kandev takes a model that was set before the agent first started for the original one"
+                "Kandev treats a model that was set before the agent first started as the original"
             }
             Self::OldSession => {
                 "Kandev answers the message that fires `on_turn_start` in the session that the task leaves"

@@ -7,7 +7,7 @@ use super::machine::Machine;
 use super::search::Search;
 use super::state::{State, StateAt};
 use super::tables::PICKED;
-use super::{Basis, Id, NONE, Setup};
+use super::{Id, NONE, Setup};
 
 /// What tells one [`Setup`] from another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -15,7 +15,7 @@ pub(super) struct Key {
     pub(super) launch: Id,
     pub(super) family: Id,
     pub(super) values: Id,
-    mode: Id,
+    pub(super) mode: Id,
 }
 
 impl Key {
@@ -32,8 +32,6 @@ pub(super) struct Listed {
     pub(super) key: Key,
     pub(super) is_original: bool,
     pub(super) is_on_first_model: bool,
-    /// Whether a restore decided the model.
-    pub(super) is_restored: bool,
     /// Its number in the search.
     pub(super) number: Id,
 }
@@ -54,7 +52,7 @@ impl Listing {
         // Only a task in another session has more to its state than what it runs with.
         let (mut listed, mut others) = (Vec::with_capacity(search.found.len()), HashSet::default());
         let mut bounds = vec![0; nodes + 2];
-        for (number, (&StateAt(node, state), trace)) in (0..).zip(&search.found) {
+        for (number, &StateAt(node, state)) in (0..).zip(search.found.keys()) {
             let Some(own) = machine.listed(state) else { continue };
             let Key { launch, mode, .. } = own.key;
             if own.is_original
@@ -63,8 +61,7 @@ impl Listing {
                         .packed(),
                 )
             {
-                let is_restored = own.is_original && trace.original.0 == Basis::Restore;
-                listed.push((node as usize, Listed { number, is_restored, ..own }));
+                listed.push((node as usize, Listed { number, ..own }));
                 bounds[node as usize + 2] += 1;
             }
         }
@@ -102,7 +99,7 @@ impl Machine<'_> {
                     && now == then
             });
         let key = Key { launch: session.launch, family, values, mode: session.mode };
-        Some(Listed { key, is_original, is_on_first_model, is_restored: false, number: NONE })
+        Some(Listed { key, is_original, is_on_first_model, number: NONE })
     }
 
     pub(super) fn setup(&self, Listed { key, is_original, .. }: Listed) -> Setup<'_> {

@@ -327,7 +327,7 @@ impl Router {
             let until = tables.wanted_until.get(session.launch as usize);
             !session.is_finished && until.is_some_and(|&until| facts.may_reach(until))
         };
-        list[1..].sort_by_key(|session| session.launch);
+        list[1..].sort_by_cached_key(|session| session.launch as usize);
         let mut kept: Vec<Session> = Vec::with_capacity(list.len());
         let mut rest = list.into_iter().peekable();
         while let Some(mut session) = rest.next() {

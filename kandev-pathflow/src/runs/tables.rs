@@ -196,7 +196,7 @@ impl Tables {
         let mut last_asked = Vec::from_iter(
             targeted.chain(self.wanted_until.iter().copied()).chain([self.initial_until]),
         );
-        last_asked.sort_unstable();
+        last_asked.sort_by_cached_key(|&rank| rank as usize);
         let mut first_of = foldhash::HashMap::default();
         for facts in &mut self.steps {
             let StepFacts { demand, basis, mode, completes, resets, prompts, .. } = &*facts;

@@ -71,7 +71,8 @@ impl Reader {
         };
         let problem = match profile.get("config_options") {
             None if version < 3 => return,
-            Some(_) if version < 3 => broken("a profile's `config_options` needs version 3"),
+            Some(_) if version < 3 => broken("a profile's `config_options` needs version 3")
+                .help("Kandev 0.95.1 ignores them, so set options in a rule"),
             Some(options) if options.is_map() && options.entries().iter().all(is_allowed) => return,
             Some(_) => broken(
                 "a profile's `config_options` must map trimmed names to trimmed text, without `model` or `mode`",

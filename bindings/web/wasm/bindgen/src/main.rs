@@ -14,7 +14,6 @@ fn main() -> Result<(), Box<dyn Error>> {
         .out_name("kandev")
         .web(true)?
         .typescript(true)
-        .remove_name_section(true)
         .omit_default_module_path(true);
     Ok(bindgen.generate(folder)?)
 }
