@@ -21,15 +21,17 @@ func ExampleValidateStep() {
 
 func ExampleCheck() {
 	findings, err := kandev.Check([]byte(`
+- name: Plan
 - name: Implement
+  position: 1
   events:
     on_enter: [{type: configure_session, config: {rules: [{agent_name: codex, operation: set, model: luna}]}}]
     on_turn_complete: [{type: move_to_next}]
-- {name: Review, position: 1}
+- {name: Review, position: 2}
 `), kandev.CheckOptions{})
 
 	fmt.Println(findings[0].Line, findings[0].Message, err)
-	// Output: 6 `Review` may run `codex-acp` with model `luna` from `Implement` <nil>
+	// Output: 8 `Review` may run `codex-acp` with model `luna` from `Implement` <nil>
 }
 
 func ExampleSession_EnterStep() {

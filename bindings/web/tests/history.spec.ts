@@ -16,6 +16,7 @@ test("one history spans the workflows, by button and by key", async ({ page }) =
   await page.getByLabel("Workflow", { exact: true }).selectOption("Board 2");
   await page.getByLabel("Agent profile").selectOption("Keep the current agent");
   await page.getByLabel("Workflow", { exact: true }).selectOption("Board 1");
+  await page.getByLabel("Step", { exact: true }).selectOption("Implement");
   await expect(page.getByText("1 rule is set aside")).toBeVisible();
   const edited = await download(page);
 
