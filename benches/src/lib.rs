@@ -6,6 +6,8 @@ mod typist;
 mod workload;
 
 pub use table::Table;
+#[cfg(feature = "runtime")]
+pub use timing::entries;
 pub use timing::{Task, medians, task};
 pub use typist::Typist;
-pub use workload::{FAMILIES, SIZES, pinned_workflow, set_step, two_models, workflow};
+pub use workload::{FAMILIES, SIZES, pinned_workflow, two_models, workflow};

@@ -18,20 +18,6 @@ impl Table {
         println!("  {name:<52} {ratio:>9.3}  {}", verdict.unwrap_or_default());
     }
 
-    /// Prints a ratio whose target is out of reach, for a reason that the manual gives. It fails only
-    /// above `ceiling`.
-    pub fn known_miss(&mut self, name: &str, ratio: f64, target: f64, ceiling: f64) {
-        self.has_missed |= ratio > ceiling;
-        let verdict = if ratio > ceiling {
-            "MISSED"
-        } else if ratio > target {
-            "missed, as documented"
-        } else {
-            "ok"
-        };
-        println!("  {name:<52} {ratio:>9.3}  target {target:<5} {verdict}; ceiling {ceiling}");
-    }
-
     /// Failure if a target was missed.
     pub fn finish(self) -> ExitCode {
         ExitCode::from(u8::from(self.has_missed))

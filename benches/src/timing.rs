@@ -39,3 +39,17 @@ pub fn medians<'a>(tasks: impl IntoIterator<Item = Task<'a>>) -> Vec<f64> {
     };
     tasks.into_iter().map(median).collect()
 }
+
+/// Times one entry of a task that goes back and forth between the steps of [`two_models`](crate::two_models).
+#[cfg(feature = "runtime")]
+pub fn entries(
+    runtime: &tokio::runtime::Runtime,
+    own: kandev_workflow::Task,
+) -> Result<Task<'_>, kandev_rules::Invalid> {
+    let (document, own, mut step) = (crate::two_models()?, own.started_with("codex"), 0);
+    Ok(task(move || {
+        step = 1 - step;
+        let entry = own.enter(&document.workflows()[0], step, kandev_workflow::Via::Move);
+        assert!(runtime.block_on(entry).is_ok_and(|entry| entry.warning.is_none()));
+    }))
+}

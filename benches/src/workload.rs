@@ -1,7 +1,7 @@
 //! A seeded workflow of any size.
 
 use fastrand::Rng;
-use kandev_rules::{Document, Invalid, Step};
+use kandev_rules::{Document, Invalid};
 use serde_json::{Value, json};
 
 /// The numbers of steps that are measured.
@@ -36,14 +36,13 @@ pub fn pinned_workflow(steps: usize, seed: u64, has_default: bool) -> Value {
     export
 }
 
-/// A step that sets Codex's model and effort.
-pub fn set_step(model: &str, effort: &str) -> Result<Step, Invalid> {
-    Step::from_value(&setting(0, model, effort))
-}
-
 /// Two steps that set Codex's model and effort to other values.
 pub fn two_models() -> Result<Document, Invalid> {
-    Document::read_value(&json!([setting(0, "luna", "max"), setting(1, "sol", "low")])).into_valid()
+    Document::read_value(&json!([
+        setting(0, "gpt-6-luna", "medium"),
+        setting(1, "gpt-6.2-sol", "low")
+    ]))
+    .into_valid()
 }
 
 fn setting(position: usize, model: &str, effort: &str) -> Value {

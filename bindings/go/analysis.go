@@ -14,7 +14,7 @@ type Finding struct {
 	Suggestion string `json:"suggestion,omitempty"`
 }
 
-// CheckOptions adjusts [Check]. The zero value is the command line's default.
+// CheckOptions is all that is known beside a document. The zero value is the command line's default.
 type CheckOptions struct {
 	// File is the name to put in findings.
 	File      string
@@ -25,20 +25,21 @@ type CheckOptions struct {
 	Allow []string
 	// Policy is the team's, if it has one. Its file globs are matched with File.
 	Policy *Policy
-	// Profiles says what the profile ids of stored steps stand for. Only [Check] uses it.
+	// Profiles says what the profile ids of stored steps stand for.
 	Profiles []Profile
 	Coverage
 }
 
 func (o CheckOptions) request() object {
-	return o.addTo(object{"catalogue": o.Catalogue, "capabilities": o.Capabilities, "allow": o.Allow, "policy": o.Policy, "file": given(o.File)})
+	return object{
+		"catalogue": o.Catalogue, "profiles": o.Profiles, "capabilities": o.Capabilities, "allow": o.Allow,
+		"policy": o.Policy, "file": given(o.File), "host": given(o.Host), "moves": given(o.Moves),
+	}
 }
 
 // Check gives a document's errors, warnings and notes.
 func Check(document []byte, options CheckOptions) ([]Finding, error) {
-	request := options.request()
-	request["profiles"] = options.Profiles
-	reply, err := onDocument[struct{ Findings []Finding }]("check", document, request)
+	reply, err := onDocument[struct{ Findings []Finding }]("check", document, options.request())
 	return reply.Findings, err
 }
 

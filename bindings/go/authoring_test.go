@@ -67,10 +67,10 @@ func TestATieBetweenProfilesIsReported(t *testing.T) {
 
 func TestCoverageReachesExplainDiffAndFix(t *testing.T) {
 	dragged := kandev.Coverage{Moves: "any"}
-	plan := must(kandev.Explain(forgotten, kandev.ExplainOptions{Coverage: dragged, Agents: []string{"codex"}})).Steps[0]
+	plan := must(kandev.Explain(forgotten, kandev.ExplainOptions{Coverage: dragged, Policy: &kandev.Policy{Agents: []string{"codex"}}})).Steps[0]
 	equal(t, []string{plan.MayRunWith[0].Family, plan.MayRunWith[1].Model}, []string{"codex-acp", "gpt-6-luna"})
 	replaced := []byte(must(kandev.ReplaceModel(forgotten, "codex", "gpt-6-luna", "next", nil)).Document)
-	equal(t, must(kandev.DiffWith(forgotten, replaced, kandev.DiffOptions{Coverage: dragged})).Changes[0].Step, "Plan")
+	equal(t, must(kandev.DiffWith(forgotten, replaced, kandev.CheckOptions{Coverage: dragged})).Changes[0].Step, "Plan")
 	policy := must(kandev.ReadPolicy([]byte(`moves = "any"`)))
 	options := kandev.FixOptions{CheckOptions: kandev.CheckOptions{Policy: &policy}}
 	equal(t, must(kandev.Fix(forgotten, kandev.Keep, options)).Added[0].Step, "Plan")

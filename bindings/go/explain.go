@@ -39,11 +39,6 @@ type Coverage struct {
 	Moves string `json:"moves,omitempty"`
 }
 
-func (c Coverage) addTo(request object) object {
-	request["host"], request["moves"] = given(c.Host), given(c.Moves)
-	return request
-}
-
 // StepRuns is what one step may run with, after its own rule.
 type StepRuns struct {
 	Step      string `json:"step"`
@@ -77,16 +72,15 @@ type ExplainOptions struct {
 	Profiles  []Profile
 	Catalogue []Family
 	Coverage
-	// Agents names the only ones that people pick.
-	Agents []string
+	// Policy is the team's, for its agents, host and moves.
+	Policy *Policy
 }
 
 // Explain says what steps may run with on any path, pins included.
 func Explain(document []byte, options ExplainOptions) (Explanation, error) {
-	return onDocument[Explanation]("explain", document, options.addTo(object{
-		"workflow": options.Workflow, "step": options.Step, "family": given(options.Family),
-		"profiles": options.Profiles, "catalogue": options.Catalogue, "agents": options.Agents,
-	}))
+	request := CheckOptions{Profiles: options.Profiles, Catalogue: options.Catalogue, Coverage: options.Coverage, Policy: options.Policy}.request()
+	request["workflow"], request["step"], request["family"] = options.Workflow, options.Step, given(options.Family)
+	return onDocument[Explanation]("explain", document, request)
 }
 
 // StepChange is a step that runs with something else than before.
@@ -111,24 +105,15 @@ type Difference struct {
 
 // Diff compares what steps run with in two versions. Profiles are for stored steps, and may be nil.
 func Diff(before, after []byte, profiles []Profile, catalogue []Family) (Difference, error) {
-	return DiffWith(before, after, DiffOptions{Profiles: profiles, Catalogue: catalogue})
-}
-
-// DiffOptions adjusts [DiffWith], as [ExplainOptions] does [Explain].
-type DiffOptions struct {
-	Profiles  []Profile
-	Catalogue []Family
-	Coverage
-	Agents []string
+	return DiffWith(before, after, CheckOptions{Profiles: profiles, Catalogue: catalogue})
 }
 
 // DiffWith is [Diff] with more options.
-func DiffWith(before, after []byte, options DiffOptions) (Difference, error) {
+func DiffWith(before, after []byte, options CheckOptions) (Difference, error) {
 	if err := checkEncoding(before, after); err != nil {
 		return Difference{}, err
 	}
-	return call[Difference]("diff", options.addTo(object{
-		"old": string(before), "new": string(after),
-		"profiles": options.Profiles, "catalogue": options.Catalogue, "agents": options.Agents,
-	}))
+	request := options.request()
+	request["old"], request["new"] = string(before), string(after)
+	return call[Difference]("diff", request)
 }

@@ -20,6 +20,9 @@ type Entry struct {
 	// From is the step that the task was in, or nil for a new task.
 	From *int
 	Via  Via
+	// FromVia is how the task had come to From. It matters only if that is Step: after ViaEvent, a
+	// move may still switch the session.
+	FromVia Via
 	// Sessions are all of the task's, oldest first.
 	Sessions  []TaskSession
 	Catalogue []Family
@@ -35,6 +38,8 @@ type TaskSession struct {
 	IsActive   bool `json:"is_active"`
 	IsOriginal bool `json:"is_original"`
 	IsFinished bool `json:"is_finished"`
+	// IsPassthrough marks a terminal session, which no step takes the task out of.
+	IsPassthrough bool `json:"is_passthrough"`
 	// LastRan holds the steps that last ran in it, for a session_target.
 	LastRan []int `json:"last_ran,omitempty"`
 }
@@ -62,12 +67,14 @@ type Routing struct {
 	// RunsOnEnter says whether the step's context reset, rule and mode follow.
 	RunsOnEnter  bool `json:"runs_on_enter"`
 	StartsPrompt bool `json:"starts_prompt"`
+	// ResetsContext is false where a repeated entry has done the reset already.
+	ResetsContext bool `json:"resets_context"`
 }
 
 // Route says which session runs a step of a document. It changes nothing.
 func Route(document []byte, entry Entry) (Routing, error) {
 	request := object{
-		"workflow": entry.Workflow, "step": entry.Step, "from": entry.From,
+		"workflow": entry.Workflow, "step": entry.Step, "from": entry.From, "from_via": given(string(entry.FromVia)),
 		"sessions": append([]TaskSession{}, entry.Sessions...), "catalogue": entry.Catalogue,
 	}
 	if entry.Via != "" {

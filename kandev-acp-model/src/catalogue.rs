@@ -73,7 +73,7 @@ impl Family {
 ///
 /// An empty catalogue compares trimmed names verbatim. To add custom agents, collect them together
 /// with [`Catalogue::families`] of the built-in one; of two families with one id, the first counts.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(from = "Vec<Family>")]
 pub struct Catalogue {

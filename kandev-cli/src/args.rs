@@ -94,9 +94,9 @@ pub struct Check {
     pub only_workflows: bool,
 }
 
-/// Which tasks an answer covers.
+/// The flags that make a file's `Checker`, with its policy.
 #[derive(Debug, Clone, Args)]
-pub struct Coverage {
+pub struct Checks {
     /// Use this policy [default: the nearest kandev-workflow.toml at or above each file]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -112,12 +112,6 @@ pub struct Coverage {
     /// What runs the workflow [default: the policy's, or both]
     #[arg(long, value_enum)]
     pub host: Option<Host>,
-}
-
-#[derive(Debug, Clone, Args)]
-pub struct Checks {
-    #[command(flatten)]
-    pub coverage: Coverage,
     /// Also check models and options against what `probe` printed; may be repeated
     #[arg(long, value_name = "FILE")]
     pub capabilities: Vec<PathBuf>,
@@ -231,7 +225,7 @@ pub struct Diff {
     #[arg(long)]
     pub only_workflows: bool,
     #[command(flatten)]
-    pub coverage: Coverage,
+    pub checks: Checks,
 }
 
 #[derive(Debug, Args)]
@@ -245,7 +239,7 @@ pub struct Selected {
     #[arg(long, value_name = "NAME")]
     pub workflow: Option<String>,
     #[command(flatten)]
-    pub coverage: Coverage,
+    pub checks: Checks,
 }
 
 #[derive(Debug, Args)]

@@ -2,13 +2,14 @@
 
 use std::io::Write;
 
-use kandev_acp_model::{Catalogue, Printable};
-use kandev_lint::{diff, render};
+use kandev_acp_model::Printable;
+use kandev_lint::render;
 use kandev_rules::{Document, Reading};
 
 use crate::args::{ChangeFormat, Diff};
 use crate::error::{Error, Exit};
 use crate::output::Output;
+use crate::policies::Policies;
 use crate::{input, select};
 
 pub fn execute(arguments: &Diff, output: &mut Output) -> Result<Exit, Error> {
@@ -34,8 +35,8 @@ pub fn execute(arguments: &Diff, output: &mut Output) -> Result<Exit, Error> {
         (_, None) => {}
     }
     let [Some(old), Some(new)] = sides else { return Ok(Exit::Findings) };
-    let catalogue = Catalogue::builtin();
-    let changes = diff(old, new, catalogue, &arguments.coverage.assumptions(&arguments.new)?);
+    let checker = Policies::new(&arguments.checks).checker(&arguments.new)?;
+    let (changes, catalogue) = (checker.diff(old, new), checker.catalogue());
     match arguments.format {
         ChangeFormat::Text => write!(output, "{}", render::changes(&changes, catalogue))?,
         ChangeFormat::Markdown => {

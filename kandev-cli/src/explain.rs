@@ -2,19 +2,20 @@
 
 use std::io::{self, Write};
 
-use kandev_acp_model::{Catalogue, Printable};
-use kandev_lint::{Overview, render};
-use kandev_pathflow::{Analysis, Assumptions};
-use kandev_rules::{Document, Step};
+use kandev_acp_model::Printable;
+use kandev_lint::{Checker, render};
+use kandev_pathflow::Analysis;
+use kandev_rules::{Document, Reading, Step};
 
 use crate::args::{Explain, Format, Selected};
 use crate::error::{Error, Exit};
 use crate::output::Output;
+use crate::policies::Policies;
 use crate::{input, select};
 
 fn analysed(
     arguments: &Selected,
-    show: impl FnOnce(&[Analysis<'_>], &Assumptions) -> Result<(), Error>,
+    show: impl FnOnce(&Checker<'_>, &Reading<'_>, &[Analysis<'_>]) -> Result<(), Error>,
 ) -> Result<Exit, Error> {
     let input = input::read(&arguments.file)?;
     let reading = Document::read_bytes(&input.bytes);
@@ -22,18 +23,17 @@ fn analysed(
         return Ok(Exit::Findings);
     };
     let workflows = select::workflows(document, arguments.workflow.as_deref())?;
-    let mut assumptions = arguments.coverage.assumptions(&arguments.file)?;
-    if let Some(name) = &arguments.family {
-        assumptions.family = Some(select::family(name, document)?.to_owned());
-    }
+    let family =
+        arguments.family.as_ref().map(|name| select::family(name, document)).transpose()?;
+    let checker = Policies::new(&arguments.checks).checker(&arguments.file)?.with_family(family);
     let analyses: Vec<_> =
-        workflows.iter().map(|own| Analysis::new(own, Catalogue::builtin())).collect();
-    show(&analyses, &assumptions).map(|()| Exit::Success)
+        workflows.iter().map(|own| Analysis::new(own, checker.catalogue())).collect();
+    show(&checker, &reading, &analyses).map(|()| Exit::Success)
 }
 
 pub fn graph(arguments: &Selected, output: &mut Output) -> Result<Exit, Error> {
-    analysed(arguments, |analyses, assumptions| {
-        Ok(write!(output, "{}", render::flowchart(analyses, assumptions))?)
+    analysed(arguments, |checker, reading, analyses| {
+        Ok(write!(output, "{}", checker.flowchart(reading, analyses))?)
     })
 }
 
@@ -41,7 +41,7 @@ pub fn graph(arguments: &Selected, output: &mut Output) -> Result<Exit, Error> {
 type Asked<'a> = (&'a Analysis<'a>, Option<usize>);
 
 pub fn table(arguments: &Explain, output: &mut Output) -> Result<Exit, Error> {
-    analysed(&arguments.selected, |analyses, assumptions| {
+    analysed(&arguments.selected, |checker, _, analyses| {
         let mut asked: Vec<Asked<'_>> = analyses.iter().map(|analysis| (analysis, None)).collect();
         if let Some(name) = &arguments.step {
             select::step(analyses.iter().flat_map(|own| own.workflow().steps()), name)?;
@@ -52,18 +52,14 @@ pub fn table(arguments: &Explain, output: &mut Output) -> Result<Exit, Error> {
             });
         }
         match arguments.format {
-            Format::Json => json(&asked, assumptions, output)?,
+            Format::Json => json(&asked, checker, output)?,
             Format::Text => {
                 for (index, &(analysis, step)) in asked.iter().enumerate() {
                     if analyses.len() > 1 {
                         let gap = if index == 0 { "" } else { "\n" };
                         writeln!(output, "{gap}# {}\n", Printable(analysis.workflow().name()))?;
                     }
-                    write!(
-                        output,
-                        "{}",
-                        render::table(&Overview::new(analysis, assumptions), step)
-                    )?;
+                    write!(output, "{}", render::table(&checker.overview(analysis), step))?;
                 }
             }
         }
@@ -71,12 +67,12 @@ pub fn table(arguments: &Explain, output: &mut Output) -> Result<Exit, Error> {
     })
 }
 
-fn json(asked: &[Asked<'_>], assumptions: &Assumptions, output: &mut Output) -> io::Result<()> {
+fn json(asked: &[Asked<'_>], checker: &Checker<'_>, output: &mut Output) -> io::Result<()> {
     write!(output, r#"{{"rows": ["#)?;
     // A row doesn't name its workflow, so only one workflow can have them.
     if let Some(&(analysis, step)) = asked.first() {
-        let overview = Overview::new(analysis, assumptions);
-        let families: Vec<&str> = match &assumptions.family {
+        let overview = checker.overview(analysis);
+        let families: Vec<&str> = match &checker.assumptions().family {
             Some(family) => vec![family],
             None => analysis.families().collect(),
         };
@@ -87,7 +83,7 @@ fn json(asked: &[Asked<'_>], assumptions: &Assumptions, output: &mut Output) -> 
     write!(output, "\n], \"steps\": [")?;
     let (mut numbers, mut counts) = (0.., Vec::new());
     for &(analysis, step) in asked {
-        let overview = Overview::new(analysis, assumptions);
+        let overview = checker.overview(analysis);
         overview
             .steps(step)
             .zip(&mut numbers)

@@ -7,10 +7,9 @@ use std::time::SystemTime;
 
 use kandev_acp_model::Capabilities;
 use kandev_lint::{Checker, Policy, Usage};
-use kandev_pathflow::Assumptions;
 use kandev_rules::Document;
 
-use crate::args::{Checks, Coverage};
+use crate::args::Checks;
 use crate::error::Error;
 use crate::input;
 
@@ -29,7 +28,7 @@ pub fn stamp(path: &Path) -> Stamp {
     Some((metadata.modified().ok()?, metadata.len()))
 }
 
-impl Coverage {
+impl Checks {
     /// The file that a path stands for; none for standard input without a name.
     fn named<'a>(&'a self, path: &'a Path) -> Option<&'a Path> {
         if input::is_standard(path) { self.stdin_name.as_deref() } else { Some(path) }
@@ -47,31 +46,10 @@ impl Coverage {
                 .find(|own| own.is_file()),
         }
     }
-
-    fn checker(&self) -> Checker<'static> {
-        let checker =
-            self.host.map(Into::into).into_iter().fold(Checker::default(), Checker::with_host);
-        self.moves.map(Into::into).into_iter().fold(checker, Checker::with_moves)
-    }
-
-    /// What the flags and a file's policy say of the tasks to cover.
-    pub fn assumptions(&self, file: &Path) -> Result<Assumptions, Error> {
-        let (.., policy) = read_policy(self.policy_of(file).as_deref())?;
-        Ok(self.checker().with_policy(policy, "").assumptions().clone())
-    }
-}
-
-/// Its name for messages, its text, and what it says.
-fn read_policy(path: Option<&Path>) -> Result<(PathBuf, String, Policy), Error> {
-    let name = path.map(input::shortened).unwrap_or_default();
-    let text = path.map(|_| input::text(&name)).transpose()?.unwrap_or_default();
-    let policy =
-        text.parse().map_err(|cause| Error::Policy { file: name.display().to_string(), cause })?;
-    Ok((name, text, policy))
 }
 
 pub struct Loaded {
-    coverage: Coverage,
+    checks: Checks,
     path: Option<PathBuf>,
     /// For messages.
     pub name: PathBuf,
@@ -100,7 +78,7 @@ impl Loaded {
             let relative = self.folder().and_then(|folder| pathdiff::diff_paths(&file, folder));
             input::with_slashes(&relative.unwrap_or(file))
         };
-        let name = self.coverage.named(file).map(relative).unwrap_or_default();
+        let name = self.checks.named(file).map(relative).unwrap_or_default();
         self.checker.clone().with_policy(Arc::clone(&self.policy), &name)
     }
 
@@ -128,18 +106,23 @@ impl Policies {
     /// As [`Self::new`], but what the flags name must be readable now, whatever files follow.
     pub fn checked(checks: &Checks) -> Result<Self, Error> {
         let mut policies = Self::new(checks);
-        policies.load(checks.coverage.config.as_deref().map(input::placed))?;
+        policies.load(checks.config.as_deref().map(input::placed))?;
         Ok(policies)
     }
 
     /// The path of the policy that a file is under.
     pub fn find(&self, file: &Path) -> Option<PathBuf> {
-        self.checks.coverage.policy_of(file)
+        self.checks.policy_of(file)
     }
 
-    /// It is read again if it has changed.
+    /// The policy that a file is under. It is read again if it has changed.
     pub fn of(&mut self, file: &Path) -> Result<&mut Loaded, Error> {
         self.load(self.find(file))
+    }
+
+    /// A file's checker, under its policy.
+    pub fn checker(&mut self, file: &Path) -> Result<Checker<'static>, Error> {
+        Ok(self.of(file)?.checker(file))
     }
 
     /// The folders of the policies that are this file, or that name it for their capabilities.
@@ -225,14 +208,15 @@ impl Policies {
         let mut sources = Vec::from_iter(
             path.filter(|path| path.is_file()).map(|path| (path.to_owned(), stamp(path))),
         );
-        let (name, text, policy) = read_policy(path)?;
+        let name = path.map(input::shortened).unwrap_or_default();
+        let text = path.map(|_| input::text(&name)).transpose()?.unwrap_or_default();
+        let unreadable = |cause| Error::Policy { file: name.display().to_string(), cause };
+        let policy: Policy = text.parse().map_err(unreadable)?;
         let own = policy.capability_files().iter().map(|file| name.with_file_name("").join(file));
-        let mut checker = self
-            .checks
-            .allow
-            .iter()
-            .copied()
-            .fold(self.checks.coverage.checker(), Checker::allowing);
+        let Checks { allow, host, moves, .. } = &self.checks;
+        let mut checker = allow.iter().copied().fold(Checker::default(), Checker::allowing);
+        checker = host.map(Into::into).into_iter().fold(checker, Checker::with_host);
+        checker = moves.map(Into::into).into_iter().fold(checker, Checker::with_moves);
         // Those of the flags come last, and so win.
         for file in own.chain(self.checks.capabilities.clone()) {
             for (family, list) in self.capabilities(&file, &mut sources)? {
@@ -241,7 +225,7 @@ impl Policies {
         }
         self.loads += 1;
         Ok(Loaded {
-            coverage: self.checks.coverage.clone(),
+            checks: self.checks.clone(),
             path: path.map(Path::to_owned),
             name,
             text,

@@ -127,9 +127,13 @@ impl Context {
         families
     }
 
-    /// Under the policy. Lists mark what isn't offered, so a step's own notices need no capabilities.
-    pub(crate) fn checker(&self) -> Checker<'_> {
-        let checker = Checker::new(&self.catalogue);
+    /// The set-up behind every finding and answer. The offers are left out, since a step's lists mark
+    /// what isn't offered; [`Editor::check`](crate::Editor::check) adds them.
+    pub fn checker(&self) -> Checker<'_> {
+        let mut checker = Checker::new(&self.catalogue);
+        for profile in self.profiles.iter().filter(|_| !self.has_stand_in_profiles) {
+            checker = checker.with_profile(&profile.id, self.descriptor(profile, Some(3)));
+        }
         match &self.policy {
             Some((policy, file)) => checker.with_policy(Arc::clone(policy), file),
             None => checker,
@@ -143,7 +147,7 @@ impl Context {
             && !self.families().contains(&family)
     }
 
-    /// Examples lack the file's real models, which must stay on offer all the same.
+    /// The models that a step has named before. They stay on offer if the lists are only examples, which lack them.
     pub(crate) fn earlier_models<'a>(
         &self,
         draft: Option<&'a Draft>,

@@ -1,11 +1,9 @@
-//! What the editor remembers of a step that Kandev's format has no place for.
+//! What the editor remembers that Kandev's format has no place for.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use kandev_acp_model::Catalogue;
-use kandev_rules::{EditError, Operation, Profile, Rule, Step, Workflow};
-
-use crate::view::rules;
+use kandev_rules::{Document, EditError, Operation, Profile, Rule, Rules, Step, Workflow};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Draft {
@@ -25,6 +23,24 @@ pub(crate) struct Draft {
 
 /// By the indices of workflow and step.
 pub(crate) type Drafts = BTreeMap<(usize, usize), Draft>;
+
+/// What an edit replaced, for undo; or what an undo replaced, for redo.
+#[derive(Debug, Clone)]
+pub(crate) enum Version {
+    Step(usize, Box<(Step, Draft)>),
+    Whole(Document, Drafts),
+}
+
+/// Each entry has the index of the workflow that was shown.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct History {
+    pub(crate) earlier: Vec<(usize, Version)>,
+    pub(crate) later: Vec<(usize, Version)>,
+}
+
+pub(crate) fn rules(step: &Step) -> &[Rule] {
+    step.rules().map_or(&[], Rules::as_slice)
+}
 
 impl Draft {
     /// Notes what an edit of this step may take away.

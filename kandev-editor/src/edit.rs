@@ -1,14 +1,12 @@
 //! What an author can do, and what each action changes.
 
-use kandev_acp_model::{Catalogue, Configuration, Field, Quoted};
-use kandev_rules::{EditError, Operation, Rule, RuleError, Settings, Step};
+use kandev_acp_model::{Catalogue, Configuration, Field};
+use kandev_rules::{EditError, Operation, Rule, Settings, Step};
 use serde::Deserialize;
 
 use crate::context::Options;
-use crate::draft::Draft;
-use crate::history::Version;
-use crate::view::rules;
-use crate::{Behaviour, Editor};
+use crate::draft::{Draft, Version, rules};
+use crate::{Behaviour, Editor, Refusal};
 
 /// An operation without its values.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -83,39 +81,6 @@ pub enum Edit {
     },
     /// Brings back the rules that are set aside, in place of a pin and of their families' present rules.
     BringBack {},
-}
-
-/// Why the editor changed nothing.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum Refusal {
-    /// The workflow is read-only.
-    #[error("the workflow is read-only")]
-    ReadOnly,
-    /// The document has no workflow with this index.
-    #[error("the document has no workflow {0}")]
-    UnknownWorkflow(usize),
-    /// The workflow has no step with this index.
-    #[error("the workflow has no step {0}")]
-    UnknownStep(usize),
-    /// The step has no rule with this agent name.
-    #[error("the step has no rule for {}", Quoted(.0))]
-    UnknownRule(String),
-    /// This family, profile or value is not among those that the view offers.
-    #[error("{} cannot be chosen here", Quoted(.0))]
-    NotOffered(String),
-    /// A new `set` has nothing to start with, for this reason.
-    #[error("{0}")]
-    NothingToChoose(String),
-    /// The step's behaviour is another one.
-    #[error("the step does not override the original session's options")]
-    NotOverriding,
-    /// The rule would be invalid.
-    #[error(transparent)]
-    Rule(#[from] RuleError),
-    /// The step would be invalid.
-    #[error(transparent)]
-    Step(#[from] EditError),
 }
 
 fn find<'a>(step: &'a Step, name: &str) -> Result<&'a Rule, Refusal> {

@@ -3,10 +3,23 @@
 use kandev_acp_model::Probe;
 use kandev_pathflow::Analysis;
 use kandev_rules::{Document, Step, Workflow};
+use serde::Serialize;
 
-use crate::draft::{Draft, Drafts, successor};
-use crate::history::{History, Version};
-use crate::{Behaviour, Context, Refusal};
+use crate::draft::{Draft, Drafts, History, Version, successor};
+use crate::{Context, Refusal};
+
+/// The three ways, which exclude each other, that a step can treat the agent.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Behaviour {
+    /// It goes on with whichever agent is active.
+    Current,
+    /// It switches to a pinned profile.
+    Profile,
+    /// It overrides the original session's options. Only then are the rules shown.
+    Override,
+}
 
 /// A document under edit. One of its workflows is shown, and steps are named by their index in that.
 #[derive(Debug, Clone)]

@@ -1,9 +1,7 @@
 //! Undo and redo, across all of a document's workflows.
 
-use kandev_rules::{Document, Step};
-
 use crate::Editor;
-use crate::draft::{Draft, Drafts};
+use crate::draft::Version;
 
 /// A way through the history.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -12,20 +10,6 @@ pub enum Direction {
     Undo,
     /// Makes it again.
     Redo,
-}
-
-/// The other version of what an edit changed.
-#[derive(Debug, Clone)]
-pub(crate) enum Version {
-    Step(usize, Box<(Step, Draft)>),
-    Whole(Document, Drafts),
-}
-
-/// Each entry has the index of the workflow that was shown.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct History {
-    earlier: Vec<(usize, Version)>,
-    later: Vec<(usize, Version)>,
 }
 
 impl Editor {

@@ -1,7 +1,7 @@
 //! What the whole board runs with, and what `check` says of the whole file.
 
 use kandev_acp_model::Configuration;
-use kandev_lint::{Checker, Finding, MayRunWith, Overview, Usage};
+use kandev_lint::{Checker, Finding, MayRunWith, Usage};
 use kandev_rules::{Document, Severity};
 use serde::Serialize;
 
@@ -50,13 +50,7 @@ pub struct FindingView {
 impl Editor {
     /// What each step may run with, for tasks that this family starts or for all.
     pub fn runs(&self, family: Option<&str>) -> Vec<RunsView> {
-        let (analysis, mut assumptions) =
-            (self.analysis(), self.context.checker().assumptions().clone());
-        assumptions.family = family.map(str::to_owned);
-        let stored = self.context.profiles.iter().filter(|_| !self.context.has_stand_in_profiles);
-        assumptions
-            .profiles
-            .extend(stored.map(|own| (own.id.clone(), self.context.descriptor(own, Some(3)))));
+        let (analysis, checker) = (self.analysis(), self.context.checker().with_family(family));
         let words = |run: &MayRunWith| {
             let mut values = Configuration::new();
             values.model.clone_from(&run.model);
@@ -67,7 +61,7 @@ impl Editor {
             let host = if run.only_on.is_some() { " (only on Kandev)" } else { "" };
             self.context.describe(agent, &values, run.mode.as_deref()) + host
         };
-        let overview = Overview::new(&analysis, &assumptions);
+        let overview = checker.overview(&analysis);
         let views = overview.steps(None).map(|own| {
             let mut runs = Vec::new();
             for run in own.worth_showing().map(words).chain(own.has_more.then(|| "More".to_owned()))

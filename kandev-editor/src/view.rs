@@ -3,26 +3,13 @@
 use kandev_acp_model::Field;
 use kandev_lint::Finding;
 use kandev_pathflow::Analysis;
-use kandev_rules::{Rule, Rules, Severity, Step};
+use kandev_rules::{Rule, Severity, Step};
 use serde::Serialize;
 
 use crate::context::Options;
-use crate::draft::Draft;
+use crate::draft::{Draft, rules};
 use crate::selector::fields;
-use crate::{ChoiceView, Context, Editor, FieldView, Refusal};
-
-/// The three ways, which exclude each other, that a step can treat the agent.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum Behaviour {
-    /// It goes on with whichever agent is active.
-    Current,
-    /// It switches to a pinned profile.
-    Profile,
-    /// It overrides the original session's options. Only then are the rules shown.
-    Override,
-}
+use crate::{Behaviour, ChoiceView, Context, Editor, FieldView, Refusal};
 
 /// A family that a rule can be for.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -180,10 +167,6 @@ impl Context {
                 .map_or_else(Vec::new, |carry| analysis.path(step, carry.family, carry.policy)),
         }
     }
-}
-
-pub(crate) fn rules(step: &Step) -> &[Rule] {
-    step.rules().map_or(&[], Rules::as_slice)
 }
 
 impl Editor {

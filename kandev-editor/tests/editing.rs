@@ -286,3 +286,19 @@ proptest! {
         prop_assert_eq!(json!(editor.document()), json!(document));
     }
 }
+
+#[test]
+fn findings_know_the_stored_profiles_that_badges_do() {
+    let mut context = context();
+    context.profiles[0].model = Some("sol".into());
+    let policy = serde_json::from_value(json!({"require": [{"models": ["sol"]}]})).unwrap();
+    context.policy = Some((std::sync::Arc::new(policy), String::new()));
+    let codes = |id: &str| {
+        let text = json!([{"id": "a", "name": "A", "agent_profile_id": id}]).to_string();
+        let editor = Editor::new(text.parse().unwrap(), 0, context.clone()).unwrap();
+        let notices = editor.view(0).unwrap().notices.into_iter().map(|own| own.code);
+        Vec::from_iter(notices.chain(editor.check(&text).into_iter().map(|own| own.code)))
+    };
+    assert_eq!(codes("p-Codex"), [""; 0]);
+    assert_eq!(codes("p-claude"), ["unmet-requirement"; 2]);
+}

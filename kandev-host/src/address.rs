@@ -3,19 +3,9 @@
 use std::fmt::{self, Debug, Display, Formatter};
 use std::str::FromStr;
 
+use crate::address_syntax::{AddressError, after_postgres_scheme, is_keyword};
 #[cfg(feature = "postgres")]
-use crate::postgres::ConnectionString;
-
-/// libpq's, and the driver's own `keepalives_retries`.
-const KEYWORDS: &str = "application_name channel_binding client_encoding connect_timeout dbname \
-    fallback_application_name gssdelegation gssencmode gsslib host hostaddr keepalives \
-    keepalives_count keepalives_idle keepalives_interval keepalives_retries krbsrvname \
-    load_balance_hosts max_protocol_version min_protocol_version oauth_client_id \
-    oauth_client_secret oauth_issuer oauth_scope options passfile password port replication \
-    require_auth requirepeer requiressl scram_client_key scram_server_key service \
-    ssl_max_protocol_version ssl_min_protocol_version sslcert sslcertmode sslcompression sslcrl \
-    sslcrldir sslkey sslkeylogfile sslmode sslnegotiation sslpassword sslrootcert sslsni \
-    target_session_attrs tcp_user_timeout user";
+use crate::postgres::{ConnectionString, checked};
 
 /// An SQLite file's path, or a PostgreSQL URL or `key=value` string, for
 /// [`AnyStore::open`](crate::AnyStore::open). `Display` and `Debug` never show a password.
@@ -37,26 +27,6 @@ pub(crate) enum Place {
     Postgres(ConnectionString),
 }
 
-/// Why a text is no [`Address`]. It never holds a password.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum AddressError {
-    /// It is empty, or one of SQLite's names for a database in memory.
-    #[error(
-        "an empty or in-memory database would store nothing; name a file or a PostgreSQL server"
-    )]
-    StoresNothing,
-    /// It looks like a URL, but not like PostgreSQL's.
-    #[error("expected an SQLite file, a `postgres://` URL or a `key=value` connection string")]
-    UnknownKind,
-    /// The crate was built without the feature that is named here.
-    #[error("this kind of database needs the `{0}` feature of kandev-host, which is off")]
-    FeatureOff(&'static str),
-    /// It is meant for PostgreSQL, but has this fault.
-    #[error("invalid PostgreSQL connection string: {0}")]
-    ConnectionString(String),
-}
-
 impl FromStr for Address {
     type Err = AddressError;
 
@@ -76,16 +46,8 @@ impl FromStr for Address {
     }
 }
 
-pub(crate) fn is_keyword(word: &str) -> bool {
-    KEYWORDS.split(' ').any(|keyword| keyword == word)
-}
-
-pub(crate) fn after_postgres_scheme(text: &str) -> Option<&str> {
-    let (scheme, rest) = text.trim_start().split_once("://")?;
-    matches!(scheme.to_ascii_lowercase().as_str(), "postgres" | "postgresql").then_some(rest)
-}
-
-/// Wider than libpq's syntax, so that a mistyped string, with its password, is no file's name.
+/// Accepts more than libpq does, so that a mistyped connection string never becomes a file that has
+/// the password in its name.
 fn has_keyword(text: &str) -> bool {
     text.match_indices('=').any(|(at, _)| {
         let is_break = |c: char| c.is_whitespace() || ";&?'\"".contains(c);
@@ -103,7 +65,7 @@ fn is_url(text: &str) -> bool {
 
 #[cfg(feature = "postgres")]
 fn postgres(text: &str) -> Result<Place, AddressError> {
-    text.parse().map(Place::Postgres)
+    checked(text).map(Place::Postgres)
 }
 
 #[cfg(not(feature = "postgres"))]

@@ -152,10 +152,10 @@ macro_rules! store_and_database {
 
             async fn write_snapshot(
                 &self,
-                session_id: &str,
+                id: &str,
                 snapshot: &Configuration,
             ) -> Result<bool, StoreError> {
-                self.save_snapshot(session_id, snapshot).await
+                self.save_snapshot(id, snapshot).await
             }
 
             fn keeps_history(&self) -> bool {

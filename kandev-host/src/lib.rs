@@ -31,6 +31,8 @@ pub mod acp;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod address;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
+mod address_syntax;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod any;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod database;
@@ -39,12 +41,6 @@ mod postgres;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
-#[cfg(any(feature = "postgres", feature = "sqlite"))]
-pub use address::{Address, AddressError};
-#[cfg(any(feature = "postgres", feature = "sqlite"))]
-pub use any::AnyStore;
-#[cfg(any(feature = "postgres", feature = "sqlite"))]
-pub use database::{Database, TaskSummary};
 /// The pool's crate, in the version that [`PostgresStore::from_pool`] takes.
 #[cfg(feature = "postgres")]
 pub use deadpool_postgres;
@@ -52,6 +48,13 @@ pub use deadpool_postgres;
 pub use postgres::PostgresStore;
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteStore;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+pub use {
+    address::Address,
+    address_syntax::AddressError,
+    any::AnyStore,
+    database::{Database, TaskSummary},
+};
 
 /// What these locks guard stays whole if a holder panics.
 #[cfg(any(feature = "acp", feature = "sqlite"))]

@@ -1,22 +1,22 @@
-//! Runs every check.
+//! The set-up that findings, answers and edits all come from.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use kandev_acp_model::{Capabilities, Catalogue, Resolution};
-use kandev_pathflow::{Analysis, Assumptions, Host, Moves, Policy as Edges};
-use kandev_rules::{Descriptor, Document, Reading, Severity};
+use kandev_pathflow::{Assumptions, Host, Moves};
+use kandev_rules::{Descriptor, Severity};
 
-use crate::checks::{
-    self, Allowances, Findings, Subject, carry_forward, partial_carry, problems, unknown_key,
-};
 use crate::lint::{
     KANDEV_ONLY, RESTORE_IF_UNPROMPTED, STALE_OPTION, UNKNOWN_AGENT, UNKNOWN_MODEL, UNKNOWN_OPTION,
-    UNKNOWN_VALUE, UNUSED_ALLOW,
+    UNKNOWN_VALUE,
 };
-use crate::{Finding, Lint, Policy, Usage};
+use crate::{Lint, Policy};
 
-/// Checks documents. The default knows Kandev's built-in agents, and not what they offer.
+/// All that is known beside a document: the catalogue, stored profiles, capabilities, the policy, the host
+/// and the moves. It checks, explains and edits documents.
+///
+/// The default knows Kandev's built-in agents, and not what they offer.
 #[derive(Debug, Clone)]
 pub struct Checker<'a> {
     pub(crate) catalogue: &'a Catalogue,
@@ -87,6 +87,20 @@ impl<'a> Checker<'a> {
         Self { moves: Some(moves), ..self }.settled()
     }
 
+    /// This checker for the tasks that a person starts with this agent, or with `None` with any.
+    #[must_use]
+    pub fn with_family(mut self, agent_name: Option<&str>) -> Self {
+        self.assumptions.family = agent_name.map(|name| self.catalogue.family_id(name).to_owned());
+        self
+    }
+
+    /// For the functions that take these two in place of a checker.
+    pub(crate) fn assuming(catalogue: &'a Catalogue, assumptions: &Assumptions) -> Self {
+        Self { assumptions: assumptions.clone(), ..Self::new(catalogue) }
+            .with_family(assumptions.family.as_deref())
+    }
+
+    /// Takes from the policy what the caller hasn't chosen.
     fn settled(mut self) -> Self {
         self.assumptions.agents.clone_from(&self.policy.agents);
         self.assumptions.host = self.host.unwrap_or(self.policy.host);
@@ -122,77 +136,13 @@ impl<'a> Checker<'a> {
         self
     }
 
-    /// Every finding, in the order of the text. Analysis goes on despite errors.
-    ///
-    /// After 100,000 findings, or 64 MiB of names in them, one `too-many-findings` stands for the
-    /// rest. Notes are the first to be left out.
-    pub fn check(&self, reading: &Reading<'_>) -> Vec<Finding> {
-        self.check_noting(reading, &mut Usage::default())
-    }
-
-    /// As [`Self::check`], noting which entries of the policy have mattered.
-    pub fn check_noting(&self, reading: &Reading<'_>, usage: &mut Usage) -> Vec<Finding> {
-        let mut findings =
-            Findings::new(self, Allowances::new(self, reading.text(), reading.document()));
-        findings.allowances.usage = std::mem::take(usage);
-        problems::check(reading, &mut findings);
-        unknown_key::check_envelope(reading, &mut findings);
-        checks::import::check_size(reading, &mut findings);
-        checks::import::check_version(reading, &mut findings);
-        checks::agent_names::check_policy(self, reading, &mut findings);
-        checks::requirements::check_unnamed(self, reading, &mut findings);
-        // It may hold any step.
-        findings.allowances.usage.has_unread_file |= reading.document().is_none();
-        let workflows = reading.document().map_or(&[][..], Document::workflows);
-        for check in [warnings, notes] {
-            for workflow in workflows {
-                let analysis = Analysis::new(workflow, self.catalogue);
-                check(
-                    &Subject::new(self, Some(reading), &analysis, analysis.board_order()),
-                    &mut findings,
-                );
-            }
-        }
-        checks::split_conversation::check(self, reading, &mut findings);
-        for unused in findings.allowances.unused() {
-            findings.add(UNUSED_ALLOW, || unused);
-        }
-        *usage = std::mem::take(&mut findings.allowances.usage);
-        findings.finish(Some(reading))
-    }
-
-    /// The policy's requirements that have matched no step, and its allowances that have silenced
-    /// nothing, once all its files are checked. Their locations are in the policy's text.
-    pub fn check_policy(&self, usage: &Usage) -> Vec<Finding> {
-        let mut usage = usage.clone();
-        let idle =
-            self.policy.allow.iter().enumerate().filter(|(_, own)| !self.may_report(own.code));
-        usage.allowances.extend(idle.map(|(index, _)| index));
-        let rated = |(lint, finding)| Some(Finding { severity: self.severity(lint)?, ..finding });
-        self.policy.unused(&usage).filter(|_| !usage.has_unread_file).filter_map(rated).collect()
-    }
-
-    /// The warnings and notes of some steps of an analysed workflow, for an editor. They have no lines.
-    pub fn check_steps(&self, analysis: &Analysis<'_>, steps: &[usize]) -> Vec<Finding> {
-        let steps: Vec<usize> = steps
-            .iter()
-            .copied()
-            .filter(|&step| step < analysis.workflow().steps().len())
-            .collect();
-        let subject = Subject::new(self, None, analysis, &steps);
-        let mut findings = Findings::new(self, Allowances::of_workflow(self, analysis.workflow()));
-        warnings(&subject, &mut findings);
-        notes(&subject, &mut findings);
-        findings.finish(None)
-    }
-
     /// `None` for a kind that is never reported.
     pub(crate) fn severity(&self, lint: Lint) -> Option<Severity> {
         let is_moot = self.assumptions.host == Host::Engine && KANDEV_ONLY.contains(&lint);
         self.policy.severity(lint).filter(|_| !self.allowed.contains(&lint) && !is_moot)
     }
 
-    /// Whether it could report this kind at all. If not, an allowance of it may well be for another run.
+    /// Whether this run can report this kind at all. If it can't, an allowance of the kind is not called unused.
     pub(crate) fn may_report(&self, lint: Lint) -> bool {
         let needs_capabilities =
             [UNKNOWN_MODEL, UNKNOWN_OPTION, UNKNOWN_VALUE, STALE_OPTION].contains(&lint);
@@ -201,32 +151,10 @@ impl<'a> Checker<'a> {
             && (lint != RESTORE_IF_UNPROMPTED || self.assumptions.moves == Moves::Any)
     }
 
-    /// Whether the author has said that a name which no known agent has is meant as it is.
+    /// Whether the author has declared this unknown agent name, so that it is no typo.
     pub(crate) fn is_custom(&self, family: &str) -> bool {
         self.severity(UNKNOWN_AGENT).is_none()
             || self.offered.contains_key(family)
             || self.policy.families.iter().any(|own| own == family)
     }
-}
-
-fn warnings(subject: &Subject<'_>, findings: &mut Findings<'_>) {
-    checks::requirements::check(subject, findings);
-    unknown_key::check(subject, findings);
-    checks::agent_names::check(subject, findings);
-    checks::offered::check(subject, findings);
-    checks::agent_names::check_profiles(subject, findings);
-    checks::rule_skipped::check(subject, findings);
-    checks::rule_reach::check(subject, findings);
-    checks::targets::check(subject, findings);
-    checks::creation::check(subject, findings);
-    checks::restores::check(subject, findings);
-    checks::stale_option::check(subject, findings);
-    carry_forward::check(subject, Edges::Configured, findings);
-}
-
-fn notes(subject: &Subject<'_>, findings: &mut Findings<'_>) {
-    carry_forward::check(subject, Edges::Board, findings);
-    carry_forward::check(subject, Edges::Any, findings);
-    partial_carry::check(subject, findings);
-    checks::import::check_step_names(subject, findings);
 }

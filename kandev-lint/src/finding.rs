@@ -1,5 +1,6 @@
 //! One thing to tell the author.
 
+use kandev_acp_model::Quoted;
 use kandev_rules::{Location, Path, Severity, Step, Workflow};
 use serde::Serialize;
 
@@ -100,4 +101,14 @@ impl Finding {
             ..self
         }
     }
+}
+
+/// Such as "`a`, `b`", cut where it would fill the screen.
+pub(crate) fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    const MOST: usize = 40;
+    let names = names.into_iter().take(MOST + 1).enumerate();
+    let names: Vec<String> = names
+        .map(|(index, name)| if index < MOST { Quoted(name).to_string() } else { "…".to_owned() })
+        .collect();
+    if names.is_empty() { "none".to_owned() } else { names.join(", ") }
 }

@@ -1,23 +1,29 @@
 //! Everything worth telling the author of a Kandev workflow file.
 //!
-//! A [`Checker`] turns a document into [`Finding`]s: the errors that Kandev's import would give, and
-//! warnings where a task may run on the wrong model, under a team's [`Policy`]. [`render`] shows them. An [`Overview`] says what
-//! each step runs with, and [`diff()`] where that has changed. [`Checker::fix`], [`Checker::migrate`],
-//! [`set_rule`] and [`replace_model`] edit a file's text, and keep its comments.
+//! A [`Checker`] holds the set-up: agents, profiles, capabilities, a team's [`Policy`], the host and the
+//! moves. Everything else comes from it.
+//!
+//! | For | Call |
+//! |---|---|
+//! | [`Finding`]s: what Kandev would reject, and where a task may run on the wrong model | [`Checker::check`] |
+//! | What each step runs with, and where that has changed | [`Checker::overview`], [`Checker::diff`] |
+//! | Edits to a file's text, which keep its comments | [`Checker::fix`], [`Checker::migrate`], [`set_rule`], [`replace_model`] |
+//! | Any of those as text, Markdown, Mermaid or SARIF | [`render`] |
 //!
 //! ```
 //! use kandev_lint::Checker;
 //! use kandev_rules::Document;
 //!
 //! let reading = Document::read("
+//! - {name: Backlog, position: 0}
 //! - name: Implement
-//!   position: 0
+//!   position: 1
 //!   events:
 //!     on_enter:
 //!     - type: configure_session
 //!       config: {rules: [{agent_name: codex, operation: set, model: luna}]}
 //!     on_turn_complete: [{type: move_to_next}]
-//! - {name: Review, position: 1}
+//! - {name: Review, position: 2}
 //! ");
 //! let findings = Checker::default().check(&reading);
 //!
@@ -26,30 +32,28 @@
 //! assert_eq!(findings[0].sources, ["Implement"]);
 //! ```
 
-mod board;
+mod allowances;
+mod answers;
 mod checker;
 mod checks;
-mod diff;
-mod edit;
-mod explain;
+mod edits;
 mod finding;
-mod fix;
 mod lint;
-mod migrate;
-mod overview;
 mod policy;
 pub mod render;
 
-pub use board::{Board, BoardMove, BoardStep};
+pub use answers::board::{Board, BoardMove, BoardStep};
+pub use answers::diff::StepChange;
+pub use answers::explain::{Possibility, Row, explain};
+pub use answers::overview::{InSession, MayRunWith, Overview, StepOverview};
 pub use checker::Checker;
-pub use diff::{StepChange, diff};
-pub use edit::{ChangeError, Edited, Place, replace_model, set_rule};
-pub use explain::{Possibility, Row, explain};
+pub use edits::fix::request::{Addition, FixError, Fixed, Remedy, Scope, Unfixed};
+pub use edits::migrate::{Migrated, Migration, StayingPin};
+pub use edits::rule::{ChangeError, Edited, Place, replace_model, set_rule};
 pub use finding::{Finding, Label};
-pub use fix::{Addition, FixError, Fixed, Remedy, Scope, Unfixed, fix};
 pub use lint::{Lint, UnknownLint};
-pub use migrate::{Migrated, Migration, StayingPin};
-pub use overview::{InSession, MayRunWith, Overview, StepOverview};
 #[cfg(feature = "toml")]
 pub use policy::PolicyError;
 pub use policy::{Policy, Usage};
+#[expect(deprecated, reason = "released")]
+pub use {answers::diff::diff, edits::fix::fix};

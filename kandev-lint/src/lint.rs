@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use kandev_acp_model::Quoted;
+use kandev_pathflow::Policy;
 use kandev_rules::{Code, Severity, nearest};
 use serde::{Deserialize, Deserializer};
 
@@ -14,87 +15,77 @@ pub struct Lint {
     pub(crate) severity: Severity,
 }
 
-const fn warning(code: &'static str) -> Lint {
-    Lint { code, severity: Severity::Warning }
+/// Declares each check's constant, default severity, code, meaning and fix.
+macro_rules! lints {
+    ($($name:ident = $severity:ident $code:literal: $meaning:literal, $fix:literal;)*) => {
+        $(pub(crate) const $name: Lint = Lint { code: $code, severity: Severity::$severity };)*
+
+        impl Lint {
+            /// Every kind, those that reading a document can warn of included.
+            pub const ALL: &[Self] = &[
+                $($name,)*
+                warning(Code::RulesWithTarget), warning(Code::DuplicatePosition), warning(Code::ExtraDocument),
+                warning(Code::MissingValue), warning(Code::UnknownTarget), warning(Code::VersionRule), warning(Code::WrongType),
+            ];
+
+            pub(crate) fn describe(code: &str) -> Option<(&'static str, &'static str)> {
+                match code {
+                    $($code => Some(($meaning, $fix)),)*
+                    _ => None,
+                }
+            }
+        }
+    };
 }
 
-const fn note(code: &'static str) -> Lint {
-    Lint { code, severity: Severity::Note }
+lints! {
+    CARRY_FORWARD = Warning "carry-forward": "A step may run with settings that an earlier rule changed.", "Give it a `restore_original`, `keep` or `set` rule; `kandev-workflow fix` adds the first two.";
+    CARRY_ON_BOARD = Note "carry-on-board": "A step may run with an earlier rule's settings when tasks are moved on by hand.", "Give it a `restore_original`, `keep` or `set` rule.";
+    CARRY_ON_DRAG = Note "carry-on-drag": "A step may run with an earlier rule's settings when a card is dragged there.", "Give it a `set`, `restore_original` or `keep` rule; `kandev-workflow fix --moves any` adds one.";
+    SKIPPED_AT_CREATION = Warning "skipped-at-creation": "Kandev applies no rule or mode in the step that a task is created in.", "Put those settings in the workflow's default profile, or put an idle start step first.";
+    RESTORE_MISSES = Warning "restore-misses": "On Kandev, a restore returns to a model that was set before the agent first started.", "Use a `set` in its place; `kandev-workflow fix` writes it where the model is known.";
+    RESTORE_IF_UNPROMPTED = Note "restore-if-unprompted": "A restore misses on Kandev for a task that is not started as it is created.", "Use a `set` in place of the restore.";
+    STALE_OPTION = Warning "stale-option": "On Kandev, a context reset stops the task if its model lacks a stored option value.", "Name that option in the rule that changes the model; `kandev-workflow fix` does.";
+    LATER_VERSION = Note "later-version": "The released Kandev imports only versions 1 and 2.", "Use a later Kandev, or export the workflow as version 2.";
+    WEAK_ORIGINAL = Warning "weak-original": "A step passes only as it runs on the task's first model, which is none of the required ones.", "Start tasks on a required model, or list that one too.";
+    UNCHECKED_REQUIREMENT = Warning "unchecked-requirement": "A requirement names files, and this document has no name.", "Name it with `--stdin-name`.";
+    PARTIAL_CARRY = Note "partial-carry": "A `set` leaves other fields as an earlier step set them.", "Name those fields too, or restore in a step before it.";
+    UNKNOWN_AGENT = Warning "unknown-agent": "No known agent has this name.", "Correct it, or list a custom agent under the policy's `families`.";
+    FAMILY_CONFLICT = Warning "family-conflict": "Two rules name one agent family, or a name could mean several.", "Merge the rules, or use the family's id.";
+    UNKNOWN_KEY = Warning "unknown-key": "Kandev ignores this key, trigger or action.", "Correct or move it.";
+    RESERVED_OPTION = Warning "reserved-option": "A rule names a permission or the model among its options.", "Use a `set_session_mode` action, or the rule's own `model`.";
+    UNKNOWN_MODEL = Warning "unknown-model": "The agent doesn't offer this model.", "Use one that is on offer, or probe the agent again.";
+    UNKNOWN_OPTION = Warning "unknown-option": "The agent doesn't offer this option.", "Use one that is on offer, or probe the agent again.";
+    UNKNOWN_VALUE = Warning "unknown-value": "The agent doesn't offer this value.", "Use one that is on offer, or probe the agent again.";
+    RULE_AFTER_PROFILE_SWITCH = Warning "rule-after-profile-switch": "A task may have left its original session, the only one that rules configure.", "Replace the pin before it with a `set`, or pin this step too.";
+    RULE_SKIPPED = Warning "rule-skipped": "A move enters this step without applying its rules.", "Remove the move, or put it under `on_turn_complete`.";
+    RULE_NEVER_RUNS = Warning "rule-never-runs": "No task can get this rule.", "Write it for the agent that starts the task, or remove it.";
+    TARGET_FINISHED = Warning "target-finished": "The session that this step targets is always finished by then.", "Give the step that leaves it the end policy `park`.";
+    EXPORT_TOO_LARGE = Warning "export-too-large": "The export is over Kandev's 1 MiB.", "Split it.";
+    SPLIT_CONVERSATION = Note "split-conversation": "Pins of one agent split a conversation that rules would keep whole.", "Run `kandev-workflow migrate`.";
+    REPEATED_STEP_NAME = Note "repeated-step-name": "Two steps share a name, so Kandev's Git sync skips the workflow.", "Rename one.";
+    UNMET_REQUIREMENT = Error "unmet-requirement": "On some path, a step doesn't run with what the policy requires.", "Give it a rule or a pin that meets the policy.";
+    UNUSED_REQUIREMENT = Warning "unused-requirement": "A requirement of the policy matches no step.", "Correct its names, or remove it.";
+    UNUSED_ALLOW = Warning "unused-allow": "An allowance silences nothing.", "Correct it, or remove it.";
 }
 
-pub(crate) const CARRY_FORWARD: Lint = warning("carry-forward");
-pub(crate) const CARRY_ON_BOARD: Lint = note("carry-on-board");
-pub(crate) const CARRY_ON_DRAG: Lint = note("carry-on-drag");
-pub(crate) const SKIPPED_AT_CREATION: Lint = warning("skipped-at-creation");
-pub(crate) const RESTORE_MISSES: Lint = warning("restore-misses");
-pub(crate) const RESTORE_IF_UNPROMPTED: Lint = note("restore-if-unprompted");
-pub(crate) const STALE_OPTION: Lint = warning("stale-option");
-pub(crate) const LATER_VERSION: Lint = note("later-version");
-pub(crate) const PARTIAL_CARRY: Lint = note("partial-carry");
-pub(crate) const UNKNOWN_AGENT: Lint = warning("unknown-agent");
-pub(crate) const FAMILY_CONFLICT: Lint = warning("family-conflict");
-pub(crate) const UNKNOWN_KEY: Lint = warning("unknown-key");
-pub(crate) const RESERVED_OPTION: Lint = warning("reserved-option");
-pub(crate) const UNKNOWN_MODEL: Lint = warning("unknown-model");
-pub(crate) const UNKNOWN_OPTION: Lint = warning("unknown-option");
-pub(crate) const UNKNOWN_VALUE: Lint = warning("unknown-value");
-pub(crate) const RULE_AFTER_PROFILE_SWITCH: Lint = warning("rule-after-profile-switch");
-pub(crate) const RULE_SKIPPED: Lint = warning("rule-skipped");
-pub(crate) const RULE_NEVER_RUNS: Lint = warning("rule-never-runs");
-pub(crate) const TARGET_FINISHED: Lint = warning("target-finished");
-pub(crate) const EXPORT_TOO_LARGE: Lint = warning("export-too-large");
-pub(crate) const SPLIT_CONVERSATION: Lint = note("split-conversation");
-pub(crate) const REPEATED_STEP_NAME: Lint = note("repeated-step-name");
-pub(crate) const UNMET_REQUIREMENT: Lint =
-    Lint { code: "unmet-requirement", severity: Severity::Error };
-pub(crate) const WEAK_ORIGINAL: Lint = warning("weak-original");
-pub(crate) const UNCHECKED_REQUIREMENT: Lint = warning("unchecked-requirement");
-pub(crate) const UNUSED_REQUIREMENT: Lint = warning("unused-requirement");
-pub(crate) const UNUSED_ALLOW: Lint = warning("unused-allow");
+const fn warning(code: Code) -> Lint {
+    Lint { code: code.as_str(), severity: Severity::Warning }
+}
 
 /// The kinds that only the released Kandev gives cause for.
 pub(crate) const KANDEV_ONLY: [Lint; 4] =
     [SKIPPED_AT_CREATION, RESTORE_MISSES, RESTORE_IF_UNPROMPTED, STALE_OPTION];
 
 impl Lint {
-    /// Every kind, those that reading a document can warn of included.
-    pub const ALL: &[Self] = &[
-        CARRY_FORWARD,
-        CARRY_ON_BOARD,
-        PARTIAL_CARRY,
-        UNKNOWN_AGENT,
-        FAMILY_CONFLICT,
-        UNKNOWN_KEY,
-        RESERVED_OPTION,
-        UNKNOWN_MODEL,
-        UNKNOWN_OPTION,
-        UNKNOWN_VALUE,
-        RULE_AFTER_PROFILE_SWITCH,
-        RULE_SKIPPED,
-        RULE_NEVER_RUNS,
-        warning(Code::RulesWithTarget.as_str()),
-        TARGET_FINISHED,
-        EXPORT_TOO_LARGE,
-        SPLIT_CONVERSATION,
-        REPEATED_STEP_NAME,
-        UNMET_REQUIREMENT,
-        UNUSED_REQUIREMENT,
-        UNUSED_ALLOW,
-        warning(Code::DuplicatePosition.as_str()),
-        warning(Code::ExtraDocument.as_str()),
-        warning(Code::MissingValue.as_str()),
-        warning(Code::UnknownTarget.as_str()),
-        warning(Code::VersionRule.as_str()),
-        warning(Code::WrongType.as_str()),
-        CARRY_ON_DRAG,
-        SKIPPED_AT_CREATION,
-        RESTORE_MISSES,
-        RESTORE_IF_UNPROMPTED,
-        STALE_OPTION,
-        LATER_VERSION,
-        WEAK_ORIGINAL,
-        UNCHECKED_REQUIREMENT,
-    ];
+    /// The kind of a carry that only these edges lead to.
+    pub(crate) fn of_carry(edges: Policy) -> Self {
+        match edges {
+            Policy::Configured => CARRY_FORWARD,
+            Policy::Board => CARRY_ON_BOARD,
+            _ => CARRY_ON_DRAG,
+        }
+    }
 
     /// The stable code, such as `carry-forward`.
     pub fn code(self) -> &'static str {

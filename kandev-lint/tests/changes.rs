@@ -1,5 +1,6 @@
 //! `set_rule`, `replace_model`, `migrate` and `diff`.
 #![cfg(test)]
+#![expect(deprecated, reason = "released functions are held to their results too")]
 
 use kandev_acp_model::{Catalogue, SelectOption};
 use kandev_lint::{ChangeError, Checker, Migration, diff, render, replace_model, set_rule};

@@ -1,5 +1,6 @@
 //! Fixes in a file's own text.
 #![cfg(test)]
+#![expect(deprecated, reason = "released functions are held to their results too")]
 
 use kandev_acp_model::Catalogue;
 use kandev_lint::{Checker, FixError, Fixed, Remedy, Scope, fix};

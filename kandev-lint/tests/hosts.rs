@@ -1,5 +1,6 @@
 //! What `check`, `fix` and `diff` say of the released Kandev, of drags, and of who picks what.
 #![cfg(test)]
+#![expect(deprecated, reason = "released functions are held to their results too")]
 
 use kandev_acp_model::{Capabilities, Catalogue};
 use kandev_lint::{Checker, Finding, Overview, Policy, Remedy, Scope, diff, render, replace_model};

@@ -1,5 +1,6 @@
 //! Each lint: what it finds, what it says, and what it leaves alone.
 #![cfg(test)]
+#![expect(deprecated, reason = "released functions are held to their results too")]
 
 use kandev_acp_model::{Catalogue, Family, SelectOption};
 use kandev_lint::render::{self, Style};

@@ -1,7 +1,7 @@
 //! What each step runs with, as a hover and as an inlay hint.
 
 use kandev_acp_model::Quoted;
-use kandev_lint::{Checker, Overview, StepOverview, render};
+use kandev_lint::{Checker, StepOverview, render};
 use kandev_pathflow::Analysis;
 use kandev_rules::{Outline, Reading, Workflow};
 use serde_json::{Value, json};
@@ -27,7 +27,7 @@ pub(crate) fn hover(checker: &Checker<'_>, reading: &Reading<'_>, offset: usize)
         Some((workflow, (0..workflow.steps().len()).find(holds)?))
     })?;
     let analysis = Analysis::new(workflow, checker.catalogue());
-    let step = Overview::new(&analysis, checker.assumptions()).steps(Some(step)).next()?;
+    let step = checker.overview(&analysis).steps(Some(step)).next()?;
     let conversation =
         step.conversation.map(|number| format!(", in conversation {number}")).unwrap_or_default();
     let reset = if step.resets_context { ", after a context reset" } else { "" };
@@ -71,7 +71,7 @@ pub(crate) fn hints(
                 .then(|| json!({"position": position, "label": label, "paddingLeft": true}))
         };
         let analysis = Analysis::new(workflow, checker.catalogue());
-        hints.extend(Overview::new(&analysis, checker.assumptions()).steps(None).filter_map(hint));
+        hints.extend(checker.overview(&analysis).steps(None).filter_map(hint));
     }
     hints.into()
 }

@@ -2,34 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use kandev_acp_model::Field;
 use kandev_rules::{Operation, Rule};
 use serde::Serialize;
 
 use crate::decisions::FamilyRules;
-use crate::reach::{Assignments, Moment};
+use crate::reach::{Arrival, Assignments, Moment};
 use crate::witness::Witnesses;
 use crate::{Analysis, Carry, Policy};
-
-/// A value that may be in effect when a task enters a step.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
-#[non_exhaustive]
-pub struct Arrival<'a> {
-    /// The model, or an option.
-    pub field: Field,
-    /// The value.
-    pub value: &'a str,
-    /// The step that sets it.
-    pub source: usize,
-}
-
-impl<'a> Arrival<'a> {
-    /// A value that the step with this index sets.
-    pub fn new(field: Field, value: &'a str, source: usize) -> Self {
-        Self { field, value, source }
-    }
-}
 
 /// The three rules that settle a carry, for [`Step::set_rule`](kandev_rules::Step::set_rule). They
 /// spell the family as the nearest source does.

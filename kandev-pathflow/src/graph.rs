@@ -125,7 +125,7 @@ impl StepGraph {
         })
     }
 
-    /// Drags are no edges of the graph: [`Policy::Any`] has the board's here.
+    /// The graph stores no drags, so [`Policy::Any`] gives the same successors as [`Policy::Board`].
     pub(crate) fn successors(&self, step: usize, policy: Policy) -> impl Iterator<Item = usize> {
         let edges = self.graph.edges(NodeIndex::new(step));
         edges.filter(move |edge| policy.counts(*edge.weight())).map(|edge| edge.target().index())
@@ -195,8 +195,8 @@ fn spread<Neighbours: Iterator<Item = usize>>(
     arriving
 }
 
-/// Where every step leads to every other, a fact arrives if it leaves any other step. One round takes
-/// it from its source, and a second can take it back there.
+/// The flood for any moves: a fact reaches a step if it leaves any other. Two rounds are enough, since the second can
+/// bring a fact back to its own source.
 fn spread_everywhere(transfers: &[Transfer]) -> Vec<Mask> {
     let mut arriving: Vec<Mask> = vec![0; transfers.len()];
     for _ in 0..2 {

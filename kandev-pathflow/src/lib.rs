@@ -42,8 +42,9 @@ mod runs;
 mod witness;
 
 pub use analysis::{Analysis, Carry};
-pub use explanation::{Arrival, Explanation, Resolutions, Summary};
+pub use explanation::{Explanation, Resolutions, Summary};
 pub use graph::{Edge, EdgeKind, Policy};
+pub use reach::Arrival;
 pub use runs::{
     Assumptions, Basis, Departure, Difference, Host, KandevRun, Moves, Obstacle, Quirk, RuleReach,
     Run, Runs, Setup, Switch,

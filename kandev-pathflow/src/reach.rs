@@ -3,13 +3,34 @@
 use foldhash::HashMap;
 use kandev_acp_model::Field;
 use kandev_rules::Operation;
+use serde::Serialize;
 
+use crate::Policy;
 use crate::analysis::bits;
 use crate::decisions::FamilyRules;
 use crate::graph::{MASK_BITS, Mask, StepGraph, Transfer};
-use crate::{Arrival, Policy};
 
-/// How many floods follow one search for the assignments that are still worth a flood.
+/// A value that may be in effect when a task enters a step.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Arrival<'a> {
+    /// The model, or an option.
+    pub field: Field,
+    /// The value.
+    pub value: &'a str,
+    /// The step that sets it.
+    pub source: usize,
+}
+
+impl<'a> Arrival<'a> {
+    /// A value that the step with this index sets.
+    pub fn new(field: Field, value: &'a str, source: usize) -> Self {
+        Self { field, value, source }
+    }
+}
+
+/// How many floods run before the assignments that can no longer matter are dropped again.
 const BATCHES_A_ROUND: usize = 8;
 
 /// One field of one `set`.
@@ -51,7 +72,7 @@ type Place = (usize, usize);
 /// Assignments to flood with next.
 struct Round {
     places: Vec<Place>,
-    /// Ends every fact at restores, and wherever no open step can be reached any more.
+    /// For each step, what stops a flood there: a restore, or that no step of interest lies beyond it.
     barriers: Vec<Transfer>,
     next: Option<Place>,
 }
@@ -89,8 +110,7 @@ impl<'g, 'a> Assignments<'g, 'a> {
         Self { graph, policy, fields, restores }
     }
 
-    /// Fields that the very same steps set travel together, so beyond the first `most` of them they
-    /// reveal no new source. This drops the rest.
+    /// Keeps only `most` of the fields that the same steps set. The others would name no further source.
     pub(crate) fn thinned(mut self, most: usize) -> Self {
         let mut seen: HashMap<Vec<usize>, usize> = HashMap::default();
         self.fields.retain(|field| {

@@ -125,7 +125,7 @@ impl Shape {
     }
 }
 
-/// The commonest keys and values, which are quicker to point at than to copy.
+/// A static copy of a common key or value, which saves an allocation.
 #[inline]
 pub(crate) fn word(text: &str) -> Option<&'static str> {
     macro_rules! among {

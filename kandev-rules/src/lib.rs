@@ -24,9 +24,9 @@ mod convert;
 mod document;
 mod edit;
 mod format;
-mod journey;
 #[cfg(feature = "schemars")]
 mod json_schema;
+mod ledger;
 pub mod limits;
 mod path;
 mod problem;
@@ -48,13 +48,14 @@ mod write;
 
 pub use document::{Document, Shape};
 pub use edit::EditError;
-pub use journey::Journey;
+pub use ledger::{Admission, Ledger, Stay};
 pub use path::Path;
 pub use problem::{Code, Invalid, Location, Problem, Severity};
 pub use reading::Reading;
 pub use rewrite::{Outline, RewriteError};
 pub use route::{Candidate, Demand, Earlier, Route, Via};
-pub use routing::{ActiveSession, Routing};
+#[expect(deprecated, reason = "released")]
+pub use routing::{ActiveSession, Journey, Routing};
 pub use rule::{Operation, Rule, RuleError, Settings, State};
 pub use selection::{Rules, Selection};
 pub use step::{Descriptor, Move, Profile, Step, StepRef, Target};

@@ -1,4 +1,4 @@
-//! Which session runs a step. The engine follows [`Demand::route`], and the analysis explores it.
+//! Which session runs a step. The [`Ledger`](crate::Ledger) and the analysis both ask [`Demand::route`].
 
 use std::cell::OnceCell;
 
@@ -73,12 +73,21 @@ pub struct Candidate<P = Profile> {
     pub is_finished: bool,
     /// Whether the step that [`Earlier::Step`] names last ran in it.
     pub is_target: bool,
+    /// Whether it is a terminal that a person drives. No step takes the task out of one.
+    pub is_passthrough: bool,
 }
 
 impl<P> Candidate<P> {
-    /// A parked session that is nothing special.
+    /// A parked session with this profile, and every flag off.
     pub fn new(profile: Option<P>) -> Self {
-        Self { profile, is_active: false, is_original: false, is_finished: false, is_target: false }
+        Self {
+            profile,
+            is_active: false,
+            is_original: false,
+            is_finished: false,
+            is_target: false,
+            is_passthrough: false,
+        }
     }
 }
 
@@ -101,8 +110,8 @@ impl<P> Demand<P> {
         Demand { profile: self.profile.map(convert), target: self.target, is_fresh: self.is_fresh }
     }
 
-    /// What is left of it for a task that is in the step already, as after a crash: no second
-    /// session is due, unless the step's profile has been edited.
+    /// The demand for a task that is in the step already, as after a crash. It asks for no second
+    /// session, unless the step's profile has been edited since.
     #[must_use]
     pub fn again(self) -> Self {
         let profile = self.profile.filter(|_| self.target.is_none());
@@ -122,7 +131,9 @@ impl<P> Demand<P> {
         let active = newest(&|session| session.is_active).unwrap_or(0);
         let has_profile = |session: &Candidate<P>| session.profile == self.profile;
         let (reusable, otherwise) = match self.target {
-            _ if !via.may_switch() => return Route::Keep(active),
+            _ if !via.may_switch() || sessions[active].is_passthrough => {
+                return Route::Keep(active);
+            }
             None if self.profile.is_none() => return Route::Keep(active),
             None if has_profile(&sessions[active]) => (Some(active), Route::Create),
             None => {

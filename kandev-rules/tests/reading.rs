@@ -297,3 +297,26 @@ fn a_broken_workflow_is_still_a_workflow() {
     }
     assert!(!Document::read("database: kandev_workflow\nports: [").is_workflow());
 }
+
+#[test]
+#[expect(deprecated, reason = "released types are held to their results too")]
+fn the_older_views_of_a_task_s_sessions_still_answer() {
+    use kandev_rules::{ActiveSession, Journey, Via};
+    let document: Document = "
+- {id: a, name: A, position: 0, agent_profile_id: p}
+- {id: b, name: B, position: 1, agent_profile_id: q}
+- {id: c, name: C, position: 2, agent_profile_id: p, profile_session_end_policy: complete}
+"
+    .parse()
+    .unwrap();
+    let (workflow, path) = (&document.workflows()[0], [0, 1, 2, 1, 0]);
+    let mut journey = Journey::new(workflow, kandev_acp_model::Catalogue::builtin());
+    assert_eq!(path.map(|step| journey.enter(step, Via::Move)), [0, 1, 0, 1, 2]);
+
+    let (routing, mut active) = (workflow.routing(0), ActiveSession::ORIGINAL);
+    let is_original = path.windows(2).map(|pair| {
+        active = routing.after(active, pair[0], pair[1]);
+        active == ActiveSession::ORIGINAL
+    });
+    assert_eq!(Vec::from_iter(is_original), [false, true, false, false]);
+}

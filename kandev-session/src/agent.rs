@@ -1,7 +1,5 @@
 //! The host's connection to one agent session.
 
-use std::sync::Arc;
-
 use kandev_acp_model::{Capabilities, Field};
 use serde::{Deserialize, Serialize};
 
@@ -32,50 +30,27 @@ pub enum AgentError {
     Cancelled,
 }
 
+/// What a configuration call gives: the agent's complete option list, or `None` if it has sent none.
+pub type OptionList = Result<Option<Capabilities>, AgentError>;
+
 /// The configuration calls of one agent session. The host owns the connection, and bounds each wait.
+#[auto_impl::auto_impl(&, Arc, Box)]
 pub trait Agent {
     /// The option list that the agent last sent, in a reply or an update; `None` if the transport
     /// doesn't see it. This is a look-up, not a request to the agent.
-    fn capabilities(&self) -> impl Future<Output = Result<Option<Capabilities>, AgentError>>;
+    fn capabilities(&self) -> impl Future<Output = OptionList>;
 
     /// Sets the model or one option, even if it seems to have that value already.
     ///
     /// Returns the complete list from the reply, or `None` for an acknowledgement without one. An
     /// agent that has no way to set the field is [`AgentError::Refused`], never a success.
-    fn set(
-        &self,
-        field: &Field,
-        value: &str,
-    ) -> impl Future<Output = Result<Option<Capabilities>, AgentError>>;
+    fn set(&self, field: &Field, value: &str) -> impl Future<Output = OptionList>;
 
     /// Asks for a model by ACP's older `session/set_model`, which takes names that no list has. It is
     /// used only where the agent lists no models, and for the model that the session started on.
     ///
     /// The answer is as for [`Self::set`]; `None`, the default, if there is no such call.
-    fn set_unlisted_model(
-        &self,
-        _model: &str,
-    ) -> impl Future<Output = Option<Result<Option<Capabilities>, AgentError>>> {
+    fn set_unlisted_model(&self, _model: &str) -> impl Future<Output = Option<OptionList>> {
         std::future::ready(None)
     }
 }
-
-macro_rules! through {
-    ($($pointer:ty),*) => {$(
-        impl<A: Agent> Agent for $pointer {
-            fn capabilities(&self) -> impl Future<Output = Result<Option<Capabilities>, AgentError>> {
-                A::capabilities(self)
-            }
-
-            fn set(&self, field: &Field, value: &str) -> impl Future<Output = Result<Option<Capabilities>, AgentError>> {
-                A::set(self, field, value)
-            }
-
-            fn set_unlisted_model(&self, model: &str) -> impl Future<Output = Option<Result<Option<Capabilities>, AgentError>>> {
-                A::set_unlisted_model(self, model)
-            }
-        }
-    )*};
-}
-
-through!(&A, Arc<A>, Box<A>);

@@ -1,10 +1,12 @@
 //! How the `Engine` starts, prompts and stops agents.
 
-use kandev_acp_model::{Capabilities, Field};
+use std::sync::Arc;
+
+use kandev_acp_model::{Catalogue, Field};
 use kandev_rules::Descriptor;
 use serde::Serialize;
 
-use crate::{AgentError, AgentProfile, Usage};
+use crate::{Agent, AgentError, AgentProfile, OptionList, Usage};
 
 /// Starts an agent for a session. The engine applies the profile and every setting afterwards.
 pub trait Agents: Send + Sync + 'static {
@@ -36,13 +38,22 @@ pub struct Launch {
     pub profile: AgentProfile,
     /// The [`RunningAgent::conversation`] to go on with.
     pub conversation: Option<String>,
+    /// The engine's catalogue; `None` stands for the built-in one.
+    pub catalogue: Option<Arc<Catalogue>>,
 }
 
 impl Launch {
     /// A launch with a new conversation.
     pub fn new(task_id: &str, session_id: &str, profile: AgentProfile) -> Self {
         let (task_id, session_id) = (task_id.to_owned(), session_id.to_owned());
-        Self { task_id, session_id, profile, conversation: None }
+        Self { task_id, session_id, profile, conversation: None, catalogue: None }
+    }
+
+    /// Whether the profile's agent is the one with this name, in any spelling that the catalogue knows.
+    pub fn is_of(&self, agent_name: &str) -> bool {
+        let catalogue = self.catalogue.as_deref().unwrap_or(Catalogue::builtin());
+        let family = self.profile.family.as_deref().map(|own| catalogue.family_id(own));
+        family == Some(catalogue.family_id(agent_name))
     }
 }
 
@@ -57,21 +68,14 @@ pub trait RunningAgent: Sized + Send + Sync + 'static {
     }
 
     /// The option list that the agent last sent, as for
-    /// [`Agent::capabilities`](crate::Agent::capabilities).
-    fn options(&self) -> impl Future<Output = Result<Option<Capabilities>, AgentError>> + Send;
+    /// [`Agent::capabilities`].
+    fn options(&self) -> impl Future<Output = OptionList> + Send;
 
-    /// Sets the model or one option, as for [`Agent::set`](crate::Agent::set).
-    fn set_option(
-        &self,
-        field: &Field,
-        value: &str,
-    ) -> impl Future<Output = Result<Option<Capabilities>, AgentError>> + Send;
+    /// Sets the model or one option, as for [`Agent::set`].
+    fn set_option(&self, field: &Field, value: &str) -> impl Future<Output = OptionList> + Send;
 
-    /// As for [`Agent::set_unlisted_model`](crate::Agent::set_unlisted_model).
-    fn set_unlisted_model(
-        &self,
-        _model: &str,
-    ) -> impl Future<Output = Option<Result<Option<Capabilities>, AgentError>>> + Send {
+    /// As for [`Agent::set_unlisted_model`].
+    fn set_unlisted_model(&self, _model: &str) -> impl Future<Output = Option<OptionList>> + Send {
         std::future::ready(None)
     }
 
@@ -104,6 +108,29 @@ pub trait RunningAgent: Sized + Send + Sync + 'static {
     /// Ends the agent.
     fn stop(&self) -> impl Future<Output = ()> + Send {
         async {}
+    }
+
+    /// This conversation as an [`Agent`], for a [`Session`](crate::Session).
+    fn as_agent(&self) -> AsAgent<'_, Self> {
+        AsAgent(self)
+    }
+}
+
+/// What [`RunningAgent::as_agent`] gives.
+#[derive(Debug)]
+pub struct AsAgent<'a, R>(&'a R);
+
+impl<R: RunningAgent> Agent for AsAgent<'_, R> {
+    async fn capabilities(&self) -> OptionList {
+        self.0.options().await
+    }
+
+    async fn set(&self, field: &Field, value: &str) -> OptionList {
+        self.0.set_option(field, value).await
+    }
+
+    async fn set_unlisted_model(&self, model: &str) -> Option<OptionList> {
+        self.0.set_unlisted_model(model).await
     }
 }
 

@@ -53,8 +53,8 @@ mod task_store;
 mod usage;
 mod warning;
 
-pub use agent::{Agent, AgentError};
-pub use agents::{Agents, Launch, Reply, RunningAgent};
+pub use agent::{Agent, AgentError, OptionList};
+pub use agents::{Agents, AsAgent, Launch, Reply, RunningAgent};
 pub use cancellation::Cancellation;
 pub use history::{Change, Event, EventCause, Occasion, Recorded};
 pub use original::{Original, find_original};
@@ -65,7 +65,7 @@ pub use record::{SessionRecord, SessionState};
 pub use sanitize::sanitize;
 pub use session::{Session, Start};
 pub use store::{SNAPSHOT_KEY, Store, StoreError};
-pub use task_store::{NewRow, Switch, TaskStore};
+pub use task_store::{AsStore, NewRow, Switch, TaskStore};
 pub use usage::{Cost, Total, Totals, Usage};
 pub use warning::{Cause, Warning};
 

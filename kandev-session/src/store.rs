@@ -1,7 +1,6 @@
 //! The host's storage for sessions.
 
 use std::error::Error;
-use std::sync::Arc;
 
 use kandev_acp_model::{Configuration, Quoted};
 
@@ -44,6 +43,7 @@ impl StoreError {
 ///
 /// Each write is atomic, also against other processes, and durable when it returns. It leaves every
 /// key that it doesn't name as it was.
+#[auto_impl::auto_impl(&, Arc, Box)]
 pub trait Store {
     /// Every session of a task, in any order; none for an unknown task.
     fn sessions(
@@ -71,38 +71,3 @@ pub trait Store {
         false
     }
 }
-
-macro_rules! through {
-    ($($pointer:ty),*) => {$(
-        impl<S: Store> Store for $pointer {
-            fn sessions(
-                &self,
-                task_id: &str,
-            ) -> impl Future<Output = Result<Vec<SessionRecord>, StoreError>> {
-                S::sessions(self, task_id)
-            }
-
-            fn patch(
-                &self,
-                session_id: &str,
-                patch: &Patch,
-            ) -> impl Future<Output = Result<(), StoreError>> {
-                S::patch(self, session_id, patch)
-            }
-
-            fn write_snapshot(
-                &self,
-                session_id: &str,
-                snapshot: &Configuration,
-            ) -> impl Future<Output = Result<bool, StoreError>> {
-                S::write_snapshot(self, session_id, snapshot)
-            }
-
-            fn keeps_history(&self) -> bool {
-                S::keeps_history(self)
-            }
-        }
-    )*};
-}
-
-through!(&S, Arc<S>, Box<S>);

@@ -1,16 +1,15 @@
 //! The storage that takes a task from one session to another.
 
-use std::sync::Arc;
-
 use kandev_acp_model::Configuration;
 use serde_json::{Value, json};
 
-use crate::{AgentProfile, Patch, Recorded, SessionRecord, SessionState, StoreError};
+use crate::{AgentProfile, Patch, Recorded, SessionRecord, SessionState, Store, StoreError};
 
-/// What the `Engine` needs of a database. Unlike a [`Store`](crate::Store)'s, its futures are `Send`.
+/// What the `Engine` needs of a database. Unlike a [`Store`]'s, its futures are `Send`.
 ///
 /// Each write is atomic, also against other processes, and durable when it returns. It leaves every
 /// key that it doesn't name as it was.
+#[auto_impl::auto_impl(Arc)]
 pub trait TaskStore: Send + Sync + 'static {
     /// Every session of a task, in any order, with `started_at`, `is_primary` and `state` filled in.
     fn load(
@@ -50,6 +49,34 @@ pub trait TaskStore: Send + Sync + 'static {
     ) -> impl Future<Output = Result<Vec<Recorded>, StoreError>> + Send {
         async { Ok(Vec::new()) }
     }
+
+    /// This store as a [`Store`], for a [`Session`](crate::Session).
+    #[auto_impl(keep_default_for(Arc))]
+    fn as_store(&self) -> AsStore<'_, Self> {
+        AsStore(self)
+    }
+}
+
+/// What [`TaskStore::as_store`] gives.
+#[derive(Debug)]
+pub struct AsStore<'a, S: ?Sized>(&'a S);
+
+impl<S: TaskStore + ?Sized> Store for AsStore<'_, S> {
+    async fn sessions(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
+        self.0.load(task_id).await
+    }
+
+    async fn patch(&self, session_id: &str, patch: &Patch) -> Result<(), StoreError> {
+        self.0.save(session_id, patch).await
+    }
+
+    async fn write_snapshot(&self, id: &str, snapshot: &Configuration) -> Result<bool, StoreError> {
+        self.0.save_snapshot(id, snapshot).await
+    }
+
+    fn keeps_history(&self) -> bool {
+        self.0.has_history()
+    }
 }
 
 /// A change of a task's active session, made in one transaction.
@@ -79,7 +106,7 @@ pub struct NewRow {
     pub profile_snapshot: Value,
 }
 
-/// What routing goes by: a session's id, whether it is active, its state, and its step.
+/// All of a session that routing depends on: its id, whether it is active, whether it is finished, and its step.
 type Mark = (String, bool, bool, Option<String>);
 
 fn marks(sessions: &[SessionRecord]) -> Vec<Mark> {
@@ -119,31 +146,5 @@ impl Switch {
     /// Whether the task's sessions are still those that the switch was decided on.
     pub fn is_current(&self, sessions: &[SessionRecord]) -> bool {
         marks(sessions) == self.seen
-    }
-}
-
-impl<S: TaskStore> TaskStore for Arc<S> {
-    async fn load(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
-        S::load(self, task_id).await
-    }
-
-    async fn save(&self, session_id: &str, patch: &Patch) -> Result<(), StoreError> {
-        S::save(self, session_id, patch).await
-    }
-
-    async fn save_snapshot(&self, id: &str, snapshot: &Configuration) -> Result<bool, StoreError> {
-        S::save_snapshot(self, id, snapshot).await
-    }
-
-    async fn switch(&self, switch: &Switch) -> Result<bool, StoreError> {
-        S::switch(self, switch).await
-    }
-
-    fn has_history(&self) -> bool {
-        S::has_history(self)
-    }
-
-    async fn history(&self, task_id: &str) -> Result<Vec<Recorded>, StoreError> {
-        S::history(self, task_id).await
     }
 }

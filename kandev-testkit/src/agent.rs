@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use kandev_acp_model::{Capabilities, Catalogue, Choice, Configuration, Field, SelectOption};
 use kandev_rules::{Rules, Workflow};
-use kandev_session::{Agent, AgentError, Cost, Usage};
+use kandev_session::{Agent, AgentError, Cost, OptionList, Usage};
 
 use crate::{Conversation, Habit, Moment, lock};
 
@@ -177,11 +177,7 @@ impl SimulatedAgent {
         model.inspect(|model| *list = list.with_value(&Field::Model, model)).is_some()
     }
 
-    pub(crate) fn call(
-        &self,
-        field: &Field,
-        value: &str,
-    ) -> Result<Option<Capabilities>, AgentError> {
+    pub(crate) fn call(&self, field: &Field, value: &str) -> OptionList {
         let mut state = lock(&self.state);
         let failure = self.habits.iter().find_map(|habit| match habit {
             Habit::FailsCall { call, moment, error } if *call == state.calls.len() => {
@@ -308,18 +304,15 @@ impl SimulatedAgent {
 }
 
 impl Agent for SimulatedAgent {
-    async fn capabilities(&self) -> Result<Option<Capabilities>, AgentError> {
+    async fn capabilities(&self) -> OptionList {
         Ok(Some(self.shown()))
     }
 
-    async fn set(&self, field: &Field, value: &str) -> Result<Option<Capabilities>, AgentError> {
+    async fn set(&self, field: &Field, value: &str) -> OptionList {
         self.call(field, value)
     }
 
-    async fn set_unlisted_model(
-        &self,
-        model: &str,
-    ) -> Option<Result<Option<Capabilities>, AgentError>> {
+    async fn set_unlisted_model(&self, model: &str) -> Option<OptionList> {
         self.takes_unlisted_models().then(|| self.call(&Field::Model, model).map(|_| None))
     }
 }

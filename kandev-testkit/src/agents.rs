@@ -5,9 +5,9 @@ use std::fmt::{self, Debug, Formatter};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
-use kandev_acp_model::{Capabilities, Catalogue, Field};
+use kandev_acp_model::{Catalogue, Field};
 use kandev_rules::{Descriptor, Workflow};
-use kandev_session::{Agent, AgentError, Agents, Launch, Reply, RunningAgent, Usage};
+use kandev_session::{Agent, AgentError, Agents, Launch, OptionList, Reply, RunningAgent, Usage};
 
 use crate::{Habit, SimulatedAgent, lock};
 
@@ -18,17 +18,17 @@ type Make = dyn Fn(&Launch) -> Result<SimulatedAgent, AgentError> + Send + Sync;
 pub struct SimulatedAgents {
     make: Arc<Make>,
     profiles: HashMap<String, Descriptor>,
-    ledger: Arc<Ledger>,
+    started: Arc<Started>,
 }
 
 #[derive(Default)]
-struct Ledger {
+struct Started {
     conversations: AtomicUsize,
     /// By task.
     processes: Mutex<HashMap<String, Vec<Weak<Process>>>>,
 }
 
-impl Ledger {
+impl Started {
     fn new_conversation(&self) -> String {
         format!("simulated-{}", self.conversations.fetch_add(1, Ordering::Relaxed) + 1)
     }
@@ -45,7 +45,7 @@ impl SimulatedAgents {
     pub fn new(
         make: impl Fn(&Launch) -> Result<SimulatedAgent, AgentError> + Send + Sync + 'static,
     ) -> Self {
-        Self { make: Arc::new(make), profiles: HashMap::new(), ledger: Arc::default() }
+        Self { make: Arc::new(make), profiles: HashMap::new(), started: Arc::default() }
     }
 
     /// An agent of each family as [`SimulatedAgent::for_workflow`] makes it.
@@ -53,7 +53,8 @@ impl SimulatedAgents {
         let workflow = workflow.clone();
         Self::new(move |launch| {
             let family = launch.profile.family.as_deref().unwrap_or_default();
-            Ok(SimulatedAgent::for_workflow(&workflow, Catalogue::builtin(), family)
+            let catalogue = launch.catalogue.as_deref().unwrap_or(Catalogue::builtin());
+            Ok(SimulatedAgent::for_workflow(&workflow, catalogue, family)
                 .offering([&launch.profile.values]))
         })
     }
@@ -67,7 +68,7 @@ impl SimulatedAgents {
 
     /// A task's agents that have been neither stopped nor dropped, oldest first.
     pub fn running(&self, task_id: &str) -> Vec<Arc<SimulatedAgent>> {
-        let processes = lock(&self.ledger.processes);
+        let processes = lock(&self.started.processes);
         let processes = processes.get(task_id).into_iter().flatten().filter_map(Weak::upgrade);
         let running = processes.filter(|process| !process.is_stopped.load(Ordering::Relaxed));
         running.map(|process| Arc::clone(&process.agent)).collect()
@@ -75,7 +76,7 @@ impl SimulatedAgents {
 
     /// How many empty conversations have been opened, by a start or by a context reset.
     pub fn conversations(&self) -> usize {
-        self.ledger.conversations.load(Ordering::Relaxed)
+        self.started.conversations.load(Ordering::Relaxed)
     }
 }
 
@@ -91,12 +92,12 @@ impl Agents for SimulatedAgents {
             is_stopped: AtomicBool::new(false),
             usage: Mutex::default(),
         });
-        let mut processes = lock(&self.ledger.processes);
+        let mut processes = lock(&self.started.processes);
         let own = processes.entry(launch.task_id.clone()).or_default();
         own.retain(|process| process.strong_count() > 0);
         own.push(Arc::downgrade(&process));
-        let id = reopened.unwrap_or_else(|| self.ledger.new_conversation());
-        Ok(SimulatedConversation { id, process, ledger: Arc::clone(&self.ledger) })
+        let id = reopened.unwrap_or_else(|| self.started.new_conversation());
+        Ok(SimulatedConversation { id, process, started: Arc::clone(&self.started) })
     }
 
     fn profile(&self, id: &str) -> Option<Descriptor> {
@@ -114,7 +115,7 @@ impl Debug for SimulatedAgents {
 pub struct SimulatedConversation {
     id: String,
     process: Arc<Process>,
-    ledger: Arc<Ledger>,
+    started: Arc<Started>,
 }
 
 impl RunningAgent for SimulatedConversation {
@@ -122,22 +123,15 @@ impl RunningAgent for SimulatedConversation {
         Some(&self.id)
     }
 
-    async fn options(&self) -> Result<Option<Capabilities>, AgentError> {
+    async fn options(&self) -> OptionList {
         Ok(Some(self.process.agent.shown()))
     }
 
-    async fn set_option(
-        &self,
-        field: &Field,
-        value: &str,
-    ) -> Result<Option<Capabilities>, AgentError> {
+    async fn set_option(&self, field: &Field, value: &str) -> OptionList {
         self.process.agent.call(field, value)
     }
 
-    async fn set_unlisted_model(
-        &self,
-        model: &str,
-    ) -> Option<Result<Option<Capabilities>, AgentError>> {
+    async fn set_unlisted_model(&self, model: &str) -> Option<OptionList> {
         self.process.agent.set_unlisted_model(model).await
     }
 
@@ -161,8 +155,8 @@ impl RunningAgent for SimulatedConversation {
 
     async fn reset(&self) -> Result<Self, AgentError> {
         self.process.agent.restart();
-        let (process, ledger) = (Arc::clone(&self.process), Arc::clone(&self.ledger));
-        Ok(Self { id: ledger.new_conversation(), process, ledger })
+        let (process, started) = (Arc::clone(&self.process), Arc::clone(&self.started));
+        Ok(Self { id: started.new_conversation(), process, started })
     }
 
     fn is_alive(&self) -> bool {

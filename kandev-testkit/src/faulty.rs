@@ -55,12 +55,8 @@ impl<S: Store> Store for FaultyStore<S> {
         self.pass(|| self.inner.patch(session_id, patch)).await
     }
 
-    async fn write_snapshot(
-        &self,
-        session_id: &str,
-        snapshot: &Configuration,
-    ) -> Result<bool, StoreError> {
-        self.pass(|| self.inner.write_snapshot(session_id, snapshot)).await
+    async fn write_snapshot(&self, id: &str, snapshot: &Configuration) -> Result<bool, StoreError> {
+        self.pass(|| self.inner.write_snapshot(id, snapshot)).await
     }
 
     fn keeps_history(&self) -> bool {

@@ -162,13 +162,9 @@ impl Store for MemoryStore {
         lock(&self.0).patch(session_id, patch)
     }
 
-    async fn write_snapshot(
-        &self,
-        session_id: &str,
-        snapshot: &Configuration,
-    ) -> Result<bool, StoreError> {
+    async fn write_snapshot(&self, id: &str, snapshot: &Configuration) -> Result<bool, StoreError> {
         let mut tables = lock(&self.0);
-        let metadata = &mut writable(&mut tables.rows, session_id)?.metadata;
+        let metadata = &mut writable(&mut tables.rows, id)?.metadata;
         let is_absent = metadata.get(SNAPSHOT_KEY).is_none();
         if is_absent {
             metadata[SNAPSHOT_KEY] = json!(snapshot);

@@ -1,7 +1,7 @@
 //! Takes one task through a workflow's steps.
 
 use kandev_acp_model::{Catalogue, Configuration, Quoted};
-use kandev_rules::{Journey, Step, Via, Workflow};
+use kandev_rules::{Ledger, Step, Via, Workflow};
 use kandev_session::{
     Agent, AgentError, Cancellation, Outcome, Patch, Session, SessionRecord, Start, Store,
     StoreError, Warning,
@@ -60,7 +60,7 @@ impl Visit {
     }
 }
 
-/// One task's way through a workflow, in Kandev's order on entry: profile switch, context reset, rule.
+/// One task's way through a workflow, on a [`Session`], as a [`Ledger`] directs it.
 ///
 /// The session is taken to have been launched with the profile of the walk's first step; in a resumed
 /// walk, of the workflow's start step.
@@ -71,8 +71,7 @@ pub struct Walk<'a, S> {
     store: &'a S,
     task_id: &'a str,
     session_id: &'a str,
-    /// From the first step on.
-    journey: Option<Journey<'a>>,
+    ledger: Ledger,
     pending_start: Option<Start>,
     cancellation: Cancellation,
 }
@@ -87,13 +86,19 @@ impl<'a, S: Store> Walk<'a, S> {
         session_id: &'a str,
         start: Start,
     ) -> Self {
+        let mut ledger = Ledger::default();
+        if let Some(first) = workflow.start_step().filter(|_| start != Start::First) {
+            ledger.enter(workflow, catalogue, first, Via::Move);
+            // The start step has given the task its session, but this walk hasn't run its `on_enter`.
+            ledger.stay.via = Via::TurnStart;
+        }
         Self {
             workflow,
             catalogue,
             store,
             task_id,
             session_id,
-            journey: None,
+            ledger,
             pending_start: Some(start),
             cancellation: Cancellation::new(),
         }
@@ -111,20 +116,12 @@ impl<'a, S: Store> Walk<'a, S> {
         agent: &mut impl Conversation,
         step: usize,
     ) -> Result<Visit, WalkError> {
-        let (index, step) =
-            (step, self.workflow.steps().get(step).ok_or(WalkError::UnknownStep(step))?);
-        let journey = self.journey.get_or_insert_with(|| {
-            let mut journey = Journey::new(self.workflow, self.catalogue);
-            let is_resumed = self.pending_start != Some(Start::First);
-            if let Some(first) = self.workflow.start_step().filter(|_| is_resumed) {
-                journey.enter(first, Via::Move);
-            }
-            journey
-        });
-        let is_in_original = journey.enter(index, Via::Move) == 0;
+        let admission = self.ledger.enter(self.workflow, self.catalogue, step, Via::Move);
+        let admission = admission.ok_or(WalkError::UnknownStep(step))?;
+        let (step, is_in_original) = (&self.workflow.steps()[step], admission.session == 0);
         let mut start = self.pending_start.take();
         // A conversation that has only just begun is as fresh as a reset would make it.
-        if is_in_original && start != Some(Start::First) && step.resets_context() {
+        if is_in_original && start != Some(Start::First) && admission.resets_context {
             agent
                 .reset()
                 .await
@@ -172,11 +169,7 @@ impl<S: Store> Store for WithOtherSession<'_, S> {
         self.0.patch(session_id, patch).await
     }
 
-    async fn write_snapshot(
-        &self,
-        session_id: &str,
-        snapshot: &Configuration,
-    ) -> Result<bool, StoreError> {
-        self.0.write_snapshot(session_id, snapshot).await
+    async fn write_snapshot(&self, id: &str, snapshot: &Configuration) -> Result<bool, StoreError> {
+        self.0.write_snapshot(id, snapshot).await
     }
 }

@@ -250,3 +250,19 @@ fn a_workflow_shrinks_to_the_one_rule_that_matters() {
         (1, 1, 0)
     );
 }
+
+#[test]
+fn the_engine_s_traits_also_serve_a_session() {
+    use kandev_session::{AgentProfile, Agents, Launch, RunningAgent, Session, Start};
+    let make = |_: &Launch| Ok(SimulatedAgent::new(strategy::full_capabilities()));
+    let launch = Launch::new("task", "session", AgentProfile::default());
+    let running = block_on(kandev_testkit::SimulatedAgents::new(make).start(&launch)).unwrap();
+    block_on(check_agent(&running.as_agent())).unwrap();
+
+    let tasks = MemoryStore::new();
+    tasks.create_session("task", "session", "codex-acp");
+    let store = tasks.as_store();
+    let session = Session::new(&store, kandev_acp_model::Catalogue::builtin(), "task", "session");
+    assert_eq!(block_on(session.initialize(&running.as_agent(), Start::First, None)).warning, None);
+    assert!(tasks.metadata("session")[SNAPSHOT_KEY]["model"].is_string());
+}

@@ -22,7 +22,7 @@ pub struct Engine(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub(crate) store: Box<dyn AnyStore>,
     pub(crate) agents: Box<dyn AnyAgents>,
-    pub(crate) catalogue: Catalogue,
+    pub(crate) catalogue: Arc<Catalogue>,
     pub(crate) keeps_history: bool,
     pub(crate) slots: Slots,
 }
@@ -40,7 +40,7 @@ impl Engine {
         catalogue: Catalogue,
     ) -> Self {
         let keeps_history = store.has_history();
-        let (store, agents) = (Box::new(store), Box::new(agents));
+        let (store, agents, catalogue) = (Box::new(store), Box::new(agents), Arc::new(catalogue));
         Self(Arc::new(Shared { store, agents, catalogue, keeps_history, slots: Slots::default() }))
     }
 

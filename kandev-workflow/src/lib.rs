@@ -2,6 +2,8 @@
 //!
 //! This is the one crate that a backend names. An [`Engine`] joins a [`TaskStore`] with [`Agents`];
 //! [`Task::enter`] then switches session, resets the context, and applies the step's rule and mode.
+//! What a backend needs is on this page. The re-exported crates have the rest: `rules` to edit documents,
+//! `lint` to check them, and `session` and `model` to write a store or agents of your own.
 //!
 //! | Feature | Gives |
 //! |---|---|
@@ -49,28 +51,33 @@ pub use error::Error;
 pub use plan::StepName;
 pub use task::Task;
 
+#[doc(inline)]
+pub use kandev_acp_model::{Catalogue, Configuration};
 #[cfg(feature = "postgres")]
+#[doc(inline)]
 pub use kandev_host::PostgresStore;
 #[cfg(feature = "sqlite")]
+#[doc(inline)]
 pub use kandev_host::SqliteStore;
 #[cfg(feature = "acp")]
+#[doc(inline)]
 pub use kandev_host::acp::AcpAgents;
-pub use kandev_rules::{Document, Via, Workflow};
-pub use kandev_session::{Agents, RunningAgent, TaskStore, Warning};
+#[doc(inline)]
+pub use kandev_rules::{Descriptor, Document, Profile, Settings, Via, Workflow};
+#[doc(inline)]
+pub use kandev_session::{
+    Agents, Cancellation, Outcome, Recorded, RunningAgent, SessionRecord, TaskStore, Totals,
+    Warning,
+};
 
-/// Families, capabilities and configurations.
-pub use kandev_acp_model as model;
-/// The ready stores, and ACP.
 #[cfg(any(feature = "acp", feature = "postgres", feature = "sqlite"))]
+#[doc(no_inline)]
 pub use kandev_host as host;
-/// Findings, and their fixes.
-pub use kandev_lint as lint;
-/// The analysis over a workflow's paths.
-pub use kandev_pathflow as pathflow;
-/// Documents, steps and rules.
-pub use kandev_rules as rules;
-/// Outcomes, the host's traits, the history, and operations on one session.
-pub use kandev_session as session;
+#[doc(no_inline)]
+pub use {
+    kandev_acp_model as model, kandev_lint as lint, kandev_pathflow as pathflow,
+    kandev_rules as rules, kandev_session as session,
+};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/embedding.md")]

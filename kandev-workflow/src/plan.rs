@@ -40,13 +40,14 @@ impl<N: StepName + ?Sized> StepName for &N {
 
 pub(crate) struct Plan {
     pub(crate) step: Step,
+    pub(crate) index: usize,
     /// What the step is stored as.
     pub(crate) key: String,
     pub(crate) via: Via,
     keeps_history: bool,
     pub(crate) demand: Demand<AgentProfile>,
-    /// The key of the step that a `session_target` names.
-    pub(crate) target_key: Option<String>,
+    /// The index and key of the step that a `session_target` names.
+    pub(crate) target: Option<(usize, String)>,
     /// The start step's profile. Version 0.1 stored none, and took a session to have this one.
     pub(crate) assumed: Option<AgentProfile>,
 }
@@ -60,8 +61,10 @@ impl Plan {
     ) -> Option<Self> {
         let step = workflow.steps().get(index)?;
         let demand = workflow.demand(index).map(|profile| engine.resolve(profile));
-        let target_key = match demand.target {
-            Some(Earlier::Step(source)) => Some(key(workflow, workflow.steps().get(source)?)),
+        let target = match demand.target {
+            Some(Earlier::Step(source)) => {
+                Some((source, key(workflow, workflow.steps().get(source)?)))
+            }
             _ => None,
         };
         let start = demand.profile.as_ref().and_then(|_| workflow.start_step());
@@ -73,7 +76,8 @@ impl Plan {
             via,
             keeps_history: engine.keeps_history,
             demand,
-            target_key,
+            target,
+            index,
             assumed,
         })
     }

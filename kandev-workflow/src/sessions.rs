@@ -1,7 +1,7 @@
-//! A task's stored sessions, as routing sees them.
+//! A task's stored sessions, and their translation to and from a [`Ledger`].
 
 use kandev_acp_model::Catalogue;
-use kandev_rules::{Candidate, Route, Via};
+use kandev_rules::{Admission, Candidate, Ledger};
 use kandev_session::internal::Note;
 use kandev_session::{AgentProfile, Patch, SessionRecord, SessionState, find_original};
 
@@ -14,7 +14,8 @@ pub(crate) struct Sessions {
     original: Option<usize>,
 }
 
-/// Compares as profiles do.
+/// A profile that is compared with [`AgentProfile::is_same`].
+#[derive(Clone)]
 struct Identity(AgentProfile);
 
 impl PartialEq for Identity {
@@ -62,63 +63,58 @@ impl Sessions {
         self.records[self.active()?].progress.step.as_ref()
     }
 
-    /// How much of this very entry is done already, if the task is in the step.
-    pub(crate) fn done(&self, plan: &Plan) -> Option<Via> {
-        let progress = &self.records[self.active()?].progress;
-        (progress.step.as_ref() == Some(&plan.key)).then_some(progress.via)
-    }
-
-    /// The session in which the step with this key last ran, and its rank.
+    /// The session in which the step with this key last ran, after its rank: the highest is the latest.
     fn last_ran(&self, key: &str) -> Option<(u64, usize)> {
         let ranks = self.records.iter().enumerate();
         ranks.filter_map(|(index, record)| Some((*record.progress.ran.get(key)?, index))).max()
     }
 
-    pub(crate) fn route(&self, plan: &Plan, catalogue: &Catalogue) -> Route {
-        let active = self.active();
-        let mut demand = plan.demand.clone().map(Identity);
-        if self.done(plan).is_some_and(Via::may_switch) {
-            demand = demand.again();
-        }
-        let target = plan.target_key.as_ref().and_then(|key| self.last_ran(key));
-        let candidate = |(index, record): (usize, &SessionRecord)| {
-            let profile = demand.profile.as_ref().and_then(|_| identity(record, plan, catalogue));
-            let mut candidate = Candidate::new(profile);
+    /// What entering the plan's step does, as the ledger decides it.
+    pub(crate) fn admit(&self, plan: &Plan, catalogue: &Catalogue) -> Admission {
+        let (active, mut ledger) = (self.active(), Ledger::default());
+        for (index, record) in self.records.iter().enumerate() {
+            let is_compared = plan.demand.profile.is_some();
+            let mut candidate =
+                Candidate::new(is_compared.then(|| identity(record, plan, catalogue)).flatten());
             candidate.is_active = active == Some(index);
             candidate.is_original = self.original == Some(index);
             candidate.is_finished = record.state == SessionState::Finished;
-            candidate.is_target = target.is_some_and(|(_, session)| session == index);
-            candidate
-        };
-        let candidates: Vec<_> = self.records.iter().enumerate().map(candidate).collect();
-        match (demand.route(plan.via, &candidates), active) {
-            (_, Some(active)) if self.records[active].is_passthrough => Route::Keep(active),
-            (route, _) => route,
+            candidate.is_passthrough = record.is_passthrough;
+            ledger.sessions.push(candidate);
         }
+        if let Some(progress) = active.map(|active| &self.records[active].progress) {
+            let stay = &mut ledger.stay;
+            stay.step = (progress.step.as_ref() == Some(&plan.key)).then_some(plan.index);
+            (stay.via, stay.has_switched, stay.completes) =
+                (progress.via, progress.has_switched, progress.completes);
+        }
+        if let Some((source, key)) = &plan.target {
+            ledger.last_ran.extend(self.last_ran(key).map(|(_, session)| (*source, session)));
+        }
+        ledger.admit(plan.index, &plan.step, plan.demand.clone().map(Identity), plan.via)
     }
 
-    /// Notes that the task is in the plan's step and in this session, which may be a new one.
-    pub(crate) fn place(&self, plan: &Plan, via: Via, session: usize, patch: &mut Patch) {
+    /// Stores an admission in the row of its session, which may be a new one.
+    pub(crate) fn place(&self, plan: &Plan, admission: &Admission, patch: &mut Patch) {
+        let (stay, session) = (admission.stay, admission.session);
         let old = self.records.get(session).map(|record| &record.progress);
-        let is_kept = self.active() == Some(session);
-        let done = self.done(plan).filter(|_| is_kept);
-        let has_switched = !is_kept && !self.records.is_empty()
-            || done.is_some() && old.is_some_and(|old| old.has_switched);
-        let completes = plan.step.completes_session();
         // Only what differs is written, which for most entries is the step alone.
         if old.is_none_or(|old| old.step.as_ref() != Some(&plan.key)) {
             plan.note_step(patch);
         }
         let changes = [
-            (old.is_none_or(|old| old.via != via), Note::Via(via)),
+            (old.is_none_or(|old| old.via != stay.via), Note::Via(stay.via)),
             (
-                old.is_some_and(|old| old.has_switched) != has_switched,
-                Note::HasSwitched(has_switched),
+                old.is_some_and(|old| old.has_switched) != stay.has_switched,
+                Note::HasSwitched(stay.has_switched),
             ),
-            (old.is_some_and(|old| old.completes) != completes, Note::Completes(completes)),
+            (
+                old.is_some_and(|old| old.completes) != stay.completes,
+                Note::Completes(stay.completes),
+            ),
         ];
         changes.into_iter().filter(|(differs, _)| *differs).for_each(|(_, note)| patch.note(note));
-        if plan.demand.profile.is_some() && via.may_switch() {
+        if plan.demand.profile.is_some() && stay.via.may_switch() {
             match self.last_ran(&plan.key) {
                 Some((_, last)) if last == session => {}
                 last => patch
@@ -128,6 +124,7 @@ impl Sessions {
     }
 }
 
+/// The profile that launched a session. `None` equals no step's.
 fn identity(record: &SessionRecord, plan: &Plan, catalogue: &Catalogue) -> Option<Identity> {
     let mut profile = record.profile();
     profile.family = profile.family.map(|name| catalogue.family_id(&name).to_owned());

@@ -48,7 +48,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         println!("{size} steps: P = {:.3} ms", parse * 1e3);
         table.ratio("read and validate JSON / P", read / parse, Some(1.5));
         table.ratio("graph and analysis / P", analysis / parse, (size >= 100).then_some(0.25));
-        table.known_miss("read and validate YAML / P", yaml / parse, 4.0, 12.0);
+        table.ratio("read and validate YAML / P", yaml / parse, Some(12.0));
         table.ratio("  the YAML parser's events alone / P", events / parse, None);
         table.ratio("plain search (one run) / P", plain.as_secs_f64() / parse, None);
         if let Some(smaller) = index.checked_sub(1) {

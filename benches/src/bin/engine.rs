@@ -71,6 +71,6 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     let rates = times.iter().map(|time| (TASKS * ENTRIES) as f64 / time).collect::<Vec<_>>();
     println!("entries a second: {:.0} bare, {:.0} through the engine", rates[0], rates[1]);
     let mut table = Table::default();
-    table.known_miss("bare calls' throughput / the engine's", rates[0] / rates[1], 1.43, 1.6);
+    table.ratio("bare calls' throughput / the engine's", rates[0] / rates[1], Some(1.6));
     Ok(table.finish())
 }

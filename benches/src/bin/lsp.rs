@@ -17,7 +17,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
             task(|| assert!(typist.edit().is_ok_and(|bytes| bytes > 0))),
         ]);
         println!("{size} steps: check = {:.2} ms", times[0] * 1e3);
-        table.known_miss("edit to diagnostics / check", times[1] / times[0], 1.5, 2.2);
+        table.ratio("edit to diagnostics / check", times[1] / times[0], Some(2.2));
     }
     Ok(table.finish())
 }

@@ -1,10 +1,10 @@
-//! Peak heap of reading and analysis. It is a program of its own because counting slows allocation.
+//! The heap of reading and analysis, and of the language server. Counting slows allocation, so nothing is timed here.
 
 use std::error::Error;
 use std::process::ExitCode;
 
 use kandev_acp_model::Catalogue;
-use kandev_benches::{SIZES, Table, workflow};
+use kandev_benches::{SIZES, Table, Typist, workflow};
 use kandev_pathflow::Analysis;
 use kandev_rules::Document;
 use peak_alloc::PeakAlloc;
@@ -28,5 +28,11 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
             table.ratio("memory / that of a tenth of the steps", peak / smaller, Some(12.0));
         }
     }
+    let mut typist = Typist::new(20)?;
+    let mut after = |edits: usize| {
+        (0..edits).try_for_each(|_| typist.edit().map(drop)).map(|()| HEAP.current_usage() as f64)
+    };
+    let (early, late) = (after(100)?, after(10_000)?);
+    table.ratio("language server, after 10,000 more edits / after 100", late / early, Some(1.01));
     Ok(table.finish())
 }

@@ -37,12 +37,10 @@ func check(b *testing.B, err error) {
 	}
 }
 
-// goal is a target. One that the manual says is missed fails only above its ceiling.
-type goal struct{ target, ceiling float64 }
-
-func (g goal) judge(b *testing.B, unit string, ratio float64) {
-	b.ReportMetric(ratio, fmt.Sprintf("%s(target-%g)", unit, g.target))
-	if ratio > g.ceiling {
+// judge reports a ratio, and fails if it is above its target.
+func judge(b *testing.B, unit string, ratio, target float64) {
+	b.ReportMetric(ratio, fmt.Sprintf("%s(target-%g)", unit, target))
+	if ratio > target {
 		b.Errorf("MISSED: %s is %.2f", unit, ratio)
 	}
 }
@@ -57,7 +55,7 @@ func workload(b *testing.B, format string) []byte {
 }
 
 // compare lets the two take turns, so that a busy moment slows them alike.
-func compare(b *testing.B, format string, decode func([]byte, any) error, target goal) {
+func compare(b *testing.B, format string, decode func([]byte, any) error, target float64) {
 	document := workload(b, format)
 	var validating, decoding time.Duration
 	for b.Loop() {
@@ -70,7 +68,7 @@ func compare(b *testing.B, format string, decode func([]byte, any) error, target
 		decoding += time.Since(middle)
 	}
 	b.ReportMetric(float64(validating.Microseconds())/float64(b.N), "µs/validate")
-	target.judge(b, "validate/decode", float64(validating)/float64(decoding))
+	judge(b, "validate/decode", float64(validating)/float64(decoding), target)
 }
 
 func BenchmarkJSON(b *testing.B) { compare(b, "json", json.Unmarshal, jsonGoal) }
@@ -101,7 +99,7 @@ func BenchmarkEveryCore(b *testing.B) {
 		alone += took(1)
 		together += took(runtime.GOMAXPROCS(0))
 	}
-	goal{1.5, 1.5}.judge(b, "all-cores-busy/one", float64(together)/float64(alone))
+	judge(b, "all-cores-busy/one", float64(together)/float64(alone), 1.5)
 }
 
 func BenchmarkFixedCostOfACall(b *testing.B) {

@@ -2,4 +2,4 @@
 
 package bench
 
-var jsonGoal, yamlGoal = goal{1, 1}, goal{1, 1}
+const jsonGoal, yamlGoal = 1, 1

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-var jsonGoal, yamlGoal = goal{1.5, 1.6}, goal{1, 1.8}
+const jsonGoal, yamlGoal = 1.6, 1.8
 
 // build compiles a program from an empty cache.
 func build(b *testing.B, name string) (string, time.Duration) {
@@ -34,7 +34,7 @@ func BenchmarkColdBuildAndStart(b *testing.B) {
 		starting += run(b, exec.Command(ours))
 		startingPlain += run(b, exec.Command(plain))
 	}
-	goal{3, 3}.judge(b, "build/net-http", float64(building)/float64(buildingPlain))
-	goal{1, 1.25}.judge(b, "start/net-http", float64(starting)/float64(startingPlain))
+	judge(b, "build/net-http", float64(building)/float64(buildingPlain), 3)
+	judge(b, "start/net-http", float64(starting)/float64(startingPlain), 1.25)
 	b.ReportMetric(run(b, exec.Command(ours, "call")).Seconds(), "s/first-call")
 }

@@ -1,16 +1,14 @@
 //! Methods that follow settings through a workflow. They go on despite a document's errors.
 
-use std::slice;
-
 use kandev_acp_model::{Catalogue, Quoted};
-use kandev_lint::{Overview, Row, StepChange, StepOverview, render};
-use kandev_pathflow::{Analysis, Host, Moves, Resolutions, Summary};
-use kandev_rules::Step;
+use kandev_lint::{Checker, Row, StepChange, StepOverview, render};
+use kandev_pathflow::{Analysis, Resolutions, Summary};
+use kandev_rules::{Document, Step};
 use serde::Serialize;
 
 use crate::ErrorCode;
-use crate::documents::{DescribedProfile, assumptions, readable, workflow};
-use crate::reply::{Answered, ok, or_builtin};
+use crate::documents::{readable, step_of, unreadable, workflow};
+use crate::reply::{Answered, Error, ok, or_builtin};
 
 /// Ten thousand steps times 256 families would not fit in a reply.
 const MOST_ITEMS: usize = 100_000;
@@ -26,8 +24,10 @@ requests! {
         family: Option<String>,
         catalogue: Option<Catalogue>,
     }
+}
 
-    pub(crate) struct ExplainRequest {
+requests_with_setup! {
+    struct ExplainRequest {
         /// YAML or JSON text.
         document: String,
         /// Which of its workflows, from 0.
@@ -36,31 +36,22 @@ requests! {
         family: Option<String>,
         /// Only the step with this index, in full.
         step: Option<usize>,
-        catalogue: Option<Catalogue>,
-        /// What the profile ids of stored steps stand for.
-        profiles: Option<Vec<DescribedProfile>>,
-        /// What runs the workflow. The default is `both`.
-        host: Option<Host>,
-        /// How cards move. The default is `board`.
-        moves: Option<Moves>,
-        /// The only agents that people pick. The default is any.
-        agents: Option<Vec<String>>,
     }
 
-    pub(crate) struct DiffRequest {
+    struct GraphRequest {
+        /// YAML or JSON text.
+        document: String,
+        /// Which of its workflows, from 0.
+        workflow: Option<usize>,
+        /// Only this family.
+        family: Option<String>,
+    }
+
+    struct DiffRequest {
         /// The document as it was: YAML or JSON text.
         old: String,
         /// The document as it is.
         new: String,
-        catalogue: Option<Catalogue>,
-        /// What the profile ids of stored steps stand for.
-        profiles: Option<Vec<DescribedProfile>>,
-        /// What runs the workflow. The default is `both`.
-        host: Option<Host>,
-        /// How cards move. The default is `board`.
-        moves: Option<Moves>,
-        /// The only agents that people pick. The default is any.
-        agents: Option<Vec<String>>,
     }
 }
 
@@ -118,84 +109,62 @@ fn fitting<T: Serialize>(items: impl Iterator<Item = T>) -> (Vec<T>, bool) {
     (kept, false)
 }
 
-impl AnalyzeRequest {
-    fn answer<T>(
-        &self,
-        answer: impl FnOnce(&Analysis<'_>, Option<&str>) -> Answered<T>,
-    ) -> Answered<T> {
-        let (document, catalogue) =
-            (readable(&self.document)?, or_builtin(self.catalogue.as_ref()));
-        if let Some(name) =
-            self.family.as_ref().filter(|name| !document.knows_family(catalogue, name))
-        {
-            return Err(ErrorCode::InvalidRequest
-                .because(format_args!("there is no agent family {}", Quoted(name))));
-        }
-        answer(
-            &Analysis::new(workflow(&document, self.workflow)?, catalogue),
-            self.family.as_deref().map(|name| catalogue.family_id(name)),
-        )
+/// The workflow with this index, analysed. The family must be one that the document or the catalogue knows.
+fn analysis<'a>(
+    document: &'a Document,
+    index: Option<usize>,
+    catalogue: &'a Catalogue,
+    family: Option<&str>,
+) -> Result<Analysis<'a>, Error> {
+    if let Some(name) = family.filter(|name| !document.knows_family(catalogue, name)) {
+        return Err(ErrorCode::InvalidRequest
+            .because(format_args!("there is no agent family {}", Quoted(name))));
     }
+    Ok(Analysis::new(workflow(document, index)?, catalogue))
 }
 
 pub(crate) fn analyze(request: AnalyzeRequest) -> Answered<Flow<'static>> {
-    request.answer(|analysis, family| {
-        let carries =
-            analysis.carries().filter(|carry| family.is_none_or(|family| carry.family == family));
-        let mut summaries = analysis.summarize(carries.take(MOST_ITEMS + 1));
-        summaries.sort_by_cached_key(|summary| summary.carry.step);
-        let (carries, has_more) = fitting(
-            summaries
-                .into_iter()
-                .map(|summary| ExplainedCarry { resolutions: summary.resolutions(), summary }),
-        );
-        ok(&Flow {
-            steps: analysis.workflow().steps().iter().map(Step::name).collect(),
-            families: analysis.families().collect(),
-            carries,
-            has_more,
-        })
-    })
-}
-
-pub(crate) fn explain(
-    ExplainRequest { document, workflow, family, step, catalogue, profiles, host, moves, agents }: ExplainRequest,
-) -> Answered<Table<'static>> {
-    AnalyzeRequest { document, workflow, family, catalogue }.answer(|analysis, family| {
-        if let Some(step) = step.filter(|&step| step >= analysis.workflow().steps().len()) {
-            return Err(
-                ErrorCode::InvalidRequest.because(format_args!("the workflow has no step {step}"))
-            );
-        }
-        let overview =
-            Overview::new(analysis, &assumptions(family, profiles, (host, moves, agents)));
-        let families = family.map_or_else(|| analysis.families().collect(), |family| vec![family]);
-        let (rows, has_more_rows) =
-            fitting(families.into_iter().flat_map(|family| overview.rows(family, step)));
-        let (steps, has_more_steps) = fitting(overview.steps(step));
-        let (conversations, has_more) = (overview.conversations(), has_more_rows || has_more_steps);
-        ok(&Table { steps, conversations, rows, has_more })
-    })
-}
-
-pub(crate) fn graph(request: AnalyzeRequest) -> Answered<Graph> {
-    request.answer(|analysis, family| {
-        ok(&Graph {
-            mermaid: render::flowchart(
-                slice::from_ref(analysis),
-                &assumptions(family, None, Default::default()),
-            ),
-        })
-    })
-}
-
-pub(crate) fn diff(request: DiffRequest) -> Answered<Changes> {
-    let (old, new) = (readable(&request.old)?, readable(&request.new)?);
-    let (catalogue, assumptions) = (
-        or_builtin(request.catalogue.as_ref()),
-        assumptions(None, request.profiles, (request.host, request.moves, request.agents)),
+    let (document, catalogue) =
+        (readable(&request.document)?, or_builtin(request.catalogue.as_ref()));
+    let analysis = analysis(&document, request.workflow, catalogue, request.family.as_deref())?;
+    let family = request.family.as_deref().map(|name| catalogue.family_id(name));
+    let carries = analysis.carries().filter(|carry| family.is_none_or(|own| carry.family == own));
+    let mut summaries = analysis.summarize(carries.take(MOST_ITEMS + 1));
+    summaries.sort_by_cached_key(|summary| summary.carry.step);
+    let (carries, has_more) = fitting(
+        summaries
+            .into_iter()
+            .map(|summary| ExplainedCarry { resolutions: summary.resolutions(), summary }),
     );
-    let changes = kandev_lint::diff(old.workflows(), new.workflows(), catalogue, &assumptions);
-    let (changes, has_more) = fitting(changes.into_iter());
-    ok(&Changes { markdown: render::changes_as_markdown(&changes, catalogue), changes, has_more })
+    let steps = analysis.workflow().steps().iter().map(Step::name).collect();
+    ok(&Flow { steps, families: analysis.families().collect(), carries, has_more })
+}
+
+pub(crate) fn explain(request: ExplainRequest, checker: Checker<'_>) -> Answered<Table<'static>> {
+    let (document, family, step) =
+        (readable(&request.document)?, request.family.as_deref(), request.step);
+    let analysis = analysis(&document, request.workflow, checker.catalogue(), family)?;
+    step.map(|step| step_of(analysis.workflow(), step)).transpose()?;
+    let id = |name| vec![checker.catalogue().family_id(name)];
+    let families = family.map_or_else(|| analysis.families().collect(), id);
+    let overview = checker.with_family(family).overview(&analysis);
+    let (rows, has_more_rows) =
+        fitting(families.into_iter().flat_map(|own| overview.rows(own, step)));
+    let (steps, has_more_steps) = fitting(overview.steps(step));
+    let (conversations, has_more) = (overview.conversations(), has_more_rows || has_more_steps);
+    ok(&Table { steps, conversations, rows, has_more })
+}
+
+pub(crate) fn graph(request: GraphRequest, checker: Checker<'_>) -> Answered<Graph> {
+    let (reading, family) = (Document::read(&request.document), request.family.as_deref());
+    let document = reading.document().ok_or_else(|| unreadable(&reading))?;
+    let analysis = analysis(document, request.workflow, checker.catalogue(), family)?;
+    ok(&Graph { mermaid: checker.with_family(family).flowchart(&reading, &[analysis]) })
+}
+
+pub(crate) fn diff(request: DiffRequest, checker: Checker<'_>) -> Answered<Changes> {
+    let (old, new) = (readable(&request.old)?, readable(&request.new)?);
+    let (changes, has_more) = fitting(checker.diff(old.workflows(), new.workflows()).into_iter());
+    let markdown = render::changes_as_markdown(&changes, checker.catalogue());
+    ok(&Changes { markdown, changes, has_more })
 }

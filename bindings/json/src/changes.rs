@@ -1,18 +1,14 @@
 //! Methods that change a document's text.
 
-use std::collections::BTreeMap;
-
-use kandev_acp_model::{Catalogue, Probe};
-use kandev_lint::{ChangeError, Edited, FixError, Fixed, Lint, Migrated, Policy, Remedy, Scope};
-use kandev_pathflow::{Host, Moves};
+use kandev_acp_model::Catalogue;
+use kandev_lint::{ChangeError, Checker, Edited, FixError, Fixed, Migrated, Remedy, Scope};
 use kandev_rules::Rule;
 
 use crate::ErrorCode;
-use crate::documents::checker;
 use crate::reply::{Answered, Error, ok, or_builtin};
 
-requests! {
-    pub(crate) struct FixRequest {
+requests_with_setup! {
+    struct FixRequest {
         /// YAML or JSON text.
         document: String,
         with: Remedy,
@@ -20,22 +16,17 @@ requests! {
         step: Option<String>,
         /// Only for this family.
         family: Option<String>,
-        catalogue: Option<Catalogue>,
-        /// As for `check`.
-        capabilities: Option<BTreeMap<String, Probe>>,
-        /// As for `check`.
-        #[cfg_attr(feature = "schemars", schemars(with = "Option<Vec<String>>"))]
-        allow: Option<Vec<Lint>>,
-        /// As for `check`.
-        policy: Option<Policy>,
-        /// As for `check`.
-        file: Option<String>,
-        /// What runs the workflow. The default is the policy's, or `both`.
-        host: Option<Host>,
-        /// How cards move. The default is the policy's, or `board`.
-        moves: Option<Moves>,
     }
 
+    struct MigrateRequest {
+        /// YAML or JSON text.
+        document: String,
+        /// Which of its workflows, from 0. The default is all.
+        workflow: Option<usize>,
+    }
+}
+
+requests! {
     pub(crate) struct SetRequest {
         /// YAML or JSON text.
         document: String,
@@ -60,30 +51,9 @@ requests! {
         with: String,
         catalogue: Option<Catalogue>,
     }
-
-    pub(crate) struct MigrateRequest {
-        /// YAML or JSON text.
-        document: String,
-        /// Which of its workflows, from 0. The default is all.
-        workflow: Option<usize>,
-        catalogue: Option<Catalogue>,
-        /// As for `check`.
-        capabilities: Option<BTreeMap<String, Probe>>,
-        /// As for `check`.
-        #[cfg_attr(feature = "schemars", schemars(with = "Option<Vec<String>>"))]
-        allow: Option<Vec<Lint>>,
-        /// As for `check`.
-        policy: Option<Policy>,
-        /// As for `check`.
-        file: Option<String>,
-        /// As for `check`.
-        host: Option<Host>,
-        /// As for `check`.
-        moves: Option<Moves>,
-    }
 }
 
-pub(crate) fn fix(request: FixRequest) -> Answered<Fixed> {
+pub(crate) fn fix(request: FixRequest, checker: Checker<'_>) -> Answered<Fixed> {
     let mut scope = Scope::default();
     (scope.step, scope.family) = (request.step, request.family);
     let code = |error: &FixError| match error {
@@ -91,13 +61,6 @@ pub(crate) fn fix(request: FixRequest) -> Answered<Fixed> {
         FixError::UnknownName(_) => ErrorCode::InvalidRequest,
         _ => ErrorCode::Refused,
     };
-    let checker = checker(
-        request.catalogue.as_ref(),
-        request.capabilities,
-        request.allow,
-        (request.host, request.moves),
-    )
-    .with_policy(request.policy.unwrap_or_default(), &request.file.unwrap_or_default());
     let fixed = checker.fix(&request.document, request.with, &scope);
     ok(&fixed.map_err(|error| code(&error).because(error))?)
 }
@@ -131,13 +94,6 @@ pub(crate) fn replace(request: ReplaceRequest) -> Answered<Edited> {
     ok(&kandev_lint::replace_model(document, catalogue, family, model, with).map_err(declined)?)
 }
 
-pub(crate) fn migrate(request: MigrateRequest) -> Answered<Migrated> {
-    let checker = checker(
-        request.catalogue.as_ref(),
-        request.capabilities,
-        request.allow,
-        (request.host, request.moves),
-    )
-    .with_policy(request.policy.unwrap_or_default(), &request.file.unwrap_or_default());
+pub(crate) fn migrate(request: MigrateRequest, checker: Checker<'_>) -> Answered<Migrated> {
     ok(&checker.migrate(&request.document, request.workflow).map_err(declined)?)
 }

@@ -1,40 +1,26 @@
 //! Methods that check and convert documents.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
-use kandev_acp_model::{Catalogue, Probe, ProbeStatus};
+#[cfg(any(feature = "schemars", feature = "toml"))]
+use kandev_lint::Policy;
 use kandev_lint::render::{self, InFile};
-use kandev_lint::{Checker, Finding, Lint, Policy, Usage};
-use kandev_pathflow::{Assumptions, Host, Moves};
+use kandev_lint::{Checker, Finding, Usage};
 use kandev_rules::{Descriptor, Document, Problem, Reading, Severity, Shape, Step, Workflow};
 use serde_json::Value;
 
 use crate::ErrorCode;
-use crate::reply::{Answered, Error, ok, or_builtin};
+use crate::reply::{Answered, Error, ok};
+use crate::setup::DescribedProfile;
 
-requests! {
-    pub(crate) struct CheckRequest {
+requests_with_setup! {
+    struct CheckRequest {
         /// YAML or JSON text.
         document: String,
-        /// The name to put in findings. The default is `<stdin>`.
-        file: Option<String>,
-        /// The host's agents. The default is Kandev's built-in ones.
-        catalogue: Option<Catalogue>,
-        /// By family: what `kandev-workflow probe` prints, or Kandev's `model_config`. A failed probe is passed over.
-        capabilities: Option<BTreeMap<String, Probe>>,
-        /// The codes of warnings and notes to leave out.
-        #[cfg_attr(feature = "schemars", schemars(with = "Option<Vec<String>>"))]
-        allow: Option<Vec<Lint>>,
-        /// What the profile ids of stored steps stand for.
-        profiles: Option<Vec<DescribedProfile>>,
-        /// The team's policy. Its `files` are matched with `file`, and its `capabilities` are not read.
-        policy: Option<Policy>,
-        /// What runs the workflow. The default is the policy's, or `both`.
-        host: Option<Host>,
-        /// How cards move. The default is the policy's, or `board`.
-        moves: Option<Moves>,
     }
+}
 
+requests! {
     pub(crate) struct ReadPolicyRequest {
         /// The text of a `kandev-workflow.toml`.
         text: String,
@@ -70,11 +56,6 @@ requests! {
         step_ids: Vec<String>,
         /// The profiles that a descriptor may stand for. The first that matches exactly is used, and a tie is reported.
         profiles: Option<Vec<DescribedProfile>>,
-    }
-
-    pub(crate) struct DescribedProfile {
-        id: String,
-        descriptor: Descriptor,
     }
 }
 
@@ -130,12 +111,20 @@ fn is_valid(problems: &[Problem]) -> bool {
 /// The document, errors or not, as long as there is one.
 pub(crate) fn readable(text: &str) -> Result<Document, Error> {
     let reading = Document::read(text);
-    let cause = reading
-        .problems()
-        .iter()
-        .rfind(|problem| problem.severity == Severity::Error)
-        .map(Problem::to_string);
-    reading.into_document().ok_or_else(|| ErrorCode::Unreadable.because(cause.unwrap_or_default()))
+    let error = unreadable(&reading);
+    reading.into_document().ok_or(error)
+}
+
+/// The error for a text that holds no document.
+pub(crate) fn unreadable(reading: &Reading<'_>) -> Error {
+    let cause = reading.problems().iter().rfind(|problem| problem.severity == Severity::Error);
+    ErrorCode::Unreadable.because(cause.map(Problem::to_string).unwrap_or_default())
+}
+
+pub(crate) fn step_of(workflow: &Workflow, index: usize) -> Result<&Step, Error> {
+    let unknown =
+        || ErrorCode::InvalidRequest.because(format_args!("the workflow has no step {index}"));
+    workflow.steps().get(index).ok_or_else(unknown)
 }
 
 pub(crate) fn workflow(document: &Document, index: Option<usize>) -> Result<&Workflow, Error> {
@@ -145,59 +134,12 @@ pub(crate) fn workflow(document: &Document, index: Option<usize>) -> Result<&Wor
     })
 }
 
-pub(crate) fn checker(
-    catalogue: Option<&Catalogue>,
-    capabilities: Option<BTreeMap<String, Probe>>,
-    allow: Option<Vec<Lint>>,
-    (host, moves): (Option<Host>, Option<Moves>),
-) -> Checker<'_> {
-    let checker = host.into_iter().fold(Checker::new(or_builtin(catalogue)), Checker::with_host);
-    let checker = moves.into_iter().fold(checker, Checker::with_moves);
-    let mut checker = allow.into_iter().flatten().fold(checker, Checker::allowing);
-    for (family, probe) in capabilities.into_iter().flatten() {
-        if probe.status == ProbeStatus::Ok {
-            checker = checker.with_capabilities(&family, probe.capabilities);
-        }
-    }
-    checker
-}
-
-pub(crate) fn assumptions(
-    family: Option<&str>,
-    profiles: Option<Vec<DescribedProfile>>,
-    (host, moves, agents): (Option<Host>, Option<Moves>, Option<Vec<String>>),
-) -> Assumptions {
-    let mut assumptions = Assumptions::default();
-    (assumptions.host, assumptions.moves) = (host.unwrap_or_default(), moves.unwrap_or_default());
-    assumptions.agents = agents.unwrap_or_default();
-    assumptions.family = family.map(str::to_owned);
-    assumptions.profiles.extend(profiles.into_iter().flatten().map(|own| (own.id, own.descriptor)));
-    assumptions
-}
-
-pub(crate) fn check(request: CheckRequest) -> Answered<Findings<'static>> {
-    let mut checker = checker(
-        request.catalogue.as_ref(),
-        request.capabilities,
-        request.allow,
-        (request.host, request.moves),
-    );
-    for profile in request.profiles.into_iter().flatten() {
-        checker = checker.with_profile(profile.id, profile.descriptor);
-    }
-    let (file, has_policy) =
-        (request.file.as_deref().unwrap_or("<stdin>"), request.policy.is_some());
-    let (checker, mut usage) = (
-        checker.with_policy(
-            request.policy.unwrap_or_default(),
-            request.file.as_deref().unwrap_or_default(),
-        ),
-        Usage::default(),
-    );
+pub(crate) fn check(request: CheckRequest, checker: Checker<'_>) -> Answered<Findings<'static>> {
+    let (file, mut usage) = (request.file.as_deref().unwrap_or("<stdin>"), Usage::default());
     let findings = checker.check_noting(&Document::read(&request.document), &mut usage);
     ok(&Findings {
         findings: findings.iter().map(|finding| render::in_file(finding, file)).collect(),
-        unused: has_policy.then(|| checker.check_policy(&usage)),
+        unused: request.policy.map(|_| checker.check_policy(&usage)),
     })
 }
 

@@ -12,7 +12,6 @@ use kandev_rules::{Step, Workflow};
 
 use crate::ErrorCode;
 use crate::documents::readable;
-use crate::methods::methods;
 use crate::reply::{self, Answered, Error, Nothing, ok};
 
 requests! {
@@ -288,7 +287,12 @@ impl Editor {
         ok(&Overview {
             workflows: self.editor.document().workflows().iter().map(Workflow::name).collect(),
             families: analysis.families().map(|id| self.editor.context().family_view(id)).collect(),
-            board: Board::new(&analysis, request.family.as_deref()),
+            board: self
+                .editor
+                .context()
+                .checker()
+                .with_family(request.family.as_deref())
+                .board(&analysis),
             warned_steps: self.editor.warned_steps(request.family.as_deref()),
             can_undo: self.editor.can_undo(),
             can_redo: self.editor.can_redo(),

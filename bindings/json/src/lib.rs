@@ -27,6 +27,26 @@ macro_rules! replies {
     )*};
 }
 
+/// Defines `dispatch` and, for the schemas, `describe`. Each handler takes `$state` and its request.
+macro_rules! methods {
+    ($state:ty; $($name:literal => $handler:expr,)*) => {
+        fn dispatch(state: $state, method: &str, request: &str) -> Result<String, $crate::reply::Error> {
+            match method {
+                $($name => Ok($handler(state, $crate::reply::parse(request)?)?.0),)*
+                _ => Err($crate::reply::unknown_method(method, &[$($name),*])),
+            }
+        }
+
+        #[cfg(feature = "schemars")]
+        pub(crate) fn describe(schemas: &mut $crate::schema::Schemas) -> Vec<(&'static str, serde_json::Value)> {
+            vec![$(($name, schemas.method::<$state, _, _>($handler)),)*]
+        }
+    };
+}
+
+#[macro_use]
+mod setup;
+
 mod analysis;
 mod changes;
 mod documents;

@@ -4,38 +4,21 @@ use kandev_rules::schema;
 use serde_json::{Value, json};
 
 use crate::reply::{Answered, Nothing, ok};
+use crate::setup::with_checker;
 use crate::{ErrorCode, analysis, changes, documents, editor, error_reply, routing, sessions};
-
-/// Defines `dispatch` and, for the schemas, `describe`. Each handler takes `$state` and its request.
-macro_rules! methods {
-    ($state:ty; $($name:literal => $handler:expr,)*) => {
-        fn dispatch(state: $state, method: &str, request: &str) -> Result<String, $crate::reply::Error> {
-            match method {
-                $($name => Ok($handler(state, $crate::reply::parse(request)?)?.0),)*
-                _ => Err($crate::reply::unknown_method(method, &[$($name),*])),
-            }
-        }
-
-        #[cfg(feature = "schemars")]
-        pub(crate) fn describe(schemas: &mut $crate::schema::Schemas) -> Vec<(&'static str, serde_json::Value)> {
-            vec![$(($name, schemas.method::<$state, _, _>($handler)),)*]
-        }
-    };
-}
-pub(crate) use methods;
 
 methods! { ();
     "analyze" => |(), request| analysis::analyze(request),
     "catalogue" => |(), request| sessions::catalogue(request),
-    "check" => |(), request| documents::check(request),
-    "diff" => |(), request| analysis::diff(request),
+    "check" => |(), request| with_checker(request, documents::check),
+    "diff" => |(), request| with_checker(request, analysis::diff),
     "effective_configuration" => |(), request| sessions::effective_configuration(request),
-    "explain" => |(), request| analysis::explain(request),
+    "explain" => |(), request| with_checker(request, analysis::explain),
     "find_original" => |(), request| sessions::find_original(request),
-    "fix" => |(), request| changes::fix(request),
-    "graph" => |(), request| analysis::graph(request),
+    "fix" => |(), request| with_checker(request, changes::fix),
+    "graph" => |(), request| with_checker(request, analysis::graph),
     "launch_profile" => |(), request| sessions::launch_profile(request),
-    "migrate" => |(), request| changes::migrate(request),
+    "migrate" => |(), request| with_checker(request, changes::migrate),
     "read_policy" => |(), request| documents::read_policy(request),
     "replace" => |(), request| changes::replace(request),
     "resolve_family" => |(), request| sessions::resolve_family(request),

@@ -1,10 +1,9 @@
 //! The method that says which session runs a step.
 
 use kandev_acp_model::Catalogue;
-use kandev_rules::{Candidate, Descriptor, Earlier, Profile, Route, Via};
+use kandev_rules::{Candidate, Descriptor, Ledger, Profile, Route, Via};
 
-use crate::ErrorCode;
-use crate::documents::{readable, workflow};
+use crate::documents::{readable, step_of, workflow};
 use crate::reply::{Answered, ok, or_builtin};
 
 requests! {
@@ -17,6 +16,8 @@ requests! {
         step: usize,
         /// The index of the step that the task was in. If that is `step`, it is entered again.
         from: Option<usize>,
+        /// How the task had come to `from`. The default is `turn_start`: it has its session, and no more.
+        from_via: Option<Via>,
         #[serde(default)]
         via: Via,
         /// All of the task's sessions, oldest first.
@@ -36,6 +37,8 @@ requests! {
         is_original: bool,
         #[serde(default)]
         is_finished: bool,
+        #[serde(default)]
+        is_passthrough: bool,
         /// The indices of the steps that last ran in it.
         #[serde(default)]
         last_ran: Vec<usize>,
@@ -54,6 +57,8 @@ replies! {
         finishes: Option<&'a str>,
         /// Whether the step's context reset, rule and mode follow.
         runs_on_enter: bool,
+        /// Whether the context is reset now, which an entry that is repeated doesn't do again.
+        resets_context: bool,
         starts_prompt: bool,
     }
 
@@ -69,29 +74,27 @@ pub(crate) fn route(request: RouteRequest) -> Answered<Routed<'static>> {
     let (document, catalogue) =
         (readable(&request.document)?, or_builtin(request.catalogue.as_ref()));
     let (workflow, sessions) = (workflow(&document, request.workflow)?, &request.sessions);
-    let find = |step: usize| {
-        let unknown =
-            || ErrorCode::InvalidRequest.because(format_args!("the workflow has no step {step}"));
-        workflow.steps().get(step).ok_or_else(unknown)
-    };
-    let (step, left) = (find(request.step)?, request.from.map(find).transpose()?);
-    let written = workflow.demand(request.step);
-    let mut demand = written.clone().map(|profile| profile.resolved(catalogue));
-    if request.from == Some(request.step) {
-        demand = demand.again();
+    let (step, written) = (step_of(workflow, request.step)?, workflow.demand(request.step));
+    let mut ledger = Ledger::default();
+    ledger.stay.step = request.from;
+    ledger.stay.via = request.from_via.unwrap_or(Via::TurnStart);
+    if let Some(from) = request.from {
+        ledger.stay.completes = step_of(workflow, from)?.completes_session();
     }
-    let candidate = |session: &RoutedSession| {
-        let mut candidate = Candidate::new(match demand.profile {
+    for (number, session) in sessions.iter().enumerate() {
+        let mut candidate = Candidate::new(match written.profile {
             Some(Profile::Id(_)) => session.profile_id.clone().map(Profile::Id),
             _ => session.profile.clone().map(|own| Profile::Descriptor(own).resolved(catalogue)),
         });
-        candidate.is_active = session.is_active;
-        candidate.is_original = session.is_original;
-        candidate.is_finished = session.is_finished;
-        candidate.is_target = matches!(demand.target, Some(Earlier::Step(source)) if session.last_ran.contains(&source));
-        candidate
-    };
-    let route = demand.route(request.via, &sessions.iter().map(candidate).collect::<Vec<_>>());
+        (candidate.is_active, candidate.is_original) = (session.is_active, session.is_original);
+        (candidate.is_finished, candidate.is_passthrough) =
+            (session.is_finished, session.is_passthrough);
+        ledger.sessions.push(candidate);
+        ledger.last_ran.extend(session.last_ran.iter().map(|&step| (step, number)));
+    }
+    let demand = written.clone().map(|profile| profile.resolved(catalogue));
+    let admission = ledger.admit(request.step, step, demand, request.via);
+    let route = admission.route;
     let (arrival, session) = match route {
         Route::Keep(index) => (SessionArrival::Kept, Some(&sessions[index])),
         Route::Reuse(index) => (SessionArrival::Reused, Some(&sessions[index])),
@@ -105,19 +108,14 @@ pub(crate) fn route(request: RouteRequest) -> Answered<Routed<'static>> {
         (Route::Create, Some(Profile::Descriptor(descriptor))) => (None, Some(descriptor)),
         _ => (None, None),
     };
-    let has_switched = !sessions.is_empty() && !matches!(route, Route::Keep(_));
-    let is_finishing = has_switched && left.is_some_and(|left| left.completes_session());
-    let runs_on_enter = sessions.is_empty() || request.via.runs_on_enter();
     ok(&Routed {
         arrival,
         session_id: session.map(|session| &*session.id),
         profile_id,
         profile,
-        finishes: sessions
-            .iter()
-            .rfind(|session| is_finishing && session.is_active)
-            .map(|session| &*session.id),
-        runs_on_enter,
-        starts_prompt: runs_on_enter && step.starts_prompt(has_switched),
+        finishes: admission.finishes.map(|index| &*sessions[index].id),
+        runs_on_enter: admission.stay.via.runs_on_enter(),
+        resets_context: admission.resets_context,
+        starts_prompt: admission.starts_prompt,
     })
 }

@@ -326,3 +326,36 @@ fn route_says_which_session_runs_a_step() {
         assert_eq!(json!(route(step, from, via)), json!(["kept", "s", null, null, false]));
     }
 }
+
+#[test]
+fn every_method_takes_the_one_set_up() {
+    let is_red =
+        |request| ask("graph", request)["mermaid"].as_str().unwrap().contains(":::warning");
+    let allowed =
+        FORGOTTEN.replace("name: Review", "name: Review # kandev-workflow: allow[carry-forward]");
+    assert!(is_red(json!({"document": FORGOTTEN})));
+    assert!(!is_red(
+        json!({"document": FORGOTTEN, "policy": {"severity": {"carry-forward": "off"}}})
+    ));
+    assert!(!is_red(json!({"document": allowed})));
+
+    let profiles = json!([{"id": "p", "descriptor": {"agent_name": "Codex", "model": "sol"}}]);
+    let migrated = ask("migrate", json!({"document": FORGOTTEN, "profiles": profiles}));
+    assert_eq!(migrated["document"], FORGOTTEN);
+}
+
+#[test]
+fn a_route_is_the_engine_s_after_an_event_and_in_a_terminal() {
+    let document = json!([{"id": "a", "name": "A", "position": 0, "agent_profile_id": "p", "profile_session_start_policy": "new",
+        "events": {"on_enter": [{"type": "reset_agent_context"}]}}]);
+    let route = |from_via: &str, is_passthrough: bool| {
+        let session = json!({"id": "s", "profile_id": "p", "is_active": true, "is_passthrough": is_passthrough});
+        let request = json!({"document": document.to_string(), "step": 0, "from": 0, "from_via": from_via, "sessions": [session]});
+        let reply = ask("route", request);
+        json!([reply["arrival"], reply["resets_context"]])
+    };
+    assert_eq!(route("event", false), json!(["created", true]));
+    assert_eq!(route("turn_start", false), json!(["kept", true]));
+    assert_eq!(route("move", false), json!(["kept", false]));
+    assert_eq!(route("event", true), json!(["kept", false]));
+}

@@ -161,7 +161,7 @@ fn plan(
     // An edit reads the text itself, and a second copy of a large document would double the memory.
     drop(reading);
     let old = String::from_utf8(bytes).map_err(|_| declined("save it as UTF-8 first"))?;
-    let checker = policies.of(path)?.checker(path);
+    let checker = policies.checker(path)?;
     let change = edit.make(&Source { name: &name, text: &old, workflow, checker })?;
     Ok(Plan::Change(Planned { path: path.to_owned(), name, old, change }))
 }

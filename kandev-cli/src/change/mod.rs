@@ -8,7 +8,7 @@ mod remarks;
 use std::cell::Cell;
 use std::slice;
 
-use kandev_acp_model::{Catalogue, Configuration, Field, Quoted};
+use kandev_acp_model::{Configuration, Field, Quoted};
 use kandev_lint::{Remedy, Scope, replace_model, set_rule};
 use kandev_rules::{Document, Operation, Settings, Workflow};
 
@@ -128,7 +128,7 @@ impl Edit for Setting<'_> {
 
     fn make(&self, source: &Source<'_>) -> Result<Change, Error> {
         let Set { step, family, .. } = self.arguments;
-        let (catalogue, operation) = (Catalogue::builtin(), self.operation.clone());
+        let (catalogue, operation) = (source.checker.catalogue(), self.operation.clone());
         let edited = set_rule(source.text, catalogue, source.workflow, step, family, operation);
         let document = edited.map_err(|why| source.declined(why))?.document;
         Ok(Change { remarks: remarks::effects(&source.checker, source.text, &document), document })
@@ -155,7 +155,7 @@ impl Edit for Replacing<'_> {
 
     fn make(&self, source: &Source<'_>) -> Result<Change, Error> {
         let Replace { family, model, with, .. } = self.arguments;
-        let edited = replace_model(source.text, Catalogue::builtin(), family, model, with);
+        let edited = replace_model(source.text, source.checker.catalogue(), family, model, with);
         let edited = edited.map_err(|why| source.declined(why))?;
         let mut remarks = remarks::effects(&source.checker, source.text, &edited.document);
         if edited.changed.iter().any(|place| place.is_profile) {

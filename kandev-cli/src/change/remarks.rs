@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use kandev_acp_model::{Catalogue, Quoted};
-use kandev_lint::{Checker, Finding, Migration, diff, render};
+use kandev_acp_model::Quoted;
+use kandev_lint::{Checker, Finding, Migration, render};
 use kandev_rules::{Document, Severity};
 
 const MOST_LINES: usize = 20;
@@ -16,9 +16,7 @@ pub fn effects(checker: &Checker<'_>, old: &str, new: &str) -> Vec<String> {
     let [old, new] = [old, new].map(Document::read);
     let [before, after] =
         [&old, &new].map(|own| own.document().map_or(&[][..], Document::workflows));
-    let catalogue = Catalogue::builtin();
-    let changes =
-        render::changes(&diff(before, after, catalogue, checker.assumptions()), catalogue);
+    let changes = render::changes(&checker.diff(before, after), checker.catalogue());
 
     let identity =
         |own: &Finding| (own.code, own.workflow.clone(), own.step_index, own.family.clone());

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kandev_acp_model::{Capabilities, Catalogue, Configuration, Field, Quoted};
-use kandev_session::{AgentError, Agents, Launch, Reply, RunningAgent, SessionRecord, Usage};
+use kandev_acp_model::{Catalogue, Configuration, Field, Quoted};
+use kandev_session::{
+    AgentError, Agents, Launch, OptionList, Reply, RunningAgent, SessionRecord, Usage,
+};
 use kandev_testkit::{SimulatedAgent, SimulatedAgents, SimulatedConversation};
 
 use super::plan::Plan;
@@ -180,22 +182,15 @@ impl RunningAgent for Member {
         either!(self, agent => agent.reopen_failure())
     }
 
-    async fn options(&self) -> Result<Option<Capabilities>, AgentError> {
+    async fn options(&self) -> OptionList {
         either!(self, agent => agent.options().await)
     }
 
-    async fn set_option(
-        &self,
-        field: &Field,
-        value: &str,
-    ) -> Result<Option<Capabilities>, AgentError> {
+    async fn set_option(&self, field: &Field, value: &str) -> OptionList {
         either!(self, agent => agent.set_option(field, value).await)
     }
 
-    async fn set_unlisted_model(
-        &self,
-        model: &str,
-    ) -> Option<Result<Option<Capabilities>, AgentError>> {
+    async fn set_unlisted_model(&self, model: &str) -> Option<OptionList> {
         either!(self, agent => agent.set_unlisted_model(model).await)
     }
 

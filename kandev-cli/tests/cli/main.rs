@@ -3,6 +3,7 @@
 
 mod agent;
 mod authoring;
+mod catalogue;
 mod changes;
 mod check;
 mod database;

@@ -1,5 +1,6 @@
 //! Our answers, held to the released Kandev. `scripts/test kandev` runs these.
-#![cfg(all(test, target_os = "linux"))]
+#![cfg(test)]
+#![cfg(target_os = "linux")]
 
 mod board;
 mod differences;

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_io::Timer;
-use kandev_acp_model::{Capabilities, Catalogue, Field, Quoted};
+use kandev_acp_model::{Field, Quoted};
 use kandev_rules::Descriptor;
-use kandev_session::{Agent, AgentError, Agents, Launch, Reply, RunningAgent, Usage};
+use kandev_session::{Agent, AgentError, Agents, Launch, OptionList, Reply, RunningAgent, Usage};
 
 use super::{AcpSession, AgentProcess, ProcessError, Timeouts};
 
@@ -21,10 +21,11 @@ type MakeCommand = Arc<dyn Fn(&Launch) -> Option<Command> + Send + Sync>;
 /// [`Agents`] that run on stdio: a process for each active session, as an [`AgentProcess`].
 #[derive(Clone, Default)]
 pub struct AcpAgents {
-    commands: HashMap<String, MakeCommand>,
+    /// By the name that was given, which only a launch can resolve. The last that fits counts.
+    commands: Vec<(String, MakeCommand)>,
     profiles: HashMap<String, Descriptor>,
-    /// The id of a login method, by family.
-    logins: HashMap<String, String>,
+    /// The id of a login method, likewise.
+    logins: Vec<(String, String)>,
     timeouts: Timeouts,
 }
 
@@ -70,7 +71,7 @@ impl AcpAgents {
     /// Without it, an agent that wants a login doesn't start, and the error lists its methods.
     #[must_use]
     pub fn with_login(mut self, family: &str, method_id: impl Into<String>) -> Self {
-        self.logins.insert(Catalogue::builtin().family_id(family).to_owned(), method_id.into());
+        self.logins.push((family.to_owned(), method_id.into()));
         self
     }
 
@@ -81,7 +82,7 @@ impl AcpAgents {
     }
 
     fn with_maker(mut self, family: &str, make: MakeCommand) -> Self {
-        self.commands.insert(Catalogue::builtin().family_id(family).to_owned(), make);
+        self.commands.push((family.to_owned(), make));
         self
     }
 
@@ -90,8 +91,9 @@ impl AcpAgents {
             let id = launch.profile.id.as_deref().unwrap_or_default();
             return Err(format!("the agent of profile {} is unknown", Quoted(id)));
         };
-        let make = self.commands.get(Catalogue::builtin().family_id(family));
-        let make = make.ok_or_else(|| format!("no command is given for {}", Quoted(family)))?;
+        let make = self.commands.iter().rfind(|(name, _)| launch.is_of(name));
+        let (_, make) =
+            make.ok_or_else(|| format!("no command is given for {}", Quoted(family)))?;
         make(launch).ok_or_else(|| "its command is empty, or has an open quote".to_owned())
     }
 }
@@ -105,15 +107,13 @@ impl Agents for AcpAgents {
             .map_err(|error| AgentError::Unavailable(format!("it has no folder: {error}")))?;
         let process =
             Arc::new(AgentProcess::launch(command, self.timeouts).await.map_err(unavailable)?);
-        let family =
-            Catalogue::builtin().family_id(launch.profile.family.as_deref().unwrap_or_default());
-        if let Some(method) = self.logins.get(family) {
+        if let Some((_, method)) = self.logins.iter().rfind(|(name, _)| launch.is_of(name)) {
             process.authenticate(method).await.map_err(unavailable)?;
         }
         let reopened = match &launch.conversation {
             Some(id) => match process.reopen(id, &folder).await.map_err(unavailable)? {
-                // A new conversation would take its place for good, and agents give one error both
-                // for a lost conversation and for passing trouble.
+                // Agents give the same error for a lost conversation and for passing trouble. Try once
+                // more, since a new conversation would replace this one for good.
                 Err(ProcessError::Request { cause: AgentError::Refused(_), .. }) => {
                     Timer::after(SECOND_TRY).await;
                     Some(process.reopen(id, &folder).await.map_err(unavailable)?)
@@ -139,7 +139,8 @@ impl Agents for AcpAgents {
 
 impl Debug for AcpAgents {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.debug_struct("AcpAgents").field("families", &self.commands.keys()).finish_non_exhaustive()
+        let families = Vec::from_iter(self.commands.iter().map(|(name, _)| name));
+        f.debug_struct("AcpAgents").field("families", &families).finish_non_exhaustive()
     }
 }
 
@@ -170,22 +171,15 @@ impl RunningAgent for AcpConversation {
         self.reopen_failure.as_deref()
     }
 
-    async fn options(&self) -> Result<Option<Capabilities>, AgentError> {
+    async fn options(&self) -> OptionList {
         self.session.capabilities().await
     }
 
-    async fn set_option(
-        &self,
-        field: &Field,
-        value: &str,
-    ) -> Result<Option<Capabilities>, AgentError> {
+    async fn set_option(&self, field: &Field, value: &str) -> OptionList {
         self.session.set(field, value).await
     }
 
-    async fn set_unlisted_model(
-        &self,
-        model: &str,
-    ) -> Option<Result<Option<Capabilities>, AgentError>> {
+    async fn set_unlisted_model(&self, model: &str) -> Option<OptionList> {
         self.session.set_unlisted_model(model).await
     }
 

@@ -8,7 +8,7 @@ use async_io::Timer;
 use event_listener::Event;
 use futures_lite::FutureExt;
 use kandev_acp_model::{Capabilities, Field, Quoted, SelectOption};
-use kandev_session::{Agent, AgentError};
+use kandev_session::{Agent, AgentError, OptionList};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -246,14 +246,14 @@ impl AcpSession {
 }
 
 impl Agent for AcpSession {
-    async fn capabilities(&self) -> Result<Option<Capabilities>, AgentError> {
+    async fn capabilities(&self) -> OptionList {
         self.wait(self.first_list_by, |known| known.listed.is_some() || known.trouble.is_some())
             .await;
         let known = lock(&self.known);
         known.trouble.clone().map_or_else(|| Ok(known.list()), Err)
     }
 
-    async fn set(&self, field: &Field, value: &str) -> Result<Option<Capabilities>, AgentError> {
+    async fn set(&self, field: &Field, value: &str) -> OptionList {
         let (listed, has_legacy_models) = {
             let known = lock(&self.known);
             (known.listed.clone(), known.legacy_model.is_some())
@@ -276,10 +276,7 @@ impl Agent for AcpSession {
         self.set_model(value).await.map_err(|failure| failure.error)
     }
 
-    async fn set_unlisted_model(
-        &self,
-        model: &str,
-    ) -> Option<Result<Option<Capabilities>, AgentError>> {
+    async fn set_unlisted_model(&self, model: &str) -> Option<OptionList> {
         match self.set_model(model).await {
             Err(failure) if failure.is_unknown_method() => None,
             result => Some(result.map_err(|failure| failure.error)),

@@ -6,9 +6,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 use std::str::FromStr;
 
-use super::settings::Settings;
-use crate::AddressError;
-use crate::address::{after_postgres_scheme, is_keyword};
+use crate::address_syntax::{AddressError, after_postgres_scheme, is_keyword};
 
 /// Keywords and their values, none of which is empty.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -27,7 +25,6 @@ impl FromStr for ConnectionString {
             Some(url) => parsed.read_url(url)?,
             None => parsed.read_pairs(text)?,
         }
-        Settings::new(&parsed)?;
         Ok(parsed)
     }
 }

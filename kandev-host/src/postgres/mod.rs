@@ -18,6 +18,7 @@ use kandev_session::{Patch, Recorded, SessionRecord, StoreError, Switch, TaskSto
 
 pub(crate) use self::connection_string::ConnectionString;
 use self::server::{Server, query};
+pub(crate) use self::settings::checked;
 use self::task::{LOCK_NAME, LockedTask};
 use self::update::Update;
 use crate::TaskSummary;
@@ -39,12 +40,12 @@ impl PostgresStore {
     /// Connects as libpq would, by a URL or `key=value` string and the `PG*` variables, and creates
     /// the table where there is none.
     pub async fn connect(url: &str) -> Result<Self, StoreError> {
-        Self::open(&url.parse().map_err(StoreError::backend)?).await
+        Self::open(&checked(url).map_err(StoreError::backend)?).await
     }
 
     /// Connects in the same way, but creates nothing. Every write fails.
     pub async fn connect_read_only(url: &str) -> Result<Self, StoreError> {
-        Self::open_read_only(&url.parse().map_err(StoreError::backend)?)
+        Self::open_read_only(&checked(url).map_err(StoreError::backend)?)
     }
 
     /// Uses the host's pool, and creates the table where there is none.

@@ -62,8 +62,13 @@ impl Settings {
     }
 }
 
-/// `None` for what the driver needn't know. What would restrict the connection, or choose its
-/// server, is refused if we can't honour it.
+/// Reads a connection string, and checks its values too.
+pub(crate) fn checked(text: &str) -> Result<ConnectionString, AddressError> {
+    text.parse().and_then(|string| Settings::new(&string).map(|_| string))
+}
+
+/// A setting as the driver spells it, or `None` if the driver needn't know it. A setting that we can't
+/// honour is an error if it would restrict the connection or choose its server.
 fn in_drivers_terms<'a>(
     keyword: &'a str,
     value: &'a str,

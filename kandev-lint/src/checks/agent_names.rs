@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use kandev_acp_model::{Catalogue, Family, Quoted, Resolution};
 use kandev_rules::{Path, Reading, nearest};
 
-use super::{Findings, Placed, Subject, listed};
+use super::{Findings, Placed, Subject};
+use crate::finding::listed;
 use crate::lint::{FAMILY_CONFLICT, UNKNOWN_AGENT};
 use crate::{Checker, Finding, Lint};
 

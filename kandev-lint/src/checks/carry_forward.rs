@@ -10,16 +10,8 @@ use kandev_rules::{Reading, Selection};
 use super::agent_names::correction;
 use super::rule_reach::hindrance;
 use super::{Findings, Subject};
-use crate::lint::{CARRY_FORWARD, CARRY_ON_BOARD, CARRY_ON_DRAG};
+use crate::lint::{CARRY_ON_BOARD, CARRY_ON_DRAG};
 use crate::{Checker, Finding, Lint};
-
-pub(crate) fn lint_of(policy: Policy) -> Lint {
-    match policy {
-        Policy::Configured => CARRY_FORWARD,
-        Policy::Board => CARRY_ON_BOARD,
-        _ => CARRY_ON_DRAG,
-    }
-}
 
 /// How a finding of this kind begins.
 pub(crate) fn condition(code: &str) -> &'static str {
@@ -30,13 +22,13 @@ pub(crate) fn condition(code: &str) -> &'static str {
     }
 }
 
-/// Where rules run when cards go anywhere. A drag carries nothing into a step where none can.
+/// Which steps' rules can run under `--moves any`. A step whose rules can't gets no `carry-on-drag`.
 pub(crate) fn reach_of_drags(checker: &Checker<'_>, analysis: &Analysis<'_>) -> RuleReach {
     RuleReach::new(analysis, checker.clone().with_moves(Moves::Any).assumptions())
 }
 
-/// The families that may really run changed in a step, if that can be fewer than its carries say. A carry
-/// takes every rule to apply, as the specification does.
+/// The families that really run with changed settings in this step. The carry analysis assumes that every rule
+/// applies, so on a board with pins it may name more.
 fn changed_families<'a>(subject: &'a Subject<'_>, step: usize) -> Option<HashSet<&'a str>> {
     let is_changed = |run: &Run<'_>| {
         run.in_original
@@ -49,7 +41,7 @@ fn changed_families<'a>(subject: &'a Subject<'_>, step: usize) -> Option<HashSet
 }
 
 pub(crate) fn check(subject: &Subject<'_>, policy: Policy, findings: &mut Findings<'_>) {
-    let (lint, analysis) = (lint_of(policy), subject.analysis);
+    let (lint, analysis) = (Lint::of_carry(policy), subject.analysis);
     if findings.is_allowed(lint) {
         return;
     }
@@ -85,7 +77,7 @@ pub(crate) fn check(subject: &Subject<'_>, policy: Policy, findings: &mut Findin
         if meant.is_some() || !*has_profiles {
             findings.add(lint, found);
         } else if policy == Policy::Any {
-            // The specification asks for its warning even where it is false. Nobody asks for such a note.
+            // A disproved `carry-forward` is still reported, as the specification requires. A disproved note is not.
             if drags.obstacle(step, family).is_none() {
                 findings.add(lint, found);
             }

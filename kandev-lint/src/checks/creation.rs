@@ -82,7 +82,7 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     }
 }
 
-/// `field` is what a default profile could hold instead. An export that Kandev imports holds no options there.
+/// Adds the advice. `field` is the setting to move into a default profile, if an export can hold it there.
 fn advised(finding: Finding, field: Option<&str>) -> Finding {
     let default = field
         .map(|field| format!("give the workflow a default `agent_profile` with this {field}; or "));

@@ -2,7 +2,7 @@
 
 use kandev_rules::{Path, Reading, Severity};
 
-use super::Allowances;
+use crate::allowances::Allowances;
 use crate::{Checker, Finding, Lint};
 
 // Steps times families times workflows would otherwise make a small file yield gigabytes.

@@ -1,22 +1,22 @@
-//! One module for each check, and what they share.
+//! One module for each check, and what they share. `all.rs` runs them, and `lint.rs` has their codes.
 
 pub(crate) mod agent_names;
-mod allowances;
+mod all;
 pub(crate) mod carry_forward;
 pub(crate) mod creation;
 mod findings;
-pub(crate) mod import;
-pub(crate) mod offered;
-pub(crate) mod partial_carry;
-pub(crate) mod problems;
-pub(crate) mod requirements;
+mod import;
+mod offered;
+mod partial_carry;
+mod problems;
+mod requirements;
 pub(crate) mod restores;
 pub(crate) mod rule_reach;
-pub(crate) mod rule_skipped;
-pub(crate) mod split_conversation;
+mod rule_skipped;
+mod split_conversation;
 pub(crate) mod stale_option;
-pub(crate) mod targets;
-pub(crate) mod unknown_key;
+mod targets;
+mod unknown_key;
 mod way;
 
 use std::cell::OnceCell;
@@ -26,7 +26,6 @@ use kandev_acp_model::{Field, Quoted};
 use kandev_pathflow::{Analysis, Arrival, RuleReach, Runs};
 use kandev_rules::{Descriptor, Path, Profile, Reading, Rule, Rules, Step, Workflow};
 
-pub(crate) use allowances::Allowances;
 pub(crate) use findings::Findings;
 
 use crate::lint::PARTIAL_CARRY;
@@ -102,7 +101,7 @@ impl<'a> Subject<'a> {
         })
     }
 
-    /// What findings have in common if one edit to this workflow resolves them all.
+    /// A key that findings share if one edit resolves them all. Text output shows them as one entry.
     fn cause(&self, cause: &dyn Debug) -> Option<String> {
         self.reading.map(|_| format!("{} {cause:?}", self.workflow().path()))
     }
@@ -228,14 +227,4 @@ fn field_in(owner: Path, field: &Field) -> Path {
         Field::Model => owner.key("model"),
         Field::Option(id) => owner.key("config_options").key(id),
     }
-}
-
-/// Such as "`a`, `b`", cut where it would fill the screen.
-pub(crate) fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
-    const MOST: usize = 40;
-    let names = names.into_iter().take(MOST + 1).enumerate();
-    let names: Vec<String> = names
-        .map(|(index, name)| if index < MOST { Quoted(name).to_string() } else { "…".to_owned() })
-        .collect();
-    if names.is_empty() { "none".to_owned() } else { names.join(", ") }
 }

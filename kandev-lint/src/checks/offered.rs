@@ -3,7 +3,8 @@
 use kandev_acp_model::{Capabilities, Field, Quoted, SelectOption};
 use kandev_rules::{Path, nearest};
 
-use super::{Findings, Placed, Subject, field_in, listed};
+use super::{Findings, Placed, Subject, field_in};
+use crate::finding::listed;
 use crate::lint::{RESERVED_OPTION, UNKNOWN_MODEL, UNKNOWN_OPTION, UNKNOWN_VALUE};
 use crate::{Finding, Lint};
 

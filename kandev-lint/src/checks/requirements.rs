@@ -6,7 +6,8 @@ use kandev_pathflow::{Basis, Quirk, Run};
 use kandev_rules::{Path, Reading};
 
 use super::offered::refusal;
-use super::{Findings, Subject, field_in, listed};
+use super::{Findings, Subject, field_in};
+use crate::finding::listed;
 use crate::lint::{UNCHECKED_REQUIREMENT, UNMET_REQUIREMENT, WEAK_ORIGINAL};
 use crate::policy::{Globs, Requirement};
 use crate::{Checker, Finding, Lint};
@@ -180,7 +181,7 @@ fn breach<'a>(
         |globs: &&Globs| globs.patterns().any(|own| Some(catalogue.family_id(own)) == setup.family);
     let pin = run.source.filter(|_| matches!(run.basis, Basis::Pin | Basis::Target));
     let family = requirement.families.as_ref().filter(|globs| !is_named(globs)).and_then(|globs| {
-        // The search tries each family that has rules, but the file names none.
+        // For a picked agent, the run's family is only one that the search tried, so it counts as unknown.
         unless(
             Some(globs),
             "agent".to_owned(),

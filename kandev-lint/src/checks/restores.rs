@@ -7,8 +7,9 @@ use kandev_acp_model::{Configuration, Field, Quoted};
 use kandev_pathflow::{Analysis, Arrival, Moves, Run, Runs};
 use kandev_rules::{Operation, Rule, Rules, Step};
 
-use super::{Findings, Placed, Subject, listed};
+use super::{Findings, Placed, Subject};
 use crate::Finding;
+use crate::finding::listed;
 use crate::lint::{RESTORE_IF_UNPROMPTED, RESTORE_MISSES};
 
 /// Whether any task can meet a rule before its agent has started. It spares most boards a search.
@@ -67,7 +68,7 @@ impl<'a> SetOptions<'a> {
         Self(ids)
     }
 
-    /// Those that a restore would give back and this `set` wouldn't, as a list to show.
+    /// The options that a restore would reset and this `set` doesn't name, as a list for a message.
     pub(crate) fn left_by(&self, family: &str, set: &Rule) -> Option<String> {
         let named = &set.operation().values()?.config_options;
         let mut left =

@@ -52,7 +52,7 @@ fn names_file(pattern: &str, file: &str) -> bool {
     let pattern = pattern.trim_end_matches('/');
     let anchored = pattern.trim_start_matches("./").trim_start_matches('/');
     let depth = if pattern.contains('/') { "" } else { "**/" };
-    // The matcher has a `!` of its own, which a common first part keeps from it.
+    // The matcher would read a leading `!` as negation, so both sides get the same prefix.
     let matches = |below| {
         fast_glob::glob_match(format!("top/{depth}{anchored}{below}"), format!("top/{file}"))
     };

@@ -32,7 +32,7 @@ pub(crate) fn read<'a>(text: &'a str, document: &Document) -> Vec<Inline<'a>> {
         let Some((before, rest)) = text[comment.clone()].split_once(MARKER) else { continue };
         let lead = &text[line_start(text, comment.start)..comment.start];
         let is_alone = is_filler(lead);
-        // Prose may mention the program, and a line that is commented out takes its allowance along.
+        // Only a comment that starts with the marker counts: not prose, and not a step that is commented out.
         if !before.trim_end().ends_with('#')
             || is_alone && before.contains(|own| !"# \t".contains(own))
         {
@@ -76,7 +76,7 @@ pub(crate) fn read<'a>(text: &'a str, document: &Document) -> Vec<Inline<'a>> {
 /// The comment lines directly above a step, with its dash.
 struct Heading {
     start: usize,
-    /// Of the dash. A comment that is deeper is about the step before.
+    /// The column of the step's dash. A comment above it that is indented more belongs to the step before.
     indent: usize,
 }
 

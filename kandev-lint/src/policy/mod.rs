@@ -16,7 +16,7 @@ use serde::Deserialize;
 pub use file::PolicyError;
 pub(crate) use glob::Globs;
 
-use crate::checks::listed;
+use crate::finding::listed;
 use crate::lint::{UNUSED_ALLOW, UNUSED_REQUIREMENT};
 use crate::{Finding, Lint};
 
@@ -188,7 +188,7 @@ impl Requirement {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Usage {
     pub(crate) allowances: BTreeSet<usize>,
-    /// With each pattern for steps apart, so that a misspelt one can't hide beside a right one.
+    /// The index of a requirement, and of each of its `steps` patterns that has matched.
     pub(crate) requirements: BTreeSet<(usize, usize)>,
     pub(crate) has_unread_file: bool,
 }

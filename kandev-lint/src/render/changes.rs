@@ -1,4 +1,4 @@
-//! A [`diff`](crate::diff()) in sentences.
+//! A [`diff`](crate::Checker::diff) in sentences.
 
 use kandev_acp_model::{Catalogue, Printable};
 use kandev_pathflow::Basis;

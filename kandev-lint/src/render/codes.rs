@@ -1,38 +1,12 @@
 //! What each code means, for readers who see no manual.
 
-/// The meaning, and the fix.
+use crate::Lint;
+
+/// The meaning, and the fix. `lint.rs` has those of the checks; these are a document's problems.
 #[rustfmt::skip]
 pub(super) fn describe(code: &str) -> (&'static str, &'static str) {
     match code {
-        "carry-forward" => ("A step may run with settings that an earlier rule changed.", "Give it a `restore_original`, `keep` or `set` rule; `kandev-workflow fix` adds the first two."),
-        "carry-on-board" => ("A step may run with an earlier rule's settings when tasks are moved on by hand.", "Give it a `restore_original`, `keep` or `set` rule."),
-        "carry-on-drag" => ("A step may run with an earlier rule's settings when a card is dragged there.", "Give it a `set`, `restore_original` or `keep` rule; `kandev-workflow fix --moves any` adds one."),
-        "skipped-at-creation" => ("Kandev applies no rule or mode in the step that a task is created in.", "Put those settings in the workflow's default profile, or put an idle start step first."),
-        "restore-misses" => ("On Kandev, a restore returns to a model that was set before the agent first started.", "Use a `set` in its place; `kandev-workflow fix` writes it where the model is known."),
-        "restore-if-unprompted" => ("A restore misses on Kandev for a task that is not started as it is created.", "Use a `set` in place of the restore."),
-        "stale-option" => ("On Kandev, a context reset stops the task if its model lacks a stored option value.", "Name that option in the rule that changes the model; `kandev-workflow fix` does."),
-        "later-version" => ("The released Kandev imports only versions 1 and 2.", "Use a later Kandev, or export the workflow as version 2."),
-        "weak-original" => ("A step passes only as it runs on the task's first model, which is none of the required ones.", "Start tasks on a required model, or list that one too."),
-        "unchecked-requirement" => ("A requirement names files, and this document has no name.", "Name it with `--stdin-name`."),
-        "partial-carry" => ("A `set` leaves other fields as an earlier step set them.", "Name those fields too, or restore in a step before it."),
-        "unknown-agent" => ("No known agent has this name.", "Correct it, or list a custom agent under the policy's `families`."),
-        "family-conflict" => ("Two rules name one agent family, or a name could mean several.", "Merge the rules, or use the family's id."),
-        "unknown-key" => ("Kandev ignores this key, trigger or action.", "Correct or move it."),
-        "reserved-option" => ("A rule names a permission or the model among its options.", "Use a `set_session_mode` action, or the rule's own `model`."),
-        "unknown-model" => ("The agent doesn't offer this model.", "Use one that is on offer, or probe the agent again."),
-        "unknown-option" => ("The agent doesn't offer this option.", "Use one that is on offer, or probe the agent again."),
-        "unknown-value" => ("The agent doesn't offer this value.", "Use one that is on offer, or probe the agent again."),
-        "rule-after-profile-switch" => ("A task may have left its original session, the only one that rules configure.", "Replace the pin before it with a `set`, or pin this step too."),
-        "rule-skipped" => ("A move enters this step without applying its rules.", "Remove the move, or put it under `on_turn_complete`."),
-        "rule-never-runs" => ("No task can get this rule.", "Write it for the agent that starts the task, or remove it."),
         "rules-with-target" => ("A step has both rules and a `session_target`.", "Remove one, or move the rules to the next step."),
-        "target-finished" => ("The session that this step targets is always finished by then.", "Give the step that leaves it the end policy `park`."),
-        "export-too-large" => ("The export is over Kandev's 1 MiB.", "Split it."),
-        "split-conversation" => ("Pins of one agent split a conversation that rules would keep whole.", "Run `kandev-workflow migrate`."),
-        "repeated-step-name" => ("Two steps share a name, so Kandev's Git sync skips the workflow.", "Rename one."),
-        "unmet-requirement" => ("On some path, a step doesn't run with what the policy requires.", "Give it a rule or a pin that meets the policy."),
-        "unused-requirement" => ("A requirement of the policy matches no step.", "Correct its names, or remove it."),
-        "unused-allow" => ("An allowance silences nothing.", "Correct it, or remove it."),
         "encoding" => ("The file is not text.", "Save it as UTF-8."),
         "syntax" => ("The file is neither YAML nor JSON.", "Correct the marked place, or a line just above it."),
         "limit-exceeded" => ("The document passes a limit on its size.", "Split it."),
@@ -56,6 +30,6 @@ pub(super) fn describe(code: &str) -> (&'static str, &'static str) {
         "rules-with-profile" => ("A step has rules and pins a profile.", "Remove one of them."),
         "ambiguous-profile" => ("Several profiles match, and the first was pinned.", "Check that it is the one meant."),
         "unmapped-profile" => ("A profile has no match, and was left out.", "Create the profile, or pin another."),
-        _ => ("There are more findings than are listed.", "Resolve those that are, and check again."),
+        _ => Lint::describe(code).unwrap_or(("There are more findings than are listed.", "Resolve those that are, and check again.")),
     }
 }

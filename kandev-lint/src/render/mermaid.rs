@@ -1,11 +1,12 @@
 //! A board as a Mermaid flowchart.
 
-use kandev_acp_model::Printable;
+use kandev_acp_model::{Catalogue, Printable};
 use kandev_pathflow::{Analysis, Assumptions, Basis};
-use kandev_rules::State;
+use kandev_rules::{Document, Reading, State};
 
 use super::words;
-use crate::{Board, BoardStep, MayRunWith, Overview};
+use crate::allowances::Allowances;
+use crate::{Board, BoardStep, Checker, MayRunWith, Overview};
 
 const STYLES: &str = "  classDef original fill:#e3f4e8,stroke:#2f7d46,color:#14281a
   classDef changed fill:#fdf0d5,stroke:#a86a00,color:#33230a
@@ -15,31 +16,45 @@ const STYLES: &str = "  classDef original fill:#e3f4e8,stroke:#2f7d46,color:#142
 
 const MOST_RUNS: usize = 3;
 
-/// Green steps run with the original settings, amber ones may run changed, red ones have a warning,
-/// and grey ones pin a profile. Dotted arrows are moves by hand. [`flowchart`] shows more.
+/// A board without what its steps run with.
+#[deprecated(note = "use `Checker::flowchart`")]
 pub fn mermaid(board: &Board<'_>) -> String {
     format!("flowchart LR\n{}{STYLES}", body(board, "s", &state))
 }
 
-/// The same for several workflows, with what each step runs with and in which conversation. The
-/// warnings are those of the assumed family, or of all.
+/// [`Checker::flowchart`] with a checker that knows only these assumptions.
+#[deprecated(note = "use `Checker::flowchart`, which also follows the policy")]
 pub fn flowchart(analyses: &[Analysis<'_>], assumptions: &Assumptions) -> String {
-    let mut text = "flowchart LR\n".to_owned();
-    for (number, analysis) in analyses.iter().enumerate() {
-        let overview = &Overview::new(analysis, assumptions);
-        let family = assumptions.family.as_deref().map(|name| analysis.catalogue().family_id(name));
-        let prefix = if number == 0 { "s".to_owned() } else { format!("w{number}s") };
-        let body = body(&Board::new(analysis, family), &prefix, &|step| runs(overview, step));
-        if analyses.len() == 1 && overview.conversations() <= 1 {
-            text += &body;
-        } else {
-            let (name, count) =
-                (analysis.workflow().name(), words::conversations(overview.conversations()));
-            let title = label(&if name.is_empty() { count } else { format!("{name}, {count}") });
-            text += &format!("  subgraph w{number}[\"{title}\"]\n  direction LR\n{body}  end\n");
+    let catalogue = analyses.first().map_or(Catalogue::builtin(), Analysis::catalogue);
+    Checker::assuming(catalogue, assumptions).flowchart(&Document::read(""), analyses)
+}
+
+impl Checker<'_> {
+    /// Some of a document's workflows as a Mermaid flowchart, with what each step runs with.
+    ///
+    /// Green steps run with the original settings, amber ones may run changed, red ones have a carry
+    /// warning, and grey ones pin a profile. Dotted arrows are moves by hand.
+    pub fn flowchart(&self, reading: &Reading<'_>, analyses: &[Analysis<'_>]) -> String {
+        let mut allowances = Allowances::new(self, reading.text(), reading.document());
+        let mut text = "flowchart LR\n".to_owned();
+        for (number, analysis) in analyses.iter().enumerate() {
+            let (overview, board) =
+                (self.overview(analysis), self.board_allowing(analysis, &mut allowances));
+            let prefix = if number == 0 { "s".to_owned() } else { format!("w{number}s") };
+            let body = body(&board, &prefix, &|step| runs(&overview, step));
+            if analyses.len() == 1 && overview.conversations() <= 1 {
+                text += &body;
+            } else {
+                let (name, count) =
+                    (analysis.workflow().name(), words::conversations(overview.conversations()));
+                let title =
+                    label(&if name.is_empty() { count } else { format!("{name}, {count}") });
+                text +=
+                    &format!("  subgraph w{number}[\"{title}\"]\n  direction LR\n{body}  end\n");
+            }
         }
+        text + STYLES
     }
-    text + STYLES
 }
 
 /// A class, and the label's lines after the name.

@@ -7,7 +7,7 @@ use kandev_rules::Profile;
 use unicode_width::UnicodeWidthStr;
 
 use super::words;
-use crate::overview::{conversations, count};
+use crate::answers::overview::{conversations, count};
 use crate::{MayRunWith, Overview, StepOverview};
 
 const HEADINGS: [&str; 7] =

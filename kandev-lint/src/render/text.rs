@@ -10,7 +10,7 @@ use kandev_rules::{Location, Severity};
 
 use crate::Finding;
 use crate::checks::carry_forward::condition;
-use crate::checks::listed;
+use crate::finding::listed;
 
 const STEPS_NAMED: usize = 12;
 

@@ -39,7 +39,7 @@ pub(super) struct Drags {
     shares_nodes: bool,
     /// For each shared node, its steps' moves that do less than a drag would.
     exits: Vec<Vec<Edge>>,
-    /// The states that were dragged, each with the one node that it has yet to be dragged to: its own.
+    /// The states that have been dragged, each with the node that it was dragged from and so not yet to.
     dragged: HashMap<StateAt, Id>,
 }
 

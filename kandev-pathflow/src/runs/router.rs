@@ -1,4 +1,5 @@
-//! A task's sessions as one number, and what entering a step does to them.
+//! A [`Ledger`](kandev_rules::Ledger) packed into one number, so that a search can compare and remember
+//! it. The engine's property tests hold the two to each other.
 
 use std::ops::Range;
 
@@ -18,12 +19,12 @@ pub(super) struct Session {
     ran: Vec<usize>,
     is_active: bool,
     is_finished: bool,
-    /// It stands for two or more parked sessions that are alike, as a loop piles them up.
+    /// Whether this entry stands for several equal parked sessions, as a loop with start policy `new` makes.
     is_many: bool,
     /// Whether no other session of its launch was used later. Only Kandev asks.
     is_last_used: bool,
-    /// The person picked this pinned profile, and no step has asked for it yet. Until one does, the
-    /// task runs as with any other pick, so the state adds nothing to an answer.
+    /// Whether the person picked a profile that some step pins, and no such step has been entered yet. Until then the
+    /// task behaves as with any pick, so answers leave the state out.
     pub(super) is_unnoticed_pick: bool,
 }
 
@@ -157,8 +158,8 @@ impl Router {
         self.lists[sessions as usize].iter().any(|session| session.is_active)
     }
 
-    /// A search with little detail forgets parked sessions. To stay sound, it also tries each list that
-    /// the task could really have: with the session that the step wants, in each mode.
+    /// A coarse search doesn't record parked sessions. For example, it can't tell whether a Claude pin gets a new
+    /// session or an old one in mode `plan`. So it also tries each list with such a session added.
     fn with_forgotten_session(
         &self,
         tables: &Tables,
@@ -216,7 +217,7 @@ impl Router {
         let is_target_open = target.map(|session| !session.is_finished);
         let mut routes = vec![route];
         if let (Route::Reuse(_), None, true) = (route, facts.demand.target, entry.is_kandev) {
-            // Once the last used has finished, which came before it isn't known.
+            // If the last used session has finished, any unfinished one may be the next most recent.
             let is_open = |&at: &usize| {
                 Some(list[at].launch) == facts.demand.profile && !list[at].is_finished
             };
@@ -364,7 +365,8 @@ impl Router {
             if !self.detail.remembers_sessions() || !is_wanted(&session) || is_hidden_for_good {
                 continue;
             }
-            // A fresh session would do as well, unless this one has a mode or hides an older one.
+            // A parked session can be dropped if a new one would behave the same. It wouldn't if this one has another
+            // mode, or is reused in place of an older one.
             let hides = has_same_launch(original) || kept.last().is_some_and(has_same_launch);
             let is_telling = hides
                 || session.mode != tables.launch_of(session.launch).mode

@@ -30,8 +30,8 @@ impl State {
         Self { sessions, family: NONE, values: 0, snapshot: 0 }
     }
 
-    /// This state for one that is known with another snapshot. Up to the next restore the two run with
-    /// the same, so this one's values needn't be followed until then.
+    /// Drops the values of a state that differs from a known one only in its snapshot. Both run with the same
+    /// settings until the next restore, which brings the values back.
     pub(super) fn without_values(self) -> Self {
         Self { values: NONE, ..self }
     }

@@ -189,8 +189,8 @@ impl Tables {
         }
     }
 
-    /// A step's place on the board matters only for which sessions can still be asked for. A step stays
-    /// apart if it has a target or is one, or if entering it twice makes two sessions.
+    /// Groups the steps that do the same to a task's sessions, so that the router works each group out once. A step
+    /// with a `session_target`, a targeted one, and one with start policy `new` stay alone.
     fn find_alike_steps(&mut self) {
         let targeted = self.steps.iter().map(|facts| facts.targeted_until).filter(|&rank| rank > 0);
         let mut last_asked = Vec::from_iter(

@@ -31,7 +31,7 @@ struct Reader {
     errors: usize,
     /// A limit was passed, or the version is unknown: there will be no document.
     has_given_up: bool,
-    /// Without any, checking links needn't return to the steps' nodes, which have left the cache.
+    /// Lets the check of links skip a second pass over the steps, which is slow on a large document.
     has_session_targets: bool,
 }
 

@@ -11,7 +11,7 @@ fn has_trigger(node: &Node) -> bool {
 /// Keys that say little, since much other YAML has them too.
 const COMMON_KEYS: [&str; 4] = ["id", "name", "color", "prompt"];
 
-/// Whether some item has a key that only steps have, or all have nothing that a step hasn't.
+/// Whether a list looks like steps: some item has a key that only steps have, or no item has a foreign key.
 fn may_be_steps(items: &[Node]) -> bool {
     let is_common = |(key, _): &Entry| COMMON_KEYS.contains(&key.written());
     let is_telling = |entry: &Entry| {

@@ -1,8 +1,7 @@
-//! Which item of an edited list is which of the old one. Comments stay with the item.
+//! Matches an edited tree with the old one, so that a comment stays with its list item.
 
 use kandev_acp_model::Catalogue;
 
-use super::same;
 use crate::syntax::Node;
 
 /// A rule is known by its family, and an action by its type.
@@ -31,4 +30,28 @@ pub(super) fn origins(old: &[Node], new: &[Node]) -> Vec<Option<usize>> {
         Some(origin)
     });
     (0..head).map(Some).chain(middle).chain((old_end..old.len()).map(Some)).collect()
+}
+
+/// Whether two trees mean the same, in whatever order their keys stand.
+pub(super) fn same(a: &Node, b: &Node) -> bool {
+    match (a, b) {
+        (Node::Scalar(_, a_kind, a_text), Node::Scalar(_, b_kind, b_text)) => {
+            a_kind == b_kind && (a_text == b_text || a.is_null())
+        }
+        (Node::List(_, a), Node::List(_, b)) => {
+            a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| same(a, b))
+        }
+        (Node::Map(_, entries), Node::Map(_, others)) => {
+            let agrees = |((key, value), beside): (&(Node, Node), &(Node, Node))| {
+                let other = if beside.0.written() == key.written() {
+                    Some(beside)
+                } else {
+                    b.entry(key.written())
+                };
+                other.is_some_and(|(_, other)| same(value, other))
+            };
+            entries.len() == others.len() && entries.iter().zip(others.iter()).all(agrees)
+        }
+        _ => false,
+    }
 }

@@ -3,8 +3,6 @@
 //! A value owns the comment on its last line, the comment lines directly above it, and those below
 //! that are indented deeper than it.
 
-use super::outline::Written;
-
 #[derive(Clone, Copy)]
 pub(super) struct Layout<'a>(pub(super) &'a str);
 
@@ -41,9 +39,9 @@ impl<'a> Layout<'a> {
         self.0[..offset].trim_end_matches([' ', '\t']).ends_with(['\n', '\r'])
     }
 
-    /// The `-` of a block list's item, on its line or above.
-    pub(super) fn dash(self, item: &Written) -> usize {
-        let mut end = item.span.start;
+    /// The `-` of the block list's item that starts here, on its line or above.
+    pub(super) fn dash(self, item_start: usize) -> usize {
+        let mut end = item_start;
         loop {
             let (start, line) = (self.line_start(end), self.before(end));
             if line.trim_start().starts_with('-') || self.previous_line_end(end) == start {

@@ -8,7 +8,8 @@ mod splice;
 
 pub use outline::Outline;
 
-use crate::syntax::Node;
+use align::same;
+
 use crate::{Document, Path};
 
 /// Why edits can't be written into a text safely. [`Document::to_yaml`] still works.
@@ -48,29 +49,5 @@ impl Document {
         rewritten
             .filter(|rewritten| read(rewritten).is_ok_and(|result| same(&result, &new)))
             .ok_or(shared.map_or(RewriteError::Unsafe, RewriteError::Shared))
-    }
-}
-
-/// Whether two trees mean the same, in whatever order their keys stand.
-fn same(a: &Node, b: &Node) -> bool {
-    match (a, b) {
-        (Node::Scalar(_, a_kind, a_text), Node::Scalar(_, b_kind, b_text)) => {
-            a_kind == b_kind && (a_text == b_text || a.is_null())
-        }
-        (Node::List(_, a), Node::List(_, b)) => {
-            a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| same(a, b))
-        }
-        (Node::Map(_, entries), Node::Map(_, others)) => {
-            let agrees = |((key, value), beside): (&(Node, Node), &(Node, Node))| {
-                let other = if beside.0.written() == key.written() {
-                    Some(beside)
-                } else {
-                    b.entry(key.written())
-                };
-                other.is_some_and(|(_, other)| same(value, other))
-            };
-            entries.len() == others.len() && entries.iter().zip(others.iter()).all(agrees)
-        }
-        _ => false,
     }
 }

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use super::align::{self, same};
+use super::emit;
 use super::layout::Layout;
 use super::outline::{Outline, Written};
-use super::{align, emit, same};
 use crate::Path;
 use crate::path::Place;
 use crate::syntax::Node;
@@ -205,7 +206,11 @@ impl Splicer<'_> {
     ) -> Option<()> {
         let written = Some(&at.children).filter(|written| written.len() == old.len())?;
         let span = |item: &Written| {
-            if at.is_flow { item.span.clone() } else { self.text.dash(item)..item.span.end }
+            if at.is_flow {
+                item.span.clone()
+            } else {
+                self.text.dash(item.span.start)..item.span.end
+            }
         };
         let mut children = Children {
             of: at,

@@ -20,7 +20,7 @@ use crate::{Code, Problem, limits};
 /// A whole document's values.
 pub(crate) struct Tree {
     pub(crate) root: Node,
-    /// False where the parser has already looked, which spares a large tree a pass from cold memory.
+    /// False if the parser has checked for repeated keys itself, which saves a pass over the tree.
     pub(crate) may_repeat_keys: bool,
 }
 

@@ -43,7 +43,7 @@ pub(super) fn parse(text: &str, problems: &mut Vec<Problem>) -> (Option<Tree>, V
     }
 }
 
-/// What a parser can't name: it stumbles a line or two away.
+/// A guess at a syntax error's real cause, since the parser often fails a line or two later.
 fn likely_cause(text: &str, offset: usize) -> Option<String> {
     let (before, after) = text.split_at(text.floor_char_boundary(offset));
     let mut lines = before.rsplit('\n').take(3).chain(after.lines().take(2));

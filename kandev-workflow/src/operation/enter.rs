@@ -1,7 +1,7 @@
 //! Enters a step, in Kandev's order.
 
 use kandev_acp_model::{Field, SelectOption};
-use kandev_rules::{Route, Via};
+use kandev_rules::{Admission, Route};
 use kandev_session::internal::Report;
 use kandev_session::{Cause, Change, EventCause, Patch, Start, sanitize};
 
@@ -14,9 +14,7 @@ use crate::{Arrival, Entry, Error};
 /// A task that is in its step's session.
 struct Arrived<'a> {
     current: Current<'a>,
-    arrival: Arrival,
-    via: Via,
-    has_switched: bool,
+    admission: Admission,
     started: Option<Started>,
 }
 
@@ -33,19 +31,20 @@ impl<'a> Operation<'a> {
             }
         };
         let (draft, step) = (&mut arrived.current.draft, &plan.step);
+        let runs_on_enter = arrived.admission.stay.via.runs_on_enter();
         let mut report = match &self.slot.live {
-            _ if !arrived.via.runs_on_enter() => draft.skip_step(step),
+            _ if !runs_on_enter => draft.skip_step(step),
             Some(live) => draft.enter_step(&live.agent, step).await,
             None => draft.record_step(step, Start::Resume),
         };
-        if let Some(mode) = step.session_mode().filter(|_| arrived.via.runs_on_enter()) {
+        if let Some(mode) = step.session_mode().filter(|_| runs_on_enter) {
             Box::pin(self.enter_mode(&mut arrived.current, plan, mode, &mut report)).await;
         }
         if let Some(live) = &mut self.slot.live {
             live.look().await;
         }
         self.save(&mut arrived.current.draft, &mut report).await;
-        Ok(self.conclude(arrived, plan, report))
+        Ok(self.conclude(arrived, report))
     }
 
     /// The switch, the context reset and the initialization. `None` if the task has moved meanwhile.
@@ -54,38 +53,26 @@ impl<'a> Operation<'a> {
         sessions: Sessions,
         plan: &'a Plan,
     ) -> Result<Option<Arrived<'a>>, Error> {
-        let is_new_task = sessions.records().is_empty();
-        let done = sessions.done(plan);
-        // An entry that is taken up again does all that it set out to do.
-        let via = if is_new_task { Via::Move } else { plan.via.max(done.unwrap_or(plan.via)) };
-        let route = sessions.route(plan, &self.engine.catalogue);
-        let Route::Keep(index) = route else {
-            let switched = Box::pin(self.switch(&sessions, route, plan, via)).await?;
-            let arrival =
-                if matches!(route, Route::Reuse(_)) { Arrival::Reused } else { Arrival::Created };
+        let admission = sessions.admit(plan, &self.engine.catalogue);
+        if !matches!(admission.route, Route::Keep(_)) {
+            let switched = Box::pin(self.switch(&sessions, &admission, plan)).await?;
             return Ok(switched.map(|(current, started)| Arrived {
                 current,
-                arrival,
-                via,
-                has_switched: !is_new_task,
+                admission,
                 started: Some(started),
             }));
-        };
+        }
         let mut place = Patch::new();
-        sessions.place(plan, via, index, &mut place);
-        let mut current = self.take(sessions, index);
-        let record = &current.draft.record;
-        let has_switched = done.is_some() && record.progress.has_switched;
-        let started = if record.is_passthrough {
+        sessions.place(plan, &admission, &mut place);
+        let mut current = self.take(sessions, admission.session);
+        let started = if current.draft.record.is_passthrough {
             self.stop_agent().await;
             None
         } else {
-            let resets =
-                via.runs_on_enter() && done != Some(Via::Move) && plan.step.resets_context();
-            self.ensure_agent(&mut current, resets, Some(&plan.step)).await?
+            self.ensure_agent(&mut current, admission.resets_context, Some(&plan.step)).await?
         };
         current.draft.patch.append(place);
-        Ok(Some(Arrived { current, arrival: Arrival::Kept, via, has_switched, started }))
+        Ok(Some(Arrived { current, admission, started }))
     }
 
     /// A mode that fails is not stored, so the session keeps the one that it had.
@@ -116,13 +103,12 @@ impl<'a> Operation<'a> {
         };
         let mut record = live.record.clone();
         record.progress.step = None;
-        let sessions = Sessions::new(vec![record]);
+        let admission = Sessions::new(vec![record]).admit(plan, &self.engine.catalogue);
         let is_plain = plan.demand.target.is_none()
             && !plan.step.is_pinned()
             && !plan.step.resets_context()
             && plan.step.session_mode().is_none();
-        let (Error::Store(cause), Route::Keep(_), true) =
-            (&error, sessions.route(plan, &self.engine.catalogue), is_plain)
+        let (Error::Store(cause), Route::Keep(_), true) = (&error, admission.route, is_plain)
         else {
             return Err(error);
         };
@@ -135,18 +121,16 @@ impl<'a> Operation<'a> {
         plan.place_blindly(&mut current.draft.patch);
         self.save_later(&mut current.draft);
         self.notice_drift(None, Some(&plan.step)).await;
-        let arrived = Arrived {
-            current,
-            arrival: Arrival::Kept,
-            via: plan.via,
-            has_switched: false,
-            started: None,
-        };
-        Ok(self.conclude(arrived, plan, report))
+        Ok(self.conclude(Arrived { current, admission, started: None }, report))
     }
 
-    fn conclude(&mut self, arrived: Arrived<'a>, plan: &Plan, report: Report<'a>) -> Entry {
-        let Arrived { current, arrival, via, has_switched, started } = arrived;
+    fn conclude(&mut self, arrived: Arrived<'a>, report: Report<'a>) -> Entry {
+        let Arrived { current, admission, started } = arrived;
+        let arrival = match admission.route {
+            Route::Keep(_) => Arrival::Kept,
+            Route::Reuse(_) => Arrival::Reused,
+            Route::Create | Route::CreateLike(_) => Arrival::Created,
+        };
         let (list, mode) = match &self.slot.live {
             Some(live) => (live.seen.clone(), live.mode.clone()),
             None => (None, None),
@@ -172,7 +156,7 @@ impl<'a> Operation<'a> {
             is_original: current.is_original == Some(true),
             arrival,
             is_context_fresh,
-            should_prompt: via.runs_on_enter() && plan.step.starts_prompt(has_switched),
+            should_prompt: admission.starts_prompt,
             warning: joined(
                 initialization.iter().chain([&outcome]).map(|outcome| &outcome.warning),
             ),

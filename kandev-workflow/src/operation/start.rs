@@ -82,6 +82,7 @@ impl<'a> Operation<'a> {
             _ => Occasion::Resume,
         };
         let mut launch = Launch::new(&self.task.id, &record.id, record.profile());
+        launch.catalogue = Some(Arc::clone(&self.engine.catalogue));
         launch.profile.family = draft.family().map(str::to_owned);
         launch.conversation = record.conversation().filter(|_| !resets).map(str::to_owned);
         let not_started =
@@ -134,9 +135,11 @@ impl<'a> Operation<'a> {
         let mut event = Event::new(EventCause::Start, step.map(Step::name));
         event.occasion = Some(occasion);
         event.warning = profile_warning.as_ref().map(|warning| warning.message.clone());
-        let (store, id) = (&self.engine.store, draft.record.id.clone());
+        let (store, id) = (&self.engine.store, &draft.record.id.clone());
         let mut report = draft
-            .initialize(&agent, event, step, |snapshot| store.save_snapshot(&id, snapshot))
+            .initialize(&agent, event, step, |snapshot| async move {
+                store.save_snapshot(id, &snapshot).await
+            })
             .await;
         // A replayed model may have changed the mode too.
         let stored_mode = draft.record.mode().map(str::to_owned);

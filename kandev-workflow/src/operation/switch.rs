@@ -1,6 +1,6 @@
 //! Moves a task to another session.
 
-use kandev_rules::{Route, Via};
+use kandev_rules::{Admission, Route};
 use kandev_session::internal::Note;
 use kandev_session::{
     AgentProfile, Change, Event, EventCause, Occasion, SessionRecord, SessionState, Switch,
@@ -18,15 +18,14 @@ impl<'a> Operation<'a> {
     pub(super) async fn switch(
         &mut self,
         sessions: &Sessions,
-        route: Route,
+        admission: &Admission,
         plan: &'a Plan,
-        via: Via,
     ) -> Result<Option<(Current<'a>, Started)>, Error> {
         let (step, left) =
             (Some(&plan.step), sessions.active().map(|index| &sessions.records()[index]));
-        let (index, record, mut switch) = self.destination(sessions, route, plan)?;
+        let (record, mut switch) = self.destination(sessions, admission.route, plan)?;
+        let (index, resets) = (admission.session, admission.resets_context);
         let mut current = self.current(record, index, sessions.is_original(index));
-        let resets = via.runs_on_enter() && plan.step.resets_context();
         let opened = match (self.open(&current.draft, None, resets, step).await, left) {
             (Ok(opened), _) => opened,
             (Err(error), Some(left)) => {
@@ -35,17 +34,14 @@ impl<'a> Operation<'a> {
             (Err(error), None) => return Err(error),
         };
 
-        sessions.place(plan, via, index, &mut switch.patch);
+        sessions.place(plan, admission, &mut switch.patch);
         // A first start counts only once its snapshot is stored.
         if opened.is_fresh && !opened.is_first_start() {
             note_conversation(&opened.agent, &mut switch.patch);
         }
-        if let Some(left) = left {
-            switch.finished = left.progress.completes.then(|| left.id.clone());
-            if self.engine.keeps_history {
-                let event = event(left, &current.draft.record, switch.new_row.is_some(), plan);
-                switch.patch.record(event);
-            }
+        switch.finished = admission.finishes.map(|index| sessions.records()[index].id.clone());
+        if let Some(left) = left.filter(|_| self.engine.keeps_history) {
+            switch.patch.record(event(left, &current.draft.record, switch.new_row.is_some(), plan));
         }
         let result = self.engine.store.switch(&switch).await;
         if !matches!(result, Ok(true)) {
@@ -67,13 +63,13 @@ impl<'a> Operation<'a> {
         sessions: &Sessions,
         route: Route,
         plan: &Plan,
-    ) -> Result<(usize, SessionRecord, Switch), Error> {
+    ) -> Result<(SessionRecord, Switch), Error> {
         let records = sessions.records();
         let (profile, is_picked) = match route {
             Route::Keep(index) | Route::Reuse(index) => {
                 let record = records[index].clone();
                 let switch = Switch::to(&self.task.id, &record.id, records);
-                return Ok((index, record, switch));
+                return Ok((record, switch));
             }
             Route::CreateLike(index) => {
                 (records[index].profile(), records[index].progress.is_picked)
@@ -95,13 +91,13 @@ impl<'a> Operation<'a> {
         let mut record = SessionRecord::new(&id, &row.0, &row.1).map_err(Error::Store)?;
         record.state = SessionState::Created;
         record.progress.is_picked = is_picked;
-        Ok((records.len(), record, switch))
+        Ok((record, switch))
     }
 
     fn new_profile(&self, plan: &Plan, is_first: bool) -> Result<(AgentProfile, bool), Error> {
         let chosen = self.task.chosen.as_deref().filter(|_| is_first);
         match (plan.demand.profile.clone(), chosen) {
-            // The person knows the agent of a profile id that the host doesn't describe.
+            // If the host doesn't describe this profile id, the person's choice still tells its agent.
             (Some(mut profile), _) => {
                 profile.family = profile.family.or_else(|| chosen?.profile.family.clone());
                 Ok((profile, false))

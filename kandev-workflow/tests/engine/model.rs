@@ -3,7 +3,7 @@
 use kandev_testkit::{Habit, Moment, strategy};
 use kandev_workflow::Via;
 use kandev_workflow::model::Catalogue;
-use kandev_workflow::rules::{Journey, Settings};
+use kandev_workflow::rules::{Ledger, Settings};
 use kandev_workflow::session::{AgentError, Cause, EventCause};
 use proptest::option::weighted;
 use proptest::prelude::*;
@@ -96,7 +96,7 @@ async fn follow(board: Board, moves: Vec<Move>) {
     let (mut rig, mut model, mut has_had_faults) =
         (Rig::new(board.to_json()), Model::default(), false);
     let workflow = rig.workflow.clone();
-    let mut journey = Journey::new(&workflow, Catalogue::builtin());
+    let mut ledger = Ledger::default();
     for next in moves {
         let to = next.to.index(board.columns.len());
         if model.step == Some(to) {
@@ -105,7 +105,10 @@ async fn follow(board: Board, moves: Vec<Move>) {
         has_had_faults |= next.fault.is_some();
         rig.cue(next.fault.clone());
         model.enter(&board, to, next.via);
-        assert_eq!(journey.enter(to, next.via), model.active);
+        assert_eq!(
+            ledger.enter(&workflow, Catalogue::builtin(), to, next.via).unwrap().session,
+            model.active
+        );
         if let Some(choice) = make(&mut rig, to, next).await {
             model.sessions[model.active].values.overlay(choice.values());
         }

@@ -6,13 +6,13 @@ use kandev_acp_model::Catalogue;
 use kandev_pathflow::{Analysis, Carry, Edge, Moves, Obstacle, Policy, RuleReach};
 use kandev_rules::{EditError, Operation, Rule, Selection, Severity, State, Workflow};
 
-use super::{FixError, Remedy, Scope, Unfixed};
-use crate::Checker;
-use crate::checks::Allowances;
+use super::request::{FixError, Remedy, Scope, Unfixed};
+use crate::allowances::Allowances;
 use crate::checks::agent_names::correction;
-use crate::checks::carry_forward::{lint_of, reach_of_drags};
+use crate::checks::carry_forward::reach_of_drags;
 use crate::checks::rule_reach::hindrance;
 use crate::lint::CARRY_FORWARD;
+use crate::{Checker, Lint};
 
 /// A step, its new rule, and the edges by which changed settings reach it.
 pub(super) type Wanted = (usize, Rule, Policy);
@@ -29,7 +29,7 @@ pub(super) fn rules(
     let reach = RuleReach::new(&analysis, &checker.assumptions);
     let follows_drags = checker.assumptions.moves == Moves::Any;
     let is_in_scope = |carry: &Carry<'_>| {
-        let lint = lint_of(carry.policy);
+        let lint = Lint::of_carry(carry.policy);
         let Some(severity) = checker.severity(lint) else { return false };
         let is_due = lint == CARRY_FORWARD || follows_drags || severity >= Severity::Warning;
         !allowances.cover(lint, &workflow.step_path(carry.step), Some(carry.step))
@@ -103,7 +103,7 @@ pub(super) fn rules(
         }
         rules.append(&mut own);
     }
-    // No other step's restore shields one that a card can be dragged to.
+    // A card can be dragged past every other step, so a restore elsewhere doesn't protect this one.
     for (.., policy) in
         rules.iter_mut().filter(|(step, ..)| follows_drags && steps[*step].starts_prompt(true))
     {
@@ -191,7 +191,7 @@ fn needed(
     for edge in analysis.edges().filter(|edge| !edge.via(workflow).runs_on_enter()) {
         skipping[edge.to].push(edge.from);
     }
-    // A restore shields nothing from settings that arrive by a move which doesn't run it.
+    // A restore protects later steps only if the move into its step runs `on_enter`.
     let shields = |(step, rule, policy): &&Wanted| {
         let family = catalogue.family_id(rule.agent_name());
         let leaves = |from: usize| {

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use kandev_pathflow::{Analysis, Assumptions, Basis, Quirk, Run, Runs};
-use kandev_rules::{Journey, Via};
+use kandev_rules::{Ledger, Via};
 use serde::Serialize;
 
-use crate::Row;
+use crate::{Checker, Row};
 
 /// How many runs of one step are listed.
 const MOST_RUNS: usize = 256;
@@ -97,19 +97,35 @@ pub struct Overview<'a> {
     conversations: Vec<Option<usize>>,
 }
 
-/// Each step's session, from 1, for a task that is moved from `first` through each later step.
-pub(crate) fn conversations(analysis: &Analysis<'_>, first: Option<usize>) -> Vec<Option<usize>> {
-    let mut journey = Journey::new(analysis.workflow(), analysis.catalogue());
-    let mut numbers = vec![None; analysis.board_order().len()];
-    let ahead = analysis.board_order().iter().skip_while(|&&step| Some(step) != first);
-    let is_idle = |&&step: &&usize| {
-        let step = &analysis.workflow().steps()[step];
+impl Checker<'_> {
+    /// What each step of an analysed workflow may run with.
+    pub fn overview<'a>(&self, analysis: &'a Analysis<'a>) -> Overview<'a> {
+        Overview::new(analysis, &self.assumptions)
+    }
+}
+
+/// The steps that a task works in, if it is moved from `first` through each later one.
+pub(crate) fn forward_path<'a>(
+    analysis: &'a Analysis<'_>,
+    first: Option<usize>,
+) -> impl Iterator<Item = usize> + 'a {
+    let workflow = analysis.workflow();
+    let ahead = analysis.board_order().iter().copied().skip_while(move |&step| Some(step) != first);
+    let is_idle = |step: usize| {
+        let step = &workflow.steps()[step];
         step.is_idle() && step.prompt().is_empty()
     };
     // On a board of only idle columns, a person starts the agent somewhere.
-    let has_work = !ahead.clone().all(|step| is_idle(&step));
-    for &step in ahead.skip_while(|step| has_work && is_idle(step)) {
-        numbers[step] = Some(journey.enter(step, Via::Move) + 1);
+    let has_work = !ahead.clone().all(is_idle);
+    ahead.skip_while(move |&step| has_work && is_idle(step))
+}
+
+/// Each step's session on the [`forward_path`], from 1.
+pub(crate) fn conversations(analysis: &Analysis<'_>, first: Option<usize>) -> Vec<Option<usize>> {
+    let (mut ledger, mut numbers) = (Ledger::default(), vec![None; analysis.board_order().len()]);
+    for step in forward_path(analysis, first) {
+        let admission = ledger.enter(analysis.workflow(), analysis.catalogue(), step, Via::Move);
+        numbers[step] = admission.map(|admission| admission.session + 1);
     }
     numbers
 }
@@ -146,7 +162,7 @@ impl<'a> Overview<'a> {
 
     /// One family's [`explain`](crate::explain()) rows.
     pub fn rows(&self, family: &'a str, only_step: Option<usize>) -> Vec<Row<'a>> {
-        crate::explain::rows(self.runs.analysis(), Some(&self.runs), family, only_step)
+        super::explain::rows(self.runs.analysis(), Some(&self.runs), family, only_step)
     }
 
     pub(crate) fn step(

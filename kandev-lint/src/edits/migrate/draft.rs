@@ -1,12 +1,12 @@
 //! Writes one attempt at a migration, which may not hold.
 
-use kandev_pathflow::{Analysis, Basis, RuleReach, Run};
+use kandev_pathflow::{Analysis, Basis, RuleReach, Run, Runs};
 use kandev_rules::{Descriptor, EditError, Operation, Profile, Rule, Settings, Workflow};
 
-use super::Planner;
-use super::plan::Base;
+use crate::Checker;
+use crate::answers::pins::Base;
 use crate::checks::rule_reach::hindrance;
-use crate::edit::spelling;
+use crate::edits::rule::spelling;
 
 pub(crate) struct Draft {
     pub(super) workflow: Workflow,
@@ -17,11 +17,12 @@ pub(crate) struct Draft {
 }
 
 pub(super) fn write(
-    planner: &Planner<'_>,
+    checker: &Checker<'_>,
+    before: &Runs<'_>,
     base: &Base,
     converted: &[(usize, &Descriptor)],
 ) -> Result<Draft, EditError> {
-    let (old, catalogue) = (planner.analysis.workflow(), planner.checker.catalogue);
+    let (old, catalogue) = (before.analysis().workflow(), checker.catalogue);
     let mut draft = Draft { workflow: old.clone(), pinned: Vec::new(), started: Vec::new() };
     if base.is_new_default {
         draft.workflow.set_default_profile(Some(&Profile::Descriptor(base.profile.clone())))?;
@@ -37,8 +38,8 @@ pub(super) fn write(
     let mut pin_of = vec![None; old.steps().len()];
     converted.iter().for_each(|&(step, pin)| pin_of[step] = Some(pin));
 
-    for &index in planner.analysis.board_order() {
-        let (Some(step), runs) = (draft.workflow.step_mut(index), planner.runs.at(index)) else {
+    for &index in before.analysis().board_order() {
+        let (Some(step), runs) = (draft.workflow.step_mut(index), before.at(index)) else {
             continue;
         };
         if let Some(pin) = pin_of[index] {
@@ -54,7 +55,7 @@ pub(super) fn write(
         } else if old.default_profile().is_none() {
             let stays = |source: usize| {
                 pin_of[source].is_none()
-                    && (base.is_new_default || Some(source) != planner.runs.start_step())
+                    && (base.is_new_default || Some(source) != before.start_step())
             };
             let followed = common(
                 runs.iter()
@@ -71,16 +72,13 @@ pub(super) fn write(
         if let Some(mode) = mode.filter(|_| has_modes && step.session_mode().is_none()) {
             step.add_session_mode(mode)?;
         }
-        if step.starts_prompt(true)
-            && !step.starts_prompt(false)
-            && planner.runs.may_switch_into(index)
-        {
+        if step.starts_prompt(true) && !step.starts_prompt(false) && before.may_switch_into(index) {
             step.add_auto_start()?;
             draft.started.push(index);
         }
     }
     if has_rules {
-        settle_carries(planner, &mut draft.workflow, name)?;
+        settle_carries(checker, before, &mut draft.workflow, name)?;
     }
     Ok(draft)
 }
@@ -93,14 +91,15 @@ fn common<T: PartialEq>(mut values: impl Iterator<Item = Option<T>>) -> Option<T
 
 /// A step that followed a pin keeps what arrives, and any other returns to the default.
 fn settle_carries(
-    planner: &Planner<'_>,
+    checker: &Checker<'_>,
+    before: &Runs<'_>,
     workflow: &mut Workflow,
     name: &str,
 ) -> Result<(), EditError> {
-    let catalogue = planner.checker.catalogue;
+    let catalogue = checker.catalogue;
     let analysis = Analysis::new(workflow, catalogue);
     let (reach, family) =
-        (RuleReach::new(&analysis, &planner.checker.assumptions), catalogue.family_id(name));
+        (RuleReach::new(&analysis, &checker.assumptions), catalogue.family_id(name));
     let can_run = |step: usize| {
         hindrance(workflow, &reach, step, family).is_none() && reach.switch(step).is_none()
     };
@@ -109,7 +108,7 @@ fn settle_carries(
         let follows = |run: &Run<'_>| {
             !matches!(run.basis, Basis::Picked | Basis::Default) || run.options_source.is_some()
         };
-        let operation = if planner.runs.at(index).iter().any(follows) {
+        let operation = if before.at(index).iter().any(follows) {
             Operation::Keep
         } else {
             Operation::RestoreOriginal

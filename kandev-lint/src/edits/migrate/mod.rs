@@ -10,11 +10,11 @@ use kandev_pathflow::{Analysis, Moves};
 use kandev_rules::{Descriptor, Document, Profile};
 use serde::Serialize;
 
-pub(crate) use plan::Planner;
-use plan::{Plan, Stays};
+use crate::answers::pins::Stays;
+use plan::{Plan, Planner};
 
-use crate::checks::listed;
-use crate::edit::chosen;
+use crate::edits::rule::chosen;
+use crate::finding::listed;
 use crate::{ChangeError, Checker};
 
 const MOST_LEAKS: usize = 20;

@@ -6,8 +6,9 @@ use kandev_acp_model::Quoted;
 use kandev_pathflow::{Analysis, Runs};
 use kandev_rules::{Rule, Workflow};
 
-use super::Scope;
-use crate::checks::{Allowances, creation, restores, stale_option};
+use super::request::Scope;
+use crate::allowances::Allowances;
+use crate::checks::{creation, restores, stale_option};
 use crate::lint::{RESTORE_IF_UNPROMPTED, RESTORE_MISSES, SKIPPED_AT_CREATION, STALE_OPTION};
 use crate::{Checker, Lint};
 

@@ -7,7 +7,7 @@ use kandev_pathflow::{Analysis, Assumptions};
 use kandev_rules::{Descriptor, Profile, Step, Workflow};
 use serde::Serialize;
 
-use crate::{MayRunWith, Overview};
+use crate::{Checker, MayRunWith, Overview};
 
 const MOST_RUNS: usize = 64;
 
@@ -32,52 +32,59 @@ pub struct StepChange {
     pub reviewers_after: Vec<Descriptor>,
 }
 
-/// The steps that differ, in the new board order and then those that are gone.
-///
-/// Workflows are matched by name, unless each side has one. Steps are matched by name too. Which
-/// session a step runs in, and which step decided its settings, are no difference.
+/// [`Checker::diff`] with a checker that knows only these two.
+#[deprecated(note = "use `Checker::diff`")]
 pub fn diff(
     old: &[Workflow],
     new: &[Workflow],
     catalogue: &Catalogue,
     assumptions: &Assumptions,
 ) -> Vec<StepChange> {
-    let is_single = old.len() == 1 && new.len() == 1;
-    let names = |workflows: &[Workflow]| -> Vec<(usize, String)> {
-        workflows
-            .iter()
-            .map(|own| if is_single { "" } else { own.name() }.to_owned())
-            .enumerate()
-            .collect()
-    };
-    let mut changes = Vec::new();
-    for [before, after] in pairs(names(old), names(new)) {
-        let workflows = [before.map(|index| &old[index]), after.map(|index| &new[index])];
-        let analyses = workflows.map(|workflow| Some(Analysis::new(workflow?, catalogue)));
-        let overviews = analyses
-            .each_ref()
-            .map(|analysis| Some(Overview::new(analysis.as_ref()?, assumptions)));
-        let [before, after] = analyses.each_ref().map(|analysis| {
-            let named = |analysis: &Analysis<'_>| {
-                let name = |&step: &usize| {
-                    (step, Step::name(&analysis.workflow().steps()[step]).to_owned())
+    Checker::assuming(catalogue, assumptions).diff(old, new)
+}
+
+impl Checker<'_> {
+    /// The steps that differ, in the new board order and then those that are gone.
+    ///
+    /// Workflows are matched by name, unless each side has one. Steps are matched by name too. Which
+    /// session a step runs in, and which step decided its settings, are no difference.
+    pub fn diff(&self, old: &[Workflow], new: &[Workflow]) -> Vec<StepChange> {
+        let is_single = old.len() == 1 && new.len() == 1;
+        let names = |workflows: &[Workflow]| -> Vec<(usize, String)> {
+            workflows
+                .iter()
+                .map(|own| if is_single { "" } else { own.name() }.to_owned())
+                .enumerate()
+                .collect()
+        };
+        let mut changes = Vec::new();
+        for [before, after] in pairs(names(old), names(new)) {
+            let workflows = [before.map(|index| &old[index]), after.map(|index| &new[index])];
+            let analyses = workflows.map(|workflow| Some(Analysis::new(workflow?, self.catalogue)));
+            let overviews =
+                analyses.each_ref().map(|analysis| Some(self.overview(analysis.as_ref()?)));
+            let [before, after] = analyses.each_ref().map(|analysis| {
+                let named = |analysis: &Analysis<'_>| {
+                    let name = |&step: &usize| {
+                        (step, Step::name(&analysis.workflow().steps()[step]).to_owned())
+                    };
+                    analysis.board_order().iter().map(name).collect()
                 };
-                analysis.board_order().iter().map(name).collect()
-            };
-            analysis.as_ref().map(named).unwrap_or_default()
-        });
-        let steps = workflows.map(|workflow| serde_json::json!(workflow.map(Workflow::steps)));
-        if steps[0] == steps[1]
-            && workflows[0].map(Workflow::default_profile)
-                == workflows[1].map(Workflow::default_profile)
-        {
-            continue;
+                analysis.as_ref().map(named).unwrap_or_default()
+            });
+            let steps = workflows.map(|workflow| serde_json::json!(workflow.map(Workflow::steps)));
+            if steps[0] == steps[1]
+                && workflows[0].map(Workflow::default_profile)
+                    == workflows[1].map(Workflow::default_profile)
+            {
+                continue;
+            }
+            changes.extend(pairs(before, after).into_iter().filter_map(|steps| {
+                change([0, 1].map(|side| overviews[side].as_ref().zip(steps[side])))
+            }));
         }
-        changes.extend(pairs(before, after).into_iter().filter_map(|steps| {
-            change([0, 1].map(|side| overviews[side].as_ref().zip(steps[side])))
-        }));
+        changes
     }
-    changes
 }
 
 fn change(sides: [Option<(&Overview<'_>, usize)>; 2]) -> Option<StepChange> {

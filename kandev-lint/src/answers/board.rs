@@ -2,9 +2,12 @@
 
 use std::collections::HashSet;
 
-use kandev_pathflow::{Analysis, EdgeKind, Policy};
-use kandev_rules::{Rule, State};
+use kandev_pathflow::{Analysis, EdgeKind};
+use kandev_rules::{Rule, Severity, State};
 use serde::Serialize;
+
+use crate::allowances::Allowances;
+use crate::{Checker, Lint};
 
 /// The steps and moves of one workflow, for one family or for all together.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -32,7 +35,7 @@ pub struct BoardStep<'a> {
     pub operations: Vec<&'static str>,
     /// Whether it pins a profile.
     pub is_pinned: bool,
-    /// Whether it has a `carry-forward` warning.
+    /// Whether it has a warning that changed settings carry into it.
     pub has_warning: bool,
 }
 
@@ -51,8 +54,25 @@ pub struct BoardMove<'a> {
 
 impl<'a> Board<'a> {
     /// The board for the family with this id, or for all.
+    #[deprecated(note = "use `Checker::board`, which also follows the policy")]
     pub fn new(analysis: &Analysis<'a>, family: Option<&str>) -> Self {
-        let steps = analysis.workflow().steps();
+        Checker::new(analysis.catalogue()).with_family(family).board(analysis)
+    }
+}
+
+impl Checker<'_> {
+    /// An analysed workflow as a picture.
+    pub fn board<'a>(&self, analysis: &Analysis<'a>) -> Board<'a> {
+        self.board_allowing(analysis, &mut Allowances::of_workflow(self, analysis.workflow()))
+    }
+
+    pub(crate) fn board_allowing<'a>(
+        &self,
+        analysis: &Analysis<'a>,
+        allowances: &mut Allowances<'_>,
+    ) -> Board<'a> {
+        let (workflow, family) = (analysis.workflow(), self.assumptions.family.as_deref());
+        let (steps, edges) = (workflow.steps(), self.assumptions.moves.into());
         let is_shown = |id: &&str| family.is_none_or(|family| family == *id);
         let families: Vec<&str> = analysis.families().filter(is_shown).collect();
         let step = |&index: &usize| {
@@ -65,12 +85,15 @@ impl<'a> Board<'a> {
                         .filter(|name| !operations.contains(name)),
                 );
                 if state == State::Original {
-                    state = analysis.incoming(index, family, Policy::Board).after(operation);
+                    state = analysis.incoming(index, family, edges).after(operation);
                 }
             }
-            let has_warning = analysis
-                .carries_into(index)
-                .any(|carry| carry.policy == Policy::Configured && is_shown(&carry.family));
+            let has_warning = analysis.carries_into(index).any(|carry| {
+                let lint = Lint::of_carry(carry.policy);
+                is_shown(&carry.family)
+                    && self.severity(lint) >= Some(Severity::Warning)
+                    && !allowances.cover(lint, &workflow.step_path(index), Some(index))
+            });
             BoardStep {
                 index,
                 name: steps[index].name(),
@@ -90,7 +113,7 @@ impl<'a> Board<'a> {
             },
         });
         let mut seen = HashSet::new();
-        Self {
+        Board {
             steps: analysis.board_order().iter().map(step).collect(),
             moves: moves.filter(|&edge| seen.insert(edge)).collect(),
         }

@@ -1,31 +1,22 @@
 //! Finds the pins that can become rules: it tries all, and gives up those that the analysis blames.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use kandev_acp_model::Quoted;
 use kandev_pathflow::{Analysis, Departure, Difference, Host, Runs};
-use kandev_rules::{Descriptor, Earlier, Profile, Severity};
+use kandev_rules::{Descriptor, Profile, Severity};
 
 use super::draft::{self, Draft};
 use crate::Checker;
-use crate::overview::{conversations, count};
+use crate::answers::overview::{conversations, count};
+use crate::answers::pins::{Base, Pins, Reason, Stays, unknown_profile};
 
-const MOST_BASES: usize = 6;
 const MOST_ATTEMPTS: usize = 24;
 /// Over all attempts, so that a huge board gets only a few.
 const MOST_STEPS_TRIED: usize = 30_000;
 
-/// A stable code, and a clause.
-type Reason = (&'static str, String);
-pub(crate) type Stays = BTreeMap<usize, Reason>;
 /// A warning's code, step and family.
 type Warning = (&'static str, Option<usize>, Option<String>);
-
-/// The profile that is to launch the original session.
-pub(crate) struct Base {
-    pub(crate) profile: Descriptor,
-    pub(super) is_new_default: bool,
-}
 
 pub(crate) struct Plan<'a> {
     pub(crate) base: Base,
@@ -40,8 +31,7 @@ pub(crate) struct Planner<'a> {
     pub(super) analysis: &'a Analysis<'a>,
     pub(super) runs: Runs<'a>,
     pub(crate) conversations: usize,
-    /// In board order.
-    pins: Vec<(usize, Profile)>,
+    pins: Pins<'a>,
     warnings: BTreeSet<Warning>,
 }
 
@@ -57,14 +47,12 @@ fn warnings(checker: &Checker<'_>, analysis: &Analysis<'_>) -> BTreeSet<Warning>
 
 impl<'a> Planner<'a> {
     pub(crate) fn new(checker: &'a Checker<'a>, analysis: &'a Analysis<'a>) -> Self {
-        let workflow = analysis.workflow();
-        let pin = |&step: &usize| Some((step, workflow.steps()[step].profile()?));
         Self {
             checker,
             analysis,
             runs: Runs::new(analysis, checker.clone().with_host(Host::Engine).assumptions()),
-            conversations: count(&conversations(analysis, workflow.start_step())),
-            pins: analysis.board_order().iter().filter_map(pin).collect(),
+            conversations: count(&conversations(analysis, analysis.workflow().start_step())),
+            pins: Pins::new(checker, analysis),
             warnings: warnings(checker, analysis),
         }
     }
@@ -73,8 +61,8 @@ impl<'a> Planner<'a> {
     pub(crate) fn plan(&self) -> Result<Plan<'_>, Stays> {
         let (mut best, mut first_stays) = (None::<Plan<'_>>, None);
         let mut attempts = (0..MOST_STEPS_TRIED).step_by(self.analysis.board_order().len().max(1));
-        for base in self.bases() {
-            let mut stays = self.obvious_stays(&base);
+        for base in self.pins.bases() {
+            let mut stays = self.pins.obvious_stays(&base);
             let plan = self.attempt(base, &mut stays, attempts.by_ref().take(MOST_ATTEMPTS));
             first_stays.get_or_insert(stays);
             let fewest = best.as_ref().map_or(self.conversations, |best| best.conversations);
@@ -82,7 +70,7 @@ impl<'a> Planner<'a> {
         }
         best.ok_or_else(|| {
             let mut stays = first_stays.unwrap_or_default();
-            for (step, pin) in &self.pins {
+            for (step, pin) in &self.pins.all {
                 stays.entry(*step).or_insert_with(|| match pin {
                     Profile::Id(_) => unknown_profile(),
                     Profile::Descriptor(_) => {
@@ -94,103 +82,12 @@ impl<'a> Planner<'a> {
         })
     }
 
-    fn is_same_agent(&self, a: &Descriptor, b: &Descriptor) -> bool {
-        self.checker.catalogue.family_id(&a.agent_name)
-            == self.checker.catalogue.family_id(&b.agent_name)
-    }
-
-    fn differs_in_permissions(&self, a: &Descriptor, b: &Descriptor) -> bool {
-        let list = self.checker.offered.get(self.checker.catalogue.family_id(&a.agent_name));
-        let (a, b) = (a.values(), b.values());
-        let mut permissions =
-            list.iter().flat_map(|list| list.options()).filter(|own| own.is_permission());
-        permissions.any(|own| a.config_options.get(&own.id) != b.config_options.get(&own.id))
-    }
-
-    fn described_pins(&self) -> impl Iterator<Item = (usize, &Descriptor)> {
-        self.pins.iter().filter_map(|(step, pin)| match pin {
-            Profile::Descriptor(pin) => Some((*step, pin)),
-            Profile::Id(_) => None,
-        })
-    }
-
-    fn bases(&self) -> Vec<Base> {
-        match self.analysis.workflow().default_profile() {
-            Some(Profile::Descriptor(profile)) => {
-                return vec![Base { profile, is_new_default: false }];
-            }
-            Some(Profile::Id(_)) => return Vec::new(),
-            None => {}
-        }
-        let first = self.described_pins().find(|&(step, _)| Some(step) == self.runs.start_step());
-        let mut bases: Vec<Base> = Vec::new();
-        for (_, pin) in first.into_iter().chain(self.described_pins()) {
-            let can_start = first.is_none_or(|(_, first)| self.is_same_agent(first, pin));
-            if can_start
-                && bases.len() < MOST_BASES
-                && bases.iter().all(|base| base.profile != *pin)
-            {
-                bases.push(Base { profile: pin.clone(), is_new_default: true });
-            }
-        }
-        bases.extend(first.map(|(_, pin)| Base { profile: pin.clone(), is_new_default: false }));
-        bases
-    }
-
-    fn obvious_stays(&self, base: &Base) -> Stays {
-        let (workflow, mut stays) = (self.analysis.workflow(), Stays::new());
-        let mut is_fresh = Vec::new();
-        for (step, demand) in workflow.steps().iter().zip(workflow.demands()) {
-            is_fresh.push(demand.is_fresh);
-            if let Some(Earlier::Step(source)) = demand.target {
-                stays.insert(
-                    source,
-                    (
-                        "targeted",
-                        format!("the `session_target` of {} names it", Quoted(step.name())),
-                    ),
-                );
-            }
-        }
-        let starts_tasks = !base.is_new_default && workflow.default_profile().is_none();
-        for (step, pin) in &self.pins {
-            let reason = match pin {
-                Profile::Id(_) => unknown_profile(),
-                Profile::Descriptor(pin) if !self.is_same_agent(pin, &base.profile) => (
-                    "other-agent",
-                    format!(
-                        "it is another agent, and rules configure only the first session, of {}",
-                        Quoted(&base.profile.agent_name)
-                    ),
-                ),
-                Profile::Descriptor(pin) if self.differs_in_permissions(pin, &base.profile) => (
-                    "permission",
-                    "it has other permissions than the first session, which no rule can set"
-                        .to_owned(),
-                ),
-                _ if is_fresh[*step] => (
-                    "new-session",
-                    "its start policy `new` asks for a conversation of its own".to_owned(),
-                ),
-                _ if workflow.steps()[*step].has_session_target() => {
-                    ("has-target", "a step with a `session_target` cannot hold rules".to_owned())
-                }
-                _ if starts_tasks && Some(*step) == self.runs.start_step() => {
-                    ("starts-task", "it launches the session that the rules configure".to_owned())
-                }
-                _ => continue,
-            };
-            stays.insert(*step, reason);
-        }
-        stays
-    }
-
     fn attempt(&self, base: Base, stays: &mut Stays, attempts: impl Iterator) -> Option<Plan<'_>> {
         for _ in attempts {
             let converted: Vec<_> =
-                self.described_pins().filter(|(step, _)| !stays.contains_key(step)).collect();
+                self.pins.described().filter(|(step, _)| !stays.contains_key(step)).collect();
             let last = converted.last()?.0;
-            let draft = draft::write(self, &base, &converted).ok()?;
+            let draft = draft::write(self.checker, &self.runs, &base, &converted).ok()?;
             let analysis = Analysis::new(&draft.workflow, self.checker.catalogue);
             let Some(departures) = self.analysis.departures(&analysis) else { break };
             let is_converted = |step: usize| {
@@ -226,7 +123,7 @@ impl<'a> Planner<'a> {
                 stays.entry(step).or_insert(reason);
             }
         }
-        for (step, _) in &self.pins {
+        for (step, _) in &self.pins.all {
             stays.entry(*step).or_insert_with(|| {
                 ("too-tangled", "the board has too many paths to be sure of a rule".to_owned())
             });
@@ -269,8 +166,4 @@ impl<'a> Planner<'a> {
             ),
         }
     }
-}
-
-fn unknown_profile() -> Reason {
-    ("unknown-profile", "it names a profile by id, which only an export describes".to_owned())
 }

@@ -9,7 +9,7 @@ use kandev_rules::{
 };
 use serde::Serialize;
 
-use crate::checks::listed;
+use crate::finding::listed;
 
 /// Why a change was declined. The text is then as it was.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -1,0 +1,29 @@
+//! `check` on boards full of pins, against the same without its `split-conversation` note.
+
+use std::error::Error;
+use std::process::ExitCode;
+
+use kandev_benches::{Table, medians, task};
+use kandev_lint::Checker;
+use kandev_rules::Document;
+use serde_json::{Value, json};
+
+fn main() -> Result<ExitCode, Box<dyn Error>> {
+    let mut table = Table::default();
+    for (agents, models) in [(1, 3), (2, 6), (4, 40)] {
+        let step = |at: usize| {
+            let agent = ["Codex", "Claude", "Gemini", "OpenCode"][at % agents];
+            json!({"name": format!("Step {at}"), "position": at, "events": {"on_turn_complete": [{"type": "move_to_next"}]},
+                "agent_profile": {"agent_name": agent, "model": format!("model-{}", at % models)}})
+        };
+        let board = |at| json!({"name": format!("Board {at}"), "steps": Value::from_iter((0..40).map(step))});
+        let export = json!({"version": 1, "type": "kandev_workflow", "workflows": Value::from_iter((0..25).map(board))});
+        let text = export.to_string();
+        let checkers =
+            [Checker::default(), Checker::default().allowing("split-conversation".parse()?)];
+        let times = medians(checkers.iter().map(|own| task(|| own.check(&Document::read(&text)))));
+        let name = format!("25 boards of 40 pins, {models} profiles / no note");
+        table.ratio(&name, times[0] / times[1], Some(3.0));
+    }
+    Ok(table.finish())
+}

@@ -1,0 +1,91 @@
+//! The fields that every method which checks, explains or mends a document takes, as one `Checker`.
+
+use kandev_acp_model::{Catalogue, ProbeStatus};
+use kandev_lint::Checker;
+use kandev_rules::Descriptor;
+
+use crate::reply::{Answered, or_builtin};
+
+/// As `requests!`, with the set-up's fields added. Serde's `flatten` can't refuse unknown fields.
+macro_rules! requests_with_setup {
+    ($(struct $name:ident { $($fields:tt)* })*) => {$(
+        requests! {
+            pub(crate) struct $name {
+                $($fields)*
+                /// The host's agents. The default is Kandev's built-in ones.
+                pub(crate) catalogue: Option<kandev_acp_model::Catalogue>,
+                /// What the profile ids of stored steps stand for.
+                pub(crate) profiles: Option<Vec<$crate::setup::DescribedProfile>>,
+                /// By family: what `kandev-workflow probe` prints, or Kandev's `model_config`. A failed probe is passed over.
+                pub(crate) capabilities: Option<std::collections::BTreeMap<String, kandev_acp_model::Probe>>,
+                /// The codes of warnings and notes to leave out.
+                #[cfg_attr(feature = "schemars", schemars(with = "Option<Vec<String>>"))]
+                pub(crate) allow: Option<Vec<kandev_lint::Lint>>,
+                /// The team's policy. Its `capabilities` are not read.
+                pub(crate) policy: Option<kandev_lint::Policy>,
+                /// The document's name, for findings and for the policy's `files`.
+                pub(crate) file: Option<String>,
+                /// What runs the workflow. The default is the policy's, or `both`.
+                pub(crate) host: Option<kandev_pathflow::Host>,
+                /// How cards move. The default is the policy's, or `board`.
+                pub(crate) moves: Option<kandev_pathflow::Moves>,
+            }
+        }
+
+        impl $crate::setup::HasSetup for $name {
+            fn setup(&mut self) -> $crate::setup::Setup {
+                $crate::setup::Setup {
+                    catalogue: self.catalogue.take(),
+                    profiles: self.profiles.take(),
+                    capabilities: self.capabilities.take(),
+                    allow: self.allow.take(),
+                    policy: self.policy.as_mut().map(std::mem::take),
+                    file: self.file.clone(),
+                    host: self.host,
+                    moves: self.moves,
+                }
+            }
+        }
+    )*};
+}
+
+requests! {
+    pub(crate) struct DescribedProfile {
+        pub(crate) id: String,
+        pub(crate) descriptor: Descriptor,
+    }
+}
+
+requests_with_setup! { struct Setup {} }
+
+pub(crate) trait HasSetup {
+    /// Takes the set-up's values out of a request.
+    fn setup(&mut self) -> Setup;
+}
+
+pub(crate) fn with_checker<R: HasSetup, T>(
+    mut request: R,
+    handle: fn(R, Checker<'_>) -> Answered<T>,
+) -> Answered<T> {
+    let mut setup = request.setup();
+    let catalogue = setup.catalogue.take();
+    handle(request, setup.checker(or_builtin(catalogue.as_ref())))
+}
+
+impl Setup {
+    fn checker(self, catalogue: &Catalogue) -> Checker<'_> {
+        let mut checker = Checker::new(catalogue)
+            .with_policy(self.policy.unwrap_or_default(), &self.file.unwrap_or_default());
+        checker = self.host.into_iter().fold(checker, Checker::with_host);
+        checker = self.moves.into_iter().fold(checker, Checker::with_moves);
+        for profile in self.profiles.into_iter().flatten() {
+            checker = checker.with_profile(profile.id, profile.descriptor);
+        }
+        for (family, probe) in self.capabilities.into_iter().flatten() {
+            if probe.status == ProbeStatus::Ok {
+                checker = checker.with_capabilities(&family, probe.capabilities);
+            }
+        }
+        self.allow.into_iter().flatten().fold(checker, Checker::allowing)
+    }
+}

@@ -1,0 +1,101 @@
+//! Runs every check.
+
+use kandev_pathflow::{Analysis, Policy as Edges};
+use kandev_rules::{Document, Reading};
+
+use super::{
+    Findings, Subject, agent_names, carry_forward, creation, import, offered, partial_carry,
+    problems, requirements, restores, rule_reach, rule_skipped, split_conversation, stale_option,
+    targets, unknown_key,
+};
+use crate::allowances::Allowances;
+use crate::lint::UNUSED_ALLOW;
+use crate::{Checker, Finding, Usage};
+
+impl Checker<'_> {
+    /// Every finding, in the order of the text. Analysis goes on despite errors.
+    ///
+    /// After 100,000 findings, or 64 MiB of names in them, one `too-many-findings` stands for the
+    /// rest. Notes are the first to be left out.
+    pub fn check(&self, reading: &Reading<'_>) -> Vec<Finding> {
+        self.check_noting(reading, &mut Usage::default())
+    }
+
+    /// As [`Self::check`], noting which entries of the policy have mattered.
+    pub fn check_noting(&self, reading: &Reading<'_>, usage: &mut Usage) -> Vec<Finding> {
+        let mut findings =
+            Findings::new(self, Allowances::new(self, reading.text(), reading.document()));
+        findings.allowances.usage = std::mem::take(usage);
+        problems::check(reading, &mut findings);
+        unknown_key::check_envelope(reading, &mut findings);
+        import::check_size(reading, &mut findings);
+        import::check_version(reading, &mut findings);
+        agent_names::check_policy(self, reading, &mut findings);
+        requirements::check_unnamed(self, reading, &mut findings);
+        // It may hold any step.
+        findings.allowances.usage.has_unread_file |= reading.document().is_none();
+        let workflows = reading.document().map_or(&[][..], Document::workflows);
+        for check in [warnings, notes] {
+            for workflow in workflows {
+                let analysis = Analysis::new(workflow, self.catalogue);
+                check(
+                    &Subject::new(self, Some(reading), &analysis, analysis.board_order()),
+                    &mut findings,
+                );
+            }
+        }
+        for unused in findings.allowances.unused() {
+            findings.add(UNUSED_ALLOW, || unused);
+        }
+        *usage = std::mem::take(&mut findings.allowances.usage);
+        findings.finish(Some(reading))
+    }
+
+    /// The policy's requirements that have matched no step, and its allowances that have silenced
+    /// nothing, once all its files are checked. Their locations are in the policy's text.
+    pub fn check_policy(&self, usage: &Usage) -> Vec<Finding> {
+        let mut usage = usage.clone();
+        let idle =
+            self.policy.allow.iter().enumerate().filter(|(_, own)| !self.may_report(own.code));
+        usage.allowances.extend(idle.map(|(index, _)| index));
+        let rated = |(lint, finding)| Some(Finding { severity: self.severity(lint)?, ..finding });
+        self.policy.unused(&usage).filter(|_| !usage.has_unread_file).filter_map(rated).collect()
+    }
+
+    /// The warnings and notes of some steps of an analysed workflow, for an editor. They have no lines.
+    pub fn check_steps(&self, analysis: &Analysis<'_>, steps: &[usize]) -> Vec<Finding> {
+        let steps: Vec<usize> = steps
+            .iter()
+            .copied()
+            .filter(|&step| step < analysis.workflow().steps().len())
+            .collect();
+        let subject = Subject::new(self, None, analysis, &steps);
+        let mut findings = Findings::new(self, Allowances::of_workflow(self, analysis.workflow()));
+        warnings(&subject, &mut findings);
+        notes(&subject, &mut findings);
+        findings.finish(None)
+    }
+}
+
+fn warnings(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+    requirements::check(subject, findings);
+    unknown_key::check(subject, findings);
+    agent_names::check(subject, findings);
+    offered::check(subject, findings);
+    agent_names::check_profiles(subject, findings);
+    rule_skipped::check(subject, findings);
+    rule_reach::check(subject, findings);
+    targets::check(subject, findings);
+    creation::check(subject, findings);
+    restores::check(subject, findings);
+    stale_option::check(subject, findings);
+    carry_forward::check(subject, Edges::Configured, findings);
+}
+
+fn notes(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+    carry_forward::check(subject, Edges::Board, findings);
+    carry_forward::check(subject, Edges::Any, findings);
+    partial_carry::check(subject, findings);
+    import::check_step_names(subject, findings);
+    split_conversation::check(subject, findings);
+}

@@ -1,0 +1,5 @@
+//! Changes to a file's text. They use the checks and the answers, and neither of those uses them.
+
+pub(crate) mod fix;
+pub(crate) mod migrate;
+pub(crate) mod rule;
