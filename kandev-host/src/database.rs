@@ -122,7 +122,7 @@ pub(crate) fn recorded(
 pub(crate) struct Stored(pub(crate) Option<Option<String>>);
 
 impl Stored {
-    /// Its error is also why a write changed nothing.
+    /// Parses the row. After a write that changed no row, its error gives the reason: no such session, or bad metadata.
     pub(crate) fn record(&self, session_id: &str) -> Result<SessionRecord, StoreError> {
         let metadata =
             self.0.as_ref().ok_or_else(|| StoreError::UnknownSession(session_id.to_owned()))?;

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use kandev_acp_model::Quoted;
-use kandev_pathflow::Policy;
+use kandev_pathflow::Policy as Edges;
 use kandev_rules::{Code, Severity, nearest};
 use serde::{Deserialize, Deserializer};
 
@@ -73,16 +73,16 @@ const fn warning(code: Code) -> Lint {
     Lint { code: code.as_str(), severity: Severity::Warning }
 }
 
-/// The kinds that only the released Kandev gives cause for.
+/// Findings about faults of the released Kandev, which `host = "engine"` turns off.
 pub(crate) const KANDEV_ONLY: [Lint; 4] =
     [SKIPPED_AT_CREATION, RESTORE_MISSES, RESTORE_IF_UNPROMPTED, STALE_OPTION];
 
 impl Lint {
-    /// The kind of a carry that only these edges lead to.
-    pub(crate) fn of_carry(edges: Policy) -> Self {
+    /// The finding for settings that carry forward over these edges, and over no fewer.
+    pub(crate) fn of_carry(edges: Edges) -> Self {
         match edges {
-            Policy::Configured => CARRY_FORWARD,
-            Policy::Board => CARRY_ON_BOARD,
+            Edges::Configured => CARRY_FORWARD,
+            Edges::Board => CARRY_ON_BOARD,
             _ => CARRY_ON_DRAG,
         }
     }

@@ -49,7 +49,10 @@ fn board(words: &str) -> String {
         words.split_once(':').map_or((None, words), |(model, steps)| (Some(profile(model)), steps));
     let steps: Value = steps.split('|').enumerate().zip('A'..).map(step).collect();
     let workflow = json!({"name": "W", "agent_profile": default, "steps": steps});
-    format!("{:#}", json!({"version": 2, "type": "kandev_workflow", "workflows": [workflow]}))
+    let mut export = json!({"version": 2, "type": "kandev_workflow", "workflows": [workflow]});
+    // The keys' order would depend on the features that other crates ask of serde_json.
+    export.sort_all_objects();
+    format!("{export:#}")
 }
 
 /// Of Codex's models, `mini` lacks the effort `max`.

@@ -13,7 +13,7 @@ use crate::{Candidate, Demand, Earlier, Profile, Route, Step, Via, Workflow};
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Ledger<P = Profile> {
-    /// Oldest first. The ledger itself works out [`Candidate::is_target`].
+    /// Oldest first. A host need not set [`Candidate::is_target`]: the ledger does so for each entry.
     pub sessions: Vec<Candidate<P>>,
     /// The session that each step last ran in, by the step's index.
     pub last_ran: HashMap<usize, usize>,
@@ -27,7 +27,7 @@ pub struct Ledger<P = Profile> {
 pub struct Stay {
     /// The step's index, if there is such a step.
     pub step: Option<usize>,
-    /// How much of the entry has happened.
+    /// The fullest way in which the task has arrived here. A [`Via::Move`] has run `on_enter`; the others have not.
     pub via: Via,
     /// Whether the entry changed the task's session.
     pub has_switched: bool,
@@ -62,7 +62,7 @@ impl<P> Default for Ledger<P> {
 impl<P: Clone + PartialEq> Ledger<P> {
     /// Records that the task enters `step`, which has this index and [demand](Workflow::demand).
     ///
-    /// If the task is in that step already, the entry does what the earlier one left undone. For example, a
+    /// If the task is in that step already, only the parts that the earlier arrival skipped are done. For example, a
     /// move after an event's arrival may still switch the session, but a second move makes no second session.
     pub fn admit(&mut self, index: usize, step: &Step, demand: Demand<P>, via: Via) -> Admission {
         let done = (self.stay.step == Some(index)).then_some(self.stay.via);

@@ -67,7 +67,7 @@ pub struct Progress {
     pub agent: Option<u64>,
     /// Whether its conversation is still empty.
     pub is_unprompted: bool,
-    /// Whether a person chose only its agent, so that its profile is no step's.
+    /// Whether a person chose only its agent. Such a session is never reused for a step that pins a profile.
     pub is_picked: bool,
     /// Its profile's model, which Kandev overwrites in the profile snapshot.
     pub profile_model: Option<String>,

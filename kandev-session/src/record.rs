@@ -154,8 +154,8 @@ impl SessionRecord {
         self.conversation.as_deref()
     }
 
-    /// Which start the session's next is. One that failed before its conversation was stored
-    /// doesn't count. The ready stores fill in `state`; without it, this is always a resume.
+    /// Whether starting this session's agent now is its first start or a resume. An earlier start that failed before
+    /// its conversation was stored doesn't count. The ready stores fill in `state`; without it, this is always a resume.
     pub fn next_start(&self) -> Start {
         let has_run = self.state != SessionState::Created
             || self.conversation.is_some()

@@ -37,7 +37,7 @@ pub trait TaskStore: Send + Sync + 'static {
     /// nothing and returns false. Otherwise it carries out every field of the switch.
     fn switch(&self, switch: &Switch) -> impl Future<Output = Result<bool, StoreError>> + Send;
 
-    /// Whether writes keep a patch's [`events`](Patch::events). Only then are any made.
+    /// Whether this store keeps a history. If not, the engine leaves each patch's [`events`](Patch::events) empty.
     fn has_history(&self) -> bool {
         false
     }

@@ -89,7 +89,7 @@ impl Plan {
         }
     }
 
-    /// Notes that the task has come to this step in its session, whatever was stored before.
+    /// Records the task's arrival in this step without looking at its rows, for when they can't be read.
     pub(crate) fn place_blindly(&self, patch: &mut Patch) {
         self.note_step(patch);
         patch.note(Note::Via(self.via));
@@ -98,7 +98,8 @@ impl Plan {
     }
 }
 
-/// Names can repeat, and a template's ids are the same in every workflow made from it.
+/// What a step is stored as. Neither its name nor its id is enough: names can repeat, and every workflow made from
+/// one template has the same ids.
 pub(crate) fn key(workflow: &Workflow, step: &Step) -> String {
     match step.id() {
         Some(id) => [workflow.name(), id].join("/"),

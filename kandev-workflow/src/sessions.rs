@@ -63,7 +63,7 @@ impl Sessions {
         self.records[self.active()?].progress.step.as_ref()
     }
 
-    /// The session in which the step with this key last ran, after its rank: the highest is the latest.
+    /// When the step with this key last ran, as a count that grows with each entry, and the index of its session.
     fn last_ran(&self, key: &str) -> Option<(u64, usize)> {
         let ranks = self.records.iter().enumerate();
         ranks.filter_map(|(index, record)| Some((*record.progress.ran.get(key)?, index))).max()
@@ -124,7 +124,7 @@ impl Sessions {
     }
 }
 
-/// The profile that launched a session. `None` equals no step's.
+/// The profile that launched a session, or `None` if no step can pin it, as when a person chose only an agent.
 fn identity(record: &SessionRecord, plan: &Plan, catalogue: &Catalogue) -> Option<Identity> {
     let mut profile = record.profile();
     profile.family = profile.family.map(|name| catalogue.family_id(&name).to_owned());

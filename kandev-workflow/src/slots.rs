@@ -31,7 +31,7 @@ pub(crate) struct Live {
 }
 
 impl Live {
-    /// Takes the agent's list as known to the host from now on.
+    /// Remembers the agent's present settings, so that a later change can be reported as drift.
     pub(crate) async fn look(&mut self) {
         self.seen = self.agent.0.options().await.ok().flatten();
     }
@@ -105,7 +105,7 @@ impl Slots {
     }
 }
 
-/// The guard goes first, so that the last user finds the lock free.
+/// A locked task. Fields drop in order: the lock is free before `User` checks whether the slot can be removed.
 pub(crate) struct Held<'a> {
     guard: OwnedMutexGuard<Slot>,
     _user: User<'a>,

@@ -7,10 +7,10 @@ use std::{env, io};
 
 use kandev_acp_model::{Capabilities, Field};
 use kandev_benches::{Table, entries, medians, task};
-use kandev_host::acp::{AgentProcess, Timeouts};
+use kandev_host::acp::{AcpAgents, AgentProcess, Timeouts};
 use kandev_session::Agent;
 use kandev_testkit::{MemoryStore, SimulatedAgent, SimulatedAgents};
-use kandev_workflow::{AcpAgents, Engine};
+use kandev_workflow::Engine;
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let lists: BTreeMap<String, Capabilities> =

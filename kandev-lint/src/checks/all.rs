@@ -32,7 +32,7 @@ impl Checker<'_> {
         import::check_version(reading, &mut findings);
         agent_names::check_policy(self, reading, &mut findings);
         requirements::check_unnamed(self, reading, &mut findings);
-        // It may hold any step.
+        // A file that can't be parsed may hold the step that a requirement names.
         findings.allowances.usage.has_unread_file |= reading.document().is_none();
         let workflows = reading.document().map_or(&[][..], Document::workflows);
         for check in [warnings, notes] {

@@ -43,7 +43,7 @@ impl<'a> Operation<'a> {
         }
         let meter = self.slot.live.as_ref().map(|live| Arc::clone(&live.meter));
         self.stop_agent().await;
-        // A turn that this has ended needs the task's lock to store its usage.
+        // Stopping the agent ends its turn, which needs the task's lock to store its usage. So unlock, and then wait.
         drop(self);
         if let Some(meter) = meter {
             drop(meter.lock().await);
@@ -99,7 +99,7 @@ impl<'a> Operation<'a> {
             Warning::join(earlier.into_iter().chain(report.finish().warning)).map(Box::new);
     }
 
-    /// Puts the drift that is still untold before a warning.
+    /// Joins a warning to any drift that the host has not been told of yet.
     fn with_drift(&mut self, warning: Option<Warning>) -> Option<Warning> {
         Warning::join(self.slot.drift.take().map(|drift| *drift).into_iter().chain(warning))
     }

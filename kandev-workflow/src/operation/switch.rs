@@ -35,7 +35,8 @@ impl<'a> Operation<'a> {
         };
 
         sessions.place(plan, admission, &mut switch.patch);
-        // A first start counts only once its snapshot is stored.
+        // On a first start, the conversation's id is stored later, with the snapshot. After a crash between the two,
+        // the next start is then a first one again.
         if opened.is_fresh && !opened.is_first_start() {
             note_conversation(&opened.agent, &mut switch.patch);
         }
