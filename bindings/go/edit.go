@@ -114,11 +114,13 @@ type MigrateOptions struct {
 	CheckOptions
 	// Workflow is the index of the only one to migrate.
 	Workflow *int
+	// KeepPins names the steps whose pins stay.
+	KeepPins []string
 }
 
 // Migrate turns pins of one agent into rules, so that a task stays in one conversation.
 func Migrate(document []byte, options MigrateOptions) (Migrated, error) {
 	request := options.request()
-	request["workflow"] = options.Workflow
+	request["workflow"], request["keep_pins"] = options.Workflow, options.KeepPins
 	return onDocument[Migrated]("migrate", document, request)
 }

@@ -47,15 +47,24 @@ type StepRuns struct {
 	Conversation  int   `json:"conversation"`
 	ResetsContext bool  `json:"resets_context"`
 	MayRunWith    []Run `json:"may_run_with"`
+	// Sees lists the steps that a task can have been in before. It is nil on a board that is too large to tell.
+	Sees []SeenStep `json:"sees"`
 	// IsExact is false on a board so tangled that the list may hold too much. HasMore means it was cut.
 	IsExact bool `json:"is_exact"`
 	HasMore bool `json:"has_more"`
 }
 
+// SeenStep says whether a step's conversation holds the turns of an earlier one.
+type SeenStep struct {
+	Step string `json:"step"`
+	// When is always, if_entered, sometimes or never.
+	When string `json:"when"`
+}
+
 // Explanation is what each step of a workflow may run with.
 type Explanation struct {
 	Steps []StepRuns `json:"steps"`
-	// Conversations is how many sessions a task has that goes from the start step through each later one.
+	// Conversations is how many a task has that goes from the start step through each later one.
 	Conversations int `json:"conversations"`
 	// HasMore is set if a list was cut, at 100,000 items or 32 MiB of JSON.
 	HasMore bool `json:"has_more"`
@@ -93,6 +102,19 @@ type StepChange struct {
 	// ReviewersBefore and ReviewersAfter are the profiles of its run_code_review actions, if those differ.
 	ReviewersBefore []Descriptor `json:"reviewers_before"`
 	ReviewersAfter  []Descriptor `json:"reviewers_after"`
+	// ByPath has the changes that Before and After don't show, since both hold both settings.
+	ByPath []PathChange `json:"by_path"`
+	// NoLongerSees names the earlier steps whose turns it has lost on some path.
+	NoLongerSees []string `json:"no_longer_sees"`
+	// NowSees is the opposite, for a step that began with an empty conversation and no longer does.
+	NowSees []string `json:"now_sees"`
+}
+
+// PathChange is what one path gave a step, and what it gives now.
+type PathChange struct {
+	Path   []string `json:"path"`
+	Before Run      `json:"before"`
+	After  Run      `json:"after"`
 }
 
 // Difference is how two versions of a document differ in what steps run with.

@@ -40,6 +40,8 @@ type Requirement struct {
 	Original bool                `json:"original,omitempty"`
 	Options  map[string][]string `json:"options,omitempty"`
 	Modes    []string            `json:"modes,omitzero"`
+	// Sees names the steps whose turns must be in its conversation, wherever the task has been through them.
+	Sees []string `json:"sees,omitzero"`
 	// FreshContext requires that the step begins with an empty conversation.
 	FreshContext bool `json:"fresh_context,omitempty"`
 	// InEveryWorkflow makes a workflow with no such step an error.

@@ -32,7 +32,7 @@ pub enum Command {
     Diff(Diff),
     /// Add missing rules, and mend those that Kandev would get wrong, keeping comments and layout
     Fix(Fix),
-    /// Write or remove one step's rule for an agent family
+    /// Write or remove one step's rule for an agent family, or its pin
     Set(Set),
     /// Change a model in every rule, pin, code review and default of an agent family
     Replace(Replace),
@@ -125,6 +125,9 @@ pub struct Editing {
     /// Print the change for `git apply`, and leave the files as they are
     #[arg(long)]
     pub diff: bool,
+    /// Change nothing, and exit with 1, if the change would bring a new error or warning
+    #[arg(long)]
+    pub deny_warnings: bool,
     #[command(flatten)]
     pub checks: Checks,
 }
@@ -176,6 +179,12 @@ pub struct Set {
     /// Remove the rule
     #[arg(long, group = "rule", conflicts_with_all = ["model", "option"])]
     pub remove: bool,
+    /// Write the agent, model and options as the step's pin, in place of a rule
+    #[arg(long, group = "rule", conflicts_with_all = ["keep", "restore", "remove", "unpin"])]
+    pub pin: bool,
+    /// Take the step's pin away, and write the rule [default rule: the pin's model and options]
+    #[arg(long, group = "rule", conflicts_with = "remove")]
+    pub unpin: bool,
     #[command(flatten)]
     pub editing: Editing,
 }
@@ -205,15 +214,18 @@ pub struct Migrate {
     /// Only this workflow [default: all]
     #[arg(long, value_name = "NAME")]
     pub workflow: Option<String>,
+    /// Leave this step pinned, and so in a conversation of its own; may be repeated
+    #[arg(long, value_name = "STEP")]
+    pub keep_pin: Vec<String>,
     #[command(flatten)]
     pub editing: Editing,
 }
 
 #[derive(Debug, Args)]
 pub struct Diff {
-    /// The file as it was, or - for standard input
+    /// The file or folder as it was, or - for standard input
     pub old: PathBuf,
-    /// The file as it is, or - for standard input
+    /// The file or folder as it is, or - for standard input
     pub new: PathBuf,
     /// How to print the changes
     #[arg(long, value_enum, default_value = "text")]
@@ -230,7 +242,7 @@ pub struct Diff {
 
 #[derive(Debug, Args)]
 pub struct Selected {
-    /// The workflow file, or - for standard input
+    /// The workflow file, a folder to search, or - for standard input
     pub file: PathBuf,
     /// The agent that a person picks, where no profile decides [default: any]
     #[arg(long, value_name = "NAME")]
@@ -383,7 +395,7 @@ pub enum FindingFormat {
     Sarif,
 }
 
-#[derive(Debug, Clone, Copy, ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum ChangeFormat {
     /// A line for each step
     Text,

@@ -1,52 +1,139 @@
 //! `kandev-workflow diff`.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 
-use kandev_acp_model::Printable;
-use kandev_lint::render;
-use kandev_rules::{Document, Reading};
+use kandev_acp_model::{Catalogue, Printable};
+use kandev_lint::{StepChange, render};
+use kandev_rules::{Document, Workflow};
 
 use crate::args::{ChangeFormat, Diff};
 use crate::error::{Error, Exit};
 use crate::output::Output;
 use crate::policies::Policies;
+use crate::sources::{self, Source};
 use crate::{input, select};
+
+/// The old documents and the new ones that are compared with each other.
+type Sides<'a> = [Vec<&'a Source>; 2];
+
+enum Compared {
+    /// Under `--only-workflows`, neither side is a workflow.
+    Other,
+    /// The errors have been printed.
+    Invalid,
+    Changes(Vec<StepChange>),
+}
 
 pub fn execute(arguments: &Diff, output: &mut Output) -> Result<Exit, Error> {
     if input::is_standard(&arguments.old) && input::is_standard(&arguments.new) {
         return Err(Error::SharedInput);
     }
-    let inputs = [input::read(&arguments.old)?, input::read(&arguments.new)?];
-    let readings = inputs.each_ref().map(|input| Document::read_bytes(&input.bytes));
-    let is_other = |reading: &Reading<'_>| arguments.only_workflows && !reading.is_workflow();
-    // Git stands `/dev/null` in for a file that is new or gone.
-    let sides = [0, 1].map(|side| match inputs[side].bytes[..] {
-        [] => Some(&[][..]),
-        _ if is_other(&readings[side]) => Some(&[][..]),
-        _ => select::valid_document(&readings[side], &inputs[side].name).map(Document::workflows),
-    });
-    match (arguments.format, &arguments.title) {
-        (ChangeFormat::Json, _) => {}
-        _ if readings.iter().all(is_other) => return Ok(Exit::Success),
-        (ChangeFormat::Text, Some(title)) => writeln!(output, "# {}\n", Printable(title))?,
-        (ChangeFormat::Markdown, Some(title)) => {
-            writeln!(output, "## {}\n", render::markdown(title))?
-        }
-        (_, None) => {}
+    // The new version's policy is for both.
+    let old =
+        sources::read(&arguments.old, &mut Policies::new(&arguments.checks.without_policy()))?;
+    let mut policies = Policies::new(&arguments.checks);
+    let new = sources::read(&arguments.new, &mut policies)?;
+    if old.is_empty() && new.is_empty() && !arguments.only_workflows {
+        return Err(Error::NoWorkflowIn(format!(
+            "{} or {}",
+            arguments.old.display(),
+            arguments.new.display()
+        )));
     }
-    let [Some(old), Some(new)] = sides else { return Ok(Exit::Findings) };
-    let checker = Policies::new(&arguments.checks).checker(&arguments.new)?;
-    let (changes, catalogue) = (checker.diff(old, new), checker.catalogue());
-    match arguments.format {
-        ChangeFormat::Text => write!(output, "{}", render::changes(&changes, catalogue))?,
-        ChangeFormat::Markdown => {
-            write!(output, "{}", render::changes_as_markdown(&changes, catalogue))?
+    // Two folders are compared file by file. Otherwise a side's workflows are all matched by name.
+    let is_by_file = arguments.old.is_dir() && arguments.new.is_dir();
+    let mut groups = BTreeMap::<&str, Sides<'_>>::new();
+    for (side, source) in [&old, &new]
+        .into_iter()
+        .enumerate()
+        .flat_map(|(side, all)| all.iter().map(move |own| (side, own)))
+    {
+        groups.entry(if is_by_file { &source.place } else { "" }).or_default()[side].push(source);
+    }
+    let compared = Vec::from_iter(
+        groups.into_iter().map(|(file, sides)| (file, compare(&sides, arguments.only_workflows))),
+    );
+    let is_invalid = compared.iter().any(|(_, own)| matches!(own, Compared::Invalid));
+    if arguments.format != ChangeFormat::Json {
+        if compared.iter().all(|(_, own)| matches!(own, Compared::Other)) {
+            return Ok(Exit::Success);
         }
+        arguments.title.iter().try_for_each(|title| heading(title, arguments.format, output))?;
+    }
+    if is_invalid {
+        return Ok(Exit::Findings);
+    }
+    let changed = compared.iter().filter_map(|(file, own)| match own {
+        Compared::Changes(changes) if !changes.is_empty() => Some((*file, &changes[..])),
+        _ => None,
+    });
+    print(&Vec::from_iter(changed), arguments, output).map(|()| Exit::Success)
+}
+
+fn compare(sides: &Sides<'_>, only_workflows: bool) -> Compared {
+    let (mut workflows, mut has_workflow, mut is_invalid) =
+        (<[Vec<Workflow>; 2]>::default(), false, false);
+    for (sources, workflows) in sides.iter().zip(&mut workflows) {
+        for source in sources {
+            let reading = Document::read_bytes(&source.bytes);
+            let is_other = only_workflows && !reading.is_workflow();
+            has_workflow |= !is_other;
+            // Git stands `/dev/null` in for a file that is new or gone.
+            if !is_other && !source.bytes.is_empty() {
+                let document = select::valid_document(&reading, &source.name);
+                is_invalid |= document.is_none();
+                workflows.extend(document.into_iter().flat_map(Document::workflows).cloned());
+            }
+        }
+    }
+    match sides[1].first().or(sides[0].first()).filter(|_| has_workflow) {
+        None => Compared::Other,
+        Some(_) if is_invalid => Compared::Invalid,
+        Some(source) => Compared::Changes(source.checker.diff(&workflows[0], &workflows[1])),
+    }
+}
+
+fn heading(title: &str, format: ChangeFormat, output: &mut Output) -> std::io::Result<()> {
+    match format {
+        ChangeFormat::Markdown => writeln!(output, "## {}\n", render::markdown(title)),
+        _ => writeln!(output, "# {}\n", Printable(title)),
+    }
+}
+
+/// Each file's changes; the file's name is empty unless two folders were compared.
+fn print(
+    changed: &[(&str, &[StepChange])],
+    arguments: &Diff,
+    output: &mut Output,
+) -> Result<(), Error> {
+    let render = match arguments.format {
+        ChangeFormat::Text => render::changes,
+        ChangeFormat::Markdown => render::changes_as_markdown,
         ChangeFormat::Json => {
             write!(output, r#"{{"changes": ["#)?;
-            changes.iter().enumerate().try_for_each(|(at, own)| output.json_item(at, own))?;
-            writeln!(output, "\n]}}")?;
+            for (at, (file, change)) in changed
+                .iter()
+                .flat_map(|(file, all)| all.iter().map(move |own| (file, own)))
+                .enumerate()
+            {
+                if file.is_empty() {
+                    output.json_item(at, change)?
+                } else {
+                    output.json_item_in(file, at, change)?
+                }
+            }
+            return Ok(writeln!(output, "\n]}}")?);
         }
+    };
+    for (index, (file, changes)) in
+        changed.iter().chain(changed.is_empty().then_some(&("", &[][..]))).enumerate()
+    {
+        write!(output, "{}", if index == 0 { "" } else { "\n" })?;
+        if !file.is_empty() {
+            heading(file, arguments.format, output)?;
+        }
+        write!(output, "{}", render(changes, Catalogue::builtin()))?;
     }
-    Ok(Exit::Success)
+    Ok(())
 }

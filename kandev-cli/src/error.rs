@@ -31,6 +31,10 @@ pub enum Error {
     Declined { file: String, why: String },
     #[error("no file was changed")]
     BatchDeclined(Exit),
+    #[error("interrupted while writing, so the change was finished first")]
+    FinishedFirst,
+    #[error("cannot listen for Ctrl-C: {0}")]
+    Signal(io::Error),
     #[error("cannot use --model and --option: {0}")]
     Rule(#[from] kandev_rules::RuleError),
     #[error("--option names {} twice", Quoted(.0))]
@@ -39,6 +43,8 @@ pub enum Error {
     SharedInput,
     #[error("{0} holds settings, and there is no workflow under it to check")]
     NoWorkflowUnder(String),
+    #[error("there is no workflow in {0}")]
+    NoWorkflowIn(String),
     #[error("cannot search a folder: {0}")]
     Search(#[from] ignore::Error),
     #[error("cannot write the output: {0}")]
@@ -111,6 +117,7 @@ impl Error {
         match self {
             Self::Declined { .. } => Exit::Findings,
             Self::BatchDeclined(exit) => *exit,
+            Self::FinishedFirst => Exit::Interrupted,
             _ => Exit::CannotRun,
         }
     }

@@ -5,72 +5,129 @@ use std::io::{self, Write};
 use kandev_acp_model::Printable;
 use kandev_lint::{Checker, render};
 use kandev_pathflow::Analysis;
-use kandev_rules::{Document, Reading, Step};
+use kandev_rules::{Document, Reading, Step, Workflow};
+use serde_json::{Value, json};
 
 use crate::args::{Explain, Format, Selected};
 use crate::error::{Error, Exit};
 use crate::output::Output;
 use crate::policies::Policies;
-use crate::{input, select};
+use crate::{select, sources};
 
+/// A valid document, and those of its workflows that were asked for.
+struct Analysed<'a> {
+    name: &'a str,
+    checker: Checker<'static>,
+    reading: &'a Reading<'a>,
+    analyses: Vec<Analysis<'a>>,
+}
+
+/// Shows the documents that have no errors, and prints the errors of the others.
 fn analysed(
     arguments: &Selected,
-    show: impl FnOnce(&Checker<'_>, &Reading<'_>, &[Analysis<'_>]) -> Result<(), Error>,
+    show: impl FnOnce(&[Analysed<'_>]) -> Result<(), Error>,
 ) -> Result<Exit, Error> {
-    let input = input::read(&arguments.file)?;
-    let reading = Document::read_bytes(&input.bytes);
-    let Some(document) = select::valid_document(&reading, &input.name) else {
-        return Ok(Exit::Findings);
-    };
-    let workflows = select::workflows(document, arguments.workflow.as_deref())?;
-    let family =
-        arguments.family.as_ref().map(|name| select::family(name, document)).transpose()?;
-    let checker = Policies::new(&arguments.checks).checker(&arguments.file)?.with_family(family);
-    let analyses: Vec<_> =
-        workflows.iter().map(|own| Analysis::new(own, checker.catalogue())).collect();
-    show(&checker, &reading, &analyses).map(|()| Exit::Success)
+    let sources = sources::read(&arguments.file, &mut Policies::new(&arguments.checks))?;
+    if sources.is_empty() {
+        return Err(Error::NoWorkflowIn(arguments.file.display().to_string()));
+    }
+    let readings = Vec::from_iter(sources.iter().map(|own| Document::read_bytes(&own.bytes)));
+    let valid = sources.iter().zip(&readings);
+    let valid = Vec::from_iter(valid.filter_map(|(source, reading)| {
+        Some((source, reading, select::valid_document(reading, &source.name)?))
+    }));
+    let exit = if valid.len() < sources.len() { Exit::Findings } else { Exit::Success };
+    if valid.is_empty() {
+        return Ok(exit);
+    }
+    let workflows = valid.iter().flat_map(|(.., document)| document.workflows());
+    if let Some(name) = arguments
+        .workflow
+        .as_deref()
+        .filter(|name| !workflows.clone().any(|own| own.name() == *name))
+    {
+        return Err(Error::unknown("workflow", name, workflows.map(Workflow::name)));
+    }
+    // It is enough that one document knows the name.
+    let family = arguments.family.as_ref().and_then(|name| {
+        valid.iter().map(|(.., document)| select::family(name, document)).reduce(Result::or)
+    });
+    let family = family.transpose()?;
+    let mut all = Vec::new();
+    for (source, reading, document) in valid {
+        let Ok(workflows) = select::workflows(document, arguments.workflow.as_deref()) else {
+            continue;
+        };
+        let checker = source.checker.clone().with_family(family);
+        let analyses =
+            workflows.iter().map(|own| Analysis::new(own, checker.catalogue())).collect();
+        all.push(Analysed { name: &source.name, checker, reading, analyses });
+    }
+    show(&all).map(|()| exit)
 }
 
 pub fn graph(arguments: &Selected, output: &mut Output) -> Result<Exit, Error> {
-    analysed(arguments, |checker, reading, analyses| {
-        Ok(write!(output, "{}", checker.flowchart(reading, analyses))?)
-    })
-}
-
-/// A workflow, and the one step of it that is asked about.
-type Asked<'a> = (&'a Analysis<'a>, Option<usize>);
-
-pub fn table(arguments: &Explain, output: &mut Output) -> Result<Exit, Error> {
-    analysed(&arguments.selected, |checker, _, analyses| {
-        let mut asked: Vec<Asked<'_>> = analyses.iter().map(|analysis| (analysis, None)).collect();
-        if let Some(name) = &arguments.step {
-            select::step(analyses.iter().flat_map(|own| own.workflow().steps()), name)?;
-            asked.retain_mut(|(analysis, step)| {
-                *step =
-                    analysis.workflow().steps().iter().position(|own| Step::is_named(own, name));
-                step.is_some()
-            });
-        }
-        match arguments.format {
-            Format::Json => json(&asked, checker, output)?,
-            Format::Text => {
-                for (index, &(analysis, step)) in asked.iter().enumerate() {
-                    if analyses.len() > 1 {
-                        let gap = if index == 0 { "" } else { "\n" };
-                        writeln!(output, "{gap}# {}\n", Printable(analysis.workflow().name()))?;
-                    }
-                    write!(output, "{}", render::table(&checker.overview(analysis), step))?;
-                }
+    analysed(arguments, |all| {
+        for (index, own) in all.iter().enumerate() {
+            if all.len() > 1 {
+                writeln!(
+                    output,
+                    "{}%% {}",
+                    if index == 0 { "" } else { "\n" },
+                    Printable(own.name)
+                )?;
             }
+            write!(output, "{}", own.checker.flowchart(own.reading, &own.analyses))?;
         }
         Ok(())
     })
 }
 
-fn json(asked: &[Asked<'_>], checker: &Checker<'_>, output: &mut Output) -> io::Result<()> {
+/// A workflow in its document, and the one step of it that is asked about.
+type Asked<'a> = (&'a Analysed<'a>, &'a Analysis<'a>, Option<usize>);
+
+pub fn table(arguments: &Explain, output: &mut Output) -> Result<Exit, Error> {
+    analysed(&arguments.selected, |all| {
+        let mut asked: Vec<Asked<'_>> = all
+            .iter()
+            .flat_map(|own| own.analyses.iter().map(move |analysis| (own, analysis, None)))
+            .collect();
+        let has_headings = asked.len() > 1;
+        if let Some(name) = &arguments.step {
+            select::step(asked.iter().flat_map(|(_, own, _)| own.workflow().steps()), name)?;
+            asked.retain_mut(|(_, analysis, step)| {
+                *step =
+                    analysis.workflow().steps().iter().position(|own| Step::is_named(own, name));
+                step.is_some()
+            });
+        }
+        if arguments.format == Format::Json {
+            return Ok(json(&asked, output)?);
+        }
+        for (index, &(document, analysis, step)) in asked.iter().enumerate() {
+            if has_headings {
+                let (gap, name) = (if index == 0 { "" } else { "\n" }, analysis.workflow().name());
+                let heading = match document.name {
+                    _ if all.len() == 1 => name.to_owned(),
+                    file if file.ends_with(name) => file.to_owned(),
+                    file => format!("{file}: {name}"),
+                };
+                writeln!(output, "{gap}# {}\n", Printable(&heading))?;
+            }
+            write!(
+                output,
+                "{}",
+                render::table(&document.checker.overview(analysis).with_sights(), step)
+            )?;
+        }
+        Ok(())
+    })
+}
+
+fn json(asked: &[Asked<'_>], output: &mut Output) -> io::Result<()> {
     write!(output, r#"{{"rows": ["#)?;
     // A row doesn't name its workflow, so only one workflow can have them.
-    if let Some(&(analysis, step)) = asked.first() {
+    if let Some(&(Analysed { checker, .. }, analysis, step)) = asked.first() {
         let overview = checker.overview(analysis);
         let families: Vec<&str> = match &checker.assumptions().family {
             Some(family) => vec![family],
@@ -82,15 +139,13 @@ fn json(asked: &[Asked<'_>], checker: &Checker<'_>, output: &mut Output) -> io::
     }
     write!(output, "\n], \"steps\": [")?;
     let (mut numbers, mut counts) = (0.., Vec::new());
-    for &(analysis, step) in asked {
-        let overview = checker.overview(analysis);
+    for &(document, analysis, step) in asked {
+        let (overview, file) = (document.checker.overview(analysis).with_sights(), document.name);
         overview
             .steps(step)
             .zip(&mut numbers)
-            .try_for_each(|(own, at)| output.json_item(at, &own))?;
-        counts.push(serde_json::json!({
-            "workflow": analysis.workflow().name(), "conversations": overview.conversations(),
-        }));
+            .try_for_each(|(own, at)| output.json_item_in(file, at, &own))?;
+        counts.push(json!({"file": file, "workflow": analysis.workflow().name(), "conversations": overview.conversations()}));
     }
-    writeln!(output, "\n], \"workflows\": {}}}", serde_json::Value::from(counts))
+    writeln!(output, "\n], \"workflows\": {}}}", Value::from(counts))
 }

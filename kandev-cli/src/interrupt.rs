@@ -1,5 +1,7 @@
 //! Ctrl-C.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_lite::FutureExt;
@@ -27,4 +29,21 @@ pub fn run(command: impl AsyncFnOnce(&Cancellation) -> Result<Exit, Error>) -> R
     };
     let exit = runtime.block_on(interrupted.or(command(&cancellation)));
     if cancellation.is_cancelled() { Ok(Exit::Interrupted) } else { exit }
+}
+
+/// From its beginning to the end of the process, Ctrl-C and a request to terminate are only noted.
+pub struct Deferred(Arc<AtomicBool>);
+
+impl Deferred {
+    pub fn begin() -> Result<Self, Error> {
+        let flag = Arc::default();
+        for &signal in signal_hook::consts::TERM_SIGNALS {
+            signal_hook::flag::register(signal, Arc::clone(&flag)).map_err(Error::Signal)?;
+        }
+        Ok(Self(flag))
+    }
+
+    pub fn has_signal(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
 }

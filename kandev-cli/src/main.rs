@@ -23,6 +23,7 @@ mod select;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod session;
 mod simulate;
+mod sources;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

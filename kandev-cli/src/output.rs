@@ -35,6 +35,22 @@ impl Output {
         Ok(serde_json::to_writer(self, item)?)
     }
 
+    /// The same, with a `file` beside the item's own fields.
+    pub fn json_item_in(
+        &mut self,
+        file: &str,
+        index: usize,
+        item: &impl Serialize,
+    ) -> io::Result<()> {
+        #[derive(Serialize)]
+        struct InFile<'a, T> {
+            file: &'a str,
+            #[serde(flatten)]
+            item: T,
+        }
+        self.json_item(index, &InFile { file, item })
+    }
+
     pub fn flush(&mut self) -> io::Result<()> {
         Write::flush(self)
     }

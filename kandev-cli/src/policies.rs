@@ -29,6 +29,11 @@ pub fn stamp(path: &Path) -> Stamp {
 }
 
 impl Checks {
+    /// The same flags, but with no file to read.
+    pub fn without_policy(&self) -> Self {
+        Self { config: None, no_config: true, capabilities: Vec::new(), ..self.clone() }
+    }
+
     /// The file that a path stands for; none for standard input without a name.
     fn named<'a>(&'a self, path: &'a Path) -> Option<&'a Path> {
         if input::is_standard(path) { self.stdin_name.as_deref() } else { Some(path) }

@@ -1,11 +1,15 @@
 //! What the whole board runs with, and what `check` says of the whole file.
 
 use kandev_acp_model::Configuration;
-use kandev_lint::{Checker, Finding, MayRunWith, Usage};
+use kandev_lint::{Checker, Finding, MayRunWith, Usage, render};
 use kandev_rules::{Document, Severity};
 use serde::Serialize;
 
 use crate::Editor;
+
+/// What a step has seen takes a search for each step, which would slow the editing of a larger board.
+const MOST_STEPS_WITH_SIGHTS: usize = 100;
+const MOST_SEEN: usize = 12;
 
 /// What one step may run with, in words.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -18,6 +22,8 @@ pub struct RunsView {
     pub conversation: Option<usize>,
     /// Whether it resets the context.
     pub resets_context: bool,
+    /// The earlier steps whose turns it has, such as `Plan; not Test`. None on a board of over 100 steps.
+    pub has_seen: Option<String>,
     /// Such as `Codex · 6 Luna · High`, nearest first.
     pub runs: Vec<String>,
 }
@@ -61,7 +67,10 @@ impl Editor {
             let host = if run.only_on.is_some() { " (only on Kandev)" } else { "" };
             self.context.describe(agent, &values, run.mode.as_deref()) + host
         };
-        let overview = checker.overview(&analysis);
+        let mut overview = checker.overview(&analysis);
+        if analysis.board_order().len() <= MOST_STEPS_WITH_SIGHTS {
+            overview = overview.with_sights();
+        }
         let views = overview.steps(None).map(|own| {
             let mut runs = Vec::new();
             for run in own.worth_showing().map(words).chain(own.has_more.then(|| "More".to_owned()))
@@ -74,6 +83,7 @@ impl Editor {
                 step: own.step_index,
                 conversation: own.conversation,
                 resets_context: own.resets_context,
+                has_seen: render::has_seen(&own, MOST_SEEN),
                 runs,
             }
         });

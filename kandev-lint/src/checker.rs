@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use kandev_acp_model::{Capabilities, Catalogue, Resolution};
 use kandev_pathflow::{Assumptions, Host, Moves};
-use kandev_rules::{Descriptor, Severity};
+use kandev_rules::{Descriptor, Profile, Severity};
 
 use crate::lint::{
     KANDEV_ONLY, RESTORE_IF_UNPROMPTED, STALE_OPTION, UNKNOWN_AGENT, UNKNOWN_MODEL, UNKNOWN_OPTION,
@@ -149,6 +149,24 @@ impl<'a> Checker<'a> {
         self.severity(lint).is_some()
             && !(needs_capabilities && self.offered.is_empty())
             && (lint != RESTORE_IF_UNPROMPTED || self.assumptions.moves == Moves::Any)
+    }
+
+    /// `None` for a stored profile that it doesn't know.
+    pub(crate) fn settings_of<'p>(&'p self, profile: &'p Profile) -> Option<&'p Descriptor> {
+        match profile {
+            Profile::Descriptor(settings) => Some(settings),
+            Profile::Id(id) => self.assumptions.profiles.get(id),
+        }
+    }
+
+    /// Whether an import drops a profile with this agent name. It matches display names, and those exactly.
+    pub(crate) fn import_drops(&self, name: &str) -> bool {
+        let families = self.catalogue.families();
+        match self.catalogue.resolve(name) {
+            _ if families.iter().any(|own| own.display_name == name) => false,
+            Resolution::Known(family) => !family.display_name.is_empty(),
+            _ => !families.is_empty() && !self.is_custom(name),
+        }
     }
 
     /// Whether the author has declared this unknown agent name, so that it is no typo.

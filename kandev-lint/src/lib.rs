@@ -7,7 +7,7 @@
 //! |---|---|
 //! | [`Finding`]s: what Kandev would reject, and where a task may run on the wrong model | [`Checker::check`] |
 //! | What each step runs with, and where that has changed | [`Checker::overview`], [`Checker::diff`] |
-//! | Edits to a file's text, which keep its comments | [`Checker::fix`], [`Checker::migrate`], [`set_rule`], [`replace_model`] |
+//! | Edits to a file's text, which keep its comments | [`Checker::fix`], [`Checker::migrate`], [`Checker::set_pin`], [`set_rule`], [`replace_model`] |
 //! | Any of those as text, Markdown, Mermaid or SARIF | [`render`] |
 //!
 //! ```
@@ -43,12 +43,12 @@ mod policy;
 pub mod render;
 
 pub use answers::board::{Board, BoardMove, BoardStep};
-pub use answers::diff::StepChange;
+pub use answers::diff::{PathChange, StepChange};
 pub use answers::explain::{Possibility, Row, explain};
-pub use answers::overview::{InSession, MayRunWith, Overview, StepOverview};
+pub use answers::overview::{InSession, MayRunWith, Overview, SeenStep, StepOverview};
 pub use checker::Checker;
 pub use edits::fix::request::{Addition, FixError, Fixed, Remedy, Scope, Unfixed};
-pub use edits::migrate::{Migrated, Migration, StayingPin};
+pub use edits::migrate::{MigrateOptions, Migrated, Migration, StayingPin};
 pub use edits::rule::{ChangeError, Edited, Place, replace_model, set_rule};
 pub use finding::{Finding, Label};
 pub use lint::{Lint, UnknownLint};

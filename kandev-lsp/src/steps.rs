@@ -27,17 +27,18 @@ pub(crate) fn hover(checker: &Checker<'_>, reading: &Reading<'_>, offset: usize)
         Some((workflow, (0..workflow.steps().len()).find(holds)?))
     })?;
     let analysis = Analysis::new(workflow, checker.catalogue());
-    let step = checker.overview(&analysis).steps(Some(step)).next()?;
+    let step = checker.overview(&analysis).with_sights().steps(Some(step)).next()?;
     let conversation =
         step.conversation.map(|number| format!(", in conversation {number}")).unwrap_or_default();
     let reset = if step.resets_context { ", after a context reset" } else { "" };
     let runs = render::runs_with(&step, checker.catalogue());
     let lines = runs.iter().take(MOST_IN_HOVER).map(|(what, why)| format!("\n  {what} ({why})"));
     let more = (runs.len() > MOST_IN_HOVER || step.has_more).then(|| "\n  and more".to_owned());
+    let seen = render::has_seen(&step, MOST_IN_HOVER).map(|seen| format!("\nHas seen: {seen}"));
     let value = format!(
         "{}{conversation}{reset}:{}",
         Quoted(step.step),
-        String::from_iter(lines.chain(more))
+        String::from_iter(lines.chain(more).chain(seen))
     );
     Some(json!({"contents": {"kind": "plaintext", "value": value}}))
 }

@@ -5,6 +5,7 @@
 //!
 //! That takes every rule to apply, as the specification does. [`Runs`] follows a task's sessions too,
 //! and so says what each step really runs with; [`RuleReach`] says only whether its rules run.
+//! A [`Sight`] says which steps have seen another's turns, and [`Versions`] what an edit changes on each path.
 //!
 //! ```
 //! use kandev_acp_model::Catalogue;
@@ -46,6 +47,6 @@ pub use explanation::{Explanation, Resolutions, Summary};
 pub use graph::{Edge, EdgeKind, Policy};
 pub use reach::Arrival;
 pub use runs::{
-    Assumptions, Basis, Departure, Difference, Host, KandevRun, Moves, Obstacle, Quirk, RuleReach,
-    Run, Runs, Setup, Switch,
+    Assumptions, Basis, Comparison, Contrast, Departure, Difference, Host, KandevRun, Moves,
+    Obstacle, Quirk, RuleReach, Run, Runs, Seen, Setup, Sight, Switch, TurnChange, Versions,
 };

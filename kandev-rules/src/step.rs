@@ -336,6 +336,11 @@ impl Step {
             || rules.any(|rule| rule.operation().values().is_some()))
     }
 
+    /// Whether an agent is meant to work in it. Otherwise it is an idle column with no prompt, such as Done.
+    pub fn has_work(&self) -> bool {
+        !self.is_idle() || !self.prompt().is_empty()
+    }
+
     /// Whether it has a `session_target`, and so cannot hold rules.
     pub fn has_session_target(&self) -> bool {
         self.node.get("session_target").is_some()

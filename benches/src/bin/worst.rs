@@ -12,7 +12,8 @@ use kandev_benches::Table;
 use serde_json::{Value, json};
 
 const STEPS: usize = 10_000;
-const COMMANDS: [&str; 4] = ["check", "explain", "check --moves any", "explain --moves any"];
+const COMMANDS: [&str; 5] =
+    ["check", "explain", "diff", "check --moves any", "explain --moves any"];
 
 /// Gives a step's rules and the positions that it moves to.
 type Shape = fn(&mut Rng, usize) -> (Vec<Value>, Vec<usize>);
@@ -102,11 +103,17 @@ fn export(shape: Shape, routing: Option<Routing>) -> String {
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let program = std::env::args().nth(1).ok_or("usage: worst PATH-OF-kandev-workflow")?;
-    let mut table = Table::default();
+    let (mut table, changed) = (Table::default(), format!("{program}-worst.json"));
     let mut time = |name: &str, command: &str, document: &str| -> Result<(), Box<dyn Error>> {
+        // `diff` compares the document with one that differs in its first value.
+        std::fs::write(
+            &changed,
+            document.replacen(r#""v""#, r#""w""#, 1).replacen(r#""m0""#, r#""n0""#, 1),
+        )?;
         let start = Instant::now();
-        let mut child = Command::new("sh")
-            .args(["-c", r#"ulimit -v 1048576 && exec "$0" $1 -"#, &program, command])
+        let mut child = Command::new("bash")
+            .args(["-c", r#"ulimit -v 1048576 && exec "$0" $1 "${@:2}" -"#, &program, command])
+            .args((command == "diff").then_some(&changed))
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null())
@@ -130,5 +137,6 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
             .chain(["migrate"])
             .try_for_each(|command| time(name, command, &document))?;
     }
+    std::fs::remove_file(&changed)?;
     Ok(table.finish())
 }

@@ -75,7 +75,7 @@ replies! {
     pub(crate) struct Table<'a> {
         /// What each step may run with.
         steps: Vec<StepOverview<'a>>,
-        /// How many sessions a task has that goes from the start step through each later one.
+        /// How many conversations a task has that goes from the start step through each later one.
         conversations: usize,
         /// What rules do, by family and field.
         rows: Vec<Row<'a>>,
@@ -147,7 +147,7 @@ pub(crate) fn explain(request: ExplainRequest, checker: Checker<'_>) -> Answered
     step.map(|step| step_of(analysis.workflow(), step)).transpose()?;
     let id = |name| vec![checker.catalogue().family_id(name)];
     let families = family.map_or_else(|| analysis.families().collect(), id);
-    let overview = checker.with_family(family).overview(&analysis);
+    let overview = checker.with_family(family).overview(&analysis).with_sights();
     let (rows, has_more_rows) =
         fitting(families.into_iter().flat_map(|own| overview.rows(own, step)));
     let (steps, has_more_steps) = fitting(overview.steps(step));

@@ -1,7 +1,9 @@
 //! Methods that change a document's text.
 
 use kandev_acp_model::Catalogue;
-use kandev_lint::{ChangeError, Checker, Edited, FixError, Fixed, Migrated, Remedy, Scope};
+use kandev_lint::{
+    ChangeError, Checker, Edited, FixError, Fixed, MigrateOptions, Migrated, Remedy, Scope,
+};
 use kandev_rules::Rule;
 
 use crate::ErrorCode;
@@ -23,6 +25,8 @@ requests_with_setup! {
         document: String,
         /// Which of its workflows, from 0. The default is all.
         workflow: Option<usize>,
+        /// The names or ids of the steps whose pins stay.
+        keep_pins: Option<Vec<String>>,
     }
 }
 
@@ -95,5 +99,8 @@ pub(crate) fn replace(request: ReplaceRequest) -> Answered<Edited> {
 }
 
 pub(crate) fn migrate(request: MigrateRequest, checker: Checker<'_>) -> Answered<Migrated> {
-    ok(&checker.migrate(&request.document, request.workflow).map_err(declined)?)
+    let mut options = MigrateOptions::default();
+    (options.workflow, options.keep_pins) =
+        (request.workflow, request.keep_pins.unwrap_or_default());
+    ok(&checker.migrate_with(&request.document, &options).map_err(declined)?)
 }

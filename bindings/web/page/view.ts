@@ -83,6 +83,7 @@ function workspace(session: Session, editor: Editor, { workflows, workflow, fami
               ? html`<div class="answer" role="group" aria-label="Runs with">
                   <p class="tags">${conversationTag(own)}</p>
                   ${own.runs.map((run, at) => html`<p>${at === 0 ? "Runs with:" : "or:"} <span class="name">${run}</span></p>`)}
+                  ${own.has_seen === null ? nothing : html`<p>Has seen: <span class="name">${own.has_seen}</span></p>`}
                 </div>`
               : nothing}
             <kandev-rule-editor .editor=${editor} .step=${selected} @optionsneeded=${lookUp}></kandev-rule-editor>

@@ -9,10 +9,11 @@ use kandev_lint::Checker;
 use kandev_rules::Document;
 
 use super::file::Locked;
-use super::patch;
+use super::{patch, remarks};
 use crate::args::Editing;
 use crate::error::{Error, tell};
 use crate::input::{self, Input, Origin};
+use crate::interrupt::Deferred;
 use crate::output::Output;
 use crate::policies::Policies;
 use crate::select;
@@ -30,6 +31,19 @@ pub struct Source<'a> {
 impl Source<'_> {
     pub fn declined(&self, why: impl ToString) -> Error {
         Error::Declined { file: self.name.to_owned(), why: why.to_string() }
+    }
+
+    /// Makes the edit, and holds it to `--deny-warnings`.
+    pub fn edited(&self, edit: &dyn Edit, editing: &Editing) -> Result<Change, Error> {
+        let change = edit.make(self)?;
+        if editing.deny_warnings && change.document != self.text {
+            let findings = remarks::new_findings(&self.checker, self.text, &change.document);
+            if !findings.is_empty() {
+                findings.iter().for_each(|line| tell(line));
+                return Err(self.declined("the change would bring a new error or warning"));
+            }
+        }
+        Ok(change)
     }
 }
 
@@ -77,7 +91,7 @@ pub fn apply(
         seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone()))
     };
     for found in input::files(paths).filter(|found| found.as_ref().map_or(true, &mut is_new)) {
-        match found.and_then(|(path, origin)| prepare(edit, policies, &path, origin, only_prints)) {
+        match found.and_then(|(path, origin)| prepare(edit, editing, policies, &path, origin)) {
             Ok(Plan::PassOver(error)) => unknown = unknown.or(error),
             Ok(Plan::Change(own)) => planned.push(own),
             Err(error) => failures.push(error),
@@ -95,13 +109,14 @@ pub fn apply(
     let base =
         patch::base(changed.map(|own| own.path.as_path()).filter(|path| !input::is_standard(path)));
     let mut has_changed = false;
+    let deferred = (!only_prints).then(Deferred::begin).transpose()?;
     for mut own in planned {
         if only_prints {
             print(&patch::unified(&own.path, &base, &own.old, &own.change.document), output)?;
         } else if input::is_standard(&own.path) {
             print(&own.change.document, output)?;
         } else if own.old != own.change.document {
-            own = save(edit, policies, own)?;
+            own = save(edit, editing, policies, own)?;
         }
         output.flush()?;
         has_changed |= own.old != own.change.document;
@@ -109,7 +124,10 @@ pub fn apply(
             tell(&if is_one_file { remark.clone() } else { format!("{}: {remark}", own.name) });
         }
     }
-    Ok(has_changed)
+    match deferred {
+        Some(deferred) if deferred.has_signal() => Err(Error::FinishedFirst),
+        _ => Ok(has_changed),
+    }
 }
 
 fn lock(path: &Path) -> Result<(Locked, Input), Error> {
@@ -122,16 +140,16 @@ fn lock(path: &Path) -> Result<(Locked, Input), Error> {
 
 fn prepare(
     edit: &dyn Edit,
+    editing: &Editing,
     policies: &mut Policies,
     path: &Path,
     origin: Origin,
-    only_prints: bool,
 ) -> Result<Plan, Error> {
-    if only_prints || input::is_standard(path) {
-        return plan(edit, policies, path, input::read(path)?, origin);
+    if editing.diff || input::is_standard(path) {
+        return plan(edit, editing, policies, path, input::read(path)?, origin);
     }
     let (locked, input) = lock(path)?;
-    let plan = plan(edit, policies, path, input, origin)?;
+    let plan = plan(edit, editing, policies, path, input, origin)?;
     if let Plan::Change(own) = &plan
         && own.old != own.change.document
     {
@@ -142,6 +160,7 @@ fn prepare(
 
 fn plan(
     edit: &dyn Edit,
+    editing: &Editing,
     policies: &mut Policies,
     path: &Path,
     input: Input,
@@ -162,15 +181,21 @@ fn plan(
     drop(reading);
     let old = String::from_utf8(bytes).map_err(|_| declined("save it as UTF-8 first"))?;
     let checker = policies.checker(path)?;
-    let change = edit.make(&Source { name: &name, text: &old, workflow, checker })?;
+    let change = Source { name: &name, text: &old, workflow, checker }.edited(edit, editing)?;
     Ok(Plan::Change(Planned { path: path.to_owned(), name, old, change }))
 }
 
 /// Makes the edit anew if the file has changed since it was planned.
-fn save(edit: &dyn Edit, policies: &mut Policies, mut own: Planned) -> Result<Planned, Error> {
+fn save(
+    edit: &dyn Edit,
+    editing: &Editing,
+    policies: &mut Policies,
+    mut own: Planned,
+) -> Result<Planned, Error> {
     let (locked, input) = lock(&own.path)?;
     if input.bytes != own.old.as_bytes() {
-        let Plan::Change(anew) = plan(edit, policies, &own.path, input, Origin::Named)? else {
+        let Plan::Change(anew) = plan(edit, editing, policies, &own.path, input, Origin::Named)?
+        else {
             let why = "another program has changed it meanwhile".to_owned();
             return Err(Error::Declined { file: own.name, why });
         };

@@ -9,8 +9,8 @@ use std::cell::Cell;
 use std::slice;
 
 use kandev_acp_model::{Configuration, Field, Quoted};
-use kandev_lint::{Remedy, Scope, replace_model, set_rule};
-use kandev_rules::{Document, Operation, Settings, Workflow};
+use kandev_lint::{ChangeError, MigrateOptions, Remedy, Scope, replace_model, set_rule};
+use kandev_rules::{Document, EditError, Operation, Settings, Workflow};
 
 use crate::args::{Fix, Migrate, Replace, Set, With};
 use crate::error::{Error, Exit, tell};
@@ -94,19 +94,23 @@ struct Setting<'a> {
 pub fn set(arguments: &Set, output: &mut Output) -> Result<Exit, Error> {
     let setting = Setting { arguments, operation: operation(arguments)? };
     if !batch::apply(&setting, slice::from_ref(&arguments.file), &arguments.editing, output)? {
-        let what = if arguments.remove { "no such rule" } else { "that rule already" };
+        let what = match arguments {
+            Set { remove: true, .. } => "no such rule",
+            Set { pin: true, .. } => "that pin already",
+            _ => "that rule already",
+        };
         tell(&format!("{} has {what}", Quoted(&arguments.step)));
     }
     Ok(Exit::Success)
 }
 
 fn operation(arguments: &Set) -> Result<Option<Operation>, Error> {
-    if arguments.remove {
-        return Ok(None);
-    } else if arguments.keep {
+    if arguments.keep {
         return Ok(Some(Operation::Keep));
     } else if arguments.restore {
         return Ok(Some(Operation::RestoreOriginal));
+    } else if arguments.model.is_none() && arguments.option.is_empty() {
+        return Ok(None);
     }
     let mut values = Configuration::new();
     arguments.model.iter().for_each(|model| values.set(Field::Model, model));
@@ -127,10 +131,25 @@ impl Edit for Setting<'_> {
     }
 
     fn make(&self, source: &Source<'_>) -> Result<Change, Error> {
-        let Set { step, family, .. } = self.arguments;
-        let (catalogue, operation) = (source.checker.catalogue(), self.operation.clone());
-        let edited = set_rule(source.text, catalogue, source.workflow, step, family, operation);
-        let document = edited.map_err(|why| source.declined(why))?.document;
+        let (Set { step, family, pin, unpin, .. }, Source { checker, text, workflow, .. }) =
+            (self.arguments, source);
+        let operation = self.operation.clone();
+        let edited = if *pin {
+            let values =
+                operation.as_ref().and_then(Operation::values).cloned().unwrap_or_default();
+            checker.set_pin(text, *workflow, step, family, &values)
+        } else if *unpin {
+            checker.unpin(text, *workflow, step, family, operation)
+        } else {
+            set_rule(text, checker.catalogue(), *workflow, step, family, operation)
+        };
+        let declined = |why| match why {
+            ChangeError::Edit(EditError::Pinned(_)) => {
+                source.declined(format!("{why}; --pin changes the pin, and --unpin replaces it"))
+            }
+            why => source.declined(why),
+        };
+        let document = edited.map_err(declined)?.document;
         Ok(Change { remarks: remarks::effects(&source.checker, source.text, &document), document })
     }
 }
@@ -180,11 +199,17 @@ pub fn migrate(arguments: &Migrate, output: &mut Output) -> Result<Exit, Error> 
 
 impl Edit for Migrating<'_> {
     fn find_names(&self, document: &Document) -> Result<Option<usize>, Error> {
+        let workflows = select::workflows(document, self.arguments.workflow.as_deref())?;
+        for name in &self.arguments.keep_pin {
+            select::step(workflows.iter().flat_map(Workflow::steps), name)?;
+        }
         select::workflow_index(document, self.arguments.workflow.as_deref())
     }
 
     fn make(&self, source: &Source<'_>) -> Result<Change, Error> {
-        let migrated = source.checker.migrate(source.text, source.workflow);
+        let mut options = MigrateOptions::default();
+        (options.workflow, options.keep_pins) = (source.workflow, self.arguments.keep_pin.clone());
+        let migrated = source.checker.migrate_with(source.text, &options);
         let migrated = migrated.map_err(|why| source.declined(why))?;
         let remarks = migrated.workflows.iter().flat_map(remarks::migration).collect();
         Ok(Change { document: migrated.document, remarks })

@@ -13,26 +13,26 @@ pub fn effects(checker: &Checker<'_>, old: &str, new: &str) -> Vec<String> {
     if old == new {
         return Vec::new();
     }
-    let [old, new] = [old, new].map(Document::read);
+    let documents = [old, new].map(|text| Document::read(text).into_document());
     let [before, after] =
-        [&old, &new].map(|own| own.document().map_or(&[][..], Document::workflows));
+        documents.each_ref().map(|own| own.as_ref().map_or(&[][..], Document::workflows));
     let changes = render::changes(&checker.diff(before, after), checker.catalogue());
+    let steps = changes.lines().filter(|line| !line.is_empty()).map(str::to_owned);
+    [first_few(steps, "diff"), new_findings(checker, old, new)].concat()
+}
 
+/// A line for each error and warning that only the new text has.
+pub fn new_findings(checker: &Checker<'_>, old: &str, new: &str) -> Vec<String> {
     let identity =
         |own: &Finding| (own.code, own.workflow.clone(), own.step_index, own.family.clone());
-    let known: HashSet<_> = checker.check(&old).iter().map(identity).collect();
-    let mut findings = checker.check(&new);
+    let known: HashSet<_> = checker.check(&Document::read(old)).iter().map(identity).collect();
+    let mut findings = checker.check(&Document::read(new));
     findings.retain(|own| own.severity >= Severity::Warning && !known.contains(&identity(own)));
-    let warnings = render::by_cause(&findings).map(|own| {
-        format!(
-            "{}[{}]: {}",
-            if own.severity == Severity::Error { "error" } else { "warning" },
-            own.code,
-            own.message
-        )
+    let lines = render::by_cause(&findings).map(|own| {
+        let severity = if own.severity == Severity::Error { "error" } else { "warning" };
+        format!("{severity}[{}]: {}", own.code, own.message)
     });
-    let steps = changes.lines().filter(|line| !line.is_empty()).map(str::to_owned);
-    [first_few(steps, "diff"), first_few(warnings, "check")].concat()
+    first_few(lines, "check")
 }
 
 fn first_few(mut lines: impl Iterator<Item = String>, command: &str) -> Vec<String> {
@@ -71,6 +71,8 @@ pub fn migration(own: &Migration) -> Vec<String> {
         .iter()
         .map(|pin| format!("{} stays pinned: {}", Quoted(&pin.step), pin.message));
     let notes = own.notes.iter().map(|note| format!("note: {note}"));
-    let details = default.chain(converted).chain(staying).chain(notes);
+    let advice = (!names.is_empty())
+        .then(|| "--keep-pin STEP keeps a step apart, such as an independent review".to_owned());
+    let details = default.chain(converted).chain(staying).chain(notes).chain(advice);
     [title].into_iter().chain(details.map(|line| format!("  {}", line.trim_end()))).collect()
 }

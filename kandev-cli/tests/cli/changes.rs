@@ -33,6 +33,91 @@ fn a_pinned_step_refuses_a_rule() {
 }
 
 #[test]
+fn a_pin_is_written_changed_and_replaced_by_its_rule() {
+    let folder = Folder::with(&[("a.yml", FORGOTTEN)]);
+    let review = |rest: &str| {
+        assert_eq!(folder.run(&format!("set a.yml --step Review --family codex {rest}")).code, 0);
+        let run = &folder.run("explain a.yml --step Review --host engine --format json").json()["steps"]
+            [0]["may_run_with"];
+        let run = run
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|own| own["family"] == "codex-acp")
+            .unwrap()
+            .clone();
+        format!("{} {}", run["basis"].as_str().unwrap(), run["model"].as_str().unwrap())
+    };
+    assert_eq!(
+        ["--pin --model sol", "--pin --model terra", "--unpin"].map(review),
+        ["pin sol", "pin terra", "set terra"]
+    );
+    assert!(!folder.read("a.yml").contains("agent_profile"));
+}
+
+#[test]
+fn an_edit_that_brings_a_warning_can_be_denied() {
+    let folder = Folder::with(&[("a.yml", FORGOTTEN)]);
+    assert_eq!(folder.run("fix a.yml --deny-warnings").code, 0);
+    let fixed = folder.read("a.yml");
+    let denied = folder.run("set a.yml --step Review --family codex --remove --deny-warnings");
+    assert_eq!((denied.code, folder.read("a.yml")), (1, fixed));
+    assert!(denied.stderr.contains("warning[carry-forward]"), "{}", denied.stderr);
+}
+
+#[cfg(unix)]
+#[test]
+fn an_interrupted_change_is_finished() {
+    use std::io::{BufRead, BufReader};
+
+    let names = Vec::from_iter((0..400).map(|number| format!("{number}-{}.yml", "x".repeat(200))));
+    let folder = Folder::with(&Vec::from_iter(names.iter().map(|name| (name.as_str(), FORGOTTEN))));
+    let mut child =
+        folder.command("replace . --family codex --model gpt-6-luna --with nova").spawn().unwrap();
+    // The first remark follows the first write, and all of them don't fit into a pipe.
+    let mut remarks = BufReader::new(child.stderr.take().unwrap()).lines();
+    remarks.next().unwrap().unwrap();
+    assert!(
+        std::process::Command::new("sh")
+            .args(["-c", &format!("kill -INT {}", child.id())])
+            .status()
+            .unwrap()
+            .success()
+    );
+    assert!(remarks.last().unwrap().unwrap().contains("finished first"));
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+    assert!(names.iter().all(|name| folder.read(name).contains("nova")));
+    assert_eq!(fs::read_dir(folder.0.path()).unwrap().count(), names.len());
+}
+
+#[test]
+fn explain_and_diff_take_folders() {
+    let changed = FORGOTTEN.replace("gpt-6-luna", "nova");
+    let folder = Folder::with(&[
+        ("old/a.yml", FORGOTTEN),
+        ("old/same.yml", PINNED),
+        ("new/a.yml", &changed),
+        ("new/same.yml", PINNED),
+        ("new/deep/b.yml", FORGOTTEN),
+        ("new/other.yml", "model: nova"),
+        ("none/other.yml", "model: nova"),
+    ]);
+    insta::assert_snapshot!(folder.run("diff old new").stdout);
+    let files = |line: &str, key: &str| {
+        Vec::from_iter(
+            folder.run(line).json()[key].as_array().unwrap().iter().map(|own| own["file"].clone()),
+        )
+    };
+    assert_eq!(files("diff old new --format json", "changes")[0], "a.yml");
+    assert_eq!(
+        files("explain new --format json", "workflows"),
+        ["new/a.yml", "new/deep/b.yml", "new/same.yml"]
+    );
+    assert_eq!(folder.run("diff old old").stdout, "Every step runs with what it did.\n");
+    assert_eq!([folder.run("explain none").code, folder.run("diff none none").code], [2, 2]);
+}
+
+#[test]
 fn migrate_says_what_it_did_and_run_and_diff_agree() {
     let folder = Folder::with(&[("old.yml", PINNED), ("new.yml", PINNED)]);
     insta::assert_snapshot!(

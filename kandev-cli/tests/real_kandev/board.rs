@@ -9,9 +9,14 @@ use crate::server::{KANDEV, Profile};
 
 /// Runs the built command on a document, which it reads from standard input.
 pub fn command(arguments: &str, document: &str) -> Value {
+    printed(&format!("{arguments} --format json"), document)
+}
+
+/// The same for a command whose output is JSON as it is.
+pub fn printed(arguments: &str, document: &str) -> Value {
     let mut child = Command::new(env!("CARGO_BIN_EXE_kandev-workflow"))
         .args(arguments.split(' '))
-        .args(["-", "--no-config", "--format", "json"])
+        .args(["-", "--no-config"])
         .current_dir(KANDEV.path(""))
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())

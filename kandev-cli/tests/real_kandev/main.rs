@@ -6,6 +6,7 @@ mod board;
 mod differences;
 mod examples;
 mod imports;
+mod migrations;
 mod random;
 mod server;
 mod task;

@@ -3,15 +3,16 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use kandev_acp_model::Catalogue;
-use kandev_pathflow::{Analysis, Assumptions};
+use kandev_pathflow::{Analysis, Assumptions, Contrast, Run, Versions};
 use kandev_rules::{Descriptor, Profile, Step, Workflow};
 use serde::Serialize;
 
 use crate::{Checker, MayRunWith, Overview};
 
 const MOST_RUNS: usize = 64;
+const MOST_PATHS: usize = 8;
 
-/// A step whose agent, model, options or mode may differ.
+/// A step whose agent, model, options or mode may differ, or what it has seen.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
@@ -24,12 +25,40 @@ pub struct StepChange {
     pub before: Vec<MayRunWith>,
     /// Empty for a step that is gone.
     pub after: Vec<MayRunWith>,
-    /// Whether either list is incomplete, or lacks options. Such a step is listed even if nothing shown differs.
+    /// Whether the board has too many paths to find every difference. Such a step is listed even if nothing shown differs.
     pub has_more: bool,
     /// The profiles of its `run_code_review` actions as they were, if they differ from those now.
     pub reviewers_before: Vec<Descriptor>,
     /// The same as they are. A stored profile that nobody has described is named by its id.
     pub reviewers_after: Vec<Descriptor>,
+    /// The changes that `before` and `after` don't show, since both lists hold both settings.
+    pub by_path: Vec<PathChange>,
+    /// The earlier steps whose turns its conversation held on some path, and now lacks there.
+    pub no_longer_sees: Vec<String>,
+    /// The opposite, for a step that began with an empty conversation and no longer does.
+    pub now_sees: Vec<String>,
+}
+
+/// What one path gave a step, and what it gives now.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct PathChange {
+    /// The steps of a shortest such path: at most the last 64.
+    pub path: Vec<String>,
+    /// What it gave.
+    pub before: MayRunWith,
+    /// What it gives.
+    pub after: MayRunWith,
+}
+
+/// What following the same task through both versions has shown of one step.
+#[derive(Default)]
+struct Followed {
+    by_path: Vec<PathChange>,
+    /// The steps whose turns it has lost, and those whose turns it has gained.
+    turns: [Vec<usize>; 2],
+    is_unsure: bool,
 }
 
 /// [`Checker::diff`] with a checker that knows only these two.
@@ -46,8 +75,9 @@ pub fn diff(
 impl Checker<'_> {
     /// The steps that differ, in the new board order and then those that are gone.
     ///
-    /// Workflows are matched by name, unless each side has one. Steps are matched by name too. Which
-    /// session a step runs in, and which step decided its settings, are no difference.
+    /// Workflows are matched by name, unless each side has one. Steps are matched by name too. Each is
+    /// compared path by path. Which step decided its settings is no difference, and nor is seeing more than it did,
+    /// unless it had a conversation of its own.
     pub fn diff(&self, old: &[Workflow], new: &[Workflow]) -> Vec<StepChange> {
         let is_single = old.len() == 1 && new.len() == 1;
         let names = |workflows: &[Workflow]| -> Vec<(usize, String)> {
@@ -60,51 +90,149 @@ impl Checker<'_> {
         let mut changes = Vec::new();
         for [before, after] in pairs(names(old), names(new)) {
             let workflows = [before.map(|index| &old[index]), after.map(|index| &new[index])];
+            let content = workflows.map(|own| {
+                (serde_json::json!(own.map(Workflow::steps)), own.map(Workflow::default_profile))
+            });
+            if content[0] == content[1] {
+                continue;
+            }
+            drop(content);
             let analyses = workflows.map(|workflow| Some(Analysis::new(workflow?, self.catalogue)));
             let overviews =
                 analyses.each_ref().map(|analysis| Some(self.overview(analysis.as_ref()?)));
-            let [before, after] = analyses.each_ref().map(|analysis| {
-                let named = |analysis: &Analysis<'_>| {
-                    let name = |&step: &usize| {
-                        (step, Step::name(&analysis.workflow().steps()[step]).to_owned())
-                    };
-                    analysis.board_order().iter().map(name).collect()
-                };
-                analysis.as_ref().map(named).unwrap_or_default()
-            });
-            let steps = workflows.map(|workflow| serde_json::json!(workflow.map(Workflow::steps)));
-            if steps[0] == steps[1]
-                && workflows[0].map(Workflow::default_profile)
-                    == workflows[1].map(Workflow::default_profile)
-            {
-                continue;
-            }
-            changes.extend(pairs(before, after).into_iter().filter_map(|steps| {
-                change([0, 1].map(|side| overviews[side].as_ref().zip(steps[side])))
+            let [before, after] =
+                analyses.each_ref().map(|own| own.as_ref().map(step_names).unwrap_or_default());
+            let steps = pairs(before, after);
+            let mut followed = match &overviews {
+                [Some(old), Some(new)] => follow([old, new], &steps),
+                _ => Vec::new(),
+            };
+            changes.extend(steps.into_iter().filter_map(|steps| {
+                let followed = steps[1].and_then(|step| followed.get_mut(step)).map(std::mem::take);
+                change(
+                    [0, 1].map(|side| overviews[side].as_ref().zip(steps[side])),
+                    followed.unwrap_or_default(),
+                )
             }));
         }
         changes
     }
 }
 
-fn change(sides: [Option<(&Overview<'_>, usize)>; 2]) -> Option<StepChange> {
+fn step_names(analysis: &Analysis<'_>) -> Vec<(usize, String)> {
+    let name = |&step: &usize| (step, Step::name(&analysis.workflow().steps()[step]).to_owned());
+    analysis.board_order().iter().map(name).collect()
+}
+
+/// By the new version's step.
+fn follow(overviews: [&Overview<'_>; 2], steps: &[[Option<usize>; 2]]) -> Vec<Followed> {
+    let (analyses, assumptions) =
+        (overviews.map(|own| own.runs.analysis()), overviews[1].runs.assumptions());
+    let [old, new] = analyses.map(Analysis::workflow);
+    let mut same = Vec::from_iter(steps.iter().filter_map(|steps| Some([steps[0]?, steps[1]?])));
+    // A step that is gone, and a new one at its position, are one step with a new name.
+    let only = |side: usize| {
+        steps.iter().filter(move |own| own[1 - side].is_none()).filter_map(move |own| own[side])
+    };
+    let gone: HashMap<i64, usize> =
+        only(0).map(|step| (old.steps()[step].position(), step)).collect();
+    same.extend(only(1).filter_map(|step| Some([*gone.get(&new.steps()[step].position())?, step])));
+    let versions = Versions::new(analyses, same.iter().copied());
+    let mut followed = Vec::from_iter(new.steps().iter().map(|_| Followed::default()));
+
+    let comparison = versions.settings(assumptions);
+    let mut runs = HashMap::new();
+    for (comparison, contrast) in
+        comparison.iter().flat_map(|own| own.contrasts().map(move |contrast| (own, contrast)))
+    {
+        let known = &mut followed[contrast.steps[1]].by_path;
+        if contrast.setups[0] == contrast.setups[1] || known.len() == MOST_PATHS {
+            continue;
+        }
+        let runs = runs
+            .entry(contrast.steps)
+            .or_insert_with(|| [0, 1].map(|side| overviews[side].runs.at(contrast.steps[side])));
+        if let Some([before, after]) = exchanged(&contrast, runs) {
+            let [before, after] =
+                [overviews[0].describe(before, false), overviews[1].describe(after, false)];
+            if !known.iter().any(|own| (&own.before, &own.after) == (&before, &after)) {
+                let path = comparison
+                    .path(&contrast)
+                    .into_iter()
+                    .map(|step| new.steps()[step].name().to_owned());
+                known.push(PathChange { path: path.collect(), before, after });
+            }
+        }
+    }
+
+    let turns = versions.turns(assumptions);
+    let mut has_opened = vec![false; followed.len()];
+    let is_apart = |workflow: &Workflow| {
+        Vec::from_iter(
+            workflow
+                .demands()
+                .zip(workflow.steps())
+                .map(|(demand, step)| demand.is_fresh || step.resets_context()),
+        )
+    };
+    let is_apart = [old, new].map(is_apart);
+    for [before, after] in same {
+        has_opened[after] = is_apart[0][before] && !is_apart[1][after];
+        // With one answer on either side, no path can have exchanged two.
+        let may_hide =
+            || overviews[0].runs.at(before).len() > 1 && overviews[1].runs.at(after).len() > 1;
+        followed[after].is_unsure = turns.is_none() || comparison.is_none() && may_hide();
+    }
+    for change in turns.iter().flatten().filter(|own| own.is_lost || has_opened[own.step]) {
+        followed[change.step].turns[usize::from(!change.is_lost)].push(change.origin);
+    }
+    followed
+}
+
+/// The old and the new run of a contrast, if they differ though each version may run with both.
+fn exchanged<'r, 'a>(
+    contrast: &Contrast<'_>,
+    runs: &'r [Vec<Run<'a>>; 2],
+) -> Option<[&'r Run<'a>; 2]> {
+    let find = |list: usize, side: usize| {
+        let mut any_agent = contrast.setups[side];
+        any_agent.family = any_agent.family.filter(|_| !contrast.is_picked[side]);
+        [contrast.setups[side], any_agent]
+            .into_iter()
+            .find_map(|setup| runs[list].iter().find(|run| run.setup == setup))
+    };
+    let (before, after) = (find(0, 0)?, find(1, 1)?);
+    (find(0, 1)?.setup != before.setup && find(1, 0)?.setup != after.setup)
+        .then_some([before, after])
+}
+
+fn change(sides: [Option<(&Overview<'_>, usize)>; 2], followed: Followed) -> Option<StepChange> {
     let runs =
         sides.map(|side| side.map(|(overview, step)| overview.runs.at(step)).unwrap_or_default());
     let setups = runs.each_ref().map(|runs| {
         runs.iter().map(|run| (run.setup, run.quirk.is_some())).collect::<HashSet<_>>()
     });
     let is_complete = sides.iter().flatten().all(|(overview, _)| overview.runs.is_complete())
-        && setups.iter().flatten().all(|(setup, _)| setup.config_options.is_some());
+        && setups.iter().flatten().all(|(setup, _)| setup.config_options.is_some())
+        && !followed.is_unsure;
     let reviewers = sides.map(|side| side.map(reviewers).unwrap_or_default());
     let [reviewers_before, reviewers_after] =
         if reviewers[0] == reviewers[1] { Default::default() } else { reviewers };
-    if is_complete && setups[0] == setups[1] && reviewers_before == reviewers_after {
+    let is_alike = followed.by_path.is_empty() && followed.turns.iter().all(Vec::is_empty);
+    if is_complete && is_alike && setups[0] == setups[1] && reviewers_before == reviewers_after {
         return None;
     }
     let [before, after] = [0, 1].map(|side| {
         sides[side].map(|(overview, step)| overview.step(step, &runs[side], MOST_RUNS, false))
     });
     let named = after.as_ref().or(before.as_ref())?;
+    let workflow = sides[1].or(sides[0])?.0.runs.analysis().workflow();
+    let [no_longer_sees, now_sees] = followed.turns.map(|origins| {
+        worth_naming(workflow, origins)
+            .into_iter()
+            .map(|step| workflow.steps()[step].name().to_owned())
+            .collect()
+    });
     Some(StepChange {
         workflow: named.workflow.to_owned(),
         step: named.step.to_owned(),
@@ -113,7 +241,20 @@ fn change(sides: [Option<(&Overview<'_>, usize)>; 2]) -> Option<StepChange> {
         after: after.map(|step| step.may_run_with).unwrap_or_default(),
         reviewers_before,
         reviewers_after,
+        by_path: followed.by_path,
+        no_longer_sees,
+        now_sees,
     })
+}
+
+/// These steps in board order, without the idle columns unless there are no others.
+fn worth_naming(workflow: &Workflow, mut steps: Vec<usize>) -> Vec<usize> {
+    let has_work = |&step: &usize| workflow.steps()[step].has_work();
+    if steps.iter().any(has_work) {
+        steps.retain(has_work);
+    }
+    steps.sort_by_cached_key(|&step| workflow.steps()[step].position());
+    steps
 }
 
 fn reviewers((overview, step): (&Overview<'_>, usize)) -> Vec<Descriptor> {

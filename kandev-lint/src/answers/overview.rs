@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use kandev_pathflow::{Analysis, Assumptions, Basis, Quirk, Run, Runs};
-use kandev_rules::{Ledger, Via};
+use kandev_pathflow::{Analysis, Assumptions, Basis, Quirk, Run, Runs, Seen};
 use serde::Serialize;
 
+use super::conversations::{count, numbers};
 use crate::{Checker, Row};
 
 /// How many runs of one step are listed.
@@ -66,6 +66,17 @@ pub struct MayRunWith {
     pub is_unprompted: bool,
 }
 
+/// Whether a step's conversation holds the turns of an earlier one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct SeenStep<'a> {
+    /// The earlier step's name.
+    pub step: &'a str,
+    /// On which ways it does.
+    pub when: Seen,
+}
+
 /// What one step may run with, after its own rule.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
@@ -77,11 +88,14 @@ pub struct StepOverview<'a> {
     pub step: &'a str,
     /// The step's index in its workflow.
     pub step_index: usize,
-    /// Its session's number for a task that goes from the start step through each later one.
+    /// Its conversation's number for a task that goes from the start step through each later one.
     /// None before the start step, and in the idle columns that a task waits in first.
     pub conversation: Option<usize>,
     /// Whether it empties its conversation first.
     pub resets_context: bool,
+    /// The steps with work that a task can have been in before, in board order, and whether this one's conversation
+    /// holds their turns. None unless that was asked for, and could be worked out.
+    pub sees: Option<Vec<SeenStep<'a>>>,
     /// What the most ordinary tasks run with comes first.
     pub may_run_with: Vec<MayRunWith>,
     /// Whether it may run with more than is listed.
@@ -95,6 +109,8 @@ pub struct StepOverview<'a> {
 pub struct Overview<'a> {
     pub(crate) runs: Runs<'a>,
     conversations: Vec<Option<usize>>,
+    /// For each step, those that can come before it.
+    sights: Option<Vec<Vec<(usize, Seen)>>>,
 }
 
 impl Checker<'_> {
@@ -104,41 +120,34 @@ impl Checker<'_> {
     }
 }
 
-/// The steps that a task works in, if it is moved from `first` through each later one.
-pub(crate) fn forward_path<'a>(
-    analysis: &'a Analysis<'_>,
-    first: Option<usize>,
-) -> impl Iterator<Item = usize> + 'a {
-    let workflow = analysis.workflow();
-    let ahead = analysis.board_order().iter().copied().skip_while(move |&step| Some(step) != first);
-    let is_idle = |step: usize| {
-        let step = &workflow.steps()[step];
-        step.is_idle() && step.prompt().is_empty()
-    };
-    // On a board of only idle columns, a person starts the agent somewhere.
-    let has_work = !ahead.clone().all(is_idle);
-    ahead.skip_while(move |&step| has_work && is_idle(step))
-}
-
-/// Each step's session on the [`forward_path`], from 1.
-pub(crate) fn conversations(analysis: &Analysis<'_>, first: Option<usize>) -> Vec<Option<usize>> {
-    let (mut ledger, mut numbers) = (Ledger::default(), vec![None; analysis.board_order().len()]);
-    for step in forward_path(analysis, first) {
-        let admission = ledger.enter(analysis.workflow(), analysis.catalogue(), step, Via::Move);
-        numbers[step] = admission.map(|admission| admission.session + 1);
-    }
-    numbers
-}
-
-pub(crate) fn count(conversations: &[Option<usize>]) -> usize {
-    conversations.iter().flatten().copied().max().unwrap_or(0)
-}
-
 impl<'a> Overview<'a> {
     /// Works the answer out for all steps.
     pub fn new(analysis: &'a Analysis<'a>, assumptions: &Assumptions) -> Self {
-        let conversations = conversations(analysis, analysis.workflow().start_step());
-        Self { runs: Runs::new(analysis, assumptions), conversations }
+        let conversations = numbers(analysis, analysis.workflow().start_step());
+        Self { runs: Runs::new(analysis, assumptions), conversations, sights: None }
+    }
+
+    /// This overview with each step's [`sees`](StepOverview::sees). That takes a search for each step, so it is
+    /// left out on a board of more than some hundreds, or on a very tangled one.
+    #[must_use]
+    pub fn with_sights(self) -> Self {
+        Self { sights: self.find_sights(), ..self }
+    }
+
+    fn find_sights(&self) -> Option<Vec<Vec<(usize, Seen)>>> {
+        let analysis = self.runs.analysis();
+        let steps = analysis.workflow().steps();
+        let origins = Vec::from_iter(
+            analysis.board_order().iter().copied().filter(|&step| steps[step].has_work()),
+        );
+        let mut by_step = vec![Vec::new(); steps.len()];
+        for sight in analysis.sights(self.runs.assumptions(), &origins) {
+            let sight = sight?;
+            for (step, seen) in by_step.iter_mut().enumerate() {
+                seen.extend(sight.from(step).map(|when| (sight.origin(), when)));
+            }
+        }
+        Some(by_step)
     }
 
     /// The answer without names, which is cheaper to go through.
@@ -146,7 +155,8 @@ impl<'a> Overview<'a> {
         &self.runs
     }
 
-    /// How many sessions a task has that goes from the start step through each later one.
+    /// How many conversations a task has that goes from the start step through each later one. A new session
+    /// begins one, and so does a context reset.
     pub fn conversations(&self) -> usize {
         count(&self.conversations)
     }
@@ -165,16 +175,9 @@ impl<'a> Overview<'a> {
         super::explain::rows(self.runs.analysis(), Some(&self.runs), family, only_step)
     }
 
-    pub(crate) fn step(
-        &self,
-        index: usize,
-        runs: &[Run<'_>],
-        most: usize,
-        has_paths: bool,
-    ) -> StepOverview<'a> {
-        let workflow = self.runs.analysis().workflow();
-        let name = |step: usize| workflow.steps()[step].name().to_owned();
-        let describe = |(number, run): (usize, &Run<'_>)| MayRunWith {
+    pub(crate) fn describe(&self, run: &Run<'_>, has_path: bool) -> MayRunWith {
+        let name = |step: usize| self.runs.analysis().workflow().steps()[step].name().to_owned();
+        MayRunWith {
             family: run.setup.family.map(str::to_owned),
             model: run.setup.model.map(str::to_owned),
             config_options: run.setup.config_options.cloned(),
@@ -190,7 +193,7 @@ impl<'a> Overview<'a> {
             source: run.source.or(run.options_source).map(name),
             options_source: run.options_source.map(name),
             begins_in: (Some(run.beginning) != self.runs.start_step()).then(|| name(run.beginning)),
-            path: if has_paths && number < MOST_RUNS {
+            path: if has_path {
                 self.runs.path(run).into_iter().map(name).collect()
             } else {
                 Vec::new()
@@ -200,13 +203,27 @@ impl<'a> Overview<'a> {
             first_session_in: run.first_session.map(name),
             has_picked_pin: run.has_picked_pin,
             is_unprompted: run.is_unprompted,
-        };
+        }
+    }
+
+    pub(crate) fn step(
+        &self,
+        index: usize,
+        runs: &[Run<'_>],
+        most: usize,
+        has_paths: bool,
+    ) -> StepOverview<'a> {
+        let workflow = self.runs.analysis().workflow();
+        let describe = |(number, run)| self.describe(run, has_paths && number < MOST_RUNS);
+        let seen =
+            |&(step, when): &(usize, Seen)| SeenStep { step: workflow.steps()[step].name(), when };
         StepOverview {
             workflow: workflow.name(),
             step: workflow.steps()[index].name(),
             step_index: index,
             conversation: self.conversations[index],
             resets_context: workflow.steps()[index].resets_context(),
+            sees: self.sights.as_ref().map(|sights| sights[index].iter().map(seen).collect()),
             may_run_with: runs.iter().take(most).enumerate().map(describe).collect(),
             has_more: runs.len() > most || !self.runs.is_complete(),
             is_exact: self.runs.is_exact(),

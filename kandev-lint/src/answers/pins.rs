@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kandev_acp_model::Quoted;
+use kandev_acp_model::{Family, Quoted};
 use kandev_pathflow::Analysis;
 use kandev_rules::{Descriptor, Earlier, Profile};
 
@@ -15,69 +15,119 @@ pub(crate) type Reason = (&'static str, String);
 /// By step.
 pub(crate) type Stays = BTreeMap<usize, Reason>;
 
-/// The profile that is to launch the original session.
+/// The profile that is to be the workflow's default, and so launch the session that rules configure.
 pub(crate) struct Base {
-    pub(crate) profile: Descriptor,
-    pub(crate) is_new_default: bool,
+    pub(crate) profile: Profile,
+    pub(crate) settings: Descriptor,
+}
+
+pub(crate) struct Pin {
+    pub(crate) step: usize,
+    profile: Profile,
+    /// `None` for a stored profile that nobody has described.
+    settings: Option<Descriptor>,
+    /// Whether the author wants it to stay.
+    is_kept: bool,
 }
 
 pub(crate) struct Pins<'a> {
-    pub(crate) checker: &'a Checker<'a>,
-    pub(crate) analysis: &'a Analysis<'a>,
-    /// With their steps, in board order.
-    pub(crate) all: Vec<(usize, Profile)>,
-    start: Option<usize>,
+    checker: &'a Checker<'a>,
+    analysis: &'a Analysis<'a>,
+    /// In board order.
+    pub(crate) all: Vec<Pin>,
 }
 
 impl<'a> Pins<'a> {
-    pub(crate) fn new(checker: &'a Checker<'a>, analysis: &'a Analysis<'a>) -> Self {
-        let workflow = analysis.workflow();
-        let pin = |&step: &usize| Some((step, workflow.steps()[step].profile()?));
-        let all = analysis.board_order().iter().filter_map(pin).collect();
-        Self { checker, analysis, all, start: workflow.start_step() }
+    /// `kept` names the steps whose pins must stay.
+    pub(crate) fn new(
+        checker: &'a Checker<'a>,
+        analysis: &'a Analysis<'a>,
+        kept: &[String],
+    ) -> Self {
+        let steps = analysis.workflow().steps();
+        let pin = |&step: &usize| {
+            let (profile, is_kept) =
+                (steps[step].profile()?, kept.iter().any(|name| steps[step].is_named(name)));
+            Some(Pin { step, settings: checker.settings_of(&profile).cloned(), profile, is_kept })
+        };
+        Self { checker, analysis, all: analysis.board_order().iter().filter_map(pin).collect() }
     }
 
-    fn is_same_agent(&self, a: &Descriptor, b: &Descriptor) -> bool {
-        self.checker.catalogue.family_id(&a.agent_name)
-            == self.checker.catalogue.family_id(&b.agent_name)
+    fn family<'p>(&'p self, profile: &'p Descriptor) -> &'p str {
+        self.checker.catalogue.family_id(&profile.agent_name)
     }
 
     fn differs_in_permissions(&self, a: &Descriptor, b: &Descriptor) -> bool {
-        let list = self.checker.offered.get(self.checker.catalogue.family_id(&a.agent_name));
+        let Some(list) = self.checker.capabilities(&a.agent_name) else { return false };
         let (a, b) = (a.values(), b.values());
-        let mut permissions =
-            list.iter().flat_map(|list| list.options()).filter(|own| own.is_permission());
+        let mut permissions = list.options().iter().filter(|own| own.is_permission());
         permissions.any(|own| a.config_options.get(&own.id) != b.config_options.get(&own.id))
     }
 
     pub(crate) fn described(&self) -> impl Iterator<Item = (usize, &Descriptor)> {
-        self.all.iter().filter_map(|(step, pin)| match pin {
-            Profile::Descriptor(pin) => Some((*step, pin)),
-            Profile::Id(_) => None,
-        })
+        self.all.iter().filter_map(|pin| Some((pin.step, pin.settings.as_ref()?)))
     }
 
-    /// The profiles worth trying for the original session.
+    /// Why no rule can stand for this profile, and why it can't be a default that rules build on.
+    fn flaw(&self, profile: &Profile, settings: Option<&Descriptor>) -> Option<Reason> {
+        let Some(settings) = settings else {
+            return Some((
+                "unknown-profile",
+                "it names a profile by id, which only an export or its Kandev describes".to_owned(),
+            ));
+        };
+        let (name, model) = (Quoted(&settings.agent_name), settings.model.trim());
+        let models = self.checker.capabilities(&settings.agent_name).and_then(|list| list.model());
+        if matches!(profile, Profile::Descriptor(_))
+            && self.checker.import_drops(&settings.agent_name)
+        {
+            Some((
+                "dropped-by-import",
+                format!("no agent has the display name {name}, so an import drops it"),
+            ))
+        } else if !model.is_empty()
+            && models.is_some_and(|own| !own.offers(model) && own.current_value != model)
+        {
+            Some(("unknown-model", format!("{name} doesn't offer {}", Quoted(model))))
+        } else {
+            (!Family::takes_rules(self.family(settings)))
+                .then(|| ("other-agent", format!("no rule can match {name}")))
+        }
+    }
+
+    /// Why a pin stays whatever the default is.
+    pub(crate) fn own_reason(&self, pin: &Pin) -> Option<Reason> {
+        let kept = pin.is_kept.then(|| ("kept", "it was named to be kept".to_owned()));
+        kept.or_else(|| self.flaw(&pin.profile, pin.settings.as_ref()))
+    }
+
+    /// The profiles worth trying as the default.
     pub(crate) fn bases(&self) -> Vec<Base> {
-        match self.analysis.workflow().default_profile() {
-            Some(Profile::Descriptor(profile)) => {
-                return vec![Base { profile, is_new_default: false }];
-            }
-            Some(Profile::Id(_)) => return Vec::new(),
-            None => {}
+        let base = |profile: &Profile| {
+            let settings = self
+                .checker
+                .settings_of(profile)
+                .filter(|own| self.flaw(profile, Some(own)).is_none())?;
+            Some(Base { profile: profile.clone(), settings: settings.clone() })
+        };
+        if let Some(profile) = self.analysis.workflow().default_profile() {
+            return Vec::from_iter(base(&profile));
         }
-        let first = self.described().find(|&(step, _)| Some(step) == self.start);
+        let start = self.analysis.workflow().start_step();
+        let first = self.all.iter().find(|pin| Some(pin.step) == start);
+        let agent = first.and_then(|pin| Some(self.family(pin.settings.as_ref()?)));
+        let kept =
+            Vec::from_iter(self.all.iter().filter(|pin| pin.is_kept).map(|pin| &pin.profile));
         let mut bases: Vec<Base> = Vec::new();
-        for (_, pin) in first.into_iter().chain(self.described()) {
-            let can_start = first.is_none_or(|(_, first)| self.is_same_agent(first, pin));
-            if can_start
-                && bases.len() < MOST_BASES
-                && bases.iter().all(|base| base.profile != *pin)
-            {
-                bases.push(Base { profile: pin.clone(), is_new_default: true });
+        // A kept pin with the default's profile would share its session.
+        for pin in first.into_iter().chain(&self.all).filter(|pin| !kept.contains(&&pin.profile)) {
+            if bases.len() < MOST_BASES && bases.iter().all(|base| base.profile != pin.profile) {
+                bases.extend(
+                    base(&pin.profile)
+                        .filter(|base| agent.is_none_or(|own| own == self.family(&base.settings))),
+                );
             }
         }
-        bases.extend(first.map(|(_, pin)| Base { profile: pin.clone(), is_new_default: false }));
         bases
     }
 
@@ -97,40 +147,32 @@ impl<'a> Pins<'a> {
                 );
             }
         }
-        let starts_tasks = !base.is_new_default && workflow.default_profile().is_none();
-        for (step, pin) in &self.all {
-            let reason = match pin {
-                Profile::Id(_) => unknown_profile(),
-                Profile::Descriptor(pin) if !self.is_same_agent(pin, &base.profile) => (
+        for pin in &self.all {
+            let reason = match (self.own_reason(pin), &pin.settings) {
+                (Some(reason), _) => reason,
+                (_, Some(own)) if self.family(own) != self.family(&base.settings) => (
                     "other-agent",
                     format!(
                         "it is another agent, and rules configure only the first session, of {}",
-                        Quoted(&base.profile.agent_name)
+                        Quoted(&base.settings.agent_name)
                     ),
                 ),
-                Profile::Descriptor(pin) if self.differs_in_permissions(pin, &base.profile) => (
+                (_, Some(own)) if self.differs_in_permissions(own, &base.settings) => (
                     "permission",
                     "it has other permissions than the first session, which no rule can set"
                         .to_owned(),
                 ),
-                _ if is_fresh[*step] => (
+                _ if is_fresh[pin.step] => (
                     "new-session",
                     "its start policy `new` asks for a conversation of its own".to_owned(),
                 ),
-                _ if workflow.steps()[*step].has_session_target() => {
+                _ if workflow.steps()[pin.step].has_session_target() => {
                     ("has-target", "a step with a `session_target` cannot hold rules".to_owned())
-                }
-                _ if starts_tasks && Some(*step) == self.start => {
-                    ("starts-task", "it launches the session that the rules configure".to_owned())
                 }
                 _ => continue,
             };
-            stays.insert(*step, reason);
+            stays.insert(pin.step, reason);
         }
         stays
     }
-}
-
-pub(crate) fn unknown_profile() -> Reason {
-    ("unknown-profile", "it names a profile by id, which only an export describes".to_owned())
 }

@@ -85,10 +85,8 @@ pub(crate) fn check_profiles(subject: &Subject<'_>, findings: &mut Findings<'_>)
     for profile in subject.profiles() {
         let name = profile.descriptor.agent_name.as_str();
         let meant = match catalogue.resolve(name) {
-            _ if names().any(|known| known == name) => continue,
-            Resolution::Known(family) if family.display_name.is_empty() => continue,
+            _ if !subject.checker.import_drops(name) => continue,
             Resolution::Known(family) => Some(family.display_name.as_str()),
-            _ if catalogue.families().is_empty() || subject.checker.is_custom(name) => continue,
             _ => None,
         };
         findings.add(UNKNOWN_AGENT, || {

@@ -5,8 +5,8 @@ use kandev_rules::{Document, Reading};
 
 use super::{
     Findings, Subject, agent_names, carry_forward, creation, import, offered, partial_carry,
-    problems, requirements, restores, rule_reach, rule_skipped, split_conversation, stale_option,
-    targets, unknown_key,
+    problems, requirements, restores, rule_reach, rule_skipped, sights, split_conversation,
+    stale_option, targets, unknown_key,
 };
 use crate::allowances::Allowances;
 use crate::lint::UNUSED_ALLOW;
@@ -79,6 +79,7 @@ impl Checker<'_> {
 
 fn warnings(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     requirements::check(subject, findings);
+    sights::check(subject, findings);
     unknown_key::check(subject, findings);
     agent_names::check(subject, findings);
     offered::check(subject, findings);

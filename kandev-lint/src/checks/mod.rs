@@ -13,6 +13,7 @@ mod requirements;
 pub(crate) mod restores;
 pub(crate) mod rule_reach;
 mod rule_skipped;
+mod sights;
 mod split_conversation;
 pub(crate) mod stale_option;
 mod targets;

@@ -5,7 +5,7 @@ use kandev_rules::{Demand, Ledger, Profile, Step, Via};
 
 use super::{Findings, Subject};
 use crate::Finding;
-use crate::answers::overview::forward_path;
+use crate::answers::conversations::{Conversations, forward_path};
 use crate::answers::pins::{Base, Pins};
 use crate::lint::SPLIT_CONVERSATION;
 
@@ -18,7 +18,7 @@ pub(super) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     if !is_due || steps.len() > MOST_STEPS || !steps.iter().any(Step::is_pinned) {
         return;
     }
-    let pins = Pins::new(subject.checker, subject.analysis);
+    let pins = Pins::new(subject.checker, subject.analysis, &[]);
     // Profiles are numbered, since they are compared for each step and session.
     let mut profiles = Vec::new();
     let mut number = |profile: Profile| {
@@ -29,17 +29,16 @@ pub(super) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
         })
     };
     let demands = Vec::from_iter(workflow.demands().map(|demand| demand.map(&mut number)));
-    let now = sessions(subject, |step, _| demands[step].clone());
+    let now = conversations(subject, |step, _| demands[step].clone());
 
     let mut bases = pins.bases();
     // Which of one agent's profiles starts the task doesn't change the count.
-    bases.dedup_by(|a, b| a.profile.agent_name == b.profile.agent_name);
+    bases.dedup_by(|a, b| a.settings.agent_name == b.settings.agent_name);
     let joined = bases.iter().filter_map(|base: &Base| {
-        let (stays, first) =
-            (pins.obvious_stays(base), number(Profile::Descriptor(base.profile.clone())));
+        let (stays, first) = (pins.obvious_stays(base), number(base.profile.clone()));
         let mut converted = pins.described().filter(|(step, _)| !stays.contains_key(step));
-        let (step, pin) = converted.find(|(_, pin)| **pin != base.profile)?;
-        let count = sessions(subject, |step, ledger| {
+        let (step, pin) = converted.find(|(_, pin)| **pin != base.settings)?;
+        let count = conversations(subject, |step, ledger| {
             let mut demand = demands[step].clone();
             // Rules configure only the original session, so they can't help once it has finished.
             let is_open = ledger.sessions.first().is_none_or(|original| !original.is_finished);
@@ -67,14 +66,19 @@ pub(super) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     });
 }
 
-/// How many sessions a task gets on its way forward, if each step asks for this.
-fn sessions(
+/// How many conversations a task gets on its way forward, if each step asks for this.
+fn conversations(
     subject: &Subject<'_>,
     demand: impl Fn(usize, &Ledger<usize>) -> Demand<usize>,
 ) -> usize {
-    let mut ledger = Ledger::default();
+    let (mut ledger, mut conversations) = (Ledger::default(), Conversations::default());
     for step in forward_path(subject.analysis, subject.workflow().start_step()) {
-        ledger.admit(step, subject.step(step), demand(step, &ledger), Via::Move);
+        conversations.enter(&ledger.admit(
+            step,
+            subject.step(step),
+            demand(step, &ledger),
+            Via::Move,
+        ));
     }
-    ledger.sessions.len()
+    conversations.count
 }

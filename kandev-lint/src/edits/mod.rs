@@ -2,4 +2,5 @@
 
 pub(crate) mod fix;
 pub(crate) mod migrate;
+mod pin;
 pub(crate) mod rule;

@@ -38,6 +38,18 @@ pub enum ChangeError {
     /// The old or the new model is empty or only spaces.
     #[error("a model is blank")]
     BlankModel,
+    /// The step with this name has a `session_target`, which chooses its session.
+    #[error("step {} has a `session_target`, so it cannot pin a profile", Quoted(.0))]
+    TargetsSession(String),
+    /// The step with this name has no pin of the family, or none whose settings are known and make a rule.
+    #[error("step {} has no pin that a rule for that agent could be made of; name the rule's model", Quoted(.0))]
+    NoPinToCopy(String),
+    /// Stored steps pin a profile by its id, and no known one has these settings.
+    #[error("no known profile has that agent, model and options; make one in Kandev first")]
+    NoSuchProfile,
+    /// A pin was to have options, in an export of version 1 or 2.
+    #[error("a pin has options only from version 3; leave them out, or write a rule")]
+    OptionsNeedVersion3,
     /// The values make no rule.
     #[error(transparent)]
     Rule(#[from] RuleError),
@@ -104,6 +116,39 @@ pub fn set_rule(
     family: &str,
     operation: Option<Operation>,
 ) -> Result<Edited, ChangeError> {
+    edit_step(text, workflow, step, false, |workflow, at| {
+        write_rule(workflow, catalogue, at, family, operation)
+    })
+}
+
+pub(super) fn write_rule(
+    workflow: &mut Workflow,
+    catalogue: &Catalogue,
+    at: usize,
+    family: &str,
+    operation: Option<Operation>,
+) -> Result<(), ChangeError> {
+    let spelling = spelling(workflow, catalogue, Some(at), family).to_owned();
+    match (workflow.step_mut(at), operation) {
+        (Some(step), Some(_)) if step.has_session_target() => {
+            Err(ChangeError::HasTarget(step.name().to_owned()))
+        }
+        (Some(step), Some(operation)) => {
+            Ok(step.set_rule(catalogue, &Rule::new(&spelling, operation)?)?)
+        }
+        (Some(step), None) => Ok(step.remove_rule(catalogue, family)?),
+        (None, _) => Ok(()),
+    }
+}
+
+/// Finds the one step with this name, and has `edit` change it by its index.
+pub(super) fn edit_step(
+    text: &str,
+    workflow: Option<usize>,
+    step: &str,
+    is_profile: bool,
+    edit: impl FnOnce(&mut Workflow, usize) -> Result<(), ChangeError>,
+) -> Result<Edited, ChangeError> {
     let mut document: Document = text.parse()?;
     let mut found = Vec::new();
     for index in chosen(&document, workflow)? {
@@ -122,16 +167,8 @@ pub fn set_rule(
     let unknown = || ChangeError::UnknownName(step.to_owned());
     let &(index, at) = found.first().ok_or_else(unknown)?;
     let workflow = document.workflow_mut(index).ok_or_else(unknown)?;
-    let spelling = spelling(workflow, catalogue, Some(at), family).to_owned();
-    let place = Place::new(workflow, Some(at), false);
-    let step = workflow.step_mut(at).ok_or_else(unknown)?;
-    match operation {
-        Some(_) if step.has_session_target() => {
-            return Err(ChangeError::HasTarget(step.name().to_owned()));
-        }
-        Some(operation) => step.set_rule(catalogue, &Rule::new(&spelling, operation)?)?,
-        None => step.remove_rule(catalogue, family)?,
-    }
+    let place = Place::new(workflow, Some(at), is_profile);
+    edit(workflow, at)?;
     let document = document.rewrite(text)?;
     Ok(Edited { changed: Vec::from_iter((document != text).then_some(place)), document })
 }

@@ -87,6 +87,7 @@ pub(crate) struct Requirement {
     #[serde(default)]
     pub(crate) options: BTreeMap<String, Globs>,
     pub(crate) modes: Option<Globs>,
+    pub(crate) sees: Option<Globs>,
     #[serde(default)]
     pub(crate) fresh_context: bool,
     #[serde(default)]
@@ -96,7 +97,7 @@ pub(crate) struct Requirement {
 impl<'de> Deserialize<'de> for Requirement {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let own = Self::deserialize(deserializer)?;
-        let lists = [&own.families, &own.models, &own.modes];
+        let lists = [&own.families, &own.models, &own.modes, &own.sees];
         if own.original
             || own.fresh_context
             || own.in_every_workflow
@@ -106,7 +107,7 @@ impl<'de> Deserialize<'de> for Requirement {
             return Ok(own);
         }
         Err(serde::de::Error::custom(
-            "a requirement needs `models`, `original`, `families`, `options`, `modes`, `fresh_context` or `in_every_workflow`",
+            "a requirement needs `models`, `original`, `families`, `options`, `modes`, `sees`, `fresh_context` or `in_every_workflow`",
         ))
     }
 }
@@ -190,6 +191,8 @@ pub struct Usage {
     pub(crate) allowances: BTreeSet<usize>,
     /// The index of a requirement, and of each of its `steps` patterns that has matched.
     pub(crate) requirements: BTreeSet<(usize, usize)>,
+    /// The same for its `sees` patterns.
+    pub(crate) sights: BTreeSet<(usize, usize)>,
     pub(crate) has_unread_file: bool,
 }
 
@@ -229,7 +232,12 @@ impl Policy {
             let patterns = own.step_patterns(None).into_iter();
             let idle =
                 patterns.filter(move |&pattern| !usage.requirements.contains(&(at, pattern)));
-            idle.map(move |pattern| (at, own.reach().describe(Some(pattern))))
+            let seen = own.sees.iter().flat_map(Globs::patterns).enumerate();
+            let unseen = seen.filter(move |(pattern, _)| !usage.sights.contains(&(at, *pattern)));
+            let idle = idle.map(move |pattern| (at, own.reach().describe(Some(pattern))));
+            idle.chain(
+                unseen.map(move |(_, name)| (at, format!("'s {} in `sees`", listed([name])))),
+            )
         });
         let allowances = allowances.map(move |(at, own)| {
             let message = format!(

@@ -34,6 +34,7 @@ impl Policy {
                 "original": flag("The model that the task started with will do too."),
                 "options": {"type": "object", "additionalProperties": globs("The values that will do: globs.")},
                 "modes": globs("The permission modes that will do: globs."),
+                "sees": globs("The steps whose turns must be in its conversation, wherever the task has been through them: globs."),
                 "fresh_context": flag("The step begins with an empty conversation."),
                 "in_every_workflow": flag("A workflow with no such step is an error."),
             })),

@@ -4,7 +4,8 @@ use kandev_acp_model::{Catalogue, Printable};
 use kandev_pathflow::Basis;
 use kandev_rules::Descriptor;
 
-use crate::{MayRunWith, StepChange};
+use super::words::some_of;
+use crate::{MayRunWith, PathChange, StepChange};
 
 const MOST_SHOWN: usize = 4;
 
@@ -86,7 +87,7 @@ impl Words<'_> {
             .collect();
         families.sort_unstable();
         families.dedup();
-        let names_agent = families.len() > 2;
+        let names_agent = families.len() > 1;
         let parts = families.iter().filter_map(|&family| {
             let [before, after] = sides.map(|side| {
                 let of = |family: Option<&String>| {
@@ -106,7 +107,33 @@ impl Words<'_> {
         let review = (reviewers[0] != reviewers[1]).then(|| {
             format!("its code review: {}", reviewers.map(|side| self.reviewers(side)).join(" → "))
         });
-        parts.chain(review).chain(more).collect::<Vec<_>>().join("; ")
+        let paths = change.by_path.iter().take(MOST_SHOWN).map(|own| self.path(&change.step, own));
+        let sights = [("no longer sees", &change.no_longer_sees), ("now sees", &change.now_sees)];
+        let sights =
+            sights.into_iter().filter(|(_, steps)| !steps.is_empty()).map(|(verb, steps)| {
+                format!(
+                    "{verb} {}",
+                    some_of(steps.iter().map(|name| (self.escape)(name)), 2 * MOST_SHOWN)
+                )
+            });
+        parts.chain(paths).chain(sights).chain(review).chain(more).collect::<Vec<_>>().join("; ")
+    }
+
+    /// Such as "opus → haiku after Build".
+    fn path(&self, step: &str, PathChange { path, before, after }: &PathChange) -> String {
+        let is_picked = before.is_picked && after.is_picked;
+        let agent = [before, after].into_iter().find(|run| is_picked && !run.is_any());
+        let agent =
+            agent.map(|run| format!("with {}, ", (self.escape)(&run.agent(self.catalogue))));
+        let [old, new] =
+            [before, after].map(|run| self.run(step, run, &[before, after], false, is_picked));
+        let earlier =
+            &path[path.len().saturating_sub(MOST_SHOWN + 1)..path.len().saturating_sub(1)];
+        let way = match Vec::from_iter(earlier.iter().map(|name| (self.escape)(name))).join(", ") {
+            way if earlier.is_empty() => way + "for a task that is created here",
+            way => format!("after {way}"),
+        };
+        format!("{}{old} → {new} {way}", agent.unwrap_or_default())
     }
 
     fn reviewers(&self, profiles: &[Descriptor]) -> String {

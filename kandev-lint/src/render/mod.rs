@@ -18,7 +18,7 @@ pub use mermaid::{flowchart, mermaid};
 pub use sarif::{Sarif, sarif_log, sarif_result};
 pub use table::table;
 pub use text::{Style, by_cause, text};
-pub use words::runs_with;
+pub use words::{has_seen, runs_with};
 
 use crate::Finding;
 

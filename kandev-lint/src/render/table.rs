@@ -7,35 +7,45 @@ use kandev_rules::Profile;
 use unicode_width::UnicodeWidthStr;
 
 use super::words;
-use crate::answers::overview::{conversations, count};
+use crate::answers::conversations::{count, numbers};
 use crate::{MayRunWith, Overview, StepOverview};
 
 const HEADINGS: [&str; 7] =
     ["Step", "Conversation", "Agent", "Model", "Options", "Mode", "Decided by"];
 const MOST_LINES: usize = 6;
 const MOST_OPTIONS: usize = 8;
+const MOST_SEEN: usize = 6;
 /// One very long name doesn't widen the whole table.
 const WIDEST: usize = 64;
 
 enum Line {
-    Cells([String; 7]),
+    Cells(Vec<String>),
     Remark(String),
 }
 
-/// The table of all steps and the number of conversations, or all of one step with its paths.
+/// The table of all steps, what each [has seen](Overview::with_sights), and the number of conversations; or all of one step with its paths.
 pub fn table(overview: &Overview<'_>, only_step: Option<usize>) -> String {
     let analysis = overview.runs.analysis();
-    let (mut lines, mut has_hidden) = (vec![Line::Cells(HEADINGS.map(str::to_owned))], false);
+    let (mut lines, mut has_hidden) =
+        (vec![Line::Cells(HEADINGS.map(str::to_owned).into())], false);
     let most = if only_step.is_some() { usize::MAX } else { MOST_LINES };
-    let mut quirks = Vec::new();
+    let (mut quirks, mut sights) =
+        (Vec::new(), vec![Line::Cells(vec!["Step".to_owned(), "Has seen".to_owned()])]);
     for step in overview.steps(only_step) {
+        let seen = words::has_seen(&step, if only_step.is_some() { usize::MAX } else { MOST_SEEN });
+        let seen = seen.filter(|_| {
+            only_step.is_some() || analysis.workflow().steps()[step.step_index].has_work()
+        });
+        sights.extend(seen.map(|seen| Line::Cells(vec![Printable(step.step).to_string(), seen])));
         for quirk in step.worth_showing().filter_map(|run| run.quirk) {
             quirks.extend((!quirks.contains(&quirk)).then_some(quirk));
         }
         let shown = step.worth_showing().count();
         has_hidden |= shown < step.may_run_with.len();
         for (index, run) in step.worth_showing().take(most).enumerate() {
-            lines.push(Line::Cells(cells(overview, &step, run, index == 0, only_step.is_some())));
+            lines.push(Line::Cells(
+                cells(overview, &step, run, index == 0, only_step.is_some()).into(),
+            ));
             lines.extend(
                 (run.path.len() > 1).then(|| Line::Remark(format!("by {}", run.path.join(" → ")))),
             );
@@ -47,13 +57,16 @@ pub fn table(overview: &Overview<'_>, only_step: Option<usize>) -> String {
         }
     }
     let mut text = aligned(&lines);
+    if sights.len() > 1 {
+        text += &format!("\n{}", aligned(&sights));
+    }
     let (workflow, order) = (analysis.workflow(), analysis.board_order());
     let name =
         |step: Option<&usize>| Printable(step.map_or("", |&step| workflow.steps()[step].name()));
     let (start, usual) = (overview.runs.start_step(), overview.conversations());
     text += &format!("\n{}", words::conversations(usual));
     if start.is_some() && start.as_ref() != order.first() {
-        let from_first = count(&conversations(analysis, order.first().copied()));
+        let from_first = count(&numbers(analysis, order.first().copied()));
         text += &format!(" from {}, the start step", name(start.as_ref()));
         text.extend(
             (from_first != usual).then(|| format!("; {from_first} from {}", name(order.first()))),

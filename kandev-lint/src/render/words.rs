@@ -1,7 +1,7 @@
 //! What a step may run with, in words. The methods leave users' text as it is.
 
 use kandev_acp_model::{Catalogue, Printable, Resolution};
-use kandev_pathflow::Basis;
+use kandev_pathflow::{Basis, Seen};
 
 use crate::{MayRunWith, StepOverview};
 
@@ -113,4 +113,31 @@ pub fn runs_with(step: &StepOverview<'_>, catalogue: &Catalogue) -> Vec<(String,
     step.worth_showing()
         .map(|run| (printable(run.summary(catalogue, 8)), printable(run.decided_by(step))))
         .collect()
+}
+
+/// Such as "Plan, Build and 3 more".
+pub(super) fn some_of(names: impl Iterator<Item = String>, most: usize) -> String {
+    let names = Vec::from_iter(names);
+    let shown = names[..names.len().min(most)].join(", ");
+    if names.len() > most { format!("{shown} and {} more", names.len() - most) } else { shown }
+}
+
+/// What a step has seen of the steps that a task has been through, such as "Plan, Build; on some ways Test; not Review",
+/// with at most so many names in each part. It has no control characters. `None` if that isn't known, or no step comes before.
+pub fn has_seen(step: &StepOverview<'_>, most: usize) -> Option<String> {
+    let sees = step.sees.as_ref().filter(|sees| !sees.is_empty())?;
+    let part = |words: &str, kinds: &[Seen]| {
+        let names = sees.iter().filter(|own| kinds.contains(&own.when));
+        let names = some_of(names.map(|own| Printable(own.step).to_string()), most);
+        (!names.is_empty()).then(|| format!("{words}{names}"))
+    };
+    if sees.iter().all(|own| own.when == Seen::Never) {
+        return Some("no earlier step".to_owned());
+    }
+    let parts = [
+        part("", &[Seen::Always, Seen::IfEntered]),
+        part("on some ways ", &[Seen::Sometimes]),
+        part("not ", &[Seen::Never]),
+    ];
+    Some(Vec::from_iter(parts.into_iter().flatten()).join("; "))
 }

@@ -94,7 +94,9 @@ impl<'a> Runs<'a> {
 
     /// Whether an arrival that runs the step's `on_enter` may change the task's session.
     pub fn may_switch_into(&self, step: usize) -> bool {
-        self.nodes(step).any(|node| self.entries.may_switch.get(node as usize) == Some(&true))
+        self.search
+            .nodes(step)
+            .any(|node| self.entries.may_switch.get(node as usize) == Some(&true))
     }
 
     /// What a step may run with: what the most ordinary tasks do first, and then the nearest.
@@ -177,16 +179,10 @@ impl<'a> Runs<'a> {
         self.search.path(run.way)
     }
 
-    /// The step's own node, and those that it shares.
-    fn nodes(&self, step: usize) -> impl Iterator<Item = Id> {
-        let shared = self.search.drags.iter().flat_map(move |drags| drags.nodes_of(step));
-        (step < self.analysis().graph.steps()).then_some(step as Id).into_iter().chain(shared)
-    }
-
     /// In the order found.
     fn states(&self, step: usize) -> Vec<Listed> {
         let mut states = Vec::new();
-        self.nodes(step).for_each(|node| states.extend_from_slice(self.listing.at(node)));
+        self.search.nodes(step).for_each(|node| states.extend_from_slice(self.listing.at(node)));
         if self.search.drags.is_some() {
             states.sort_by_cached_key(|own| own.number as usize);
         }
@@ -195,7 +191,7 @@ impl<'a> Runs<'a> {
 
     fn runs_of(&self, step: usize, lists: &ByNode) -> Vec<Run<'_>> {
         let mut noted =
-            Vec::from_iter(self.nodes(step).filter_map(|node| lists.get(&node)).flatten());
+            Vec::from_iter(self.search.nodes(step).filter_map(|node| lists.get(&node)).flatten());
         noted.sort_by_cached_key(|(_, trace)| trace.way.previous as usize);
         noted.into_iter().map(|(listed, trace)| self.run(step, *listed, trace)).collect()
     }

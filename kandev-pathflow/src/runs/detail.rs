@@ -12,13 +12,15 @@ pub(super) enum Detail {
     Sessions,
     /// The same, and the sessions that differ from a new one only by their earlier turns.
     Conversations,
+    /// As [`Self::Sessions`], and which session holds the latest turn of the step with this index.
+    TurnOf(usize),
     /// Only whether the task is in its original session.
     Original,
 }
 
 impl Detail {
     pub(super) fn remembers_sessions(self) -> bool {
-        matches!(self, Self::All | Self::Sessions | Self::Conversations)
+        matches!(self, Self::All | Self::Sessions | Self::Conversations | Self::TurnOf(_))
     }
 
     pub(super) fn follows_settings(self) -> bool {

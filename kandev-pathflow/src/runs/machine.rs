@@ -13,7 +13,7 @@ use crate::Analysis;
 
 /// The tasks that are created in a step. A search takes them in this order, so that a run is shown
 /// with the most ordinary task that has it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Creation {
     /// The engine enters the step.
     Plain,
@@ -77,6 +77,11 @@ impl Entered<'_> {
         }
     }
 
+    /// For a task that stays where it is.
+    pub(super) fn unmoved(state: State) -> Self {
+        Self::new(state, Turn::default(), Via::Move)
+    }
+
     fn waiting(pick: Id, via: Via) -> Self {
         Self::new(State::waiting(pick), Turn::default(), via)
     }
@@ -97,6 +102,8 @@ pub(super) struct Machine<'a> {
     pub(super) start: Option<usize>,
     pub(super) tables: Tables,
     pub(super) router: Router,
+    /// By step: whether a task may wait there, though it is no idle column. It may be empty.
+    pub(super) also_idle: Vec<bool>,
     /// The different values of `set` rules.
     settings: Table<&'a Configuration>,
     /// Filled in as each family is met.
@@ -112,7 +119,11 @@ impl<'a> Machine<'a> {
         assumptions: &Assumptions,
         detail: Detail,
     ) -> Self {
-        let tables = Tables::new(analysis, assumptions);
+        let mut tables = Tables::new(analysis, assumptions);
+        if let Detail::TurnOf(step) = detail {
+            // No other step behaves like the one whose turn is followed.
+            tables.steps[step].alike = tables.steps.len() as Id;
+        }
         Self {
             analysis,
             detail,
@@ -120,6 +131,7 @@ impl<'a> Machine<'a> {
             start: analysis.workflow.start_step(),
             router: Router::new(&tables, detail, assumptions.host),
             tables,
+            also_idle: Vec::new(),
             settings: Table::default(),
             rules: vec![FamilyRules::default(); analysis.families.len()],
             overlays: HashMap::default(),
@@ -171,7 +183,7 @@ impl<'a> Machine<'a> {
     }
 
     fn is_idle(&self, step: usize) -> bool {
-        self.analysis.workflow.steps()[step].is_idle()
+        self.analysis.workflow.steps()[step].is_idle() || self.also_idle.get(step) == Some(&true)
     }
 
     /// Opens the first session with each profile that it may have.

@@ -26,6 +26,16 @@ pub(super) struct Session {
     /// Whether the person picked a profile that some step pins, and no such step has been entered yet. Until then the
     /// task behaves as with any pick, so answers leave the state out.
     pub(super) is_unnoticed_pick: bool,
+    /// Whether its conversation holds the one turn that the search follows.
+    pub(super) holds_turn: bool,
+    /// In the original session's entry: whether that turn has taken place, in any session.
+    pub(super) has_had_turn: bool,
+}
+
+/// Records that the followed turn takes place in this session.
+fn place_turn(list: &mut [Session], active: usize) {
+    list.iter_mut().enumerate().for_each(|(index, session)| session.holds_turn = index == active);
+    list[0].has_had_turn = true;
 }
 
 impl Session {
@@ -112,6 +122,19 @@ impl Router {
         let list = &self.lists[sessions as usize];
         let index = list.iter().position(|session| session.is_active).unwrap_or(0);
         (&list[index], index == 0)
+    }
+
+    /// These sessions, with the followed turn in the active one.
+    pub(super) fn with_turn(&mut self, sessions: Id) -> Id {
+        let mut list = self.lists[sessions as usize].clone();
+        let active = list.iter().position(|session| session.is_active).unwrap_or(0);
+        place_turn(&mut list, active);
+        intern(&mut self.lists, list)
+    }
+
+    /// Whether any session still holds the followed turn.
+    pub(super) fn holds_turn(&self, sessions: Id) -> bool {
+        self.lists[sessions as usize].iter().any(|session| session.holds_turn)
     }
 
     pub(super) fn turn(&self, number: Id) -> Turn {
@@ -247,6 +270,8 @@ impl Router {
         let changes_nothing = facts.mode == NONE
             && facts.targeted_until == 0
             && self.detail.remembers_sessions()
+            && self.detail != Detail::TurnOf(entry.to)
+            && !(facts.resets && list[0].has_had_turn)
             && !list[0].is_unnoticed_pick;
         if changes_nothing && matches!(route, Route::Keep(_)) {
             return self.turns.push(turn);
@@ -289,7 +314,7 @@ impl Router {
     ) {
         let Entry { to, via, completes, .. } = entry;
         let (facts, launch) = (&tables.steps[to], list[active].launch);
-        let is_marked = facts.targeted_until > 0 && via.may_switch();
+        let is_targeted = facts.targeted_until > 0 && via.may_switch();
         for (index, session) in list.iter_mut().enumerate() {
             session.is_finished |= completes && session.is_active && index != active;
             session.is_active = index == active;
@@ -299,16 +324,20 @@ impl Router {
             self.work += 1 + session.ran.len();
             session.ran.retain(|&source| {
                 self.detail.remembers_sessions()
-                    && !(is_marked && source == to)
+                    && !(is_targeted && source == to)
                     && facts.may_reach(tables.steps[source].targeted_until)
             });
         }
         let session = &mut list[active];
-        if is_marked && self.detail.remembers_sessions() {
+        if is_targeted && self.detail.remembers_sessions() {
             session.ran.insert(session.ran.partition_point(|&source| source < to), to);
         }
         if facts.mode != NONE && via.runs_on_enter() && self.detail.follows_settings() {
             session.mode = facts.mode;
+        }
+        session.holds_turn &= !(facts.resets && via.runs_on_enter());
+        if self.detail == Detail::TurnOf(to) {
+            place_turn(&mut list, active);
         }
         let original = &list[0];
         if original.is_unnoticed_pick
@@ -343,8 +372,8 @@ impl Router {
                     // Its launch still tells which model the task started with.
                     let is_finished = self.detail == Detail::All || session.is_unnoticed_pick;
                     let launch = if is_finished { session.launch } else { NONE };
-                    session =
-                        Session { launch, mode: NONE, is_finished, is_last_used: false, ..session };
+                    (session.is_last_used, session.holds_turn) = (false, false);
+                    session = Session { launch, mode: NONE, is_finished, ..session };
                 }
                 kept.push(session);
                 continue;
@@ -366,9 +395,10 @@ impl Router {
                 continue;
             }
             // A parked session can be dropped if a new one would behave the same. It wouldn't if this one has another
-            // mode, or is reused in place of an older one.
+            // mode, holds the followed turn, or is reused in place of an older one.
             let hides = has_same_launch(original) || kept.last().is_some_and(has_same_launch);
             let is_telling = hides
+                || session.holds_turn
                 || session.mode != tables.launch_of(session.launch).mode
                 || has_newer && self.follows_use
                 || self.detail == Detail::Conversations;

@@ -275,6 +275,12 @@ impl<'a> Search<'a> {
         self.entered.clear();
     }
 
+    /// The step's own node, and those that it shares.
+    pub(super) fn nodes(&self, step: usize) -> impl Iterator<Item = Id> {
+        let shared = self.drags.iter().flat_map(move |drags| drags.nodes_of(step));
+        (step < self.machine.tables.steps.len()).then_some(step as Id).into_iter().chain(shared)
+    }
+
     /// The steps of a way, from where the task begins.
     pub(super) fn path(&self, last: Way) -> Vec<usize> {
         let (mut path, mut way) = (Vec::new(), Some(last));

@@ -52,6 +52,8 @@ pub(super) type Rank = u32;
 pub(super) struct Tables {
     pub(super) steps: Vec<StepFacts>,
     pub(super) launches: Table<Launch>,
+    /// The launch of the workflow's default profile, or [`NONE`].
+    pub(super) default: Id,
     /// For each launch, the last step that asks for it.
     pub(super) wanted_until: Vec<Rank>,
     /// The last step that targets the original session.
@@ -72,6 +74,7 @@ impl Tables {
         let mut tables = Self {
             steps: Vec::with_capacity(workflow.steps().len()),
             launches: Table::default(),
+            default: NONE,
             wanted_until: Vec::new(),
             initial_until: 0,
             families: analysis.families().map(str::to_owned).collect(),
@@ -88,7 +91,10 @@ impl Tables {
         let profile_id = Some(String::new());
         tables.launches.insert(Launch { profile_id, family: picked, mode: NONE, values: 0 });
 
-        let mut last: Option<(Profile, Id)> = None;
+        let mut last = workflow.default_profile().map(|profile| {
+            tables.default = tables.launch(analysis, assumptions, &profile);
+            (profile, tables.default)
+        });
         for (step, demand) in workflow.steps().iter().zip(workflow.demands()) {
             let demand = demand.map(|profile| match &last {
                 Some((same, launch)) if *same == profile => *launch,

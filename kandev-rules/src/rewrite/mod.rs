@@ -29,7 +29,8 @@ impl Document {
     ///
     /// Comments, quoting, order and line ends stay. In block YAML a new rule only adds lines, except
     /// that an empty `{}`, `[]` or `null` makes way for it. What is removed takes its own comments
-    /// along, but a pin that gives way to actions leaves them above `events`. A value under an anchor changes only if all its aliases change alike. The result is
+    /// along, but a pin that gives way to actions leaves them in its step.
+    /// A value under an anchor changes only if all its aliases change alike. The result is
     /// read again and compared.
     pub fn rewrite(&self, text: &str) -> Result<String, RewriteError> {
         let read = |text: &str| {

@@ -50,6 +50,14 @@ impl Children<'_> {
     fn floor(&self, index: usize) -> usize {
         index.checked_sub(1).map_or(0, |previous| self.spans[previous].end)
     }
+
+    /// Whether a comment stands between any two of them.
+    fn has_comments(&self, text: &str) -> bool {
+        let starts = self.spans.iter().map(|span| span.start).chain([self.of.span.end]);
+        let ends = [self.of.span.start].into_iter().chain(self.spans.iter().map(|span| span.end));
+        ends.zip(starts)
+            .any(|(end, start)| text.get(end..start).is_some_and(|gap| gap.contains('#')))
+    }
 }
 
 /// The comparison. `None` is a text that can't be edited.
@@ -148,20 +156,12 @@ impl Splicer<'_> {
         let has_new_actions = new
             .get("events")
             .is_some_and(|new| old.get("events").is_none_or(|old| !same(old, new)));
-        let pin = find("agent_profile", 0)
-            .filter(|&index| has_new_actions && !at.is_flow && !children.is_kept[index]);
-        let mut heirlooms = pin.map(|index| self.comments_of(&children, index)).unwrap_or_default();
-        if let Some(events) = find("events", 0).filter(|_| !heirlooms.is_empty()) {
-            // A first key has the list's dash before it, and no line of its own above.
-            let start = children.spans[events].start;
-            if self.text.is_on_own_line(start) {
-                self.add_lines(
-                    self.text.previous_line_end(start),
-                    self.text.column(start),
-                    std::mem::take(&mut heirlooms),
-                );
-            }
-        }
+        let pin =
+            find("agent_profile", 0).filter(|&index| has_new_actions && !children.is_kept[index]);
+        let mut heirlooms = match pin {
+            Some(pin) => self.keep_comments(&children, pin, find("events", 0))?,
+            None => Vec::new(),
+        };
         for (index, (key, value)) in new.entries().iter().enumerate() {
             if old.entry(key.written()).is_some() {
                 continue;
@@ -186,15 +186,42 @@ impl Splicer<'_> {
         self.remove(&children)
     }
 
-    fn comments_of(&self, children: &Children<'_>, index: usize) -> Vec<String> {
-        let (text, Range { start, end }) = (self.text, children.spans[index].clone());
-        let above = if text.is_on_own_line(start) {
-            text.above(start, children.floor(index))
-        } else {
-            start
-        };
-        let comments = children.of.comments(text.0, above..text.below(end, text.column(start)));
-        comments.into_iter().map(|comment| text.0[comment].to_owned()).collect()
+    /// Writes the comments that go with a step's pin above its `events`, or as near as its layout allows. If
+    /// `events` has yet to be written, it gives them back.
+    fn keep_comments(
+        &mut self,
+        step: &Children<'_>,
+        pin: usize,
+        events: Option<usize>,
+    ) -> Option<Vec<String>> {
+        let text = self.text;
+        let comments = step.of.comments(text.0, self.cut(step, pin, step.has_comments(text.0))?);
+        let comments = Vec::from_iter(comments.into_iter().map(|own| text.0[own].to_owned()));
+        if comments.is_empty() || events.is_none() && !step.of.is_flow {
+            return Some(comments);
+        }
+        let start = |index: usize| step.spans[index].start;
+        match events.map(start).filter(|&start| text.is_on_own_line(start)) {
+            Some(start) => {
+                self.add_lines(text.previous_line_end(start), text.column(start), comments)
+            }
+            // In flow style, only the line above the step is sure to be free.
+            None if step.of.is_flow => {
+                let (start, line) = (step.of.span.start, text.before(step.of.span.start));
+                self.add_lines(
+                    text.previous_line_end(start),
+                    line.len() - line.trim_start().len(),
+                    comments,
+                );
+            }
+            // A first key has the list's dash before it, so the comments stay where the pin was.
+            None => self.add_lines(
+                text.above(start(pin), step.floor(pin)),
+                text.column(start(pin)),
+                comments,
+            ),
+        }
+        Some(Vec::new())
     }
 
     fn list(
@@ -313,44 +340,46 @@ impl Splicer<'_> {
     }
 
     fn remove(&mut self, children: &Children<'_>) -> Option<()> {
-        let Children { of, spans, is_kept } = children;
-        let text = self.text;
-        let starts = spans.iter().map(|span| span.start).chain([of.span.end]);
-        let ends = [of.span.start].into_iter().chain(spans.iter().map(|span| span.end));
-        let has_comments = ends
-            .zip(starts)
-            .any(|(end, start)| text.0.get(end..start).is_some_and(|gap| gap.contains('#')));
-        let first_kept = is_kept.iter().position(|&is_kept| is_kept);
-        for (index, span) in spans.iter().enumerate().filter(|&(index, _)| !is_kept[index]) {
-            // Minified JSON is one long line, whose ends are costly to find.
-            if of.is_flow && !has_comments {
-                let is_leading = Some(index) < first_kept;
-                let cut = if is_leading {
-                    span.start..spans[index + 1].start
-                } else {
-                    children.floor(index)..span.end
-                };
-                self.splices.push((cut, String::new()));
-                continue;
-            }
-            let (after, below) =
-                (text.after_comma(span.end), || text.below(span.end, text.column(span.start)));
-            let has_own_lines = text.is_on_own_line(span.start)
-                && (text.is_comment_at(after) || after == text.line_end(after));
-            let cut = match of.is_flow {
-                // A comma that is left at the end is fine in YAML, and only YAML has comments.
-                true if !has_own_lines => span.start..after,
-                _ if has_own_lines => text.above(span.start, children.floor(index))..below(),
-                // A map's first key, after a dash. The next moves up, unless something stands above it.
-                _ => match spans.get(index + 1).filter(|_| is_kept[index + 1]) {
-                    Some(next) if text.0.get(below()..next.start)?.trim().is_empty() => {
-                        span.start..next.start
-                    }
-                    _ => text.0[..span.start].trim_end().len()..below(),
-                },
-            };
-            self.splices.push((cut, String::new()));
+        let has_comments = children.has_comments(self.text.0);
+        for index in (0..children.spans.len()).filter(|&index| !children.is_kept[index]) {
+            self.splices.push((self.cut(children, index, has_comments)?, String::new()));
         }
         Some(())
+    }
+
+    /// The text that goes when this child does.
+    fn cut(
+        &self,
+        children: &Children<'_>,
+        index: usize,
+        has_comments: bool,
+    ) -> Option<Range<usize>> {
+        let (Children { of, spans, is_kept }, text) = (children, self.text);
+        let span = &spans[index];
+        // Minified JSON is one long line, whose ends are costly to find.
+        if of.is_flow && !has_comments {
+            let is_leading = is_kept.iter().position(|&is_kept| is_kept) > Some(index);
+            return Some(if is_leading {
+                span.start..spans[index + 1].start
+            } else {
+                children.floor(index)..span.end
+            });
+        }
+        let (after, below) =
+            (text.after_comma(span.end), || text.below(span.end, text.column(span.start)));
+        let has_own_lines = text.is_on_own_line(span.start)
+            && (text.is_comment_at(after) || after == text.line_end(after));
+        Some(match of.is_flow {
+            // A comma that is left at the end is fine in YAML, and only YAML has comments.
+            true if !has_own_lines => span.start..after,
+            _ if has_own_lines => text.above(span.start, children.floor(index))..below(),
+            // A map's first key, after a dash. The next moves up, unless something stands above it.
+            _ => match spans.get(index + 1).filter(|_| is_kept[index + 1]) {
+                Some(next) if text.0.get(below()..next.start)?.trim().is_empty() => {
+                    span.start..next.start
+                }
+                _ => text.0[..span.start].trim_end().len()..below(),
+            },
+        })
     }
 }

@@ -1,11 +1,9 @@
-//! The analysis and `migrate`, held to what the engine does on random walks.
+//! The analysis, held to what the engine does on random walks.
 
 use kandev_testkit::strategy;
-use kandev_workflow::lint::Checker;
 use kandev_workflow::model::Catalogue;
 use kandev_workflow::pathflow::{Analysis, Assumptions, Host, Moves, RuleReach, Run, Runs};
-use kandev_workflow::rules::Severity;
-use kandev_workflow::{Document, Entry, Via};
+use kandev_workflow::{Entry, Via};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -125,49 +123,4 @@ fn the_answer_stays_sound_where_it_cannot_be_exact() {
         Ok(())
     });
     assert!(result.is_ok() && inexact.get() >= 3, "{result:?}, {inexact:?}");
-}
-
-#[test]
-fn after_a_migration_each_step_runs_and_prompts_as_it_did() {
-    let (checker, migrated) = (Checker::default(), std::cell::Cell::new(0));
-    let warnings = |text: &str| {
-        let findings = checker.check(&Document::read(text)).into_iter();
-        Vec::from_iter(
-            findings
-                .filter(|own| own.severity >= Severity::Warning)
-                .map(|own| (own.code, own.step)),
-        )
-    };
-    let result = TestRunner::new(config(400)).run(
-        &(board_of(2..8, 30, 0.05), choices()),
-        |(board, choices)| {
-            let old = board.document();
-            let text = old.to_yaml().unwrap();
-            let result = checker.migrate(&text, None).unwrap();
-            let new: Document = result.document.parse().unwrap();
-            migrated.update(|count| count + usize::from(result.document != text));
-            let known = warnings(&text);
-            assert!(warnings(&result.document).iter().all(|own| known.contains(own)));
-
-            for walk in choices.iter().map(|choices| board.walk(Moves::Board, choices)) {
-                let walk = Walk { pick: None, waits: 0, ..walk };
-                for ((_, before), (_, after)) in walk.entries(&old).iter().zip(walk.entries(&new)) {
-                    let was_picked = before.is_original && board.profile(walk.steps[0].0).is_none();
-                    let is_like_picked = before.runs_with().model.as_deref() == Some("sol");
-                    assert!(
-                        was_picked || is_like_picked || before.runs_with() == after.runs_with(),
-                        "{walk:?}\n{}",
-                        result.document
-                    );
-                    assert_eq!(
-                        before.should_prompt, after.should_prompt,
-                        "{walk:?}\n{}",
-                        result.document
-                    );
-                }
-            }
-            Ok(())
-        },
-    );
-    assert!(result.is_ok() && migrated.get() >= 40, "{result:?}, {migrated:?}");
 }

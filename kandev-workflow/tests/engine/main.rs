@@ -11,4 +11,5 @@ mod rig;
 mod server;
 mod trouble;
 mod turns;
+mod versions;
 mod walks;

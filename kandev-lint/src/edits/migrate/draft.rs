@@ -1,7 +1,10 @@
 //! Writes one attempt at a migration, which may not hold.
 
+use std::collections::BTreeSet;
+
+use kandev_acp_model::Field;
 use kandev_pathflow::{Analysis, Basis, RuleReach, Run, Runs};
-use kandev_rules::{Descriptor, EditError, Operation, Profile, Rule, Settings, Workflow};
+use kandev_rules::{Descriptor, EditError, Operation, Rule, Rules, Settings, Via, Workflow};
 
 use crate::Checker;
 use crate::answers::pins::Base;
@@ -14,6 +17,8 @@ pub(crate) struct Draft {
     pub(super) pinned: Vec<usize>,
     /// The steps that have gained `auto_start_agent`.
     pub(super) started: Vec<usize>,
+    /// The steps without a pin that have gained the rule of the step that their `on_turn_start` leads to.
+    pub(super) prepared: Vec<usize>,
 }
 
 pub(super) fn write(
@@ -23,52 +28,69 @@ pub(super) fn write(
     converted: &[(usize, &Descriptor)],
 ) -> Result<Draft, EditError> {
     let (old, catalogue) = (before.analysis().workflow(), checker.catalogue);
-    let mut draft = Draft { workflow: old.clone(), pinned: Vec::new(), started: Vec::new() };
-    if base.is_new_default {
-        draft.workflow.set_default_profile(Some(&Profile::Descriptor(base.profile.clone())))?;
+    let (pinned, started, prepared) = Default::default();
+    let mut draft = Draft { workflow: old.clone(), pinned, started, prepared };
+    if old.default_profile().is_none() {
+        draft.workflow.set_default_profile(Some(&base.profile))?;
     }
-    let name = spelling(old, catalogue, None, &base.profile.agent_name);
+    let name = spelling(old, catalogue, None, &base.settings.agent_name);
     let pins = || converted.iter().map(|(_, pin)| pin);
-    // Each converted step names all that its pin did, so that most drags to it come out right too.
-    let has_rules = pins().any(|pin| pin.values() != base.profile.values())
+    let has_rules = pins().any(|pin| pin.values() != base.settings.values())
         || old.steps().iter().any(|step| step.rules().is_some());
-    let has_modes = pins().any(|pin| pin.mode != base.profile.mode)
+    let has_modes = pins().any(|pin| pin.mode != base.settings.mode)
         || old.steps().iter().any(|step| step.session_mode().is_some());
-    let has_options = pins().any(|pin| !pin.values().config_options.is_empty());
+    let rules = old.steps().iter().filter_map(|step| step.rules()).flat_map(Rules::as_slice);
+    let ruled =
+        rules.filter(|rule| catalogue.family_id(rule.agent_name()) == catalogue.family_id(name));
+    let mut changed = BTreeSet::<Field>::new();
+    for values in pins()
+        .map(|pin| pin.values())
+        .chain(ruled.filter_map(|rule| rule.operation().values().cloned()))
+    {
+        changed.extend(values.fields().map(|(field, _)| field));
+    }
+    // A restore can miss on Kandev, so it is used only where a `set` couldn't name every field that other steps change.
+    let rule_for = |pin: &Descriptor| {
+        let values = pin.values();
+        let restores = values == base.settings.values()
+            && changed.iter().any(|field| values.get(field).is_none());
+        let settings = Settings::new(&values).ok().filter(|_| !restores);
+        Rule::new(name, settings.map_or(Operation::RestoreOriginal, Operation::Set))
+            .ok()
+            .filter(|_| has_rules)
+    };
     let mut pin_of = vec![None; old.steps().len()];
     converted.iter().for_each(|&(step, pin)| pin_of[step] = Some(pin));
+    // A turn's start switches to a pin, but runs no rule. So the step that it leaves must have the settings already.
+    let mut next_pin = vec![None; old.steps().len()];
+    for edge in before.analysis().edges().filter(|edge| edge.via(old) == Via::TurnStart) {
+        next_pin[edge.from] = next_pin[edge.from].or(pin_of[edge.to]);
+    }
 
     for &index in before.analysis().board_order() {
         let (Some(step), runs) = (draft.workflow.step_mut(index), before.at(index)) else {
             continue;
         };
+        let mut mode = common(runs.iter().map(|run| run.setup.mode));
         if let Some(pin) = pin_of[index] {
             step.set_profile(None)?;
-            let restores = pin.values() == base.profile.values() && has_options;
-            let settings = Settings::new(&pin.values()).ok().filter(|_| !restores);
-            let rule = Rule::new(name, settings.map_or(Operation::RestoreOriginal, Operation::Set));
-            rule.iter()
-                .filter(|_| has_rules)
-                .try_for_each(|rule| step.set_rule(catalogue, rule))?;
+            rule_for(pin).iter().try_for_each(|rule| step.set_rule(catalogue, rule))?;
         } else if step.is_pinned() || step.has_session_target() {
             continue;
+        } else if let Some(pin) = next_pin[index].filter(|_| step.rules().is_none()) {
+            rule_for(pin).iter().try_for_each(|rule| step.set_rule(catalogue, rule))?;
+            draft.prepared.extend(has_rules.then_some(index));
+            mode = Some(pin.mode.trim()).filter(|mode| !mode.is_empty());
         } else if old.default_profile().is_none() {
-            let stays = |source: usize| {
-                pin_of[source].is_none()
-                    && (base.is_new_default || Some(source) != before.start_step())
-            };
-            let followed = common(
-                runs.iter()
-                    .filter(|run| !run.is_picked)
-                    .map(|run| old.demand(run.source.filter(|&source| stays(source))?).profile),
-            );
+            let stays = |&source: &usize| pin_of[source].is_none();
+            let pinned = runs.iter().filter(|run| !run.is_picked);
+            let followed = common(pinned.map(|run| old.demand(run.source.filter(stays)?).profile));
             if followed.is_some() && step.rules().is_none() {
                 step.set_profile(followed.as_ref())?;
                 draft.pinned.push(index);
             }
             continue;
         }
-        let mode = common(runs.iter().map(|run| run.setup.mode));
         if let Some(mode) = mode.filter(|_| has_modes && step.session_mode().is_none()) {
             step.add_session_mode(mode)?;
         }

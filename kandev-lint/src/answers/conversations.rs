@@ -1,0 +1,50 @@
+//! The conversations of a task that is moved from one step through each later one.
+
+use kandev_pathflow::Analysis;
+use kandev_rules::{Admission, Ledger, Via};
+
+/// The steps that a task works in, if it is moved from `first` through each later one.
+pub(crate) fn forward_path<'a>(
+    analysis: &'a Analysis<'_>,
+    first: Option<usize>,
+) -> impl Iterator<Item = usize> + 'a {
+    let ahead = analysis.board_order().iter().copied().skip_while(move |&step| Some(step) != first);
+    let has_work = |step: usize| analysis.workflow().steps()[step].has_work();
+    // On a board of only idle columns, a person starts the agent somewhere.
+    let has_any_work = ahead.clone().any(has_work);
+    ahead.skip_while(move |&step| has_any_work && !has_work(step))
+}
+
+/// Numbers conversations from 1. A new session begins one, and so does a context reset.
+#[derive(Default)]
+pub(crate) struct Conversations {
+    of_session: Vec<usize>,
+    pub(crate) count: usize,
+}
+
+impl Conversations {
+    /// The number of the conversation that this entry leads to.
+    pub(crate) fn enter(&mut self, admission: &Admission) -> usize {
+        if admission.session >= self.of_session.len() || admission.resets_context {
+            self.count += 1;
+            self.of_session.resize(self.of_session.len().max(admission.session + 1), 0);
+            self.of_session[admission.session] = self.count;
+        }
+        self.of_session[admission.session]
+    }
+}
+
+/// Each step's conversation on the [`forward_path`].
+pub(crate) fn numbers(analysis: &Analysis<'_>, first: Option<usize>) -> Vec<Option<usize>> {
+    let (mut ledger, mut conversations) = (Ledger::default(), Conversations::default());
+    let mut numbers = vec![None; analysis.board_order().len()];
+    for step in forward_path(analysis, first) {
+        let admission = ledger.enter(analysis.workflow(), analysis.catalogue(), step, Via::Move);
+        numbers[step] = admission.map(|admission| conversations.enter(&admission));
+    }
+    numbers
+}
+
+pub(crate) fn count(numbers: &[Option<usize>]) -> usize {
+    numbers.iter().flatten().copied().max().unwrap_or(0)
+}
