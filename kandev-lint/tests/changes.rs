@@ -3,7 +3,9 @@
 #![expect(deprecated, reason = "released functions are held to their results too")]
 
 use kandev_acp_model::{Catalogue, SelectOption};
-use kandev_lint::{ChangeError, Checker, Migration, diff, render, replace_model, set_rule};
+use kandev_lint::{
+    ChangeError, Checker, MigrateOptions, Migration, diff, render, replace_model, set_rule,
+};
 use kandev_pathflow::Assumptions;
 use kandev_rules::{Document, Operation};
 use serde_json::{Value, json};
@@ -78,7 +80,8 @@ fn a_pin_that_stays_says_why() {
         ["C targeted"]
     );
     let early = json!({"events": {"on_turn_start": [{"type": "move_to_next"}]}});
-    assert_eq!(reason(json!([early, terra(json!({}))])), ["D skipped-arrival"]);
+    let staying = migration(json!([first, second, early, terra(json!({}))])).staying;
+    assert_eq!((staying[2].step.as_str(), staying[2].reason), ("D", "skipped-arrival"));
 }
 
 #[test]
@@ -154,7 +157,7 @@ fn board(steps: &str) -> String {
 }
 
 #[test]
-fn a_migrated_pin_leaves_its_comments_and_says_what_a_drag_would_keep() {
+fn a_migrated_pin_leaves_its_comments() {
     let text = board(
         "  - name: Plan
     position: 0
@@ -164,9 +167,17 @@ fn a_migrated_pin_leaves_its_comments_and_says_what_a_drag_would_keep() {
       model: 'opus #1' # Do not lower.
   - name: Build
     position: 1
-    agent_profile: {agent_name: Claude, model: haiku, mode: bypass} # Cheap.
+    agent_profile: {agent_name: Claude, model: haiku} # Cheap.
     events:
       on_enter: [{type: auto_start_agent}]
+  - events: {on_enter: [{type: auto_start_agent}]}
+    name: Test
+    position: 2
+    # Agreed.
+    agent_profile: {agent_name: Claude, model: sonnet} # For now.
+  - {name: Review, position: 3, # Strong.
+     agent_profile: {agent_name: Claude, # Ours.
+       model: opus}}
 ",
     );
     let migrated = Checker::default().migrate(&text, None).unwrap();
@@ -175,10 +186,71 @@ fn a_migrated_pin_leaves_its_comments_and_says_what_a_drag_would_keep() {
     {
         assert!(migrated.document.contains(kept), "{}", migrated.document);
     }
-    assert!(
-        migrated.workflows[0].notes.iter().any(
-            |note| note.starts_with("`Plan`: a task that is dragged here now keeps the `mode`")
+    assert_eq!(migrated.workflows[0].converted.len(), 4);
+    for comment in ["# Agreed.", "# For now.", "# Strong.", "# Ours."] {
+        assert!(migrated.document.contains(comment), "{}", migrated.document);
+    }
+}
+
+#[test]
+fn a_pin_stays_where_a_step_would_lose_turns_or_gain_a_mode() {
+    let reasons = |steps: Value| {
+        let staying = migration(steps).staying.into_iter().filter(|pin| pin.reason != "no-gain");
+        Vec::from_iter(staying.map(|pin| format!("{} {}", pin.step, pin.reason)))
+    };
+    let claude = |model: &str| pin("Claude", model, json!({}));
+    let resetting =
+        pin("Claude", "sonnet", json!({"events": {"on_enter": [{"type": "reset_agent_context"}]}}));
+    assert_eq!(
+        reasons(json!([claude("opus"), claude("haiku"), resetting, claude("haiku")])),
+        ["C loses-turns"]
+    );
+    let mut bypassing = claude("haiku");
+    bypassing["agent_profile"]["mode"] = json!("bypassPermissions");
+    assert_eq!(reasons(json!([claude("opus"), bypassing])), ["B mode"]);
+    let unmatched = |model: &str| pin("claude-acp", model, json!({}));
+    assert_eq!(
+        reasons(json!([unmatched("opus"), unmatched("haiku")])),
+        ["A dropped-by-import", "B dropped-by-import"]
+    );
+}
+
+#[test]
+fn a_review_is_told_to_see_the_work_unless_its_pin_is_kept() {
+    let text = export(json!(["opus", "haiku", "sonnet"].map(|model| pin(
+        "Claude",
+        model,
+        json!({"prompt": "Go"})
+    ))));
+    let joined = Checker::default().migrate(&text, None).unwrap().workflows.remove(0);
+    assert!(joined.notes.contains(&"`C`: now sees the turns of `A`, `B`".to_owned()), "{joined:?}");
+    let mut options = MigrateOptions::default();
+    options.keep_pins.push("C".to_owned());
+    let apart = Checker::default().migrate_with(&text, &options).unwrap().workflows.remove(0);
+    assert_eq!((apart.conversations_after, apart.staying[0].reason), (2, "kept"));
+    assert!(!apart.notes.iter().any(|note| note.starts_with("`C`: now sees")));
+}
+
+#[test]
+fn a_diff_shows_exchanged_models_and_lost_turns() {
+    let board = |usual: &str, rare: &str| {
+        let mut skipping = setting(usual);
+        skipping["on_turn_complete"] =
+            json!([{"type": "move_to_step", "config": {"step_position": 3}}]);
+        export(
+            json!([pin("Claude", "sonnet", json!({})), {"events": skipping}, {"events": setting(rare)}, {}]),
         )
+    };
+    let exchanged = markdown(&board("opus", "haiku"), &board("haiku", "opus"));
+    assert!(
+        exchanged.contains("- D: opus → haiku after A, B; haiku → opus after A, B, C"),
+        "{exchanged}"
+    );
+    let board =
+        |actions: Value| export(json!([{"prompt": "Plan"}, {"events": {"on_enter": actions}}]));
+    assert_eq!(
+        markdown(&board(json!([])), &board(json!([{"type": "reset_agent_context"}]))),
+        "### W\n\n- B: no longer sees A\n"
     );
 }
 
@@ -202,7 +274,7 @@ fn a_pin_stays_if_it_has_other_permissions_or_would_undo_a_rule() {
     let ruled = board(&ruled.replace("position:", "complete_task_on_enter: false, position:"))
         .replace("version: 1", "version: 2");
     let staying = Checker::default().migrate(&ruled, None).unwrap().workflows.remove(0).staying;
-    assert_eq!(Vec::from_iter(staying.iter().map(|pin| pin.reason)), ["changes-other-step"]);
+    assert_eq!(Vec::from_iter(staying.iter().map(|pin| pin.reason)), ["no-gain"]);
 }
 
 #[test]

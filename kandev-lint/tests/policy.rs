@@ -326,3 +326,18 @@ fn sarif_keeps_the_most_severe_says_so_and_describes_every_code() {
     );
     assert_eq!(meanings.len(), rules.len());
 }
+
+#[test]
+fn a_step_can_be_required_to_have_seen_another() {
+    let messages = |middle: &str| {
+        let findings = breaches("sees = ['A']", &board("", &["prompt: Plan", middle, ""]));
+        Vec::from_iter(findings.into_iter().map(|own| own.message))
+    };
+    assert_eq!(messages(&on_enter(CHEAP)), [""; 0]);
+    let lost = ["`C` has not seen the turns of `A`, but the policy requires that"];
+    assert_eq!(messages(&on_enter("{type: reset_agent_context}")), lost);
+    assert!(
+        messages("agent_profile: {agent_name: Codex, model: sol}")[0]
+            .starts_with("`C` may not have seen")
+    );
+}

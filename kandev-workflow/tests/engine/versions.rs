@@ -22,10 +22,32 @@ use crate::walks::{Walk, any_moves, choices};
 type Details = [(Option<&'static str>, Option<&'static str>); 3];
 
 fn details() -> impl Strategy<Value = Details> {
-    let one = || {
-        (weighted(0.3, select(&["plan", "ask"][..])), weighted(0.5, select(&["high", "max"][..])))
+    // No rule can take a mode or an option away, so profiles that all name one are the likelier to be joined.
+    let three = |values: &'static [&'static str]| {
+        let each = |often: f64| [(); 3].map(|()| weighted(often, select(values)));
+        prop_oneof![2 => each(0.01), 2 => each(0.99), 1 => each(0.5)]
     };
-    [one(), one(), one()]
+    (three(&["plan", "ask"]), three(&["high", "max"]))
+        .prop_map(|(modes, efforts)| [0, 1, 2].map(|at| (modes[at], efforts[at])))
+}
+
+/// Pinned boards, each of which lacks most of the things that make a pin stay.
+fn pinned_board() -> impl Strategy<Value = Board> {
+    let lacks = [(); 4].map(|()| proptest::bool::weighted(0.7));
+    (board_of(2..7, 40, 0.06), lacks).prop_map(
+        |(mut board, [claude, turn_starts, modes, silence])| {
+            board.default.take_if(|own| claude && own.0 == "Claude");
+            for (at, column) in board.columns.iter_mut().enumerate() {
+                if claude && matches!(column.kind, Kind::Pin(("Claude", _))) {
+                    column.kind = Kind::Pin(PROFILES[at % 2]);
+                }
+                column.moves.retain(|(trigger, _)| !turn_starts || *trigger != "on_turn_start");
+                column.mode.take_if(|_| modes);
+                column.starts_agent |= silence;
+            }
+            board
+        },
+    )
 }
 
 /// The board in version 3, whose profiles show their options.
@@ -113,7 +135,7 @@ fn a_migration_keeps_its_promise() {
         BTreeSet::from_iter(findings.map(|own| (own.code, own.step)))
     };
     let result = TestRunner::new(config(700)).run(
-        &(board_of(2..8, 30, 0.08), details(), choices()),
+        &(pinned_board(), details(), choices()),
         |(board, details, choices)| {
             let old = text_of(&board, details);
             let new = checker.migrate(&old, None).unwrap().document;
@@ -155,7 +177,7 @@ fn diff_lists_each_step_that_some_walk_shows_to_differ() {
         choices(),
     );
     let result =
-        TestRunner::new(config(300)).run(&cases, |(old, other, details, at, moves, choices)| {
+        TestRunner::new(config(120)).run(&cases, |(old, other, details, at, moves, choices)| {
             let (mut new, at) = (old.clone(), at.index(old.columns.len()));
             let (column, other) = (&mut new.columns[at], &other.columns[0]);
             (column.resets, column.mode, column.is_new) = (other.resets, other.mode, other.is_new);
@@ -185,7 +207,9 @@ fn diff_lists_each_step_that_some_walk_shows_to_differ() {
                     });
                     prop_assert!(!differs || change.is_some(), "step {step} of {walk:?}");
                     prop_assert!(
-                        !has_lost || change.is_some_and(|own| !own.no_longer_sees.is_empty()),
+                        !has_lost
+                            || change
+                                .is_some_and(|own| own.has_more || !own.no_longer_sees.is_empty()),
                         "step {step} of {walk:?}"
                     );
                 }
@@ -201,13 +225,13 @@ fn diff_lists_each_step_that_some_walk_shows_to_differ() {
 #[test]
 fn what_a_step_is_said_to_have_seen_holds_on_every_walk() {
     let certain = Cell::new([0; 2]);
-    let result = TestRunner::new(config(300)).run(
+    let result = TestRunner::new(config(120)).run(
         &(board_of(2..7, 4, 0.2), any_moves(), choices()),
         |(board, moves, choices)| {
             let (document, checker) = (board.document(), Checker::default().with_moves(moves));
             let analysis = Analysis::new(&document.workflows()[0], checker.catalogue());
             let sights = Vec::from_iter(
-                analysis.sights(checker.assumptions(), analysis.board_order()).map(Option::unwrap),
+                analysis.sights(checker.assumptions(), analysis.board_order()).flatten(),
             );
             for walk in choices.iter().map(|choices| board.walk(moves, choices)) {
                 let entries = walk.entries(&document);

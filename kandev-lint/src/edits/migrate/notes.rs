@@ -72,9 +72,13 @@ pub(super) fn all(planner: &Planner<'_>, plan: &Plan<'_>) -> Vec<String> {
         Some(format!("{hidden}; the converted steps now have those of the default")),
         unverified_options(planner, plan),
     ];
-    let sights = new_sights(order, plan).into_iter().filter_map(|(step, origins)| {
-        let origins = listed(origins.into_iter().map(|origin| steps[origin].name()));
-        about(&[step], &format!("now sees the turns of {origins}"))
+    let sights = new_sights(order, plan);
+    let sights = sights.chunk_by(|a, b| a.1 == b.1).filter_map(|alike| {
+        let origins = listed(alike[0].1.iter().map(|&origin| steps[origin].name()));
+        about(
+            &Vec::from_iter(alike.iter().map(|own| own.0)),
+            &format!("now sees the turns of {origins}"),
+        )
     });
     edits.into_iter().flatten().chain(sights).chain(limits.into_iter().flatten()).collect()
 }
