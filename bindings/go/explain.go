@@ -7,6 +7,8 @@ type Run struct {
 	Configuration
 	Mode      string `json:"mode"`
 	ProfileID string `json:"profile_id"`
+	// ProfileName is empty unless the profile has a known name.
+	ProfileName string `json:"profile_name"`
 	// Session is original, other or either.
 	Session string `json:"session"`
 	// IsPicked says that a person picked the session's profile.

@@ -113,6 +113,11 @@ impl Capabilities {
         Self { is_partial: true, ..self }
     }
 
+    /// Whether it is [`partial`](Self::partial).
+    pub fn is_partial(&self) -> bool {
+        self.is_partial
+    }
+
     /// This list as one that came before the last switch of model: it proves nothing about options.
     #[must_use]
     pub fn outdated(self) -> Self {

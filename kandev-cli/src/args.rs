@@ -38,9 +38,13 @@ pub enum Command {
     Replace(Replace),
     /// Turn pinned profiles into rules, so that steps share one conversation
     Migrate(Migrate),
-    /// Write a short policy for the workflows in a folder
+    /// Put back what a command changed on a Kandev's server
+    Undo(Undo),
+    /// Show what a Kandev's tasks really ran on, what that cost, and what was not as intended
+    Audit(Audit),
+    /// Write a short policy for the workflows in a folder, or in a Kandev
     Init {
-        /// Where to look, and to write kandev-workflow.toml
+        /// Where to look, and to write kandev-workflow.toml; for a Kandev, it goes into the current folder
         #[arg(default_value = ".")]
         folder: PathBuf,
     },
@@ -54,7 +58,7 @@ pub enum Command {
     },
     /// Take one task through a workflow and show its settings at each step
     Run(Run),
-    /// Print what a real agent offers, for --capabilities
+    /// Print what a real agent, or each of a Kandev's, offers, for --capabilities
     Probe(Probe),
     /// Show a stored task's sessions, their settings and their history
     Session(Session),
@@ -78,7 +82,7 @@ pub enum Command {
 
 #[derive(Debug, Args)]
 pub struct Check {
-    /// Files, folders to search for workflow files, or - for standard input
+    /// Files, folders to search for workflow files, a Kandev's server or database, or - for standard input
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// How to print findings
@@ -95,7 +99,7 @@ pub struct Check {
 }
 
 /// The flags that make a file's `Checker`, with its policy.
-#[derive(Debug, Clone, Args)]
+#[derive(Debug, Clone, Default, Args)]
 pub struct Checks {
     /// Use this policy [default: the nearest kandev-workflow.toml at or above each file]
     #[arg(long, value_name = "FILE")]
@@ -128,13 +132,59 @@ pub struct Editing {
     /// Change nothing, and exit with 1, if the change would bring a new error or warning
     #[arg(long)]
     pub deny_warnings: bool,
+    /// Change a Kandev's boards without asking
+    #[arg(long)]
+    pub yes: bool,
     #[command(flatten)]
     pub checks: Checks,
 }
 
 #[derive(Debug, Args)]
+pub struct Undo {
+    /// The Kandev's server, such as http://localhost:38429
+    pub server: String,
+    /// The file that the change was saved in
+    pub file: PathBuf,
+    /// Don't ask
+    #[arg(long)]
+    pub yes: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Audit {
+    /// An SQLite file, or a PostgreSQL URL; it is only read [default: the local Kandev's]
+    #[arg(long, value_name = "FILE|URL")]
+    pub db: Option<String>,
+    /// Only the turns since a date in UTC, or of the last days or hours, as in 7d or 12h
+    #[arg(long, value_name = "DATE|7d")]
+    pub since: Option<String>,
+    /// Only this workflow [default: all]
+    #[arg(long, value_name = "NAME")]
+    pub workflow: Option<String>,
+    /// How to print the result
+    #[arg(long, value_enum, default_value = "text")]
+    pub format: AuditFormat,
+    /// Hold turns to this policy [default: the nearest kandev-workflow.toml at or above the current folder]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Use no policy
+    #[arg(long, conflicts_with = "config")]
+    pub no_config: bool,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub enum AuditFormat {
+    /// Tables and surprises
+    Text,
+    /// For programs
+    Json,
+    /// The first table, for a spreadsheet
+    Csv,
+}
+
+#[derive(Debug, Args)]
 pub struct Fix {
-    /// Files, or folders to search; with -, standard input is fixed to standard output
+    /// Files, folders to search, or a Kandev's server; with -, standard input is fixed to standard output
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// The rule to add
@@ -153,7 +203,7 @@ pub struct Fix {
 #[derive(Debug, Args)]
 #[command(group(ArgGroup::new("rule").required(true).multiple(true)))]
 pub struct Set {
-    /// The workflow file; with -, standard input is changed to standard output
+    /// The workflow file, or a Kandev's server; with -, standard input is changed to standard output
     pub file: PathBuf,
     /// The step's name or id
     #[arg(long, value_name = "NAME")]
@@ -191,7 +241,7 @@ pub struct Set {
 
 #[derive(Debug, Args)]
 pub struct Replace {
-    /// Files, or folders to search; with -, standard input is changed to standard output
+    /// Files, folders to search, or a Kandev's server; with -, standard input is changed to standard output
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// The agent family, such as codex or claude
@@ -209,7 +259,7 @@ pub struct Replace {
 
 #[derive(Debug, Args)]
 pub struct Migrate {
-    /// The workflow file; with -, standard input is changed to standard output
+    /// The workflow file, or a Kandev's server; with -, standard input is changed to standard output
     pub file: PathBuf,
     /// Only this workflow [default: all]
     #[arg(long, value_name = "NAME")]
@@ -223,9 +273,9 @@ pub struct Migrate {
 
 #[derive(Debug, Args)]
 pub struct Diff {
-    /// The file or folder as it was, or - for standard input
+    /// The file, folder or Kandev as it was, or - for standard input
     pub old: PathBuf,
-    /// The file or folder as it is, or - for standard input
+    /// The file, folder or Kandev as it is, or - for standard input
     pub new: PathBuf,
     /// How to print the changes
     #[arg(long, value_enum, default_value = "text")]
@@ -242,7 +292,7 @@ pub struct Diff {
 
 #[derive(Debug, Args)]
 pub struct Selected {
-    /// The workflow file, a folder to search, or - for standard input
+    /// The workflow file, a folder to search, a Kandev's server or database, or - for standard input
     pub file: PathBuf,
     /// The agent that a person picks, where no profile decides [default: any]
     #[arg(long, value_name = "NAME")]
@@ -319,12 +369,15 @@ pub struct Run {
 
 #[derive(Debug, Args)]
 pub struct Probe {
+    /// A Kandev's server, to print what its agents offer
+    #[arg(value_name = "URL", required_unless_present = "agent", conflicts_with_all = ["agent", "auth", "timeout"])]
+    pub server: Option<String>,
     /// The ACP agent's command; it is split into words, with no shell
-    #[arg(long, value_name = "COMMAND")]
-    pub agent: String,
+    #[arg(long, value_name = "COMMAND", requires = "family")]
+    pub agent: Option<String>,
     /// The agent's family, such as codex or claude
     #[arg(long, value_name = "NAME")]
-    pub family: String,
+    pub family: Option<String>,
     /// Log the agent in by this one of its methods, which may open a browser
     #[arg(long, value_name = "METHOD")]
     pub auth: Option<String>,

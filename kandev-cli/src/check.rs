@@ -12,6 +12,7 @@ use kandev_rules::{Document, Severity};
 use crate::args::{Check, FindingFormat as Format};
 use crate::error::{Error, Exit, tell};
 use crate::input::{self, Origin};
+use crate::live::{self, Address};
 use crate::output::{Output, style_of};
 use crate::policies::Policies;
 
@@ -25,6 +26,7 @@ pub fn execute(arguments: &Check, output: &mut Output) -> Result<Exit, Error> {
         output,
         checked: HashSet::new(),
         files: 0,
+        boards: 0,
         severities: Vec::new(),
         sarif: Sarif::default(),
         errors: HashSet::new(),
@@ -77,6 +79,8 @@ struct Run<'a> {
     output: &'a mut Output,
     checked: HashSet<PathBuf>,
     files: usize,
+    /// Those of a Kandev.
+    boards: usize,
     severities: Vec<Severity>,
     sarif: Sarif,
     errors: HashSet<String>,
@@ -105,6 +109,9 @@ impl Run<'_> {
         policies: &mut Policies,
     ) -> Result<(), Error> {
         if given == Origin::Named && !input::is_standard(path) {
+            if let Some(address) = Address::of(path) {
+                return self.kandev(&address, policies);
+            }
             let folders = policies.folders_under(path)?;
             if !folders.is_empty() {
                 self.governed.extend(folders.into_iter().map(|folder| (path.to_owned(), folder)));
@@ -112,6 +119,28 @@ impl Run<'_> {
             }
         }
         self.file(path, origin, policies)
+    }
+
+    fn kandev(&mut self, address: &Address<'_>, policies: &mut Policies) -> Result<(), Error> {
+        let (loaded, (name, kandev)) = (policies.of(live::policy_path())?, address.read()?);
+        self.checked.insert(name.clone().into());
+        for board in &kandev.boards {
+            let findings =
+                kandev.check(&loaded.checker(live::policy_path()), board, &mut loaded.usage);
+            self.boards += 1;
+            if self.format != Format::Json {
+                self.report(&findings, live::policy_path(), &name, "")?;
+                continue;
+            }
+            for finding in &findings {
+                let mut item = serde_json::json!(render::in_file(finding, &name));
+                (item["workspace"], item["workflow"]) =
+                    (board.workspace.as_str().into(), board.name.as_str().into());
+                self.output.json_item(self.severities.len(), &item)?;
+                self.severities.push(finding.severity);
+            }
+        }
+        Ok(())
     }
 
     fn file(&mut self, path: &Path, origin: Origin, policies: &mut Policies) -> Result<(), Error> {
@@ -201,12 +230,11 @@ impl Run<'_> {
                 let counts = kinds.map(|(kind, noun)| {
                     counted(self.severities.iter().filter(|&&own| own == kind).count(), noun)
                 });
-                writeln!(
-                    self.output,
-                    "{} checked: {}",
-                    counted(self.files, "workflow file"),
-                    counts.join(", ")
-                )
+                let files = (self.files > 0 || self.boards == 0)
+                    .then(|| counted(self.files, "workflow file"));
+                let boards = (self.boards > 0).then(|| counted(self.boards, "stored workflow"));
+                let checked = Vec::from_iter(files.into_iter().chain(boards)).join(" and ");
+                writeln!(self.output, "{checked} checked: {}", counts.join(", "))
             }
         }
     }

@@ -1,6 +1,6 @@
 //! The `--db` argument.
 
-use kandev_session::StoreError;
+use kandev_live::DatabaseError;
 use kandev_workflow::host::{Address, AnyStore};
 
 use crate::error::Error;
@@ -17,11 +17,20 @@ impl Database {
         self.checked(store.with_history().await)
     }
 
-    pub async fn open_read_only(&self) -> Result<AnyStore, Error> {
-        self.checked(AnyStore::open_read_only(&self.0).await)
+    /// Opens it only to read, and asks it something.
+    pub async fn read<T>(
+        &self,
+        ask: impl AsyncFnOnce(&kandev_live::Database) -> Result<T, DatabaseError>,
+    ) -> Result<T, Error> {
+        self.checked(async { ask(&kandev_live::Database::open(&self.0).await?).await }.await)
     }
 
-    pub fn checked<T>(&self, result: Result<T, StoreError>) -> Result<T, Error> {
-        result.map_err(|cause| Error::Database { name: self.0.to_string(), cause })
+    /// It has no password.
+    pub fn name(&self) -> String {
+        self.0.to_string()
+    }
+
+    pub fn checked<T>(&self, result: Result<T, impl Into<DatabaseError>>) -> Result<T, Error> {
+        result.map_err(|cause| Error::Database { name: self.name(), cause: cause.into() })
     }
 }

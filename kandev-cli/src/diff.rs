@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
+use std::path::Path;
 
 use kandev_acp_model::{Catalogue, Printable};
 use kandev_lint::{StepChange, render};
@@ -9,6 +10,7 @@ use kandev_rules::{Document, Workflow};
 
 use crate::args::{ChangeFormat, Diff};
 use crate::error::{Error, Exit};
+use crate::live::Address;
 use crate::output::Output;
 use crate::policies::Policies;
 use crate::sources::{self, Source};
@@ -29,11 +31,7 @@ pub fn execute(arguments: &Diff, output: &mut Output) -> Result<Exit, Error> {
     if input::is_standard(&arguments.old) && input::is_standard(&arguments.new) {
         return Err(Error::SharedInput);
     }
-    // The new version's policy is for both.
-    let old =
-        sources::read(&arguments.old, &mut Policies::new(&arguments.checks.without_policy()))?;
-    let mut policies = Policies::new(&arguments.checks);
-    let new = sources::read(&arguments.new, &mut policies)?;
+    let [old, new] = read(arguments)?;
     if old.is_empty() && new.is_empty() && !arguments.only_workflows {
         return Err(Error::NoWorkflowIn(format!(
             "{} or {}",
@@ -41,16 +39,7 @@ pub fn execute(arguments: &Diff, output: &mut Output) -> Result<Exit, Error> {
             arguments.new.display()
         )));
     }
-    // Two folders are compared file by file. Otherwise a side's workflows are all matched by name.
-    let is_by_file = arguments.old.is_dir() && arguments.new.is_dir();
-    let mut groups = BTreeMap::<&str, Sides<'_>>::new();
-    for (side, source) in [&old, &new]
-        .into_iter()
-        .enumerate()
-        .flat_map(|(side, all)| all.iter().map(move |own| (side, own)))
-    {
-        groups.entry(if is_by_file { &source.place } else { "" }).or_default()[side].push(source);
-    }
+    let groups = grouped([&arguments.old, &arguments.new], [&old, &new]);
     let compared = Vec::from_iter(
         groups.into_iter().map(|(file, sides)| (file, compare(&sides, arguments.only_workflows))),
     );
@@ -69,6 +58,47 @@ pub fn execute(arguments: &Diff, output: &mut Output) -> Result<Exit, Error> {
         _ => None,
     });
     print(&Vec::from_iter(changed), arguments, output).map(|()| Exit::Success)
+}
+
+/// A Kandev that is compared with files shows only the workflows that those have, and no more of its profiles than they do.
+fn read(arguments: &Diff) -> Result<[Vec<Source>; 2], Error> {
+    // The new version's policy is for both.
+    let mut policies = [Policies::none(), Policies::new(&arguments.checks)];
+    let (paths, mut sides) = ([&arguments.old, &arguments.new], <[Vec<Source>; 2]>::default());
+    let is_live = paths.map(|path| Address::of(path).is_some());
+    for side in if is_live[0] { [1, 0] } else { [0, 1] } {
+        let files = sides[1 - side].iter().filter(|_| is_live[side] && !is_live[1 - side]);
+        let documents = Vec::from_iter(
+            files.filter_map(|own| Document::read_bytes(&own.bytes).into_document()),
+        );
+        let has = |name: &str| {
+            documents.iter().flat_map(Document::workflows).any(|own| own.name() == name)
+        };
+        let shows_options = documents.iter().all(|own| own.version() >= Some(3));
+        sides[side] = sources::read_as(paths[side], &mut policies[side], |kandev, board| {
+            (is_live[1 - side] || has(&board.name)).then(|| kandev.described(board, shows_options))
+        })?;
+    }
+    Ok(sides)
+}
+
+/// Two folders are compared file by file, and a Kandev workspace by workspace. Otherwise all workflows are matched by name.
+fn grouped<'a>(paths: [&Path; 2], sides: [&'a [Source]; 2]) -> BTreeMap<&'a str, Sides<'a>> {
+    let is_live = paths.map(|path| Address::of(path).is_some());
+    let is_split = if paths.iter().all(|path| path.is_dir()) { [true; 2] } else { is_live };
+    let mut groups = BTreeMap::<&str, Sides<'_>>::new();
+    for side in [0, 1].into_iter().filter(|&side| is_split[side]) {
+        sides[side]
+            .iter()
+            .for_each(|source| groups.entry(&source.place).or_default()[side].push(source));
+    }
+    if groups.is_empty() {
+        groups.insert("", Sides::default());
+    }
+    for side in [0, 1].into_iter().filter(|&side| !is_split[side]) {
+        groups.values_mut().for_each(|group| group[side].extend(sides[side]));
+    }
+    groups
 }
 
 fn compare(sides: &Sides<'_>, only_workflows: bool) -> Compared {
@@ -101,7 +131,7 @@ fn heading(title: &str, format: ChangeFormat, output: &mut Output) -> std::io::R
     }
 }
 
-/// Each file's changes; the file's name is empty unless two folders were compared.
+/// Each file's changes; its name is a workspace's for a Kandev, and empty for a single comparison.
 fn print(
     changed: &[(&str, &[StepChange])],
     arguments: &Diff,

@@ -72,13 +72,41 @@ pub enum Error {
     Address(#[from] kandev_workflow::host::AddressError),
     #[cfg(any(feature = "postgres", feature = "sqlite"))]
     #[error("cannot use {name}: {cause}")]
-    Database { name: String, cause: kandev_session::StoreError },
+    Database { name: String, cause: kandev_live::DatabaseError },
+    #[cfg(any(feature = "postgres", feature = "sqlite"))]
+    #[error(
+        "--since must be a date such as 2026-12-24, a time in RFC 3339, or an age such as 7d or 12h"
+    )]
+    Since,
+    #[cfg(any(feature = "postgres", feature = "sqlite"))]
+    #[error("Kandev's database is not at {0}; name it with --db")]
+    NoDatabase(String),
+    #[cfg(feature = "server")]
+    #[error("cannot use {name}: {cause}")]
+    Server { name: String, cause: kandev_live::ServerError },
+    #[cfg(feature = "server")]
+    #[error("{0} has no agent that it could probe")]
+    NoAgents(String),
+    #[cfg(feature = "server")]
+    #[error("{}{cause}", if matches!(cause, kandev_live::ApplyError::Partial { .. }) { "" } else { "nothing was changed: " })]
+    NotApplied { cause: kandev_live::ApplyError },
+    #[cfg(feature = "server")]
+    #[error("nothing was changed: there is no terminal to ask on, so add --yes")]
+    NeedsYes,
+    #[cfg(feature = "server")]
+    #[error("{file} is not the record of a change: {cause}")]
+    NotAChange { file: String, cause: serde_json::Error },
+    #[error(
+        "Kandev's boards are only changed through its API: name its server alone, as in http://localhost:38429"
+    )]
+    NeedsServer,
     #[cfg(any(feature = "postgres", feature = "sqlite"))]
     #[error("the database has no session of task {}; without --task, `session` lists its tasks", Quoted(.0))]
     UnknownTask(String),
     #[cfg(not(all(
         feature = "acp",
         feature = "lsp",
+        feature = "server",
         any(feature = "postgres", feature = "sqlite")
     )))]
     #[error("this build lacks the feature `{0}`; build without --no-default-features")]
@@ -108,6 +136,15 @@ impl Error {
         }
     }
 
+    #[cfg(feature = "server")]
+    pub fn server(address: &str, cause: kandev_live::ServerError) -> Self {
+        // A query may hold a token.
+        Self::Server {
+            name: address.split(['?', '#']).next().unwrap_or_default().to_owned(),
+            cause,
+        }
+    }
+
     pub fn report(&self) -> Exit {
         tell(&format!("error: {self}"));
         self.exit()
@@ -118,6 +155,14 @@ impl Error {
             Self::Declined { .. } => Exit::Findings,
             Self::BatchDeclined(exit) => *exit,
             Self::FinishedFirst => Exit::Interrupted,
+            #[cfg(feature = "server")]
+            Self::NotApplied { cause } => match cause {
+                kandev_live::ApplyError::Interrupted => Exit::Interrupted,
+                kandev_live::ApplyError::Server(_) | kandev_live::ApplyError::Partial { .. } => {
+                    Exit::CannotRun
+                }
+                _ => Exit::Findings,
+            },
             _ => Exit::CannotRun,
         }
     }

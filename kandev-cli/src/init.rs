@@ -6,19 +6,19 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use kandev_acp_model::{Catalogue, Printable, Resolution};
-use kandev_lint::Overview;
-use kandev_pathflow::{Analysis, Assumptions, Basis};
+use kandev_lint::Checker;
+use kandev_pathflow::{Analysis, Basis};
 use kandev_rules::Document;
 
 use crate::error::{Error, Exit, tell};
-use crate::input;
-use crate::policies::FILE_NAME;
+use crate::live::Address;
+use crate::policies::{FILE_NAME, Policies};
+use crate::sources;
 
 const MOST_NAMED: usize = 8;
 
 #[derive(Default)]
 struct Found {
-    files: usize,
     reviews: BTreeSet<String>,
     /// What those run on today, other than by what an earlier step left behind.
     models: BTreeSet<String>,
@@ -26,13 +26,13 @@ struct Found {
 }
 
 impl Found {
-    fn add(&mut self, document: &Document) {
+    fn add(&mut self, document: &Document, checker: &Checker<'_>) {
         let catalogue = Catalogue::builtin();
         let is_unknown = |name: &&str| matches!(catalogue.resolve(name), Resolution::Unknown(_));
         self.unknown_agents.extend(document.agent_names().filter(is_unknown).map(str::to_owned));
         for workflow in document.workflows() {
             let analysis = Analysis::new(workflow, catalogue);
-            let overview = Overview::new(&analysis, &Assumptions::default());
+            let overview = checker.overview(&analysis);
             for step in
                 overview.steps(None).filter(|own| own.step.to_lowercase().contains("review"))
             {
@@ -105,19 +105,17 @@ fn list(names: &BTreeSet<String>, example: &str) -> String {
     )
 }
 
-pub fn execute(folder: &Path) -> Result<Exit, Error> {
-    let mut found = Found::default();
-    for path in input::walk(folder) {
-        let Some(path) = Some(path?).filter(|path| input::may_be_workflow(path)) else { continue };
-        let input = input::read(&path)?;
-        let reading = Document::read_bytes(&input.bytes);
-        found.files += usize::from(reading.is_workflow());
-        reading
+/// A Kandev's policy goes into the current folder.
+pub fn execute(path: &Path) -> Result<Exit, Error> {
+    let (mut found, is_live) = (Found::default(), Address::of(path).is_some());
+    let sources = sources::read(path, &mut Policies::none())?;
+    for source in &sources {
+        Document::read_bytes(&source.bytes)
             .document()
-            .filter(|_| reading.is_workflow())
             .into_iter()
-            .for_each(|document| found.add(document));
+            .for_each(|document| found.add(document, &source.checker));
     }
+    let folder = if is_live { Path::new(".") } else { path };
     let path = folder.join(FILE_NAME);
     let file = path.strip_prefix(".").unwrap_or(&path).display().to_string();
     match File::create_new(&path).and_then(|mut new| new.write_all(found.policy().as_bytes())) {
@@ -126,10 +124,13 @@ pub fn execute(folder: &Path) -> Result<Exit, Error> {
         }
         Err(cause) => Err(Error::Save { file, cause }),
         Ok(()) => {
-            let files = if found.files == 1 { "file" } else { "files" };
+            let (kind, plural) = (
+                if is_live { "stored workflow" } else { "workflow file" },
+                if sources.len() == 1 { "" } else { "s" },
+            );
             tell(&format!(
-                "wrote {file} for {} workflow {files}; say there what reviews must run on",
-                found.files
+                "wrote {file} for {} {kind}{plural}; say there what reviews must run on",
+                sources.len()
             ));
             Ok(Exit::Success)
         }

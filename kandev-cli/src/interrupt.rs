@@ -12,12 +12,13 @@ use crate::error::{Error, Exit};
 /// How long an interrupted operation gets to hear the agent's answer and store it.
 const GRACE: Duration = Duration::from_secs(1);
 
+pub fn runtime() -> Result<tokio::runtime::Runtime, Error> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::Runtime)
+}
+
 /// Runs a command that waits for agents or databases. Ctrl-C cancels it, then drops it with its agent.
 pub fn run(command: impl AsyncFnOnce(&Cancellation) -> Result<Exit, Error>) -> Result<Exit, Error> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .map_err(Error::Runtime)?;
+    let runtime = runtime()?;
     let cancellation = Cancellation::new();
     let interrupted = async {
         if tokio::signal::ctrl_c().await.is_err() {

@@ -1,6 +1,8 @@
 //! The `kandev-workflow` command: arguments in, text out.
 
 mod args;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+mod audit;
 mod change;
 mod check;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
@@ -11,6 +13,7 @@ mod explain;
 mod init;
 mod input;
 mod interrupt;
+mod live;
 #[cfg(feature = "lsp")]
 mod lsp;
 mod output;
@@ -30,7 +33,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use args::{Arguments, Command};
+use args::{Arguments, Command, Probe};
 use error::{Error, Exit, without_passwords};
 use output::Output;
 
@@ -66,6 +69,13 @@ fn execute(command: Command, output: &mut Output) -> Result<Exit, Error> {
             Ok(Exit::Success)
         }
         Command::Run(arguments) => run::execute(&arguments, output),
+        #[cfg(feature = "server")]
+        Command::Undo(arguments) => change::undo(&arguments),
+        #[cfg(not(feature = "server"))]
+        Command::Undo(_) => Err(Error::NotBuiltIn("server")),
+        Command::Probe(Probe { server: Some(address), family, .. }) => {
+            live::probe(&address, family.as_deref(), output).map(|()| Exit::Success)
+        }
         #[cfg(feature = "acp")]
         Command::Probe(arguments) => {
             interrupt::run(async |_| probe::execute(&arguments, output).await)
@@ -73,7 +83,11 @@ fn execute(command: Command, output: &mut Output) -> Result<Exit, Error> {
         #[cfg(not(feature = "acp"))]
         Command::Probe(_) => Err(Error::NotBuiltIn("acp")),
         #[cfg(not(any(feature = "postgres", feature = "sqlite")))]
-        Command::Session(_) => Err(Error::NotBuiltIn("sqlite")),
+        Command::Session(_) | Command::Audit(_) => Err(Error::NotBuiltIn("sqlite")),
+        #[cfg(any(feature = "postgres", feature = "sqlite"))]
+        Command::Audit(arguments) => {
+            interrupt::runtime()?.block_on(audit::execute(&arguments, output))
+        }
         #[cfg(any(feature = "postgres", feature = "sqlite"))]
         Command::Session(arguments) => {
             interrupt::run(async |_| session::execute(&arguments, output).await)

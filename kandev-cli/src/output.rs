@@ -97,7 +97,7 @@ pub fn column_width<'a>(names: impl Iterator<Item = &'a str>) -> usize {
     names.map(|name| name.chars().count()).max().unwrap_or(0).min(32)
 }
 
-/// A table after a blank line, or nothing if no agent reported usage.
+/// A table after a blank line, or nothing if no agent reported a cost or tokens.
 pub fn write_totals(totals: &Totals, output: &mut Output) -> io::Result<()> {
     let name = |name: &Option<String>| Printable(name.as_deref().unwrap_or("unknown")).to_string();
     let row = |total: &Total| {
@@ -110,7 +110,7 @@ pub fn write_totals(totals: &Totals, output: &mut Output) -> io::Result<()> {
     };
     let mut rows = vec![["Agent", "Model", "Turns", "Cost"].map(str::to_owned)];
     rows.extend(totals.as_slice().iter().map(row));
-    if rows.len() == 1 {
+    if totals.as_slice().iter().all(|total| total.cost.is_none() && total.tokens.is_none()) {
         return Ok(());
     }
     let [agents, models] = [0, 1].map(|at| column_width(rows.iter().map(|row| row[at].as_str())));

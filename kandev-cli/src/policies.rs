@@ -29,11 +29,6 @@ pub fn stamp(path: &Path) -> Stamp {
 }
 
 impl Checks {
-    /// The same flags, but with no file to read.
-    pub fn without_policy(&self) -> Self {
-        Self { config: None, no_config: true, capabilities: Vec::new(), ..self.clone() }
-    }
-
     /// The file that a path stands for; none for standard input without a name.
     fn named<'a>(&'a self, path: &'a Path) -> Option<&'a Path> {
         if input::is_standard(path) { self.stdin_name.as_deref() } else { Some(path) }
@@ -106,6 +101,11 @@ pub struct Policies {
 impl Policies {
     pub fn new(checks: &Checks) -> Self {
         Self { checks: checks.clone(), loaded: BTreeMap::new(), piped: BTreeMap::new(), loads: 0 }
+    }
+
+    /// No file has a policy.
+    pub fn none() -> Self {
+        Self::new(&Checks { no_config: true, ..Checks::default() })
     }
 
     /// As [`Self::new`], but what the flags name must be readable now, whatever files follow.

@@ -35,8 +35,11 @@ pub fn command(line: &str) -> Result<Command, Error> {
 pub async fn execute(arguments: &Probe, output: &mut Output) -> Result<Exit, Error> {
     let folder = std::env::current_dir()
         .map_err(|cause| Error::Read { file: "the current folder".to_owned(), cause })?;
-    let process =
-        AgentProcess::launch(command(&arguments.agent)?, timeouts(arguments.timeout)).await?;
+    let process = AgentProcess::launch(
+        command(arguments.agent.as_deref().unwrap_or_default())?,
+        timeouts(arguments.timeout),
+    )
+    .await?;
     if let Some(method) = &arguments.auth {
         process.authenticate(method).await?;
     }
@@ -53,6 +56,9 @@ pub async fn execute(arguments: &Probe, output: &mut Output) -> Result<Exit, Err
             sanitize(&error.to_string())
         ));
     }
-    output.json(&BTreeMap::from([(input::family_id(&arguments.family), survey.capabilities)]))?;
+    output.json(&BTreeMap::from([(
+        input::family_id(arguments.family.as_deref().unwrap_or_default()),
+        survey.capabilities,
+    )]))?;
     Ok(Exit::Success)
 }

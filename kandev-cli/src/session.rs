@@ -5,8 +5,9 @@ use std::time::SystemTime;
 
 use jiff::Timestamp;
 use kandev_acp_model::{Printable, Quoted};
+use kandev_live::Story;
 use kandev_session::{
-    Change, Recorded, SessionRecord, SessionState, TaskStore, Totals, find_original,
+    Change, EventCause, Recorded, SessionRecord, SessionState, Totals, find_original,
 };
 use kandev_workflow::host::TaskSummary;
 use serde_json::{Value, json};
@@ -14,28 +15,36 @@ use serde_json::{Value, json};
 use crate::args::{Format, Session};
 use crate::database::Database;
 use crate::error::{Error, Exit};
+use crate::live;
 use crate::output::{Output, column_width, configuration_json, configuration_text, write_totals};
 
 pub async fn execute(arguments: &Session, output: &mut Output) -> Result<Exit, Error> {
     let database = Database::named(&arguments.db)?;
-    let store = database.open_read_only().await?;
     let Some(task) = &arguments.task else {
-        list(&database.checked(store.tasks().await)?, arguments.format, output)?;
+        list(
+            &database.read(async |own| Ok(own.store().tasks().await?)).await?,
+            arguments.format,
+            output,
+        )?;
         return Ok(Exit::Success);
     };
-    let mut sessions = database.checked(store.load(task).await)?;
-    if sessions.is_empty() {
-        return Err(Error::UnknownTask(task.clone()));
-    }
-    sessions.sort_by_key(|session| (session.started_at, session.id.clone()));
-    let history = database.checked(store.history(task).await)?;
+    let Story { why, sessions, history, notes, .. } = database
+        .read(async |own| own.story(task).await)
+        .await?
+        .ok_or_else(|| Error::UnknownTask(task.clone()))?;
+    live::tell_notes(&notes);
     match arguments.format {
         Format::Text => {
+            writeln!(output, "{why}\n")?;
             text(task, &sessions, output)?;
             story(&history, &sessions, output)?;
             write_totals(&Totals::of(&history, &sessions), output)?;
         }
-        Format::Json => output.json(&json(task, &sessions, &history))?,
+        Format::Json => {
+            let mut json = json(task, &sessions, &history);
+            json["why"] = why.into();
+            output.json(&json)?;
+        }
     }
     Ok(Exit::Success)
 }
@@ -71,16 +80,32 @@ fn story(history: &[Recorded], sessions: &[SessionRecord], output: &mut Output) 
         let number = sessions
             .iter()
             .position(|session| session.id == *session_id)
-            .map_or(0, |index| index + 1);
+            .map_or("-".to_owned(), |index| (index + 1).to_string());
         let step = Printable(event.step.as_deref().unwrap_or("-")).to_string();
         let word = |value: Value| value.as_str().unwrap_or_default().replace('_', " ");
         let occasion = event.occasion.map(|occasion| format!(" ({})", word(json!(occasion))));
-        let model = event.model.iter().map(|model| format!("model={model}"));
-        let usage = event.usage.iter().map(ToString::to_string);
-        let changes: Vec<String> =
-            event.changes.iter().map(change).chain(model).chain(usage).collect();
-        let changes =
-            if changes.is_empty() { String::new() } else { format!(": {}", changes.join(", ")) };
+        let model = event
+            .model
+            .iter()
+            .filter(|_| event.changes.is_empty())
+            .map(|model| format!("model={model}"));
+        let usage = event
+            .usage
+            .iter()
+            .map(ToString::to_string)
+            .chain(event.tokens.map(|tokens| format!("tokens: {tokens}")));
+        let cost = event.cost.iter().map(|cost| format!("cost {cost}"));
+        let changes = match Vec::from_iter(
+            event.changes.iter().map(change).chain(model).chain(usage).chain(cost),
+        )
+        .join(", ")
+        {
+            none if none.is_empty() && event.cause == EventCause::Rule => {
+                ": no setting changed".to_owned()
+            }
+            none if none.is_empty() => none,
+            changes => format!(": {changes}"),
+        };
         let (at, cause) = (time(*at).unwrap_or_default(), word(json!(event.cause)));
         writeln!(
             output,

@@ -38,6 +38,9 @@ mod any;
 mod database;
 #[cfg(feature = "postgres")]
 mod postgres;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+#[doc(hidden)]
+pub mod rows;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 

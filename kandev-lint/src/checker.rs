@@ -11,7 +11,7 @@ use crate::lint::{
     KANDEV_ONLY, RESTORE_IF_UNPROMPTED, STALE_OPTION, UNKNOWN_AGENT, UNKNOWN_MODEL, UNKNOWN_OPTION,
     UNKNOWN_VALUE,
 };
-use crate::{Lint, Policy};
+use crate::{Lint, Policy, ProfileState, StoredProfile};
 
 /// All that is known beside a document: the catalogue, stored profiles, capabilities, the policy, the host
 /// and the moves. It checks, explains and edits documents.
@@ -27,6 +27,8 @@ pub struct Checker<'a> {
     /// The document's path, for the policy's `files`.
     pub(crate) file: String,
     pub(crate) assumptions: Assumptions,
+    /// By id, if the caller has listed all of a Kandev's profiles. Any other id is then a deleted one.
+    pub(crate) profile_states: Option<BTreeMap<String, ProfileState>>,
     /// What the caller has chosen, whatever the policy says.
     host: Option<Host>,
     moves: Option<Moves>,
@@ -48,6 +50,7 @@ impl<'a> Checker<'a> {
             policy: Arc::default(),
             file: String::new(),
             assumptions: Assumptions::default(),
+            profile_states: None,
             host: None,
             moves: None,
         }
@@ -67,12 +70,36 @@ impl<'a> Checker<'a> {
         self
     }
 
+    /// This checker, knowing every profile of a Kandev by id. A step that names another, or one that is not
+    /// enabled, gets a warning.
+    #[must_use]
+    pub fn with_all_profiles(mut self, profiles: &BTreeMap<String, StoredProfile>) -> Self {
+        for (id, profile) in profiles {
+            self.assumptions.profile_names.insert(id.clone(), profile.name.clone());
+            // What Kandev runs in place of a deleted profile is unknown.
+            if profile.state != ProfileState::Deleted {
+                self.assumptions.profiles.insert(id.clone(), profile.settings.clone());
+            }
+        }
+        Self {
+            profile_states: Some(
+                profiles.iter().map(|(id, own)| (id.clone(), own.state)).collect(),
+            ),
+            ..self
+        }
+    }
+
+    /// This checker for another document under the same policy, named as in [`Self::with_policy`].
+    #[must_use]
+    pub fn for_file(self, file: &str) -> Self {
+        Self { file: file.trim_start_matches("./").to_owned(), ..self }
+    }
+
     /// This checker under a team's policy, for the document at `file`: a path with slashes, relative to
     /// the policy's folder. It is empty for a document that has no name.
     #[must_use]
     pub fn with_policy(self, policy: impl Into<Arc<Policy>>, file: &str) -> Self {
-        Self { policy: policy.into(), file: file.trim_start_matches("./").to_owned(), ..self }
-            .settled()
+        Self { policy: policy.into(), ..self }.for_file(file).settled()
     }
 
     /// This checker for one host or both, whatever its policy says.
@@ -156,6 +183,16 @@ impl<'a> Checker<'a> {
         match profile {
             Profile::Descriptor(settings) => Some(settings),
             Profile::Id(id) => self.assumptions.profiles.get(id),
+        }
+    }
+
+    /// A profile counts as enabled unless all are known.
+    pub(crate) fn state_of(&self, profile: &Profile) -> ProfileState {
+        match (profile, &self.profile_states) {
+            (Profile::Id(id), Some(states)) => {
+                states.get(id).copied().unwrap_or(ProfileState::Deleted)
+            }
+            _ => ProfileState::Enabled,
         }
     }
 

@@ -41,6 +41,7 @@ mod finding;
 mod lint;
 mod policy;
 pub mod render;
+mod stored_profile;
 
 pub use answers::board::{Board, BoardMove, BoardStep};
 pub use answers::diff::{PathChange, StepChange};
@@ -54,6 +55,7 @@ pub use finding::{Finding, Label};
 pub use lint::{Lint, UnknownLint};
 #[cfg(feature = "toml")]
 pub use policy::PolicyError;
-pub use policy::{Policy, Usage};
+pub use policy::{Observed, Policy, Requirements, Shortfall, Usage};
+pub use stored_profile::{ProfileState, StoredProfile};
 #[expect(deprecated, reason = "released")]
 pub use {answers::diff::diff, edits::fix::fix};

@@ -57,6 +57,7 @@ lints! {
     UNKNOWN_MODEL = Warning "unknown-model": "The agent doesn't offer this model.", "Use one that is on offer, or probe the agent again.";
     UNKNOWN_OPTION = Warning "unknown-option": "The agent doesn't offer this option.", "Use one that is on offer, or probe the agent again.";
     UNKNOWN_VALUE = Warning "unknown-value": "The agent doesn't offer this value.", "Use one that is on offer, or probe the agent again.";
+    UNUSABLE_PROFILE = Warning "unusable-profile": "A step or a workflow names a profile that is deleted or disabled.", "Choose another profile, or enable that one.";
     RULE_AFTER_PROFILE_SWITCH = Warning "rule-after-profile-switch": "A task may have left its original session, the only one that rules configure.", "Replace the pin before it with a `set`, or pin this step too.";
     RULE_SKIPPED = Warning "rule-skipped": "A move enters this step without applying its rules.", "Remove the move, or put it under `on_turn_complete`.";
     RULE_NEVER_RUNS = Warning "rule-never-runs": "No task can get this rule.", "Write it for the agent that starts the task, or remove it.";

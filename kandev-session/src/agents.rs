@@ -6,7 +6,7 @@ use kandev_acp_model::{Catalogue, Field};
 use kandev_rules::Descriptor;
 use serde::Serialize;
 
-use crate::{Agent, AgentError, AgentProfile, OptionList, Usage};
+use crate::{Agent, AgentError, AgentProfile, OptionList, Tokens, Usage};
 
 /// Starts an agent for a session. The engine applies the profile and every setting afterwards.
 pub trait Agents: Send + Sync + 'static {
@@ -142,11 +142,14 @@ pub struct Reply {
     pub stop_reason: String,
     /// The text of the agent's answer.
     pub text: String,
+    /// The turn's tokens, if the agent told.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<Tokens>,
 }
 
 impl Reply {
     /// A turn that ended for this reason, with this answer.
     pub fn new(stop_reason: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { stop_reason: stop_reason.into(), text: text.into() }
+        Self { stop_reason: stop_reason.into(), text: text.into(), tokens: None }
     }
 }

@@ -5,11 +5,11 @@ use std::time::SystemTime;
 use kandev_acp_model::{Configuration, Field};
 use serde::{Deserialize, Serialize};
 
-use crate::Usage;
+use crate::{Cost, Tokens, Usage};
 
 /// What made an [`Event`] happen.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(remote = "Self", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum EventCause {
     /// A conversation was opened, or could not be.
@@ -22,18 +22,19 @@ pub enum EventCause {
     Replay,
     /// The task changed session, or could not.
     Switch,
-    /// A turn for which the agent reported usage.
+    /// A turn.
     Prompt,
     /// The agent changed a value by itself.
     Drift,
     /// Something that a later version wrote.
-    #[serde(other)]
     Other,
+    /// Kandev moved the task to another step.
+    Move,
 }
 
 /// Which kind of start or switch an [`Event`] is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(remote = "Self", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Occasion {
     /// The session's first start.
@@ -47,9 +48,32 @@ pub enum Occasion {
     /// A switch to a parked one.
     Reused,
     /// Something that a later version wrote.
-    #[serde(other)]
     Other,
+    /// A move by hand.
+    Dragged,
+    /// A move by one of the board's own actions.
+    Automatic,
 }
+
+/// Reads a name that a later version wrote as `Other`. Serde can do that only for an enum's last variant, and new ones
+/// must come after the released ones.
+macro_rules! with_other {
+    ($($name:ident),*) => {$(
+        impl Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                Self::serialize(self, to)
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                Ok(Self::deserialize(serde_json::Value::String(String::deserialize(from)?)).unwrap_or(Self::Other))
+            }
+        }
+    )*};
+}
+
+with_other!(EventCause, Occasion);
 
 /// One field's old and new value; `None` is unknown, or absent.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -103,6 +127,15 @@ pub struct Event {
     /// For a prompt, the context at the turn's end, and what the turn cost.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    /// For a prompt, the tokens that the agent reported.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<Tokens>,
+    /// For a prompt without `usage`, what Kandev has booked for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<Cost>,
+    /// For a prompt, the workflow's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workflow: Option<String>,
 }
 
 impl Event {
@@ -117,7 +150,15 @@ impl Event {
             warning: None,
             model: None,
             usage: None,
+            tokens: None,
+            cost: None,
+            workflow: None,
         }
+    }
+
+    /// What a prompt's turn cost, if that is known.
+    pub fn turn_cost(&self) -> Option<&Cost> {
+        self.usage.as_ref().map_or(&self.cost, |usage| &usage.cost).as_ref()
     }
 }
 

@@ -66,7 +66,7 @@ pub use sanitize::sanitize;
 pub use session::{Session, Start};
 pub use store::{SNAPSHOT_KEY, Store, StoreError};
 pub use task_store::{AsStore, NewRow, Switch, TaskStore};
-pub use usage::{Cost, Total, Totals, Usage};
+pub use usage::{Cost, Tokens, Total, Totals, Usage};
 pub use warning::{Cause, Warning};
 
 /// What `kandev-workflow`'s engine shares with [`Session`]. It is no part of the stable API.

@@ -19,6 +19,7 @@ pub(crate) const CONVERSATION_KEY: &str = "kandev_workflow_acp_session_id";
 pub enum Note<'a> {
     Step(&'a str),
     StepName(&'a str),
+    Workflow(&'a str),
     Via(Via),
     HasSwitched(bool),
     Completes(bool),
@@ -35,6 +36,7 @@ impl Note<'_> {
         let (key, value) = match self {
             Self::Step(key) => ("step", key.into()),
             Self::StepName(name) => ("step_name", name.into()),
+            Self::Workflow(name) => ("workflow", name.into()),
             Self::Via(via) => ("via", serde_json::json!(via)),
             Self::HasSwitched(flag) => ("has_switched", flag.into()),
             Self::Completes(flag) => ("completes", flag.into()),
@@ -57,6 +59,8 @@ pub struct Progress {
     pub step: Option<String>,
     /// That step's name, for the history. It is noted only where one is kept.
     pub step_name: Option<String>,
+    /// Its workflow's name, likewise.
+    pub workflow: Option<String>,
     /// How much of that step's entry is done.
     pub via: Via,
     /// Whether that entry switched to this session.
@@ -86,6 +90,7 @@ impl Progress {
             match key.as_str() {
                 "step" => progress.step = text(),
                 "step_name" => progress.step_name = text(),
+                "workflow" => progress.workflow = text(),
                 "via" => progress.via = Via::deserialize(value).unwrap_or_default(),
                 "has_switched" => progress.has_switched = *value == true,
                 "completes" => progress.completes = *value == true,

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use kandev_acp_model::Printable;
 use serde::{Deserialize, Serialize};
 
-use crate::{Recorded, SessionRecord};
+use crate::{EventCause, Recorded, SessionRecord};
 
 /// An amount in an agent's own unit. It displays as `0.02 USD`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -88,7 +88,52 @@ impl Display for Usage {
     }
 }
 
-/// The turns that reported usage on one model, in one currency.
+/// The tokens of one turn, or of several. It displays as `100 in, 50 out, 600 cached, 30 to the cache`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Tokens {
+    /// Read by the model, apart from the cache.
+    pub input: u64,
+    /// Written by the model.
+    pub output: u64,
+    /// Read from the provider's prompt cache.
+    pub cache_read: u64,
+    /// Written to that cache.
+    pub cache_write: u64,
+}
+
+impl Tokens {
+    /// From the four counts, in the order of the fields.
+    pub fn new([input, output, cache_read, cache_write]: [u64; 4]) -> Self {
+        Self { input, output, cache_read, cache_write }
+    }
+
+    /// The four counts, in the order of the fields.
+    pub fn counts(self) -> [u64; 4] {
+        [self.input, self.output, self.cache_read, self.cache_write]
+    }
+
+    /// The sum of two, either of which may be unknown.
+    pub fn sum(a: Option<Self>, b: Option<Self>) -> Option<Self> {
+        let add = |(a, b): (Self, Self)| {
+            Self::new(std::array::from_fn(|at| a.counts()[at].saturating_add(b.counts()[at])))
+        };
+        a.zip(b).map(add).or(a).or(b)
+    }
+}
+
+impl Display for Tokens {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} in, {} out, {} cached, {} to the cache",
+            self.input, self.output, self.cache_read, self.cache_write
+        )
+    }
+}
+
+/// The turns on one model, in one currency.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Total {
@@ -102,6 +147,9 @@ pub struct Total {
     pub cost: Option<Cost>,
     /// How many of the turns are missing from that sum.
     pub turns_without_cost: usize,
+    /// The sum of the tokens that were reported.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<Tokens>,
 }
 
 /// Usage by model, in the order of first use. Its JSON is a list of [`Total`]s.
@@ -112,30 +160,53 @@ impl Totals {
     /// Those of a task's history.
     pub fn of(history: &[Recorded], sessions: &[SessionRecord]) -> Self {
         let mut totals = Self::default();
-        for Recorded { session_id, event, .. } in history {
-            let Some(usage) = &event.usage else { continue };
-            let session = sessions.iter().find(|session| session.id == *session_id);
-            totals.add(session.and_then(SessionRecord::agent_name), event.model.as_deref(), usage);
+        for Recorded { session_id, event, .. } in
+            history.iter().filter(|own| own.event.cause == EventCause::Prompt)
+        {
+            let family = sessions
+                .iter()
+                .find(|session| session.id == *session_id)
+                .and_then(SessionRecord::agent_name);
+            totals.add_turn(family, event.model.as_deref(), event.tokens, event.turn_cost());
         }
         totals
     }
 
     /// Counts one turn.
     pub fn add(&mut self, family: Option<&str>, model: Option<&str>, usage: &Usage) {
+        self.add_turn(family, model, None, usage.cost.as_ref());
+    }
+
+    /// Counts one turn, with whatever is known of it.
+    pub fn add_turn(
+        &mut self,
+        family: Option<&str>,
+        model: Option<&str>,
+        tokens: Option<Tokens>,
+        cost: Option<&Cost>,
+    ) {
         let fits = |total: &Total| {
-            let mut costs = total.cost.iter().zip(&usage.cost);
+            let mut costs = total.cost.iter().zip(cost);
             (total.family.as_deref(), total.model.as_deref()) == (family, model)
                 && costs.all(|(sum, cost)| sum.currency == cost.currency)
         };
         let index = self.0.iter().position(fits).unwrap_or_else(|| {
             let (family, model) = (family.map(str::to_owned), model.map(str::to_owned));
-            self.0.push(Total { family, model, turns: 0, cost: None, turns_without_cost: 0 });
+            self.0.push(Total {
+                family,
+                model,
+                turns: 0,
+                cost: None,
+                turns_without_cost: 0,
+                tokens: None,
+            });
             self.0.len() - 1
         });
         let total = &mut self.0[index];
         let so_far = total.cost.as_ref().map_or(0.0, Cost::amount);
         total.turns += 1;
-        match usage.cost.as_ref().and_then(|cost| Cost::new(so_far + cost.amount, &cost.currency)) {
+        total.tokens = Tokens::sum(total.tokens, tokens);
+        match cost.and_then(|cost| Cost::new(so_far + cost.amount, &cost.currency)) {
             Some(sum) => total.cost = Some(sum),
             None => total.turns_without_cost += 1,
         }

@@ -94,6 +94,9 @@ pub enum Habit {
     ListsNoModels,
     /// Each turn reports usage, and costs this many US cents.
     CostsCents(u32),
+    /// Over ACP, each prompt's reply has tokens: 100 in, 50 out and 600 read from the cache. It also has 30 written to the
+    /// cache, or 900 on another model than the last turn's.
+    ReportsTokens,
     /// A reopened conversation's cost goes on from this many cents, and not from zero.
     ReopensAtCents(u32),
     /// Over ACP, a `config_option_update` comes 30 ms after each reply to a set.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
 use kandev_acp_model::{Capabilities, Configuration, Field, Printable};
-use kandev_session::{FieldOutcome, Outcome, Status, Usage, Warning};
+use kandev_session::{FieldOutcome, Outcome, Status, Tokens, Usage, Warning};
 use serde::Serialize;
 
 /// How a step came by its session.
@@ -126,6 +126,9 @@ pub struct Turn {
     /// The context at the turn's end, and what the turn added to the cost, if the agent told.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    /// The turn's tokens, if the agent told.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<Tokens>,
     /// What went wrong around the turn, as when the agent had to be started again for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<Warning>,

@@ -10,6 +10,7 @@
 //! | `acp` (default) | `AcpAgents`: a command on stdio for each agent family |
 //! | `sqlite` (default) | `SqliteStore` |
 //! | `postgres` | `PostgresStore` |
+//! | `live` | The module `live`: a running Kandev's boards, changes to them, and audits |
 //!
 //! ```
 //! use kandev_testkit::{MemoryStore, SimulatedAgents};
@@ -73,6 +74,9 @@ pub use kandev_session::{
 #[cfg(any(feature = "acp", feature = "postgres", feature = "sqlite"))]
 #[doc(no_inline)]
 pub use kandev_host as host;
+#[cfg(feature = "live")]
+#[doc(no_inline)]
+pub use kandev_live as live;
 #[doc(no_inline)]
 pub use {
     kandev_acp_model as model, kandev_lint as lint, kandev_pathflow as pathflow,

@@ -44,7 +44,8 @@ pub(crate) struct Plan {
     /// What the step is stored as.
     pub(crate) key: String,
     pub(crate) via: Via,
-    keeps_history: bool,
+    /// The workflow's name, if a history is kept.
+    workflow: Option<String>,
     pub(crate) demand: Demand<AgentProfile>,
     /// The index and key of the step that a `session_target` names.
     pub(crate) target: Option<(usize, String)>,
@@ -74,7 +75,7 @@ impl Plan {
             step: step.clone(),
             key: key(workflow, step),
             via,
-            keeps_history: engine.keeps_history,
+            workflow: engine.keeps_history.then(|| workflow.name().to_owned()),
             demand,
             target,
             index,
@@ -84,7 +85,8 @@ impl Plan {
 
     pub(crate) fn note_step(&self, patch: &mut Patch) {
         patch.note(Note::Step(&self.key));
-        if self.keeps_history {
+        if let Some(workflow) = &self.workflow {
+            patch.note(Note::Workflow(workflow));
             patch.note(Note::StepName(self.step.name()));
         }
     }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use kandev_acp_model::Printable;
 use kandev_lint::Checker;
+use kandev_live::Kandev;
 use kandev_rules::Document;
 
 use super::file::Locked;
@@ -14,18 +15,21 @@ use crate::args::Editing;
 use crate::error::{Error, tell};
 use crate::input::{self, Input, Origin};
 use crate::interrupt::Deferred;
+use crate::live::Address;
 use crate::output::Output;
 use crate::policies::Policies;
 use crate::select;
 
 /// A valid workflow file.
 pub struct Source<'a> {
-    name: &'a str,
+    pub name: &'a str,
     pub text: &'a str,
     /// What [`Edit::find_names`] gave.
     pub workflow: Option<usize>,
     /// Under the file's policy.
     pub checker: Checker<'static>,
+    /// Whether the change is shown before it is agreed to.
+    pub is_proposal: bool,
 }
 
 impl Source<'_> {
@@ -53,12 +57,32 @@ pub struct Change {
     pub remarks: Vec<String>,
 }
 
+#[cfg_attr(not(feature = "server"), expect(dead_code, reason = "only a server needs the last two"))]
 pub trait Edit {
     /// Holds the names on the command line to a file, and gives the index of a named workflow. In a
     /// batch, it is enough that one file has them.
-    fn find_names(&self, document: &Document) -> Result<Option<usize>, Error>;
+    fn find_names(
+        &self,
+        document: &Document,
+        workflow: Option<&str>,
+    ) -> Result<Option<usize>, Error>;
 
     fn make(&self, source: &Source<'_>) -> Result<Change, Error>;
+
+    /// The name of the only workflow that it is for. On a server, that may be an id.
+    fn workflow(&self) -> Option<&str> {
+        None
+    }
+
+    /// Whether it is for one step, which only one of a server's workflows may have.
+    fn is_for_one_step(&self) -> bool {
+        false
+    }
+
+    /// What it can't change on a server, a line each.
+    fn left_to_people(&self, _: &Kandev) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 struct Planned {
@@ -82,6 +106,16 @@ pub fn apply(
     output: &mut Output,
 ) -> Result<bool, Error> {
     let (only_prints, policies) = (editing.diff, &mut Policies::checked(&editing.checks)?);
+    match (paths.iter().find_map(|path| Address::of(path)), paths) {
+        #[cfg(feature = "server")]
+        (Some(Address::Server(address)), [_]) => {
+            return super::server::apply(edit, address, editing, policies, output);
+        }
+        #[cfg(not(feature = "server"))]
+        (Some(Address::Server(_)), [_]) => return Err(Error::NotBuiltIn("server")),
+        (Some(_), _) => return Err(Error::NeedsServer),
+        (None, _) => {}
+    }
     if paths.len() > 1 && paths.iter().any(|path| input::is_standard(path)) {
         return Err(Error::SharedInput);
     }
@@ -173,7 +207,9 @@ fn plan(
         return Ok(Plan::PassOver(None));
     }
     let document = select::valid_document(&reading, &name);
-    let workflow = match edit.find_names(document.ok_or_else(|| declined("it has errors"))?) {
+    let workflow = match edit
+        .find_names(document.ok_or_else(|| declined("it has errors"))?, edit.workflow())
+    {
         Ok(workflow) => workflow,
         Err(error) => return Ok(Plan::PassOver(Some(error))),
     };
@@ -181,7 +217,8 @@ fn plan(
     drop(reading);
     let old = String::from_utf8(bytes).map_err(|_| declined("save it as UTF-8 first"))?;
     let checker = policies.checker(path)?;
-    let change = Source { name: &name, text: &old, workflow, checker }.edited(edit, editing)?;
+    let change = Source { name: &name, text: &old, workflow, checker, is_proposal: false }
+        .edited(edit, editing)?;
     Ok(Plan::Change(Planned { path: path.to_owned(), name, old, change }))
 }
 
@@ -209,7 +246,7 @@ fn save(
 }
 
 /// Exact for a pipe or a file, and harmless on a terminal.
-fn print(text: &str, output: &mut Output) -> io::Result<()> {
+pub fn print(text: &str, output: &mut Output) -> io::Result<()> {
     if io::stdout().is_terminal() {
         text.lines().try_for_each(|line| writeln!(output, "{}", Printable(line)))
     } else {

@@ -1,22 +1,29 @@
-//! The commands that change files: `fix`, `set`, `replace` and `migrate`.
+//! The commands that change files, or a Kandev's boards: `fix`, `set`, `replace` and `migrate`.
 
 mod batch;
 mod file;
 mod patch;
 mod remarks;
+#[cfg(feature = "server")]
+mod server;
 
 use std::cell::Cell;
 use std::slice;
 
 use kandev_acp_model::{Configuration, Field, Quoted};
-use kandev_lint::{ChangeError, MigrateOptions, Remedy, Scope, replace_model, set_rule};
+use kandev_lint::{
+    ChangeError, MigrateOptions, Remedy, Scope, StoredProfile, replace_model, set_rule,
+};
+use kandev_live::Kandev;
 use kandev_rules::{Document, EditError, Operation, Settings, Workflow};
 
 use crate::args::{Fix, Migrate, Replace, Set, With};
 use crate::error::{Error, Exit, tell};
 use crate::output::Output;
-use crate::select;
+use crate::{input, select};
 use batch::{Change, Edit, Source};
+#[cfg(feature = "server")]
+pub use server::undo;
 
 struct Fixing<'a> {
     arguments: &'a Fix,
@@ -39,7 +46,7 @@ pub fn fix(arguments: &Fix, output: &mut Output) -> Result<Exit, Error> {
 }
 
 impl Edit for Fixing<'_> {
-    fn find_names(&self, document: &Document) -> Result<Option<usize>, Error> {
+    fn find_names(&self, document: &Document, _: Option<&str>) -> Result<Option<usize>, Error> {
         if let Some(name) = &self.arguments.step {
             select::step(document.workflows().iter().flat_map(Workflow::steps), name)?;
         }
@@ -60,7 +67,8 @@ impl Edit for Fixing<'_> {
         let fixed = source.checker.fix(source.text, remedy, &scope);
         let fixed = fixed.map_err(|why| source.declined(why))?;
         self.has_left_any.update(|has| has || !fixed.left.is_empty());
-        let verb = if self.arguments.editing.diff { "would add" } else { "added" };
+        let verb =
+            if self.arguments.editing.diff || source.is_proposal { "would add" } else { "added" };
         let added = fixed.added.iter().map(|own| {
             let old =
                 own.replaces.as_ref().map(|old| format!(", in place of {old}")).unwrap_or_default();
@@ -123,11 +131,23 @@ fn operation(arguments: &Set) -> Result<Option<Operation>, Error> {
 }
 
 impl Edit for Setting<'_> {
-    fn find_names(&self, document: &Document) -> Result<Option<usize>, Error> {
-        let workflows = select::workflows(document, self.arguments.workflow.as_deref())?;
+    fn workflow(&self) -> Option<&str> {
+        self.arguments.workflow.as_deref()
+    }
+
+    fn is_for_one_step(&self) -> bool {
+        true
+    }
+
+    fn find_names(
+        &self,
+        document: &Document,
+        workflow: Option<&str>,
+    ) -> Result<Option<usize>, Error> {
+        let workflows = select::workflows(document, workflow)?;
         select::step(workflows.iter().flat_map(|own| own.steps()), &self.arguments.step)?;
         select::new_family(&self.arguments.family, document)?;
-        select::workflow_index(document, self.arguments.workflow.as_deref())
+        select::workflow_index(document, workflow)
     }
 
     fn make(&self, source: &Source<'_>) -> Result<Change, Error> {
@@ -162,13 +182,31 @@ pub fn replace(arguments: &Replace, output: &mut Output) -> Result<Exit, Error> 
     let replacing = Replacing { arguments };
     if !batch::apply(&replacing, &arguments.paths, &arguments.editing, output)? {
         let (family, model) = (Quoted(&arguments.family), Quoted(&arguments.model));
-        tell(&format!("nothing was changed: no rule or profile of {family} has the model {model}"));
+        tell(&format!(
+            "nothing was changed: no rule or editable profile of {family} has the model {model}"
+        ));
     }
     Ok(Exit::Success)
 }
 
 impl Edit for Replacing<'_> {
-    fn find_names(&self, document: &Document) -> Result<Option<usize>, Error> {
+    fn left_to_people(&self, kandev: &Kandev) -> Vec<String> {
+        let Replace { family, model, with, .. } = self.arguments;
+        let has_old = |own: &&StoredProfile| {
+            own.settings.agent_name == input::family_id(family)
+                && own.settings.model == model.trim()
+        };
+        let line = |own: &StoredProfile| {
+            format!(
+                "warning: profiles are shared and never written here; give {} the model {} in Kandev's settings",
+                Quoted(&own.name),
+                Quoted(with)
+            )
+        };
+        kandev.profiles_in_use().filter(has_old).map(line).collect()
+    }
+
+    fn find_names(&self, document: &Document, _: Option<&str>) -> Result<Option<usize>, Error> {
         select::new_family(&self.arguments.family, document).map(|()| None)
     }
 
@@ -198,12 +236,20 @@ pub fn migrate(arguments: &Migrate, output: &mut Output) -> Result<Exit, Error> 
 }
 
 impl Edit for Migrating<'_> {
-    fn find_names(&self, document: &Document) -> Result<Option<usize>, Error> {
-        let workflows = select::workflows(document, self.arguments.workflow.as_deref())?;
+    fn workflow(&self) -> Option<&str> {
+        self.arguments.workflow.as_deref()
+    }
+
+    fn find_names(
+        &self,
+        document: &Document,
+        workflow: Option<&str>,
+    ) -> Result<Option<usize>, Error> {
+        let workflows = select::workflows(document, workflow)?;
         for name in &self.arguments.keep_pin {
             select::step(workflows.iter().flat_map(Workflow::steps), name)?;
         }
-        select::workflow_index(document, self.arguments.workflow.as_deref())
+        select::workflow_index(document, workflow)
     }
 
     fn make(&self, source: &Source<'_>) -> Result<Change, Error> {

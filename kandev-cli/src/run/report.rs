@@ -88,7 +88,14 @@ impl<'a> Report<'a> {
         };
         let (usage, warning) = ended.map_or((&None, &None), |turn| (&turn.usage, &turn.warning));
         let model = ended.and_then(|turn| turn.model.as_deref());
-        usage.iter().for_each(|usage| self.totals.add(runs_with.family.as_deref(), model, usage));
+        if let Some(Turn { tokens, .. }) = ended {
+            self.totals.add_turn(
+                runs_with.family.as_deref(),
+                model,
+                *tokens,
+                usage.as_ref().and_then(|own| own.cost.as_ref()),
+            );
+        }
         self.has_trouble |= turn.is_err() || warning.is_some();
         if self.format == Format::Json {
             usage
@@ -118,6 +125,10 @@ impl<'a> Report<'a> {
             Err(error) => writeln!(self.output, "  warning: {error}")?,
         }
         usage.iter().try_for_each(|usage| writeln!(self.output, "  usage: {usage}"))?;
+        ended
+            .and_then(|turn| turn.tokens)
+            .iter()
+            .try_for_each(|tokens| writeln!(self.output, "  tokens: {tokens}"))?;
         self.output.flush()
     }
 

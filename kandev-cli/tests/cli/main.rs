@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod agent;
+mod audit;
 mod authoring;
 mod catalogue;
 mod changes;

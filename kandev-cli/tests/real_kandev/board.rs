@@ -116,9 +116,10 @@ impl Board {
             }
         }
         KANDEV.import(&export.to_string()).unwrap_or_else(|error| panic!("{label}: {error}"));
-        let id = KANDEV.query("SELECT id FROM workflows WHERE name = ?", &name).remove(0).remove(0);
+        let id =
+            KANDEV.query("SELECT id FROM workflows WHERE name = $1", &name).remove(0).remove(0);
         let step_ids = KANDEV
-            .query("SELECT id FROM workflow_steps WHERE workflow_id = ? ORDER BY position", &id)
+            .query("SELECT id FROM workflow_steps WHERE workflow_id = $1 ORDER BY position", &id)
             .concat();
         Self { label: label.to_owned(), export, id, step_ids }
     }

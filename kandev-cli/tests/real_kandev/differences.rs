@@ -123,7 +123,7 @@ fn an_import_drops_an_unmatched_pin_and_rejects_version_3() {
     unmatched["workflows"][0]["steps"].as_array_mut().unwrap().pop();
     let board = Board::import("an unmatched pin", unmatched);
     let pins = KANDEV.query(
-        "SELECT COALESCE(agent_profile_id, '') FROM workflow_steps WHERE workflow_id = ?",
+        "SELECT COALESCE(agent_profile_id, '') FROM workflow_steps WHERE workflow_id = $1",
         &board.id,
     );
     assert_eq!(pins.concat(), [""]);

@@ -6,6 +6,7 @@ mod board;
 mod differences;
 mod examples;
 mod imports;
+mod live;
 mod migrations;
 mod random;
 mod server;

@@ -5,12 +5,13 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{LazyLock, Mutex};
+use std::sync::{LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 
+use kandev_workflow::host::{AnyStore, rows};
 use serde_json::{Value, json};
 
-const ADDRESS: &str = "127.0.0.1:38500";
+pub const ADDRESS: &str = "127.0.0.1:38500";
 
 /// Each agent's command, display name, option and models. Only `mini` lacks the option's `max`.
 pub const AGENTS: [(&str, &str, &str, &[&str]); 2] = [
@@ -26,7 +27,11 @@ pub type Profile = (&'static str, &'static str);
 pub struct Server {
     folder: PathBuf,
     client: ureq::Agent,
-    database: Mutex<Option<rusqlite::Connection>>,
+    runtime: tokio::runtime::Runtime,
+    store: OnceLock<AnyStore>,
+    /// The tests act as a page does, and the command gets the token. Both are empty unless `KANDEV_TEST_LOGIN` is set.
+    cookie: String,
+    pub token: String,
     workspace: String,
     profiles: Vec<(Profile, String)>,
     names: AtomicUsize,
@@ -87,16 +92,27 @@ impl Server {
         let mut server = Self {
             folder: variable("KANDEV_TEST_FOLDER"),
             client: config.timeout_global(Some(Duration::from_secs(120))).build().into(),
-            database: Mutex::new(None),
+            runtime: tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(),
+            store: OnceLock::new(),
+            cookie: String::new(),
+            token: String::new(),
             workspace: String::new(),
             profiles: Vec::new(),
             names: AtomicUsize::new(0),
         };
         server.install_agents();
         server.spawn();
+        let has_login = std::env::var_os("KANDEV_TEST_LOGIN").is_some();
+        server.cookie = if has_login { server.log_in() } else { String::new() };
         server.workspace =
             server.get("/workspaces")["workspaces"][0]["id"].as_str().unwrap().to_owned();
         server.profiles = server.make_profiles();
+        if has_login {
+            server.token = server.post("/auth/tokens", &json!({"name": "test"})).unwrap()["token"]
+                .as_str()
+                .unwrap()
+                .to_owned();
+        }
         server
     }
 
@@ -112,7 +128,7 @@ impl Server {
             let script = format!(
                 r#"#!/bin/sh
 exec '{program}' simulate --capabilities '{folder}/capabilities.json' --family {command} \
-  --habit logs_turns --habit "{{\"prefixes_sessions\": \"{command}-$$-\"}}" 2>>'{folder}/turns.log'
+  --habit logs_turns --habit reports_tokens --habit '{{"costs_cents": 2}}' --habit "{{\"prefixes_sessions\": \"{command}-$$-\"}}" 2>>'{folder}/turns.log'
 "#
             );
             let path = self.path("bin").join(command);
@@ -139,6 +155,8 @@ exec '{program}' simulate --capabilities '{folder}/capabilities.json' --family {
             .env("HOME", self.path("home"))
             .env("KANDEV_BUNDLE_DIR", &bundle)
             .env("KANDEV_SERVER_HOST", host)
+            .envs(std::env::vars().filter(|(name, _)| name.starts_with("KANDEV_DATABASE_")))
+            .envs(std::env::var_os("KANDEV_TEST_LOGIN").map(|_| ("KANDEV_FEATURES_AUTH", "true")))
             .stdin(Stdio::null())
             .stdout(log.try_clone().unwrap())
             .stderr(log)
@@ -149,10 +167,30 @@ exec '{program}' simulate --capabilities '{folder}/capabilities.json' --family {
                 .get(format!("http://{ADDRESS}/api/v1/workspaces"))
                 .call()
                 .ok()
-                .filter(|own| own.status() == 200)
+                .filter(|own| [200, 401].contains(&own.status().as_u16()))
         };
         let log = || fs::read_to_string(self.path("server.log")).unwrap();
         poll(60, is_up).unwrap_or_else(|| panic!("Kandev didn't start:\n{}", log()));
+    }
+
+    fn log_in(&self) -> String {
+        let user = json!({"email": "test@example.invalid", "password": "only for this test", "display_name": "Test"});
+        let reply = self
+            .client
+            .post(format!("http://{ADDRESS}/api/v1/auth/setup"))
+            .send(user.to_string())
+            .unwrap();
+        reply.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap().to_owned()
+    }
+
+    fn authorized<B>(&self, request: ureq::RequestBuilder<B>) -> ureq::RequestBuilder<B> {
+        if self.cookie.is_empty() { request } else { request.header("Cookie", &self.cookie) }
+    }
+
+    /// For `--db`.
+    pub fn database(&self) -> String {
+        std::env::var("KANDEV_TEST_DATABASE")
+            .unwrap_or_else(|_| self.path("home/.kandev/data/kandev.db").display().to_string())
     }
 
     /// Only Kandev's own pages may write profiles, so this asks for their token.
@@ -203,12 +241,15 @@ exec '{program}' simulate --capabilities '{folder}/capabilities.json' --family {
     }
 
     pub fn get(&self, path: &str) -> Value {
-        let mut reply = self.client.get(format!("http://{ADDRESS}/api/v1{path}")).call().unwrap();
+        let mut reply = self
+            .authorized(self.client.get(format!("http://{ADDRESS}/api/v1{path}")))
+            .call()
+            .unwrap();
         serde_json::from_str(&reply.body_mut().read_to_string().unwrap()).unwrap()
     }
 
     fn send(&self, path: &str, headers: &[(&str, &str)], body: &str) -> (u16, Value) {
-        let request = self.client.post(format!("http://{ADDRESS}/api/v1{path}"));
+        let request = self.authorized(self.client.post(format!("http://{ADDRESS}/api/v1{path}")));
         let mut reply = headers
             .iter()
             .fold(request, |own, (name, value)| own.header(*name, *value))
@@ -226,7 +267,7 @@ exec '{program}' simulate --capabilities '{folder}/capabilities.json' --family {
 
     /// Only to stop a task's agents. Kandev now and then never answers this, which does no harm.
     pub fn delete(&self, path: &str) {
-        let request = self.client.delete(format!("http://{ADDRESS}/api/v1{path}"));
+        let request = self.authorized(self.client.delete(format!("http://{ADDRESS}/api/v1{path}")));
         let _ = request.config().timeout_global(Some(Duration::from_secs(5))).build().call();
     }
 
@@ -254,16 +295,14 @@ exec '{program}' simulate --capabilities '{folder}/capabilities.json' --family {
 
     /// The rows of a query whose columns are all text.
     pub fn query(&self, sql: &str, id: &str) -> Vec<Vec<String>> {
-        let mut database = self.database.lock().unwrap();
-        let open = || {
-            let flags = rusqlite::OpenFlags::SQLITE_OPEN_READ_ONLY;
-            rusqlite::Connection::open_with_flags(self.path("home/.kandev/data/kandev.db"), flags)
+        let store = self.store.get_or_init(|| {
+            self.runtime
+                .block_on(AnyStore::open_read_only(&self.database().parse().unwrap()))
                 .unwrap()
+        });
+        let add = |all: &mut Vec<_>, row: &dyn rows::Row| {
+            all.push((0..).map_while(|column| row.text(column)).map(str::to_owned).collect())
         };
-        let mut statement = database.get_or_insert_with(open).prepare(sql).unwrap();
-        let columns = statement.column_count();
-        let rows =
-            statement.query_map([id], |row| (0..columns).map(|column| row.get(column)).collect());
-        rows.unwrap().map(Result::unwrap).collect()
+        self.runtime.block_on(rows::fold(store, (sql, &[id]), Vec::new(), add)).unwrap()
     }
 }

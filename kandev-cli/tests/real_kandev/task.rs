@@ -58,7 +58,7 @@ pub struct Task<'a> {
     pub picked: Profile,
     /// What was done to it, for a failure's message.
     pub story: String,
-    id: String,
+    pub id: String,
     marker: String,
 }
 
@@ -93,7 +93,7 @@ impl<'a> Task<'a> {
 
     pub fn step(&self) -> usize {
         let id = KANDEV
-            .query("SELECT workflow_step_id FROM tasks WHERE id = ?", &self.id)
+            .query("SELECT workflow_step_id FROM tasks WHERE id = $1", &self.id)
             .concat()
             .concat();
         self.board.step_ids.iter().position(|own| *own == id).unwrap()
@@ -117,7 +117,7 @@ impl<'a> Task<'a> {
         let (earlier, step) = (self.turns().len(), self.step());
         self.story += ", say";
         let primary = KANDEV
-            .query("SELECT id FROM task_sessions WHERE task_id = ? AND is_primary", &self.id)
+            .query("SELECT id FROM task_sessions WHERE task_id = $1 AND is_primary = 1", &self.id)
             .concat();
         let text = |step: usize| format!("{} @said in {step}@", self.marker);
         match primary.first() {
@@ -143,7 +143,7 @@ impl<'a> Task<'a> {
     pub fn sessions(&self) -> Vec<String> {
         KANDEV
             .query(
-                "SELECT state FROM task_sessions WHERE task_id = ? ORDER BY started_at",
+                "SELECT state FROM task_sessions WHERE task_id = $1 ORDER BY started_at",
                 &self.id,
             )
             .concat()
@@ -152,8 +152,8 @@ impl<'a> Task<'a> {
     /// Waits until nothing more happens; and longer for a prompt that is due after these earlier turns.
     fn settle(&self, earlier: usize, is_prompted: bool) {
         let look = || {
-            let sql = "SELECT state, updated_at || metadata FROM task_sessions WHERE task_id = ?1
-                UNION SELECT 'RUNNING', id FROM task_session_turns WHERE task_id = ?1 AND completed_at IS NULL";
+            let sql = "SELECT state, CAST(updated_at AS TEXT) || metadata FROM task_sessions WHERE task_id = $1
+                UNION SELECT 'RUNNING', id FROM task_session_turns WHERE task_id = $1 AND completed_at IS NULL";
             (self.step(), self.turns().len(), KANDEV.query(sql, &self.id))
         };
         let (mut seen, mut since) = (look(), Instant::now());

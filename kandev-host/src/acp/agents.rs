@@ -4,15 +4,18 @@ use std::collections::HashMap;
 use std::fmt::{self, Debug, Formatter};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_io::Timer;
 use kandev_acp_model::{Field, Quoted};
 use kandev_rules::Descriptor;
-use kandev_session::{Agent, AgentError, Agents, Launch, OptionList, Reply, RunningAgent, Usage};
+use kandev_session::{
+    Agent, AgentError, Agents, Launch, OptionList, Reply, RunningAgent, Tokens, Usage,
+};
 
-use super::{AcpSession, AgentProcess, ProcessError, Timeouts};
+use super::{AcpSession, AgentProcess, ProcessError, Timeouts, tokens};
+use crate::lock;
 
 const SECOND_TRY: Duration = Duration::from_secs(1);
 
@@ -129,7 +132,8 @@ impl Agents for AcpAgents {
                 (process.new_session(&folder).await.map_err(unavailable)?, why)
             }
         };
-        Ok(AcpConversation { process, session, folder, reopen_failure })
+        let total = launch.is_of("copilot-acp").then(Box::default);
+        Ok(AcpConversation { process, session, folder, reopen_failure, total })
     }
 
     fn profile(&self, id: &str) -> Option<Descriptor> {
@@ -160,6 +164,8 @@ pub struct AcpConversation {
     session: AcpSession,
     folder: PathBuf,
     reopen_failure: Option<String>,
+    /// The tokens so far, for an agent that reports only their total.
+    total: Option<Box<Mutex<Tokens>>>,
 }
 
 impl RunningAgent for AcpConversation {
@@ -189,7 +195,14 @@ impl RunningAgent for AcpConversation {
 
     async fn prompt(&self, text: &str) -> Result<Reply, AgentError> {
         match self.process.prompt(&self.session, text).await {
-            Ok(turn) => Ok(Reply::new(turn.stop_reason, turn.text)),
+            Ok(turn) => {
+                let mut reply = Reply::new(turn.stop_reason, turn.text);
+                reply.tokens = turn.tokens.map(|now| match &self.total {
+                    Some(total) => tokens::since(std::mem::replace(&mut lock(total), now), now),
+                    None => now,
+                });
+                Ok(reply)
+            }
             Err(ProcessError::Request { cause, .. }) => Err(cause),
             Err(error) => Err(unavailable(error)),
         }
@@ -209,7 +222,13 @@ impl RunningAgent for AcpConversation {
             self.process.close_session(&self.session).await;
         }
         let (process, folder) = (Arc::clone(&self.process), self.folder.clone());
-        Ok(Self { process, session, folder, reopen_failure: None })
+        Ok(Self {
+            process,
+            session,
+            folder,
+            reopen_failure: None,
+            total: self.total.as_ref().map(|_| Box::default()),
+        })
     }
 
     fn is_alive(&self) -> bool {

@@ -3,10 +3,10 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::Instant;
 
-use kandev_session::{Cost, Usage};
+use kandev_session::{Cost, Tokens, Usage};
 use serde_json::Value;
 
-use super::AcpSession;
+use super::{AcpSession, tokens};
 
 /// The longest line, and the longest answer. Model APIs take at most about half of this, images included.
 pub(super) const MOST_BYTES: usize = 64 << 20;
@@ -30,6 +30,8 @@ pub(super) struct Mailbox {
     pub(super) answer: String,
     message_id: Value,
     pub(super) usage: Option<Usage>,
+    /// The sum of those that came with the turn's chunks, as from Qwen.
+    pub(super) tokens: Option<Tokens>,
     pub(super) heard_at: Instant,
     pub(super) is_in_turn: bool,
 }
@@ -41,6 +43,7 @@ impl Inbox {
             answer: String::new(),
             message_id: Value::Null,
             usage: None,
+            tokens: None,
             heard_at: Instant::now(),
             is_in_turn: false,
         };
@@ -85,6 +88,7 @@ impl Mailbox {
         let update = &params["update"];
         match update["sessionUpdate"].as_str() {
             Some("agent_message_chunk") => {
+                self.tokens = Tokens::sum(self.tokens, tokens::read(&update["_meta"]["usage"]));
                 self.append(&update["messageId"], &update["content"]["text"])
             }
             Some("usage_update") => {

@@ -13,6 +13,7 @@ mod process;
 mod repair;
 mod request;
 mod session;
+mod tokens;
 
 pub use agents::{AcpAgents, AcpConversation};
 pub use offers::AuthMethod;

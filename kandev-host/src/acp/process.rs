@@ -13,7 +13,7 @@ use async_io::Timer;
 use futures::channel::oneshot;
 use futures_lite::FutureExt;
 use kandev_acp_model::Quoted;
-use kandev_session::{AgentError, Usage, sanitize};
+use kandev_session::{AgentError, Tokens, Usage, sanitize};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -22,7 +22,7 @@ use super::driver::drive;
 use super::inbox::{Inbox, MOST_BYTES, Mailbox};
 use super::offers::{Offers, greeting};
 use super::request::{Failure, request};
-use super::{AcpSession, AuthMethod, Connection};
+use super::{AcpSession, AuthMethod, Connection, tokens};
 use crate::lock;
 
 /// How long an agent gets to end a cancelled turn, to close a session, or to exit once its input is closed.
@@ -81,6 +81,9 @@ pub struct Turn {
     pub stop_reason: String,
     /// The text of the agent's answer.
     pub text: String,
+    /// The tokens that the agent reported. Copilot's are those of the whole session.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<Tokens>,
 }
 
 /// A request's method, and how it failed.
@@ -197,10 +200,10 @@ impl AgentProcess {
         self.with_mailbox(session, |mailbox| {
             (mailbox.answer, mailbox.heard_at, mailbox.is_in_turn) =
                 (String::new(), Instant::now(), true);
+            mailbox.tokens = None;
         });
         let params = json!({"sessionId": session.id(), "prompt": [{"type": "text", "text": text}]});
-        let read = |reply: Value| Ok(reply["stopReason"].as_str().unwrap_or_default().to_owned());
-        let mut reply = pin!(self.request("session/prompt", params, Duration::MAX, read));
+        let mut reply = pin!(self.request("session/prompt", params, Duration::MAX, Ok));
         let mut canceller = Canceller(Some((&self.connection, session)));
         let Some(reply) = async { Some(reply.as_mut().await) }.or(self.silence(session)).await
         else {
@@ -213,12 +216,17 @@ impl AgentProcess {
         };
         canceller.0 = None;
         self.with_mailbox(session, |mailbox| mailbox.is_in_turn = false);
-        let stop_reason = self.explained(reply).await?;
+        let reply = self.explained(reply).await?;
         if self.with_mailbox(session, |mailbox| mailbox.usage.is_none()) == Some(true) {
             Timer::after(LATE_USAGE).await;
         }
-        let text = self.with_mailbox(session, |mailbox| std::mem::take(&mut mailbox.answer));
-        Ok(Turn { stop_reason, text: text.unwrap_or_default() })
+        let heard = self
+            .with_mailbox(session, |mailbox| (std::mem::take(&mut mailbox.answer), mailbox.tokens));
+        let ((text, streamed), stop_reason) = (
+            heard.unwrap_or_default(),
+            reply["stopReason"].as_str().unwrap_or_default().to_owned(),
+        );
+        Ok(Turn { stop_reason, text, tokens: tokens::read(&reply["usage"]).or(streamed) })
     }
 
     /// The session's last `usage_update`, if one has come since this was last asked. Its cost is the

@@ -118,6 +118,16 @@ impl PostgresStore {
             .await
     }
 
+    pub(crate) async fn fold<T>(
+        &self,
+        sql: &str,
+        values: &[&str],
+        mut all: T,
+        add: fn(&mut T, &dyn crate::rows::Row),
+    ) -> Result<T, StoreError> {
+        self.server.stream(sql, values, |row| add(&mut all, row)).await.map(|()| all)
+    }
+
     pub(crate) async fn stored(&self, id: &str) -> Result<Stored, StoreError> {
         rows::stored(&self.server.read(rows::METADATA, &[id]).await?)
     }

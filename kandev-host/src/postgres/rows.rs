@@ -1,7 +1,9 @@
 //! The statements that read, and what their rows mean.
 
+use std::time::SystemTime;
+
 use deadpool_postgres::tokio_postgres::Row;
-use deadpool_postgres::tokio_postgres::types::FromSql;
+use deadpool_postgres::tokio_postgres::types::{FromSql, Type};
 use kandev_session::{Recorded, SessionRecord, StoreError};
 
 use super::server::failed;
@@ -52,4 +54,25 @@ pub(super) fn task(row: &Row) -> Result<TaskSummary, StoreError> {
 
 pub(super) fn recorded(row: &Row) -> Result<Recorded, StoreError> {
     database::recorded(get(row, 0)?, get(row, 1)?, get(row, 2)?)
+}
+
+impl crate::rows::Row for Row {
+    fn text(&self, column: usize) -> Option<&str> {
+        self.try_get(column).ok()?
+    }
+
+    fn integer(&self, column: usize) -> Option<i64> {
+        match *self.columns().get(column)?.type_() {
+            Type::INT4 => self.try_get::<_, Option<i32>>(column).ok()?.map(i64::from),
+            Type::BOOL => self.try_get::<_, Option<bool>>(column).ok()?.map(i64::from),
+            _ => self.try_get(column).ok()?,
+        }
+    }
+
+    fn time(&self, column: usize) -> Option<SystemTime> {
+        // Go's zero time is in the year 1.
+        self.try_get::<_, Option<SystemTime>>(column)
+            .ok()?
+            .filter(|&time| time >= SystemTime::UNIX_EPOCH)
+    }
 }

@@ -1,6 +1,7 @@
 //! Runs statements so that they are right on any pool, behind a pooler, and at any default isolation.
 
 use std::error::Error;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -9,7 +10,13 @@ use deadpool_postgres::tokio_postgres::error::SqlState;
 use deadpool_postgres::tokio_postgres::types::{ToSql, Type};
 use deadpool_postgres::tokio_postgres::{self, IsolationLevel, Row};
 use deadpool_postgres::{Client, Pool};
+use futures_lite::StreamExt;
 use kandev_session::StoreError;
+use tokio::time::error::Elapsed;
+use tokio::time::timeout;
+
+/// How long a query over a whole table may take to give its next row.
+const LONG_SORT: Duration = Duration::from_secs(60);
 
 /// The driver sends both settings when it connects. A pooler's connections to the server began
 /// without ours, and get them by `SET`.
@@ -58,6 +65,10 @@ pub(super) fn failed(error: impl Error + Send + Sync + 'static) -> StoreError {
     StoreError::backend(Driver(error.into()))
 }
 
+fn silent(_: Elapsed) -> StoreError {
+    StoreError::backend("PostgreSQL did not answer in time")
+}
+
 /// Runs a statement in one round trip, and leaves nothing behind on the server's connection.
 pub(super) async fn query(
     client: &tokio_postgres::Client,
@@ -98,6 +109,26 @@ impl Server {
         }
     }
 
+    /// Hands over each row as it comes. Only a silence is bounded, since there may be millions.
+    pub(super) async fn stream(
+        &self,
+        sql: &str,
+        values: &[&str],
+        mut each: impl FnMut(&Row),
+    ) -> Result<(), StoreError> {
+        let client =
+            timeout(self.patience, self.pool.get()).await.map_err(silent)?.map_err(failed)?;
+        let rows = client.query_typed_raw(
+            sql,
+            values.iter().map(|value| (value as &(dyn ToSql + Sync), Type::TEXT)),
+        );
+        let mut rows = pin!(timeout(LONG_SORT, rows).await.map_err(silent)?.map_err(failed)?);
+        while let Some(row) = timeout(LONG_SORT, rows.next()).await.map_err(silent)? {
+            each(&row.map_err(failed)?);
+        }
+        Ok(())
+    }
+
     pub(super) async fn write(&self, sql: &str, values: &[&str]) -> Result<Vec<Row>, Fault> {
         self.check_writable()?;
         self.run(async |client| self.statement(client, sql, values).await).await
@@ -124,12 +155,12 @@ impl Server {
         let mut client = None;
         let attempt = async { work(client.insert(self.pool.get().await.map_err(failed)?)).await };
         let limit = self.patience.saturating_add(Duration::from_secs(1));
-        let result = tokio::time::timeout(limit, attempt).await;
+        let result = timeout(limit, attempt).await;
         // A connection that is stuck or lost must not go back into the pool.
         if result.as_ref().map_or(true, |result| result.as_ref().is_err_and(Fault::is_lost)) {
             drop(client.map(Client::take));
         }
-        result.map_err(|_| StoreError::backend("PostgreSQL did not answer in time"))?
+        result.map_err(silent)?
     }
 
     async fn read_committed<T>(

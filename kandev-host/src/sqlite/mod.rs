@@ -15,6 +15,7 @@ use rusqlite::{Connection, OpenFlags};
 use serde_json::json;
 
 use crate::database::{PATIENCE, Stored, Write, store_and_database};
+use crate::rows::Row;
 use crate::{TaskSummary, lock};
 
 /// A [`Store`](kandev_session::Store) and [`TaskStore`] on the `task_sessions` table of an SQLite
@@ -121,6 +122,21 @@ impl SqliteStore {
     ) -> Result<(), StoreError> {
         let [task_id, id, agent] = [task_id, id, agent].map(str::to_owned);
         self.run(move |connection| write::add_session(connection, &task_id, &id, &agent)).await
+    }
+
+    pub(crate) async fn fold<T: Clone + Send + 'static>(
+        &self,
+        sql: &str,
+        values: &[&str],
+        start: T,
+        add: fn(&mut T, &dyn Row),
+    ) -> Result<T, StoreError> {
+        let (sql, values) =
+            (sql.to_owned(), Vec::from_iter(values.iter().map(|&value| value.to_owned())));
+        self.read(move |connection| {
+            read::fold(connection, &sql, &values, start.clone(), add).map_err(StoreError::backend)
+        })
+        .await
     }
 
     pub(crate) async fn stored(&self, id: &str) -> Result<Stored, StoreError> {

@@ -95,3 +95,32 @@ pub(super) fn history(connection: &Connection, task_id: &str) -> Result<Vec<Reco
         recorded(at, &id, text(&id, row, 2)?.unwrap_or_default())
     })
 }
+
+impl crate::rows::Row for Row<'_> {
+    fn text(&self, column: usize) -> Option<&str> {
+        str::from_utf8(self.get_ref(column).ok()?.as_bytes_or_null().ok()??).ok()
+    }
+
+    fn integer(&self, column: usize) -> Option<i64> {
+        self.get_ref(column).ok()?.as_i64().ok()
+    }
+
+    fn time(&self, column: usize) -> Option<std::time::SystemTime> {
+        time::parse_system(crate::rows::Row::text(self, column)?).ok()?
+    }
+}
+
+pub(super) fn fold<T>(
+    connection: &Connection,
+    sql: &str,
+    values: &[String],
+    mut all: T,
+    add: fn(&mut T, &dyn crate::rows::Row),
+) -> rusqlite::Result<T> {
+    let mut select = connection.prepare(sql)?;
+    let mut rows = select.query(rusqlite::params_from_iter(values))?;
+    while let Some(row) = rows.next()? {
+        add(&mut all, row);
+    }
+    Ok(all)
+}

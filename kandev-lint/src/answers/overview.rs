@@ -40,6 +40,8 @@ pub struct MayRunWith {
     pub mode: Option<String>,
     /// The id of the profile that launched the session, in stored steps.
     pub profile_id: Option<String>,
+    /// That profile's name, if it is known.
+    pub profile_name: Option<String>,
     /// The session.
     pub session: InSession,
     /// Whether a person picked the session's profile.
@@ -183,6 +185,11 @@ impl<'a> Overview<'a> {
             config_options: run.setup.config_options.cloned(),
             mode: run.setup.mode.map(str::to_owned),
             profile_id: run.setup.profile_id.map(str::to_owned),
+            profile_name: run
+                .setup
+                .profile_id
+                .and_then(|id| self.runs.assumptions().profile_names.get(id))
+                .cloned(),
             session: match (run.in_original, run.in_other) {
                 (true, true) => InSession::Either,
                 (true, false) => InSession::Original,

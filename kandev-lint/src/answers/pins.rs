@@ -6,7 +6,7 @@ use kandev_acp_model::{Family, Quoted};
 use kandev_pathflow::Analysis;
 use kandev_rules::{Descriptor, Earlier, Profile};
 
-use crate::Checker;
+use crate::{Checker, ProfileState};
 
 const MOST_BASES: usize = 6;
 
@@ -70,6 +70,9 @@ impl<'a> Pins<'a> {
 
     /// Why no rule can stand for this profile, and why it can't be a default that rules build on.
     fn flaw(&self, profile: &Profile, settings: Option<&Descriptor>) -> Option<Reason> {
+        if self.checker.state_of(profile) != ProfileState::Enabled {
+            return Some(("unusable-profile", "its profile is deleted or disabled".to_owned()));
+        }
         let Some(settings) = settings else {
             return Some((
                 "unknown-profile",

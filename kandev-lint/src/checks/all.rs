@@ -6,7 +6,7 @@ use kandev_rules::{Document, Reading};
 use super::{
     Findings, Subject, agent_names, carry_forward, creation, import, offered, partial_carry,
     problems, requirements, restores, rule_reach, rule_skipped, sights, split_conversation,
-    stale_option, targets, unknown_key,
+    stale_option, targets, unknown_key, unusable_profile,
 };
 use crate::allowances::Allowances;
 use crate::lint::UNUSED_ALLOW;
@@ -84,6 +84,7 @@ fn warnings(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     agent_names::check(subject, findings);
     offered::check(subject, findings);
     agent_names::check_profiles(subject, findings);
+    unusable_profile::check(subject, findings);
     rule_skipped::check(subject, findings);
     rule_reach::check(subject, findings);
     targets::check(subject, findings);

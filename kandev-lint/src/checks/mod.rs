@@ -18,6 +18,7 @@ mod split_conversation;
 pub(crate) mod stale_option;
 mod targets;
 mod unknown_key;
+mod unusable_profile;
 mod way;
 
 use std::cell::OnceCell;
@@ -53,11 +54,13 @@ struct Placed<'a> {
     rule: &'a Rule,
 }
 
-/// A profile that the document describes: a step's pin or code reviewer, or the workflow's default.
+/// A profile whose settings are known: a step's pin or code reviewer, or the workflow's default.
 struct Described {
     step: Option<usize>,
     path: Path,
     descriptor: Descriptor,
+    /// Whether the document has only its id.
+    is_stored: bool,
 }
 
 impl<'a> Subject<'a> {
@@ -85,6 +88,14 @@ impl<'a> Subject<'a> {
 
     /// The default belongs to no step, so only the check of a whole document has it.
     fn profiles(&self) -> impl Iterator<Item = Described> {
+        self.named_profiles().filter_map(|(step, path, profile)| {
+            let descriptor = self.checker.settings_of(&profile)?.clone();
+            Some(Described { step, path, descriptor, is_stored: matches!(profile, Profile::Id(_)) })
+        })
+    }
+
+    /// Each profile that is named, with its step and its place.
+    fn named_profiles(&self) -> impl Iterator<Item = (Option<usize>, Path, Profile)> {
         let workflow = self.workflow();
         let default = self.reading.map(|_| (None, workflow.default_profile()));
         let pinned = self.steps.iter().filter(|&&step| self.step(step).is_pinned());
@@ -97,8 +108,12 @@ impl<'a> Subject<'a> {
             reviewers.map(move |(owner, profile)| (Some(step), owner, Some(profile)))
         });
         owned.chain(reviewers).filter_map(|(step, owner, profile)| {
-            let Profile::Descriptor(descriptor) = profile? else { return None };
-            Some(Described { step, path: owner.key("agent_profile"), descriptor })
+            let key = if let Some(Profile::Id(_)) = profile {
+                "agent_profile_id"
+            } else {
+                "agent_profile"
+            };
+            Some((step, owner.key(key), profile?))
         })
     }
 

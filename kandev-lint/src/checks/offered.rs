@@ -106,7 +106,11 @@ pub(super) fn refusal<'a>(
         // An agent that lists no models is asked for any.
         Field::Model if list.model().is_none() || has_value(list) => None,
         Field::Model => Some((UNKNOWN_MODEL, list)),
-        _ if candidates().any(has_value) => None,
+        _ if candidates()
+            .any(|own| has_value(own) || own.is_partial() && own.get(field).is_none()) =>
+        {
+            None
+        }
         field => Some(match candidates().find(|own| own.get(field).is_some()) {
             Some(own) => (UNKNOWN_VALUE, own),
             None => (UNKNOWN_OPTION, candidates().next().unwrap_or(list)),

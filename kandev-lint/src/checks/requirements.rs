@@ -7,9 +7,8 @@ use kandev_rules::{Path, Reading};
 
 use super::offered::refusal;
 use super::{Findings, Subject, field_in};
-use crate::finding::listed;
 use crate::lint::{UNCHECKED_REQUIREMENT, UNMET_REQUIREMENT, WEAK_ORIGINAL};
-use crate::policy::{Globs, Requirement};
+use crate::policy::{Ask, Facts, Key, Requirement};
 use crate::{Checker, Finding, Lint};
 
 /// One thing that a run has, or may have, and shouldn't.
@@ -123,7 +122,7 @@ fn check_step(
                 "passes only by `original = true`: a task starts{} with model {}, which is not {}",
                 on_agent(&run),
                 Quoted(run.setup.model.unwrap_or_default()),
-                either(Some(models))
+                models.either()
             );
             Finding {
                 family: run.setup.family.map(str::to_owned),
@@ -136,10 +135,6 @@ fn check_step(
             }
         });
     }
-}
-
-fn either(globs: Option<&Globs>) -> String {
-    listed(globs.into_iter().flat_map(Globs::patterns)).replace("`, `", "` or `")
 }
 
 /// Such as " on `codex-acp`".
@@ -156,63 +151,47 @@ fn breach<'a>(
     requirement: &Requirement,
     run: &Run<'a>,
 ) -> Option<Breach<'a>> {
-    let (setup, catalogue) = (&run.setup, subject.checker.catalogue);
-    let offered = setup.family.and_then(|family| subject.checker.capabilities(family));
-    let unless = |globs: Option<&Globs>,
-                  what: String,
-                  value: Option<&'a str>,
-                  source,
-                  field: Option<Field>| {
-        let is_wanted = globs.zip(value).is_some_and(|(globs, value)| globs.has(value));
-        let is_refused = is_wanted
-            && offered.zip(field.as_ref()).zip(value).is_some_and(|((list, field), value)| {
-                refusal(list, setup.model, field, value).is_some()
-            });
-        (!is_wanted || is_refused).then(|| Breach {
-            what,
+    let (setup, checker) = (&run.setup, subject.checker);
+    let facts = Facts {
+        family: setup.family,
+        model: setup.model,
+        options: setup.config_options,
+        mode: setup.mode,
+        is_on_first_model: run.is_on_first_model,
+    };
+    let offered = setup.family.and_then(|family| checker.capabilities(family));
+    let breach = |ask: Ask<'a, '_>| {
+        let field = if let Key::Field(field) = &ask.key { Some(field.clone()) } else { None };
+        let is_original =
+            field == Some(Field::Model) && requirement.original && run.is_on_first_model;
+        let asked =
+            offered.zip(field.as_ref()).zip(ask.value).filter(|_| ask.is_met && !is_original);
+        let is_refused = asked.is_some_and(|((list, field), value)| {
+            refusal(list, setup.model, field, value).is_some()
+        });
+        let (value, source) = match ask.key {
+            // For a picked agent, the run's family is only one that the search tried, so it counts as unknown.
+            Key::Agent => (
+                ask.value.filter(|_| !run.is_picked || !checker.assumptions.pickable().is_empty()),
+                run.source.filter(|_| matches!(run.basis, Basis::Pin | Basis::Target)),
+            ),
+            Key::Field(Field::Model) => (ask.value, run.source),
+            _ => (ask.value, None),
+        };
+        (!ask.is_met || is_refused).then(|| Breach {
+            what: ask.key.to_string(),
             value,
             is_refused,
-            wanted: either(globs),
+            wanted: ask.wanted(),
             source,
             field,
         })
     };
-    let is_named =
-        |globs: &&Globs| globs.patterns().any(|own| Some(catalogue.family_id(own)) == setup.family);
-    let pin = run.source.filter(|_| matches!(run.basis, Basis::Pin | Basis::Target));
-    let family = requirement.families.as_ref().filter(|globs| !is_named(globs)).and_then(|globs| {
-        // For a picked agent, the run's family is only one that the search tried, so it counts as unknown.
-        unless(
-            Some(globs),
-            "agent".to_owned(),
-            setup
-                .family
-                .filter(|_| !run.is_picked || !subject.checker.assumptions.pickable().is_empty()),
-            pin,
-            None,
-        )
-    });
-    let model = || {
-        let globs =
-            requirement.models.as_ref().map(Some).or(requirement.original.then_some(None))?;
-        let mut breach =
-            unless(globs, "model".to_owned(), setup.model, run.source, Some(Field::Model))?;
-        if requirement.original {
-            let others =
-                if globs.is_none() { String::new() } else { format!("{} or ", breach.wanted) };
-            breach.wanted = format!("{others}the model that the task started with");
-        }
-        Some(breach).filter(|_| !(requirement.original && run.is_on_first_model))
-    };
-    let option = |(id, globs): (&String, &Globs)| {
-        let value = setup.config_options.and_then(|options| options.get(id)).map(String::as_str);
-        unless(Some(globs), Quoted(id).to_string(), value, None, Some(Field::option(id)))
-    };
-    let mode =
-        || unless(Some(requirement.modes.as_ref()?), "mode".to_owned(), setup.mode, None, None);
-    let all =
-        [family, model()].into_iter().chain(requirement.options.iter().map(option)).chain([mode()]);
-    all.flatten().min_by_key(|breach| breach.value.is_none())
+    requirement
+        .asks(&facts, checker.catalogue)
+        .into_iter()
+        .filter_map(breach)
+        .min_by_key(|breach| breach.value.is_none())
 }
 
 fn of_settings(subject: &Subject<'_>, step: usize, run: &Run<'_>, breach: &Breach<'_>) -> Finding {

@@ -4,7 +4,7 @@ use kandev_acp_model::{Configuration, Resolution};
 use kandev_rules::{Descriptor, Document, Operation, Profile, Settings, Shape};
 
 use super::rule::{edit_step, write_rule};
-use crate::{ChangeError, Checker, Edited};
+use crate::{ChangeError, Checker, Edited, ProfileState};
 
 impl Checker<'_> {
     /// Pins a step to an agent with this model and these options, in place of any rule that it has for that agent. The
@@ -91,9 +91,10 @@ impl Checker<'_> {
     /// The known profile with just these settings; or else the first that differs only by having more options.
     fn stored_profile(&self, wanted: &Descriptor) -> Result<Profile, ChangeError> {
         let values = wanted.values();
-        let fits = |(_, own): &(&String, &Descriptor)| {
-            self.catalogue.family_id(&own.agent_name)
-                == self.catalogue.family_id(&wanted.agent_name)
+        let fits = |(id, own): &(&String, &Descriptor)| {
+            self.state_of(&Profile::Id((*id).clone())) == ProfileState::Enabled
+                && self.catalogue.family_id(&own.agent_name)
+                    == self.catalogue.family_id(&wanted.agent_name)
                 && own.mode == wanted.mode
                 && values.fields().all(|(field, value)| own.values().get(&field) == Some(value))
         };

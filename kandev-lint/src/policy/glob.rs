@@ -3,6 +3,8 @@
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
+use crate::finding::listed;
+
 /// One pattern or more. For names only `*` and `?` are special, since ids hold slashes and brackets.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(try_from = "Vec<String>")]
@@ -31,6 +33,11 @@ impl Globs {
     /// The indices of the patterns that match a name.
     pub(crate) fn matching(&self, name: &str) -> impl Iterator<Item = usize> {
         (0..self.0.len()).filter(move |&index| self.0[index].1.matches(name))
+    }
+
+    /// Such as "`opus*` or `sol`".
+    pub(crate) fn either(&self) -> String {
+        listed(self.patterns()).replace("`, `", "` or `")
     }
 
     pub(crate) fn has(&self, name: &str) -> bool {

@@ -1,5 +1,6 @@
 //! What a team says once about all its workflows.
 
+mod compare;
 #[cfg(feature = "toml")]
 mod file;
 mod glob;
@@ -12,6 +13,8 @@ use kandev_pathflow::{Host, Moves};
 use kandev_rules::{Location, Severity, Step, Workflow};
 use serde::Deserialize;
 
+pub(crate) use compare::{Ask, Facts, Key};
+pub use compare::{Observed, Requirements, Shortfall};
 #[cfg(feature = "toml")]
 pub use file::PolicyError;
 pub(crate) use glob::Globs;
@@ -126,11 +129,15 @@ impl Reach<'_> {
         workflow: Option<&Workflow>,
         step: Option<&Step>,
     ) -> bool {
+        self.covers_names(file, workflow.map(Workflow::name), step.map(Step::name))
+    }
+
+    fn covers_names(&self, file: &str, workflow: Option<&str>, step: Option<&str>) -> bool {
         let names = |globs: &Option<Globs>, name: Option<&str>| {
             globs.as_ref().is_none_or(|globs| name.is_some_and(|name| globs.has(name)))
         };
-        names(self.workflows, workflow.map(Workflow::name))
-            && names(self.steps, step.map(Step::name))
+        names(self.workflows, workflow)
+            && names(self.steps, step)
             && self.files.as_ref().is_none_or(|globs| globs.has_file(file))
     }
 

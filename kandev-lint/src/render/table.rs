@@ -119,7 +119,10 @@ fn cells(
         } else {
             String::new()
         },
-        run.agent(overview.runs.analysis().catalogue()),
+        match (run.agent(overview.runs.analysis().catalogue()), &run.profile_name) {
+            (agent, Some(profile)) if run.family.is_some() => format!("{agent} ({profile})"),
+            (agent, _) => agent,
+        },
         run.model.clone().unwrap_or_else(|| "its own".to_owned()),
         or_dash(Some(options.join(", "))),
         or_dash(if is_full { run.mode.clone() } else { run.short_mode() }),

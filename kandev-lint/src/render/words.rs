@@ -17,7 +17,7 @@ impl MayRunWith {
                 family.display_name.clone()
             }
             (Some((id, _)), _) => id.to_owned(),
-            (None, Some(id)) => format!("profile {id}"),
+            (None, Some(id)) => format!("profile {}", self.profile_name.as_ref().unwrap_or(id)),
             (None, None) => "as picked".to_owned(),
         }
     }

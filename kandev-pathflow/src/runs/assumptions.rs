@@ -17,6 +17,8 @@ pub struct Assumptions {
     pub agents: Vec<String>,
     /// What each profile id of stored steps stands for.
     pub profiles: BTreeMap<String, Descriptor>,
+    /// What people call those profiles, by id.
+    pub profile_names: BTreeMap<String, String>,
     /// What runs the workflow.
     pub host: Host,
     /// How cards move.

@@ -38,6 +38,7 @@ impl SimulatedAgent {
             wire: Wire { agent: self, input: input.lines(), output },
             sessions: 0,
             turns: 0,
+            last_model: None,
             stalled: None,
             late: None,
             is_logged_in: false,
@@ -77,6 +78,7 @@ struct Peer<'a, R, W> {
     wire: Wire<'a, R, W>,
     sessions: usize,
     turns: usize,
+    last_model: Option<String>,
     /// The id of a prompt that waits to be cancelled.
     stalled: Option<Value>,
     /// A session, and an update that follows the reply.
@@ -288,7 +290,14 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
                 if agent.has(&Habit::ReportsUsageLate) { Moment::After } else { Moment::Before };
             self.announce(session, update, moment)?;
         }
-        Ok(Reply::Result(json!({"stopReason": "end_turn"})))
+        let mut reply = json!({"stopReason": "end_turn"});
+        if agent.has(&Habit::ReportsTokens) {
+            let last = std::mem::replace(&mut self.last_model, agent.current().model);
+            let written = if last.is_some() && last != self.last_model { 900 } else { 30 };
+            reply["usage"] = json!({"inputTokens": 100, "outputTokens": 50, "cachedReadTokens": 600,
+                "cachedWriteTokens": written, "totalTokens": 750 + written});
+        }
+        Ok(Reply::Result(reply))
     }
 }
 

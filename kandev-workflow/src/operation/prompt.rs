@@ -22,17 +22,12 @@ struct Prepared<'a> {
 }
 
 impl Prepared<'_> {
-    /// The turn's usage, which is noted for the store too.
-    fn measure(&mut self, mut usage: Usage, meter: &mut Meter, model: Option<&str>) -> Usage {
+    /// The turn's share of the usage. The new total is noted for the store.
+    fn measure(&mut self, mut usage: Usage, meter: &mut Meter) -> Usage {
         if let Some(total) = usage.cost {
             self.current.draft.patch.note(Note::Cost(Some(&total)));
             usage.cost = meter.advance(total);
         }
-        self.current.draft.log(|| {
-            let mut event = Event::new(EventCause::Prompt, self.step.as_deref());
-            (event.model, event.usage) = (model.map(str::to_owned), Some(usage.clone()));
-            event
-        });
         usage
     }
 }
@@ -68,12 +63,20 @@ impl<'a> Operation<'a> {
                 .take()
                 .inspect(|_| turn.current.draft.patch.note(Note::Cost(None)));
         }
-        let usage = reported.map(|usage| turn.measure(usage, &mut meter, model.as_deref()));
+        let usage = reported.map(|usage| turn.measure(usage, &mut meter));
+        let tokens = reply.as_ref().ok().and_then(|reply| reply.tokens);
+        let workflow = turn.current.draft.record.progress.workflow.clone();
+        turn.current.draft.log(|| {
+            let mut event = Event::new(EventCause::Prompt, turn.step.as_deref());
+            (event.model, event.usage, event.tokens, event.workflow) =
+                (model.clone(), usage.clone(), tokens, workflow);
+            event
+        });
         let mut report = turn.current.draft.report(None);
         operation.save(&mut turn.current.draft, &mut report).await;
         let warning =
             Warning::join(turn.warning.into_iter().chain(joined([&report.finish().warning])));
-        let ended = |stop_reason, text| Turn { stop_reason, text, model, usage, warning };
+        let ended = |stop_reason, text| Turn { stop_reason, text, model, usage, tokens, warning };
         match reply {
             Ok(reply) => Ok(ended(reply.stop_reason, reply.text)),
             Err(AgentError::Cancelled) => Err(Error::Cancelled),

@@ -1,0 +1,85 @@
+//! `audit` on SQLite, against one query that reads the same fields and does nothing with them; and its memory.
+
+use std::error::Error;
+use std::hint::black_box;
+use std::process::ExitCode;
+
+use kandev_benches::{Table, medians, task};
+use kandev_lint::{Checker, Policy};
+use kandev_live::{AuditOptions, Database};
+use peak_alloc::PeakAlloc;
+use rusqlite::Connection;
+
+#[global_allocator]
+static HEAP: PeakAlloc = PeakAlloc;
+
+/// It neither sorts nor looks into the metadata.
+const BARE: &str = r#"
+    SELECT t.task_id, t.started_at, t.id, t.task_session_id, t.metadata, NULL, u.agent_type, u.model, u.tokens_in, u.tokens_out,
+        u.tokens_cached_read, u.tokens_cached_write, u.cost_subcents, u.cost_source, u.estimated
+    FROM task_session_turns t LEFT JOIN task_usage_events u ON u.turn_id = t.id
+    UNION ALL SELECT task_id, occurred_at, to_workflow_step_id, from_workflow_step_id, to_workflow_id, "trigger",
+        NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM task_step_transitions
+    UNION ALL SELECT task_id, started_at, id, agent_profile_id, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+    FROM task_sessions"#;
+
+/// Tasks of ten turns, with random ids and metadata as long as Kandev's. Every second turn follows a move, and two of the ten break the policy.
+fn fill(turns: usize) -> String {
+    format!(
+        r#"WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {turns} / 10)
+        INSERT INTO task_sessions (id, task_id, agent_profile_id, started_at)
+        SELECT hex(randomblob(18)), hex(randomblob(18)), 'strong', '2027-01-01 00:00:00+00:00' FROM numbers;
+        CREATE TEMP TABLE turns AS
+        SELECT hex(randomblob(18)) AS id, s.id AS session, task_id, key AS number, value AS step, iif(key % 4 = 0, 'sol', 'luna') AS model,
+            '2027-01-01 00:0' || key || ':02.123456789+00:00' AS at
+        FROM task_sessions s CROSS JOIN json_each('["plan","plan","implement","implement","review","review","docs","docs","review","review"]');
+        INSERT INTO task_session_turns SELECT id, task_id, session, at, json_object('agent_id', session, 'agent_type', 'codex-acp',
+            'model', model, 'workflow_step_id_at_start', step, 'prompt_usage', json('{{"cached_read_tokens":600,"cached_write_tokens":30,
+            "estimated":false,"input_tokens":100,"output_tokens":50,"output_tokens_present":true,"provider_reported_cost_present":true,
+            "provider_reported_cost_subcents":200,"thought_tokens":0,"total_tokens":780}}'), 'runtime_config_snapshot',
+            json_object('model', model, 'config_options', json('[{{"id":"effort","name":"effort","value":"low","value_name":"low"}}]'))) FROM turns;
+        INSERT INTO task_usage_events SELECT id, task_id, session, 'codex-acp', model, 100, 50, 600, 30, 200, 'provider_reported', 0, at FROM turns;
+        INSERT INTO task_step_transitions SELECT task_id, 'plan', step, 'ship', 'manual_move', at FROM turns WHERE number % 2 = 0;"#
+    )
+}
+
+fn main() -> Result<ExitCode, Box<dyn Error>> {
+    let (runtime, folder) =
+        (tokio::runtime::Builder::new_current_thread().build()?, tempfile::tempdir()?);
+    let policy: Policy =
+        serde_json::from_str(r#"{"require": [{"steps": ["Review"], "models": ["sol"]}]}"#)?;
+    let (checker, mut table, mut peaks) =
+        (Checker::default().with_policy(policy, ""), Table::default(), Vec::new());
+    for turns in [10_000, 100_000] {
+        let path = folder.path().join(format!("{turns}.db"));
+        let connection = Connection::open(&path)?;
+        connection.execute_batch(
+            &(include_str!("../../../kandev-live/tests/kandev.sql").to_owned() + &fill(turns)),
+        )?;
+        let database = runtime.block_on(Database::open(&path.to_string_lossy().parse()?))?;
+        let audit = || runtime.block_on(database.audit(&checker, &AuditOptions::default()));
+        HEAP.reset_peak_usage();
+        if audit()?.usage.iter().map(|row| row.tally.turns).sum::<usize>() != turns {
+            return Err("the audit has missed turns".into());
+        }
+        peaks.push(HEAP.peak_usage() as f64);
+        let bare = || -> rusqlite::Result<()> {
+            let mut select = connection.prepare(BARE)?;
+            let (columns, mut rows) = (select.column_count(), select.query([])?);
+            while let Some(row) = rows.next()? {
+                (0..columns).try_for_each(|column| {
+                    row.get::<_, rusqlite::types::Value>(column).map(|value| drop(black_box(value)))
+                })?;
+            }
+            Ok(())
+        };
+        bare()?;
+        if turns == 100_000 {
+            let times = medians([task(audit), task(bare)]);
+            println!("the bare query of 100,000 turns takes {:.0} ms", times[1] * 1e3);
+            table.ratio("audit / that query", times[0] / times[1], Some(2.0));
+        }
+    }
+    table.ratio("peak heap at 100,000 turns / at 10,000", peaks[1] / peaks[0], Some(1.25));
+    Ok(table.finish())
+}

@@ -1,0 +1,102 @@
+//! A Kandev in place of a file.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use kandev_live::Kandev;
+
+use crate::error::{Error, tell};
+
+/// The path that a Kandev's boards count as having, so that the policy is the current folder's.
+pub fn policy_path() -> &'static Path {
+    Path::new("-")
+}
+
+pub enum Address<'a> {
+    Server(&'a str),
+    Database(&'a str),
+}
+
+impl<'a> Address<'a> {
+    /// `None` for anything that is no URL and no SQLite file.
+    pub fn of(path: &'a Path) -> Option<Self> {
+        const SQLITE: &[u8; 16] = b"SQLite format 3\0";
+        let (text, mut header) = (path.to_str()?, [0; SQLITE.len()]);
+        match text.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase()).as_deref() {
+            Some("http" | "https") => Some(Self::Server(text)),
+            Some("postgres" | "postgresql") => Some(Self::Database(text)),
+            // A pipe must not lose its first bytes.
+            _ if !path.is_file() => None,
+            _ => File::open(path)
+                .and_then(|mut file| file.read_exact(&mut header))
+                .ok()
+                .filter(|()| header == *SQLITE)
+                .map(|()| Self::Database(text)),
+        }
+    }
+
+    /// Its name for messages, which has no password, and its boards. What could not be read is told.
+    pub fn read(&self) -> Result<(String, Kandev), Error> {
+        let (name, kandev) = match *self {
+            Self::Server(address) => (address.to_owned(), from_server(address)?),
+            Self::Database(address) => from_database(address)?,
+        };
+        tell_notes(&kandev.notes);
+        Ok((name, kandev))
+    }
+}
+
+pub fn tell_notes(notes: &[String]) {
+    notes.iter().for_each(|note| tell(&format!("note: {note}")));
+}
+
+#[cfg(feature = "server")]
+pub fn server(address: &str) -> Result<kandev_live::Server, Error> {
+    let server =
+        kandev_live::Server::new(address).map_err(|cause| Error::server(address, cause))?;
+    Ok(server.with_token(&std::env::var("KANDEV_TOKEN").unwrap_or_default()))
+}
+
+#[cfg(feature = "server")]
+fn from_server(address: &str) -> Result<Kandev, Error> {
+    server(address)?.read().map_err(|cause| Error::server(address, cause))
+}
+
+#[cfg(not(feature = "server"))]
+fn from_server(_: &str) -> Result<Kandev, Error> {
+    Err(Error::NotBuiltIn("server"))
+}
+
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+fn from_database(address: &str) -> Result<(String, Kandev), Error> {
+    let database = crate::database::Database::named(address)?;
+    let kandev =
+        crate::interrupt::runtime()?.block_on(database.read(async |own| own.read().await))?;
+    Ok((database.name(), kandev))
+}
+
+#[cfg(not(any(feature = "postgres", feature = "sqlite")))]
+fn from_database(_: &str) -> Result<(String, Kandev), Error> {
+    Err(Error::NotBuiltIn("sqlite"))
+}
+
+/// `probe URL`.
+#[cfg(feature = "server")]
+pub fn probe(
+    address: &str,
+    family: Option<&str>,
+    output: &mut crate::output::Output,
+) -> Result<(), Error> {
+    let kandev = server(address)?.probe(family).map_err(|cause| Error::server(address, cause))?;
+    tell_notes(&kandev.notes);
+    if kandev.capabilities.is_empty() {
+        return Err(Error::NoAgents(address.to_owned()));
+    }
+    Ok(output.json(&kandev.capabilities)?)
+}
+
+#[cfg(not(feature = "server"))]
+pub fn probe(_: &str, _: Option<&str>, _: &mut crate::output::Output) -> Result<(), Error> {
+    Err(Error::NotBuiltIn("server"))
+}

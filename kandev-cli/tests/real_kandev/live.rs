@@ -1,0 +1,163 @@
+//! Kandev in place of a file. The suite runs these on SQLite, and on PostgreSQL with a token.
+
+use std::collections::BTreeMap;
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::board::{Board, profile};
+use crate::server::{ADDRESS, KANDEV, poll};
+use crate::task::{Creation, Task, side_by_side};
+
+/// Runs the command in a folder, where `URL`, `DB` and `BOARD` stand for Kandev's server, its database and the board's name.
+/// Gives the exit status, the output and the remarks.
+fn run(folder: &TempDir, board: &Board, line: &str) -> (i32, String, String) {
+    let words = line.split(' ').map(|word| match word {
+        "URL" => format!("http://{ADDRESS}"),
+        "DB" => KANDEV.database(),
+        "BOARD" => board.export["workflows"][0]["name"].as_str().unwrap().to_owned(),
+        word => word.to_owned(),
+    });
+    let mut command = Command::new(env!("CARGO_BIN_EXE_kandev-workflow"));
+    let output = command
+        .args(words)
+        .env("KANDEV_TOKEN", &KANDEV.token)
+        .current_dir(folder)
+        .stdin(Stdio::null())
+        .output()
+        .unwrap();
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert!(KANDEV.token.is_empty() || !format!("{stdout}{stderr}").contains(&KANDEV.token));
+    (output.status.code().unwrap(), stdout, stderr)
+}
+
+fn parsed((_, stdout, stderr): (i32, String, String)) -> Value {
+    serde_json::from_str(&stdout).unwrap_or_else(|_| panic!("{stderr}"))
+}
+
+#[test]
+#[ignore = "needs scripts/test kandev"]
+fn a_board_is_migrated_in_place_and_audit_agrees_with_the_agents_log() {
+    let (board, folder) =
+        (Board::of("go pin=opus|go pin=haiku then=2|go pin=sonnet"), tempfile::tempdir().unwrap());
+    let run = |line: &str| run(&folder, &board, line);
+    std::fs::write(folder.path().join("board.json"), board.export.to_string()).unwrap();
+    let has_drifted = |source: &str| {
+        parsed(run(&format!("diff board.json {source} --format json")))["changes"] != json!([])
+    };
+    let conversations = |source: &str| {
+        parsed(run(&format!("explain {source} --workflow BOARD --format json")))["workflows"][0]["conversations"].clone()
+    };
+    assert!(!has_drifted("URL") && !has_drifted("DB"));
+    let pinned = Task::after(&board, Creation::Started, profile("opus"), "1");
+
+    assert_eq!((run("migrate URL --workflow BOARD").0, conversations("URL")), (2, json!(3)));
+    let (code, _, remarks) = run("migrate URL --workflow BOARD --yes");
+    assert!(code == 0 && remarks.contains("no step will return to 2 of its sessions"), "{remarks}");
+    assert_eq!(["URL", "DB"].map(conversations), [1, 1]);
+
+    let mut tasks = side_by_side(["1 0 2", "2 1"], |moves| {
+        Task::after(&board, Creation::Started, profile("opus"), moves)
+    });
+    assert_eq!(
+        tasks[0].summary(),
+        "0 opus low; 1 haiku low; 2 sonnet low; 0 opus low; 2 sonnet low"
+    );
+    assert_eq!(tasks[0].conversations(), 1);
+    tasks.push(pinned);
+    let mut logged = BTreeMap::<_, u64>::new();
+    for task in &tasks {
+        let turns = Vec::from_iter(
+            task.turns().into_iter().map(|turn| (format!("S{}", turn.step), turn.model)),
+        );
+        let story = parsed(run(&format!("session --db DB --task {} --format json", task.id)));
+        let prompts =
+            story["history"].as_array().unwrap().iter().filter(|own| own["cause"] == "prompt");
+        assert_eq!(
+            Value::from_iter(prompts.map(|own| json!([own["step"], own["model"]]))),
+            json!(turns)
+        );
+        turns.into_iter().for_each(|turn| *logged.entry(turn).or_default() += 1);
+    }
+    let expected = Value::from_iter(
+        logged
+            .iter()
+            .map(|((step, model), turns)| json!([step, model, turns, 100 * turns, 2 * turns])),
+    );
+    let audited = || {
+        let audit = parsed(run("audit --db DB --workflow BOARD --format json"));
+        assert_eq!(audit["surprises"], json!([]));
+        let cents =
+            |row: &Value| (row["cost"]["amount"].as_f64().unwrap_or(0.0) * 100.0).round() as u64;
+        let row = |row: &Value| {
+            json!([row["step"], row["model"], row["turns"], row["tokens"]["input"], cents(row)])
+        };
+        Value::from_iter(audit["usage"].as_array().unwrap().iter().map(row))
+    };
+    // Kandev books a turn's usage just after its end.
+    poll(10, || (audited() == expected).then_some(()));
+    assert_eq!(audited(), expected);
+
+    let undo = remarks.split("kandev-workflow undo ").nth(1).unwrap().trim();
+    assert_eq!(run(&format!("undo {undo} --yes")).0, 0);
+    assert_eq!((conversations("URL"), has_drifted("URL")), (json!(3), false));
+    assert_eq!(
+        run("set URL --workflow BOARD --step S1 --family hermes --pin --model sonnet --yes").0,
+        0
+    );
+    assert!(run("diff board.json URL").1.contains("S1: haiku → sonnet"));
+}
+
+#[test]
+#[ignore = "needs scripts/test kandev"]
+fn a_stored_board_is_checked_and_its_surprises_have_their_cause() {
+    let (board, folder) =
+        (Board::of("opus:go|go set=haiku|go|set=mini,max"), tempfile::tempdir().unwrap());
+    let (run, name) =
+        (|line: &str| run(&folder, &board, line), &board.export["workflows"][0]["name"]);
+    let policy = format!("[[require]]\nworkflows = [{name}]\nsteps = ['S2']\noriginal = true");
+    std::fs::write(folder.path().join("kandev-workflow.toml"), policy).unwrap();
+    let codes = |source: &str| {
+        let findings = parsed(run(&format!("check {source} --format json")))["findings"].take();
+        Value::from_iter(
+            findings
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter(|own| own["workflow"] == *name)
+                .map(|own| own["code"].clone()),
+        )
+        .to_string()
+    };
+    let [from_server, from_database] = ["URL", "DB"].map(codes);
+    assert!(
+        from_server.contains("unmet-requirement") && from_server.contains("unknown-value"),
+        "{from_server}"
+    );
+    assert!(
+        from_database.contains("unmet-requirement") && !from_database.contains("unknown-value"),
+        "{from_database}"
+    );
+    assert_eq!(
+        parsed(run("probe URL --family hermes"))["hermes-acp"][0]["options"][1]["value"],
+        "opus"
+    );
+
+    let tasks = side_by_side(["1 2", "1 2", "2"], |moves| {
+        Task::after(&board, Creation::Started, profile("opus"), moves)
+    });
+    let (code, report, _) = run("audit --db DB --workflow BOARD --since 1h");
+    assert!(
+        code == 1
+            && report.contains("`S2` ran on `haiku` in 2 tasks, each dragged there from `S1`"),
+        "{report}"
+    );
+    let story = run(&format!("session --db DB --task {}", tasks[0].id)).1;
+    assert!(
+        story
+            .starts_with("The task is on `haiku`, because the rule of `S1` set that, and no later"),
+        "{story}"
+    );
+}

@@ -1,0 +1,34 @@
+//! A profile as a Kandev keeps it.
+
+use kandev_rules::Descriptor;
+
+/// Whether a session can be launched with a profile.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ProfileState {
+    /// It can.
+    Enabled,
+    /// A person has switched it off.
+    Disabled,
+    /// It is gone, though steps may still name it.
+    Deleted,
+}
+
+/// One of the profiles for [`Checker::with_all_profiles`](crate::Checker::with_all_profiles).
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StoredProfile {
+    /// What people call it.
+    pub name: String,
+    /// Its agent, model, options and mode.
+    pub settings: Descriptor,
+    /// Whether it can be used.
+    pub state: ProfileState,
+}
+
+impl StoredProfile {
+    /// A profile in this state.
+    pub fn new(name: impl Into<String>, settings: Descriptor, state: ProfileState) -> Self {
+        Self { name: name.into(), settings, state }
+    }
+}

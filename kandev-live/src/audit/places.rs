@@ -1,0 +1,139 @@
+//! The steps that turns took place in, and what each expects of a turn.
+
+use std::collections::HashMap;
+use std::time::SystemTime;
+
+use kandev_acp_model::{Configuration, Quoted};
+use kandev_lint::{Checker, Requirements, StoredProfile};
+use kandev_rules::{Document, Operation, Profile, Selection, Step, Workflow};
+
+use crate::Kandev;
+use crate::database::Edits;
+use crate::database::happenings::StepKey;
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Place {
+    pub(crate) workspace: Option<String>,
+    pub(crate) workflow: Option<String>,
+    pub(crate) name: Option<String>,
+    pub(crate) id: Option<String>,
+    pub(crate) requirements: Requirements,
+    /// Only for one of Kandev's steps that still exists.
+    pub(crate) step: Option<Step>,
+}
+
+impl Place {
+    pub(crate) fn label(&self) -> String {
+        match (&self.name, &self.id) {
+            (Some(name), _) => Quoted(name).to_string(),
+            (None, Some(_)) => "a deleted step".to_owned(),
+            (None, None) => "an unknown step".to_owned(),
+        }
+    }
+}
+
+/// What a step's own pin or rule names.
+pub(crate) enum Expected<'a> {
+    Pin(&'a StoredProfile),
+    Set(&'a Configuration),
+    Restore,
+}
+
+/// Kandev's steps in board order, and then any other that a turn names.
+#[derive(Debug, Clone)]
+pub(crate) struct Places {
+    pub(crate) all: Vec<Place>,
+    pub(crate) checker: Checker<'static>,
+    indices: HashMap<Option<StepKey>, usize>,
+    kandev: Kandev,
+    edits: Edits,
+}
+
+impl Places {
+    pub(crate) fn new(kandev: Kandev, edits: Edits, checker: &Checker<'static>) -> Self {
+        let (mut all, mut indices) = (Vec::new(), HashMap::new());
+        for board in &kandev.boards {
+            let (checker, reading) = (kandev.checker(checker, board), board.read());
+            for step in reading
+                .document()
+                .into_iter()
+                .flat_map(Document::workflows)
+                .flat_map(Workflow::steps)
+            {
+                indices.insert(step.id().map(|id| StepKey::Id(id.to_owned())), all.len());
+                all.push(Place {
+                    workspace: Some(board.workspace.clone()),
+                    workflow: Some(board.name.clone()),
+                    name: Some(step.name().to_owned()),
+                    id: step.id().map(str::to_owned),
+                    requirements: checker.requirements(Some(&board.name), step.name()),
+                    step: Some(step.clone()),
+                });
+            }
+        }
+        Self { all, checker: checker.clone(), indices, kandev, edits }
+    }
+
+    /// A step's index. The id of its workflow helps where the step is deleted.
+    pub(crate) fn find(&mut self, key: &Option<StepKey>, workflow_id: Option<&str>) -> usize {
+        if let Some(&index) = self.indices.get(key) {
+            return index;
+        }
+        let mut place = Place::default();
+        match key.clone() {
+            Some(StepKey::Id(id)) => {
+                let board =
+                    self.kandev.boards.iter().find(|board| Some(board.id.as_str()) == workflow_id);
+                (place.workspace, place.workflow) =
+                    board.map(|own| (own.workspace.clone(), own.name.clone())).unzip();
+                place.id = Some(id);
+            }
+            Some(StepKey::Names(workflow, name)) => {
+                place.requirements = self.checker.requirements(workflow.as_deref(), &name);
+                (place.workflow, place.name) = (workflow, Some(name));
+            }
+            None => {}
+        }
+        self.indices.insert(key.clone(), self.all.len());
+        self.all.push(place);
+        self.all.len() - 1
+    }
+
+    /// The step with this id, if it still exists.
+    pub(crate) fn by_id(&self, id: &str) -> Option<&Place> {
+        let place = &self.all[*self.indices.get(&Some(StepKey::Id(id.to_owned())))?];
+        place.step.is_some().then_some(place)
+    }
+
+    fn was_settled(&self, id: &str, at: Option<SystemTime>) -> bool {
+        self.edits.get(id).zip(at).is_some_and(|(edited, at)| *edited < at)
+    }
+
+    /// A profile, unless it has been edited since this time.
+    pub(crate) fn profile(&self, id: &str, at: Option<SystemTime>) -> Option<&StoredProfile> {
+        self.kandev.profiles.get(id).filter(|_| self.was_settled(id, at))
+    }
+
+    /// What a step asked of an agent at this time. That is unknown if the step or its profile has been edited since.
+    pub(crate) fn expected<'a>(
+        &'a self,
+        place: &'a Place,
+        family: Option<&str>,
+        at: Option<SystemTime>,
+    ) -> Option<Expected<'a>> {
+        let step = place
+            .step
+            .as_ref()
+            .filter(|step| step.id().is_some_and(|id| self.was_settled(id, at)))?;
+        if let Some(Profile::Id(id)) = step.is_pinned().then(|| step.profile()).flatten() {
+            return self.profile(&id, at).map(Expected::Pin);
+        }
+        let Selection::Rule(rule) = step.rules()?.select(self.checker.catalogue(), family?) else {
+            return None;
+        };
+        match rule.operation() {
+            Operation::RestoreOriginal => Some(Expected::Restore),
+            operation => operation.values().map(Expected::Set),
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! One stored workflow.
+
+use kandev_rules::{Document, Reading};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+/// A workflow as Kandev stores it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Board {
+    /// The workflow's id.
+    pub id: String,
+    /// Its name.
+    pub name: String,
+    /// Its workspace's name.
+    pub workspace: String,
+    pub(crate) agent_profile_id: String,
+    pub(crate) source: String,
+    pub(crate) source_path: String,
+    /// As the API gives them, in board order.
+    pub(crate) steps: Vec<Value>,
+}
+
+impl Board {
+    /// It as a document of stored steps, for any function that takes a workflow's text.
+    pub fn text(&self) -> String {
+        format!("{:#}\n", self.to_value())
+    }
+
+    /// The same, read.
+    pub fn read(&self) -> Reading<'static> {
+        Document::read_value(&self.to_value())
+    }
+
+    /// The path of the file that Kandev syncs it from, which may be empty. Only that file can change it.
+    pub fn synced_from(&self) -> Option<&str> {
+        (!["", "manual"].contains(&self.source.as_str())).then_some(&self.source_path)
+    }
+
+    pub(crate) fn to_value(&self) -> Value {
+        json!({"id": self.id, "name": self.name, "agent_profile_id": self.agent_profile_id, "steps": self.steps})
+    }
+
+    /// The ids of the profiles that its default, pins and code reviewers name.
+    pub(crate) fn profile_ids(&self) -> Vec<String> {
+        let mut ids = Vec::new();
+        each_profile_owner(&mut self.to_value(), &mut |_, id| ids.push(id));
+        ids
+    }
+}
+
+/// Visits each object that names a profile, with that profile's id.
+pub(crate) fn each_profile_owner(value: &mut Value, visit: &mut dyn FnMut(&mut Value, String)) {
+    if let Some(id) =
+        value["agent_profile_id"].as_str().filter(|id| !id.is_empty()).map(str::to_owned)
+    {
+        visit(value, id);
+    }
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| each_profile_owner(item, visit)),
+        Value::Object(map) => map.values_mut().for_each(|item| each_profile_owner(item, visit)),
+        _ => {}
+    }
+}

@@ -1,0 +1,121 @@
+//! Kandev's tables, in any version that has some of them.
+
+mod boards;
+pub(crate) mod happenings;
+mod own_turns;
+mod turns;
+
+use std::collections::HashMap;
+
+use kandev_acp_model::Quoted;
+use kandev_host::rows::{self, Row};
+use kandev_host::{Address, AnyStore};
+use kandev_session::StoreError;
+
+pub(crate) use boards::Edits;
+
+const TABLES: [&str; 11] = [
+    "kandev_meta",
+    "workspaces",
+    "workflows",
+    "workflow_steps",
+    "agents",
+    "agent_profiles",
+    "task_sessions",
+    "task_session_turns",
+    "task_usage_events",
+    "task_step_transitions",
+    "kandev_workflow_history",
+];
+
+/// Why a database is of no use.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum DatabaseError {
+    /// It can't be opened or read.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// It lacks this table, without which there is nothing to say.
+    #[error("it has no table `{0}`, so it is not a Kandev's, or one of a Kandev that is too old")]
+    NoTable(&'static str),
+    /// An audit was asked for a workflow with this name, and there is none.
+    #[error("it has no workflow {}", Quoted(.0))]
+    UnknownWorkflow(String),
+}
+
+/// A Kandev's database, or the engine's. It is only read, so Kandev may be running on it. PostgreSQL needs a Tokio runtime.
+#[derive(Debug, Clone)]
+pub struct Database {
+    pub(crate) store: AnyStore,
+    /// By table; empty for one that it lacks.
+    columns: HashMap<&'static str, Vec<String>>,
+}
+
+impl Database {
+    /// Opens it, and sees which tables and columns it has.
+    pub async fn open(address: &Address) -> Result<Self, DatabaseError> {
+        let (store, mut columns) = (AnyStore::open_read_only(address).await?, HashMap::new());
+        for table in TABLES {
+            columns.insert(table, rows::columns(&store, table).await?);
+        }
+        Ok(Self { store, columns })
+    }
+
+    /// Its sessions, read-only.
+    pub fn store(&self) -> &AnyStore {
+        &self.store
+    }
+
+    pub(crate) fn has(&self, table: &str) -> bool {
+        self.columns.get(table).is_some_and(|columns| !columns.is_empty())
+    }
+
+    /// A list of a table's columns for a `SELECT`, with NULL for each that it lacks. `notes` says what is lacking.
+    fn select(&self, table: &str, names: &[&str], notes: &mut Vec<String>) -> String {
+        let has = |name: &str| {
+            self.columns.get(table).is_some_and(|columns| columns.iter().any(|own| own == name))
+        };
+        let lacking =
+            Vec::from_iter(names.iter().filter(|name| !has(name)).map(|name| format!("`{name}`")));
+        let note = match self.has(table) {
+            true => format!(
+                "the table `{table}` lacks {}, as in an older Kandev; that counts as unknown",
+                lacking.join(", ")
+            ),
+            false => format!(
+                "there is no table `{table}`, as in an older Kandev; what it holds counts as unknown"
+            ),
+        };
+        notes.extend((!lacking.is_empty() && !notes.contains(&note)).then_some(note));
+        let column =
+            |name: &&str| if has(name) { format!("{table}.\"{name}\"") } else { "NULL".to_owned() };
+        Vec::from_iter(names.iter().map(column)).join(", ")
+    }
+
+    /// Some columns of every row of a small table, each as `read` makes it. A table that is missing has none.
+    async fn all<T: Clone + Send + 'static>(
+        &self,
+        (table, names): (&str, &[&str]),
+        notes: &mut Vec<String>,
+        read: fn(&dyn Row) -> T,
+    ) -> Result<Vec<T>, StoreError> {
+        let sql = format!("SELECT {} FROM {table}", self.select(table, names, notes));
+        if !self.has(table) {
+            return Ok(Vec::new());
+        }
+        Ok(rows::fold(&self.store, (&sql, &[]), (Vec::new(), read), |(all, read), row| {
+            all.push(read(row))
+        })
+        .await?
+        .0)
+    }
+}
+
+/// A text that is neither NULL nor empty.
+fn filled(row: &dyn Row, column: usize) -> Option<String> {
+    row.text(column).filter(|text| !text.is_empty()).map(str::to_owned)
+}
+
+fn text(row: &dyn Row, column: usize) -> String {
+    filled(row, column).unwrap_or_default()
+}

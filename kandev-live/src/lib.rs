@@ -1,0 +1,46 @@
+//! A running Kandev: its boards, changes to them, and what its tasks really ran on.
+//!
+//! | Feature | Gives |
+//! |---|---|
+//! | `server` | `Server`, which reads a [`Kandev`] over HTTP and applies a `Change`. Its calls block. |
+//! | `sqlite`, `postgres` | `Database`, which reads one from its tables, with an `Audit` and a task's `Story`. It never writes. |
+//!
+//! ```
+//! # #[cfg(feature = "sqlite")]
+//! # pollster::block_on(async {
+//! use kandev_live::{AuditOptions, Database};
+//! use kandev_lint::Checker;
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("kandev.db");
+//! # kandev_host::SqliteStore::open(&path).await?.with_history().await?;
+//! let database = Database::open(&path.to_string_lossy().parse()?).await?;
+//! let audit = database.audit(&Checker::default(), &AuditOptions::default()).await?;
+//!
+//! assert!(!audit.has_broken_policy());
+//! println!("{audit}");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! # }).unwrap();
+//! ```
+
+#[cfg(feature = "database")]
+mod audit;
+mod board;
+#[cfg(feature = "database")]
+mod database;
+mod kandev;
+#[cfg(feature = "server")]
+mod server;
+#[cfg(feature = "database")]
+mod story;
+
+pub use board::Board;
+pub use kandev::Kandev;
+#[cfg(feature = "server")]
+pub use server::{ApplyError, Change, Server, ServerError, Stranded};
+#[cfg(feature = "database")]
+pub use {
+    audit::{Audit, AuditOptions, Pattern, StepUsage, Surprise, Switching, Tally},
+    database::{Database, DatabaseError},
+    story::Story,
+};

@@ -1,0 +1,202 @@
+//! Reads profiles, and what Kandev's probes have found its agents to offer.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kandev_acp_model::{Capabilities, Catalogue, Quoted, SelectOption};
+use kandev_lint::{ProfileState, StoredProfile};
+use kandev_rules::{Descriptor, Document, Rules, Step, Workflow};
+use serde::Deserialize;
+use serde_json::json;
+use ureq::http::Method;
+
+use super::client::api;
+use super::{Server, ServerError};
+use crate::Kandev;
+
+#[derive(Deserialize)]
+struct Agent {
+    name: String,
+    profiles: Option<Vec<Profile>>,
+    #[serde(default)]
+    model_config: Probed,
+}
+
+/// The reply has a profile's environment too, which is passed over.
+#[derive(Deserialize)]
+struct Profile {
+    id: String,
+    name: String,
+    model: Option<String>,
+    mode: Option<String>,
+    config_options: Option<BTreeMap<String, String>>,
+    enabled: Option<bool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Probed {
+    status: Option<String>,
+    error: Option<String>,
+    config_options: Option<Capabilities>,
+    available_models: Option<Vec<Model>>,
+    default_model: String,
+    supports_dynamic_models: bool,
+}
+
+#[derive(Deserialize)]
+struct Model {
+    id: String,
+}
+
+impl Probed {
+    fn failure(&self) -> Option<&str> {
+        let status = self.status.as_deref().filter(|status| !["", "ok"].contains(status))?;
+        Some(self.error.as_deref().filter(|error| !error.is_empty()).unwrap_or(status))
+    }
+
+    /// An agent with only the older model call has no option for its models.
+    fn list(&self) -> Capabilities {
+        let list = self.config_options.clone().unwrap_or_default();
+        let ids = Vec::from_iter(self.available_models.iter().flatten().map(|model| &model.id));
+        let models = (list.model().is_none() && !ids.is_empty())
+            .then(|| SelectOption::new("model", &self.default_model, ids));
+        models.into_iter().chain(list.options().iter().cloned()).collect()
+    }
+}
+
+impl Server {
+    /// A Kandev without boards: what each installed agent offers, under each of its models. Kandev starts the agent for each.
+    pub fn probe(&self, family: Option<&str>) -> Result<Kandev, ServerError> {
+        let mut kandev = Kandev::default();
+        kandev.note_version(&self.greet()?);
+        for agent in self.list::<Agent>("/agents/available", "", "agents")? {
+            let is_installed = !matches!(
+                agent.model_config.status.as_deref(),
+                Some("not_installed" | "not_configured")
+            );
+            if family
+                .map_or(is_installed, |name| Catalogue::builtin().family_id(name) == agent.name)
+            {
+                self.add_capabilities(&mut kandev, &agent, |_| true, None);
+            }
+        }
+        Ok(kandev)
+    }
+
+    pub(super) fn profiles(&self) -> Result<BTreeMap<String, StoredProfile>, ServerError> {
+        let mut profiles = BTreeMap::new();
+        for agent in self.list::<Agent>("/agents", "", "agents")? {
+            for profile in agent.profiles.into_iter().flatten() {
+                let mut settings = Descriptor::new(&agent.name);
+                (settings.model, settings.mode) =
+                    (profile.model.unwrap_or_default(), profile.mode.unwrap_or_default());
+                settings.config_options = Some(profile.config_options.unwrap_or_default());
+                let state = if profile.enabled == Some(false) {
+                    ProfileState::Disabled
+                } else {
+                    ProfileState::Enabled
+                };
+                profiles.insert(profile.id, StoredProfile::new(profile.name, settings, state));
+            }
+        }
+        Ok(profiles)
+    }
+
+    pub(super) fn add_capabilities_in_use(&self, kandev: &mut Kandev) -> Result<(), ServerError> {
+        let mut models = BTreeMap::<String, BTreeSet<String>>::new();
+        let mut add = |agent: &str, model| {
+            models
+                .entry(Catalogue::builtin().family_id(agent).to_owned())
+                .or_default()
+                .extend(model)
+        };
+        kandev
+            .profiles_in_use()
+            .for_each(|own| add(&own.settings.agent_name, own.settings.values().model));
+        for reading in kandev.boards.iter().map(|board| board.read()) {
+            let steps = reading
+                .document()
+                .into_iter()
+                .flat_map(Document::workflows)
+                .flat_map(Workflow::steps);
+            for rule in steps.filter_map(Step::rules).flat_map(Rules::as_slice) {
+                add(
+                    rule.agent_name(),
+                    rule.operation().values().and_then(|values| values.model.clone()),
+                );
+            }
+        }
+        for agent in self.list::<Agent>("/agents/available", "", "agents")? {
+            // A model that wasn't asked about may offer anything, so that an edit can name it.
+            let unasked = Some(Capabilities::default().partial());
+            match models.get(&agent.name) {
+                Some(named) => {
+                    self.add_capabilities(kandev, &agent, |model| named.contains(model), unasked)
+                }
+                None if agent.model_config.failure().is_none() => {
+                    self.add_capabilities(kandev, &agent, |_| false, unasked)
+                }
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// `unknown` stands for the options of a model that isn't asked about, or whose probe fails.
+    fn add_capabilities(
+        &self,
+        kandev: &mut Kandev,
+        agent: &Agent,
+        is_asked: impl Fn(&str) -> bool,
+        unknown: Option<Capabilities>,
+    ) {
+        let (name, list) = (Quoted(&agent.name), agent.model_config.list());
+        if let Some(why) = agent.model_config.failure() {
+            return kandev.notes.push(format!(
+                "Kandev could not probe {name}, so its models are unknown: {}",
+                self.harmless(why)
+            ));
+        }
+        let Some(mut models) = list.model().cloned() else {
+            return kandev
+                .capabilities
+                .extend((!list.options().is_empty()).then(|| (agent.name.clone(), list)));
+        };
+        let (mut choices, mut has_stalled) = (models.choices.to_vec(), false);
+        let varies = agent.model_config.supports_dynamic_models;
+        for choice in
+            choices.iter_mut().filter(|choice| varies && choice.value != models.current_value)
+        {
+            choice.options.clone_from(&unknown);
+            if has_stalled || !is_asked(&choice.value) {
+                continue;
+            }
+            let (path, body) =
+                (api("/agent-models/{}/resolve", &agent.name), json!({"model": choice.value}));
+            let why =
+                match self.request::<Probed>(Method::POST, &path, Some(&body), 3 * self.timeout) {
+                    Ok(probed) if probed.failure().is_none() => {
+                        choice.options = Some(probed.list().other_options().cloned().collect());
+                        continue;
+                    }
+                    Ok(probed) => self.harmless(probed.failure().unwrap_or_default()),
+                    Err(error) => {
+                        has_stalled = matches!(error, ServerError::TimedOut(_));
+                        format!(
+                            "{error}{}",
+                            if has_stalled { "; no further model was asked about" } else { "" }
+                        )
+                    }
+                };
+            kandev.notes.push(format!(
+                "the options of {name} under {} are unknown: {why}",
+                Quoted(&choice.value)
+            ));
+        }
+        models.choices = choices.into();
+        let resolved = |own: &SelectOption| if own.id == models.id { &models } else { own }.clone();
+        kandev
+            .capabilities
+            .insert(agent.name.clone(), list.options().iter().map(resolved).collect());
+    }
+}

@@ -1,0 +1,57 @@
+//! Reads workflows and their steps.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Server, ServerError};
+use crate::{Board, Kandev};
+
+#[derive(Deserialize)]
+struct Workspace {
+    id: String,
+    name: String,
+}
+
+impl Server {
+    /// Every board and profile, and what the agents offer under the models that those name. That takes two requests for each
+    /// workspace, one for each such model, and four more.
+    pub fn read(&self) -> Result<Kandev, ServerError> {
+        let mut kandev = Kandev::default();
+        kandev.note_version(&self.greet()?);
+        for workspace in self.list::<Workspace>("/workspaces", "", "workspaces")? {
+            let boards = self.list::<Board>(
+                "/workflows?workspace_id={}&include_hidden=true",
+                &workspace.id,
+                "workflows",
+            )?;
+            let mut steps =
+                self.list::<Value>("/workspaces/{}/workflow-steps", &workspace.id, "steps")?;
+            for board in boards {
+                let own = steps.extract_if(.., |step| step["workflow_id"] == board.id).collect();
+                kandev.boards.push(Board {
+                    workspace: workspace.name.clone(),
+                    steps: in_order(own),
+                    ..board
+                });
+            }
+        }
+        kandev.profiles = self.profiles()?;
+        self.add_capabilities_in_use(&mut kandev)?;
+        Ok(kandev)
+    }
+
+    /// A board as it is now.
+    pub(super) fn read_again(&self, board: &Board) -> Result<Board, ServerError> {
+        let steps = in_order(self.list("/workflows/{}/workflow/steps", &board.id, "steps")?);
+        Ok(Board {
+            workspace: board.workspace.clone(),
+            steps,
+            ..self.get("/workflows/{}", &board.id)?
+        })
+    }
+}
+
+fn in_order(mut steps: Vec<Value>) -> Vec<Value> {
+    steps.sort_by_key(|step| step["position"].as_i64());
+    steps
+}

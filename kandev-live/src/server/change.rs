@@ -1,0 +1,111 @@
+//! Edited boards, as the writes that Kandev's API needs.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::ApplyError;
+use crate::Board;
+
+/// Boards as they were read, and as they are to be. Save it as JSON before [`Server::apply`](super::Server::apply), since
+/// [`Server::undo`](super::Server::undo) needs it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename = "kandev_workflow_change")]
+pub struct Change {
+    pub(super) boards: Vec<Versions>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Versions {
+    pub(super) old: Board,
+    pub(super) new: Board,
+}
+
+/// One request: for a step, or for a workflow's default profile.
+pub(super) struct Write<'a> {
+    pub(super) board: &'a Board,
+    /// The whole step as it was read.
+    pub(super) step: Option<&'a Value>,
+    /// The fields to write, as they were and as they are to be.
+    pub(super) old: Value,
+    pub(super) new: Value,
+}
+
+impl Change {
+    /// Adds a board, with an edit of its [`text`](Board::text). Only the default profile, and the steps' pins and events, count.
+    pub fn add(&mut self, board: &Board, edited: &str) -> Result<(), ApplyError> {
+        let not_an_edit = || ApplyError::NotAnEdit(board.name.clone());
+        let Board { agent_profile_id, steps, .. } =
+            serde_json::from_str(edited).map_err(|_| not_an_edit())?;
+        if !steps.iter().map(|step| &step["id"]).eq(board.steps.iter().map(|step| &step["id"])) {
+            return Err(not_an_edit());
+        }
+        let versions = Versions {
+            old: board.clone(),
+            new: Board { agent_profile_id, steps, ..board.clone() },
+        };
+        match board.synced_from() {
+            _ if versions.writes().next().is_none() => {}
+            Some(path) => {
+                return Err(ApplyError::Synced {
+                    workflow: board.name.clone(),
+                    path: path.to_owned(),
+                });
+            }
+            None => self.boards.push(versions),
+        }
+        Ok(())
+    }
+
+    /// What it writes, such as "step `Review` of `Ship`". It is empty if nothing differs.
+    pub fn places(&self) -> Vec<String> {
+        self.writes().map(|write| write.place()).collect()
+    }
+
+    pub(super) fn writes(&self) -> impl Iterator<Item = Write<'_>> {
+        self.boards.iter().flat_map(Versions::writes)
+    }
+}
+
+impl Versions {
+    /// The default comes first, so that a step which loses its pin never runs without it.
+    fn writes(&self) -> impl Iterator<Item = Write<'_>> {
+        let [old, new] =
+            [&self.old, &self.new].map(|own| json!({"agent_profile_id": own.agent_profile_id}));
+        let default = Write { board: &self.old, step: None, old, new };
+        let steps = self.old.steps.iter().zip(&self.new.steps);
+        let steps = steps.map(|(old, new)| Write {
+            board: &self.old,
+            step: Some(old),
+            old: written(old),
+            new: written(new),
+        });
+        [default].into_iter().chain(steps).filter(|write| write.old != write.new)
+    }
+}
+
+impl Write<'_> {
+    pub(super) fn place(&self) -> String {
+        place(self.board, self.step)
+    }
+}
+
+pub(super) fn place(board: &Board, step: Option<&Value>) -> String {
+    use kandev_acp_model::Quoted;
+
+    match step {
+        Some(step) => format!(
+            "step {} of {}",
+            Quoted(step["name"].as_str().unwrap_or_default()),
+            Quoted(&board.name)
+        ),
+        None => format!("the default profile of {}", Quoted(&board.name)),
+    }
+}
+
+/// The fields of a step that are written. Kandev refuses rules on a pinned step, so both always go together. It doesn't
+/// store a trigger without actions.
+pub(super) fn written(step: &Value) -> Value {
+    let mut events = step["events"].as_object().cloned().unwrap_or_default();
+    events.retain(|_, actions| !actions.is_null() && *actions != json!([]));
+    json!({"agent_profile_id": step["agent_profile_id"].as_str().unwrap_or_default(), "events": events})
+}

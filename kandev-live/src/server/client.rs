@@ -1,0 +1,238 @@
+//! Requests, and what can go wrong with them.
+
+use std::fmt::{self, Debug, Formatter};
+use std::sync::Arc;
+use std::time::Duration;
+
+use kandev_acp_model::Quoted;
+use kandev_session::sanitize;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use ureq::http::{Method, Request, Uri};
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
+
+const MOST_BYTES: u64 = 256 << 20;
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+
+/// Why a server is of no use. No text in it holds the token.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ServerError {
+    /// The address is not `http(s)://HOST[:PORT][/PATH]`.
+    #[error("it must be http://HOST or https://HOST, with no login, query or fragment")]
+    Address,
+    /// No connection could be made, or it broke, for this reason.
+    #[error("it cannot be reached: {0}")]
+    Unreachable(String),
+    /// It stayed silent for this long.
+    #[error("it did not answer within {0:?}")]
+    TimedOut(Duration),
+    /// It has logins turned on, and there is no token.
+    #[error("it wants a login; put a token in KANDEV_TOKEN")]
+    NeedsToken,
+    /// The token is wrong, or has expired.
+    #[error("it does not accept the token")]
+    BadToken,
+    /// It redirects, perhaps to a login page. The token must not follow.
+    #[error("it redirects to {}, which is not followed", Quoted(.0))]
+    Redirect(String),
+    /// Something else answers there.
+    #[error("it is not a Kandev: its /health doesn't say so")]
+    NotKandev,
+    /// A request was refused.
+    #[error("{request} failed with HTTP {status}: {why}")]
+    Refused {
+        /// Its method and path.
+        request: String,
+        /// The HTTP status.
+        status: u16,
+        /// The server's own words.
+        why: String,
+    },
+    /// The reply to this request is not what Kandev sends.
+    #[error("its reply to {0} cannot be read")]
+    Unreadable(String),
+}
+
+/// A Kandev's API. Requests go only to its address: through no proxy, and after no redirect.
+#[derive(Clone)]
+pub struct Server {
+    address: String,
+    token: Option<String>,
+    agent: ureq::Agent,
+    pub(super) timeout: Duration,
+}
+
+impl Server {
+    /// The server at this address, such as `http://localhost:38429`. Nothing is sent yet.
+    pub fn new(address: &str) -> Result<Self, ServerError> {
+        let uri: Uri = address.parse().map_err(|_| ServerError::Address)?;
+        if !matches!(uri.scheme_str(), Some("http" | "https")) || address.contains(['@', '?', '#'])
+        {
+            return Err(ServerError::Address);
+        }
+        let roots = if uri.scheme_str() == Some("https") {
+            rustls_native_certs::load_native_certs().certs
+        } else {
+            Vec::new()
+        };
+        let roots = Vec::from_iter(roots.iter().map(|own| Certificate::from_der(own).to_owned()));
+        let tls = TlsConfig::builder().root_certs(RootCerts::new_with_certs(&roots));
+        #[expect(deprecated, reason = "the other provider needs CMake to build")]
+        let tls = tls
+            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
+            .build();
+        let config = ureq::Agent::config_builder()
+            .tls_config(tls)
+            .proxy(None)
+            .max_redirects(0)
+            .http_status_as_error(false);
+        let address = address.trim_end_matches('/').trim_end_matches("/api/v1").to_owned();
+        Ok(Self {
+            address,
+            token: None,
+            agent: config.build().into(),
+            timeout: Duration::from_secs(15),
+        })
+    }
+
+    /// This server, with a personal token. A blank one is none.
+    #[must_use]
+    pub fn with_token(self, token: &str) -> Self {
+        Self { token: Some(token.trim().to_owned()).filter(|token| !token.is_empty()), ..self }
+    }
+
+    /// This server, waiting at most this long for one request; the default is 15 seconds. One that makes Kandev start an
+    /// agent gets three times as long.
+    #[must_use]
+    pub fn with_timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Its version. This is asked first and without the token, so that no other service gets that.
+    pub(super) fn greet(&self) -> Result<String, ServerError> {
+        #[derive(Deserialize)]
+        struct Health {
+            service: String,
+            #[serde(default)]
+            version: String,
+        }
+        let ask =
+            |server: &Self| server.request::<Health>(Method::GET, "/health", None, self.timeout);
+        let health = match ask(&Self { token: None, ..self.clone() }) {
+            // A gateway may guard every path.
+            Err(ServerError::NeedsToken) if self.token.is_some() => ask(self),
+            health => health,
+        };
+        match health {
+            Ok(Health { service, version }) if service == "kandev" => Ok(version),
+            Ok(_)
+            | Err(ServerError::Unreadable(_) | ServerError::Refused { status: ..500, .. }) => {
+                Err(ServerError::NotKandev)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// `{}` in the path stands for the id.
+    pub(super) fn get<T: DeserializeOwned>(&self, path: &str, id: &str) -> Result<T, ServerError> {
+        self.request(Method::GET, &api(path, id), None, self.timeout)
+    }
+
+    /// The list under one key of a reply. Go writes an empty one as null.
+    pub(super) fn list<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        id: &str,
+        key: &str,
+    ) -> Result<Vec<T>, ServerError> {
+        let list = self.get::<Value>(path, id)?.get_mut(key).map(Value::take);
+        let list = list.and_then(|list| Option::<Vec<T>>::deserialize(list).ok());
+        list.map(Option::unwrap_or_default)
+            .ok_or_else(|| ServerError::Unreadable(format!("GET {}", api(path, id))))
+    }
+
+    pub(super) fn request<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+        timeout: Duration,
+    ) -> Result<T, ServerError> {
+        let name = format!("{method} {path}");
+        let failed = |error| match error {
+            ureq::Error::Timeout(_) => ServerError::TimedOut(timeout),
+            ureq::Error::Protocol(_) => ServerError::NotKandev,
+            ureq::Error::Io(error) => ServerError::Unreachable(error.to_string()),
+            error => ServerError::Unreachable(self.harmless(&error.to_string())),
+        };
+        let request = Request::builder().method(method).uri(format!("{}{path}", self.address));
+        let request = self
+            .token
+            .iter()
+            .fold(request, |own, token| own.header("Authorization", format!("Bearer {token}")));
+        let result = match body {
+            Some(body) => request
+                .header("Content-Type", "application/json")
+                .body(body.to_string())
+                .map(|own| self.run(own, timeout)),
+            None => request.body(()).map(|own| self.run(own, timeout)),
+        };
+        // The address has been parsed, so only the token can make a request invalid.
+        let mut reply = result.map_err(|_| ServerError::BadToken)?.map_err(failed)?;
+        let bytes =
+            reply.body_mut().with_config().limit(MOST_BYTES).read_to_vec().map_err(failed)?;
+        match reply.status().as_u16() {
+            200..=299 => serde_json::from_slice(&bytes).map_err(|_| ServerError::Unreadable(name)),
+            300..=399 => {
+                let location = reply
+                    .headers()
+                    .get("Location")
+                    .and_then(|own| own.to_str().ok())
+                    .unwrap_or_default();
+                Err(ServerError::Redirect(
+                    self.without_token(location.split('?').next().unwrap_or_default()),
+                ))
+            }
+            401 if self.token.is_some() => Err(ServerError::BadToken),
+            401 => Err(ServerError::NeedsToken),
+            status => {
+                let error = serde_json::from_slice::<Value>(&bytes).unwrap_or_default();
+                let why = error["error"]
+                    .as_str()
+                    .or(reply.status().canonical_reason())
+                    .unwrap_or_default();
+                Err(ServerError::Refused { request: name, status, why: self.harmless(why) })
+            }
+        }
+    }
+
+    fn run(
+        &self,
+        request: Request<impl ureq::AsSendBody>,
+        timeout: Duration,
+    ) -> Result<ureq::http::Response<ureq::Body>, ureq::Error> {
+        self.agent.run(self.agent.configure_request(request).timeout_global(Some(timeout)).build())
+    }
+
+    fn without_token(&self, text: &str) -> String {
+        self.token.iter().fold(text.to_owned(), |text, token| text.replace(token, "[hidden]"))
+    }
+
+    /// The server's words, fit to show.
+    pub(super) fn harmless(&self, text: &str) -> String {
+        sanitize(&self.without_token(text))
+    }
+}
+
+pub(super) fn api(path: &str, id: &str) -> String {
+    format!("/api/v1{}", path.replace("{}", &utf8_percent_encode(id, ESCAPED).to_string()))
+}
+
+impl Debug for Server {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").field("address", &self.address).finish_non_exhaustive()
+    }
+}
