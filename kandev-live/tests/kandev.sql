@@ -18,6 +18,7 @@ CREATE TABLE task_sessions (
     state TEXT, is_primary INTEGER, is_passthrough INTEGER, updated_at TIMESTAMP
 );
 CREATE TABLE task_session_turns (id TEXT PRIMARY KEY, task_id TEXT, task_session_id TEXT, started_at TIMESTAMP, metadata TEXT);
+CREATE TABLE task_session_messages (turn_id TEXT, type TEXT, author_type TEXT, created_at TIMESTAMP, metadata TEXT);
 CREATE TABLE task_usage_events (
     turn_id TEXT, task_id TEXT, session_id TEXT, agent_type TEXT, model TEXT, tokens_in BIGINT, tokens_out BIGINT,
     tokens_cached_read BIGINT, tokens_cached_write BIGINT, cost_subcents BIGINT, cost_source TEXT, estimated INTEGER,
@@ -28,6 +29,7 @@ CREATE TABLE task_step_transitions (
 );
 CREATE INDEX sessions_by_task ON task_sessions (task_id);
 CREATE INDEX turns_by_task ON task_session_turns (task_id);
+CREATE INDEX messages_by_turn ON task_session_messages (turn_id);
 CREATE INDEX usage_by_turn ON task_usage_events (session_id, turn_id);
 CREATE INDEX transitions_by_task ON task_step_transitions (task_id, occurred_at);
 

@@ -15,12 +15,13 @@ static HEAP: PeakAlloc = PeakAlloc;
 
 /// It neither sorts nor looks into the metadata.
 const BARE: &str = r#"
-    SELECT t.task_id, t.started_at, t.id, t.task_session_id, t.metadata, NULL, u.agent_type, u.model, u.tokens_in, u.tokens_out,
+    SELECT t.task_id, t.started_at, t.id, t.task_session_id, t.metadata, m.first_at, u.agent_type, u.model, u.tokens_in, u.tokens_out,
         u.tokens_cached_read, u.tokens_cached_write, u.cost_subcents, u.cost_source, u.estimated
     FROM task_session_turns t LEFT JOIN task_usage_events u ON u.turn_id = t.id
+    LEFT JOIN (SELECT turn_id, min(created_at) AS first_at, min(type) FROM task_session_messages GROUP BY turn_id) m ON m.turn_id = t.id
     UNION ALL SELECT task_id, occurred_at, to_workflow_step_id, from_workflow_step_id, to_workflow_id, "trigger",
         NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM task_step_transitions
-    UNION ALL SELECT task_id, started_at, id, agent_profile_id, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+    UNION ALL SELECT task_id, started_at, id, agent_profile_id, agent_profile_snapshot, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
     FROM task_sessions"#;
 
 /// Tasks of ten turns, with random ids and metadata as long as Kandev's. Every second turn follows a move, and two of the ten break the policy.
@@ -39,6 +40,7 @@ fn fill(turns: usize) -> String {
             "provider_reported_cost_subcents":200,"thought_tokens":0,"total_tokens":780}}'), 'runtime_config_snapshot',
             json_object('model', model, 'config_options', json('[{{"id":"effort","name":"effort","value":"low","value_name":"low"}}]'))) FROM turns;
         INSERT INTO task_usage_events SELECT id, task_id, session, 'codex-acp', model, 100, 50, 600, 30, 200, 'provider_reported', 0, at FROM turns;
+        INSERT INTO task_session_messages SELECT id, 'message', value, at, '{{}}' FROM turns CROSS JOIN json_each('["user","agent"]');
         INSERT INTO task_step_transitions SELECT task_id, 'plan', step, 'ship', 'manual_move', at FROM turns WHERE number % 2 = 0;"#
     )
 }

@@ -37,6 +37,47 @@ fn parsed((_, stdout, stderr): (i32, String, String)) -> Value {
     serde_json::from_str(&stdout).unwrap_or_else(|_| panic!("{stderr}"))
 }
 
+/// The step and model of each turn in the agent's log, which must be those that `session` reads from Kandev.
+fn agreed_turns(folder: &TempDir, task: &Task<'_>) -> Vec<(String, String)> {
+    let turns = Vec::from_iter(
+        task.turns().into_iter().map(|turn| (format!("S{}", turn.step), turn.model)),
+    );
+    let story = parsed(run(
+        folder,
+        task.board,
+        &format!("session --db DB --task {} --format json", task.id),
+    ));
+    let prompts =
+        story["history"].as_array().unwrap().iter().filter(|own| own["cause"] == "prompt");
+    assert_eq!(
+        Value::from_iter(prompts.map(|own| json!([own["step"], own["model"]]))),
+        json!(turns),
+        "{}",
+        task.board.label
+    );
+    turns
+}
+
+/// A warning or a context reset opens a turn in Kandev's tables, before the rule that the prompt runs under.
+#[test]
+#[ignore = "needs scripts/test kandev"]
+fn a_turn_that_a_notice_opened_is_booked_to_its_prompt() {
+    let cases = [
+        ("opus:|restore|go set=haiku|reset", Creation::Prepared, "1 2 3", 1),
+        (
+            "opus:go|go reset set=haiku then=2|go reset set=sonnet then=3|go set=opus",
+            Creation::Started,
+            "1",
+            4,
+        ),
+    ];
+    side_by_side(cases, |(words, creation, moves, count)| {
+        let board = Board::of(words);
+        let task = Task::after(&board, creation, profile("opus"), moves);
+        assert_eq!(agreed_turns(&tempfile::tempdir().unwrap(), &task).len(), count, "{words}");
+    });
+}
+
 #[test]
 #[ignore = "needs scripts/test kandev"]
 fn a_board_is_migrated_in_place_and_audit_agrees_with_the_agents_log() {
@@ -69,16 +110,7 @@ fn a_board_is_migrated_in_place_and_audit_agrees_with_the_agents_log() {
     tasks.push(pinned);
     let mut logged = BTreeMap::<_, u64>::new();
     for task in &tasks {
-        let turns = Vec::from_iter(
-            task.turns().into_iter().map(|turn| (format!("S{}", turn.step), turn.model)),
-        );
-        let story = parsed(run(&format!("session --db DB --task {} --format json", task.id)));
-        let prompts =
-            story["history"].as_array().unwrap().iter().filter(|own| own["cause"] == "prompt");
-        assert_eq!(
-            Value::from_iter(prompts.map(|own| json!([own["step"], own["model"]]))),
-            json!(turns)
-        );
+        let turns = agreed_turns(&folder, task);
         turns.into_iter().for_each(|turn| *logged.entry(turn).or_default() += 1);
     }
     let expected = Value::from_iter(

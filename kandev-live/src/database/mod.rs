@@ -14,7 +14,7 @@ use kandev_session::StoreError;
 
 pub(crate) use boards::Edits;
 
-const TABLES: [&str; 11] = [
+const TABLES: [&str; 12] = [
     "kandev_meta",
     "workspaces",
     "workflows",
@@ -23,6 +23,7 @@ const TABLES: [&str; 11] = [
     "agent_profiles",
     "task_sessions",
     "task_session_turns",
+    "task_session_messages",
     "task_usage_events",
     "task_step_transitions",
     "kandev_workflow_history",

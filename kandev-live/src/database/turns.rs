@@ -30,6 +30,21 @@ const TURN: i64 = 2;
 const FIRST_TEXT: usize = 3;
 const FIRST_USAGE: usize = 7;
 
+/// A notice, such as a warning or that of a context reset, opens a turn, and the next prompt joins that. The turn's step and
+/// settings are then those of the notice, and out of date. This finds such turns, with the time of their prompt.
+const NOTICES: &str = "
+    LEFT JOIN (
+        SELECT turn_id, min(CASE WHEN type = 'message' THEN created_at END) AS prompted_at FROM task_session_messages
+        GROUP BY turn_id HAVING min(CASE WHEN type = 'status' THEN created_at END) = min(created_at)
+    ) notices ON notices.turn_id = task_session_turns.id";
+/// For such a turn, the metadata of the agent's answer, which names its model; or an empty text if it had no prompt.
+const ANSWER: &str = "
+    CASE WHEN notices.turn_id IS NULL THEN NULL WHEN prompted_at IS NULL THEN '' ELSE coalesce((
+        SELECT metadata FROM task_session_messages
+        WHERE turn_id = notices.turn_id AND author_type = 'agent' AND type = 'message' ORDER BY created_at LIMIT 1
+    ), '{}') END";
+const MESSAGE: [&str; 5] = ["turn_id", "type", "author_type", "created_at", "metadata"];
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Metadata {
@@ -37,8 +52,6 @@ struct Metadata {
     agent_type: Option<String>,
     model: Option<String>,
     runtime_config_snapshot: Option<Snapshot>,
-    /// Kandev opens such a turn only to hold a notice; nothing is prompted.
-    lifecycle_only: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -56,12 +69,21 @@ struct Setting {
     value: String,
 }
 
+#[derive(Deserialize)]
+struct Profile {
+    agent_name: String,
+}
+
 /// Joins the rows of a turn that has several usage events.
 #[derive(Clone)]
 struct Reader<L> {
     listener: L,
     /// The task, the turn's id, and its start.
     open: Option<(String, String, Option<SystemTime>, Turn)>,
+    /// The task at hand, the step of its last move, and each of its sessions with its agent.
+    task: String,
+    step: Option<String>,
+    families: Vec<(String, String)>,
     events: i64,
 }
 
@@ -75,9 +97,16 @@ impl<L: Listener> Reader<L> {
         if !is_open {
             self.close();
         }
+        if self.task != task {
+            (self.task, self.families, self.step) = (task.to_owned(), Vec::new(), None);
+        }
         let field = |number: usize| filled(row, FIRST_TEXT + number);
         match kind {
             Some(SESSION) => {
+                let profile = row
+                    .text(FIRST_TEXT + 2)
+                    .and_then(|text| serde_json::from_str::<Profile>(text).ok());
+                self.families.extend(profile.map(|own| (text(row, FIRST_TEXT), own.agent_name)));
                 let session = Happening::Session {
                     id: text(row, FIRST_TEXT),
                     profile_id: field(1),
@@ -93,6 +122,7 @@ impl<L: Listener> Reader<L> {
                     _ => Trigger::Other,
                 };
                 let (to, workflow) = (text(row, FIRST_TEXT), text(row, FIRST_TEXT + 2));
+                self.step = Some(to.clone());
                 self.listener.hear(
                     task,
                     row.time(2),
@@ -103,7 +133,7 @@ impl<L: Listener> Reader<L> {
                 let has_usage =
                     row.integer(FIRST_USAGE + 2).is_some() || row.text(FIRST_USAGE + 7).is_some();
                 if !is_open {
-                    self.open = turn(row, has_usage)
+                    self.open = turn(row, has_usage, self.step.as_deref())
                         .map(|turn| (task.to_owned(), text(row, FIRST_TEXT), row.time(2), turn));
                 }
                 if let Some((.., turn)) = self.open.as_mut().filter(|_| has_usage) {
@@ -115,17 +145,32 @@ impl<L: Listener> Reader<L> {
     }
 
     fn close(&mut self) {
-        if let Some((task, _, at, turn)) = self.open.take() {
+        if let Some((task, _, at, mut turn)) = self.open.take() {
+            // A turn names its agent only if that reported usage.
+            turn.family = turn.family.or_else(|| {
+                Some(self.families.iter().find(|own| own.0 == turn.session)?.1.clone())
+            });
             self.listener.hear(&task, at, Happening::Turn(turn));
         }
     }
 }
 
-fn turn(row: &dyn Row, has_usage: bool) -> Option<Turn> {
-    let metadata: Metadata = row
-        .text(FIRST_TEXT + 2)
-        .and_then(|text| serde_json::from_str(text).ok())
-        .unwrap_or_default();
+/// `step` is where the task is by its moves. `None` for a turn that holds only a notice.
+fn turn(row: &dyn Row, has_usage: bool, step: Option<&str>) -> Option<Turn> {
+    let parsed = |text: Option<&str>| {
+        text.and_then(|text| serde_json::from_str::<Metadata>(text).ok()).unwrap_or_default()
+    };
+    let mut metadata = parsed(row.text(FIRST_TEXT + 2));
+    match row.text(FIRST_TEXT + 3) {
+        None => {}
+        Some("") if !has_usage => return None,
+        answer => {
+            metadata.workflow_step_id_at_start =
+                step.map(str::to_owned).or(metadata.workflow_step_id_at_start);
+            (metadata.model, metadata.runtime_config_snapshot) =
+                (parsed(answer).model.or(metadata.model), None);
+        }
+    }
     let (snapshot, known) =
         (metadata.runtime_config_snapshot.unwrap_or_default(), |text: Option<String>| {
             text.filter(|own| !own.is_empty())
@@ -134,7 +179,7 @@ fn turn(row: &dyn Row, has_usage: bool) -> Option<Turn> {
         session: text(row, FIRST_TEXT + 1),
         step: known(metadata.workflow_step_id_at_start).map(StepKey::Id),
         family: known(metadata.agent_type),
-        // The snapshot is taken as the turn starts. The other two are written after its end, when the next step's rule may have run.
+        // The snapshot is taken as the turn starts. The other is written after its end, when the next step's rule may have run.
         model: known(snapshot.model).or(known(metadata.model)),
         options: snapshot
             .config_options
@@ -145,7 +190,7 @@ fn turn(row: &dyn Row, has_usage: bool) -> Option<Turn> {
         ..Turn::default()
     };
     turn.mode = known(snapshot.mode).or(turn.options.remove("mode"));
-    (has_usage || !metadata.lifecycle_only).then_some(turn)
+    Some(turn)
 }
 
 fn add_usage(turn: &mut Turn, row: &dyn Row) {
@@ -188,13 +233,17 @@ impl Database {
         } else {
             String::new()
         };
-        let own = self.select(
-            turns,
-            &["task_id", "started_at", "id", "task_session_id", "metadata"],
-            notes,
-        );
+        let [task_id, start, own] =
+            [&["task_id"][..], &["started_at"], &["id", "task_session_id", "metadata"]]
+                .map(|names| self.select(turns, names, notes));
+        let has_messages = !self.select("task_session_messages", &MESSAGE, notes).contains("NULL");
+        let (start, answer, notices) = if has_messages {
+            (format!("coalesce(prompted_at, {start})"), ANSWER, NOTICES)
+        } else {
+            (start, "NULL", "")
+        };
         let mut sql = format!(
-            "SELECT {TURN}, {own}, NULL, {usage} FROM {turns} {join} WHERE {}",
+            "SELECT {TURN}, {task_id}, {start}, {own}, {answer}, {usage} FROM {turns} {join} {notices} WHERE {}",
             only(turns)
         );
         let others: [(i64, &str, &[&str]); 2] = [
@@ -210,7 +259,11 @@ impl Database {
                     "trigger",
                 ],
             ),
-            (SESSION, "task_sessions", &["task_id", "started_at", "id", "agent_profile_id"]),
+            (
+                SESSION,
+                "task_sessions",
+                &["task_id", "started_at", "id", "agent_profile_id", "agent_profile_snapshot"],
+            ),
         ];
         for (kind, table, names) in others {
             let (columns, rest) = (
@@ -228,7 +281,14 @@ impl Database {
         let mut reader = rows::fold(
             &self.store,
             (&sql, values),
-            Reader { listener, open: None, events: 0 },
+            Reader {
+                listener,
+                open: None,
+                task: String::new(),
+                step: None,
+                families: Vec::new(),
+                events: 0,
+            },
             Reader::add,
         )
         .await?;
