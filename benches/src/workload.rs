@@ -48,7 +48,7 @@ pub fn two_models() -> Result<Document, Invalid> {
 fn setting(position: usize, model: &str, effort: &str) -> Value {
     let rule = json!({"agent_name": "codex", "operation": "set", "model": model, "config_options": {"reasoning_effort": effort}});
     let action = json!({"type": "configure_session", "config": {"rules": [rule]}});
-    json!({"id": model, "name": "Implement", "position": position, "events": {"on_enter": [action]}})
+    json!({"id": model, "name": "Implement", "position": position, "events": {"on_enter": [action, {"type": "auto_start_agent"}]}})
 }
 
 fn step(random: &mut Rng, position: usize, last: usize) -> Value {

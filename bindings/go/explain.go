@@ -108,8 +108,10 @@ type StepChange struct {
 	ByPath []PathChange `json:"by_path"`
 	// NoLongerSees names the earlier steps whose turns it has lost on some path.
 	NoLongerSees []string `json:"no_longer_sees"`
-	// NowSees is the opposite, for a step that began with an empty conversation and no longer does.
+	// NowSees is the opposite, for a step that has lost a context reset or the start policy new.
 	NowSees []string `json:"now_sees"`
+	// NoLongerPrompts is set if entering it could start its prompt, and no longer can.
+	NoLongerPrompts bool `json:"no_longer_prompts"`
 }
 
 // PathChange is what one path gave a step, and what it gives now.

@@ -46,6 +46,10 @@ type Requirement struct {
 	FreshContext bool `json:"fresh_context,omitempty"`
 	// InEveryWorkflow makes a workflow with no such step an error.
 	InEveryWorkflow bool `json:"in_every_workflow,omitempty"`
+	// Enforce holds back a prompt that would break it.
+	Enforce bool `json:"enforce,omitempty"`
+	// Fallback has the models to try, in order, before that.
+	Fallback []string `json:"fallback,omitzero"`
 }
 
 // ReadPolicy reads the text of a kandev-workflow.toml. An error names the line, and what was likely meant.

@@ -359,6 +359,18 @@ pub struct Run {
     /// With engine, leave out the remarks on where Kandev would differ
     #[arg(long, value_enum, default_value = "both")]
     pub host: Host,
+    /// Enforce this policy [default: the nearest kandev-workflow.toml at or above the file]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Use no policy
+    #[arg(long, conflicts_with = "config")]
+    pub no_config: bool,
+    /// Take standard input for the file with this path, to find its policy and match `files`
+    #[arg(long, value_name = "PATH")]
+    pub stdin_name: Option<PathBuf>,
+    /// End the run with 1 at a turn that fails or is cut short, so that --continue takes that step again
+    #[arg(long)]
+    pub stop_on_failure: bool,
     /// Exit with 1 on a warning or a failed prompt
     #[arg(long)]
     pub deny_warnings: bool,

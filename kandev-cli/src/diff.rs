@@ -6,6 +6,7 @@ use std::path::Path;
 
 use kandev_acp_model::{Catalogue, Printable};
 use kandev_lint::{StepChange, render};
+use kandev_live::Board;
 use kandev_rules::{Document, Workflow};
 
 use crate::args::{ChangeFormat, Diff};
@@ -60,24 +61,31 @@ pub fn execute(arguments: &Diff, output: &mut Output) -> Result<Exit, Error> {
     print(&Vec::from_iter(changed), arguments, output).map(|()| Exit::Success)
 }
 
-/// A Kandev that is compared with files shows only the workflows that those have, and no more of its profiles than they do.
+/// A Kandev that is compared with files shows only the workflows that those have.
 fn read(arguments: &Diff) -> Result<[Vec<Source>; 2], Error> {
     // The new version's policy is for both.
     let mut policies = [Policies::none(), Policies::new(&arguments.checks)];
     let (paths, mut sides) = ([&arguments.old, &arguments.new], <[Vec<Source>; 2]>::default());
     let is_live = paths.map(|path| Address::of(path).is_some());
     for side in if is_live[0] { [1, 0] } else { [0, 1] } {
-        let files = sides[1 - side].iter().filter(|_| is_live[side] && !is_live[1 - side]);
-        let documents = Vec::from_iter(
-            files.filter_map(|own| Document::read_bytes(&own.bytes).into_document()),
-        );
-        let has = |name: &str| {
-            documents.iter().flat_map(Document::workflows).any(|own| own.name() == name)
+        let Some(address) = Address::of(paths[side]) else {
+            sides[side] = sources::read(paths[side], &mut policies[side])?;
+            continue;
         };
-        let shows_options = documents.iter().all(|own| own.version() >= Some(3));
-        sides[side] = sources::read_as(paths[side], &mut policies[side], |kandev, board| {
-            (is_live[1 - side] || has(&board.name)).then(|| kandev.described(board, shows_options))
-        })?;
+        let ((_, kandev), mut names) = (address.read()?, Vec::new());
+        for file in sides[1 - side].iter_mut().filter(|_| !is_live[1 - side]) {
+            if let Ok(document) = Document::read_bytes(&file.bytes).into_valid() {
+                names.extend(document.workflows().iter().map(|own| own.name().to_owned()));
+                file.bytes = kandev.completed(&document).into_bytes();
+            }
+        }
+        if !is_live[1 - side] && sides[1 - side].iter().all(|file| file.bytes.is_empty()) {
+            return Err(Error::NoWorkflowIn(paths[1 - side].display().to_string()));
+        }
+        let text = |board: &Board| {
+            (is_live[1 - side] || names.contains(&board.name)).then(|| kandev.described(board))
+        };
+        sides[side] = sources::of_kandev(&kandev, &mut policies[side], text)?;
     }
     Ok(sides)
 }

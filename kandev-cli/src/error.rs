@@ -119,6 +119,8 @@ pub enum Error {
     OtherFamily { task: String, family: String },
     #[error("cannot start the async runtime: {0}")]
     Runtime(io::Error),
+    #[error("the task's last settings or turns are not stored: {0}")]
+    NotStored(kandev_workflow::Error),
     #[error(transparent)]
     Engine(#[from] kandev_workflow::Error),
 }

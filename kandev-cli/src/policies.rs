@@ -73,13 +73,18 @@ impl Loaded {
     }
 
     pub fn checker(&self, file: &Path) -> Checker<'static> {
+        let (policy, name) = self.policy_for(file);
+        self.checker.clone().with_policy(policy, &name)
+    }
+
+    /// The policy, and the name by which it knows a file.
+    pub fn policy_for(&self, file: &Path) -> (Arc<Policy>, String) {
         let relative = |file: &Path| {
             let file = input::placed(file);
             let relative = self.folder().and_then(|folder| pathdiff::diff_paths(&file, folder));
             input::with_slashes(&relative.unwrap_or(file))
         };
-        let name = self.checks.named(file).map(relative).unwrap_or_default();
-        self.checker.clone().with_policy(Arc::clone(&self.policy), &name)
+        (Arc::clone(&self.policy), self.checks.named(file).map(relative).unwrap_or_default())
     }
 
     /// Whether this file is the policy, or one of the capabilities files that go with it.

@@ -22,28 +22,8 @@ pub struct Source {
 
 /// A file, the workflow files under a folder, or a Kandev's boards.
 pub fn read(path: &Path, policies: &mut Policies) -> Result<Vec<Source>, Error> {
-    read_as(path, policies, |_, board| Some(board.text()))
-}
-
-/// The same, with each board of a Kandev as `text` gives it, or left out.
-pub fn read_as(
-    path: &Path,
-    policies: &mut Policies,
-    text: impl Fn(&Kandev, &Board) -> Option<String>,
-) -> Result<Vec<Source>, Error> {
     if let Some(address) = Address::of(path) {
-        let (base, (_, kandev)) = (policies.checker(live::policy_path())?, address.read()?);
-        let source = |board: &Board| {
-            let (name, place) =
-                (format!("{} / {}", board.workspace, board.name), board.workspace.clone());
-            Some(Source {
-                name,
-                place,
-                bytes: text(&kandev, board)?.into_bytes(),
-                checker: kandev.checker(&base, board),
-            })
-        };
-        return Ok(kandev.boards.iter().filter_map(source).collect());
+        return of_kandev(&address.read()?.1, policies, |board| Some(board.text()));
     }
     let mut sources = Vec::new();
     for found in input::files(&[path.to_owned()]) {
@@ -60,4 +40,24 @@ pub fn read_as(
         }
     }
     Ok(sources)
+}
+
+/// Each board as `text` gives it, or left out.
+pub fn of_kandev(
+    kandev: &Kandev,
+    policies: &mut Policies,
+    text: impl Fn(&Board) -> Option<String>,
+) -> Result<Vec<Source>, Error> {
+    let base = policies.checker(live::policy_path())?;
+    let source = |board: &Board| {
+        let (name, place) =
+            (format!("{} / {}", board.workspace, board.name), board.workspace.clone());
+        Some(Source {
+            name,
+            place,
+            bytes: text(board)?.into_bytes(),
+            checker: kandev.checker(&base, board),
+        })
+    };
+    Ok(kandev.boards.iter().filter_map(source).collect())
 }

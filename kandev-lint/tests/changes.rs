@@ -233,6 +233,11 @@ fn a_review_is_told_to_see_the_work_unless_its_pin_is_kept() {
 
 #[test]
 fn a_diff_shows_exchanged_models_and_lost_turns() {
+    let starting = export(json!([{"events": {"on_enter": [{"type": "auto_start_agent"}]}}]));
+    assert_eq!(
+        markdown(&starting, &export(json!([{}]))),
+        "### W\n\n- A: no longer starts its prompt\n"
+    );
     let board = |usual: &str, rare: &str| {
         let mut skipping = setting(usual);
         skipping["on_turn_complete"] =

@@ -52,14 +52,19 @@ impl Board {
 
 /// Visits each object that names a profile, with that profile's id.
 pub(crate) fn each_profile_owner(value: &mut Value, visit: &mut dyn FnMut(&mut Value, String)) {
-    if let Some(id) =
-        value["agent_profile_id"].as_str().filter(|id| !id.is_empty()).map(str::to_owned)
-    {
-        visit(value, id);
+    each_object(value, &mut |owner| {
+        let id = owner["agent_profile_id"].as_str().filter(|id| !id.is_empty()).map(str::to_owned);
+        id.into_iter().for_each(|id| visit(owner, id));
+    });
+}
+
+pub(crate) fn each_object(value: &mut Value, visit: &mut dyn FnMut(&mut Value)) {
+    if value.is_object() {
+        visit(value);
     }
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| each_profile_owner(item, visit)),
-        Value::Object(map) => map.values_mut().for_each(|item| each_profile_owner(item, visit)),
+        Value::Array(items) => items.iter_mut().for_each(|item| each_object(item, visit)),
+        Value::Object(map) => map.values_mut().for_each(|item| each_object(item, visit)),
         _ => {}
     }
 }

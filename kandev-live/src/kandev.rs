@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kandev_acp_model::{Capabilities, Quoted, Resolution};
+use kandev_acp_model::{Capabilities, Catalogue, Quoted, Resolution};
 use kandev_lint::{Checker, Finding, ProfileState, StoredProfile, Usage};
+use kandev_rules::{Descriptor, Document};
+use serde::Deserialize;
 use serde_json::json;
 
 use crate::Board;
-use crate::board::each_profile_owner;
+use crate::board::{each_object, each_profile_owner};
 
 /// The release that the analysis is tested against.
 const KNOWN_VERSION: [u64; 3] = [0, 95, 1];
@@ -65,9 +67,8 @@ impl Kandev {
         findings
     }
 
-    /// A board's text with each profile described in place of its id, to compare it with a file. Exports show a profile's
-    /// options only from version 3.
-    pub fn described(&self, board: &Board, shows_options: bool) -> String {
+    /// A board's text with each profile described in place of its id, to compare it with a file.
+    pub fn described(&self, board: &Board) -> String {
         let mut value = board.to_value();
         each_profile_owner(&mut value, &mut |owner, id| {
             let Some(profile) =
@@ -75,9 +76,24 @@ impl Kandev {
             else {
                 return;
             };
-            let mut settings = profile.settings.clone();
-            settings.config_options.take_if(|_| !shows_options);
-            (owner["agent_profile"], owner["agent_profile_id"]) = (json!(settings), json!(""));
+            (owner["agent_profile"], owner["agent_profile_id"]) =
+                (json!(profile.settings), json!(""));
+        });
+        value.to_string()
+    }
+
+    /// A file's text with each profile as this Kandev has it, to compare it with a board. Versions 1 and 2 don't show a
+    /// profile's options. Of several that fit, one that is in use is taken.
+    pub fn completed(&self, document: &Document) -> String {
+        let enabled = self.profiles.values().filter(|own| own.state == ProfileState::Enabled);
+        let (profiles, mut value) =
+            (Vec::from_iter(self.profiles_in_use().chain(enabled)), json!(document));
+        each_object(&mut value, &mut |owner| {
+            let Ok(mut wanted) = Descriptor::deserialize(&owner["agent_profile"]) else { return };
+            wanted.agent_name = Catalogue::builtin().family_id(&wanted.agent_name).to_owned();
+            if let Some(profile) = profiles.iter().find(|own| wanted.matches(&own.settings)) {
+                owner["agent_profile"] = json!(profile.settings);
+            }
         });
         value.to_string()
     }

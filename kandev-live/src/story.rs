@@ -108,6 +108,7 @@ fn from_history(history: &[Recorded], session: &SessionRecord, model: &str) -> O
         match event.cause {
             _ if !event.changes.iter().any(gives) => None,
             EventCause::Rule => Some(format!("the rule of {step} set that")),
+            EventCause::Enforce => Some(format!("the policy insisted on that in {step}")),
             EventCause::Choice => Some("a person chose that".to_owned()),
             EventCause::Drift => Some("the agent changed to that by itself".to_owned()),
             EventCause::Switch if event.occasion == Some(Occasion::Created) => {

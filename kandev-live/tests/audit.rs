@@ -134,6 +134,54 @@ fn a_turn_is_held_only_to_what_its_step_and_profile_said_then() {
 }
 
 #[test]
+fn the_original_model_is_never_taken_from_a_rule_and_outlives_an_edit_of_the_profile() {
+    let outcome = |words: &str, edit: &str| {
+        let audit = Kandev::new().task("a", words).sql(edit).audit();
+        (audit.has_broken_policy(), audit.turns_not_checked)
+    };
+    assert_eq!(
+        outcome(
+            "plan=sol review=luna",
+            "UPDATE agent_profiles SET updated_at = '2027-02-01 00:00:00+00:00'"
+        ),
+        (true, 0)
+    );
+    let idle = "UPDATE agent_profiles SET model = ''; DELETE FROM task_session_turns WHERE id = 'a0'; DELETE FROM task_usage_events";
+    assert_eq!(outcome("implement=luna review=luna", idle), (false, 1));
+}
+
+#[test]
+fn what_cannot_be_checked_is_said() {
+    let kandev = Kandev::new();
+    let audit = kandev
+        .task("a", "plan=sol review=luna")
+        .sql("DELETE FROM workflow_steps WHERE id = 'review'")
+        .audit();
+    assert_eq!(
+        (audit.turns_not_checked, &audit.notes[..]),
+        (1, &["the requirement for steps `Review` matches no step".to_owned()][..])
+    );
+    assert_eq!(
+        kandev
+            .sql("UPDATE workflow_steps SET updated_at = '2027-02-01 00:00:00+00:00'")
+            .audit()
+            .turns_before_edits,
+        1
+    );
+}
+
+#[test]
+fn a_mode_is_held_to_the_pin_and_a_restart_is_no_turn() {
+    let kandev = Kandev::new();
+    kandev.task("a", "docs=luna docs=luna").sql(
+        "UPDATE agent_profiles SET mode = 'plan'; DELETE FROM task_usage_events;
+        UPDATE task_session_turns SET metadata = json_set(metadata, '$.runtime_config_snapshot.mode', 'yolo', '$.lifecycle_only', json(iif(id = 'a1', 'true', 'false')))",
+    );
+    let messages = Vec::from_iter(kandev.audit().surprises.into_iter().map(|own| own.message));
+    assert_eq!(messages, ["`Docs` ran with mode `yolo`, created there; its pin names `plan`"]);
+}
+
+#[test]
 fn every_cent_is_counted_once() {
     let kandev = Kandev::new();
     kandev.task("a", "plan=sol implement=luna").task("b", "plan=sol").sql(

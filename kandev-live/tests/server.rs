@@ -118,6 +118,7 @@ impl Mock {
         let (kandev, mut change) = (self.0.read()?, Change::default());
         let board = &kandev.boards[0];
         change.add(
+            &kandev,
             board,
             &kandev
                 .checker(&Checker::default(), board)
@@ -247,6 +248,25 @@ fn a_change_that_broke_off_is_named_and_can_be_undone_later() {
     );
     mock.cue(|_, _| None);
     assert_eq!((mock.0.undo(&change, &|| false), mock.board()), (Ok(()), before));
+}
+
+#[test]
+fn a_write_in_doubt_is_never_called_undone() {
+    let mock = Mock::unprobed(2);
+    let change = mock.migration().unwrap();
+    mock.cue(|request, _| (request == "PUT /workflow/steps/s1").then_some(504));
+    assert!(
+        matches!(mock.0.apply(&change, &|| false), Err(ApplyError::Partial { left, .. }) if left == ["step `S1` of `Ship`"])
+    );
+
+    // Somebody's edit comes between the write and its reading back.
+    mock.cue(|_, board| {
+        (board["steps"][1]["agent_profile_id"] == "")
+            .then(|| board["steps"][1]["events"] = json!({"on_exit": [1]}))
+            .and(None)
+    });
+    assert!(matches!(mock.0.apply(&change, &|| false), Err(ApplyError::Partial { .. })));
+    assert_eq!(mock.board()["steps"][1]["events"], json!({"on_exit": [1]}));
 }
 
 #[test]

@@ -97,6 +97,16 @@ pub trait RunningAgent: Sized + Send + Sync + 'static {
         None
     }
 
+    /// Whether the last turn had any output or tool call. Only a failed one without is ever sent again.
+    fn has_worked(&self) -> bool {
+        true
+    }
+
+    /// The last lines that the agent has logged during the last turn, to explain a failure.
+    fn last_words(&self) -> Option<String> {
+        None
+    }
+
     /// Opens an empty conversation with the same agent. This one is then dropped, not stopped.
     fn reset(&self) -> impl Future<Output = Result<Self, AgentError>> + Send;
 
@@ -145,11 +155,14 @@ pub struct Reply {
     /// The turn's tokens, if the agent told.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tokens: Option<Tokens>,
+    /// The model that answered, if the agent says that it was another than the selected one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub served_by: Option<String>,
 }
 
 impl Reply {
     /// A turn that ended for this reason, with this answer.
     pub fn new(stop_reason: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { stop_reason: stop_reason.into(), text: text.into(), tokens: None }
+        Self { stop_reason: stop_reason.into(), text: text.into(), tokens: None, served_by: None }
     }
 }

@@ -219,7 +219,7 @@ impl<'a> Draft<'a> {
         report
     }
 
-    async fn open<'e, A: Agent>(&self, agent: &'e A) -> Exchange<'e, A>
+    pub(crate) async fn open<'e, A: Agent>(&self, agent: &'e A) -> Exchange<'e, A>
     where
         'a: 'e,
     {
@@ -236,7 +236,7 @@ impl<'a> Draft<'a> {
     }
 
     /// The `set` or restore that applies to this session; otherwise the report says why none does.
-    fn select(&self, step: &'a Step, report: &mut Report<'_>) -> Option<&'a Operation> {
+    pub(crate) fn select(&self, step: &'a Step, report: &mut Report<'_>) -> Option<&'a Operation> {
         let cause = match (step.rules(), self.is_original, self.record.agent_name()) {
             (None, ..) if step.has_invalid_rules() => Cause::InvalidRules,
             (None, ..) => {
@@ -266,7 +266,7 @@ impl<'a> Draft<'a> {
         None
     }
 
-    async fn exchange(
+    pub(crate) async fn exchange(
         &self,
         mut exchange: Exchange<'_, impl Agent>,
         request: Request<'_>,

@@ -30,6 +30,10 @@ pub enum EventCause {
     Other,
     /// Kandev moved the task to another step.
     Move,
+    /// The policy's `enforce` has sent settings: the rule once more, or a fallback.
+    Enforce,
+    /// It has held a prompt back.
+    Held,
 }
 
 /// Which kind of start or switch an [`Event`] is.

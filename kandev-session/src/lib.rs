@@ -45,6 +45,7 @@ mod progress;
 mod record;
 mod report;
 mod request;
+mod resend;
 mod sanitize;
 mod session;
 pub mod spawn;

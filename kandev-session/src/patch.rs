@@ -36,9 +36,9 @@ impl Layer {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Patch {
     fields: BTreeMap<(Layer, Field), Option<String>>,
-    mode: Option<String>,
-    conversation: Option<String>,
-    notes: Vec<(String, Value)>,
+    pub(crate) mode: Option<String>,
+    pub(crate) conversation: Option<String>,
+    pub(crate) notes: Vec<(String, Value)>,
     events: Vec<Event>,
 }
 

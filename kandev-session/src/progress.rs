@@ -29,6 +29,11 @@ pub enum Note<'a> {
     ProfileModel(&'a str),
     Ran(&'a str, u64),
     Cost(Option<&'a Cost>),
+    OpenTurn(u64),
+    Rule(&'a str),
+    RuleDeaths(u64),
+    LostConversation(&'a str),
+    Reopenings(u64),
 }
 
 impl Note<'_> {
@@ -45,6 +50,11 @@ impl Note<'_> {
             Self::IsPicked(flag) => ("is_picked", flag.into()),
             Self::ProfileModel(model) => ("profile_model", model.into()),
             Self::Cost(cost) => ("cost", serde_json::json!(cost).to_string().into()),
+            Self::OpenTurn(token) => ("open_turn", token.into()),
+            Self::Rule(json) => ("rule", json.into()),
+            Self::RuleDeaths(count) => ("rule_deaths", count.into()),
+            Self::LostConversation(id) => ("lost_conversation", id.into()),
+            Self::Reopenings(count) => ("reopenings", count.into()),
             Self::Ran(step, rank) => return (format!("ran:{step}"), rank.into()),
         };
         (key.to_owned(), value)
@@ -57,9 +67,9 @@ impl Note<'_> {
 pub struct Progress {
     /// The key of the step that the session was last in.
     pub step: Option<String>,
-    /// That step's name, for the history. It is noted only where one is kept.
+    /// That step's name, for the history and the policy. Version 0.2 noted it only for a history.
     pub step_name: Option<String>,
-    /// Its workflow's name, likewise.
+    /// Its workflow's name.
     pub workflow: Option<String>,
     /// How much of that step's entry is done.
     pub via: Via,
@@ -80,32 +90,45 @@ pub struct Progress {
     /// The running total that the agent last reported for its conversation. It is stored as JSON text,
     /// since the notes are flat.
     pub cost: Option<Cost>,
+    /// A token of the turn that has begun and is not booked yet, or 0.
+    pub open_turn: u64,
+    /// The step's rule, if it may have to be sent again: the JSON of its values, or `null` for a restore.
+    pub rule: Option<String>,
+    /// How often the agent has died during that rule.
+    pub rule_deaths: u64,
+    /// The id of a conversation that could not be reopened, and is worth another try.
+    pub lost_conversation: Option<String>,
+    /// How many later starts have tried it.
+    pub reopenings: u64,
 }
 
 impl Progress {
     pub(crate) fn read(notes: &Value) -> Self {
         let mut progress = Self::default();
-        for (key, value) in notes.as_object().into_iter().flatten() {
-            let text = || value.as_str().map(str::to_owned);
-            match key.as_str() {
-                "step" => progress.step = text(),
-                "step_name" => progress.step_name = text(),
-                "workflow" => progress.workflow = text(),
-                "via" => progress.via = Via::deserialize(value).unwrap_or_default(),
-                "has_switched" => progress.has_switched = *value == true,
-                "completes" => progress.completes = *value == true,
-                "agent" => progress.agent = value.as_u64(),
-                "is_unprompted" => progress.is_unprompted = *value == true,
-                "is_picked" => progress.is_picked = *value == true,
-                "profile_model" => progress.profile_model = text(),
-                "cost" => {
-                    progress.cost = value.as_str().and_then(|text| serde_json::from_str(text).ok())
-                }
-                _ => progress
-                    .ran
-                    .extend(key.strip_prefix("ran:").map(str::to_owned).zip(value.as_u64())),
-            }
-        }
+        notes.as_object().into_iter().flatten().for_each(|(key, value)| progress.take(key, value));
         progress
+    }
+
+    pub(crate) fn take(&mut self, key: &str, value: &Value) {
+        let (text, count) = (|| value.as_str().map(str::to_owned), value.as_u64());
+        match key {
+            "step" => self.step = text(),
+            "step_name" => self.step_name = text(),
+            "workflow" => self.workflow = text(),
+            "via" => self.via = Via::deserialize(value).unwrap_or_default(),
+            "has_switched" => self.has_switched = *value == true,
+            "completes" => self.completes = *value == true,
+            "agent" => self.agent = count,
+            "is_unprompted" => self.is_unprompted = *value == true,
+            "is_picked" => self.is_picked = *value == true,
+            "profile_model" => self.profile_model = text(),
+            "cost" => self.cost = value.as_str().and_then(|text| serde_json::from_str(text).ok()),
+            "open_turn" => self.open_turn = count.unwrap_or(0),
+            "rule" => self.rule = text().filter(|own| !own.is_empty()),
+            "rule_deaths" => self.rule_deaths = count.unwrap_or(0),
+            "lost_conversation" => self.lost_conversation = text().filter(|own| !own.is_empty()),
+            "reopenings" => self.reopenings = count.unwrap_or(0),
+            _ => self.ran.extend(key.strip_prefix("ran:").map(str::to_owned).zip(count)),
+        }
     }
 }

@@ -134,7 +134,8 @@ impl SessionRecord {
     }
 
     /// The model that it runs on where none is stored: the snapshot's, else its profile's.
-    pub(crate) fn first_model(&self) -> Option<&str> {
+    #[doc(hidden)]
+    pub fn first_model(&self) -> Option<&str> {
         let profile =
             || self.progress.profile_model.as_deref().or(self.layers.profile.model.as_deref());
         self.snapshot
@@ -165,8 +166,12 @@ impl SessionRecord {
         if has_run { Start::Resume } else { Start::First }
     }
 
-    /// Brings the layers up to date with a patch that is still to be written.
-    pub(crate) fn follow(&mut self, patch: &Patch) {
+    /// Brings it up to date with a patch that is written since it was read, or is still to be.
+    #[doc(hidden)]
+    pub fn follow(&mut self, patch: &Patch) {
+        patch.notes.iter().for_each(|(key, value)| self.progress.take(key, value));
+        self.mode = patch.mode.clone().or(self.mode.take());
+        self.conversation = patch.conversation.clone().or(self.conversation.take());
         for (layer, field, value) in patch.changes() {
             let stored = match layer {
                 Layer::Runtime => &mut self.layers.runtime,

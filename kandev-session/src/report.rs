@@ -57,6 +57,11 @@ impl<'a> Report<'a> {
         self.fields.iter().filter(|field| field.status.reason().is_some())
     }
 
+    /// Whether a call has found the agent gone.
+    pub fn has_lost_agent(&self) -> bool {
+        self.fields.iter().any(|own| matches!(own.status.reason(), Some(Reason::Disconnected(_))))
+    }
+
     /// Whether the outcome will have a warning.
     pub fn has_trouble(&self) -> bool {
         !self.causes.is_empty() || self.failed().next().is_some()

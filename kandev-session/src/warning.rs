@@ -64,6 +64,50 @@ pub enum Cause {
     },
     /// The snapshot has no model, so a restore leaves the session on this one.
     OriginalModelUnknown(String),
+    /// The turn was answered by another model than the one that it was sent to.
+    ServedByOther {
+        /// The model that it was sent to.
+        expected: String,
+        /// The one that answered.
+        model: String,
+    },
+    /// The turn ended for this reason, which is not `end_turn`.
+    TurnCutShort(String),
+    /// The conversation is larger than the model's window.
+    ContextOverflow {
+        /// Its tokens.
+        used: u64,
+        /// The window's.
+        size: u64,
+    },
+    /// The turn failed, for this reason.
+    TurnFailed(String),
+    /// The end of a turn was never stored, so its cost is unknown.
+    TurnNotBooked,
+    /// The agent has died during this step's rule, each time that it was tried.
+    RuleLost(String),
+    /// The agent died during this step's rule, so that was sent again after its restart.
+    RuleRepeated(String),
+    /// Another backend has served the task, and left it on another model than this one last reported.
+    Displaced {
+        /// The model that was last reported here.
+        from: String,
+        /// The model now.
+        to: String,
+    },
+    /// The conversation that could not be reopened is back, without the turns of the one that stood in for it.
+    ConversationRegained,
+    /// The agent had this, against the policy, until its settings were sent again.
+    Corrected(String),
+    /// The step runs on a fallback of the policy.
+    FellBack {
+        /// The fallback.
+        model: String,
+        /// What was wrong before.
+        why: String,
+    },
+    /// No prompt may be sent. This says what the agent has, and what the policy wants.
+    Held(String),
 }
 
 impl Display for Cause {
@@ -124,6 +168,48 @@ impl Display for Cause {
                 Quoted(from),
                 Quoted(to)
             ),
+            Self::ServedByOther { expected, model } => {
+                write!(f, "the turn was answered by {}, not by {}", Quoted(model), Quoted(expected))
+            }
+            Self::TurnCutShort(reason) => {
+                write!(f, "the turn ended with {}, so its work may be unfinished", Quoted(reason))
+            }
+            Self::ContextOverflow { used, size } => {
+                write!(f, "the conversation has {used} tokens, and the model's window holds {size}")
+            }
+            Self::TurnFailed(why) => write!(f, "the turn failed ({why})"),
+            Self::TurnNotBooked => {
+                write!(f, "the end of an earlier turn was never stored, so its cost is unknown")
+            }
+            Self::RuleLost(step) => write!(
+                f,
+                "the agent died each time that it got the rule of {}, so it runs without that",
+                Quoted(step)
+            ),
+            Self::RuleRepeated(step) => write!(
+                f,
+                "the agent had died during the rule of {}, so that was sent again",
+                Quoted(step)
+            ),
+            Self::Displaced { from, to } => {
+                write!(
+                    f,
+                    "another backend has served the task meanwhile, so the model is {}, not {}",
+                    Quoted(to),
+                    Quoted(from)
+                )
+            }
+            Self::ConversationRegained => write!(
+                f,
+                "the earlier conversation is open again, and lacks the turns that were taken without it"
+            ),
+            Self::Corrected(had) => {
+                write!(f, "the agent had {had}; sending the settings again has mended that")
+            }
+            Self::FellBack { model, why } => {
+                write!(f, "the step runs on the fallback {}, since {why}", Quoted(model))
+            }
+            Self::Held(why) => write!(f, "no prompt is sent, since {why}"),
             Self::OriginalModelUnknown(model) => write!(
                 f,
                 "the agent did not say which model it started on, so this conversation stays on {}",

@@ -119,7 +119,8 @@ impl SimulatedAgent {
         if let Some(option) = self.list().options().iter().find(|option| option.is_mode()) {
             self.call(&Field::option(&option.id), mode)?;
         }
-        lock(&self.state).mode = Some(mode.to_owned());
+        let state = &mut *lock(&self.state);
+        state.mode = Some(mode.to_owned());
         Ok(())
     }
 
@@ -158,11 +159,45 @@ impl SimulatedAgent {
 
     /// What it reports after one more turn.
     pub(crate) fn charge(&self) -> Option<Usage> {
+        if self.has(&Habit::OverflowsContext) {
+            return Some(Usage::new(450_000, 200_000, None));
+        }
         let price = self
             .find(|habit| if let Habit::CostsCents(cents) = habit { Some(*cents) } else { None })?;
         let cents = &mut lock(&self.state).cents;
         *cents += u64::from(price);
         Some(Usage::new(1_000, 200_000, Cost::new(*cents as f64 / 100.0, "USD")))
+    }
+
+    /// If a turn fails now, whether it has output first.
+    pub(crate) fn failure(&self) -> Option<bool> {
+        let now = self.current().model?;
+        self.find(|habit| {
+            if let Habit::FailsTurnsOn { model, after_output } = habit {
+                (*model == now).then_some(*after_output)
+            } else {
+                None
+            }
+        })
+    }
+
+    /// The model that answers in place of the selected one.
+    pub(crate) fn stand_in(&self) -> Option<&str> {
+        let now = self.current().model?;
+        self.find(|habit| {
+            if let Habit::ServesWithOther { model, other } = habit {
+                (*model == now).then_some(other.as_str())
+            } else {
+                None
+            }
+        })
+    }
+
+    pub(crate) fn stop_reason(&self) -> &str {
+        self.find(
+            |habit| if let Habit::StopsWith(reason) = habit { Some(reason.as_str()) } else { None },
+        )
+        .unwrap_or("end_turn")
     }
 
     pub(crate) fn takes_unlisted_models(&self) -> bool {
@@ -186,6 +221,7 @@ impl SimulatedAgent {
             _ => None,
         });
         state.calls.push((field.clone(), value.to_owned()));
+        state.is_gone |= *field == Field::Model && self.has(&Habit::DiesOnModel(value.to_owned()));
         if state.is_gone {
             return Err(AgentError::Disconnected("the process has exited".to_owned()));
         }
@@ -229,7 +265,14 @@ impl SimulatedAgent {
             }
         }
         let old_model = list.value(&Field::Model);
-        let list = self.with_models(list.with_value(field, value), field, value);
+        let mut list = self.with_models(list.with_value(field, value), field, value);
+        for habit in self.habits.iter().filter(|_| option.is_mode()) {
+            if let Habit::ModeChangesModel { mode, model } = habit
+                && mode == value
+            {
+                list = list.with_value(&Field::Model, model);
+            }
+        }
         Ok(match list.value(&Field::Model) {
             Some(model) if Some(model) != old_model => self.after_switch(&list, model),
             _ => list,

@@ -5,7 +5,7 @@ use std::fmt::{self, Debug, Formatter};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
-use kandev_acp_model::{Catalogue, Field};
+use kandev_acp_model::{Catalogue, Configuration, Field};
 use kandev_rules::{Descriptor, Workflow};
 use kandev_session::{Agent, AgentError, Agents, Launch, OptionList, Reply, RunningAgent, Usage};
 
@@ -26,6 +26,7 @@ struct Started {
     conversations: AtomicUsize,
     /// By task.
     processes: Mutex<HashMap<String, Vec<Weak<Process>>>>,
+    prompts: Mutex<Vec<(String, Configuration)>>,
 }
 
 impl Started {
@@ -72,6 +73,11 @@ impl SimulatedAgents {
         let processes = processes.get(task_id).into_iter().flatten().filter_map(Weak::upgrade);
         let running = processes.filter(|process| !process.is_stopped.load(Ordering::Relaxed));
         running.map(|process| Arc::clone(&process.agent)).collect()
+    }
+
+    /// Each prompt that has reached an agent, with the settings that it met.
+    pub fn prompts(&self) -> Vec<(String, Configuration)> {
+        lock(&self.started.prompts).clone()
     }
 
     /// How many empty conversations have been opened, by a start or by a context reset.
@@ -139,14 +145,24 @@ impl RunningAgent for SimulatedConversation {
         self.process.agent.set_mode(mode)
     }
 
-    async fn prompt(&self, _: &str) -> Result<Reply, AgentError> {
+    async fn prompt(&self, prompt: &str) -> Result<Reply, AgentError> {
         if !self.is_alive() {
             return Err(AgentError::Disconnected("the process has exited".to_owned()));
         }
-        let text = self.process.agent.current().to_string();
-        self.process.agent.fall_back();
-        *lock(&self.process.usage) = self.process.agent.charge();
-        Ok(Reply::new("end_turn", text))
+        let agent = &self.process.agent;
+        lock(&self.started.prompts).push((prompt.to_owned(), agent.current()));
+        if agent.failure().is_some() {
+            return Err(AgentError::Refused("429 Too Many Requests".to_owned()));
+        }
+        let mut reply = Reply::new(agent.stop_reason(), agent.current().to_string());
+        reply.served_by = agent.stand_in().map(str::to_owned);
+        agent.fall_back();
+        *lock(&self.process.usage) = agent.charge();
+        Ok(reply)
+    }
+
+    fn has_worked(&self) -> bool {
+        self.process.agent.failure() != Some(false)
     }
 
     fn take_usage(&self) -> Option<Usage> {

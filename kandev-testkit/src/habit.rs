@@ -94,9 +94,6 @@ pub enum Habit {
     ListsNoModels,
     /// Each turn reports usage, and costs this many US cents.
     CostsCents(u32),
-    /// Over ACP, each prompt's reply has tokens: 100 in, 50 out and 600 read from the cache. It also has 30 written to the
-    /// cache, or 900 on another model than the last turn's.
-    ReportsTokens,
     /// A reopened conversation's cost goes on from this many cents, and not from zero.
     ReopensAtCents(u32),
     /// Over ACP, a `config_option_update` comes 30 ms after each reply to a set.
@@ -136,4 +133,42 @@ pub enum Habit {
     LogsTurns,
     /// Over ACP, session ids begin with this, so that those of several processes can differ.
     PrefixesSessions(String),
+    /// Over ACP, each prompt's reply has tokens: 100 in, 50 out and 600 read from the cache. It also has 30 written to the
+    /// cache, or 900 on another model than the last turn's.
+    ReportsTokens,
+    /// Each turn on a model fails, as when that is out of quota. Over ACP, the agent logs why.
+    FailsTurnsOn {
+        /// The model.
+        model: String,
+        /// Whether it writes some text first.
+        after_output: bool,
+    },
+    /// A model is selected and listed, and another answers for it, which only the turn's `_meta` says.
+    ServesWithOther {
+        /// The selected model.
+        model: String,
+        /// The one that answers.
+        other: String,
+    },
+    /// Each turn ends with this stop reason.
+    StopsWith(String),
+    /// Each turn reports 450,000 tokens in a window of 200,000.
+    OverflowsContext,
+    /// A permission mode changes the model, as Claude's `plan` can.
+    ModeChangesModel {
+        /// The mode.
+        mode: String,
+        /// The model that results.
+        model: String,
+    },
+    /// The agent dies when it is asked for this model.
+    DiesOnModel(String),
+    /// Over ACP, these modes are listed in the older `modes` field, and any is taken.
+    HasLegacyModes(Vec<String>),
+    /// Over ACP, `session/load` is offered and fails.
+    FailsToReopen,
+    /// Over ACP, a cancelled turn still writes some text, 30 ms later, before it ends.
+    AnswersAfterCancel,
+    /// Over ACP, each answer ends with the names of the session's MCP servers.
+    NamesMcpServers,
 }

@@ -5,19 +5,24 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use kandev_acp_model::Catalogue;
+use kandev_lint::{Checker, Policy};
 use kandev_rules::Profile;
 use kandev_session::{AgentProfile, Agents, TaskStore};
 
-use crate::Task;
 use crate::erased::{AnyAgents, AnyStore};
 use crate::slots::Slots;
+use crate::{Error, Task};
 
 /// Runs tasks on a store and agents. Clones share everything, so keep one in the server's state.
 ///
 /// It runs one operation at a time for each task, and keeps an agent running for each task's active
 /// session until [`Task::stop`]. It works under any async runtime that the store and agents work under.
 #[derive(Clone)]
-pub struct Engine(pub(crate) Arc<Shared>);
+pub struct Engine {
+    pub(crate) shared: Arc<Shared>,
+    /// Only for a policy that enforces anything.
+    pub(crate) enforcer: Option<Arc<Checker<'static>>>,
+}
 
 pub(crate) struct Shared {
     pub(crate) store: Box<dyn AnyStore>,
@@ -41,7 +46,22 @@ impl Engine {
     ) -> Self {
         let keeps_history = store.has_history();
         let (store, agents, catalogue) = (Box::new(store), Box::new(agents), Arc::new(catalogue));
-        Self(Arc::new(Shared { store, agents, catalogue, keeps_history, slots: Slots::default() }))
+        let shared =
+            Arc::new(Shared { store, agents, catalogue, keeps_history, slots: Slots::default() });
+        Self { shared, enforcer: None }
+    }
+
+    /// This engine under a team's policy: it sends no prompt that breaks a requirement with `enforce`. `file` is the workflow's
+    /// path from the policy's folder, or empty. The result shares its tasks with this one, so each file can have its own.
+    #[must_use]
+    pub fn with_policy(self, policy: impl Into<Arc<Policy>>, file: &str) -> Self {
+        let policy = policy.into();
+        Self {
+            enforcer: policy
+                .enforces()
+                .then(|| Arc::new(Checker::default().with_policy(policy, file))),
+            ..self
+        }
     }
 
     /// A handle for the task with this id, new or stored. Making one costs nothing.
@@ -51,19 +71,33 @@ impl Engine {
 
     /// The tasks that hold anything in memory: an operation, an agent, or a write to try again.
     pub fn busy_tasks(&self) -> Vec<String> {
-        self.0.slots.task_ids().iter().map(|id| id.to_string()).collect()
+        self.shared.slots.task_ids().iter().map(|id| id.to_string()).collect()
     }
 
-    /// Waits for the operations under way, abandoned ones too, and stops every agent. Call it before
-    /// the process ends, so that agents can save their conversations.
+    /// [`Self::try_shut_down`], which only logs what could not be stored.
     pub async fn shut_down(&self) {
-        let mut stops: Vec<_> =
-            self.busy_tasks().iter().map(|id| Box::pin(self.task(id).stop())).collect();
+        let _ = self.try_shut_down().await;
+    }
+
+    /// Waits for the operations under way, abandoned ones too, and stops every agent. Call it before the process ends, so that
+    /// agents can save their conversations.
+    ///
+    /// It fails with each task that still has a write to make. Call it again to try those once more.
+    pub async fn try_shut_down(&self) -> Result<(), Vec<(String, Error)>> {
+        let stop = |id: String| (Box::pin(self.task(&id).try_stop()), id);
+        let (mut stops, mut failures) =
+            (Vec::from_iter(self.busy_tasks().into_iter().map(stop)), Vec::new());
         std::future::poll_fn(|context| {
-            stops.retain_mut(|stop| stop.as_mut().poll(context).is_pending());
+            stops.retain_mut(|(stop, id)| {
+                stop.as_mut()
+                    .poll(context)
+                    .map(|result| failures.extend(result.err().map(|error| (id.clone(), error))))
+                    .is_pending()
+            });
             if stops.is_empty() { Poll::Ready(()) } else { Poll::Pending }
         })
         .await;
+        if failures.is_empty() { Ok(()) } else { Err(failures) }
     }
 }
 

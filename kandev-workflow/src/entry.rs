@@ -41,6 +41,10 @@ pub struct Entry {
     pub outcome: Outcome,
     /// All that went wrong, to show in the conversation.
     pub warning: Option<Warning>,
+    /// Why the policy allows no prompt, if the step would start one. The warning says that too.
+    pub held: Option<crate::Held>,
+    /// Whether the policy has had settings sent since the rule, and the agent has confirmed them.
+    pub(crate) is_corrected: bool,
     pub(crate) family: Option<String>,
     pub(crate) mode: Option<String>,
     pub(crate) list: Option<Capabilities>,
@@ -53,6 +57,9 @@ impl Entry {
     /// unknown is absent.
     pub fn reported(&self) -> Configuration {
         let mut values = self.list.as_ref().map(Capabilities::current).unwrap_or_default();
+        if self.is_corrected {
+            return values;
+        }
         let rule = &self.outcome.fields;
         let has_newer_list = rule.iter().any(|own| own.status == Status::Applied);
         let is_last_word = |own: &&FieldOutcome| {
@@ -121,7 +128,7 @@ pub struct Turn {
     pub stop_reason: String,
     /// The text of the agent's answer.
     pub text: String,
-    /// The model that the agent reported at the turn's end.
+    /// The model that answered: the one that the agent reported at the turn's end, unless it named another for this turn.
     pub model: Option<String>,
     /// The context at the turn's end, and what the turn added to the cost, if the agent told.
     #[serde(skip_serializing_if = "Option::is_none")]

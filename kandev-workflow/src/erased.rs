@@ -56,6 +56,8 @@ erase! { AnyRunning for RunningAgent;
         fn reopen_failure() -> Option<&str>;
         fn unlisted_mode() -> Option<String>;
         fn take_usage() -> Option<Usage>;
+        fn has_worked() -> bool;
+        fn last_words() -> Option<String>;
         fn is_alive() -> bool;
     }
     futures {

@@ -44,4 +44,18 @@ pub enum Error {
     /// The task's [`Cancellation`](kandev_session::Cancellation) was raised first.
     #[error("the call was cancelled")]
     Cancelled,
+    /// The prompt would have broken a requirement with `enforce`, so it was not sent.
+    #[error(transparent)]
+    Held(Box<Held>),
+}
+
+/// Why the policy allows no prompt.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error, serde::Serialize)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct Held {
+    /// What the agent has, what is wanted, and what became of each try.
+    pub message: String,
+    /// How the agent's settings fail the requirements.
+    pub shortfalls: Vec<kandev_lint::Shortfall>,
 }

@@ -38,6 +38,7 @@ mod engine;
 mod entry;
 mod erased;
 mod error;
+mod live_agent;
 mod meter;
 mod operation;
 mod plan;
@@ -48,7 +49,7 @@ mod task;
 
 pub use engine::Engine;
 pub use entry::{Arrival, Entry, RunsWith, Turn};
-pub use error::Error;
+pub use error::{Error, Held};
 pub use plan::StepName;
 pub use task::Task;
 
@@ -63,6 +64,8 @@ pub use kandev_host::SqliteStore;
 #[cfg(feature = "acp")]
 #[doc(inline)]
 pub use kandev_host::acp::AcpAgents;
+#[doc(inline)]
+pub use kandev_lint::Policy;
 #[doc(inline)]
 pub use kandev_rules::{Descriptor, Document, Profile, Settings, Via, Workflow};
 #[doc(inline)]

@@ -38,17 +38,23 @@ impl<N: StepName + ?Sized> StepName for &N {
     }
 }
 
+/// The step that a `session_target` names.
+pub(crate) struct Target {
+    pub(crate) index: usize,
+    /// The keys of all steps. A stored key that is none of them is from before an edit of the workflow.
+    pub(crate) keys: Vec<String>,
+    pub(crate) ending: String,
+}
+
 pub(crate) struct Plan {
     pub(crate) step: Step,
     pub(crate) index: usize,
     /// What the step is stored as.
     pub(crate) key: String,
     pub(crate) via: Via,
-    /// The workflow's name, if a history is kept.
-    workflow: Option<String>,
+    pub(crate) workflow: String,
     pub(crate) demand: Demand<AgentProfile>,
-    /// The index and key of the step that a `session_target` names.
-    pub(crate) target: Option<(usize, String)>,
+    pub(crate) target: Option<Target>,
     /// The start step's profile. Version 0.1 stored none, and took a session to have this one.
     pub(crate) assumed: Option<AgentProfile>,
 }
@@ -64,7 +70,8 @@ impl Plan {
         let demand = workflow.demand(index).map(|profile| engine.resolve(profile));
         let target = match demand.target {
             Some(Earlier::Step(source)) => {
-                Some((source, key(workflow, workflow.steps().get(source)?)))
+                let keys = workflow.steps().iter().map(|step| key(workflow, step)).collect();
+                Some(Target { index: source, keys, ending: ending(workflow.steps().get(source)?) })
             }
             _ => None,
         };
@@ -75,7 +82,7 @@ impl Plan {
             step: step.clone(),
             key: key(workflow, step),
             via,
-            workflow: engine.keeps_history.then(|| workflow.name().to_owned()),
+            workflow: workflow.name().to_owned(),
             demand,
             target,
             index,
@@ -85,15 +92,13 @@ impl Plan {
 
     pub(crate) fn note_step(&self, patch: &mut Patch) {
         patch.note(Note::Step(&self.key));
-        if let Some(workflow) = &self.workflow {
-            patch.note(Note::Workflow(workflow));
-            patch.note(Note::StepName(self.step.name()));
-        }
+        patch.note(Note::StepName(self.step.name()));
     }
 
     /// Records the task's arrival in this step without looking at its rows, for when they can't be read.
     pub(crate) fn place_blindly(&self, patch: &mut Patch) {
         self.note_step(patch);
+        patch.note(Note::Workflow(&self.workflow));
         patch.note(Note::Via(self.via));
         patch.note(Note::HasSwitched(false));
         patch.note(Note::Completes(self.step.completes_session()));
@@ -107,4 +112,9 @@ pub(crate) fn key(workflow: &Workflow, step: &Step) -> String {
         Some(id) => [workflow.name(), id].join("/"),
         None => [workflow.name(), &step.position().to_string(), step.name()].join("/"),
     }
+}
+
+/// The end of a step's key, which stays when the step is moved or its workflow is renamed.
+pub(crate) fn ending(step: &Step) -> String {
+    format!("/{}", step.id().unwrap_or(step.name()))
 }

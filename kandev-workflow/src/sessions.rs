@@ -5,7 +5,7 @@ use kandev_rules::{Admission, Candidate, Ledger};
 use kandev_session::internal::Note;
 use kandev_session::{AgentProfile, Patch, SessionRecord, SessionState, find_original};
 
-use crate::plan::Plan;
+use crate::plan::{Plan, Target};
 use crate::{Error, Task};
 
 pub(crate) struct Sessions {
@@ -26,7 +26,7 @@ impl PartialEq for Identity {
 
 impl Sessions {
     pub(crate) async fn load(task: &Task) -> Result<Self, Error> {
-        task.engine.0.store.load(&task.id).await.map(Self::new).map_err(Error::Store)
+        task.engine.shared.store.load(&task.id).await.map(Self::new).map_err(Error::Store)
     }
 
     pub(crate) fn new(mut records: Vec<SessionRecord>) -> Self {
@@ -69,6 +69,36 @@ impl Sessions {
         ranks.filter_map(|(index, record)| Some((*record.progress.ran.get(key)?, index))).max()
     }
 
+    /// The session of a target that has been renamed or moved since it ran, or whose workflow has been renamed. That is one with
+    /// the target's profile, in which a step ran that no longer has its key: at best one with the target's name.
+    fn ran_before_an_edit(
+        &self,
+        target: &Target,
+        plan: &Plan,
+        catalogue: &Catalogue,
+    ) -> Option<usize> {
+        let wanted = plan.demand.profile.clone().map(Identity);
+        let alike = self
+            .records
+            .iter()
+            .enumerate()
+            .filter(|(_, record)| identity(record, plan, catalogue) == wanted);
+        let entries = alike.flat_map(|(index, record)| {
+            record.progress.ran.iter().map(move |(key, rank)| (key, *rank, index))
+        });
+        let edited = entries.filter(|(key, ..)| !target.keys.contains(key));
+        edited
+            .max_by_key(|(key, rank, index)| (key.ends_with(&target.ending), *rank, *index))
+            .map(|(.., index)| index)
+    }
+
+    /// The model that the task started with, if this session is of the same agent.
+    pub(crate) fn original_model(&self, agent_name: Option<&str>) -> Option<String> {
+        let original =
+            Some(&self.records[self.original?]).filter(|own| own.agent_name() == agent_name)?;
+        original.first_model().map(str::to_owned)
+    }
+
     /// What entering the plan's step does, as the ledger decides it.
     pub(crate) fn admit(&self, plan: &Plan, catalogue: &Catalogue) -> Admission {
         let (active, mut ledger) = (self.active(), Ledger::default());
@@ -88,8 +118,10 @@ impl Sessions {
             (stay.via, stay.has_switched, stay.completes) =
                 (progress.via, progress.has_switched, progress.completes);
         }
-        if let Some((source, key)) = &plan.target {
-            ledger.last_ran.extend(self.last_ran(key).map(|(_, session)| (*source, session)));
+        if let Some(target) = &plan.target {
+            let exact = self.last_ran(&target.keys[target.index]).map(|(_, session)| session);
+            let session = exact.or_else(|| self.ran_before_an_edit(target, plan, catalogue));
+            ledger.last_ran.extend(session.map(|session| (target.index, session)));
         }
         ledger.admit(plan.index, &plan.step, plan.demand.clone().map(Identity), plan.via)
     }
@@ -99,10 +131,17 @@ impl Sessions {
         let (stay, session) = (admission.stay, admission.session);
         let old = self.records.get(session).map(|record| &record.progress);
         // Only what differs is written, which for most entries is the step alone.
-        if old.is_none_or(|old| old.step.as_ref() != Some(&plan.key)) {
+        if old.is_none_or(|old| {
+            old.step.as_ref() != Some(&plan.key)
+                || old.step_name.as_deref() != Some(plan.step.name())
+        }) {
             plan.note_step(patch);
         }
         let changes = [
+            (
+                old.is_none_or(|old| old.workflow.as_ref() != Some(&plan.workflow)),
+                Note::Workflow(&plan.workflow),
+            ),
             (old.is_none_or(|old| old.via != stay.via), Note::Via(stay.via)),
             (
                 old.is_some_and(|old| old.has_switched) != stay.has_switched,

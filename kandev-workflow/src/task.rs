@@ -48,14 +48,14 @@ impl Task {
     #[must_use]
     pub fn started_with(self, agent_name: &str) -> Self {
         let mut profile = AgentProfile::default();
-        profile.family = Some(self.engine.0.catalogue.family_id(agent_name).to_owned());
+        profile.family = Some(self.engine.shared.catalogue.family_id(agent_name).to_owned());
         Self { chosen: Some(Arc::new(Chosen { profile, is_picked: true })), ..self }
     }
 
     /// As [`Self::started_with`], for a whole profile. A step that pins the same keeps the session.
     #[must_use]
     pub fn started_with_profile(self, profile: Profile) -> Self {
-        let profile = self.engine.0.resolve(profile);
+        let profile = self.engine.shared.resolve(profile);
         Self { chosen: Some(Arc::new(Chosen { profile, is_picked: false })), ..self }
     }
 
@@ -78,7 +78,8 @@ impl Task {
     ) -> impl Future<Output = Result<Entry, Error>> + Send + use<N> {
         let (task, plan) = (
             self.clone(),
-            step.find(workflow).and_then(|index| Plan::new(&self.engine.0, workflow, index, via)),
+            step.find(workflow)
+                .and_then(|index| Plan::new(&self.engine.shared, workflow, index, via)),
         );
         let plan = plan.ok_or_else(|| Error::UnknownStep(step.to_string()));
         let step = Printable(plan.as_ref().map_or("", |plan| plan.step.name()));
@@ -104,17 +105,27 @@ impl Task {
 
     /// Prompts the active session, whose agent is started if it isn't running. Other operations go
     /// on during the turn, and a second prompt waits. A switch of session or a context reset ends it.
+    ///
+    /// Under a [policy](Engine::with_policy) it may fail with [`Error::Held`]. A turn that fails before any output or tool call is then
+    /// sent again on the next fallback.
     pub fn prompt(&self, text: &str) -> impl Future<Output = Result<Turn, Error>> + Send + use<> {
         let (task, text) = (self.clone(), text.to_owned());
         let span = info_span!("prompt", task = %Printable(&self.id));
         shield(async move { traced(Operation::prompt(&task, &text).await) }.instrument(span))
     }
 
-    /// Stops the task's agent and frees its memory, as when it is done or idle. The next operation
-    /// starts the agent again.
+    /// [`Self::try_stop`], which only logs what could not be stored.
     pub fn stop(&self) -> impl Future<Output = ()> + Send + use<> {
+        let stop = self.try_stop();
+        async { drop(stop.await) }
+    }
+
+    /// Stops the task's agent and frees its memory, as when it is done or idle. The next operation starts the agent again.
+    ///
+    /// It fails if an earlier write still can't be made. That write is then kept for the next call.
+    pub fn try_stop(&self) -> impl Future<Output = Result<(), Error>> + Send + use<> {
         let task = self.clone();
-        shield(async move { Operation::begin(&task).await.stop().await })
+        shield(async move { traced(Operation::stop(&task).await) })
     }
 
     /// The index of the workflow's step that the task was last entering, if any: where to go on after
@@ -123,9 +134,7 @@ impl Task {
         &self,
         workflow: &Workflow,
     ) -> impl Future<Output = Result<Option<usize>, Error>> + Send + use<> {
-        let named = |step: &Step| {
-            (plan::key(workflow, step), format!("/{}", step.id().unwrap_or(step.name())))
-        };
+        let named = |step: &Step| (plan::key(workflow, step), plan::ending(step));
         let (task, steps): (_, Vec<_>) =
             (self.clone(), workflow.steps().iter().map(named).collect());
         async move {
@@ -152,7 +161,7 @@ impl Task {
     /// What has happened to the task's sessions, oldest first; nothing unless the store keeps a history.
     pub fn history(&self) -> impl Future<Output = Result<Vec<Recorded>, Error>> + Send + use<> {
         let task = self.clone();
-        async move { task.engine.0.store.history(&task.id).await.map_err(Error::Store) }
+        async move { task.engine.shared.store.history(&task.id).await.map_err(Error::Store) }
     }
 
     /// What the turns in the task's history have cost, by model.

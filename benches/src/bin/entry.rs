@@ -10,7 +10,7 @@ use kandev_benches::{Table, entries, medians, task};
 use kandev_host::acp::{AcpAgents, AgentProcess, Timeouts};
 use kandev_session::Agent;
 use kandev_testkit::{MemoryStore, SimulatedAgent, SimulatedAgents};
-use kandev_workflow::Engine;
+use kandev_workflow::{Engine, Policy};
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let lists: BTreeMap<String, Capabilities> =
@@ -36,11 +36,21 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
 
     let simulated = SimulatedAgents::new(move |_| Ok(SimulatedAgent::new(list.clone())));
     let over_acp = AcpAgents::new().with_command("codex", move |_| command());
+    let policy: Policy =
+        serde_json::from_str(r#"{"require": [{"models": ["gpt-*"], "enforce": true}]}"#)?;
     let times = medians([
         task(|| assert!(runtime.block_on(remote.set(&Field::Model, "gpt-6-luna")).is_ok())),
-        entries(&runtime, Engine::new(MemoryStore::new(), simulated).task("task"))?,
+        entries(&runtime, Engine::new(MemoryStore::new(), simulated.clone()).task("task"))?,
         task(|| assert!(matches!(runtime.block_on(two_calls()), (Ok(Some(_)), Ok(Some(_)))))),
-        entries(&runtime, Engine::new(MemoryStore::new(), over_acp).task("task"))?,
+        entries(&runtime, Engine::new(MemoryStore::new(), over_acp.clone()).task("task"))?,
+        entries(
+            &runtime,
+            Engine::new(MemoryStore::new(), simulated).with_policy(policy.clone(), "").task("task"),
+        )?,
+        entries(
+            &runtime,
+            Engine::new(MemoryStore::new(), over_acp).with_policy(policy, "").task("task"),
+        )?,
     ]);
 
     let mut table = Table::default();
@@ -51,5 +61,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     );
     table.ratio("entry with the memory store / round trip", times[1] / times[0], Some(0.1));
     table.ratio("entry over ACP / its two calls", times[3] / times[2], Some(1.3));
+    table.ratio("with `enforce`, entry over ACP / without", times[5] / times[3], Some(1.1));
+    table.ratio("the same with an agent that takes no time", times[4] / times[1], None);
     Ok(table.finish())
 }

@@ -54,6 +54,7 @@ mod editor;
 mod methods;
 mod operation;
 mod reply;
+mod requirements;
 mod routing;
 #[cfg(feature = "schemars")]
 mod schema;

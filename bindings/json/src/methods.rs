@@ -5,12 +5,15 @@ use serde_json::{Value, json};
 
 use crate::reply::{Answered, Nothing, ok};
 use crate::setup::with_checker;
-use crate::{ErrorCode, analysis, changes, documents, editor, error_reply, routing, sessions};
+use crate::{
+    ErrorCode, analysis, changes, documents, editor, error_reply, requirements, routing, sessions,
+};
 
 methods! { ();
     "analyze" => |(), request| analysis::analyze(request),
     "catalogue" => |(), request| sessions::catalogue(request),
     "check" => |(), request| with_checker(request, documents::check),
+    "compare" => |(), request| with_checker(request, requirements::compare),
     "diff" => |(), request| with_checker(request, analysis::diff),
     "effective_configuration" => |(), request| sessions::effective_configuration(request),
     "explain" => |(), request| with_checker(request, analysis::explain),

@@ -172,6 +172,20 @@ fn every_stateless_method_answers() {
     assert_eq!(ask("selector", json!({"capabilities": models}))["fields"][0]["value"], "sol");
     assert_eq!(ask("schemas", json!({}))["api"], api());
     assert_eq!(ask("version", json!({}))["version"], env!("CARGO_PKG_VERSION"));
+    let policy =
+        json!({"require": [{"models": ["s*"], "enforce": true, "fallback": ["sol", "terra"]}]});
+    let compared = |observed: Value| {
+        ask(
+            "compare",
+            json!({"workflow": "W", "step": "Review", "observed": observed, "policy": policy}),
+        )
+    };
+    assert_eq!(
+        [json!({"model": "sol"}), json!({"model": "luna"}), json!({})]
+            .map(|own| compared(own)["must_hold"].clone()),
+        [false, true, true]
+    );
+    assert_eq!(compared(json!({}))["fallbacks"], json!(["sol"]));
     assert_eq!(json!(CALLED.take()), api()["properties"]["methods"]["required"]);
 }
 

@@ -170,7 +170,17 @@ impl Edit for Setting<'_> {
             why => source.declined(why),
         };
         let document = edited.map_err(declined)?.document;
-        Ok(Change { remarks: remarks::effects(&source.checker, source.text, &document), document })
+        let mut remarks = remarks::effects(checker, text, &document);
+        if *unpin && document != *text {
+            let hides_options = text
+                .parse::<Document>()
+                .is_ok_and(|own| own.version().is_some_and(|version| version < 3));
+            remarks.extend(hides_options.then(|| {
+                "warning: this version doesn't show a pin's options, so the rule has only those that --option names".to_owned()
+            }));
+            remarks.push("note: the step now goes on in another session's conversation; `migrate` would say what that changes".to_owned());
+        }
+        Ok(Change { remarks, document })
     }
 }
 

@@ -37,12 +37,15 @@ pub fn apply(
             is_proposal: true,
         };
         let edited = source.edited(edit, editing)?;
-        if let Err(why) = change.add(board, &edited.document) {
-            synced
-                .replace(why)
-                .into_iter()
-                .for_each(|earlier| tell(&format!("warning: {earlier}")));
-            continue;
+        match change.add(&kandev, board, &edited.document) {
+            Err(why @ ApplyError::Synced { .. }) => {
+                synced
+                    .replace(why)
+                    .into_iter()
+                    .for_each(|earlier| tell(&format!("warning: {earlier}")));
+                continue;
+            }
+            added => added.map_err(|cause| Error::NotApplied { cause })?,
         }
         if editing.diff {
             batch::print(

@@ -121,7 +121,7 @@ fn simulated(
         (record.id.clone(), layers.into_iter().chain(record.snapshot()).cloned().collect())
     };
     let stored: BTreeMap<String, Vec<Configuration>> = stored.iter().map(stored_values).collect();
-    let workflow = plan.workflow.clone();
+    let (workflow, fallbacks) = (plan.workflow.clone(), plan.fallbacks());
     Ok(SimulatedAgents::new(move |launch| {
         let family = launch.profile.family.as_deref().unwrap_or_default();
         if let Some(list) = offered.as_ref().and_then(|offered| offered.get(family)) {
@@ -133,8 +133,12 @@ fn simulated(
                 Quoted(family)
             ));
         }
-        let values =
-            stored.get(&launch.session_id).into_iter().flatten().chain([&launch.profile.values]);
+        let values = stored
+            .get(&launch.session_id)
+            .into_iter()
+            .flatten()
+            .chain([&launch.profile.values])
+            .chain(&fallbacks);
         Ok(SimulatedAgent::for_workflow(&workflow, Catalogue::builtin(), family).offering(values))
     }))
 }
@@ -204,6 +208,14 @@ impl RunningAgent for Member {
 
     fn unlisted_mode(&self) -> Option<String> {
         either!(self, agent => agent.unlisted_mode())
+    }
+
+    fn has_worked(&self) -> bool {
+        either!(self, agent => agent.has_worked())
+    }
+
+    fn last_words(&self) -> Option<String> {
+        either!(self, agent => agent.last_words())
     }
 
     fn take_usage(&self) -> Option<Usage> {

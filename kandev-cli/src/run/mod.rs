@@ -6,6 +6,8 @@ mod plan;
 mod report;
 
 use std::collections::BTreeSet;
+use std::ops::ControlFlow;
+use std::time::Duration;
 
 use kandev_acp_model::Quoted;
 use kandev_pathflow::KandevRun;
@@ -70,7 +72,8 @@ impl Runner<'_> {
         if self.arguments.prompt.is_some() && real_families.is_empty() {
             tell("note: --prompt is sent only to an agent that --agent names");
         }
-        let engine = Engine::new(store, cast);
+        let engine =
+            Engine::new(store, cast).with_policy(self.plan.policy.0.clone(), &self.plan.policy.1);
         let task =
             engine.task(self.task_id()).started_with(&named).with_cancellation(self.cancellation);
         if self.arguments.continues
@@ -87,9 +90,14 @@ impl Runner<'_> {
             Report::new(&self.plan, original, !stored.is_empty(), self.arguments.format, output);
         let walked = self.walk(&task, &real_families, on_kandev, &mut report).await;
         let finished = report.finish(walked.is_ok() || self.cancellation.is_cancelled());
-        engine.shut_down().await;
-        walked?;
-        Ok(if finished? && self.arguments.deny_warnings { Exit::Findings } else { Exit::Success })
+        let stored = shut_down(&engine).await;
+        let (has_ended_early, has_trouble) = (walked?.is_break(), finished?);
+        stored?;
+        Ok(if has_ended_early || has_trouble && self.arguments.deny_warnings {
+            Exit::Findings
+        } else {
+            Exit::Success
+        })
     }
 
     /// A profile wins over `--family`, which is otherwise held to a stored task's.
@@ -122,7 +130,7 @@ impl Runner<'_> {
         real_families: &BTreeSet<String>,
         on_kandev: Vec<Vec<KandevRun>>,
         report: &mut Report<'_>,
-    ) -> Result<(), Error> {
+    ) -> Result<ControlFlow<()>, Error> {
         let (mut mentioned, mut on_kandev) = (BTreeSet::new(), on_kandev.into_iter());
         for &step in self.plan.path.iter().take_while(|_| !self.cancellation.is_cancelled()) {
             let entry = task.enter(self.plan.workflow, step, Via::Move).await?;
@@ -131,6 +139,9 @@ impl Runner<'_> {
                 &task.sessions().await.unwrap_or_default(),
                 &on_kandev.next().unwrap_or_default(),
             )?;
+            if let Some(held) = &entry.held {
+                return Ok(report.held(held).map(ControlFlow::Break)?);
+            }
             let family = entry.runs_with().family.unwrap_or_default();
             let is_real = real_families.contains(&family);
             if !is_real && !real_families.is_empty() && mentioned.insert(family.clone()) {
@@ -142,9 +153,32 @@ impl Runner<'_> {
             if let Some(text) =
                 self.arguments.prompt.as_ref().filter(|_| is_real && entry.should_prompt)
             {
-                report.prompt(&entry.runs_with(), &task.prompt(text).await)?;
+                let turn = task.prompt(text).await;
+                if let Err(kandev_workflow::Error::Held(held)) = &turn {
+                    return Ok(report.held(held).map(ControlFlow::Break)?);
+                }
+                report.prompt(&entry.runs_with(), &turn)?;
+                if self.arguments.stop_on_failure
+                    && !turn.is_ok_and(|turn| turn.stop_reason == "end_turn")
+                {
+                    return Ok(ControlFlow::Break(()));
+                }
             }
         }
-        Ok(())
+        Ok(ControlFlow::Continue(()))
     }
+}
+
+/// A write that the engine still holds would be lost with the process, so a database that is restarting gets a few tries.
+async fn shut_down(engine: &Engine) -> Result<(), Error> {
+    let mut tries = 1..5;
+    while let Some((_, cause)) =
+        engine.try_shut_down().await.err().and_then(|mut failures| failures.pop())
+    {
+        if tries.next().is_none() {
+            return Err(Error::NotStored(cause));
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+    Ok(())
 }

@@ -1,9 +1,14 @@
 //! Turns the names on the command line into a workflow, a family and steps.
 
+use std::sync::Arc;
+
+use kandev_acp_model::Configuration;
+use kandev_lint::{Checker, Policy};
 use kandev_rules::{Document, Profile, Workflow};
 
-use crate::args::Run;
+use crate::args::{Checks, Run};
 use crate::error::Error;
+use crate::policies::Policies;
 use crate::{input, select};
 
 pub struct Plan<'a> {
@@ -11,6 +16,8 @@ pub struct Plan<'a> {
     /// The id of the family that `--family` names.
     pub family: Option<String>,
     pub path: Vec<usize>,
+    /// With the name by which it knows the file.
+    pub policy: (Arc<Policy>, String),
 }
 
 impl<'a> Plan<'a> {
@@ -29,7 +36,37 @@ impl<'a> Plan<'a> {
                 board.into_iter().skip_while(|&step| Some(step) != start).collect()
             }
         };
-        Ok(Self { workflow, family, path })
+        let Run { config, no_config, stdin_name, file, .. } = arguments;
+        let checks = Checks {
+            config: config.clone(),
+            no_config: *no_config,
+            stdin_name: stdin_name.clone(),
+            ..Checks::default()
+        };
+        Ok(Self {
+            workflow,
+            family,
+            path,
+            policy: Policies::new(&checks).of(file)?.policy_for(file),
+        })
+    }
+
+    /// Each fallback that the policy has for any step.
+    pub fn fallbacks(&self) -> Vec<Configuration> {
+        let (checker, mut all) = (
+            Checker::default().with_policy(Arc::clone(&self.policy.0), &self.policy.1),
+            Vec::new(),
+        );
+        for step in self.workflow.steps() {
+            let requirements = checker.requirements(Some(self.workflow.name()), step.name());
+            all.extend(
+                requirements
+                    .fallbacks()
+                    .into_iter()
+                    .map(|model| Configuration::new().with_model(model)),
+            );
+        }
+        all
     }
 
     /// The family of the first step's profile, if the file says.

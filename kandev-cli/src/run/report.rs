@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use kandev_acp_model::{Configuration, Printable, Quoted};
 use kandev_pathflow::KandevRun;
 use kandev_session::{Effect, SessionRecord, Totals, Warning, find_original};
-use kandev_workflow::{Arrival, Entry, Error, RunsWith, Turn};
+use kandev_workflow::{Arrival, Entry, Error, Held, RunsWith, Turn};
 use serde_json::{Value, json};
 
 use super::kandev::remark;
@@ -77,6 +77,14 @@ impl<'a> Report<'a> {
             }
         }
         self.output.flush()
+    }
+
+    /// Says of the last step that the policy has held its prompt.
+    pub fn held(&mut self, held: &Held) -> io::Result<()> {
+        match self.format {
+            Format::Json => write!(self.output, r#","held":{}"#, json!(held)),
+            Format::Text => writeln!(self.output, "  error: {held}"),
+        }
     }
 
     /// Adds a prompt's result to the last step.

@@ -53,6 +53,13 @@ fn a_pin_is_written_changed_and_replaced_by_its_rule() {
         ["pin sol", "pin terra", "set terra"]
     );
     assert!(!folder.read("a.yml").contains("agent_profile"));
+    assert_eq!(review("--pin"), "pin terra");
+    assert!(
+        folder
+            .run("set a.yml --step Review --family codex --unpin")
+            .stderr
+            .contains("doesn't show a pin's options")
+    );
 }
 
 #[test]

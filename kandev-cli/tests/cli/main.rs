@@ -10,8 +10,10 @@ mod check;
 mod database;
 mod docs;
 mod habits;
+mod hosting;
 mod policy;
 mod run;
 mod support;
 #[cfg(unix)]
 mod team;
+mod turns;

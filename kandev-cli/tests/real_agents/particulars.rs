@@ -158,3 +158,34 @@ fn a_board_crosses_three_agents_and_its_models_warnings_and_costs_agree_with_the
         sandbox.call(&["session", "--db", "../kandev.db", "--task", "task", "--format", "json"]);
     assert_eq!((&stored["totals"], run["totals"].as_array().unwrap().len()), (&run["totals"], 4));
 }
+
+#[test]
+#[ignore = "needs the agents: run `scripts/test agents`"]
+fn copilot_changes_a_file_only_if_the_host_allows_it() {
+    use kandev_workflow::host::acp::Decision;
+    use kandev_workflow::{AcpAgents, Document, Engine, Via};
+
+    for (decision, is_made) in [(Decision::Reject, false), (Decision::Allow, true)] {
+        let sandbox = std::sync::Arc::new(Sandbox::new(&[Kind::Copilot]));
+        let (own, (heard, updates)) = (std::sync::Arc::clone(&sandbox), std::sync::mpsc::channel());
+        let agents = AcpAgents::new()
+            .with_command("copilot", move |_| {
+                let words = own.words(Kind::Copilot);
+                let mut command = own.command(&words[0]);
+                command.args(&words[1..]);
+                command
+            })
+            .on_update(move |_, update| _ = heard.send(update["sessionUpdate"].clone()))
+            .on_permission(move |_| std::future::ready(decision.clone()));
+        let (engine, board) = (
+            Engine::new(kandev_testkit::MemoryStore::new(), agents),
+            "[{name: Work}]".parse::<Document>().unwrap(),
+        );
+        let task = engine.task("task").started_with("copilot");
+        let _ = pollster::block_on(task.enter(&board.workflows()[0], 0, Via::Move)).unwrap();
+        pollster::block_on(task.prompt(&format!("{MARKER} {TOUCH}"))).unwrap();
+        pollster::block_on(engine.shut_down());
+        assert_eq!(sandbox.path("work/made").exists(), is_made);
+        assert!(updates.try_iter().any(|kind| kind == "tool_call"));
+    }
+}

@@ -13,13 +13,18 @@ use kandev_rules::Descriptor;
 use kandev_session::{
     Agent, AgentError, Agents, Launch, OptionList, Reply, RunningAgent, Tokens, Usage,
 };
+use serde_json::Value;
 
-use super::{AcpSession, AgentProcess, ProcessError, Timeouts, tokens};
+use super::hooks::Hooks;
+use super::{
+    AcpSession, AgentProcess, Decision, PermissionRequest, ProcessError, Timeouts, served, tokens,
+};
 use crate::lock;
 
 const SECOND_TRY: Duration = Duration::from_secs(1);
 
 type MakeCommand = Arc<dyn Fn(&Launch) -> Option<Command> + Send + Sync>;
+type ListServers = Arc<dyn Fn(&Launch) -> Vec<Value> + Send + Sync>;
 
 /// [`Agents`] that run on stdio: a process for each active session, as an [`AgentProcess`].
 #[derive(Clone, Default)]
@@ -30,6 +35,8 @@ pub struct AcpAgents {
     /// The id of a login method, likewise.
     logins: Vec<(String, String)>,
     timeouts: Timeouts,
+    hooks: Hooks,
+    mcp_servers: Option<ListServers>,
 }
 
 impl AcpAgents {
@@ -84,6 +91,35 @@ impl AcpAgents {
         Self { timeouts, ..self }
     }
 
+    /// Lets the host answer permission requests; without this, each is rejected. The turn waits for the answer, with no timeout.
+    ///
+    /// The future runs on the connection's own thread, outside any async runtime. A channel can take the question elsewhere.
+    #[must_use]
+    pub fn on_permission<F: Future<Output = Decision> + Send + 'static>(
+        mut self,
+        decide: impl Fn(PermissionRequest) -> F + Send + Sync + 'static,
+    ) -> Self {
+        self.hooks.decide = Some(Arc::new(move |request| Box::pin(decide(request))));
+        self
+    }
+
+    /// Gives the host each task's id and ACP's `update` objects as they come: text, thoughts, tool calls and plans. It is called
+    /// on the connection's own thread, and must not block.
+    #[must_use]
+    pub fn on_update(mut self, listen: impl Fn(&str, &Value) + Send + Sync + 'static) -> Self {
+        self.hooks.listen = Some(Arc::new(listen));
+        self
+    }
+
+    /// Names the MCP servers of each launch's conversations, as ACP's `mcpServers` has them.
+    #[must_use]
+    pub fn with_mcp_servers(
+        self,
+        list: impl Fn(&Launch) -> Vec<Value> + Send + Sync + 'static,
+    ) -> Self {
+        Self { mcp_servers: Some(Arc::new(list)), ..self }
+    }
+
     fn with_maker(mut self, family: &str, make: MakeCommand) -> Self {
         self.commands.push((family.to_owned(), make));
         self
@@ -108,8 +144,11 @@ impl Agents for AcpAgents {
         let command = self.command(launch).map_err(AgentError::Unavailable)?;
         let folder = std::path::absolute(command.get_current_dir().unwrap_or(Path::new(".")))
             .map_err(|error| AgentError::Unavailable(format!("it has no folder: {error}")))?;
-        let process =
-            Arc::new(AgentProcess::launch(command, self.timeouts).await.map_err(unavailable)?);
+        let mcp_servers = self.mcp_servers.as_ref().map(|list| list(launch)).unwrap_or_default();
+        let hooks = Hooks { task_id: launch.task_id.clone(), mcp_servers, ..self.hooks.clone() };
+        let process = Arc::new(
+            AgentProcess::launch_with(command, self.timeouts, hooks).await.map_err(unavailable)?,
+        );
         if let Some((_, method)) = self.logins.iter().rfind(|(name, _)| launch.is_of(name)) {
             process.authenticate(method).await.map_err(unavailable)?;
         }
@@ -194,9 +233,12 @@ impl RunningAgent for AcpConversation {
     }
 
     async fn prompt(&self, text: &str) -> Result<Reply, AgentError> {
+        let list = self.session.list();
         match self.process.prompt(&self.session, text).await {
             Ok(turn) => {
                 let mut reply = Reply::new(turn.stop_reason, turn.text);
+                reply.served_by =
+                    list.and_then(|list| served::other(list.model()?, &turn.served_by));
                 reply.tokens = turn.tokens.map(|now| match &self.total {
                     Some(total) => tokens::since(std::mem::replace(&mut lock(total), now), now),
                     None => now,
@@ -210,6 +252,14 @@ impl RunningAgent for AcpConversation {
 
     fn unlisted_mode(&self) -> Option<String> {
         self.session.unlisted_mode()
+    }
+
+    fn has_worked(&self) -> bool {
+        self.process.has_worked(&self.session)
+    }
+
+    fn last_words(&self) -> Option<String> {
+        self.process.last_words()
     }
 
     fn take_usage(&self) -> Option<Usage> {

@@ -81,6 +81,10 @@ impl Child {
         let _ = self.process.kill();
     }
 
+    pub(super) fn forget_log(&self) {
+        lock(&self.log).clear();
+    }
+
     /// The last lines that it wrote to standard error.
     pub(super) fn last_words(&self) -> String {
         let log = String::from_utf8_lossy(lock(&self.log).make_contiguous()).into_owned();

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use agent_client_protocol::v1::Dispatch;
 use agent_client_protocol::{Client, Error, Lines, on_receive_dispatch};
@@ -9,9 +10,10 @@ use async_process::{ChildStdin, ChildStdout};
 use futures::channel::oneshot;
 use futures::io::BufReader;
 use futures::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, SinkExt, Stream, future, stream};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::inbox::{Inbox, MOST_BYTES};
+use super::hooks::{Decision, Hooks, PermissionRequest, cancelled};
+use super::inbox::{Inbox, MOST_BYTES, Mailbox};
 use super::{Connection, repair};
 use crate::lock;
 
@@ -19,21 +21,33 @@ use crate::lock;
 pub(super) async fn drive(
     (stdin, stdout): (ChildStdin, ChildStdout),
     inbox: Arc<Mutex<Inbox>>,
+    hooks: Hooks,
     connected: oneshot::Sender<Connection>,
     end: impl Future<Output = ()>,
 ) {
     let outgoing =
         stdin.into_sink().with(|line: String| future::ready(Ok::<_, io::Error>(line + "\n")));
     let transport = Lines::new(outgoing, messages(stdout, Arc::clone(&inbox)));
-    let receive = async move |message: Dispatch, _| match message {
+    let receive = async move |message: Dispatch, connection: Connection| match message {
         Dispatch::Notification(message) => {
             lock(&inbox).hear(&message.method, &message.params);
+            // The updates that replay a reopened conversation come before its session is open.
+            let is_news =
+                message.method == "session/update" && lock(&inbox).of(&message.params).is_some();
+            hooks
+                .listen
+                .iter()
+                .filter(|_| is_news)
+                .for_each(|listen| listen(&hooks.task_id, &message.params["update"]));
             Ok(())
         }
         Dispatch::Request(message, responder) => {
             lock(&inbox).hear(&message.method, &message.params);
             match message.method.as_str() {
-                "session/request_permission" => responder.respond(decline(&message.params)),
+                "session/request_permission" => {
+                    let answer = decide(hooks.clone(), Arc::clone(&inbox), message.params);
+                    connection.spawn(async move { responder.respond(answer.await) })
+                }
                 _ => responder.respond_with_error(Error::method_not_found()),
             }
         }
@@ -72,12 +86,26 @@ fn messages(
     })
 }
 
-/// `cancelled` would tell the agent that the whole turn is.
-fn decline(request: &Value) -> Value {
-    let of_kind =
-        |kind: &str| request["options"].as_array()?.iter().find(|own| own["kind"] == kind);
-    match ["reject_once", "reject_always"].into_iter().find_map(of_kind) {
-        Some(option) => json!({"outcome": {"outcome": "selected", "optionId": option["optionId"]}}),
-        None => json!({"outcome": {"outcome": "cancelled"}}),
+/// The answer to a permission request. The connection goes on while the host makes up its mind.
+async fn decide(hooks: Hooks, inbox: Arc<Mutex<Inbox>>, params: Value) -> Value {
+    let waiting = |mailbox: &mut Mailbox| {
+        mailbox.open_requests += 1;
+        mailbox.cancellation.clone()
+    };
+    let asked =
+        hooks.decide.and_then(|decide| Some((decide, lock(&inbox).of(&params).map(waiting)?)));
+    let Some((decide, cancellation)) = asked else {
+        return Decision::Reject.answer(&params["options"]);
+    };
+    let request = PermissionRequest {
+        task_id: hooks.task_id,
+        tool_call: params["toolCall"].clone(),
+        options: params["options"].clone(),
+    };
+    let decision = cancellation.race(decide(request)).await;
+    if let Some(mailbox) = lock(&inbox).of(&params) {
+        (mailbox.open_requests, mailbox.heard_at) =
+            (mailbox.open_requests.saturating_sub(1), Instant::now());
     }
+    decision.map_or_else(cancelled, |decision| decision.answer(&params["options"]))
 }

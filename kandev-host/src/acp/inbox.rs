@@ -3,7 +3,8 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::Instant;
 
-use kandev_session::{Cost, Tokens, Usage};
+use futures::channel::oneshot;
+use kandev_session::{Cancellation, Cost, Tokens, Usage};
 use serde_json::Value;
 
 use super::{AcpSession, tokens};
@@ -12,6 +13,16 @@ use super::{AcpSession, tokens};
 pub(super) const MOST_BYTES: usize = 64 << 20;
 /// Updates of more sessions than this never wait at once for their opening replies.
 const MOST_EARLY: usize = 128;
+
+/// The updates that are not output. Any other message counts as work.
+const NO_WORK: [&str; 6] = [
+    "available_commands_update",
+    "config_option_update",
+    "current_mode_update",
+    "session_info_update",
+    "usage_update",
+    "user_message_chunk",
+];
 
 #[derive(Default)]
 pub(super) struct Inbox {
@@ -34,6 +45,16 @@ pub(super) struct Mailbox {
     pub(super) tokens: Option<Tokens>,
     pub(super) heard_at: Instant,
     pub(super) is_in_turn: bool,
+    /// Whether the last turn has had any output or request.
+    pub(super) has_worked: bool,
+    /// The model that Claude names for the turn.
+    pub(super) served_by: Option<String>,
+    /// Ends once the last prompt has its reply, whether or not anybody waits for that.
+    pub(super) turn_end: Option<oneshot::Receiver<()>>,
+    /// Raised as the turn is cancelled, which ends its permission requests.
+    pub(super) cancellation: Cancellation,
+    /// How many of those wait for the host. The agent isn't silent meanwhile.
+    pub(super) open_requests: usize,
 }
 
 impl Inbox {
@@ -46,6 +67,11 @@ impl Inbox {
             tokens: None,
             heard_at: Instant::now(),
             is_in_turn: false,
+            has_worked: false,
+            served_by: None,
+            turn_end: None,
+            cancellation: Cancellation::new(),
+            open_requests: 0,
         };
         // The reply's own list is the newer.
         let has_list = session.has_list();
@@ -66,10 +92,17 @@ impl Inbox {
         }
     }
 
+    /// The mailbox of the open session that a message is about.
+    pub(super) fn of(&mut self, params: &Value) -> Option<&mut Mailbox> {
+        self.open.get_mut(params["sessionId"].as_str()?)
+    }
+
     /// Takes any notification or request.
     pub(super) fn hear(&mut self, method: &str, params: &Value) {
         let (id, kind) = (&params["sessionId"], &params["update"]["sessionUpdate"]);
-        if let Some(mailbox) = id.as_str().and_then(|id| self.open.get_mut(id)) {
+        if let Some(mailbox) = self.of(params) {
+            let is_empty = params["update"]["content"]["text"] == "";
+            mailbox.has_worked |= !is_empty && !NO_WORK.iter().any(|own| kind == own);
             mailbox.heard_at = Instant::now();
             if method == "session/update" {
                 mailbox.update(params);
@@ -92,6 +125,10 @@ impl Mailbox {
                 self.append(&update["messageId"], &update["content"]["text"])
             }
             Some("usage_update") => {
+                self.served_by = update["_meta"]["_claude/model"]
+                    .as_str()
+                    .map(str::to_owned)
+                    .or(self.served_by.take());
                 let Some((used, size)) = update["used"].as_u64().zip(update["size"].as_u64())
                 else {
                     return;

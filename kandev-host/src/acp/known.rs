@@ -21,6 +21,8 @@ pub(super) struct Known {
     pub(super) unannounced: usize,
     /// The mode that was last taken or announced, where no option holds it.
     pub(super) mode: Option<String>,
+    /// The ids in the older `modes` field.
+    pub(super) legacy_modes: Vec<String>,
 }
 
 impl Known {
@@ -33,6 +35,7 @@ impl Known {
         };
         let has_model = listed.as_ref().is_some_and(|listed| listed.model().is_some());
         let legacy_model = legacy.unwrap_or_default().model().filter(|_| !has_model).cloned();
+        let modes = reply["modes"]["availableModes"].as_array().into_iter().flatten();
         Self {
             listed,
             legacy_model,
@@ -41,6 +44,7 @@ impl Known {
             revision: 0,
             unannounced: 0,
             mode: None,
+            legacy_modes: modes.filter_map(|mode| Some(mode["id"].as_str()?.to_owned())).collect(),
         }
     }
 

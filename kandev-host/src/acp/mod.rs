@@ -6,16 +6,19 @@
 mod agents;
 mod child;
 mod driver;
+mod hooks;
 mod inbox;
 mod known;
 mod offers;
 mod process;
 mod repair;
 mod request;
+mod served;
 mod session;
 mod tokens;
 
 pub use agents::{AcpAgents, AcpConversation};
+pub use hooks::{Decision, PermissionRequest};
 pub use offers::AuthMethod;
 pub use process::{AgentProcess, ProcessError, Timeouts, Turn};
 pub use session::{AcpSession, Survey};

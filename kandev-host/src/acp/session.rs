@@ -154,6 +154,10 @@ impl AcpSession {
     pub async fn set_mode(&self, mode: &str) -> Result<(), AgentError> {
         let list = self.capabilities().await?.unwrap_or_default();
         let Some(option) = list.options().iter().find(|option| option.is_mode()) else {
+            let modes = lock(&self.known).legacy_modes.clone();
+            if !modes.is_empty() && !modes.iter().any(|own| own == mode) {
+                return Err(only(&modes));
+            }
             let message = ("session/set_mode", json!({"sessionId": self.id(), "modeId": mode}));
             let (known, mode) = (Arc::clone(&self.known), mode.to_owned());
             let read = move |_| {
@@ -165,9 +169,7 @@ impl AcpSession {
                 .map_err(|failure| failure.error);
         };
         if !option.offers(mode) {
-            let offered: Vec<_> =
-                option.choices.iter().map(|choice| Quoted(&choice.value).to_string()).collect();
-            return Err(AgentError::Refused(format!("it offers only {}", offered.join(", "))));
+            return Err(only(option.choices.iter().map(|choice| &choice.value)));
         }
         let field = Field::option(&option.id);
         match self.set(&field, mode).await?.as_ref().and_then(|list| list.value(&field)) {
@@ -180,6 +182,10 @@ impl AcpSession {
 
     pub(super) fn unlisted_mode(&self) -> Option<String> {
         lock(&self.known).mode.clone()
+    }
+
+    pub(super) fn list(&self) -> Option<Capabilities> {
+        lock(&self.known).list()
     }
 
     pub(super) fn has_list(&self) -> bool {
@@ -243,6 +249,13 @@ impl AcpSession {
         }
         Ok(known.list())
     }
+}
+
+fn only<'a>(modes: impl IntoIterator<Item = &'a String>) -> AgentError {
+    AgentError::Refused(format!(
+        "it offers only {}",
+        Vec::from_iter(modes.into_iter().map(|mode| Quoted(mode).to_string())).join(", ")
+    ))
 }
 
 impl Agent for AcpSession {

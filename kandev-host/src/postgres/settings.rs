@@ -1,10 +1,12 @@
 //! What a connection string's keywords mean, and the pool that follows from them.
 
 use std::error::Error;
+use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 use std::pin::Pin;
+use std::time::Duration;
 
-use deadpool_postgres::tokio_postgres::config::{Host, SslMode};
+use deadpool_postgres::tokio_postgres::config::{Host, LoadBalanceHosts, SslMode};
 use deadpool_postgres::tokio_postgres::error::SqlState;
 use deadpool_postgres::tokio_postgres::{self, Client, Config};
 use deadpool_postgres::{ConfigConnectImpl, Connect, Manager, ManagerConfig, Pool};
@@ -17,7 +19,7 @@ use super::server::failed;
 use super::tls::{Mode, Tls};
 use crate::AddressError;
 
-const VARIABLES: [(&str, &str); 15] = [
+const VARIABLES: [(&str, &str); 28] = [
     ("application_name", "PGAPPNAME"),
     ("channel_binding", "PGCHANNELBINDING"),
     ("connect_timeout", "PGCONNECT_TIMEOUT"),
@@ -33,6 +35,19 @@ const VARIABLES: [(&str, &str); 15] = [
     ("sslrootcert", "PGSSLROOTCERT"),
     ("target_session_attrs", "PGTARGETSESSIONATTRS"),
     ("user", "PGUSER"),
+    ("gssencmode", "PGGSSENCMODE"),
+    ("load_balance_hosts", "PGLOADBALANCEHOSTS"),
+    ("min_protocol_version", "PGMINPROTOCOLVERSION"),
+    ("require_auth", "PGREQUIREAUTH"),
+    ("requirepeer", "PGREQUIREPEER"),
+    ("requiressl", "PGREQUIRESSL"),
+    ("service", "PGSERVICE"),
+    ("ssl_max_protocol_version", "PGSSLMAXPROTOCOLVERSION"),
+    ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION"),
+    ("sslcertmode", "PGSSLCERTMODE"),
+    ("sslcrl", "PGSSLCRL"),
+    ("sslcrldir", "PGSSLCRLDIR"),
+    ("sslnegotiation", "PGSSLNEGOTIATION"),
 ];
 
 pub(super) struct Settings {
@@ -131,7 +146,13 @@ pub(super) fn pool(string: &ConnectionString) -> Result<Pool, StoreError> {
     let mut string = string.clone();
     for (keyword, variable) in VARIABLES {
         if let Some(value) = std::env::var(variable).ok().filter(|value| !value.is_empty()) {
-            string.0.entry(keyword.to_owned()).or_insert(value);
+            let value = string.0.entry(keyword.to_owned()).or_insert(value);
+            let unsupported = |_| {
+                StoreError::backend(format!(
+                    "this setting of {variable} is not supported; unset it"
+                ))
+            };
+            in_drivers_terms(keyword, value).map_err(unsupported)?;
         }
     }
     // The driver wants a name for TLS even where it has an address.
@@ -146,9 +167,33 @@ pub(super) fn pool(string: &ConnectionString) -> Result<Pool, StoreError> {
         tls.mode = Mode::Disable;
     }
     let driver = ConfigConnectImpl { tls: tls.connector().map_err(StoreError::backend)? };
-    let connector = Connector { driver, mode: tls.mode };
+    let hosts = each_host(&string)
+        .iter()
+        .map(|own| Ok(Settings::new(own)?.config))
+        .collect::<Result<_, AddressError>>();
+    let connector =
+        Connector { driver, mode: tls.mode, hosts: hosts.map_err(StoreError::backend)? };
     let manager = Manager::from_connect(config, connector, ManagerConfig::default());
     Pool::builder(manager).build().map_err(failed)
+}
+
+/// The string once for each of its hosts; none if it has only one, or its lists don't match.
+fn each_host(string: &ConnectionString) -> Vec<ConnectionString> {
+    let lists = ["host", "hostaddr", "port"].map(|keyword| {
+        (keyword, Vec::from_iter(string.get(keyword).into_iter().flat_map(|list| list.split(','))))
+    });
+    let count = lists[0].1.len();
+    let only = |index: usize| {
+        let mut own = string.clone();
+        for (keyword, list) in lists.iter().filter(|(_, list)| list.len() == count) {
+            own.0.insert((*keyword).to_owned(), list[index].to_owned());
+        }
+        own
+    };
+    let fits = count > 1
+        && [0, count].contains(&lists[1].1.len())
+        && [0, 1, count].contains(&lists[2].1.len());
+    (0..if fits { count } else { 0 }).map(only).collect()
 }
 
 /// Where the Linux distributions' libpq looks for a socket, else where PostgreSQL's own does.
@@ -160,36 +205,55 @@ fn default_host() -> &'static str {
         .unwrap_or("localhost")
 }
 
-/// Adds the second attempt of `allow` and `prefer`, which the driver doesn't make.
+/// Adds what the driver doesn't do: the second attempt of `allow` and `prefer`, and a `connect_timeout` that covers the handshake.
 struct Connector {
     driver: ConfigConnectImpl<MakeRustlsConnect>,
     mode: Mode,
+    /// Empty if there is only one.
+    hosts: Vec<Config>,
 }
 
 type Connected = Result<(Client, JoinHandle<()>), tokio_postgres::Error>;
 
 impl Connect for Connector {
     fn connect(&self, config: &Config) -> Pin<Box<dyn Future<Output = Connected> + Send + '_>> {
-        let mut config = config.clone();
+        let (whole, mut hosts) = (config.clone(), self.hosts.clone());
+        if config.get_load_balance_hosts() == LoadBalanceHosts::Random {
+            let order = RandomState::new();
+            hosts.sort_by_cached_key(|own| {
+                order.hash_one(format!("{:?}", (own.get_hosts(), own.get_ports())))
+            });
+        }
         Box::pin(async move {
-            let mut attempt = |mode| self.driver.connect(config.ssl_mode(mode));
-            match self.mode {
-                Mode::Disable => attempt(SslMode::Disable).await,
-                Mode::Allow => match attempt(SslMode::Disable).await {
-                    Err(error) if may_differ(&error) => attempt(SslMode::Prefer).await,
-                    result => result,
-                },
-                Mode::Prefer => match attempt(SslMode::Prefer).await {
-                    Err(error) if may_differ(&error) => {
-                        attempt(SslMode::Disable).await.or(Err(error))
-                    }
-                    result => result,
-                },
-                Mode::Require | Mode::VerifyCa | Mode::VerifyFull => {
-                    attempt(SslMode::Require).await
+            // The store's own patience bounds the last one.
+            let last = hosts.pop().unwrap_or(whole);
+            for host in hosts {
+                let limit = host.get_connect_timeout().copied().unwrap_or(Duration::MAX);
+                if let Ok(Ok(connected)) = tokio::time::timeout(limit, self.connect_to(host)).await
+                {
+                    return Ok(connected);
                 }
             }
+            self.connect_to(last).await
         })
+    }
+}
+
+impl Connector {
+    async fn connect_to(&self, mut config: Config) -> Connected {
+        let mut attempt = |mode| self.driver.connect(config.ssl_mode(mode));
+        match self.mode {
+            Mode::Disable => attempt(SslMode::Disable).await,
+            Mode::Allow => match attempt(SslMode::Disable).await {
+                Err(error) if may_differ(&error) => attempt(SslMode::Prefer).await,
+                result => result,
+            },
+            Mode::Prefer => match attempt(SslMode::Prefer).await {
+                Err(error) if may_differ(&error) => attempt(SslMode::Disable).await.or(Err(error)),
+                result => result,
+            },
+            Mode::Require | Mode::VerifyCa | Mode::VerifyFull => attempt(SslMode::Require).await,
+        }
     }
 }
 

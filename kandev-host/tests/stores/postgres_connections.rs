@@ -120,6 +120,41 @@ fn a_password_comes_from_the_string_or_else_the_environment() {
 }
 
 /// PgBouncer refuses the `options` that would choose a schema, so this is a whole database.
+#[test]
+#[ignore = "needs a server: run `scripts/test postgres`"]
+fn a_variable_that_is_not_honoured_is_refused() {
+    if let Ok(name) = std::env::var("KANDEV_TEST_VARIABLE") {
+        return expect(&[("", &name)]);
+    }
+    for (name, value) in [
+        ("PGREQUIRESSL", "1"),
+        ("PGSSLCRL", "revoked.crl"),
+        ("PGSERVICE", "other"),
+        ("PGGSSENCMODE", "require"),
+    ] {
+        assert!(
+            rerun(std::env::current_exe().unwrap())
+                .envs([("KANDEV_TEST_VARIABLE", name), (name, value)])
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs a server: run `scripts/test postgres`"]
+fn a_hung_host_gives_way_to_the_next() {
+    let hung = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let ports = format!("{},{}", hung.local_addr().unwrap().port(), port());
+    assert_eq!(
+        try_address(&format!(
+            "host=127.0.0.1,127.0.0.1 port={ports} user=kandev dbname=postgres connect_timeout=2"
+        )),
+        Ok(())
+    );
+}
+
 fn behind_pgbouncer() -> Postgres {
     let name = format!("test_{}", fastrand::u64(..));
     Postgres::empty().execute(&format!("CREATE DATABASE {name}"));

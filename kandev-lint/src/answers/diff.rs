@@ -35,8 +35,10 @@ pub struct StepChange {
     pub by_path: Vec<PathChange>,
     /// The earlier steps whose turns its conversation held on some path, and now lacks there.
     pub no_longer_sees: Vec<String>,
-    /// The opposite, for a step that began with an empty conversation and no longer does.
+    /// The opposite, for a step that had a context reset or the start policy `new`, and no longer has.
     pub now_sees: Vec<String>,
+    /// Whether entering it could start its prompt, and no longer can.
+    pub no_longer_prompts: bool,
 }
 
 /// What one path gave a step, and what it gives now.
@@ -218,7 +220,15 @@ fn change(sides: [Option<(&Overview<'_>, usize)>; 2], followed: Followed) -> Opt
     let reviewers = sides.map(|side| side.map(reviewers).unwrap_or_default());
     let [reviewers_before, reviewers_after] =
         if reviewers[0] == reviewers[1] { Default::default() } else { reviewers };
-    let is_alike = followed.by_path.is_empty() && followed.turns.iter().all(Vec::is_empty);
+    let prompts = sides.map(|side| {
+        side.map(|(overview, step)| {
+            overview.runs.analysis().workflow().steps()[step].starts_prompt(true)
+        })
+    });
+    let no_longer_prompts = prompts == [Some(true), Some(false)];
+    let is_alike = !no_longer_prompts
+        && followed.by_path.is_empty()
+        && followed.turns.iter().all(Vec::is_empty);
     if is_complete && is_alike && setups[0] == setups[1] && reviewers_before == reviewers_after {
         return None;
     }
@@ -244,6 +254,7 @@ fn change(sides: [Option<(&Overview<'_>, usize)>; 2], followed: Followed) -> Opt
         by_path: followed.by_path,
         no_longer_sees,
         now_sees,
+        no_longer_prompts,
     })
 }
 

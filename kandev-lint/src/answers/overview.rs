@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use kandev_acp_model::{Capabilities, Field};
 use kandev_pathflow::{Analysis, Assumptions, Basis, Quirk, Run, Runs, Seen};
+use kandev_rules::Step;
 use serde::Serialize;
 
 use super::conversations::{count, numbers};
@@ -113,12 +115,28 @@ pub struct Overview<'a> {
     conversations: Vec<Option<usize>>,
     /// For each step, those that can come before it.
     sights: Option<Vec<Vec<(usize, Seen)>>>,
+    /// For each step, the policy's fallbacks; empty if the policy enforces nothing.
+    fallbacks: Vec<Vec<String>>,
+    offered: BTreeMap<String, Capabilities>,
 }
 
 impl Checker<'_> {
     /// What each step of an analysed workflow may run with.
     pub fn overview<'a>(&self, analysis: &'a Analysis<'a>) -> Overview<'a> {
-        Overview::new(analysis, &self.assumptions)
+        let (mut overview, workflow) =
+            (Overview::new(analysis, &self.assumptions), analysis.workflow());
+        if self.policy.enforces() {
+            let fallbacks = |step: &Step| {
+                self.requirements(Some(workflow.name()), step.name())
+                    .fallbacks()
+                    .into_iter()
+                    .map(str::to_owned)
+                    .collect()
+            };
+            (overview.fallbacks, overview.offered) =
+                (workflow.steps().iter().map(fallbacks).collect(), self.offered.clone());
+        }
+        overview
     }
 }
 
@@ -126,7 +144,13 @@ impl<'a> Overview<'a> {
     /// Works the answer out for all steps.
     pub fn new(analysis: &'a Analysis<'a>, assumptions: &Assumptions) -> Self {
         let conversations = numbers(analysis, analysis.workflow().start_step());
-        Self { runs: Runs::new(analysis, assumptions), conversations, sights: None }
+        Self {
+            runs: Runs::new(analysis, assumptions),
+            conversations,
+            sights: None,
+            fallbacks: Vec::new(),
+            offered: BTreeMap::new(),
+        }
     }
 
     /// This overview with each step's [`sees`](StepOverview::sees). That takes a search for each step, so it is
@@ -213,6 +237,37 @@ impl<'a> Overview<'a> {
         }
     }
 
+    /// Each of a step's runs may be on a fallback instead, unless its agent is known to lack that model.
+    fn add_fallbacks(&self, step: usize, runs: &mut Vec<MayRunWith>) {
+        let (count, name) = (runs.len(), self.runs.analysis().workflow().steps()[step].name());
+        for (model, at) in self
+            .fallbacks
+            .get(step)
+            .into_iter()
+            .flatten()
+            .flat_map(|model| (0..count).map(move |at| (model, at)))
+        {
+            let run = MayRunWith {
+                model: Some(model.clone()),
+                basis: Basis::Fallback,
+                source: Some(name.to_owned()),
+                ..runs[at].clone()
+            };
+            let list = run.family.as_ref().and_then(|family| self.offered.get(family));
+            let is_listed = |own: &MayRunWith| {
+                (&own.family, &own.model, &own.config_options, &own.mode)
+                    == (&run.family, &run.model, &run.config_options, &run.mode)
+            };
+            // Only the engine falls back.
+            if run.only_on.is_none()
+                && !list.is_some_and(|list| list.rules_out(&Field::Model, model))
+                && !runs.iter().any(is_listed)
+            {
+                runs.push(run);
+            }
+        }
+    }
+
     pub(crate) fn step(
         &self,
         index: usize,
@@ -224,6 +279,8 @@ impl<'a> Overview<'a> {
         let describe = |(number, run)| self.describe(run, has_paths && number < MOST_RUNS);
         let seen =
             |&(step, when): &(usize, Seen)| SeenStep { step: workflow.steps()[step].name(), when };
+        let mut may_run_with = runs.iter().take(most).enumerate().map(describe).collect();
+        self.add_fallbacks(index, &mut may_run_with);
         StepOverview {
             workflow: workflow.name(),
             step: workflow.steps()[index].name(),
@@ -231,7 +288,7 @@ impl<'a> Overview<'a> {
             conversation: self.conversations[index],
             resets_context: workflow.steps()[index].resets_context(),
             sees: self.sights.as_ref().map(|sights| sights[index].iter().map(seen).collect()),
-            may_run_with: runs.iter().take(most).enumerate().map(describe).collect(),
+            may_run_with,
             has_more: runs.len() > most || !self.runs.is_complete(),
             is_exact: self.runs.is_exact(),
         }

@@ -112,6 +112,26 @@ fn check_step(
         let clause = "is on a board with too many paths to show that it meets the policy";
         findings.add(UNMET_REQUIREMENT, || finding(subject, UNMET_REQUIREMENT, step, clause));
     }
+    let is_outside = |model: &&String| {
+        requirement.models.as_ref().map_or(requirement.original, |models| !models.has(model))
+    };
+    if let Some(model) = requirement.fallback.iter().find(is_outside) {
+        findings.add(UNMET_REQUIREMENT, || Finding {
+            help: Some(
+                "add it to the requirement's `models`, or take it out of `fallback`".to_owned(),
+            ),
+            cause: subject.cause(&("fallback", model)),
+            ..finding(
+                subject,
+                UNMET_REQUIREMENT,
+                step,
+                &format!(
+                    "has the fallback {}, which is none of the required `models`",
+                    Quoted(model)
+                ),
+            )
+        });
+    }
     let Some(models) = requirement.models.as_ref().filter(|_| requirement.original) else { return };
     let is_weak = |run: &Run<'_>| {
         run.is_on_first_model && run.setup.model.is_some_and(|model| !models.has(model))

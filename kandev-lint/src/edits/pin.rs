@@ -1,7 +1,7 @@
 //! Writes a step's pin, or puts a rule in its place.
 
 use kandev_acp_model::{Configuration, Resolution};
-use kandev_rules::{Descriptor, Document, Operation, Profile, Settings, Shape};
+use kandev_rules::{Descriptor, Document, Operation, Profile, Selection, Settings, Shape};
 
 use super::rule::{edit_step, write_rule};
 use crate::{ChangeError, Checker, Edited, ProfileState};
@@ -10,7 +10,7 @@ impl Checker<'_> {
     /// Pins a step to an agent with this model and these options, in place of any rule that it has for that agent. The
     /// step is found as [`set_rule`](crate::set_rule) finds it.
     ///
-    /// A pin of the same agent keeps its mode, and whatever `values` doesn't name. Stored steps get the id of a
+    /// A pin of the same agent keeps its mode, and whatever `values` doesn't name. Empty `values` stand for the rule's. Stored steps get the id of a
     /// [known profile](Self::with_profile) with those settings.
     pub fn set_pin(
         &self,
@@ -21,13 +21,20 @@ impl Checker<'_> {
         values: &Configuration,
     ) -> Result<Edited, ChangeError> {
         let (shape, version) = text.parse::<Document>().map(|own| (own.shape(), own.version()))?;
-        if shape == Shape::Export && version < Some(3) && !values.config_options.is_empty() {
-            return Err(ChangeError::OptionsNeedVersion3);
-        }
         edit_step(text, workflow, step, true, |workflow, at| {
             let Some(step) = workflow.step_mut(at) else { return Ok(()) };
             if step.has_session_target() {
                 return Err(ChangeError::TargetsSession(step.name().to_owned()));
+            }
+            let rule = step.rules().map(|rules| rules.select(self.catalogue, family));
+            let ruled = if let Some(Selection::Rule(rule)) = rule {
+                rule.operation().values()
+            } else {
+                None
+            };
+            let values = ruled.filter(|_| values.is_empty()).unwrap_or(values).clone();
+            if shape == Shape::Export && version < Some(3) && !values.config_options.is_empty() {
+                return Err(ChangeError::OptionsNeedVersion3);
             }
             let mut pin = self.pin_of(step.profile(), family).unwrap_or_default();
             pin.agent_name = match self.catalogue.resolve(family) {
@@ -37,7 +44,7 @@ impl Checker<'_> {
                 _ => family.trim().to_owned(),
             };
             pin.model = values.model.clone().unwrap_or(pin.model);
-            if !values.config_options.is_empty() {
+            if !values.config_options.is_empty() || version >= Some(3) {
                 pin.config_options.get_or_insert_default().extend(values.config_options.clone());
             }
             let profile = if shape == Shape::Export {

@@ -156,6 +156,25 @@ impl Requirements {
         self.indices.is_empty()
     }
 
+    /// Only those with `enforce`.
+    #[must_use]
+    pub fn enforced(mut self) -> Self {
+        self.indices.retain(|&index| self.policy.require[index].enforce);
+        self
+    }
+
+    /// Their `fallback` models, in order, without one that the `models` of any of them rules out.
+    pub fn fallbacks(&self) -> Vec<&str> {
+        let mut fallbacks = Vec::new();
+        for model in self.each().flat_map(|own| &own.fallback).map(String::as_str) {
+            let passes = self.each().all(|own| {
+                own.original || own.models.as_ref().is_none_or(|models| models.has(model))
+            });
+            fallbacks.extend((passes && !fallbacks.contains(&model)).then_some(model));
+        }
+        fallbacks
+    }
+
     /// How these settings fail them. It compares the agent, model, options and mode, and not the conversation.
     pub fn shortfalls(&self, observed: &Observed, catalogue: &Catalogue) -> Vec<Shortfall> {
         let facts = Facts {

@@ -95,18 +95,28 @@ pub(crate) struct Requirement {
     pub(crate) fresh_context: bool,
     #[serde(default)]
     pub(crate) in_every_workflow: bool,
+    #[serde(default)]
+    enforce: bool,
+    #[serde(default)]
+    pub(crate) fallback: Vec<String>,
 }
 
 impl<'de> Deserialize<'de> for Requirement {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let own = Self::deserialize(deserializer)?;
-        let lists = [&own.families, &own.models, &own.modes, &own.sees];
-        if own.original
-            || own.fresh_context
-            || own.in_every_workflow
+        let has_settings = own.original
             || !own.options.is_empty()
-            || lists.iter().any(|list| list.is_some())
-        {
+            || [&own.families, &own.models, &own.modes].iter().any(|list| list.is_some());
+        if own.enforce && !has_settings {
+            return Err(serde::de::Error::custom(
+                "`enforce` needs `models`, `original`, `families`, `options` or `modes`",
+            ));
+        } else if !own.enforce && !own.fallback.is_empty() {
+            return Err(serde::de::Error::custom(
+                "`fallback` is only tried under `enforce = true`",
+            ));
+        }
+        if has_settings || own.sees.is_some() || own.fresh_context || own.in_every_workflow {
             return Ok(own);
         }
         Err(serde::de::Error::custom(
@@ -208,6 +218,11 @@ impl Policy {
     /// each list to [`Checker::with_capabilities`](crate::Checker::with_capabilities).
     pub fn capability_files(&self) -> &[String] {
         &self.capabilities
+    }
+
+    /// Whether any requirement has `enforce`.
+    pub fn enforces(&self) -> bool {
+        self.require.iter().any(|requirement| requirement.enforce)
     }
 
     /// `None` if it is off.

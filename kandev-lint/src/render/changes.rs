@@ -116,7 +116,15 @@ impl Words<'_> {
                     some_of(steps.iter().map(|name| (self.escape)(name)), 2 * MOST_SHOWN)
                 )
             });
-        parts.chain(paths).chain(sights).chain(review).chain(more).collect::<Vec<_>>().join("; ")
+        let prompt = change.no_longer_prompts.then(|| "no longer starts its prompt".to_owned());
+        parts
+            .chain(paths)
+            .chain(sights)
+            .chain(prompt)
+            .chain(review)
+            .chain(more)
+            .collect::<Vec<_>>()
+            .join("; ")
     }
 
     /// Such as "opus → haiku after Build".
@@ -222,7 +230,7 @@ impl Words<'_> {
             words.push(if run.is_any() {
                 "the picked agent".to_owned()
             } else {
-                (self.escape)(&run.agent(self.catalogue))
+                (self.escape)(&run.agent_and_profile(self.catalogue))
             });
         }
         match &run.model {

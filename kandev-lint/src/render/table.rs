@@ -119,10 +119,7 @@ fn cells(
         } else {
             String::new()
         },
-        match (run.agent(overview.runs.analysis().catalogue()), &run.profile_name) {
-            (agent, Some(profile)) if run.family.is_some() => format!("{agent} ({profile})"),
-            (agent, _) => agent,
-        },
+        run.agent_and_profile(overview.runs.analysis().catalogue()),
         run.model.clone().unwrap_or_else(|| "its own".to_owned()),
         or_dash(Some(options.join(", "))),
         or_dash(if is_full { run.mode.clone() } else { run.short_mode() }),

@@ -22,6 +22,12 @@ impl MayRunWith {
         }
     }
 
+    /// Such as "Codex (Strong)".
+    pub(super) fn agent_and_profile(&self, catalogue: &Catalogue) -> String {
+        let profile = self.profile_name.as_ref().filter(|_| self.family.is_some());
+        self.agent(catalogue) + &profile.map(|name| format!(" ({name})")).unwrap_or_default()
+    }
+
     pub(super) fn options(&self) -> impl Iterator<Item = String> {
         let unknown = self.config_options.is_none().then(|| "unknown options".to_owned());
         self.config_options
@@ -75,6 +81,7 @@ impl MayRunWith {
             Basis::Pin => of("pin", &self.source),
             Basis::Target => of("target", &self.source),
             Basis::Restore => of("restore", &self.source),
+            Basis::Fallback => "the policy's fallback".to_owned(),
             _ => of("rule", &self.source),
         };
         if self.options_source.is_some()
@@ -135,7 +142,8 @@ pub fn has_seen(step: &StepOverview<'_>, most: usize) -> Option<String> {
         return Some("no earlier step".to_owned());
     }
     let parts = [
-        part("", &[Seen::Always, Seen::IfEntered]),
+        part("", &[Seen::Always]),
+        part("if the task was there, ", &[Seen::IfEntered]),
         part("on some ways ", &[Seen::Sometimes]),
         part("not ", &[Seen::Never]),
     ];

@@ -23,8 +23,10 @@ struct Task {
     first_session: Option<String>,
     /// The model of the first session's profile, and not Kandev's snapshot, which may have taken a rule's model.
     original_model: Option<String>,
-    /// Whether that profile names no model, so that the first turn has to show it.
-    awaits_model: bool,
+    /// The agent of the first session.
+    family: Option<String>,
+    /// Whether a rule may have run. Until then, a turn shows the original model where the profile doesn't.
+    has_met_rule: bool,
     last_move: Option<Move>,
     /// By session.
     last_models: HashMap<String, String>,
@@ -67,11 +69,14 @@ impl Listener for Auditor {
             Happening::Session { id, profile_id, model } if self.task.first_session.is_none() => {
                 let profile = profile_id.and_then(|id| self.places.profile(&id, at));
                 self.task.original_model = model.or_else(|| profile?.settings.values().model);
-                self.task.awaits_model = profile.is_some() && self.task.original_model.is_none();
+                self.task.family = profile.map(|own| own.settings.agent_name.clone());
                 self.task.first_session = Some(id);
             }
             Happening::Session { .. } => {}
-            Happening::Move(last) => self.task.last_move = Some(last),
+            Happening::Move(last) => {
+                self.task.has_met_rule |= self.places.may_have_had_rule(&last.to, at);
+                self.task.last_move = Some(last);
+            }
             Happening::Turn(turn) => self.add(&turn, at),
         }
     }
@@ -89,13 +94,16 @@ impl Auditor {
             &turn.step,
             self.task.last_move.as_ref().filter(is_here).map(|own| own.workflow.as_str()),
         );
-        let has_rules =
-            self.places.all[place].step.as_ref().is_none_or(|step| step.rules().is_some());
-        if std::mem::take(&mut self.task.awaits_model)
-            && !has_rules
-            && self.task.first_session.as_ref() == Some(&turn.session)
+        if self.task.first_session.as_ref() == Some(&turn.session)
+            && self.task.last_models.is_empty()
         {
-            self.task.original_model.clone_from(&turn.model);
+            let is_untouched = self.task.last_move.is_some() && !self.task.has_met_rule;
+            self.task.original_model = self
+                .task
+                .original_model
+                .take()
+                .or_else(|| turn.model.clone().filter(|_| is_untouched));
+            self.task.family = self.task.family.take().or_else(|| turn.family.clone());
         }
         let last = self.task.last_models.get(&turn.session);
         let has_changed = last.is_some() && turn.model.is_some() && last != turn.model.as_ref();
@@ -114,9 +122,14 @@ impl Auditor {
         let switching = &mut self.audit.switching;
         if has_changed { &mut switching.after_change } else { &mut switching.others }.add(turn);
         self.count(place, turn);
+        self.audit.turns_before_edits +=
+            usize::from(self.places.is_edited_since(&self.places.all[place], at));
         for (code, found) in [
             (UNMET, self.unmet(place, turn)),
-            (NOT_AS_CONFIGURED, self.unexpected(place, turn, at)),
+            (
+                NOT_AS_CONFIGURED,
+                self.unexpected(place, turn, at).or_else(|| self.unexpected_mode(place, turn, at)),
+            ),
         ] {
             if let Some((ran, expected)) = found {
                 let cause = self.cause(
@@ -161,16 +174,30 @@ impl Auditor {
 
     /// What the turn ran on and what the policy wanted, if they differ.
     fn unmet(&mut self, place: usize, turn: &Turn) -> Option<(String, String)> {
-        let requirements =
-            Some(&self.places.all[place].requirements).filter(|own| !own.is_empty())?;
+        let Place { requirements, is_in_doubt, .. } = &self.places.all[place];
+        if requirements.is_empty() {
+            self.audit.turns_not_checked += usize::from(*is_in_doubt);
+            return None;
+        }
         let mut observed = Observed::default();
         (observed.family, observed.model, observed.mode) =
             (turn.family.clone(), turn.model.clone(), turn.mode.clone());
         (observed.config_options, observed.original_model) =
             (turn.options.clone(), self.task.original_model.clone());
+        if self
+            .task
+            .family
+            .as_ref()
+            .zip(turn.family.as_ref())
+            .is_some_and(|(first, now)| first != now)
+        {
+            // No model of another agent is the original one.
+            observed.original_model = Some(String::new());
+        }
         let shortfalls = requirements.shortfalls(&observed, self.places.checker.catalogue());
         let certain = shortfalls.iter().find(|own| own.is_certain);
-        self.audit.turns_not_checked += usize::from(certain.is_none() && !shortfalls.is_empty());
+        self.audit.turns_not_checked +=
+            usize::from(certain.is_none() && (*is_in_doubt || !shortfalls.is_empty()));
         certain.map(|own| {
             (
                 ran(&own.what, own.value.as_deref().unwrap_or_default()),
@@ -214,6 +241,29 @@ impl Auditor {
                 }
             }
         }
+    }
+
+    /// A step's own mode wins over its pin's.
+    fn unexpected_mode(
+        &self,
+        place: usize,
+        turn: &Turn,
+        at: Option<SystemTime>,
+    ) -> Option<(String, String)> {
+        let (place, mode) = (
+            Some(&self.places.all[place]).filter(|own| !self.places.is_edited_since(own, at))?,
+            turn.mode.as_ref()?,
+        );
+        let (owner, wanted) = match (
+            place.step.as_ref()?.session_mode(),
+            self.places.expected(place, turn.family.as_deref(), at),
+        ) {
+            (Some(own), _) => ("the step sets", own),
+            (None, Some(Expected::Pin(profile))) => ("its pin names", profile.settings.mode.trim()),
+            _ => return None,
+        };
+        (!wanted.is_empty() && wanted != mode)
+            .then(|| (ran("mode", mode), format!("{owner} {}", Quoted(wanted))))
     }
 
     fn cause(&self, place: &Place, turn: &Turn, arrival: Option<&Move>) -> Option<String> {

@@ -42,7 +42,9 @@ impl Database {
         let mut notes = std::mem::take(&mut kandev.notes);
         let has_board =
             kandev.boards.iter().any(|board| Some(&board.name) == options.workflow.as_ref());
-        let mut auditor = Auditor::new(Places::new(kandev, edits, checker), options.clone());
+        let places = Places::new(kandev, edits, checker);
+        notes.extend(places.idle_requirements());
+        let mut auditor = Auditor::new(places, options.clone());
         if has_turns {
             auditor = self.tell_turns(None, auditor, &mut notes).await?;
         }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::SystemTime;
 
 use kandev_acp_model::{Configuration, Quoted};
-use kandev_lint::{Checker, Requirements, StoredProfile};
+use kandev_lint::{Checker, Requirements, StoredProfile, Usage};
 use kandev_rules::{Document, Operation, Profile, Selection, Step, Workflow};
 
 use crate::Kandev;
@@ -18,6 +18,8 @@ pub(crate) struct Place {
     pub(crate) name: Option<String>,
     pub(crate) id: Option<String>,
     pub(crate) requirements: Requirements,
+    /// Whether a requirement may be for this step, whose name is lost.
+    pub(crate) is_in_doubt: bool,
     /// Only for one of Kandev's steps that still exists.
     pub(crate) step: Option<Step>,
 }
@@ -67,6 +69,7 @@ impl Places {
                     name: Some(step.name().to_owned()),
                     id: step.id().map(str::to_owned),
                     requirements: checker.requirements(Some(&board.name), step.name()),
+                    is_in_doubt: false,
                     step: Some(step.clone()),
                 });
             }
@@ -94,6 +97,10 @@ impl Places {
             }
             None => {}
         }
+        if place.name.is_none() {
+            place.requirements = self.checker.requirements(place.workflow.as_deref(), "");
+            place.is_in_doubt = !unused_requirements(&self.checker, &Usage::default()).is_empty();
+        }
         self.indices.insert(key.clone(), self.all.len());
         self.all.push(place);
         self.all.len() - 1
@@ -107,6 +114,35 @@ impl Places {
 
     fn was_settled(&self, id: &str, at: Option<SystemTime>) -> bool {
         self.edits.get(id).zip(at).is_some_and(|(edited, at)| *edited < at)
+    }
+
+    /// Whether the step, or the profile that it pins, is newer than a turn.
+    pub(crate) fn is_edited_since(&self, place: &Place, at: Option<SystemTime>) -> bool {
+        let Some(step) = &place.step else { return false };
+        let is_pin_new =
+            || matches!(step.profile(), Some(Profile::Id(id)) if !self.was_settled(&id, at));
+        !self.was_settled(step.id().unwrap_or_default(), at) || step.is_pinned() && is_pin_new()
+    }
+
+    /// An edit since may have taken a rule away.
+    pub(crate) fn may_have_had_rule(&self, step_id: &str, at: Option<SystemTime>) -> bool {
+        !self.was_settled(step_id, at)
+            || self
+                .by_id(step_id)
+                .is_none_or(|place| place.step.iter().any(|step| step.rules().is_some()))
+    }
+
+    /// A line for each requirement that matches no step of any board, and so holds no turn to anything.
+    pub(crate) fn idle_requirements(&self) -> Vec<String> {
+        let mut usage = Usage::default();
+        if self.kandev.boards.is_empty() || unused_requirements(&self.checker, &usage).is_empty() {
+            return Vec::new();
+        }
+        self.kandev
+            .boards
+            .iter()
+            .for_each(|board| drop(self.kandev.check(&self.checker, board, &mut usage)));
+        unused_requirements(&self.checker, &usage)
     }
 
     /// A profile, unless it has been edited since this time.
@@ -136,4 +172,13 @@ impl Places {
             operation => operation.values().map(Expected::Set),
         }
     }
+}
+
+fn unused_requirements(checker: &Checker<'_>, usage: &Usage) -> Vec<String> {
+    checker
+        .check_policy(usage)
+        .into_iter()
+        .filter(|own| own.code == "unused-requirement")
+        .map(|own| own.message)
+        .collect()
 }

@@ -198,6 +198,13 @@ impl Audit {
                 self.patterns.len() - MOST_PATTERNS
             )?;
         }
+        if self.turns_before_edits > 0 {
+            writeln!(
+                f,
+                "Steps were edited after {}, so those are not held to a rule or a pin.",
+                counted(self.turns_before_edits, "turn")
+            )?;
+        }
         if self.turns_not_checked > 0 {
             writeln!(
                 f,

@@ -24,6 +24,8 @@ pub struct Audit {
     pub switching: Switching,
     /// The turns under a requirement that may have broken it, though too little was recorded to tell.
     pub turns_not_checked: usize,
+    /// The turns that are held to no rule or pin, since their step or its profile has been edited after them.
+    pub turns_before_edits: usize,
     /// What could not be read, a line each.
     pub notes: Vec<String>,
 }

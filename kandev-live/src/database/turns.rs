@@ -5,6 +5,7 @@ use std::time::SystemTime;
 use kandev_host::rows::{self, Row};
 use kandev_session::{Cost, StoreError, Tokens};
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::happenings::{Happening, Listener, Move, StepKey, Trigger, Turn};
 use super::{Database, filled, text};
@@ -52,6 +53,8 @@ struct Metadata {
     agent_type: Option<String>,
     model: Option<String>,
     runtime_config_snapshot: Option<Snapshot>,
+    /// Kandev opens such a turn as it restarts an agent.
+    lifecycle_only: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -66,7 +69,7 @@ struct Snapshot {
 #[serde(default)]
 struct Setting {
     id: String,
-    value: String,
+    value: Value,
 }
 
 #[derive(Deserialize)]
@@ -162,6 +165,7 @@ fn turn(row: &dyn Row, has_usage: bool, step: Option<&str>) -> Option<Turn> {
     };
     let mut metadata = parsed(row.text(FIRST_TEXT + 2));
     match row.text(FIRST_TEXT + 3) {
+        _ if metadata.lifecycle_only && !has_usage => return None,
         None => {}
         Some("") if !has_usage => return None,
         answer => {
@@ -179,13 +183,15 @@ fn turn(row: &dyn Row, has_usage: bool, step: Option<&str>) -> Option<Turn> {
         session: text(row, FIRST_TEXT + 1),
         step: known(metadata.workflow_step_id_at_start).map(StepKey::Id),
         family: known(metadata.agent_type),
-        // The snapshot is taken as the turn starts. The other is written after its end, when the next step's rule may have run.
+        // The snapshot is taken as the turn starts. The metadata's own `model` is written after its end, when the next step's rule may have run.
         model: known(snapshot.model).or(known(metadata.model)),
         options: snapshot
             .config_options
             .into_iter()
             .flatten()
-            .map(|own| (own.id, own.value))
+            .filter_map(|own| {
+                if let Value::String(value) = own.value { Some((own.id, value)) } else { None }
+            })
             .collect(),
         ..Turn::default()
     };

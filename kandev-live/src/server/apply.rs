@@ -20,14 +20,14 @@ pub enum ApplyError {
         /// The file's path in its repository.
         path: String,
     },
-    /// The text for the workflow with this name is not JSON with the same steps.
-    #[error("the new text of {} is not an edit of its steps", Quoted(.0))]
+    /// The text for the workflow with this name differs in more than its default, pins and events.
+    #[error("the new text of {} changes more than its default, pins and events", Quoted(.0))]
     NotAnEdit(String),
     /// Somebody else has changed this place since it was read.
     #[error("{0} has been changed meanwhile")]
     Changed(String),
     /// Kandev took the write to this place, but then showed something else.
-    #[error("Kandev did not store {0} as it was sent")]
+    #[error("{0} does not read back as it was sent")]
     NotStored(String),
     /// The caller asked to stop.
     #[error("it was interrupted")]
@@ -46,9 +46,16 @@ pub enum ApplyError {
 }
 
 impl Server {
-    /// Makes a change, unless any of its boards differs from what was read. Each place is read again just before its write,
+    /// Makes a change, unless any of its boards or their profiles differs from what was read. Each place is read again just before its write,
     /// and read back after it. On a failure, or once `should_stop` says so, what has been written is put back.
     pub fn apply(&self, change: &Change, should_stop: &dyn Fn() -> bool) -> Result<(), ApplyError> {
+        // A rule may have been made of a profile's settings.
+        let profiles = self.profiles()?;
+        if let Some((_, old)) =
+            change.profiles.iter().find(|(id, old)| profiles.get(*id) != Some(old))
+        {
+            return Err(ApplyError::Changed(format!("profile {}", Quoted(&old.name))));
+        }
         for old in change.boards.iter().map(|own| &own.old) {
             let now = self.read_again(old)?;
             let is_gone = |step: &&Value| !now.steps.iter().any(|own| is_same_step(own, step));
@@ -87,7 +94,7 @@ impl Server {
         compares_all: bool,
         should_stop: &dyn Fn() -> bool,
     ) -> Result<(), ApplyError> {
-        // Each write that was sent, with what it left there.
+        // Each write that was sent, and whether its fate is known. One whose answer is lost may still be made later.
         let mut sent = Vec::new();
         let result = writes.iter().try_for_each(|write| {
             let (whole, now) = self.present(write)?;
@@ -98,22 +105,34 @@ impl Server {
             } else if should_stop() {
                 return Err(ApplyError::Interrupted);
             }
-            // A write whose answer is lost may have been made.
-            let stored =
-                self.send(write, &write.new).and_then(|()| self.present(write)).map(|own| own.1);
-            sent.push((write, stored.clone().unwrap_or_else(|_| write.new.clone())));
-            if stored? == write.new { Ok(()) } else { Err(ApplyError::NotStored(write.place())) }
+            let answer = self.send(write, &write.new);
+            sent.push((
+                write,
+                matches!(
+                    answer,
+                    Ok(())
+                        | Err(ServerError::Refused { status: ..=500, .. } | ServerError::BadToken)
+                ),
+            ));
+            answer?;
+            if self.present(write)?.1 == write.new {
+                Ok(())
+            } else {
+                Err(ApplyError::NotStored(write.place()))
+            }
         });
         let Err(cause) = result else { return Ok(()) };
-        let is_back = |write: &Write<'_>, left: &Value| {
-            if self.present(write)?.1 == *left {
-                self.send(write, &write.old)?;
-            }
-            self.present(write).map(|own| own.1 == write.old)
+        // Anything but our own value may be somebody's edit, and stays.
+        let is_back = |write: &Write<'_>, is_known: bool| match self.present(write)?.1 {
+            now if now == write.new => self
+                .send(write, &write.old)
+                .and_then(|()| self.present(write))
+                .map(|own| own.1 == write.old),
+            now => Ok(is_known && now == write.old),
         };
         let mut is_silent = false;
-        let left = sent.iter().rev().filter(|(write, left)| {
-            let result = if is_silent { Ok(false) } else { is_back(write, left) };
+        let left = sent.iter().rev().filter(|(write, is_known)| {
+            let result = if is_silent { Ok(false) } else { is_back(write, *is_known) };
             is_silent |= matches!(result, Err(ServerError::TimedOut(_)));
             result != Ok(true)
         });

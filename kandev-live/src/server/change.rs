@@ -1,10 +1,14 @@
 //! Edited boards, as the writes that Kandev's API needs.
 
+use std::collections::BTreeMap;
+
+use kandev_acp_model::Quoted;
+use kandev_lint::StoredProfile;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::ApplyError;
-use crate::Board;
+use crate::{Board, Kandev};
 
 /// Boards as they were read, and as they are to be. Save it as JSON before [`Server::apply`](super::Server::apply), since
 /// [`Server::undo`](super::Server::undo) needs it.
@@ -12,6 +16,9 @@ use crate::Board;
 #[serde(tag = "type", rename = "kandev_workflow_change")]
 pub struct Change {
     pub(super) boards: Vec<Versions>,
+    /// Those that the boards name, by id. Undoing doesn't depend on them.
+    #[serde(skip)]
+    pub(super) profiles: BTreeMap<String, StoredProfile>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,12 +38,17 @@ pub(super) struct Write<'a> {
 }
 
 impl Change {
-    /// Adds a board, with an edit of its [`text`](Board::text). Only the default profile, and the steps' pins and events, count.
-    pub fn add(&mut self, board: &Board, edited: &str) -> Result<(), ApplyError> {
+    /// Adds one of a Kandev's boards, with an edit of its [`text`](Board::text). That may change the default, and steps' pins and events.
+    pub fn add(&mut self, kandev: &Kandev, board: &Board, edited: &str) -> Result<(), ApplyError> {
         let not_an_edit = || ApplyError::NotAnEdit(board.name.clone());
         let Board { agent_profile_id, steps, .. } =
             serde_json::from_str(edited).map_err(|_| not_an_edit())?;
-        if !steps.iter().map(|step| &step["id"]).eq(board.steps.iter().map(|step| &step["id"])) {
+        let rest = |step: &Value| {
+            let mut rest = step.as_object().cloned().unwrap_or_default();
+            rest.retain(|key, _| key != "agent_profile_id" && key != "events");
+            rest
+        };
+        if !steps.iter().map(rest).eq(board.steps.iter().map(rest)) {
             return Err(not_an_edit());
         }
         let versions = Versions {
@@ -51,7 +63,14 @@ impl Change {
                     path: path.to_owned(),
                 });
             }
-            None => self.boards.push(versions),
+            None => {
+                let ids =
+                    [versions.old.profile_ids(), versions.new.profile_ids()].concat().into_iter();
+                self.profiles.extend(
+                    ids.filter_map(|id| Some((id.clone(), kandev.profiles.get(&id)?.clone()))),
+                );
+                self.boards.push(versions);
+            }
         }
         Ok(())
     }
@@ -90,8 +109,6 @@ impl Write<'_> {
 }
 
 pub(super) fn place(board: &Board, step: Option<&Value>) -> String {
-    use kandev_acp_model::Quoted;
-
     match step {
         Some(step) => format!(
             "step {} of {}",

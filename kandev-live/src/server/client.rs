@@ -111,7 +111,7 @@ impl Server {
         Self { timeout, ..self }
     }
 
-    /// Its version. This is asked first and without the token, so that no other service gets that.
+    /// Its version. This is asked first, and without the token unless that is demanded.
     pub(super) fn greet(&self) -> Result<String, ServerError> {
         #[derive(Deserialize)]
         struct Health {

@@ -41,6 +41,8 @@ pub enum Basis {
     Set,
     /// A `restore_original` rule.
     Restore,
+    /// A `fallback` of the policy, which the engine uses for that step alone. No [`Run`] has it.
+    Fallback,
 }
 
 /// One thing that a step may run with. Its steps are indices, and those of one shortest way.

@@ -1,5 +1,6 @@
 //! The simulated agent on the other end of an ACP connection.
 
+mod turn;
 mod wire;
 
 use std::io::{self, BufRead, Write};
@@ -39,6 +40,7 @@ impl SimulatedAgent {
             sessions: 0,
             turns: 0,
             last_model: None,
+            mcp_servers: Vec::new(),
             stalled: None,
             late: None,
             is_logged_in: false,
@@ -50,7 +52,13 @@ impl SimulatedAgent {
                     (id.clone(), peer.answer(id, method, &message["params"])?)
                 }
                 (None, Some("session/cancel")) => match peer.stalled.take() {
-                    Some(id) => (id, Reply::Result(json!({"stopReason": "cancelled"}))),
+                    Some(id) => {
+                        if self.has(&Habit::AnswersAfterCancel) {
+                            std::thread::sleep(LATE);
+                            peer.say(&message["params"]["sessionId"], None, "Too late. ")?;
+                        }
+                        (id, Reply::Result(json!({"stopReason": "cancelled"})))
+                    }
                     None => continue,
                 },
                 _ => continue,
@@ -79,6 +87,8 @@ struct Peer<'a, R, W> {
     sessions: usize,
     turns: usize,
     last_model: Option<String>,
+    /// Their names.
+    mcp_servers: Vec<String>,
     /// The id of a prompt that waits to be cancelled.
     stalled: Option<Value>,
     /// A session, and an update that follows the reply.
@@ -112,6 +122,10 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
             (&params["sessionId"], |key: &str| params[key].as_str().unwrap_or_default());
         let (agent, done) = (self.agent, || Reply::Result(json!({})));
         let is_legacy = agent.has(&Habit::HasLegacyModels);
+        if let Some(servers) = params["mcpServers"].as_array() {
+            self.mcp_servers =
+                servers.iter().filter_map(|own| Some(own["name"].as_str()?.to_owned())).collect();
+        }
         Ok(match method {
             "initialize" => self.initialize(params),
             "authenticate" if self.login() == Some(text("methodId")) => {
@@ -129,6 +143,9 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
                 let session =
                     json!(format!("{}session-{}", prefix.unwrap_or_default(), self.sessions));
                 self.open(&session, json!({"sessionId": session}), Habit::OpensWithoutList)?
+            }
+            "session/load" if agent.has(&Habit::FailsToReopen) => {
+                Reply::Error(INTERNAL_ERROR, "Internal error".to_owned())
             }
             "session/load" if !agent.has(&Habit::CannotReopen) => {
                 let reply = self.open(session, Value::Null, Habit::ReopensWithoutList)?;
@@ -217,6 +234,13 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
             reply["models"] =
                 json!({"currentModelId": model.current_value, "availableModels": models});
         }
+        if let Some(modes) = self
+            .agent
+            .find(|habit| if let Habit::HasLegacyModes(modes) = habit { Some(modes) } else { None })
+        {
+            let listed = Value::from_iter(modes.iter().map(|id| json!({"id": id, "name": id})));
+            reply["modes"] = json!({"currentModeId": modes.first(), "availableModes": listed});
+        }
         Ok(Reply::Result(reply))
     }
 
@@ -235,69 +259,6 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
             Ok(None) => Reply::Result(json!({})),
             Err(error) => failure(error),
         })
-    }
-
-    fn log_turn(&self, params: &Value) -> io::Result<()> {
-        if !self.agent.has(&Habit::LogsTurns) {
-            return Ok(());
-        }
-        let blocks = params["prompt"].as_array().into_iter().flatten();
-        let mut turn = json!(self.agent.current());
-        turn["prompt"] =
-            json!(String::from_iter(blocks.filter_map(|block| block["text"].as_str())));
-        turn["session"] = params["sessionId"].clone();
-        // In one write, so that agents can share a log.
-        io::stderr().write_all(format!("{turn}\n").as_bytes())
-    }
-
-    fn prompt(&mut self, id: &Value, session: &Value) -> io::Result<Reply> {
-        let agent = self.agent;
-        self.turns += 1;
-        if agent.has(&Habit::WritesEndlessLine) {
-            self.wire.write_endless_line()?;
-        } else if agent.has(&Habit::StallsForGood) {
-            return Ok(Reply::Silence);
-        } else if agent.has(&Habit::StallsUntilCancelled) && self.turns == 1 {
-            self.stalled = Some(id.clone());
-            return Ok(Reply::Silence);
-        }
-        let mut text = agent.current().to_string();
-        if agent.has(&Habit::AsksPermission) {
-            let rejection =
-                if agent.has(&Habit::OnlyRejectsAlways) { "reject_always" } else { "reject_once" };
-            let options = ["allow_once", rejection]
-                .map(|kind| json!({"optionId": kind, "name": kind, "kind": kind}));
-            let params = json!({"sessionId": session, "toolCall": {"toolCallId": "call"}, "options": options});
-            self.wire.send(json!({"id": "permission", "method": "session/request_permission", "params": params}))?;
-            let answer = self.wire.receive()?.unwrap_or_default();
-            text = format!("{text}; permission: {}", answer["result"]["outcome"]["optionId"]);
-        }
-        if agent.fall_back() {
-            self.announce_options(session, Moment::Before)?;
-        }
-        let chunks = match agent.has(&Habit::AnswersInTwoMessages) {
-            true => vec![(Some("1"), "Work"), (Some("1"), "ing."), (Some("2"), &text)],
-            false => vec![(None, text.as_str())],
-        };
-        for (id, text) in chunks {
-            let content = json!({"type": "text", "text": text});
-            self.wire.notify(session, json!({"sessionUpdate": "agent_message_chunk", "messageId": id, "content": content}))?;
-        }
-        if let Some(usage) = agent.charge() {
-            let mut update = json!(usage);
-            update["sessionUpdate"] = json!("usage_update");
-            let moment =
-                if agent.has(&Habit::ReportsUsageLate) { Moment::After } else { Moment::Before };
-            self.announce(session, update, moment)?;
-        }
-        let mut reply = json!({"stopReason": "end_turn"});
-        if agent.has(&Habit::ReportsTokens) {
-            let last = std::mem::replace(&mut self.last_model, agent.current().model);
-            let written = if last.is_some() && last != self.last_model { 900 } else { 30 };
-            reply["usage"] = json!({"inputTokens": 100, "outputTokens": 50, "cachedReadTokens": 600,
-                "cachedWriteTokens": written, "totalTokens": 750 + written});
-        }
-        Ok(Reply::Result(reply))
     }
 }
 

@@ -1,23 +1,25 @@
 //! A person's choice, between entries.
 
 use kandev_rules::Settings;
-use kandev_session::{Outcome, Warning};
+use kandev_session::{Cause, Outcome, Warning};
 
-use super::{Current, Operation, joined};
+use super::{Current, Operation, has_taken_model, joined};
 use crate::Error;
 
 impl<'a> Operation<'a> {
     pub(crate) async fn choose(mut self, choice: &Settings) -> Result<Outcome, Error> {
         let (mut current, warning) = self.resume().await?;
-        let mut report = match &mut self.slot.live {
-            Some(live) => {
-                let report = current.draft.choose(&live.agent, choice.values()).await;
-                live.look().await;
-                report
-            }
+        let mut report = match &self.slot.live {
+            Some(live) => current.draft.choose(&live.agent, choice.values()).await,
             None => current.draft.record_choice(choice.values()),
         };
+        self.hear(&report).await;
+        if let Some(live) = self.slot.live.as_mut().filter(|_| has_taken_model(&report)) {
+            (live.doubts.fallback, live.doubts.served) = (None, None);
+        }
+        self.mend_mode(&mut current, &mut report).await;
         self.save(&mut current.draft, &mut report).await;
+        self.remember(current);
         let mut outcome = report.finish();
         outcome.warning = joined([&warning, &outcome.warning]);
         Ok(outcome)
@@ -33,7 +35,24 @@ impl<'a> Operation<'a> {
             self.stop_agent().await;
             return Ok((current, None));
         }
+        let is_displaced = self
+            .slot
+            .live
+            .as_ref()
+            .filter(|live| Some(live.token) != current.draft.record.progress.agent);
+        let reported = is_displaced.and_then(|live| live.model().map(str::to_owned));
         let started = self.ensure_agent(&mut current, false, None).await?;
-        Ok((current, self.with_drift(started.and_then(|started| started.outcome.warning))))
+        let models = reported
+            .zip(self.slot.live.as_ref().and_then(|live| live.model()))
+            .filter(|(from, to)| from != to);
+        let mut report = current.draft.report(None);
+        report.causes.extend(models.map(|(from, to)| Cause::Displaced { from, to: to.to_owned() }));
+        let warning = Warning::join(
+            started
+                .and_then(|started| started.outcome.warning)
+                .into_iter()
+                .chain(report.finish().warning),
+        );
+        Ok((current, self.with_drift(warning)))
     }
 }

@@ -3,10 +3,11 @@
 use kandev_acp_model::{Field, SelectOption};
 use kandev_rules::{Admission, Route};
 use kandev_session::internal::Report;
-use kandev_session::{Cause, Change, EventCause, Patch, Start, sanitize};
+use kandev_session::{Cause, EventCause, Patch, Start, Warning, sanitize};
 
+use super::enforce::Verdict;
 use super::start::Started;
-use super::{Current, Operation, joined};
+use super::{Current, Operation, has_taken_model, joined};
 use crate::plan::Plan;
 use crate::sessions::Sessions;
 use crate::{Arrival, Entry, Error};
@@ -37,14 +38,31 @@ impl<'a> Operation<'a> {
             Some(live) => draft.enter_step(&live.agent, step).await,
             None => draft.record_step(step, Start::Resume),
         };
-        if let Some(mode) = step.session_mode().filter(|_| runs_on_enter) {
-            Box::pin(self.enter_mode(&mut arrived.current, plan, mode, &mut report)).await;
-        }
+        let requirements = self.enforced(&plan.workflow, step.name());
+        draft.note_rule(step, &report, requirements.is_some());
+        self.hear(&report).await;
+        let mut warning = None;
         if let Some(live) = &mut self.slot.live {
-            live.look().await;
+            live.doubts.served = None;
+            if live.doubts.fallback.take().is_some() && !has_taken_model(&report) {
+                warning = Box::pin(self.leave_fallback(&mut arrived.current, step)).await;
+            }
+        }
+        match step.session_mode().filter(|_| runs_on_enter) {
+            Some(mode) => {
+                Box::pin(self.enter_mode(&mut arrived.current, step, mode, &mut report)).await
+            }
+            None => self.mend_mode(&mut arrived.current, &mut report).await,
         }
         self.save(&mut arrived.current.draft, &mut report).await;
-        Ok(self.conclude(arrived, report))
+        let mut verdict = match requirements.filter(|_| arrived.admission.starts_prompt) {
+            Some(requirements) => {
+                self.enforce(&mut arrived.current, &requirements, Some(step)).await
+            }
+            None => Verdict::default(),
+        };
+        verdict.warning = Warning::join(warning.into_iter().chain(verdict.warning));
+        Ok(self.conclude(arrived, report, verdict))
     }
 
     /// The switch, the context reset and the initialization. `None` if the task has moved meanwhile.
@@ -75,33 +93,10 @@ impl<'a> Operation<'a> {
         Ok(Some(Arrived { current, admission, started }))
     }
 
-    /// A mode that fails is not stored, so the session keeps the one that it had.
-    async fn enter_mode(
-        &mut self,
-        current: &mut Current<'a>,
-        plan: &'a Plan,
-        mode: &str,
-        report: &mut Report<'a>,
-    ) {
-        let Some(agent) = self.slot.live.as_ref().map(|live| live.agent.clone()) else { return };
-        let mut trouble = current.draft.report(Some(&plan.step));
-        let taken = self.set_mode(&agent, Some(mode), &mut trouble).await;
-        let mut event = trouble.event(EventCause::Rule);
-        if let (Some(live), Some(taken)) = (&mut self.slot.live, taken) {
-            event.changes.extend(Change::between("mode", live.mode.as_deref(), Some(&taken)));
-            current.draft.patch.set_mode(&taken);
-            live.mode = Some(taken);
-        }
-        current.draft.log(|| event);
-        report.causes.append(&mut trouble.causes);
-    }
-
     /// Where the running agent can serve the step, a store that is down doesn't hold back its prompt.
     async fn enter_unread(mut self, plan: &'a Plan, error: Error) -> Result<Entry, Error> {
-        let Some(live) = self.slot.live.as_ref().filter(|live| live.is_alive()) else {
-            return Err(error);
-        };
-        let mut record = live.record.clone();
+        let Some(mut current) = self.remembered() else { return Err(error) };
+        let mut record = current.draft.record.clone();
         record.progress.step = None;
         let admission = Sessions::new(vec![record]).admit(plan, &self.engine.catalogue);
         let is_plain = plan.demand.target.is_none()
@@ -112,19 +107,23 @@ impl<'a> Operation<'a> {
         else {
             return Err(error);
         };
-        let mut current = self.current(live.record.clone(), live.number - 1, live.is_original);
         let report = current
             .draft
             .report(Some(&plan.step))
             .because(Cause::StoreUnreadable(sanitize(&cause.to_string())));
         current.draft.log(|| report.event(EventCause::Rule));
         plan.place_blindly(&mut current.draft.patch);
+        current.draft.note_rule(
+            &plan.step,
+            &report,
+            self.enforced(&plan.workflow, plan.step.name()).is_some(),
+        );
         self.save_later(&mut current.draft);
         self.notice_drift(None, Some(&plan.step)).await;
-        Ok(self.conclude(Arrived { current, admission, started: None }, report))
+        Ok(self.conclude(Arrived { current, admission, started: None }, report, Verdict::default()))
     }
 
-    fn conclude(&mut self, arrived: Arrived<'a>, report: Report<'a>) -> Entry {
+    fn conclude(&mut self, arrived: Arrived<'a>, report: Report<'a>, verdict: Verdict) -> Entry {
         let Arrived { current, admission, started } = arrived;
         let arrival = match admission.route {
             Route::Keep(_) => Arrival::Kept,
@@ -138,7 +137,8 @@ impl<'a> Operation<'a> {
         let (is_context_fresh, initialization) =
             started.map_or((false, None), |own| (own.is_fresh, Some(own.outcome)));
         let mut outcome = report.finish();
-        outcome.warning = self.with_drift(outcome.warning);
+        outcome.warning =
+            self.with_drift(Warning::join(outcome.warning.into_iter().chain(verdict.warning)));
         let is_stale = |option: &&SelectOption| {
             let field = Field::option(&option.id);
             !option.is_permission()
@@ -160,6 +160,8 @@ impl<'a> Operation<'a> {
             warning: joined(
                 initialization.iter().chain([&outcome]).map(|outcome| &outcome.warning),
             ),
+            is_corrected: verdict.is_corrected,
+            held: verdict.held,
             initialization,
             outcome,
             family: current.draft.family().map(str::to_owned),
@@ -168,6 +170,7 @@ impl<'a> Operation<'a> {
             stale,
         };
         tracing::info!(session = entry.session, ?arrival, effect = ?entry.outcome.effect, runs_with = %entry.runs_with(), "entered");
+        self.remember(current);
         entry
     }
 }

@@ -1,26 +1,30 @@
 //! One operation on a task, under its lock: a read, the agent's calls, and a write.
 
+mod book;
 mod chat;
+mod enforce;
 mod enter;
+mod mode;
 mod prompt;
 mod start;
 mod switch;
 
 use std::sync::Arc;
 
+use kandev_acp_model::Field;
 use kandev_rules::Step;
 use kandev_session::internal::{Draft, Report, Scope};
-use kandev_session::{AgentError, Reason, SessionRecord, StoreError, Warning};
+use kandev_session::{AgentError, SessionRecord, StoreError, Warning};
 
 use crate::engine::Shared;
 use crate::sessions::Sessions;
-use crate::slots::Held;
+use crate::slots::{Locked, Unsaved};
 use crate::{Error, Task};
 
 pub(crate) struct Operation<'a> {
     task: &'a Task,
     engine: &'a Shared,
-    slot: Held<'a>,
+    slot: Locked<'a>,
 }
 
 /// The session that an operation works on.
@@ -29,25 +33,26 @@ struct Current<'a> {
     /// From 1, as sessions are created.
     number: usize,
     is_original: Option<bool>,
+    /// For a policy: the model that the task started with, as it was stored before this operation.
+    original_model: Option<String>,
 }
 
 impl<'a> Operation<'a> {
     pub(crate) async fn begin(task: &'a Task) -> Self {
-        let engine = &*task.engine.0;
+        let engine = &*task.engine.shared;
         Self { task, engine, slot: engine.slots.lock(&task.id).await }
     }
 
-    pub(crate) async fn stop(mut self) {
-        if let Err(error) = self.save_again().await {
-            tracing::error!("{error}");
-        }
-        let meter = self.slot.live.as_ref().map(|live| Arc::clone(&live.meter));
-        self.stop_agent().await;
+    pub(crate) async fn stop(task: &'a Task) -> Result<(), Error> {
+        let mut operation = Self::begin(task).await;
+        let meter = operation.slot.live.as_ref().map(|live| Arc::clone(&live.meter));
+        operation.stop_agent().await;
         // Stopping the agent ends its turn, which needs the task's lock to store its usage. So unlock, and then wait.
-        drop(self);
+        drop(operation);
         if let Some(meter) = meter {
             drop(meter.lock().await);
         }
+        Self::begin(task).await.save_again().await
     }
 
     async fn stop_agent(&mut self) {
@@ -74,12 +79,45 @@ impl<'a> Operation<'a> {
             cancellation: self.task.cancellation.as_ref(),
             keeps_history: self.engine.keeps_history,
         };
-        Current { draft: Draft::new(scope, record, is_original), number: index + 1, is_original }
+        Current {
+            draft: Draft::new(scope, record, is_original),
+            number: index + 1,
+            is_original,
+            original_model: None,
+        }
     }
 
     fn take(&self, sessions: Sessions, index: usize) -> Current<'a> {
-        let is_original = sessions.is_original(index);
-        self.current(sessions.into_records().swap_remove(index), index, is_original)
+        let (is_original, original_model) = (
+            sessions.is_original(index),
+            self.original_model(&sessions, &sessions.records()[index]),
+        );
+        Current {
+            original_model,
+            ..self.current(sessions.into_records().swap_remove(index), index, is_original)
+        }
+    }
+
+    fn original_model(&self, sessions: &Sessions, record: &SessionRecord) -> Option<String> {
+        self.task
+            .engine
+            .enforcer
+            .as_ref()
+            .and_then(|_| sessions.original_model(record.agent_name()))
+    }
+
+    /// The running agent's session as this engine last knew it.
+    fn remembered(&self) -> Option<Current<'a>> {
+        let live = self.slot.live.as_ref().filter(|live| live.is_alive())?;
+        Some(self.current(live.record.clone(), live.number - 1, live.is_original))
+    }
+
+    fn remember(&mut self, current: Current<'_>) {
+        self.slot
+            .live
+            .iter_mut()
+            .zip([current.draft.record])
+            .for_each(|(live, record)| live.record = record);
     }
 
     /// Notes what the agent has changed by itself since the last operation, before this one can replace
@@ -104,36 +142,69 @@ impl<'a> Operation<'a> {
         Warning::join(self.slot.drift.take().map(|drift| *drift).into_iter().chain(warning))
     }
 
+    /// Notes what the agent has just answered, and what it now has.
+    async fn hear(&mut self, report: &Report<'_>) {
+        if let Some(live) = &mut self.slot.live {
+            live.is_gone |= report.has_lost_agent();
+            live.doubts.hear(report);
+            live.look().await;
+        }
+    }
+
     /// A write that fails is reported, and kept for the next operation.
     async fn save(&mut self, draft: &mut Draft<'_>, report: &mut Report<'_>) {
-        let is_gone = |reason: &Reason| matches!(reason, Reason::Disconnected(_));
-        if let Some(live) = &mut self.slot.live {
-            live.is_gone |=
-                report.fields().iter().any(|own| own.status.reason().is_some_and(is_gone));
-        }
+        self.save_booking(draft, report, None).await;
+    }
+
+    /// The same for a write that books the turn with this token.
+    async fn save_booking(
+        &mut self,
+        draft: &mut Draft<'_>,
+        report: &mut Report<'_>,
+        turn: Option<u64>,
+    ) {
         if draft.patch.is_empty() {
             return;
         }
-        if let Err(error) = self.engine.store.save(&draft.record.id, &draft.patch).await {
-            report.causes.push(draft.unwritten(&error, true));
-            self.save_later(draft);
-        }
+        draft.record.follow(&draft.patch);
+        let result = match self.write_unsaved().await {
+            Ok(()) => self.engine.store.save(&draft.record.id, &draft.patch).await,
+            failed => failed,
+        };
+        report.causes.extend(result.as_ref().err().map(|error| draft.unwritten(error, true)));
+        let patch = std::mem::take(&mut draft.patch);
+        self.slot.unsaved.extend(result.is_err().then(|| Unsaved {
+            session_id: draft.record.id.clone(),
+            patch,
+            turn,
+        }));
     }
 
     fn save_later(&mut self, draft: &mut Draft<'_>) {
-        let unsaved = self
-            .slot
-            .unsaved
-            .get_or_insert_with(|| Box::new((draft.record.id.clone(), Default::default())));
-        unsaved.1.append(std::mem::take(&mut draft.patch));
+        draft.record.follow(&draft.patch);
+        self.slot.unsaved.push(Unsaved {
+            session_id: draft.record.id.clone(),
+            patch: std::mem::take(&mut draft.patch),
+            turn: None,
+        });
     }
 
     async fn save_again(&mut self) -> Result<(), Error> {
-        if let Some((session_id, patch)) = self.slot.unsaved.as_deref() {
-            match self.engine.store.save(session_id, patch).await {
-                Ok(()) | Err(StoreError::UnknownSession(_)) => self.slot.unsaved = None,
-                Err(error) => return Err(Error::Store(error)),
+        self.write_unsaved().await.map_err(Error::Store)
+    }
+
+    async fn write_unsaved(&mut self) -> Result<(), StoreError> {
+        while let Some(Unsaved { session_id, patch, turn }) = self.slot.unsaved.first() {
+            let is_open = |own: &SessionRecord| {
+                own.id == *session_id && Some(own.progress.open_turn) == *turn
+            };
+            if turn.is_none() || self.engine.store.load(&self.task.id).await?.iter().any(is_open) {
+                match self.engine.store.save(session_id, patch).await {
+                    Ok(()) | Err(StoreError::UnknownSession(_)) => {}
+                    Err(error) => return Err(error),
+                }
             }
+            self.slot.unsaved.remove(0);
         }
         Ok(())
     }
@@ -154,4 +225,8 @@ async fn cancellable<T>(
 fn joined<'w>(warnings: impl IntoIterator<Item = &'w Option<Warning>>) -> Option<Warning> {
     Warning::join(warnings.into_iter().flatten().cloned())
         .inspect(|warning| tracing::warn!("{warning}"))
+}
+
+fn has_taken_model(report: &Report<'_>) -> bool {
+    report.fields().iter().any(|own| own.field == Field::Model && own.status.reason().is_none())
 }

@@ -1,120 +1,237 @@
 //! A turn, which holds the task's lock only before and after.
 
+use std::pin::pin;
 use std::sync::Arc;
 
-use kandev_acp_model::Field;
+use futures_lite::future::poll_once;
+use kandev_acp_model::{Capabilities, Quoted};
 use kandev_session::internal::Note;
-use kandev_session::{AgentError, Cause, Event, EventCause, Usage, Warning, sanitize};
-use tokio::sync::Mutex;
+use kandev_session::{AgentError, Cause, SessionRecord, Warning, sanitize};
+use tokio::sync::OwnedMutexGuard;
 
+use super::enforce::Verdict;
 use super::{Current, Operation, cancellable, joined};
 use crate::erased::Running;
+use crate::live_agent::new_token;
 use crate::meter::Meter;
 use crate::{Error, Task, Turn};
 
 /// What a turn needs while other operations go on.
-struct Prepared<'a> {
-    current: Current<'a>,
-    agent: Running,
-    meter: Arc<Mutex<Meter>>,
-    step: Option<String>,
-    warning: Option<Warning>,
+pub(super) struct Prepared<'a> {
+    pub(super) current: Current<'a>,
+    pub(super) agent: Running,
+    /// The agent's list as the turn begins.
+    pub(super) list: Option<Capabilities>,
+    pub(super) meter: OwnedMutexGuard<Meter>,
+    pub(super) token: u64,
+    pub(super) warning: Option<Warning>,
 }
 
-impl Prepared<'_> {
-    /// The turn's share of the usage. The new total is noted for the store.
-    fn measure(&mut self, mut usage: Usage, meter: &mut Meter) -> Usage {
-        if let Some(total) = usage.cost {
-            self.current.draft.patch.note(Note::Cost(Some(&total)));
-            usage.cost = meter.advance(total);
-        }
-        usage
-    }
+/// A turn that has failed before any output, and may be sent again on a fallback.
+struct Failure {
+    /// The key of its step.
+    step: Option<String>,
+    /// Each model that it has failed on.
+    models: Vec<String>,
+    why: String,
+    turn: Box<Turn>,
 }
 
 impl<'a> Operation<'a> {
     pub(crate) async fn prompt(task: &'a Task, text: &str) -> Result<Turn, Error> {
-        let mut turn = Self::begin(task).await.prepare_prompt().await?;
-        let mut meter = Arc::clone(&turn.meter).lock_owned().await;
-        if let Some(total) = turn.agent.0.take_usage().and_then(|usage| usage.cost) {
-            meter.calibrate(total);
-        }
-        let list = turn.agent.0.options().await.ok().flatten();
-        let reply = cancellable(task, turn.agent.0.prompt(text)).await;
-
-        let mut operation = Self::begin(task).await;
-        let live = operation.slot.live.as_mut().filter(|live| live.agent.is(&turn.agent));
-        // What an operation has set meanwhile is for the next turn; anything else the agent did.
-        let is_ours = live.as_ref().is_some_and(|live| live.seen != list);
-        let list = if is_ours { list } else { turn.agent.0.options().await.ok().flatten() };
-        if let Some(live) = live {
-            live.is_gone |= matches!(reply, Err(AgentError::Disconnected(_)));
-        }
-        let model = list.and_then(|list| list.value(&Field::Model).map(str::to_owned));
-        let reported = turn.agent.0.take_usage();
-        let is_refused = matches!(reply, Err(AgentError::Refused(_) | AgentError::Unavailable(_)));
-        if !is_refused && reported.as_ref().is_none_or(|usage| usage.cost.is_none()) {
-            *meter = Meter::Unknown;
-            turn.current
-                .draft
-                .record
-                .progress
-                .cost
-                .take()
-                .inspect(|_| turn.current.draft.patch.note(Note::Cost(None)));
-        }
-        let usage = reported.map(|usage| turn.measure(usage, &mut meter));
-        let tokens = reply.as_ref().ok().and_then(|reply| reply.tokens);
-        let workflow = turn.current.draft.record.progress.workflow.clone();
-        turn.current.draft.log(|| {
-            let mut event = Event::new(EventCause::Prompt, turn.step.as_deref());
-            (event.model, event.usage, event.tokens, event.workflow) =
-                (model.clone(), usage.clone(), tokens, workflow);
-            event
-        });
-        let mut report = turn.current.draft.report(None);
-        operation.save(&mut turn.current.draft, &mut report).await;
-        let warning =
-            Warning::join(turn.warning.into_iter().chain(joined([&report.finish().warning])));
-        let ended = |stop_reason, text| Turn { stop_reason, text, model, usage, tokens, warning };
-        match reply {
-            Ok(reply) => Ok(ended(reply.stop_reason, reply.text)),
-            Err(AgentError::Cancelled) => Err(Error::Cancelled),
-            Err(error) => Err(Error::Prompt {
-                why: sanitize(&error.to_string()),
-                turn: Box::new(ended(String::new(), String::new())),
-            }),
+        let mut failure = None::<Failure>;
+        loop {
+            let (mut operation, meter) = Self::queue(task).await;
+            let prepared = operation.prepare_prompt(meter, failure.as_ref()).await;
+            let (mut prepared, mut models) = match (prepared, failure) {
+                (Ok(Some(prepared)), earlier) => {
+                    (prepared, earlier.map(|own| own.models).unwrap_or_default())
+                }
+                (_, Some(Failure { why, turn, .. })) => return Err(Error::Prompt { why, turn }),
+                (unsent, None) => return Err(unsent.err().unwrap_or(Error::Cancelled)),
+            };
+            let agent = prepared.agent.clone();
+            let mut call = pin!(cancellable(task, agent.0.prompt(text)));
+            // The prompt goes out before the lock is free, so that no entry can come between the check and it.
+            let early = poll_once(&mut call).await;
+            drop(operation);
+            let reply = match early {
+                Some(reply) => reply,
+                None => call.await,
+            };
+            let (turn, why) = Self::begin(task).await.book(&mut prepared, &reply).await;
+            match why {
+                None => return Ok(turn),
+                Some(_) if reply == Err(AgentError::Cancelled) => return Err(Error::Cancelled),
+                Some(why) if agent.0.has_worked() || task.engine.enforcer.is_none() => {
+                    return Err(Error::Prompt { why, turn: Box::new(turn) });
+                }
+                Some(why) => {
+                    models.extend(turn.model.clone());
+                    failure = Some(Failure {
+                        step: prepared.current.draft.record.progress.step.clone(),
+                        models,
+                        why,
+                        turn: Box::new(turn),
+                    });
+                }
+            }
         }
     }
 
-    async fn prepare_prompt(mut self) -> Result<Prepared<'a>, Error> {
-        let (mut current, warning) = match (self.resume().await, &self.slot.live) {
-            (Ok((mut current, warning)), Some(_)) => {
-                if current.draft.record.progress.is_unprompted {
-                    current.draft.patch.note(Note::IsUnprompted(false));
-                }
-                let mut report = current.draft.report(None);
-                self.save(&mut current.draft, &mut report).await;
-                (current, joined([&warning, &report.finish().warning]))
+    /// Locks the task once its agent has no turn under way. All that a prompt depends on is looked at only then.
+    async fn queue(task: &'a Task) -> (Self, Option<OwnedMutexGuard<Meter>>) {
+        let mut waited = None::<OwnedMutexGuard<Meter>>;
+        loop {
+            let operation = Self::begin(task).await;
+            let Some(meter) = operation.slot.live.as_ref().map(|live| Arc::clone(&live.meter))
+            else {
+                return (operation, None);
+            };
+            let waited_for_this =
+                waited.take().filter(|own| Arc::ptr_eq(OwnedMutexGuard::mutex(own), &meter));
+            if let Some(guard) =
+                waited_for_this.or_else(|| Arc::clone(&meter).try_lock_owned().ok())
+            {
+                return (operation, Some(guard));
             }
-            (Ok(resumed), None) => resumed,
-            (Err(Error::Store(error)), Some(live)) if live.is_alive() => {
-                let mut current =
-                    self.current(live.record.clone(), live.number - 1, live.is_original);
-                let cause = Cause::StoreUnreadable(sanitize(&error.to_string()));
-                let warning = current.draft.report(None).because(cause).finish().warning;
-                current.draft.patch.note(Note::IsUnprompted(false));
-                self.save_later(&mut current.draft);
-                self.notice_drift(None, None).await;
-                (current, joined([&self.with_drift(warning)]))
-            }
-            (Err(error), _) => return Err(error),
+            drop(operation);
+            waited = Some(meter.lock_owned().await);
+        }
+    }
+
+    /// `None` if a turn that has failed is not to be sent again.
+    async fn prepare_prompt(
+        &mut self,
+        meter: Option<OwnedMutexGuard<Meter>>,
+        failure: Option<&Failure>,
+    ) -> Result<Option<Prepared<'a>>, Error> {
+        let entered = self
+            .slot
+            .live
+            .as_ref()
+            .filter(|_| self.task.engine.enforcer.is_some())
+            .map(|live| live.record.clone());
+        if let Some((failure, record)) = failure.zip(entered.as_ref())
+            && !self.has_fallback_left(record, failure)
+        {
+            return Ok(None);
+        }
+        let (mut current, warning) = self.resume_for_prompt().await?;
+        let verdict = match failure {
+            None => self.judge(&mut current, entered).await,
+            Some(failure) => match self.judge_again(&mut current, failure).await {
+                Some(verdict) => verdict,
+                None => return Ok(None),
+            },
         };
-        current.draft.patch = Default::default();
+        if let Some(held) = verdict.held {
+            self.remember(current);
+            // Nothing else would tell of a restart or a drift.
+            self.slot.drift = warning.map(Box::new);
+            return Err(Error::Held(Box::new(held)));
+        }
+
         let live =
             self.slot.live.as_ref().ok_or_else(|| Error::Passthrough(self.task.id.to_string()))?;
-        let (agent, meter) = (live.agent.clone(), Arc::clone(&live.meter));
-        let step = current.draft.record.progress.step_name.clone();
-        Ok(Prepared { current, agent, meter, step, warning })
+        let (agent, list, mut report) =
+            (live.agent.clone(), live.seen.clone(), current.draft.report(None));
+        report.causes.extend(live.doubts.fallback.clone().filter(|_| !verdict.is_corrected));
+        let mut meter =
+            match meter.filter(|own| Arc::ptr_eq(OwnedMutexGuard::mutex(own), &live.meter)) {
+                Some(meter) => meter,
+                // This operation has started the agent, so nobody else has its meter.
+                None => Arc::clone(&live.meter).lock_owned().await,
+            };
+        agent
+            .0
+            .take_usage()
+            .and_then(|usage| usage.cost)
+            .into_iter()
+            .for_each(|total| meter.calibrate(total));
+        if current.draft.record.progress.is_unprompted {
+            current.draft.patch.note(Note::IsUnprompted(false));
+        }
+        // If the turn's end is never stored, the next start sees that from this.
+        self.slot.turn = new_token();
+        if self.engine.keeps_history {
+            current.draft.patch.note(Note::OpenTurn(self.slot.turn));
+        }
+        self.save(&mut current.draft, &mut report).await;
+        self.slot.live.iter_mut().for_each(|live| live.record.clone_from(&current.draft.record));
+        let earlier = failure.and_then(|failure| failure.turn.warning.clone());
+        let warning = joined([&earlier, &warning, &verdict.warning, &report.finish().warning]);
+        Ok(Some(Prepared { current, agent, list, meter, token: self.slot.turn, warning }))
+    }
+
+    /// Where the agent runs, a store that is down doesn't hold back a prompt.
+    async fn resume_for_prompt(&mut self) -> Result<(Current<'a>, Option<Warning>), Error> {
+        let (mut current, warning) = match (self.resume().await, self.remembered()) {
+            (Err(Error::Store(error)), Some(current)) => {
+                let warning = current
+                    .draft
+                    .report(None)
+                    .because(Cause::StoreUnreadable(sanitize(&error.to_string())))
+                    .finish()
+                    .warning;
+                self.notice_drift(None, None).await;
+                (current, self.with_drift(warning))
+            }
+            (resumed, _) => resumed?,
+        };
+        let mut report = current.draft.report(None);
+        self.save(&mut current.draft, &mut report).await;
+        Ok((current, Warning::join(warning.into_iter().chain(report.finish().warning))))
+    }
+
+    fn enforced_in(&self, record: &SessionRecord) -> Option<kandev_lint::Requirements> {
+        self.enforced(record.progress.workflow.as_deref()?, record.progress.step_name.as_deref()?)
+    }
+
+    /// `entered` is the session as this engine last left it.
+    async fn judge(
+        &mut self,
+        current: &mut Current<'a>,
+        entered: Option<SessionRecord>,
+    ) -> Verdict {
+        let (progress, mut verdict) = (&current.draft.record.progress, Verdict::default());
+        let left = entered
+            .filter(|own| own.progress.step != progress.step && self.enforced_in(own).is_some());
+        let why = match (left, self.enforced_in(&current.draft.record)) {
+            _ if self.task.engine.enforcer.is_none() => return verdict,
+            _ if progress.workflow.is_none() || progress.step_name.is_none() => {
+                "the task's step is not stored by name; enter it again".to_owned()
+            }
+            (Some(left), _) => format!(
+                "another backend has moved the task out of {}",
+                Quoted(&left.progress.step_name.unwrap_or_default())
+            ),
+            (None, Some(requirements)) => return self.enforce(current, &requirements, None).await,
+            (None, None) => return verdict,
+        };
+        self.hold(current, why, Vec::new(), None, &mut verdict).await;
+        verdict
+    }
+
+    fn has_fallback_left(&self, record: &SessionRecord, failure: &Failure) -> bool {
+        self.enforced_in(record).is_some_and(|own| {
+            own.fallbacks().iter().any(|model| !failure.models.iter().any(|own| own == model))
+        })
+    }
+
+    /// Moves to the next fallback after a failed turn. `None` if there is none, or the task has left the step.
+    async fn judge_again(
+        &mut self,
+        current: &mut Current<'a>,
+        failure: &Failure,
+    ) -> Option<Verdict> {
+        let requirements = self
+            .enforced_in(&current.draft.record)
+            .filter(|_| current.draft.record.progress.step == failure.step)?;
+        let (mut verdict, model) = (Verdict::default(), Quoted(failure.turn.model.as_deref()?));
+        let why = format!("the turn failed on {model} ({})", failure.why);
+        self.fall_back(current, &requirements, &failure.models, why, None, &mut verdict)
+            .await
+            .then_some(verdict)
     }
 }

@@ -3,7 +3,7 @@
 use kandev_rules::{Admission, Route};
 use kandev_session::internal::Note;
 use kandev_session::{
-    AgentProfile, Change, Event, EventCause, Occasion, SessionRecord, SessionState, Switch,
+    AgentProfile, Change, Event, EventCause, Occasion, Patch, SessionRecord, SessionState, Switch,
 };
 
 use super::start::{Started, note_conversation};
@@ -25,7 +25,9 @@ impl<'a> Operation<'a> {
             (Some(&plan.step), sessions.active().map(|index| &sessions.records()[index]));
         let (record, mut switch) = self.destination(sessions, admission.route, plan)?;
         let (index, resets) = (admission.session, admission.resets_context);
-        let mut current = self.current(record, index, sessions.is_original(index));
+        let original_model = self.original_model(sessions, &record);
+        let mut current =
+            Current { original_model, ..self.current(record, index, sessions.is_original(index)) };
         let opened = match (self.open(&current.draft, None, resets, step).await, left) {
             (Ok(opened), _) => opened,
             (Err(error), Some(left)) => {
@@ -34,7 +36,9 @@ impl<'a> Operation<'a> {
             (Err(error), None) => return Err(error),
         };
 
-        sessions.place(plan, admission, &mut switch.patch);
+        let mut place = Patch::new();
+        sessions.place(plan, admission, &mut place);
+        switch.patch.append(place.clone());
         // On a first start, the conversation's id is stored later, with the snapshot. After a crash between the two,
         // the next start is then a first one again.
         if opened.is_fresh && !opened.is_first_start() {
@@ -56,6 +60,7 @@ impl<'a> Operation<'a> {
         );
         self.stop_agent().await;
         let started = self.adopt(&mut current, opened, step).await;
+        current.draft.record.follow(&place);
         Ok(Some((current, started)))
     }
 

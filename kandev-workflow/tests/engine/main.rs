@@ -3,6 +3,7 @@
 
 mod analysis;
 mod board;
+mod enforcing;
 mod entering;
 mod model;
 mod plain_kandev;

@@ -10,16 +10,17 @@ use serde_json::{Value, json};
 struct Server(Child, String);
 
 impl Server {
-    fn start() -> Self {
+    fn start(habits: &str) -> Self {
         let built = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
         let agent = format!(
-            "codex='{}' simulate --capabilities examples/capabilities.json --family codex",
+            "codex='{}' simulate --capabilities examples/capabilities.json --family codex {habits}",
             built.join("kandev-workflow").display()
         );
         let database = std::env::var("KANDEV_TEST_POSTGRES_URL").unwrap();
         let mut child = Command::new(built.join("examples/server"))
             .args(["127.0.0.1:0", &database, "examples/plan-implement-review.yml", &agent])
             .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."))
+            .env("MCP_SERVERS", r#"[{"name": "board"}]"#)
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
             .spawn()
@@ -55,7 +56,7 @@ impl Drop for Server {
 #[test]
 #[ignore = "needs a server: run `scripts/test postgres`"]
 fn two_backends_on_postgres_share_a_task_and_survive_a_kill() {
-    let (first, second) = (Server::start(), Server::start());
+    let (first, second) = (Server::start(""), Server::start(""));
     let entries = std::thread::scope(|scope| {
         [&first, &second, &first, &second]
             .map(|server| scope.spawn(|| server.enter("Implement").1))
@@ -83,4 +84,26 @@ fn two_backends_on_postgres_share_a_task_and_survive_a_kill() {
         history.as_array().unwrap().last().unwrap()["changes"][0],
         json!({"field": "model", "from": "gpt-6-luna", "to": "gpt-6.2-sol"})
     );
+}
+
+#[test]
+#[ignore = "needs a server: run `scripts/test postgres`"]
+fn a_person_allows_a_tool_call_and_sees_the_progress() {
+    let server = Server::start("--habit asks_permission --habit names_mcp_servers");
+    assert_eq!(server.call("POST /tasks/work/step", json!({"step": "Plan"})).0, 200);
+    let progress = || server.call("GET /tasks/work/progress", json!(null)).1;
+    let text = std::thread::scope(|scope| {
+        let turn =
+            scope.spawn(|| server.call("POST /tasks/work/prompt", json!("Go")).1["text"].clone());
+        while progress()["question"].is_null() && !turn.is_finished() {
+            std::thread::sleep(std::time::Duration::from_millis(20));
+        }
+        assert_eq!(server.call("POST /tasks/work/permission", json!(true)).0, 204);
+        turn.join().unwrap()
+    });
+    assert!(
+        text.as_str().unwrap().ends_with(r#"servers: board; permission: "allow_once""#),
+        "{text}"
+    );
+    assert_eq!(progress()["updates"][0]["content"]["text"], text);
 }

@@ -8,7 +8,7 @@ use pollster::block_on;
 use proptest::test_runner::{Config as ProptestConfig, RngSeed};
 use serde_json::{Value, json};
 
-use crate::rig::{export, reset, restore, rule, set, step};
+use crate::rig::{export, mode, reset, restore, rule, set, step};
 
 struct Run {
     task: Task,
@@ -50,7 +50,9 @@ impl Run {
 fn a_fallback_is_told_once_at_the_next_entry_or_prompt() {
     let run = Run::with(vec![Habit::FallsBackTo("terra".into())]);
     let _ = run.enter("Set");
-    assert_eq!(block_on(run.task.prompt("Go")).unwrap().model.as_deref(), Some("terra"));
+    let turn = block_on(run.task.prompt("Go")).unwrap();
+    assert_eq!(turn.model.as_deref(), Some("terra"));
+    assert!(matches!(turn.warning.unwrap().causes[..], [Cause::ServedByOther { .. }]));
     let entry = run.enter("Plain");
     assert_eq!(entry.runs_with().model.as_deref(), Some("terra"));
     assert!(
@@ -59,7 +61,7 @@ fn a_fallback_is_told_once_at_the_next_entry_or_prompt() {
     assert_eq!((run.enter("Plain").warning, run.enter("Set").warning), (None, None));
 
     let warns = || block_on(run.task.prompt("Go")).unwrap().warning.is_some();
-    assert_eq!([warns(), warns(), warns()], [false, true, false]);
+    assert_eq!([warns(), warns(), warns()], [true, true, false]);
     let history = block_on(run.task.history()).unwrap();
     assert_eq!(history.iter().filter(|own| own.event.cause == EventCause::Drift).count(), 2);
     assert_eq!(run.enter("Reset").runs_with().model.as_deref(), Some("luna"));
@@ -110,6 +112,77 @@ fn after_a_restart_a_total_may_go_on_or_start_again() {
         let totals = block_on(run.task.totals()).unwrap();
         assert_eq!(totals.as_slice()[0].turns_without_cost, usize::from(share.is_none()));
     }
+}
+
+#[test]
+fn a_turn_tells_what_was_wrong_with_it() {
+    let told = |habit: Habit| {
+        let run = Run::with(vec![habit]);
+        let _ = run.enter("Set");
+        let _ = block_on(run.task.prompt("Go"));
+        let event = block_on(run.task.history()).unwrap().pop().unwrap().event;
+        format!("{}: {}", event.model.unwrap(), event.warning.unwrap().split_once(": ").unwrap().1)
+    };
+    assert_eq!(
+        [
+            Habit::ServesWithOther { model: "luna".into(), other: "terra".into() },
+            Habit::StopsWith("refusal".into()),
+            Habit::OverflowsContext,
+            Habit::FailsTurnsOn { model: "luna".into(), after_output: false },
+        ]
+        .map(told),
+        [
+            "terra: the turn was answered by `terra`, not by `luna`.",
+            "luna: the turn ended with `refusal`, so its work may be unfinished.",
+            "luna: the conversation has 450000 tokens, and the model's window holds 200000.",
+            "luna: the turn failed (the agent refused: 429 Too Many Requests).",
+        ]
+    );
+}
+
+#[test]
+fn the_final_mode_and_model_are_judged() {
+    let modes =
+        |values: &[&str]| SelectOption::new("mode", "ask", values.to_vec()).with_category("mode");
+    let list: Capabilities = strategy::full_capabilities()
+        .options()
+        .iter()
+        .cloned()
+        .chain([modes(&["ask", "auto", "plan"])])
+        .collect();
+    let habits = vec![
+        Habit::ModelOffers {
+            model: "luna".into(),
+            options: [modes(&["ask", "plan"])].into_iter().collect(),
+        },
+        Habit::ModeChangesModel { mode: "plan".into(), model: "terra".into() },
+    ];
+    let steps = [
+        step("Auto", &[mode("auto")]),
+        step("Set", &[set("luna")]),
+        step("Restore", &[restore()]),
+        step("Plan", &[set("luna"), mode("plan")]),
+    ];
+    let run = Run::of(list, habits, json!({"steps": steps}));
+    let outcome = |step: &str| {
+        let entry = run.enter(step);
+        (entry.runs_with().mode.unwrap(), entry.warning.is_some())
+    };
+    assert_eq!(
+        ["Auto", "Set", "Restore"].map(outcome),
+        [("auto".into(), false), ("ask".into(), true), ("auto".into(), false)]
+    );
+    assert!(
+        run.enter("Plan").warning.unwrap().message.contains("the model from `luna` to `terra`")
+    );
+}
+
+#[test]
+fn a_rule_that_kills_the_agent_every_time_is_given_up_with_a_warning() {
+    let run = Run::with(vec![Habit::DiesOnModel("luna".into())]);
+    let _ = run.enter("Set");
+    assert!(run.enter("Plain").warning.unwrap().message.contains("died each time"));
+    assert_eq!(block_on(run.task.prompt("Go")).unwrap().model.as_deref(), Some("sol"));
 }
 
 #[test]

@@ -1,34 +1,37 @@
-//! An agent on stdio, with its sessions and prompts.
+//! An agent on stdio, with its sessions.
+
+mod turn;
 
 use std::fmt::{self, Debug, Formatter};
 use std::path::Path;
-use std::pin::pin;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{io, thread};
 
-use agent_client_protocol::UntypedMessage;
 use async_io::Timer;
 use futures::channel::oneshot;
 use futures_lite::FutureExt;
 use kandev_acp_model::Quoted;
-use kandev_session::{AgentError, Tokens, Usage, sanitize};
-use serde::Serialize;
+use kandev_session::{AgentError, sanitize};
 use serde_json::{Value, json};
 
 use super::child::Child;
 use super::driver::drive;
-use super::inbox::{Inbox, MOST_BYTES, Mailbox};
+use super::hooks::Hooks;
+use super::inbox::{Inbox, MOST_BYTES};
 use super::offers::{Offers, greeting};
 use super::request::{Failure, request};
-use super::{AcpSession, AuthMethod, Connection, tokens};
+use turn::Canceller;
+pub use turn::Turn;
+
+use super::{AcpSession, AuthMethod, Connection};
 use crate::lock;
 
 /// How long an agent gets to end a cancelled turn, to close a session, or to exit once its input is closed.
 const GRACE: Duration = Duration::from_secs(2);
-/// How long after a turn without usage that is still waited for.
-const LATE_USAGE: Duration = Duration::from_millis(100);
+/// How long standard error gets to catch up with standard output.
+const LAST_WORDS: Duration = Duration::from_millis(50);
 
 /// The longest waits for an agent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -73,19 +76,6 @@ pub enum ProcessError {
     CannotReopen,
 }
 
-/// The end of one prompt.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Turn {
-    /// ACP's reason, such as `end_turn`.
-    pub stop_reason: String,
-    /// The text of the agent's answer.
-    pub text: String,
-    /// The tokens that the agent reported. Copilot's are those of the whole session.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub tokens: Option<Tokens>,
-}
-
 /// A request's method, and how it failed.
 type Failed = (&'static str, Failure);
 
@@ -98,6 +88,7 @@ pub struct AgentProcess {
     inbox: Arc<Mutex<Inbox>>,
     timeouts: Timeouts,
     offers: Offers,
+    mcp_servers: Vec<Value>,
     child: Mutex<Child>,
     /// Dropping it closes the connection.
     stop: Mutex<Option<oneshot::Sender<()>>>,
@@ -106,6 +97,15 @@ pub struct AgentProcess {
 impl AgentProcess {
     /// Starts `command`, whose standard streams it takes over, and initializes the protocol.
     pub async fn launch(command: Command, timeouts: Timeouts) -> Result<Self, ProcessError> {
+        Self::launch_with(command, timeouts, Hooks::default()).await
+    }
+
+    pub(super) async fn launch_with(
+        command: Command,
+        timeouts: Timeouts,
+        mut hooks: Hooks,
+    ) -> Result<Self, ProcessError> {
+        let mcp_servers = std::mem::take(&mut hooks.mcp_servers);
         let program = command.get_program().to_string_lossy().into_owned();
         let cannot_start = |cause| ProcessError::Start { program: program.clone(), cause };
         let (mut child, stdin, stdout) = Child::spawn(command).map_err(cannot_start)?;
@@ -113,7 +113,7 @@ impl AgentProcess {
         let ((connected, connection), (stop, stopped)) = (oneshot::channel(), oneshot::channel());
         // One of the agent's own children may hold its output open after it has ended.
         let end = child.ended().or(async { _ = stopped.await });
-        let driver = drive((stdin, stdout), Arc::clone(&inbox), connected, end);
+        let driver = drive((stdin, stdout), Arc::clone(&inbox), hooks, connected, end);
         thread::Builder::new()
             .name("acp".to_owned())
             .spawn(|| async_io::block_on(driver))
@@ -122,7 +122,15 @@ impl AgentProcess {
             connection.await.map_err(|_| cannot_start(io::ErrorKind::BrokenPipe.into()))?;
 
         let (child, stop) = (Mutex::new(child), Mutex::new(Some(stop)));
-        let process = Self { connection, inbox, timeouts, offers: Offers::default(), child, stop };
+        let process = Self {
+            connection,
+            inbox,
+            timeouts,
+            offers: Offers::default(),
+            mcp_servers,
+            child,
+            stop,
+        };
         let read = |reply| Ok(Offers::read(reply));
         let mut offers = process.request("initialize", greeting(), timeouts.start, read).await;
         if let Some(version) = lock(&process.inbox).version.as_ref().filter(|&own| *own != 1) {
@@ -187,52 +195,15 @@ impl AgentProcess {
     /// the agent's memory, so none is reported.
     pub async fn close_session(&self, session: &AcpSession) {
         let mailbox = lock(&self.inbox).open.remove(session.id());
-        drop(Canceller(mailbox.filter(|own| own.is_in_turn).map(|_| (&self.connection, session))));
+        drop(Canceller(
+            mailbox
+                .filter(|own| own.is_in_turn)
+                .map(|own| (&self.connection, session, own.cancellation)),
+        ));
         if self.offers.can_close {
             let params = json!({"sessionId": session.id()});
             let _ = self.request("session/close", params, GRACE, |_| Ok(())).await;
         }
-    }
-
-    /// Sends a prompt, and waits for the turn to end. Dropping the future cancels the turn, and so
-    /// does a silence of [`Timeouts::prompt`]. An agent that doesn't end it even then is stopped.
-    pub async fn prompt(&self, session: &AcpSession, text: &str) -> Result<Turn, ProcessError> {
-        self.with_mailbox(session, |mailbox| {
-            (mailbox.answer, mailbox.heard_at, mailbox.is_in_turn) =
-                (String::new(), Instant::now(), true);
-            mailbox.tokens = None;
-        });
-        let params = json!({"sessionId": session.id(), "prompt": [{"type": "text", "text": text}]});
-        let mut reply = pin!(self.request("session/prompt", params, Duration::MAX, Ok));
-        let mut canceller = Canceller(Some((&self.connection, session)));
-        let Some(reply) = async { Some(reply.as_mut().await) }.or(self.silence(session)).await
-        else {
-            drop(canceller);
-            let is_stuck = async { reply.await.is_err_and(|(_, own)| own.code.is_none()) };
-            if is_stuck.or(async { (Timer::after(GRACE).await, true).1 }).await {
-                self.stop().await;
-            }
-            return self.explained(Err(("session/prompt", AgentError::TimedOut.into()))).await;
-        };
-        canceller.0 = None;
-        self.with_mailbox(session, |mailbox| mailbox.is_in_turn = false);
-        let reply = self.explained(reply).await?;
-        if self.with_mailbox(session, |mailbox| mailbox.usage.is_none()) == Some(true) {
-            Timer::after(LATE_USAGE).await;
-        }
-        let heard = self
-            .with_mailbox(session, |mailbox| (std::mem::take(&mut mailbox.answer), mailbox.tokens));
-        let ((text, streamed), stop_reason) = (
-            heard.unwrap_or_default(),
-            reply["stopReason"].as_str().unwrap_or_default().to_owned(),
-        );
-        Ok(Turn { stop_reason, text, tokens: tokens::read(&reply["usage"]).or(streamed) })
-    }
-
-    /// The session's last `usage_update`, if one has come since this was last asked. Its cost is the
-    /// session's running total.
-    pub fn take_usage(&self, session: &AcpSession) -> Option<Usage> {
-        self.with_mailbox(session, |mailbox| mailbox.usage.take())?
     }
 
     /// Closes the agent's input, and gives it two seconds to end before it is killed.
@@ -253,35 +224,13 @@ impl AgentProcess {
             && lock(&self.child).is_running()
     }
 
-    fn with_mailbox<T>(
-        &self,
-        session: &AcpSession,
-        work: impl FnOnce(&mut Mailbox) -> T,
-    ) -> Option<T> {
-        lock(&self.inbox).open.get_mut(session.id()).map(work)
-    }
-
-    /// Completes when the agent has said nothing of the session for too long.
-    async fn silence<T>(&self, session: &AcpSession) -> Option<T> {
-        let mut left = self.timeouts.prompt.unwrap_or(Duration::MAX);
-        while !left.is_zero() {
-            Timer::after(left).await;
-            let silent = self.with_mailbox(session, |mailbox| mailbox.heard_at.elapsed());
-            // The turn of a closed session is cancelled already, and the agent may serve another.
-            left = silent
-                .zip(self.timeouts.prompt)
-                .map_or(Duration::MAX, |(silent, most)| most.saturating_sub(silent));
-        }
-        None
-    }
-
     async fn open(
         &self,
         method: &'static str,
         id: Option<String>,
         folder: &Path,
     ) -> Result<AcpSession, Failed> {
-        let mut params = json!({"cwd": folder.to_string_lossy(), "mcpServers": []});
+        let mut params = json!({"cwd": folder.to_string_lossy(), "mcpServers": self.mcp_servers});
         if let Some(id) = &id {
             params["sessionId"] = json!(id);
             lock(&self.inbox).open.remove(id);
@@ -326,7 +275,7 @@ impl AgentProcess {
             }
             AgentError::Disconnected(_) => {
                 // Its last words may still be in the pipe.
-                Timer::after(Duration::from_millis(50)).await;
+                Timer::after(LAST_WORDS).await;
                 let words = Some(sanitize(&lock(&self.child).last_words()))
                     .filter(|words| !words.is_empty());
                 AgentError::Disconnected(words.unwrap_or_else(|| "it closed its output".to_owned()))
@@ -349,19 +298,5 @@ impl AgentProcess {
 impl Debug for AgentProcess {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.debug_struct("AgentProcess").field("timeouts", &self.timeouts).finish_non_exhaustive()
-    }
-}
-
-/// Cancels a turn that nobody waits for any more.
-struct Canceller<'a>(Option<(&'a Connection, &'a AcpSession)>);
-
-impl Drop for Canceller<'_> {
-    fn drop(&mut self) {
-        if let Some((connection, session)) = self.0 {
-            let (method, params) =
-                ("session/cancel".to_owned(), json!({"sessionId": session.id()}));
-            // It fails only once the connection has ended, and the turn with it.
-            let _ = connection.send_notification(UntypedMessage { method, params });
-        }
     }
 }

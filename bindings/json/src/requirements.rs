@@ -1,0 +1,38 @@
+//! Holds what an agent reports to the policy.
+
+use kandev_lint::{Checker, Observed, Shortfall};
+
+use crate::reply::{Answered, ok};
+
+requests_with_setup! {
+    struct CompareRequest {
+        /// The workflow's name.
+        workflow: String,
+        /// The step's name.
+        step: String,
+        /// What the agent has confirmed. Leave out what it hasn't.
+        observed: Observed,
+    }
+}
+
+replies! {
+    pub(crate) struct Comparison {
+        /// How the settings fail the step's requirements.
+        shortfalls: Vec<Shortfall>,
+        /// Whether they fail one that has `enforce`, so that no prompt may be sent.
+        must_hold: bool,
+        /// The models to try then, in order.
+        fallbacks: Vec<String>,
+    }
+}
+
+pub(crate) fn compare(request: CompareRequest, checker: Checker<'_>) -> Answered<Comparison> {
+    let all = checker.requirements(Some(&request.workflow), &request.step);
+    let shortfalls = all.shortfalls(&request.observed, checker.catalogue());
+    let enforced = all.enforced();
+    ok(&Comparison {
+        shortfalls,
+        must_hold: !enforced.shortfalls(&request.observed, checker.catalogue()).is_empty(),
+        fallbacks: enforced.fallbacks().into_iter().map(str::to_owned).collect(),
+    })
+}

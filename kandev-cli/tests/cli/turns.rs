@@ -1,0 +1,153 @@
+//! `run` with a real agent process whose turns go wrong, and under a policy.
+
+use serde_json::{Value, json};
+
+use crate::support::{Finished, Folder, run_example, simulated};
+
+const STRONG: &str = "gpt-6.2-sol";
+
+fn run_with(habits: &[Value], flags: &[&str]) -> Finished {
+    let habits = Vec::from_iter(
+        habits.iter().map(|own| own.as_str().map_or(own.to_string(), str::to_owned)),
+    );
+    let agent = simulated(&Vec::from_iter(habits.iter().map(String::as_str)));
+    run_example(&[&["--agent", &agent, "--prompt", "Go"], flags].concat())
+}
+
+fn last_step(finished: &Finished) -> Value {
+    finished.json()["steps"].as_array().unwrap().last().unwrap().clone()
+}
+
+#[test]
+fn a_held_prompt_ends_the_run() {
+    let policy = |more: &str| {
+        format!(
+            "[[require]]\nsteps = ['Review']\nmodels = ['{STRONG}', 'other']\nenforce = true\n{more}"
+        )
+    };
+    let folder = Folder::with(&[
+        ("held.toml", &policy("")),
+        ("outside.toml", &policy("fallback = ['gpt-6-luna']")),
+        ("fine.toml", &policy("fallback = ['other']")),
+    ]);
+    let path = |name: &str| folder.path(name).display().to_string();
+    let refuses =
+        json!({"refuses": {"field": {"kind": "model"}, "value": STRONG, "message": "429"}});
+    let held = run_with(&[refuses], &["--config", &path("held.toml")]);
+    let step = last_step(&held);
+    assert_eq!((held.code, &step["step"], step.get("prompt")), (1, &json!("Review"), None));
+    assert!(step["held"]["message"].as_str().unwrap().contains("429"));
+
+    let board = "kandev-cli/tests/cli/boards/set-and-restore.yml";
+    let call = |command: &str, policy: &str| {
+        crate::support::run(&[command, board, "--config", &path(policy)], "").stdout
+    };
+    assert!(
+        call("check", "outside.toml").contains("has the fallback `gpt-6-luna`, which is none of")
+    );
+    assert!(call("explain", "fine.toml").contains("the policy's fallback"));
+}
+
+#[test]
+fn whatever_is_wrong_with_the_last_turn_fails_under_deny_warnings() {
+    let flags = ["--path", "Plan", "--deny-warnings"];
+    let habits = [
+        json!({"falls_back_to": "gpt-6-luna"}),
+        json!({"serves_with_other": {"model": STRONG, "other": "gpt-6-luna-2026"}}),
+        json!({"stops_with": "max_tokens"}),
+        json!({"stops_with": "something_new"}),
+        json!("overflows_context"),
+    ];
+    assert_eq!(
+        habits.each_ref().map(|habit| run_with(std::slice::from_ref(habit), &flags).code),
+        [1; 5]
+    );
+    assert_eq!(last_step(&run_with(&habits[1..2], &flags))["prompt"]["model"], "gpt-6-luna");
+    assert_eq!(
+        run_with(
+            &[json!({"serves_with_other": {"model": STRONG, "other": format!("{STRONG}-2026")}})],
+            &flags
+        )
+        .code,
+        0
+    );
+}
+
+#[test]
+fn a_failed_turn_is_explained_and_can_be_taken_again() {
+    let folder = Folder::with(&[]);
+    let database = folder.path("tasks.db").display().to_string();
+    let flags = ["--db", &database, "--task", "t", "--stop-on-failure", "--continue"];
+    let failed = run_with(
+        &[
+            json!({"fails_turns_on": {"model": "gpt-6-luna", "after_output": false}}),
+            json!({"costs_cents": 1}),
+        ],
+        &flags,
+    );
+    let error = last_step(&failed)["prompt"]["error"].as_str().unwrap().to_owned();
+    assert!(
+        failed.code == 1
+            && error.contains("the quota is used up")
+            && error.contains("1000 tokens on `gpt-6.2-sol`"),
+        "{error}"
+    );
+    let again = run_with(&[], &flags).json();
+    assert_eq!(
+        json!([again["steps"][0]["step"], again["steps"][0]["prompt"]["stop_reason"]]),
+        json!(["Implement", "end_turn"])
+    );
+}
+
+#[test]
+fn a_conversation_that_fails_to_reopen_is_tried_again() {
+    let folder = Folder::with(&[]);
+    let database = folder.path("tasks.db").display().to_string();
+    let cause = |habits: &[Value]| {
+        last_step(&run_with(habits, &["--db", &database, "--task", "t", "--path", "Plan"]))["warning"]["causes"][0]["cause"].clone()
+    };
+    let causes = [
+        cause(&[]),
+        cause(&[json!("fails_to_reopen"), json!({"prefixes_sessions": "other-"})]),
+        cause(&[]),
+        cause(&[]),
+    ];
+    assert_eq!(json!(causes), json!([null, "conversation_lost", "conversation_regained", null]));
+    let stored: String = rusqlite::Connection::open(&database)
+        .unwrap()
+        .query_row("SELECT metadata FROM task_sessions", [], |row| row.get(0))
+        .unwrap();
+    assert!(!stored.contains("other-"), "{stored}");
+}
+
+#[test]
+fn a_mode_that_the_older_list_lacks_is_not_sent() {
+    let board = "[{name: A, events: {on_enter: [{type: set_session_mode, config: {mode: auto}}]}}]";
+    let folder = Folder::with(&[("a.yml", board), ("offers.json", r#"{"codex": []}"#)]);
+    let agent = |mode: &str| {
+        let habit = json!({"has_legacy_modes": ["ask", mode]}).to_string();
+        shlex::try_join([
+            env!("CARGO_BIN_EXE_kandev-workflow"),
+            "simulate",
+            "--capabilities",
+            "offers.json",
+            "--family",
+            "codex",
+            "--habit",
+            &habit,
+        ])
+        .unwrap()
+    };
+    let printed = |mode: &str| {
+        folder
+            .run(&format!(
+                "run a.yml --family codex --agent {}",
+                shlex::try_quote(&agent(mode)).unwrap()
+            ))
+            .stdout
+    };
+    assert_eq!(
+        ["auto", "plan"].map(|mode| printed(mode).contains("it offers only `ask`")),
+        [false, true]
+    );
+}

@@ -1,0 +1,93 @@
+//! How the simulated agent takes a prompt.
+
+use std::io::{self, BufRead, Write};
+
+use serde_json::{Value, json};
+
+use super::{INTERNAL_ERROR, Peer, Reply};
+use crate::{Habit, Moment};
+
+impl<R: BufRead, W: Write> Peer<'_, R, W> {
+    pub(super) fn say(
+        &mut self,
+        session: &Value,
+        message_id: Option<&str>,
+        text: &str,
+    ) -> io::Result<()> {
+        let content = json!({"type": "text", "text": text});
+        self.wire.notify(session, json!({"sessionUpdate": "agent_message_chunk", "messageId": message_id, "content": content}))
+    }
+
+    pub(super) fn log_turn(&self, params: &Value) -> io::Result<()> {
+        if !self.agent.has(&Habit::LogsTurns) {
+            return Ok(());
+        }
+        let blocks = params["prompt"].as_array().into_iter().flatten();
+        let mut turn = json!(self.agent.current());
+        turn["prompt"] =
+            json!(String::from_iter(blocks.filter_map(|block| block["text"].as_str())));
+        turn["session"] = params["sessionId"].clone();
+        // In one write, so that agents can share a log.
+        io::stderr().write_all(format!("{turn}\n").as_bytes())
+    }
+
+    pub(super) fn prompt(&mut self, id: &Value, session: &Value) -> io::Result<Reply> {
+        let agent = self.agent;
+        self.turns += 1;
+        if agent.has(&Habit::WritesEndlessLine) {
+            self.wire.write_endless_line()?;
+        } else if agent.has(&Habit::StallsForGood) {
+            return Ok(Reply::Silence);
+        } else if agent.has(&Habit::StallsUntilCancelled) && self.turns == 1 {
+            self.stalled = Some(id.clone());
+            return Ok(Reply::Silence);
+        }
+        if let Some(has_output) = agent.failure() {
+            self.say(session, None, if has_output { "Let me see. " } else { "" })?;
+            io::stderr().write_all(b"the quota is used up\n")?;
+            return Ok(Reply::Error(INTERNAL_ERROR, "429 Too Many Requests".to_owned()));
+        }
+        let mut text = agent.current().to_string();
+        text.extend(
+            agent
+                .has(&Habit::NamesMcpServers)
+                .then(|| format!("; servers: {}", self.mcp_servers.join(", "))),
+        );
+        if agent.has(&Habit::AsksPermission) {
+            let rejection =
+                if agent.has(&Habit::OnlyRejectsAlways) { "reject_always" } else { "reject_once" };
+            let options = ["allow_once", rejection]
+                .map(|kind| json!({"optionId": kind, "name": kind, "kind": kind}));
+            let params = json!({"sessionId": session, "toolCall": {"toolCallId": "call"}, "options": options});
+            self.wire.send(json!({"id": "permission", "method": "session/request_permission", "params": params}))?;
+            let answer = self.wire.receive()?.unwrap_or_default();
+            text = format!("{text}; permission: {}", answer["result"]["outcome"]["optionId"]);
+        }
+        if agent.fall_back() {
+            self.announce_options(session, Moment::Before)?;
+        }
+        let chunks = match agent.has(&Habit::AnswersInTwoMessages) {
+            true => vec![(Some("1"), "Work"), (Some("1"), "ing."), (Some("2"), &text)],
+            false => vec![(None, text.as_str())],
+        };
+        chunks.into_iter().try_for_each(|(id, text)| self.say(session, id, text))?;
+        if let Some(usage) = agent.charge() {
+            let mut update = json!(usage);
+            update["sessionUpdate"] = json!("usage_update");
+            let moment =
+                if agent.has(&Habit::ReportsUsageLate) { Moment::After } else { Moment::Before };
+            self.announce(session, update, moment)?;
+        }
+        let mut reply = json!({"stopReason": agent.stop_reason()});
+        if let Some(other) = agent.stand_in() {
+            reply["_meta"] = json!({"quota": {"model_usage": [{"model": other}]}});
+        }
+        if agent.has(&Habit::ReportsTokens) {
+            let last = std::mem::replace(&mut self.last_model, agent.current().model);
+            let written = if last.is_some() && last != self.last_model { 900 } else { 30 };
+            reply["usage"] = json!({"inputTokens": 100, "outputTokens": 50, "cachedReadTokens": 600,
+                "cachedWriteTokens": written, "totalTokens": 750 + written});
+        }
+        Ok(Reply::Result(reply))
+    }
+}
