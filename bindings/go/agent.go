@@ -84,10 +84,31 @@ func (o *Option) UnmarshalJSON(data []byte) error {
 // each wait. See [AgentError] for what an error means.
 type Agent interface {
 	// Capabilities gives the option list that the agent last sent, the model included, without asking
-	// the agent. With nil, values are sent unchecked and no snapshot can be captured.
+	// the agent. With nil, values are sent unchecked and no snapshot can be captured. If it can be
+	// older than the last Set or the profile, the agent must be a [LaggingAgent].
 	Capabilities(ctx context.Context) ([]Option, error)
 
 	// Set sets the model or one option, even if it seems to have that value. It returns the complete
 	// list from the reply, or nil for an acknowledgement without one.
 	Set(ctx context.Context, field Field, value string) ([]Option, error)
 }
+
+// LaggingAgent is an [Agent] whose list may lag behind its calls, as a cache that events fill does.
+// Such a list refuses no value and confirms none, and nothing waits for it.
+type LaggingAgent interface {
+	Agent
+
+	// AppliedProfile gives the model and options that the host gave this process at its start,
+	// without any that failed.
+	AppliedProfile() Configuration
+}
+
+// Lagging makes a [LaggingAgent] of an agent that has been given this profile.
+func Lagging(agent Agent, applied Configuration) LaggingAgent { return lagging{agent, applied} }
+
+type lagging struct {
+	Agent
+	applied Configuration
+}
+
+func (l lagging) AppliedProfile() Configuration { return l.applied }

@@ -15,7 +15,7 @@ type HistoryStore interface {
 
 // Event is one thing that happened to a session. A store keeps its JSON.
 type Event struct {
-	// Cause is start, rule, choice or replay. Rust's engine also writes switch, prompt and drift.
+	// Cause is start, rule, choice, replay, enforce, held, prompt or drift. Rust's engine also writes switch.
 	Cause string `json:"cause"`
 	// Occasion is the kind of start or switch, such as first or resume.
 	Occasion string `json:"occasion,omitempty"`
@@ -23,9 +23,10 @@ type Event struct {
 	Step    *string       `json:"step"`
 	Changes []Change      `json:"changes"`
 	Warning *EventWarning `json:"warning"`
-	// Model and Usage are those of a prompt.
-	Model string          `json:"model,omitempty"`
-	Usage json.RawMessage `json:"usage,omitempty"`
+	// Model, Usage and Tokens are those of a prompt.
+	Model  string          `json:"model,omitempty"`
+	Usage  json.RawMessage `json:"usage,omitempty"`
+	Tokens *Tokens         `json:"tokens,omitempty"`
 }
 
 // Change is one field's old and new value. Nil is unknown, or absent.

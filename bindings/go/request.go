@@ -17,12 +17,12 @@ func asJSON(value any) any {
 	return value
 }
 
-// given is nil for an empty name, so that the default holds.
-func given(name string) any {
-	if name == "" {
+// given is nil for a zero value, so that the default holds.
+func given[T comparable](value T) any {
+	if value == *new(T) {
 		return nil
 	}
-	return name
+	return value
 }
 
 func encode(request any) ([]byte, error) {

@@ -37,6 +37,7 @@ type TaskSession struct {
 	// IsActive is Kandev's is_primary.
 	IsActive   bool `json:"is_active"`
 	IsOriginal bool `json:"is_original"`
+	// IsFinished marks a session that the host will never revive, so that no step returns to it.
 	IsFinished bool `json:"is_finished"`
 	// IsPassthrough marks a terminal session, which no step takes the task out of.
 	IsPassthrough bool `json:"is_passthrough"`

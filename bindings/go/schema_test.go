@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 type schema = map[string]any
@@ -57,8 +58,11 @@ func (h held) below(of any, key, property string) schema {
 
 func (h held) compare(place string, goType reflect.Type, of any) {
 	kinds := map[reflect.Kind]string{
-		reflect.String: "string", reflect.Bool: "boolean", reflect.Int: "integer",
+		reflect.String: "string", reflect.Bool: "boolean", reflect.Int: "integer", reflect.Float64: "number",
 		reflect.Slice: "array", reflect.Map: "object", reflect.Struct: "object",
+	}
+	if goType == reflect.TypeFor[time.Time]() {
+		goType = reflect.TypeFor[string]()
 	}
 	if goType.Kind() == reflect.Pointer {
 		h.compare(place, goType.Elem(), of)
@@ -118,9 +122,9 @@ func TestEveryJSONFieldIsInTheSchema(t *testing.T) {
 		"methods.route.request.sessions":                  []TaskSession{},
 		"methods.schemas.reply":                           Schemas{},
 		"methods.set.reply":                               Edited{},
-		"methods.spawn_tool.reply":                        Tool{},
 		"methods.to_stored.reply":                         Conversion{},
 		"methods.validate.reply":                          Outline{},
+		"operations.start.end_turn.turn":                  TurnEnd{},
 		"operations.next":                                 message{},
 	} {
 		var of any = reply.API
@@ -134,8 +138,8 @@ func TestEveryJSONFieldIsInTheSchema(t *testing.T) {
 	h.compare("Task", reflect.TypeFor[Task](), h.defs["Task"])
 	h.compare("SessionProfile", reflect.TypeFor[SessionProfile](), h.defs["SessionProfile"])
 
-	// The schema takes these as any JSON: Kandev's own shapes, ACP's, and what a store only keeps.
-	free := []string{"Action", "Step", "Option", "Choice", "Event", "Change", "EventWarning"}
+	// The schema takes these as any JSON: Kandev's own shapes, ACP's, MCP's, and what a store only keeps.
+	free := []string{"Action", "Step", "Option", "Choice", "Event", "Change", "EventWarning", "StatusMessage", "Tool"}
 	files, _ := filepath.Glob("*.go")
 	for _, file := range slices.DeleteFunc(files, func(name string) bool { return strings.HasSuffix(name, "_test.go") }) {
 		source, err := parser.ParseFile(token.NewFileSet(), file, nil, 0)

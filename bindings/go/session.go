@@ -55,11 +55,20 @@ func (s Session) RecordChoice(ctx context.Context, choice Configuration) (Outcom
 type noAgent struct{ Agent }
 
 func (s Session) run(ctx context.Context, agent Agent, method string, request object) (Outcome, error) {
+	end, err := s.operate(ctx, agent, method, request)
+	return end.Outcome, err
+}
+
+func (s Session) operate(ctx context.Context, agent Agent, method string, request object) (message, error) {
 	if s.Store == nil || agent == nil {
-		return Outcome{}, &Error{Code: "invalid_argument", Message: "the store or the agent is nil"}
+		return message{}, &Error{Code: "invalid_argument", Message: "the store or the agent is nil"}
 	}
 	history, keepsHistory := s.Store.(HistoryStore)
-	request["session"] = object{"task_id": s.TaskID, "id": s.ID, "catalogue": s.Catalogue, "keeps_history": keepsHistory}
+	session := object{"task_id": s.TaskID, "id": s.ID, "catalogue": s.Catalogue, "keeps_history": keepsHistory}
+	if own, lags := agent.(LaggingAgent); lags {
+		session["applied_profile"] = own.AppliedProfile()
+	}
+	request["session"] = session
 	end, err := run(ctx, method, request, func(need *message) (any, any) {
 		switch need.Kind {
 		case "sessions":
@@ -85,7 +94,7 @@ func (s Session) run(ctx context.Context, agent Agent, method string, request ob
 	if end.StatusMessage != nil {
 		end.Outcome.Warning.StatusMessage = *end.StatusMessage
 	}
-	return end.Outcome, err
+	return end, err
 }
 
 func storeFailure(err error) any {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+
+	"kandev-workflow/kandev/spawntool"
 )
 
 // Candidates are the profile ids that compete for a spawned session, strongest first. Empty is none.
@@ -93,8 +95,11 @@ type Tool struct {
 	OutputSchema json.RawMessage `json:"outputSchema"`
 }
 
-// SpawnTool gives the tool's name, description and schemas.
-func SpawnTool() (Tool, error) { return call[Tool]("spawn_tool", object{}) }
+// SpawnTool gives the tool's name, description and schemas, and never fails. Package spawntool has them
+// without the engine.
+func SpawnTool() (Tool, error) {
+	return Tool{spawntool.Name, spawntool.Description, []byte(spawntool.InputSchema), []byte(spawntool.OutputSchema)}, nil
+}
 
 // Spawn runs the tool with the arguments that the agent sent, as a map or as JSON bytes. The tool's
 // own errors are a [*SpawnError]. Once the context is cancelled, no session is launched.

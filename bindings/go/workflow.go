@@ -124,8 +124,12 @@ func onDocument[T any](method string, document []byte, request object) (T, error
 
 // Validate checks YAML or JSON as Kandev's import does. If it is invalid, the error is a
 // [*ValidationError] with every problem.
-func Validate(document []byte) (Outline, error) {
-	outline, err := onDocument[Outline]("validate", document, object{})
+func Validate(document []byte) (Outline, error) { return ValidateUpTo(document, 0) }
+
+// ValidateUpTo is [Validate] for a host whose structs hold no later export version than maxVersion.
+// With 0, every version that this package reads is accepted.
+func ValidateUpTo(document []byte, maxVersion int) (Outline, error) {
+	outline, err := onDocument[Outline]("validate", document, object{"max_version": given(maxVersion)})
 	if err != nil {
 		return outline, err
 	}
@@ -144,62 +148,6 @@ func ValidateStep(step any) error {
 		return err
 	}
 	return verdict(outline.Problems)
-}
-
-// Descriptor is how an export names an agent profile.
-type Descriptor struct {
-	// AgentName is the agent's display name, such as Codex.
-	AgentName string `json:"agent_name"`
-	Model     string `json:"model,omitempty"`
-	Mode      string `json:"mode,omitempty"`
-	// ConfigOptions makes the export version 3, unless it is nil.
-	ConfigOptions map[string]string `json:"config_options,omitzero"`
-}
-
-// Profile is an agent profile that a conversion can map.
-type Profile struct {
-	ID         string     `json:"id"`
-	Descriptor Descriptor `json:"descriptor"`
-}
-
-// Conversion is a converted workflow, with every key of its source.
-type Conversion struct {
-	JSON json.RawMessage `json:"document"`
-	YAML string          `json:"yaml"`
-	// Problems holds warnings, such as a profile that has no match and was left out.
-	Problems []Problem `json:"problems"`
-}
-
-func convert(method string, document []byte, request object) (Conversion, error) {
-	conversion, err := onDocument[Conversion](method, document, request)
-	if err != nil {
-		return conversion, err
-	}
-	return conversion, verdict(conversion.Problems)
-}
-
-// ToPortable exports stored steps, a JSON list or {"steps": […]}, as the workflow with this name. If
-// an import would reject the result, it comes with a [*ValidationError].
-func ToPortable(steps []byte, name string, profiles []Profile) (Conversion, error) {
-	return convert("to_portable", steps, object{"name": name, "profiles": profiles})
-}
-
-// Import says how [ToStored] names and maps what it makes.
-type Import struct {
-	// Workflow is the index of the export's workflow to convert.
-	Workflow int
-	// WorkflowID is the new workflow's id.
-	WorkflowID string
-	// StepIDs has a different new id for each step; [Validate] tells how many there are.
-	StepIDs []string
-	// Profiles are tried in order, and the first exact match is pinned. A tie is an ambiguous-profile warning.
-	Profiles []Profile
-}
-
-// ToStored turns one workflow of an export or a template into {"name", …, "steps": […]}.
-func ToStored(document []byte, to Import) (Conversion, error) {
-	ids := append([]string{}, to.StepIDs...)
-	return convert("to_stored", document, object{"workflow": to.Workflow, "workflow_id": to.WorkflowID, "step_ids": ids, "profiles": to.Profiles})
 }
 
 // Schemas holds JSON Schemas, draft 2020-12.

@@ -110,10 +110,22 @@ impl Workflow {
         &self,
         workflow_id: &str,
         new_id: impl FnMut(&Step) -> String,
+        find_profiles: impl FnMut(&Descriptor) -> Vec<String>,
+    ) -> Reading<'static> {
+        self.to_stored_keeping(workflow_id, new_id, find_profiles, |_| None)
+    }
+
+    /// As [`Self::to_stored_among`], for a workflow that is stored already. `present` gives the id of a step's profile, and for `None`
+    /// the workflow's default. That one stays while it is among the matches.
+    pub fn to_stored_keeping(
+        &self,
+        workflow_id: &str,
+        new_id: impl FnMut(&Step) -> String,
         mut find_profiles: impl FnMut(&Descriptor) -> Vec<String>,
+        mut present: impl FnMut(Option<&Step>) -> Option<String>,
     ) -> Reading<'static> {
         let mut warnings = Vec::new();
-        let mut profile = |owner: &Node| {
+        let mut profile = |owner: &Node, present: Option<String>| {
             let Some(descriptor) = owner.get("agent_profile").map(Descriptor::read) else {
                 // An import ignores this key, so it must not come to pin the step.
                 return if self.shape == Shape::Export {
@@ -122,7 +134,12 @@ impl Workflow {
                     owner.clone()
                 };
             };
-            match find_profiles(&descriptor).split_first() {
+            let matches = find_profiles(&descriptor);
+            match present
+                .filter(|id| matches.contains(id))
+                .map_or(matches, |id| vec![id])
+                .split_first()
+            {
                 Some((id, others)) => {
                     warnings.extend(tie(owner, id, others));
                     owner.replacing("agent_profile", "agent_profile_id", Node::new_text(id))
@@ -149,10 +166,12 @@ impl Workflow {
             let step = step
                 .with("id", Node::new_text(id))
                 .with("workflow_id", Node::new_text(workflow_id));
-            map_profiles(&step, &mut profile)
+            // The step itself comes first, before its code reviews.
+            let mut own = present(Some(&self.steps[at]));
+            map_profiles(&step, &mut |owner: &Node| profile(owner, own.take()))
         });
         let steps = Node::new_list(steps);
-        let root = profile(&self.header()).with("steps", steps);
+        let root = profile(&self.header(), present(None)).with("steps", steps);
         warnings.extend(self.lost_feeders(&index));
         Reading::of(Some(&root.into()), warnings)
     }

@@ -81,6 +81,24 @@ impl<'a> Reading<'a> {
         Self { document, problems, is_workflow, source: None }
     }
 
+    /// This reading for a host that can hold no later export version than `highest`: a later one is an error.
+    #[must_use]
+    pub fn up_to_version(mut self, highest: i64) -> Self {
+        if let Some(version) =
+            self.document().and_then(Document::version).filter(|&own| own > highest)
+        {
+            let path = Path::default().key("version");
+            let problem = Problem::new(
+                Code::UnsupportedVersion,
+                format!("version {version} is not supported here"),
+            );
+            let problem =
+                problem.help(format!("the highest version that this host holds is {highest}"));
+            self.problems.insert(0, Problem { location: self.locate(&path), path, ..problem });
+        }
+        self
+    }
+
     /// The document, errors or not. There is none for bad syntax, an unknown shape or version, or a
     /// limit passed.
     pub fn document(&self) -> Option<&Document> {

@@ -1,6 +1,6 @@
 //! The host's connection to one agent session.
 
-use kandev_acp_model::{Capabilities, Field};
+use kandev_acp_model::{Capabilities, Configuration, Field};
 use serde::{Deserialize, Serialize};
 
 /// Why a call to the agent failed. The text may be the provider's own: the engine cleans it.
@@ -52,5 +52,13 @@ pub trait Agent {
     /// The answer is as for [`Self::set`]; `None`, the default, if there is no such call.
     fn set_unlisted_model(&self, _model: &str) -> impl Future<Output = Option<OptionList>> {
         std::future::ready(None)
+    }
+
+    /// `Some` says that [`Self::capabilities`] may lag behind the calls, as a cache that events fill does. It holds the model and
+    /// options that the host gave this process at its start, without any that failed.
+    ///
+    /// Such a list refuses no value and confirms none, and nothing waits for it.
+    fn applied_profile(&self) -> Option<Configuration> {
+        None
     }
 }

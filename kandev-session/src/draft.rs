@@ -4,6 +4,7 @@ use kandev_acp_model::{Capabilities, Catalogue, Configuration};
 use kandev_rules::{Operation, Selection, Step};
 
 use crate::exchange::Exchange;
+use crate::progress::{Defaults, Note};
 use crate::report::Report;
 use crate::request::Request;
 use crate::{
@@ -29,7 +30,7 @@ pub struct Draft<'a> {
     /// The row, as it was read.
     pub record: SessionRecord,
     /// `None` if the task has no identifiable original.
-    is_original: Option<bool>,
+    pub(crate) is_original: Option<bool>,
     /// What is to be written.
     pub patch: Patch,
 }
@@ -91,19 +92,23 @@ impl<'a> Draft<'a> {
         if self.record.is_passthrough {
             return report;
         }
-        let exchange = self.open(agent).await;
-        let current = exchange.before().map(|list| list.current()).unwrap_or_default();
+        let (mut exchange, is_first) =
+            (self.open(agent).await, start.occasion == Some(Occasion::First));
+        let (current, is_whole) = match agent.applied_profile() {
+            Some(applied) => self.start_lagging(&mut exchange, applied, is_first),
+            None => (exchange.before().map(Capabilities::current).unwrap_or_default(), true),
+        };
         start.changes = Change::all(&Configuration::new(), &current);
-        if start.occasion == Some(Occasion::First)
-            && self.is_original == Some(true)
-            && self.record.snapshot().is_none()
-        {
+        if is_first && self.is_original == Some(true) && self.record.snapshot().is_none() {
             let trouble = match exchange.opening_failure() {
                 Some(_) => Some("the agent's settings could not be read".to_owned()),
                 None if current.is_empty() => Some("the agent has listed no settings".to_owned()),
                 None => match save_snapshot(current.clone()).await {
                     Ok(is_written) => {
                         self.record.snapshot = is_written.then_some(current);
+                        if is_written && !is_whole {
+                            self.note(Note::Defaults(&Defaults::Awaited));
+                        }
                         None
                     }
                     Err(error) => Some(sanitize(&error.to_string())),
@@ -225,6 +230,9 @@ impl<'a> Draft<'a> {
     {
         let mut exchange = Exchange::open(agent, self.scope.cancellation).await;
         exchange.first_model = self.record.snapshot().and_then(|snapshot| snapshot.model.clone());
+        if let Some(applied) = agent.applied_profile() {
+            self.disregard_list(&mut exchange, applied);
+        }
         exchange
     }
 
@@ -273,10 +281,11 @@ impl<'a> Draft<'a> {
         report: &mut Report<'_>,
     ) -> Patch {
         let layers = self.record.layers();
-        let mut target = request.target(layers, exchange.before());
+        let mut target = request.target(layers, |field| exchange.previous(field));
         // Only a list shows which options are permissions, and the reply for a model may bring one.
         if matches!(request, Request::Replay)
             && exchange.before().is_none()
+            && exchange.belief.is_none()
             && target.model.is_none()
             && !target.is_empty()
         {
@@ -287,15 +296,18 @@ impl<'a> Draft<'a> {
             exchange.set_back(&layers.overrides).await;
         }
         report.fields = exchange.finish();
-        if matches!(request, Request::Restore(snapshot) if snapshot.model.is_none()) {
-            report.causes.extend(layers.overrides.model.clone().map(Cause::OriginalModelUnknown));
+        report.known = self.known_after(&exchange, &report.fields);
+        if let Request::Restore(snapshot) = request {
+            let kept_model = layers.overrides.model.clone().filter(|_| snapshot.model.is_none());
+            report.causes.extend(kept_model.map(Cause::OriginalModelUnknown));
+            report.causes.extend(self.unrestorable(snapshot));
         }
         self.conclude(request, exchange.current_list(), report)
     }
 
     fn defer(&self, request: Request<'_>, report: &mut Report<'_>) -> Patch {
         let stored = self.record.layers().replay();
-        for (field, value) in request.target(self.record.layers(), None).fields() {
+        for (field, value) in request.target(self.record.layers(), |_| None).fields() {
             let status = if field.is_reserved() {
                 Status::Failed(Reason::Reserved)
             } else {
@@ -329,6 +341,9 @@ impl<'a> Draft<'a> {
 }
 
 /// `None` for a restore without a snapshot.
-fn request<'a>(operation: &'a Operation, record: &'a SessionRecord) -> Option<Request<'a>> {
+pub(crate) fn request<'a>(
+    operation: &'a Operation,
+    record: &'a SessionRecord,
+) -> Option<Request<'a>> {
     operation.values().map(Request::Set).or_else(|| record.snapshot().map(Request::Restore))
 }

@@ -2,6 +2,7 @@
 
 use kandev_acp_model::{Capabilities, Configuration, Field, SelectOption};
 
+use crate::lag::Belief;
 use crate::{Agent, AgentError, Cancellation, FieldOutcome, Reason, Status};
 
 /// One silent call may be that field's fault; after this many in a row, it is the agent's.
@@ -47,6 +48,8 @@ pub(crate) struct Exchange<'a, A> {
     /// Why the agent couldn't even be asked for its list; the first field is given this reason.
     opening_failure: Option<Reason>,
     attempts: Vec<Attempt>,
+    /// Takes the place of both lists, if they lag.
+    pub(crate) belief: Option<Belief>,
 }
 
 impl<'a, A: Agent> Exchange<'a, A> {
@@ -68,7 +71,14 @@ impl<'a, A: Agent> Exchange<'a, A> {
             has_stopped: opening_failure.is_some(),
             opening_failure,
             attempts: Vec::new(),
+            belief: None,
         }
+    }
+
+    /// Goes by these values from now on, and by no list. `staying` has those that a switch of model must not change.
+    pub(crate) fn believe(&mut self, values: Configuration, staying: Configuration) {
+        let list = self.before.take().or_else(|| self.belief.take()?.list);
+        (self.latest, self.belief) = (None, Some(Belief::new(list, values, staying)));
     }
 
     /// The agent's list when the exchange began.
@@ -135,6 +145,14 @@ impl<'a, A: Agent> Exchange<'a, A> {
     /// Sets back each field that changed although it wasn't sent. After a switch of model that no list
     /// followed, that may be any, so those that somebody chose are sent again.
     pub(crate) async fn set_back(&mut self, overrides: &Configuration) {
+        if let Some(belief) = &self.belief {
+            for (field, value) in belief.to_send_again() {
+                if !self.is_reserved(&field) {
+                    self.add(field, value, false).await;
+                }
+            }
+            return;
+        }
         let first = self.previous(&Field::Model);
         let has_switched = self.attempts.iter().any(|own| {
             own.field == Field::Model && own.result.is_ok() && Some(&own.value) != first.as_ref()
@@ -184,7 +202,10 @@ impl<'a, A: Agent> Exchange<'a, A> {
                 && list.get(field).is_some_and(|own| own.is_permission() && !own.is_mode());
             list.is_reserved(field) && !is_permitted
         };
-        field.is_reserved() || [&self.before, &self.latest].into_iter().flatten().any(reserves)
+        // What kind of option an id names doesn't go stale.
+        let stale = self.belief.iter().flat_map(|belief| &belief.list);
+        field.is_reserved()
+            || [&self.before, &self.latest].into_iter().flatten().chain(stale).any(reserves)
     }
 
     fn shown(&self, field: &Field) -> Option<&str> {
@@ -272,6 +293,10 @@ impl<'a, A: Agent> Exchange<'a, A> {
                     | AgentError::Disconnected(_)
                     | AgentError::Cancelled)
             );
+        if let Some(belief) = &mut self.belief {
+            belief.hear(field, value, reply.as_ref().err());
+            return reply.map(drop);
+        }
         if let Some(list) = reply?.filter(|list| !list.options().is_empty()) {
             self.latest = Some(list);
             self.lists += 1;
@@ -302,12 +327,15 @@ impl<'a, A: Agent> Exchange<'a, A> {
         Ok(())
     }
 
-    fn previous(&self, field: &Field) -> Option<String> {
-        self.before.as_ref()?.value(field).map(str::to_owned)
+    /// A field's value when the exchange began.
+    pub(crate) fn previous(&self, field: &Field) -> Option<String> {
+        let believed = || self.belief.as_ref()?.before.get(field);
+        self.before.as_ref().map_or_else(believed, |list| list.value(field)).map(str::to_owned)
     }
 
     fn judge(&self, attempt: &Attempt) -> FieldOutcome {
-        let shown = self.shown(&attempt.field);
+        let believed = || self.belief.as_ref()?.now.get(&attempt.field);
+        let shown = self.shown(&attempt.field).or_else(believed);
         let has_list_since = self.has_list_since(attempt);
         let is_confirmed = has_list_since && shown == Some(&attempt.value);
         let (status, in_effect) = match &attempt.result {
@@ -355,6 +383,13 @@ impl<'a, A: Agent> Exchange<'a, A> {
     pub(crate) fn finish(&self) -> Vec<FieldOutcome> {
         let named = self.attempts.iter().filter(|attempt| attempt.is_named);
         let mut fields: Vec<FieldOutcome> = named.map(|attempt| self.judge(attempt)).collect();
+        if self.belief.is_some() {
+            let lost = self.attempts.iter().filter(|own| own.result.is_err());
+            let lost = lost.filter(|own| fields.iter().all(|named| named.field != own.field));
+            let lost: Vec<_> =
+                lost.map(|own| FieldOutcome { requested: None, ..self.judge(own) }).collect();
+            fields.extend(lost);
+        }
         let (Some(before), Some(latest)) = (&self.before, &self.latest) else {
             return fields;
         };

@@ -33,9 +33,12 @@ mod agents;
 mod cancellation;
 mod draft;
 mod exchange;
+mod gate;
 mod history;
 #[cfg(feature = "schemars")]
 mod json_schema;
+mod lag;
+mod meter;
 mod original;
 mod outcome;
 mod patch;
@@ -51,12 +54,14 @@ mod session;
 pub mod spawn;
 mod store;
 mod task_store;
+mod turn;
 mod usage;
 mod warning;
 
 pub use agent::{Agent, AgentError, OptionList};
 pub use agents::{Agents, AsAgent, Launch, Reply, RunningAgent};
 pub use cancellation::Cancellation;
+pub use gate::{Gate, Standing};
 pub use history::{Change, Event, EventCause, Occasion, Recorded};
 pub use original::{Original, find_original};
 pub use outcome::{Effect, FieldOutcome, Outcome, Reason, Status};
@@ -67,6 +72,7 @@ pub use sanitize::sanitize;
 pub use session::{Session, Start};
 pub use store::{SNAPSHOT_KEY, Store, StoreError};
 pub use task_store::{AsStore, NewRow, Switch, TaskStore};
+pub use turn::{Booking, TurnEnd};
 pub use usage::{Cost, Tokens, Total, Totals, Usage};
 pub use warning::{Cause, Warning};
 
@@ -74,6 +80,7 @@ pub use warning::{Cause, Warning};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::draft::{Draft, Scope};
+    pub use crate::meter::Meter;
     pub use crate::progress::{Note, Progress};
     pub use crate::report::Report;
 }

@@ -3,9 +3,9 @@
 use kandev_acp_model::Field;
 use serde::Serialize;
 
-use crate::{AgentError, Warning, sanitize};
+use crate::{AgentError, Cause, Warning, sanitize};
 
-/// The result of an operation. Nothing in it is a reason to hold back the step's prompt.
+/// The result of an operation. Only [`Self::is_held`] is a reason to hold back the step's prompt.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[must_use = "the host shows the outcome's warning"]
@@ -23,6 +23,13 @@ pub struct Outcome {
     pub fields: Vec<FieldOutcome>,
     /// What to show in the conversation.
     pub warning: Option<Warning>,
+}
+
+impl Outcome {
+    /// Whether [`Session::enforce`](crate::Session::enforce) forbids the prompt. The warning says why.
+    pub fn is_held(&self) -> bool {
+        self.warning.iter().flat_map(|own| &own.causes).any(|cause| matches!(cause, Cause::Held(_)))
+    }
 }
 
 /// What kind of thing an operation did.

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use kandev_acp_model::Configuration;
 use kandev_rules::Via;
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Cost;
@@ -34,6 +36,21 @@ pub enum Note<'a> {
     RuleDeaths(u64),
     LostConversation(&'a str),
     Reopenings(u64),
+    Known(&'a Configuration),
+    Defaults(&'a Defaults),
+    FallbackStep(Option<&'a str>),
+}
+
+/// The agent's defaults under the profile's model, where a lagging list has kept them out of the snapshot.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Defaults {
+    /// Nothing has been sent since the profile, so the list will show them once it has caught up.
+    Awaited,
+    /// It has shown them.
+    Learnt(Configuration),
+    /// Settings were changed first.
+    Missed,
 }
 
 impl Note<'_> {
@@ -49,7 +66,10 @@ impl Note<'_> {
             Self::IsUnprompted(flag) => ("is_unprompted", flag.into()),
             Self::IsPicked(flag) => ("is_picked", flag.into()),
             Self::ProfileModel(model) => ("profile_model", model.into()),
-            Self::Cost(cost) => ("cost", serde_json::json!(cost).to_string().into()),
+            Self::Cost(cost) => ("cost", flat(cost)),
+            Self::Known(values) => ("known", flat(values)),
+            Self::Defaults(defaults) => ("defaults", flat(defaults)),
+            Self::FallbackStep(name) => ("fallback_step", flat(name)),
             Self::OpenTurn(token) => ("open_turn", token.into()),
             Self::Rule(json) => ("rule", json.into()),
             Self::RuleDeaths(count) => ("rule_deaths", count.into()),
@@ -59,6 +79,15 @@ impl Note<'_> {
         };
         (key.to_owned(), value)
     }
+}
+
+/// The notes are flat, so a value with parts is stored as JSON text.
+fn flat(value: impl Serialize) -> Value {
+    serde_json::json!(value).to_string().into()
+}
+
+fn unflat<T: DeserializeOwned>(value: &Value) -> Option<T> {
+    serde_json::from_str(value.as_str()?).ok()
 }
 
 /// The notes of one session. A wrongly typed one counts as absent.
@@ -87,8 +116,7 @@ pub struct Progress {
     pub profile_model: Option<String>,
     /// By step key; the session with the highest rank is where that step last ran.
     pub ran: BTreeMap<String, u64>,
-    /// The running total that the agent last reported for its conversation. It is stored as JSON text,
-    /// since the notes are flat.
+    /// The running total that the agent last reported for its conversation.
     pub cost: Option<Cost>,
     /// A token of the turn that has begun and is not booked yet, or 0.
     pub open_turn: u64,
@@ -100,6 +128,12 @@ pub struct Progress {
     pub lost_conversation: Option<String>,
     /// How many later starts have tried it.
     pub reopenings: u64,
+    /// The values that the agent has taken, where its list alone can't be relied on. One that is absent is unknown.
+    pub known: Option<Configuration>,
+    /// `None` if the snapshot is whole.
+    pub defaults: Option<Defaults>,
+    /// The name of the step for which the agent was put on a fallback.
+    pub fallback_step: Option<String>,
 }
 
 impl Progress {
@@ -122,7 +156,10 @@ impl Progress {
             "is_unprompted" => self.is_unprompted = *value == true,
             "is_picked" => self.is_picked = *value == true,
             "profile_model" => self.profile_model = text(),
-            "cost" => self.cost = value.as_str().and_then(|text| serde_json::from_str(text).ok()),
+            "cost" => self.cost = unflat(value),
+            "known" => self.known = unflat(value),
+            "defaults" => self.defaults = unflat(value),
+            "fallback_step" => self.fallback_step = unflat(value),
             "open_turn" => self.open_turn = count.unwrap_or(0),
             "rule" => self.rule = text().filter(|own| !own.is_empty()),
             "rule_deaths" => self.rule_deaths = count.unwrap_or(0),

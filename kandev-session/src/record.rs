@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use kandev_acp_model::{Configuration, Field, Layers};
 use serde_json::Value;
 
-use crate::progress::{CONVERSATION_KEY, NOTES_KEY, Progress};
+use crate::progress::{CONVERSATION_KEY, Defaults, NOTES_KEY, Progress};
 use crate::{AgentProfile, Layer, Patch, SNAPSHOT_KEY, Start, StoreError};
 
 /// What the `state` column says, as far as the engine cares.
@@ -56,7 +56,7 @@ pub struct SessionRecord {
     mode: Option<String>,
     conversation: Option<String>,
     pub(crate) snapshot: Option<Configuration>,
-    layers: Layers,
+    pub(crate) layers: Layers,
 }
 
 impl SessionRecord {
@@ -75,7 +75,7 @@ impl SessionRecord {
             (&metadata[Layer::Runtime.key()], &metadata[Layer::Overrides.key()]);
         layers.runtime = lenient(runtime, "config_options");
         layers.overrides = lenient(overrides, "config_options");
-        Ok(Self {
+        let mut record = Self {
             id: id.to_owned(),
             started_at: None,
             is_passthrough: false,
@@ -95,7 +95,19 @@ impl SessionRecord {
             conversation: text(&metadata[CONVERSATION_KEY]),
             snapshot: strict(&metadata[SNAPSHOT_KEY]),
             layers,
-        })
+        };
+        record.complete_snapshot();
+        Ok(record)
+    }
+
+    /// A snapshot is written once, so defaults that were learnt later are kept beside it.
+    pub(crate) fn complete_snapshot(&mut self) {
+        if let (Some(snapshot), Some(Defaults::Learnt(defaults))) =
+            (&mut self.snapshot, &self.progress.defaults)
+        {
+            let captured = std::mem::replace(snapshot, defaults.clone());
+            snapshot.overlay(&captured);
+        }
     }
 
     /// Reads the two columns' text, where SQL NULL and `''` are an empty object too.

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use kandev_acp_model::{Field, Quoted};
+use kandev_acp_model::{Configuration, Field, Quoted};
 use kandev_rules::Step;
 
 use crate::{
@@ -21,6 +21,8 @@ pub struct Report<'a> {
     /// Trouble with the operation as a whole.
     pub causes: Vec<Cause>,
     pub(crate) fields: Vec<FieldOutcome>,
+    /// The agent's values afterwards, if those have to be noted.
+    pub(crate) known: Option<Configuration>,
 }
 
 impl<'a> Report<'a> {
@@ -35,6 +37,7 @@ impl<'a> Report<'a> {
             effect,
             causes: Vec::new(),
             fields: Vec::new(),
+            known: None,
         }
     }
 

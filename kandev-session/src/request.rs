@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use kandev_acp_model::{Capabilities, Configuration, Field, Layers};
+use kandev_acp_model::{Configuration, Field, Layers};
 
 use crate::{Effect, FieldOutcome, Reason};
 
@@ -25,16 +25,15 @@ impl<'a> Request<'a> {
         }
     }
 
-    /// The values to send, given the agent's list if it is running and has one.
+    /// The values to send, given those that the agent is known to have.
     pub(crate) fn target(
         self,
         layers: &Layers,
-        list: Option<&Capabilities>,
+        present: impl Fn(&Field) -> Option<String>,
     ) -> Cow<'a, Configuration> {
         // An empty value in the snapshot only needs restoring once the option has another.
         let is_wanted = |(field, value): &(Field, &str)| {
-            !value.is_empty()
-                || list.and_then(|list| list.value(field)).is_some_and(|now| !now.is_empty())
+            !value.is_empty() || present(field).is_some_and(|now| !now.is_empty())
         };
         match self {
             Self::Set(values) => Cow::Borrowed(values),

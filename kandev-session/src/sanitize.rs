@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use kandev_acp_model::Printable;
 use regex_lite::Regex;
+use serde_json::Value;
 
 const MOST_CHARACTERS: usize = 300;
 /// Far more than can be shown, so that a secret cut in two here is out of sight.
@@ -31,7 +32,30 @@ const REDACTIONS: [(&str, &str); 9] = [
     (r"[A-Za-z0-9+_]{32,}=*", "[secret]"),
 ];
 
-/// Removes secrets, file paths and control characters from an error's text, and cuts it to 300
+/// Agents pass on their providers' errors as JSON, often inside more JSON. Only the messages are for people.
+fn unwrapped(text: &str) -> String {
+    let messages = text.find('{').and_then(|start| {
+        let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter::<Value>();
+        let mut messages = messages_in(&values.next()?.ok()?);
+        messages.dedup();
+        let rest = &text[start + values.byte_offset()..];
+        (!messages.is_empty()).then(|| format!("{}{}{rest}", &text[..start], messages.join(": ")))
+    });
+    messages.unwrap_or_else(|| text.to_owned())
+}
+
+fn messages_in(value: &Value) -> Vec<String> {
+    match value {
+        Value::String(text) => vec![unwrapped(text)],
+        Value::Object(map) => {
+            let parts = ["message", "error", "data", "detail", "details"].map(|key| map.get(key));
+            parts.into_iter().flatten().flat_map(messages_in).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// Takes the messages out of any JSON in an error's text, removes secrets, file paths and control characters, and cuts it to 300
 /// characters. It goes by patterns, so a short secret with no label can pass.
 pub fn sanitize(text: &str) -> String {
     static PATTERNS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
@@ -44,7 +68,7 @@ pub fn sanitize(text: &str) -> String {
             |(pattern, replacement)| (Regex::new(pattern).expect("a valid pattern"), replacement);
         [escapes].into_iter().chain(REDACTIONS).map(compile).collect()
     });
-    let mut text = text[..text.floor_char_boundary(MOST_BYTES_READ)].to_owned();
+    let mut text = unwrapped(&text[..text.floor_char_boundary(MOST_BYTES_READ)]);
     for (index, (pattern, replacement)) in PATTERNS.iter().enumerate() {
         text = pattern.replace_all(&text, *replacement).into_owned();
         // Escape sequences go whole first; what remains of control characters then separates words.

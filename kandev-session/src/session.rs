@@ -6,8 +6,8 @@ use kandev_rules::{Settings, Step};
 use crate::draft::{Draft, Scope};
 use crate::report::Report;
 use crate::{
-    Agent, Cancellation, Cause, Effect, Event, EventCause, Occasion, Outcome, Store, StoreError,
-    find_original, sanitize,
+    Agent, Booking, Cancellation, Cause, Effect, Event, EventCause, Gate, Occasion, Outcome,
+    Standing, Store, StoreError, TurnEnd, find_original, gate, sanitize,
 };
 
 /// Which start of a session's agent process this is.
@@ -74,6 +74,7 @@ impl<'a, S: Store> Session<'a, S> {
         let save = |snapshot: Configuration| async move {
             self.store.write_snapshot(self.session_id, &snapshot).await
         };
+        draft.learn_defaults(agent).await;
         let report = draft.initialize(agent, event, current_step, save).await;
         self.write(draft, report, true).await
     }
@@ -85,6 +86,7 @@ impl<'a, S: Store> Session<'a, S> {
             Ok(draft) => draft,
             Err(report) => return report.finish(),
         };
+        draft.learn_defaults(agent).await;
         let report = draft.enter_step(agent, step).await;
         self.write(draft, report, true).await
     }
@@ -106,6 +108,7 @@ impl<'a, S: Store> Session<'a, S> {
             Ok(draft) => draft,
             Err(report) => return report.finish(),
         };
+        draft.learn_defaults(agent).await;
         let report = draft.choose(agent, choice.values()).await;
         self.write(draft, report, true).await
     }
@@ -118,6 +121,42 @@ impl<'a, S: Store> Session<'a, S> {
         };
         let report = draft.record_choice(choice.values());
         self.write(draft, report, false).await
+    }
+
+    /// Call it before each prompt, in every step, and send none if the outcome [is held](Outcome::is_held).
+    ///
+    /// Settings that pass cost no call. Otherwise it sends the step's rule again, the stored settings, and each fallback. A fallback is not
+    /// stored: the next call in another step takes it back.
+    pub async fn enforce(&self, agent: &impl Agent, step: &Step, gate: &impl Gate) -> Outcome {
+        let mut draft = match self.load(Some(step)).await {
+            Ok(draft) => draft,
+            Err(mut report) => {
+                report.causes.extend(
+                    gate::listed(gate, &Standing::default()).map(|own| gate::held(step, &own)),
+                );
+                return report.finish();
+            }
+        };
+        draft.learn_defaults(agent).await;
+        let report = draft.enforce(agent, step, gate).await;
+        self.write(draft, report, true).await
+    }
+
+    /// Books a turn, and warns of what the agent has changed by itself. Call it once the agent's events up to the turn's
+    /// end are handled: here even a list that lags counts as up to date.
+    pub async fn end_turn(
+        &self,
+        agent: &impl Agent,
+        turn: &TurnEnd,
+        step: Option<&Step>,
+    ) -> (Outcome, Booking) {
+        let mut draft = match self.load(step).await {
+            Ok(draft) => draft,
+            Err(report) => return (report.finish(), Booking::default()),
+        };
+        draft.learn_defaults(agent).await;
+        let (report, booking) = draft.end_turn(agent, turn, step).await;
+        (self.write(draft, report, true).await, booking)
     }
 
     /// A step without rules costs no read.
@@ -147,7 +186,8 @@ impl<'a, S: Store> Session<'a, S> {
         })
     }
 
-    async fn write(&self, draft: Draft<'_>, mut report: Report<'_>, is_live: bool) -> Outcome {
+    async fn write(&self, mut draft: Draft<'_>, mut report: Report<'_>, is_live: bool) -> Outcome {
+        draft.remember(&mut report);
         if !draft.patch.is_empty()
             && let Err(error) = self.store.patch(self.session_id, &draft.patch).await
         {

@@ -9,6 +9,7 @@ use crate::{EventCause, Recorded, SessionRecord};
 
 /// An amount in an agent's own unit. It displays as `0.02 USD`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(try_from = "UncheckedCost")]
 pub struct Cost {
     amount: f64,
@@ -19,6 +20,7 @@ pub struct Cost {
 impl Eq for Cost {}
 
 #[derive(Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 struct UncheckedCost {
     amount: f64,
     currency: String,
@@ -60,6 +62,7 @@ impl Display for Cost {
 
 /// ACP's `usage_update`. It displays as `1050 of 200000 tokens in context, cost 0.02 USD`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Usage {
     /// The tokens in the context.
@@ -90,6 +93,7 @@ impl Display for Usage {
 
 /// The tokens of one turn, or of several. It displays as `100 in, 50 out, 600 cached, 30 to the cache`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Tokens {

@@ -108,6 +108,13 @@ pub enum Cause {
     },
     /// No prompt may be sent. This says what the agent has, and what the policy wants.
     Held(String),
+    /// A lagging list has kept this option out of the snapshot, so a restore can't set it back.
+    OriginalValueUnknown {
+        /// The option.
+        field: Field,
+        /// The value that it was last given.
+        value: String,
+    },
 }
 
 impl Display for Cause {
@@ -210,6 +217,12 @@ impl Display for Cause {
                 write!(f, "the step runs on the fallback {}, since {why}", Quoted(model))
             }
             Self::Held(why) => write!(f, "no prompt is sent, since {why}"),
+            Self::OriginalValueUnknown { field, value } => write!(
+                f,
+                "the first value of {} was never seen, so it may still be {}",
+                name(field),
+                Quoted(value)
+            ),
             Self::OriginalModelUnknown(model) => write!(
                 f,
                 "the agent did not say which model it started on, so this conversation stays on {}",

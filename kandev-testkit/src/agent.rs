@@ -16,6 +16,9 @@ struct State {
     mode: Option<String>,
     is_gone: bool,
     cents: u64,
+    /// With [`Habit::ListLags`], the list before each change that the host may not have heard of.
+    earlier: Vec<Capabilities>,
+    profile: Configuration,
 }
 
 /// An [`Agent`] that accepts what it lists and refuses the rest, unless a [`Habit`] says otherwise.
@@ -35,6 +38,8 @@ impl SimulatedAgent {
             mode: None,
             is_gone: false,
             cents: 0,
+            earlier: Vec::new(),
+            profile: Configuration::new(),
         };
         Self { defaults, habits: Vec::new(), state: Mutex::new(state) }
     }
@@ -100,8 +105,37 @@ impl SimulatedAgent {
     /// Becomes a new process, with every field back at its default, as real agents do on resume.
     pub fn restart(&self) {
         let mut state = lock(&self.state);
-        state.list = self.defaults.clone();
+        self.change_list(&mut state, self.defaults.clone());
         (state.mode, state.is_gone, state.cents) = (None, false, 0);
+        state.profile = Configuration::new();
+    }
+
+    /// Takes a profile's values, as a host sends them to a new process. They don't count as [calls](Self::calls).
+    pub fn apply_profile(&self, values: &Configuration) {
+        let mut state = lock(&self.state);
+        for (field, value) in values.fields() {
+            if let Ok(list) = self.changed(&state.list, &field, value) {
+                self.change_list(&mut state, list);
+                state.profile.set(field, value);
+            }
+        }
+    }
+
+    /// Brings a [lagging](Habit::ListLags) list up to date, as time does.
+    pub fn catch_up(&self) {
+        lock(&self.state).earlier.clear();
+    }
+
+    fn lag(&self) -> Option<usize> {
+        self.find(|habit| if let Habit::ListLags(changes) = habit { Some(*changes) } else { None })
+    }
+
+    fn change_list(&self, state: &mut State, list: Capabilities) {
+        let old = std::mem::replace(&mut state.list, list);
+        if let Some(lag) = self.lag() {
+            state.earlier.push(old);
+            state.earlier.drain(..state.earlier.len().saturating_sub(lag));
+        }
     }
 
     /// Dies, as if its process had been killed.
@@ -226,7 +260,8 @@ impl SimulatedAgent {
             return Err(AgentError::Disconnected("the process has exited".to_owned()));
         }
         if !matches!(failure, Some((Moment::Before, _))) {
-            state.list = self.changed(&state.list, field, value)?;
+            let list = self.changed(&state.list, field, value)?;
+            self.change_list(&mut state, list);
         }
         if let Some((_, error)) = failure {
             state.is_gone = matches!(error, AgentError::Disconnected(_));
@@ -348,11 +383,16 @@ impl SimulatedAgent {
 
 impl Agent for SimulatedAgent {
     async fn capabilities(&self) -> OptionList {
-        Ok(Some(self.shown()))
+        let state = lock(&self.state);
+        Ok(Some(self.veiled(state.earlier.first().unwrap_or(&state.list).clone())))
+    }
+
+    fn applied_profile(&self) -> Option<Configuration> {
+        self.lag().map(|_| lock(&self.state).profile.clone())
     }
 
     async fn set(&self, field: &Field, value: &str) -> OptionList {
-        self.call(field, value)
+        self.call(field, value).map(|list| list.filter(|_| self.lag().is_none()))
     }
 
     async fn set_unlisted_model(&self, model: &str) -> Option<OptionList> {

@@ -171,4 +171,7 @@ pub enum Habit {
     AnswersAfterCancel,
     /// Over ACP, each answer ends with the names of the session's MCP servers.
     NamesMcpServers,
+    /// As an `Agent`, replies have no list, and the one that the host holds is this many changes old, as in Kandev's server.
+    /// A restart is a change. See [`SimulatedAgent::catch_up`](crate::SimulatedAgent::catch_up).
+    ListLags(usize),
 }

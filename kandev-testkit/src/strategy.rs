@@ -173,3 +173,8 @@ pub fn habits() -> impl Strategy<Value = Vec<Habit>> {
     ];
     subsequence(habits, 0..=10)
 }
+
+/// A list that lags by any number of changes, or never catches up by itself.
+pub fn lag() -> impl Strategy<Value = Habit> {
+    prop_oneof![3 => 0..8usize, 1 => Just(usize::MAX)].prop_map(Habit::ListLags)
+}

@@ -39,7 +39,6 @@ mod entry;
 mod erased;
 mod error;
 mod live_agent;
-mod meter;
 mod operation;
 mod plan;
 mod sessions;

@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use kandev_acp_model::{Capabilities, Configuration, Field};
 use kandev_lint::Observed;
-use kandev_session::internal::Report;
+use kandev_session::internal::{Meter, Report};
 use kandev_session::{Cause, SessionRecord, Status};
 
 use crate::erased::Running;
-use crate::meter::Meter;
 
 pub(crate) struct Live {
     pub(crate) agent: Running,

@@ -39,9 +39,10 @@ func main() {
 	must(0, store.CreateTable(ctx))
 	must(db.Exec(`INSERT OR IGNORE INTO task_sessions (id, task_id, metadata, agent_profile_snapshot, started_at, updated_at)
 		VALUES ('session', 'task', '{"origin": "task_initial"}', '{"agent_name": "codex-acp"}', datetime(), datetime())`))
-	agent := kandevtest.Agent{"model": "sol", "effort": "high"}
+	actual := kandevtest.Agent{"model": "sol", "effort": "high"}
+	agent := kandev.Lagging(actual, kandev.Configuration{Model: "sol"}) // What the profile has set.
 	show := func(what string, outcome kandev.Outcome) {
-		fmt.Printf("%-10s model=%s effort=%s\n", what, agent["model"], agent["effort"])
+		fmt.Printf("%-10s model=%s effort=%s\n", what, actual["model"], actual["effort"])
 		if outcome.Warning != nil {
 			fmt.Println("  warning:", outcome.Warning.Message)
 		}

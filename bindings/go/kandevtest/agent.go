@@ -1,4 +1,4 @@
-// Package kandevtest helps to test a host: it checks a store of your own, and stands in for an agent.
+// Package kandevtest helps to test a host: it checks a store and an agent of your own, and stands in for an agent.
 package kandevtest
 
 import (

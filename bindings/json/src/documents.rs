@@ -1,13 +1,13 @@
 //! Methods that check and convert documents.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 #[cfg(any(feature = "schemars", feature = "toml"))]
 use kandev_lint::Policy;
 use kandev_lint::render::{self, InFile};
 use kandev_lint::{Checker, Finding, Usage};
 use kandev_rules::{Descriptor, Document, Problem, Reading, Severity, Shape, Step, Workflow};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::ErrorCode;
 use crate::reply::{Answered, Error, ok};
@@ -29,6 +29,8 @@ requests! {
     pub(crate) struct ValidateRequest {
         /// YAML or JSON text.
         document: String,
+        /// The highest export version that the host can hold. A later one is an error.
+        max_version: Option<i64>,
     }
 
     pub(crate) struct ValidateStepRequest {
@@ -56,6 +58,12 @@ requests! {
         step_ids: Vec<String>,
         /// The profiles that a descriptor may stand for. The first that matches exactly is used, and a tie is reported.
         profiles: Option<Vec<DescribedProfile>>,
+        /// By step name, the id of the profile that a stored step has now. It stays while it matches.
+        present: Option<BTreeMap<String, String>>,
+        /// The same for the workflow's default.
+        present_default: Option<String>,
+        /// The highest export version that the host can hold. A later one is an error.
+        max_version: Option<i64>,
     }
 }
 
@@ -101,6 +109,10 @@ replies! {
         document: Option<&'a Document>,
         /// The same as YAML.
         yaml: Option<String>,
+        /// The descriptors that no profile was given for. A host with a matcher of its own calls again with what that finds.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        #[cfg_attr(feature = "schemars", schemars(default))]
+        unmatched: Vec<Descriptor>,
     }
 }
 
@@ -144,7 +156,7 @@ pub(crate) fn check(request: CheckRequest, checker: Checker<'_>) -> Answered<Fin
 }
 
 pub(crate) fn validate(request: ValidateRequest) -> Answered<Validation<'static>> {
-    let reading = Document::read(&request.document);
+    let reading = read_up_to(&request.document, request.max_version);
     let workflows = reading.document().into_iter().flat_map(Document::workflows);
     ok(&Validation {
         is_valid: is_valid(reading.problems()),
@@ -173,21 +185,21 @@ pub(crate) fn validate_step(request: ValidateStepRequest) -> Answered<StepValida
     })
 }
 
-fn convert(
-    text: &str,
-    convert: impl FnOnce(&Document) -> Result<Reading<'static>, Error>,
-) -> Answered<Conversion<'static>> {
-    let result = match text.parse() {
-        Ok(document) => convert(&document)?,
-        Err(invalid) => {
-            return ok(&Conversion {
-                is_valid: false,
-                problems: invalid.problems(),
-                document: None,
-                yaml: None,
-            });
-        }
-    };
+fn read_up_to(text: &str, version: Option<i64>) -> Reading<'_> {
+    Document::read(text).up_to_version(version.unwrap_or(i64::MAX))
+}
+
+fn unconverted(source: &Reading<'_>) -> Answered<Conversion<'static>> {
+    ok(&Conversion {
+        is_valid: false,
+        problems: source.problems(),
+        document: None,
+        yaml: None,
+        unmatched: Vec::new(),
+    })
+}
+
+fn converted(result: &Reading<'_>, unmatched: Vec<Descriptor>) -> Answered<Conversion<'static>> {
     let yaml = result
         .document()
         .map(Document::to_yaml)
@@ -198,6 +210,7 @@ fn convert(
         problems: result.problems(),
         document: result.document(),
         yaml,
+        unmatched,
     })
 }
 
@@ -205,33 +218,55 @@ pub(crate) fn to_portable(request: ToPortableRequest) -> Answered<Conversion<'st
     let describe = |id: &str| {
         Some(request.profiles.as_ref()?.iter().find(|profile| profile.id == id)?.descriptor.clone())
     };
-    convert(&request.document, |document| {
-        Ok(workflow(document, None)?.to_portable(&request.name, describe))
-    })
+    // Kandev saves steps that it would not import, such as a nameless one, and still exports them.
+    let could_be_saved = |document: &Document| {
+        let steps = || document.workflows().iter().flat_map(Workflow::steps);
+        document.shape() == Shape::StoredSteps
+            && steps().next().is_some()
+            && steps().all(|step| Step::from_value(&json!(step)).is_ok())
+    };
+    let source = Document::read(&request.document);
+    match source.document().filter(|own| is_valid(source.problems()) || could_be_saved(own)) {
+        Some(document) => {
+            converted(&workflow(document, None)?.to_portable(&request.name, describe), Vec::new())
+        }
+        None => unconverted(&source),
+    }
 }
 
 pub(crate) fn to_stored(request: ToStoredRequest) -> Answered<Conversion<'static>> {
-    convert(&request.document, |document| {
-        let workflow = workflow(document, request.workflow)?;
-        let different: HashSet<&String> =
-            request.step_ids.iter().filter(|id| !id.is_empty()).collect();
-        let steps = workflow.steps().len();
-        if request.step_ids.len() != steps || different.len() != steps {
-            return Err(ErrorCode::InvalidRequest
-                .because(format_args!("`step_ids` must hold {steps} different ids")));
+    let source = read_up_to(&request.document, request.max_version);
+    let Some(document) = source.document().filter(|_| is_valid(source.problems())) else {
+        return unconverted(&source);
+    };
+    let workflow = workflow(document, request.workflow)?;
+    let different: HashSet<&String> = request.step_ids.iter().filter(|id| !id.is_empty()).collect();
+    let steps = workflow.steps().len();
+    if request.step_ids.len() != steps || different.len() != steps {
+        return Err(ErrorCode::InvalidRequest
+            .because(format_args!("`step_ids` must hold {steps} different ids")));
+    }
+    let (mut ids, mut unmatched) = (request.step_ids.iter().cloned(), Vec::new());
+    let find = |wanted: &Descriptor| {
+        let matches =
+            request.profiles.iter().flatten().filter(|profile| wanted.matches(&profile.descriptor));
+        let matches: Vec<String> = matches.map(|profile| profile.id.clone()).collect();
+        if matches.is_empty() && !unmatched.contains(wanted) {
+            unmatched.push(wanted.clone());
         }
-        let mut ids = request.step_ids.iter().cloned();
-        let find = |wanted: &Descriptor| {
-            request
-                .profiles
-                .iter()
-                .flatten()
-                .filter(|profile| wanted.matches(&profile.descriptor))
-                .map(|profile| profile.id.clone())
-                .collect()
-        };
-        Ok(workflow.to_stored_among(&request.workflow_id, |_| ids.next().unwrap_or_default(), find))
-    })
+        matches
+    };
+    let present = |step: Option<&Step>| match step {
+        Some(step) => request.present.as_ref()?.get(step.name()).cloned(),
+        None => request.present_default.clone(),
+    };
+    let result = workflow.to_stored_keeping(
+        &request.workflow_id,
+        |_| ids.next().unwrap_or_default(),
+        find,
+        present,
+    );
+    converted(&result, unmatched)
 }
 
 #[cfg(feature = "toml")]

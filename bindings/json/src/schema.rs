@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use crate::operation::remote::Need;
 use crate::operation::{
-    ChoiceRequest, Ending, EnterStepRequest, InitializeRequest, RecordStepRequest, SpawnRequest,
+    ChoiceRequest, EndTurnRequest, Ending, EnforceRequest, EnterStepRequest, InitializeRequest,
+    RecordStepRequest, SpawnRequest,
 };
 use crate::reply::Answered;
 use crate::sessions::SessionRow;
@@ -59,6 +60,8 @@ pub fn derive_schema() -> Value {
     };
     let starts = [
         ("choose", schemas.request::<ChoiceRequest>()),
+        ("end_turn", schemas.request::<EndTurnRequest>()),
+        ("enforce", schemas.request::<EnforceRequest>()),
         ("enter_step", schemas.request::<EnterStepRequest>()),
         ("initialize", schemas.request::<InitializeRequest>()),
         ("record_choice", schemas.request::<ChoiceRequest>()),

@@ -51,7 +51,10 @@ pub fn recovers_from_each_failed_call<F: Fixture>() {
             .fold(SimulatedAgent::new(strategy::full_capabilities()), SimulatedAgent::with);
         block_on(store.create_session(id, id, "codex-acp")).unwrap();
         let warnings = block_on(task(faulty, &agent, id));
-        ((fixture.stored(id), agent.current()), warnings, agent.calls().len())
+        // A call whose result was unknown leaves a note, which is no setting.
+        let mut stored = fixture.stored(id);
+        stored.as_object_mut().unwrap().remove("kandev_workflow");
+        ((stored, agent.current()), warnings, agent.calls().len())
     };
     let counting = FaultyStore::new(&store);
     let (undisturbed, warnings, agent_calls) = run("undisturbed", &counting, None);

@@ -5,21 +5,16 @@ use serde_json::{Value, json};
 /// The name that agents call the tool by.
 pub const TOOL_NAME: &str = "spawn_session_kandev";
 
+/// Kandev allows 600 characters.
 const DESCRIPTION: &str = "\
-Start another agent session on a task, in that task's existing workspace.
+Start another agent session in a task's existing workspace. Use it only when the user explicitly asks for \
+another session. It does not create a task, and it is not one of your own subagents.
 
-The new session's profile is the first of these that is set:
-1. the profile pinned on the task's current workflow step;
-2. that workflow's default profile;
-3. the agent_profile_id that you pass;
-4. your own session's profile, when the task is your own;
-5. the profile of the task's primary session.
+The profile is the first that is set: the one pinned on the task's step; the workflow's default profile; \
+the agent_profile_id that you pass; your own session's, on your own task; the primary session's. \
+So read the response's agent_profile_id, which is the profile that it really has.
 
-So a workflow can overrule your request. The response's agent_profile_id is the profile that the new \
-session really has: read it, and do not assume that it is the one you asked for.
-
-CONFLICT means that the workspace cannot be attached yet. No session was started, and the message \
-says when to call again.";
+CONFLICT means that nothing was started; the message says when to retry.";
 
 /// The tool as MCP lists it: `name`, `description`, `inputSchema` and `outputSchema`.
 pub fn tool() -> Value {

@@ -2,7 +2,7 @@
 
 use kandev_acp_model::{Capabilities, Catalogue, Configuration, Field, SelectOption};
 use kandev_rules::{Settings, Step};
-use kandev_session::{Outcome, Reason, Session, Start};
+use kandev_session::{Agent, Outcome, Reason, Session, Start};
 use kandev_testkit::{Habit, MemoryStore, SimulatedAgent};
 use pollster::block_on;
 use serde_json::{Value, json};
@@ -90,6 +90,15 @@ impl Host {
         Self::prepared("codex-acp", offered("sol", "high"), habits).started()
     }
 
+    /// As in Kandev's server: the list never catches up by itself, and a switch resets the effort.
+    pub fn lagging(profile: Value, habits: impl IntoIterator<Item = Habit>) -> Self {
+        let habits =
+            [Habit::ListLags(usize::MAX), Habit::SwitchResetsOptions].into_iter().chain(habits);
+        let host = Self::prepared("codex-acp", offered("sol", "high"), habits);
+        host.agent.apply_profile(&serde_json::from_value(profile).unwrap());
+        host.started()
+    }
+
     pub fn new() -> Self {
         Self::with([])
     }
@@ -112,7 +121,9 @@ impl Host {
     }
 
     pub fn restart(&self) -> Outcome {
+        let profile = self.agent.applied_profile().unwrap_or_default();
         self.agent.restart();
+        self.agent.apply_profile(&profile);
         self.initialize(Start::Resume)
     }
 
@@ -156,4 +167,12 @@ impl Host {
         metadata[key] = value;
         self.store.set_metadata("original", metadata);
     }
+}
+
+pub fn terra_low() -> Value {
+    json!({"model": "terra", "config_options": {"effort": "low"}})
+}
+
+pub fn message(outcome: &Outcome) -> &str {
+    outcome.warning.as_ref().map_or("", |warning| &warning.message)
 }

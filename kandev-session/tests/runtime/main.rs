@@ -2,7 +2,9 @@
 #![cfg(test)]
 
 mod agent_trouble;
+mod gate;
 mod host;
+mod lag;
 mod lists;
 mod model;
 mod original;
@@ -11,4 +13,5 @@ mod persistence;
 mod policy;
 mod scenarios;
 mod spawn;
+mod turns;
 mod warnings;

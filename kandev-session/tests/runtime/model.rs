@@ -3,7 +3,7 @@
 use kandev_acp_model::{Capabilities, Catalogue, Configuration, Field};
 use kandev_pathflow::{Analysis, EdgeKind, Policy};
 use kandev_rules::{Operation, Selection, Step};
-use kandev_session::{Outcome, Start};
+use kandev_session::{Cause, Outcome, Start};
 use kandev_testkit::Habit;
 use kandev_testkit::strategy::{self, Event};
 use pollster::block_on;
@@ -92,6 +92,57 @@ proptest! {
             prop_assert_eq!(&host.agent.current(), &model.current);
             prop_assert_eq!(host.snapshot(), json!(original));
             prop_assert_eq!(host.store.metadata("other"), json!({}));
+        }
+    }
+
+    #[test]
+    fn a_lagging_list_changes_no_result(
+        document in strategy::workflow(6),
+        profile in strategy::settings(),
+        refused in strategy::settings(),
+        lag in strategy::lag(),
+        resets in any::<bool>(),
+        history in strategy::history(24),
+        pauses in prop::collection::vec(prop::bool::weighted(0.2), 24),
+    ) {
+        let (steps, list) = (document.workflows()[0].steps(), strategy::full_capabilities());
+        let mut original = list.current();
+        original.overlay(profile.values());
+        let refused: Configuration = refused.values().fields().filter(|(field, value)| original.get(field) != Some(value)).collect();
+        let habits = refused.fields().map(|(field, value)| refuses(field, value)).chain(resets.then_some(Habit::SwitchResetsOptions));
+        let host = Host::prepared("codex-acp", list.clone(), habits.chain([lag]));
+        host.agent.apply_profile(profile.values());
+        let host = host.started();
+        let snapshot: Configuration = serde_json::from_value(host.snapshot())?;
+        prop_assert!(snapshot.fields().all(|(field, value)| original.get(&field) == Some(value)));
+        prop_assert!(profile.values().fields().all(|(field, _)| snapshot.get(&field).is_some()));
+        let mut model = Model { list, refused, current: original.clone() };
+
+        for (event, pauses) in history.into_iter().zip(pauses) {
+            if pauses {
+                host.agent.catch_up();
+            }
+            let (outcome, has_failed): (Outcome, bool) = match &event {
+                Event::Enter(index) => {
+                    let step = index.get(steps);
+                    let has_failed = match operation(step) {
+                        Some(Operation::Set(settings)) => model.set(settings.values()),
+                        Some(Operation::RestoreOriginal) => model.set(&original),
+                        _ => false,
+                    };
+                    (host.enter(step), has_failed)
+                }
+                Event::Choose(choice) => (block_on(host.session().choose(&host.agent, choice)), model.set(choice.values())),
+                _ => (host.restart(), false),
+            };
+            // The one excuse: a default that no list had shown in time. Nothing can be foretold after it.
+            if outcome.warning.iter().flat_map(|own| &own.causes).any(|cause| matches!(cause, Cause::OriginalValueUnknown { .. })) {
+                prop_assert_ne!(&snapshot, &original);
+                break;
+            }
+            prop_assert_eq!(outcome.warning.is_some(), has_failed, "{:?}", outcome);
+            prop_assert_eq!(&host.agent.current(), &model.current);
+            prop_assert!(outcome.fields.iter().all(|own| own.in_effect.as_deref().is_none_or(|value| model.current.get(&own.field) == Some(value))));
         }
     }
 

@@ -180,6 +180,18 @@ fn the_description_explains_the_precedence_and_the_response_field() {
 }
 
 #[test]
+fn the_description_is_one_that_kandev_would_list() {
+    let tool = tool();
+    let description = tool["description"].as_str().unwrap();
+    assert!(description.len() <= 600, "{}", description.len());
+    for words in
+        ["only when the user explicitly asks", "not create a task", "not one of your own subagents"]
+    {
+        assert!(description.contains(words), "{words}");
+    }
+}
+
+#[test]
 fn a_conflict_says_how_to_retry_and_no_other_launch_is_tried() {
     for (conflict, reason) in [
         (Conflict::WorkspacePreparing, "workspace_preparing"),

@@ -1,13 +1,12 @@
 //! The end of a turn: what it ran on, what it cost, and what was wrong with it.
 
 use kandev_acp_model::{Field, Quoted};
-use kandev_session::internal::Note;
+use kandev_session::internal::{Meter, Note};
 use kandev_session::{AgentError, Cause, EventCause, Reply, Usage, Warning, sanitize};
 
 use super::prompt::Prepared;
 use super::{Operation, joined};
 use crate::Turn;
-use crate::meter::Meter;
 
 impl<'a> Operation<'a> {
     /// Stores a turn. With it comes why it failed, if it did.
@@ -30,25 +29,16 @@ impl<'a> Operation<'a> {
         let usage = self.measure(prepared, reply);
 
         let mut report = prepared.current.draft.report(None);
-        if let Some((expected, model)) =
-            expected.zip(model.clone()).filter(|(expected, model)| expected != model)
-        {
-            report.causes.push(Cause::ServedByOther { expected, model });
-        }
-        let overflow = usage.as_ref().filter(|own| own.size > 0 && own.used > own.size);
-        report.causes.extend(
-            overflow.map(|&Usage { used, size, .. }| Cause::ContextOverflow { used, size }),
-        );
+        report.causes.extend(Cause::of_answerer(expected, model.clone()));
+        let overflow = usage.as_ref().and_then(Cause::of_usage);
+        report.causes.extend(overflow.clone());
         let why = reply
             .as_ref()
             .err()
             .map(|error| self.explain(prepared, error, model.as_deref(), overflow.is_some()));
         let Reply { stop_reason, text, tokens, .. } =
             reply.clone().unwrap_or_else(|_| Reply::new("", ""));
-        report.causes.extend(
-            (reply.is_ok() && stop_reason != "end_turn")
-                .then(|| Cause::TurnCutShort(sanitize(&stop_reason))),
-        );
+        report.causes.extend(Cause::of_stop(&stop_reason).filter(|_| reply.is_ok()));
 
         if let Some(live) = self.slot.live.as_mut().filter(|live| live.agent.is(&prepared.agent)) {
             live.is_gone |= matches!(reply, Err(AgentError::Disconnected(_)));

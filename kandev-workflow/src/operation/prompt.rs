@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures_lite::future::poll_once;
 use kandev_acp_model::{Capabilities, Quoted};
-use kandev_session::internal::Note;
+use kandev_session::internal::{Meter, Note};
 use kandev_session::{AgentError, Cause, SessionRecord, Warning, sanitize};
 use tokio::sync::OwnedMutexGuard;
 
@@ -13,7 +13,6 @@ use super::enforce::Verdict;
 use super::{Current, Operation, cancellable, joined};
 use crate::erased::Running;
 use crate::live_agent::new_token;
-use crate::meter::Meter;
 use crate::{Error, Task, Turn};
 
 /// What a turn needs while other operations go on.

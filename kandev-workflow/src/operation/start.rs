@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use kandev_acp_model::{Configuration, Field};
 use kandev_rules::Step;
-use kandev_session::internal::{Draft, Note, Report};
+use kandev_session::internal::{Draft, Meter, Note, Report};
 use kandev_session::{
     AgentError, Cause, Event, EventCause, FieldOutcome, Launch, Occasion, Outcome, Patch, Reason,
     SessionRecord, Start, Warning, sanitize,
@@ -14,7 +14,6 @@ use super::{Current, Operation, cancellable};
 use crate::Error;
 use crate::erased::Running;
 use crate::live_agent::{Doubts, Live, new_token};
-use crate::meter::Meter;
 
 /// How many later starts try a conversation that could not be reopened.
 const MOST_REOPENINGS: u64 = 3;

@@ -88,7 +88,7 @@ fn two_backends_on_postgres_share_a_task_and_survive_a_kill() {
 
 #[test]
 #[ignore = "needs a server: run `scripts/test postgres`"]
-fn a_person_allows_a_tool_call_and_sees_the_progress() {
+fn on_postgres_a_person_allows_a_tool_call_and_sees_the_progress() {
     let server = Server::start("--habit asks_permission --habit names_mcp_servers");
     assert_eq!(server.call("POST /tasks/work/step", json!({"step": "Plan"})).0, 200);
     let progress = || server.call("GET /tasks/work/progress", json!(null)).1;

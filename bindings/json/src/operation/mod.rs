@@ -1,5 +1,6 @@
 //! Runs the engine one request at a time, so that a host needs no callbacks.
 
+mod gate;
 pub(crate) mod remote;
 
 use std::fmt::{self, Debug, Formatter};
@@ -7,17 +8,27 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
 use kandev_acp_model::{Catalogue, Configuration};
+use kandev_lint::{Checker, Policy};
 use kandev_rules::{Settings, Step};
 use kandev_session::spawn::{self, Caller, SpawnError, Spawned};
-use kandev_session::{Cancellation, Outcome, Session, Start, Warning};
+use kandev_session::{Booking, Cancellation, Outcome, Session, Start, TurnEnd, Warning};
 use serde_json::Value;
 
 use crate::ErrorCode;
 use crate::reply::{self, Error, ok, or_builtin, parse};
+use gate::PolicyGate;
 use remote::Remote;
 
-pub(crate) const METHODS: [&str; 6] =
-    ["choose", "enter_step", "initialize", "record_choice", "record_step", "spawn"];
+pub(crate) const METHODS: [&str; 8] = [
+    "choose",
+    "end_turn",
+    "enforce",
+    "enter_step",
+    "initialize",
+    "record_choice",
+    "record_step",
+    "spawn",
+];
 
 requests! {
     struct SessionName {
@@ -28,6 +39,28 @@ requests! {
         /// Whether the host wants `events` with each `patch`.
         #[serde(default)]
         keeps_history: bool,
+        /// Says that the host's list may lag behind its calls: the model and options that it gave the agent's process at its start.
+        applied_profile: Option<Configuration>,
+    }
+
+    pub(crate) struct EnforceRequest {
+        session: SessionName,
+        step: Step,
+        /// The workflow's name.
+        workflow: String,
+        policy: Policy,
+        /// The workflow's file, for the policy's `files`.
+        file: Option<String>,
+        /// Whether a value passes once it is acknowledged, where the list lags.
+        #[serde(default)]
+        takes_acknowledgements: bool,
+    }
+
+    pub(crate) struct EndTurnRequest {
+        session: SessionName,
+        turn: TurnEnd,
+        /// The step that the turn ran in.
+        step: Option<Step>,
     }
 
     pub(crate) struct InitializeRequest {
@@ -71,15 +104,34 @@ replies! {
             outcome: Box<Outcome>,
             /// The warning as a row for Kandev's `task_session_messages`.
             status_message: Option<Value>,
+            /// Whether no prompt may be sent. Only of `enforce`.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            is_held: Option<bool>,
+            /// Only of `end_turn`.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            booking: Option<Booking>,
         },
         Spawned { spawned: Spawned },
         SpawnFailed { error: SpawnError },
     }
 }
 
+impl Ending {
+    fn new(is_held: Option<bool>, booking: Option<Booking>, outcome: Outcome) -> Self {
+        let status_message = outcome.warning.as_ref().map(Warning::to_status_message);
+        Self::Outcome { outcome: Box::new(outcome), status_message, is_held, booking }
+    }
+}
+
+impl From<Outcome> for Ending {
+    fn from(outcome: Outcome) -> Self {
+        Self::new(None, None, outcome)
+    }
+}
+
 type Running = Pin<Box<dyn Future<Output = Ending> + Send>>;
 
-/// One run of `initialize`, `enter_step`, `record_step`, `choose`, `record_choice` or `spawn`.
+/// One run of `initialize`, `enter_step`, `record_step`, `choose`, `record_choice`, `enforce`, `end_turn` or `spawn`.
 ///
 /// [`Self::next`] says what the engine needs; the host does it and passes the result to [`Self::answer`],
 /// until the reply's `kind` is `outcome`, `spawned` or `spawn_failed`. It may be dropped at any point.
@@ -172,26 +224,18 @@ fn begin(
 ) -> Result<Running, Error> {
     // A macro, because an async closure can't be required to give a future that is `Send`.
     macro_rules! in_session {
-        ($name:expr, |$session:ident| $operation:expr) => {
+        ($name:expr, |$session:ident, $agent:ident| $ending:expr) => {
             Box::pin(async move {
-                let (name, mut remote) = ($name, remote);
-                remote.keeps_history = name.keeps_history;
-                let $session = Session::new(
-                    &remote,
-                    or_builtin(name.catalogue.as_ref()),
-                    &name.task_id,
-                    &name.id,
-                )
-                .with_cancellation(&cancellation);
-                let outcome: Outcome = $operation.await;
-                Ending::Outcome {
-                    status_message: outcome.warning.as_ref().map(Warning::to_status_message),
-                    outcome: Box::new(outcome),
-                }
+                let (name, mut $agent) = ($name, remote);
+                ($agent.keeps_history, $agent.applied_profile) =
+                    (name.keeps_history, name.applied_profile);
+                let catalogue = or_builtin(name.catalogue.as_ref());
+                let $session = Session::new(&$agent, catalogue, &name.task_id, &name.id)
+                    .with_cancellation(&cancellation);
+                $ending
             })
         };
     }
-    let agent = remote.clone();
     let choice = || -> Result<_, Error> {
         let ChoiceRequest { session, choice } = parse(request)?;
         Ok((
@@ -202,25 +246,48 @@ fn begin(
     Ok(match method {
         "initialize" => {
             let InitializeRequest { session, start, step } = parse(request)?;
-            in_session!(session, |session| session.initialize(&agent, start, step.as_ref()))
+            in_session!(session, |session, agent| session
+                .initialize(&agent, start, step.as_ref())
+                .await
+                .into())
         }
         "enter_step" => {
             let EnterStepRequest { session, step } = parse(request)?;
             recognizable(&step)?;
-            in_session!(session, |session| session.enter_step(&agent, &step))
+            in_session!(session, |session, agent| session.enter_step(&agent, &step).await.into())
         }
         "record_step" => {
             let RecordStepRequest { session, step, start } = parse(request)?;
             recognizable(&step)?;
-            in_session!(session, |session| session.record_step(&step, start))
+            in_session!(session, |session, host| session.record_step(&step, start).await.into())
         }
         "choose" => {
             let (session, choice) = choice()?;
-            in_session!(session, |session| session.choose(&agent, &choice))
+            in_session!(session, |session, agent| session.choose(&agent, &choice).await.into())
         }
         "record_choice" => {
             let (session, choice) = choice()?;
-            in_session!(session, |session| session.record_choice(&choice))
+            in_session!(session, |session, host| session.record_choice(&choice).await.into())
+        }
+        "enforce" => {
+            let EnforceRequest { session, step, workflow, policy, file, takes_acknowledgements } =
+                parse(request)?;
+            recognizable(&step)?;
+            let catalogue = or_builtin(session.catalogue.as_ref()).clone();
+            let checker = Checker::new(&catalogue).with_policy(policy, &file.unwrap_or_default());
+            let requirements = checker.requirements(Some(&workflow), step.name()).enforced();
+            let gate = PolicyGate { requirements, catalogue, takes_acknowledgements };
+            in_session!(session, |session, agent| {
+                let outcome = session.enforce(&agent, &step, &gate).await;
+                Ending::new(Some(outcome.is_held()), None, outcome)
+            })
+        }
+        "end_turn" => {
+            let EndTurnRequest { session, turn, step } = parse(request)?;
+            in_session!(session, |session, agent| {
+                let (outcome, booking) = session.end_turn(&agent, &turn, step.as_ref()).await;
+                Ending::new(None, Some(booking), outcome)
+            })
         }
         "spawn" => {
             let SpawnRequest { caller, arguments } = parse(request)?;

@@ -62,6 +62,7 @@ enum Mailbox {
 pub(crate) struct Remote {
     mailbox: Arc<Mutex<Mailbox>>,
     pub(super) keeps_history: bool,
+    pub(super) applied_profile: Option<Configuration>,
 }
 
 impl Remote {
@@ -165,6 +166,10 @@ impl Agent for Remote {
 
     async fn set(&self, field: &Field, value: &str) -> Result<Option<Capabilities>, AgentError> {
         self.ask(Need::Set { field, value }).await
+    }
+
+    fn applied_profile(&self) -> Option<Configuration> {
+        self.applied_profile.clone()
     }
 }
 

@@ -1,10 +1,10 @@
 //! Turns a conversation's running total into each turn's share.
 
-use kandev_session::Cost;
+use crate::Cost;
 
 /// What the agent's next running total counts from.
 #[derive(Debug)]
-pub(crate) enum Meter {
+pub enum Meter {
     /// A new conversation.
     Zero,
     /// The total that this agent last reported.
@@ -19,14 +19,14 @@ pub(crate) enum Meter {
 impl Meter {
     /// Takes a total that was reported outside any turn. Where the last one is sure, such growth goes
     /// to the next turn, so that the shares add up.
-    pub(crate) fn calibrate(&mut self, total: Cost) {
+    pub fn calibrate(&mut self, total: Cost) {
         if matches!(self, Self::Reopened(_) | Self::Unknown) {
             *self = Self::At(total);
         }
     }
 
     /// What has been added since the last total, if that can be told.
-    pub(crate) fn advance(&mut self, total: Cost) -> Option<Cost> {
+    pub fn advance(&mut self, total: Cost) -> Option<Cost> {
         let last = match std::mem::replace(self, Self::At(total.clone())) {
             Self::Zero => return Some(total),
             Self::At(last) => last,

@@ -1,0 +1,113 @@
+//! A host whose list lags behind the calls.
+
+use kandev_acp_model::Field;
+use kandev_session::{AgentError, Reason, Start};
+use kandev_testkit::{Habit, Moment};
+use serde_json::json;
+
+use crate::host::*;
+
+#[test]
+fn set_set_reset_and_restore_run_on_the_right_values() {
+    let host = Host::lagging(terra_low(), []);
+    assert_eq!(host.snapshot(), terra_low());
+    host.pass(&set(json!({"model": "luna"})));
+    assert_eq!(host.current(), "model=luna, effort=low");
+    host.pass(&set(json!({"config_options": {"effort": "max"}})));
+    assert_eq!(host.restart().warning, None);
+    assert_eq!(host.current(), "model=luna, effort=max");
+    host.pass(&restore());
+    assert_eq!(host.current(), "model=terra, effort=low");
+}
+
+#[test]
+fn a_default_is_captured_only_from_a_list_of_the_profile_s_model() {
+    let same_model = Host::lagging(json!({"model": "sol"}), []);
+    assert_eq!(
+        same_model.snapshot(),
+        json!({"model": "sol", "config_options": {"effort": "high"}})
+    );
+
+    let host = Host::lagging(json!({"model": "terra"}), []);
+    assert_eq!(host.snapshot(), json!({"model": "terra"}));
+    host.pass(&luna_max());
+    assert!(
+        message(&host.enter(&restore()))
+            .contains("the first value of `effort` was never seen, so it may still be `max`")
+    );
+}
+
+#[test]
+fn a_list_that_catches_up_before_the_first_rule_completes_the_snapshot() {
+    let host = Host::lagging(json!({"model": "terra"}), []);
+    host.agent.catch_up();
+    host.pass(&luna_max());
+    host.pass(&restore());
+    assert_eq!(host.calls(), ["model=luna", "effort=max", "model=terra", "effort=high"]);
+}
+
+#[test]
+fn a_list_of_the_profile_s_model_teaches_nothing_once_a_rule_has_run() {
+    let host = Host::lagging(json!({"model": "terra"}), []);
+    host.pass(&set(json!({"config_options": {"effort": "max"}})));
+    host.agent.catch_up();
+    assert!(message(&host.enter(&restore())).contains("never seen"));
+}
+
+#[test]
+fn a_stale_list_refuses_nothing_and_drops_no_override() {
+    let host = Host::lagging(terra_low(), [luna_offers([effort("ultra", &["ultra", "low"])])]);
+    host.pass(&set(json!({"model": "luna", "config_options": {"effort": "ultra"}})));
+    let outcome = host.enter(&set(json!({"model": "sol"})));
+    assert_eq!(
+        failures(&outcome),
+        [("effort", Reason::Refused("invalid value ultra".into()), None)]
+    );
+    assert_eq!(host.overrides()["config_options"]["effort"], "ultra");
+}
+
+#[test]
+fn a_warning_names_the_value_that_the_agent_has() {
+    let host = Host::lagging(terra_low(), [refuses(Field::option("effort"), "max")]);
+    let outcome = host.enter(&luna_max());
+    assert_eq!(host.current(), "model=luna, effort=low");
+    assert!(message(&outcome).contains("`effort` is `low`, not `max`"), "{outcome:?}");
+}
+
+#[test]
+fn options_are_sent_again_after_a_switch_that_was_never_answered() {
+    let silence = Habit::FailsCall { call: 0, moment: Moment::After, error: AgentError::TimedOut };
+    let host = Host::lagging(terra_low(), [silence]);
+    assert_eq!(
+        failures(&host.enter(&set(json!({"model": "luna"})))),
+        [("model", Reason::TimedOut, None)]
+    );
+    assert_eq!(host.current(), "model=luna, effort=low");
+}
+
+#[test]
+fn the_provider_s_stale_report_is_not_replayed() {
+    let host = Host::prepared("codex-acp", offered("sol", "high"), [Habit::ListLags(9)]);
+    host.put("runtime_config", json!({"model": "sol", "config_options": {"effort": "high"}}));
+    host.agent.apply_profile(&serde_json::from_value(terra_low()).unwrap());
+    assert_eq!(host.initialize(Start::First).warning, None);
+    assert_eq!(host.restart().warning, None);
+    assert_eq!(host.current(), "model=terra, effort=low");
+}
+
+#[test]
+fn a_refusal_reaches_the_chat_without_its_json() {
+    let provider =
+        json!({"type": "error", "error": {"type": "not_found", "message": "no such model"}});
+    let reply = json!({"code": -32603, "message": "Internal error", "data": {"details": format!("404 {provider}")}});
+    let refusal = Habit::Refuses {
+        field: Field::Model,
+        value: "luna".into(),
+        message: format!("set model: {reply}"),
+    };
+    let outcome = Host::with([refusal]).enter(&luna_max());
+    assert!(
+        message(&outcome).contains("refused: set model: Internal error: 404 no such model)"),
+        "{outcome:?}"
+    );
+}

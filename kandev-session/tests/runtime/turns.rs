@@ -1,0 +1,60 @@
+//! Drift and usage, for a host that sends its own prompts.
+
+use kandev_acp_model::Field;
+use kandev_session::{Agent, Booking, Outcome};
+use kandev_testkit::Habit;
+use pollster::block_on;
+use serde_json::{Value, json};
+
+use crate::host::*;
+
+fn end_turn(host: &Host, turn: Value) -> (Outcome, Booking) {
+    host.agent.catch_up();
+    block_on(host.session().end_turn(&host.agent, &serde_json::from_value(turn).unwrap(), None))
+}
+
+#[test]
+fn drift_is_told_once_though_the_host_has_stored_it() {
+    for host in [Host::new(), Host::lagging(json!({"model": "sol"}), [])] {
+        block_on(host.agent.set(&Field::Model, "terra")).unwrap();
+        host.put("runtime_config", json!({"model": "terra"}));
+        let (outcome, booking) = end_turn(&host, json!({}));
+        assert!(
+            message(&outcome).ends_with("has changed the model from `sol` to `terra`."),
+            "{outcome:?}"
+        );
+        assert_eq!(booking.model.as_deref(), Some("terra"));
+        assert_eq!(end_turn(&host, json!({})).0.warning, None);
+        let _ = host.restart();
+        assert_eq!(host.agent.current().model.as_deref(), Some("terra"));
+        host.pass(&luna_max());
+        assert_eq!(end_turn(&host, json!({})).0.warning, None);
+    }
+}
+
+#[test]
+fn an_acknowledged_call_that_did_nothing_is_found() {
+    let host = Host::lagging(json!({}), [Habit::Ignores(Field::Model)]);
+    host.pass(&luna_max());
+    assert!(message(&end_turn(&host, json!({})).0).contains("from `luna` to `sol`"));
+}
+
+#[test]
+fn each_turn_gets_its_share_of_the_running_total() {
+    let host = Host::new();
+    let share = |amount: Option<f64>, is_first: bool| {
+        let cost = amount.map(|amount| json!({"amount": amount, "currency": "USD"}));
+        let turn = json!({"usage": {"used": 1, "size": 9, "cost": cost}, "is_first": is_first});
+        end_turn(&host, turn).1.usage.unwrap().cost.map(|cost| cost.amount())
+    };
+    let totals = [
+        (Some(0.1), true),
+        (Some(0.3), false),
+        (Some(0.5), true),
+        (None, false),
+        (Some(0.9), false),
+        (Some(1.0), false),
+    ];
+    let shares = totals.map(|(total, is_first)| share(total, is_first));
+    assert_eq!(shares, [Some(0.1), Some(0.2), Some(0.5), None, None, Some(0.1)]);
+}
