@@ -3,7 +3,7 @@ import { defineConfig } from "eslint/config";
 import typescript from "typescript-eslint";
 
 export default defineConfig(
-  { ignores: ["dist", "site", "src/generated", "test-results", "wasm"] },
+  { ignores: ["dist", "site", "**/generated", "test-results", "wasm"] },
   js.configs.recommended,
   typescript.configs.strict,
   {

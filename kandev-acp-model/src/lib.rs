@@ -21,6 +21,7 @@ mod configuration;
 #[cfg(feature = "schemars")]
 mod json_schema;
 mod layers;
+mod surrogates;
 mod text;
 mod wire;
 
@@ -28,5 +29,7 @@ pub use capabilities::{Capabilities, Choice, SelectOption};
 pub use catalogue::{Catalogue, Family, Resolution};
 pub use configuration::{Configuration, Field};
 pub use layers::Layers;
+#[doc(hidden)]
+pub use surrogates::without_lone_surrogates;
 pub use text::{Printable, Quoted};
 pub use wire::{CapabilitiesError, Probe, ProbeStatus};

@@ -247,8 +247,11 @@ impl Probe {
             read(&reply["config_options"], || "`config_options`".into())?;
         let status: Option<ProbeStatus> = read(&reply["status"], || "`status`".into())?;
         let current = text("current_model_id").or_else(|| text("default_model"));
+        // An HTTP error's body has no status.
+        let is_bare_error =
+            !reply["error"].is_null() && reply["error"] != "" && text("status").is_none();
         Ok(Self {
-            status: status.unwrap_or_default(),
+            status: if is_bare_error { ProbeStatus::Failed } else { status.unwrap_or_default() },
             error: text("error").map(str::to_owned),
             capabilities: options
                 .unwrap_or_default()

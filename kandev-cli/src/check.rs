@@ -60,9 +60,9 @@ pub fn execute(arguments: &Check, output: &mut Output) -> Result<Exit, Error> {
         .collect::<Vec<_>>()
     {
         let mut usage = loaded.usage.clone();
-        let searched = policies.complete(path, &mut usage, |file| run.checked.contains(file));
+        let is_searched = policies.complete(path, &mut usage, |file| run.checked.contains(file));
         let findings =
-            searched.map(|_| loaded.checker(path).check_policy(&usage)).unwrap_or_default();
+            if is_searched { loaded.checker(path).check_policy(&usage) } else { Vec::new() };
         run.report(&findings, &loaded.name, &loaded.name.display().to_string(), &loaded.text)?;
     }
     run.finish()?;

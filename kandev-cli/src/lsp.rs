@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use kandev_lint::Usage;
 use kandev_lsp::{ServeError, Server, Setting, serve};
@@ -10,28 +11,55 @@ use kandev_lsp::{ServeError, Server, Setting, serve};
 use crate::args::Checks;
 use crate::error::{Error, Exit};
 use crate::input;
-use crate::policies::{Policies, Stamp, stamp};
+use crate::policies::{MOST_SEARCHED, Policies, Stamp, stamp};
+
+/// The files are looked at again after this long, or, in a large folder, after so many times as long as it takes.
+const REST: Duration = Duration::from_millis(300);
+const RESTS_FOR_ONE_LOOK: u32 = 20;
 
 /// What the workflows beside one use of their policy. Searching for them at each key would be slow.
 struct Others {
     revision: u64,
-    read: Vec<(PathBuf, Stamp)>,
     usage: Option<Usage>,
+    /// The policy's folder, unless no file there can matter.
+    folder: Option<PathBuf>,
+    /// Each other file there that is a workflow or may become one.
+    files: Vec<(PathBuf, Stamp)>,
+    looks_again_at: Instant,
 }
 
 impl Others {
-    fn of(file: &Path, policies: &Policies, revision: u64) -> Self {
-        let (own, mut usage) = (input::placed(file), Usage::default());
-        let read = policies
-            .find(file)
-            .and_then(|policy| policies.complete(&policy, &mut usage, |other| other == own));
-        let usage = read.is_some().then_some(usage);
-        let read = read.into_iter().flatten().map(|path| (path.clone(), stamp(&path))).collect();
-        Self { revision, read, usage }
+    fn of(file: &Path, policies: &Policies, revision: u64, has_entries: bool) -> Self {
+        let (own, policy, mut usage) = (input::placed(file), policies.find(file), Usage::default());
+        let folder =
+            policy.as_deref().and_then(Path::parent).filter(|_| has_entries).map(Path::to_owned);
+        let mut others = Self {
+            revision,
+            usage: None,
+            folder,
+            files: Vec::new(),
+            looks_again_at: Instant::now(),
+        };
+        others.has_news(file);
+        let is_searched = policy
+            .is_some_and(|policy| policies.complete(&policy, &mut usage, |other| other == own));
+        Self { usage: is_searched.then_some(usage), ..others }
     }
 
-    fn is_current(&self, revision: u64) -> bool {
-        self.revision == revision && self.read.iter().all(|(path, then)| stamp(path) == *then)
+    fn has_news(&mut self, file: &Path) -> bool {
+        let start = Instant::now();
+        if start < self.looks_again_at {
+            return false;
+        }
+        let (own, found) =
+            (input::placed(file), self.folder.iter().flat_map(|folder| input::walk(folder)));
+        let others = found
+            .flatten()
+            .take(MOST_SEARCHED)
+            .filter(|path| input::may_be_workflow(path) && *path != own);
+        let files = Vec::from_iter(others.map(|path| (path.clone(), stamp(&path))));
+        self.looks_again_at = Instant::now() + REST.max(start.elapsed() * RESTS_FOR_ONE_LOOK);
+        std::mem::replace(&mut self.files, files) != self.files
     }
 }
 
@@ -42,8 +70,12 @@ pub fn execute(checks: &Checks) -> Result<Exit, Error> {
         let (path, mut setting) = (path.unwrap_or(Path::new("-")), Setting::default());
         match policies.of(path).map(|loaded| (loaded.checker(path), loaded.revision)) {
             Ok((checker, revision)) => {
-                let known = beside.remove(path).filter(|others| others.is_current(revision));
-                let others = known.unwrap_or_else(|| Others::of(path, &policies, revision));
+                let known = beside.remove(path).and_then(|mut own| {
+                    (own.revision == revision && !own.has_news(path)).then_some(own)
+                });
+                let has_entries = || !checker.check_policy(&Usage::default()).is_empty();
+                let others =
+                    known.unwrap_or_else(|| Others::of(path, &policies, revision, has_entries()));
                 (setting.checker, setting.usage) = (checker, others.usage.clone());
                 setting.revision = hasher.hash_one((revision, &others.usage));
                 beside.insert(path.to_owned(), others);

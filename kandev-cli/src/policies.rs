@@ -16,7 +16,7 @@ use crate::input;
 pub const FILE_NAME: &str = "kandev-workflow.toml";
 
 /// A policy in a home folder would otherwise make each check a long search.
-const MOST_SEARCHED: usize = 50_000;
+pub const MOST_SEARCHED: usize = 50_000;
 
 type Offered = BTreeMap<String, Capabilities>;
 
@@ -160,20 +160,20 @@ impl Policies {
     }
 
     /// Adds to `usage` what the other workflows under a policy use of it, until nothing is left unused.
-    /// Gives the files that it read, or `None` if there are too many to search.
+    /// False if there are too many files to search.
     pub fn complete(
         &self,
         policy: &Path,
         usage: &mut Usage,
         is_known: impl Fn(&Path) -> bool,
-    ) -> Option<Vec<PathBuf>> {
-        let loaded = self.loaded.get(&Some(policy.to_owned()))?;
-        let (checker, mut read) = (loaded.checker(policy), Vec::new());
+    ) -> bool {
+        let Some(loaded) = self.loaded.get(&Some(policy.to_owned())) else { return false };
+        let checker = loaded.checker(policy);
         let mut is_done = checker.check_policy(usage).is_empty();
         let mut files = loaded.folder().into_iter().flat_map(input::walk).flatten().enumerate();
         while !is_done && let Some((count, other)) = files.next() {
             if count == MOST_SEARCHED {
-                return None;
+                return false;
             }
             if input::may_be_workflow(&other)
                 && !is_known(&other)
@@ -184,10 +184,9 @@ impl Policies {
             {
                 loaded.checker(&other).check_noting(&reading, usage);
                 is_done = checker.check_policy(usage).is_empty();
-                read.push(other);
             }
         }
-        Some(read)
+        true
     }
 
     fn load(&mut self, path: Option<PathBuf>) -> Result<&mut Loaded, Error> {

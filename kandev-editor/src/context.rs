@@ -185,7 +185,6 @@ impl Context {
             offer.zip(model).and_then(|(offer, model)| offer.by_model.get(model)),
         ) {
             (Err(error), _) => Options::Failed(error),
-            (_, Some(probe)) if probe.status == ProbeStatus::Probing => Options::Pending,
             (_, Some(probe)) => {
                 failure(probe).map_or(Options::Known(&probe.capabilities), Options::Failed)
             }
@@ -204,6 +203,17 @@ impl Context {
                 }
             }
         }
+    }
+
+    /// Whether a model's list is its own, so that an option which it lacks is gone.
+    pub(crate) fn has_options_by_model(&self, family: &str) -> bool {
+        self.offers.get(family).filter(|_| !self.has_example_offers).is_some_and(|offer| {
+            let mut models =
+                offer.probe.capabilities.model().into_iter().flat_map(|own| own.choices.iter());
+            offer.probe.options_depend_on_model
+                || !offer.by_model.is_empty()
+                || models.any(|own| own.options.is_some())
+        })
     }
 
     /// What a new `set` starts with: the agent's current model, else its first; else its first option.

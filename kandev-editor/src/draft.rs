@@ -9,10 +9,12 @@ use kandev_rules::{Document, EditError, Operation, Profile, Rule, Rules, Step, W
 pub(crate) struct Draft {
     /// The box is checked, perhaps with no rule yet.
     pub(crate) is_open: bool,
-    /// The step as it was when a switch of behaviour took its rules away.
-    pub(crate) set_aside: Option<Step>,
-    /// The rules whose model was changed, and whose options are still to be held to the new one's.
-    pub(crate) unchecked: Vec<String>,
+    /// The step as it was each time that a switch of behaviour took its rules away, the latest last.
+    /// Resolving a warning adds a rule while others are aside, so there can be several.
+    pub(crate) set_aside: Vec<Step>,
+    /// The families whose model was changed, and whose options are still to be held to the new one's. That outlasts
+    /// a failed look-up, and a time in which the values are only remembered.
+    pub(crate) unchecked: BTreeSet<String>,
     /// Each family's last `set`, for when the author returns to it.
     pub(crate) sets: BTreeMap<String, Operation>,
     /// Every family and model that its rules have named.
@@ -55,40 +57,20 @@ impl Draft {
         self.pins.extend(pin);
     }
 
-    pub(crate) fn set_rules_aside(
-        &mut self,
-        catalogue: &Catalogue,
-        step: &mut Step,
-    ) -> Result<(), EditError> {
-        if step.rules().is_some() {
-            // Resolving a warning adds a rule while others are aside. They all wait together, and only
-            // new values take the place of older ones.
-            let mut all = step.clone();
-            let is_outdated = |old: &&Rule| {
-                rules(step).iter().any(|new| {
-                    new.operation().values().is_some()
-                        && catalogue.family_id(new.agent_name())
-                            == catalogue.family_id(old.agent_name())
-                })
-            };
-            for rule in self.set_aside.iter().flat_map(rules).filter(|old| !is_outdated(old)) {
-                all.set_rule(catalogue, rule)?;
-            }
-            self.set_aside = Some(all);
-        }
+    pub(crate) fn set_rules_aside(&mut self, step: &mut Step) -> Result<(), EditError> {
+        self.set_aside.extend(step.rules().is_some().then(|| step.clone()));
         self.is_open = false;
-        self.unchecked.clear();
         step.copy_rules(None)
     }
 
-    /// Each takes the place of any rule that its family has got meanwhile.
+    /// Those that were set aside last. Each takes the place of any rule that its family has got meanwhile.
     pub(crate) fn bring_rules_back(
         &mut self,
         catalogue: &Catalogue,
         step: &mut Step,
     ) -> Result<(), EditError> {
         self.is_open = true;
-        match self.set_aside.take() {
+        match self.set_aside.pop() {
             Some(earlier) if step.rules().is_none() => step.copy_rules(Some(&earlier)),
             earlier => {
                 earlier.iter().flat_map(rules).try_for_each(|rule| step.set_rule(catalogue, rule))

@@ -79,7 +79,7 @@ pub enum Edit {
         /// The new rule's operation.
         operation: OperationKind,
     },
-    /// Brings back the rules that are set aside, in place of a pin and of their families' present rules.
+    /// Brings back the rules that were set aside last, in place of a pin and of their families' present rules.
     BringBack {},
 }
 
@@ -101,8 +101,8 @@ impl Editor {
             }
             Edit::Override { enabled: true } if step.rules().is_some() => draft.is_open = true,
             Edit::Override { enabled: true } => draft.bring_rules_back(catalogue, &mut step)?,
-            Edit::Override { enabled: false } => draft.set_rules_aside(catalogue, &mut step)?,
-            Edit::BringBack {} if draft.set_aside.is_none() => {}
+            Edit::Override { enabled: false } => draft.set_rules_aside(&mut step)?,
+            Edit::BringBack {} if draft.set_aside.is_empty() => {}
             Edit::BringBack {} => {
                 step.set_profile(None)?;
                 draft.bring_rules_back(catalogue, &mut step)?;
@@ -112,7 +112,7 @@ impl Editor {
                 let pin =
                     self.pins(index, &step).into_iter().find(|(choice, _)| choice.value == *id);
                 let (_, pin) = pin.ok_or_else(|| Refusal::NotOffered(id.clone()))?;
-                draft.set_rules_aside(catalogue, &mut step)?;
+                draft.set_rules_aside(&mut step)?;
                 step.set_profile(Some(&pin))?;
             }
             Edit::Resolve { family, operation } => {
@@ -133,6 +133,7 @@ impl Editor {
                 step.remove_rule(&Catalogue::from_iter([]), rule)?;
                 draft.is_open = true;
                 draft.sets.remove(catalogue.family_id(rule));
+                draft.unchecked.remove(catalogue.family_id(rule));
             }
             Edit::SetFamily { rule, family } => {
                 let operation = match find(&step, rule)?.operation() {
@@ -158,7 +159,7 @@ impl Editor {
                 let changed =
                     self.with_field(&draft, find(&step, rule)?, field, value.as_deref())?;
                 if *field == Field::Model && changed != *find(&step, rule)? {
-                    draft.unchecked.push(rule.clone());
+                    draft.unchecked.insert(catalogue.family_id(rule).to_owned());
                 }
                 step.replace_rule(rule, &changed)?;
             }
@@ -248,41 +249,5 @@ impl Editor {
             Some(value) => return Err(Refusal::NotOffered(value.to_owned())),
         }
         Ok(Rule::set(rule.agent_name(), &values)?)
-    }
-
-    /// Holds rules whose model was changed to that model's own options, once those are known. A failed
-    /// look-up takes nothing away. Returns whether anything went.
-    pub(crate) fn drop_lost_options(
-        &self,
-        step: &mut Step,
-        draft: &mut Draft,
-    ) -> Result<bool, Refusal> {
-        let mut has_changed = false;
-        for name in std::mem::take(&mut draft.unchecked) {
-            let Some(values) = find(step, &name).ok().and_then(|rule| rule.operation().values())
-            else {
-                continue;
-            };
-            let family = self.context.catalogue.family_id(&name);
-            let offer =
-                self.context.offers.get(family).filter(|_| !self.context.has_example_offers);
-            let varies = offer.is_some_and(|offer| {
-                offer.probe.options_depend_on_model || !offer.by_model.is_empty()
-            });
-            match self.context.options(family, values.model.as_deref()) {
-                Options::Pending => draft.unchecked.push(name),
-                Options::Known(list) if varies && values.model.is_some() => {
-                    let is_kept = |(field, value): &(Field, &str)| {
-                        *field == Field::Model
-                            || list.get(field).is_some_and(|option| option.offers(value))
-                    };
-                    let kept: Configuration = values.fields().filter(is_kept).collect();
-                    has_changed |= kept != *values;
-                    step.replace_rule(&name, &Rule::set(&name, &kept)?)?;
-                }
-                Options::Known(_) | Options::Failed(_) => {}
-            }
-        }
-        Ok(has_changed)
     }
 }

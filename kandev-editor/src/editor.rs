@@ -1,6 +1,5 @@
 //! The document under edit, with what isn't saved in it.
 
-use kandev_acp_model::Probe;
 use kandev_pathflow::Analysis;
 use kandev_rules::{Document, Step, Workflow};
 use serde::Serialize;
@@ -115,49 +114,6 @@ impl Editor {
         let mut drafts = Drafts::new();
         drafts.extend(self.drafts.iter().filter_map(moved));
         drafts
-    }
-
-    /// Takes the options of one model, which a [`RuleView`](crate::RuleView) asked for. Where the author
-    /// has just chosen that model, values that it lacks go; gives the steps that this changed.
-    pub fn provide_options(&mut self, family: &str, model: &str, probe: Probe) -> Vec<usize> {
-        let family = self.context.catalogue.family_id(family).to_owned();
-        self.context.offers.entry(family).or_default().by_model.insert(model.to_owned(), probe);
-        self.settle()
-    }
-
-    /// Forgets one model's options, so that its [`RuleView`](crate::RuleView) asks for them again.
-    pub fn retry_options(&mut self, family: &str, model: &str) {
-        let offer = self.context.offers.get_mut(self.context.catalogue.family_id(family));
-        offer.and_then(|offer| offer.by_model.remove(model));
-    }
-
-    /// The steps that can't be saved until a new model's options have come.
-    pub fn waiting_steps(&self) -> Vec<usize> {
-        self.waiting().filter(|own| own.0 == self.workflow).map(|(_, index)| index).collect()
-    }
-
-    fn waiting(&self) -> impl Iterator<Item = (usize, usize)> {
-        self.drafts.iter().filter(|(_, draft)| !draft.unchecked.is_empty()).map(|(&place, _)| place)
-    }
-
-    /// Finishes each change of model whose options are no longer awaited.
-    pub(crate) fn settle(&mut self) -> Vec<usize> {
-        let mut changed = Vec::new();
-        for (workflow, index) in
-            Vec::from_iter(self.waiting().filter(|_| !self.context.is_read_only))
-        {
-            let step =
-                self.document.workflows().get(workflow).and_then(|own| own.steps().get(index));
-            let Some(mut step) = step.cloned() else { continue };
-            let mut draft = self.drafts[&(workflow, index)].clone();
-            if self.drop_lost_options(&mut step, &mut draft).unwrap_or(false)
-                && workflow == self.workflow
-            {
-                changed.push(index);
-            }
-            self.swap(workflow, Version::Step(index, Box::new((step, draft))));
-        }
-        changed
     }
 
     pub(crate) fn draft(&self, index: usize) -> Option<&Draft> {

@@ -23,6 +23,7 @@ mod draft;
 mod edit;
 mod editor;
 mod history;
+mod look_ups;
 mod names;
 mod pins;
 mod refusal;

@@ -99,14 +99,17 @@ impl Editor {
         })
     }
 
-    /// What `check` finds in the document's text as it would be saved; then the policy's requirements
-    /// that match nothing in it.
+    /// What `check` finds in the document's text as it would be saved; then, as notes, the policy's requirements
+    /// that match nothing in it. They may be for its other files.
     pub fn check(&self, text: &str) -> Vec<FindingView> {
         let (reading, checker, mut usage) =
             (Document::read(text), self.checker(), Usage::default());
         let findings = checker.check_noting(&reading, &mut usage);
         let mut idle = checker.check_policy(&usage);
         idle.retain(|finding| finding.code == "unused-requirement");
+        for finding in &mut idle {
+            (finding.severity, finding.help) = (Severity::Note, None);
+        }
         let view = |finding: Finding| {
             let reworded = |text: &str| self.context.reworded(text, finding.family.as_deref());
             let workflows = self.document().workflows();

@@ -64,7 +64,7 @@ pub struct NoticeView {
     pub resolves: Option<FamilyView>,
     /// Whether choosing new values is among the ways to settle it.
     pub can_set: bool,
-    /// For carried settings: the indices of the steps on a shortest way here.
+    /// For carried settings or a broken requirement: the indices of the steps on a shortest way here.
     pub path: Vec<usize>,
 }
 
@@ -163,8 +163,10 @@ impl Context {
             resolves: carry.filter(|_| is_resolvable).map(|carry| self.family_view(carry.family)),
             can_set: is_resolvable
                 && carry.is_some_and(|carry| self.first_values(carry.family).is_ok()),
-            path: carry
-                .map_or_else(Vec::new, |carry| analysis.path(step, carry.family, carry.policy)),
+            path: carry.map_or_else(
+                || finding.way().to_vec(),
+                |carry| analysis.path(step, carry.family, carry.policy),
+            ),
         }
     }
 }
@@ -181,7 +183,7 @@ impl Editor {
             .find(|(_, pin)| Some(pin) == pinned.as_ref())
             .map(|(own, _)| own.value.clone());
         let profiles = pins.into_iter().map(|(choice, _)| choice).collect();
-        let set_aside = self.draft(index).and_then(|draft| draft.set_aside.as_ref());
+        let set_aside = self.draft(index).into_iter().flat_map(|draft| &draft.set_aside);
         Ok(StepView {
             name: step.name().to_owned(),
             behaviour: self.behaviour(index, step),
@@ -191,9 +193,9 @@ impl Editor {
             profiles,
             rules: rules(step).iter().map(|rule| context.rule_view(rule, self.draft(index))).collect(),
             free_families: self.free_families(step).into_iter().map(|id| context.family_view(id)).collect(),
-            rules_set_aside: set_aside.map_or(0, |earlier| rules(earlier).len()),
+            rules_set_aside: set_aside.map(|earlier| rules(earlier).len()).sum(),
             notices: findings.into_iter().map(|finding| context.notice(&analysis, index, finding)).collect(),
-            can_save: self.draft(index).is_none_or(|draft| draft.unchecked.is_empty()),
+            can_save: self.awaited_by((self.workflow, index)).next().is_none(),
         })
     }
 

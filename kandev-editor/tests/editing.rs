@@ -179,7 +179,44 @@ fn rules_set_aside_outlast_a_resolved_warning() {
     ] {
         editor.apply(1, edit).unwrap();
     }
+    let view = editor.view(1).unwrap();
+    assert_eq!((view.rules.len(), view.rules[0].operation, view.rules_set_aside), (1, "keep", 1));
+    editor.apply(1, &Edit::BringBack {}).unwrap();
     assert_eq!(editor.view(1).unwrap().rules.len(), 2);
+}
+
+#[test]
+fn a_value_that_the_new_model_lacks_goes_whatever_comes_between() {
+    let operation = |operation| Edit::SetOperation { rule: "codex".into(), operation };
+    let detours = [
+        [operation(OperationKind::Keep), operation(OperationKind::Set)],
+        [false, true].map(|enabled| Edit::Override { enabled }),
+        [Edit::PinProfile { profile: Some("p-claude".into()) }, Edit::BringBack {}],
+    ];
+    let failures =
+        [json!({"status": "failed"}), json!({"status": "probing"}), json!({"error": "404"})];
+    for (edits, failure, answer_at) in detours.iter().flat_map(|edits| {
+        failures.iter().flat_map(move |own| (0..3).map(move |at| (edits, own, at)))
+    }) {
+        let mut context = context();
+        context.offers.get_mut("codex-acp").unwrap().probe.options_depend_on_model = true;
+        let mut editor = editor_in(context, json!([setting("codex")]));
+        editor.apply(0, &choose(Field::Model, Some("luna"))).unwrap();
+        editor.provide_options("codex", "luna", Probe::from_reply(failure).unwrap());
+        assert_eq!(
+            (editor.waiting_steps(), editor.view(0).unwrap().rules[0].failed_model.as_deref()),
+            (vec![], Some("luna"))
+        );
+        editor.retry_options("codex", "luna");
+        assert_eq!(editor.awaited_options(), [("codex-acp", "luna")]);
+        edits[..answer_at].iter().for_each(|edit| editor.apply(0, edit).unwrap());
+        editor.provide_options("codex", "luna", Capabilities::default().into());
+        edits[answer_at..].iter().for_each(|edit| editor.apply(0, edit).unwrap());
+        assert_eq!(
+            rules(&editor, 0),
+            json!([{"agent_name": "codex", "operation": "set", "model": "luna"}])
+        );
+    }
 }
 
 #[test]

@@ -56,12 +56,19 @@ pub struct Finding {
     pub(crate) cause: Option<String>,
     #[serde(skip)]
     pub(crate) is_rejection: bool,
+    #[serde(skip)]
+    pub(crate) way: Vec<usize>,
 }
 
 impl Finding {
     /// Whether Kandev would reject the file for it. Any other error is one of the policy's.
     pub fn is_rejection(&self) -> bool {
         self.is_rejection
+    }
+
+    /// For a broken requirement, the indices of the steps on a shortest way that breaks it.
+    pub fn way(&self) -> &[usize] {
+        &self.way
     }
 
     /// What was most likely meant in place of the misspelt text at its location.
@@ -87,6 +94,7 @@ impl Finding {
             suggestion: None,
             cause: None,
             is_rejection: false,
+            way: Vec::new(),
         }
     }
 

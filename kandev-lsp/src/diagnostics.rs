@@ -58,11 +58,12 @@ impl<'a> Diagnostic<'a> {
         }
     }
 
-    pub(crate) fn of(finding: &'a Finding, uri: &'a str, text: &Text<'_>) -> Self {
+    /// Without `uri`, it names no other places.
+    pub(crate) fn of(finding: &'a Finding, uri: Option<&'a str>, text: &Text<'_>) -> Self {
         // A quick fix stands in for text to paste.
         let help = finding.help.iter().filter(|_| finding.suggestion.is_none());
         let lines = [&finding.message].into_iter().chain(&finding.notes).chain(help);
-        let related = |label: &'a Label| Related {
+        let related = |(label, uri): (&'a Label, _)| Related {
             location: Place { uri, range: text.marking(label.location.span.clone()) },
             message: &label.message,
         };
@@ -70,14 +71,15 @@ impl<'a> Diagnostic<'a> {
         let mut diagnostic = Self::general(finding.severity, finding.code, message, text);
         diagnostic.range =
             finding.location.as_ref().map_or(diagnostic.range, |at| text.marking(at.span.clone()));
-        diagnostic.related_information = finding.labels.iter().map(related).collect();
+        diagnostic.related_information =
+            finding.labels.iter().zip(uri.into_iter().cycle()).map(related).collect();
         diagnostic
     }
 }
 
 pub(crate) fn most_severe<'a>(
     findings: &'a [Finding],
-    uri: &'a str,
+    uri: Option<&'a str>,
     text: &Text<'_>,
 ) -> Vec<Diagnostic<'a>> {
     let mut shown = Vec::from_iter(findings);

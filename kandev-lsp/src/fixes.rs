@@ -7,6 +7,7 @@ use kandev_lint::{Checker, Finding, Lint, set_rule};
 use kandev_rules::{Document, Operation, Outline, Reading, Workflow};
 use serde_json::{Value, json};
 
+use crate::client::Client;
 use crate::diagnostics::Diagnostic;
 use crate::text::{Extent, Text};
 
@@ -45,12 +46,15 @@ pub(crate) fn at(
     checker: &Checker<'_>,
     reading: &Reading<'_>,
     text: &Text<'_>,
-    uri: &str,
+    (uri, version): (&str, Option<i64>),
     range: Extent,
+    client: Client,
 ) -> Value {
     let findings = checker.check(reading);
     let fixer = Fixer { checker, reading, findings: &findings };
-    let shown = findings.iter().map(|finding| (finding, Diagnostic::of(finding, uri, text)));
+    let shown = findings.iter().map(|finding| {
+        (finding, Diagnostic::of(finding, client.takes_related_places.then_some(uri), text))
+    });
     let mut actions = Vec::new();
     for (finding, diagnostic) in
         shown.filter(|(_, own)| own.range.shares_a_line(range)).take(MOST_FINDINGS)
@@ -62,7 +66,14 @@ pub(crate) fn at(
             fixer.allowance(finding, text),
         ];
         for (title, edit) in fixes.into_iter().flatten() {
-            let edit = json!({"changes": {uri: [{"range": text.extent(edit.span), "newText": edit.text}]}});
+            let edits = json!([{"range": text.extent(edit.span), "newText": edit.text}]);
+            // With the version, an editor refuses a fix for a text that has changed since.
+            let edit = match client.takes_versioned_edits {
+                true => {
+                    json!({"documentChanges": [{"textDocument": {"uri": uri, "version": version}, "edits": edits}]})
+                }
+                false => json!({"changes": {uri: edits}}),
+            };
             actions.push(json!({"title": title, "kind": "quickfix", "diagnostics": [diagnostic], "edit": edit}));
         }
     }

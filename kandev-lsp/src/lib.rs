@@ -16,9 +16,11 @@
 //! assert_eq!(published.params["diagnostics"][0]["severity"], 1);
 //! ```
 
+mod client;
 mod completion;
 mod diagnostics;
 mod fixes;
+mod frames;
 mod server;
 mod stdio;
 mod steps;
@@ -27,4 +29,4 @@ mod text;
 /// The crate whose messages a [`Server`] takes.
 pub use lsp_server;
 pub use server::{Server, Setting};
-pub use stdio::{ServeError, serve};
+pub use stdio::{ServeError, serve, serve_on};

@@ -11,6 +11,7 @@ use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::client::Client;
 use crate::diagnostics::{self, Diagnostic};
 use crate::text::{Extent, Position, Text};
 use crate::{completion, fixes, steps};
@@ -55,6 +56,9 @@ type Settings = dyn FnMut(Option<&Path>) -> Setting;
 pub struct Server {
     settings: Box<Settings>,
     open: BTreeMap<String, Open>,
+    client: Client,
+    /// How often the editor was asked to fetch its hints again.
+    hint_refreshes: i32,
 }
 
 #[derive(Deserialize)]
@@ -67,6 +71,8 @@ struct Params {
     position: Position,
     #[serde(default)]
     range: Extent,
+    #[serde(default)]
+    context: Value,
 }
 
 #[derive(Deserialize)]
@@ -93,7 +99,12 @@ struct Published<'a> {
 impl Server {
     /// `settings` is asked at each edit and each [`Self::refresh`], with the file's path if it has one.
     pub fn new(settings: impl FnMut(Option<&Path>) -> Setting + 'static) -> Self {
-        Self { settings: Box::new(settings), open: BTreeMap::new() }
+        Self {
+            settings: Box::new(settings),
+            open: BTreeMap::new(),
+            client: Client::default(),
+            hint_refreshes: 0,
+        }
     }
 
     /// What to answer `initialize` with.
@@ -109,6 +120,16 @@ impl Server {
                 "inlayHintProvider": true,
             },
         })
+    }
+
+    /// Takes the parameters of `initialize`, and gives the [greeting](Self::greeting) for that editor. From now on it sends only what that understands.
+    pub fn meet(&mut self, parameters: &Value) -> Value {
+        self.client = Client::of(&parameters["capabilities"]);
+        let mut greeting = Self::greeting();
+        if !self.client.takes_fixes {
+            greeting["capabilities"]["codeActionProvider"] = false.into();
+        }
+        greeting
     }
 
     /// Takes one message, and gives what to send at once. [`Self::diagnose`] gives the rest.
@@ -129,7 +150,7 @@ impl Server {
 
     /// The diagnostics of each workflow that has changed. Call it once no message is waiting.
     pub fn diagnose(&mut self) -> Vec<Message> {
-        let mut published = Vec::new();
+        let (mut published, mut has_stale_hints) = (Vec::new(), false);
         for (uri, open) in self.open.iter_mut().filter(|(_, open)| open.is_due) {
             let checked = open.reading().map(|reading| {
                 let mut setting = (self.settings)(open.path.as_deref());
@@ -145,9 +166,14 @@ impl Server {
                 published.extend(was_workflow.then(|| publish(uri, open.version, Vec::new())));
                 continue;
             };
+            has_stale_hints |= was_workflow && open.revision != setting.revision;
             open.revision = setting.revision;
             let text = Text::new(&open.text);
-            let mut all = diagnostics::most_severe(&findings, uri, &text);
+            let mut all = diagnostics::most_severe(
+                &findings,
+                Some(uri.as_str()).filter(|_| self.client.takes_related_places),
+                &text,
+            );
             // Their own place is in the policy, which may not be open.
             let idle =
                 setting.usage.map(|usage| setting.checker.check_policy(&usage)).unwrap_or_default();
@@ -165,6 +191,17 @@ impl Server {
                     .map(|why| Diagnostic::general(Severity::Error, "policy", why, &text)),
             );
             published.push(publish(uri, open.version, all));
+        }
+        if has_stale_hints && self.client.refreshes_hints {
+            self.hint_refreshes = self.hint_refreshes.wrapping_add(1);
+            published.push(
+                Request::new(
+                    self.hint_refreshes.into(),
+                    "workspace/inlayHint/refresh".to_owned(),
+                    (),
+                )
+                .into(),
+            );
         }
         published
     }
@@ -212,19 +249,24 @@ impl Server {
     }
 
     fn answer(&mut self, Request { id, method, params }: Request) -> Response {
-        type Answer = fn(&Checker<'_>, &Reading<'_>, &Text<'_>, &Params) -> Option<Value>;
+        type Answer = fn(&Checker<'_>, &Reading<'_>, &Text<'_>, &Params, Client) -> Option<Value>;
         let answer: Answer = match method.as_str() {
-            "textDocument/codeAction" => |checker, reading, text, at| {
-                Some(fixes::at(checker, reading, text, &at.text_document.uri, at.range))
+            "textDocument/codeAction" => |checker, reading, text, at, client| {
+                let is_asked = at.context["only"]
+                    .as_array()
+                    .is_none_or(|kinds| kinds.iter().any(|kind| kind == "quickfix" || kind == ""));
+                let Item { uri, version, .. } = &at.text_document;
+                (client.takes_fixes && is_asked)
+                    .then(|| fixes::at(checker, reading, text, (uri, *version), at.range, client))
             },
             "textDocument/completion" => {
-                |checker, _, text, at| completion::at(checker, text, text.offset(at.position))
+                |checker, _, text, at, _| completion::at(checker, text, text.offset(at.position))
             }
-            "textDocument/hover" => |checker, reading, text, at| {
+            "textDocument/hover" => |checker, reading, text, at, _| {
                 steps::hover(checker, reading, text.offset(at.position))
             },
             "textDocument/inlayHint" => {
-                |checker, reading, text, at| Some(steps::hints(checker, reading, text, at.range))
+                |checker, reading, text, at, _| Some(steps::hints(checker, reading, text, at.range))
             }
             _ => {
                 return Response::new_err(
@@ -234,7 +276,7 @@ impl Server {
                 );
             }
         };
-        let params: Params = match serde_json::from_value(params) {
+        let mut params: Params = match serde_json::from_value(params) {
             Ok(params) => params,
             Err(error) => {
                 return Response::new_err(id, ErrorCode::InvalidParams as i32, error.to_string());
@@ -242,11 +284,13 @@ impl Server {
         };
         let result = self.open.get(&params.text_document.uri).and_then(|open| {
             let reading = open.reading()?;
+            params.text_document.version = open.version;
             answer(
                 &(self.settings)(open.path.as_deref()).checker,
                 &reading,
                 &Text::new(&open.text),
                 &params,
+                self.client,
             )
         });
         Response::new_ok(id, result)
@@ -274,7 +318,8 @@ fn publish(uri: &str, version: Option<i64>, diagnostics: Vec<Diagnostic<'_>>) ->
 }
 
 fn path(uri: &str) -> Option<PathBuf> {
-    let path = uri.strip_prefix("file://")?.trim_start_matches("localhost");
+    let path = uri.strip_prefix("file:")?;
+    let path = path.strip_prefix("//").map_or(path, |rest| rest.trim_start_matches("localhost"));
     let path = percent_decode_str(path).decode_utf8().ok()?;
     // A drive letter follows the slash.
     Some(path.strip_prefix('/').filter(|_| cfg!(windows)).unwrap_or(&path).into())

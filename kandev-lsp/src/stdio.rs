@@ -1,14 +1,17 @@
 //! The server on standard input and output.
 
-use std::io;
+use std::io::{self, BufRead, BufReader, Write};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use lsp_server::{Connection, ErrorCode, Message, ProtocolError, Response};
+use lsp_server::{ErrorCode, Message, ProtocolError, Request, Response};
 
-use crate::Server;
+use crate::{Server, frames};
 
 /// Not every editor can watch files for us, and a policy may lie outside its workspace.
 const REFRESH: Duration = Duration::from_secs(1);
+/// While keys are still coming, only the last text is worth checking.
+const PAUSE: Duration = Duration::from_millis(2);
 
 /// Why [`serve`] ended before an orderly `exit`.
 #[derive(Debug, thiserror::Error)]
@@ -26,44 +29,89 @@ pub enum ServeError {
 }
 
 /// Runs until the editor says `exit`, or goes away.
-pub fn serve(mut server: Server) -> Result<(), ServeError> {
-    let (connection, threads) = Connection::stdio();
-    let (id, _) = connection.initialize_start()?;
-    connection.initialize_finish(id, Server::greeting())?;
-    let mut refresh_at = Instant::now() + REFRESH;
-    let (mut is_shut_down, mut is_abrupt) = (false, false);
+pub fn serve(server: Server) -> Result<(), ServeError> {
+    serve_on(server, BufReader::new(io::stdin()), io::stdout().lock())
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    Starting,
+    Running,
+    ShutDown,
+}
+
+/// As [`serve`], on other streams. A thread reads `input` until that ends.
+pub fn serve_on(
+    mut server: Server,
+    input: impl BufRead + Send + 'static,
+    mut output: impl Write,
+) -> Result<(), ServeError> {
+    let (inbox, mut phase) = (read_ahead(input), Phase::Starting);
+    let (mut refresh_at, mut may_be_due) = (Instant::now() + REFRESH, false);
     loop {
-        let mut replies = match connection.receiver.recv_deadline(refresh_at) {
-            Ok(Message::Notification(own)) if own.method == "exit" => {
-                is_abrupt = !is_shut_down;
-                break;
-            }
-            Ok(Message::Request(late)) if is_shut_down => {
-                let why = "the server has shut down".to_owned();
-                vec![Response::new_err(late.id, ErrorCode::InvalidRequest as i32, why).into()]
-            }
-            Ok(Message::Request(request)) if request.method == "shutdown" => {
-                is_shut_down = true;
-                vec![Response::new_ok(request.id, ()).into()]
-            }
-            Ok(_) if is_shut_down => Vec::new(),
-            Ok(message) => Vec::from_iter(server.handle(message)),
-            Err(error) if error.is_disconnected() => break,
-            Err(_) => {
-                server.refresh();
-                refresh_at = Instant::now() + REFRESH;
-                Vec::new()
+        let wait =
+            if may_be_due { PAUSE } else { refresh_at.saturating_duration_since(Instant::now()) };
+        let heard = inbox.recv_timeout(wait);
+        may_be_due = heard.is_ok();
+        let replies = match heard {
+            Ok(message) => match message? {
+                Message::Notification(own) if own.method == "exit" => {
+                    return if phase == Phase::ShutDown { Ok(()) } else { Err(ServeError::Abrupt) };
+                }
+                Message::Request(request) => {
+                    Vec::from_iter(answer(&mut server, &mut phase, request))
+                }
+                other if phase == Phase::Running => Vec::from_iter(server.handle(other)),
+                _ => Vec::new(),
+            },
+            Err(RecvTimeoutError::Disconnected) => return Ok(()),
+            Err(RecvTimeoutError::Timeout) => {
+                if refresh_at <= Instant::now() {
+                    server.refresh();
+                    refresh_at = Instant::now() + REFRESH;
+                }
+                if phase == Phase::Running { server.diagnose() } else { Vec::new() }
             }
         };
-        // While keys are still coming, only the last text is worth checking.
-        if connection.receiver.is_empty() && !is_shut_down {
-            replies.extend(server.diagnose());
-        }
-        if replies.into_iter().any(|reply| connection.sender.send(reply).is_err()) {
-            break;
-        }
+        replies.iter().try_for_each(|reply| reply.write(&mut output))?;
     }
-    drop(connection);
-    threads.join()?;
-    if is_abrupt { Err(ServeError::Abrupt) } else { Ok(()) }
+}
+
+/// The channel has no bound, so that a whole burst of keys is waiting when a check ends.
+fn read_ahead(mut input: impl BufRead + Send + 'static) -> Receiver<io::Result<Message>> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || {
+        while let Some(frame) = frames::next(&mut input).transpose() {
+            let Some(message) = frame.map(|bytes| frames::message(&bytes)).transpose() else {
+                continue;
+            };
+            let is_last = message.is_err();
+            if sender.send(message).is_err() || is_last {
+                break;
+            }
+        }
+    });
+    receiver
+}
+
+fn answer(server: &mut Server, phase: &mut Phase, request: Request) -> Option<Message> {
+    let refusal = |code: ErrorCode, why: &str| {
+        Response::new_err(request.id.clone(), code as i32, why.to_owned())
+    };
+    let response = match (*phase, request.method.as_str()) {
+        (Phase::Starting, "initialize") => {
+            *phase = Phase::Running;
+            Response::new_ok(request.id, server.meet(&request.params))
+        }
+        (Phase::Starting, _) => {
+            refusal(ErrorCode::ServerNotInitialized, "`initialize` must come first")
+        }
+        (Phase::ShutDown, _) => refusal(ErrorCode::InvalidRequest, "the server has shut down"),
+        (Phase::Running, "shutdown") => {
+            *phase = Phase::ShutDown;
+            Response::new_ok(request.id, ())
+        }
+        (Phase::Running, _) => return server.handle(request.into()),
+    };
+    Some(response.into())
 }

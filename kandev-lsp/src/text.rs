@@ -31,7 +31,12 @@ pub(crate) struct Text<'a> {
 impl<'a> Text<'a> {
     /// The server holds no text of 4 GiB, which the index can't take.
     pub(crate) fn new(source: &'a str) -> Self {
-        Self { source, lines: LineIndex::new(source) }
+        // LSP also ends a line at a lone `\r`, and the index doesn't. Both replacements keep every offset.
+        let lines = match source.contains('\r') {
+            true => LineIndex::new(&source.replace("\r\n", " \n").replace('\r', "\n")),
+            false => LineIndex::new(source),
+        };
+        Self { source, lines }
     }
 
     pub(crate) fn position(&self, offset: usize) -> Position {

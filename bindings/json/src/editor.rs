@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use kandev_acp_model::{Catalogue, Configuration, Probe};
+use kandev_acp_model::{Catalogue, Configuration, Probe, ProbeStatus};
 use kandev_editor::{
     AgentProfile, Context, Direction, Edit, FamilyView, FieldView, FindingView, Refusal, RunsView,
     StepView,
 };
 use kandev_lint::{Board, Policy};
-use kandev_rules::{Step, Workflow};
+use kandev_rules::{Code, Document, Step, Workflow};
+use serde::Deserialize;
+use serde_json::Value;
 
 use crate::ErrorCode;
 use crate::documents::readable;
@@ -82,8 +84,10 @@ requests! {
     struct ProvideOptionsRequest {
         family: String,
         model: String,
-        /// The model's `configOptions`, or the reply to Kandev's `resolve` request.
-        options: Probe,
+        /// The model's `configOptions`, or the reply to Kandev's `resolve` request. Anything else is a failed look-up.
+        #[serde(default)]
+        #[cfg_attr(feature = "schemars", schemars(with = "Option<Probe>"))]
+        options: Value,
     }
 
     pub(crate) struct SelectorRequest {
@@ -114,6 +118,15 @@ replies! {
         step_count: usize,
         /// Those that can't be saved until a new model's options have come.
         steps: Vec<usize>,
+        /// Those that an answer or a new context may still change.
+        unchecked: Vec<usize>,
+        /// The look-ups that steps of any workflow wait for.
+        awaited: Vec<LookUp>,
+    }
+
+    struct LookUp {
+        family: String,
+        model: String,
     }
 
     struct BoardRuns {
@@ -254,6 +267,16 @@ impl Editor {
             workflow: self.editor.workflow_index(),
             step_count: self.editor.workflow().steps().len(),
             steps: self.editor.waiting_steps(),
+            unchecked: self.editor.unchecked_steps(),
+            awaited: self
+                .editor
+                .awaited_options()
+                .into_iter()
+                .map(|(family, model)| LookUp {
+                    family: family.to_owned(),
+                    model: model.to_owned(),
+                })
+                .collect(),
         })
     }
 
@@ -267,7 +290,11 @@ impl Editor {
 
     fn provide_options(&mut self, request: ProvideOptionsRequest) -> Answered<Changed> {
         ok(&Changed {
-            steps: self.editor.provide_options(&request.family, &request.model, request.options),
+            steps: self.editor.provide_options(
+                &request.family,
+                &request.model,
+                looked_up(&request.options),
+            ),
         })
     }
 
@@ -309,11 +336,37 @@ impl Editor {
         Ok(match document.rewrite(&self.text) {
             Ok(document) => Saved { document, reformatted: None },
             Err(why) => Saved {
-                document: document.to_yaml().map_err(|error| ErrorCode::Refused.because(error))?,
+                document: document.to_yaml().map_err(|error| ErrorCode::Refused.because(error))?
+                    + &unread_rest(&self.text),
                 reformatted: Some(why.to_string()),
             },
         })
     }
+}
+
+/// Only a list, or a reply that says `ok`, shows that a model has no options.
+fn looked_up(reply: &Value) -> Probe {
+    let is_answer = reply.is_array()
+        || reply["config_options"].is_array()
+        || reply["status"].is_string()
+        || reply["error"].is_string();
+    Probe::deserialize(reply).ok().filter(|_| is_answer).unwrap_or_else(|| {
+        let mut failed = Probe::default();
+        (failed.status, failed.error) =
+            (ProbeStatus::Failed, Some("The look-up gave no list of options.".to_owned()));
+        failed
+    })
+}
+
+/// What follows a text's first YAML document, which must outlast writing that one anew.
+fn unread_rest(text: &str) -> String {
+    let reading = Document::read(text);
+    let extra = reading.problems().iter().find(|problem| problem.code == Code::ExtraDocument);
+    let Some(before) = extra.and_then(|own| text.get(..own.location.as_ref()?.span.start)) else {
+        return String::new();
+    };
+    let rest = &text[before.rfind(['\n', '\r']).map_or(before.len(), |at| at + 1)..];
+    format!("{}{rest}", if rest.starts_with("---") { "" } else { "---\n" })
 }
 
 pub(crate) fn selector(

@@ -7,14 +7,18 @@ export function list(label: string, value: string, entries: readonly (readonly [
   </select>`;
 }
 
-export function filePicker(label: string, open: (file: File) => Promise<void>, takesSeveral = false): TemplateResult {
+export function filePicker(label: string, open: (files: File[]) => Promise<void>, takesSeveral = false): TemplateResult {
   const picked = async (event: Event): Promise<void> => {
     const input = event.target as HTMLInputElement;
     const files = [...(input.files ?? [])];
     input.value = "";
-    for (const file of files) await open(file);
+    await open(files);
   };
   return html`<label class="button">${label}<input type="file" ?multiple=${takesSeveral} @change=${picked} /></label>`;
+}
+
+export function revealSettings(): void {
+  document.querySelector(".settings h2")?.scrollIntoView({ block: "nearest", behavior: "smooth" });
 }
 
 export function counted(count: number, noun: string): string {

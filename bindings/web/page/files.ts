@@ -1,6 +1,6 @@
 /** Reads what a person hands to the page. Each function throws what is wrong with it. @module */
 import { call, type Probe, type TeamPolicy } from "kandev-workflow";
-import { parse } from "smol-toml";
+import { parse, TomlError } from "smol-toml";
 
 const BY_MARK: Record<string, string> = { "255,254": "utf-16le", "254,255": "utf-16be" };
 
@@ -44,22 +44,58 @@ function offersAnything(probe: Probe): boolean {
   }
 }
 
+function probesIn(text: string): [string, Probe][] {
+  const value = asJson(text);
+  return typeof value === "object" && value !== null && !Array.isArray(value) ? Object.entries(value as Record<string, Probe>) : [];
+}
+
 /** By family id. */
 export function readProbes(text: string): Record<string, Probe> {
-  const value = asJson(text);
-  const entries = typeof value === "object" && value !== null && !Array.isArray(value) ? Object.entries(value as Record<string, Probe>) : [];
+  const entries = probesIn(text);
   if (!entries.some(([, probe]) => offersAnything(probe))) throw new Error("it lists no agent's models, as the output of kandev-workflow probe does");
   return Object.fromEntries(entries.map(([name, probe]) => [call("resolve_family", { name }).id ?? name, probe]));
 }
 
-export function readPolicy(text: string): TeamPolicy {
-  const policy = parse(text.replace(/^\ufeff/, "")) as TeamPolicy;
+export type Kind = "workflow" | "probe" | "policy";
+
+export function kindOf(name: string, text: string): Kind {
+  if (/\.toml$/i.test(name)) return "policy";
+  return call("validate", { document: text }).workflows.length === 0 && probesIn(text).some(([, probe]) => offersAnything(probe)) ? "probe" : "workflow";
+}
+
+/** What the engine says against a policy; `undefined` if nothing. */
+function objection(policy: TeamPolicy): string | undefined {
   try {
     call("check", { document: "", policy });
+    return undefined;
   } catch (error) {
-    // The place is in the request, and not in the file.
-    throw new Error(String(error).replace(/^.*?request: | at line \d+ column \d+$/g, ""), { cause: error });
+    // Its place is in the request, and not in the file.
+    return String(error).replace(/^.*?request: | at line \d+ column \d+$/g, "");
   }
+}
+
+/** The engine sees no TOML, so the mistake's line is found by leaving out lines from the end until it is gone. */
+function lineOf(mistake: string, lines: readonly string[]): number {
+  const isWithoutIt = (_: string, last: number): boolean => {
+    try {
+      return objection(parse(lines.slice(0, last + 1).join("\n"))) !== mistake;
+    } catch {
+      return false;
+    }
+  };
+  return lines.findLastIndex(isWithoutIt) + 2;
+}
+
+export function readPolicy(text: string): TeamPolicy {
+  const lines = text.replace(/^\ufeff/, "").split(/\r?\n/);
+  let policy: TeamPolicy;
+  try {
+    policy = parse(lines.join("\n"));
+  } catch (error) {
+    throw error instanceof TomlError ? new Error(`line ${String(error.line)}: ${error.message.split("\n", 1).join()}`) : error;
+  }
+  const mistake = objection(policy);
+  if (mistake !== undefined) throw new Error(`line ${String(lineOf(mistake, lines))}: ${mistake}`);
   return policy;
 }
 

@@ -1,7 +1,7 @@
 import type { FindingView } from "kandev-workflow";
 import { html, nothing, type TemplateResult } from "lit";
 
-import { counted, withNames } from "./controls.js";
+import { counted, revealSettings, withNames } from "./controls.js";
 import type { Session } from "./session.js";
 import { missingProbes } from "./setup.js";
 
@@ -16,9 +16,12 @@ export function status({ findings, setup }: Session): TemplateResult {
 }
 
 function items(session: Session, findings: readonly FindingView[]): TemplateResult {
-  const item = ({ code, line, message, help, workflow, step }: FindingView): TemplateResult => {
-    const place = code === "unused-requirement" ? "In the policy: " : line === null ? "" : `Line ${String(line)}: `;
-    const show = (): void => { session.show(workflow ?? 0, step ?? undefined); };
+  const item = ({ line, message, help, workflow, step }: FindingView): TemplateResult => {
+    const place = line === null ? "" : `Line ${String(line)}: `;
+    const show = (): void => {
+      session.show(workflow ?? 0, step ?? undefined);
+      revealSettings();
+    };
     return html`<li>
       <span>${place}${withNames(message)}${help === null ? nothing : html` (${withNames(help)})`}</span>
       ${workflow === null || step === null ? nothing : html`<button type="button" @click=${show}>Show</button>`}

@@ -3,6 +3,7 @@ import "kandev-workflow/elements";
 import { load } from "kandev-workflow";
 import { html, render } from "lit";
 
+import { isWide } from "./board.js";
 import { Session } from "./session.js";
 import styles from "./styles.css?inline";
 import { page } from "./view.js";
@@ -13,11 +14,11 @@ session.openExample(0);
 
 const isTyping = ({ target }: Event): boolean => target instanceof HTMLTextAreaElement || (target instanceof HTMLInputElement && target.type === "text");
 
+isWide.addEventListener("change", session.redraw);
 addEventListener("dragover", (event) => { event.preventDefault(); });
 addEventListener("drop", (event) => {
   event.preventDefault();
-  const file = event.dataTransfer?.files[0];
-  if (file) void (file.name.endsWith(".toml") ? session.loadPolicy(file) : session.openFile(file));
+  void session.take([...(event.dataTransfer?.files ?? [])]);
 });
 addEventListener("paste", (event) => {
   const text = event.clipboardData?.getData("text");
@@ -30,5 +31,5 @@ addEventListener("keydown", (event) => {
   session.go(key === "y" || event.shiftKey ? "redo" : "undo");
 });
 addEventListener("beforeunload", (event) => {
-  if (session.hasUnsavedEdits) event.preventDefault();
+  if (session.hasAnythingToLose) event.preventDefault();
 });

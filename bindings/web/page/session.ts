@@ -4,7 +4,7 @@ import escalate from "../../../examples/escalate-on-rework.yml?raw";
 import forgotten from "../../../examples/forgotten-restore.yml?raw";
 import pinned from "../../../examples/pinned-profiles.yml?raw";
 import plan from "../../../examples/plan-implement-review.yml?raw";
-import { download, pastedName, readPolicy, readProbes, requireWorkflow, textOf } from "./files.js";
+import { download, type Kind, kindOf, pastedName, readPolicy, readProbes, requireWorkflow, textOf } from "./files.js";
 import { contextOf, pathOf, type Setup } from "./setup.js";
 
 export const EXAMPLES: readonly { label: string; name: string; text: string }[] = [
@@ -19,6 +19,10 @@ export interface Proposal {
   before: string;
   after: string;
   report: Migration | undefined;
+}
+
+function failed(what: string, error: unknown): string {
+  return `${what}: ${error instanceof Error ? error.message : String(error)}`;
 }
 
 /** What the page has open. Every change ends in a redraw. */
@@ -42,22 +46,18 @@ export class Session {
     return this.editor !== undefined && this.editor.save().document !== this.#savedText;
   }
 
+  /** Whether leaving the page would lose anything: edits, or files that were loaded beside the workflow. */
+  get hasAnythingToLose(): boolean {
+    return this.hasUnsavedEdits || this.setup.policy !== undefined || Object.keys(this.setup.probes).length > 0;
+  }
+
   change(values: Partial<Pick<Session, "step" | "family" | "isPasting" | "proposal" | "message">>): void {
     Object.assign(this, values);
     this.redraw();
   }
 
   open(name: string, text: string): void {
-    this.#attempt(`Cannot open ${name}`, () => {
-      requireWorkflow(text);
-      const editor = new Editor({ document: text, context: contextOf(this.setup, name) });
-      if (this.hasUnsavedEdits && !confirm(`Discard your edits to ${this.name}?`)) return;
-      editor.subscribe(() => { this.#refresh(); });
-      Object.assign(this, { editor, name, isPasting: false, family: undefined });
-      this.#savedText = editor.save().document;
-      this.#refresh();
-      this.#showFirstOfInterest();
-    });
+    this.#attempt(`Cannot open ${name}`, () => { this.#open(name, text); });
   }
 
   paste(text: string): void {
@@ -69,20 +69,22 @@ export class Session {
     if (example) this.open(example.name, example.text);
   }
 
-  async openFile(file: File): Promise<void> {
-    await this.#withText(file, "open", (text) => { this.open(file.name, text); });
-  }
-
-  async loadProbe(file: File): Promise<void> {
-    await this.#withText(file, "use", (text) => {
-      const probes = readProbes(text);
-      const files = Object.fromEntries(Object.keys(probes).map((family) => [family, file.name]));
-      this.setUp({ probes: { ...this.setup.probes, ...probes }, probeFiles: { ...this.setup.probeFiles, ...files } });
-    });
-  }
-
-  async loadPolicy(file: File): Promise<void> {
-    await this.#withText(file, "use", (text) => { this.setUp({ policy: { name: file.name, content: readPolicy(text) } }); });
+  /** Takes a workflow, probes and a policy, in any mix unless `only` says what they are. It names each file that it could not use. */
+  async take(files: readonly File[], only?: Kind): Promise<void> {
+    const [failures, taken] = [new Array<string>(), new Set<Kind>()];
+    for (const file of files) {
+      let kind = only ?? "workflow";
+      try {
+        const text = await textOf(file);
+        kind = only ?? kindOf(file.name, text);
+        if (taken.has(kind) && kind !== "probe") throw new Error(`the page holds one ${kind} file at a time`);
+        this.#use(kind, file.name, text);
+        taken.add(kind);
+      } catch (error) {
+        failures.push(failed(`Cannot ${kind === "workflow" ? "open" : "use"} ${file.name}`, error));
+      }
+    }
+    this.change({ message: failures.length > 0 ? failures.join(". ") : undefined });
   }
 
   setUp(changes: Partial<Setup>): void {
@@ -145,12 +147,27 @@ export class Session {
     this.step = warned?.step ?? (steps.find((step) => step.operations.length > 0) ?? steps[0])?.index ?? 0;
   }
 
-  async #withText(file: File, verb: string, use: (text: string) => void): Promise<void> {
-    const failure = `Cannot ${verb} ${file.name}`;
-    await textOf(file).then(
-      (text) => { this.#attempt(failure, () => { use(text); }); },
-      (error: unknown) => { this.#attempt(failure, () => { throw error; }); },
-    );
+  #open(name: string, text: string): void {
+    requireWorkflow(text);
+    const editor = new Editor({ document: text, context: contextOf(this.setup, name) });
+    if (this.hasUnsavedEdits && !confirm(`Discard your edits to ${this.name}?`)) return;
+    editor.subscribe(() => { this.#refresh(); });
+    Object.assign(this, { editor, name, isPasting: false, family: undefined });
+    this.#savedText = editor.save().document;
+    this.#refresh();
+    this.#showFirstOfInterest();
+  }
+
+  #use(kind: Kind, name: string, text: string): void {
+    if (kind === "workflow") {
+      this.#open(name, text);
+    } else if (kind === "policy") {
+      this.setUp({ policy: { name, content: readPolicy(text) } });
+    } else {
+      const probes = readProbes(text);
+      const files = Object.fromEntries(Object.keys(probes).map((family) => [family, name]));
+      this.setUp({ probes: { ...this.setup.probes, ...probes }, probeFiles: { ...this.setup.probeFiles, ...files } });
+    }
   }
 
   #attempt(failure: string, action: () => void): void {
@@ -158,7 +175,7 @@ export class Session {
       this.message = undefined;
       action();
     } catch (error) {
-      this.message = `${failure}: ${error instanceof Error ? error.message : String(error)}`;
+      this.message = failed(failure, error);
     }
     this.redraw();
   }

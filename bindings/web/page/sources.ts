@@ -1,6 +1,6 @@
 import { html, nothing, type TemplateResult } from "lit";
 
-import { filePicker } from "./controls.js";
+import { filePicker, withNames } from "./controls.js";
 import type { Session } from "./session.js";
 import { familyLabel, missingProbes } from "./setup.js";
 
@@ -9,6 +9,7 @@ export function sources(session: Session): TemplateResult {
   const { probes, policy, folder } = session.setup;
   const families = Object.keys(probes);
   const missing = missingProbes(session.setup);
+  const idle = session.findings.filter(({ code }) => code === "unused-requirement");
   const removable = (name: string, remove: () => void): TemplateResult =>
     html`<li><span>${name}</span><button type="button" aria-label="Remove ${name}" @click=${remove}>Remove</button></li>`;
   const without = (family: string): void => { session.setUp({ probes: Object.fromEntries(Object.entries(probes).filter(([id]) => id !== family)) }); };
@@ -26,7 +27,8 @@ export function sources(session: Session): TemplateResult {
           ${policy ? removable(policy.name, () => { session.setUp({ policy: undefined }); }) : nothing}
         </ul>`}
     ${missing.length > 0 ? html`<p class="hint">The policy names probes, which count only once you load them: ${missing.join(", ")}.</p>` : nothing}
+    ${idle.map(({ message }) => html`<p class="hint">In this file, ${withNames(message)}. It may be for the policy's other files.</p>`)}
     ${namesFiles ? html`<label>This file's folder, from the policy's <input type="text" .value=${folder} placeholder="boards" @change=${setFolder} /></label>` : nothing}
-    <div class="row">${filePicker("Load probe", (file) => session.loadProbe(file), true)}${filePicker("Load policy", (file) => session.loadPolicy(file))}</div>
+    <div class="row">${filePicker("Load probe", (files) => session.take(files, "probe"), true)}${filePicker("Load policy", (files) => session.take(files, "policy"))}</div>
   </section>`;
 }

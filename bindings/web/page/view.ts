@@ -1,9 +1,9 @@
-import type { Editor, Overview } from "kandev-workflow";
+import type { Editor, Overview, Severity } from "kandev-workflow";
 import type { OptionsNeeded } from "kandev-workflow/elements";
 import { html, nothing, type TemplateResult } from "lit";
 
 import { boardGraph, conversationTag } from "./board.js";
-import { filePicker, list, withNames } from "./controls.js";
+import { filePicker, list, revealSettings, withNames } from "./controls.js";
 import { errors, status, warnings } from "./findings.js";
 import { migrationDialog } from "./migration.js";
 import { EXAMPLES, type Session } from "./session.js";
@@ -14,7 +14,7 @@ function toolbar(session: Session, overview: Overview | undefined): TemplateResu
   return html`<header>
     <h1>Kandev workflow editor <small>Nothing leaves your browser</small></h1>
     <div class="tools">
-      ${filePicker("Open file", (file) => session.openFile(file))}
+      ${filePicker("Open file", (files) => session.take(files), true)}
       <button type="button" aria-expanded=${session.isPasting} @click=${(): void => { session.change({ isPasting: !session.isPasting }); }}>Paste</button>
       ${list("Examples", "", [["", "Examples"], ...examples], (index) => { session.openExample(Number(index)); })}
       <button type="button" aria-disabled=${overview?.can_undo !== true} @click=${(): void => { session.go("undo"); }}>Undo</button>
@@ -43,15 +43,18 @@ function workspace(session: Session, editor: Editor, { workflows, workflow, fami
   const { family, findings, step: selected } = session;
   const hasSteps = board.steps.length > 0;
   const notices = hasSteps ? editor.view(selected).notices : [];
-  const path = notices.find(({ path, resolves }) => path.length > 0 && (family === undefined || resolves?.id === family))?.path ?? [];
+  const lit = notices.filter(({ path, resolves }) => path.length > 0 && (family === undefined || (resolves?.id ?? family) === family));
+  const path = (lit.find(({ severity }) => severity === "error") ?? lit[0])?.path ?? [];
   const shown = findings.filter((own) => own.workflow === workflow && own.severity !== "note" && (family === undefined || (own.family ?? family) === family));
-  const warned = board.steps.map(({ index }) => index).filter((index) => shown.some(({ step }) => step === index));
+  const worst = new Map<number, Severity>();
+  for (const { step, severity } of shown) if (step !== null && worst.get(step) !== "error") worst.set(step, severity);
+  const warned = board.steps.map(({ index }) => index).filter((index) => worst.has(index));
   const nextWarned = warned[(warned.indexOf(selected) + 1) % warned.length];
   const runs = editor.runs(family);
   const own = runs.find(({ step }) => step === selected);
   const select = (step: number): void => {
     session.change({ step });
-    document.querySelector(".settings h2")?.scrollIntoView({ block: "nearest", behavior: "smooth" });
+    revealSettings();
   };
   // Only a running agent could say.
   const lookUp = ({ detail }: CustomEvent<OptionsNeeded>): void => {
@@ -71,7 +74,7 @@ function workspace(session: Session, editor: Editor, { workflows, workflow, fami
           : nothing}
         ${board.steps.some((step) => step.is_pinned) ? html`<button type="button" @click=${(): void => { session.proposeMigration(); }}>Migrate pins to rules…</button>` : nothing}
       </div>
-      ${boardGraph({ board, runs, warned, selected, path, select })}
+      ${boardGraph({ board, runs, worst, selected, path, select })}
     </section>
     <div class="column">
       ${errors(session)}

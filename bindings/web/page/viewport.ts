@@ -1,9 +1,8 @@
 import { css, type CSSResult, html, LitElement, type PropertyDeclarations, type PropertyValues, type TemplateResult } from "lit";
 
-/** Below this a board's text can't be read, so a board opens no smaller. */
-const READABLE = 0.8;
+import { READABLE } from "./layout.js";
 
-/** Pans and zooms its child, by scrolling, dragging, Ctrl and the wheel, or buttons. */
+/** Pans and zooms its child, by scrolling, dragging, Ctrl and the wheel, or buttons. The child can follow `--zoom`, and the attribute `far`. */
 export class Viewport extends LitElement {
   static override properties: PropertyDeclarations = { drawing: { attribute: false }, centre: { attribute: false }, zoom: { state: true } };
   static override styles: CSSResult = css`
@@ -42,7 +41,7 @@ export class Viewport extends LitElement {
     };
     return html`<div class="window" @wheel=${wheel} @pointermove=${drag}>
         <div class="extent" style="width: ${width * this.zoom}px; height: ${height * this.zoom}px">
-          <div class="scaled" style="width: ${width}px; transform: scale(${this.zoom})"><slot></slot></div>
+          <div class="scaled" style="width: ${width}px; transform: scale(${this.zoom}); --zoom: ${this.zoom}"><slot></slot></div>
         </div>
       </div>
       <div class="tools">
@@ -53,6 +52,7 @@ export class Viewport extends LitElement {
   }
 
   protected override updated(changed: PropertyValues<this>): void {
+    this.toggleAttribute("far", this.zoom < READABLE);
     if (changed.has("drawing") || changed.has("centre")) void this.#reveal(changed.has("drawing"));
   }
 

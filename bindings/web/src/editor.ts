@@ -19,8 +19,9 @@ export class Editor {
   readonly #listeners = new Set<(changedSteps: readonly number[]) => void>();
   /** An edit answers with its step's view, so drawing it needs no second analysis. */
   #lastView: { step: number; view: StepView } | undefined;
-  /** By workflow, the steps that listeners last heard can't be saved. */
-  readonly #waiting = new Map<number, readonly number[]>();
+  /** By workflow, what listeners last heard of each step that a look-up may still change. */
+  readonly #unchecked = new Map<number, ReadonlyMap<number, string>>();
+  #waiting: Methods["waiting_steps"]["reply"] | undefined;
   #workflow: number;
 
   /** Opens YAML or JSON text, errors or not, as long as it can be read as a workflow. */
@@ -86,7 +87,12 @@ export class Editor {
 
   /** Whether a step can be saved, which it can't while a new model's options are awaited. */
   canSave(step: number): boolean {
-    return this.#waiting.get(this.#workflow)?.includes(step) !== true;
+    return this.#waiting?.steps.includes(step) !== true;
+  }
+
+  /** The look-ups that any step waits for, to be answered with {@link Editor.provideOptions}. */
+  awaitedOptions(): readonly { family: string; model: string }[] {
+    return this.#waiting?.awaited ?? [];
   }
 
   /** A step in Kandev's JSON, ready to save. */
@@ -116,9 +122,9 @@ export class Editor {
     this.#changed([]);
   }
 
-  /** Answers a request for one model's options. */
-  provideOptions(family: string, model: string, options: Probe): void {
-    this.#changed(this.#call("provide_options", { family, model, options }).steps);
+  /** Answers a request for one model's options. What is neither a list nor a reply with the status `ok` is a failed look-up. */
+  provideOptions(family: string, model: string, options: Probe | null | undefined): void {
+    this.#changed(this.#call("provide_options", { family, model, options: options ?? null }).steps);
   }
 
   /** Forgets a failed look-up, so that the element asks for that model's options again. */
@@ -127,7 +133,7 @@ export class Editor {
     this.#changed([]);
   }
 
-  /** Calls `listener` whenever a view may have changed, with the steps that were edited or can now be saved. Returns how to stop. */
+  /** Calls `listener` whenever a view may have changed, with the steps that have changed, or whose `canSave` has. Returns how to stop. */
   subscribe(listener: (changedSteps: readonly number[]) => void): () => void {
     this.#listeners.add(listener);
     return () => {
@@ -154,11 +160,14 @@ export class Editor {
 
   #changed(steps: readonly number[], view?: { step: number; view: StepView }): void {
     this.#lastView = view;
-    const { workflow, step_count, steps: waiting } = this.#call("waiting_steps", {});
-    const waited = this.#waiting.get(workflow) ?? [];
+    this.#waiting = this.#call("waiting_steps", {});
+    const { workflow, step_count, unchecked } = this.#waiting;
+    const before = this.#unchecked.get(workflow) ?? new Map<number, string>();
+    const now = new Map(unchecked.map((step) => [step, JSON.stringify([this.canSave(step), this.step(step)])]));
     this.#workflow = workflow;
-    this.#waiting.set(workflow, waiting);
-    const all = [...new Set([...steps, ...waited.filter((step) => step < step_count && this.canSave(step))])];
+    this.#unchecked.set(workflow, now);
+    const settled = [...before.keys(), ...now.keys()].filter((step) => step < step_count && before.get(step) !== now.get(step));
+    const all = [...new Set([...steps, ...settled])];
     for (const listener of [...this.#listeners]) listener(all);
   }
 }

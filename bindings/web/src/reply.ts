@@ -20,6 +20,16 @@ export function unwrap(reply: string): unknown {
   return ok;
 }
 
+/** The action's result, or the engine's error in its place. */
+export function attempt<T>(action: () => T): T | KandevError {
+  try {
+    return action();
+  } catch (error) {
+    if (error instanceof KandevError) return error;
+    throw error;
+  }
+}
+
 let isLoaded = false;
 
 export function markLoaded(): void {

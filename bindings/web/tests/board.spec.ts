@@ -23,8 +23,9 @@ test("60 branching steps stay readable, pan and zoom, and stay beside the settin
   const chosen = page.locator(".step[aria-pressed=true]");
   await expect(chosen).toBeInViewport({ ratio: 1 });
   await expect(page.getByLabel("Agent profile")).toBeInViewport();
-  const [box, end] = [await chosen.boundingBox(), await chosen.locator(".title").getByText("name 41").boundingBox()];
-  expect([box.width >= 200, end.x + end.width <= box.x + box.width]).toEqual([true, true]);
+  const [box, title] = [await chosen.boundingBox(), chosen.locator(".title")];
+  await expect(title).toHaveText(/^WWWW (implementation )?… (long )?(name )?41$/);
+  expect([box.width >= 200, await title.evaluate((own) => own.scrollWidth <= own.clientWidth)]).toEqual([true, true]);
 
   await page.mouse.move(box.x + 20, box.y - 8);
   await page.mouse.down();
@@ -35,4 +36,17 @@ test("60 branching steps stay readable, pan and zoom, and stay beside the settin
   await expect.poll(async () => (await chosen.boundingBox()).width / box.width).toBeCloseTo(1.25);
   await press(page, "Fit");
   for (const step of [page.locator(".step").first(), page.locator(".step").last()]) await expect(step).toBeInViewport();
+});
+
+test("11 steps can be read when they are fitted, and 200 that move back to one are drawn apart", async ({ page }) => {
+  const back = { on_turn_complete: [{ type: "move_to_step", config: { step_position: 0 } }] };
+  const board = (length) => exportOf(Array.from({ length }, (_, position) => ({ name: `Step ${position}`, position, events: back })));
+  await openPage(page, board(11));
+  await press(page, "Fit");
+  for (const step of await page.locator(".step").all()) await expect(step).toBeInViewport({ ratio: 1 });
+  const letters = (step) => (parseFloat(getComputedStyle(step, "::after").fontSize) * step.getBoundingClientRect().width) / step.offsetWidth;
+  await expect.poll(() => page.locator(".step").first().evaluate(letters)).toBeGreaterThan(12);
+
+  await openPage(page, board(200), "large.json");
+  expect(await page.locator(".step").evaluateAll((all) => new Set(all.map(({ style }) => style.left + style.top)).size)).toBe(200);
 });

@@ -1,9 +1,8 @@
 import { expect, test } from "@playwright/test";
 
-import { card, expectAccessible, expectFitsPhone, exportOf, mount, override, savedRules, setting, twoSteps, warning, withRules } from "./support.ts";
+import { card, expectAccessible, expectFitsPhone, exportOf, mount, override, savedRules, select, setting, twoSteps, warning, withRules } from "./support.ts";
 
 const codex = setting("codex", "gpt-6-luna");
-const select = (id, values) => ({ id, name: id, type: "select", currentValue: values[0], options: values.map((value) => ({ value, name: value })) });
 
 test("the rules appear below the WIP controls only once the box is checked", async ({ page }) => {
   await mount(page, [{ name: "Plan" }], 0);
@@ -103,9 +102,10 @@ test("the host hears of a late look-up and of an undo on a step that is no longe
   await expect(warning(page, "Codex")).toBeVisible();
   await page.evaluate((options) => globalThis.editor.provideOptions("codex", "b", options), [select("speed", ["fast"])]);
   await expect(page.getByRole("button", { name: "Save" })).toBeEnabled();
-  expect(await savedRules(page)).toEqual([setting("codex", "b")]);
+  const lastTwo = () => page.evaluate(() => globalThis.saved.slice(-2));
+  expect(await lastTwo()).toEqual(twoSteps(setting("codex", "b")).slice(0, 2));
   await page.evaluate(() => globalThis.editor.undo());
-  expect(await savedRules(page)).toEqual([onMax("a")]);
+  expect(await lastTwo()).toEqual(twoSteps(onMax("a")).slice(0, 2));
 });
 
 test("a failed look-up keeps the saved values, and can be tried again", async ({ page }) => {

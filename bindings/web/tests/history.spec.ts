@@ -29,15 +29,18 @@ test("one history spans the workflows, by button and by key", async ({ page }) =
   expect(await download(page)).toBe(edited);
 });
 
-test("a rule that was set aside outlasts Keep, whichever way it is fetched", async ({ page }) => {
+test("the box returns the newer choice, and the older rule can still be fetched", async ({ page }) => {
   const steps = twoSteps(setting("codex", "gpt-5.6-sol"));
   steps[1].events = { on_enter: withRules(luna) };
-  for (const fetch of [() => press(page, "Bring it back"), () => override(page).uncheck().then(() => override(page).check())]) {
-    await openPage(page, exportOf(steps));
+  for (const [button, operation] of [["Keep", "keep"], ["Restore original", "restore_original"]]) {
+    await openPage(page, exportOf(steps), `${operation}.json`);
     await page.getByLabel("Step", { exact: true }).selectOption("Review");
     await override(page).uncheck();
-    await warning(page, "Codex").getByRole("button", { name: "Keep" }).click();
-    await fetch();
+    await warning(page, "Codex").getByRole("button", { name: button }).click();
+    await override(page).uncheck();
+    await override(page).check();
+    await expect(card(page, "Codex").getByLabel("Operation")).toHaveValue(operation);
+    await press(page, "Bring it back");
     expect(JSON.parse(await download(page)).workflows[0].steps).toEqual(steps);
   }
 });

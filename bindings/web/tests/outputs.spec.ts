@@ -32,7 +32,6 @@ test("SARIF output is valid against the 2.1.0 schema", () => {
   expect(validate({ ...log, version: "2" })).toBe(false);
 });
 
-// The target of 400 KB is missed: see docs/performance.md. This stops further growth.
 test("the WebAssembly is at most 550 KB gzipped", () => {
   expect(gzipSync(readFileSync("dist/kandev.wasm")).length).toBeLessThanOrEqual(550_000);
 });

@@ -3,7 +3,7 @@ import { pathToFileURL } from "node:url";
 
 import { expect, test } from "@playwright/test";
 
-import { card, commandLine, download, expectAccessible, expectFitsPhone, override, setting, twoSteps, upload, warning } from "./support.ts";
+import { card, commandLine, download, drop, expectAccessible, expectFitsPhone, override, setting, twoSteps, upload, warning } from "./support.ts";
 
 const PLAIN = `\ufeff# Our board
 version: 1
@@ -87,11 +87,7 @@ test("every kind of warning is counted, and the next one is a tap away", async (
 });
 
 test("a dropped file opens, with its errors listed", async ({ page }) => {
-  await page.evaluate(() => {
-    const dataTransfer = new DataTransfer();
-    dataTransfer.items.add(new File(["- {name: A, wip_limit: -1}"], "dropped.yml"));
-    dispatchEvent(new DragEvent("drop", { dataTransfer }));
-  });
+  await drop(page, { "dropped.yml": "- {name: A, wip_limit: -1}" });
   await expect(page.getByRole("region", { name: "Errors" })).toContainText("Line 1: wip_limit is negative");
 });
 

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 
 import { expect, test } from "@playwright/test";
 
-import { card, download, expectAccessible, exportOf, openPage, override, press, setting, twoSteps, upload, withoutReview } from "./support.ts";
+import { card, download, drop, expectAccessible, exportOf, openPage, override, press, setting, twoSteps, upload, withoutReview } from "./support.ts";
 
 const luna = setting("codex", "gpt-6-luna");
 const plain = [{ name: "Plan", position: 0 }];
@@ -71,12 +71,14 @@ test("a look-up that the page can't make ends", async ({ page }) => {
 test("a policy counts until it is removed, by the file's folder", async ({ page }) => {
   await openPage(page, readFileSync("../../examples/forgotten-restore.yml"), "board.yml");
   await upload(page, "Load policy", "kandev-workflow.toml", "[[require]]\nmodles = ['x']");
-  await expect(page.getByRole("alert")).toContainText("modles");
+  await expect(page.getByRole("alert")).toContainText(/line 2: .*modles/);
   await upload(page, "Load policy", "kandev-workflow.toml", "\ufeff[[require]]\r\nfiles = ['boards/*']\r\nsteps = ['Review']\r\noriginal = true");
-  await expect(page.getByRole("region", { name: "Warnings" })).toContainText("matches no step");
+  await expect(page.getByRole("region", { name: "Probes and policy" })).toContainText(/matches no step.*other files/);
+  await expect(badge(page)).toHaveText("1 warning in this file");
   await page.getByLabel("This file's folder").fill("boards/");
   await page.keyboard.press("Enter");
   await expect(page.getByRole("region", { name: "Errors" })).toContainText("This file breaks the policy");
+  await expect(page.locator(".step.warned")).toContainText("Error");
   await expectAccessible(page);
   await press(page, "Remove kandev-workflow.toml");
   await expect(badge(page)).toHaveText("1 warning in this file");
@@ -109,4 +111,52 @@ test("UTF-16 opens, and pasted JSON downloads as JSON", async ({ page }) => {
   await page.getByLabel("Workflow text").fill(exportOf(plain));
   await press(page, "Open text");
   await download(page, "pasted.json");
+});
+
+test("a real probe's list for each model decides which options stay", async ({ page }) => {
+  const low = (model) => ({ ...setting("claude", model), config_options: { effort: "low" } });
+  await openPage(page, exportOf(withoutReview(low("sonnet"))));
+  await page.getByLabel("Load probe").setInputFiles(process.env.KANDEV_TEST_PROBE);
+  await expect(page.getByText("Claude probe")).toBeVisible();
+  for (const rule of [low("opus"), setting("claude", "haiku")]) {
+    await card(page, "Claude").getByLabel("Model").selectOption(rule.model);
+    expect(JSON.parse(await download(page)).workflows[0].steps).toEqual(withoutReview(rule));
+  }
+});
+
+test("a repeated position is Kandev's to reject", async ({ page }) => {
+  await openPage(page, exportOf([...plain, { name: "Again", position: 0 }]));
+  await expect(page.getByRole("region", { name: "Errors" })).toContainText("Kandev would reject this file");
+});
+
+test("a policy's mistake has its line", async ({ page }) => {
+  await openPage(page, exportOf(plain));
+  const good = "[[require]]\nsteps = [\n  'Plan',\n]\noriginal = true\n";
+  for (const [text, line] of [[`${good}[[require]]\nmodels = 'x'\n${good}`, 7], [`# Ours\nhost = 'other'\n${good}`, 2], [`${good}models = ]`, 6]]) {
+    await upload(page, "Load policy", "kandev-workflow.toml", text);
+    await expect(page.getByRole("alert")).toContainText(`line ${line}: `);
+  }
+});
+
+test("files that are dropped together all count, a broken requirement's way is lit, and leaving asks", async ({ page }) => {
+  await openPage(page, exportOf(plain));
+  const steps = [{ name: "Plan", position: 0, agent_profile: { agent_name: "Codex", model: "gpt-6-luna" } }, { name: "Review", position: 1 }];
+  const files = { "a.json": exportOf(steps), "kandev-workflow.toml": "[[require]]\nsteps = ['Review']\nmodels = ['big']", "b.json": exportOf(plain) };
+  await drop(page, { ...files, "probe.json": readFileSync(process.env.KANDEV_TEST_PROBE, "utf8") });
+  await expect(page.getByRole("alert")).toHaveText("Cannot open b.json: the page holds one workflow file at a time");
+  await expect(page.getByText("Codex probe")).toBeVisible();
+  await expect(badge(page)).toContainText("1 error");
+  await page.getByRole("button", { name: /^Review.*Error/ }).click();
+  await expect(page.locator(".step.lit")).not.toHaveCount(0);
+  expect(await page.evaluate(() => dispatchEvent(new Event("beforeunload", { cancelable: true })))).toBe(false);
+});
+
+test("a file that is written anew keeps its second document", async ({ page }) => {
+  const rest = "---\nnotes: [mine]\n";
+  await openPage(page, `- {name: A, position: 0, events: &same {on_enter: [{type: auto_start_agent}]}}\n- {name: B, position: 1, events: *same}\n${rest}`, "board.yml");
+  await override(page).check();
+  await press(page, "Add rule");
+  page.once("dialog", (dialog) => dialog.accept());
+  const text = await download(page);
+  expect([text.includes("&same"), text.includes("configure_session"), text.endsWith(`\n${rest}`)]).toEqual([false, true, true]);
 });

@@ -24,6 +24,28 @@ export async function mount(page, steps, step, context = {}) {
   await expect(override(page)).toBeVisible();
 }
 
+export const select = (id, values) => ({ id, name: id, type: "select", currentValue: values[0], options: values.map((value) => ({ value, name: value })) });
+
+export async function mountForm(page, release, steps, model_config) {
+  await page.addInitScript((given) => Object.assign(globalThis, given, { workflow: {}, WipControls: () => null }), { release, steps, agent: { model_config } });
+  await page.goto(pathToFileURL("node_modules/.cache/forms.html").href);
+  await expect(override(page)).toBeVisible();
+}
+
+export const keptRule = (page, index) => expect.poll(() => page.evaluate((index) => globalThis.kept[index].events?.on_enter[0].config.rules[0], index));
+
+export async function answer(page, number, reply) {
+  await page.waitForFunction((number) => globalThis.lookUps.length > number, number);
+  await page.evaluate(([number, reply]) => globalThis.lookUps[number].answer(reply), [number, reply]);
+}
+
+export const drop = (page, files) =>
+  page.evaluate((files) => {
+    const dataTransfer = new DataTransfer();
+    for (const [name, text] of Object.entries(files)) dataTransfer.items.add(new File([text], name));
+    dispatchEvent(new DragEvent("drop", { dataTransfer }));
+  }, files);
+
 export const override = (page) => page.getByRole("checkbox", { name: "Override original session options" });
 export const card = (page, family) => page.getByRole("group", { name: `${family} rule`, exact: true });
 export const warning = (page, family) => page.getByRole("group", { name: `${family} settings may carry forward` });

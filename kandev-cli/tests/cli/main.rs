@@ -11,6 +11,8 @@ mod database;
 mod docs;
 mod habits;
 mod hosting;
+#[cfg(feature = "lsp")]
+mod lsp;
 mod policy;
 mod run;
 mod support;

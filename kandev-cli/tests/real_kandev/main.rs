@@ -8,6 +8,7 @@ mod examples;
 mod imports;
 mod live;
 mod migrations;
+mod page;
 mod random;
 mod server;
 mod task;

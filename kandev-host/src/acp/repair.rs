@@ -1,7 +1,6 @@
 //! Finds the JSON-RPC message in a line, as agents really write them.
 
-use std::borrow::Cow;
-
+use kandev_acp_model::without_lone_surrogates;
 use serde_json::{Deserializer, Value, json};
 
 /// Each `{` in a terminal's title is a false start, and each costs a parse.
@@ -25,23 +24,6 @@ fn is_invisible(text: &str) -> bool {
     let last_row = text.rsplit('\r').next().unwrap_or_default();
     let mut shown = anstream::adapter::strip_str(last_row).flat_map(str::chars);
     shown.all(|own| own.is_whitespace() || matches!(own, '\u{feff}' | char::REPLACEMENT_CHARACTER))
-}
-
-/// JavaScript writes half of a character that it has cut in two, which no Rust string can hold.
-fn without_lone_surrogates(line: &str) -> Cow<'_, str> {
-    let unit = |at: usize| u16::from_str_radix(line.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
-    let (mut repaired, mut next) = (Cow::Borrowed(line), 0);
-    for (at, _) in line.match_indices('\\') {
-        if at >= next {
-            next = at + 2;
-            match (unit(at), unit(at + 6)) {
-                (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => next = at + 12,
-                (Some(0xd800..0xe000), _) => repaired.to_mut().replace_range(at..at + 6, "\\ufffd"),
-                _ => {}
-            }
-        }
-    }
-    repaired
 }
 
 fn normalized(mut message: Value) -> Option<Value> {

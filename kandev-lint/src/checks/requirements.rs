@@ -104,6 +104,7 @@ fn check_step(
     if let Some(path) = &stale {
         findings.add(UNMET_REQUIREMENT, || Finding {
             notes: subject.notes_of_way(path),
+            way: path.clone(),
             help: Some("add a `reset_agent_context` action to its `on_enter`, and move tasks there by `on_turn_complete`".to_owned()),
             ..finding(subject, UNMET_REQUIREMENT, step, "may go on in an earlier conversation, but the policy requires an empty one")
         });
@@ -277,6 +278,7 @@ fn of_settings(subject: &Subject<'_>, step: usize, run: &Run<'_>, breach: &Breac
         labels: Vec::from_iter(label),
         help: Some(help.to_owned()),
         notes: subject.notes_of_run(run),
+        way: path,
         ..finding(subject, UNMET_REQUIREMENT, step, &clause)
     }
 }

@@ -46,12 +46,13 @@ pub(super) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
                     Some(Seen::Sometimes) => "may not have",
                     _ => return true,
                 };
-                findings.add(UNMET_REQUIREMENT, || Finding {
+                findings.add(UNMET_REQUIREMENT, || { let way = sight.path_without(step).unwrap_or_default(); Finding {
                     sources: vec![subject.step(sight.origin()).name().to_owned()],
-                    notes: subject.notes_of_way(&sight.path_without(step).unwrap_or_default()),
+                    notes: subject.notes_of_way(&way),
+                    way,
                     help: Some("run both in one session, with no `reset_agent_context` between; `migrate` turns pins into rules".to_owned()),
                     ..finding(format!("{verb} seen the turns of {}, but the policy requires that", subject.name(sight.origin())))
-                });
+                }});
                 false
             });
         }

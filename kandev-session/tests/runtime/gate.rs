@@ -74,7 +74,7 @@ fn a_list_from_before_an_unanswered_call_passes_nothing() {
 #[test]
 fn a_lagging_list_alone_passes_nothing() {
     let host = Host::lagging(json!({"model": "sol"}), []);
-    host.pass(&luna_max());
+    let _ = host.pass(&luna_max());
     assert!(enforce(&host, &plain(), Models(&["sol"], true)).is_held());
     assert!(enforce(&host, &plain(), Models(&["sol"], false)).is_held());
     assert!(enforce(&host, &plain(), Models(&["luna"], false)).is_held());

@@ -11,12 +11,12 @@ use crate::host::*;
 fn set_set_reset_and_restore_run_on_the_right_values() {
     let host = Host::lagging(terra_low(), []);
     assert_eq!(host.snapshot(), terra_low());
-    host.pass(&set(json!({"model": "luna"})));
+    let _ = host.pass(&set(json!({"model": "luna"})));
     assert_eq!(host.current(), "model=luna, effort=low");
-    host.pass(&set(json!({"config_options": {"effort": "max"}})));
+    let _ = host.pass(&set(json!({"config_options": {"effort": "max"}})));
     assert_eq!(host.restart().warning, None);
     assert_eq!(host.current(), "model=luna, effort=max");
-    host.pass(&restore());
+    let _ = host.pass(&restore());
     assert_eq!(host.current(), "model=terra, effort=low");
 }
 
@@ -30,7 +30,7 @@ fn a_default_is_captured_only_from_a_list_of_the_profile_s_model() {
 
     let host = Host::lagging(json!({"model": "terra"}), []);
     assert_eq!(host.snapshot(), json!({"model": "terra"}));
-    host.pass(&luna_max());
+    let _ = host.pass(&luna_max());
     assert!(
         message(&host.enter(&restore()))
             .contains("the first value of `effort` was never seen, so it may still be `max`")
@@ -41,15 +41,15 @@ fn a_default_is_captured_only_from_a_list_of_the_profile_s_model() {
 fn a_list_that_catches_up_before_the_first_rule_completes_the_snapshot() {
     let host = Host::lagging(json!({"model": "terra"}), []);
     host.agent.catch_up();
-    host.pass(&luna_max());
-    host.pass(&restore());
+    let _ = host.pass(&luna_max());
+    let _ = host.pass(&restore());
     assert_eq!(host.calls(), ["model=luna", "effort=max", "model=terra", "effort=high"]);
 }
 
 #[test]
 fn a_list_of_the_profile_s_model_teaches_nothing_once_a_rule_has_run() {
     let host = Host::lagging(json!({"model": "terra"}), []);
-    host.pass(&set(json!({"config_options": {"effort": "max"}})));
+    let _ = host.pass(&set(json!({"config_options": {"effort": "max"}})));
     host.agent.catch_up();
     assert!(message(&host.enter(&restore())).contains("never seen"));
 }
@@ -57,7 +57,7 @@ fn a_list_of_the_profile_s_model_teaches_nothing_once_a_rule_has_run() {
 #[test]
 fn a_stale_list_refuses_nothing_and_drops_no_override() {
     let host = Host::lagging(terra_low(), [luna_offers([effort("ultra", &["ultra", "low"])])]);
-    host.pass(&set(json!({"model": "luna", "config_options": {"effort": "ultra"}})));
+    let _ = host.pass(&set(json!({"model": "luna", "config_options": {"effort": "ultra"}})));
     let outcome = host.enter(&set(json!({"model": "sol"})));
     assert_eq!(
         failures(&outcome),

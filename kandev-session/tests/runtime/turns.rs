@@ -27,7 +27,7 @@ fn drift_is_told_once_though_the_host_has_stored_it() {
         assert_eq!(end_turn(&host, json!({})).0.warning, None);
         let _ = host.restart();
         assert_eq!(host.agent.current().model.as_deref(), Some("terra"));
-        host.pass(&luna_max());
+        let _ = host.pass(&luna_max());
         assert_eq!(end_turn(&host, json!({})).0.warning, None);
     }
 }
@@ -35,7 +35,7 @@ fn drift_is_told_once_though_the_host_has_stored_it() {
 #[test]
 fn an_acknowledged_call_that_did_nothing_is_found() {
     let host = Host::lagging(json!({}), [Habit::Ignores(Field::Model)]);
-    host.pass(&luna_max());
+    let _ = host.pass(&luna_max());
     assert!(message(&end_turn(&host, json!({})).0).contains("from `luna` to `sol`"));
 }
 

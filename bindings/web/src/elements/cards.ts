@@ -16,18 +16,6 @@ const OPERATIONS: readonly (readonly [OperationKind, string])[] = [
   ["restore_original", "Restore the original"],
 ];
 
-let lastTap: MouseEvent | undefined;
-
-/** For a button whose card goes: the next card slides under the finger, and must not take a double tap's second half. */
-function once(action: () => void): (event: MouseEvent) => void {
-  return (event) => {
-    const isRepeat = lastTap !== undefined && event.timeStamp - lastTap.timeStamp < 500 && Math.hypot(event.clientX - lastTap.clientX, event.clientY - lastTap.clientY) < 32;
-    // A key press has no detail.
-    lastTap = event.detail > 0 ? event : undefined;
-    if (!isRepeat || event.detail === 0) action();
-  };
-}
-
 export function ruleCard(view: StepView, rule: RuleView, index: number, apply: Apply, retry: (model: string) => void): TemplateResult {
   const name = rule.agent_name;
   const failed = rule.failed_model;
@@ -49,7 +37,7 @@ export function ruleCard(view: StepView, rule: RuleView, index: number, apply: A
     choose: (operation) => { apply({ edit: "set_operation", rule: name, operation: operation as OperationKind }); },
   });
   const setField = ({ detail }: CustomEvent<FieldChange>): void => { apply({ edit: "set_field", rule: name, ...detail }); };
-  const remove = once(() => { apply({ edit: "remove_rule", rule: name }, ".add, #override"); });
+  const remove = (): void => { apply({ edit: "remove_rule", rule: name }, ".add, #override"); };
   return html`<div class="card" role="group" aria-label="${rule.label} rule">
     <div class="columns">${family}${operation}</div>
     ${rule.fields.length === 0
@@ -74,7 +62,7 @@ export function noticeCard(view: StepView, notice: NoticeView, apply: Apply): Te
   const family = notice.resolves;
   const title = family ? `${family.label} settings may carry forward` : { note: "Note", warning: "Warning", error: "Error" }[notice.severity];
   const button = (operation: OperationKind, label: string): TemplateResult => {
-    const resolve = once(() => { apply({ edit: "resolve", family: family?.id ?? "", operation }, NEW_CARD); });
+    const resolve = (): void => { apply({ edit: "resolve", family: family?.id ?? "", operation }, NEW_CARD); };
     return html`<button type="button" ?disabled=${operation === "set" && !notice.can_set} @click=${resolve}>${label}</button>`;
   };
   return html`<div class="notice ${notice.severity}" role="group" aria-label=${title}>

@@ -3,7 +3,8 @@ import { ModelSelector } from "./model-selector.js";
 import { RuleEditor } from "./rule-editor.js";
 
 export { type FieldChange, ModelSelector } from "./model-selector.js";
-export { type OptionsNeeded, RuleEditor, type StepChange } from "./rule-editor.js";
+export type { OptionsNeeded, StepChange } from "./messenger.js";
+export { RuleEditor } from "./rule-editor.js";
 
 declare global {
   interface HTMLElementTagNameMap {

@@ -2,32 +2,13 @@ import { type CSSResultGroup, html, LitElement, nothing, type PropertyDeclaratio
 import { live } from "lit/directives/live.js";
 
 import type { Editor } from "../editor.js";
-import type { Step, StepView } from "../generated/api.js";
-import { KandevError } from "../reply.js";
+import type { StepView } from "../generated/api.js";
+import { attempt, KandevError } from "../reply.js";
 import { type Apply, NEW_CARD, noticeCard, ruleCard } from "./cards.js";
 import { dropDown } from "./drop-down.js";
+import { Messenger } from "./messenger.js";
 import { controls, editor } from "./styles.js";
-
-/** The detail of `stepchange`. */
-export interface StepChange {
-  /** The step's index in its workflow. After an undo or a late look-up it may be another than the one shown. */
-  index: number;
-  /** The index of that workflow, which an undo may have changed. The element always sets it. */
-  workflow?: number;
-  /** The whole step, in Kandev's JSON. */
-  step: Step;
-  /** False while a new model's options are awaited; another event follows. */
-  canSave: boolean;
-}
-
-/** The detail of `optionsneeded`, to be answered with {@link Editor.provideOptions}. */
-export interface OptionsNeeded {
-  family: string;
-  model: string;
-}
-
-/** Of several on one editor, only one tells of a step that none of them shows. */
-const connected = new Set<RuleEditor>();
+import { watchTaps } from "./tap-guard.js";
 
 /**
  * One step's agent settings. It draws the view of `editor` for the index `step`, and emits `stepchange`
@@ -43,8 +24,8 @@ export class RuleEditor extends LitElement {
   #view: StepView | undefined;
   #error: string | undefined;
   #focus: string | undefined;
-  #awaited = new Set<string>();
-  #unsubscribe: (() => void) | undefined;
+  #messenger: Messenger | undefined;
+  #hasNewRefusal = false;
 
   constructor() {
     super();
@@ -53,19 +34,18 @@ export class RuleEditor extends LitElement {
 
   override connectedCallback(): void {
     super.connectedCallback();
-    connected.add(this);
-    this.#subscribe();
+    watchTaps();
+    this.#join();
     this.requestUpdate();
   }
 
   override disconnectedCallback(): void {
     super.disconnectedCallback();
-    connected.delete(this);
-    this.#unsubscribe?.();
+    this.#messenger?.disconnect(this);
   }
 
   protected override willUpdate(changed: PropertyValues<this>): void {
-    if (changed.has("editor")) this.#subscribe();
+    if (changed.has("editor")) this.#join();
     if (changed.has("editor") || changed.has("step")) this.#error = undefined;
     this.#view = this.#attempt(() => this.editor?.view(this.step));
   }
@@ -76,14 +56,9 @@ export class RuleEditor extends LitElement {
       found.find((element) => element !== null)?.focus();
       this.#focus = undefined;
     }
-    const asked = this.#awaited;
-    this.#awaited = new Set();
-    for (const { family, pending_model: model } of this.#view?.rules ?? []) {
-      if (model === null) continue;
-      const key = JSON.stringify([family, model]);
-      this.#awaited.add(key);
-      if (!asked.has(key)) this.#emit("optionsneeded", { family, model });
-    }
+    if (this.#hasNewRefusal) this.renderRoot.querySelector("[role=alert]")?.scrollIntoView({ block: "center" });
+    this.#hasNewRefusal = false;
+    this.#messenger?.catchUp();
   }
 
   protected override render(): TemplateResult {
@@ -144,33 +119,21 @@ export class RuleEditor extends LitElement {
   readonly #apply: Apply = (edit, focus) => {
     this.#error = undefined;
     if (this.#attempt(() => this.editor?.apply(this.step, edit))) this.#focus = focus;
+    else this.#hasNewRefusal = true;
     this.requestUpdate();
   };
 
   #attempt(action: () => StepView | undefined): StepView | undefined {
-    try {
-      return action();
-    } catch (error) {
-      if (!(error instanceof KandevError)) throw error;
-      this.#error = error.message;
-      return undefined;
-    }
+    const result = attempt(action);
+    if (!(result instanceof KandevError)) return result;
+    this.#error = result.message;
+    return undefined;
   }
 
-  #subscribe(): void {
-    const { editor } = this;
-    this.#unsubscribe?.();
-    this.#unsubscribe = editor?.subscribe((steps) => {
-      this.requestUpdate();
-      const peers = [...connected].filter((element) => element.editor === editor);
-      const speaker = (index: number): RuleEditor | undefined => (index === this.step ? this : (peers.find(({ step }) => step === index) ?? peers[0]));
-      for (const index of steps.filter((index) => speaker(index) === this)) {
-        this.#emit("stepchange", { workflow: editor.workflow, index, step: editor.step(index), canSave: editor.canSave(index) });
-      }
-    });
-  }
-
-  #emit(name: "stepchange" | "optionsneeded", detail: StepChange | OptionsNeeded): void {
-    this.dispatchEvent(new CustomEvent(name, { detail, bubbles: true, composed: true }));
+  #join(): void {
+    const messenger = this.editor && Messenger.of(this.editor);
+    if (messenger !== this.#messenger) this.#messenger?.forget(this);
+    this.#messenger = messenger;
+    if (this.isConnected) messenger?.connect(this);
   }
 }

@@ -1,0 +1,121 @@
+import type { Editor } from "../editor.js";
+import type { Step } from "../generated/api.js";
+import { attempt, KandevError } from "../reply.js";
+import { guardNextTap } from "./tap-guard.js";
+
+/** The detail of `stepchange`. */
+export interface StepChange {
+  /** The step's index in its workflow. After an undo or a late look-up it may be another than the one shown, whose own event then follows. */
+  index: number;
+  /** The index of that workflow, which an undo may have changed. The element always sets it. */
+  workflow?: number;
+  /** The whole step, in Kandev's JSON. */
+  step: Step;
+  /** False while a new model's options are awaited; another event follows. */
+  canSave: boolean;
+}
+
+/** The detail of `optionsneeded`, to be answered with {@link Editor.provideOptions}. */
+export interface OptionsNeeded {
+  family: string;
+  model: string;
+}
+
+interface Speaker extends EventTarget {
+  step: number;
+  requestUpdate: () => void;
+}
+
+const messengers = new WeakMap<Editor, Messenger>();
+
+/** Tells the host all that happens in one editor, through that editor's elements. */
+export class Messenger {
+  readonly #editor: Editor;
+  readonly #connected = new Set<Speaker>();
+  /** While no element is in the page, the last one goes on telling its own listeners. */
+  #closed: Speaker | undefined;
+  /** By workflow, the steps that only such an element has told of. The next one repeats them, for listeners further up. */
+  readonly #missed = new Map<number, number[]>();
+  #asked = new Set<string>();
+
+  static of(editor: Editor): Messenger {
+    const messenger = messengers.get(editor) ?? new Messenger(editor);
+    messengers.set(editor, messenger);
+    return messenger;
+  }
+
+  private constructor(editor: Editor) {
+    this.#editor = editor;
+    editor.subscribe((steps) => { this.#changed(steps); });
+  }
+
+  get #speakers(): Speaker[] {
+    return this.#closed ? [this.#closed] : [...this.#connected];
+  }
+
+  connect(element: Speaker): void {
+    if (this.#connected.size === 0) this.#asked.clear();
+    this.#connected.add(element);
+    this.#closed = undefined;
+  }
+
+  disconnect(element: Speaker): void {
+    if (this.#connected.delete(element) && this.#connected.size === 0) this.#closed = element;
+  }
+
+  /** For an element that has been given another editor. */
+  forget(element: Speaker): void {
+    this.#connected.delete(element);
+    if (this.#closed === element) this.#closed = undefined;
+  }
+
+  /** Tells what the host may have missed, and asks for each look-up that is still to be made. */
+  catchUp(): void {
+    if (this.#connected.size > 0) {
+      const missed = this.#missed.get(this.#editor.workflow) ?? [];
+      this.#missed.delete(this.#editor.workflow);
+      this.#tell(missed);
+    }
+    for (const [key, [speaker, detail]] of this.#wanted()) {
+      if (this.#asked.has(key)) continue;
+      this.#asked.add(key);
+      emit(speaker, "optionsneeded", detail);
+    }
+  }
+
+  #changed(steps: readonly number[]): void {
+    guardNextTap();
+    const [wanted, { workflow }] = [this.#wanted(), this.#editor];
+    this.#asked = new Set([...this.#asked].filter((key) => wanted.has(key)));
+    if (this.#connected.size === 0) this.#missed.set(workflow, [...new Set([...(this.#missed.get(workflow) ?? []), ...steps])]);
+    for (const speaker of this.#speakers) speaker.requestUpdate();
+    this.#tell(steps);
+  }
+
+  #wanted(): Map<string, readonly [Speaker, OptionsNeeded]> {
+    const shown = this.#speakers.flatMap((speaker) => {
+      const view = attempt(() => this.#editor.view(speaker.step));
+      const rules = view instanceof KandevError ? [] : view.rules;
+      return rules.flatMap(({ family, pending_model: model }) => (model === null ? [] : [[speaker, { family, model }] as const]));
+    });
+    const hidden = this.#speakers.slice(0, 1).flatMap((speaker) => this.#editor.awaitedOptions().map((own) => [speaker, { ...own }] as const));
+    return new Map([...hidden, ...shown].map((entry) => [JSON.stringify([entry[1].family, entry[1].model]), entry]));
+  }
+
+  /** A host may ignore `index`, and keep what an element told last. So that is always the element's own step. */
+  #tell(steps: readonly number[]): void {
+    const [editor, speakers] = [this.#editor, this.#speakers];
+    const hidden = steps.filter((index) => speakers.every(({ step }) => step !== index));
+    for (const speaker of speakers) {
+      const others = speaker === speakers[0] ? hidden : [];
+      for (const index of others.length > 0 || steps.includes(speaker.step) ? [...others, speaker.step] : []) {
+        const step = attempt(() => editor.step(index));
+        if (!(step instanceof KandevError)) emit(speaker, "stepchange", { workflow: editor.workflow, index, step, canSave: editor.canSave(index) });
+      }
+    }
+  }
+}
+
+function emit(speaker: Speaker, name: "stepchange" | "optionsneeded", detail: StepChange | OptionsNeeded): void {
+  speaker.dispatchEvent(new CustomEvent(name, { detail, bubbles: true, composed: true }));
+}

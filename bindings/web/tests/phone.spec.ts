@@ -1,0 +1,56 @@
+import { expect, test } from "@playwright/test";
+
+import { card, download, exportOf, openPage, override, setting, twoSteps, withRules } from "./support.ts";
+
+test.use({ viewport: { width: 390, height: 700 }, hasTouch: true, isMobile: true });
+
+const luna = setting("codex", "gpt-6-luna");
+const rulesIn = async (page) => JSON.parse(await download(page)).workflows[0].steps[0].events?.on_enter?.[0].config.rules;
+
+/** Before the second tap, another button is put under the finger, as some layout would. */
+async function doubleTap(page, name, under) {
+  const button = page.getByRole("button", { name }).first();
+  await button.scrollIntoViewIfNeeded();
+  const box = await button.boundingBox();
+  const point = { x: box.x + 20, y: box.y + 20 };
+  const client = await page.context().newCDPSession(page);
+  const start = Date.now() / 1000;
+  // The taps carry their own times, so that a slow machine doesn't part them.
+  const tap = async (timestamp) => {
+    for (const type of ["mousePressed", "mouseReleased"]) await client.send("Input.dispatchMouseEvent", { type, ...point, timestamp, button: "left", clickCount: 1 });
+  };
+  await tap(start);
+  await page.getByRole("button", { name: under }).first().evaluate((element, { x, y }) => {
+    element.style.cssText = "position: fixed; left: 0; top: 0; z-index: 9";
+    const now = element.getBoundingClientRect();
+    element.style.translate = `${x - 20 - now.x}px ${y - 20 - now.y}px`;
+  }, point);
+  await tap(start + 0.2);
+}
+
+test("a double tap on Bring it back removes nothing", async ({ page }) => {
+  await openPage(page, exportOf([{ name: "Work", position: 0, events: { on_enter: withRules(luna) } }]));
+  await override(page).uncheck();
+  await doubleTap(page, "Bring it back", "Remove rule");
+  expect(await rulesIn(page)).toEqual([luna]);
+});
+
+test("a double tap on Remove rule adds nothing", async ({ page }) => {
+  await openPage(page, exportOf([{ name: "Work", position: 0, events: { on_enter: withRules(luna) } }]));
+  await doubleTap(page, "Remove rule", "Add rule");
+  expect(await rulesIn(page)).toBeUndefined();
+});
+
+test("Show brings the step into view, and so does a refusal its reason", async ({ page }) => {
+  await openPage(page, exportOf(twoSteps(luna, setting("claude", "haiku"), setting("gemini", "pro"))));
+  await page.getByRole("button", { name: "Show" }).last().tap();
+  await expect(page.getByRole("heading", { name: "Step settings" })).toBeInViewport();
+  await page.getByLabel("Step", { exact: true }).selectOption("Implement");
+  const family = card(page, "Gemini").getByLabel("Agent family");
+  await family.evaluate((list) => {
+    list.scrollIntoView();
+    list.add(new Option("Unknown", "unknown"));
+  });
+  await family.selectOption("unknown");
+  await expect(page.getByRole("alert")).toBeInViewport();
+});

@@ -1,0 +1,40 @@
+//! The editor on Kandev's own capability replies, and its download in Kandev's import.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::server::{AGENTS, KANDEV, poll};
+
+#[test]
+#[ignore = "scripts/test web"]
+fn the_editor_reads_kandev_s_replies_and_kandev_imports_its_download() {
+    let models = poll(60, || {
+        let agents = KANDEV.get("/agents/available")["agents"].take();
+        let kimi = agents.as_array()?.iter().find(|own| own["name"] == "kimi-acp")?;
+        Some(kimi["model_config"].clone()).filter(|own| own["status"] == "ok")
+    });
+    let resolve = |agent: &str, model: &str| {
+        KANDEV.post(&format!("/agent-models/{agent}/resolve"), &json!({"model": model}))
+    };
+    let resolved: Value =
+        AGENTS[0].3.iter().map(|&model| (model, resolve("kimi-acp", model).unwrap())).collect();
+    let replies = json!({"models": models.unwrap(), "resolved": resolved, "error": resolve("nobody", "mini").unwrap_err()});
+    fs::write(KANDEV.path("replies.json"), replies.to_string()).unwrap();
+
+    let mut browser = Command::new("node_modules/.bin/playwright");
+    browser
+        .args(["test", "kandev.spec"])
+        .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../bindings/web"));
+    assert!(
+        browser.env("KANDEV_TEST_REPLIES", KANDEV.path("replies.json")).status().unwrap().success()
+    );
+
+    KANDEV.import(&fs::read_to_string(KANDEV.path("replies.json.download")).unwrap()).unwrap();
+    let stored =
+        KANDEV.get(&format!("/workspaces/{}/workflow-steps", KANDEV.workspace()))["steps"].take();
+    let step = stored.as_array().unwrap().iter().find(|own| own["name"] == "Edited").unwrap();
+    let rule = json!({"agent_name": "kimi-acp", "operation": "set", "model": "turbo", "config_options": {"reasoning_effort": "max"}});
+    assert_eq!(step["events"]["on_enter"][0]["config"]["rules"], json!([rule]));
+}
