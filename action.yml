@@ -46,3 +46,4 @@ runs:
         INPUT_BASE: ${{ inputs.base }}
         INPUT_DENY_WARNINGS: ${{ inputs.deny-warnings }}
         EVENT_BASE: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
+        EVENT_FORCED: ${{ github.event.forced }}

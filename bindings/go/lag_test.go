@@ -161,6 +161,10 @@ func TestAPolicyIsEnforcedAndATurnBooked(t *testing.T) {
 	must(session.EnterStep(ctx, agent, lunaMax))
 	to := kandev.Enforcement{Policy: kandev.Policy{Require: []kandev.Requirement{{Models: []string{"luna"}, Enforce: true}}}}
 
+	if _, err := session.Enforce(ctx, agent, lunaMax, to); !errors.As(err, new(*kandev.Error)) {
+		t.Fatal("without the workflow's name:", err)
+	}
+	to.Workflow = "Board"
 	var held *kandev.HeldError
 	if _, err := session.Enforce(ctx, agent, lunaMax, to); !errors.As(err, &held) || !strings.Contains(held.Warning.StatusMessage.Content, "unconfirmed model") {
 		t.Fatal(err)

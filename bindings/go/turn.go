@@ -5,7 +5,7 @@ import "context"
 // Enforcement is the policy that [Session.Enforce] holds a step to.
 type Enforcement struct {
 	Policy Policy
-	// Workflow is the workflow's name, and File its path if it has one. The policy's globs match them.
+	// Workflow is the workflow's name. File is its path, which is needed if the policy enforces by files.
 	Workflow, File string
 	// TakesAcknowledgements lets a value pass once a [LaggingAgent] has acknowledged it. Otherwise its
 	// list must show the value too, so the prompt is held until that has caught up.
@@ -64,6 +64,9 @@ type TurnEnd struct {
 	Tokens     *Tokens `json:"tokens"`
 	// ServedBy is the model that answered, if the agent says that it was another than the selected one.
 	ServedBy string `json:"served_by,omitempty"`
+	// SentTo is the model that it was sent to. It is needed only where an operation may have changed
+	// the model since, as in an automatic move.
+	SentTo string `json:"sent_to,omitempty"`
 	// IsFirst marks a conversation's first turn, also after a context reset: its total counts from zero.
 	IsFirst bool `json:"is_first"`
 }

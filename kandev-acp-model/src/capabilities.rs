@@ -180,14 +180,10 @@ impl Capabilities {
     /// The current values, in the form of Kandev's snapshot: the permission mode and empty option
     /// values are included.
     pub fn current(&self) -> Configuration {
-        let model = self.value(&Field::Model);
-        let options = self.other_options();
-        Configuration {
-            model: model.map(str::to_owned),
-            config_options: options
-                .map(|option| (option.id.clone(), option.current_value.clone()))
-                .collect(),
-        }
+        let model = self.value(&Field::Model).map(|model| (Field::Model, model));
+        let options =
+            self.other_options().map(|own| (Field::option(&own.id), own.current_value.as_str()));
+        model.into_iter().chain(options).collect()
     }
 
     /// This list with one field's current value replaced, if the list has that field.

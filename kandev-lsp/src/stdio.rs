@@ -1,10 +1,11 @@
 //! The server on standard input and output.
 
+use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Write};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use lsp_server::{ErrorCode, Message, ProtocolError, Request, Response};
+use lsp_server::{ErrorCode, Message, ProtocolError, Request, RequestId, Response};
 
 use crate::{Server, frames};
 
@@ -47,16 +48,30 @@ pub fn serve_on(
     mut output: impl Write,
 ) -> Result<(), ServeError> {
     let (inbox, mut phase) = (read_ahead(input), Phase::Starting);
+    let mut waiting = VecDeque::new();
     let (mut refresh_at, mut may_be_due) = (Instant::now() + REFRESH, false);
     loop {
         let wait =
             if may_be_due { PAUSE } else { refresh_at.saturating_duration_since(Instant::now()) };
-        let heard = inbox.recv_timeout(wait);
+        let heard = waiting.pop_front().map_or_else(|| inbox.recv_timeout(wait), Ok);
+        waiting.extend(inbox.try_iter());
         may_be_due = heard.is_ok();
         let replies = match heard {
             Ok(message) => match message? {
                 Message::Notification(own) if own.method == "exit" => {
                     return if phase == Phase::ShutDown { Ok(()) } else { Err(ServeError::Abrupt) };
+                }
+                Message::Request(Request { id, .. })
+                    if waiting.iter().flatten().any(|later| cancels(later, &id)) =>
+                {
+                    vec![
+                        Response::new_err(
+                            id,
+                            ErrorCode::RequestCanceled as i32,
+                            "the request was cancelled".to_owned(),
+                        )
+                        .into(),
+                    ]
                 }
                 Message::Request(request) => {
                     Vec::from_iter(answer(&mut server, &mut phase, request))
@@ -92,6 +107,10 @@ fn read_ahead(mut input: impl BufRead + Send + 'static) -> Receiver<io::Result<M
         }
     });
     receiver
+}
+
+fn cancels(message: &Message, id: &RequestId) -> bool {
+    matches!(message, Message::Notification(own) if own.method == "$/cancelRequest" && own.params["id"] == serde_json::json!(id))
 }
 
 fn answer(server: &mut Server, phase: &mut Phase, request: Request) -> Option<Message> {

@@ -110,7 +110,8 @@ fn not_blank() -> Value {
 }
 
 fn record(fields: Fields) -> Value {
-    let properties: Value = fields.iter().map(|&(key, kind)| (key, typed(kind))).collect();
+    let mut properties = serde_json::Map::new();
+    properties.extend(fields.iter().map(|&(key, kind)| (key.to_owned(), typed(kind))));
     json!({"type": ["object", "null"], "properties": properties})
 }
 

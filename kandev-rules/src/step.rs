@@ -155,10 +155,11 @@ impl Descriptor {
 
     pub(crate) fn read(node: &Node) -> Self {
         let options = |map: &Node| {
-            let entries = map.entries().iter();
-            entries
-                .map(|(id, value)| (id.written().to_owned(), value.written().to_owned()))
-                .collect()
+            let (mut options, entries) = (BTreeMap::new(), map.entries().iter());
+            options.extend(
+                entries.map(|(id, value)| (id.written().to_owned(), value.written().to_owned())),
+            );
+            options
         };
         Self {
             agent_name: node.text("agent_name").to_owned(),

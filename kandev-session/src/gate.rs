@@ -4,10 +4,9 @@ use kandev_acp_model::{Capabilities, Configuration, Field, Quoted};
 use kandev_rules::Step;
 
 use crate::draft::{Draft, request};
-use crate::progress::Note;
+use crate::progress::{Note, Substitution};
 use crate::report::Report;
-use crate::request::Request;
-use crate::{Agent, Cause, Effect, EventCause, FieldOutcome, Reason};
+use crate::{Agent, Cause, Effect, EventCause, FieldOutcome};
 
 /// What a session is confirmed to run with. Whatever is absent is unknown.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -48,6 +47,13 @@ pub(crate) fn held(step: &Step, shortfalls: &str) -> Cause {
     Cause::Held(format!("{} would run with {shortfalls}", Quoted(step.name())))
 }
 
+enum Verdict {
+    Passes,
+    /// What the agent has acknowledged would pass, and its list has yet to show it. No call can help.
+    Behind(String),
+    Fails(String),
+}
+
 impl<'a> Draft<'a> {
     /// What the profile, the rules and people have asked for.
     pub(crate) fn intended(&self, agent: &impl Agent) -> Configuration {
@@ -57,34 +63,54 @@ impl<'a> Draft<'a> {
         values.fields().filter(|(field, value)| !field.is_reserved() && !value.is_empty()).collect()
     }
 
-    async fn shortfalls(&self, agent: &impl Agent, gate: &impl Gate) -> Option<String> {
-        let (record, mut standing) = (&self.record, Standing::default());
-        standing.family = self.family().map(str::to_owned);
-        standing.original_model =
-            record.first_model().filter(|_| self.is_original == Some(true)).map(str::to_owned);
-        if record.is_passthrough {
-            return listed(gate, &standing);
-        }
-        let Ok(list) = agent.capabilities().await else { return listed(gate, &standing) };
+    async fn judge(&self, agent: &impl Agent, step: &Step, gate: &impl Gate) -> Verdict {
+        let (record, known) = (&self.record, &self.record.progress.known);
+        let shortfalls = |mut values: Configuration, mode: Option<&str>| {
+            let served = record
+                .progress
+                .served
+                .as_ref()
+                .filter(|own| own.step == step.name() && own.of == values.model);
+            values.model = served.map(|own| own.by.clone()).or(values.model);
+            let original_model = record.first_model().filter(|_| self.is_original == Some(true));
+            let [family, mode, original_model] =
+                [self.family(), mode, original_model].map(|own| own.map(str::to_owned));
+            listed(gate, &Standing { family, values, mode, original_model })
+        };
+        let (Ok(list), false) = (agent.capabilities().await, record.is_passthrough) else {
+            return shortfalls(Configuration::new(), None).map_or(Verdict::Passes, Verdict::Fails);
+        };
         let (list, lags) =
             (list.filter(|list| !list.is_outdated()), agent.applied_profile().is_some());
         let shown = list.as_ref().map(Capabilities::current).unwrap_or_default();
-        let shown_mode = list.iter().flat_map(Capabilities::options).find(|own| own.is_mode());
-        let shown_mode = shown_mode.map(|own| own.current_value.as_str());
+        let mode = list.iter().flat_map(Capabilities::options).find(|own| own.is_mode());
+        let mode = mode
+            .map(|own| own.current_value.as_str())
+            .filter(|&own| !lags || Some(own) == record.mode());
         // A list that differs from what the agent was last given may be older than that call.
-        let agrees = |(field, value): &(Field, &str)| match &record.progress.known {
+        let agrees = |(field, value): &(Field, &str)| match known {
             Some(known) => known.get(field) == Some(value),
             None => !lags && record.layers().overrides.get(field).is_none_or(|own| own == *value),
         };
-        let (values, mode) = if lags && gate.takes_acknowledgements() {
-            (record.progress.known.clone().unwrap_or_default(), record.mode())
-        } else {
-            (
-                shown.fields().filter(agrees).collect(),
-                shown_mode.filter(|&own| !lags || Some(own) == record.mode()),
-            )
-        };
-        listed(gate, &Standing { values, mode: mode.map(str::to_owned), ..standing })
+        match shortfalls(shown.fields().filter(agrees).collect(), mode) {
+            None => Verdict::Passes,
+            Some(unlisted) if !lags => Verdict::Fails(unlisted),
+            Some(unlisted) => match shortfalls(known.clone().unwrap_or_default(), record.mode()) {
+                Some(acknowledged) => Verdict::Fails(acknowledged),
+                None if gate.takes_acknowledgements() => Verdict::Passes,
+                None => {
+                    Verdict::Behind(format!("{unlisted}; the agent's list has yet to catch up"))
+                }
+            },
+        }
+    }
+
+    async fn fails(&self, agent: &impl Agent, step: &Step, gate: &impl Gate) -> bool {
+        matches!(self.judge(agent, step, gate).await, Verdict::Fails(_))
+    }
+
+    fn known_model(&self) -> Option<String> {
+        self.record.progress.known.as_ref()?.model.clone()
     }
 
     /// Sends the step's rule again, and stores what the agent takes.
@@ -101,23 +127,15 @@ impl<'a> Draft<'a> {
         self.add_try(tried, report);
     }
 
-    /// Sends values and stores none. A first value that this model has no place for is no news.
+    /// Sends values and stores none.
     async fn try_values(
         &mut self,
         agent: &impl Agent,
         values: &Configuration,
         report: &mut Report<'a>,
     ) {
-        let mut tried = self.report(None);
-        self.exchange(self.open(agent).await, Request::Set(values), &mut tried).await;
-        tried.fields.retain(|own| match own.status.reason() {
-            Some(Reason::Reserved) => false,
-            Some(Reason::FieldNotOffered | Reason::ValueNotOffered) => {
-                own.field == Field::Model
-                    || self.record.layers().overrides.get(&own.field).is_some()
-            }
-            _ => true,
-        });
+        let mut tried = self.send_unstored(agent, values, None).await;
+        tried.keep_news(&self.record.layers().overrides);
         self.add_try(tried, report);
     }
 
@@ -129,35 +147,57 @@ impl<'a> Draft<'a> {
         report.effect = Effect::Set;
     }
 
-    /// Tries the rule, the stored settings and each fallback, until the settings pass.
+    /// Tries the rule, the stored settings and each fallback, until the settings fail no more.
     async fn mend(
         &mut self,
         agent: &impl Agent,
         step: &'a Step,
         gate: &impl Gate,
-        had: String,
         report: &mut Report<'a>,
-    ) -> Option<Cause> {
+    ) {
         // A list is held to what these tries show.
         self.record.progress.known.get_or_insert_default();
         self.repeat_rule(agent, step, report).await;
-        if self.shortfalls(agent, gate).await.is_some() {
+        if self.fails(agent, step, gate).await {
             self.try_values(agent, &self.intended(agent), report).await;
         }
-        if self.shortfalls(agent, gate).await.is_none() {
-            return Some(Cause::Corrected(had));
-        }
+        let of = self
+            .record
+            .progress
+            .fallback
+            .as_ref()
+            .map_or_else(|| self.known_model(), |own| own.of.clone());
         for model in gate.fallbacks() {
-            self.note(Note::FallbackStep(Some(step.name())));
+            if !self.fails(agent, step, gate).await {
+                break;
+            }
             self.try_values(agent, &Configuration::new().with_model(model), report).await;
-            if self.shortfalls(agent, gate).await.is_none() {
-                return Some(Cause::FellBack {
-                    model: model.to_owned(),
-                    why: format!("the agent had {had}"),
-                });
+            if self.known_model().is_none_or(|now| now == model) {
+                let fallback = Substitution {
+                    step: step.name().to_owned(),
+                    of: of.clone(),
+                    by: model.to_owned(),
+                };
+                self.note(Note::Fallback(Some(&fallback)));
             }
         }
-        None
+    }
+
+    /// A fallback is for one step. The next one gets the stored settings back.
+    async fn leave_fallback(
+        &mut self,
+        agent: &impl Agent,
+        fallback: Substitution,
+        report: &mut Report<'a>,
+    ) {
+        let mut values = self.intended(agent);
+        values.model = values.model.or(fallback.of);
+        self.try_values(agent, &values, report).await;
+        if values.model.is_none() {
+            report.causes.push(Cause::OriginalModelUnknown(fallback.by));
+        } else if self.known_model() == values.model {
+            self.note(Note::Fallback(None));
+        }
     }
 
     pub(crate) async fn enforce(
@@ -167,24 +207,35 @@ impl<'a> Draft<'a> {
         gate: &impl Gate,
     ) -> Report<'a> {
         let mut report = self.report(Some(step)).with_effect(Effect::Kept);
-        if self.record.progress.fallback_step.as_ref().is_some_and(|name| name != step.name()) {
-            self.try_values(agent, &self.intended(agent), &mut report).await;
-            if !report.has_trouble() {
-                self.note(Note::FallbackStep(None));
+        if let Some(fallback) =
+            self.record.progress.fallback.clone().filter(|own| own.step != step.name())
+        {
+            self.leave_fallback(agent, fallback, &mut report).await;
+        }
+        let (mut verdict, mut had) = (self.judge(agent, step, gate).await, None);
+        if let (Verdict::Fails(shortfalls), false) = (&verdict, self.record.is_passthrough) {
+            had = Some(shortfalls.clone());
+            self.mend(agent, step, gate, &mut report).await;
+            verdict = self.judge(agent, step, gate).await;
+        }
+        let is_in_use = |own: &Substitution| {
+            own.step == step.name() && self.known_model().as_ref() == Some(&own.by)
+        };
+        let (kind, cause) = match (verdict, self.record.progress.fallback.clone().filter(is_in_use))
+        {
+            (Verdict::Behind(shortfalls) | Verdict::Fails(shortfalls), _) => {
+                (EventCause::Held, Some(held(step, &shortfalls)))
             }
-        }
-        let mut kind = EventCause::Enforce;
-        if let Some(had) = self.shortfalls(agent, gate).await {
-            let mended = match self.record.is_passthrough {
-                true => None,
-                false => self.mend(agent, step, gate, had.clone(), &mut report).await,
-            };
-            kind = if mended.is_some() { kind } else { EventCause::Held };
-            report.causes.push(match mended {
-                Some(cause) => cause,
-                None => held(step, &self.shortfalls(agent, gate).await.unwrap_or(had)),
-            });
-        }
+            (Verdict::Passes, Some(fallback)) => {
+                let why = format!(
+                    "the agent had {}",
+                    had.as_deref().unwrap_or("settings that failed the policy")
+                );
+                (EventCause::Enforce, Some(Cause::FellBack { model: fallback.by, why }))
+            }
+            (Verdict::Passes, None) => (EventCause::Enforce, had.map(Cause::Corrected)),
+        };
+        report.causes.extend(cause);
         if report.has_trouble() || !report.fields.is_empty() {
             self.log(|| report.event(kind));
         }

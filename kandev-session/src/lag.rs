@@ -94,8 +94,8 @@ impl Draft<'_> {
         applied: Configuration,
     ) {
         let known = self.record.progress.known.clone().unwrap_or_default();
-        let chosen = over(Some(applied), &self.record.layers().overrides);
-        let staying = over(Some(chosen), &known);
+        let first = over(self.record.snapshot().cloned(), &applied);
+        let staying = over(Some(over(Some(first), &known)), &self.record.layers().overrides);
         exchange.believe(known, staying);
     }
 
@@ -106,20 +106,10 @@ impl Draft<'_> {
         applied: Configuration,
         is_first: bool,
     ) -> (Configuration, bool) {
-        let model = applied.model.as_deref();
-        let defaults = if is_first {
-            exchange
-                .belief
-                .iter()
-                .flat_map(|belief| &belief.list)
-                .find_map(|list| values_under(list, model))
-        } else {
-            // The list may still be the last process's.
-            self.record
-                .snapshot()
-                .filter(|first| model.is_none() || first.model.as_deref() == model)
-                .cloned()
-        };
+        // After a restart the list may still be the last process's.
+        let list =
+            exchange.belief.as_ref().and_then(|belief| belief.list.as_ref()).filter(|_| is_first);
+        let defaults = list.and_then(|list| values_under(list, applied.model.as_deref()));
         // The provider's stored report lags too, so only what the notes agree with is replayed.
         let (known, runtime) = (&self.record.progress.known, &mut self.record.layers.runtime);
         if is_first || known.is_some() {
@@ -128,6 +118,14 @@ impl Draft<'_> {
             };
             *runtime = runtime.fields().filter(is_agreed).collect();
         }
+        // The profile's model may have failed this time.
+        let first_model = self
+            .record
+            .snapshot()
+            .and_then(|first| first.model.clone())
+            .filter(|own| Some(own) != applied.model.as_ref());
+        let runtime = &mut self.record.layers.runtime;
+        runtime.model = runtime.model.take().or(first_model);
         let (is_whole, values) = (defaults.is_some(), over(defaults, &applied));
         self.note_known(&values);
         self.disregard_list(exchange, applied);

@@ -38,7 +38,19 @@ pub enum Note<'a> {
     Reopenings(u64),
     Known(&'a Configuration),
     Defaults(&'a Defaults),
-    FallbackStep(Option<&'a str>),
+    Fallback(Option<&'a Substitution>),
+    Served(Option<&'a Substitution>),
+}
+
+/// One model in the place of another, for one step.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Substitution {
+    /// The step's name.
+    pub step: String,
+    /// The model whose place is taken, if that is known.
+    pub of: Option<String>,
+    /// The one that takes it.
+    pub by: String,
 }
 
 /// The agent's defaults under the profile's model, where a lagging list has kept them out of the snapshot.
@@ -69,7 +81,8 @@ impl Note<'_> {
             Self::Cost(cost) => ("cost", flat(cost)),
             Self::Known(values) => ("known", flat(values)),
             Self::Defaults(defaults) => ("defaults", flat(defaults)),
-            Self::FallbackStep(name) => ("fallback_step", flat(name)),
+            Self::Fallback(own) => ("fallback", flat(own)),
+            Self::Served(own) => ("served", flat(own)),
             Self::OpenTurn(token) => ("open_turn", token.into()),
             Self::Rule(json) => ("rule", json.into()),
             Self::RuleDeaths(count) => ("rule_deaths", count.into()),
@@ -132,8 +145,10 @@ pub struct Progress {
     pub known: Option<Configuration>,
     /// `None` if the snapshot is whole.
     pub defaults: Option<Defaults>,
-    /// The name of the step for which the agent was put on a fallback.
-    pub fallback_step: Option<String>,
+    /// The fallback that the agent was put on.
+    pub fallback: Option<Substitution>,
+    /// The model that has answered for the selected one.
+    pub served: Option<Substitution>,
 }
 
 impl Progress {
@@ -159,7 +174,8 @@ impl Progress {
             "cost" => self.cost = unflat(value),
             "known" => self.known = unflat(value),
             "defaults" => self.defaults = unflat(value),
-            "fallback_step" => self.fallback_step = unflat(value),
+            "fallback" => self.fallback = unflat(value),
+            "served" => self.served = unflat(value),
             "open_turn" => self.open_turn = count.unwrap_or(0),
             "rule" => self.rule = text().filter(|own| !own.is_empty()),
             "rule_deaths" => self.rule_deaths = count.unwrap_or(0),

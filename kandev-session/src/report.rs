@@ -56,6 +56,17 @@ impl<'a> Report<'a> {
         &self.fields
     }
 
+    /// After first values were sent again: that the model has no place for one is news only if it is also `stored`.
+    pub(crate) fn keep_news(&mut self, stored: &Configuration) {
+        self.fields.retain(|own| match own.status.reason() {
+            Some(Reason::Reserved) => false,
+            Some(Reason::FieldNotOffered | Reason::ValueNotOffered) => {
+                own.field == Field::Model || stored.get(&own.field).is_some()
+            }
+            _ => true,
+        });
+    }
+
     fn failed(&self) -> impl Iterator<Item = &FieldOutcome> {
         self.fields.iter().filter(|field| field.status.reason().is_some())
     }

@@ -7,7 +7,7 @@ use crate::draft::Draft;
 use crate::progress::Note;
 use crate::report::Report;
 use crate::request::Request;
-use crate::{Agent, Cause, Effect, Reason};
+use crate::{Agent, Cause, Effect};
 
 impl<'a> Draft<'a> {
     /// Remembers the rule that an entry has just tried or passed over, if it `is_enforced` or the agent has died during it. It
@@ -67,12 +67,13 @@ impl<'a> Draft<'a> {
         report
     }
 
-    /// Sends the stored settings, and the first model if no other is stored.
+    /// Sends the stored settings over the first ones.
     pub async fn send_stored(&self, agent: &impl Agent, step: Option<&'a Step>) -> Report<'a> {
-        let mut values = self.record.layers().replay();
+        let (mut values, stored) = (self.intended(agent), self.record.layers().replay());
+        values.overlay(&stored);
         values.model = values.model.or_else(|| self.record.first_model().map(str::to_owned));
         let mut report = self.send_unstored(agent, &values, step).await;
-        report.fields.retain(|own| own.status.reason() != Some(&Reason::Reserved));
+        report.keep_news(&stored);
         report
     }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::draft::Draft;
 use crate::meter::Meter;
-use crate::progress::Note;
+use crate::progress::{Note, Substitution};
 use crate::report::Report;
 use crate::{Agent, Cause, Change, Effect, Event, EventCause, Tokens, Usage, sanitize};
 
@@ -22,8 +22,10 @@ pub struct TurnEnd {
     pub usage: Option<Usage>,
     /// The turn's tokens.
     pub tokens: Option<Tokens>,
-    /// The model that answered, if the agent says that it was another than the selected one.
+    /// The model that answered, if the agent says that it was another than the selected one. It then counts for the step's policy.
     pub served_by: Option<String>,
+    /// The model that it was sent to. It is needed only where an operation may have changed the model since.
+    pub sent_to: Option<String>,
     /// Whether it was its conversation's first, also after a context reset, so that the total counts from zero.
     pub is_first: bool,
 }
@@ -87,7 +89,17 @@ impl<'a> Draft<'a> {
         }
         now.iter().for_each(|now| self.note_known(now));
 
-        let selected = now.and_then(|now| now.model).or(expected.model);
+        // What an operation has set meanwhile is for the next turn; anything else the agent did.
+        let earlier = turn.sent_to.clone().filter(|own| Some(own) != expected.model.as_ref());
+        let selected = earlier.or(now.and_then(|now| now.model)).or(expected.model);
+        let served = step.zip(turn.served_by.clone()).map(|(step, by)| Substitution {
+            step: step.name().to_owned(),
+            of: selected.clone(),
+            by,
+        });
+        if served != self.record.progress.served {
+            self.note(Note::Served(served.as_ref()));
+        }
         let booking =
             Booking { model: turn.served_by.clone().or(selected.clone()), usage: self.share(turn) };
         let mut told = self.report(step);

@@ -9,4 +9,4 @@ need_npm_packages kandev
 kandev_tests=(cargo test --locked --workspace --test real_kandev)
 "${kandev_tests[@]}" --no-run
 
-export KANDEV_TEST_BUNDLE="$tools/kandev/node_modules/@kdlbs/runtime-linux-x64"
+export KANDEV_TEST_BUNDLE="${tools:?}/kandev/node_modules/@kdlbs/runtime-linux-x64"

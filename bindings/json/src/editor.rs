@@ -348,8 +348,9 @@ impl Editor {
 fn looked_up(reply: &Value) -> Probe {
     let is_answer = reply.is_array()
         || reply["config_options"].is_array()
-        || reply["status"].is_string()
-        || reply["error"].is_string();
+        || ["status", "error"]
+            .iter()
+            .any(|&key| reply[key].as_str().is_some_and(|text| !text.is_empty()));
     Probe::deserialize(reply).ok().filter(|_| is_answer).unwrap_or_else(|| {
         let mut failed = Probe::default();
         (failed.status, failed.error) =

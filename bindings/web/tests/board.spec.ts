@@ -9,7 +9,7 @@ test("a step shows what it runs with, its conversation and its reset; an arrow i
     { name: "Build", position: 1, ...pin("Codex", "gpt-6-luna") },
     { name: "Review", position: 2, events: { on_enter: [{ type: "reset_agent_context" }] } },
   ]));
-  await expect(page.locator(".step")).toHaveText([/Claude · Haiku.*Conversation 1/s, /Codex · 6 Luna.*Conversation 2/s, /Codex · 6 Luna.*Conversation 2.*Context reset/s]);
+  await expect(page.locator(".step")).toHaveText([/Claude · Haiku.*Conversation 1/s, /Codex · 6 Luna.*Conversation 2/s, /Codex · 6 Luna.*Conversation 3.*Context reset/s]);
   await expect(page.locator(".trigger")).toHaveText(["turn complete", "by hand"]);
   await expectAccessible(page);
 });

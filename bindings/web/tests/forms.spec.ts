@@ -21,7 +21,8 @@ for (const release of ["first", "second", "today"]) {
     await expect(card(page, "Codex")).toBeHidden();
     await page.evaluate(() => globalThis.editor.undo());
     // The first form keeps only the step that it shows.
-    await keptRule(page, 0).toEqual(withEffort("a", release === "first" ? "low" : "max"));
+    if (release === "first") await show(page, 0, true);
+    await keptRule(page, 0).toEqual(withEffort("a", "max"));
     expect(await page.evaluate(() => globalThis.kept[1])).toEqual(steps[1]);
   });
 
@@ -66,7 +67,7 @@ test.describe("during a look-up", () => {
     await answer(page, 0, withoutEffort);
   });
 
-  for (const reply of [{ status: "failed" }, { error: "no such agent" }, null, undefined, { status: "probing" }, {}, "<html>", [7]]) {
+  for (const reply of [{ status: "failed" }, { error: "no such agent" }, { error: "" }, null, undefined, { status: "probing" }, {}, "<html>", [7]]) {
     test(`the reply ${JSON.stringify(reply)} takes nothing away, and a second try counts`, async ({ page }) => {
       await answer(page, 0, reply);
       await expect(save(page)).toBeEnabled();

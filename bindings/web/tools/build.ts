@@ -5,6 +5,7 @@ import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { compile, type JSONSchema } from "json-schema-to-typescript";
 
 import { bundle } from "./bundle.ts";
+import { shrunk } from "./shrink.ts";
 
 /** A description beside `$ref` would make the compiler repeat the type under a new name. */
 function withoutSiblings(_key: string, value: unknown): unknown {
@@ -25,7 +26,6 @@ execFileSync("tsc", { stdio: "inherit" });
 cpSync("src/generated/kandev.js", "dist/generated/kandev.js");
 // The glue's types use `Symbol.dispose`, which a host's `lib` setting may lack.
 writeFileSync("dist/generated/kandev.d.ts", `/// <reference lib="esnext.disposable" />\n${readFileSync("src/generated/kandev.d.ts", "utf8")}`);
-// Functions with like names have like code, which gzip finds only if they lie close together.
-execFileSync("wasm-opt", ["-O1", "--reorder-functions-by-name", "--strip-debug", "src/generated/kandev_bg.wasm", "-o", "dist/kandev.wasm"], { stdio: "inherit" });
+writeFileSync("dist/kandev.wasm", shrunk(readFileSync("src/generated/kandev_bg.wasm")));
 
 await bundle("page", "site/index.html");

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use crate::support::Folder;
 
-const BOARD: &str = "- name: Plan\n  events: {on_enter: []}\n- name: Ship\n  position: 1\n  wip_limt: 1\n";
+const BOARD: &str =
+    "- name: Plan\n  events: {on_enter: []}\n- name: Ship\n  position: 1\n  wip_limt: 1\n";
 const POLICY: &str = "[[require]]\nsteps = ['Review']\noriginal = true";
 
 struct Editor {
@@ -123,4 +124,22 @@ fn fixes_come_as_the_editor_can_take_them() {
         });
     assert_eq!((none, plain[0]["edit"]["changes"].is_object()), (Value::Null, true));
     assert_eq!(versioned[0]["edit"]["documentChanges"][0]["textDocument"]["version"], 7);
+}
+
+#[test]
+fn a_request_that_was_cancelled_while_it_waited_is_not_worked_on() {
+    let folder = Folder::with(&[]);
+    let steps = String::from_iter(
+        (2..500).map(|position| format!("- {{name: S{position}, position: {position}}}\n")),
+    );
+    let mut editor = Editor::open(&folder, json!({}), &format!("{BOARD}{steps}"));
+    editor.next();
+    let hover = |id: u8| json!({"id": id, "method": "textDocument/hover", "params": {"textDocument": {"uri": editor.uri}}});
+    let messages =
+        [hover(1), hover(2), hover(3), json!({"method": "$/cancelRequest", "params": {"id": 3}})];
+    editor.write(&messages.map(|message| framed(message.to_string().as_bytes())).concat());
+    assert_eq!(
+        [1, 2, 3].map(|_| editor.next()["error"]["code"].as_i64()),
+        [None, None, Some(-32800)]
+    );
 }

@@ -144,9 +144,11 @@ fn the_summary_has_only_the_change_s_own_work_whatever_the_event() {
             "{event} of {branch}: {summary}"
         );
     }
-    for (base, why) in
-        [("gone", "couldn't find remote ref gone"), (&"0".repeat(40), "the branch is new")]
-    {
+    for (base, why) in [
+        ("gone", "couldn't find remote ref gone"),
+        ("change", "the commit that is checked out"),
+        (&"0".repeat(40), "the branch is new"),
+    ] {
         let (code, log, summary) = run("change", "push", base);
         assert!(
             code == Some(0)

@@ -89,7 +89,8 @@ fn assert_documented(kind: Kind, cells: &[&str]) {
 #[test]
 #[ignore = "needs the agents: run `scripts/test agents`"]
 fn a_probe_for_the_page() {
-    let probed = Sandbox::new(&[Kind::Codex, Kind::Claude]).probe();
+    let mut probed = Sandbox::new(&[Kind::Codex]).probe();
+    probed["claude-acp"] = Sandbox::new(&[Kind::Claude]).probe()["claude-acp"].take();
     assert!(probed.to_string().contains("gpt-6-luna"), "{probed}");
     std::fs::write(concat!(env!("CARGO_TARGET_TMPDIR"), "/probe.json"), probed.to_string())
         .unwrap();

@@ -147,6 +147,11 @@ impl Checker<'_> {
 }
 
 impl Requirements {
+    /// Whether the policy enforces something only in some files, which a checker without a file name would pass over.
+    pub fn depend_on_the_file(&self) -> bool {
+        self.policy.require.iter().any(|own| own.enforce && own.reach().names_files())
+    }
+
     fn each(&self) -> impl Iterator<Item = &Requirement> {
         self.indices.iter().map(|&index| &self.policy.require[index])
     }

@@ -79,14 +79,14 @@ impl Words<'_> {
         let is_picked = sides.iter().all(|side| {
             side.iter().any(MayRunWith::is_any) && side.iter().all(|run| run.is_picked)
         });
-        let mut families: Vec<Option<&String>> = sides
-            .iter()
-            .copied()
-            .flatten()
-            .map(|run| run.family.as_ref().filter(|_| is_picked))
-            .collect();
-        families.sort_unstable();
-        families.dedup();
+        let mut families = Vec::new();
+        for family in
+            sides.iter().copied().flatten().map(|run| run.family.as_ref().filter(|_| is_picked))
+        {
+            if let Err(place) = families.binary_search(&family) {
+                families.insert(place, family);
+            }
+        }
         let names_agent = families.len() > 1;
         let parts = families.iter().filter_map(|&family| {
             let [before, after] = sides.map(|side| {

@@ -57,7 +57,12 @@ fn a_fallback_lasts_for_its_step_and_without_one_the_prompt_is_held() {
         message(&enforce(&host, &luna_max(), Models(&["luna", "terra"], false)))
             .contains("fallback `terra`")
     );
-    assert_eq!(enforce(&host, &luna_max(), Models(&["luna", "terra"], false)).warning, None);
+    let calls = host.calls();
+    assert!(
+        message(&enforce(&host, &luna_max(), Models(&["luna", "terra"], false)))
+            .contains("fallback `terra`")
+    );
+    assert_eq!(host.calls(), calls);
     assert_eq!(enforce(&host, &plain(), Models(&[], false)).warning, None);
     assert_eq!(host.current(), "model=sol, effort=max");
 }
@@ -90,4 +95,36 @@ fn a_session_that_cannot_be_read_is_held() {
         block_on(host.named("gone").enforce(&host.agent, &plain(), &Models(&["sol"], true)))
             .is_held()
     );
+}
+
+#[test]
+fn a_list_that_is_only_behind_changes_nothing() {
+    let host = Host::lagging(terra_low(), []);
+    let _ = host.pass(&luna_max());
+    let _ = block_on(host.session().choose(&host.agent, &choice(json!({"model": "terra"}))));
+    let calls = host.calls();
+    assert!(enforce(&host, &luna_max(), Models(&["luna", "sol", "terra"], false)).is_held());
+    assert_eq!((host.calls(), host.overrides()["model"].as_str()), (calls, Some("terra")));
+}
+
+#[test]
+fn the_model_that_answered_counts_in_its_step() {
+    let (host, turn) =
+        (Host::new(), serde_json::from_value(json!({"served_by": "terra"})).unwrap());
+    let _ = block_on(host.session().end_turn(&host.agent, &turn, Some(&plain())));
+    assert!(enforce(&host, &plain(), Models(&["sol"], false)).is_held());
+    assert!(!enforce(&host, &restore(), Models(&["sol"], false)).is_held());
+}
+
+#[test]
+fn a_session_without_a_snapshot_leaves_its_fallback_too() {
+    let host = Host::new();
+    host.store.create_session("task", "other", "codex-acp");
+    for (step, gate, model) in [
+        (plain(), Models(&["luna", "terra"], false), "terra"),
+        (restore(), Models(&[], false), "sol"),
+    ] {
+        assert!(!block_on(host.named("other").enforce(&host.agent, &step, &gate)).is_held());
+        assert_eq!(host.agent.current().model.as_deref(), Some(model));
+    }
 }

@@ -111,3 +111,11 @@ fn a_refusal_reaches_the_chat_without_its_json() {
         "{outcome:?}"
     );
 }
+
+#[test]
+fn a_profile_that_fails_at_a_restart_is_sent_again() {
+    let host = Host::lagging(terra_low(), []);
+    host.agent.restart();
+    assert_eq!(host.initialize(Start::Resume).warning, None);
+    assert_eq!(host.current(), "model=terra, effort=low");
+}

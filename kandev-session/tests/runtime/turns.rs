@@ -58,3 +58,11 @@ fn each_turn_gets_its_share_of_the_running_total() {
     let shares = totals.map(|(total, is_first)| share(total, is_first));
     assert_eq!(shares, [Some(0.1), Some(0.2), Some(0.5), None, None, Some(0.1)]);
 }
+
+#[test]
+fn a_turn_is_booked_to_its_own_model_after_a_rule_has_run_during_it() {
+    let host = Host::new();
+    let _ = host.pass(&luna_max());
+    let (outcome, booking) = end_turn(&host, json!({"sent_to": "sol"}));
+    assert_eq!((outcome.warning, booking.model.as_deref()), (None, Some("sol")));
+}

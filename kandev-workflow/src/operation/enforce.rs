@@ -4,9 +4,9 @@ use kandev_acp_model::{Configuration, Field, Quoted};
 use kandev_lint::{Requirements, Shortfall};
 use kandev_rules::Step;
 use kandev_session::internal::Report;
-use kandev_session::{Cause, EventCause, Warning};
+use kandev_session::{Cause, EventCause, Reason, Warning};
 
-use super::{Current, Operation};
+use super::{Current, Operation, has_taken_model};
 use crate::Held;
 
 #[derive(Default)]
@@ -82,8 +82,8 @@ impl<'a> Operation<'a> {
                 && !self.passes(current, requirements)
                 && let Some(live) = &mut self.slot.live
             {
-                live.doubts.fallback = None;
                 let report = current.draft.send_again(&live.agent, step).await;
+                live.doubts.fallback.take_if(|_| has_taken_model(&report));
                 self.note_try(current, report, &mut verdict).await;
             }
             if self.passes(current, requirements) {
@@ -157,11 +157,16 @@ impl<'a> Operation<'a> {
                 continue;
             }
             let cause = Cause::FellBack { model: model.to_owned(), why: why.clone() };
-            live.doubts.fallback = Some(cause.clone());
             let report = current
                 .draft
                 .send_unstored(&live.agent, &Configuration::new().with_model(model), step)
                 .await;
+            let may_be_on_it = report
+                .fields()
+                .first()
+                .is_some_and(|own| own.status.reason().is_none_or(Reason::leaves_value_unknown));
+            live.doubts.fallback =
+                may_be_on_it.then(|| cause.clone()).or(live.doubts.fallback.take());
             self.note_try(current, report, verdict).await;
             if self.passes(current, requirements)
                 && self.slot.live.as_ref().is_some_and(|live| live.model() == Some(model))

@@ -7,7 +7,7 @@ use kandev_session::{Cause, EventCause, Patch, Start, Warning, sanitize};
 
 use super::enforce::Verdict;
 use super::start::Started;
-use super::{Current, Operation, has_taken_model, joined};
+use super::{Current, Operation, joined};
 use crate::plan::Plan;
 use crate::sessions::Sessions;
 use crate::{Arrival, Entry, Error};
@@ -44,7 +44,10 @@ impl<'a> Operation<'a> {
         let mut warning = None;
         if let Some(live) = &mut self.slot.live {
             live.doubts.served = None;
-            if live.doubts.fallback.take().is_some() && !has_taken_model(&report) {
+            if live.doubts.fallback.take().is_some() {
+                // The rule's values count as stored by now.
+                let draft = &mut arrived.current.draft;
+                draft.record.follow(&draft.patch);
                 warning = Box::pin(self.leave_fallback(&mut arrived.current, step)).await;
             }
         }

@@ -49,8 +49,9 @@ requests! {
         /// The workflow's name.
         workflow: String,
         policy: Policy,
-        /// The workflow's file, for the policy's `files`.
-        file: Option<String>,
+        /// The workflow's file. It is needed if the policy enforces by `files`.
+        #[serde(default)]
+        file: String,
         /// Whether a value passes once it is acknowledged, where the list lags.
         #[serde(default)]
         takes_acknowledgements: bool,
@@ -272,10 +273,16 @@ fn begin(
         "enforce" => {
             let EnforceRequest { session, step, workflow, policy, file, takes_acknowledgements } =
                 parse(request)?;
-            recognizable(&step)?;
             let catalogue = or_builtin(session.catalogue.as_ref()).clone();
-            let checker = Checker::new(&catalogue).with_policy(policy, &file.unwrap_or_default());
+            let checker = Checker::new(&catalogue).with_policy(policy, &file);
             let requirements = checker.requirements(Some(&workflow), step.name()).enforced();
+            if workflow.is_empty()
+                || step.name().is_empty()
+                || file.is_empty() && requirements.depend_on_the_file()
+            {
+                let needs = "a policy is enforced by the names of the workflow and the step, and of the file if it has `files`";
+                return Err(ErrorCode::InvalidRequest.because(needs));
+            }
             let gate = PolicyGate { requirements, catalogue, takes_acknowledgements };
             in_session!(session, |session, agent| {
                 let outcome = session.enforce(&agent, &step, &gate).await;

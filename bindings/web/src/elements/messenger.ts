@@ -36,6 +36,8 @@ export class Messenger {
   #closed: Speaker | undefined;
   /** By workflow, the steps that only such an element has told of. The next one repeats them, for listeners further up. */
   readonly #missed = new Map<number, number[]>();
+  /** The workflows and steps that were told while hidden. A host that ignores `index` needs them again once they are shown. */
+  readonly #owed = new Set<string>();
   #asked = new Set<string>();
 
   static of(editor: Editor): Messenger {
@@ -74,7 +76,7 @@ export class Messenger {
     if (this.#connected.size > 0) {
       const missed = this.#missed.get(this.#editor.workflow) ?? [];
       this.#missed.delete(this.#editor.workflow);
-      this.#tell(missed);
+      this.#tell([...missed, ...this.#speakers.map(({ step }) => step).filter((step) => this.#owed.has(this.#placeOf(step)))]);
     }
     for (const [key, [speaker, detail]] of this.#wanted()) {
       if (this.#asked.has(key)) continue;
@@ -90,6 +92,10 @@ export class Messenger {
     if (this.#connected.size === 0) this.#missed.set(workflow, [...new Set([...(this.#missed.get(workflow) ?? []), ...steps])]);
     for (const speaker of this.#speakers) speaker.requestUpdate();
     this.#tell(steps);
+  }
+
+  #placeOf(step: number): string {
+    return String([this.#editor.workflow, step]);
   }
 
   #wanted(): Map<string, readonly [Speaker, OptionsNeeded]> {
@@ -109,6 +115,7 @@ export class Messenger {
     for (const speaker of speakers) {
       const others = speaker === speakers[0] ? hidden : [];
       for (const index of others.length > 0 || steps.includes(speaker.step) ? [...others, speaker.step] : []) {
+        this.#owed[index === speaker.step ? "delete" : "add"](this.#placeOf(index));
         const step = attempt(() => editor.step(index));
         if (!(step instanceof KandevError)) emit(speaker, "stepchange", { workflow: editor.workflow, index, step, canSave: editor.canSave(index) });
       }

@@ -37,5 +37,5 @@ export function watchTaps(): void {
 
 /** Call it at each edit. If a tap has made that, a second one in its place presses no other control. */
 export function guardNextTap(): void {
-  guarded = current;
+  guarded = current ?? guarded;
 }

@@ -91,7 +91,8 @@ fn described(profile: &Descriptor) -> String {
 /// The first steps with work that see more than they did, each with the steps whose turns those are.
 fn new_sights(order: &[usize], plan: &Plan<'_>) -> Vec<(usize, Vec<usize>)> {
     let has_work = |&step: &usize| plan.draft.workflow.steps()[step].has_work();
-    let gained = BTreeSet::from_iter(plan.gained.iter().map(|own| (own.step, own.origin)));
+    let mut gained = BTreeSet::new();
+    gained.extend(plan.gained.iter().map(|own| (own.step, own.origin)));
     let origins = |step: usize| {
         let mut origins = Vec::from_iter(
             gained.range((step, 0)..(step + 1, 0)).map(|own| own.1).filter(has_work),
@@ -119,9 +120,9 @@ fn model_changes(
 }
 
 fn unverified_options(planner: &Planner<'_>, plan: &Plan<'_>) -> Option<String> {
-    let options = BTreeSet::from_iter(
-        plan.converted.iter().flat_map(|(_, pin)| pin.values().config_options.into_keys()),
-    );
+    let mut options = BTreeSet::new();
+    options
+        .extend(plan.converted.iter().flat_map(|(_, pin)| pin.values().config_options.into_keys()));
     let is_unknown = planner.checker.capabilities(&plan.base.settings.agent_name).is_none();
     (is_unknown && !options.is_empty()).then(|| {
         let options = listed(options.iter().map(String::as_str));

@@ -1,0 +1,41 @@
+// Makes the WebAssembly smaller to download, and changes nothing that it does.
+import binaryen from "binaryen";
+
+import { bodiesOf, byLikeness } from "./likeness.ts";
+
+/** Rust's ways into a panic, which on this target only traps: no message is ever shown. */
+const PANIC = /^(core|alloc)(\[\w+\])?::(panicking::|(option|result)::\w+_failed|(slice|str)::[\w:]+_fail|raw_vec::(handle_error|capacity_overflow))/;
+/** A call of one of the first functions is a byte shorter. */
+const SHORT_CALLS = 128;
+
+function functionsOf(module: binaryen.Module): binaryen.FunctionInfo[] {
+  return Array.from({ length: module.getNumFunctions() }, (_, index) => binaryen.getFunctionInfo(module.getFunctionByIndex(index)));
+}
+
+/** It also moves the function to the end. */
+function rewrite(module: binaryen.Module, { name, params, results, vars, body }: binaryen.FunctionInfo): void {
+  module.removeFunction(name);
+  module.addFunction(name, params, results, vars, body);
+}
+
+export function shrunk(bytes: Uint8Array): Uint8Array {
+  const module = binaryen.readBinary(bytes);
+  // With these empty, each caller's message and place are dead code.
+  for (const own of functionsOf(module).filter(({ name }) => PANIC.test(name))) rewrite(module, { ...own, vars: [], body: module.unreachable() });
+
+  // Inlining and merging would leave fewer bytes, but ones that gzip does worse on.
+  binaryen.setAlwaysInlineMaxSize(1);
+  binaryen.setFlexibleInlineMaxSize(0);
+  binaryen.setOneCallerInlineMaxSize(0);
+  binaryen.addPassToSkip("merge-similar-functions");
+  binaryen.setOptimizeLevel(2);
+  binaryen.setShrinkLevel(2);
+  module.optimize();
+  module.runPasses(["reorder-functions", "strip-debug", "strip-producers"]);
+
+  const bodies = bodiesOf(module.emitBinary()).slice(SHORT_CALLS);
+  const rest = functionsOf(module).filter(({ body }) => body !== 0).slice(SHORT_CALLS);
+  for (const own of byLikeness(bodies).flatMap((index) => rest[index] ?? [])) rewrite(module, own);
+  if (!module.validate()) throw new Error("the shrunk WebAssembly is invalid");
+  return module.emitBinary();
+}
