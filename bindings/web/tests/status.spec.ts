@@ -114,11 +114,11 @@ test("UTF-16 opens, and pasted JSON downloads as JSON", async ({ page }) => {
 });
 
 test("a real probe's list for each model decides which options stay", async ({ page }) => {
-  const low = (model) => ({ ...setting("claude", model), config_options: { effort: "low" } });
-  await openPage(page, exportOf(withoutReview(low("sonnet"))));
+  const low = (model, more) => ({ ...setting("claude", model), config_options: { effort: "low", ...more } });
+  await openPage(page, exportOf(withoutReview(low("default", { fast: "on" }))));
   await page.getByLabel("Load probe").setInputFiles(process.env.KANDEV_TEST_PROBE);
   await expect(page.getByText("Claude probe")).toBeVisible();
-  for (const rule of [low("opus"), setting("claude", "haiku")]) {
+  for (const rule of [low("opus", { fast: "on" }), low("haiku")]) {
     await card(page, "Claude").getByLabel("Model").selectOption(rule.model);
     expect(JSON.parse(await download(page)).workflows[0].steps).toEqual(withoutReview(rule));
   }

@@ -2,7 +2,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use kandev_host::{Database, SqliteStore};
-use kandev_session::{Store, find_original};
+use kandev_session::{EventCause, Store, Totals, find_original};
 use kandev_testkit::conformance::StoreFixture;
 use rusqlite::Connection;
 use tempfile::TempDir;
@@ -136,4 +136,23 @@ fn a_store_in_memory_works() {
     let store = block_on(SqliteStore::open(":memory:")).unwrap();
     block_on(store.create_session("task", "session", "codex-acp")).unwrap();
     assert_eq!(block_on(store.sessions("task")).unwrap().len(), 1);
+}
+
+#[test]
+fn opens_what_version_0_3_wrote() {
+    let fixture = Sqlite::empty();
+    fixture.execute(include_str!("../fixtures/0.3-sqlite.sql"));
+    let store = fixture.open();
+    let (sessions, history) =
+        (block_on(store.sessions("fixture")).unwrap(), block_on(store.history("fixture")).unwrap());
+    let totals = Totals::of(&history, &sessions);
+    let written = totals
+        .as_slice()
+        .iter()
+        .map(|own| (own.model.as_deref().unwrap(), own.tokens.unwrap().cache_write));
+    assert_eq!(Vec::from_iter(written), [("gpt-6-luna", 30), ("gpt-5.6-sol", 900)]);
+    assert_eq!(
+        (sessions[0].progress.step_name.as_deref(), history[3].event.cause == EventCause::Enforce),
+        (Some("Review"), true)
+    );
 }

@@ -119,3 +119,17 @@ fn a_profile_that_fails_at_a_restart_is_sent_again() {
     assert_eq!(host.initialize(Start::Resume).warning, None);
     assert_eq!(host.current(), "model=terra, effort=low");
 }
+
+#[test]
+fn what_version_0_3_noted_restores_a_learnt_default() {
+    let host = Host::lagging(json!({"model": "terra"}), []);
+    host.store.set_metadata(
+        "original",
+        serde_json::from_str(include_str!("../fixtures/0.3-lagging.json")).unwrap(),
+    );
+    let outcome = host.pass(&restore());
+    assert_eq!(
+        (host.calls(), outcome.fields[0].previous.as_deref()),
+        (vec!["model=terra".into(), "effort=high".into()], Some("luna"))
+    );
+}

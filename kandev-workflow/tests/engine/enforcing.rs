@@ -1,7 +1,8 @@
 //! `enforce`, and what must hold through deaths, outages and edits.
 
 use kandev_testkit::{Habit, Moment, SimulatedAgent, SimulatedAgents, strategy};
-use kandev_workflow::model::Field;
+use kandev_workflow::model::{Configuration, Field, SelectOption};
+use kandev_workflow::rules::Settings;
 use kandev_workflow::session::{AgentError, Cause, EventCause};
 use kandev_workflow::{Arrival, Document, Engine, Error, Policy, Via};
 use pollster::block_on;
@@ -95,6 +96,23 @@ fn a_fallback_warns_is_in_the_history_and_is_for_its_step_alone() {
     assert!(history.iter().any(|own| own.event.cause == EventCause::Enforce
         && own.event.changes.iter().any(|own| own.to.as_deref() == Some("terra"))));
     assert_eq!(block_on(rig.pass("Done")).runs_with().model.as_deref(), Some("luna"));
+}
+
+#[test]
+fn an_option_that_the_fallback_lacked_is_back_in_the_next_step() {
+    let options = [SelectOption::new("speed", "low", ["low"])].into_iter().collect();
+    for next in ["Done", "Implement"] {
+        let lacking = Habit::ModelOffers { model: "terra".into(), options: Clone::clone(&options) };
+        let rig = rig(vec![refuses("sol"), lacking], &["terra"]);
+        let _ = block_on(rig.task().enter(&rig.workflow, "Review again", Via::Move)).unwrap();
+        let effort = Configuration::new().with_model("luna").with_option("effort", "max");
+        let _ = block_on(rig.task().choose(&Settings::new(&effort).unwrap())).unwrap();
+        assert_eq!(block_on(rig.task().prompt("Go")).unwrap().model.as_deref(), Some("terra"));
+        assert_eq!(
+            block_on(rig.pass(next)).runs_with().to_string(),
+            "codex-acp: model=luna, effort=max, speed=low"
+        );
+    }
 }
 
 #[test]

@@ -30,8 +30,14 @@ function hear(event: MouseEvent): void {
   }
 }
 
+/** A choice or a key has come between, so the next tap is no second half. */
+function hearInput(): void {
+  if (!current) guarded = undefined;
+}
+
 /** A list opens at `mousedown`. */
 export function watchTaps(): void {
+  addEventListener("input", hearInput, true);
   for (const type of ["mousedown", "click"] as const) addEventListener(type, hear, true);
 }
 
