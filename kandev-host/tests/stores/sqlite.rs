@@ -143,8 +143,10 @@ fn opens_what_version_0_3_wrote() {
     let fixture = Sqlite::empty();
     fixture.execute(include_str!("../fixtures/0.3-sqlite.sql"));
     let store = fixture.open();
-    let (sessions, history) =
-        (block_on(store.sessions("fixture")).unwrap(), block_on(store.history("fixture")).unwrap());
+    let (sessions, history) = (
+        block_on(store.sessions("fixture")).unwrap(),
+        block_on(kandev_session::TaskStore::history(&store, "fixture")).unwrap(),
+    );
     let totals = Totals::of(&history, &sessions);
     let written = totals
         .as_slice()
