@@ -80,8 +80,11 @@ func ToStored(document []byte, to Import) (Conversion, error) {
 	// The host's code never runs inside the engine, so that is called again with its answers.
 	profiles := slices.Clone(to.Profiles)
 	for _, descriptor := range conversion.Unmatched {
-		for _, id := range to.Match(descriptor) {
-			profiles = append(profiles, Profile{id, descriptor})
+		ids := to.Match(descriptor)
+		for at, id := range ids {
+			if id != "" && slices.Index(ids, id) == at {
+				profiles = append(profiles, Profile{id, descriptor})
+			}
 		}
 	}
 	request["profiles"] = profiles

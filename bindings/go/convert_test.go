@@ -20,6 +20,18 @@ workflows:
       - {name: Build, position: 1, complete_task_on_enter: false, agent_profile: {agent_name: Codex, model: luna}}
 `
 
+func TestAnEmptyIDIsNoMatchAndARepeatedOneNoTie(t *testing.T) {
+	conversion := must(kandev.ToStored([]byte(twoProfiles), kandev.Import{
+		WorkflowID: "w", StepIDs: []string{"a", "b"},
+		Match: func(wanted kandev.Descriptor) []string {
+			return map[string][]string{"sol": {"sol-1", "sol-1"}, "luna": {""}}[wanted.Model]
+		},
+	}))
+	if len(conversion.Problems) != 1 || len(conversion.Unmatched) != 1 || conversion.Unmatched[0].Model != "luna" {
+		t.Fatal(conversion.Problems, conversion.Unmatched)
+	}
+}
+
 func TestAPresentProfileStaysWhileTheMatcherFindsIt(t *testing.T) {
 	asked := 0
 	conversion := must(kandev.ToStored([]byte(twoProfiles), kandev.Import{

@@ -94,8 +94,10 @@ impl Draft<'_> {
         applied: Configuration,
     ) {
         let known = self.record.progress.known.clone().unwrap_or_default();
-        let first = over(self.record.snapshot().cloned(), &applied);
-        let staying = over(Some(over(Some(first), &known)), &self.record.layers().overrides);
+        // What somebody asked for outranks what an earlier model has made of it.
+        let mut staying = over(self.record.snapshot().cloned(), &known);
+        staying.overlay(&applied);
+        staying.overlay(&self.record.layers().overrides);
         exchange.believe(known, staying);
     }
 
@@ -126,10 +128,22 @@ impl Draft<'_> {
             .filter(|own| Some(own) != applied.model.as_ref());
         let runtime = &mut self.record.layers.runtime;
         runtime.model = runtime.model.take().or(first_model);
+        self.replay_known_options(&applied);
         let (is_whole, values) = (defaults.is_some(), over(defaults, &applied));
         self.note_known(&values);
         self.disregard_list(exchange, applied);
         (values, is_whole)
+    }
+
+    /// An option that nobody named keeps its last value too, if the new process gets the same model.
+    fn replay_known_options(&mut self, applied: &Configuration) {
+        let model = self.record.layers().replay().model.or_else(|| applied.model.clone());
+        let known = self.record.progress.known.as_ref().filter(|known| known.model == model);
+        for (field, value) in known.into_iter().flat_map(Configuration::fields) {
+            if field != Field::Model && applied.get(&field).is_none() {
+                self.record.layers.runtime.set(field, value);
+            }
+        }
     }
 
     /// Completes the snapshot, if the list has caught up with the profile before anything else is sent.
@@ -147,7 +161,7 @@ impl Draft<'_> {
         }
     }
 
-    /// The chosen options that a restore can't undo, as their first values were never seen.
+    /// The options that a restore can't undo, as their first values were never seen.
     pub(crate) fn unrestorable(&self, snapshot: &Configuration) -> Vec<Cause> {
         let is_partial =
             matches!(self.record.progress.defaults, Some(Defaults::Awaited | Defaults::Missed));
@@ -157,8 +171,10 @@ impl Draft<'_> {
                 && !field.is_reserved()
                 && snapshot.get(field).is_none()
         };
-        let chosen = self.record.layers().overrides.fields().filter(|(field, _)| is_lacking(field));
-        chosen
+        let present = over(self.record.progress.known.clone(), &self.record.layers().overrides);
+        present
+            .fields()
+            .filter(|(field, _)| is_lacking(field))
             .map(|(field, value)| Cause::OriginalValueUnknown { field, value: value.to_owned() })
             .collect()
     }
@@ -190,7 +206,13 @@ impl Draft<'_> {
     pub(crate) fn remember(&mut self, report: &mut Report<'_>) {
         let Some(known) = report.known.take() else { return };
         self.note_known(&known);
-        if self.record.progress.defaults == Some(Defaults::Awaited) && !report.fields.is_empty() {
+        let is_change = |own: &FieldOutcome| {
+            own.requested.as_deref()
+                != self.record.snapshot().and_then(|first| first.get(&own.field))
+        };
+        if self.record.progress.defaults == Some(Defaults::Awaited)
+            && report.fields.iter().any(is_change)
+        {
             self.note(Note::Defaults(&Defaults::Missed));
         }
     }

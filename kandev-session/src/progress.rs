@@ -57,7 +57,7 @@ pub struct Substitution {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Defaults {
-    /// Nothing has been sent since the profile, so the list will show them once it has caught up.
+    /// Nothing has been changed since the profile, so the list will show them once it has caught up.
     Awaited,
     /// It has shown them.
     Learnt(Configuration),

@@ -56,6 +56,13 @@ impl<'a> Report<'a> {
         &self.fields
     }
 
+    /// A mode that has been set back is no news.
+    pub fn forget_mode_change(&mut self) {
+        self.fields.retain(|own| {
+            !own.field.is_mode() || own.status.reason() != Some(&Reason::ModeChanged)
+        });
+    }
+
     /// After first values were sent again: that the model has no place for one is news only if it is also `stored`.
     pub(crate) fn keep_news(&mut self, stored: &Configuration) {
         self.fields.retain(|own| match own.status.reason() {

@@ -1,6 +1,6 @@
 //! The end of a turn: what it ran on, what it cost, and what was wrong with it.
 
-use kandev_acp_model::Capabilities;
+use kandev_acp_model::{Capabilities, Field};
 use kandev_rules::Step;
 use serde::{Deserialize, Serialize};
 
@@ -24,7 +24,7 @@ pub struct TurnEnd {
     pub tokens: Option<Tokens>,
     /// The model that answered, if the agent says that it was another than the selected one. It then counts for the step's policy.
     pub served_by: Option<String>,
-    /// The model that it was sent to. It is needed only where an operation may have changed the model since.
+    /// The model that it was sent to. Give it only if an operation has run since.
     pub sent_to: Option<String>,
     /// Whether it was its conversation's first, also after a context reset, so that the total counts from zero.
     pub is_first: bool,
@@ -68,6 +68,11 @@ impl<'a> Draft<'a> {
         let mut report = self.report(step).with_effect(Effect::Kept);
         let expected = self.record.progress.known.clone().unwrap_or_else(|| self.intended(agent));
         let list = agent.capabilities().await.ok().flatten().filter(|list| !list.is_outdated());
+        // What an operation has set meanwhile is for the next turn; anything else the agent did.
+        let earlier = turn.sent_to.clone().filter(|own| Some(own) != expected.model.as_ref());
+        // A list that lags has the turn's own events by now, but maybe not that operation's.
+        let may_be_behind = turn.sent_to.is_some() && agent.applied_profile().is_some();
+        let list = list.filter(|_| !(may_be_behind && earlier.is_some()));
         let now = list.as_ref().map(Capabilities::current).filter(|now| !now.is_empty());
         let mut changes = Vec::new();
         for (field, from) in expected.fields() {
@@ -87,10 +92,11 @@ impl<'a> Draft<'a> {
         if report.has_trouble() {
             self.log(|| Event { changes, ..report.event(EventCause::Drift) });
         }
-        now.iter().for_each(|now| self.note_known(now));
+        let is_sure = |(field, value): &(Field, &str)| {
+            !may_be_behind || expected.get(field).is_none_or(|own| own == *value)
+        };
+        now.iter().for_each(|now| self.note_known(&now.fields().filter(is_sure).collect()));
 
-        // What an operation has set meanwhile is for the next turn; anything else the agent did.
-        let earlier = turn.sent_to.clone().filter(|own| Some(own) != expected.model.as_ref());
         let selected = earlier.or(now.and_then(|now| now.model)).or(expected.model);
         let served = step.zip(turn.served_by.clone()).map(|(step, by)| Substitution {
             step: step.name().to_owned(),

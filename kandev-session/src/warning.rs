@@ -259,7 +259,9 @@ impl Warning {
     /// One warning that says what all of these say, in order.
     pub fn join(warnings: impl IntoIterator<Item = Self>) -> Option<Self> {
         warnings.into_iter().reduce(|mut all, next| {
-            all.message = format!("{} {}", all.message, next.message);
+            if !all.message.contains(&next.message) {
+                all.message = format!("{} {}", all.message, next.message);
+            }
             all.causes.extend(next.causes);
             all.fields.extend(next.fields);
             all

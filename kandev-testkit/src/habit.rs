@@ -174,4 +174,6 @@ pub enum Habit {
     /// As an `Agent`, replies have no list, and the one that the host holds is this many changes old, as in Kandev's server.
     /// A restart is a change. See [`SimulatedAgent::catch_up`](crate::SimulatedAgent::catch_up).
     ListLags(usize),
+    /// Over ACP, each turn announces this model before its answer, and the selected one again after it.
+    AnswersOn(String),
 }

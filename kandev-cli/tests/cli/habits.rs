@@ -295,6 +295,26 @@ fn probe_never_makes_the_older_call_and_fails_on_a_list_that_it_cannot_read() {
 }
 
 #[test]
+fn a_model_that_is_announced_for_part_of_a_turn_is_told() {
+    let stage = Stage::new(&[Habit::AnswersOn("luna".into())]);
+    let run = finish(stage.run_command(&[vec![]], &["--deny-warnings"]), "");
+    assert!(run.code == 1 && run.stdout.contains("answered by `luna`"), "{}", run.stdout);
+}
+
+#[test]
+fn a_named_mode_is_sent_again_after_a_switch_that_no_list_follows() {
+    let habits = [Habit::AcknowledgesWithoutList, Habit::HasLegacyModes(vec!["plan".into()])];
+    let stage = Stage::new(&habits).overheard();
+    let mode = json!({"type": "set_session_mode", "config": {"mode": "plan"}});
+    stage.run(&[vec![mode], vec![set(json!({"model": "luna"}))]], &[]);
+    assert!(
+        stage.methods().contains("prompt set_config_option set_mode prompt"),
+        "{}",
+        stage.methods()
+    );
+}
+
+#[test]
 fn text_shows_each_steps_usage_and_the_totals() {
     let stage = Stage::new(&[Habit::CostsCents(2), Habit::FallsBackTo("terra".into())]);
     let steps = [vec![set(json!({"model": "luna"}))], vec![]];

@@ -1,9 +1,10 @@
 //! What an agent has sent about each of its sessions.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::Instant;
 
 use futures::channel::oneshot;
+use kandev_acp_model::Field;
 use kandev_session::{Cancellation, Cost, Tokens, Usage};
 use serde_json::Value;
 
@@ -49,6 +50,10 @@ pub(super) struct Mailbox {
     pub(super) has_worked: bool,
     /// The model that Claude names for the turn.
     pub(super) served_by: Option<String>,
+    /// The model that it has announced in this turn, and not yet worked on.
+    pub(super) announced: Option<String>,
+    /// Each announced model that it has worked on in this turn.
+    pub(super) worked_on: BTreeSet<String>,
     /// Ends once the last prompt has its reply, whether or not anybody waits for that.
     pub(super) turn_end: Option<oneshot::Receiver<()>>,
     /// Raised as the turn is cancelled, which ends its permission requests.
@@ -69,6 +74,8 @@ impl Inbox {
             is_in_turn: false,
             has_worked: false,
             served_by: None,
+            announced: None,
+            worked_on: BTreeSet::new(),
             turn_end: None,
             cancellation: Cancellation::new(),
             open_requests: 0,
@@ -102,7 +109,9 @@ impl Inbox {
         let (id, kind) = (&params["sessionId"], &params["update"]["sessionUpdate"]);
         if let Some(mailbox) = self.of(params) {
             let is_empty = params["update"]["content"]["text"] == "";
-            mailbox.has_worked |= !is_empty && !NO_WORK.iter().any(|own| kind == own);
+            let is_work = !is_empty && !NO_WORK.iter().any(|own| kind == own);
+            mailbox.has_worked |= is_work;
+            mailbox.worked_on.extend(mailbox.announced.take_if(|_| is_work));
             mailbox.heard_at = Instant::now();
             if method == "session/update" {
                 mailbox.update(params);
@@ -139,8 +148,22 @@ impl Mailbox {
                 // An agent may give the cost in only some of a turn's updates.
                 self.usage = Some(Usage::new(used, size, cost.or_else(|| self.usage.take()?.cost)));
             }
-            _ => self.session.observe(params),
+            _ => {
+                self.session.observe(params);
+                if self.is_in_turn && update["sessionUpdate"] == "config_option_update" {
+                    self.announced = self.model();
+                }
+            }
         }
+    }
+
+    fn model(&self) -> Option<String> {
+        Some(self.session.list()?.value(&Field::Model)?.to_owned())
+    }
+
+    /// The models that the turn has run on and left again, so that the list doesn't show them.
+    pub(super) fn passing_models(&self) -> Vec<String> {
+        self.worked_on.iter().filter(|own| Some(*own) != self.model().as_ref()).cloned().collect()
     }
 
     fn append(&mut self, message_id: &Value, text: &Value) {

@@ -66,3 +66,48 @@ fn a_turn_is_booked_to_its_own_model_after_a_rule_has_run_during_it() {
     let (outcome, booking) = end_turn(&host, json!({"sent_to": "sol"}));
     assert_eq!((outcome.warning, booking.model.as_deref()), (None, Some("sol")));
 }
+
+#[test]
+fn a_list_that_lacks_a_later_rule_s_calls_is_no_drift() {
+    let host = Host::lagging(terra_low(), []);
+    let _ = host.pass(&luna_max());
+    host.agent.catch_up();
+    let _ = host.pass(&restore());
+    let turn = serde_json::from_value(json!({"sent_to": "luna"})).unwrap();
+    let (outcome, booking) = block_on(host.session().end_turn(&host.agent, &turn, None));
+    assert_eq!((outcome.warning, booking.model.as_deref()), (None, Some("luna")));
+    assert_eq!(host.pass(&luna_max()).fields[0].previous.as_deref(), Some("terra"));
+}
+
+/// The host's profile is `terra`, and `luna` has only the effort `low`.
+fn through_luna_and_back(profile: Value) -> Host {
+    let host = Host::lagging(profile, [luna_offers([effort("low", &["low"])])]);
+    for model in ["luna", "terra"] {
+        let _ = host.enter(&set(json!({"model": model})));
+        let _ = end_turn(&host, json!({}));
+    }
+    host
+}
+
+#[test]
+fn the_profile_s_option_is_back_after_a_model_that_lacked_it() {
+    let host =
+        through_luna_and_back(json!({"model": "terra", "config_options": {"effort": "max"}}));
+    assert_eq!(host.current(), "model=terra, effort=max");
+}
+
+#[test]
+fn an_option_that_nobody_named_outlasts_a_restart_and_a_restore_warns_of_it() {
+    let host = through_luna_and_back(json!({"model": "terra"}));
+    let _ = host.restart();
+    assert_eq!(host.current(), "model=terra, effort=low");
+    assert!(message(&host.enter(&restore())).contains("never seen, so it may still be `low`"));
+}
+
+#[test]
+fn a_restore_that_changes_nothing_leaves_the_defaults_to_be_learnt() {
+    let host = Host::lagging(json!({"model": "terra"}), []);
+    let _ = (host.pass(&restore()), end_turn(&host, json!({})));
+    let _ = (host.pass(&luna_max()), host.pass(&restore()));
+    assert_eq!(host.current(), "model=terra, effort=high");
+}

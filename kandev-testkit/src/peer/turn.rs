@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, Write};
 
+use kandev_acp_model::Field;
 use serde_json::{Value, json};
 
 use super::{INTERNAL_ERROR, Peer, Reply};
@@ -70,7 +71,17 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
             true => vec![(Some("1"), "Work"), (Some("1"), "ing."), (Some("2"), &text)],
             false => vec![(None, text.as_str())],
         };
+        let passing =
+            agent.find(|own| if let Habit::AnswersOn(model) = own { Some(model) } else { None });
+        if let Some(model) = passing {
+            let list = agent.shown().with_value(&Field::Model, model);
+            let update = json!({"sessionUpdate": "config_option_update", "configOptions": list});
+            self.announce(session, update, Moment::Before)?;
+        }
         chunks.into_iter().try_for_each(|(id, text)| self.say(session, id, text))?;
+        if passing.is_some() {
+            self.announce_options(session, Moment::Before)?;
+        }
         if let Some(usage) = agent.charge() {
             let mut update = json!(usage);
             update["sessionUpdate"] = json!("usage_update");

@@ -101,20 +101,44 @@ impl<'a> Operation<'a> {
                 )
                 .await
             {
-                let shortfalls = self.shortfalls(current, requirements, true);
-                let name =
-                    Quoted(current.draft.record.progress.step_name.as_deref().unwrap_or_default());
                 let none = if requirements.fallbacks().is_empty() {
                     ""
                 } else {
                     ", and no fallback would do"
                 };
-                let why = format!("{name} would run with {}{none}", listed(&shortfalls));
-                self.hold(current, why, shortfalls, step, &mut verdict).await;
+                self.hold_unmet(current, requirements, none, step, &mut verdict).await;
             }
             verdict
         })
         .await
+    }
+
+    /// A last look before a prompt, since the agent may have changed during a write. It mends nothing.
+    pub(super) async fn confirm(
+        &mut self,
+        current: &mut Current<'a>,
+        requirements: &Requirements,
+    ) -> Verdict {
+        self.notice_drift(None, None).await;
+        let mut verdict = Verdict { warning: self.with_drift(None), ..Verdict::default() };
+        if !self.passes(current, requirements) {
+            Box::pin(self.hold_unmet(current, requirements, "", None, &mut verdict)).await;
+        }
+        verdict
+    }
+
+    async fn hold_unmet(
+        &mut self,
+        current: &mut Current<'a>,
+        requirements: &Requirements,
+        ending: &str,
+        step: Option<&'a Step>,
+        verdict: &mut Verdict,
+    ) {
+        let shortfalls = self.shortfalls(current, requirements, true);
+        let name = Quoted(current.draft.record.progress.step_name.as_deref().unwrap_or_default());
+        let why = format!("{name} would run with {}{ending}", listed(&shortfalls));
+        self.hold(current, why, shortfalls, step, verdict).await;
     }
 
     pub(super) async fn hold(
@@ -218,7 +242,7 @@ impl<'a> Operation<'a> {
         verdict: &mut Verdict,
     ) {
         self.hear(&report).await;
-        self.mend_mode(current, &mut report).await;
+        self.keep_mode(current, &mut report).await;
         self.note(current, report, EventCause::Enforce, verdict).await;
     }
 

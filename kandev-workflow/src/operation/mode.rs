@@ -3,7 +3,7 @@
 use kandev_acp_model::{Capabilities, Field, Quoted};
 use kandev_rules::Step;
 use kandev_session::internal::Report;
-use kandev_session::{Cause, Change, EventCause, Reason, sanitize};
+use kandev_session::{Cause, Change, EventCause, FieldOutcome, Reason, sanitize};
 
 use super::{Current, Operation, cancellable, has_taken_model};
 use crate::erased::Running;
@@ -57,6 +57,23 @@ impl<'a> Operation<'a> {
         self.hear(&trouble).await;
     }
 
+    /// No author chose a change of model that the policy makes, so a named mode that it has moved is set back.
+    pub(super) async fn keep_mode(&mut self, current: &mut Current<'a>, report: &mut Report<'a>) {
+        let named = current.draft.record.mode().map(str::to_owned);
+        let mut mending = current.draft.report(None);
+        if let Some(live) = self.slot.live.as_ref().filter(|live| !live.doubts.has_own_mode)
+            && report.fields().iter().any(is_mode_change)
+        {
+            let agent = live.agent.clone();
+            if Box::pin(self.set_mode(&agent, named.as_deref(), &mut mending)).await.is_some() {
+                report.forget_mode_change();
+            }
+            self.hear(&mending).await;
+            return report.causes.append(&mut mending.causes);
+        }
+        self.mend_mode(current, report).await;
+    }
+
     /// An earlier model may have lacked the session's mode, and a switch back doesn't bring that back. So after a change of model,
     /// this sets a mode again that a profile or a step has named. Of one that nobody named, it only warns.
     pub(super) async fn mend_mode(&mut self, current: &mut Current<'a>, report: &mut Report<'a>) {
@@ -65,9 +82,7 @@ impl<'a> Operation<'a> {
         else {
             return;
         };
-        let is_told =
-            report.fields().iter().any(|own| own.status.reason() == Some(&Reason::ModeChanged));
-        if is_told || !has_taken_model(report) {
+        if report.fields().iter().any(is_mode_change) || !has_taken_model(report) {
             return;
         }
         let (record, listed) = (
@@ -76,9 +91,12 @@ impl<'a> Operation<'a> {
         );
         let first = || record.snapshot()?.get(&Field::option(&listed?.id));
         let is_restored = || record.first_model() == live.model();
+        // After a switch that no list has followed, nothing would show that the mode is gone.
+        let is_unknown = live.seen.as_ref().is_some_and(Capabilities::is_outdated);
         match (record.mode(), listed) {
             (Some(named), _)
-                if live.mode.is_some() && live.present_mode().as_deref() != Some(named) =>
+                if live.mode.is_some()
+                    && (is_unknown || live.present_mode().as_deref() != Some(named)) =>
             {
                 let agent = live.agent.clone();
                 Box::pin(self.set_mode(&agent, Some(named), report)).await;
@@ -99,4 +117,8 @@ impl<'a> Operation<'a> {
             _ => {}
         }
     }
+}
+
+fn is_mode_change(outcome: &FieldOutcome) -> bool {
+    outcome.status.reason() == Some(&Reason::ModeChanged)
 }

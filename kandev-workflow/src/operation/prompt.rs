@@ -13,7 +13,7 @@ use super::enforce::Verdict;
 use super::{Current, Operation, cancellable, joined};
 use crate::erased::Running;
 use crate::live_agent::new_token;
-use crate::{Error, Task, Turn};
+use crate::{Error, Held, Task, Turn};
 
 /// What a turn needs while other operations go on.
 pub(super) struct Prepared<'a> {
@@ -41,7 +41,7 @@ impl<'a> Operation<'a> {
         let mut failure = None::<Failure>;
         loop {
             let (mut operation, meter) = Self::queue(task).await;
-            let prepared = operation.prepare_prompt(meter, failure.as_ref()).await;
+            let prepared = operation.prepare_prompt(meter, failure.as_mut()).await;
             let (mut prepared, mut models) = match (prepared, failure) {
                 (Ok(Some(prepared)), earlier) => {
                     (prepared, earlier.map(|own| own.models).unwrap_or_default())
@@ -103,7 +103,7 @@ impl<'a> Operation<'a> {
     async fn prepare_prompt(
         &mut self,
         meter: Option<OwnedMutexGuard<Meter>>,
-        failure: Option<&Failure>,
+        mut failure: Option<&mut Failure>,
     ) -> Result<Option<Prepared<'a>>, Error> {
         let entered = self
             .slot
@@ -111,13 +111,13 @@ impl<'a> Operation<'a> {
             .as_ref()
             .filter(|_| self.task.engine.enforcer.is_some())
             .map(|live| live.record.clone());
-        if let Some((failure, record)) = failure.zip(entered.as_ref())
+        if let Some((failure, record)) = failure.as_deref().zip(entered.as_ref())
             && !self.has_fallback_left(record, failure)
         {
             return Ok(None);
         }
         let (mut current, warning) = self.resume_for_prompt().await?;
-        let verdict = match failure {
+        let verdict = match &mut failure {
             None => self.judge(&mut current, entered).await,
             Some(failure) => match self.judge_again(&mut current, failure).await {
                 Some(verdict) => verdict,
@@ -125,16 +125,12 @@ impl<'a> Operation<'a> {
             },
         };
         if let Some(held) = verdict.held {
-            self.remember(current);
-            // Nothing else would tell of a restart or a drift.
-            self.slot.drift = warning.map(Box::new);
-            return Err(Error::Held(Box::new(held)));
+            return Err(self.give_up(current, held, warning));
         }
 
         let live =
             self.slot.live.as_ref().ok_or_else(|| Error::Passthrough(self.task.id.to_string()))?;
-        let (agent, list, mut report) =
-            (live.agent.clone(), live.seen.clone(), current.draft.report(None));
+        let (agent, mut report) = (live.agent.clone(), current.draft.report(None));
         report.causes.extend(live.doubts.fallback.clone().filter(|_| !verdict.is_corrected));
         let mut meter =
             match meter.filter(|own| Arc::ptr_eq(OwnedMutexGuard::mutex(own), &live.meter)) {
@@ -148,7 +144,8 @@ impl<'a> Operation<'a> {
             .and_then(|usage| usage.cost)
             .into_iter()
             .for_each(|total| meter.calibrate(total));
-        if current.draft.record.progress.is_unprompted {
+        let was_unprompted = current.draft.record.progress.is_unprompted;
+        if was_unprompted {
             current.draft.patch.note(Note::IsUnprompted(false));
         }
         // If the turn's end is never stored, the next start sees that from this.
@@ -158,9 +155,29 @@ impl<'a> Operation<'a> {
         }
         self.save(&mut current.draft, &mut report).await;
         self.slot.live.iter_mut().for_each(|live| live.record.clone_from(&current.draft.record));
+        let last = match self.enforced_in(&current.draft.record) {
+            Some(requirements) => self.confirm(&mut current, &requirements).await,
+            None => Verdict::default(),
+        };
+        if let Some(held) = last.held {
+            self.slot.turn = 0;
+            current.draft.patch.note(Note::OpenTurn(0));
+            current.draft.patch.note(Note::IsUnprompted(was_unprompted));
+            self.save(&mut current.draft, &mut report).await;
+            return Err(self.give_up(current, held, joined([&warning, &report.finish().warning])));
+        }
         let earlier = failure.and_then(|failure| failure.turn.warning.clone());
-        let warning = joined([&earlier, &warning, &verdict.warning, &report.finish().warning]);
+        let warning =
+            joined([&earlier, &warning, &verdict.warning, &last.warning, &report.finish().warning]);
+        let list = self.slot.live.as_ref().and_then(|live| live.seen.clone());
         Ok(Some(Prepared { current, agent, list, meter, token: self.slot.turn, warning }))
+    }
+
+    /// The warning waits for the next operation, as nothing else would tell of a restart or a drift.
+    fn give_up(&mut self, current: Current<'a>, held: Held, warning: Option<Warning>) -> Error {
+        self.remember(current);
+        self.slot.drift = warning.map(Box::new);
+        Error::Held(Box::new(held))
     }
 
     /// Where the agent runs, a store that is down doesn't hold back a prompt.
@@ -222,15 +239,21 @@ impl<'a> Operation<'a> {
     async fn judge_again(
         &mut self,
         current: &mut Current<'a>,
-        failure: &Failure,
+        failure: &mut Failure,
     ) -> Option<Verdict> {
         let requirements = self
             .enforced_in(&current.draft.record)
             .filter(|_| current.draft.record.progress.step == failure.step)?;
         let (mut verdict, model) = (Verdict::default(), Quoted(failure.turn.model.as_deref()?));
         let why = format!("the turn failed on {model} ({})", failure.why);
-        self.fall_back(current, &requirements, &failure.models, why, None, &mut verdict)
-            .await
-            .then_some(verdict)
+        if self.fall_back(current, &requirements, &failure.models, why, None, &mut verdict).await {
+            return Some(verdict);
+        }
+        // The tries may have left the agent on other settings.
+        let mut report = current.draft.report(None);
+        report.causes.extend(self.slot.live.as_ref().and_then(|live| live.doubts.fallback.clone()));
+        failure.turn.warning =
+            joined([&failure.turn.warning, &verdict.warning, &report.finish().warning]);
+        None
     }
 }

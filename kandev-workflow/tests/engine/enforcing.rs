@@ -1,9 +1,10 @@
 //! `enforce`, and what must hold through deaths, outages and edits.
 
+use futures_lite::future::poll_once;
 use kandev_testkit::{Habit, Moment, SimulatedAgent, SimulatedAgents, strategy};
 use kandev_workflow::model::{Configuration, Field, SelectOption};
 use kandev_workflow::rules::Settings;
-use kandev_workflow::session::{AgentError, Cause, EventCause};
+use kandev_workflow::session::{Agent, AgentError, Cause, EventCause};
 use kandev_workflow::{Arrival, Document, Engine, Error, Policy, Via};
 use pollster::block_on;
 use proptest::collection::vec;
@@ -13,7 +14,7 @@ use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
 
 use crate::analysis::config;
-use crate::rig::{Fault, Rig, advance, export, model_choice, pin, reset, restore, set, step};
+use crate::rig::{Fault, Rig, advance, export, mode, model_choice, pin, reset, restore, set, step};
 
 fn policy(fallback: &[&str]) -> Policy {
     let requirement = json!({"steps": ["Review*"], "models": ["sol", "terra"], "enforce": true, "fallback": fallback});
@@ -148,6 +149,46 @@ fn only_a_turn_without_output_is_sent_again() {
         outcome(vec![fails_on("sol", false), fails_on("terra", false)], &["terra"]),
         ("sol terra".into(), false)
     );
+}
+
+#[test]
+fn a_change_that_is_announced_during_any_write_holds_the_prompt() {
+    let rig = rig(vec![], &[]);
+    let _ = block_on(rig.task().enter(&rig.workflow, "Review", Via::Move)).unwrap();
+    let (task, agent) = (rig.task(), rig.agents.running("task").remove(0));
+    let mut prompt = std::pin::pin!(task.prompt("Go"));
+    let result = loop {
+        match block_on(poll_once(&mut prompt)) {
+            Some(result) => break result,
+            None => _ = block_on(agent.set(&Field::Model, "luna")),
+        }
+    };
+    assert!(matches!(result, Err(Error::Held(_))) && rig.agents.prompts().is_empty(), "{result:?}");
+    assert_eq!(block_on(task.prompt("Go")).unwrap().model.as_deref(), Some("sol"));
+}
+
+#[test]
+fn a_fallback_that_will_not_do_is_told_with_the_failed_turn() {
+    let (_, result) = review(&rig(vec![fails_on("sol", false), refuses("terra")], &["terra"]));
+    let Err(Error::Prompt { turn, .. }) = result else { panic!("{result:?}") };
+    assert!(turn.warning.unwrap().message.contains("not `terra`"));
+}
+
+#[test]
+fn a_named_mode_outlasts_a_fallback() {
+    let mut rig = Rig::of(json!([step("Review", &[mode("plan")])]));
+    rig.agents = SimulatedAgents::new(|_| {
+        let (list, modes) = (
+            strategy::full_capabilities(),
+            SelectOption::new("mode", "default", ["default", "plan"]),
+        );
+        let moves = Habit::SwitchChangesMode { model: "terra".into(), mode: "default".into() };
+        let agent = SimulatedAgent::new(list.options().iter().cloned().chain([modes]).collect());
+        Ok(agent.with(fails_on("sol", false)).with(moves))
+    });
+    rig.engine = rig.backend().with_policy(policy(&["terra"]), "");
+    assert_eq!(review(&rig).0, "sol terra");
+    assert_eq!(rig.agents.prompts()[1].1.config_options["mode"], "plan");
 }
 
 #[test]

@@ -46,6 +46,7 @@ impl AgentProcess {
             (mailbox.answer, mailbox.heard_at, mailbox.is_in_turn) =
                 (String::new(), Instant::now(), true);
             (mailbox.tokens, mailbox.served_by, mailbox.has_worked) = (None, None, false);
+            (mailbox.announced, mailbox.worked_on) = Default::default();
             (mailbox.turn_end, mailbox.cancellation) = (Some(end), cancellation.clone());
         });
         // This is called or dropped when the reply comes, however late.
@@ -78,7 +79,10 @@ impl AgentProcess {
         let heard = self
             .with_mailbox(session, |mailbox| (std::mem::take(&mut mailbox.answer), mailbox.tokens));
         let named = self.with_mailbox(session, |mailbox| mailbox.served_by.take()).flatten();
-        let served_by = named.map_or_else(|| served::in_reply(&reply), |model| vec![model]);
+        let served_by = self
+            .with_mailbox(session, |mailbox| mailbox.passing_models())
+            .filter(|models| !models.is_empty())
+            .unwrap_or_else(|| named.map_or_else(|| served::in_reply(&reply), |model| vec![model]));
         let ((text, streamed), stop_reason) = (
             heard.unwrap_or_default(),
             reply["stopReason"].as_str().unwrap_or_default().to_owned(),
