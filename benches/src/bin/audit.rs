@@ -40,7 +40,7 @@ fn fill(turns: usize) -> String {
             "provider_reported_cost_subcents":200,"thought_tokens":0,"total_tokens":780}}'), 'runtime_config_snapshot',
             json_object('model', model, 'config_options', json('[{{"id":"effort","name":"effort","value":"low","value_name":"low"}}]'))) FROM turns;
         INSERT INTO task_usage_events SELECT id, task_id, session, 'codex-acp', model, 100, 50, 600, 30, 200, 'provider_reported', 0, at FROM turns;
-        INSERT INTO task_session_messages SELECT id, 'message', value, at, '{{}}' FROM turns CROSS JOIN json_each('["user","agent"]');
+        INSERT INTO task_session_messages SELECT turns.id, 'message', value, at, '{{}}' FROM turns CROSS JOIN json_each('["user","agent"]');
         INSERT INTO task_step_transitions SELECT task_id, 'plan', step, 'ship', 'manual_move', at FROM turns WHERE number % 2 = 0;"#
     )
 }

@@ -119,10 +119,10 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
             .stderr(Stdio::null())
             .spawn()?;
         child.stdin.take().ok_or("no pipe")?.write_all(document.as_bytes())?;
-        if !child.wait()?.success() {
-            return Err(format!("`{command}` failed on: {name}").into());
-        }
-        table.ratio(&format!("{command}, {name}: s"), start.elapsed().as_secs_f64(), Some(10.0));
+        // A command that fails, as for lack of memory, misses its target.
+        let time =
+            if child.wait()?.success() { start.elapsed().as_secs_f64() } else { f64::INFINITY };
+        table.ratio(&format!("{command}, {name}: s"), time, Some(10.0));
         Ok(())
     };
     for (name, shape) in SHAPES {

@@ -10,6 +10,8 @@ use serde::Serialize;
 use crate::{Checker, MayRunWith, Overview};
 
 const MOST_RUNS: usize = 64;
+/// All changes are in memory at once, so a board of thousands of steps lists fewer runs for each.
+const MOST_RUNS_OF_A_BOARD: usize = 160_000;
 const MOST_PATHS: usize = 8;
 
 /// A step whose agent, model, options or mode may differ, or what it has seen.
@@ -92,13 +94,9 @@ impl Checker<'_> {
         let mut changes = Vec::new();
         for [before, after] in pairs(names(old), names(new)) {
             let workflows = [before.map(|index| &old[index]), after.map(|index| &new[index])];
-            let content = workflows.map(|own| {
-                (serde_json::json!(own.map(Workflow::steps)), own.map(Workflow::default_profile))
-            });
-            if content[0] == content[1] {
+            if workflows[0].zip(workflows[1]).is_some_and(|(old, new)| is_unchanged(old, new)) {
                 continue;
             }
-            drop(content);
             let analyses = workflows.map(|workflow| Some(Analysis::new(workflow?, self.catalogue)));
             let overviews =
                 analyses.each_ref().map(|analysis| Some(self.overview(analysis.as_ref()?)));
@@ -119,6 +117,12 @@ impl Checker<'_> {
         }
         changes
     }
+}
+
+fn is_unchanged(old: &Workflow, new: &Workflow) -> bool {
+    let [before, after] =
+        [old, new].map(|own| own.steps().iter().map(|step| serde_json::json!(step)));
+    old.default_profile() == new.default_profile() && before.eq(after)
 }
 
 fn step_names(analysis: &Analysis<'_>) -> Vec<(usize, String)> {
@@ -142,7 +146,9 @@ fn follow(overviews: [&Overview<'_>; 2], steps: &[[Option<usize>; 2]]) -> Vec<Fo
     let versions = Versions::new(analyses, same.iter().copied());
     let mut followed = Vec::from_iter(new.steps().iter().map(|_| Followed::default()));
 
-    let comparison = versions.settings(assumptions);
+    // Both versions together have at least as many paths as either alone.
+    let is_feasible = overviews.iter().all(|own| own.runs.is_complete());
+    let comparison = is_feasible.then(|| versions.settings(assumptions)).flatten();
     let mut runs = HashMap::new();
     for (comparison, contrast) in
         comparison.iter().flat_map(|own| own.contrasts().map(move |contrast| (own, contrast)))
@@ -233,7 +239,9 @@ fn change(sides: [Option<(&Overview<'_>, usize)>; 2], followed: Followed) -> Opt
         return None;
     }
     let [before, after] = [0, 1].map(|side| {
-        sides[side].map(|(overview, step)| overview.step(step, &runs[side], MOST_RUNS, false))
+        let (overview, step) = sides[side]?;
+        let share = MOST_RUNS_OF_A_BOARD / overview.runs.analysis().workflow().steps().len();
+        Some(overview.step(step, &runs[side], share.min(MOST_RUNS), false))
     });
     let named = after.as_ref().or(before.as_ref())?;
     let workflow = sides[1].or(sides[0])?.0.runs.analysis().workflow();

@@ -58,8 +58,16 @@ impl<'a> Runs<'a> {
             let plan = Plan { detail, budget: budget(analysis, least), shares_nodes: true };
             (Search::run(analysis, assumptions, plan, &mut |visit| entries.note(visit)), entries)
         };
+        // Forgetting parked sessions saves nothing where no step asks for a session of its own.
+        let may_park = || {
+            analysis
+                .workflow
+                .demands()
+                .any(|own| own.profile.is_some() || own.target.is_some() || own.is_fresh)
+        };
         let finer = [Detail::All, Detail::Settings]
             .into_iter()
+            .filter(|&detail| detail == Detail::All || may_park())
             .map(attempt)
             .find(|(search, _)| search.is_complete);
         let (search, entries) = finer.unwrap_or_else(|| attempt(Detail::Models));

@@ -112,6 +112,10 @@ impl<'a> Search<'a> {
             targets: Vec::new(),
         };
         search.is_complete = search.explore(assumptions, observe).is_ok();
+        if !search.is_complete {
+            // It may have hundreds of megabytes to spare, and `diff` holds two.
+            search.found.shrink_to_fit();
+        }
         search
     }
 
