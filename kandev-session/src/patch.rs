@@ -141,8 +141,9 @@ impl Patch {
         if let Some(id) = &self.conversation {
             put(object(metadata), CONVERSATION_KEY, id.as_str().into());
         }
-        for (key, value) in &self.notes {
-            put(child(object(metadata), NOTES_KEY), key, value.clone());
+        if !self.notes.is_empty() {
+            let notes = child(object(metadata), NOTES_KEY);
+            self.notes.iter().for_each(|(key, value)| put(notes, key, value.clone()));
         }
     }
 }
@@ -162,7 +163,10 @@ fn child<'a>(map: &'a mut Map<String, Value>, key: &str) -> &'a mut Map<String, 
 }
 
 fn put(map: &mut Map<String, Value>, key: &str, value: Value) {
-    map.insert(key.to_owned(), value);
+    match map.get_mut(key) {
+        Some(old) => *old = value,
+        None => _ = map.insert(key.to_owned(), value),
+    }
 }
 
 fn object(value: &mut Value) -> &mut Map<String, Value> {

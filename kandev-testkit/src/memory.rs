@@ -1,7 +1,7 @@
 //! Sessions in memory.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::{Duration, SystemTime};
 
 use kandev_acp_model::Configuration;
@@ -10,8 +10,6 @@ use kandev_session::{
     TaskStore,
 };
 use serde_json::{Value, json};
-
-use crate::lock;
 
 #[derive(Debug)]
 struct Row {
@@ -95,9 +93,17 @@ fn writable<'a>(rows: &'a mut HashMap<String, Row>, id: &str) -> Result<&'a mut 
 /// A [`Store`] and [`TaskStore`] in memory, with metadata in Kandev's shapes. Clones share their
 /// sessions.
 #[derive(Debug, Clone, Default)]
-pub struct MemoryStore(Arc<Mutex<Tables>>);
+pub struct MemoryStore(Arc<RwLock<Tables>>);
 
 impl MemoryStore {
+    fn read(&self) -> RwLockReadGuard<'_, Tables> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write(&self) -> RwLockWriteGuard<'_, Tables> {
+        self.0.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// A store with no sessions.
     pub fn new() -> Self {
         Self::default()
@@ -106,14 +112,14 @@ impl MemoryStore {
     /// This store and its clones, keeping a history from now on.
     #[must_use]
     pub fn with_history(self) -> Self {
-        lock(&self.0).history.get_or_insert_default();
+        self.write().history.get_or_insert_default();
         self
     }
 
     /// Adds a session of an agent, started after all earlier ones and marked as the original if it is
     /// its task's first. An id that exists is left as it is.
     pub fn create_session(&self, task_id: &str, session_id: &str, agent_name: &str) {
-        let mut tables = lock(&self.0);
+        let mut tables = self.write();
         if !tables.rows.contains_key(session_id) {
             let is_first = tables.tasks.get(task_id).is_none_or(Vec::is_empty);
             let metadata = if is_first { json!({"origin": "task_initial"}) } else { json!({}) };
@@ -123,7 +129,7 @@ impl MemoryStore {
 
     /// Removes a session with everything stored in it.
     pub fn delete_session(&self, session_id: &str) {
-        let Tables { rows, tasks, history, .. } = &mut *lock(&self.0);
+        let Tables { rows, tasks, history, .. } = &mut *self.write();
         let Some(Row { task_id, .. }) = rows.remove(session_id) else { return };
         if let Some(ids) = tasks.get_mut(&task_id) {
             ids.retain(|id| id != session_id);
@@ -135,19 +141,19 @@ impl MemoryStore {
 
     /// A session's metadata; null if there is no such session.
     pub fn metadata(&self, session_id: &str) -> Value {
-        lock(&self.0).rows.get(session_id).map_or(Value::Null, |row| row.metadata.clone())
+        self.read().rows.get(session_id).map_or(Value::Null, |row| row.metadata.clone())
     }
 
     /// Replaces an existing session's metadata.
     pub fn set_metadata(&self, session_id: &str, metadata: Value) {
-        if let Some(row) = lock(&self.0).rows.get_mut(session_id) {
+        if let Some(row) = self.write().rows.get_mut(session_id) {
             row.metadata = metadata;
         }
     }
 
     /// Marks an existing session as one whose agent runs in a terminal.
     pub fn set_passthrough(&self, session_id: &str) {
-        if let Some(row) = lock(&self.0).rows.get_mut(session_id) {
+        if let Some(row) = self.write().rows.get_mut(session_id) {
             row.is_passthrough = true;
         }
     }
@@ -155,15 +161,15 @@ impl MemoryStore {
 
 impl Store for MemoryStore {
     async fn sessions(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
-        lock(&self.0).sessions(task_id)
+        self.read().sessions(task_id)
     }
 
     async fn patch(&self, session_id: &str, patch: &Patch) -> Result<(), StoreError> {
-        lock(&self.0).patch(session_id, patch)
+        self.write().patch(session_id, patch)
     }
 
     async fn write_snapshot(&self, id: &str, snapshot: &Configuration) -> Result<bool, StoreError> {
-        let mut tables = lock(&self.0);
+        let mut tables = self.write();
         let metadata = &mut writable(&mut tables.rows, id)?.metadata;
         let is_absent = metadata.get(SNAPSHOT_KEY).is_none();
         if is_absent {
@@ -173,7 +179,7 @@ impl Store for MemoryStore {
     }
 
     fn keeps_history(&self) -> bool {
-        lock(&self.0).history.is_some()
+        self.read().history.is_some()
     }
 }
 
@@ -191,7 +197,7 @@ impl TaskStore for MemoryStore {
     }
 
     async fn switch(&self, switch: &Switch) -> Result<bool, StoreError> {
-        let mut tables = lock(&self.0);
+        let mut tables = self.write();
         let (task_id, session_id) = (&switch.task_id, &switch.session_id);
         if !switch.is_current(&tables.sessions(task_id)?) {
             return Ok(false);
@@ -216,7 +222,7 @@ impl TaskStore for MemoryStore {
     }
 
     async fn history(&self, task_id: &str) -> Result<Vec<Recorded>, StoreError> {
-        let tables = lock(&self.0);
+        let tables = self.read();
         let events = tables.history.as_ref().and_then(|history| history.get(task_id));
         Ok(events.cloned().unwrap_or_default())
     }
