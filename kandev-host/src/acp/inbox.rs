@@ -161,9 +161,14 @@ impl Mailbox {
         Some(self.session.list()?.value(&Field::Model)?.to_owned())
     }
 
-    /// The models that the turn has run on and left again, so that the list doesn't show them.
-    pub(super) fn passing_models(&self) -> Vec<String> {
-        self.worked_on.iter().filter(|own| Some(*own) != self.model().as_ref()).cloned().collect()
+    /// The models that have answered, going by the turn's updates. Any that it has run on and left again outrank
+    /// the one that Claude names, since the list no longer shows them.
+    pub(super) fn take_served_by(&mut self) -> Option<Vec<String>> {
+        let (named, last) = (self.served_by.take(), self.model());
+        let left = Vec::from_iter(
+            self.worked_on.iter().filter(|own| Some(*own) != last.as_ref()).cloned(),
+        );
+        if left.is_empty() { named.map(|model| vec![model]) } else { Some(left) }
     }
 
     fn append(&mut self, message_id: &Value, text: &Value) {

@@ -59,19 +59,17 @@ impl<'a> Operation<'a> {
 
     /// No author chose a change of model that the policy makes, so a named mode that it has moved is set back.
     pub(super) async fn keep_mode(&mut self, current: &mut Current<'a>, report: &mut Report<'a>) {
-        let named = current.draft.record.mode().map(str::to_owned);
-        let mut mending = current.draft.report(None);
-        if let Some(live) = self.slot.live.as_ref().filter(|live| !live.doubts.has_own_mode)
-            && report.fields().iter().any(is_mode_change)
+        let has_moved = report.fields().iter().any(is_mode_change);
+        let Some(live) =
+            self.slot.live.as_ref().filter(|live| has_moved && !live.doubts.has_own_mode)
+        else {
+            return self.mend_mode(current, report).await;
+        };
+        if Box::pin(self.set_mode(&live.agent, current.draft.record.mode(), report)).await.is_some()
         {
-            let agent = live.agent.clone();
-            if Box::pin(self.set_mode(&agent, named.as_deref(), &mut mending)).await.is_some() {
-                report.forget_mode_change();
-            }
-            self.hear(&mending).await;
-            return report.causes.append(&mut mending.causes);
+            report.forget_mode_change();
         }
-        self.mend_mode(current, report).await;
+        self.hear(&current.draft.report(None)).await;
     }
 
     /// An earlier model may have lacked the session's mode, and a switch back doesn't bring that back. So after a change of model,

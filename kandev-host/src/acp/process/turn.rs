@@ -78,11 +78,8 @@ impl AgentProcess {
         }
         let heard = self
             .with_mailbox(session, |mailbox| (std::mem::take(&mut mailbox.answer), mailbox.tokens));
-        let named = self.with_mailbox(session, |mailbox| mailbox.served_by.take()).flatten();
-        let served_by = self
-            .with_mailbox(session, |mailbox| mailbox.passing_models())
-            .filter(|models| !models.is_empty())
-            .unwrap_or_else(|| named.map_or_else(|| served::in_reply(&reply), |model| vec![model]));
+        let named = self.with_mailbox(session, Mailbox::take_served_by).flatten();
+        let served_by = named.unwrap_or_else(|| served::in_reply(&reply));
         let ((text, streamed), stop_reason) = (
             heard.unwrap_or_default(),
             reply["stopReason"].as_str().unwrap_or_default().to_owned(),
