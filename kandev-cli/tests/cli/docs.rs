@@ -1,12 +1,15 @@
 //! What the manual quotes is what the code holds.
 
+mod json;
+mod pages;
+mod policies;
+mod rust;
+mod shape;
+
 use kandev_lint::Lint;
 
+use self::pages::read;
 use crate::support::run;
-
-fn read(path: &str) -> String {
-    std::fs::read_to_string(format!("{}/../{path}", env!("CARGO_MANIFEST_DIR"))).unwrap()
-}
 
 #[test]
 fn quoted_code_is_current() {
