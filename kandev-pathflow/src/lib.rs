@@ -47,6 +47,6 @@ pub use explanation::{Explanation, Resolutions, Summary};
 pub use graph::{Edge, EdgeKind, Policy};
 pub use reach::Arrival;
 pub use runs::{
-    Assumptions, Basis, Comparison, Contrast, Departure, Difference, Host, KandevRun, Moves,
-    Obstacle, Quirk, RuleReach, Run, Runs, Seen, Setup, Sight, Switch, TurnChange, Versions,
+    Assumptions, Basis, Comparison, Contrast, Difference, Host, KandevRun, Moves, Obstacle, Quirk,
+    RuleReach, Run, Runs, Seen, Setup, Sight, Switch, TurnChange, Versions,
 };

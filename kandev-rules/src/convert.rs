@@ -92,32 +92,14 @@ impl Workflow {
     /// Makes the stored steps of the workflow `workflow_id`, under `steps`. The workflow's own keys,
     /// such as `name` and `agent_profile_id`, stand beside them.
     ///
-    /// `new_id` is asked once for each step, in order. `find_profile` maps a descriptor to a profile
-    /// id; a profile that it doesn't find is left out, with a warning. As in Kandev, the last start step
-    /// keeps its flag, and a file's `workspace_id`, `source` and times are dropped.
+    /// - `new_id` is asked once for each step, in order.
+    /// - `find_profiles` gives the ids of all profiles that match a descriptor. The first is pinned, and a tie
+    ///   gets a warning. A descriptor with no match is left out, with a warning.
+    /// - `present` is for a workflow that is stored already. It gives the id of the profile that a step has now,
+    ///   and for `None` the workflow's default. That profile stays while it is among the matches.
+    ///
+    /// As in Kandev, the last start step keeps its flag, and a file's `workspace_id`, `source` and times are dropped.
     pub fn to_stored(
-        &self,
-        workflow_id: &str,
-        new_id: impl FnMut(&Step) -> String,
-        mut find_profile: impl FnMut(&Descriptor) -> Option<String>,
-    ) -> Reading<'static> {
-        self.to_stored_among(workflow_id, new_id, |wanted| Vec::from_iter(find_profile(wanted)))
-    }
-
-    /// As [`Self::to_stored`], with the ids of all profiles that match. The first is pinned, and a tie
-    /// gets a warning.
-    pub fn to_stored_among(
-        &self,
-        workflow_id: &str,
-        new_id: impl FnMut(&Step) -> String,
-        find_profiles: impl FnMut(&Descriptor) -> Vec<String>,
-    ) -> Reading<'static> {
-        self.to_stored_keeping(workflow_id, new_id, find_profiles, |_| None)
-    }
-
-    /// As [`Self::to_stored_among`], for a workflow that is stored already. `present` gives the id of a step's profile, and for `None`
-    /// the workflow's default. That one stays while it is among the matches.
-    pub fn to_stored_keeping(
         &self,
         workflow_id: &str,
         new_id: impl FnMut(&Step) -> String,

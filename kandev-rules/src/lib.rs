@@ -35,7 +35,6 @@ mod reading;
 mod reviewers;
 mod rewrite;
 mod route;
-mod routing;
 mod rule;
 pub mod schema;
 mod selection;
@@ -54,8 +53,6 @@ pub use problem::{Code, Invalid, Location, Problem, Severity};
 pub use reading::Reading;
 pub use rewrite::{Outline, RewriteError};
 pub use route::{Candidate, Demand, Earlier, Route, Via};
-#[expect(deprecated, reason = "released")]
-pub use routing::{ActiveSession, Journey, Routing};
 pub use rule::{Operation, Rule, RuleError, Settings, State};
 pub use selection::{Rules, Selection};
 pub use step::{Descriptor, Move, Profile, Step, StepRef, Target};

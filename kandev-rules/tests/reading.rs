@@ -299,9 +299,8 @@ fn a_broken_workflow_is_still_a_workflow() {
 }
 
 #[test]
-#[expect(deprecated, reason = "released types are held to their results too")]
-fn the_older_views_of_a_task_s_sessions_still_answer() {
-    use kandev_rules::{ActiveSession, Journey, Via};
+fn a_task_returns_to_its_original_session_until_a_step_completes_it() {
+    use kandev_rules::{Ledger, Via};
     let document: Document = "
 - {id: a, name: A, position: 0, agent_profile_id: p}
 - {id: b, name: B, position: 1, agent_profile_id: q}
@@ -310,13 +309,14 @@ fn the_older_views_of_a_task_s_sessions_still_answer() {
     .parse()
     .unwrap();
     let (workflow, path) = (&document.workflows()[0], [0, 1, 2, 1, 0]);
-    let mut journey = Journey::new(workflow, kandev_acp_model::Catalogue::builtin());
-    assert_eq!(path.map(|step| journey.enter(step, Via::Move)), [0, 1, 0, 1, 2]);
-
-    let (routing, mut active) = (workflow.routing(0), ActiveSession::ORIGINAL);
-    let is_original = path.windows(2).map(|pair| {
-        active = routing.after(active, pair[0], pair[1]);
-        active == ActiveSession::ORIGINAL
-    });
-    assert_eq!(Vec::from_iter(is_original), [false, true, false, false]);
+    let mut ledger = Ledger::default();
+    let (mut sessions, mut is_original) = (Vec::new(), Vec::new());
+    for step in path {
+        let entry = ledger.enter(workflow, kandev_acp_model::Catalogue::builtin(), step, Via::Move);
+        let session = entry.unwrap().session;
+        sessions.push(session);
+        is_original.push(ledger.sessions[session].is_original);
+    }
+    assert_eq!(sessions, [0, 1, 0, 1, 2]);
+    assert_eq!(is_original, [true, false, true, false, false]);
 }

@@ -93,7 +93,8 @@ fn rules_round_trip_through_export_and_import_without_profile_matching() {
     let imported = export.workflows()[0].to_stored(
         "w",
         |step| format!("id-{}", step.position()),
-        |_| Some("p1".into()),
+        |_| vec!["p1".into()],
+        |_| None,
     );
     assert_eq!(json!(imported.into_valid().unwrap()), stored());
 }
@@ -201,7 +202,8 @@ fn an_import_has_one_start_step_and_none_of_the_hosts_keys() {
     let text = "{version: 1, type: kandev_workflow, workflows: [{name: W, source: github, workspace_id: other, steps: [
         {name: A, is_start_step: true, created_at: 5}, {name: B, position: 1, is_start_step: true}]}]}";
     let document: Document = text.parse().unwrap();
-    let stored = document.workflows()[0].to_stored("w", |step| step.name().into(), |_| None);
+    let stored =
+        document.workflows()[0].to_stored("w", |step| step.name().into(), |_| Vec::new(), |_| None);
     let steps = json!([
         {"name": "A", "is_start_step": false, "id": "A", "workflow_id": "w"},
         {"name": "B", "position": 1, "is_start_step": true, "id": "B", "workflow_id": "w"},

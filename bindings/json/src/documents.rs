@@ -260,12 +260,8 @@ pub(crate) fn to_stored(request: ToStoredRequest) -> Answered<Conversion<'static
         Some(step) => request.present.as_ref()?.get(step.name()).cloned(),
         None => request.present_default.clone(),
     };
-    let result = workflow.to_stored_keeping(
-        &request.workflow_id,
-        |_| ids.next().unwrap_or_default(),
-        find,
-        present,
-    );
+    let result =
+        workflow.to_stored(&request.workflow_id, |_| ids.next().unwrap_or_default(), find, present);
     converted(&result, unmatched)
 }
 
