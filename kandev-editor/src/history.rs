@@ -23,11 +23,6 @@ impl Editor {
         !self.history.later.is_empty() && !self.context.is_read_only
     }
 
-    /// Takes back the last edit, and gives its step.
-    pub fn undo(&mut self) -> Option<usize> {
-        self.go(Direction::Undo).first().copied()
-    }
-
     /// Undoes or redoes one edit. It shows that edit's workflow, and gives the steps that may have changed.
     pub fn go(&mut self, direction: Direction) -> Vec<usize> {
         let entry = match direction {

@@ -2,7 +2,9 @@
 #![cfg(test)]
 
 use kandev_acp_model::{Capabilities, Field, Probe, SelectOption};
-use kandev_editor::{AgentProfile, Behaviour, Context, Edit, Editor, OperationKind, Refusal};
+use kandev_editor::{
+    AgentProfile, Behaviour, Context, Direction, Edit, Editor, OperationKind, Refusal,
+};
 use kandev_rules::{Document, Step};
 use kandev_testkit::strategy;
 use proptest::prelude::*;
@@ -229,7 +231,7 @@ fn undo_does_not_wait_again_for_options_that_have_come() {
         editor.apply(0, &edit).unwrap();
     }
     editor.provide_options("codex", "luna", strategy::full_capabilities().into());
-    assert_eq!((editor.undo(), editor.view(0).unwrap().can_save), (Some(0), true));
+    assert_eq!((editor.go(Direction::Undo), editor.view(0).unwrap().can_save), (vec![0], true));
 }
 
 #[test]
@@ -319,7 +321,7 @@ proptest! {
         for text in &texts {
             prop_assert_eq!(json!(editor.document().rewrite(text)?.parse::<Document>()?), json!(editor.document()));
         }
-        while editor.undo().is_some() {}
+        while !editor.go(Direction::Undo).is_empty() {}
         prop_assert_eq!(json!(editor.document()), json!(document));
     }
 }

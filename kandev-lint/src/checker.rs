@@ -121,12 +121,6 @@ impl<'a> Checker<'a> {
         self
     }
 
-    /// For the functions that take these two in place of a checker.
-    pub(crate) fn assuming(catalogue: &'a Catalogue, assumptions: &Assumptions) -> Self {
-        Self { assumptions: assumptions.clone(), ..Self::new(catalogue) }
-            .with_family(assumptions.family.as_deref())
-    }
-
     /// Takes from the policy what the caller hasn't chosen.
     fn settled(mut self) -> Self {
         self.assumptions.agents.clone_from(&self.policy.agents);

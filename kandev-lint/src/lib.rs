@@ -45,7 +45,7 @@ mod stored_profile;
 
 pub use answers::board::{Board, BoardMove, BoardStep};
 pub use answers::diff::{PathChange, StepChange};
-pub use answers::explain::{Possibility, Row, explain};
+pub use answers::explain::{Possibility, Row};
 pub use answers::overview::{InSession, MayRunWith, Overview, SeenStep, StepOverview};
 pub use checker::Checker;
 pub use edits::fix::request::{Addition, FixError, Fixed, Remedy, Scope, Unfixed};
@@ -57,5 +57,3 @@ pub use lint::{Lint, UnknownLint};
 pub use policy::PolicyError;
 pub use policy::{Observed, Policy, Requirements, Shortfall, Usage};
 pub use stored_profile::{ProfileState, StoredProfile};
-#[expect(deprecated, reason = "released")]
-pub use {answers::diff::diff, edits::fix::fix};

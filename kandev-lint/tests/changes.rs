@@ -1,12 +1,10 @@
 //! `set_rule`, `replace_model`, `migrate` and `diff`.
 #![cfg(test)]
-#![expect(deprecated, reason = "released functions are held to their results too")]
 
 use kandev_acp_model::{Catalogue, SelectOption};
 use kandev_lint::{
-    ChangeError, Checker, MigrateOptions, Migration, diff, render, replace_model, set_rule,
+    ChangeError, Checker, MigrateOptions, Migration, render, replace_model, set_rule,
 };
-use kandev_pathflow::Assumptions;
 use kandev_rules::{Document, Operation};
 use serde_json::{Value, json};
 
@@ -40,8 +38,7 @@ fn migration(steps: Value) -> Migration {
 
 fn markdown(old: &str, new: &str) -> String {
     let [old, new] = [old, new].map(|text| text.parse::<Document>().unwrap());
-    let changes =
-        diff(old.workflows(), new.workflows(), Catalogue::builtin(), &Assumptions::default());
+    let changes = Checker::default().diff(old.workflows(), new.workflows());
     render::changes_as_markdown(&changes, Catalogue::builtin())
 }
 
@@ -294,14 +291,7 @@ fn diff_does_not_pass_over_options_that_are_too_many_to_follow() {
         };
         Document::read_value(&(0..17).map(step).collect()).into_valid().unwrap()
     };
-    let changes = |new: &str| {
-        diff(
-            hub("low").workflows(),
-            hub(new).workflows(),
-            Catalogue::builtin(),
-            &Assumptions::default(),
-        )
-    };
+    let changes = |new: &str| Checker::default().diff(hub("low").workflows(), hub(new).workflows());
     assert!(
         changes("low").is_empty()
             && changes("max").iter().any(|change| change.step == "3" && change.has_more)

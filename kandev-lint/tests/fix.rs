@@ -1,9 +1,8 @@
 //! Fixes in a file's own text.
 #![cfg(test)]
-#![expect(deprecated, reason = "released functions are held to their results too")]
 
 use kandev_acp_model::Catalogue;
-use kandev_lint::{Checker, FixError, Fixed, Remedy, Scope, fix};
+use kandev_lint::{Checker, FixError, Fixed, Remedy, Scope};
 use kandev_rules::{Document, RewriteError};
 use kandev_testkit::strategy;
 use proptest::prelude::*;
@@ -21,7 +20,7 @@ const SOURCE: &str = "\
 const ACTION: &str = "- type: configure_session\n  config:\n    rules:\n      - agent_name: Codex\n        operation: keep\n";
 
 fn fixed(text: &str, remedy: Remedy) -> Result<Fixed, FixError> {
-    fix(text, Catalogue::builtin(), remedy, &Scope::default())
+    Checker::default().fix(text, remedy, &Scope::default())
 }
 
 fn warnings(text: &str) -> usize {
@@ -121,14 +120,10 @@ fn conflicting_rules_are_not_overwritten() {
 fn a_named_step_has_its_note_resolved_too() {
     let mut scope = Scope::default();
     scope.step = Some("Done".into());
-    let added = fix(
-        &format!("{SOURCE}- {{name: Done, position: 2}}\n"),
-        Catalogue::builtin(),
-        Remedy::Restore,
-        &scope,
-    )
-    .unwrap()
-    .added;
+    let added = Checker::default()
+        .fix(&format!("{SOURCE}- {{name: Done, position: 2}}\n"), Remedy::Restore, &scope)
+        .unwrap()
+        .added;
     assert_eq!(
         json!(added),
         json!([{"workflow": "", "step": "Done", "step_index": 2, "rule": {"agent_name": "Codex", "operation": "restore_original"}}])
@@ -220,6 +215,6 @@ fn a_typo_in_an_agents_name_is_not_spread_unless_it_is_asked_for() {
 
     let mut scope = Scope::default();
     scope.family = Some("cluade".into());
-    assert_eq!(fix(&text, Catalogue::builtin(), Remedy::Keep, &scope).unwrap().added.len(), 1);
+    assert_eq!(Checker::default().fix(&text, Remedy::Keep, &scope).unwrap().added.len(), 1);
     assert_eq!(fixed(&SOURCE.replace("Codex", "in-house"), Remedy::Keep).unwrap().added.len(), 1);
 }

@@ -1,9 +1,8 @@
 //! What `check`, `fix` and `diff` say of the released Kandev, of drags, and of who picks what.
 #![cfg(test)]
-#![expect(deprecated, reason = "released functions are held to their results too")]
 
 use kandev_acp_model::{Capabilities, Catalogue};
-use kandev_lint::{Checker, Finding, Overview, Policy, Remedy, Scope, diff, render, replace_model};
+use kandev_lint::{Checker, Finding, Policy, Remedy, Scope, render, replace_model};
 use kandev_pathflow::Analysis;
 use kandev_rules::{Document, Severity};
 use serde_json::{Value, json};
@@ -195,7 +194,7 @@ fn a_rule_behind_an_idle_column_and_a_pin_may_apply() {
     assert!(findings("", &text)[0].message.contains("may not apply"));
     let document: Document = text.parse().unwrap();
     let analysis = Analysis::new(&document.workflows()[0], Catalogue::builtin());
-    let overview = Overview::new(&analysis, &Default::default());
+    let overview = Checker::default().overview(&analysis);
     let steps = Vec::from_iter(overview.steps(None));
     assert_eq!(Vec::from_iter(steps.iter().map(|own| own.conversation)), [None, Some(1), Some(1)]);
     assert_eq!(
@@ -270,7 +269,7 @@ fn a_code_review_s_profile_is_checked_replaced_and_compared() {
     let new = replace_model(&old, catalogue, "codex", "retired", "sol").unwrap().document;
     assert_eq!(new, board("review=sol"));
     let [old, new] = [old, new].map(|text| text.parse::<Document>().unwrap());
-    let changes = diff(old.workflows(), new.workflows(), catalogue, &Default::default());
+    let changes = Checker::new(catalogue).diff(old.workflows(), new.workflows());
     assert_eq!(
         render::changes(&changes, catalogue),
         "W\n  A: its code review: Codex retired → Codex sol\n"

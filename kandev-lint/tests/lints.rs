@@ -1,10 +1,9 @@
 //! Each lint: what it finds, what it says, and what it leaves alone.
 #![cfg(test)]
-#![expect(deprecated, reason = "released functions are held to their results too")]
 
 use kandev_acp_model::{Catalogue, Family, SelectOption};
 use kandev_lint::render::{self, Style};
-use kandev_lint::{Board, Checker, Lint, explain};
+use kandev_lint::{Checker, Lint};
 use kandev_pathflow::{Analysis, Host};
 use kandev_rules::Document;
 use serde_json::{Value, json};
@@ -236,8 +235,8 @@ fn explain_gives_each_value_its_source_and_knows_where_the_original_remains() {
     let jump = json!({"on_turn_complete": [{"type": "move_to_next"}, {"type": "move_to_step", "config": {"step_position": 2}}]});
     let steps = json!([{"events": jump}, {"events": set(json!({"model": "luna"}))}, {"events": set(json!({"config_options": {"effort": "max"}}))}]);
     let document = Document::read_value(&export(steps)).into_valid().unwrap();
-    let rows =
-        explain(&Analysis::new(&document.workflows()[0], Catalogue::builtin()), "codex-acp", None);
+    let analysis = Analysis::new(&document.workflows()[0], Catalogue::builtin());
+    let rows = Checker::default().overview(&analysis).rows("codex-acp", None);
     let values: Vec<Vec<_>> = rows
         .iter()
         .map(|row| {
@@ -269,13 +268,17 @@ fn names_stay_text_in_annotations_and_diagrams() {
             && !line.contains('\n'),
         "{line}"
     );
-    let result = render::sarif_result(finding, "a b#.yml");
+    let mut sarif = render::Sarif::default();
+    sarif.add(std::slice::from_ref(finding), "a b#.yml", reading.text());
+    let log = sarif.finish();
+    let result = &log["runs"][0]["results"][0];
     assert_eq!(
         result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"],
         "a%20b%23.yml"
     );
     assert!(result["message"]["text"].as_str().unwrap().contains(r"\[x\](y) {{0}}"));
-    assert!(render::mermaid(&Board::new(&analysis, None)).contains("#34;#93;#45;#45;#62;<br>"));
+    let flowchart = Checker::default().flowchart(&reading, &[analysis]);
+    assert!(flowchart.contains("#34;#93;#45;#45;#62;<br>"));
 }
 
 #[test]

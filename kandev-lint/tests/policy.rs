@@ -317,9 +317,13 @@ fn sarif_keeps_the_most_severe_says_so_and_describes_every_code() {
 
     let codes =
         Lint::ALL.iter().map(|lint| lint.code()).chain(Code::ALL.iter().map(|code| code.as_str()));
-    let log = kandev_lint::render::sarif_log(
-        codes.chain(["too-many-findings"]).map(|code| json!({"ruleId": code})).collect(),
-    );
+    let mut sarif = Sarif::default();
+    for code in codes.chain(["too-many-findings"]) {
+        let mut finding = note[0].clone();
+        finding.code = code;
+        sarif.add(&[finding], "a.yml", &text);
+    }
+    let log = sarif.finish();
     let rules = log["runs"][0]["tool"]["driver"]["rules"].as_array().unwrap();
     let meanings = std::collections::HashSet::<_>::from_iter(
         rules.iter().map(|rule| rule["shortDescription"].to_string()),

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use kandev_acp_model::Catalogue;
 use kandev_benches::{Table, medians, pinned_workflow, task};
-use kandev_lint::Overview;
-use kandev_pathflow::{Analysis, Assumptions, Moves};
+use kandev_lint::Checker;
+use kandev_pathflow::{Analysis, Moves};
 use kandev_rules::Document;
 
 /// One board's answer may be much larger than the next one's.
@@ -46,10 +46,8 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
 
 /// How many things the steps may run with, if that is exact.
 fn answer(document: &Document, moves: Moves) -> Option<usize> {
-    let mut assumptions = Assumptions::default();
-    assumptions.moves = moves;
     let analysis = Analysis::new(&document.workflows()[0], Catalogue::builtin());
-    let overview = Overview::new(&analysis, &assumptions);
+    let overview = Checker::default().with_moves(moves).overview(&analysis);
     let runs = analysis.board_order().iter().map(|&step| overview.runs().at(step).len());
     overview.runs().is_exact().then_some(runs.sum())
 }

@@ -52,14 +52,6 @@ pub struct BoardMove<'a> {
     pub trigger: Option<&'a str>,
 }
 
-impl<'a> Board<'a> {
-    /// The board for the family with this id, or for all.
-    #[deprecated(note = "use `Checker::board`, which also follows the policy")]
-    pub fn new(analysis: &Analysis<'a>, family: Option<&str>) -> Self {
-        Checker::new(analysis.catalogue()).with_family(family).board(analysis)
-    }
-}
-
 impl Checker<'_> {
     /// An analysed workflow as a picture.
     pub fn board<'a>(&self, analysis: &Analysis<'a>) -> Board<'a> {

@@ -2,8 +2,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use kandev_acp_model::Catalogue;
-use kandev_pathflow::{Analysis, Assumptions, Contrast, Run, Versions};
+use kandev_pathflow::{Analysis, Contrast, Run, Versions};
 use kandev_rules::{Descriptor, Profile, Step, Workflow};
 use serde::Serialize;
 
@@ -63,17 +62,6 @@ struct Followed {
     /// The steps whose turns it has lost, and those whose turns it has gained.
     turns: [Vec<usize>; 2],
     is_unsure: bool,
-}
-
-/// [`Checker::diff`] with a checker that knows only these two.
-#[deprecated(note = "use `Checker::diff`")]
-pub fn diff(
-    old: &[Workflow],
-    new: &[Workflow],
-    catalogue: &Catalogue,
-    assumptions: &Assumptions,
-) -> Vec<StepChange> {
-    Checker::assuming(catalogue, assumptions).diff(old, new)
 }
 
 impl Checker<'_> {

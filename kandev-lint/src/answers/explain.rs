@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use kandev_acp_model::Field;
-use kandev_pathflow::{Analysis, Assumptions, Policy, Run, Runs};
+use kandev_pathflow::{Analysis, Policy, Run, Runs};
 use kandev_rules::Rule;
 use serde::Serialize;
 
@@ -48,38 +48,16 @@ pub struct Row<'a> {
     pub path: Vec<&'a str>,
 }
 
-/// One family's row for each step in board order, or the full row of `only_step`. Moves by hand to the
-/// next step count, as under [`Policy::Board`].
-///
-/// A row has only what rules do. [`Overview`](crate::Overview) has profiles and sessions too.
-pub fn explain<'a>(
-    analysis: &Analysis<'a>,
-    family: &'a str,
-    only_step: Option<usize>,
-) -> Vec<Row<'a>> {
-    let mut assumptions = Assumptions::default();
-    assumptions.family = Some(family.to_owned());
-    let has_profiles = analysis
-        .workflow()
-        .demands()
-        .any(|demand| demand.profile.is_some() || demand.target.is_some());
-    rows(
-        analysis,
-        has_profiles.then(|| Runs::new(analysis, &assumptions)).as_ref(),
-        family,
-        only_step,
-    )
-}
-
-/// The same, without the values that `runs` shows never to be in effect.
+/// One family's row for each step in board order, or the full row of `only_step`. Values that `runs` shows
+/// never to be in effect are left out.
 pub(crate) fn rows<'a>(
     analysis: &Analysis<'a>,
-    runs: Option<&Runs<'_>>,
+    runs: &Runs<'_>,
     family: &'a str,
     only_step: Option<usize>,
 ) -> Vec<Row<'a>> {
     let all = analysis.workflow().steps();
-    let policy = runs.map_or(Policy::Board, |runs| runs.assumptions().moves.into());
+    let policy = Policy::from(runs.assumptions().moves);
     let steps: Vec<usize> = analysis
         .board_order()
         .iter()
@@ -100,7 +78,7 @@ pub(crate) fn rows<'a>(
         let values = values.chain(
             inherited.into_iter().take(most).map(|value| (value.field, value.value, value.source)),
         );
-        let possible = runs.filter(|runs| runs.is_complete()).map(|runs| runs.at(step));
+        let possible = runs.is_complete().then(|| runs.at(step));
         let has = |run: &Run<'_>, field: &Field, value: &str| {
             let is_set = match field {
                 Field::Model => run.setup.model == Some(value),

@@ -141,8 +141,7 @@ impl Checker<'_> {
 }
 
 impl<'a> Overview<'a> {
-    /// Works the answer out for all steps.
-    pub fn new(analysis: &'a Analysis<'a>, assumptions: &Assumptions) -> Self {
+    fn new(analysis: &'a Analysis<'a>, assumptions: &Assumptions) -> Self {
         let conversations = numbers(analysis, analysis.workflow().start_step());
         Self {
             runs: Runs::new(analysis, assumptions),
@@ -196,9 +195,9 @@ impl<'a> Overview<'a> {
             .map(move |step| self.step(step, &self.runs.at(step), most, only_step.is_some()))
     }
 
-    /// One family's [`explain`](crate::explain()) rows.
+    /// What rules do to one family: a row for each step in board order, or the full row of `only_step`.
     pub fn rows(&self, family: &'a str, only_step: Option<usize>) -> Vec<Row<'a>> {
-        super::explain::rows(self.runs.analysis(), Some(&self.runs), family, only_step)
+        super::explain::rows(self.runs.analysis(), &self.runs, family, only_step)
     }
 
     pub(crate) fn describe(&self, run: &Run<'_>, has_path: bool) -> MayRunWith {

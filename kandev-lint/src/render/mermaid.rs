@@ -1,8 +1,8 @@
 //! A board as a Mermaid flowchart.
 
-use kandev_acp_model::{Catalogue, Printable};
-use kandev_pathflow::{Analysis, Assumptions, Basis};
-use kandev_rules::{Document, Reading, State};
+use kandev_acp_model::Printable;
+use kandev_pathflow::{Analysis, Basis};
+use kandev_rules::{Reading, State};
 
 use super::words;
 use crate::allowances::Allowances;
@@ -16,19 +16,6 @@ const STYLES: &str = "  classDef original fill:#e3f4e8,stroke:#2f7d46,color:#142
 
 const MOST_RUNS: usize = 3;
 
-/// A board without what its steps run with.
-#[deprecated(note = "use `Checker::flowchart`")]
-pub fn mermaid(board: &Board<'_>) -> String {
-    format!("flowchart LR\n{}{STYLES}", body(board, "s", &state))
-}
-
-/// [`Checker::flowchart`] with a checker that knows only these assumptions.
-#[deprecated(note = "use `Checker::flowchart`, which also follows the policy")]
-pub fn flowchart(analyses: &[Analysis<'_>], assumptions: &Assumptions) -> String {
-    let catalogue = analyses.first().map_or(Catalogue::builtin(), Analysis::catalogue);
-    Checker::assuming(catalogue, assumptions).flowchart(&Document::read(""), analyses)
-}
-
 impl Checker<'_> {
     /// Some of a document's workflows as a Mermaid flowchart, with what each step runs with.
     ///
@@ -41,7 +28,7 @@ impl Checker<'_> {
             let (overview, board) =
                 (self.overview(analysis), self.board_allowing(analysis, &mut allowances));
             let prefix = if number == 0 { "s".to_owned() } else { format!("w{number}s") };
-            let body = body(&board, &prefix, &|step| runs(&overview, step));
+            let body = body(&board, &prefix, &overview);
             if analyses.len() == 1 && overview.conversations() <= 1 {
                 text += &body;
             } else {
@@ -60,9 +47,9 @@ impl Checker<'_> {
 /// A class, and the label's lines after the name.
 type Look = (&'static str, Vec<String>);
 
-fn body(board: &Board<'_>, prefix: &str, look: &dyn Fn(&BoardStep<'_>) -> Look) -> String {
+fn body(board: &Board<'_>, prefix: &str, overview: &Overview<'_>) -> String {
     let steps = board.steps.iter().map(|step| {
-        let (class, lines) = look(step);
+        let (class, lines) = runs(overview, step);
         format!(
             "  {prefix}{}[\"{}<br>{}\"]:::{class}\n",
             step.index,

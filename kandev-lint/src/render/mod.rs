@@ -13,9 +13,7 @@ use serde::Serialize;
 
 pub use changes::{changes, changes_as_markdown, markdown};
 pub use ci::github;
-#[expect(deprecated, reason = "released")]
-pub use mermaid::{flowchart, mermaid};
-pub use sarif::{Sarif, sarif_log, sarif_result};
+pub use sarif::Sarif;
 pub use table::table;
 pub use text::{Style, by_cause, text};
 pub use words::{has_seen, runs_with};

@@ -122,13 +122,8 @@ fn result(finding: &Finding, file: &str, source: &str, fingerprint: &str) -> Val
     })
 }
 
-/// One entry for [`sarif_log`]. [`Sarif`] also gives it an end, and keeps to GitHub's limit.
-pub fn sarif_result(finding: &Finding, file: &str) -> Value {
-    result(finding, file, "", &format!("{:016x}:1", identity(finding, file)))
-}
-
 /// A whole SARIF log of one run.
-pub fn sarif_log(results: Vec<Value>) -> Value {
+fn sarif_log(results: Vec<Value>) -> Value {
     let codes: BTreeSet<&str> =
         results.iter().filter_map(|result| result["ruleId"].as_str()).collect();
     let rule = |code: &str| {

@@ -6,24 +6,12 @@ pub(crate) mod request;
 
 use std::collections::HashSet;
 
-use kandev_acp_model::Catalogue;
 use kandev_pathflow::Policy;
 use kandev_rules::{Document, Selection, Workflow};
 
 use self::request::{Addition, FixError, Fixed, MOST_ADDITIONS, Remedy, Scope, Unfixed};
 use crate::Checker;
 use crate::allowances::Allowances;
-
-/// [`Checker::fix`] with a checker that knows only this catalogue.
-#[deprecated(note = "use `Checker::fix`, which also follows the policy")]
-pub fn fix(
-    text: &str,
-    catalogue: &Catalogue,
-    remedy: Remedy,
-    scope: &Scope,
-) -> Result<Fixed, FixError> {
-    Checker::new(catalogue).fix(text, remedy, scope)
-}
 
 impl Checker<'_> {
     /// Adds the rules that resolve this checker's carry-forward warnings, as [`Document::rewrite`]
