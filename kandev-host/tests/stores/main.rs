@@ -48,6 +48,7 @@ mod common;
 mod faults;
 mod postgres;
 mod postgres_connections;
+mod postgres_fixture;
 mod postgres_locks;
 #[cfg(unix)]
 mod read_only_folder;
