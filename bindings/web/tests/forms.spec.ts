@@ -13,32 +13,28 @@ async function show(page, index, isOpen) {
   await expect(override(page)).toBeVisible({ visible: isOpen });
 }
 
-for (const release of ["first", "second", "today"]) {
-  test(`the form of ${release} keeps the shown step through an undo on another`, async ({ page }) => {
-    await mountForm(page, release, steps, models);
-    await card(page, "Codex").getByLabel("effort").selectOption("low");
-    await show(page, 1, true);
-    await expect(card(page, "Codex")).toBeHidden();
-    await page.evaluate(() => globalThis.editor.undo());
-    // The first form keeps only the step that it shows.
-    if (release === "first") await show(page, 0, true);
-    await keptRule(page, 0).toEqual(withEffort("a", "max"));
-    expect(await page.evaluate(() => globalThis.kept[1])).toEqual(steps[1]);
-  });
+test("the form keeps the shown step through an undo on another", async ({ page }) => {
+  await mountForm(page, steps, models);
+  await card(page, "Codex").getByLabel("effort").selectOption("low");
+  await show(page, 1, true);
+  await expect(card(page, "Codex")).toBeHidden();
+  await page.evaluate(() => globalThis.editor.undo());
+  await keptRule(page, 0).toEqual(withEffort("a", "max"));
+  expect(await page.evaluate(() => globalThis.kept[1])).toEqual(steps[1]);
+});
 
-  test(`the form of ${release} hears of an undo while its panel is closed`, async ({ page }) => {
-    await mountForm(page, release, steps, models);
-    await card(page, "Codex").getByLabel("effort").selectOption("low");
-    await keptRule(page, 0).toEqual(withEffort("a", "low"));
-    await show(page, 0, false);
-    await page.evaluate(() => globalThis.editor.undo());
-    await keptRule(page, 0).toEqual(withEffort("a", "max"));
-  });
-}
+test("the form hears of an undo while its panel is closed", async ({ page }) => {
+  await mountForm(page, steps, models);
+  await card(page, "Codex").getByLabel("effort").selectOption("low");
+  await keptRule(page, 0).toEqual(withEffort("a", "low"));
+  await show(page, 0, false);
+  await page.evaluate(() => globalThis.editor.undo());
+  await keptRule(page, 0).toEqual(withEffort("a", "max"));
+});
 
 test.describe("during a look-up", () => {
   test.beforeEach(async ({ page }) => {
-    await mountForm(page, "today", steps, models);
+    await mountForm(page, steps, models);
     await card(page, "Codex").getByLabel("Model").selectOption("b");
     await expect(save(page)).toBeDisabled();
   });

@@ -9,7 +9,7 @@ const { models, resolved, error } = JSON.parse(readFileSync(file, "utf8"));
 
 test("Kandev's replies decide which effort a model keeps", async ({ page }) => {
   const onMax = (model) => ({ ...setting("codex", model), config_options: { reasoning_effort: "max" } });
-  await mountForm(page, "today", withoutReview(onMax("turbo")), models);
+  await mountForm(page, withoutReview(onMax("turbo")), models);
   const model = card(page, "Codex").getByLabel("Model");
   await model.selectOption("terra");
   await answer(page, 0, resolved.terra);

@@ -26,8 +26,8 @@ export async function mount(page, steps, step, context = {}) {
 
 export const select = (id, values) => ({ id, name: id, type: "select", currentValue: values[0], options: values.map((value) => ({ value, name: value })) });
 
-export async function mountForm(page, release, steps, model_config) {
-  await page.addInitScript((given) => Object.assign(globalThis, given, { workflow: {}, WipControls: () => null }), { release, steps, agent: { model_config } });
+export async function mountForm(page, steps, model_config) {
+  await page.addInitScript((given) => Object.assign(globalThis, given), { steps, agent: { model_config } });
   await page.goto(pathToFileURL("node_modules/.cache/forms.html").href);
   await expect(override(page)).toBeVisible();
 }

@@ -7,8 +7,8 @@ import { guardNextTap } from "./tap-guard.js";
 export interface StepChange {
   /** The step's index in its workflow. After an undo or a late look-up it may be another than the one shown, whose own event then follows. */
   index: number;
-  /** The index of that workflow, which an undo may have changed. The element always sets it. */
-  workflow?: number;
+  /** The index of that workflow, which an undo may have changed. */
+  workflow: number;
   /** The whole step, in Kandev's JSON. */
   step: Step;
   /** False while a new model's options are awaited; another event follows. */
@@ -36,8 +36,6 @@ export class Messenger {
   #closed: Speaker | undefined;
   /** By workflow, the steps that only such an element has told of. The next one repeats them, for listeners further up. */
   readonly #missed = new Map<number, number[]>();
-  /** The workflows and steps that were told while hidden. A host that ignores `index` needs them again once they are shown. */
-  readonly #owed = new Set<string>();
   #asked = new Set<string>();
 
   static of(editor: Editor): Messenger {
@@ -76,7 +74,7 @@ export class Messenger {
     if (this.#connected.size > 0) {
       const missed = this.#missed.get(this.#editor.workflow) ?? [];
       this.#missed.delete(this.#editor.workflow);
-      this.#tell([...missed, ...this.#speakers.map(({ step }) => step).filter((step) => this.#owed.has(this.#placeOf(step)))]);
+      this.#tell(missed);
     }
     for (const [key, [speaker, detail]] of this.#wanted()) {
       if (this.#asked.has(key)) continue;
@@ -94,10 +92,6 @@ export class Messenger {
     this.#tell(steps);
   }
 
-  #placeOf(step: number): string {
-    return String([this.#editor.workflow, step]);
-  }
-
   #wanted(): Map<string, readonly [Speaker, OptionsNeeded]> {
     const shown = this.#speakers.flatMap((speaker) => {
       const view = attempt(() => this.#editor.view(speaker.step));
@@ -108,14 +102,13 @@ export class Messenger {
     return new Map([...hidden, ...shown].map((entry) => [JSON.stringify([entry[1].family, entry[1].model]), entry]));
   }
 
-  /** A host may ignore `index`, and keep what an element told last. So that is always the element's own step. */
+  /** The first element also tells of the steps that none shows. An element's last event is always of the step that it shows. */
   #tell(steps: readonly number[]): void {
     const [editor, speakers] = [this.#editor, this.#speakers];
     const hidden = steps.filter((index) => speakers.every(({ step }) => step !== index));
     for (const speaker of speakers) {
       const others = speaker === speakers[0] ? hidden : [];
       for (const index of others.length > 0 || steps.includes(speaker.step) ? [...others, speaker.step] : []) {
-        this.#owed[index === speaker.step ? "delete" : "add"](this.#placeOf(index));
         const step = attempt(() => editor.step(index));
         if (!(step instanceof KandevError)) emit(speaker, "stepchange", { workflow: editor.workflow, index, step, canSave: editor.canSave(index) });
       }
