@@ -55,5 +55,5 @@ pub use finding::{Finding, Label};
 pub use lint::{Lint, UnknownLint};
 #[cfg(feature = "toml")]
 pub use policy::PolicyError;
-pub use policy::{Observed, Policy, Requirements, Shortfall, Usage};
+pub use policy::{Observed, Policy, Requirements, Shortfall, UnplacedFile, Usage};
 pub use stored_profile::{ProfileState, StoredProfile};

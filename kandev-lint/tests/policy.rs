@@ -2,7 +2,7 @@
 #![cfg(test)]
 
 use kandev_lint::render::Sarif;
-use kandev_lint::{Checker, Finding, Lint, Policy, Remedy, Scope, Usage};
+use kandev_lint::{Checker, Finding, Lint, Policy, Remedy, Scope, UnplacedFile, Usage};
 use kandev_pathflow::Host;
 use kandev_rules::{Code, Document};
 use serde_json::{Value, json};
@@ -251,6 +251,9 @@ fn a_mistake_gets_its_line_and_what_was_meant() {
         ("[severity]\n\ncarry-forward = 'warn'", 3, "did you mean `warning`?"),
         ("[[allow]]\ncode = 'carry-forward'\nstep = ['A']", 3, "did you mean `steps`?"),
         ("[[require]]\nsteps = ['A']", 1, "a requirement needs"),
+        ("[[require]]\nsees = ['A']\nenforce = true", 1, "`enforce` needs"),
+        ("[[require]]\nsees = ['A']\nfallback = ['a']", 1, "`fallback` needs"),
+        ("[[require]]\nmodels = ['a']\nfallback = ['a']\nenforce = false", 1, "never tried"),
         ("[[require]]\nmodels = 'opus'", 2, "expected a sequence"),
         ("[[require]]\nmodels = []", 2, "the list is empty"),
     ] {
@@ -344,4 +347,48 @@ fn a_step_can_be_required_to_have_seen_another() {
         messages("agent_profile: {agent_name: Codex, model: sol}")[0]
             .starts_with("`C` may not have seen")
     );
+}
+
+#[test]
+fn a_requirement_about_settings_is_enforced_unless_it_says_otherwise() {
+    for (keys, is_enforced) in [
+        ("models = ['a']", true),
+        ("models = ['a']\nfallback = ['a']", true),
+        ("modes = ['ask']\nenforce = true", true),
+        ("models = ['a']\nenforce = false", false),
+        ("sees = ['A']", false),
+        ("fresh_context = true", false),
+        ("in_every_workflow = true", false),
+    ] {
+        let enforced = checker(&format!("[[require]]\n{keys}")).requirements(None, "A").enforced();
+        assert_eq!(!enforced.is_empty(), is_enforced, "{keys}");
+    }
+}
+
+#[test]
+fn a_name_that_files_cannot_match_is_refused() {
+    let policy = |keys: &str| format!("[[require]]\noriginal = true\n{keys}").parse::<Policy>();
+    let (narrowed, for_all) = (policy("files = ['boards/*']").unwrap(), policy("").unwrap());
+    let outside = |name: &'static str| (name, UnplacedFile::Outside(name.to_owned()));
+    for (name, error) in [
+        ("", UnplacedFile::Unnamed),
+        ("-", UnplacedFile::Unnamed),
+        ("./", UnplacedFile::Unnamed),
+        ("/boards/a.yml", UnplacedFile::Absolute),
+        (r"C:\boards\a.yml", UnplacedFile::Absolute),
+        (r"\\host\boards\a.yml", UnplacedFile::Absolute),
+        ("file:///boards/a.yml", UnplacedFile::Absolute),
+        outside("../boards/a.yml"),
+        outside(r"boards\..\..\a.yml"),
+    ] {
+        assert_eq!((narrowed.check_file(name), for_all.check_file(name)), (Err(error), Ok(())));
+    }
+    for name in ["boards/a.yml", r"boards\a.yml", "./old/../boards//a.yml"] {
+        assert_eq!(narrowed.check_file(name), Ok(()));
+        let checker = Checker::default().with_policy(narrowed.clone(), name);
+        assert!(!checker.requirements(None, "A").is_empty(), "{name}");
+    }
+    let reaching = policy("files = ['../boards/*']").unwrap();
+    assert_eq!(reaching.check_file("../boards/a.yml"), Ok(()));
+    assert!(reaching.check_file("../../boards/a.yml").is_err());
 }

@@ -18,6 +18,7 @@ pub use compare::{Observed, Requirements, Shortfall};
 #[cfg(feature = "toml")]
 pub use file::PolicyError;
 pub(crate) use glob::Globs;
+pub use glob::UnplacedFile;
 
 use crate::finding::listed;
 use crate::lint::{UNUSED_ALLOW, UNUSED_REQUIREMENT};
@@ -95,7 +96,11 @@ pub(crate) struct Requirement {
     pub(crate) fresh_context: bool,
     #[serde(default)]
     pub(crate) in_every_workflow: bool,
-    #[serde(default)]
+    /// The key `enforce`, as it was written.
+    #[serde(rename = "enforce")]
+    written_enforce: Option<bool>,
+    /// Whether a prompt that breaks it is held: it asks something of the settings, and doesn't say `enforce = false`.
+    #[serde(skip)]
     enforce: bool,
     #[serde(default)]
     pub(crate) fallback: Vec<String>,
@@ -103,25 +108,13 @@ pub(crate) struct Requirement {
 
 impl<'de> Deserialize<'de> for Requirement {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let own = Self::deserialize(deserializer)?;
-        let has_settings = own.original
-            || !own.options.is_empty()
-            || [&own.families, &own.models, &own.modes].iter().any(|list| list.is_some());
-        if own.enforce && !has_settings {
-            return Err(serde::de::Error::custom(
-                "`enforce` needs `models`, `original`, `families`, `options` or `modes`",
-            ));
-        } else if !own.enforce && !own.fallback.is_empty() {
-            return Err(serde::de::Error::custom(
-                "`fallback` is only tried under `enforce = true`",
-            ));
+        let mut requirement = Self::deserialize(deserializer)?;
+        requirement.enforce =
+            requirement.asks_for_settings() && requirement.written_enforce.unwrap_or(true);
+        match requirement.fault() {
+            Some(fault) => Err(serde::de::Error::custom(fault)),
+            None => Ok(requirement),
         }
-        if has_settings || own.sees.is_some() || own.fresh_context || own.in_every_workflow {
-            return Ok(own);
-        }
-        Err(serde::de::Error::custom(
-            "a requirement needs `models`, `original`, `families`, `options`, `modes`, `sees`, `fresh_context` or `in_every_workflow`",
-        ))
     }
 }
 
@@ -188,6 +181,34 @@ impl Allowance {
 }
 
 impl Requirement {
+    fn asks_for_settings(&self) -> bool {
+        self.original
+            || !self.options.is_empty()
+            || self.families.is_some()
+            || self.models.is_some()
+            || self.modes.is_some()
+    }
+
+    /// Why its keys make no sense together.
+    fn fault(&self) -> Option<&'static str> {
+        let has_fallback = !self.fallback.is_empty();
+        if has_fallback && self.written_enforce == Some(false) {
+            Some("`fallback` is never tried under `enforce = false`")
+        } else if self.asks_for_settings() {
+            None
+        } else if self.written_enforce == Some(true) {
+            Some("`enforce` needs `models`, `original`, `families`, `options` or `modes`")
+        } else if has_fallback {
+            Some("`fallback` needs `models`, `original`, `families`, `options` or `modes`")
+        } else if self.sees.is_some() || self.fresh_context || self.in_every_workflow {
+            None
+        } else {
+            Some(
+                "a requirement needs `models`, `original`, `families`, `options`, `modes`, `sees`, `fresh_context` or `in_every_workflow`",
+            )
+        }
+    }
+
     /// The indices of its patterns for steps, or of those that match a name. No list counts as one `*`.
     pub(crate) fn step_patterns(&self, name: Option<&str>) -> Vec<usize> {
         match (&self.steps, name) {
@@ -220,7 +241,19 @@ impl Policy {
         &self.capabilities
     }
 
-    /// Whether any requirement has `enforce`.
+    /// Fails if some requirement has `files`, and they can't be matched with this name, so that the requirement would
+    /// apply to nothing. The name must be a path from the policy's folder: not empty, `-` or absolute. It may leave the
+    /// folder by `..` only if each such requirement has a pattern that leaves it as far.
+    pub fn check_file(&self, file: &str) -> Result<(), UnplacedFile> {
+        for requirement in &self.require {
+            if let Some(files) = &requirement.files {
+                files.check_file(file)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether any requirement can hold a prompt. Each one about settings can, unless it says `enforce = false`.
     pub fn enforces(&self) -> bool {
         self.require.iter().any(|requirement| requirement.enforce)
     }

@@ -36,7 +36,7 @@ impl Policy {
                 "modes": globs("The permission modes that will do: globs."),
                 "sees": globs("The steps whose turns must be in its conversation, wherever the task has been through them: globs."),
                 "fresh_context": flag("The step begins with an empty conversation."),
-                "enforce": flag("The engine sends no prompt that breaks it."),
+                "enforce": flag("By default no prompt that breaks it is sent. With false, such a prompt only warns."),
                 "fallback": list("The models that the engine tries, in order, before it holds the prompt."),
                 "in_every_workflow": flag("A workflow with no such step is an error."),
             })),
