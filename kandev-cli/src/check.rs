@@ -59,10 +59,7 @@ pub fn execute(arguments: &Check, output: &mut Output) -> Result<Exit, Error> {
         .filter(|_| run.errors.is_empty() && !run.checked.is_empty())
         .collect::<Vec<_>>()
     {
-        let mut usage = loaded.usage.clone();
-        let is_searched = policies.complete(path, &mut usage, |file| run.checked.contains(file));
-        let findings =
-            if is_searched { loaded.checker(path).check_policy(&usage) } else { Vec::new() };
+        let findings = policies.unused(path, |file| run.checked.contains(file));
         run.report(&findings, &loaded.name, &loaded.name.display().to_string(), &loaded.text)?;
     }
     run.finish()?;

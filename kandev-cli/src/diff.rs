@@ -13,7 +13,7 @@ use crate::args::{ChangeFormat, Diff};
 use crate::error::{Error, Exit};
 use crate::live::Address;
 use crate::output::Output;
-use crate::policies::Policies;
+use crate::policies::{Policies, ensure_placed};
 use crate::sources::{self, Source};
 use crate::{input, select};
 
@@ -39,6 +39,9 @@ pub fn execute(arguments: &Diff, output: &mut Output) -> Result<Exit, Error> {
             arguments.old.display(),
             arguments.new.display()
         )));
+    }
+    for source in new.iter().filter(|source| !source.bytes.is_empty()) {
+        ensure_placed(&source.checker, &source.name)?;
     }
     let groups = grouped([&arguments.old, &arguments.new], [&old, &new]);
     let compared = Vec::from_iter(

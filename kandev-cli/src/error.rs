@@ -53,6 +53,10 @@ pub enum Error {
     Capabilities { file: String, cause: serde_json::Error },
     #[error("{file}:{}:{}: {}", cause.location.line, cause.location.column, cause.message)]
     Policy { file: String, cause: kandev_lint::PolicyError },
+    #[error(
+        "cannot use the policy for {name}: {cause}; give its path from the policy's folder, as with --stdin-name, or narrow the requirement by `workflows`"
+    )]
+    Unplaced { name: String, cause: kandev_lint::UnplacedFile },
     #[cfg(feature = "lsp")]
     #[error(transparent)]
     Lsp(#[from] kandev_lsp::ServeError),

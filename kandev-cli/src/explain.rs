@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::args::{Explain, Format, Selected};
 use crate::error::{Error, Exit};
 use crate::output::Output;
-use crate::policies::Policies;
+use crate::policies::{Policies, ensure_placed};
 use crate::{select, sources};
 
 /// A valid document, and those of its workflows that were asked for.
@@ -58,6 +58,7 @@ fn analysed(
         let Ok(workflows) = select::workflows(document, arguments.workflow.as_deref()) else {
             continue;
         };
+        ensure_placed(&source.checker, &source.name)?;
         let checker = source.checker.clone().with_family(family);
         let analyses =
             workflows.iter().map(|own| Analysis::new(own, checker.catalogue())).collect();

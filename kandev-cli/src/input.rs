@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use ignore::WalkBuilder;
 use kandev_acp_model::{Capabilities, Catalogue};
@@ -84,6 +84,27 @@ pub fn placed(path: &Path) -> PathBuf {
         .zip(path.file_name())
         .and_then(|(folder, name)| Some(folder.canonicalize().ok()?.join(name)));
     real.unwrap_or(path)
+}
+
+/// Each absolute path that a file has through the links in this one, [`placed`] first.
+pub fn aliases(path: &Path) -> Vec<PathBuf> {
+    let mut aliases = vec![placed(path)];
+    let (Ok(absolute), Ok(real)) = (std::path::absolute(path), path.canonicalize()) else {
+        return aliases;
+    };
+    if is_standard(path) || real == absolute {
+        return aliases;
+    }
+    aliases.push(real);
+    for folder in absolute.ancestors().skip(1) {
+        if let (Ok(real_folder), Ok(rest)) = (folder.canonicalize(), absolute.strip_prefix(folder))
+            && !rest.components().any(|part| part == Component::ParentDir)
+        {
+            aliases.push(real_folder.join(rest));
+        }
+    }
+    aliases.dedup();
+    aliases
 }
 
 /// Relative, if it is under the current folder.

@@ -1,12 +1,13 @@
 //! Finds the `kandev-workflow.toml` that a file is under, and makes the file's checker.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use kandev_acp_model::Capabilities;
-use kandev_lint::{Checker, Policy, Usage};
+use kandev_lint::{Checker, Finding, Policy, Usage};
 use kandev_rules::Document;
 
 use crate::args::Checks;
@@ -39,13 +40,18 @@ impl Checks {
         match &self.config {
             Some(named) => Some(input::placed(named)),
             None if self.no_config => None,
-            None => input::placed(self.named(file).unwrap_or(file))
-                .ancestors()
-                .skip(1)
+            None => input::aliases(self.named(file).unwrap_or(file))
+                .iter()
+                .flat_map(|alias| alias.ancestors().skip(1))
                 .map(|folder| folder.join(FILE_NAME))
-                .find(|own| own.is_file()),
+                .find(|policy| policy.is_file()),
         }
     }
+}
+
+/// Refuses a document that the checker's requirements with `files` would pass over. `name` is for the message.
+pub fn ensure_placed(checker: &Checker<'_>, name: &str) -> Result<(), Error> {
+    checker.check_file().map_err(|cause| Error::Unplaced { name: name.to_owned(), cause })
 }
 
 pub struct Loaded {
@@ -79,12 +85,23 @@ impl Loaded {
 
     /// The policy, and the name by which it knows a file.
     pub fn policy_for(&self, file: &Path) -> (Arc<Policy>, String) {
-        let relative = |file: &Path| {
-            let file = input::placed(file);
-            let relative = self.folder().and_then(|folder| pathdiff::diff_paths(&file, folder));
-            input::with_slashes(&relative.unwrap_or(file))
+        (Arc::clone(&self.policy), self.name_of(file).unwrap_or_default())
+    }
+
+    /// A file's path from the policy's folder. Where links give it several, it is the one that the policy can use,
+    /// and that most requirements name.
+    fn name_of(&self, file: &Path) -> Option<String> {
+        let (file, folder) = (self.checks.named(file)?, self.folder()?);
+        if input::is_standard(file) {
+            return None;
+        }
+        let relative = |alias: PathBuf| {
+            input::with_slashes(&pathdiff::diff_paths(&alias, folder).unwrap_or(alias))
         };
-        (Arc::clone(&self.policy), self.checks.named(file).map(relative).unwrap_or_default())
+        input::aliases(file).into_iter().map(relative).min_by_key(|name| {
+            let is_refused = self.policy.check_file(name).is_err();
+            (is_refused, Reverse(self.policy.count_requirements_naming(name)))
+        })
     }
 
     /// Whether this file is the policy, or one of the capabilities files that go with it.
@@ -157,6 +174,14 @@ impl Policies {
 
     pub fn all(&self) -> impl Iterator<Item = (&Path, &Loaded)> {
         self.loaded.iter().filter_map(|(path, loaded)| Some((path.as_deref()?, loaded)))
+    }
+
+    /// The findings about a policy's entries that no workflow under it uses. `is_known` tells the files that are checked already.
+    pub fn unused(&self, policy: &Path, is_known: impl Fn(&Path) -> bool) -> Vec<Finding> {
+        let Some(loaded) = self.loaded.get(&Some(policy.to_owned())) else { return Vec::new() };
+        let mut usage = loaded.usage.clone();
+        let is_searched = self.complete(policy, &mut usage, is_known);
+        if is_searched { loaded.checker(policy).check_policy(&usage) } else { Vec::new() }
     }
 
     /// Adds to `usage` what the other workflows under a policy use of it, until nothing is left unused.

@@ -8,10 +8,10 @@ use kandev_pathflow::{Assumptions, Host, Moves};
 use kandev_rules::{Descriptor, Profile, Severity};
 
 use crate::lint::{
-    KANDEV_ONLY, RESTORE_IF_UNPROMPTED, STALE_OPTION, UNKNOWN_AGENT, UNKNOWN_MODEL, UNKNOWN_OPTION,
-    UNKNOWN_VALUE,
+    KANDEV_ONLY, RESTORE_IF_UNPROMPTED, STALE_OPTION, UNCHECKED_REQUIREMENT, UNKNOWN_AGENT,
+    UNKNOWN_MODEL, UNKNOWN_OPTION, UNKNOWN_VALUE,
 };
-use crate::{Lint, Policy, ProfileState, StoredProfile};
+use crate::{Lint, Policy, ProfileState, StoredProfile, UnplacedFile};
 
 /// All that is known beside a document: the catalogue, stored profiles, capabilities, the policy, the host
 /// and the moves. It checks, explains and edits documents.
@@ -100,6 +100,15 @@ impl<'a> Checker<'a> {
     #[must_use]
     pub fn with_policy(self, policy: impl Into<Arc<Policy>>, file: &str) -> Self {
         Self { policy: policy.into(), ..self }.for_file(file).settled()
+    }
+
+    /// [`Policy::check_file`] for its document, unless `unchecked-requirement` is turned off. [`Self::check`] reports a
+    /// failure as that finding. Call this before relying on any other answer, which would leave those requirements out.
+    pub fn check_file(&self) -> Result<(), UnplacedFile> {
+        match self.severity(UNCHECKED_REQUIREMENT) {
+            Some(_) => self.policy.check_file(&self.file),
+            None => Ok(()),
+        }
     }
 
     /// This checker for one host or both, whatever its policy says.

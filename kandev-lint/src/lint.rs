@@ -48,7 +48,7 @@ lints! {
     STALE_OPTION = Warning "stale-option": "On Kandev, a context reset stops the task if its model lacks a stored option value.", "Name that option in the rule that changes the model; `kandev-workflow fix` does.";
     LATER_VERSION = Note "later-version": "The released Kandev imports only versions 1 and 2.", "Use a later Kandev, or export the workflow as version 2.";
     WEAK_ORIGINAL = Warning "weak-original": "A step passes only as it runs on the task's first model, which is none of the required ones.", "Start tasks on a required model, or list that one too.";
-    UNCHECKED_REQUIREMENT = Warning "unchecked-requirement": "A requirement names files, and this document has no name.", "Name it with `--stdin-name`.";
+    UNCHECKED_REQUIREMENT = Error "unchecked-requirement": "A requirement names files, and this document has no path from the policy's folder.", "Give it one, as with `--stdin-name`; or narrow the requirement by `workflows`.";
     PARTIAL_CARRY = Note "partial-carry": "A `set` leaves other fields as an earlier step set them.", "Name those fields too, or restore in a step before it.";
     UNKNOWN_AGENT = Warning "unknown-agent": "No known agent has this name.", "Correct it, or list a custom agent under the policy's `families`.";
     FAMILY_CONFLICT = Warning "family-conflict": "Two rules name one agent family, or a name could mean several.", "Merge the rules, or use the family's id.";

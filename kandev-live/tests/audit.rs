@@ -287,3 +287,16 @@ fn a_story_says_why_and_a_completed_session_is_not_final() {
     kandev.sql("UPDATE task_sessions SET state = 'CANCELLED'");
     assert_eq!(story().sessions[0].state, SessionState::Finished);
 }
+
+#[test]
+fn a_requirement_with_files_audits_a_synced_workflow_and_refuses_another() {
+    let kandev = Kandev::new();
+    kandev.task("t", "plan=sol review=luna");
+    let policy = "[[require]]\nfiles = ['boards']\nsteps = ['Review']\nmodels = ['sol']";
+    let checker = Checker::default().with_policy(policy.parse::<Policy>().unwrap(), "");
+    let audit = || block_on(kandev.open().audit(&checker, &AuditOptions::default()));
+    let refusal = audit().unwrap_err().to_string();
+    assert!(refusal.contains("the turns of `Ship` cannot be audited"), "{refusal}");
+    kandev.sql("UPDATE workflows SET source = 'git', source_path = 'boards/ship.yml'");
+    assert!(audit().unwrap().has_broken_policy());
+}

@@ -4,7 +4,7 @@ use kandev_rules::schema;
 use serde_json::{Value, json};
 
 use crate::reply::{Answered, Nothing, ok};
-use crate::setup::with_checker;
+use crate::setup::{with_checker, with_checker_for_any_file};
 use crate::{
     ErrorCode, analysis, changes, documents, editor, error_reply, requirements, routing, sessions,
 };
@@ -12,7 +12,7 @@ use crate::{
 methods! { ();
     "analyze" => |(), request| analysis::analyze(request),
     "catalogue" => |(), request| sessions::catalogue(request),
-    "check" => |(), request| with_checker(request, documents::check),
+    "check" => |(), request| with_checker_for_any_file(request, documents::check),
     "compare" => |(), request| with_checker(request, requirements::compare),
     "diff" => |(), request| with_checker(request, analysis::diff),
     "effective_configuration" => |(), request| sessions::effective_configuration(request),

@@ -4,7 +4,7 @@ use kandev_acp_model::{Catalogue, ProbeStatus};
 use kandev_lint::Checker;
 use kandev_rules::Descriptor;
 
-use crate::reply::{Answered, or_builtin};
+use crate::reply::{Answered, ErrorCode, or_builtin};
 
 /// As `requests!`, with the set-up's fields added. Serde's `flatten` can't refuse unknown fields.
 macro_rules! requests_with_setup {
@@ -63,9 +63,22 @@ pub(crate) trait HasSetup {
     fn setup(&mut self) -> Setup;
 }
 
+/// Refuses a `file` that the policy's `files` can't be matched with, since the answer would leave requirements out.
 pub(crate) fn with_checker<R: HasSetup, T>(
-    mut request: R,
+    request: R,
     handle: fn(R, Checker<'_>) -> Answered<T>,
+) -> Answered<T> {
+    with_checker_for_any_file(request, |request, checker| match checker.check_file() {
+        Ok(()) => handle(request, checker),
+        Err(cause) => Err(ErrorCode::InvalidRequest
+            .because(format_args!("{cause}; give its path from the policy's folder in `file`"))),
+    })
+}
+
+/// For `check`, which reports such a `file` among its findings.
+pub(crate) fn with_checker_for_any_file<R: HasSetup, T>(
+    mut request: R,
+    handle: impl FnOnce(R, Checker<'_>) -> Answered<T>,
 ) -> Answered<T> {
     let mut setup = request.setup();
     let catalogue = setup.catalogue.take();

@@ -373,3 +373,27 @@ fn a_route_is_the_engine_s_after_an_event_and_in_a_terminal() {
     assert_eq!(route("move", false), json!(["kept", false]));
     assert_eq!(route("event", true), json!(["kept", false]));
 }
+
+#[test]
+fn no_method_passes_over_a_requirement_with_files() {
+    let policy = json!({"require": [{"files": ["boards"], "models": ["sol"]}]});
+    let with_file = |mut request: Value, file: &Value| {
+        (request["policy"], request["file"]) = (policy.clone(), file.clone());
+        request.to_string()
+    };
+    let document = json!({"document": FORGOTTEN});
+    let observed = json!({"workflow": "W", "step": "Review", "observed": {"model": "luna"}});
+    for file in [json!(null), json!("-"), json!("/team/boards/a.yml"), json!("../boards/a.yml")] {
+        let checked = ok(&call("check", &with_file(document.clone(), &file)));
+        let finding = &checked["findings"][0];
+        assert!(finding["code"] == "unchecked-requirement" && finding["severity"] == "error");
+        for (method, request) in
+            [("compare", &observed), ("explain", &document), ("migrate", &document)]
+        {
+            let reply = call(method, &with_file(request.clone(), &file));
+            assert!(code(&reply) == "invalid_request" && reply.contains("has `files`"), "{reply}");
+        }
+    }
+    let compared = ok(&call("compare", &with_file(observed, &json!("boards/a.yml"))));
+    assert_eq!(compared["must_hold"], true);
+}

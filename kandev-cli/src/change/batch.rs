@@ -17,7 +17,7 @@ use crate::input::{self, Input, Origin};
 use crate::interrupt::Deferred;
 use crate::live::Address;
 use crate::output::Output;
-use crate::policies::Policies;
+use crate::policies::{Policies, ensure_placed};
 use crate::select;
 
 /// A valid workflow file.
@@ -39,6 +39,7 @@ impl Source<'_> {
 
     /// Makes the edit, and holds it to `--deny-warnings`.
     pub fn edited(&self, edit: &dyn Edit, editing: &Editing) -> Result<Change, Error> {
+        ensure_placed(&self.checker, self.name)?;
         let change = edit.make(self)?;
         if editing.deny_warnings && change.document != self.text {
             let findings = remarks::new_findings(&self.checker, self.text, &change.document);

@@ -217,6 +217,70 @@ fn standard_input_needs_a_name_for_requirements_with_files() {
     assert_eq!(json!(codes), json!(["unchecked-requirement", "unmet-requirement", null]));
 }
 
+const FOR_BOARDS: &str = "[[require]]\nfiles = ['boards']\nsteps = ['Review']\noriginal = true";
+
+#[test]
+fn no_command_passes_over_a_requirement_with_files() {
+    let folder = Folder::with(&[("team/policy.toml", FOR_BOARDS), ("a.yml", FORGOTTEN)]);
+    let kandev = rusqlite::Connection::open(folder.path("kandev.db")).unwrap();
+    kandev.execute_batch(include_str!("../../../kandev-live/tests/kandev.sql")).unwrap();
+    let (any, only_files) = (&["-", "a.yml", "kandev.db"][..], &["-", "a.yml"][..]);
+    for (line, paths, code) in [
+        ("check PATH", any, 1),
+        ("explain PATH", any, 2),
+        ("graph PATH", any, 2),
+        ("diff a.yml PATH", only_files, 2),
+        ("diff kandev.db PATH", &["kandev.db"], 2),
+        ("fix PATH", only_files, 2),
+        ("migrate PATH", only_files, 2),
+        ("set PATH --step Review --family codex --keep", only_files, 2),
+        ("replace PATH --family codex --model gpt-6-luna --with mini", only_files, 2),
+        ("run PATH --family codex", only_files, 2),
+    ] {
+        for path in paths {
+            let line = line.replace("PATH", path) + " --config team/policy.toml";
+            let finished = crate::support::finish(folder.command(&line), FORGOTTEN);
+            let printed = finished.stdout + &finished.stderr;
+            assert!(finished.code == code && printed.contains("has `files`"), "{line}: {printed}");
+        }
+    }
+    assert_eq!(folder.read("a.yml"), FORGOTTEN);
+    let explain = "explain kandev.db --config team/policy.toml";
+    assert_eq!(folder.run(&format!("{explain} --allow unchecked-requirement")).code, 0);
+    kandev
+        .execute_batch("UPDATE workflows SET source = 'git', source_path = 'boards/a.yml'")
+        .unwrap();
+    assert_eq!(folder.run(explain).code, 0);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_file_keeps_its_requirements_by_an_absolute_path_and_through_links() {
+    let folder = Folder::with(&[
+        ("team/kandev-workflow.toml", FOR_BOARDS),
+        ("team/boards/a.yml", FORGOTTEN),
+        ("shared/b.yml", FORGOTTEN),
+    ]);
+    for (link, target) in [
+        ("outside.yml", "team/boards/a.yml"),
+        ("shortcut", "team/boards"),
+        ("team/inside.yml", "team/boards/a.yml"),
+        ("team/boards/b.yml", "shared/b.yml"),
+        ("team/boards/shared", "shared"),
+    ] {
+        std::os::unix::fs::symlink(folder.path(target), folder.path(link)).unwrap();
+    }
+    let absolute = folder.path("team/boards/a.yml").display().to_string();
+    let links =
+        "outside.yml shortcut/a.yml team/inside.yml team/boards/b.yml team/boards/shared/b.yml";
+    for path in links.split(' ').chain([absolute.as_str()]) {
+        for flags in ["", "--config team/kandev-workflow.toml"] {
+            let printed = folder.run(&format!("check '{path}' {flags}")).stdout;
+            assert!(printed.contains("error[unmet-requirement]"), "{path} {flags}: {printed}");
+        }
+    }
+}
+
 #[test]
 fn naming_the_policy_or_its_capabilities_checks_the_workflows_under_it() {
     let policy = (

@@ -31,7 +31,7 @@ impl Checker<'_> {
         import::check_size(reading, &mut findings);
         import::check_version(reading, &mut findings);
         agent_names::check_policy(self, reading, &mut findings);
-        requirements::check_unnamed(self, reading, &mut findings);
+        requirements::check_file(self, reading, &mut findings);
         // A file that can't be parsed may hold the step that a requirement names.
         findings.allowances.usage.has_unread_file |= reading.document().is_none();
         let workflows = reading.document().map_or(&[][..], Document::workflows);

@@ -25,25 +25,22 @@ struct Breach<'a> {
     field: Option<Field>,
 }
 
-pub(crate) fn check_unnamed(
+pub(crate) fn check_file(
     checker: &Checker<'_>,
     reading: &Reading<'_>,
     findings: &mut Findings<'_>,
 ) {
-    let unchecked = checker.policy.require.iter().map(Requirement::reach);
-    for reach in unchecked.filter(|reach| checker.file.is_empty() && reach.names_files()) {
-        findings.add(UNCHECKED_REQUIREMENT, || {
-            let message = format!(
-                "the requirement{} was not checked, as this document has no file name",
-                reach.describe(None)
-            );
-            Finding {
-                location: reading.locate(&Path::default()),
-                help: Some("name it with `--stdin-name PATH`, or check the file itself".to_owned()),
-                ..Finding::new(UNCHECKED_REQUIREMENT.code, UNCHECKED_REQUIREMENT.severity, message)
-            }
-        });
-    }
+    const HELP: &str = "give its path from the policy's folder, as with `--stdin-name PATH`; or narrow the requirement by `workflows`";
+    let Err(unplaced) = checker.check_file() else { return };
+    findings.add(UNCHECKED_REQUIREMENT, || Finding {
+        location: reading.locate(&Path::default()),
+        help: Some(HELP.to_owned()),
+        ..Finding::new(
+            UNCHECKED_REQUIREMENT.code,
+            UNCHECKED_REQUIREMENT.severity,
+            unplaced.to_string(),
+        )
+    });
 }
 
 pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {

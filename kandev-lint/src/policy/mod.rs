@@ -253,6 +253,13 @@ impl Policy {
         Ok(())
     }
 
+    /// How many requirements name this file in their `files`. Where links give a file several paths, this tells which
+    /// of them the policy knows it by.
+    pub fn count_requirements_naming(&self, file: &str) -> usize {
+        let lists = self.require.iter().filter_map(|requirement| requirement.files.as_ref());
+        lists.filter(|files| files.has_file(file)).count()
+    }
+
     /// Whether any requirement can hold a prompt. Each one about settings can, unless it says `enforce = false`.
     pub fn enforces(&self) -> bool {
         self.require.iter().any(|requirement| requirement.enforce)

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::SystemTime;
 
 use kandev_acp_model::{Configuration, Family, Field, Quoted};
-use kandev_lint::Observed;
+use kandev_lint::{Observed, UnplacedFile};
 
 use super::places::{Expected, Place, Places};
 use super::report::{NOT_AS_CONFIGURED, UNMET};
@@ -50,6 +50,8 @@ pub(super) struct Auditor {
     places: Places,
     options: AuditOptions,
     pub(super) has_met_workflow: bool,
+    /// The first workflow with a turn that the requirements with `files` could not be applied to, and why.
+    pub(super) unplaced: Option<(String, UnplacedFile)>,
     task: Task,
     audit: Audit,
     /// By place, each with the last task that it has counted.
@@ -85,7 +87,17 @@ impl Listener for Auditor {
 impl Auditor {
     pub(super) fn new(places: Places, options: AuditOptions) -> Self {
         let (task, audit, rows, patterns, surprises) = Default::default();
-        Self { places, options, has_met_workflow: false, task, audit, rows, patterns, surprises }
+        Self {
+            places,
+            options,
+            has_met_workflow: false,
+            unplaced: None,
+            task,
+            audit,
+            rows,
+            patterns,
+            surprises,
+        }
     }
 
     fn add(&mut self, turn: &Turn, at: Option<SystemTime>) {
@@ -118,6 +130,11 @@ impl Auditor {
         self.has_met_workflow = true;
         if at < self.options.since {
             return;
+        }
+        let Place { unplaced, workflow, .. } = &self.places.all[place];
+        if let (None, Some(cause)) = (&self.unplaced, unplaced) {
+            let workflow = workflow.clone().unwrap_or_default();
+            self.unplaced = Some((workflow, cause.clone()));
         }
         let switching = &mut self.audit.switching;
         if has_changed { &mut switching.after_change } else { &mut switching.others }.add(turn);

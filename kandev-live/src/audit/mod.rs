@@ -51,6 +51,9 @@ impl Database {
         if has_history {
             auditor = self.tell_own_turns(auditor).await?;
         }
+        if let Some((workflow, cause)) = auditor.unplaced.take() {
+            return Err(DatabaseError::Unplaced { workflow, cause });
+        }
         match &options.workflow {
             Some(name) if !has_board && !auditor.has_met_workflow => {
                 Err(DatabaseError::UnknownWorkflow(name.clone()))

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::SystemTime;
 
 use kandev_acp_model::{Configuration, Quoted};
-use kandev_lint::{Checker, Requirements, StoredProfile, Usage};
+use kandev_lint::{Checker, Requirements, StoredProfile, UnplacedFile, Usage};
 use kandev_rules::{Document, Operation, Profile, Selection, Step, Workflow};
 
 use crate::Kandev;
@@ -18,6 +18,8 @@ pub(crate) struct Place {
     pub(crate) name: Option<String>,
     pub(crate) id: Option<String>,
     pub(crate) requirements: Requirements,
+    /// Why the requirements that have `files` are missing from those.
+    pub(crate) unplaced: Option<UnplacedFile>,
     /// Whether a requirement may be for this step, whose name is lost.
     pub(crate) is_in_doubt: bool,
     /// Only for one of Kandev's steps that still exists.
@@ -69,6 +71,7 @@ impl Places {
                     name: Some(step.name().to_owned()),
                     id: step.id().map(str::to_owned),
                     requirements: checker.requirements(Some(&board.name), step.name()),
+                    unplaced: checker.check_file().err(),
                     is_in_doubt: false,
                     step: Some(step.clone()),
                 });
@@ -82,24 +85,31 @@ impl Places {
         if let Some(&index) = self.indices.get(key) {
             return index;
         }
-        let mut place = Place::default();
+        let (mut place, mut checker) = (Place::default(), self.checker.clone());
         match key.clone() {
             Some(StepKey::Id(id)) => {
                 let board =
                     self.kandev.boards.iter().find(|board| Some(board.id.as_str()) == workflow_id);
-                (place.workspace, place.workflow) =
-                    board.map(|own| (own.workspace.clone(), own.name.clone())).unzip();
+                if let Some(board) = board {
+                    place.workspace = Some(board.workspace.clone());
+                    place.workflow = Some(board.name.clone());
+                    checker = self.kandev.checker(&checker, board);
+                }
                 place.id = Some(id);
             }
             Some(StepKey::Names(workflow, name)) => {
-                place.requirements = self.checker.requirements(workflow.as_deref(), &name);
+                place.requirements = checker.requirements(workflow.as_deref(), &name);
                 (place.workflow, place.name) = (workflow, Some(name));
             }
             None => {}
         }
         if place.name.is_none() {
-            place.requirements = self.checker.requirements(place.workflow.as_deref(), "");
+            place.requirements = checker.requirements(place.workflow.as_deref(), "");
             place.is_in_doubt = !unused_requirements(&self.checker, &Usage::default()).is_empty();
+        }
+        // A turn of no known workflow is counted as not checked instead.
+        if place.workflow.is_some() || place.name.is_some() {
+            place.unplaced = checker.check_file().err();
         }
         self.indices.insert(key.clone(), self.all.len());
         self.all.push(place);

@@ -10,6 +10,7 @@ use std::collections::HashMap;
 use kandev_acp_model::Quoted;
 use kandev_host::rows::{self, Row};
 use kandev_host::{Address, AnyStore};
+use kandev_lint::UnplacedFile;
 use kandev_session::StoreError;
 
 pub(crate) use boards::Edits;
@@ -42,6 +43,17 @@ pub enum DatabaseError {
     /// An audit was asked for a workflow with this name, and there is none.
     #[error("it has no workflow {}", Quoted(.0))]
     UnknownWorkflow(String),
+    /// An audit met a turn of a workflow that is not synced from a file, and the policy has a requirement with `files`.
+    #[error(
+        "the turns of {} cannot be audited: {cause}; narrow the requirement by `workflows`",
+        Quoted(workflow)
+    )]
+    Unplaced {
+        /// The workflow's name.
+        workflow: String,
+        /// What is wrong with its file's name.
+        cause: UnplacedFile,
+    },
 }
 
 /// A Kandev's database, or the engine's. It is only read, so Kandev may be running on it. PostgreSQL needs a Tokio runtime.
