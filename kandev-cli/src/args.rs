@@ -12,7 +12,7 @@ use kandev_testkit::Habit;
 #[command(
     name = "kandev-workflow",
     version,
-    after_help = "Exit status: 0 no error; 1 an error in a document, a declined change, or a warning \
+    after_help = "Exit status: 0 no error; 1 an error in a document, a failed turn, a declined change, or a warning \
                   under --deny-warnings; 2 wrong usage, or something that cannot be opened."
 )]
 pub struct Arguments {
@@ -368,8 +368,11 @@ pub struct Run {
     /// Take standard input for the file with this path, to find its policy and match `files`
     #[arg(long, value_name = "PATH")]
     pub stdin_name: Option<PathBuf>,
-    /// End the run with 1 at a turn that fails or is cut short, so that --continue takes that step again
-    #[arg(long)]
+    /// Go on to the next step after a turn that fails or is cut short
+    #[arg(long, overrides_with_all = ["keep_going", "stop_on_failure"])]
+    pub keep_going: bool,
+    /// End the run with 1 at such a turn, so that --continue takes that step again [default]
+    #[arg(long, overrides_with_all = ["keep_going", "stop_on_failure"])]
     pub stop_on_failure: bool,
     /// Exit with 1 on a warning or a failed prompt
     #[arg(long)]

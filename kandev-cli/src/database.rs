@@ -12,9 +12,8 @@ impl Database {
         Ok(Self(text.parse()?))
     }
 
-    pub async fn open_with_history(&self) -> Result<AnyStore, Error> {
-        let store = self.checked(AnyStore::open(&self.0).await)?;
-        self.checked(store.with_history().await)
+    pub async fn open(&self) -> Result<AnyStore, Error> {
+        self.checked(AnyStore::open(&self.0).await)
     }
 
     /// Opens it only to read, and asks it something.

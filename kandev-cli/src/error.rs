@@ -121,6 +121,14 @@ pub enum Error {
     TwoAgents(String),
     #[error("task {} was started with {}; name that in --family", Quoted(task), Quoted(family))]
     OtherFamily { task: String, family: String },
+    #[cfg(any(feature = "postgres", feature = "sqlite"))]
+    #[error("task {} is Kandev's or a real agent's, and a simulated agent would overwrite its settings; name the real one with --agent, or leave out --db", Quoted(.0))]
+    RealTask(String),
+    #[cfg(any(feature = "postgres", feature = "sqlite"))]
+    #[error("task {} was started by a simulated agent, whose settings a real one cannot restore; name another --task", Quoted(.0))]
+    SimulatedTask(String),
+    #[error("step {} would run on a simulated agent, which must not share a stored task with a real one; name its agent with --agent 'FAMILY=COMMAND', or leave out --db", Quoted(.0))]
+    SimulatedStep(String),
     #[error("cannot start the async runtime: {0}")]
     Runtime(io::Error),
     #[error("the task's last settings or turns are not stored: {0}")]

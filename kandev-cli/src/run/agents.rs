@@ -22,8 +22,8 @@ pub struct Cast {
     pub real_families: BTreeSet<String>,
     real: RealAgents,
     simulated: SimulatedAgents,
-    /// The ids of real agents' conversations, by session.
-    conversations: BTreeMap<String, String>,
+    /// Whether a stored task has a real agent, and so may have no simulated one.
+    is_only_real: bool,
 }
 
 impl Cast {
@@ -44,17 +44,12 @@ impl Cast {
             ));
         }
         let simulated = simulated(arguments, plan, first_family, stored)?;
-        let conversation = |record: &SessionRecord| {
-            let id = record.conversation().filter(|id| !id.starts_with("simulated-"))?;
-            Some((record.id.clone(), id.to_owned()))
-        };
-        let conversations = stored.iter().filter_map(conversation).collect();
         let real_families = commands.keys().cloned().collect();
         Ok(Self {
             real_families,
             real: real(arguments, &commands, &logins)?,
             simulated,
-            conversations,
+            is_only_real: arguments.db.is_some() && !commands.is_empty(),
         })
     }
 }
@@ -115,7 +110,7 @@ fn simulated(
     if let Some(offered) = &offered {
         input::offered_by(offered, first_family)?;
     }
-    // Refusing what a real agent has stored would erase it.
+    // Refusing what an earlier run has stored would erase it.
     let stored_values = |record: &SessionRecord| {
         let layers = [&record.layers().runtime, &record.layers().overrides];
         (record.id.clone(), layers.into_iter().chain(record.snapshot()).cloned().collect())
@@ -145,8 +140,7 @@ fn simulated(
 
 pub enum Member {
     Real(<RealAgents as Agents>::Running),
-    /// With the id of a real agent's conversation, which it must not replace.
-    Simulated(SimulatedConversation, Option<String>),
+    Simulated(SimulatedConversation),
 }
 
 impl Agents for Cast {
@@ -156,11 +150,11 @@ impl Agents for Cast {
         if launch.profile.family.as_ref().is_some_and(|family| self.real_families.contains(family))
         {
             self.real.start(launch).await.map(Member::Real)
+        } else if self.is_only_real {
+            let why = "no --agent names it, and a real agent's stored task takes no simulated one";
+            Err(AgentError::Unavailable(why.to_owned()))
         } else {
-            Ok(Member::Simulated(
-                self.simulated.start(launch).await?,
-                self.conversations.get(&launch.session_id).cloned(),
-            ))
+            self.simulated.start(launch).await.map(Member::Simulated)
         }
     }
 }
@@ -169,17 +163,14 @@ macro_rules! either {
     ($member:expr, $agent:ident => $call:expr) => {
         match $member {
             Member::Real($agent) => $call,
-            Member::Simulated($agent, _) => $call,
+            Member::Simulated($agent) => $call,
         }
     };
 }
 
 impl RunningAgent for Member {
     fn conversation(&self) -> Option<&str> {
-        match self {
-            Self::Simulated(_, Some(id)) => Some(id),
-            _ => either!(self, agent => agent.conversation()),
-        }
+        either!(self, agent => agent.conversation())
     }
 
     fn reopen_failure(&self) -> Option<&str> {
@@ -225,7 +216,7 @@ impl RunningAgent for Member {
     async fn reset(&self) -> Result<Self, AgentError> {
         match self {
             Self::Real(agent) => agent.reset().await.map(Self::Real),
-            Self::Simulated(agent, id) => Ok(Self::Simulated(agent.reset().await?, id.clone())),
+            Self::Simulated(agent) => agent.reset().await.map(Self::Simulated),
         }
     }
 

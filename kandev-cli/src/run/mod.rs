@@ -3,7 +3,10 @@
 mod agents;
 mod kandev;
 mod plan;
+mod policy;
 mod report;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+mod stored;
 
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
@@ -11,14 +14,15 @@ use std::time::Duration;
 
 use kandev_acp_model::Quoted;
 use kandev_pathflow::KandevRun;
-use kandev_rules::{Document, Via};
+use kandev_rules::{Document, Profile, Severity, Via};
 use kandev_session::{Cancellation, SessionRecord, TaskStore, find_original};
 use kandev_testkit::MemoryStore;
 use kandev_workflow::{Engine, Task};
 
-use crate::args::{Host, Run};
+use crate::args::{Checks, Host, Run};
 use crate::error::{Error, Exit, tell};
 use crate::output::Output;
+use crate::policies::Policies;
 use crate::{input, interrupt, select};
 use agents::Cast;
 use plan::Plan;
@@ -30,22 +34,40 @@ pub fn execute(arguments: &Run, output: &mut Output) -> Result<Exit, Error> {
     let Some(document) = select::valid_document(&reading, &input.name) else {
         return Ok(Exit::Findings);
     };
-    let plan = Plan::new(arguments, document)?;
-    interrupt::run(async |cancellation| {
+    let mut policies = Policies::new(&Checks {
+        config: arguments.config.clone(),
+        no_config: arguments.no_config,
+        stdin_name: arguments.stdin_name.clone(),
+        ..Checks::default()
+    });
+    let (policy, file) = policies.of(&arguments.file)?.policy_for(&arguments.file);
+    policy
+        .check_file(&file)
+        .map_err(|cause| Error::Unplaced { name: input.name.clone(), cause })?;
+    let plan = Plan::new(arguments, document, (policy, file))?;
+    let unmatched =
+        policy::report_unmatched(arguments, &mut policies, (&input.name, &reading), plan.workflow)?;
+    if unmatched == Some(Severity::Error) {
+        return Ok(Exit::Findings);
+    }
+    let exit = interrupt::run(async |cancellation| {
         let runner = Runner { arguments, plan, cancellation };
         match &arguments.db {
             None => runner.run(MemoryStore::new(), &[], output).await,
             #[cfg(any(feature = "postgres", feature = "sqlite"))]
             Some(address) => {
                 let database = crate::database::Database::named(address)?;
-                let store = database.open_with_history().await?;
-                let stored = database.checked(store.load(runner.task_id()).await)?;
+                let is_simulated = arguments.agent.is_empty();
+                let (store, stored) =
+                    stored::open(&database, runner.task_id(), is_simulated).await?;
                 runner.run(store, &stored, output).await
             }
             #[cfg(not(any(feature = "postgres", feature = "sqlite")))]
             Some(_) => Err(Error::NotBuiltIn("sqlite")),
         }
-    })
+    })?;
+    let has_denied_warning = arguments.deny_warnings && unmatched == Some(Severity::Warning);
+    Ok(if has_denied_warning { exit.max(Exit::Findings) } else { exit })
 }
 
 struct Runner<'a> {
@@ -80,6 +102,9 @@ impl Runner<'_> {
             && let Some(step) = task.current_step(self.plan.workflow).await?
         {
             self.plan.continue_from(step, self.arguments.path.is_none())?;
+        }
+        if self.arguments.db.is_some() && !real_families.is_empty() {
+            self.ensure_all_real(&real_families, stored, &original)?;
         }
 
         // How a stored task came to its step isn't known.
@@ -124,6 +149,32 @@ impl Runner<'_> {
         }
     }
 
+    /// Refuses a path that is known to need an agent that `--agent` doesn't name, before anything is stored.
+    fn ensure_all_real(
+        &self,
+        real_families: &BTreeSet<String>,
+        stored: &[SessionRecord],
+        original: &str,
+    ) -> Result<(), Error> {
+        let active = stored.iter().find(|session| session.is_primary);
+        let active = active.and_then(SessionRecord::agent_name).map_or(original, input::family_id);
+        for (index, &step) in self.plan.path.iter().enumerate() {
+            let demand = self.plan.workflow.demand(step);
+            let family = match &demand.profile {
+                Some(Profile::Descriptor(pin)) if self.plan.workflow.steps()[step].is_pinned() => {
+                    input::family_id(&pin.agent_name)
+                }
+                None if index == 0 && demand.target.is_none() => active,
+                _ => continue,
+            };
+            if !real_families.contains(family) {
+                let name = self.plan.workflow.steps()[step].name();
+                return Err(Error::SimulatedStep(name.to_owned()));
+            }
+        }
+        Ok(())
+    }
+
     async fn walk(
         &self,
         task: &Task,
@@ -158,9 +209,14 @@ impl Runner<'_> {
                     return Ok(report.held(held).map(ControlFlow::Break)?);
                 }
                 report.prompt(&entry.runs_with(), &turn)?;
-                if self.arguments.stop_on_failure
-                    && !turn.is_ok_and(|turn| turn.stop_reason == "end_turn")
-                {
+                let has_finished = turn.is_ok_and(|turn| turn.stop_reason == "end_turn");
+                if !has_finished && !self.arguments.keep_going {
+                    if !self.cancellation.is_cancelled() {
+                        tell(&format!(
+                            "error: the turn in {} did not finish, so the run ends there; --keep-going goes on",
+                            Quoted(self.plan.workflow.steps()[step].name())
+                        ));
+                    }
                     return Ok(ControlFlow::Break(()));
                 }
             }

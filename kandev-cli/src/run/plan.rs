@@ -6,9 +6,8 @@ use kandev_acp_model::Configuration;
 use kandev_lint::{Checker, Policy};
 use kandev_rules::{Document, Profile, Workflow};
 
-use crate::args::{Checks, Run};
+use crate::args::Run;
 use crate::error::Error;
-use crate::policies::Policies;
 use crate::{input, select};
 
 pub struct Plan<'a> {
@@ -21,7 +20,11 @@ pub struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(arguments: &Run, document: &'a Document) -> Result<Self, Error> {
+    pub fn new(
+        arguments: &Run,
+        document: &'a Document,
+        policy: (Arc<Policy>, String),
+    ) -> Result<Self, Error> {
         let workflow = select::workflow(document, arguments.workflow.as_deref())?;
         // A capabilities file may know a family that the catalogue doesn't.
         if let (Some(name), None) = (&arguments.family, &arguments.capabilities) {
@@ -36,19 +39,7 @@ impl<'a> Plan<'a> {
                 board.into_iter().skip_while(|&step| Some(step) != start).collect()
             }
         };
-        let Run { config, no_config, stdin_name, file, .. } = arguments;
-        let checks = Checks {
-            config: config.clone(),
-            no_config: *no_config,
-            stdin_name: stdin_name.clone(),
-            ..Checks::default()
-        };
-        Ok(Self {
-            workflow,
-            family,
-            path,
-            policy: Policies::new(&checks).of(file)?.policy_for(file),
-        })
+        Ok(Self { workflow, family, path, policy })
     }
 
     /// Each fallback that the policy has for any step.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{run, run_example, simulated};
+use crate::support::{Finished, Folder, run, run_example, simulated};
 
 fn a_task_is_resumed_and_shown(db: &str) {
     let go = |habits: &[&str], path: &str| {
@@ -90,13 +90,13 @@ fn a_task_is_resumed_and_shown(db: &str) {
             "--db",
             db,
             "--task",
-            "it's",
+            "raced",
         ],
         "",
     );
     assert_eq!(
         (other.code, other.stderr.as_str()),
-        (2, "error: task `it's` was started with `codex-acp`; name that in --family\n")
+        (2, "error: task `raced` was started with `codex-acp`; name that in --family\n")
     );
     assert_eq!(run(&["session", "--db", db, "--task", "other"], "").code, 2);
 }
@@ -157,21 +157,76 @@ fn a_password_is_never_printed() {
     }
 }
 
+/// A database that `sql` makes, and runs of its task `fixture`.
+struct Stored(Folder);
+
+impl Stored {
+    fn new(sql: &str) -> Self {
+        let stored = Self(Folder::with(&[]));
+        rusqlite::Connection::open(stored.path()).unwrap().execute_batch(sql).unwrap();
+        stored
+    }
+
+    fn path(&self) -> String {
+        self.0.path("tasks.db").display().to_string()
+    }
+
+    fn run(&self, board: &str, flags: &[&str]) -> Finished {
+        let task = ["run", "-", "--family", "codex", "--db", &self.path(), "--task", "fixture"];
+        run(&[&task, flags].concat(), board)
+    }
+
+    fn assert_refuses(&self, board: &str, flags: &[&str], why: &str) {
+        let shown = || run(&["session", "--db", &self.path(), "--task", "fixture"], "").stdout;
+        let (before, refused) = (shown(), self.run(board, flags));
+        assert!(refused.code == 2 && refused.stderr.contains(why), "{}", refused.stderr);
+        assert_eq!(shown(), before);
+    }
+}
+
+const EXAMPLE: &str = include_str!("boards/set-and-restore.yml");
+
 #[test]
-fn the_simulated_agent_does_not_erase_what_a_real_one_stored() {
-    let folder = tempfile::tempdir().unwrap();
-    let db = folder.path().join("kandev.db");
-    let task = ["--db", db.to_str().unwrap(), "--task", "task", "--path", "Implement"];
-    let stored = run_example(&[&task[..], &["--agent", &simulated(&[])]].concat()).json();
-    let other = run(
-        &[&["run", "-", "--family", "codex", "--format", "json"], &task[..]].concat(),
-        "[{name: Implement}]",
-    )
-    .json();
-    assert_eq!(
-        json!([other["steps"][0]["overrides"], other["steps"][0]["warning"]]),
-        json!([stored["steps"][0]["overrides"], null])
-    );
+fn a_simulated_agent_never_touches_a_real_task() {
+    let simulated_task = include_str!("../../../kandev-host/tests/fixtures/0.2-sqlite.sql");
+    let opened_by_kandev = format!("{simulated_task} UPDATE task_sessions SET state = 'RUNNING';");
+    let served = Stored::new("");
+    assert_eq!(served.run(EXAMPLE, &["--agent", &simulated(&[])]).code, 0);
+    for stored in [
+        served,
+        Stored::new(include_str!("../../../kandev-host/tests/fixtures/0.1.sql")),
+        Stored::new(include_str!("../../../kandev-host/tests/fixtures/0.3-sqlite.sql")),
+        Stored::new(include_str!("../../../kandev-live/tests/kandev.sql")),
+        Stored::new(&opened_by_kandev),
+    ] {
+        stored.assert_refuses(EXAMPLE, &[], "a simulated agent would overwrite");
+    }
+}
+
+#[test]
+fn a_simulated_task_is_resumed_only_by_simulated_agents() {
+    let fresh = Stored::new("");
+    assert_eq!(fresh.run(EXAMPLE, &[]).code, 0);
+    let released = Stored::new(include_str!("../../../kandev-host/tests/fixtures/0.2-sqlite.sql"));
+    for stored in [fresh, released] {
+        stored.assert_refuses(EXAMPLE, &["--agent", &simulated(&[])], "started by a simulated");
+        assert_eq!(stored.run(EXAMPLE, &[]).code, 0);
+    }
+}
+
+#[test]
+fn a_stored_task_needs_a_real_agent_in_every_step_or_in_none() {
+    let (stored, agent) = (Stored::new(""), simulated(&[]));
+    let board = |pin: &str| format!("[{{name: A, position: 0}}, {{name: B, position: 1, {pin}}}]");
+    let pinned = board("agent_profile: {agent_name: Claude, model: opus}");
+    stored.assert_refuses(&pinned, &["--agent", &agent], "step `B` would run on a simulated");
+    assert_eq!(stored.run(&pinned, &["--agent", &agent, "--path", "A"]).code, 0);
+
+    // The file doesn't say which agent a stored profile's id stands for.
+    let ended = stored.run(&board("agent_profile_id: unknown"), &["--agent", &agent]);
+    assert_eq!(ended.code, 2, "{}", ended.stdout);
+    let shown = run(&["session", "--db", &stored.path(), "--task", "fixture", "--format=json"], "");
+    assert_eq!(shown.json()["sessions"][1], json!(null));
 }
 
 #[test]

@@ -170,12 +170,13 @@ fn a_session_is_loaded_where_it_cannot_be_resumed_and_closed_by_a_reset() {
 }
 
 #[test]
-fn a_simulated_run_leaves_a_real_conversation_to_be_reopened() {
+fn a_refused_simulated_run_leaves_a_real_conversation_to_be_reopened() {
     let (stage, stored) = (Stage::new(&[]).overheard(), ["--db=db", "--task=t"]);
     let steps = [vec![], vec![reset()], vec![]];
     let real = |path: &str| stage.run(&steps, &[&stored[..], &["--path", path]].concat());
     real("0");
-    finish(stage.command(&[&["run", "flow.json", "--path=1"], &stored[..]].concat()), "");
+    let simulated = stage.command(&[&["run", "flow.json", "--path=1"], &stored[..]].concat());
+    assert_eq!(finish(simulated, "").code, 2);
     real("2");
     assert_eq!(stage.heard().last().unwrap()["params"]["sessionId"], "session-1");
     assert_eq!(stage.methods(), "initialize new prompt initialize load prompt");
@@ -202,7 +203,8 @@ fn a_silent_turn_is_cancelled_and_an_agent_that_stays_silent_is_replaced() {
         ),
     ] {
         let stage = Stage::new(&[habit]).overheard();
-        let finished = stage.run(&[vec![], vec![]], &["--prompt-timeout=1", "--deny-warnings"]);
+        let finished = stage
+            .run(&[vec![], vec![]], &["--prompt-timeout=1", "--keep-going", "--deny-warnings"]);
         assert_eq!((finished.code, stage.methods().as_str()), (1, methods));
         assert_eq!(column(&finished.json(), "/prompt/stop_reason"), json!([null, second]));
     }

@@ -21,9 +21,7 @@ fn last_step(finished: &Finished) -> Value {
 #[test]
 fn a_held_prompt_ends_the_run() {
     let policy = |more: &str| {
-        format!(
-            "[[require]]\nsteps = ['Review']\nmodels = ['{STRONG}', 'other']\nenforce = true\n{more}"
-        )
+        format!("[[require]]\nsteps = ['Review']\nmodels = ['{STRONG}', 'other']\n{more}")
     };
     let folder = Folder::with(&[
         ("held.toml", &policy("")),
@@ -77,7 +75,7 @@ fn whatever_is_wrong_with_the_last_turn_fails_under_deny_warnings() {
 fn a_failed_turn_is_explained_and_can_be_taken_again() {
     let folder = Folder::with(&[]);
     let database = folder.path("tasks.db").display().to_string();
-    let flags = ["--db", &database, "--task", "t", "--stop-on-failure", "--continue"];
+    let flags = ["--db", &database, "--task", "t", "--continue"];
     let failed = run_with(
         &[
             json!({"fails_turns_on": {"model": "gpt-6-luna", "after_output": false}}),
@@ -150,4 +148,67 @@ fn a_mode_that_the_older_list_lacks_is_not_sent() {
         ["auto", "plan"].map(|mode| printed(mode).contains("it offers only `ask`")),
         [false, true]
     );
+}
+
+#[test]
+fn a_failed_turn_ends_the_run_unless_the_last_flag_says_to_keep_going() {
+    let habits = [json!({"fails_turns_on": {"model": "gpt-6-luna", "after_output": false}})];
+    for (flags, code, step) in [
+        (&[][..], 1, "Implement"),
+        (&["--keep-going", "--stop-on-failure"], 1, "Implement"),
+        (&["--stop-on-failure", "--keep-going"], 0, "Review"),
+        (&["--keep-going", "--deny-warnings"], 1, "Review"),
+    ] {
+        let finished = run_with(&habits, &[flags, &["--path", "Implement,Review"]].concat());
+        assert_eq!(
+            (finished.code, &last_step(&finished)["step"]),
+            (code, &json!(step)),
+            "{flags:?}"
+        );
+    }
+}
+
+/// Such a step prompts only as it switches the session, which the second entry doesn't do.
+#[test]
+fn continue_sends_the_failed_or_held_prompt_of_a_pinned_step() {
+    let board = "[{name: A, position: 0}, {name: B, position: 1, prompt: Review, agent_profile: {agent_name: Codex, model: gpt-6-luna}}]";
+    let folder = Folder::with(&[
+        ("a.yml", board),
+        ("strict.toml", "[[require]]\nsteps = ['B']\nmodels = ['other']"),
+    ]);
+    let path = |name: &str| folder.path(name).display().to_string();
+    let go = |task: &str, habits: &[&str], flags: &[&str]| {
+        let (board, database, agent) = (path("a.yml"), path("tasks.db"), simulated(habits));
+        let stored = ["run", &board, "--db", &database, "--task", task, "--continue"];
+        let real = ["--family=codex", "--agent", &agent, "--prompt=Go", "--format=json"];
+        crate::support::run(&[&stored, &real[..], flags].concat(), "")
+    };
+    let fails = json!({"fails_turns_on": {"model": "gpt-6-luna", "after_output": false}});
+    assert_eq!(go("failed", &[&fails.to_string()], &[]).code, 1);
+    assert_eq!(go("held", &[], &["--config", &path("strict.toml")]).code, 1);
+    for task in ["failed", "held"] {
+        let step = &go(task, &[], &[]).json()["steps"][0];
+        assert_eq!(json!([step["step"], step["prompt"]["stop_reason"]]), json!(["B", "end_turn"]));
+    }
+}
+
+#[test]
+fn a_requirement_that_matches_no_step_warns_and_a_step_that_must_exist_stops_the_run() {
+    let requirement = "[[require]]\nsteps = ['Reveiw']\noriginal = true";
+    let folder = Folder::with(&[
+        ("a.yml", include_str!("boards/set-and-restore.yml")),
+        ("idle.toml", requirement),
+        ("every.toml", &format!("{requirement}\nin_every_workflow = true")),
+    ]);
+    let go = |flags: &str| folder.run(&format!("run a.yml --family codex {flags}"));
+    let idle = go("--config idle.toml");
+    assert!(idle.code == 0 && idle.stderr.contains("`Reveiw` matches no step"), "{}", idle.stderr);
+    assert_eq!(go("--config idle.toml --deny-warnings").code, 1);
+    let stopped = go("--config every.toml --db tasks.db --task t");
+    assert!(stopped.stderr.contains("has no step that the requirement"), "{}", stopped.stderr);
+    assert_eq!((stopped.code, &*stopped.stdout, folder.path("tasks.db").exists()), (1, "", false));
+
+    std::fs::write(folder.path("b.yml"), folder.read("a.yml").replace("Review", "Reveiw")).unwrap();
+    assert_eq!(go("--config idle.toml").stderr, "");
+    assert_eq!(go("--config every.toml").code, 1);
 }

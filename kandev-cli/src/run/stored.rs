@@ -1,0 +1,65 @@
+//! Opens a stored task, and keeps simulated agents and real ones from sharing it.
+//!
+//! A simulated agent would overwrite a real task's model. A real one could never restore a simulated snapshot.
+
+use std::time::Duration;
+
+use kandev_session::{SessionRecord, SessionState, Start, TaskStore, find_original};
+use kandev_workflow::host::{AnyStore, rows};
+
+use crate::database::Database;
+use crate::error::Error;
+
+/// How a conversation's id begins if `run` has simulated its agent. Stored tasks of earlier releases have it too.
+const SIMULATED: &str = "simulated-";
+
+/// A first start stores its snapshot a moment before its conversation's id. Another run's start gets this long for both.
+const START_WAIT: Duration = Duration::from_millis(100);
+const START_WAITS: usize = 30;
+
+/// The store, with a history, and the task's sessions. A refusal has written to neither.
+pub async fn open(
+    database: &Database,
+    task: &str,
+    is_simulated: bool,
+) -> Result<(AnyStore, Vec<SessionRecord>), Error> {
+    let store = database.open().await?;
+    let mut sessions = database.checked(store.load(task).await)?;
+    if is_simulated {
+        for _ in 0..START_WAITS {
+            if !sessions.iter().any(may_be_starting) {
+                break;
+            }
+            tokio::time::sleep(START_WAIT).await;
+            sessions = database.checked(store.load(task).await)?;
+        }
+        // Every task in Kandev's database is Kandev's, even before its first session.
+        let steps = database.checked(rows::columns(&store, "workflow_steps").await)?;
+        if !steps.is_empty() || sessions.iter().any(may_be_real) {
+            return Err(Error::RealTask(task.to_owned()));
+        }
+    } else if find_original(&sessions).session().is_some_and(was_simulated) {
+        return Err(Error::SimulatedTask(task.to_owned()));
+    }
+    Ok((database.checked(store.with_history().await)?, sessions))
+}
+
+/// Only Kandev opens a session's state, so such a session is real even if an earlier release has simulated its agent.
+fn was_simulated(session: &SessionRecord) -> bool {
+    session.conversation().is_some_and(|id| id.starts_with(SIMULATED))
+        && session.state != SessionState::Open
+}
+
+/// Whatever can't be shown to be simulated, or to be unused, counts as real.
+fn may_be_real(session: &SessionRecord) -> bool {
+    let is_unused = session.next_start() == Start::First
+        && session.profile().id.is_none()
+        && session.layers().overrides.is_empty();
+    !is_unused && !was_simulated(session)
+}
+
+fn may_be_starting(session: &SessionRecord) -> bool {
+    session.state == SessionState::Created
+        && session.snapshot().is_some()
+        && session.conversation().is_none()
+}
