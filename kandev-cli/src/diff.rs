@@ -34,11 +34,8 @@ pub fn execute(arguments: &Diff, output: &mut Output) -> Result<Exit, Error> {
     }
     let [old, new] = read(arguments)?;
     if old.is_empty() && new.is_empty() && !arguments.only_workflows {
-        return Err(Error::NoWorkflowIn(format!(
-            "{} or {}",
-            arguments.old.display(),
-            arguments.new.display()
-        )));
+        let names = [&arguments.old, &arguments.new].map(|path| sources::name(path));
+        return Err(Error::NoWorkflowIn(names.join(" or ")));
     }
     for source in new.iter().filter(|source| !source.bytes.is_empty()) {
         ensure_placed(&source.checker, &source.name)?;
@@ -83,7 +80,7 @@ fn read(arguments: &Diff) -> Result<[Vec<Source>; 2], Error> {
             }
         }
         if !is_live[1 - side] && sides[1 - side].iter().all(|file| file.bytes.is_empty()) {
-            return Err(Error::NoWorkflowIn(paths[1 - side].display().to_string()));
+            return Err(Error::NoWorkflowIn(sources::name(paths[1 - side])));
         }
         let text = |board: &Board| {
             (is_live[1 - side] || names.contains(&board.name)).then(|| kandev.described(board))

@@ -6,6 +6,8 @@ use std::process::ExitCode;
 use kandev_acp_model::{Printable, Quoted};
 use kandev_rules::nearest;
 
+use crate::secrets::{shown, without_secrets};
+
 /// Ordered so that the worst of several is their maximum.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exit {
@@ -39,6 +41,12 @@ pub enum Error {
     Rule(#[from] kandev_rules::RuleError),
     #[error("--option names {} twice", Quoted(.0))]
     RepeatedOption(String),
+    #[error("an address stands where a file is expected; it is not shown, as it may hold a secret")]
+    AddressForFile,
+    #[error(
+        "a path is no file, and no `http://`, `https://` or `postgres://` URL; it is not shown, as it may hold a secret"
+    )]
+    UnknownAddress,
     #[error("standard input can stand for only one file")]
     SharedInput,
     #[error("{0} holds settings, and there is no workflow under it to check")]
@@ -60,7 +68,7 @@ pub enum Error {
     #[cfg(feature = "lsp")]
     #[error(transparent)]
     Lsp(#[from] kandev_lsp::ServeError),
-    #[error("there is no {kind} {}; {}", Quoted(name), choices(name, known))]
+    #[error("there is no {kind} {}; {}", Quoted(shown(name)), choices(name, known))]
     UnknownName { kind: &'static str, name: String, known: Vec<String> },
     #[cfg(feature = "acp")]
     #[error("--agent needs a command, with every quote closed")]
@@ -83,7 +91,7 @@ pub enum Error {
     )]
     Since,
     #[cfg(any(feature = "postgres", feature = "sqlite"))]
-    #[error("Kandev's database is not at {0}; name it with --db")]
+    #[error("Kandev's database is not at {}; name it with --db", shown(.0))]
     NoDatabase(String),
     #[cfg(feature = "server")]
     #[error("cannot use {name}: {cause}")]
@@ -105,7 +113,7 @@ pub enum Error {
     )]
     NeedsServer,
     #[cfg(any(feature = "postgres", feature = "sqlite"))]
-    #[error("the database has no session of task {}; without --task, `session` lists its tasks", Quoted(.0))]
+    #[error("the database has no session of task {}; without --task, `session` lists its tasks", Quoted(shown(.0)))]
     UnknownTask(String),
     #[cfg(not(all(
         feature = "acp",
@@ -151,12 +159,8 @@ impl Error {
     }
 
     #[cfg(feature = "server")]
-    pub fn server(address: &str, cause: kandev_live::ServerError) -> Self {
-        // A query may hold a token.
-        Self::Server {
-            name: address.split(['?', '#']).next().unwrap_or_default().to_owned(),
-            cause,
-        }
+    pub fn server(server: &kandev_live::Server, cause: kandev_live::ServerError) -> Self {
+        Self::Server { name: server.to_string(), cause }
     }
 
     pub fn report(&self) -> Exit {
@@ -184,22 +188,7 @@ impl Error {
 
 /// Writes one line to standard error. If that fails, there is nobody left to tell.
 pub fn tell(line: &str) {
-    let _ = writeln!(io::stderr(), "{}", Printable(&without_passwords(line)));
-}
-
-/// Hides each argument that may hold a password, since one in the wrong place gets quoted back.
-pub fn without_passwords(text: &str) -> String {
-    let arguments: Vec<String> =
-        std::env::args_os().map(|argument| argument.to_string_lossy().into_owned()).collect();
-    let values = arguments.iter().map(|argument| {
-        let option = argument.strip_prefix("--").and_then(|option| option.split_once('='));
-        option.map_or(argument.as_str(), |(_, value)| value)
-    });
-    let secret = values.filter(|value| {
-        value.contains("password") && value.contains('=')
-            || value.contains("://") && value.contains('@')
-    });
-    secret.fold(text.to_owned(), |text, value| text.replace(value, "[hidden]"))
+    let _ = writeln!(io::stderr(), "{}", Printable(&without_secrets(line)));
 }
 
 fn choices(name: &str, known: &[String]) -> String {

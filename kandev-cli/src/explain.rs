@@ -29,7 +29,7 @@ fn analysed(
 ) -> Result<Exit, Error> {
     let sources = sources::read(&arguments.file, &mut Policies::new(&arguments.checks))?;
     if sources.is_empty() {
-        return Err(Error::NoWorkflowIn(arguments.file.display().to_string()));
+        return Err(Error::NoWorkflowIn(sources::name(&arguments.file)));
     }
     let readings = Vec::from_iter(sources.iter().map(|own| Document::read_bytes(&own.bytes)));
     let valid = sources.iter().zip(&readings);

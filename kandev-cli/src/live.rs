@@ -39,7 +39,7 @@ impl<'a> Address<'a> {
     /// Its name for messages, which has no password, and its boards. What could not be read is told.
     pub fn read(&self) -> Result<(String, Kandev), Error> {
         let (name, kandev) = match *self {
-            Self::Server(address) => (address.to_owned(), from_server(address)?),
+            Self::Server(address) => from_server(address)?,
             Self::Database(address) => from_database(address)?,
         };
         tell_notes(&kandev.notes);
@@ -53,18 +53,20 @@ pub fn tell_notes(notes: &[String]) {
 
 #[cfg(feature = "server")]
 pub fn server(address: &str) -> Result<kandev_live::Server, Error> {
-    let server =
-        kandev_live::Server::new(address).map_err(|cause| Error::server(address, cause))?;
+    let server = kandev_live::Server::new(address)
+        .map_err(|cause| Error::Server { name: "the server's address".to_owned(), cause })?;
     Ok(server.with_token(&std::env::var("KANDEV_TOKEN").unwrap_or_default()))
 }
 
 #[cfg(feature = "server")]
-fn from_server(address: &str) -> Result<Kandev, Error> {
-    server(address)?.read().map_err(|cause| Error::server(address, cause))
+fn from_server(address: &str) -> Result<(String, Kandev), Error> {
+    let server = server(address)?;
+    let kandev = server.read().map_err(|cause| Error::server(&server, cause))?;
+    Ok((server.to_string(), kandev))
 }
 
 #[cfg(not(feature = "server"))]
-fn from_server(_: &str) -> Result<Kandev, Error> {
+fn from_server(_: &str) -> Result<(String, Kandev), Error> {
     Err(Error::NotBuiltIn("server"))
 }
 
@@ -88,10 +90,11 @@ pub fn probe(
     family: Option<&str>,
     output: &mut crate::output::Output,
 ) -> Result<(), Error> {
-    let kandev = server(address)?.probe(family).map_err(|cause| Error::server(address, cause))?;
+    let server = server(address)?;
+    let kandev = server.probe(family).map_err(|cause| Error::server(&server, cause))?;
     tell_notes(&kandev.notes);
     if kandev.capabilities.is_empty() {
-        return Err(Error::NoAgents(address.to_owned()));
+        return Err(Error::NoAgents(server.to_string()));
     }
     Ok(output.json(&kandev.capabilities)?)
 }

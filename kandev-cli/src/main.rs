@@ -22,6 +22,7 @@ mod policies;
 mod probe;
 mod run;
 mod schema;
+mod secrets;
 mod select;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod session;
@@ -31,21 +32,27 @@ mod sources;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches};
 
 use args::{Arguments, Command, Probe};
-use error::{Error, Exit, without_passwords};
+use error::{Error, Exit};
 use output::Output;
 
 fn main() -> ExitCode {
-    let arguments = match Arguments::try_parse() {
-        Ok(arguments) => arguments,
+    let parsed = Arguments::command()
+        .try_get_matches()
+        .and_then(|matches| Ok((Arguments::from_arg_matches(&matches)?, matches)));
+    let (arguments, matches) = match parsed {
+        Ok(parsed) => parsed,
         Err(usage) if usage.use_stderr() => {
-            let _ = write!(io::stderr(), "{}", without_passwords(&usage.to_string()));
+            let _ = write!(io::stderr(), "{}", secrets::usage_message(&usage));
             return Exit::CannotRun.into();
         }
         Err(help) => help.exit(),
     };
+    if let Err(error) = secrets::refuse_misplaced_addresses(&matches) {
+        return error.report().into();
+    }
     let mut output = Output::new();
     let exit = execute(arguments.command, &mut output).and_then(|exit| {
         output.flush()?;

@@ -42,6 +42,14 @@ pub fn read(path: &Path, policies: &mut Policies) -> Result<Vec<Source>, Error> 
     Ok(sources)
 }
 
+/// What to call a path in a message. A Kandev's address may hold a password.
+pub fn name(path: &Path) -> String {
+    match Address::of(path) {
+        Some(_) => "that Kandev".to_owned(),
+        None => path.display().to_string(),
+    }
+}
+
 /// Each board as `text` gives it, or left out.
 pub fn of_kandev(
     kandev: &Kandev,

@@ -3,6 +3,7 @@
 use std::fmt::{self, Debug, Display, Formatter};
 use std::str::FromStr;
 
+use crate::address_shape::{is_url, looks_like_address};
 use crate::address_syntax::{AddressError, after_postgres_scheme, is_keyword};
 #[cfg(feature = "postgres")]
 use crate::postgres::{ConnectionString, checked};
@@ -34,10 +35,10 @@ impl FromStr for Address {
         let place = if after_postgres_scheme(text).is_some() {
             postgres(text)
         } else if text.starts_with("file:") && !has_keyword(text) {
-            sqlite(text)
+            sqlite(&cleaned_uri(text)?)
         } else if has_keyword(text) && !is_url(text.split('=').next().unwrap_or_default()) {
             postgres(text)
-        } else if is_url(text) {
+        } else if looks_like_address(text) {
             Err(AddressError::UnknownKind)
         } else {
             sqlite(text)
@@ -56,11 +57,21 @@ fn has_keyword(text: &str) -> bool {
     })
 }
 
-/// Also one that has lost its scheme or a slash, such as `me:secret@db/kandev`.
-fn is_url(text: &str) -> bool {
-    let start = text.split(['/', '\\']).next().unwrap_or_default();
-    let has_login = start.split_once(':').is_some_and(|(_, rest)| rest.contains('@'));
-    has_login || text.contains("://") || matches!(start, "postgres:" | "postgresql:")
+/// A `file:` URI without what SQLite would ignore, which may be a secret that is meant for another driver.
+fn cleaned_uri(uri: &str) -> Result<String, AddressError> {
+    const PARAMETERS: [&str; 7] = ["cache", "immutable", "mode", "modeof", "nolock", "psow", "vfs"];
+    let authority = uri.strip_prefix("file://").and_then(|rest| rest.split('/').next());
+    if !matches!(authority, None | Some("" | "localhost")) {
+        return Err(AddressError::UnknownKind);
+    }
+    let uri = uri.split('#').next().unwrap_or_default();
+    let (path, query) = uri.split_once('?').unwrap_or((uri, ""));
+    let is_read = |pair: &&str| {
+        let key = pair.split('=').next().unwrap_or_default();
+        PARAMETERS.contains(&&*percent_encoding::percent_decode_str(key).decode_utf8_lossy())
+    };
+    let query = Vec::from_iter(query.split('&').filter(is_read)).join("&");
+    Ok(if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") })
 }
 
 #[cfg(feature = "postgres")]
@@ -77,7 +88,6 @@ fn sqlite(text: &str) -> Result<Place, AddressError> {
     let decode = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy();
     let is_no_file = |path: &str| matches!(path.trim(), "" | ":memory:");
     let stores_nothing = text.strip_prefix("file:").map_or(is_no_file(text), |uri| {
-        let uri = uri.split('#').next().unwrap_or_default();
         let (path, query) = uri.split_once('?').unwrap_or((uri, ""));
         let is_memory = |pair| matches!(&*decode(pair), "mode=memory" | "vfs=memdb");
         is_no_file(&decode(path))

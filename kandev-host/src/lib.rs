@@ -30,6 +30,7 @@
 pub mod acp;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod address;
+mod address_shape;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod address_syntax;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
@@ -44,6 +45,7 @@ pub mod rows;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
+pub use address_shape::looks_like_address;
 /// The pool's crate, in the version that [`PostgresStore::from_pool`] takes.
 #[cfg(feature = "postgres")]
 pub use deadpool_postgres;

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
 use kandev_acp_model::Quoted;
-use kandev_live::{ApplyError, Board, Change, Kandev};
+use kandev_live::{ApplyError, Board, Change, Kandev, Server};
 
 use super::batch::{self, Edit, Source};
 use super::patch;
@@ -24,7 +24,7 @@ pub fn apply(
     output: &mut Output,
 ) -> Result<bool, Error> {
     let (server, base) = (live::server(address)?, policies.checker(live::policy_path())?);
-    let kandev = server.read().map_err(|cause| Error::server(address, cause))?;
+    let kandev = server.read().map_err(|cause| Error::server(&server, cause))?;
     live::tell_notes(&kandev.notes);
     let (boards, mut change, mut synced) = (chosen(edit, &kandev)?, Change::default(), None);
     for board in &boards {
@@ -66,21 +66,21 @@ pub fn apply(
         None if places.is_empty() => return Ok(false),
         None => {}
     }
-    for task in server.stranded(&change).map_err(|cause| Error::server(address, cause))? {
+    for task in server.stranded(&change).map_err(|cause| Error::server(&server, cause))? {
         tell(&format!("warning: {task}"));
     }
     if editing.diff {
         return Ok(true);
     }
-    ask("Change", &places, address, editing.yes)?;
+    ask("Change", &places, &server, editing.yes)?;
     let deferred = Deferred::begin()?;
     let (file, result) = (save(&change)?, server.apply(&change, &|| deferred.has_signal()));
     match result {
         Ok(()) => {
-            tell(&format!("Done, and read back. To go back: kandev-workflow undo {address} {file}"))
+            tell(&format!("Done, and read back. To go back: kandev-workflow undo {server} {file}"))
         }
         Err(ApplyError::Partial { .. }) => {
-            tell(&format!("To go back: kandev-workflow undo {address} {file}"))
+            tell(&format!("To go back: kandev-workflow undo {server} {file}"))
         }
         // The boards are as they were, so the file would only puzzle.
         Err(_) => _ = std::fs::remove_file(&file),
@@ -124,8 +124,8 @@ fn chosen<'a>(edit: &dyn Edit, kandev: &'a Kandev) -> Result<Vec<&'a Board>, Err
     }
 }
 
-fn ask(verb: &str, places: &[String], address: &str, has_agreed: bool) -> Result<(), Error> {
-    tell(&format!("{verb} on {address}: {}", places.join(", ")));
+fn ask(verb: &str, places: &[String], server: &Server, has_agreed: bool) -> Result<(), Error> {
+    tell(&format!("{verb} on {server}: {}", places.join(", ")));
     if has_agreed {
         return Ok(());
     } else if !io::stdin().is_terminal() {
@@ -134,7 +134,7 @@ fn ask(verb: &str, places: &[String], address: &str, has_agreed: bool) -> Result
     write!(io::stderr(), "Go ahead? [y/N] ")?;
     let answer = io::stdin().lines().next().transpose()?.unwrap_or_default().trim().to_lowercase();
     let declined =
-        || Error::Declined { file: address.to_owned(), why: "the answer was no".to_owned() };
+        || Error::Declined { file: server.to_string(), why: "the answer was no".to_owned() };
     ["y", "yes"].contains(&answer.as_str()).then_some(()).ok_or_else(declined)
 }
 
@@ -160,7 +160,7 @@ pub fn undo(arguments: &Undo) -> Result<Exit, Error> {
     let change: Change =
         serde_json::from_str(&input::text(&arguments.file)?).map_err(unreadable)?;
     let server = live::server(&arguments.server)?;
-    ask("Put back", &change.places(), &arguments.server, arguments.yes)?;
+    ask("Put back", &change.places(), &server, arguments.yes)?;
     let deferred = Deferred::begin()?;
     server.undo(&change, &|| deferred.has_signal()).map_err(|cause| Error::NotApplied { cause })?;
     tell("Done, and read back.");

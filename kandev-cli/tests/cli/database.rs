@@ -130,33 +130,6 @@ fn session_explains_a_stored_task_and_changes_nothing() {
     assert_eq!(std::fs::read(&path).unwrap(), before);
 }
 
-#[test]
-fn a_password_is_never_printed() {
-    let folder = tempfile::tempdir().unwrap();
-    let absent = folder.path().to_str().unwrap();
-    let addresses = [
-        format!("postgres://me:hunter2@/kandev?host={absent}"),
-        format!("postgres://me:hunter2@/kandev?host={absent}&port=x"),
-        format!("host={absent} password=hunter2"),
-        format!("host = {absent} password = hunter2"),
-        "mysql://me:hunter2@db/kandev".to_owned(),
-    ];
-    for address in &addresses {
-        for arguments in [
-            &["session", "--task", "t", "--db", address][..],
-            &["session", address],
-            &["check", address],
-        ] {
-            let finished = run(arguments, "");
-            assert!(
-                finished.code == 2 && !(finished.stdout + &finished.stderr).contains("hunter2"),
-                "{}",
-                finished.stderr
-            );
-        }
-    }
-}
-
 /// A database that `sql` makes, and runs of its task `fixture`.
 struct Stored(Folder);
 

@@ -15,6 +15,7 @@ mod hosting;
 mod lsp;
 mod policy;
 mod run;
+mod secrets;
 mod support;
 #[cfg(unix)]
 mod team;

@@ -80,6 +80,9 @@ impl ConnectionString {
         let (user, password) = login.split_once(':').unwrap_or((login, ""));
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (servers, dbname) = rest.split_once('/').unwrap_or((rest, ""));
+        if rest.contains('=') {
+            return Err(invalid("its parameters must follow a `?`"));
+        }
         let servers = servers.split(',').map(host_and_port).collect::<Result<Vec<_>, _>>()?;
         let (hosts, ports): (Vec<_>, Vec<_>) = servers.into_iter().unzip();
 
@@ -93,6 +96,10 @@ impl ConnectionString {
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             match pair.split_once('=').ok_or_else(|| invalid("a parameter has no `=`"))? {
                 ("ssl", "true") => self.set("sslmode", "require".to_owned())?,
+                // The `@` may end a password that has a `?`, so that the keyword is a part of it.
+                (keyword, _) if query.contains('@') && !is_keyword(&decode(keyword)?) => {
+                    return Err(invalid("it has an unknown keyword"));
+                }
                 (keyword, value) => self.set(&decode(keyword)?, decode(value)?)?,
             }
         }
@@ -135,13 +142,27 @@ fn decode(text: &str) -> Result<String, AddressError> {
 
 impl Display for ConnectionString {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let shown = ["host", "hostaddr", "port", "dbname", "user"].into_iter();
-        let shown: Vec<_> =
-            shown.filter_map(|key| Some(format!("{key}={}", self.get(key)?))).collect();
-        // That `@` may be the one that was meant to end a URL's password.
-        if shown.is_empty() || self.get("dbname").is_some_and(|name| name.contains('@')) {
+        let mut shown = Vec::new();
+        for keyword in ["host", "hostaddr", "port", "dbname", "user"] {
+            let Some(value) = self.get(keyword) else { continue };
+            if may_hold_more(keyword, value) {
+                return f.write_str("PostgreSQL");
+            }
+            shown.push(format!("{keyword}={value}"));
+        }
+        if shown.is_empty() {
             return f.write_str("PostgreSQL");
         }
         write!(f, "PostgreSQL ({})", shown.join(" "))
     }
+}
+
+/// Whether a value has a URL's punctuation, so that a slip may have put a password or a token into it.
+fn may_hold_more(keyword: &str, value: &str) -> bool {
+    let usual = match keyword {
+        "host" | "hostaddr" => ":",
+        "user" => "@",
+        _ => "",
+    };
+    value.contains(|mark| "@:?#&;=".contains(mark) && !usual.contains(mark))
 }

@@ -42,6 +42,12 @@ fn a_slip_is_explained_without_the_password() {
         ("jdbc:postgresql://h/d?password=hunter2", "expected an SQLite file"),
         ("postgres:/me:hunter2@h/d", "expected an SQLite file"),
         ("me:hunter2@h/d", "expected an SQLite file"),
+        ("me:a/hunter2@h/d", "expected an SQLite file"),
+        ("Postgres//me:hunter2@h/d", "expected an SQLite file"),
+        ("h:1/d?token=hunter2", "expected an SQLite file"),
+        ("file://me:hunter2@h/d", "expected an SQLite file"),
+        ("postgres://me:1?hunter=2@h/d", "unknown keyword"),
+        ("postgres://h/d#token=hunter2", "must follow a `?`"),
     ];
     for (text, expected) in cases {
         let error = text.parse::<Address>().unwrap_err();
@@ -56,6 +62,17 @@ fn a_file_is_a_file() {
         ["kandev.db", "a=b.db", "./host=h", "my db/k.db", r"C:\me@home\k.db", "file:///k.db"]
     {
         assert_eq!(text.parse::<Address>().unwrap().to_string(), text);
+    }
+}
+
+#[test]
+fn what_may_be_a_secret_in_another_part_is_not_shown() {
+    for (text, shown) in [
+        ("file:k.db?key=hunter2&mode=ro#hunter2", "file:k.db?mode=ro"),
+        ("postgres://me%3Ahunter2@h/d", "PostgreSQL"),
+        ("postgres://h/d?user=me#hunter2", "PostgreSQL"),
+    ] {
+        assert_eq!(text.parse::<Address>().unwrap().to_string(), shown);
     }
 }
 

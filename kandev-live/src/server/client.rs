@@ -1,6 +1,6 @@
 //! Requests, and what can go wrong with them.
 
-use std::fmt::{self, Debug, Formatter};
+use std::fmt::{self, Debug, Display, Formatter};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -57,6 +57,8 @@ pub enum ServerError {
 }
 
 /// A Kandev's API. Requests go only to its address: through no proxy, and after no redirect.
+///
+/// It displays as its address, which holds no secret.
 #[derive(Clone)]
 pub struct Server {
     address: String,
@@ -69,8 +71,7 @@ impl Server {
     /// The server at this address, such as `http://localhost:38429`. Nothing is sent yet.
     pub fn new(address: &str) -> Result<Self, ServerError> {
         let uri: Uri = address.parse().map_err(|_| ServerError::Address)?;
-        if !matches!(uri.scheme_str(), Some("http" | "https")) || address.contains(['@', '?', '#'])
-        {
+        if !is_plain(&uri) || address.contains(['@', '?', '#', '&', ';', '=']) {
             return Err(ServerError::Address);
         }
         let roots = if uri.scheme_str() == Some("https") {
@@ -192,9 +193,7 @@ impl Server {
                     .get("Location")
                     .and_then(|own| own.to_str().ok())
                     .unwrap_or_default();
-                Err(ServerError::Redirect(
-                    self.without_token(location.split('?').next().unwrap_or_default()),
-                ))
+                Err(ServerError::Redirect(self.without_token(&without_secrets(location))))
             }
             401 if self.token.is_some() => Err(ServerError::BadToken),
             401 => Err(ServerError::NeedsToken),
@@ -227,8 +226,34 @@ impl Server {
     }
 }
 
+/// Whether it is HTTP's, and has only a port after its host. In `http://me:secret`, that place holds a password.
+fn is_plain(uri: &Uri) -> bool {
+    let (Some(authority), Some("http" | "https")) = (uri.authority(), uri.scheme_str()) else {
+        return false;
+    };
+    authority.port_u16().is_some() || authority.as_str() == authority.host()
+}
+
+/// A redirect's target without its login, parameters and fragment.
+fn without_secrets(location: &str) -> String {
+    let Ok(uri) = location.parse::<Uri>() else { return "another place".to_owned() };
+    let path = uri.path().split(';').next().unwrap_or_default();
+    let port = uri.port_u16().map(|port| format!(":{port}")).unwrap_or_default();
+    match (uri.scheme_str(), uri.host()) {
+        (Some(scheme), Some(host)) => format!("{scheme}://{host}{port}{path}"),
+        _ if path.is_empty() || path.contains('@') => "another place".to_owned(),
+        _ => path.to_owned(),
+    }
+}
+
 pub(super) fn api(path: &str, id: &str) -> String {
     format!("/api/v1{}", path.replace("{}", &utf8_percent_encode(id, ESCAPED).to_string()))
+}
+
+impl Display for Server {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.address)
+    }
 }
 
 impl Debug for Server {
