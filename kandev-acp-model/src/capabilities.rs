@@ -99,6 +99,7 @@ pub struct Capabilities {
     model: Option<usize>,
     is_partial: bool,
     is_outdated: bool,
+    is_assumed: bool,
 }
 
 impl Capabilities {
@@ -127,6 +128,17 @@ impl Capabilities {
     /// Whether it is [`outdated`](Self::outdated).
     pub fn is_outdated(&self) -> bool {
         self.is_outdated
+    }
+
+    /// This list as one into which the transport has written a value that the agent only acknowledged. It confirms no call.
+    #[must_use]
+    pub fn assumed(self) -> Self {
+        Self { is_assumed: true, ..self }
+    }
+
+    /// Whether it is [`assumed`](Self::assumed) or [`outdated`](Self::outdated).
+    pub fn is_assumed(&self) -> bool {
+        self.is_assumed || self.is_outdated
     }
 
     /// Whether this list shows that the agent doesn't offer a value. An empty list shows nothing.
@@ -216,6 +228,6 @@ impl FromIterator<SelectOption> for Capabilities {
             |option: &SelectOption| option.category.as_deref().is_some_and(names_model);
         let by_id = options.iter().position(|option| names_model(&option.id));
         let model = by_id.or_else(|| options.iter().position(by_category));
-        Self { options, model, is_partial: false, is_outdated: false }
+        Self { options, model, is_partial: false, is_outdated: false, is_assumed: false }
     }
 }

@@ -8,7 +8,6 @@ use crate::PostgresStore;
 #[cfg(feature = "sqlite")]
 use crate::SqliteStore;
 use crate::address::Place;
-use crate::database::{Stored, store_and_database};
 use crate::{Address, TaskSummary};
 
 /// One type for a host that picks its database at run time. Its futures are `Send`.
@@ -71,12 +70,15 @@ impl AnyStore {
         on_either!(self, store => store.tasks().await)
     }
 
-    async fn add_session(&self, task_id: &str, id: &str, agent: &str) -> Result<(), StoreError> {
-        on_either!(self, store => store.add_session(task_id, id, agent).await)
-    }
-
-    async fn stored(&self, id: &str) -> Result<Stored, StoreError> {
-        on_either!(self, store => store.stored(id).await)
+    /// Adds a session of an agent, marked as the original if its task has no other. A session that
+    /// exists is left as it is.
+    pub async fn create_session(
+        &self,
+        task_id: &str,
+        id: &str,
+        agent: &str,
+    ) -> Result<(), StoreError> {
+        on_either!(self, store => store.create_session(task_id, id, agent).await)
     }
 }
 
@@ -105,5 +107,3 @@ impl TaskStore for AnyStore {
         on_either!(self, store => store.history(task_id).await)
     }
 }
-
-store_and_database!(AnyStore);

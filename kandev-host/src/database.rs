@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use kandev_session::{Patch, Recorded, SessionRecord, Store, StoreError, Switch};
+use kandev_session::{Patch, Recorded, SessionRecord, StoreError, Switch};
 use serde_json::json;
 
 pub(crate) const HISTORY_TABLE: &str = "kandev_workflow_history";
@@ -12,31 +12,6 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
 
 /// Kandev's declared types, for the columns that it shares with us.
 pub(crate) const CREATE_TABLE: &str = include_str!("table.sql");
-
-/// What a ready store does beyond [`Store`], for a host that has no session table of its own.
-pub trait Database: Store {
-    /// Adds a session of an agent, marked as the original if its task has no other. A session that
-    /// exists is left as it is.
-    fn create_session(
-        &self,
-        task_id: &str,
-        session_id: &str,
-        agent_name: &str,
-    ) -> impl Future<Output = Result<(), StoreError>> + Send;
-
-    /// The agent's own id for a session's conversation, if one was stored.
-    fn acp_session_id(
-        &self,
-        session_id: &str,
-    ) -> impl Future<Output = Result<Option<String>, StoreError>> + Send;
-
-    /// Stores that id, under the metadata key `kandev_workflow_acp_session_id`.
-    fn set_acp_session_id(
-        &self,
-        session_id: &str,
-        acp_session_id: &str,
-    ) -> impl Future<Output = Result<(), StoreError>> + Send;
-}
 
 /// A task that has sessions.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -60,7 +35,7 @@ pub(crate) struct NewSession<'a> {
 }
 
 impl<'a> NewSession<'a> {
-    /// For [`Database::create_session`].
+    /// For a store's `create_session`.
     pub(crate) fn of_agent(task_id: &'a str, id: &'a str, agent: &str, is_first: bool) -> Self {
         let metadata = if is_first { json!({"origin": "task_initial"}) } else { json!({}) };
         Self {
@@ -136,57 +111,3 @@ pub(crate) fn must_change(has_changed: bool) -> Result<(), StoreError> {
         .then_some(())
         .ok_or_else(|| StoreError::backend("the session's row changed during the write"))
 }
-
-/// Implements the other two traits for a [`TaskStore`](kandev_session::TaskStore) that has the
-/// methods `add_session` and `stored`.
-macro_rules! store_and_database {
-    ($store:ty) => {
-        impl kandev_session::Store for $store {
-            async fn sessions(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
-                self.load(task_id).await
-            }
-
-            async fn patch(&self, session_id: &str, patch: &Patch) -> Result<(), StoreError> {
-                self.save(session_id, patch).await
-            }
-
-            async fn write_snapshot(
-                &self,
-                id: &str,
-                snapshot: &Configuration,
-            ) -> Result<bool, StoreError> {
-                self.save_snapshot(id, snapshot).await
-            }
-
-            fn keeps_history(&self) -> bool {
-                self.has_history()
-            }
-        }
-
-        impl crate::Database for $store {
-            async fn create_session(
-                &self,
-                task_id: &str,
-                session_id: &str,
-                agent_name: &str,
-            ) -> Result<(), StoreError> {
-                self.add_session(task_id, session_id, agent_name).await
-            }
-
-            async fn acp_session_id(&self, session_id: &str) -> Result<Option<String>, StoreError> {
-                let record = self.stored(session_id).await?.record(session_id)?;
-                Ok(record.conversation().map(str::to_owned))
-            }
-
-            async fn set_acp_session_id(
-                &self,
-                session_id: &str,
-                acp_session_id: &str,
-            ) -> Result<(), StoreError> {
-                self.save(session_id, Patch::new().set_conversation(acp_session_id)).await
-            }
-        }
-    };
-}
-
-pub(crate) use store_and_database;

@@ -12,15 +12,15 @@
 //! ```
 //! # #[cfg(feature = "sqlite")]
 //! # pollster::block_on(async {
-//! use kandev_host::{Database, SqliteStore};
-//! use kandev_session::{Store, find_original};
+//! use kandev_host::SqliteStore;
+//! use kandev_session::{TaskStore, find_original};
 //!
 //! # let folder = tempfile::tempdir()?;
 //! # let path = folder.path().join("kandev.db");
 //! let store = SqliteStore::open(path).await?;
 //! store.create_session("task", "session", "codex-acp").await?;
 //!
-//! let sessions = store.sessions("task").await?;
+//! let sessions = store.load("task").await?;
 //! assert_eq!(find_original(&sessions).session().unwrap().id, "session");
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! # }).unwrap();
@@ -54,12 +54,7 @@ pub use postgres::PostgresStore;
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteStore;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
-pub use {
-    address::Address,
-    address_syntax::AddressError,
-    any::AnyStore,
-    database::{Database, TaskSummary},
-};
+pub use {address::Address, address_syntax::AddressError, any::AnyStore, database::TaskSummary};
 
 /// What these locks guard stays whole if a holder panics.
 #[cfg(any(feature = "acp", feature = "sqlite"))]

@@ -52,8 +52,9 @@ pub use edits::fix::request::{Addition, FixError, Fixed, Remedy, Scope, Unfixed}
 pub use edits::migrate::{MigrateOptions, Migrated, Migration, StayingPin};
 pub use edits::rule::{ChangeError, Edited, Place, replace_model, set_rule};
 pub use finding::{Finding, Label};
+pub use kandev_session::{Gate, Observed, Shortfall};
 pub use lint::{Lint, UnknownLint};
 #[cfg(feature = "toml")]
 pub use policy::PolicyError;
-pub use policy::{Observed, Policy, Requirements, Shortfall, UnplacedFile, Usage};
+pub use policy::{Policy, Requirements, UnplacedFile, Usage};
 pub use stored_profile::{ProfileState, StoredProfile};

@@ -55,9 +55,8 @@ impl Database {
                 ids.extend(row.text(0).map(str::to_owned))
             })
             .await?;
-            let is_revived = |own: &&mut SessionRecord| {
-                completed.contains(&own.id) && own.progress.step.is_none()
-            };
+            let is_revived =
+                |own: &&mut SessionRecord| completed.contains(&own.id) && own.place.step.is_none();
             sessions.iter_mut().filter(is_revived).for_each(|own| own.state = SessionState::Open);
         }
         let original = find_original(&sessions).session();

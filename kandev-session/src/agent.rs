@@ -35,30 +35,39 @@ pub type OptionList = Result<Option<Capabilities>, AgentError>;
 
 /// The configuration calls of one agent session. The host owns the connection, and bounds each wait.
 #[auto_impl::auto_impl(&, Arc, Box)]
-pub trait Agent {
+pub trait Agent: Send + Sync {
     /// The option list that the agent last sent, in a reply or an update; `None` if the transport
     /// doesn't see it. This is a look-up, not a request to the agent.
-    fn capabilities(&self) -> impl Future<Output = OptionList>;
+    fn capabilities(&self) -> impl Future<Output = OptionList> + Send;
 
     /// Sets the model or one option, even if it seems to have that value already.
     ///
     /// Returns the complete list from the reply, or `None` for an acknowledgement without one. An
     /// agent that has no way to set the field is [`AgentError::Refused`], never a success.
-    fn set(&self, field: &Field, value: &str) -> impl Future<Output = OptionList>;
+    fn set(&self, field: &Field, value: &str) -> impl Future<Output = OptionList> + Send;
+
+    /// The model and options that the host gave this process at its start, without any that failed.
+    ///
+    /// `Some` is right for every host: [`Self::capabilities`] is then trusted only where it agrees with what the agent has
+    /// acknowledged, so it may be a cache that events fill. `None` promises that the list is never older than a call's reply.
+    fn applied_profile(&self) -> Option<Configuration>;
 
     /// Asks for a model by ACP's older `session/set_model`, which takes names that no list has. It is
     /// used only where the agent lists no models, and for the model that the session started on.
     ///
     /// The answer is as for [`Self::set`]; `None`, the default, if there is no such call.
-    fn set_unlisted_model(&self, _model: &str) -> impl Future<Output = Option<OptionList>> {
+    fn set_unlisted_model(&self, _model: &str) -> impl Future<Output = Option<OptionList>> + Send {
         std::future::ready(None)
     }
 
-    /// `Some` says that [`Self::capabilities`] may lag behind the calls, as a cache that events fill does. It holds the model and
-    /// options that the host gave this process at its start, without any that failed.
-    ///
-    /// Such a list refuses no value and confirms none, and nothing waits for it.
-    fn applied_profile(&self) -> Option<Configuration> {
+    /// The permission mode in effect, if the host keeps it apart from the option list. A list that may lag never counts for the mode.
+    fn mode(&self) -> Option<String> {
         None
+    }
+
+    /// Sets the permission mode. It is an error unless the agent has taken it. The `Engine` calls this, and a
+    /// [`Session`](crate::Session) never does.
+    fn set_mode(&self, _mode: &str) -> impl Future<Output = Result<(), AgentError>> + Send {
+        std::future::ready(Err(AgentError::Refused("this transport sets no mode".to_owned())))
     }
 }

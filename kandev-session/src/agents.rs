@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use kandev_acp_model::{Catalogue, Field};
+use kandev_acp_model::Catalogue;
 use kandev_rules::Descriptor;
 use serde::Serialize;
 
-use crate::{Agent, AgentError, AgentProfile, OptionList, Tokens, Usage};
+use crate::{Agent, AgentError, AgentProfile, Tokens, Usage};
 
 /// Starts an agent for a session. The engine applies the profile and every setting afterwards.
 pub trait Agents: Send + Sync + 'static {
@@ -52,38 +52,18 @@ impl Launch {
     /// Whether the profile's agent is the one with this name, in any spelling that the catalogue knows.
     pub fn is_of(&self, agent_name: &str) -> bool {
         let catalogue = self.catalogue.as_deref().unwrap_or(Catalogue::builtin());
-        let family = self.profile.family.as_deref().map(|own| catalogue.family_id(own));
+        let family = self.profile.family.as_deref().map(|name| catalogue.family_id(name));
         family == Some(catalogue.family_id(agent_name))
     }
 }
 
 /// One conversation with a running agent. The implementation bounds each wait.
-pub trait RunningAgent: Sized + Send + Sync + 'static {
+pub trait RunningAgent: Agent + Sized + 'static {
     /// The agent's own id for the conversation, if it could be reopened by one.
     fn conversation(&self) -> Option<&str>;
 
     /// Why this is not the conversation that the launch asked for, if that is known.
     fn reopen_failure(&self) -> Option<&str> {
-        None
-    }
-
-    /// The option list that the agent last sent, as for
-    /// [`Agent::capabilities`].
-    fn options(&self) -> impl Future<Output = OptionList> + Send;
-
-    /// Sets the model or one option, as for [`Agent::set`].
-    fn set_option(&self, field: &Field, value: &str) -> impl Future<Output = OptionList> + Send;
-
-    /// As for [`Agent::set_unlisted_model`].
-    fn set_unlisted_model(&self, _model: &str) -> impl Future<Output = Option<OptionList>> + Send {
-        std::future::ready(None)
-    }
-
-    /// Sets the permission mode. It is an error unless the agent has taken it.
-    fn set_mode(&self, mode: &str) -> impl Future<Output = Result<(), AgentError>> + Send;
-
-    /// The mode that the agent last took or announced, where that is no option in its list.
-    fn unlisted_mode(&self) -> Option<String> {
         None
     }
 
@@ -118,29 +98,6 @@ pub trait RunningAgent: Sized + Send + Sync + 'static {
     /// Ends the agent.
     fn stop(&self) -> impl Future<Output = ()> + Send {
         async {}
-    }
-
-    /// This conversation as an [`Agent`], for a [`Session`](crate::Session).
-    fn as_agent(&self) -> AsAgent<'_, Self> {
-        AsAgent(self)
-    }
-}
-
-/// What [`RunningAgent::as_agent`] gives.
-#[derive(Debug)]
-pub struct AsAgent<'a, R>(&'a R);
-
-impl<R: RunningAgent> Agent for AsAgent<'_, R> {
-    async fn capabilities(&self) -> OptionList {
-        self.0.options().await
-    }
-
-    async fn set(&self, field: &Field, value: &str) -> OptionList {
-        self.0.set_option(field, value).await
-    }
-
-    async fn set_unlisted_model(&self, model: &str) -> Option<OptionList> {
-        self.0.set_unlisted_model(model).await
     }
 }
 

@@ -2,15 +2,14 @@
 
 use kandev_acp_model::{Capabilities, Configuration, Field, SelectOption};
 
-use crate::lag::Belief;
-use crate::{Agent, AgentError, Cancellation, FieldOutcome, Reason, Status};
+use crate::belief::Belief;
+use crate::standing::{Call, Standing};
+use crate::{Agent, AgentError, Cancellation, FieldOutcome, OptionList, Reason, Status};
 
 /// One silent call may be that field's fault; after this many in a row, it is the agent's.
 const MOST_TIMEOUTS_IN_A_ROW: usize = 2;
 /// Once, and once more if a later field has undone it.
 const MOST_CALLS_OF_A_FIELD: usize = 2;
-
-type Answer = Result<Option<Capabilities>, AgentError>;
 
 struct Attempt {
     field: Field,
@@ -48,13 +47,17 @@ pub(crate) struct Exchange<'a, A> {
     /// Why the agent couldn't even be asked for its list; the first field is given this reason.
     opening_failure: Option<Reason>,
     attempts: Vec<Attempt>,
-    /// Takes the place of both lists, if they lag.
-    pub(crate) belief: Option<Belief>,
+    /// `Some` if the host's list may lag. It takes the place of the lists until a reply has one.
+    belief: Option<Belief>,
 }
 
 impl<'a, A: Agent> Exchange<'a, A> {
-    pub(crate) async fn open(agent: &'a A, cancellation: Option<&'a Cancellation>) -> Self {
-        let (before, opening_failure) = match agent.capabilities().await {
+    pub(crate) fn open(
+        agent: &'a A,
+        list: OptionList,
+        cancellation: Option<&'a Cancellation>,
+    ) -> Self {
+        let (before, opening_failure) = match list {
             Ok(list) => (list.filter(|list| !list.options().is_empty()), None),
             Err(AgentError::Refused(text)) => (None, Some(AgentError::Unreadable(text).into())),
             Err(error) => (None, Some(Reason::from(error))),
@@ -75,24 +78,23 @@ impl<'a, A: Agent> Exchange<'a, A> {
         }
     }
 
-    /// Goes by these values from now on, and by no list. `staying` has those that a switch of model must not change.
-    pub(crate) fn believe(&mut self, values: Configuration, staying: Configuration) {
-        let list = self.before.take().or_else(|| self.belief.take()?.list);
-        (self.latest, self.belief) = (None, Some(Belief::new(list, values, staying)));
+    /// For a host whose list may lag: goes by the agent's `known` values, and by the list only if it shows exactly those.
+    pub(crate) fn distrust_list(&mut self, standing: &Standing, overrides: &Configuration) {
+        let known = standing.known.clone().unwrap_or_default();
+        self.belief = Some(Belief::new(self.before.clone(), known, overrides));
+        if !self.before.as_ref().is_some_and(|list| standing.is_shown_by(list)) {
+            (self.before, self.latest) = (None, None);
+        }
     }
 
-    /// The agent's list when the exchange began.
-    pub(crate) fn before(&self) -> Option<&Capabilities> {
-        self.before.as_ref()
+    /// The belief, unless a list shows what the agent had when the exchange began.
+    fn belief_alone(&self) -> Option<&Belief> {
+        self.belief.as_ref().filter(|_| self.before.is_none())
     }
 
     /// The agent's list, unless it is known to be out of date.
     pub(crate) fn current_list(&self) -> Option<&Capabilities> {
         self.latest.as_ref().filter(|list| !list.is_outdated())
-    }
-
-    pub(crate) fn opening_failure(&self) -> Option<&Reason> {
-        self.opening_failure.as_ref()
     }
 
     /// One option, such as a provider, can change which models and options are on offer, and move the
@@ -110,11 +112,11 @@ impl<'a, A: Agent> Exchange<'a, A> {
             }
         }
         // The older call comes last, as it may change the user's own settings.
-        let is_first_model = |own: &Attempt| {
-            own.field == Field::Model
-                && own.is_unlisted()
-                && Some(&own.value) == self.first_model.as_ref()
-                && self.shown(&own.field) != Some(&own.value)
+        let is_first_model = |attempt: &Attempt| {
+            attempt.field == Field::Model
+                && attempt.is_unlisted()
+                && Some(&attempt.value) == self.first_model.as_ref()
+                && self.shown(&attempt.field) != Some(&attempt.value)
         };
         if self.attempts.first().is_some_and(is_first_model) {
             self.attempts[0].may_be_unlisted = true;
@@ -128,6 +130,7 @@ impl<'a, A: Agent> Exchange<'a, A> {
     /// A list without models says nothing of one that the older call has set.
     fn has_list_since(&self, attempt: &Attempt) -> bool {
         attempt.lists_before.is_some_and(|lists| lists < self.lists)
+            && self.latest.is_some()
             && (attempt.field != Field::Model || self.shown(&Field::Model).is_some())
     }
 
@@ -145,21 +148,23 @@ impl<'a, A: Agent> Exchange<'a, A> {
     /// Sets back each field that changed although it wasn't sent. After a switch of model that no list
     /// followed, that may be any, so those that somebody chose are sent again.
     pub(crate) async fn set_back(&mut self, overrides: &Configuration) {
-        if let Some(belief) = &self.belief {
+        if let Some(belief) = self.belief_alone() {
             for (field, value) in belief.to_send_again() {
-                if !self.is_reserved(&field) {
+                if !self.is_reserved(&field) && self.shown(&field) != Some(&value) {
                     self.add(field, value, false).await;
                 }
             }
             return;
         }
         let first = self.previous(&Field::Model);
-        let has_switched = self.attempts.iter().any(|own| {
-            own.field == Field::Model && own.result.is_ok() && Some(&own.value) != first.as_ref()
+        let has_switched = self.attempts.iter().any(|attempt| {
+            attempt.field == Field::Model
+                && attempt.result.is_ok()
+                && Some(&attempt.value) != first.as_ref()
         });
         if let Some(model) =
             first.filter(|first| self.shown(&Field::Model).is_some_and(|now| now != first))
-            && self.attempts.iter().all(|own| own.field != Field::Model)
+            && self.attempts.iter().all(|attempt| attempt.field != Field::Model)
         {
             self.add(Field::Model, model, false).await;
         }
@@ -172,7 +177,9 @@ impl<'a, A: Agent> Exchange<'a, A> {
             fields = chosen.map(|(field, value)| (field, value.to_owned())).collect();
         }
         let was_sent = |field: &Field| {
-            self.attempts.iter().any(|own| own.field == *field && own.lists_before.is_some())
+            self.attempts
+                .iter()
+                .any(|attempt| attempt.field == *field && attempt.lists_before.is_some())
         };
         fields.retain(|(field, _)| !was_sent(field) && !self.is_reserved(field));
         for (field, value) in fields {
@@ -199,7 +206,9 @@ impl<'a, A: Agent> Exchange<'a, A> {
     fn is_reserved(&self, field: &Field) -> bool {
         let reserves = |list: &Capabilities| {
             let is_permitted = self.may_set_permissions
-                && list.get(field).is_some_and(|own| own.is_permission() && !own.is_mode());
+                && list
+                    .get(field)
+                    .is_some_and(|option| option.is_permission() && !option.is_mode());
             list.is_reserved(field) && !is_permitted
         };
         // What kind of option an id names doesn't go stale.
@@ -274,7 +283,10 @@ impl<'a, A: Agent> Exchange<'a, A> {
         (attempt.lists_before, attempt.calls) = (Some(lists_before), attempt.calls + 1);
     }
 
-    async fn cancellable(&self, call: impl Future<Output = Option<Answer>>) -> Option<Answer> {
+    async fn cancellable(
+        &self,
+        call: impl Future<Output = Option<OptionList>>,
+    ) -> Option<OptionList> {
         match self.cancellation {
             Some(cancellation) => {
                 cancellation.race(call).await.unwrap_or(Some(Err(AgentError::Cancelled)))
@@ -283,7 +295,12 @@ impl<'a, A: Agent> Exchange<'a, A> {
         }
     }
 
-    async fn hear(&mut self, field: &Field, value: &str, reply: Answer) -> Result<(), AgentError> {
+    async fn hear(
+        &mut self,
+        field: &Field,
+        value: &str,
+        reply: OptionList,
+    ) -> Result<(), AgentError> {
         self.timeouts_in_a_row =
             if reply == Err(AgentError::TimedOut) { self.timeouts_in_a_row + 1 } else { 0 };
         self.has_stopped = self.timeouts_in_a_row == MOST_TIMEOUTS_IN_A_ROW
@@ -295,11 +312,14 @@ impl<'a, A: Agent> Exchange<'a, A> {
             );
         if let Some(belief) = &mut self.belief {
             belief.hear(field, value, reply.as_ref().err());
-            return reply.map(drop);
         }
         if let Some(list) = reply?.filter(|list| !list.options().is_empty()) {
             self.latest = Some(list);
             self.lists += 1;
+            return Ok(());
+        }
+        if self.belief.is_some() {
+            (self.before, self.latest) = (None, None);
             return Ok(());
         }
         // An update may have reached the transport instead. The old value may only mean that none has.
@@ -365,6 +385,49 @@ impl<'a, A: Agent> Exchange<'a, A> {
         }
     }
 
+    /// An unnamed field that could not be set back, where no list shows what it was before.
+    fn judge_set_back(&self, attempt: &Attempt) -> FieldOutcome {
+        let judged = FieldOutcome { requested: None, offered: Vec::new(), ..self.judge(attempt) };
+        match attempt.result {
+            Err(Reason::ValueNotOffered) => {
+                FieldOutcome { status: Status::Failed(Reason::Reset), ..judged }
+            }
+            Err(Reason::FieldNotOffered) => {
+                FieldOutcome { status: Status::Failed(Reason::Vanished), ..judged }
+            }
+            _ => judged,
+        }
+    }
+
+    /// Brings the record of what the agent runs with up to date with these calls.
+    pub(crate) fn settle(&self, standing: &mut Standing) {
+        let sent = self.attempts.iter().filter(|attempt| attempt.lists_before.is_some());
+        let may_have_switched = sent.clone().any(|attempt| {
+            attempt.field == Field::Model
+                && attempt.result.as_ref().err().is_none_or(Reason::leaves_value_unknown)
+                && standing.model() != Some(&attempt.value)
+        });
+        match (self.current_list(), &self.belief) {
+            (Some(list), _) => standing.take_list(list, self.lists > 0),
+            (None, Some(belief)) => standing.known = Some(belief.now.clone()),
+            (None, None) if may_have_switched => standing.forget_options(self.latest.as_ref()),
+            (None, None) => {}
+        }
+        for attempt in sent {
+            let is_listed = self.has_list_since(attempt);
+            let call = match &attempt.result {
+                _ if is_listed && self.shown(&attempt.field) == Some(&attempt.value) => {
+                    Call::Confirmed
+                }
+                Ok(()) if is_listed => Call::Contradicted(self.shown(&attempt.field)),
+                Ok(()) => Call::Acknowledged,
+                Err(reason) if reason.leaves_value_unknown() => Call::Unanswered,
+                Err(_) => continue,
+            };
+            standing.take_call(&attempt.field, &attempt.value, call);
+        }
+    }
+
     fn offered(&self, field: &Field, status: &Status) -> Vec<String> {
         let (Some(list), Some(reason)) = (&self.latest, status.reason()) else { return Vec::new() };
         match (reason, list.get(field)) {
@@ -383,26 +446,27 @@ impl<'a, A: Agent> Exchange<'a, A> {
     pub(crate) fn finish(&self) -> Vec<FieldOutcome> {
         let named = self.attempts.iter().filter(|attempt| attempt.is_named);
         let mut fields: Vec<FieldOutcome> = named.map(|attempt| self.judge(attempt)).collect();
-        if self.belief.is_some() {
-            let lost = self.attempts.iter().filter(|own| own.result.is_err());
-            let lost = lost.filter(|own| fields.iter().all(|named| named.field != own.field));
-            let lost: Vec<_> =
-                lost.map(|own| FieldOutcome { requested: None, ..self.judge(own) }).collect();
-            fields.extend(lost);
+        if self.belief_alone().is_some() {
+            for attempt in self.attempts.iter().filter(|attempt| attempt.result.is_err()) {
+                if fields.iter().all(|named| named.field != attempt.field) {
+                    fields.push(self.judge_set_back(attempt));
+                }
+            }
         }
         let (Some(before), Some(latest)) = (&self.before, &self.latest) else {
             return fields;
         };
         let model =
             (before.value(&Field::Model) != latest.value(&Field::Model)).then_some(Field::Model);
-        let is_refused =
-            |own: &&Attempt| !own.is_named && own.result.is_err() && latest.is_outdated();
+        let is_refused = |attempt: &&Attempt| {
+            !attempt.is_named && attempt.result.is_err() && latest.is_outdated()
+        };
         let mut others: Vec<Field> =
             self.changed_options().into_iter().map(|(field, _)| field).collect();
         others.extend(
-            model
-                .into_iter()
-                .chain(self.attempts.iter().filter(is_refused).map(|own| own.field.clone())),
+            model.into_iter().chain(
+                self.attempts.iter().filter(is_refused).map(|attempt| attempt.field.clone()),
+            ),
         );
         others.sort();
         others.dedup();

@@ -1,244 +1,96 @@
-//! Holds a session to a policy before a prompt, for a host that sends the prompts itself.
+//! What a policy and the runtime say to each other before a prompt.
 
-use kandev_acp_model::{Capabilities, Configuration, Field, Quoted};
-use kandev_rules::Step;
+use std::collections::BTreeMap;
+use std::fmt::{self, Display, Formatter};
 
-use crate::draft::{Draft, request};
-use crate::progress::{Note, Substitution};
-use crate::report::Report;
-use crate::{Agent, Cause, Effect, EventCause, FieldOutcome};
+use kandev_acp_model::{Catalogue, Quoted};
+use serde::{Deserialize, Serialize};
 
-/// What a session is confirmed to run with. Whatever is absent is unknown.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+/// What one step requires, for [`Session::enforce`](crate::Session::enforce). `Policy::gate` gives one.
+pub trait Gate: Send + Sync {
+    /// Each way in which these settings fail.
+    fn shortfalls(&self, observed: &Observed, catalogue: &Catalogue) -> Vec<Shortfall>;
+
+    /// The models to try, in order, before a prompt is held.
+    fn fallbacks(&self) -> Vec<&str>;
+
+    /// Whether a value passes once it is acknowledged. Otherwise a list must show it too.
+    fn takes_acknowledgements(&self) -> bool;
+}
+
+/// What an agent runs with, as far as it has told.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(default)]
 #[non_exhaustive]
-pub struct Standing {
-    /// The agent's family.
+pub struct Observed {
+    /// The agent's name.
     pub family: Option<String>,
-    /// The model and options.
-    pub values: Configuration,
+    /// The model.
+    pub model: Option<String>,
+    /// The other options.
+    pub config_options: BTreeMap<String, String>,
     /// The permission mode.
     pub mode: Option<String>,
-    /// The model that the task started with, if this is its original session.
+    /// The model that the task started with, if that was of the same agent.
     pub original_model: Option<String>,
 }
 
-/// What one step requires, for [`Session::enforce`](crate::Session::enforce). A policy's `Requirements` have the answers.
-pub trait Gate {
-    /// Each way in which these settings fail, in words that can follow "would run with".
-    fn shortfalls(&self, standing: &Standing) -> Vec<String>;
+/// One way in which [`Observed`] settings fail a requirement. It displays as "model `luna`, but the policy requires `opus*`".
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+pub struct Shortfall {
+    /// `agent`, `model`, `mode`, or an option's id in backticks.
+    pub what: String,
+    /// The value that it has, if that is known.
+    pub value: Option<String>,
+    /// What would do, in words.
+    pub wanted: String,
+    /// False if it might pass with more known: the value, or the task's first model.
+    pub is_certain: bool,
+    /// False if the requirement has `enforce = false`, so that breaking it only warns.
+    pub is_enforced: bool,
+}
 
-    /// The models to try, in order, before a prompt is held.
-    fn fallbacks(&self) -> Vec<&str> {
-        Vec::new()
-    }
-
-    /// Whether a value passes once it is acknowledged, where the list lags. Otherwise that list must show it too.
-    fn takes_acknowledgements(&self) -> bool {
-        false
+impl Display for Shortfall {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match &self.value {
+            Some(value) => write!(f, "{} {}", self.what, Quoted(value))?,
+            None => write!(f, "an unconfirmed {}", self.what)?,
+        }
+        write!(f, ", but the policy requires {}", self.wanted)
     }
 }
 
-/// `None` if the settings pass.
-pub(crate) fn listed(gate: &impl Gate, standing: &Standing) -> Option<String> {
-    Some(gate.shortfalls(standing).join("; and ")).filter(|text| !text.is_empty())
+/// Words that can follow "would run with".
+pub(crate) fn listed(shortfalls: &[Shortfall]) -> String {
+    Vec::from_iter(shortfalls.iter().map(Shortfall::to_string)).join("; and ")
 }
 
-pub(crate) fn held(step: &Step, shortfalls: &str) -> Cause {
-    Cause::Held(format!("{} would run with {shortfalls}", Quoted(step.name())))
+/// Why the policy allows no prompt.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct Held {
+    /// What the agent has, what is wanted, and what became of each try.
+    pub message: String,
+    /// How the agent's settings fail the requirements.
+    pub shortfalls: Vec<Shortfall>,
+    /// True if the agent has acknowledged settings that pass, and only the host's list has yet to show them. Ask again
+    /// when the list has changed, which sends nothing; or with `has_waited`, if it doesn't change.
+    pub can_wait: bool,
 }
 
-enum Verdict {
-    Passes,
-    /// What the agent has acknowledged would pass, and its list has yet to show it. No call can help.
-    Behind(String),
-    Fails(String),
-}
-
-impl<'a> Draft<'a> {
-    /// What the profile, the rules and people have asked for.
-    pub(crate) fn intended(&self, agent: &impl Agent) -> Configuration {
-        let first = self.record.snapshot().cloned().or_else(|| agent.applied_profile());
-        let mut values = first.unwrap_or_else(|| self.record.profile().values);
-        values.overlay(&self.record.layers().overrides);
-        values.fields().filter(|(field, value)| !field.is_reserved() && !value.is_empty()).collect()
-    }
-
-    async fn judge(&self, agent: &impl Agent, step: &Step, gate: &impl Gate) -> Verdict {
-        let (record, known) = (&self.record, &self.record.progress.known);
-        let shortfalls = |mut values: Configuration, mode: Option<&str>| {
-            let served = record
-                .progress
-                .served
-                .as_ref()
-                .filter(|own| own.step == step.name() && own.of == values.model);
-            values.model = served.map(|own| own.by.clone()).or(values.model);
-            let original_model = record.first_model().filter(|_| self.is_original == Some(true));
-            let [family, mode, original_model] =
-                [self.family(), mode, original_model].map(|own| own.map(str::to_owned));
-            listed(gate, &Standing { family, values, mode, original_model })
-        };
-        let (Ok(list), false) = (agent.capabilities().await, record.is_passthrough) else {
-            return shortfalls(Configuration::new(), None).map_or(Verdict::Passes, Verdict::Fails);
-        };
-        let (list, lags) =
-            (list.filter(|list| !list.is_outdated()), agent.applied_profile().is_some());
-        let shown = list.as_ref().map(Capabilities::current).unwrap_or_default();
-        let mode = list.iter().flat_map(Capabilities::options).find(|own| own.is_mode());
-        let mode = mode
-            .map(|own| own.current_value.as_str())
-            .filter(|&own| !lags || Some(own) == record.mode());
-        // A list that differs from what the agent was last given may be older than that call.
-        let agrees = |(field, value): &(Field, &str)| match known {
-            Some(known) => known.get(field) == Some(value),
-            None => !lags && record.layers().overrides.get(field).is_none_or(|own| own == *value),
-        };
-        match shortfalls(shown.fields().filter(agrees).collect(), mode) {
-            None => Verdict::Passes,
-            Some(unlisted) if !lags => Verdict::Fails(unlisted),
-            Some(unlisted) => match shortfalls(known.clone().unwrap_or_default(), record.mode()) {
-                Some(acknowledged) => Verdict::Fails(acknowledged),
-                None if gate.takes_acknowledgements() => Verdict::Passes,
-                None => {
-                    Verdict::Behind(format!("{unlisted}; the agent's list has yet to catch up"))
-                }
-            },
-        }
-    }
-
-    async fn fails(&self, agent: &impl Agent, step: &Step, gate: &impl Gate) -> bool {
-        matches!(self.judge(agent, step, gate).await, Verdict::Fails(_))
-    }
-
-    fn known_model(&self) -> Option<String> {
-        self.record.progress.known.as_ref()?.model.clone()
-    }
-
-    /// Sends the step's rule again, and stores what the agent takes.
-    async fn repeat_rule(&mut self, agent: &impl Agent, step: &'a Step, report: &mut Report<'a>) {
-        let mut tried = self.report(Some(step));
-        let Some(request) =
-            self.select(step, &mut tried).and_then(|own| request(own, &self.record))
-        else {
-            return;
-        };
-        let patch = self.exchange(self.open(agent).await, request, &mut tried).await;
-        self.record.follow(&patch);
-        self.patch.append(patch);
-        self.add_try(tried, report);
-    }
-
-    /// Sends values and stores none.
-    async fn try_values(
-        &mut self,
-        agent: &impl Agent,
-        values: &Configuration,
-        report: &mut Report<'a>,
-    ) {
-        let mut tried = self.send_unstored(agent, values, None).await;
-        tried.keep_news(&self.record.layers().overrides);
-        self.add_try(tried, report);
-    }
-
-    fn add_try(&mut self, mut tried: Report<'_>, report: &mut Report<'a>) {
-        self.remember(&mut tried);
-        let is_outdone = |old: &FieldOutcome| tried.fields.iter().any(|new| new.field == old.field);
-        report.fields.retain(|old| !is_outdone(old));
-        report.fields.extend(tried.fields);
-        report.effect = Effect::Set;
-    }
-
-    /// Tries the rule, the stored settings and each fallback, until the settings fail no more.
-    async fn mend(
-        &mut self,
-        agent: &impl Agent,
-        step: &'a Step,
-        gate: &impl Gate,
-        report: &mut Report<'a>,
-    ) {
-        // A list is held to what these tries show.
-        self.record.progress.known.get_or_insert_default();
-        self.repeat_rule(agent, step, report).await;
-        if self.fails(agent, step, gate).await {
-            self.try_values(agent, &self.intended(agent), report).await;
-        }
-        let of = self
-            .record
-            .progress
-            .fallback
-            .as_ref()
-            .map_or_else(|| self.known_model(), |own| own.of.clone());
-        for model in gate.fallbacks() {
-            if !self.fails(agent, step, gate).await {
-                break;
-            }
-            self.try_values(agent, &Configuration::new().with_model(model), report).await;
-            if self.known_model().is_none_or(|now| now == model) {
-                let fallback = Substitution {
-                    step: step.name().to_owned(),
-                    of: of.clone(),
-                    by: model.to_owned(),
-                };
-                self.note(Note::Fallback(Some(&fallback)));
-            }
-        }
-    }
-
-    /// A fallback is for one step. The next one gets the stored settings back.
-    async fn leave_fallback(
-        &mut self,
-        agent: &impl Agent,
-        fallback: Substitution,
-        report: &mut Report<'a>,
-    ) {
-        let mut values = self.intended(agent);
-        values.model = values.model.or(fallback.of);
-        self.try_values(agent, &values, report).await;
-        if values.model.is_none() {
-            report.causes.push(Cause::OriginalModelUnknown(fallback.by));
-        } else if self.known_model() == values.model {
-            self.note(Note::Fallback(None));
-        }
-    }
-
-    pub(crate) async fn enforce(
-        &mut self,
-        agent: &impl Agent,
-        step: &'a Step,
-        gate: &impl Gate,
-    ) -> Report<'a> {
-        let mut report = self.report(Some(step)).with_effect(Effect::Kept);
-        if let Some(fallback) =
-            self.record.progress.fallback.clone().filter(|own| own.step != step.name())
-        {
-            self.leave_fallback(agent, fallback, &mut report).await;
-        }
-        let (mut verdict, mut had) = (self.judge(agent, step, gate).await, None);
-        if let (Verdict::Fails(shortfalls), false) = (&verdict, self.record.is_passthrough) {
-            had = Some(shortfalls.clone());
-            self.mend(agent, step, gate, &mut report).await;
-            verdict = self.judge(agent, step, gate).await;
-        }
-        let is_in_use = |own: &Substitution| {
-            own.step == step.name() && self.known_model().as_ref() == Some(&own.by)
-        };
-        let (kind, cause) = match (verdict, self.record.progress.fallback.clone().filter(is_in_use))
-        {
-            (Verdict::Behind(shortfalls) | Verdict::Fails(shortfalls), _) => {
-                (EventCause::Held, Some(held(step, &shortfalls)))
-            }
-            (Verdict::Passes, Some(fallback)) => {
-                let why = format!(
-                    "the agent had {}",
-                    had.as_deref().unwrap_or("settings that failed the policy")
-                );
-                (EventCause::Enforce, Some(Cause::FellBack { model: fallback.by, why }))
-            }
-            (Verdict::Passes, None) => (EventCause::Enforce, had.map(Cause::Corrected)),
-        };
-        report.causes.extend(cause);
-        if report.has_trouble() || !report.fields.is_empty() {
-            self.log(|| report.event(kind));
-        }
-        report
-    }
+/// Why a host asks about one prompt again.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Retry {
+    /// The last hold could be waited out, and the host has waited long enough. Its list now counts as up to date, so a
+    /// value that the list doesn't show was ignored by the agent.
+    pub has_waited: bool,
+    /// The prompt has been sent to these models, and failed before any output or tool call. Only another fallback passes now.
+    pub failed_on: Vec<String>,
 }

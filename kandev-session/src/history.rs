@@ -9,7 +9,7 @@ use crate::{Cost, Tokens, Usage};
 
 /// What made an [`Event`] happen.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(remote = "Self", rename_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum EventCause {
     /// A conversation was opened, or could not be.
@@ -26,19 +26,20 @@ pub enum EventCause {
     Prompt,
     /// The agent changed a value by itself.
     Drift,
-    /// Something that a later version wrote.
-    Other,
     /// Kandev moved the task to another step.
     Move,
-    /// The policy's `enforce` has sent settings: the rule once more, or a fallback.
+    /// Settings were sent to meet the policy: the rule once more, or a fallback.
     Enforce,
-    /// It has held a prompt back.
+    /// The policy has held a prompt.
     Held,
+    /// Something that a later version wrote.
+    #[serde(other)]
+    Other,
 }
 
 /// Which kind of start or switch an [`Event`] is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(remote = "Self", rename_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Occasion {
     /// The session's first start.
@@ -51,33 +52,14 @@ pub enum Occasion {
     Created,
     /// A switch to a parked one.
     Reused,
-    /// Something that a later version wrote.
-    Other,
     /// A move by hand.
     Dragged,
     /// A move by one of the board's own actions.
     Automatic,
+    /// Something that a later version wrote.
+    #[serde(other)]
+    Other,
 }
-
-/// Reads a name that a later version wrote as `Other`. Serde can do that only for an enum's last variant, and new ones
-/// must come after the released ones.
-macro_rules! with_other {
-    ($($name:ident),*) => {$(
-        impl Serialize for $name {
-            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-                Self::serialize(self, to)
-            }
-        }
-
-        impl<'de> Deserialize<'de> for $name {
-            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-                Ok(Self::deserialize(serde_json::Value::String(String::deserialize(from)?)).unwrap_or(Self::Other))
-            }
-        }
-    )*};
-}
-
-with_other!(EventCause, Occasion);
 
 /// One field's old and new value; `None` is unknown, or absent.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -134,7 +116,7 @@ pub struct Event {
     /// For a prompt, the tokens that the agent reported.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tokens: Option<Tokens>,
-    /// For a prompt without `usage`, what Kandev has booked for it.
+    /// For a prompt without `usage`, what the host has booked for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost: Option<Cost>,
     /// For a prompt, the workflow's name.

@@ -1,8 +1,7 @@
 //! The runtime: applies a step's rule to the task's original session, and keeps it across restarts.
 //!
-//! The engine reaches the world only through the host's [`Store`] and [`Agent`]. It reads no clock
-//! and needs no async runtime; its futures are `Send` when the host's are. Start from [`Session`],
-//! or from [`spawn`] for the tool that starts further sessions.
+//! It reaches the world only through the host's [`TaskStore`] and [`Agent`]. It reads no clock
+//! and needs no async runtime. Start from [`Session`], or from [`spawn`] for the tool that starts further sessions.
 //!
 //! ```
 //! use kandev_acp_model::{Catalogue, SelectOption};
@@ -30,39 +29,42 @@
 
 mod agent;
 mod agents;
+mod belief;
 mod cancellation;
+mod decision;
 mod draft;
 mod exchange;
 mod gate;
 mod history;
 #[cfg(feature = "schemars")]
 mod json_schema;
-mod lag;
 mod meter;
+mod notes;
 mod original;
 mod outcome;
 mod patch;
-mod policy;
 mod profile;
-mod progress;
 mod record;
 mod report;
 mod request;
-mod resend;
 mod sanitize;
 mod session;
 pub mod spawn;
+mod standing;
+mod storage;
 mod store;
-mod task_store;
+mod switch;
 mod turn;
 mod usage;
 mod warning;
 
 pub use agent::{Agent, AgentError, OptionList};
-pub use agents::{Agents, AsAgent, Launch, Reply, RunningAgent};
+pub use agents::{Agents, Launch, Reply, RunningAgent};
 pub use cancellation::Cancellation;
-pub use gate::{Gate, Standing};
+pub use draft::{Draft, Scope};
+pub use gate::{Gate, Held, Observed, Retry, Shortfall};
 pub use history::{Change, Event, EventCause, Occasion, Recorded};
+pub use notes::{Hosting, Place};
 pub use original::{Original, find_original};
 pub use outcome::{Effect, FieldOutcome, Outcome, Reason, Status};
 pub use patch::{Layer, Patch};
@@ -70,17 +72,8 @@ pub use profile::AgentProfile;
 pub use record::{SessionRecord, SessionState};
 pub use sanitize::sanitize;
 pub use session::{Session, Start};
-pub use store::{SNAPSHOT_KEY, Store, StoreError};
-pub use task_store::{AsStore, NewRow, Switch, TaskStore};
+pub use store::{SNAPSHOT_KEY, StoreError, TaskStore};
+pub use switch::{NewRow, Switch};
 pub use turn::{Booking, TurnEnd};
 pub use usage::{Cost, Tokens, Total, Totals, Usage};
 pub use warning::{Cause, Warning};
-
-/// What `kandev-workflow`'s engine shares with [`Session`]. It is no part of the stable API.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::draft::{Draft, Scope};
-    pub use crate::meter::Meter;
-    pub use crate::progress::{Note, Progress};
-    pub use crate::report::Report;
-}

@@ -1,32 +1,45 @@
 //! Turns a conversation's running total into each turn's share.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Cost;
 
 /// What the agent's next running total counts from.
-#[derive(Debug)]
-pub enum Meter {
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Meter {
+    /// Something may have been spent that no total has shown.
+    #[default]
+    Unknown,
     /// A new conversation.
     Zero,
-    /// The total that this agent last reported.
-    At(Cost),
     /// The total that an earlier process last reported. ACP's total is the conversation's, but some
     /// agents start again from zero.
     Reopened(Cost),
-    /// Something may have been spent that no total has shown.
-    Unknown,
+    /// The total that this process last reported.
+    #[serde(untagged)]
+    At(Cost),
 }
 
 impl Meter {
+    /// The meter of a new process that goes on with the conversation.
+    pub(crate) fn reopened(self) -> Self {
+        match self {
+            Self::At(total) | Self::Reopened(total) => Self::Reopened(total),
+            Self::Unknown | Self::Zero => Self::Unknown,
+        }
+    }
+
     /// Takes a total that was reported outside any turn. Where the last one is sure, such growth goes
     /// to the next turn, so that the shares add up.
-    pub fn calibrate(&mut self, total: Cost) {
+    pub(crate) fn calibrate(&mut self, total: Cost) {
         if matches!(self, Self::Reopened(_) | Self::Unknown) {
             *self = Self::At(total);
         }
     }
 
     /// What has been added since the last total, if that can be told.
-    pub fn advance(&mut self, total: Cost) -> Option<Cost> {
+    pub(crate) fn advance(&mut self, total: Cost) -> Option<Cost> {
         let last = match std::mem::replace(self, Self::At(total.clone())) {
             Self::Zero => return Some(total),
             Self::At(last) => last,

@@ -3,7 +3,7 @@
 use kandev_acp_model::Field;
 use serde::Serialize;
 
-use crate::{AgentError, Cause, Warning, sanitize};
+use crate::{AgentError, Held, Warning, sanitize};
 
 /// The result of an operation. Only [`Self::is_held`] is a reason to hold back the step's prompt.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -23,12 +23,38 @@ pub struct Outcome {
     pub fields: Vec<FieldOutcome>,
     /// What to show in the conversation.
     pub warning: Option<Warning>,
+    /// Why the policy allows no prompt. The warning says that too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held: Option<Held>,
 }
 
 impl Outcome {
-    /// Whether [`Session::enforce`](crate::Session::enforce) forbids the prompt. The warning says why.
+    /// Whether [`Session::enforce`](crate::Session::enforce) forbids the prompt.
     pub fn is_held(&self) -> bool {
-        self.warning.iter().flat_map(|own| &own.causes).any(|cause| matches!(cause, Cause::Held(_)))
+        self.held.is_some()
+    }
+
+    /// Whether a call has found the agent gone.
+    pub fn has_lost_agent(&self) -> bool {
+        let failures = self.warning.iter().flat_map(|warning| &warning.fields);
+        failures.chain(&self.fields).any(FieldOutcome::has_lost_agent)
+    }
+
+    /// Puts the warning of something that came before this operation in front of its own.
+    pub fn warn_first(&mut self, earlier: Option<Warning>) {
+        if let (Some(held), Some(earlier)) = (&mut self.held, &earlier) {
+            held.message = format!("{} {earlier}", held.message);
+        }
+        if earlier.is_some() {
+            self.warning = Warning::join(earlier.into_iter().chain(self.warning.take()));
+        }
+    }
+
+    /// Adds the warning of something that came after this operation.
+    pub fn warn_last(&mut self, later: Option<Warning>) {
+        if later.is_some() {
+            self.warning = Warning::join(self.warning.take().into_iter().chain(later));
+        }
     }
 }
 
@@ -72,6 +98,20 @@ pub struct FieldOutcome {
     /// Whether it worked.
     #[serde(flatten)]
     pub status: Status,
+}
+
+impl FieldOutcome {
+    pub(crate) fn is_model_taken(&self) -> bool {
+        self.field == Field::Model && self.status.reason().is_none()
+    }
+
+    pub(crate) fn has_lost_agent(&self) -> bool {
+        matches!(self.status.reason(), Some(Reason::Disconnected(_)))
+    }
+
+    pub(crate) fn is_mode_change(&self) -> bool {
+        self.status.reason() == Some(&Reason::ModeChanged)
+    }
 }
 
 /// Whether a field got its value.

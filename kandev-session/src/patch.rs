@@ -1,5 +1,6 @@
 //! A change to single fields of a session's metadata.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use kandev_acp_model::Field;
@@ -7,7 +8,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use crate::Event;
-use crate::progress::{CONVERSATION_KEY, NOTES_KEY, Note};
+use crate::notes::{CONVERSATION_KEY, NOTES_KEY};
 
 /// A stored configuration that a patch can change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,7 +39,8 @@ pub struct Patch {
     fields: BTreeMap<(Layer, Field), Option<String>>,
     pub(crate) mode: Option<String>,
     pub(crate) conversation: Option<String>,
-    pub(crate) notes: Vec<(String, Value)>,
+    /// Null removes a note.
+    pub(crate) notes: Vec<(Cow<'static, str>, Value)>,
     events: Vec<Event>,
 }
 
@@ -72,14 +74,10 @@ impl Patch {
         self
     }
 
-    #[doc(hidden)]
-    pub fn set_mode(&mut self, mode: &str) {
-        self.mode = Some(mode.to_owned());
-    }
-
-    #[doc(hidden)]
-    pub fn note(&mut self, note: Note<'_>) {
-        self.notes.push(note.entry());
+    /// Stores the session's permission mode.
+    pub fn set_mode(&mut self, mode: impl Into<String>) -> &mut Self {
+        self.mode = Some(mode.into());
+        self
     }
 
     /// Adds a patch that was meant to follow this one.
@@ -101,8 +99,7 @@ impl Patch {
         has_more || !self.fields.is_empty()
     }
 
-    /// Each change to a layer's model or options; `None` removes the field. That is all that a
-    /// [`Store`](crate::Store) is given, but a [`TaskStore`](crate::TaskStore) gets more keys.
+    /// Each change to a layer's model or options; `None` removes the field. A patch may have other keys too.
     pub fn changes(&self) -> impl Iterator<Item = (Layer, &Field, Option<&str>)> {
         self.fields.iter().map(|((layer, field), value)| (*layer, field, value.as_deref()))
     }
@@ -122,6 +119,9 @@ impl Patch {
             }
         }
         self.apply_other_keys(metadata);
+        if self.notes.iter().any(|(_, value)| value.is_null()) {
+            child(object(metadata), NOTES_KEY).retain(|_, value| !value.is_null());
+        }
     }
 
     /// The merge patch.
@@ -143,7 +143,9 @@ impl Patch {
         }
         if !self.notes.is_empty() {
             let notes = child(object(metadata), NOTES_KEY);
-            self.notes.iter().for_each(|(key, value)| put(notes, key, value.clone()));
+            for (key, value) in &self.notes {
+                put(notes, key, value.clone());
+            }
         }
     }
 }

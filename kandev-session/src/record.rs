@@ -5,8 +5,9 @@ use std::time::SystemTime;
 use kandev_acp_model::{Configuration, Field, Layers};
 use serde_json::Value;
 
-use crate::progress::{CONVERSATION_KEY, Defaults, NOTES_KEY, Progress};
-use crate::{AgentProfile, Layer, Patch, SNAPSHOT_KEY, Start, StoreError};
+use crate::notes::{self, CONVERSATION_KEY, Defaults, NOTES_KEY, Pending};
+use crate::standing::Standing;
+use crate::{AgentProfile, Hosting, Layer, Patch, Place, SNAPSHOT_KEY, Start, StoreError};
 
 /// What the `state` column says, as far as the engine cares.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -45,8 +46,16 @@ pub struct SessionRecord {
     pub is_primary: bool,
     /// The `state` column.
     pub state: SessionState,
-    #[doc(hidden)]
-    pub progress: Progress,
+    /// Where the `Engine` has placed it in its workflow.
+    pub place: Place,
+    /// What the `Engine` has noted of its agent's process.
+    pub hosting: Hosting,
+    pub(crate) standing: Standing,
+    pub(crate) pending: Pending,
+    /// Whether it is its task's original; `None` if the task has none. A [`Draft`](crate::Draft) fills this in.
+    pub(crate) is_original: Option<bool>,
+    /// The model that the task started with, if that was in another session of the same agent. A draft fills this in too.
+    pub(crate) model_of_original: Option<String>,
     pub(crate) is_marked_original: bool,
     pub(crate) is_workflow_switch: bool,
     agent_name: Option<String>,
@@ -81,7 +90,12 @@ impl SessionRecord {
             is_passthrough: false,
             is_primary: false,
             state: SessionState::default(),
-            progress: Progress::read(&metadata[NOTES_KEY]),
+            place: Place::default(),
+            hosting: Hosting::default(),
+            standing: Standing::default(),
+            pending: Pending::default(),
+            is_original: None,
+            model_of_original: None,
             is_marked_original: metadata["origin"] == "task_initial",
             is_workflow_switch: metadata["created_by"] == "workflow_switch",
             agent_name: text(&profile_snapshot["agent_name"])
@@ -96,6 +110,13 @@ impl SessionRecord {
             snapshot: strict(&metadata[SNAPSHOT_KEY]),
             layers,
         };
+        notes::read(&metadata[NOTES_KEY], &mut record);
+        if record.pending.lacks_defaults() && record.pending.agent_defaults.is_empty() {
+            // Kandev keeps the first list that it hears from the agent.
+            let baseline = options(&metadata["acp_config_baseline"]);
+            record.pending.agent_defaults =
+                baseline.filter(|(field, _)| !field.is_reserved()).collect();
+        }
         record.complete_snapshot();
         Ok(record)
     }
@@ -103,7 +124,7 @@ impl SessionRecord {
     /// A snapshot is written once, so defaults that were learnt later are kept beside it.
     pub(crate) fn complete_snapshot(&mut self) {
         if let (Some(snapshot), Some(Defaults::Learnt(defaults))) =
-            (&mut self.snapshot, &self.progress.defaults)
+            (&mut self.snapshot, &self.pending.defaults)
         {
             let captured = std::mem::replace(snapshot, defaults.clone());
             snapshot.overlay(&captured);
@@ -138,7 +159,7 @@ impl SessionRecord {
     /// The profile that the session was launched with.
     pub fn profile(&self) -> AgentProfile {
         let mut values = self.layers.profile.clone();
-        if let Some(model) = &self.progress.profile_model {
+        if let Some(model) = &self.place.profile_model {
             values.model = Some(model.clone()).filter(|model| !model.is_empty());
         }
         let (id, mode) = (self.profile_id.clone(), self.profile_mode.clone());
@@ -146,13 +167,12 @@ impl SessionRecord {
     }
 
     /// The model that it runs on where none is stored: the snapshot's, else its profile's.
-    #[doc(hidden)]
     pub fn first_model(&self) -> Option<&str> {
         let profile =
-            || self.progress.profile_model.as_deref().or(self.layers.profile.model.as_deref());
+            || self.place.profile_model.as_deref().or(self.layers.profile.model.as_deref());
         self.snapshot
             .as_ref()
-            .and_then(|own| own.model.as_deref())
+            .and_then(|snapshot| snapshot.model.as_deref())
             .or_else(profile)
             .filter(|model| !model.is_empty())
     }
@@ -173,15 +193,18 @@ impl SessionRecord {
         let has_run = self.state != SessionState::Created
             || self.conversation.is_some()
             || self.snapshot.is_some()
-            || self.progress.agent.is_some()
+            || self.hosting.agent.is_some()
             || !self.layers.runtime.is_empty();
         if has_run { Start::Resume } else { Start::First }
     }
 
-    /// Brings it up to date with a patch that is written since it was read, or is still to be.
-    #[doc(hidden)]
-    pub fn follow(&mut self, patch: &Patch) {
-        patch.notes.iter().for_each(|(key, value)| self.progress.take(key, value));
+    /// The values that the agent had when an operation last looked. One that is absent is unknown.
+    pub fn last_known(&self) -> Option<&Configuration> {
+        self.standing.known.as_ref()
+    }
+
+    /// Brings the layers, the mode and the conversation up to date with a patch that is still to be written.
+    pub(crate) fn follow(&mut self, patch: &Patch) {
         self.mode = patch.mode.clone().or(self.mode.take());
         self.conversation = patch.conversation.clone().or(self.conversation.take());
         for (layer, field, value) in patch.changes() {
@@ -224,9 +247,13 @@ fn text(value: &Value) -> Option<String> {
 
 /// Drops each value that is empty or not a string.
 fn lenient(layer: &Value, options_key: &str) -> Configuration {
-    let options = layer[options_key].as_object().into_iter().flatten();
-    let options = options.filter_map(|(id, value)| Some((Field::option(id), text(value)?)));
-    text(&layer["model"]).map(|model| (Field::Model, model)).into_iter().chain(options).collect()
+    let model = text(&layer["model"]).map(|model| (Field::Model, model));
+    model.into_iter().chain(options(&layer[options_key])).collect()
+}
+
+fn options(by_id: &Value) -> impl Iterator<Item = (Field, String)> {
+    let entries = by_id.as_object().into_iter().flatten();
+    entries.filter_map(|(id, value)| Some((Field::option(id), text(value)?)))
 }
 
 /// One wrongly typed value makes the whole snapshot untrustworthy.

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use kandev_acp_model::{Configuration, Field, Quoted};
+use kandev_acp_model::{Field, Quoted};
 use kandev_rules::Step;
 
 use crate::{
@@ -12,22 +12,20 @@ use crate::{
 /// An operation's results so far.
 #[derive(Debug)]
 #[must_use]
-pub struct Report<'a> {
+pub(crate) struct Report<'a> {
     task_id: &'a str,
     session_id: String,
     step: Option<&'a Step>,
     pub(crate) family: Option<String>,
     pub(crate) effect: Effect,
     /// Trouble with the operation as a whole.
-    pub causes: Vec<Cause>,
+    pub(crate) causes: Vec<Cause>,
     pub(crate) fields: Vec<FieldOutcome>,
-    /// The agent's values afterwards, if those have to be noted.
-    pub(crate) known: Option<Configuration>,
 }
 
 impl<'a> Report<'a> {
     /// A report on an operation that has tried nothing yet.
-    pub fn new(task_id: &'a str, session_id: &str, step: Option<&'a Step>) -> Self {
+    pub(crate) fn new(task_id: &'a str, session_id: &str, step: Option<&'a Step>) -> Self {
         let (session_id, effect) = (session_id.to_owned(), Effect::Skipped);
         Self {
             task_id,
@@ -37,12 +35,11 @@ impl<'a> Report<'a> {
             effect,
             causes: Vec::new(),
             fields: Vec::new(),
-            known: None,
         }
     }
 
     /// This report with one more trouble.
-    pub fn because(mut self, cause: Cause) -> Self {
+    pub(crate) fn because(mut self, cause: Cause) -> Self {
         self.causes.push(cause);
         self
     }
@@ -51,45 +48,26 @@ impl<'a> Report<'a> {
         Self { effect, ..self }
     }
 
-    /// The fields that were asked for, or that changed.
-    pub fn fields(&self) -> &[FieldOutcome] {
-        &self.fields
-    }
-
-    /// A mode that has been set back is no news.
-    pub fn forget_mode_change(&mut self) {
-        self.fields.retain(|own| {
-            !own.field.is_mode() || own.status.reason() != Some(&Reason::ModeChanged)
-        });
-    }
-
-    /// After first values were sent again: that the model has no place for one is news only if it is also `stored`.
-    pub(crate) fn keep_news(&mut self, stored: &Configuration) {
-        self.fields.retain(|own| match own.status.reason() {
-            Some(Reason::Reserved) => false,
-            Some(Reason::FieldNotOffered | Reason::ValueNotOffered) => {
-                own.field == Field::Model || stored.get(&own.field).is_some()
-            }
-            _ => true,
-        });
-    }
-
     fn failed(&self) -> impl Iterator<Item = &FieldOutcome> {
         self.fields.iter().filter(|field| field.status.reason().is_some())
     }
 
     /// Whether a call has found the agent gone.
-    pub fn has_lost_agent(&self) -> bool {
-        self.fields.iter().any(|own| matches!(own.status.reason(), Some(Reason::Disconnected(_))))
+    pub(crate) fn has_lost_agent(&self) -> bool {
+        self.fields.iter().any(FieldOutcome::has_lost_agent)
+    }
+
+    pub(crate) fn has_taken_model(&self) -> bool {
+        self.fields.iter().any(FieldOutcome::is_model_taken)
     }
 
     /// Whether the outcome will have a warning.
-    pub fn has_trouble(&self) -> bool {
+    pub(crate) fn has_trouble(&self) -> bool {
         !self.causes.is_empty() || self.failed().next().is_some()
     }
 
     /// What the history keeps of it.
-    pub fn event(&self, cause: EventCause) -> Event {
+    pub(crate) fn event(&self, cause: EventCause) -> Event {
         let change = |outcome: &FieldOutcome| {
             let is_recorded = outcome.status == Status::Recorded;
             let to = if is_recorded { &outcome.requested } else { &outcome.in_effect };
@@ -103,7 +81,7 @@ impl<'a> Report<'a> {
     }
 
     /// The outcome.
-    pub fn finish(self) -> Outcome {
+    pub(crate) fn finish(self) -> Outcome {
         let step = self.step.map(|step| step.name().to_owned());
         let warning = self.has_trouble().then(|| Warning {
             message: self.message(),
@@ -116,7 +94,15 @@ impl<'a> Report<'a> {
             fields: self.failed().cloned().collect(),
         });
         let Self { task_id, session_id, effect, fields, .. } = self;
-        Outcome { task_id: task_id.to_owned(), session_id, step, effect, fields, warning }
+        Outcome {
+            task_id: task_id.to_owned(),
+            session_id,
+            step,
+            effect,
+            fields,
+            warning,
+            held: None,
+        }
     }
 
     fn message(&self) -> String {
@@ -155,11 +141,12 @@ fn offer(outcome: &FieldOutcome) -> String {
     let asked = outcome.requested.as_deref().unwrap_or_default();
     let mut offered: Vec<&str> = outcome.offered.iter().map(String::as_str).collect();
     if offered.len() > MOST_NAMED {
-        let shared = |own: &str| own.bytes().zip(asked.bytes()).take_while(|(a, b)| a == b).count();
-        offered.sort_by_key(|own| (!own.contains(asked), Reverse(shared(own))));
+        let shared =
+            |value: &str| value.bytes().zip(asked.bytes()).take_while(|(a, b)| a == b).count();
+        offered.sort_by_key(|value| (!value.contains(asked), Reverse(shared(value))));
     }
     let named: Vec<String> =
-        offered.iter().take(MOST_NAMED).map(|own| Quoted(own).to_string()).collect();
+        offered.iter().take(MOST_NAMED).map(|value| Quoted(value).to_string()).collect();
     match (named.join(", "), offered.len() - named.len()) {
         _ if named.is_empty() => String::new(),
         (named, 0) => format!(", only {named}"),

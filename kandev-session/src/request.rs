@@ -12,8 +12,8 @@ pub(crate) enum Request<'a> {
     Set(&'a Configuration),
     /// The snapshot.
     Restore(&'a Configuration),
-    /// Whatever is stored.
-    Replay,
+    /// Stored values, for a new process.
+    Replay(&'a Configuration),
 }
 
 impl<'a> Request<'a> {
@@ -21,14 +21,13 @@ impl<'a> Request<'a> {
         match self {
             Self::Set(_) => Effect::Set,
             Self::Restore(_) => Effect::Restored,
-            Self::Replay => Effect::Replayed,
+            Self::Replay(_) => Effect::Replayed,
         }
     }
 
     /// The values to send, given those that the agent is known to have.
     pub(crate) fn target(
         self,
-        layers: &Layers,
         present: impl Fn(&Field) -> Option<String>,
     ) -> Cow<'a, Configuration> {
         // An empty value in the snapshot only needs restoring once the option has another.
@@ -36,9 +35,8 @@ impl<'a> Request<'a> {
             !value.is_empty() || present(field).is_some_and(|now| !now.is_empty())
         };
         match self {
-            Self::Set(values) => Cow::Borrowed(values),
+            Self::Set(values) | Self::Replay(values) => Cow::Borrowed(values),
             Self::Restore(snapshot) => Cow::Owned(snapshot.fields().filter(is_wanted).collect()),
-            Self::Replay => Cow::Owned(layers.replay()),
         }
     }
 
@@ -56,7 +54,7 @@ impl<'a> Request<'a> {
             (_, Some(Reason::Reserved | Reason::Vanished))
             | (Self::Restore(_), Some(Reason::Reset)) => false,
             // The provider's reports pile up, including options of models that are long gone.
-            (Self::Replay, Some(Reason::FieldNotOffered)) => is_overridden(),
+            (Self::Replay(_), Some(Reason::FieldNotOffered)) => is_overridden(),
             _ => true,
         }
     }

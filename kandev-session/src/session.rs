@@ -1,13 +1,14 @@
 //! The operations that a host calls.
 
-use kandev_acp_model::{Catalogue, Configuration};
-use kandev_rules::{Settings, Step};
+use kandev_acp_model::{Catalogue, Quoted};
+use kandev_rules::{Settings, Step, Via};
 
-use crate::draft::{Draft, Scope};
+use crate::draft::{Draft, Scope, held};
+use crate::gate::listed;
 use crate::report::Report;
 use crate::{
-    Agent, Booking, Cancellation, Cause, Effect, Event, EventCause, Gate, Occasion, Outcome,
-    Standing, Store, StoreError, TurnEnd, find_original, gate, sanitize,
+    Agent, Booking, Cancellation, Cause, Effect, Gate, Observed, Outcome, Retry, TaskStore,
+    TurnEnd, sanitize,
 };
 
 /// Which start of a session's agent process this is.
@@ -18,8 +19,10 @@ use crate::{
 pub enum Start {
     /// The session's very first. A start that failed before its conversation opened doesn't count.
     First,
-    /// A resume, or the new conversation after a context reset.
+    /// Any later start.
     Resume,
+    /// A later start with a new conversation, whose cost counts from zero.
+    ContextReset,
 }
 
 /// One session of a task. It holds no state, so make one wherever it is needed.
@@ -36,7 +39,7 @@ pub struct Session<'a, S> {
     cancellation: Option<&'a Cancellation>,
 }
 
-impl<'a, S: Store> Session<'a, S> {
+impl<'a, S: TaskStore> Session<'a, S> {
     /// The session `session_id` of the task `task_id`.
     pub fn new(
         store: &'a S,
@@ -68,49 +71,41 @@ impl<'a, S: Store> Session<'a, S> {
             Ok(draft) => draft,
             Err(report) => return report.finish(),
         };
-        let mut event = Event::new(EventCause::Start, current_step.map(Step::name));
-        event.occasion =
-            Some(if start == Start::First { Occasion::First } else { Occasion::Resume });
-        let save = |snapshot: Configuration| async move {
-            self.store.write_snapshot(self.session_id, &snapshot).await
-        };
-        draft.learn_defaults(agent).await;
-        let report = draft.initialize(agent, event, current_step, save).await;
-        self.write(draft, report, true).await
+        let outcome = draft.initialize(agent, self.store, start, current_step, None).await;
+        self.save(draft, outcome, current_step).await
     }
 
-    /// Applies a step's rule to the running agent. Call it after any context reset, and before the
+    /// Applies a step's rule to the running agent, also during a turn. Call it after any context reset, and before the
     /// step's prompt.
     pub async fn enter_step(&self, agent: &impl Agent, step: &Step) -> Outcome {
-        let mut draft = match self.load_for_rules(step).await {
+        let mut draft = match self.load(Some(step)).await {
             Ok(draft) => draft,
-            Err(report) => return report.finish(),
+            Err(report) => return unread_entry(report, step),
         };
-        draft.learn_defaults(agent).await;
-        let report = draft.enter_step(agent, step).await;
-        self.write(draft, report, true).await
+        let outcome = draft.enter_step(agent, step, Via::Move).await;
+        self.save(draft, outcome, Some(step)).await
     }
 
-    /// Stores a step's rule while the agent isn't running, for [`Self::initialize`] to apply at
-    /// `next_start`.
+    /// Stores a step's rule while the agent isn't running, for [`Self::initialize`] to apply at `next_start`. If the agent
+    /// is running after all, the next operation that is given it applies the rule.
     pub async fn record_step(&self, step: &Step, next_start: Start) -> Outcome {
-        let mut draft = match self.load_for_rules(step).await {
+        let mut draft = match self.load(Some(step)).await {
             Ok(draft) => draft,
-            Err(report) => return report.finish(),
+            Err(report) => return unread_entry(report, step),
         };
-        let report = draft.record_step(step, next_start);
-        self.write(draft, report, false).await
+        let outcome = draft.record_step(step, next_start);
+        self.save_recorded(draft, outcome, Some(step)).await
     }
 
-    /// Applies what a person chose in the chat selector, as a `set` would be. Any session may.
+    /// Applies what a person chose in the chat selector, as a `set` would be. Any session may. The model may be
+    /// given as an option.
     pub async fn choose(&self, agent: &impl Agent, choice: &Settings) -> Outcome {
         let mut draft = match self.load(None).await {
             Ok(draft) => draft,
             Err(report) => return report.finish(),
         };
-        draft.learn_defaults(agent).await;
-        let report = draft.choose(agent, choice.values()).await;
-        self.write(draft, report, true).await
+        let outcome = draft.choose(agent, choice).await;
+        self.save(draft, outcome, None).await
     }
 
     /// Stores what a person chose while the agent isn't running.
@@ -119,27 +114,44 @@ impl<'a, S: Store> Session<'a, S> {
             Ok(draft) => draft,
             Err(report) => return report.finish(),
         };
-        let report = draft.record_choice(choice.values());
-        self.write(draft, report, false).await
+        let outcome = draft.record_choice(choice);
+        self.save_recorded(draft, outcome, None).await
     }
 
     /// Call it before each prompt, in every step, and send none if the outcome [is held](Outcome::is_held).
     ///
-    /// Settings that pass cost no call. Otherwise it sends the step's rule again, the stored settings, and each fallback. A fallback is not
-    /// stored: the next call in another step takes it back.
+    /// Settings that pass cost no call. Otherwise it sends the step's rule again, else the stored settings or the
+    /// profile's, and then each fallback. Only the rule's values are stored: the next step gets the stored ones back.
     pub async fn enforce(&self, agent: &impl Agent, step: &Step, gate: &impl Gate) -> Outcome {
+        self.enforce_again(agent, step, gate, &Retry::default()).await
+    }
+
+    /// [`Self::enforce`] after a wait in vain, or after a turn that has failed.
+    pub async fn enforce_again(
+        &self,
+        agent: &impl Agent,
+        step: &Step,
+        gate: &impl Gate,
+        retry: &Retry,
+    ) -> Outcome {
         let mut draft = match self.load(Some(step)).await {
             Ok(draft) => draft,
-            Err(mut report) => {
-                report.causes.extend(
-                    gate::listed(gate, &Standing::default()).map(|own| gate::held(step, &own)),
+            Err(report) => {
+                let mut failures = gate.shortfalls(&Observed::default(), self.catalogue);
+                failures.retain(|shortfall| shortfall.is_enforced);
+                if failures.is_empty() && retry.failed_on.is_empty() {
+                    return report.finish();
+                }
+                let why = format!(
+                    "nothing shows what {} would run with: {}",
+                    Quoted(step.name()),
+                    listed(&failures)
                 );
-                return report.finish();
+                return held(report, why, failures, false);
             }
         };
-        draft.learn_defaults(agent).await;
-        let report = draft.enforce(agent, step, gate).await;
-        self.write(draft, report, true).await
+        let outcome = draft.enforce(agent, Some(step), gate, retry).await;
+        self.save(draft, outcome, Some(step)).await
     }
 
     /// Books a turn, and warns of what the agent has changed by itself. Call it once the agent's events up to the turn's
@@ -154,50 +166,67 @@ impl<'a, S: Store> Session<'a, S> {
             Ok(draft) => draft,
             Err(report) => return (report.finish(), Booking::default()),
         };
-        draft.learn_defaults(agent).await;
-        let (report, booking) = draft.end_turn(agent, turn, step).await;
-        (self.write(draft, report, true).await, booking)
-    }
-
-    /// A step without rules costs no read.
-    async fn load_for_rules<'s>(&'s self, step: &'s Step) -> Result<Draft<'s>, Report<'s>> {
-        if step.rules().is_none() && !step.has_invalid_rules() {
-            return Err(
-                Report::new(self.task_id, self.session_id, Some(step)).with_effect(Effect::NoRule)
-            );
-        }
-        self.load(Some(step)).await
+        let (outcome, booking) = draft.end_turn(agent, turn, step).await;
+        (self.save(draft, outcome, step).await, booking)
     }
 
     async fn load<'s>(&'s self, step: Option<&'s Step>) -> Result<Draft<'s>, Report<'s>> {
-        let Self { catalogue, task_id, session_id, cancellation, .. } = *self;
-        let scope =
-            Scope { catalogue, task_id, cancellation, keeps_history: self.store.keeps_history() };
-        let loaded = self.store.sessions(task_id).await.and_then(|sessions| {
-            let is_original =
-                find_original(&sessions).session().map(|original| original.id == session_id);
-            let record = sessions.into_iter().find(|session| session.id == session_id);
-            let record = record.ok_or_else(|| StoreError::UnknownSession(session_id.to_owned()))?;
-            Ok(Draft::new(scope, record, is_original))
-        });
+        let Self { catalogue, task_id, session_id, cancellation, store } = *self;
+        let scope = Scope {
+            catalogue,
+            task_id,
+            cancellation,
+            has_history: store.has_history(),
+            sets_modes: false,
+        };
+        let loaded =
+            store.load(task_id).await.and_then(|sessions| Draft::of(scope, sessions, session_id));
         loaded.map_err(|error| {
             Report::new(task_id, session_id, step)
                 .because(Cause::StoreUnreadable(sanitize(&error.to_string())))
         })
     }
 
-    async fn write(&self, mut draft: Draft<'_>, mut report: Report<'_>, is_live: bool) -> Outcome {
-        draft.remember(&mut report);
-        if !draft.patch.is_empty()
-            && let Err(error) = self.store.patch(self.session_id, &draft.patch).await
+    async fn save(
+        &self,
+        mut draft: Draft<'_>,
+        mut outcome: Outcome,
+        step: Option<&Step>,
+    ) -> Outcome {
+        let patch = draft.take_patch();
+        if !patch.is_empty()
+            && let Err(error) = self.store.save(self.session_id, &patch).await
         {
-            let cause = draft.unwritten(&error, is_live);
-            if matches!(cause, Cause::NotRecorded(_)) {
-                report.fields.clear();
-                report.effect = Effect::Skipped;
-            }
-            report.causes.push(cause);
+            outcome.warn_last(draft.not_saved(&patch, &error, step));
         }
-        report.finish()
+        outcome
     }
+
+    /// Values that were only recorded are lost with their write.
+    async fn save_recorded(
+        &self,
+        mut draft: Draft<'_>,
+        mut outcome: Outcome,
+        step: Option<&Step>,
+    ) -> Outcome {
+        let patch = draft.take_patch();
+        if !patch.is_empty()
+            && let Err(error) = self.store.save(self.session_id, &patch).await
+        {
+            if patch.changes_metadata() {
+                return draft.skipped(step, Cause::NotRecorded(sanitize(&error.to_string())));
+            }
+            outcome.warn_last(draft.not_saved(&patch, &error, step));
+        }
+        outcome
+    }
+}
+
+/// A step without rules has lost nothing by a store that is down.
+fn unread_entry(mut report: Report<'_>, step: &Step) -> Outcome {
+    if step.rules().is_none() && !step.has_invalid_rules() {
+        report.causes.clear();
+        report.effect = Effect::NoRule;
+    }
+    report.finish()
 }

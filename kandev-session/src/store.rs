@@ -4,9 +4,9 @@ use std::error::Error;
 
 use kandev_acp_model::{Configuration, Quoted};
 
-use crate::{Patch, SessionRecord};
+use crate::{Patch, Recorded, SessionRecord, Switch};
 
-/// The metadata key that [`Store::write_snapshot`] writes.
+/// The metadata key that [`TaskStore::save_snapshot`] writes.
 pub const SNAPSHOT_KEY: &str = "original_effective_config";
 
 /// Why a store failed.
@@ -44,30 +44,47 @@ impl StoreError {
 /// Each write is atomic, also against other processes, and durable when it returns. It leaves every
 /// key that it doesn't name as it was.
 #[auto_impl::auto_impl(&, Arc, Box)]
-pub trait Store {
-    /// Every session of a task, in any order; none for an unknown task.
-    fn sessions(
+pub trait TaskStore: Send + Sync {
+    /// Every session of a task, in any order, with `started_at`, `is_primary` and `state` filled in.
+    fn load(
         &self,
         task_id: &str,
-    ) -> impl Future<Output = Result<Vec<SessionRecord>, StoreError>>;
+    ) -> impl Future<Output = Result<Vec<SessionRecord>, StoreError>> + Send;
 
-    /// Sets and removes single fields of a session's stored layers.
-    fn patch(
+    /// Applies a patch to a session's metadata, by [`Patch::apply`] or [`Patch::to_value`], and
+    /// appends its events to the history if there is one.
+    fn save(
         &self,
         session_id: &str,
         patch: &Patch,
-    ) -> impl Future<Output = Result<(), StoreError>>;
+    ) -> impl Future<Output = Result<(), StoreError>> + Send;
 
-    /// Stores `snapshot` under [`SNAPSHOT_KEY`] unless that key exists, even as null. Returns
-    /// whether it did.
-    fn write_snapshot(
+    /// Stores `snapshot` under [`SNAPSHOT_KEY`] unless that key exists, even
+    /// as null. Returns whether it did.
+    fn save_snapshot(
         &self,
         session_id: &str,
         snapshot: &Configuration,
-    ) -> impl Future<Output = Result<bool, StoreError>>;
+    ) -> impl Future<Output = Result<bool, StoreError>> + Send;
 
-    /// Whether [`Self::patch`] keeps a patch's [`events`](Patch::events). Only then are any made.
-    fn keeps_history(&self) -> bool {
+    /// Locks the task and loads its sessions. Unless [`Switch::is_current`] holds for them, changes
+    /// nothing and returns false. Otherwise it carries out every field of the switch.
+    ///
+    /// Only the `Engine` switches, so a store for a [`Session`](crate::Session) can leave this out.
+    fn switch(&self, _switch: &Switch) -> impl Future<Output = Result<bool, StoreError>> + Send {
+        async { Err(StoreError::backend("this store has no `switch`, which the engine needs")) }
+    }
+
+    /// Whether this store keeps a history. If not, each patch's [`events`](Patch::events) are empty.
+    fn has_history(&self) -> bool {
         false
+    }
+
+    /// The events of all of a task's sessions, oldest first.
+    fn history(
+        &self,
+        _task_id: &str,
+    ) -> impl Future<Output = Result<Vec<Recorded>, StoreError>> + Send {
+        async { Ok(Vec::new()) }
     }
 }

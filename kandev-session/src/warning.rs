@@ -108,6 +108,17 @@ pub enum Cause {
     },
     /// No prompt may be sent. This says what the agent has, and what the policy wants.
     Held(String),
+    /// The step runs on its profile's settings, since the agent had this against the policy.
+    PutOnProfile(String),
+    /// The step breaks a requirement that has `enforce = false`. This says what the agent has, and what the policy wants.
+    Unmet(String),
+    /// A lagging list has kept this option out of the snapshot, so a restore has given it the agent's default.
+    DefaultRestored {
+        /// The option.
+        field: Field,
+        /// The value that the agent listed before it got its profile.
+        value: String,
+    },
     /// A lagging list has kept this option out of the snapshot, so a restore can't set it back.
     OriginalValueUnknown {
         /// The option.
@@ -217,6 +228,16 @@ impl Display for Cause {
                 write!(f, "the step runs on the fallback {}, since {why}", Quoted(model))
             }
             Self::Held(why) => write!(f, "no prompt is sent, since {why}"),
+            Self::PutOnProfile(had) => {
+                write!(f, "the step runs on its profile's settings, since the agent had {had}")
+            }
+            Self::Unmet(what) => write!(f, "the step runs with {what}"),
+            Self::DefaultRestored { field, value } => write!(
+                f,
+                "the first value of {} was never seen, so it is back on the agent's default, {}",
+                name(field),
+                Quoted(value)
+            ),
             Self::OriginalValueUnknown { field, value } => write!(
                 f,
                 "the first value of {} was never seen, so it may still be {}",

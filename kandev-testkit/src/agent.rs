@@ -5,9 +5,9 @@ use std::sync::Mutex;
 
 use kandev_acp_model::{Capabilities, Catalogue, Choice, Configuration, Field, SelectOption};
 use kandev_rules::{Rules, Workflow};
-use kandev_session::{Agent, AgentError, Cost, OptionList, Usage};
+use kandev_session::{Agent, AgentError, Cost, OptionList, Reply, Usage};
 
-use crate::{Conversation, Habit, Moment, lock};
+use crate::{Habit, Moment, lock};
 
 #[derive(Debug)]
 struct State {
@@ -27,6 +27,18 @@ pub struct SimulatedAgent {
     defaults: Capabilities,
     habits: Vec<Habit>,
     state: Mutex<State>,
+}
+
+/// What [`SimulatedAgent::take_turn`] gives.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct SimulatedTurn {
+    /// The answer, or why the turn failed.
+    pub reply: Result<Reply, AgentError>,
+    /// The turn's `usage_update`.
+    pub usage: Option<Usage>,
+    /// Whether it had any output.
+    pub has_worked: bool,
 }
 
 impl SimulatedAgent {
@@ -149,7 +161,7 @@ impl SimulatedAgent {
     }
 
     /// An agent that lists no modes takes any.
-    pub(crate) fn set_mode(&self, mode: &str) -> Result<(), AgentError> {
+    pub(crate) fn take_mode(&self, mode: &str) -> Result<(), AgentError> {
         if let Some(option) = self.list().options().iter().find(|option| option.is_mode()) {
             self.call(&Field::option(&option.id), mode)?;
         }
@@ -183,12 +195,29 @@ impl SimulatedAgent {
         self.habits.iter().find_map(pick)
     }
 
-    pub(crate) fn reopen(&self) {
+    /// Goes on with an earlier conversation, after a [restart](Self::restart).
+    pub fn reopen(&self) {
         let cents =
             self.find(
                 |habit| if let Habit::ReopensAtCents(cents) = habit { Some(*cents) } else { None },
             );
         lock(&self.state).cents = cents.unwrap_or(0).into();
+    }
+
+    /// Answers a prompt with its settings, unless a habit says otherwise. A lagging list has caught up by the turn's end.
+    pub fn take_turn(&self) -> SimulatedTurn {
+        let mut reply = Reply::new(self.stop_reason(), self.current().to_string());
+        reply.served_by = self.stand_in().map(str::to_owned);
+        let failure = self.failure();
+        self.fall_back();
+        self.catch_up();
+        match failure.or(self.failure()) {
+            Some(has_worked) => {
+                let reply = Err(AgentError::Refused("429 Too Many Requests".to_owned()));
+                SimulatedTurn { reply, usage: None, has_worked }
+            }
+            None => SimulatedTurn { reply: Ok(reply), usage: self.charge(), has_worked: true },
+        }
     }
 
     /// What it reports after one more turn.
@@ -398,11 +427,14 @@ impl Agent for SimulatedAgent {
     async fn set_unlisted_model(&self, model: &str) -> Option<OptionList> {
         self.takes_unlisted_models().then(|| self.call(&Field::Model, model).map(|_| None))
     }
-}
 
-impl Conversation for SimulatedAgent {
-    async fn reset(&mut self) -> Result<(), AgentError> {
-        self.restart();
-        Ok(())
+    fn mode(&self) -> Option<String> {
+        let state = lock(&self.state);
+        let option = state.list.options().iter().find(|option| option.is_mode());
+        option.map(|option| option.current_value.clone()).or_else(|| state.mode.clone())
+    }
+
+    async fn set_mode(&self, mode: &str) -> Result<(), AgentError> {
+        self.take_mode(mode)
     }
 }

@@ -38,6 +38,7 @@ impl Started {
 struct Process {
     agent: Arc<SimulatedAgent>,
     is_stopped: AtomicBool,
+    has_worked: AtomicBool,
     usage: Mutex<Option<Usage>>,
 }
 
@@ -96,6 +97,7 @@ impl Agents for SimulatedAgents {
         let process = Arc::new(Process {
             agent,
             is_stopped: AtomicBool::new(false),
+            has_worked: AtomicBool::new(false),
             usage: Mutex::default(),
         });
         let mut processes = lock(&self.started.processes);
@@ -124,25 +126,35 @@ pub struct SimulatedConversation {
     started: Arc<Started>,
 }
 
-impl RunningAgent for SimulatedConversation {
-    fn conversation(&self) -> Option<&str> {
-        Some(&self.id)
+impl Agent for SimulatedConversation {
+    async fn capabilities(&self) -> OptionList {
+        self.process.agent.capabilities().await
     }
 
-    async fn options(&self) -> OptionList {
-        Ok(Some(self.process.agent.shown()))
+    async fn set(&self, field: &Field, value: &str) -> OptionList {
+        self.process.agent.set(field, value).await
     }
 
-    async fn set_option(&self, field: &Field, value: &str) -> OptionList {
-        self.process.agent.call(field, value)
+    fn applied_profile(&self) -> Option<Configuration> {
+        self.process.agent.applied_profile()
     }
 
     async fn set_unlisted_model(&self, model: &str) -> Option<OptionList> {
         self.process.agent.set_unlisted_model(model).await
     }
 
+    fn mode(&self) -> Option<String> {
+        Agent::mode(&self.process.agent)
+    }
+
     async fn set_mode(&self, mode: &str) -> Result<(), AgentError> {
-        self.process.agent.set_mode(mode)
+        self.process.agent.take_mode(mode)
+    }
+}
+
+impl RunningAgent for SimulatedConversation {
+    fn conversation(&self) -> Option<&str> {
+        Some(&self.id)
     }
 
     async fn prompt(&self, prompt: &str) -> Result<Reply, AgentError> {
@@ -151,18 +163,14 @@ impl RunningAgent for SimulatedConversation {
         }
         let agent = &self.process.agent;
         lock(&self.started.prompts).push((prompt.to_owned(), agent.current()));
-        if agent.failure().is_some() {
-            return Err(AgentError::Refused("429 Too Many Requests".to_owned()));
-        }
-        let mut reply = Reply::new(agent.stop_reason(), agent.current().to_string());
-        reply.served_by = agent.stand_in().map(str::to_owned);
-        agent.fall_back();
-        *lock(&self.process.usage) = agent.charge();
-        Ok(reply)
+        let turn = agent.take_turn();
+        *lock(&self.process.usage) = turn.usage;
+        self.process.has_worked.store(turn.has_worked, Ordering::Relaxed);
+        turn.reply
     }
 
     fn has_worked(&self) -> bool {
-        self.process.agent.failure() != Some(false)
+        self.process.has_worked.load(Ordering::Relaxed)
     }
 
     fn take_usage(&self) -> Option<Usage> {

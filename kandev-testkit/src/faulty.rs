@@ -3,11 +3,11 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use kandev_acp_model::Configuration;
-use kandev_session::{Patch, Recorded, SessionRecord, Store, StoreError, Switch, TaskStore};
+use kandev_session::{Patch, Recorded, SessionRecord, StoreError, Switch, TaskStore};
 
 use crate::Moment;
 
-/// Wraps a [`Store`] or a [`TaskStore`], counts its calls, and fails one of them.
+/// Wraps a [`TaskStore`], counts its calls, and fails one of them.
 #[derive(Debug)]
 pub struct FaultyStore<S> {
     inner: S,
@@ -43,24 +43,6 @@ impl<S> FaultyStore<S> {
             Some((_, Moment::Before)) => {}
         }
         Err(StoreError::backend(format!("injected failure of call {number}")))
-    }
-}
-
-impl<S: Store> Store for FaultyStore<S> {
-    async fn sessions(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
-        self.pass(|| self.inner.sessions(task_id)).await
-    }
-
-    async fn patch(&self, session_id: &str, patch: &Patch) -> Result<(), StoreError> {
-        self.pass(|| self.inner.patch(session_id, patch)).await
-    }
-
-    async fn write_snapshot(&self, id: &str, snapshot: &Configuration) -> Result<bool, StoreError> {
-        self.pass(|| self.inner.write_snapshot(id, snapshot)).await
-    }
-
-    fn keeps_history(&self) -> bool {
-        self.inner.keeps_history()
     }
 }
 

@@ -1,14 +1,14 @@
 //! Stand-ins for a host, for testing workflows and hosts.
 //!
-//! [`MemoryStore`] and [`SimulatedAgent`] implement the engine's traits, and a [`Walk`] takes one task
-//! through a workflow's steps as Kandev would. A [`Habit`] or a [`FaultyStore`] makes them misbehave.
-//! The `suites` feature adds the modules `conformance` and `strategy`.
+//! [`MemoryStore`] and [`SimulatedAgent`] implement the runtime's traits, and [`SimulatedAgents`] starts such agents
+//! for an `Engine`. A [`Habit`] or a [`FaultyStore`] makes them misbehave. The `suites` feature adds the modules
+//! `conformance` and `strategy`.
 //!
 //! ```
-//! use kandev_acp_model::Catalogue;
+//! use kandev_acp_model::{Catalogue, Field};
 //! use kandev_rules::Document;
-//! use kandev_session::Start;
-//! use kandev_testkit::{MemoryStore, SimulatedAgent, Walk};
+//! use kandev_session::{Session, Start};
+//! use kandev_testkit::{Habit, MemoryStore, SimulatedAgent};
 //!
 //! let document: Document = "
 //! on_enter:
@@ -19,11 +19,12 @@
 //!
 //! let store = MemoryStore::new();
 //! store.create_session("task", "session", "codex-acp");
-//! let mut agent = SimulatedAgent::for_workflow(workflow, catalogue, "codex");
-//! let mut walk = Walk::new(workflow, catalogue, &store, "task", "session", Start::First);
+//! let agent = SimulatedAgent::for_workflow(workflow, catalogue, "codex").with(Habit::Ignores(Field::Model));
+//! let session = Session::new(&store, catalogue, "task", "session");
+//! let _ = pollster::block_on(session.initialize(&agent, Start::First, None));
 //!
-//! let visit = pollster::block_on(walk.enter(&mut agent, 0))?;
-//! assert_eq!(visit.effective.to_string(), "model=luna");
+//! let outcome = pollster::block_on(session.enter_step(&agent, &workflow.steps()[0]));
+//! assert!(outcome.warning.unwrap().message.contains("accepted it but reports otherwise"));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
@@ -37,14 +38,12 @@ mod memory;
 mod peer;
 #[cfg(feature = "suites")]
 pub mod strategy;
-mod walk;
 
-pub use agent::SimulatedAgent;
+pub use agent::{SimulatedAgent, SimulatedTurn};
 pub use agents::{SimulatedAgents, SimulatedConversation};
 pub use faulty::FaultyStore;
 pub use habit::{Habit, Moment};
 pub use memory::MemoryStore;
-pub use walk::{Conversation, Visit, Walk, WalkError};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

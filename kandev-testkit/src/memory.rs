@@ -6,8 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use kandev_acp_model::Configuration;
 use kandev_session::{
-    Patch, Recorded, SNAPSHOT_KEY, SessionRecord, SessionState, Store, StoreError, Switch,
-    TaskStore,
+    Patch, Recorded, SNAPSHOT_KEY, SessionRecord, SessionState, StoreError, Switch, TaskStore,
 };
 use serde_json::{Value, json};
 
@@ -90,7 +89,7 @@ fn writable<'a>(rows: &'a mut HashMap<String, Row>, id: &str) -> Result<&'a mut 
     Ok(row)
 }
 
-/// A [`Store`] and [`TaskStore`] in memory, with metadata in Kandev's shapes. Clones share their
+/// A [`TaskStore`] in memory, with metadata in Kandev's shapes. Clones share their
 /// sessions.
 #[derive(Debug, Clone, Default)]
 pub struct MemoryStore(Arc<RwLock<Tables>>);
@@ -159,16 +158,16 @@ impl MemoryStore {
     }
 }
 
-impl Store for MemoryStore {
-    async fn sessions(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
+impl TaskStore for MemoryStore {
+    async fn load(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
         self.read().sessions(task_id)
     }
 
-    async fn patch(&self, session_id: &str, patch: &Patch) -> Result<(), StoreError> {
+    async fn save(&self, session_id: &str, patch: &Patch) -> Result<(), StoreError> {
         self.write().patch(session_id, patch)
     }
 
-    async fn write_snapshot(&self, id: &str, snapshot: &Configuration) -> Result<bool, StoreError> {
+    async fn save_snapshot(&self, id: &str, snapshot: &Configuration) -> Result<bool, StoreError> {
         let mut tables = self.write();
         let metadata = &mut writable(&mut tables.rows, id)?.metadata;
         let is_absent = metadata.get(SNAPSHOT_KEY).is_none();
@@ -176,24 +175,6 @@ impl Store for MemoryStore {
             metadata[SNAPSHOT_KEY] = json!(snapshot);
         }
         Ok(is_absent)
-    }
-
-    fn keeps_history(&self) -> bool {
-        self.read().history.is_some()
-    }
-}
-
-impl TaskStore for MemoryStore {
-    async fn load(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
-        self.sessions(task_id).await
-    }
-
-    async fn save(&self, session_id: &str, patch: &Patch) -> Result<(), StoreError> {
-        self.patch(session_id, patch).await
-    }
-
-    async fn save_snapshot(&self, id: &str, snapshot: &Configuration) -> Result<bool, StoreError> {
-        self.write_snapshot(id, snapshot).await
     }
 
     async fn switch(&self, switch: &Switch) -> Result<bool, StoreError> {
@@ -218,7 +199,7 @@ impl TaskStore for MemoryStore {
     }
 
     fn has_history(&self) -> bool {
-        self.keeps_history()
+        self.read().history.is_some()
     }
 
     async fn history(&self, task_id: &str) -> Result<Vec<Recorded>, StoreError> {

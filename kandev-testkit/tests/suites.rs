@@ -6,8 +6,7 @@ use std::time::Duration;
 use kandev_acp_model::{Capabilities, Configuration, Field};
 use kandev_rules::Rule;
 use kandev_session::{
-    Agent, AgentError, Patch, Recorded, SNAPSHOT_KEY, SessionRecord, Store, StoreError, Switch,
-    TaskStore,
+    Agent, AgentError, Patch, Recorded, SNAPSHOT_KEY, SessionRecord, StoreError, Switch, TaskStore,
 };
 use kandev_testkit::conformance::{
     StoreFixture, TaskStoreFixture, check_agent, check_store, check_task_store,
@@ -28,28 +27,28 @@ enum Flaw {
 #[derive(Clone)]
 struct Flawed(MemoryStore, Flaw);
 
-impl Store for Flawed {
-    async fn sessions(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
-        self.0.sessions(task_id).await
+impl TaskStore for Flawed {
+    async fn load(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
+        self.0.load(task_id).await
     }
 
-    async fn patch(&self, id: &str, patch: &Patch) -> Result<(), StoreError> {
-        self.0.patch(id, &Patch::new()).await?;
+    async fn save(&self, id: &str, patch: &Patch) -> Result<(), StoreError> {
+        self.0.save(id, &Patch::new()).await?;
         let mut metadata = self.0.metadata(id);
         match (self.1, metadata.as_object_mut()) {
             (Flaw::ReadsThenWrites, _) => std::thread::sleep(Duration::from_millis(2)),
             (Flaw::DropsOtherKeys, Some(keys)) if keys.contains_key("origin") => {
                 keys.retain(|key, _| key.starts_with("runtime_config"))
             }
-            _ => return self.0.patch(id, patch).await,
+            _ => return self.0.save(id, patch).await,
         }
         patch.apply(&mut metadata);
         self.0.set_metadata(id, metadata);
         Ok(())
     }
 
-    async fn write_snapshot(&self, id: &str, snapshot: &Configuration) -> Result<bool, StoreError> {
-        let is_written = self.0.write_snapshot(id, snapshot).await?;
+    async fn save_snapshot(&self, id: &str, snapshot: &Configuration) -> Result<bool, StoreError> {
+        let is_written = self.0.save_snapshot(id, snapshot).await?;
         if self.1 == Flaw::OverwritesSnapshot {
             let mut metadata = self.0.metadata(id);
             metadata[SNAPSHOT_KEY] = json!(snapshot);
@@ -199,6 +198,10 @@ fn the_simulated_agent_conforms_with_or_without_lists() {
 fn a_transport_that_swallows_refusals_is_told_so() {
     struct Swallowing(SimulatedAgent);
     impl Agent for Swallowing {
+        fn applied_profile(&self) -> Option<kandev_acp_model::Configuration> {
+            None
+        }
+
         async fn capabilities(&self) -> Result<Option<Capabilities>, AgentError> {
             self.0.capabilities().await
         }
@@ -253,16 +256,15 @@ fn a_workflow_shrinks_to_the_one_rule_that_matters() {
 
 #[test]
 fn the_engine_s_traits_also_serve_a_session() {
-    use kandev_session::{AgentProfile, Agents, Launch, RunningAgent, Session, Start};
+    use kandev_session::{AgentProfile, Agents, Launch, Session, Start};
     let make = |_: &Launch| Ok(SimulatedAgent::new(strategy::full_capabilities()));
     let launch = Launch::new("task", "session", AgentProfile::default());
     let running = block_on(kandev_testkit::SimulatedAgents::new(make).start(&launch)).unwrap();
-    block_on(check_agent(&running.as_agent())).unwrap();
+    block_on(check_agent(&running)).unwrap();
 
     let tasks = MemoryStore::new();
     tasks.create_session("task", "session", "codex-acp");
-    let store = tasks.as_store();
-    let session = Session::new(&store, kandev_acp_model::Catalogue::builtin(), "task", "session");
-    assert_eq!(block_on(session.initialize(&running.as_agent(), Start::First, None)).warning, None);
+    let session = Session::new(&tasks, kandev_acp_model::Catalogue::builtin(), "task", "session");
+    assert_eq!(block_on(session.initialize(&running, Start::First, None)).warning, None);
     assert!(tasks.metadata("session")[SNAPSHOT_KEY]["model"].is_string());
 }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use kandev_acp_model::Catalogue;
-use kandev_lint::{Checker, Policy};
+use kandev_lint::{Policy, Requirements};
 use kandev_rules::Profile;
 use kandev_session::{AgentProfile, Agents, TaskStore};
 
-use crate::erased::{AnyAgents, AnyStore};
+use crate::erased::{AnyAgents, Store};
 use crate::slots::Slots;
 use crate::{Error, Task};
 
@@ -20,48 +20,63 @@ use crate::{Error, Task};
 #[derive(Clone)]
 pub struct Engine {
     pub(crate) shared: Arc<Shared>,
-    /// Only for a policy that enforces anything.
-    pub(crate) enforcer: Option<Arc<Checker<'static>>>,
+    policy: Option<Arc<AppliedPolicy>>,
+}
+
+struct AppliedPolicy {
+    policy: Arc<Policy>,
+    /// The workflow's path from the policy's folder.
+    file: String,
 }
 
 pub(crate) struct Shared {
-    pub(crate) store: Box<dyn AnyStore>,
+    pub(crate) store: Store,
     pub(crate) agents: Box<dyn AnyAgents>,
     pub(crate) catalogue: Arc<Catalogue>,
-    pub(crate) keeps_history: bool,
+    pub(crate) has_history: bool,
     pub(crate) slots: Slots,
 }
 
 impl Engine {
     /// An engine for Kandev's built-in agent families.
-    pub fn new(store: impl TaskStore, agents: impl Agents) -> Self {
+    pub fn new(store: impl TaskStore + 'static, agents: impl Agents) -> Self {
         Self::with_catalogue(store, agents, Catalogue::builtin().clone())
     }
 
     /// An engine that resolves agent names through the host's own catalogue.
     pub fn with_catalogue(
-        store: impl TaskStore,
+        store: impl TaskStore + 'static,
         agents: impl Agents,
         catalogue: Catalogue,
     ) -> Self {
-        let keeps_history = store.has_history();
-        let (store, agents, catalogue) = (Box::new(store), Box::new(agents), Arc::new(catalogue));
+        let has_history = store.has_history();
+        let (store, agents, catalogue) = (Store::new(store), Box::new(agents), Arc::new(catalogue));
         let shared =
-            Arc::new(Shared { store, agents, catalogue, keeps_history, slots: Slots::default() });
-        Self { shared, enforcer: None }
+            Arc::new(Shared { store, agents, catalogue, has_history, slots: Slots::default() });
+        Self { shared, policy: None }
     }
 
-    /// This engine under a team's policy: it sends no prompt that breaks a requirement with `enforce`. `file` is the workflow's
-    /// path from the policy's folder, or empty. The result shares its tasks with this one, so each file can have its own.
+    /// This engine under a team's policy: it sends no prompt that breaks a requirement, or warns of one with `enforce = false`.
+    /// The result shares its tasks with this one, so each file can have its own.
+    ///
+    /// `file` is the workflow's path from the policy's folder. It may be empty unless a requirement has `files`; entries and
+    /// prompts then fail with [`Error::Policy`].
     #[must_use]
     pub fn with_policy(self, policy: impl Into<Arc<Policy>>, file: &str) -> Self {
-        let policy = policy.into();
-        Self {
-            enforcer: policy
-                .enforces()
-                .then(|| Arc::new(Checker::default().with_policy(policy, file))),
-            ..self
-        }
+        let applied = AppliedPolicy { policy: policy.into(), file: file.to_owned() };
+        Self { policy: Some(Arc::new(applied)), ..self }
+    }
+
+    /// What the policy requires of a step; `None` if that is nothing.
+    pub(crate) fn gate(&self, workflow: &str, step: &str) -> Result<Option<Requirements>, Error> {
+        let Some(applied) = &self.policy else { return Ok(None) };
+        let gate = applied.policy.gate(&applied.file, workflow, step)?;
+        Ok(Some(gate).filter(|gate| !gate.is_empty()))
+    }
+
+    /// Whether the policy holds prompts in any step.
+    pub(crate) fn enforces(&self) -> bool {
+        self.policy.as_ref().is_some_and(|applied| applied.policy.enforces())
     }
 
     /// A handle for the task with this id, new or stored. Making one costs nothing.
@@ -111,7 +126,7 @@ impl Shared {
             Profile::Id(id) => {
                 let described = self.agents.profile(&id);
                 let mut profile = described
-                    .map(|own| AgentProfile::described(&own, &self.catalogue))
+                    .map(|descriptor| AgentProfile::described(&descriptor, &self.catalogue))
                     .unwrap_or_default();
                 profile.id = Some(id);
                 profile

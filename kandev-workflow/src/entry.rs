@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
 use kandev_acp_model::{Capabilities, Configuration, Field, Printable};
-use kandev_session::{FieldOutcome, Outcome, Status, Tokens, Usage, Warning};
+use kandev_session::{Held, Outcome, Tokens, Usage, Warning};
 use serde::Serialize;
 
 /// How a step came by its session.
@@ -42,54 +42,37 @@ pub struct Entry {
     /// All that went wrong, to show in the conversation.
     pub warning: Option<Warning>,
     /// Why the policy allows no prompt, if the step would start one. The warning says that too.
-    pub held: Option<crate::Held>,
-    /// Whether the policy has had settings sent since the rule, and the agent has confirmed them.
-    pub(crate) is_corrected: bool,
+    pub held: Option<Held>,
     pub(crate) family: Option<String>,
+    /// The mode, where a profile or a step names one.
     pub(crate) mode: Option<String>,
+    /// The values that the agent has listed or acknowledged.
+    pub(crate) known: Configuration,
     pub(crate) list: Option<Capabilities>,
-    /// The options that were last reported for another model, and not set since.
-    pub(crate) stale: Vec<String>,
 }
 
 impl Entry {
     /// The values that the agent reports, its own permission mode included. One that a call left
     /// unknown is absent.
     pub fn reported(&self) -> Configuration {
-        let mut values = self.list.as_ref().map(Capabilities::current).unwrap_or_default();
-        if self.is_corrected {
-            return values;
-        }
-        let rule = &self.outcome.fields;
-        let has_newer_list = rule.iter().any(|own| own.status == Status::Applied);
-        let is_last_word = |own: &&FieldOutcome| {
-            !has_newer_list && rule.iter().all(|later| later.field != own.field)
-        };
-        let first = self.initialization.iter().flat_map(|outcome| &outcome.fields);
-        for own in first.filter(is_last_word).chain(rule) {
-            match (&own.status, &own.in_effect) {
-                (Status::Failed(reason), _) if reason.leaves_value_unknown() => {
-                    drop(values.remove(&own.field))
-                }
-                (Status::Unconfirmed, Some(value)) => values.set(own.field.clone(), value),
-                _ => {}
-            }
-        }
+        let older_list = self.list.as_ref().filter(|list| list.is_outdated());
+        let mut values = older_list.map(Capabilities::current).unwrap_or_default();
+        values.overlay(&self.known);
         values
     }
 
     /// What the step's prompt runs with. After a switch of model that no list followed, only the options
     /// that were set since are known.
     pub fn runs_with(&self) -> RunsWith {
-        let mut values = self.reported();
-        values.config_options.retain(|id, _| !self.stale.contains(id));
-        let options = self.list.iter().flat_map(Capabilities::options);
-        let reported_mode = options
-            .filter(|option| option.is_mode())
-            .find_map(|option| values.remove(&Field::option(&option.id)));
+        let mut values = self.known.clone();
+        for option in
+            self.list.iter().flat_map(Capabilities::options).filter(|option| option.is_mode())
+        {
+            values.remove(&Field::option(&option.id));
+        }
         RunsWith {
             family: self.family.clone(),
-            mode: self.mode.clone().map(|named| reported_mode.unwrap_or(named)),
+            mode: self.mode.clone(),
             model: values.model,
             config_options: values.config_options,
         }

@@ -1,7 +1,8 @@
 //! Why a call came to nothing.
 
 use kandev_acp_model::Quoted;
-use kandev_session::{StoreError, sanitize};
+use kandev_lint::UnplacedFile;
+use kandev_session::{Held, StoreError, sanitize};
 
 /// Why a step was not entered, or a prompt not answered. The task's stored settings are as they were.
 ///
@@ -44,18 +45,10 @@ pub enum Error {
     /// The task's [`Cancellation`](kandev_session::Cancellation) was raised first.
     #[error("the call was cancelled")]
     Cancelled,
-    /// The prompt would have broken a requirement with `enforce`, so it was not sent.
+    /// The prompt would have broken a requirement, so it was not sent.
     #[error(transparent)]
     Held(Box<Held>),
-}
-
-/// Why the policy allows no prompt.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error, serde::Serialize)]
-#[error("{message}")]
-#[non_exhaustive]
-pub struct Held {
-    /// What the agent has, what is wanted, and what became of each try.
-    pub message: String,
-    /// How the agent's settings fail the requirements.
-    pub shortfalls: Vec<kandev_lint::Shortfall>,
+    /// The policy has a requirement with `files`, and the engine wasn't told where the workflow's file is.
+    #[error(transparent)]
+    Policy(#[from] UnplacedFile),
 }

@@ -48,7 +48,7 @@ mod task;
 
 pub use engine::Engine;
 pub use entry::{Arrival, Entry, RunsWith, Turn};
-pub use error::{Error, Held};
+pub use error::Error;
 pub use plan::StepName;
 pub use task::Task;
 
@@ -69,7 +69,7 @@ pub use kandev_lint::Policy;
 pub use kandev_rules::{Descriptor, Document, Profile, Settings, Via, Workflow};
 #[doc(inline)]
 pub use kandev_session::{
-    Agents, Cancellation, Outcome, Recorded, RunningAgent, SessionRecord, TaskStore, Totals,
+    Agents, Cancellation, Held, Outcome, Recorded, RunningAgent, SessionRecord, TaskStore, Totals,
     Warning,
 };
 

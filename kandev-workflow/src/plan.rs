@@ -3,8 +3,7 @@
 use std::fmt::Display;
 
 use kandev_rules::{Demand, Earlier, Step, Via, Workflow};
-use kandev_session::internal::Note;
-use kandev_session::{AgentProfile, Patch};
+use kandev_session::{AgentProfile, Place};
 
 use crate::engine::Shared;
 
@@ -43,7 +42,7 @@ pub(crate) struct Target {
     pub(crate) index: usize,
     /// The keys of all steps. A stored key that is none of them is from before an edit of the workflow.
     pub(crate) keys: Vec<String>,
-    pub(crate) ending: String,
+    pub(crate) identity: StepIdentity,
 }
 
 pub(crate) struct Plan {
@@ -71,13 +70,18 @@ impl Plan {
         let target = match demand.target {
             Some(Earlier::Step(source)) => {
                 let keys = workflow.steps().iter().map(|step| key(workflow, step)).collect();
-                Some(Target { index: source, keys, ending: ending(workflow.steps().get(source)?) })
+                Some(Target {
+                    index: source,
+                    keys,
+                    identity: StepIdentity::of(workflow.steps().get(source)?),
+                })
             }
             _ => None,
         };
         let start = demand.profile.as_ref().and_then(|_| workflow.start_step());
-        let assumed =
-            start.and_then(|start| workflow.demand(start).profile).map(|own| engine.resolve(own));
+        let assumed = start
+            .and_then(|start| workflow.demand(start).profile)
+            .map(|profile| engine.resolve(profile));
         Some(Self {
             step: step.clone(),
             key: key(workflow, step),
@@ -90,18 +94,16 @@ impl Plan {
         })
     }
 
-    pub(crate) fn note_step(&self, patch: &mut Patch) {
-        patch.note(Note::Step(&self.key));
-        patch.note(Note::StepName(self.step.name()));
-    }
-
-    /// Records the task's arrival in this step without looking at its rows, for when they can't be read.
-    pub(crate) fn place_blindly(&self, patch: &mut Patch) {
-        self.note_step(patch);
-        patch.note(Note::Workflow(&self.workflow));
-        patch.note(Note::Via(self.via));
-        patch.note(Note::HasSwitched(false));
-        patch.note(Note::Completes(self.step.completes_session()));
+    /// Notes that a session is in this step.
+    pub(crate) fn name_step(&self, place: &mut Place) {
+        let names = [
+            (&mut place.step, self.key.as_str()),
+            (&mut place.step_name, self.step.name()),
+            (&mut place.workflow, &self.workflow),
+        ];
+        for (noted, name) in names {
+            name.clone_into(noted.get_or_insert_default());
+        }
     }
 }
 
@@ -114,7 +116,31 @@ pub(crate) fn key(workflow: &Workflow, step: &Step) -> String {
     }
 }
 
-/// The end of a step's key, which stays when the step is moved or its workflow is renamed.
-pub(crate) fn ending(step: &Step) -> String {
-    format!("/{}", step.id().unwrap_or(step.name()))
+/// The part of a step's key that stays when the step is moved or its workflow is renamed.
+pub(crate) enum StepIdentity {
+    Id(String),
+    Name(String),
+}
+
+impl StepIdentity {
+    pub(crate) fn of(step: &Step) -> Self {
+        step.id().map_or_else(|| Self::Name(step.name().to_owned()), |id| Self::Id(id.to_owned()))
+    }
+
+    /// Whether a stored key is of this step. Names may hold slashes, so a key's end alone doesn't tell. `name` is the
+    /// step's name as it was stored with the key, if it was.
+    pub(crate) fn is_in(&self, key: &str, name: Option<&str>) -> bool {
+        let (Self::Id(end) | Self::Name(end)) = self;
+        let Some(start) = key.strip_suffix(end).and_then(|start| start.strip_suffix('/')) else {
+            return false;
+        };
+        match self {
+            Self::Id(_) => true,
+            Self::Name(_) => {
+                let follows_position =
+                    start.rsplit_once('/').is_some_and(|(_, last)| last.parse::<i64>().is_ok());
+                follows_position && name.is_none_or(|name| name == end)
+            }
+        }
+    }
 }

@@ -2,8 +2,7 @@
 
 use kandev_acp_model::Catalogue;
 use kandev_rules::{Admission, Candidate, Ledger};
-use kandev_session::internal::Note;
-use kandev_session::{AgentProfile, Patch, SessionRecord, SessionState, find_original};
+use kandev_session::{AgentProfile, Place, SessionRecord, SessionState, TaskStore, find_original};
 
 use crate::plan::{Plan, Target};
 use crate::{Error, Task};
@@ -32,8 +31,8 @@ impl Sessions {
     pub(crate) fn new(mut records: Vec<SessionRecord>) -> Self {
         records.sort_by(|a, b| (a.started_at, &a.id).cmp(&(b.started_at, &b.id)));
         let original = find_original(&records).session();
-        let original =
-            original.and_then(|original| records.iter().position(|own| own.id == original.id));
+        let original = original
+            .and_then(|original| records.iter().position(|record| record.id == original.id));
         Self { records, original }
     }
 
@@ -51,22 +50,10 @@ impl Sessions {
         primary.or(self.original).or((!self.records.is_empty()).then_some(0))
     }
 
-    /// `None` if the task has no identifiable original.
-    pub(crate) fn is_original(&self, session: usize) -> Option<bool> {
-        self.original
-            .map(|original| original == session)
-            .or(self.records.is_empty().then_some(true))
-    }
-
-    /// The key of the step that the task is in.
-    pub(crate) fn step(&self) -> Option<&String> {
-        self.records[self.active()?].progress.step.as_ref()
-    }
-
     /// When the step with this key last ran, as a count that grows with each entry, and the index of its session.
     fn last_ran(&self, key: &str) -> Option<(u64, usize)> {
         let ranks = self.records.iter().enumerate();
-        ranks.filter_map(|(index, record)| Some((*record.progress.ran.get(key)?, index))).max()
+        ranks.filter_map(|(index, record)| Some((*record.place.ran.get(key)?, index))).max()
     }
 
     /// The session of a target that has been renamed or moved since it ran, or whose workflow has been renamed. That is one with
@@ -84,19 +71,12 @@ impl Sessions {
             .enumerate()
             .filter(|(_, record)| identity(record, plan, catalogue) == wanted);
         let entries = alike.flat_map(|(index, record)| {
-            record.progress.ran.iter().map(move |(key, rank)| (key, *rank, index))
+            record.place.ran.iter().map(move |(key, rank)| (key, *rank, index))
         });
         let edited = entries.filter(|(key, ..)| !target.keys.contains(key));
         edited
-            .max_by_key(|(key, rank, index)| (key.ends_with(&target.ending), *rank, *index))
+            .max_by_key(|(key, rank, index)| (target.identity.is_in(key, None), *rank, *index))
             .map(|(.., index)| index)
-    }
-
-    /// The model that the task started with, if this session is of the same agent.
-    pub(crate) fn original_model(&self, agent_name: Option<&str>) -> Option<String> {
-        let original =
-            Some(&self.records[self.original?]).filter(|own| own.agent_name() == agent_name)?;
-        original.first_model().map(str::to_owned)
     }
 
     /// What entering the plan's step does, as the ledger decides it.
@@ -112,11 +92,11 @@ impl Sessions {
             candidate.is_passthrough = record.is_passthrough;
             ledger.sessions.push(candidate);
         }
-        if let Some(progress) = active.map(|active| &self.records[active].progress) {
+        if let Some(place) = active.map(|active| &self.records[active].place) {
             let stay = &mut ledger.stay;
-            stay.step = (progress.step.as_ref() == Some(&plan.key)).then_some(plan.index);
+            stay.step = (place.step.as_ref() == Some(&plan.key)).then_some(plan.index);
             (stay.via, stay.has_switched, stay.completes) =
-                (progress.via, progress.has_switched, progress.completes);
+                (place.via, place.has_switched, place.completes);
         }
         if let Some(target) = &plan.target {
             let exact = self.last_ran(&target.keys[target.index]).map(|(_, session)| session);
@@ -126,41 +106,26 @@ impl Sessions {
         ledger.admit(plan.index, &plan.step, plan.demand.clone().map(Identity), plan.via)
     }
 
-    /// Stores an admission in the row of its session, which may be a new one.
-    pub(crate) fn place(&self, plan: &Plan, admission: &Admission, patch: &mut Patch) {
-        let (stay, session) = (admission.stay, admission.session);
-        let old = self.records.get(session).map(|record| &record.progress);
-        // Only what differs is written, which for most entries is the step alone.
-        if old.is_none_or(|old| {
-            old.step.as_ref() != Some(&plan.key)
-                || old.step_name.as_deref() != Some(plan.step.name())
-        }) {
-            plan.note_step(patch);
+    /// The rank that the admitted session gets for the plan's step, if a later step can target it.
+    pub(crate) fn new_rank(&self, plan: &Plan, admission: &Admission) -> Option<u64> {
+        if plan.demand.profile.is_none() || !admission.stay.via.may_switch() {
+            return None;
         }
-        let changes = [
-            (
-                old.is_none_or(|old| old.workflow.as_ref() != Some(&plan.workflow)),
-                Note::Workflow(&plan.workflow),
-            ),
-            (old.is_none_or(|old| old.via != stay.via), Note::Via(stay.via)),
-            (
-                old.is_some_and(|old| old.has_switched) != stay.has_switched,
-                Note::HasSwitched(stay.has_switched),
-            ),
-            (
-                old.is_some_and(|old| old.completes) != stay.completes,
-                Note::Completes(stay.completes),
-            ),
-        ];
-        changes.into_iter().filter(|(differs, _)| *differs).for_each(|(_, note)| patch.note(note));
-        if plan.demand.profile.is_some() && stay.via.may_switch() {
-            match self.last_ran(&plan.key) {
-                Some((_, last)) if last == session => {}
-                last => patch
-                    .note(Note::Ran(&plan.key, last.map_or(1, |(rank, _)| rank.saturating_add(1)))),
-            }
+        match self.last_ran(&plan.key) {
+            Some((_, last)) if last == admission.session => None,
+            Some((rank, _)) => Some(rank.saturating_add(1)),
+            None => Some(1),
         }
     }
+}
+
+/// Notes an admission in the place of its session.
+pub(crate) fn place(plan: &Plan, admission: &Admission, rank: Option<u64>, place: &mut Place) {
+    let stay = admission.stay;
+    plan.name_step(place);
+    (place.via, place.has_switched, place.completes) =
+        (stay.via, stay.has_switched, stay.completes);
+    place.ran.extend(rank.map(|rank| (plan.key.clone(), rank)));
 }
 
 /// The profile that launched a session, or `None` if no step can pin it, as when a person chose only an agent.
@@ -169,9 +134,9 @@ fn identity(record: &SessionRecord, plan: &Plan, catalogue: &Catalogue) -> Optio
     profile.family = profile.family.map(|name| catalogue.family_id(&name).to_owned());
     let is_only_an_agent =
         profile.id.is_none() && profile.mode.is_none() && profile.values.is_empty();
-    if record.progress.is_picked {
+    if record.place.is_picked {
         None
-    } else if is_only_an_agent && record.progress.profile_model.is_none() {
+    } else if is_only_an_agent && record.place.profile_model.is_none() {
         let is_possible =
             |assumed: &AgentProfile| assumed.family.is_none() || assumed.family == profile.family;
         plan.assumed.clone().filter(is_possible).map(Identity)

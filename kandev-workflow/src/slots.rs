@@ -20,8 +20,8 @@ pub(crate) struct Unsaved {
 #[derive(Default)]
 pub(crate) struct Slot {
     pub(crate) live: Option<Box<Live>>,
-    /// What an agent changed by itself, until a call can return it.
-    pub(crate) drift: Option<Box<Warning>>,
+    /// The warning of a call that failed or was held, until a later call can return it.
+    pub(crate) untold: Option<Box<Warning>>,
     /// The next operation makes these first, in order.
     pub(crate) unsaved: Vec<Unsaved>,
     /// The token of the turn that is under way, or 0.

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use kandev_acp_model::Printable;
 use kandev_rules::{Profile, Settings, Step, Via, Workflow};
-use kandev_session::{AgentProfile, Cancellation, Outcome, Recorded, SessionRecord, Totals};
+use kandev_session::{
+    AgentProfile, Cancellation, Outcome, Recorded, SessionRecord, TaskStore, Totals,
+};
 use tracing::{Instrument, info_span};
 
 use crate::operation::Operation;
-use crate::plan::{self, Plan};
+use crate::plan::{self, Plan, StepIdentity};
 use crate::sessions::Sessions;
 use crate::shield::shield;
 use crate::{Engine, Entry, Error, StepName, Turn};
@@ -134,19 +136,29 @@ impl Task {
         &self,
         workflow: &Workflow,
     ) -> impl Future<Output = Result<Option<usize>, Error>> + Send + use<> {
-        let named = |step: &Step| (plan::key(workflow, step), plan::ending(step));
+        let named = |step: &Step| (plan::key(workflow, step), StepIdentity::of(step));
         let (task, steps): (_, Vec<_>) =
             (self.clone(), workflow.steps().iter().map(named).collect());
         async move {
             let sessions = Sessions::load(&task).await?;
-            let Some(stored) = sessions.step() else { return Ok(None) };
+            let Some(place) = sessions.active().map(|active| &sessions.records()[active].place)
+            else {
+                return Ok(None);
+            };
+            let (Some(stored), name) = (&place.step, place.step_name.as_deref()) else {
+                return Ok(None);
+            };
+            if let Some(index) = steps.iter().position(|(key, _)| key == stored) {
+                return Ok(Some(index));
+            }
             // The step may have been moved since, or its workflow renamed.
-            let mut alike = steps.iter().enumerate().filter(|(_, (_, end))| stored.ends_with(end));
-            let only = alike.next().filter(|_| alike.next().is_none()).map(|(index, _)| index);
-            let step = steps.iter().position(|(key, _)| key == stored).or(only);
-            step.map(Some).ok_or_else(|| {
-                Error::UnknownStep(stored.rsplit('/').next().unwrap_or_default().to_owned())
-            })
+            let mut alike = (0..steps.len()).filter(|&index| steps[index].1.is_in(stored, name));
+            match (alike.next(), alike.next()) {
+                (Some(only), None) => Ok(Some(only)),
+                _ => Err(Error::UnknownStep(
+                    name.or(stored.rsplit('/').next()).unwrap_or_default().to_owned(),
+                )),
+            }
         }
     }
 

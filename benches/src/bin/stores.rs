@@ -24,7 +24,11 @@ fn fill(sessions: usize) -> String {
 }
 
 /// Values alternate, here and in the bare update, because SQLite skips a write that changes nothing.
-fn entries<'a>(runtime: &'a Runtime, store: impl TaskStore, id: &str) -> Fallible<Task<'a>> {
+fn entries<'a>(
+    runtime: &'a Runtime,
+    store: impl TaskStore + 'static,
+    id: &str,
+) -> Fallible<Task<'a>> {
     let agents = SimulatedAgents::for_workflow(&two_models()?.workflows()[0]);
     Ok(kandev_benches::entries(runtime, Engine::new(store, agents).task(id))?)
 }

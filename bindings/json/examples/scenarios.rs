@@ -1,8 +1,8 @@
 //! Plays seeded tasks on the Rust engine and prints, a line each, what was asked and what came of it.
 //! The Go tests replay them and must get the same.
 
-use std::cell::RefCell;
 use std::error::Error;
+use std::sync::Mutex;
 
 use kandev_acp_model::{Capabilities, Catalogue, Field};
 use kandev_session::{Agent, AgentError, Session, Start};
@@ -19,16 +19,20 @@ const SCENARIOS: usize = 300;
 
 struct Recording {
     agent: SimulatedAgent,
-    calls: RefCell<Vec<Value>>,
+    calls: Mutex<Vec<Value>>,
 }
 
 impl Recording {
+    fn calls(&self) -> std::sync::MutexGuard<'_, Vec<Value>> {
+        self.calls.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
     fn note(
         &self,
         call: Value,
         result: Result<Option<Capabilities>, AgentError>,
     ) -> Result<Option<Capabilities>, AgentError> {
-        self.calls.borrow_mut().push(
+        self.calls().push(
             json!({"call": call, "options": result.as_ref().ok(), "error": result.as_ref().err()}),
         );
         result
@@ -36,6 +40,10 @@ impl Recording {
 }
 
 impl Agent for Recording {
+    fn applied_profile(&self) -> Option<kandev_acp_model::Configuration> {
+        Some(kandev_acp_model::Configuration::new())
+    }
+
     async fn capabilities(&self) -> Result<Option<Capabilities>, AgentError> {
         self.note(json!("capabilities"), self.agent.capabilities().await)
     }
@@ -85,7 +93,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         let session = Session::new(&store, Catalogue::builtin(), "task", "session");
         let agent = Recording {
             agent: habits.into_iter().fold(SimulatedAgent::new(list), SimulatedAgent::with),
-            calls: RefCell::default(),
+            calls: Mutex::default(),
         };
 
         let mut operations = Vec::new();
@@ -115,7 +123,7 @@ fn main() -> Result<(), Box<dyn Error>> {
                     }
                 }
             });
-            operations.push(json!({"method": method, "argument": argument, "start": start, "calls": agent.calls.take(), "outcome": outcome, "metadata": memory.metadata("session")}));
+            operations.push(json!({"method": method, "argument": argument, "start": start, "calls": std::mem::take(&mut *agent.calls()), "outcome": outcome, "metadata": memory.metadata("session")}));
         }
         println!(
             "{}",

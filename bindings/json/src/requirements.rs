@@ -1,6 +1,6 @@
 //! Holds what an agent reports to the policy.
 
-use kandev_lint::{Checker, Observed, Shortfall};
+use kandev_lint::{Checker, Gate, Observed, Shortfall};
 
 use crate::reply::{Answered, ok};
 
@@ -19,7 +19,7 @@ replies! {
     pub(crate) struct Comparison {
         /// How the settings fail the step's requirements.
         shortfalls: Vec<Shortfall>,
-        /// Whether they fail one that has `enforce`, so that no prompt may be sent.
+        /// Whether they fail one that is enforced, so that no prompt may be sent.
         must_hold: bool,
         /// The models to try then, in order.
         fallbacks: Vec<String>,
@@ -29,10 +29,9 @@ replies! {
 pub(crate) fn compare(request: CompareRequest, checker: Checker<'_>) -> Answered<Comparison> {
     let all = checker.requirements(Some(&request.workflow), &request.step);
     let shortfalls = all.shortfalls(&request.observed, checker.catalogue());
-    let enforced = all.enforced();
     ok(&Comparison {
+        must_hold: shortfalls.iter().any(|shortfall| shortfall.is_enforced),
         shortfalls,
-        must_hold: !enforced.shortfalls(&request.observed, checker.catalogue()).is_empty(),
-        fallbacks: enforced.fallbacks().into_iter().map(str::to_owned).collect(),
+        fallbacks: all.fallbacks().into_iter().map(str::to_owned).collect(),
     })
 }

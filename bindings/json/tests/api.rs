@@ -264,8 +264,8 @@ fn a_cancelled_operation_still_stores_and_then_takes_no_answer() {
     operation.cancel();
     let list = json!([{"id": "model", "type": "select", "currentValue": "luna"}]);
     assert_eq!(
-        answer(&mut operation, json!({"kind": "set", "ok": list}))["patch"],
-        json!({"runtime_config_overrides": {"model": "luna"}})
+        answer(&mut operation, json!({"kind": "set", "ok": list}))["patch"]["runtime_config_overrides"],
+        json!({"model": "luna"})
     );
     let end = answer(&mut operation, json!({"kind": "patch", "ok": null}));
     assert_eq!(

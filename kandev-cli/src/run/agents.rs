@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kandev_acp_model::{Catalogue, Configuration, Field, Quoted};
 use kandev_session::{
-    AgentError, Agents, Launch, OptionList, Reply, RunningAgent, SessionRecord, Usage,
+    Agent, AgentError, Agents, Launch, OptionList, Reply, RunningAgent, SessionRecord, Usage,
 };
 use kandev_testkit::{SimulatedAgent, SimulatedAgents, SimulatedConversation};
 
@@ -168,6 +168,32 @@ macro_rules! either {
     };
 }
 
+impl Agent for Member {
+    async fn capabilities(&self) -> OptionList {
+        either!(self, agent => agent.capabilities().await)
+    }
+
+    async fn set(&self, field: &Field, value: &str) -> OptionList {
+        either!(self, agent => agent.set(field, value).await)
+    }
+
+    fn applied_profile(&self) -> Option<Configuration> {
+        either!(self, agent => agent.applied_profile())
+    }
+
+    async fn set_unlisted_model(&self, model: &str) -> Option<OptionList> {
+        either!(self, agent => agent.set_unlisted_model(model).await)
+    }
+
+    fn mode(&self) -> Option<String> {
+        either!(self, agent => agent.mode())
+    }
+
+    async fn set_mode(&self, mode: &str) -> Result<(), AgentError> {
+        either!(self, agent => agent.set_mode(mode).await)
+    }
+}
+
 impl RunningAgent for Member {
     fn conversation(&self) -> Option<&str> {
         either!(self, agent => agent.conversation())
@@ -177,28 +203,8 @@ impl RunningAgent for Member {
         either!(self, agent => agent.reopen_failure())
     }
 
-    async fn options(&self) -> OptionList {
-        either!(self, agent => agent.options().await)
-    }
-
-    async fn set_option(&self, field: &Field, value: &str) -> OptionList {
-        either!(self, agent => agent.set_option(field, value).await)
-    }
-
-    async fn set_unlisted_model(&self, model: &str) -> Option<OptionList> {
-        either!(self, agent => agent.set_unlisted_model(model).await)
-    }
-
-    async fn set_mode(&self, mode: &str) -> Result<(), AgentError> {
-        either!(self, agent => agent.set_mode(mode).await)
-    }
-
     async fn prompt(&self, text: &str) -> Result<Reply, AgentError> {
         either!(self, agent => agent.prompt(text).await)
-    }
-
-    fn unlisted_mode(&self) -> Option<String> {
-        either!(self, agent => agent.unlisted_mode())
     }
 
     fn has_worked(&self) -> bool {

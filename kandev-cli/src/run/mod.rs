@@ -2,6 +2,8 @@
 
 mod agents;
 mod kandev;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+mod lock;
 mod plan;
 mod policy;
 mod report;
@@ -58,8 +60,8 @@ pub fn execute(arguments: &Run, output: &mut Output) -> Result<Exit, Error> {
             Some(address) => {
                 let database = crate::database::Database::named(address)?;
                 let is_simulated = arguments.agent.is_empty();
-                let (store, stored) =
-                    stored::open(&database, runner.task_id(), is_simulated).await?;
+                let (store, stored, _lock) =
+                    stored::open(&database, runner.task_id(), is_simulated, cancellation).await?;
                 runner.run(store, &stored, output).await
             }
             #[cfg(not(any(feature = "postgres", feature = "sqlite")))]
@@ -83,7 +85,7 @@ impl Runner<'_> {
 
     async fn run(
         mut self,
-        store: impl TaskStore,
+        store: impl TaskStore + 'static,
         stored: &[SessionRecord],
         output: &mut Output,
     ) -> Result<Exit, Error> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kandev_acp_model::Configuration;
-use kandev_lint::{Checker, Policy};
+use kandev_lint::{Checker, Gate, Policy};
 use kandev_rules::{Document, Profile, Workflow};
 
 use crate::args::Run;

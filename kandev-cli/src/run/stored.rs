@@ -2,37 +2,27 @@
 //!
 //! A simulated agent would overwrite a real task's model. A real one could never restore a simulated snapshot.
 
-use std::time::Duration;
-
-use kandev_session::{SessionRecord, SessionState, Start, TaskStore, find_original};
+use kandev_session::{Cancellation, SessionRecord, SessionState, Start, TaskStore, find_original};
 use kandev_workflow::host::{AnyStore, rows};
 
+use super::lock::{TaskLock, wait_for_task};
 use crate::database::Database;
 use crate::error::Error;
 
 /// How a conversation's id begins if `run` has simulated its agent. Stored tasks of earlier releases have it too.
 const SIMULATED: &str = "simulated-";
 
-/// A first start stores its snapshot a moment before its conversation's id. Another run's start gets this long for both.
-const START_WAIT: Duration = Duration::from_millis(100);
-const START_WAITS: usize = 30;
-
-/// The store, with a history, and the task's sessions. A refusal has written to neither.
+/// The store, with a history, the task's sessions, and the lock that keeps other runs waiting. A refusal has written nothing.
 pub async fn open(
     database: &Database,
     task: &str,
     is_simulated: bool,
-) -> Result<(AnyStore, Vec<SessionRecord>), Error> {
+    cancellation: &Cancellation,
+) -> Result<(AnyStore, Vec<SessionRecord>, TaskLock), Error> {
     let store = database.open().await?;
-    let mut sessions = database.checked(store.load(task).await)?;
+    let lock = wait_for_task(database, task, cancellation).await?;
+    let sessions = database.checked(store.load(task).await)?;
     if is_simulated {
-        for _ in 0..START_WAITS {
-            if !sessions.iter().any(may_be_starting) {
-                break;
-            }
-            tokio::time::sleep(START_WAIT).await;
-            sessions = database.checked(store.load(task).await)?;
-        }
         // Every task in Kandev's database is Kandev's, even before its first session.
         let steps = database.checked(rows::columns(&store, "workflow_steps").await)?;
         if !steps.is_empty() || sessions.iter().any(may_be_real) {
@@ -41,7 +31,7 @@ pub async fn open(
     } else if find_original(&sessions).session().is_some_and(was_simulated) {
         return Err(Error::SimulatedTask(task.to_owned()));
     }
-    Ok((database.checked(store.with_history().await)?, sessions))
+    Ok((database.checked(store.with_history().await)?, sessions, lock))
 }
 
 /// Only Kandev opens a session's state, so such a session is real even if an earlier release has simulated its agent.
@@ -56,10 +46,4 @@ fn may_be_real(session: &SessionRecord) -> bool {
         && session.profile().id.is_none()
         && session.layers().overrides.is_empty();
     !is_unused && !was_simulated(session)
-}
-
-fn may_be_starting(session: &SessionRecord) -> bool {
-    session.state == SessionState::Created
-        && session.snapshot().is_some()
-        && session.conversation().is_none()
 }

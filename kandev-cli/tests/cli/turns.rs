@@ -212,3 +212,19 @@ fn a_requirement_that_matches_no_step_warns_and_a_step_that_must_exist_stops_the
     assert_eq!(go("--config idle.toml").stderr, "");
     assert_eq!(go("--config every.toml").code, 1);
 }
+
+#[test]
+fn two_runs_on_one_task_take_turns_and_book_no_wrong_cost() {
+    let folder = Folder::with(&[]);
+    let database = folder.path("tasks.db").display().to_string();
+    let run = || run_with(&[json!({"costs_cents": 10})], &["--db", &database, "--task", "t"]);
+    let runs = std::thread::scope(|scope| {
+        [scope.spawn(run), scope.spawn(run)].map(|run| run.join().unwrap())
+    });
+    for finished in runs {
+        let steps = finished.json()["steps"].take();
+        let usages = steps.as_array().unwrap().iter().filter_map(|step| step.get("usage"));
+        let costs = Vec::from_iter(usages.map(|usage| usage["cost"]["amount"].clone()));
+        assert_eq!((finished.code, costs), (0, vec![json!(0.1); 3]), "{}", finished.stderr);
+    }
+}

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_io::Timer;
-use kandev_acp_model::{Field, Quoted};
+use kandev_acp_model::{Configuration, Field, Quoted};
 use kandev_rules::Descriptor;
 use kandev_session::{
     Agent, AgentError, Agents, Launch, OptionList, Reply, RunningAgent, Tokens, Usage,
@@ -207,6 +207,32 @@ pub struct AcpConversation {
     total: Option<Box<Mutex<Tokens>>>,
 }
 
+impl Agent for AcpConversation {
+    async fn capabilities(&self) -> OptionList {
+        self.session.capabilities().await
+    }
+
+    async fn set(&self, field: &Field, value: &str) -> OptionList {
+        self.session.set(field, value).await
+    }
+
+    fn applied_profile(&self) -> Option<Configuration> {
+        self.session.applied_profile()
+    }
+
+    async fn set_unlisted_model(&self, model: &str) -> Option<OptionList> {
+        self.session.set_unlisted_model(model).await
+    }
+
+    fn mode(&self) -> Option<String> {
+        self.session.mode()
+    }
+
+    async fn set_mode(&self, mode: &str) -> Result<(), AgentError> {
+        self.session.set_mode(mode).await
+    }
+}
+
 impl RunningAgent for AcpConversation {
     fn conversation(&self) -> Option<&str> {
         Some(self.session.id())
@@ -214,22 +240,6 @@ impl RunningAgent for AcpConversation {
 
     fn reopen_failure(&self) -> Option<&str> {
         self.reopen_failure.as_deref()
-    }
-
-    async fn options(&self) -> OptionList {
-        self.session.capabilities().await
-    }
-
-    async fn set_option(&self, field: &Field, value: &str) -> OptionList {
-        self.session.set(field, value).await
-    }
-
-    async fn set_unlisted_model(&self, model: &str) -> Option<OptionList> {
-        self.session.set_unlisted_model(model).await
-    }
-
-    async fn set_mode(&self, mode: &str) -> Result<(), AgentError> {
-        self.session.set_mode(mode).await
     }
 
     async fn prompt(&self, text: &str) -> Result<Reply, AgentError> {
@@ -248,10 +258,6 @@ impl RunningAgent for AcpConversation {
             Err(ProcessError::Request { cause, .. }) => Err(cause),
             Err(error) => Err(unavailable(error)),
         }
-    }
-
-    fn unlisted_mode(&self) -> Option<String> {
-        self.session.unlisted_mode()
     }
 
     fn has_worked(&self) -> bool {

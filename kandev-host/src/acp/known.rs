@@ -20,7 +20,11 @@ pub(super) struct Known {
     /// How many changes in a row no list has followed in time.
     pub(super) unannounced: usize,
     /// The mode that was last taken or announced, where no option holds it.
-    pub(super) mode: Option<String>,
+    mode: Option<String>,
+    /// Whether the list holds an option's value that the agent has only acknowledged.
+    has_assumed_option: bool,
+    /// The same for the model in `legacy_model`, which no list ever confirms.
+    has_assumed_model: bool,
     /// The ids in the older `modes` field.
     pub(super) legacy_modes: Vec<String>,
 }
@@ -44,11 +48,26 @@ impl Known {
             revision: 0,
             unannounced: 0,
             mode: None,
+            has_assumed_option: false,
+            has_assumed_model: false,
             legacy_modes: modes.filter_map(|mode| Some(mode["id"].as_str()?.to_owned())).collect(),
         }
     }
 
+    pub(super) fn unlisted_mode(&self) -> Option<String> {
+        let has_option =
+            self.listed.iter().flat_map(Capabilities::options).any(SelectOption::is_mode);
+        self.mode.clone().filter(|_| !has_option)
+    }
+
     pub(super) fn list(&self) -> Option<Capabilities> {
+        let list = self.merged_list()?;
+        let lists_model = self.listed.as_ref().is_some_and(|listed| listed.model().is_some());
+        let is_assumed = self.has_assumed_option || self.has_assumed_model && !lists_model;
+        Some(if is_assumed { list.assumed() } else { list })
+    }
+
+    fn merged_list(&self) -> Option<Capabilities> {
         match (&self.listed, &self.legacy_model) {
             (Some(listed), Some(model)) if listed.model().is_none() => {
                 let list: Capabilities =
@@ -70,6 +89,7 @@ impl Known {
     pub(super) fn replace(&mut self, listed: Capabilities) {
         self.listed = Some(listed);
         self.trouble = None;
+        self.has_assumed_option = false;
         self.revision += 1;
     }
 
@@ -109,12 +129,14 @@ impl Known {
         let is_switch = *field == Field::Model
             && self.list().as_ref().and_then(|list| list.value(field)) != Some(value);
         if let Some(listed) = self.listed.as_mut().filter(|_| self.revision == revision) {
+            self.has_assumed_option |= listed.value(field) != Some(value);
             let assumed = listed.with_value(field, value);
             *listed = if is_switch { assumed.outdated() } else { assumed };
         }
         if *field == Field::Model
             && self.listed.as_ref().is_none_or(|listed| listed.model().is_none())
         {
+            self.has_assumed_model |= is_switch;
             let unlisted = || SelectOption::new("model", "", None::<String>);
             value.clone_into(&mut self.legacy_model.get_or_insert_with(unlisted).current_value);
         }

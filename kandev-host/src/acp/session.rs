@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use async_io::Timer;
 use event_listener::Event;
 use futures_lite::FutureExt;
-use kandev_acp_model::{Capabilities, Field, Quoted, SelectOption};
+use kandev_acp_model::{Capabilities, Configuration, Field, Quoted, SelectOption};
 use kandev_session::{Agent, AgentError, OptionList};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -149,41 +149,6 @@ impl AcpSession {
         Ok(Survey { capabilities: first.options().iter().map(surveyed).collect(), missed })
     }
 
-    /// Sets the permission mode, for a profile or a step: through its option if the agent lists one,
-    /// else with `session/set_mode`.
-    pub async fn set_mode(&self, mode: &str) -> Result<(), AgentError> {
-        let list = self.capabilities().await?.unwrap_or_default();
-        let Some(option) = list.options().iter().find(|option| option.is_mode()) else {
-            let modes = lock(&self.known).legacy_modes.clone();
-            if !modes.is_empty() && !modes.iter().any(|own| own == mode) {
-                return Err(only(&modes));
-            }
-            let message = ("session/set_mode", json!({"sessionId": self.id(), "modeId": mode}));
-            let (known, mode) = (Arc::clone(&self.known), mode.to_owned());
-            let read = move |_| {
-                lock(&known).replace_mode(&mode);
-                Ok(())
-            };
-            return request(&self.connection, message, self.timeout, read)
-                .await
-                .map_err(|failure| failure.error);
-        };
-        if !option.offers(mode) {
-            return Err(only(option.choices.iter().map(|choice| &choice.value)));
-        }
-        let field = Field::option(&option.id);
-        match self.set(&field, mode).await?.as_ref().and_then(|list| list.value(&field)) {
-            Some(other) if other != mode => {
-                Err(AgentError::Refused(format!("it reports {}", Quoted(other))))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    pub(super) fn unlisted_mode(&self) -> Option<String> {
-        lock(&self.known).mode.clone()
-    }
-
     pub(super) fn list(&self) -> Option<Capabilities> {
         lock(&self.known).list()
     }
@@ -287,6 +252,46 @@ impl Agent for AcpSession {
             }
         }
         self.set_model(value).await.map_err(|failure| failure.error)
+    }
+
+    /// The list is fed by the same connection as the replies, so it never lags.
+    fn applied_profile(&self) -> Option<Configuration> {
+        None
+    }
+
+    fn mode(&self) -> Option<String> {
+        lock(&self.known).unlisted_mode()
+    }
+
+    /// Sets the permission mode, for a profile or a step: through its option if the agent lists one,
+    /// else with `session/set_mode`.
+    async fn set_mode(&self, mode: &str) -> Result<(), AgentError> {
+        let list = self.capabilities().await?.unwrap_or_default();
+        let Some(option) = list.options().iter().find(|option| option.is_mode()) else {
+            let modes = lock(&self.known).legacy_modes.clone();
+            if !modes.is_empty() && !modes.iter().any(|listed| listed == mode) {
+                return Err(only(&modes));
+            }
+            let message = ("session/set_mode", json!({"sessionId": self.id(), "modeId": mode}));
+            let (known, mode) = (Arc::clone(&self.known), mode.to_owned());
+            let read = move |_| {
+                lock(&known).replace_mode(&mode);
+                Ok(())
+            };
+            return request(&self.connection, message, self.timeout, read)
+                .await
+                .map_err(|failure| failure.error);
+        };
+        if !option.offers(mode) {
+            return Err(only(option.choices.iter().map(|choice| &choice.value)));
+        }
+        let field = Field::option(&option.id);
+        match self.set(&field, mode).await?.as_ref().and_then(|list| list.value(&field)) {
+            Some(other) if other != mode => {
+                Err(AgentError::Refused(format!("it reports {}", Quoted(other))))
+            }
+            _ => Ok(()),
+        }
     }
 
     async fn set_unlisted_model(&self, model: &str) -> Option<OptionList> {

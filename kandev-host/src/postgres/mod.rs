@@ -22,9 +22,7 @@ pub(crate) use self::settings::checked;
 use self::task::{LOCK_NAME, LockedTask};
 use self::update::Update;
 use crate::TaskSummary;
-use crate::database::{
-    CREATE_TABLE, HISTORY_TABLE, PATIENCE, Stored, Write, must_change, store_and_database,
-};
+use crate::database::{CREATE_TABLE, HISTORY_TABLE, PATIENCE, Stored, Write, must_change};
 
 /// A [`Store`](kandev_session::Store) and [`TaskStore`] on the `task_sessions` table in PostgreSQL,
 /// for several backends that share it. It also works through PgBouncer in transaction mode.
@@ -105,7 +103,9 @@ impl PostgresStore {
             .await
     }
 
-    pub(crate) async fn add_session(
+    /// Adds a session of an agent, marked as the original if its task has no other. A session that
+    /// exists is left as it is.
+    pub async fn create_session(
         &self,
         task_id: &str,
         id: &str,
@@ -128,7 +128,7 @@ impl PostgresStore {
         self.server.stream(sql, values, |row| add(&mut all, row)).await.map(|()| all)
     }
 
-    pub(crate) async fn stored(&self, id: &str) -> Result<Stored, StoreError> {
+    async fn stored(&self, id: &str) -> Result<Stored, StoreError> {
         rows::stored(&self.server.read(rows::METADATA, &[id]).await?)
     }
 
@@ -183,8 +183,6 @@ impl TaskStore for PostgresStore {
         self.server.read(rows::HISTORY, &[task_id]).await?.iter().map(rows::recorded).collect()
     }
 }
-
-store_and_database!(PostgresStore);
 
 impl std::fmt::Debug for PostgresStore {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

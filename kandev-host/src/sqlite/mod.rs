@@ -14,7 +14,7 @@ use kandev_session::{Patch, Recorded, SessionRecord, StoreError, Switch, TaskSto
 use rusqlite::{Connection, OpenFlags};
 use serde_json::json;
 
-use crate::database::{PATIENCE, Stored, Write, store_and_database};
+use crate::database::{PATIENCE, Write};
 use crate::rows::Row;
 use crate::{TaskSummary, lock};
 
@@ -114,7 +114,9 @@ impl SqliteStore {
         read::sessions(&connection, task_id).ok()
     }
 
-    pub(crate) async fn add_session(
+    /// Adds a session of an agent, marked as the original if its task has no other. A session that
+    /// exists is left as it is.
+    pub async fn create_session(
         &self,
         task_id: &str,
         id: &str,
@@ -137,11 +139,6 @@ impl SqliteStore {
             read::fold(connection, &sql, &values, start.clone(), add).map_err(StoreError::backend)
         })
         .await
-    }
-
-    pub(crate) async fn stored(&self, id: &str) -> Result<Stored, StoreError> {
-        let id = id.to_owned();
-        self.read(move |connection| read::stored(connection, &id)).await
     }
 }
 
@@ -178,5 +175,3 @@ impl TaskStore for SqliteStore {
         self.read(move |connection| read::history(connection, &task_id)).await
     }
 }
-
-store_and_database!(SqliteStore);

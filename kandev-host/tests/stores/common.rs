@@ -4,8 +4,8 @@ use std::thread;
 use std::time::Duration;
 
 use kandev_acp_model::Field;
-use kandev_host::Database;
-use kandev_session::{Layer, Original, Patch, Store, find_original};
+
+use kandev_session::{Layer, Original, Patch, TaskStore, find_original};
 use kandev_testkit::conformance::check_store;
 use serde_json::json;
 
@@ -24,7 +24,7 @@ pub fn conforms_on_kandevs_own_table<F: Fixture>() {
     // This suite adds sessions without their tasks.
     fixture.execute(&KANDEV_TABLES.replace("REFERENCES tasks (id) ON DELETE CASCADE", ""));
     check_store(&fixture).unwrap();
-    block_on(fixture.open().create_session("task", "session", "codex-acp")).unwrap();
+    block_on(fixture.any().create_session("task", "session", "codex-acp")).unwrap();
 }
 
 pub fn marks_one_of_several_racing_sessions<F: Fixture>() {
@@ -35,24 +35,23 @@ pub fn race_to_create(fixture: &impl Fixture) {
     thread::scope(|scope| {
         for id in ["a", "b", "c", "d", "a"] {
             scope.spawn(move || {
-                block_on(fixture.open().create_session("task", id, "codex-acp")).unwrap()
+                block_on(fixture.any().create_session("task", id, "codex-acp")).unwrap()
             });
         }
     });
-    let sessions = block_on(fixture.open().sessions("task")).unwrap();
+    let sessions = block_on(fixture.open().load("task")).unwrap();
     assert!(matches!((sessions.len(), find_original(&sessions)), (4, Original::Marked(_))));
 }
 
 pub fn keeps_the_acp_id<F: Fixture>() {
     let fixture = F::empty();
-    let store = fixture.open();
+    let store = fixture.any();
+    let conversation =
+        || block_on(fixture.open().load("task")).unwrap()[0].conversation().map(str::to_owned);
     block_on(store.create_session("task", "session", "codex-acp")).unwrap();
-    assert_eq!(block_on(store.acp_session_id("session")).unwrap(), None);
-    block_on(store.set_acp_session_id("session", "it's")).unwrap();
-    assert_eq!(
-        block_on(fixture.open().acp_session_id("session")).unwrap().as_deref(),
-        Some("it's")
-    );
+    assert_eq!(conversation(), None);
+    block_on(store.save("session", Patch::new().set_conversation("it's"))).unwrap();
+    assert_eq!(conversation().as_deref(), Some("it's"));
     assert_eq!(
         fixture.stored("session"),
         json!({"origin": "task_initial", "kandev_workflow_acp_session_id": "it's"})
@@ -67,10 +66,10 @@ pub fn reads_kandevs_columns<F: Fixture>() {
          ('terminal', 'task', NULL, '', 1, '2026-08-22 09:30:00.123456+00:00', '2026-01-01')",
     );
     let store = fixture.open();
-    let sessions = block_on(store.sessions("task")).unwrap();
+    let sessions = block_on(store.load("task")).unwrap();
     let original = find_original(&sessions).session().unwrap();
     assert_eq!((original.id.as_str(), original.is_passthrough), ("terminal", true));
-    block_on(store.patch("zero", &setting(Field::Model, "luna"))).unwrap();
+    block_on(store.save("zero", &setting(Field::Model, "luna"))).unwrap();
     assert_eq!(fixture.stored("zero"), json!({"runtime_config_overrides": {"model": "luna"}}));
 }
 
@@ -81,7 +80,7 @@ pub fn reads_a_table_without_the_columns_for_routing<F: Fixture>() {
              is_passthrough INTEGER, started_at TIMESTAMP, updated_at TIMESTAMP);
          INSERT INTO task_sessions (id, task_id, started_at) VALUES ('only', 'task', '2026-01-01 00:00:00')",
     );
-    let sessions = block_on(fixture.open().sessions("task")).unwrap();
+    let sessions = block_on(fixture.open().load("task")).unwrap();
     let read: Vec<_> = sessions.iter().map(|row| (row.id.as_str(), row.is_primary)).collect();
     assert_eq!(read, [("only", false)]);
 }
@@ -92,9 +91,9 @@ pub fn waits_for_a_lock_within_a_bound<F: Fixture>() {
     let (patient, impatient) = (fixture.open(), fixture.impatient(Duration::from_millis(50)));
     fixture.execute(r#"BEGIN; UPDATE task_sessions SET metadata = '{"kandev": 1}'"#);
     thread::scope(|scope| {
-        scope.spawn(|| block_on(patient.patch("session", &setting(Field::Model, "luna"))).unwrap());
+        scope.spawn(|| block_on(patient.save("session", &setting(Field::Model, "luna"))).unwrap());
         let error =
-            block_on(impatient.patch("session", &setting(Field::option("late"), "x"))).unwrap_err();
+            block_on(impatient.save("session", &setting(Field::option("late"), "x"))).unwrap_err();
         fixture.execute("COMMIT");
         assert!(error.to_string().contains("lock"), "{error}");
     });
@@ -108,7 +107,7 @@ pub fn opens_what_version_0_1_wrote<F: Fixture>() {
     let fixture = F::empty();
     fixture.execute(include_str!("../fixtures/0.1.sql"));
     let store = fixture.open();
-    let sessions = block_on(store.sessions("fixture")).unwrap();
+    let sessions = block_on(store.load("fixture")).unwrap();
     let original = find_original(&sessions).session().unwrap();
     assert_eq!(original.agent_name(), Some("codex-acp"));
     assert_eq!(
@@ -116,6 +115,6 @@ pub fn opens_what_version_0_1_wrote<F: Fixture>() {
         "model=gpt-6.2-sol, mode=agent, reasoning_effort=low"
     );
     assert_eq!(original.effective().to_string(), "model=gpt-6-luna, reasoning_effort=medium");
-    assert_eq!(block_on(store.acp_session_id(&original.id)).unwrap().as_deref(), Some("session-1"));
-    block_on(store.patch(&original.id, &setting(Field::Model, "terra"))).unwrap();
+    assert_eq!(original.conversation(), Some("session-1"));
+    block_on(store.save(&original.id, &setting(Field::Model, "terra"))).unwrap();
 }

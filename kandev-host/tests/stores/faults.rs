@@ -5,9 +5,9 @@ use std::process::{Child, ChildStdout, Stdio};
 use std::time::Duration;
 
 use kandev_acp_model::{Catalogue, Configuration, Field};
-use kandev_host::Database;
+
 use kandev_rules::Step;
-use kandev_session::{AgentError, SNAPSHOT_KEY, Session, Start, Store};
+use kandev_session::{AgentError, SNAPSHOT_KEY, Session, Start, TaskStore};
 use kandev_testkit::{FaultyStore, Habit, Moment, SimulatedAgent, strategy};
 use serde_json::{Value, json};
 
@@ -24,7 +24,7 @@ pub fn step(mut rule: Value) -> Step {
 
 /// Takes a task through set, restore and set. After any warning, the backend restarts and enters the
 /// step again. Gives the warnings that a restart did not clear.
-async fn task(store: &impl Store, agent: &SimulatedAgent, id: &str) -> Vec<String> {
+async fn task(store: &impl TaskStore, agent: &SimulatedAgent, id: &str) -> Vec<String> {
     let session = Session::new(store, Catalogue::builtin(), id, id);
     let steps = [
         json!({"operation": "set", "model": "luna", "config_options": {"effort": "max"}}),
@@ -49,16 +49,16 @@ pub fn recovers_from_each_failed_call<F: Fixture>() {
         let agent = habit
             .into_iter()
             .fold(SimulatedAgent::new(strategy::full_capabilities()), SimulatedAgent::with);
-        block_on(store.create_session(id, id, "codex-acp")).unwrap();
+        block_on(fixture.any().create_session(id, id, "codex-acp")).unwrap();
         let warnings = block_on(task(faulty, &agent, id));
-        // A call whose result was unknown leaves a note, which is no setting.
+        // Our own notes are no settings.
         let mut stored = fixture.stored(id);
         stored.as_object_mut().unwrap().remove("kandev_workflow");
         ((stored, agent.current()), warnings, agent.calls().len())
     };
     let counting = FaultyStore::new(&store);
     let (undisturbed, warnings, agent_calls) = run("undisturbed", &counting, None);
-    assert_eq!((warnings.len(), counting.calls(), agent_calls), (0, 8, 6));
+    assert_eq!((warnings.len(), counting.calls(), agent_calls), (0, 9, 6));
 
     for moment in [Moment::Before, Moment::After] {
         for call in 0..counting.calls() {
@@ -88,8 +88,9 @@ pub fn recovers_from_each_failed_call<F: Fixture>() {
             (0..agent_calls).flat_map(|call| errors.clone().map(|error| (call, error)))
         {
             let id = format!("agent {call} {moment:?} {error}");
-            let (end, warnings, _) =
+            let (end, mut warnings, _) =
                 run(&id, &FaultyStore::new(&store), Some(Habit::FailsCall { call, moment, error }));
+            warnings.retain(|warning| !warning.contains("so that was sent again. As asked"));
             assert_eq!((&end, warnings), (&undisturbed, vec![]), "{id}");
         }
     }
@@ -111,11 +112,11 @@ fn write_if_writer<F: Fixture>(fields: usize) -> bool {
     let Ok(setting_text) = std::env::var(WRITER) else { return false };
     let (address, name) = setting_text.split_once('\n').unwrap();
     let store = F::at(address).impatient(Duration::from_secs(120));
-    if block_on(store.write_snapshot("session", &Configuration::new().with_model(name))).unwrap() {
+    if block_on(store.save_snapshot("session", &Configuration::new().with_model(name))).unwrap() {
         println!("won {name}");
     }
     for field in (0..fields).map(|number| format!("{name}-{number}")) {
-        block_on(store.patch("session", &setting(Field::option(&field), "set"))).unwrap();
+        block_on(store.save("session", &setting(Field::option(&field), "set"))).unwrap();
         println!("wrote {field}");
     }
     true
@@ -165,7 +166,7 @@ pub fn keeps_acknowledged_writes_through_100_kills<F: Fixture>() {
         child.wait().unwrap();
         acknowledged.extend(written);
 
-        let sessions = block_on(fixture.open().sessions("task")).unwrap();
+        let sessions = block_on(fixture.open().load("task")).unwrap();
         let stored = &sessions[0].layers().overrides.config_options;
         assert_eq!(
             acknowledged.iter().find(|field| !stored.contains_key(*field)),

@@ -59,7 +59,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use kandev_host::{AnyStore, Database};
+use kandev_host::AnyStore;
 use kandev_testkit::conformance::StoreFixture;
 use serde_json::Value;
 use tokio::runtime::Runtime;
@@ -88,7 +88,7 @@ const KANDEV_TABLES: &str = "
     INSERT INTO tasks VALUES ('task')";
 
 /// A database, with a connection of the test's own.
-trait Fixture: StoreFixture<Store: Database + Send + Sync> {
+trait Fixture: StoreFixture<Store: Send + Sync> {
     /// What format 0.2 looks like here.
     const VERSION_0_2: &str;
 

@@ -2,9 +2,9 @@ use std::process::Command;
 use std::time::Duration;
 
 use kandev_acp_model::{Capabilities, Catalogue, Field};
+use kandev_host::PostgresStore;
 use kandev_host::deadpool_postgres::tokio_postgres::{self, Client, NoTls};
-use kandev_host::{Database, PostgresStore};
-use kandev_session::{Agent, AgentError, Session, Start, Store};
+use kandev_session::{Agent, AgentError, Session, Start, TaskStore};
 use kandev_testkit::conformance::StoreFixture;
 use kandev_testkit::{SimulatedAgent, strategy};
 use serde_json::json;
@@ -92,7 +92,7 @@ on_this_database!(Postgres, #[ignore = "needs a server: run `scripts/test postgr
 fn a_read_only_store_creates_and_writes_nothing() {
     let fixture = Postgres::empty();
     let store = block_on(PostgresStore::connect_read_only(&fixture.url)).unwrap();
-    assert!(block_on(store.sessions("task")).unwrap_err().to_string().contains("does not exist"));
+    assert!(block_on(store.load("task")).unwrap_err().to_string().contains("does not exist"));
     fixture.open();
     assert!(
         block_on(store.create_session("task", "session", "codex-acp"))
@@ -117,6 +117,10 @@ fn server(action: &str) {
 fn a_restart_in_mid_entry_warns_and_the_next_entry_works() {
     struct Stopping<'a>(&'a SimulatedAgent);
     impl Agent for Stopping<'_> {
+        fn applied_profile(&self) -> Option<kandev_acp_model::Configuration> {
+            None
+        }
+
         async fn capabilities(&self) -> Result<Option<Capabilities>, AgentError> {
             server("stop");
             self.0.capabilities().await

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use kandev_host::deadpool_postgres::tokio_postgres::{Config, NoTls};
 use kandev_host::deadpool_postgres::{Manager, Pool};
-use kandev_host::{AnyStore, Database, PostgresStore};
+use kandev_host::{AnyStore, PostgresStore};
 use kandev_session::TaskStore;
 use kandev_testkit::conformance::{check_store, check_task_store};
 

@@ -26,7 +26,7 @@ fn opens_what_version_0_3_wrote() {
     let [session] = &sessions[..] else { panic!("{sessions:?}") };
     assert!(session.is_primary);
     assert_eq!(session.conversation(), Some("session-1"));
-    assert_eq!(session.progress.step_name.as_deref(), Some("Release"));
+    assert_eq!(session.place.step_name.as_deref(), Some("Release"));
     assert_eq!(session.effective().to_string(), "model=gpt-6-luna", "a fallback is no override");
 
     let history = block_on(store.history("fixture")).unwrap();

@@ -3,7 +3,6 @@
 use std::thread;
 use std::time::Duration;
 
-use kandev_host::Database;
 use kandev_session::{Original, TaskStore, find_original};
 use kandev_testkit::conformance::{check_store, check_task_store};
 

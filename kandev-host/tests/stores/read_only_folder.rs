@@ -8,8 +8,8 @@ use std::path::Path;
 use std::process::Stdio;
 
 use kandev_acp_model::Field;
-use kandev_host::{Database, SqliteStore};
-use kandev_session::Store;
+use kandev_host::SqliteStore;
+use kandev_session::TaskStore;
 
 use crate::common::setting;
 use crate::{block_on, rerun};
@@ -23,7 +23,7 @@ fn answer(path: &Path) {
     assert!(fs::write(path.with_file_name("proof"), "").is_err());
     let store = block_on(SqliteStore::open_read_only(path)).unwrap();
     for _ in std::io::stdin().lines() {
-        let sessions = block_on(store.sessions("task")).unwrap();
+        let sessions = block_on(store.load("task")).unwrap();
         println!("model {}", sessions[0].effective().model.unwrap());
     }
 }
@@ -31,7 +31,7 @@ fn answer(path: &Path) {
 fn write(folder: &Path, model: &str) -> SqliteStore {
     let store = block_on(SqliteStore::open(folder.join(NAME))).unwrap();
     block_on(store.create_session("task", "session", "codex-acp")).unwrap();
-    block_on(store.patch("session", &setting(Field::Model, model))).unwrap();
+    block_on(store.save("session", &setting(Field::Model, model))).unwrap();
     store
 }
 
@@ -82,7 +82,7 @@ fn each_read_sees_the_latest_write() {
 
     let writer = write(folder, "open");
     assert_eq!(model(), "open");
-    block_on(writer.patch("session", &setting(Field::Model, "still open"))).unwrap();
+    block_on(writer.save("session", &setting(Field::Model, "still open"))).unwrap();
     assert_eq!(model(), "still open");
 
     drop(input);

@@ -1,8 +1,8 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use kandev_host::{Database, SqliteStore};
-use kandev_session::{EventCause, Store, Totals, find_original};
+use kandev_host::SqliteStore;
+use kandev_session::{EventCause, TaskStore, Totals, find_original};
 use kandev_testkit::conformance::StoreFixture;
 use rusqlite::Connection;
 use tempfile::TempDir;
@@ -85,10 +85,10 @@ fn times_are_compared_as_instants_and_written_as_gos_driver_does() {
     );
     let store = fixture.open();
     assert_eq!(
-        find_original(&block_on(store.sessions("task")).unwrap()).session().unwrap().id,
+        find_original(&block_on(store.load("task")).unwrap()).session().unwrap().id,
         "first"
     );
-    block_on(store.set_acp_session_id("first", "x")).unwrap();
+    block_on(store.save("first", kandev_session::Patch::new().set_conversation("x"))).unwrap();
     let pattern = "20[0-9][0-9]-[01][0-9]-[0-3][0-9] [0-2][0-9]:[0-5][0-9]:[0-5][0-9]*+00:00";
     assert_eq!(
         fixture.text("SELECT id FROM task_sessions WHERE updated_at GLOB ?", [pattern]),
@@ -124,7 +124,7 @@ fn a_read_that_must_wait_does_not_hold_up_the_executor() {
     fixture.execute(crate::KANDEV_TABLES);
     let store = fixture.open();
     fixture.execute("BEGIN EXCLUSIVE");
-    let mut read = std::pin::pin!(store.sessions("task"));
+    let mut read = std::pin::pin!(store.load("task"));
     let mut context = std::task::Context::from_waker(std::task::Waker::noop());
     assert!(read.as_mut().poll(&mut context).is_pending());
     fixture.execute("COMMIT");
@@ -135,7 +135,7 @@ fn a_read_that_must_wait_does_not_hold_up_the_executor() {
 fn a_store_in_memory_works() {
     let store = block_on(SqliteStore::open(":memory:")).unwrap();
     block_on(store.create_session("task", "session", "codex-acp")).unwrap();
-    assert_eq!(block_on(store.sessions("task")).unwrap().len(), 1);
+    assert_eq!(block_on(store.load("task")).unwrap().len(), 1);
 }
 
 #[test]
@@ -144,7 +144,7 @@ fn opens_what_version_0_3_wrote() {
     fixture.execute(include_str!("../fixtures/0.3-sqlite.sql"));
     let store = fixture.open();
     let (sessions, history) = (
-        block_on(store.sessions("fixture")).unwrap(),
+        block_on(store.load("fixture")).unwrap(),
         block_on(kandev_session::TaskStore::history(&store, "fixture")).unwrap(),
     );
     let totals = Totals::of(&history, &sessions);
@@ -154,7 +154,7 @@ fn opens_what_version_0_3_wrote() {
         .map(|own| (own.model.as_deref().unwrap(), own.tokens.unwrap().cache_write));
     assert_eq!(Vec::from_iter(written), [("gpt-6-luna", 30), ("gpt-5.6-sol", 900)]);
     assert_eq!(
-        (sessions[0].progress.step_name.as_deref(), history[3].event.cause == EventCause::Enforce),
+        (sessions[0].place.step_name.as_deref(), history[3].event.cause == EventCause::Enforce),
         (Some("Review"), true)
     );
 }

@@ -3,9 +3,9 @@
 use std::time::{Duration, SystemTime};
 
 use kandev_acp_model::{Catalogue, Field};
-use kandev_host::{AnyStore, Database};
+use kandev_host::AnyStore;
 use kandev_session::{
-    AgentProfile, Event, EventCause, Session, Start, Store, StoreError, Switch, TaskStore,
+    AgentProfile, Event, EventCause, Session, Start, StoreError, Switch, TaskStore,
 };
 use kandev_testkit::conformance::{TaskStoreFixture, check_task_store};
 use serde_json::{Value, json};
@@ -124,7 +124,7 @@ pub fn keeps_a_history_only_when_asked<F: Fixture>() {
     let reader = block_on(AnyStore::open_read_only(&fixture.address().parse().unwrap())).unwrap();
     let events = || [&plain, &reader].map(|store| block_on(store.history("task")).unwrap().len());
     block_on(plain.create_session("task", "session", "codex-acp")).unwrap();
-    assert_eq!((plain.keeps_history(), events()), (false, [0, 0]));
+    assert_eq!((plain.has_history(), events()), (false, [0, 0]));
 
     let (keeping, before) = (fixture.with_history(), SystemTime::now() - Duration::from_secs(1));
     let step = faults::step(json!({"operation": "set", "model": "luna"}));
@@ -176,7 +176,7 @@ pub fn opens_what_version_0_2_wrote<F: Fixture>() {
         (false, "model=gpt-6-luna".into())
     );
     assert_eq!(
-        (second.is_primary, second.mode(), second.conversation(), second.progress.step.as_deref()),
+        (second.is_primary, second.mode(), second.conversation(), second.place.step.as_deref()),
         (true, Some("plan"), Some("simulated-2"), Some("Ship/1/Review"))
     );
 

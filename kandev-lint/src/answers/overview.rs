@@ -1,5 +1,6 @@
 //! What each step of a workflow runs with, by name.
 
+use kandev_session::Gate;
 use std::collections::BTreeMap;
 
 use kandev_acp_model::{Capabilities, Field};

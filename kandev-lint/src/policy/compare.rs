@@ -5,9 +5,9 @@ use std::fmt::{self, Display, Formatter};
 use std::sync::Arc;
 
 use kandev_acp_model::{Catalogue, Field, Quoted};
-use serde::{Deserialize, Serialize};
+use kandev_session::{Gate, Observed, Shortfall};
 
-use super::{Globs, Policy, Requirement};
+use super::{Globs, Policy, Requirement, UnplacedFile};
 use crate::Checker;
 
 /// An agent's settings. `None` is unknown.
@@ -83,77 +83,45 @@ impl Requirement {
     }
 }
 
-/// What an agent runs with, as far as it has told.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
-#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Observed {
-    /// The agent's name.
-    pub family: Option<String>,
-    /// The model.
-    pub model: Option<String>,
-    /// The other options.
-    pub config_options: BTreeMap<String, String>,
-    /// The permission mode.
-    pub mode: Option<String>,
-    /// The model that the task started with, if that was of the same agent.
-    pub original_model: Option<String>,
-}
-
-/// One way in which [`Observed`] settings fail a requirement. It displays as "model `luna`, but the policy requires `opus*`".
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
-#[non_exhaustive]
-pub struct Shortfall {
-    /// `agent`, `model`, `mode`, or an option's id in backticks.
-    pub what: String,
-    /// The value that it has, if that is known.
-    pub value: Option<String>,
-    /// What would do, in words.
-    pub wanted: String,
-    /// False if it might pass with more known: the value, or the task's first model.
-    pub is_certain: bool,
-}
-
-impl Display for Shortfall {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match &self.value {
-            Some(value) => write!(f, "{} {}", self.what, Quoted(value))?,
-            None => write!(f, "an unconfirmed {}", self.what)?,
-        }
-        write!(f, ", but the policy requires {}", self.wanted)
-    }
-}
-
-/// The requirements of a policy that are for one step. [`Checker::requirements`] finds them.
+/// The requirements of a policy that are for one step: the [`Gate`] of its prompts. [`Policy::gate`] finds them.
 #[derive(Debug, Clone, Default)]
 pub struct Requirements {
-    policy: Arc<Policy>,
+    all: Arc<[Requirement]>,
     indices: Vec<usize>,
+    takes_acknowledgements: bool,
+}
+
+impl Policy {
+    /// What a step's prompts must pass, for `Session::enforce`. `file` is the workflow's path from the policy's folder, and
+    /// may be empty unless a requirement has `files`.
+    pub fn gate(
+        &self,
+        file: &str,
+        workflow: &str,
+        step: &str,
+    ) -> Result<Requirements, UnplacedFile> {
+        self.check_file(file)?;
+        Ok(self.requirements(file, Some(workflow), step))
+    }
+
+    fn requirements(&self, file: &str, workflow: Option<&str>, step: &str) -> Requirements {
+        let covers =
+            |index: &usize| self.require[*index].reach().covers_names(file, workflow, Some(step));
+        let indices = (0..self.require.len()).filter(covers).collect();
+        Requirements { all: Arc::clone(&self.require), indices, takes_acknowledgements: false }
+    }
 }
 
 impl Checker<'_> {
     /// The policy's requirements for the step with this name. Without the workflow's name, those that name workflows are left out.
     pub fn requirements(&self, workflow: Option<&str>, step: &str) -> Requirements {
-        let all = self.policy.require.iter().enumerate();
-        let covering =
-            all.filter(|(_, own)| own.reach().covers_names(&self.file, workflow, Some(step)));
-        Requirements {
-            policy: Arc::clone(&self.policy),
-            indices: covering.map(|(index, _)| index).collect(),
-        }
+        self.policy.requirements(&self.file, workflow, step)
     }
 }
 
 impl Requirements {
-    /// Whether the policy enforces something only in some files, which a checker without a file name would pass over.
-    pub fn depend_on_the_file(&self) -> bool {
-        self.policy.require.iter().any(|own| own.enforce && own.reach().names_files())
-    }
-
     fn each(&self) -> impl Iterator<Item = &Requirement> {
-        self.indices.iter().map(|&index| &self.policy.require[index])
+        self.indices.iter().map(|&index| &self.all[index])
     }
 
     /// Whether there are none.
@@ -161,27 +129,24 @@ impl Requirements {
         self.indices.is_empty()
     }
 
-    /// Only those with `enforce`.
+    /// Only those that can hold a prompt.
     #[must_use]
     pub fn enforced(mut self) -> Self {
-        self.indices.retain(|&index| self.policy.require[index].enforce);
+        self.indices.retain(|&index| self.all[index].enforce);
         self
     }
 
-    /// Their `fallback` models, in order, without one that the `models` of any of them rules out.
-    pub fn fallbacks(&self) -> Vec<&str> {
-        let mut fallbacks = Vec::new();
-        for model in self.each().flat_map(|own| &own.fallback).map(String::as_str) {
-            let passes = self.each().all(|own| {
-                own.original || own.models.as_ref().is_none_or(|models| models.has(model))
-            });
-            fallbacks.extend((passes && !fallbacks.contains(&model)).then_some(model));
-        }
-        fallbacks
+    /// This gate, passing a value once the agent has acknowledged it. A call that the agent ignores then shows only at
+    /// the end of the turn.
+    #[must_use]
+    pub fn taking_acknowledgements(self) -> Self {
+        Self { takes_acknowledgements: true, ..self }
     }
+}
 
-    /// How these settings fail them. It compares the agent, model, options and mode, and not the conversation.
-    pub fn shortfalls(&self, observed: &Observed, catalogue: &Catalogue) -> Vec<Shortfall> {
+impl Gate for Requirements {
+    /// It compares the agent, model, options and mode, and not the conversation.
+    fn shortfalls(&self, observed: &Observed, catalogue: &Catalogue) -> Vec<Shortfall> {
         let facts = Facts {
             family: observed.family.as_deref().map(|name| catalogue.family_id(name)),
             model: observed.model.as_deref(),
@@ -190,17 +155,39 @@ impl Requirements {
             is_on_first_model: observed.model.is_some()
                 && observed.model == observed.original_model,
         };
-        let shortfall = |ask: Ask<'_, '_>| Shortfall {
-            what: ask.key.to_string(),
-            value: ask.value.map(str::to_owned),
-            wanted: ask.wanted(),
-            is_certain: ask.value.is_some()
-                && !(ask.takes_original && observed.original_model.is_none()),
-        };
-        self.each()
-            .flat_map(|own| own.asks(&facts, catalogue))
-            .filter(|ask| !ask.is_met)
-            .map(shortfall)
-            .collect()
+        let mut shortfalls = Vec::new();
+        for requirement in self.each() {
+            for ask in requirement.asks(&facts, catalogue).into_iter().filter(|ask| !ask.is_met) {
+                shortfalls.push(Shortfall {
+                    what: ask.key.to_string(),
+                    value: ask.value.map(str::to_owned),
+                    wanted: ask.wanted(),
+                    is_certain: ask.value.is_some()
+                        && !(ask.takes_original && observed.original_model.is_none()),
+                    is_enforced: requirement.enforce,
+                });
+            }
+        }
+        shortfalls
+    }
+
+    /// A `fallback` that the `models` of any enforced requirement rules out is left out.
+    fn fallbacks(&self) -> Vec<&str> {
+        let mut fallbacks = Vec::new();
+        for model in self.each().flat_map(|requirement| &requirement.fallback).map(String::as_str) {
+            let may_pass =
+                self.each().filter(|requirement| requirement.enforce).all(|requirement| {
+                    requirement.original
+                        || requirement.models.as_ref().is_none_or(|models| models.has(model))
+                });
+            if may_pass && !fallbacks.contains(&model) {
+                fallbacks.push(model);
+            }
+        }
+        fallbacks
+    }
+
+    fn takes_acknowledgements(&self) -> bool {
+        self.takes_acknowledgements
     }
 }

@@ -8,13 +8,14 @@ pub(crate) mod inline;
 mod schema;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use kandev_pathflow::{Host, Moves};
 use kandev_rules::{Location, Severity, Step, Workflow};
 use serde::Deserialize;
 
+pub use compare::Requirements;
 pub(crate) use compare::{Ask, Facts, Key};
-pub use compare::{Observed, Requirements, Shortfall};
 #[cfg(feature = "toml")]
 pub use file::PolicyError;
 pub(crate) use glob::Globs;
@@ -54,7 +55,7 @@ pub struct Policy {
     pub(crate) moves: Moves,
     severity: BTreeMap<Lint, Level>,
     pub(crate) allow: Vec<Allowance>,
-    pub(crate) require: Vec<Requirement>,
+    pub(crate) require: Arc<[Requirement]>,
     /// Where each allowance and each requirement stands, if this came from text.
     #[serde(skip)]
     places: [Vec<Location>; 2],
@@ -149,10 +150,6 @@ impl Reach<'_> {
         Reach { steps: &None, ..*self }.covers(file, Some(workflow), None)
     }
 
-    pub(crate) fn names_files(&self) -> bool {
-        self.files.is_some()
-    }
-
     /// Such as " for steps `Review*`". With `step`, only that one of its patterns for steps.
     pub(crate) fn describe(&self, step: Option<usize>) -> String {
         let part = |key: &str, globs: &Option<Globs>, only: Option<usize>| {
@@ -245,7 +242,7 @@ impl Policy {
     /// apply to nothing. The name must be a path from the policy's folder: not empty, `-` or absolute. It may leave the
     /// folder by `..` only if each such requirement has a pattern that leaves it as far.
     pub fn check_file(&self, file: &str) -> Result<(), UnplacedFile> {
-        for requirement in &self.require {
+        for requirement in self.require.iter() {
             if let Some(files) = &requirement.files {
                 files.check_file(file)?;
             }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::SystemTime;
 
 use kandev_acp_model::{Configuration, Family, Field, Quoted};
-use kandev_lint::{Observed, UnplacedFile};
+use kandev_lint::{Gate, Observed, UnplacedFile};
 
 use super::places::{Expected, Place, Places};
 use super::report::{NOT_AS_CONFIGURED, UNMET};

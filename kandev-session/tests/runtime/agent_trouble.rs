@@ -164,25 +164,30 @@ fn a_stored_model_that_is_refused_at_the_start_does_not_stop_the_options() {
     assert_eq!(host.overrides(), json!({"model": "luna", "config_options": {"effort": "max"}}));
 }
 
-/// Passes each call through `before`, which may wait, or give another value to set.
+/// Passes each call through a function, which gives the value to set; or `None`, and the call is never answered.
 struct Meddling<'a, F>(&'a Host, F);
 
-impl<F: AsyncFn(&Field, &str) -> String> Agent for Meddling<'_, F> {
+impl<F: Fn(&Field, &str) -> Option<String> + Send + Sync> Agent for Meddling<'_, F> {
+    fn applied_profile(&self) -> Option<kandev_acp_model::Configuration> {
+        None
+    }
+
     async fn capabilities(&self) -> Result<Option<Capabilities>, AgentError> {
         self.0.agent.capabilities().await
     }
 
     async fn set(&self, field: &Field, value: &str) -> Result<Option<Capabilities>, AgentError> {
-        self.0.agent.set(field, &self.1(field, value).await).await
+        let Some(value) = self.1(field, value) else { return std::future::pending().await };
+        self.0.agent.set(field, &value).await
     }
 }
 
 #[test]
 fn cancellation_stops_further_calls_and_stores_what_succeeded() {
     let (host, cancellation) = (Host::new(), Cancellation::new());
-    let agent = Meddling(&host, async |_: &Field, value: &str| {
+    let agent = Meddling(&host, |_: &Field, value: &str| {
         cancellation.cancel();
-        value.to_owned()
+        Some(value.to_owned())
     });
     let outcome =
         block_on(host.session().with_cancellation(&cancellation).enter_step(&agent, &luna_max()));
@@ -193,13 +198,12 @@ fn cancellation_stops_further_calls_and_stores_what_succeeded() {
 #[test]
 fn cancellation_ends_the_wait_for_a_silent_agent() {
     let (host, cancellation) = (Host::new(), Cancellation::new());
-    let agent = Meddling(&host, async |field: &Field, value: &str| {
+    let agent = Meddling(&host, |field: &Field, value: &str| {
         if *field != Field::Model {
             let cancellation = cancellation.clone();
             std::thread::spawn(move || cancellation.cancel());
-            std::future::pending::<()>().await;
         }
-        value.to_owned()
+        (*field == Field::Model).then(|| value.to_owned())
     });
     let outcome =
         block_on(host.session().with_cancellation(&cancellation).enter_step(&agent, &luna_max()));
@@ -223,7 +227,7 @@ fn an_expired_login_at_a_resume_leaves_the_overrides() {
 fn an_update_that_contradicts_an_acknowledgement_is_believed() {
     let host = Host::with([Habit::AcknowledgesWithoutList]);
     let outcome = block_on(host.session().enter_step(
-        &Meddling(&host, async |_: &Field, _: &str| "terra".to_owned()),
+        &Meddling(&host, |_: &Field, _: &str| Some("terra".to_owned())),
         &set(json!({"model": "luna"})),
     ));
     assert_eq!(failures(&outcome), [("model", Reason::NotInEffect, Some("terra"))]);

@@ -154,6 +154,13 @@ impl Host {
         self.store.metadata("original")
     }
 
+    /// A session's metadata without our own notes, which are no settings.
+    pub fn kandevs_keys(&self, session_id: &str) -> Value {
+        let mut metadata = self.store.metadata(session_id);
+        metadata.as_object_mut().unwrap().remove("kandev_workflow");
+        metadata
+    }
+
     pub fn overrides(&self) -> Value {
         self.metadata()["runtime_config_overrides"].take()
     }

@@ -33,8 +33,9 @@ fn a_default_is_captured_only_from_a_list_of_the_profile_s_model() {
     let _ = host.pass(&luna_max());
     assert!(
         message(&host.enter(&restore()))
-            .contains("the first value of `effort` was never seen, so it may still be `max`")
+            .contains("never seen, so it is back on the agent's default, `high`")
     );
+    assert_eq!(host.current(), "model=terra, effort=high");
 }
 
 #[test]
@@ -55,7 +56,7 @@ fn a_list_of_the_profile_s_model_teaches_nothing_once_a_rule_has_run() {
 }
 
 #[test]
-fn a_stale_list_refuses_nothing_and_drops_no_override() {
+fn a_stale_list_refuses_nothing_and_an_option_that_the_next_model_refuses_is_dropped() {
     let host = Host::lagging(terra_low(), [luna_offers([effort("ultra", &["ultra", "low"])])]);
     let _ = host.pass(&set(json!({"model": "luna", "config_options": {"effort": "ultra"}})));
     let outcome = host.enter(&set(json!({"model": "sol"})));
@@ -63,7 +64,7 @@ fn a_stale_list_refuses_nothing_and_drops_no_override() {
         failures(&outcome),
         [("effort", Reason::Refused("invalid value ultra".into()), None)]
     );
-    assert_eq!(host.overrides()["config_options"]["effort"], "ultra");
+    assert_eq!(host.overrides(), json!({"model": "sol", "config_options": {}}));
 }
 
 #[test]

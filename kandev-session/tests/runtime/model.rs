@@ -65,15 +65,15 @@ proptest! {
         let habits = refused.fields().map(|(field, value)| refuses(field, value)).chain(resets.then_some(Habit::SwitchResetsOptions));
         let host = Host::prepared("codex-acp", list.clone(), habits).started();
         host.store.create_session("task", "other", "codex-acp");
+        let other_agent = kandev_testkit::SimulatedAgent::new(list.clone());
         let mut model = Model { list, refused, current: original.clone() };
 
         for event in history {
             let (outcome, has_failed): (Outcome, bool) = match &event {
                 Event::Enter(index) => {
                     let step = index.get(steps);
-                    let calls = host.calls();
-                    let elsewhere = block_on(host.named("other").enter_step(&host.agent, step));
-                    prop_assert_eq!((elsewhere.warning.is_some(), host.calls()), (step.rules().is_some(), calls));
+                    let elsewhere = block_on(host.named("other").enter_step(&other_agent, step));
+                    prop_assert_eq!((elsewhere.warning.is_some(), other_agent.calls()), (step.rules().is_some(), vec![]));
                     let outcome = host.enter(step);
                     let has_failed = match operation(step) {
                         Some(Operation::Set(settings)) => model.set(settings.values()),
@@ -91,7 +91,7 @@ proptest! {
             prop_assert_eq!(outcome.warning.is_some(), has_failed, "{:?}", outcome);
             prop_assert_eq!(&host.agent.current(), &model.current);
             prop_assert_eq!(host.snapshot(), json!(original));
-            prop_assert_eq!(host.store.metadata("other"), json!({}));
+            prop_assert_eq!(host.kandevs_keys("other"), json!({}));
         }
     }
 
@@ -135,12 +135,10 @@ proptest! {
                 Event::Choose(choice) => (block_on(host.session().choose(&host.agent, choice)), model.set(choice.values())),
                 _ => (host.restart(), false),
             };
-            // The one excuse: a default that no list had shown in time. Nothing can be foretold after it.
-            if outcome.warning.iter().flat_map(|own| &own.causes).any(|cause| matches!(cause, Cause::OriginalValueUnknown { .. })) {
-                prop_assert_ne!(&snapshot, &original);
-                break;
-            }
-            prop_assert_eq!(outcome.warning.is_some(), has_failed, "{:?}", outcome);
+            // A default that no list had shown in time is restored all the same, and the warning says so.
+            let is_of_default = |cause: &Cause| matches!(cause, Cause::DefaultRestored { .. });
+            let has_other_trouble = outcome.warning.as_ref().is_some_and(|warning| !warning.fields.is_empty() || !warning.causes.iter().all(is_of_default));
+            prop_assert_eq!(has_other_trouble, has_failed, "{:?}", outcome);
             prop_assert_eq!(&host.agent.current(), &model.current);
             prop_assert!(outcome.fields.iter().all(|own| own.in_effect.as_deref().is_none_or(|value| model.current.get(&own.field) == Some(value))));
         }

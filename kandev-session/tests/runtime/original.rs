@@ -63,7 +63,7 @@ fn a_session_from_a_profile_switch_is_left_alone_with_a_warning() {
         untouched(&host, block_on(session.enter_step(&host.agent, &luna_max()))),
         [Cause::NotOriginal]
     );
-    assert_eq!(host.store.metadata("switched"), json!({}));
+    assert_eq!(host.kandevs_keys("switched"), json!({}));
 }
 
 #[test]

@@ -40,6 +40,10 @@ fn a_restore_and_a_replay_pass_over_it_wherever_it_is_stored() {
 struct Unlisted(SimulatedAgent);
 
 impl Agent for Unlisted {
+    fn applied_profile(&self) -> Option<kandev_acp_model::Configuration> {
+        None
+    }
+
     async fn capabilities(&self) -> Result<Option<Capabilities>, AgentError> {
         Ok(None)
     }

@@ -42,7 +42,7 @@ fn the_snapshot_is_never_replaced() {
     let mut host = Host::new();
     let snapshot = host.snapshot();
     host.agent = SimulatedAgent::new(offered("terra", "low"));
-    let host = host.started();
+    assert!(message(&host.initialize(Start::First)).contains("from `sol` to `terra`"));
     let _ = host.pass(&luna_max());
     let _ = block_on(host.session().choose(&host.agent, &choice(json!({"model": "terra"}))));
     assert_eq!(host.snapshot(), snapshot);
@@ -52,7 +52,7 @@ fn the_snapshot_is_never_replaced() {
 fn a_resume_never_captures_a_snapshot() {
     let host = Host::unstarted();
     assert_eq!(host.restart().warning, None);
-    assert_eq!(host.metadata(), json!({"origin": "task_initial"}));
+    assert_eq!(host.kandevs_keys("original"), json!({"origin": "task_initial"}));
 }
 
 #[test]
@@ -69,10 +69,10 @@ fn replay_puts_overrides_over_the_providers_report_and_leaves_other_keys() {
     host.put("runtime_config", json!({"model": "terra", "mode": "plan", "config_options": {"effort": "low", "mode": "plan", "old": "x", "odd": 1}}));
     host.put("runtime_config_overrides", json!({"model": "luna"}));
     host.put("acp_model_state", json!({"models": [null]}));
-    let before = host.metadata();
+    let before = host.kandevs_keys("original");
     assert_eq!(host.restart().warning, None);
     assert_eq!(
-        (host.calls(), host.metadata()),
+        (host.calls(), host.kandevs_keys("original")),
         (vec!["model=luna".to_owned(), "effort=low".to_owned()], before)
     );
 }

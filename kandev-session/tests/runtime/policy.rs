@@ -132,6 +132,10 @@ fn a_named_value_that_is_not_offered_leaves_the_earlier_one_in_effect() {
 struct Mute(Option<Capabilities>);
 
 impl Agent for Mute {
+    fn applied_profile(&self) -> Option<kandev_acp_model::Configuration> {
+        None
+    }
+
     async fn capabilities(&self) -> Result<Option<Capabilities>, AgentError> {
         Ok(self.0.clone())
     }
@@ -146,11 +150,11 @@ fn a_missing_list_erases_nothing_and_is_no_snapshot() {
     for list in [None, Some(Capabilities::default())] {
         let (host, agent) = (Host::unstarted(), Mute(list));
         let _ = block_on(host.session().record_step(&luna_max(), Start::First));
-        let before = host.metadata();
+        let before = host.kandevs_keys("original");
         let warning =
             block_on(host.session().initialize(&agent, Start::First, None)).warning.unwrap();
         assert!(matches!(warning.causes[..], [Cause::SnapshotNotStored(_)]));
-        assert_eq!(host.metadata(), before);
+        assert_eq!(host.kandevs_keys("original"), before);
     }
 }
 

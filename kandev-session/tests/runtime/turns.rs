@@ -14,19 +14,20 @@ fn end_turn(host: &Host, turn: Value) -> (Outcome, Booking) {
 }
 
 #[test]
-fn drift_is_told_once_though_the_host_has_stored_it() {
+fn drift_is_told_by_its_turn_and_the_next_entry_though_the_host_has_stored_it() {
     for host in [Host::new(), Host::lagging(json!({"model": "sol"}), [])] {
         block_on(host.agent.set(&Field::Model, "terra")).unwrap();
         host.put("runtime_config", json!({"model": "terra"}));
         let (outcome, booking) = end_turn(&host, json!({}));
         assert!(
-            message(&outcome).ends_with("has changed the model from `sol` to `terra`."),
+            message(&outcome).contains("has changed the model from `sol` to `terra`"),
             "{outcome:?}"
         );
         assert_eq!(booking.model.as_deref(), Some("terra"));
         assert_eq!(end_turn(&host, json!({})).0.warning, None);
         let _ = host.restart();
         assert_eq!(host.agent.current().model.as_deref(), Some("terra"));
+        assert!(message(&host.enter(&luna_max())).ends_with("from `sol` to `terra`."));
         let _ = host.pass(&luna_max());
         assert_eq!(end_turn(&host, json!({})).0.warning, None);
     }
@@ -90,10 +91,10 @@ fn through_luna_and_back(profile: Value) -> Host {
 }
 
 #[test]
-fn the_profile_s_option_is_back_after_a_model_that_lacked_it() {
+fn an_option_stays_what_a_model_that_lacked_it_has_made_of_it() {
     let host =
         through_luna_and_back(json!({"model": "terra", "config_options": {"effort": "max"}}));
-    assert_eq!(host.current(), "model=terra, effort=max");
+    assert_eq!(host.current(), "model=terra, effort=low");
 }
 
 #[test]
@@ -101,7 +102,8 @@ fn an_option_that_nobody_named_outlasts_a_restart_and_a_restore_warns_of_it() {
     let host = through_luna_and_back(json!({"model": "terra"}));
     let _ = host.restart();
     assert_eq!(host.current(), "model=terra, effort=low");
-    assert!(message(&host.enter(&restore())).contains("never seen, so it may still be `low`"));
+    assert!(message(&host.enter(&restore())).contains("never seen"));
+    assert_eq!(host.current(), "model=terra, effort=high");
 }
 
 #[test]

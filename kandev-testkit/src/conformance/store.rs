@@ -1,9 +1,9 @@
-//! The promises of [`Store`].
+//! The promises of a [`TaskStore`] that a `Session` relies on.
 
 use std::sync::Barrier;
 
 use kandev_acp_model::{Configuration, Field};
-use kandev_session::{Layer, Patch, SNAPSHOT_KEY, Store, StoreError, find_original};
+use kandev_session::{Layer, Patch, SNAPSHOT_KEY, StoreError, TaskStore, find_original};
 use serde_json::{Value, json};
 
 use super::{Broken, Verdict, WRITERS, expect, race};
@@ -25,7 +25,7 @@ const AWKWARD: [&str; 9] = [
 /// The suite's way into an empty database. Its methods may panic when the database fails.
 pub trait StoreFixture: Sync {
     /// The store under test.
-    type Store: Store;
+    type Store: TaskStore;
 
     /// A new handle on the database, as another process would have.
     fn open(&self) -> Self::Store;
@@ -81,11 +81,11 @@ impl<F: StoreFixture> Suite<'_, F> {
     }
 
     fn patch(&self, id: &str, patch: &Patch) -> Result<(), StoreError> {
-        self.0.block_on(self.0.open().patch(id, patch))
+        self.0.block_on(self.0.open().save(id, patch))
     }
 
     fn snapshot(&self, id: &str, model: &str) -> Result<bool, StoreError> {
-        self.0.block_on(self.0.open().write_snapshot(id, &Configuration::new().with_model(model)))
+        self.0.block_on(self.0.open().save_snapshot(id, &Configuration::new().with_model(model)))
     }
 
     fn race<T: Send>(
@@ -100,7 +100,7 @@ impl<F: StoreFixture> Suite<'_, F> {
         self.0.insert("read", "read-a", "{}");
         self.0.insert("read-other", "read-c", "{}");
         let store = self.0.open();
-        let sessions = self.0.block_on(store.sessions("read"))?;
+        let sessions = self.0.block_on(store.load("read"))?;
         expect("sessions", sessions.len(), 2)?;
         let first = find_original(&sessions)
             .session()
@@ -108,7 +108,7 @@ impl<F: StoreFixture> Suite<'_, F> {
         expect("the session that started first", first.id.as_str(), "read-b")?;
         expect("its agent", first.agent_name(), Some("codex-acp"))?;
         expect("its model", first.layers().overrides.model.as_deref(), Some("luna"))?;
-        expect("an unknown task's sessions", self.0.block_on(store.sessions("none"))?.len(), 0)
+        expect("an unknown task's sessions", self.0.block_on(store.load("none"))?.len(), 0)
     }
 
     fn patches(&self) -> Verdict {
@@ -152,7 +152,7 @@ impl<F: StoreFixture> Suite<'_, F> {
         for text in ["", "null", "{}"].into_iter().chain(hollow) {
             let id = format!("empty {text}");
             self.0.insert(&id, &id, text);
-            self.0.block_on(self.0.open().sessions(&id))?;
+            self.0.block_on(self.0.open().load(&id))?;
             self.patch(&id, &setting(Field::option("a"), "1"))?;
             let after = json!({"runtime_config_overrides": {"config_options": {"a": "1"}}});
             expect(&format!("`{text}` after a patch"), self.stored(&id)?, after)?;
@@ -176,7 +176,7 @@ impl<F: StoreFixture> Suite<'_, F> {
                 SNAPSHOT_KEY: {"model": name},
             });
             expect("the metadata", self.stored(name)?, after)?;
-            expect("sessions", self.0.block_on(self.0.open().sessions(name))?.len(), 1)?;
+            expect("sessions", self.0.block_on(self.0.open().load(name))?.len(), 1)?;
         }
         Ok(())
     }
@@ -200,8 +200,7 @@ impl<F: StoreFixture> Suite<'_, F> {
             let write = |round| {
                 barrier.wait();
                 self.0.block_on(
-                    store
-                        .patch("lost", &setting(Field::option(format!("{writer}-{round}")), "set")),
+                    store.save("lost", &setting(Field::option(format!("{writer}-{round}")), "set")),
                 )
             };
             (0..ROUNDS).map(write).collect::<Vec<_>>()
@@ -222,7 +221,7 @@ impl<F: StoreFixture> Suite<'_, F> {
             let write = |id: &String| {
                 barrier.wait();
                 self.0.block_on(
-                    store.write_snapshot(id, &Configuration::new().with_model(writer.to_string())),
+                    store.save_snapshot(id, &Configuration::new().with_model(writer.to_string())),
                 )
             };
             ids.iter().map(write).collect::<Vec<_>>().into_iter().collect::<Result<Vec<bool>, _>>()
@@ -257,7 +256,7 @@ impl<F: StoreFixture> Suite<'_, F> {
             let id = format!("unreadable {text}");
             self.0.insert(&id, &id, text);
             let results = [
-                self.0.block_on(self.0.open().sessions(&id)).map(drop),
+                self.0.block_on(self.0.open().load(&id)).map(drop),
                 self.patch(&id, &setting(Field::Model, "luna")),
                 self.snapshot(&id, "sol").map(drop),
             ];

@@ -1,10 +1,9 @@
-//! The promises of [`TaskStore`].
+//! The promises of a [`TaskStore`] that the `Engine` adds: switches and the history.
 
-use kandev_acp_model::{Configuration, Field};
-use kandev_session::internal::Note;
+use kandev_acp_model::{Catalogue, Configuration, Field};
 use kandev_session::{
-    AgentProfile, Event, EventCause, Layer, Original, Patch, SNAPSHOT_KEY, SessionRecord,
-    SessionState, StoreError, Switch, TaskStore, find_original,
+    AgentProfile, Draft, Event, EventCause, Layer, Original, Patch, SNAPSHOT_KEY, Scope,
+    SessionRecord, SessionState, StoreError, Switch, TaskStore, find_original,
 };
 use serde_json::{Value, json};
 
@@ -62,10 +61,25 @@ fn profile() -> AgentProfile {
     profile
 }
 
+/// The patch of a change to the notes in this metadata.
+fn noting(metadata: &Value, change: impl FnOnce(&mut Draft<'_>)) -> Patch {
+    let scope = Scope {
+        catalogue: Catalogue::builtin(),
+        task_id: "",
+        cancellation: None,
+        has_history: false,
+        sets_modes: false,
+    };
+    let Ok(record) = SessionRecord::new("", metadata, &Value::Null) else { return Patch::new() };
+    let mut draft = Draft::resume(scope, record);
+    change(&mut draft);
+    draft.take_patch()
+}
+
 /// Sets the model and the step to `name`, and records an event of that step.
 fn entering(name: &str) -> Patch {
-    let mut patch = Patch::new();
-    patch.set(Layer::Overrides, Field::Model, name).note(Note::Step(name));
+    let mut patch = noting(&Value::Null, |draft| draft.place_mut().step = Some(name.to_owned()));
+    patch.set(Layer::Overrides, Field::Model, name);
     patch.record(Event::new(EventCause::Rule, Some(name)));
     patch
 }
@@ -216,9 +230,11 @@ impl<F: TaskStoreFixture> Suite<'_, F> {
         let odd = json!({"kandev_workflow": 7, "kandev_workflow_acp_session_id": {"x": 1}});
         let mut patch = entering("it's \"Review\"");
         patch.remove(Layer::Overrides, Field::option("a")).set_conversation("new").set_mode("plan");
-        for note in [Note::Agent(u64::MAX), Note::Completes(false), Note::Ran("a.b", 2)] {
-            patch.note(note);
-        }
+        patch.append(noting(&json!({"kandev_workflow": {"completes": true}}), |draft| {
+            draft.hosting_mut().agent = Some(u64::MAX);
+            draft.place_mut().completes = false;
+            draft.place_mut().ran.insert("a.b".to_owned(), 2);
+        }));
         for mut metadata in [full, odd, json!({})] {
             self.0.write_metadata("every-key", &metadata);
             self.save("every-key", &patch)?;

@@ -157,7 +157,7 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
                 Reply::Error(INTERNAL_ERROR, "Internal error".to_owned())
             }
             "session/close" if agent.has(&Habit::OffersClose) => done(),
-            "session/set_mode" => agent.set_mode(text("modeId")).map_or_else(failure, |()| done()),
+            "session/set_mode" => agent.take_mode(text("modeId")).map_or_else(failure, |()| done()),
             "session/set_config_option" => {
                 let is_model =
                     self.options().model().is_some_and(|model| model.id == text("configId"));

@@ -1,22 +1,22 @@
-//! One operation on a task, under its lock: a read, the agent's calls, and a write.
+//! One operation on a task, under its lock: a read, the runtime's work on a draft, and a write.
 
 mod book;
 mod chat;
 mod enforce;
 mod enter;
-mod mode;
 mod prompt;
 mod start;
 mod switch;
 
 use std::sync::Arc;
 
-use kandev_acp_model::Field;
 use kandev_rules::Step;
-use kandev_session::internal::{Draft, Report, Scope};
-use kandev_session::{AgentError, SessionRecord, StoreError, Warning};
+use kandev_session::{
+    AgentError, Draft, Outcome, Scope, SessionRecord, StoreError, TaskStore, Warning,
+};
 
 use crate::engine::Shared;
+use crate::erased::Reached;
 use crate::sessions::Sessions;
 use crate::slots::{Locked, Unsaved};
 use crate::{Error, Task};
@@ -32,9 +32,6 @@ struct Current<'a> {
     draft: Draft<'a>,
     /// From 1, as sessions are created.
     number: usize,
-    is_original: Option<bool>,
-    /// For a policy: the model that the task started with, as it was stored before this operation.
-    original_model: Option<String>,
 }
 
 impl<'a> Operation<'a> {
@@ -45,158 +42,142 @@ impl<'a> Operation<'a> {
 
     pub(crate) async fn stop(task: &'a Task) -> Result<(), Error> {
         let mut operation = Self::begin(task).await;
-        let meter = operation.slot.live.as_ref().map(|live| Arc::clone(&live.meter));
+        let turns = operation.slot.live.as_ref().map(|live| Arc::clone(&live.turns));
         operation.stop_agent().await;
-        // Stopping the agent ends its turn, which needs the task's lock to store its usage. So unlock, and then wait.
+        // Stopping the agent ends its turn, which needs the task's lock to be booked. So unlock, and then wait.
         drop(operation);
-        if let Some(meter) = meter {
-            drop(meter.lock().await);
+        if let Some(turns) = turns {
+            drop(turns.lock().await);
         }
-        Self::begin(task).await.save_again().await
+        Self::begin(task).await.write_unsaved().await.map_err(Error::Store)
     }
 
     async fn stop_agent(&mut self) {
         if let Some(live) = self.slot.live.take() {
-            live.agent.0.stop().await;
+            live.agent.process.stop().await;
             tracing::debug!(session = live.number, "stopped the agent");
         }
     }
 
-    async fn load(&mut self) -> Result<Sessions, Error> {
-        self.save_again().await?;
-        Sessions::load(self.task).await
+    fn agent(&self) -> Reached<'_> {
+        Reached(self.slot.live.as_ref().map(|live| &live.agent))
     }
 
-    fn current(
-        &self,
-        record: SessionRecord,
-        index: usize,
-        is_original: Option<bool>,
-    ) -> Current<'a> {
-        let scope = Scope {
+    fn scope(&self) -> Scope<'a> {
+        Scope {
             catalogue: &self.engine.catalogue,
             task_id: &self.task.id,
             cancellation: self.task.cancellation.as_ref(),
-            keeps_history: self.engine.keeps_history,
-        };
-        Current {
-            draft: Draft::new(scope, record, is_original),
-            number: index + 1,
-            is_original,
-            original_model: None,
+            has_history: self.engine.has_history,
+            sets_modes: true,
         }
     }
 
-    fn take(&self, sessions: Sessions, index: usize) -> Current<'a> {
-        let (is_original, original_model) = (
-            sessions.is_original(index),
-            self.original_model(&sessions, &sessions.records()[index]),
-        );
-        Current {
-            original_model,
-            ..self.current(sessions.into_records().swap_remove(index), index, is_original)
+    async fn load(&mut self) -> Result<Sessions, Error> {
+        if !self.slot.unsaved.is_empty() {
+            Box::pin(self.write_unsaved()).await.map_err(Error::Store)?;
         }
+        Sessions::load(self.task).await
     }
 
-    fn original_model(&self, sessions: &Sessions, record: &SessionRecord) -> Option<String> {
-        self.task
-            .engine
-            .enforcer
-            .as_ref()
-            .and_then(|_| sessions.original_model(record.agent_name()))
+    /// Begins work on the session with this index among a task's, oldest first.
+    fn take(&self, sessions: Vec<SessionRecord>, index: usize) -> Result<Current<'a>, Error> {
+        let id = sessions[index].id.clone();
+        let mut draft = Draft::of(self.scope(), sessions, &id).map_err(Error::Store)?;
+        if let Some(live) = self.slot.live.as_ref().filter(|live| live.is_of(draft.record())) {
+            draft.recall(&live.record);
+        }
+        Ok(Current { draft, number: index + 1 })
     }
 
     /// The running agent's session as this engine last knew it.
     fn remembered(&self) -> Option<Current<'a>> {
-        let live = self.slot.live.as_ref().filter(|live| live.is_alive())?;
-        Some(self.current(live.record.clone(), live.number - 1, live.is_original))
+        let live = self.slot.live.as_ref()?;
+        Some(Current {
+            draft: Draft::resume(self.scope(), live.record.clone()),
+            number: live.number,
+        })
     }
 
-    fn remember(&mut self, current: Current<'_>) {
-        self.slot
-            .live
-            .iter_mut()
-            .zip([current.draft.record])
-            .for_each(|(live, record)| live.record = record);
+    /// [`Self::remembered`], where the agent can still take a prompt.
+    fn remembered_alive(&self) -> Option<Current<'a>> {
+        self.remembered().filter(|_| self.slot.live.as_ref().is_some_and(|live| live.is_alive()))
     }
 
-    /// Notes what the agent has changed by itself since the last operation, before this one can replace
-    /// the agent. `sessions` are the stored ones, if they could be read.
-    async fn notice_drift(&mut self, sessions: Option<&Sessions>, step: Option<&'a Step>) {
-        let Some(live) = &mut self.slot.live else { return };
-        let Some([seen, now]) = live.news().await else { return };
-        let stored =
-            sessions.iter().flat_map(|own| own.records()).find(|own| own.id == live.record.id);
-        let (record, number, is_original) =
-            (stored.unwrap_or(&live.record).clone(), live.number, live.is_original);
-        let mut draft = self.current(record, number - 1, is_original).draft;
-        let mut report = draft.drift(&seen, &now, step);
-        Box::pin(self.save(&mut draft, &mut report)).await;
-        let earlier = self.slot.drift.take().map(|warning| *warning);
-        self.slot.drift =
-            Warning::join(earlier.into_iter().chain(report.finish().warning)).map(Box::new);
-    }
-
-    /// Joins a warning to any drift that the host has not been told of yet.
-    fn with_drift(&mut self, warning: Option<Warning>) -> Option<Warning> {
-        Warning::join(self.slot.drift.take().map(|drift| *drift).into_iter().chain(warning))
-    }
-
-    /// Notes what the agent has just answered, and what it now has.
-    async fn hear(&mut self, report: &Report<'_>) {
-        if let Some(live) = &mut self.slot.live {
-            live.is_gone |= report.has_lost_agent();
-            live.doubts.hear(report);
-            live.look().await;
+    fn remember(&mut self, record: SessionRecord) {
+        if let Some(live) = self.slot.live.as_mut().filter(|live| live.is_of(&record)) {
+            live.record = record;
         }
     }
 
-    /// A write that fails is reported, and kept for the next operation.
-    async fn save(&mut self, draft: &mut Draft<'_>, report: &mut Report<'_>) {
-        self.save_booking(draft, report, None).await;
+    /// Notes whether an operation's calls have found the agent gone.
+    fn hear(&mut self, outcome: &Outcome) {
+        if let Some(live) = &mut self.slot.live {
+            live.is_gone |= outcome.has_lost_agent();
+        }
+    }
+
+    /// Before the running agent is replaced: keeps a warning of what it has changed by itself, for the next result.
+    async fn notice_last_drift(&mut self, step: Option<&Step>) {
+        let Some(Current { mut draft, .. }) = self.remembered() else { return };
+        let Some(drift) = draft.notice_drift(&self.agent(), step).await else { return };
+        let not_saved = self.save(&mut draft, step).await;
+        self.remember(draft.into_record());
+        self.tell_later(joined([Some(drift), not_saved]));
+    }
+
+    fn tell_later(&mut self, warning: Option<Warning>) {
+        self.slot.untold = joined([self.take_untold(), warning]).map(Box::new);
+    }
+
+    fn take_untold(&mut self) -> Option<Warning> {
+        self.slot.untold.take().map(|warning| *warning)
+    }
+
+    /// Writes what the draft has changed. A write that fails gives a warning, and is kept for the next operation.
+    async fn save(&mut self, draft: &mut Draft<'_>, step: Option<&Step>) -> Option<Warning> {
+        self.save_booking(draft, step, None).await
     }
 
     /// The same for a write that books the turn with this token.
     async fn save_booking(
         &mut self,
         draft: &mut Draft<'_>,
-        report: &mut Report<'_>,
+        step: Option<&Step>,
         turn: Option<u64>,
-    ) {
-        if draft.patch.is_empty() {
-            return;
+    ) -> Option<Warning> {
+        let patch = draft.take_patch();
+        if patch.is_empty() {
+            return None;
         }
-        draft.record.follow(&draft.patch);
-        let result = match self.write_unsaved().await {
-            Ok(()) => self.engine.store.save(&draft.record.id, &draft.patch).await,
-            failed => failed,
-        };
-        report.causes.extend(result.as_ref().err().map(|error| draft.unwritten(error, true)));
-        let patch = std::mem::take(&mut draft.patch);
-        self.slot.unsaved.extend(result.is_err().then(|| Unsaved {
-            session_id: draft.record.id.clone(),
-            patch,
-            turn,
-        }));
+        let mut result = Ok(());
+        if !self.slot.unsaved.is_empty() {
+            result = Box::pin(self.write_unsaved()).await;
+        }
+        if result.is_ok() {
+            result = self.engine.store.save(&draft.record().id, &patch).await;
+        }
+        let warning = draft.not_saved(&patch, &result.err()?, step);
+        self.slot.unsaved.push(Unsaved { session_id: draft.record().id.clone(), patch, turn });
+        warning
     }
 
+    /// Leaves what the draft has changed for the next read or write.
     fn save_later(&mut self, draft: &mut Draft<'_>) {
-        draft.record.follow(&draft.patch);
-        self.slot.unsaved.push(Unsaved {
-            session_id: draft.record.id.clone(),
-            patch: std::mem::take(&mut draft.patch),
-            turn: None,
-        });
-    }
-
-    async fn save_again(&mut self) -> Result<(), Error> {
-        self.write_unsaved().await.map_err(Error::Store)
+        let patch = draft.take_patch();
+        if !patch.is_empty() {
+            self.slot.unsaved.push(Unsaved {
+                session_id: draft.record().id.clone(),
+                patch,
+                turn: None,
+            });
+        }
     }
 
     async fn write_unsaved(&mut self) -> Result<(), StoreError> {
         while let Some(Unsaved { session_id, patch, turn }) = self.slot.unsaved.first() {
-            let is_open = |own: &SessionRecord| {
-                own.id == *session_id && Some(own.progress.open_turn) == *turn
+            let is_open = |record: &SessionRecord| {
+                record.id == *session_id && Some(record.hosting.open_turn) == *turn
             };
             if turn.is_none() || self.engine.store.load(&self.task.id).await?.iter().any(is_open) {
                 match self.engine.store.save(session_id, patch).await {
@@ -222,11 +203,11 @@ async fn cancellable<T>(
     }
 }
 
-fn joined<'w>(warnings: impl IntoIterator<Item = &'w Option<Warning>>) -> Option<Warning> {
-    Warning::join(warnings.into_iter().flatten().cloned())
-        .inspect(|warning| tracing::warn!("{warning}"))
+fn joined<const COUNT: usize>(warnings: [Option<Warning>; COUNT]) -> Option<Warning> {
+    Warning::join(warnings.into_iter().flatten())
 }
 
-fn has_taken_model(report: &Report<'_>) -> bool {
-    report.fields().iter().any(|own| own.field == Field::Model && own.status.reason().is_none())
+/// The warning that a call returns is traced too.
+fn traced(warning: Option<Warning>) -> Option<Warning> {
+    warning.inspect(|warning| tracing::warn!("{warning}"))
 }

@@ -2,38 +2,27 @@
 
 use std::sync::Arc;
 
-use kandev_acp_model::{Configuration, Field};
+use kandev_acp_model::Field;
 use kandev_rules::Step;
-use kandev_session::internal::{Draft, Meter, Note, Report};
 use kandev_session::{
-    AgentError, Cause, Event, EventCause, FieldOutcome, Launch, Occasion, Outcome, Patch, Reason,
-    SessionRecord, Start, Warning, sanitize,
+    AgentError, Cause, Draft, Event, EventCause, FieldOutcome, Launch, Outcome, Patch, Reason,
+    Start, TaskStore, Warning, sanitize,
 };
 
-use super::{Current, Operation, cancellable};
+use super::{Current, Operation, cancellable, joined};
 use crate::Error;
-use crate::erased::Running;
-use crate::live_agent::{Doubts, Live, new_token};
+use crate::erased::{Reached, Running};
+use crate::live_agent::{Live, new_token};
 
 /// How many later starts try a conversation that could not be reopened.
 const MOST_REOPENINGS: u64 = 3;
 
 /// A conversation that is on its profile, and not yet the task's.
-pub(super) struct Opened<'a> {
+pub(super) struct Opened {
     pub(super) agent: Running,
-    occasion: Occasion,
+    pub(super) start: Start,
     pub(super) is_fresh: bool,
-    /// The permission mode, if the profile's was set.
-    mode: Option<String>,
-    report: Report<'a>,
-    /// What is to be stored about a lost conversation.
-    patch: Patch,
-}
-
-impl Opened<'_> {
-    pub(super) fn is_first_start(&self) -> bool {
-        self.occasion == Occasion::First
-    }
+    warning: Option<Warning>,
 }
 
 /// A conversation that has become the task's.
@@ -43,34 +32,48 @@ pub(super) struct Started {
 }
 
 impl<'a> Operation<'a> {
-    /// Starts the session's agent unless it runs already, or gives it an empty conversation.
+    /// Starts the session's agent unless it runs already, or gives it an empty conversation. A session in a terminal gets none.
     pub(super) async fn ensure_agent(
         &mut self,
         current: &mut Current<'a>,
         resets: bool,
-        step: Option<&'a Step>,
-    ) -> Result<Option<Started>, Error> {
+        step: Option<&Step>,
+    ) -> Result<Option<Box<Started>>, Error> {
+        let record = current.draft.record();
         let is_served =
-            self.slot.live.as_ref().is_some_and(|live| live.serves(&current.draft.record));
-        if is_served && !resets {
+            self.slot.live.as_ref().is_some_and(|live| live.is_of(record) && live.is_alive());
+        if is_served && !resets && !record.is_passthrough {
             return Ok(None);
         }
         // Most operations end above, and needn't carry the rest around.
         Box::pin(async {
-            if !is_served {
+            if self.slot.live.as_ref().is_some_and(|live| live.is_of(current.draft.record())) {
+                let drift = current.draft.notice_drift(&self.agent(), step).await;
+                self.tell_later(drift);
+            }
+            if !is_served || current.draft.record().is_passthrough {
                 self.stop_agent().await;
             }
+            if current.draft.record().is_passthrough {
+                return Ok(None);
+            }
             let first = self.start(current, resets, step).await?;
-            if current.draft.record.progress.rule_deaths == 0 {
+            let is_rule_repeated = |cause: &Cause| matches!(cause, Cause::RuleRepeated(_));
+            let has_repeated_rule = first
+                .outcome
+                .warning
+                .iter()
+                .flat_map(|warning| &warning.causes)
+                .any(is_rule_repeated);
+            if !(has_repeated_rule && first.outcome.has_lost_agent()) {
                 return Ok(Some(first));
             }
-            // The rule that it had died of has killed it again. The next one goes without.
+            // The agent has crashed twice while this rule was applied. Start it again without the rule, so that the task can go on.
             self.stop_agent().await;
-            current.draft.record.follow(&current.draft.patch);
             let mut second = self.start(current, false, step).await?;
-            second.outcome.warning =
-                Warning::join(first.outcome.warning.into_iter().chain(second.outcome.warning));
-            Ok(Some(Started { is_fresh: first.is_fresh || second.is_fresh, ..second }))
+            second.is_fresh |= first.is_fresh;
+            second.outcome.warn_first(first.outcome.warning);
+            Ok(Some(second))
         })
         .await
     }
@@ -79,13 +82,13 @@ impl<'a> Operation<'a> {
         &mut self,
         current: &mut Current<'a>,
         resets: bool,
-        step: Option<&'a Step>,
-    ) -> Result<Started, Error> {
+        step: Option<&Step>,
+    ) -> Result<Box<Started>, Error> {
         let running = self.slot.live.as_ref().map(|live| live.agent.clone());
-        match self.open(&current.draft, running, resets, step).await {
+        match self.open(&mut current.draft, running, resets, step).await {
             Ok(opened) => Ok(self.adopt(current, opened, step).await),
             Err(error) => Err(self
-                .log_failure(&current.draft.record.id, EventCause::Start, step, error)
+                .log_failure(&current.draft.record().id, EventCause::Start, step, error)
                 .await),
         }
     }
@@ -93,105 +96,93 @@ impl<'a> Operation<'a> {
     /// Opens the session's conversation, or with `resets` a new one, and applies the profile.
     pub(super) async fn open(
         &self,
-        draft: &Draft<'a>,
+        draft: &mut Draft<'a>,
         running: Option<Running>,
         resets: bool,
-        step: Option<&'a Step>,
-    ) -> Result<Opened<'a>, Error> {
-        let record = &draft.record;
-        let occasion = match record.next_start() {
-            Start::First => Occasion::First,
-            _ if resets => Occasion::ContextReset,
-            _ => Occasion::Resume,
+        step: Option<&Step>,
+    ) -> Result<Opened, Error> {
+        let record = draft.record();
+        let start = match record.next_start() {
+            Start::Resume if resets => Start::ContextReset,
+            start => start,
         };
+        let had_turns = start == Start::Resume && !record.hosting.is_unprompted;
         let mut launch = Launch::new(&self.task.id, &record.id, record.profile());
         launch.catalogue = Some(Arc::clone(&self.engine.catalogue));
         launch.profile.family = draft.family().map(str::to_owned);
         launch.conversation = record.conversation().filter(|_| !resets).map(str::to_owned);
         let not_started =
             |why: String| Error::NotStarted { family: launch.profile.family.clone(), why };
-        let mut patch = Patch::new();
-        let regained = self.regain(record, &launch, resets, &mut patch).await;
+
+        let regained = self.regain(draft, &launch, resets).await;
         let is_regained = regained.is_some();
-        let call = || {
-            running.as_ref().map_or_else(|| self.engine.agents.start(&launch), |old| old.0.reset())
+        let agent = match (regained, &running) {
+            (Some(agent), _) => Ok(agent),
+            (None, Some(running)) => cancellable(self.task, running.process.reset()).await,
+            (None, None) => cancellable(self.task, self.engine.agents.start(&launch)).await,
         };
-        let agent = match regained {
-            Some(agent) => Ok(agent),
-            None => cancellable(self.task, call()).await,
-        };
-        let agent = agent.map_err(|error| match error {
+        let mut agent = agent.map_err(|error| match error {
             AgentError::Cancelled => Error::Cancelled,
             AgentError::Unavailable(why) => not_started(sanitize(&why)),
             error => not_started(sanitize(&error.to_string())),
         })?;
 
-        let mut report = draft.apply_profile(&agent, &launch.profile.values, step).await;
+        let profile = draft.apply_profile(&Reached(Some(&agent)), step).await;
         // A snapshot taken now would not be the profile's, and could never be replaced.
-        if occasion == Occasion::First && report.fields().iter().any(is_unsettled) {
-            agent.0.stop().await;
-            let is_cancelled =
-                self.task.cancellation.as_ref().is_some_and(|own| own.is_cancelled());
-            let why = report.finish().warning.map(|warning| warning.message).unwrap_or_default();
-            return Err(if is_cancelled { Error::Cancelled } else { not_started(why) });
+        if start == Start::First && profile.fields.iter().any(is_unsettled) {
+            agent.process.stop().await;
+            let why = profile.warning.map(|warning| warning.message).unwrap_or_default();
+            return Err(if self.is_cancelled() { Error::Cancelled } else { not_started(why) });
         }
-        let mode = self.set_mode(&agent, launch.profile.mode.as_deref(), &mut report).await;
-        let is_fresh = launch.conversation.is_none()
-            || agent.0.reopen_failure().is_some()
-            || agent.0.conversation() != launch.conversation.as_deref();
-        let is_fresh = is_fresh && !is_regained;
-        report.causes.extend(
-            (is_regained && !record.progress.is_unprompted).then_some(Cause::ConversationRegained),
-        );
-        let had_turns = occasion == Occasion::Resume && !record.progress.is_unprompted;
-        if is_fresh && had_turns && agent.0.conversation().is_some() {
-            let unknown = if launch.conversation.is_some() {
-                "the agent opened another"
-            } else {
-                "its id is not stored"
-            };
-            report.causes.push(Cause::ConversationLost(sanitize(
-                agent.0.reopen_failure().unwrap_or(unknown),
-            )));
+        if let Some(applied) = &mut agent.applied_profile {
+            let taken = profile.fields.iter().filter(|outcome| outcome.status.reason().is_none());
+            *applied = taken
+                .filter_map(|outcome| Some((outcome.field.clone(), outcome.requested.clone()?)))
+                .collect();
         }
-        if is_fresh
-            && had_turns
-            && agent.0.reopen_failure().is_some()
-            && record.progress.lost_conversation.is_none()
-        {
-            patch.note(Note::LostConversation(launch.conversation.as_deref().unwrap_or_default()));
-            patch.note(Note::Reopenings(0));
-        }
-        Ok(Opened { agent, occasion, is_fresh, mode, report, patch })
+
+        let is_fresh = !is_regained && !has_reopened(&agent, &launch);
+        let cause = if is_regained {
+            had_turns.then_some(Cause::ConversationRegained)
+        } else if is_fresh && had_turns {
+            note_loss(draft, &agent, &launch)
+        } else {
+            None
+        };
+        let warning =
+            joined([profile.warning, cause.and_then(|cause| draft.skipped(step, cause).warning)]);
+        Ok(Opened { agent, start, is_fresh, warning })
     }
 
     /// Agents give the same error for a conversation that is gone and for passing trouble. So the next few starts try a lost one
     /// first, unless a context reset has made it worthless.
     async fn regain(
         &self,
-        record: &SessionRecord,
+        draft: &mut Draft<'a>,
         launch: &Launch,
         resets: bool,
-        patch: &mut Patch,
     ) -> Option<Running> {
-        let (mut launch, tries) = (launch.clone(), record.progress.reopenings + 1);
-        launch.conversation = Some(record.progress.lost_conversation.clone()?);
+        let lost =
+            Some(draft.record().hosting.lost_conversation.clone()).filter(|id| !id.is_empty())?;
+        let mut launch = launch.clone();
+        launch.conversation = Some(lost.clone());
         let mut agent = if resets {
             None
         } else {
             cancellable(self.task, self.engine.agents.start(&launch)).await.ok()
         };
-        if let Some(other) = agent.take_if(|own| {
-            own.0.reopen_failure().is_some()
-                || own.0.conversation() != launch.conversation.as_deref()
-        }) {
-            other.0.stop().await;
+        if let Some(other) = agent.take_if(|agent| !has_reopened(agent, &launch)) {
+            other.process.stop().await;
         }
-        let is_settled = resets || agent.is_some() || tries >= MOST_REOPENINGS;
-        patch.note(if is_settled { Note::LostConversation("") } else { Note::Reopenings(tries) });
-        if let Some(id) = launch.conversation.filter(|_| agent.is_some()) {
-            patch.set_conversation(id).note(Note::IsUnprompted(false));
-            patch.note(Note::Cost(None));
+        let hosting = draft.hosting_mut();
+        hosting.reopenings += 1;
+        if resets || agent.is_some() || hosting.reopenings >= MOST_REOPENINGS {
+            (hosting.lost_conversation, hosting.reopenings) = (String::new(), 0);
+        }
+        if agent.is_some() {
+            hosting.is_unprompted = false;
+            draft.note_conversation(&lost);
+            draft.forget_total();
         }
         agent
     }
@@ -200,106 +191,48 @@ impl<'a> Operation<'a> {
     pub(super) async fn adopt(
         &mut self,
         current: &mut Current<'a>,
-        opened: Opened<'a>,
-        step: Option<&'a Step>,
-    ) -> Started {
-        let (draft, Opened { agent, occasion, is_fresh, mut mode, report, patch }) =
-            (&mut current.draft, opened);
-        draft.record.follow(&patch);
-        draft.patch.append(patch);
-        let mut doubts = Doubts::default();
-        doubts.hear(&report);
-        let profile_warning = report.finish().warning;
-        let mut event = Event::new(EventCause::Start, step.map(Step::name));
-        event.occasion = Some(occasion);
-        event.warning = profile_warning.as_ref().map(|warning| warning.message.clone());
-        let (store, id) = (&self.engine.store, &draft.record.id.clone());
-        let mut report = draft
-            .initialize(&agent, event, step, |snapshot| async move {
-                store.save_snapshot(id, &snapshot).await
-            })
+        opened: Opened,
+        step: Option<&Step>,
+    ) -> Box<Started> {
+        let (draft, Opened { agent, start, is_fresh, warning }) = (&mut current.draft, opened);
+        let has_shared_total = !is_fresh && self.was_served_meanwhile(draft).await;
+        let mut outcome = draft
+            .initialize(&Reached(Some(&agent)), &self.engine.store, start, step, warning)
             .await;
-        doubts.hear(&report);
-        let repeated = draft.finish_rule(&agent, step).await;
-        if let Some(repeated) = &repeated {
-            doubts.hear(repeated);
-            draft.log(|| repeated.event(EventCause::Replay));
+        if ![0, self.slot.turn].contains(&draft.record().hosting.open_turn) {
+            outcome.warn_last(give_up_on_turn(draft, step));
         }
-        // A replayed model may have changed the mode too.
-        let stored_mode = draft.record.mode().map(str::to_owned);
-        if stored_mode != draft.record.profile().mode
-            || mode.is_some() && (!report.fields().is_empty() || repeated.is_some())
-        {
-            let mut trouble = draft.report(step);
-            mode = self.set_mode(&agent, stored_mode.as_deref(), &mut trouble).await;
-            if trouble.has_trouble() {
-                draft.log(|| trouble.event(EventCause::Replay));
-                report.causes.append(&mut trouble.causes);
-            }
+        if is_fresh || draft.record().hosting.is_unprompted {
+            draft.note_empty_conversation(agent.process.conversation());
         }
-
-        // Nothing has asked for a model, and the agent's own default may have changed since.
-        let seen = agent.0.options().await.ok().flatten();
-        if let (Some(list), Some(first)) =
-            (&seen, draft.record.snapshot().and_then(|own| own.model.as_deref()))
-            && draft.record.profile().values.model.is_none()
-            && repeated.is_none()
-            && report.fields().iter().all(|own| own.field != Field::Model)
-        {
-            let first = Configuration::new().with_model(first);
-            report.causes.extend(draft.drift(&first, &list.current(), step).causes);
-        }
-
-        let is_unbooked = ![0, self.slot.turn].contains(&draft.record.progress.open_turn);
-        if is_unbooked {
-            report.causes.push(Cause::TurnNotBooked);
-            let mut event =
-                draft.report(None).because(Cause::TurnNotBooked).event(EventCause::Prompt);
-            event.step.clone_from(&draft.record.progress.step_name);
-            draft.log(|| event);
-            draft.patch.note(Note::OpenTurn(0));
-            draft.patch.note(Note::Cost(None));
-            draft.record.progress.cost = None;
+        if has_shared_total {
+            draft.forget_total();
         }
 
         let token = new_token();
-        draft.patch.note(Note::Agent(token));
-        let progress = &mut draft.record.progress;
-        if is_fresh {
-            note_conversation(&agent, &mut draft.patch);
-            progress.is_unprompted = true;
-            progress.cost.take().inspect(|_| draft.patch.note(Note::Cost(None)));
-        }
-        let meter = if progress.is_unprompted {
-            Meter::Zero
-        } else {
-            progress.cost.clone().map_or(Meter::Unknown, Meter::Reopened)
-        };
-        let (record, number, is_original) =
-            (draft.record.clone(), current.number, current.is_original);
+        draft.hosting_mut().agent = Some(token);
         self.slot.live = Some(Box::new(Live {
             agent,
             token,
-            record,
-            number,
-            is_original,
-            mode,
-            seen,
-            meter: Arc::new(meter.into()),
-            // Its settings may be half applied, so the next operation starts another.
-            is_gone: self.task.cancellation.as_ref().is_some_and(|own| own.is_cancelled())
-                || repeated.as_ref().is_some_and(Report::has_lost_agent),
-            doubts,
+            record: draft.record().clone(),
+            number: current.number,
+            turns: Arc::default(),
+            // After a cancellation its settings may be half applied, so the next operation starts another.
+            is_gone: self.is_cancelled() || outcome.has_lost_agent(),
+            context: None,
         }));
-        tracing::info!(session = number, ?occasion, "opened a conversation");
+        tracing::info!(session = current.number, ?start, "opened a conversation");
+        Box::new(Started { is_fresh, outcome })
+    }
 
-        let mut outcome = report.finish();
-        outcome.warning = Warning::join(
-            [profile_warning, outcome.warning, repeated.and_then(|own| own.finish().warning)]
-                .into_iter()
-                .flatten(),
-        );
-        Started { is_fresh, outcome }
+    /// Whether another backend may have spent something in the conversation while our agent was starting.
+    async fn was_served_meanwhile(&self, draft: &Draft<'a>) -> bool {
+        let Ok(sessions) = self.engine.store.load(&self.task.id).await else { return true };
+        sessions.iter().any(|now| now.id == draft.record().id && draft.has_been_served_since(now))
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.task.cancellation.as_ref().is_some_and(|cancellation| cancellation.is_cancelled())
     }
 
     /// The error itself is what the caller hears of, even if the history can't take it.
@@ -310,7 +243,7 @@ impl<'a> Operation<'a> {
         step: Option<&Step>,
         error: Error,
     ) -> Error {
-        if self.engine.keeps_history {
+        if self.engine.has_history {
             let mut event = Event::new(cause, step.map(Step::name));
             event.warning = Some(error.to_string());
             if let Err(unsaved) =
@@ -323,11 +256,38 @@ impl<'a> Operation<'a> {
     }
 }
 
-pub(super) fn note_conversation(agent: &Running, patch: &mut Patch) {
-    patch.note(Note::IsUnprompted(true));
-    if let Some(id) = agent.0.conversation() {
-        patch.set_conversation(id);
+fn has_reopened(agent: &Running, launch: &Launch) -> bool {
+    launch.conversation.is_some()
+        && agent.process.reopen_failure().is_none()
+        && agent.process.conversation() == launch.conversation.as_deref()
+}
+
+/// The agent has opened a new conversation in place of one that had turns. If it failed to reopen that, later starts try again.
+fn note_loss(draft: &mut Draft<'_>, agent: &Running, launch: &Launch) -> Option<Cause> {
+    let (failure, hosting) = (agent.process.reopen_failure(), draft.hosting_mut());
+    if failure.is_some() && hosting.lost_conversation.is_empty() {
+        (hosting.lost_conversation, hosting.reopenings) =
+            (launch.conversation.clone().unwrap_or_default(), 0);
     }
+    agent.process.conversation()?;
+    let unexplained = if launch.conversation.is_some() {
+        "the agent opened another"
+    } else {
+        "its id is not stored"
+    };
+    Some(Cause::ConversationLost(sanitize(failure.unwrap_or(unexplained))))
+}
+
+/// Books a turn whose end was never stored, with an unknown cost.
+fn give_up_on_turn(draft: &mut Draft<'_>, step: Option<&Step>) -> Option<Warning> {
+    let warning = draft.skipped(step, Cause::TurnNotBooked).warning;
+    let mut event = Event::new(EventCause::Prompt, draft.record().place.step_name.as_deref());
+    event.warning =
+        draft.skipped(None, Cause::TurnNotBooked).warning.map(|warning| warning.message);
+    draft.log(|| event);
+    draft.hosting_mut().open_turn = 0;
+    draft.forget_total();
+    warning
 }
 
 /// As in Kandev, a value that isn't offered is only a warning, but a refused model fails the launch.

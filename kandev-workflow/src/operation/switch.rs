@@ -1,16 +1,16 @@
 //! Moves a task to another session.
 
 use kandev_rules::{Admission, Route};
-use kandev_session::internal::Note;
 use kandev_session::{
-    AgentProfile, Change, Event, EventCause, Occasion, Patch, SessionRecord, SessionState, Switch,
+    AgentProfile, Change, Event, EventCause, Occasion, SessionRecord, SessionState, Start, Switch,
+    TaskStore,
 };
 
-use super::start::{Started, note_conversation};
+use super::start::Started;
 use super::{Current, Operation};
 use crate::Error;
 use crate::plan::Plan;
-use crate::sessions::Sessions;
+use crate::sessions::{Sessions, place};
 
 impl<'a> Operation<'a> {
     /// The agent is started first, so that a failure leaves the task where it was. `None` if another
@@ -19,16 +19,14 @@ impl<'a> Operation<'a> {
         &mut self,
         sessions: &Sessions,
         admission: &Admission,
-        plan: &'a Plan,
-    ) -> Result<Option<(Current<'a>, Started)>, Error> {
+        plan: &Plan,
+    ) -> Result<Option<(Current<'a>, Box<Started>)>, Error> {
         let (step, left) =
             (Some(&plan.step), sessions.active().map(|index| &sessions.records()[index]));
-        let (record, mut switch) = self.destination(sessions, admission.route, plan)?;
-        let (index, resets) = (admission.session, admission.resets_context);
-        let original_model = self.original_model(sessions, &record);
-        let mut current =
-            Current { original_model, ..self.current(record, index, sessions.is_original(index)) };
-        let opened = match (self.open(&current.draft, None, resets, step).await, left) {
+        self.notice_last_drift(step).await;
+        let (mut current, mut switch) = self.destination(sessions, admission.route, plan)?;
+        let draft = &mut current.draft;
+        let opened = match (self.open(draft, None, admission.resets_context, step).await, left) {
             (Ok(opened), _) => opened,
             (Err(error), Some(left)) => {
                 return Err(self.log_failure(&left.id, EventCause::Switch, step, error).await);
@@ -36,21 +34,21 @@ impl<'a> Operation<'a> {
             (Err(error), None) => return Err(error),
         };
 
-        let mut place = Patch::new();
-        sessions.place(plan, admission, &mut place);
-        switch.patch.append(place.clone());
+        place(plan, admission, sessions.new_rank(plan, admission), draft.place_mut());
         // On a first start, the conversation's id is stored later, with the snapshot. After a crash between the two,
         // the next start is then a first one again.
-        if opened.is_fresh && !opened.is_first_start() {
-            note_conversation(&opened.agent, &mut switch.patch);
+        if opened.is_fresh && opened.start != Start::First {
+            draft.note_empty_conversation(opened.agent.process.conversation());
         }
+        if let Some(left) = left {
+            let event = event(left, draft.record(), switch.new_row.is_some(), plan);
+            draft.log(|| event);
+        }
+        switch.patch = draft.take_patch();
         switch.finished = admission.finishes.map(|index| sessions.records()[index].id.clone());
-        if let Some(left) = left.filter(|_| self.engine.keeps_history) {
-            switch.patch.record(event(left, &current.draft.record, switch.new_row.is_some(), plan));
-        }
         let result = self.engine.store.switch(&switch).await;
         if !matches!(result, Ok(true)) {
-            opened.agent.0.stop().await;
+            opened.agent.process.stop().await;
             return result.map(|_| None).map_err(Error::Store);
         }
         tracing::info!(
@@ -60,7 +58,6 @@ impl<'a> Operation<'a> {
         );
         self.stop_agent().await;
         let started = self.adopt(&mut current, opened, step).await;
-        current.draft.record.follow(&place);
         Ok(Some((current, started)))
     }
 
@@ -69,35 +66,32 @@ impl<'a> Operation<'a> {
         sessions: &Sessions,
         route: Route,
         plan: &Plan,
-    ) -> Result<(SessionRecord, Switch), Error> {
+    ) -> Result<(Current<'a>, Switch), Error> {
         let records = sessions.records();
         let (profile, is_picked) = match route {
             Route::Keep(index) | Route::Reuse(index) => {
-                let record = records[index].clone();
-                let switch = Switch::to(&self.task.id, &record.id, records);
-                return Ok((record, switch));
+                let switch = Switch::to(&self.task.id, &records[index].id, records);
+                return Ok((self.take(records.to_vec(), index)?, switch));
             }
-            Route::CreateLike(index) => {
-                (records[index].profile(), records[index].progress.is_picked)
-            }
+            Route::CreateLike(index) => (records[index].profile(), records[index].place.is_picked),
             Route::Create => self.new_profile(plan, records.is_empty())?,
         };
         let id = uuid::Uuid::new_v4().to_string();
-        let mut switch = Switch::to(&self.task.id, &id, records).creating(&profile);
-        switch.patch.note(Note::ProfileModel(profile.values.model.as_deref().unwrap_or_default()));
-        switch.patch.note(Note::IsUnprompted(true));
-        if is_picked {
-            switch.patch.note(Note::IsPicked(true));
-        }
-        let row = switch
+        let switch = Switch::to(&self.task.id, &id, records).creating(&profile);
+        let (metadata, profile_snapshot) = switch
             .new_row
             .clone()
             .map(|row| (row.metadata, row.profile_snapshot))
             .unwrap_or_default();
-        let mut record = SessionRecord::new(&id, &row.0, &row.1).map_err(Error::Store)?;
+        let mut record =
+            SessionRecord::new(&id, &metadata, &profile_snapshot).map_err(Error::Store)?;
         record.state = SessionState::Created;
-        record.progress.is_picked = is_picked;
-        Ok((record, switch))
+        let mut current = self.take([records, &[record]].concat(), records.len())?;
+        let place = current.draft.place_mut();
+        (place.profile_model, place.is_picked) =
+            (Some(profile.values.model.unwrap_or_default()), is_picked);
+        current.draft.hosting_mut().is_unprompted = true;
+        Ok((current, switch))
     }
 
     fn new_profile(&self, plan: &Plan, is_first: bool) -> Result<(AgentProfile, bool), Error> {

@@ -16,9 +16,13 @@ use serde_json::{Value, json};
 use crate::analysis::config;
 use crate::rig::{Fault, Rig, advance, export, mode, model_choice, pin, reset, restore, set, step};
 
-fn policy(fallback: &[&str]) -> Policy {
-    let requirement = json!({"steps": ["Review*"], "models": ["sol", "terra"], "enforce": true, "fallback": fallback});
+fn policy_of(models: &[&str], fallback: &[&str]) -> Policy {
+    let requirement = json!({"steps": ["Review*"], "models": models, "fallback": fallback});
     serde_json::from_value(json!({"require": [requirement]})).unwrap()
+}
+
+fn policy(fallback: &[&str]) -> Policy {
+    policy_of(&["sol", "terra"], fallback)
 }
 
 fn steps() -> Value {
@@ -127,10 +131,11 @@ fn without_a_confirmed_model_the_prompt_is_held() {
                 .all(|part| message.contains(part)),
         "{message}"
     );
-    assert!(matches!(
-        review(&rig(vec![Habit::AcknowledgesWithoutList], &[])).1,
-        Err(Error::Held(_))
-    ));
+    let ignored = vec![Habit::AcknowledgesWithoutList, Habit::Ignores(Field::Model)];
+    let mut rig = rig(ignored, &[]);
+    rig.engine = rig.engine.with_policy(policy_of(&["terra"], &[]), "");
+    let _ = block_on(rig.task().enter(&rig.workflow, "Review afresh", Via::Move)).unwrap();
+    assert!(matches!(block_on(rig.task().prompt("Go")), Err(Error::Held(_))));
 }
 
 #[test]
@@ -246,6 +251,38 @@ fn a_target_is_found_after_any_rename_or_a_new_column() {
         let entry =
             block_on(rig.task().enter(&edited.workflows()[0], "Review", Via::Move)).unwrap();
         assert_eq!((entry.session, entry.arrival), (1, Arrival::Reused));
+    }
+}
+
+#[test]
+fn a_requirement_with_files_refuses_an_engine_that_cannot_place_its_workflow() {
+    let requirement = json!({"files": ["boards/*.yml"], "steps": ["Implement"], "models": ["sol"]});
+    let policy: Policy = serde_json::from_value(json!({"require": [requirement]})).unwrap();
+    let rig = rig(vec![], &[]);
+    let prompt_in = |file: &str| {
+        block_on(rig.engine.clone().with_policy(policy.clone(), file).task("task").prompt("Go"))
+    };
+    for file in ["", "-", "/srv/boards/ship.yml"] {
+        assert!(matches!(prompt_in(file), Err(Error::Policy(_))), "{file}");
+    }
+    assert!(matches!(prompt_in("boards/ship.yml"), Err(Error::Held(_))));
+    assert!(prompt_in("other/ship.yml").is_ok());
+}
+
+#[test]
+fn a_turn_that_overlaps_another_backends_start_costs_nothing_twice() {
+    for pauses in 0..12 {
+        // The second agent takes up the conversation's total with the first backend's turn in it.
+        let rig = rig(vec![Habit::CostsCents(10), Habit::ReopensAtCents(20)], &[]);
+        let _ = block_on(rig.task().prompt("One")).unwrap();
+        let other = rig.backend().task("task");
+        let mut overlapping = Box::pin(other.prompt("Three"));
+        if block_on(advance(&mut overlapping, pauses)) || rig.agents.running("task").len() > 1 {
+            break;
+        }
+        let _ = block_on(rig.task().prompt("Two")).unwrap();
+        let cost = block_on(overlapping).unwrap().usage.unwrap().cost.map(|cost| cost.amount());
+        assert!(matches!(cost, None | Some(0.1)), "{cost:?} after {pauses} pauses");
     }
 }
 

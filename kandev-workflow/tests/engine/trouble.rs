@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use kandev_testkit::{Habit, MemoryStore, Moment, SimulatedAgents, SimulatedConversation};
-use kandev_workflow::model::{Capabilities, Field};
-use kandev_workflow::session::{AgentError, Cancellation, Cause, Launch, Reply};
+use kandev_workflow::model::{Configuration, Field};
+use kandev_workflow::session::{Agent, AgentError, Cancellation, Cause, Launch, OptionList, Reply};
 use kandev_workflow::{Agents, Engine, Error, RunningAgent, Via};
 use serde_json::json;
 
@@ -153,25 +153,23 @@ impl Agents for Endless<SimulatedAgents> {
     }
 }
 
+impl Agent for Endless<SimulatedConversation> {
+    async fn capabilities(&self) -> OptionList {
+        self.0.capabilities().await
+    }
+
+    async fn set(&self, field: &Field, value: &str) -> OptionList {
+        self.0.set(field, value).await
+    }
+
+    fn applied_profile(&self) -> Option<Configuration> {
+        None
+    }
+}
+
 impl RunningAgent for Endless<SimulatedConversation> {
     fn conversation(&self) -> Option<&str> {
         self.0.conversation()
-    }
-
-    async fn options(&self) -> Result<Option<Capabilities>, AgentError> {
-        self.0.options().await
-    }
-
-    async fn set_option(
-        &self,
-        field: &Field,
-        value: &str,
-    ) -> Result<Option<Capabilities>, AgentError> {
-        self.0.set_option(field, value).await
-    }
-
-    async fn set_mode(&self, mode: &str) -> Result<(), AgentError> {
-        self.0.set_mode(mode).await
     }
 
     async fn prompt(&self, _: &str) -> Result<Reply, AgentError> {

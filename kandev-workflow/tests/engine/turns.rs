@@ -52,7 +52,10 @@ fn a_fallback_is_told_once_at_the_next_entry_or_prompt() {
     let _ = run.enter("Set");
     let turn = block_on(run.task.prompt("Go")).unwrap();
     assert_eq!(turn.model.as_deref(), Some("terra"));
-    assert!(matches!(turn.warning.unwrap().causes[..], [Cause::ServedByOther { .. }]));
+    assert!(matches!(
+        turn.warning.unwrap().causes[..],
+        [Cause::Drifted { .. }, Cause::ServedByOther { .. }]
+    ));
     let entry = run.enter("Plain");
     assert_eq!(entry.runs_with().model.as_deref(), Some("terra"));
     assert!(
@@ -84,6 +87,22 @@ fn a_task_is_found_in_a_step_that_has_moved_and_not_in_one_that_is_gone() {
     };
     assert_eq!(step_in(&[step("New", &[]), step("Reset", &[])]), Ok(Some(1)));
     assert_eq!(step_in(&[step("New", &[])]), Err("the workflow has no step `Reset`".into()));
+}
+
+#[test]
+fn a_step_is_not_taken_for_one_whose_name_ends_the_same() {
+    for stored in ["Design/Review", "1/Review"] {
+        let run = Run::of(
+            strategy::full_capabilities(),
+            vec![],
+            json!({"steps": [step(stored, &[]), step("Review", &[])]}),
+        );
+        let _ = run.enter(stored);
+        let renamed = export(json!({"steps": [step("Design", &[]), step("Review", &[])]}));
+        let renamed = Document::read_value(&renamed).into_valid().unwrap();
+        let error = block_on(run.task.current_step(&renamed.workflows()[0])).unwrap_err();
+        assert_eq!(error.to_string(), format!("the workflow has no step `{stored}`"));
+    }
 }
 
 #[test]

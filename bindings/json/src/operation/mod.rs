@@ -1,6 +1,5 @@
 //! Runs the engine one request at a time, so that a host needs no callbacks.
 
-mod gate;
 pub(crate) mod remote;
 
 use std::fmt::{self, Debug, Formatter};
@@ -8,15 +7,14 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
 use kandev_acp_model::{Catalogue, Configuration};
-use kandev_lint::{Checker, Policy};
+use kandev_lint::Policy;
 use kandev_rules::{Settings, Step};
 use kandev_session::spawn::{self, Caller, SpawnError, Spawned};
-use kandev_session::{Booking, Cancellation, Outcome, Session, Start, TurnEnd, Warning};
+use kandev_session::{Booking, Cancellation, Outcome, Retry, Session, Start, TurnEnd, Warning};
 use serde_json::Value;
 
 use crate::ErrorCode;
 use crate::reply::{self, Error, ok, or_builtin, parse};
-use gate::PolicyGate;
 use remote::Remote;
 
 pub(crate) const METHODS: [&str; 8] = [
@@ -39,7 +37,8 @@ requests! {
         /// Whether the host wants `events` with each `patch`.
         #[serde(default)]
         keeps_history: bool,
-        /// Says that the host's list may lag behind its calls: the model and options that it gave the agent's process at its start.
+        /// The model and options that the host gave the agent's process at its start, without any that failed.
+        /// `initialize` needs it, since the host's list may not show them yet.
         applied_profile: Option<Configuration>,
     }
 
@@ -49,12 +48,16 @@ requests! {
         /// The workflow's name.
         workflow: String,
         policy: Policy,
-        /// The workflow's file. It is needed if the policy enforces by `files`.
+        /// The workflow's file. It is needed if a requirement has `files`.
         #[serde(default)]
         file: String,
-        /// Whether a value passes once it is acknowledged, where the list lags.
+        /// Whether a value passes once it is acknowledged. Otherwise the list must show it too.
         #[serde(default)]
         takes_acknowledgements: bool,
+        /// The permission mode in effect. Without it, a requirement's `modes` holds the prompt.
+        mode: Option<String>,
+        #[serde(default)]
+        retry: Retry,
     }
 
     pub(crate) struct EndTurnRequest {
@@ -138,7 +141,7 @@ type Running = Pin<Box<dyn Future<Output = Ending> + Send>>;
 /// until the reply's `kind` is `outcome`, `spawned` or `spawn_failed`. It may be dropped at any point.
 ///
 /// ```
-/// let request = r#"{"session": {"task_id": "t", "id": "s"}, "start": "first"}"#;
+/// let request = r#"{"session": {"task_id": "t", "id": "s", "applied_profile": {}}, "start": "first"}"#;
 /// let mut operation = kandev_json::Operation::start("initialize", request);
 /// assert_eq!(operation.next(), r#"{"ok":{"kind":"sessions","task_id":"t"}}"#);
 ///
@@ -220,7 +223,7 @@ fn recognizable(step: &Step) -> Result<(), Error> {
 fn begin(
     method: &str,
     request: &str,
-    remote: Remote,
+    mut remote: Remote,
     cancellation: Cancellation,
 ) -> Result<Running, Error> {
     // A macro, because an async closure can't be required to give a future that is `Send`.
@@ -229,7 +232,7 @@ fn begin(
             Box::pin(async move {
                 let (name, mut $agent) = ($name, remote);
                 ($agent.keeps_history, $agent.applied_profile) =
-                    (name.keeps_history, name.applied_profile);
+                    (name.keeps_history, name.applied_profile.unwrap_or_default());
                 let catalogue = or_builtin(name.catalogue.as_ref());
                 let $session = Session::new(&$agent, catalogue, &name.task_id, &name.id)
                     .with_cancellation(&cancellation);
@@ -247,6 +250,10 @@ fn begin(
     Ok(match method {
         "initialize" => {
             let InitializeRequest { session, start, step } = parse(request)?;
+            if session.applied_profile.is_none() {
+                let needs = "`session` needs `applied_profile`: the model and options that the host has given this process, or `{}`";
+                return Err(ErrorCode::InvalidRequest.because(needs));
+            }
             in_session!(session, |session, agent| session
                 .initialize(&agent, start, step.as_ref())
                 .await
@@ -271,21 +278,28 @@ fn begin(
             in_session!(session, |session, host| session.record_choice(&choice).await.into())
         }
         "enforce" => {
-            let EnforceRequest { session, step, workflow, policy, file, takes_acknowledgements } =
-                parse(request)?;
-            let catalogue = or_builtin(session.catalogue.as_ref()).clone();
-            let checker = Checker::new(&catalogue).with_policy(policy, &file);
-            let requirements = checker.requirements(Some(&workflow), step.name()).enforced();
-            if workflow.is_empty()
-                || step.name().is_empty()
-                || file.is_empty() && requirements.depend_on_the_file()
-            {
-                let needs = "a policy is enforced by the names of the workflow and the step, and of the file if it has `files`";
+            let EnforceRequest {
+                session,
+                step,
+                workflow,
+                policy,
+                file,
+                takes_acknowledgements,
+                mode,
+                retry,
+            } = parse(request)?;
+            if workflow.is_empty() || step.name().is_empty() {
+                let needs = "a policy is enforced by the names of the workflow and the step";
                 return Err(ErrorCode::InvalidRequest.because(needs));
             }
-            let gate = PolicyGate { requirements, catalogue, takes_acknowledgements };
+            let gate = policy.gate(&file, &workflow, step.name());
+            let mut gate = gate.map_err(|error| ErrorCode::InvalidRequest.because(error))?;
+            if takes_acknowledgements {
+                gate = gate.taking_acknowledgements();
+            }
+            remote.mode = mode;
             in_session!(session, |session, agent| {
-                let outcome = session.enforce(&agent, &step, &gate).await;
+                let outcome = session.enforce_again(&agent, &step, &gate, &retry).await;
                 Ending::new(Some(outcome.is_held()), None, outcome)
             })
         }

@@ -7,7 +7,7 @@ use std::task::Poll;
 
 use kandev_acp_model::{Capabilities, Configuration, Field};
 use kandev_session::spawn::{Launch, LaunchError, Launcher, SessionProfile, Spawned, Task};
-use kandev_session::{Agent, AgentError, Event, Patch, SessionRecord, Store, StoreError};
+use kandev_session::{Agent, AgentError, Event, Patch, SessionRecord, StoreError, TaskStore};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -16,7 +16,7 @@ use crate::reply::Error;
 use crate::sessions::SessionRow;
 
 replies! {
-    /// What the engine needs from the host. Each is a method of `Store`, `Agent` or `Launcher`.
+    /// What the engine needs from the host. Each is a method of `TaskStore`, `Agent` or `Launcher`.
     #[serde(tag = "kind", rename_all = "snake_case")]
     pub(crate) enum Need<'a> {
         Sessions { task_id: &'a str },
@@ -62,7 +62,8 @@ enum Mailbox {
 pub(crate) struct Remote {
     mailbox: Arc<Mutex<Mailbox>>,
     pub(super) keeps_history: bool,
-    pub(super) applied_profile: Option<Configuration>,
+    pub(super) applied_profile: Configuration,
+    pub(super) mode: Option<String>,
 }
 
 impl Remote {
@@ -132,8 +133,8 @@ impl Remote {
     }
 }
 
-impl Store for Remote {
-    async fn sessions(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
+impl TaskStore for Remote {
+    async fn load(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
         self.ask_store::<Vec<SessionRow>>(Need::Sessions { task_id })
             .await?
             .into_iter()
@@ -141,16 +142,16 @@ impl Store for Remote {
             .collect()
     }
 
-    async fn patch(&self, session_id: &str, patch: &Patch) -> Result<(), StoreError> {
+    async fn save(&self, session_id: &str, patch: &Patch) -> Result<(), StoreError> {
         let events = Some(patch.events()).filter(|events| !events.is_empty());
         self.ask_store(Need::Patch { session_id, patch: patch.to_value(), events }).await
     }
 
-    fn keeps_history(&self) -> bool {
+    fn has_history(&self) -> bool {
         self.keeps_history
     }
 
-    async fn write_snapshot(
+    async fn save_snapshot(
         &self,
         session_id: &str,
         snapshot: &Configuration,
@@ -169,7 +170,11 @@ impl Agent for Remote {
     }
 
     fn applied_profile(&self) -> Option<Configuration> {
-        self.applied_profile.clone()
+        Some(self.applied_profile.clone())
+    }
+
+    fn mode(&self) -> Option<String> {
+        self.mode.clone()
     }
 }
 

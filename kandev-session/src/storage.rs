@@ -1,4 +1,4 @@
-//! The storage policy: what an operation writes, given what became of each field.
+//! What an operation writes, given what became of each field.
 
 use kandev_acp_model::{Capabilities, Configuration, Field, Layers, SelectOption};
 
@@ -12,6 +12,8 @@ enum Evidence {
     Taken,
     /// It didn't, and its list has no place for what the field is stored as, or was before.
     Unlisted,
+    /// The field wasn't named, and the new model refused to have it set back. No list shows what it became.
+    Displaced,
     /// It didn't, or nobody knows: an error, a timeout, or a list that settles nothing.
     Inconclusive,
 }
@@ -22,6 +24,8 @@ enum Action {
     Override,
     /// Drop each stored value that the list lacks.
     DropUnlisted,
+    /// Drop the stored value, or a later model would get it back.
+    Forget,
     Keep,
 }
 
@@ -29,8 +33,10 @@ enum Action {
 fn action(request: Request<'_>, evidence: Evidence) -> Action {
     match (request,                              evidence) {
         (Request::Set(_) | Request::Restore(_),  Evidence::Taken)        => Action::Override,
-        (Request::Replay,                        Evidence::Taken)        => Action::Keep,
+        (Request::Replay(_),                     Evidence::Taken)        => Action::Keep,
         (_,                                      Evidence::Unlisted)     => Action::DropUnlisted,
+        (Request::Set(_),                        Evidence::Displaced)    => Action::Forget,
+        (_,                                      Evidence::Displaced)    => Action::Keep,
         (_,                                      Evidence::Inconclusive) => Action::Keep,
     }
 }
@@ -46,6 +52,9 @@ pub(crate) fn patch(
     let mut write = Write { patch: Patch::new(), layers };
     let has_failure = fields.iter().any(|outcome| outcome.status.reason().is_some());
     let witness = list.filter(|list| has_failure && is_settled(list, fields, record));
+    let has_switched = fields
+        .iter()
+        .any(|outcome| outcome.is_model_taken() && outcome.previous != outcome.requested);
     for outcome in fields {
         let field = &outcome.field;
         let is_unlisted = |value: Option<&str>| {
@@ -56,6 +65,9 @@ pub(crate) fn patch(
             None => Evidence::Taken,
             Some(Reason::Reserved | Reason::ModeChanged) => Evidence::Inconclusive,
             Some(_) if is_unlisted(stored.or(outcome.previous.as_deref())) => Evidence::Unlisted,
+            Some(Reason::Refused(_)) if outcome.requested.is_none() && has_switched => {
+                Evidence::Displaced
+            }
             Some(_) => Evidence::Inconclusive,
         };
         match action(request, evidence) {
@@ -70,6 +82,7 @@ pub(crate) fn patch(
                 }
                 write.note_displacement(outcome);
             }
+            Action::Forget => write.forget(field),
             Action::Keep => {}
         }
     }
@@ -161,8 +174,9 @@ impl<'a> Write<'a> {
                 || list.and_then(|list| list.get(field)).is_some_and(SelectOption::is_permission)
         };
         for (field, _) in self.layers.overrides.fields().chain(self.layers.runtime.fields()) {
-            let has_failed =
-                fields.iter().any(|own| own.field == field && own.status.reason().is_some());
+            let has_failed = fields
+                .iter()
+                .any(|outcome| outcome.field == field && outcome.status.reason().is_some());
             if !is_permission(&field)
                 && !has_failed
                 && snapshot.get(&field).is_none_or(str::is_empty)

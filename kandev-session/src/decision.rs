@@ -1,0 +1,161 @@
+//! The one decision before a prompt: send it, wait, send settings first, or hold it. It calls nothing and stores nothing.
+
+use kandev_acp_model::{Catalogue, Configuration, Quoted};
+use serde::{Deserialize, Serialize};
+
+use crate::{Gate, Observed, Shortfall};
+
+/// Settings that may bring a session within the policy, in the order in which they are tried.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Remedy {
+    /// The step's rule, once more.
+    Rule,
+    /// What the profile, the rules and people have asked for, which the agent has strayed from.
+    Stored,
+    /// The profile's own settings, in a step without a rule.
+    Profile,
+    /// A `fallback` model of the policy.
+    Fallback(String),
+}
+
+/// What has been tried for one prompt. It is stored, so that asking again never sends a remedy twice.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Tries {
+    /// The step's name.
+    pub(crate) step: String,
+    /// How the agent failed the policy at first.
+    pub(crate) had: String,
+    pub(crate) remedies: Vec<Remedy>,
+    /// Whether a list that lags has had something to catch up with.
+    pub(crate) has_raised_events: bool,
+    /// Whether they have ended in a hold.
+    pub(crate) is_exhausted: bool,
+}
+
+/// The settings behind each [`Remedy`] that a session has.
+pub(crate) struct Sources {
+    /// `None` if the step has no rule that changes this session.
+    pub(crate) rule: Option<Configuration>,
+    pub(crate) stored: Configuration,
+    pub(crate) profile: Configuration,
+}
+
+/// All that the decision goes by.
+pub(crate) struct Situation<'a> {
+    pub(crate) gate: &'a dyn Gate,
+    pub(crate) catalogue: &'a Catalogue,
+    /// What the agent has taken, and a list shows.
+    pub(crate) confirmed: Observed,
+    /// What the agent has taken, if no list shows some of it.
+    pub(crate) acknowledged: Option<Observed>,
+    /// Whether the host's list may still catch up with that.
+    pub(crate) may_catch_up: bool,
+    pub(crate) tried: &'a [Remedy],
+    /// The models that this prompt has failed on.
+    pub(crate) failed_on: &'a [String],
+}
+
+pub(crate) enum Decision {
+    /// The prompt may go out. It breaks these requirements, which only warn.
+    Pass(Vec<Shortfall>),
+    /// What the agent has acknowledged would pass, and no call can help the list to show it.
+    Wait(Vec<Shortfall>),
+    Try(Remedy, Vec<Shortfall>),
+    Hold(Vec<Shortfall>),
+}
+
+impl Situation<'_> {
+    /// `sources` is called only for settings that fail. It gives `None` where nothing can be sent.
+    pub(crate) fn decide(&self, sources: impl FnOnce() -> Option<Sources>) -> Decision {
+        let (mut failures, mut warnings) = self.shortfalls(&self.confirmed);
+        if let Some(acknowledged) = &self.acknowledged {
+            let (failures_if_taken, warnings_if_taken) = self.shortfalls(acknowledged);
+            warnings = warnings_if_taken;
+            if self.gate.takes_acknowledgements() || !failures_if_taken.is_empty() {
+                failures = failures_if_taken;
+            } else if self.may_catch_up && !failures.is_empty() {
+                return Decision::Wait(failures);
+            }
+        }
+        if failures.is_empty() {
+            return Decision::Pass(warnings);
+        }
+        let remedies =
+            sources().map(|sources| self.remedies(&sources, &failures)).unwrap_or_default();
+        match remedies.into_iter().find(|remedy| !self.tried.contains(remedy)) {
+            Some(remedy) => Decision::Try(remedy, failures),
+            None => Decision::Hold(failures),
+        }
+    }
+
+    /// Those that hold a prompt, and those that only warn.
+    fn shortfalls(&self, observed: &Observed) -> (Vec<Shortfall>, Vec<Shortfall>) {
+        let mut shortfalls = self.gate.shortfalls(observed, self.catalogue);
+        let model = observed.model.as_deref();
+        if !self.failed_on.is_empty()
+            && !model.is_some_and(|model| self.fallbacks().contains(&model))
+        {
+            let failed =
+                Vec::from_iter(self.failed_on.iter().map(|model| Quoted(model).to_string()));
+            shortfalls.push(Shortfall {
+                what: "model".to_owned(),
+                value: observed.model.clone(),
+                wanted: format!(
+                    "another fallback after a turn that has failed on {}",
+                    failed.join(" and ")
+                ),
+                is_certain: model.is_some(),
+                is_enforced: true,
+            });
+        }
+        shortfalls.into_iter().partition(|shortfall| shortfall.is_enforced)
+    }
+
+    fn fallbacks(&self) -> Vec<&str> {
+        let mut fallbacks = self.gate.fallbacks();
+        fallbacks.retain(|model| !self.failed_on.iter().any(|failed| failed == model));
+        fallbacks
+    }
+
+    fn remedies(&self, sources: &Sources, failures: &[Shortfall]) -> Vec<Remedy> {
+        // No setting changes the agent, and the permission mode is never sent to meet a policy.
+        if failures.iter().any(|failure| failure.what == "agent") {
+            return Vec::new();
+        }
+        let mut remedies = Vec::new();
+        if self.failed_on.is_empty() {
+            if sources.rule.is_some() {
+                remedies.push(Remedy::Rule);
+            }
+            // The rule's own try says all that there is to know of the model that it names.
+            let rule_names_model = sources.rule.as_ref().is_some_and(|rule| rule.model.is_some());
+            let model_fails = failures.iter().any(|failure| failure.what == "model");
+            if !(rule_names_model && model_fails) && self.may_pass_with(&sources.stored) {
+                remedies.push(Remedy::Stored);
+            }
+            if sources.rule.is_none()
+                && sources.profile.model.is_some()
+                && self.may_pass_with(&sources.profile)
+            {
+                remedies.push(Remedy::Profile);
+            }
+        }
+        if failures.iter().any(|failure| failure.what != "mode") {
+            remedies.extend(
+                self.fallbacks().into_iter().map(|model| Remedy::Fallback(model.to_owned())),
+            );
+        }
+        remedies
+    }
+
+    /// False if these values are sure to fail too.
+    fn may_pass_with(&self, values: &Configuration) -> bool {
+        let mut observed = self.acknowledged.as_ref().unwrap_or(&self.confirmed).clone();
+        observed.model = values.model.clone().or(observed.model);
+        observed.config_options.extend(values.config_options.clone());
+        let (failures, _) = self.shortfalls(&observed);
+        !values.is_empty()
+            && failures.iter().all(|failure| failure.value.is_none() && failure.what != "mode")
+    }
+}

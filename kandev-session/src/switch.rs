@@ -1,0 +1,75 @@
+//! What takes a task from one session to another.
+
+use serde_json::{Value, json};
+
+use crate::{AgentProfile, Patch, SessionRecord, SessionState};
+
+/// A change of a task's active session, made in one transaction.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Switch {
+    /// The task.
+    pub task_id: String,
+    /// The session that becomes the task's only one with `is_primary`.
+    pub session_id: String,
+    /// The row to insert first, if that session is new. It starts after all the others.
+    pub new_row: Option<NewRow>,
+    /// The session whose `state` becomes `COMPLETED`.
+    pub finished: Option<String>,
+    /// What to save for the active session.
+    pub patch: Patch,
+    seen: Vec<Mark>,
+}
+
+/// The JSON columns of a new session.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct NewRow {
+    /// For `metadata`.
+    pub metadata: Value,
+    /// For `agent_profile_snapshot`.
+    pub profile_snapshot: Value,
+}
+
+/// All of a session that routing depends on: its id, whether it is active, whether it is finished, and its step.
+type Mark = (String, bool, bool, Option<String>);
+
+fn marks(sessions: &[SessionRecord]) -> Vec<Mark> {
+    let mark = |session: &SessionRecord| {
+        let is_finished = session.state == SessionState::Finished;
+        (session.id.clone(), session.is_primary, is_finished, session.place.step.clone())
+    };
+    let mut marks: Vec<Mark> = sessions.iter().map(mark).collect();
+    marks.sort();
+    marks
+}
+
+impl Switch {
+    /// A switch to an existing session, decided on the sessions `seen`.
+    pub fn to(task_id: &str, session_id: &str, seen: &[SessionRecord]) -> Self {
+        Self {
+            task_id: task_id.to_owned(),
+            session_id: session_id.to_owned(),
+            new_row: None,
+            finished: None,
+            patch: Patch::new(),
+            seen: marks(seen),
+        }
+    }
+
+    /// This switch, to a session that it creates. A task's first is marked as its original.
+    #[must_use]
+    pub fn creating(self, profile: &AgentProfile) -> Self {
+        let metadata = if self.seen.is_empty() {
+            json!({"origin": "task_initial"})
+        } else {
+            json!({"created_by": "workflow_switch"})
+        };
+        Self { new_row: Some(NewRow { metadata, profile_snapshot: profile.to_snapshot() }), ..self }
+    }
+
+    /// Whether the task's sessions are still those that the switch was decided on.
+    pub fn is_current(&self, sessions: &[SessionRecord]) -> bool {
+        marks(sessions) == self.seen
+    }
+}
