@@ -1,7 +1,8 @@
 //! Sessions in memory.
 
 use std::collections::HashMap;
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::{Duration, SystemTime};
 
 use kandev_acp_model::Configuration;
@@ -10,9 +11,11 @@ use kandev_session::{
 };
 use serde_json::{Value, json};
 
+use crate::lock;
+
 #[derive(Debug)]
 struct Row {
-    task_id: String,
+    id: String,
     metadata: Value,
     profile_snapshot: Value,
     started_at: SystemTime,
@@ -22,8 +25,8 @@ struct Row {
 }
 
 impl Row {
-    fn record(&self, id: &str) -> Result<SessionRecord, StoreError> {
-        let mut record = SessionRecord::new(id, &self.metadata, &self.profile_snapshot)?;
+    fn record(&self) -> Result<SessionRecord, StoreError> {
+        let mut record = SessionRecord::new(&self.id, &self.metadata, &self.profile_snapshot)?;
         record.started_at = Some(self.started_at);
         record.is_passthrough = self.is_passthrough;
         record.is_primary = self.is_primary;
@@ -32,77 +35,74 @@ impl Row {
     }
 }
 
+/// All that is stored of one task.
 #[derive(Debug, Default)]
-struct Tables {
-    rows: HashMap<String, Row>,
-    tasks: HashMap<String, Vec<String>>,
-    created: u64,
-    /// By task, if the store keeps one.
-    history: Option<HashMap<String, Vec<Recorded>>>,
+struct Task {
+    /// Oldest first.
+    rows: Vec<Row>,
+    history: Vec<Recorded>,
 }
 
-impl Tables {
-    fn sessions(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
-        let ids = self.tasks.get(task_id).into_iter().flatten();
-        ids.filter_map(|id| Some(self.rows.get(id)?.record(id))).collect()
+impl Task {
+    fn sessions(&self) -> Result<Vec<SessionRecord>, StoreError> {
+        self.rows.iter().map(Row::record).collect()
     }
 
-    fn insert(
-        &mut self,
-        task_id: &str,
-        session_id: &str,
-        metadata: Value,
-        profile_snapshot: Value,
-    ) {
-        let siblings = self.tasks.entry(task_id.to_owned()).or_default();
-        let row = Row {
-            task_id: task_id.to_owned(),
+    fn insert(&mut self, id: &str, metadata: Value, profile_snapshot: Value) {
+        let last_start = self.rows.last().map_or(SystemTime::UNIX_EPOCH, |row| row.started_at);
+        self.rows.push(Row {
+            id: id.to_owned(),
             metadata,
             profile_snapshot,
-            started_at: SystemTime::UNIX_EPOCH + Duration::from_secs(self.created),
+            started_at: last_start + Duration::from_secs(1),
             is_passthrough: false,
-            is_primary: siblings.is_empty(),
+            is_primary: self.rows.is_empty(),
             state: SessionState::Created,
-        };
-        self.created += 1;
-        siblings.push(session_id.to_owned());
-        self.rows.insert(session_id.to_owned(), row);
+        });
     }
 
-    fn patch(&mut self, session_id: &str, patch: &Patch) -> Result<(), StoreError> {
-        let row = writable(&mut self.rows, session_id)?;
-        patch.apply(&mut row.metadata);
-        if let Some(history) = &mut self.history {
+    fn row(&mut self, id: &str) -> Result<&mut Row, StoreError> {
+        self.rows.iter_mut().find(|row| row.id == id).ok_or_else(|| unknown(id))
+    }
+
+    /// Metadata that can't be read is never overwritten.
+    fn writable_metadata(&mut self, id: &str) -> Result<&mut Value, StoreError> {
+        let row = self.row(id)?;
+        if !row.metadata.is_object() {
+            row.record()?;
+        }
+        Ok(&mut row.metadata)
+    }
+
+    fn save(&mut self, id: &str, patch: &Patch, has_history: bool) -> Result<(), StoreError> {
+        patch.apply(self.writable_metadata(id)?);
+        if has_history {
             let events = patch.events().iter().cloned();
-            let recorded = events.map(|event| Recorded::new(SystemTime::now(), session_id, event));
-            history.entry(row.task_id.clone()).or_default().extend(recorded);
+            self.history.extend(events.map(|event| Recorded::new(SystemTime::now(), id, event)));
         }
         Ok(())
     }
 }
 
-fn writable<'a>(rows: &'a mut HashMap<String, Row>, id: &str) -> Result<&'a mut Row, StoreError> {
-    let row = rows.get_mut(id).ok_or_else(|| StoreError::UnknownSession(id.to_owned()))?;
-    if !row.metadata.is_object() {
-        row.record(id)?;
-    }
-    Ok(row)
+fn unknown(session_id: &str) -> StoreError {
+    StoreError::UnknownSession(session_id.to_owned())
 }
 
-/// A [`TaskStore`] in memory, with metadata in Kandev's shapes. Clones share their
-/// sessions.
+/// Each task has a lock of its own, so that tasks don't wait for each other. This index is always locked first.
+#[derive(Debug, Default)]
+struct Index {
+    by_task: HashMap<String, Arc<Mutex<Task>>>,
+    by_session: HashMap<String, Arc<Mutex<Task>>>,
+}
+
+/// A [`TaskStore`] in memory, with metadata in Kandev's shapes. Clones share their sessions.
 #[derive(Debug, Clone, Default)]
-pub struct MemoryStore(Arc<RwLock<Tables>>);
+pub struct MemoryStore {
+    index: Arc<RwLock<Index>>,
+    has_history: Arc<AtomicBool>,
+}
 
 impl MemoryStore {
-    fn read(&self) -> RwLockReadGuard<'_, Tables> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn write(&self) -> RwLockWriteGuard<'_, Tables> {
-        self.0.write().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// A store with no sessions.
     pub fn new() -> Self {
         Self::default()
@@ -111,87 +111,112 @@ impl MemoryStore {
     /// This store and its clones, keeping a history from now on.
     #[must_use]
     pub fn with_history(self) -> Self {
-        self.write().history.get_or_insert_default();
+        self.has_history.store(true, Ordering::Relaxed);
         self
     }
 
     /// Adds a session of an agent, started after all earlier ones and marked as the original if it is
     /// its task's first. An id that exists is left as it is.
     pub fn create_session(&self, task_id: &str, session_id: &str, agent_name: &str) {
-        let mut tables = self.write();
-        if !tables.rows.contains_key(session_id) {
-            let is_first = tables.tasks.get(task_id).is_none_or(Vec::is_empty);
-            let metadata = if is_first { json!({"origin": "task_initial"}) } else { json!({}) };
-            tables.insert(task_id, session_id, metadata, json!({"agent_name": agent_name}));
+        let Index { by_task, by_session } = &mut *self.write();
+        if by_session.contains_key(session_id) {
+            return;
         }
+        let shared = by_task.entry(task_id.to_owned()).or_default();
+        let mut task = lock(shared);
+        let metadata =
+            if task.rows.is_empty() { json!({"origin": "task_initial"}) } else { json!({}) };
+        task.insert(session_id, metadata, json!({"agent_name": agent_name}));
+        by_session.insert(session_id.to_owned(), Arc::clone(shared));
     }
 
     /// Removes a session with everything stored in it.
     pub fn delete_session(&self, session_id: &str) {
-        let Tables { rows, tasks, history, .. } = &mut *self.write();
-        let Some(Row { task_id, .. }) = rows.remove(session_id) else { return };
-        if let Some(ids) = tasks.get_mut(&task_id) {
-            ids.retain(|id| id != session_id);
-        }
-        if let Some(events) = history.as_mut().and_then(|history| history.get_mut(&task_id)) {
-            events.retain(|recorded| recorded.session_id != session_id);
+        if let Some(task) = self.write().by_session.remove(session_id) {
+            let mut task = lock(&task);
+            task.rows.retain(|row| row.id != session_id);
+            task.history.retain(|recorded| recorded.session_id != session_id);
         }
     }
 
     /// A session's metadata; null if there is no such session.
     pub fn metadata(&self, session_id: &str) -> Value {
-        self.read().rows.get(session_id).map_or(Value::Null, |row| row.metadata.clone())
+        self.with_task_of(session_id, |task| Ok(task.row(session_id)?.metadata.clone()))
+            .unwrap_or_default()
     }
 
     /// Replaces an existing session's metadata.
     pub fn set_metadata(&self, session_id: &str, metadata: Value) {
-        if let Some(row) = self.write().rows.get_mut(session_id) {
-            row.metadata = metadata;
-        }
+        let _ = self.with_task_of(session_id, |task| {
+            task.row(session_id).map(|row| row.metadata = metadata)
+        });
     }
 
     /// Marks an existing session as one whose agent runs in a terminal.
     pub fn set_passthrough(&self, session_id: &str) {
-        if let Some(row) = self.write().rows.get_mut(session_id) {
-            row.is_passthrough = true;
-        }
+        let _ = self.with_task_of(session_id, |task| {
+            task.row(session_id).map(|row| row.is_passthrough = true)
+        });
+    }
+
+    fn with_task_of<T>(
+        &self,
+        session_id: &str,
+        work: impl FnOnce(&mut Task) -> Result<T, StoreError>,
+    ) -> Result<T, StoreError> {
+        let index = self.read();
+        let mut task = lock(index.by_session.get(session_id).ok_or_else(|| unknown(session_id))?);
+        work(&mut task)
+    }
+
+    fn read(&self) -> RwLockReadGuard<'_, Index> {
+        self.index.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write(&self) -> RwLockWriteGuard<'_, Index> {
+        self.index.write().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl TaskStore for MemoryStore {
     async fn load(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
-        self.read().sessions(task_id)
+        self.read().by_task.get(task_id).map_or(Ok(Vec::new()), |task| lock(task).sessions())
     }
 
     async fn save(&self, session_id: &str, patch: &Patch) -> Result<(), StoreError> {
-        self.write().patch(session_id, patch)
+        self.with_task_of(session_id, |task| task.save(session_id, patch, self.has_history()))
     }
 
-    async fn save_snapshot(&self, id: &str, snapshot: &Configuration) -> Result<bool, StoreError> {
-        let mut tables = self.write();
-        let metadata = &mut writable(&mut tables.rows, id)?.metadata;
-        let is_absent = metadata.get(SNAPSHOT_KEY).is_none();
-        if is_absent {
-            metadata[SNAPSHOT_KEY] = json!(snapshot);
-        }
-        Ok(is_absent)
+    async fn save_snapshot(
+        &self,
+        session_id: &str,
+        snapshot: &Configuration,
+    ) -> Result<bool, StoreError> {
+        self.with_task_of(session_id, |task| {
+            let metadata = task.writable_metadata(session_id)?;
+            let is_absent = metadata.get(SNAPSHOT_KEY).is_none();
+            if is_absent {
+                metadata[SNAPSHOT_KEY] = json!(snapshot);
+            }
+            Ok(is_absent)
+        })
     }
 
     async fn switch(&self, switch: &Switch) -> Result<bool, StoreError> {
-        let mut tables = self.write();
-        let (task_id, session_id) = (&switch.task_id, &switch.session_id);
-        if !switch.is_current(&tables.sessions(task_id)?) {
+        let Index { by_task, by_session } = &mut *self.write();
+        let shared = by_task.entry(switch.task_id.clone()).or_default();
+        let mut task = lock(shared);
+        if !switch.is_current(&task.sessions()?) {
             return Ok(false);
         }
         if let Some(row) = switch.new_row.clone() {
-            tables.insert(task_id, session_id, row.metadata, row.profile_snapshot);
+            task.insert(&switch.session_id, row.metadata, row.profile_snapshot);
+            by_session.insert(switch.session_id.clone(), Arc::clone(shared));
         }
-        tables.patch(session_id, &switch.patch)?;
-        let Tables { rows, tasks, .. } = &mut *tables;
-        for id in tasks.get(task_id).into_iter().flatten() {
-            let Some(row) = rows.get_mut(id) else { continue };
-            row.is_primary = id == session_id;
-            if switch.finished.as_ref() == Some(id) {
+        task.save(&switch.session_id, &switch.patch, self.has_history())?;
+        for row in &mut task.rows {
+            row.is_primary = row.id == switch.session_id;
+            if switch.finished.as_ref() == Some(&row.id) {
                 row.state = SessionState::Finished;
             }
         }
@@ -199,12 +224,15 @@ impl TaskStore for MemoryStore {
     }
 
     fn has_history(&self) -> bool {
-        self.read().history.is_some()
+        self.has_history.load(Ordering::Relaxed)
     }
 
     async fn history(&self, task_id: &str) -> Result<Vec<Recorded>, StoreError> {
-        let tables = self.read();
-        let events = tables.history.as_ref().and_then(|history| history.get(task_id));
-        Ok(events.cloned().unwrap_or_default())
+        Ok(self
+            .read()
+            .by_task
+            .get(task_id)
+            .map(|task| lock(task).history.clone())
+            .unwrap_or_default())
     }
 }
