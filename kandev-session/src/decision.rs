@@ -49,6 +49,8 @@ pub(crate) struct Situation<'a> {
     pub(crate) confirmed: Observed,
     /// What the agent has taken, if no list shows some of it.
     pub(crate) acknowledged: Option<Observed>,
+    /// The model that has answered for the selected one. Both must pass.
+    pub(crate) served_by: Option<&'a str>,
     /// Whether the host's list may still catch up with that.
     pub(crate) may_catch_up: bool,
     pub(crate) tried: &'a [Remedy],
@@ -93,6 +95,15 @@ impl Situation<'_> {
     fn shortfalls(&self, observed: &Observed) -> (Vec<Shortfall>, Vec<Shortfall>) {
         let mut shortfalls = self.gate.shortfalls(observed, self.catalogue);
         let model = observed.model.as_deref();
+        if let Some(served_by) = self.served_by.filter(|_| model == self.selected_model()) {
+            let mut as_served = observed.clone();
+            as_served.model = Some(served_by.to_owned());
+            for shortfall in self.gate.shortfalls(&as_served, self.catalogue) {
+                if !shortfalls.contains(&shortfall) {
+                    shortfalls.push(shortfall);
+                }
+            }
+        }
         if !self.failed_on.is_empty()
             && !model.is_some_and(|model| self.fallbacks().contains(&model))
         {
@@ -110,6 +121,10 @@ impl Situation<'_> {
             });
         }
         shortfalls.into_iter().partition(|shortfall| shortfall.is_enforced)
+    }
+
+    fn selected_model(&self) -> Option<&str> {
+        self.acknowledged.as_ref().unwrap_or(&self.confirmed).model.as_deref()
     }
 
     fn fallbacks(&self) -> Vec<&str> {

@@ -67,6 +67,8 @@ pub(crate) struct Pending {
     pub(crate) rule_deaths: u64,
     /// The values that were stored without the agent, and that it has yet to get.
     pub(crate) recorded: Configuration,
+    /// The stored options that a model has refused to keep, and that model. No list has shown yet whether it lacks them.
+    pub(crate) refused: Configuration,
     /// `None` if the snapshot was whole when it was written.
     pub(crate) defaults: Option<Defaults>,
     /// The options that the agent listed before it got its profile. They are kept only for a snapshot that isn't whole.
@@ -192,6 +194,7 @@ notes! {
     "rule": text pending.rule,
     "rule_deaths": plain pending.rule_deaths,
     "recorded": text pending.recorded,
+    "refused": text pending.refused,
     "defaults": text pending.defaults,
     "agent_defaults": text pending.agent_defaults,
 }

@@ -151,7 +151,15 @@ impl<'a, S: TaskStore> Session<'a, S> {
             }
         };
         let outcome = draft.enforce(agent, Some(step), gate, retry).await;
-        self.save(draft, outcome, Some(step)).await
+        let mut outcome = self.save(draft, outcome, Some(step)).await;
+        // Nothing remembers what was tried, so each further call would send the same again.
+        let mut causes = outcome.warning.iter().flat_map(|warning| &warning.causes);
+        if let Some(held) = &mut outcome.held
+            && causes.any(|cause| matches!(cause, Cause::NotStored(_)))
+        {
+            held.can_wait = false;
+        }
+        outcome
     }
 
     /// Books a turn, and warns of what the agent has changed by itself. Call it once the agent's events up to the turn's

@@ -12,8 +12,6 @@ enum Evidence {
     Taken,
     /// It didn't, and its list has no place for what the field is stored as, or was before.
     Unlisted,
-    /// The field wasn't named, and the new model refused to have it set back. No list shows what it became.
-    Displaced,
     /// It didn't, or nobody knows: an error, a timeout, or a list that settles nothing.
     Inconclusive,
 }
@@ -24,8 +22,6 @@ enum Action {
     Override,
     /// Drop each stored value that the list lacks.
     DropUnlisted,
-    /// Drop the stored value, or a later model would get it back.
-    Forget,
     Keep,
 }
 
@@ -35,8 +31,6 @@ fn action(request: Request<'_>, evidence: Evidence) -> Action {
         (Request::Set(_) | Request::Restore(_),  Evidence::Taken)        => Action::Override,
         (Request::Replay(_),                     Evidence::Taken)        => Action::Keep,
         (_,                                      Evidence::Unlisted)     => Action::DropUnlisted,
-        (Request::Set(_),                        Evidence::Displaced)    => Action::Forget,
-        (_,                                      Evidence::Displaced)    => Action::Keep,
         (_,                                      Evidence::Inconclusive) => Action::Keep,
     }
 }
@@ -52,9 +46,6 @@ pub(crate) fn patch(
     let mut write = Write { patch: Patch::new(), layers };
     let has_failure = fields.iter().any(|outcome| outcome.status.reason().is_some());
     let witness = list.filter(|list| has_failure && is_settled(list, fields, record));
-    let has_switched = fields
-        .iter()
-        .any(|outcome| outcome.is_model_taken() && outcome.previous != outcome.requested);
     for outcome in fields {
         let field = &outcome.field;
         let is_unlisted = |value: Option<&str>| {
@@ -65,9 +56,6 @@ pub(crate) fn patch(
             None => Evidence::Taken,
             Some(Reason::Reserved | Reason::ModeChanged) => Evidence::Inconclusive,
             Some(_) if is_unlisted(stored.or(outcome.previous.as_deref())) => Evidence::Unlisted,
-            Some(Reason::Refused(_)) if outcome.requested.is_none() && has_switched => {
-                Evidence::Displaced
-            }
             Some(_) => Evidence::Inconclusive,
         };
         match action(request, evidence) {
@@ -82,7 +70,6 @@ pub(crate) fn patch(
                 }
                 write.note_displacement(outcome);
             }
-            Action::Forget => write.forget(field),
             Action::Keep => {}
         }
     }

@@ -35,10 +35,6 @@ impl Draft<'_> {
         freshness: Freshness,
         step: Option<&Step>,
     ) -> Vec<Drift> {
-        if self.record.standing.known.is_none() && !self.record.is_passthrough {
-            // Formats up to 0.3 kept no record of most agents.
-            self.record.standing.known = Some(self.intended(agent));
-        }
         let mut drifts = self.hear_list(agent, freshness).await;
         if self.listed_mode(agent).is_none()
             && let Some(given) = &mut self.record.standing.given_mode
@@ -74,10 +70,17 @@ impl Draft<'_> {
             return Vec::new();
         }
         let may_lag = freshness == Freshness::Present && agent.applied_profile().is_some();
+        if !may_lag && !list.is_outdated() && self.record.standing.known.is_none() {
+            // Formats up to 0.3 kept no record of most agents. The list replaces these values at once.
+            self.record.standing.known = Some(self.intended(agent));
+        }
         let drifts = self
             .record
             .standing
             .hear_list(list, if may_lag { Freshness::MayLag } else { freshness });
+        if !may_lag {
+            self.drop_refused_if_unlisted();
+        }
         self.learn_defaults();
         drifts
     }

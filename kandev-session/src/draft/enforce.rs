@@ -109,10 +109,14 @@ impl Draft<'_> {
     ) -> Option<Warning> {
         let fallback = self.record.standing.fallback.take()?;
         let mut values = self.intended(agent);
-        values.model = values.model.or(fallback.of);
+        values.model = values.model.or(fallback.of.clone());
         let mut report = self.send_unstored(agent, &values, step).await;
         if values.model.is_none() {
             report.causes.push(Cause::OriginalModelUnknown(fallback.by));
+        } else if self.record.standing.model() != values.model.as_deref() {
+            let why = Some("the stored model could not be set back".to_owned());
+            self.record.standing.fallback =
+                Some(Substitution { step: self.step_name(step), why, ..fallback });
         }
         self.log_news(&report, EventCause::Replay);
         report.finish().warning
@@ -136,9 +140,9 @@ impl Draft<'_> {
         let situation = Situation {
             gate,
             catalogue: self.scope.catalogue,
-            acknowledged: acknowledged
-                .map(|values| self.observed(values.clone(), mode.clone(), step)),
-            confirmed: self.observed(confirmed, mode, step),
+            acknowledged: acknowledged.map(|values| self.observed(values.clone(), mode.clone())),
+            confirmed: self.observed(confirmed, mode),
+            served_by: self.served_by(step),
             may_catch_up: may_catch_up && agent.applied_profile().is_some(),
             tried: standing.tries.as_ref().map_or(&[], |tries| &tries.remedies),
             failed_on: &retry.failed_on,
@@ -146,18 +150,15 @@ impl Draft<'_> {
         situation.decide(|| is_reachable.then(|| self.sources(agent, step)))
     }
 
-    fn observed(
-        &self,
-        values: Configuration,
-        mode: Option<String>,
-        step: Option<&Step>,
-    ) -> Observed {
+    /// The model that has answered in this step for the one that is still selected.
+    fn served_by(&self, step: Option<&Step>) -> Option<&str> {
+        let (standing, served) = (&self.record.standing, self.record.standing.served.as_ref()?);
+        (served.of.as_deref() == standing.model() && served.step == self.step_name(step))
+            .then_some(&served.by)
+    }
+
+    fn observed(&self, values: Configuration, mode: Option<String>) -> Observed {
         let record = &self.record;
-        let served = record
-            .standing
-            .served
-            .as_ref()
-            .filter(|served| served.of == values.model && served.step == self.step_name(step));
         let original_model = if self.is_original() {
             record.first_model()
         } else {
@@ -165,7 +166,7 @@ impl Draft<'_> {
         };
         Observed {
             family: self.family().map(str::to_owned),
-            model: served.map(|served| served.by.clone()).or(values.model),
+            model: values.model,
             config_options: values.config_options,
             mode,
             original_model: original_model.map(str::to_owned),
@@ -267,24 +268,19 @@ impl Draft<'_> {
             }
             Decision::Try(_, failures) | Decision::Hold(failures) => {
                 let mut why = would_run(&failures);
-                let standing = &mut self.record.standing;
-                if let Some(served) = standing
-                    .served
-                    .as_ref()
-                    .filter(|served| served.of.as_deref() == standing.model())
-                {
-                    why += &format!(
-                        " ({} answered the last turn; enter the step again, or choose a model, to try anew)",
-                        Quoted(&served.by)
-                    );
+                if let Some(model) = self.served_by(step) {
+                    why += &format!(", and {} answered the last turn", Quoted(model));
                 }
-                if let Some(mut tries) = standing.tries.take() {
+                if let Some(mut tries) = self.record.standing.tries.take() {
                     if tries.remedies.iter().any(|remedy| matches!(remedy, Remedy::Fallback(_))) {
                         why += ", and no fallback would do";
                     }
                     // The next prompt starts over. But a host that asks again at each event of its list would then never stop.
                     tries.is_exhausted = true;
-                    standing.tries = tries.has_raised_events.then_some(tries);
+                    self.record.standing.tries = tries.has_raised_events.then_some(tries);
+                }
+                if self.served_by(step).is_some() || self.record.standing.tries.is_some() {
+                    why += "; enter the step again, or choose a model, to try anew";
                 }
                 self.log_hold(report, why, failures)
             }

@@ -4,6 +4,7 @@ mod defaults;
 mod drift;
 mod enforce;
 mod mode;
+mod refused;
 mod rule;
 mod send;
 mod start;
@@ -15,6 +16,7 @@ use kandev_rules::Step;
 
 use crate::notes::{self, StoredNotes};
 use crate::report::Report;
+use crate::standing::Standing;
 use crate::{
     Cancellation, Cause, Event, EventCause, Hosting, OptionList, Outcome, Patch, Place,
     SessionRecord, StoreError, Warning, find_original, sanitize,
@@ -49,8 +51,8 @@ pub struct Draft<'a> {
     patch: Patch,
     /// The agent's list when an operation last looked or made a call.
     list: OptionList,
-    /// Whether the notes are those of a process that has just been started.
-    has_new_process: bool,
+    /// What was known of the last process, from the start of a new one until that is initialized.
+    last_process: Option<Box<Standing>>,
 }
 
 impl<'a> Draft<'a> {
@@ -86,7 +88,7 @@ impl<'a> Draft<'a> {
             stored_notes,
             patch: Patch::new(),
             list: Ok(None),
-            has_new_process: false,
+            last_process: None,
         }
     }
 

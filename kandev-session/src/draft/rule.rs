@@ -200,6 +200,7 @@ impl Draft<'_> {
         };
         let patch = self.send(agent, request, report).await;
         self.store(patch);
+        self.note_refusals(&report.fields);
     }
 
     /// Stores a request's values without the agent.
@@ -228,6 +229,7 @@ impl Draft<'_> {
         }
         report.effect = request.effect();
         self.store(storage::patch(request, &report.fields, &self.record, None));
+        self.note_refusals(&report.fields);
     }
 
     /// The `set` or restore that applies to this session; otherwise the report says why none does.

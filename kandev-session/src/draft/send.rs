@@ -22,7 +22,7 @@ impl<'a> Draft<'a> {
         let target = request.target(|field| exchange.previous(field));
         exchange.send(&target).await;
         if request.keeps_unnamed_fields() {
-            exchange.set_back(&self.record.layers().overrides).await;
+            exchange.set_back(&self.overrides_in_force()).await;
         }
         let layers = self.record.layers();
         report.effect = request.effect();
@@ -67,7 +67,7 @@ impl<'a> Draft<'a> {
     pub(super) fn intended(&self, agent: &impl Agent) -> Configuration {
         let mut values =
             self.record.snapshot().cloned().unwrap_or_else(|| self.profile_values(agent));
-        values.overlay(&self.record.layers().overrides);
+        values.overlay(&self.overrides_in_force());
         sendable(&values)
     }
 
@@ -84,7 +84,7 @@ impl<'a> Draft<'a> {
         let mut exchange = Exchange::open(agent, self.list.clone(), self.scope.cancellation);
         exchange.first_model = self.record.snapshot().and_then(|snapshot| snapshot.model.clone());
         if agent.applied_profile().is_some() {
-            exchange.distrust_list(&self.record.standing, &self.record.layers().overrides);
+            exchange.distrust_list(&self.record.standing, &self.overrides_in_force());
         }
         exchange
     }

@@ -50,11 +50,11 @@ impl Draft<'_> {
         if self.record.is_passthrough {
             return report.finish();
         }
-        let replay = self.values_to_replay(agent, start);
-        if !self.has_new_process {
+        if self.last_process.is_none() {
             self.begin_process();
         }
-        self.has_new_process = false;
+        let last_process = self.last_process.take().unwrap_or_default();
+        let replay = self.values_to_replay(agent, start, &last_process);
         self.record.pending.recorded = Configuration::new();
         if start != Start::Resume {
             self.record.standing.meter = Meter::Zero;
@@ -109,18 +109,21 @@ impl Draft<'_> {
         let last = std::mem::take(&mut self.record.standing);
         self.record.standing = Standing {
             known: Some(Configuration::new()),
-            untold_drift: last.untold_drift,
+            untold_drift: last.untold_drift.clone(),
             // An agent that has died of one remedy goes on with the next.
-            tries: last.tries.filter(|tries| !tries.is_exhausted),
-            meter: last.meter.reopened(),
+            tries: last.tries.clone().filter(|tries| !tries.is_exhausted),
+            meter: last.meter.clone().reopened(),
             ..Standing::default()
         };
-        self.has_new_process = true;
+        self.last_process = Some(Box::new(last));
     }
 
     /// The stored settings. Kandev also stores what the provider reports, which can't always be trusted.
-    fn values_to_replay(&self, agent: &impl Agent, start: Start) -> Configuration {
-        let (mut layers, last) = (self.record.layers().clone(), &self.record.standing);
+    fn values_to_replay(&self, agent: &impl Agent, start: Start, last: &Standing) -> Configuration {
+        let mut layers = self.record.layers().clone();
+        if layers.overrides.model != self.record.pending.refused.model {
+            layers.overrides = self.overrides_in_force().into_owned();
+        }
         if last.fallback.is_some() {
             // The provider has reported a model that was for one step only.
             layers.runtime = Configuration::new();
@@ -159,11 +162,9 @@ impl Draft<'_> {
         };
         self.list = agent.capabilities().await;
         let listed = self.list().map(settings_in).unwrap_or_default();
-        // After a restart the list may still be the last process's, which only the profile's model can rule out.
-        let is_of_profile = match &applied.model {
-            Some(model) => listed.model.as_ref() == Some(model),
-            None => start == Start::First,
-        };
+        // After a restart the list may still be the last process's.
+        let is_of_profile =
+            start == Start::First && (applied.model.is_none() || listed.model == applied.model);
         let is_whole = is_of_profile && !listed.is_empty();
         let is_unlisted =
             |(field, value): &(Field, &str)| !is_whole || listed.get(field) != Some(value);

@@ -152,3 +152,38 @@ fn what_format_0_4_noted_in_the_middle_of_a_wait_is_taken_up() {
     assert_eq!(booking.cost.unwrap().amount(), 0.25);
     assert!(message(&host.enter(&restore())).contains("the agent's default, `high`"));
 }
+
+#[test]
+fn a_permitted_model_that_answered_excuses_no_forbidden_one_that_is_selected() {
+    let host = Host::with([refuses(Field::Model, "sol")]);
+    block_on(host.agent.set(&Field::Model, "luna")).unwrap();
+    let turn = serde_json::from_value(json!({"served_by": "sol"})).unwrap();
+    let _ = block_on(host.session().end_turn(&host.agent, &turn, Some(&plain())));
+    assert!(enforce(&host, &plain(), models(&["sol"], false)).is_held());
+}
+
+#[test]
+fn the_last_process_s_list_confirms_no_option() {
+    let busy = Habit::FailsCall {
+        call: 1,
+        moment: Moment::Before,
+        error: AgentError::Refused("busy".into()),
+    };
+    let host = Host::lagging(json!({"model": "sol"}), [busy]);
+    let step = set(json!({"config_options": {"effort": "max"}}));
+    let _ = host.pass(&step);
+    host.agent.catch_up();
+    assert!(host.restart().warning.is_some());
+    let policy: Policy =
+        serde_json::from_value(json!({"require": [{"options": {"effort": ["max"]}}]})).unwrap();
+    let outcome = enforce(&host, &step, policy.gate("", "Board", "Review").unwrap());
+    assert!(outcome.is_held() || host.current() == "model=sol, effort=max", "{outcome:?}");
+}
+
+#[test]
+fn a_fallback_that_cannot_be_left_is_still_warned_of() {
+    let host = Host::with([refuses(Field::Model, "sol"), refuses(Field::Model, "luna")]);
+    assert!(!enforce(&host, &luna_max(), models(&["luna", "terra"], false)).is_held());
+    assert!(host.enter(&plain()).warning.is_some());
+    assert!(message(&enforce(&host, &plain(), models(&[], false))).contains("fallback `terra`"));
+}

@@ -56,7 +56,7 @@ fn a_list_of_the_profile_s_model_teaches_nothing_once_a_rule_has_run() {
 }
 
 #[test]
-fn a_stale_list_refuses_nothing_and_an_option_that_the_next_model_refuses_is_dropped() {
+fn a_stale_list_refuses_nothing_and_only_a_current_one_drops_an_override() {
     let host = Host::lagging(terra_low(), [luna_offers([effort("ultra", &["ultra", "low"])])]);
     let _ = host.pass(&set(json!({"model": "luna", "config_options": {"effort": "ultra"}})));
     let outcome = host.enter(&set(json!({"model": "sol"})));
@@ -64,7 +64,19 @@ fn a_stale_list_refuses_nothing_and_an_option_that_the_next_model_refuses_is_dro
         failures(&outcome),
         [("effort", Reason::Refused("invalid value ultra".into()), None)]
     );
+    assert_eq!(host.overrides()["config_options"]["effort"], "ultra");
+    host.agent.catch_up();
+    let _ = pollster::block_on(host.session().end_turn(&host.agent, &Default::default(), None));
     assert_eq!(host.overrides(), json!({"model": "sol", "config_options": {}}));
+}
+
+#[test]
+fn a_refused_option_is_not_sent_to_a_later_model_or_process() {
+    let host = Host::lagging(terra_low(), [luna_offers([effort("low", &["low"])])]);
+    let _ = host.pass(&set(json!({"config_options": {"effort": "max"}})));
+    assert!(host.enter(&set(json!({"model": "luna"}))).warning.is_some());
+    let _ = (host.pass(&set(json!({"model": "sol"}))), host.restart());
+    assert!(!host.current().contains("max"), "{:?}", host.calls());
 }
 
 #[test]

@@ -7,7 +7,7 @@ use futures_lite::future::poll_once;
 use kandev_acp_model::Quoted;
 use kandev_lint::Requirements;
 use kandev_session::{
-    AgentError, Cause, Gate, Held, Place, Retry, SessionRecord, Warning, sanitize,
+    AgentError, Cause, Gate, Held, Outcome, Place, Retry, SessionRecord, Warning, sanitize,
 };
 use tokio::sync::OwnedMutexGuard;
 
@@ -65,6 +65,7 @@ impl<'a> Operation<'a> {
             let booked = Self::begin(task).await.book(prepared, &reply).await;
             let Some(why) = booked.failure else { return Ok(booked.turn) };
             if reply == Err(AgentError::Cancelled) {
+                Self::begin(task).await.tell_later(booked.turn.warning);
                 return Err(Error::Cancelled);
             }
 
@@ -129,10 +130,9 @@ impl<'a> Operation<'a> {
             let held = current.draft.hold(None, why).held;
             return Err(self.give_up(current, held, resumed).await);
         }
-        let tried = match &gate {
-            Some(gate) => self.mend(&mut current, None, gate, retry).await,
-            None => current.draft.notice_drift(&self.agent(), None).await,
-        };
+        // Even a step that requires nothing is told of drift, and leaves an earlier step's fallback.
+        let gate = gate.unwrap_or_default();
+        let tried = self.mend(&mut current, None, &gate, retry).await;
 
         // If the turn's end is never stored, the next start sees that from this token.
         let (token, before) = (new_token(), current.draft.record().hosting.clone());
@@ -141,13 +141,8 @@ impl<'a> Operation<'a> {
         hosting.open_turn = if self.engine.has_history { token } else { 0 };
         let not_saved = self.save(&mut current.draft, None).await;
         // The verdict comes after the write, since the agent may change during one.
-        let (checked, held) = match &gate {
-            Some(gate) => {
-                let verdict = self.judge(&mut current, None, gate, retry, tried).await;
-                (verdict.warning, verdict.held)
-            }
-            None => (tried, None),
-        };
+        let Outcome { warning: checked, held, .. } =
+            self.judge(&mut current, None, &gate, retry, tried).await;
         let warning = joined([resumed, checked, not_saved]);
         let Some(live) = self.slot.live.as_ref().filter(|_| held.is_none()) else {
             *current.draft.hosting_mut() = before;
