@@ -137,6 +137,8 @@ pub enum Error {
     SimulatedTask(String),
     #[error("step {} would run on a simulated agent, which must not share a stored task with a real one; name its agent with --agent 'FAMILY=COMMAND', or leave out --db", Quoted(.0))]
     SimulatedStep(String),
+    #[error("the task is in step {}, which the workflow no longer has; name the steps to take with --path, in place of --continue", Quoted(.0))]
+    StepGone(String),
     #[error("cannot start the async runtime: {0}")]
     Runtime(io::Error),
     #[error("the task's last settings or turns are not stored: {0}")]

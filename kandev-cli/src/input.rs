@@ -27,6 +27,11 @@ pub fn is_standard(path: &Path) -> bool {
     path == Path::new("-")
 }
 
+/// Whether the path says nothing of where a workflow belongs: standard input, or a pipe such as `/dev/stdin` or `<(…)`.
+pub fn is_nameless(path: &Path) -> bool {
+    is_standard(path) || path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
+}
+
 /// Reads one byte more than a document may have, so that a larger one is refused without waiting.
 pub fn read_from(name: String, source: io::Result<impl Read>) -> Result<Input, Error> {
     let mut bytes = Vec::new();

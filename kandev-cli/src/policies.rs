@@ -32,7 +32,7 @@ pub fn stamp(path: &Path) -> Stamp {
 impl Checks {
     /// The file that a path stands for; none for standard input without a name.
     fn named<'a>(&'a self, path: &'a Path) -> Option<&'a Path> {
-        if input::is_standard(path) { self.stdin_name.as_deref() } else { Some(path) }
+        if input::is_nameless(path) { self.stdin_name.as_deref() } else { Some(path) }
     }
 
     /// The path of the policy that a file is under. Standard input counts as in the current folder.
@@ -40,7 +40,7 @@ impl Checks {
         match &self.config {
             Some(named) => Some(input::placed(named)),
             None if self.no_config => None,
-            None => input::aliases(self.named(file).unwrap_or(file))
+            None => input::aliases(self.named(file).unwrap_or(Path::new("-")))
                 .iter()
                 .flat_map(|alias| alias.ancestors().skip(1))
                 .map(|folder| folder.join(FILE_NAME))
@@ -92,7 +92,7 @@ impl Loaded {
     /// and that most requirements name.
     fn name_of(&self, file: &Path) -> Option<String> {
         let (file, folder) = (self.checks.named(file)?, self.folder()?);
-        if input::is_standard(file) {
+        if input::is_nameless(file) {
             return None;
         }
         let relative = |alias: PathBuf| {

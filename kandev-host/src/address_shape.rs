@@ -11,6 +11,7 @@ const SECRET_KEYS: [&str; 5] = ["password", "pwd", "secret", "token", "_key"];
 ///
 /// assert!(looks_like_address("postgres:/me:secret@db/kandev"));
 /// assert!(looks_like_address("localhost:38429?token=secret"));
+/// assert!(looks_like_address("db:5432:kandev:me:secret"));
 /// assert!(!looks_like_address("boards/ship.yml"));
 /// ```
 pub fn looks_like_address(text: &str) -> bool {
@@ -32,7 +33,9 @@ pub(crate) fn is_url(text: &str) -> bool {
         .any(|rest| rest.starts_with([':', ';']) || rest.starts_with("//"));
     let has_login = text.contains(':') && text.contains('@');
     let has_query = text.split_once(['?', '#']).is_some_and(|(_, query)| query.contains('='));
-    has_scheme || has_login || has_query
+    // As in a `.pgpass` file: HOST:PORT:DATABASE:USER:PASSWORD.
+    let has_five_parts = text.matches(':').count() >= 4;
+    has_scheme || has_login || has_query || has_five_parts
 }
 
 /// It begins at the top, at a drive, or with `./` or `../`.

@@ -145,8 +145,9 @@ impl Situation<'_> {
             }
             // The rule's own try says all that there is to know of the model that it names.
             let rule_names_model = sources.rule.as_ref().is_some_and(|rule| rule.model.is_some());
-            let model_fails = failures.iter().any(|failure| failure.what == "model");
-            if !(rule_names_model && model_fails) && self.may_pass_with(&sources.stored) {
+            let has_wrong_model =
+                failures.iter().any(|failure| failure.what == "model" && failure.value.is_some());
+            if !(rule_names_model && has_wrong_model) && self.may_pass_with(&sources.stored) {
                 remedies.push(Remedy::Stored);
             }
             if sources.rule.is_none()

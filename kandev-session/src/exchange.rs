@@ -413,6 +413,7 @@ impl<'a, A: Agent> Exchange<'a, A> {
             (None, None) if may_have_switched => standing.forget_options(self.latest.as_ref()),
             (None, None) => {}
         }
+        standing.doubts_model &= self.lists == 0;
         for attempt in sent {
             let is_listed = self.has_list_since(attempt);
             let call = match &attempt.result {
@@ -422,8 +423,14 @@ impl<'a, A: Agent> Exchange<'a, A> {
                 Ok(()) if is_listed => Call::Contradicted(self.shown(&attempt.field)),
                 Ok(()) => Call::Acknowledged,
                 Err(reason) if reason.leaves_value_unknown() => Call::Unanswered,
-                Err(_) => continue,
+                Err(_) => {
+                    let is_other_model =
+                        attempt.field == Field::Model && standing.model() != Some(&attempt.value);
+                    standing.doubts_model |= is_other_model && !is_listed;
+                    continue;
+                }
             };
+            standing.doubts_model &= attempt.field != Field::Model;
             standing.take_call(&attempt.field, &attempt.value, call);
         }
     }

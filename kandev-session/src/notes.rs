@@ -184,6 +184,7 @@ notes! {
     "reopenings": plain hosting.reopenings,
     "known": text standing.known,
     "unconfirmed": text standing.unconfirmed,
+    "doubts_model": plain standing.doubts_model,
     "mode": plain standing.given_mode,
     "has_own_mode": plain standing.has_own_mode,
     "drift": text standing.untold_drift,

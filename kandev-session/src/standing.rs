@@ -17,6 +17,8 @@ pub(crate) struct Standing {
     pub(crate) known: Option<Configuration>,
     /// The values that were sent, and that no list has shown since. Those that the agent acknowledged are `known` too.
     pub(crate) unconfirmed: Configuration,
+    /// Whether a call for another model has failed since the last reply with a list. An agent may switch and still report an error.
+    pub(crate) doubts_model: bool,
     /// The permission mode that the runtime last set, or that the agent has announced in its place.
     pub(crate) given_mode: Option<String>,
     /// Whether the agent has changed its mode by itself, as after an approved plan.
@@ -107,7 +109,9 @@ impl Standing {
     /// The values that the record and the list agree on, and that no call has left in doubt.
     pub(crate) fn confirmed(&self, list: &Capabilities) -> Configuration {
         let is_confirmed = |(field, value): &(Field, &str)| {
-            self.unconfirmed.get(field).is_none() && list.value(field) == Some(value)
+            let is_doubted = self.unconfirmed.get(field).is_some()
+                || *field == Field::Model && self.doubts_model;
+            !is_doubted && list.value(field) == Some(value)
         };
         self.known.iter().flat_map(Configuration::fields).filter(is_confirmed).collect()
     }

@@ -122,4 +122,7 @@ pub struct Turn {
     /// What went wrong around the turn, as when the agent had to be started again for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<Warning>,
+    /// The turns that this prompt has failed in before, oldest first. Each was booked, and sent again on a fallback.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failed_before: Vec<Turn>,
 }

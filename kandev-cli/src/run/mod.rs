@@ -100,10 +100,18 @@ impl Runner<'_> {
             Engine::new(store, cast).with_policy(self.plan.policy.0.clone(), &self.plan.policy.1);
         let task =
             engine.task(self.task_id()).started_with(&named).with_cancellation(self.cancellation);
-        if self.arguments.continues
-            && let Some(step) = task.current_step(self.plan.workflow).await?
-        {
-            self.plan.continue_from(step, self.arguments.path.is_none())?;
+        if self.arguments.continues {
+            match task.current_step(self.plan.workflow).await {
+                Ok(Some(step)) => self.plan.continue_from(step, self.arguments.path.is_none())?,
+                Ok(None) => tell(&format!(
+                    "note: task {} has been in no step, so it begins anew",
+                    Quoted(self.task_id())
+                )),
+                Err(kandev_workflow::Error::UnknownStep(step)) => {
+                    return Err(Error::StepGone(step));
+                }
+                Err(error) => return Err(error.into()),
+            }
         }
         if self.arguments.db.is_some() && !real_families.is_empty() {
             self.ensure_all_real(&real_families, stored, &original)?;

@@ -32,7 +32,7 @@ pub fn report_unmatched(
 
     let (policy_name, policy_text) = (loaded.name.display().to_string(), loaded.text.clone());
     let file = match &arguments.stdin_name {
-        Some(named) if input::is_standard(&arguments.file) => input::placed(named),
+        Some(named) if input::is_nameless(&arguments.file) => input::placed(named),
         _ => input::placed(&arguments.file),
     };
     let mut unused = policies.unused(&policy, |other: &Path| other == file);

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use kandev_acp_model::{Configuration, Printable, Quoted};
 use kandev_pathflow::KandevRun;
-use kandev_session::{Effect, SessionRecord, Totals, Warning, find_original};
+use kandev_session::{Effect, SessionRecord, Status, Totals, Warning, find_original};
 use kandev_workflow::{Arrival, Entry, Error, Held, RunsWith, Turn};
 use serde_json::{Value, json};
 
@@ -96,12 +96,13 @@ impl<'a> Report<'a> {
         };
         let (usage, warning) = ended.map_or((&None, &None), |turn| (&turn.usage, &turn.warning));
         let model = ended.and_then(|turn| turn.model.as_deref());
-        if let Some(Turn { tokens, .. }) = ended {
+        for turn in ended.iter().flat_map(|last| last.failed_before.iter().chain([*last])) {
+            let cost = turn.usage.as_ref().and_then(|usage| usage.cost.as_ref());
             self.totals.add_turn(
                 runs_with.family.as_deref(),
-                model,
-                *tokens,
-                usage.as_ref().and_then(|own| own.cost.as_ref()),
+                turn.model.as_deref(),
+                turn.tokens,
+                cost,
             );
         }
         self.has_trouble |= turn.is_err() || warning.is_some();
@@ -203,6 +204,12 @@ impl<'a> Report<'a> {
             rule,
             &entry.runs_with().to_string(),
         ])?;
+        if entry.outcome.fields.iter().any(|field| field.status == Status::Unconfirmed) {
+            writeln!(
+                self.output,
+                "  note: the agent acknowledged these settings, and has not confirmed them"
+            )?;
+        }
         warnings(entry).try_for_each(|warning| writeln!(self.output, "  warning: {warning}"))
     }
 }

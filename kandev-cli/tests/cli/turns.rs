@@ -228,3 +228,30 @@ fn two_runs_on_one_task_take_turns_and_book_no_wrong_cost() {
         assert_eq!((finished.code, costs), (0, vec![json!(0.1); 3]), "{}", finished.stderr);
     }
 }
+
+#[test]
+fn a_turn_that_was_sent_again_is_in_the_totals_and_a_pipe_is_under_the_folders_policy() {
+    let policy = format!(
+        "[[require]]\nsteps = ['Review']\nmodels = ['{STRONG}', 'gpt-6-luna']\nfallback = ['gpt-6-luna']"
+    );
+    let folder = Folder::with(&[
+        ("policy.toml", &policy),
+        ("kandev-workflow.toml", "[[require]]\nfiles = ['boards']\nmodels = ['sol']"),
+    ]);
+    let fails = json!({"fails_turns_on": {"model": STRONG, "after_output": false}});
+    let finished = run_with(
+        &[fails],
+        &["--path", "Review", "--config", &folder.path("policy.toml").display().to_string()],
+    );
+    let totals = finished.json()["totals"].take();
+    assert_eq!(
+        [&totals[0]["model"], &totals[1]["model"]],
+        [STRONG, "gpt-6-luna"],
+        "{}",
+        finished.stdout
+    );
+
+    let piped =
+        crate::support::finish(folder.command("run /dev/stdin --family codex"), "- {name: Review}");
+    assert!(piped.code == 2 && piped.stderr.contains("no file name"), "{}", piped.stderr);
+}

@@ -143,7 +143,9 @@ impl Draft<'_> {
             acknowledged: acknowledged.map(|values| self.observed(values.clone(), mode.clone())),
             confirmed: self.observed(confirmed, mode),
             served_by: self.served_by(step),
-            may_catch_up: may_catch_up && agent.applied_profile().is_some(),
+            may_catch_up: may_catch_up
+                && agent.applied_profile().is_some()
+                && !standing.doubts_model,
             tried: standing.tries.as_ref().map_or(&[], |tries| &tries.remedies),
             failed_on: &retry.failed_on,
         };

@@ -3,7 +3,7 @@
 use kandev_acp_model::Field;
 use kandev_lint::{Policy, Requirements};
 use kandev_rules::Step;
-use kandev_session::{Agent, AgentError, Outcome};
+use kandev_session::{Agent, AgentError, OptionList, Outcome};
 use kandev_testkit::{Habit, Moment};
 use pollster::block_on;
 use serde_json::json;
@@ -186,4 +186,33 @@ fn a_fallback_that_cannot_be_left_is_still_warned_of() {
     assert!(!enforce(&host, &luna_max(), models(&["luna", "terra"], false)).is_held());
     assert!(host.enter(&plain()).warning.is_some());
     assert!(message(&enforce(&host, &plain(), models(&[], false))).contains("fallback `terra`"));
+}
+
+#[test]
+fn a_model_that_was_set_in_spite_of_an_error_does_not_pass_for_the_old_one() {
+    /// Takes `luna`, answers with an error, and never announces it.
+    struct Secretive<'a>(&'a Host, std::sync::Mutex<OptionList>);
+    impl Agent for Secretive<'_> {
+        async fn capabilities(&self) -> OptionList {
+            self.1.lock().unwrap().clone()
+        }
+        async fn set(&self, field: &Field, value: &str) -> OptionList {
+            let reply = self.0.agent.set(field, value).await;
+            if value == "luna" {
+                return Err(AgentError::Refused("Internal error".into()));
+            }
+            self.1.lock().unwrap().clone_from(&reply);
+            reply
+        }
+        fn applied_profile(&self) -> Option<kandev_acp_model::Configuration> {
+            None
+        }
+    }
+    let host = Host::new();
+    let agent = Secretive(&host, block_on(host.agent.capabilities()).into());
+    let _ = block_on(host.session().enter_step(&agent, &set(json!({"model": "luna"}))));
+    assert!(
+        !block_on(host.session().enforce(&agent, &plain(), &models(&["sol"], false))).is_held()
+    );
+    assert_eq!(host.current(), "model=sol, effort=high");
 }

@@ -82,6 +82,7 @@ impl<'a> Operation<'a> {
             model: booking.model,
             usage: booking.usage,
             tokens: end.tokens,
+            failed_before: Vec::new(),
             warning: traced(joined([prepared.warning, outcome.warning, not_saved])),
         };
         Booked { turn, sent_to: booking.sent_to, failure: end.failure }

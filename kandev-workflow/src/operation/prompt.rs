@@ -41,11 +41,14 @@ impl<'a> Operation<'a> {
         loop {
             let (mut operation, turn) = Self::queue(task).await;
             let prepared = operation.prepare_prompt(turn, &retry, failure.as_ref()).await;
+            let mut failed_before = Vec::new();
             let prepared = match (prepared, failure) {
                 (Ok(prepared), None) => prepared,
                 (Err(error), None) => return Err(error),
-                (Ok(mut prepared), Some(failure)) => {
-                    prepared.warning = joined([failure.turn.warning, prepared.warning]);
+                (Ok(mut prepared), Some(Failure { mut turn, .. })) => {
+                    prepared.warning = joined([turn.warning.take(), prepared.warning]);
+                    failed_before = std::mem::take(&mut turn.failed_before);
+                    failed_before.push(*turn);
                     prepared
                 }
                 (Err(_), Some(Failure { why, mut turn, .. })) => {
@@ -62,7 +65,8 @@ impl<'a> Operation<'a> {
                 Some(reply) => reply,
                 None => call.await,
             };
-            let booked = Self::begin(task).await.book(prepared, &reply).await;
+            let mut booked = Self::begin(task).await.book(prepared, &reply).await;
+            booked.turn.failed_before = failed_before;
             let Some(why) = booked.failure else { return Ok(booked.turn) };
             if reply == Err(AgentError::Cancelled) {
                 Self::begin(task).await.tell_later(booked.turn.warning);
