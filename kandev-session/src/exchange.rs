@@ -24,6 +24,8 @@ struct Attempt {
     may_be_unlisted: bool,
     /// The model once the call was answered.
     model_after: Option<String>,
+    /// What the list that ruled the value out has in its place. A later acknowledgement may leave no list to ask.
+    offered: Vec<String>,
 }
 
 impl Attempt {
@@ -256,6 +258,7 @@ impl<'a, A: Agent> Exchange<'a, A> {
             calls: 0,
             may_be_unlisted,
             model_after: None,
+            offered: Vec::new(),
         });
         self.attempt(self.attempts.len() - 1).await;
     }
@@ -264,6 +267,7 @@ impl<'a, A: Agent> Exchange<'a, A> {
         let (field, value) =
             (self.attempts[index].field.clone(), self.attempts[index].value.clone());
         let (objection, lists_before) = (self.objection(&field, &value), self.lists);
+        self.attempts[index].offered = self.offered(&field, objection.as_ref());
         let reply = match &objection {
             None => self.cancellable(async { Some(self.agent.set(&field, &value).await) }).await,
             Some(Reason::FieldNotOffered | Reason::ValueNotOffered)
@@ -380,7 +384,10 @@ impl<'a, A: Agent> Exchange<'a, A> {
             requested: Some(attempt.value.clone()),
             previous: self.previous(&attempt.field),
             in_effect: in_effect.map(str::to_owned),
-            offered: self.offered(&attempt.field, &status),
+            offered: match (&self.latest, status.reason()) {
+                (None, Some(_)) if attempt.is_unlisted() => attempt.offered.clone(),
+                (_, reason) => self.offered(&attempt.field, reason),
+            },
             status,
         }
     }
@@ -435,8 +442,8 @@ impl<'a, A: Agent> Exchange<'a, A> {
         }
     }
 
-    fn offered(&self, field: &Field, status: &Status) -> Vec<String> {
-        let (Some(list), Some(reason)) = (&self.latest, status.reason()) else { return Vec::new() };
+    fn offered(&self, field: &Field, reason: Option<&Reason>) -> Vec<String> {
+        let (Some(list), Some(reason)) = (&self.latest, reason) else { return Vec::new() };
         match (reason, list.get(field)) {
             (Reason::ValueNotOffered, Some(option)) => {
                 option.choices.iter().map(|choice| choice.value.clone()).collect()
