@@ -80,34 +80,35 @@ func (o *Option) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// Agent makes the configuration calls of one agent session. The host owns the connection and bounds
+// Transport makes the configuration calls of one agent session. The host owns the connection and bounds
 // each wait. See [AgentError] for what an error means.
-type Agent interface {
+type Transport interface {
 	// Capabilities gives the option list that the agent last sent, the model included, without asking
-	// the agent. With nil, values are sent unchecked and no snapshot can be captured. If it can be
-	// older than the last Set or the profile, the agent must be a [LaggingAgent].
+	// the agent. It may be a cache that lags: it is trusted only where it agrees with what the agent has
+	// acknowledged. With nil, values are sent unchecked.
 	Capabilities(ctx context.Context) ([]Option, error)
 
 	// Set sets the model or one option, even if it seems to have that value. It returns the complete
-	// list from the reply, or nil for an acknowledgement without one.
+	// list from the agent's reply, or nil for an acknowledgement without one. That list is trusted, so
+	// never return a cached one.
 	Set(ctx context.Context, field Field, value string) ([]Option, error)
 }
 
-// LaggingAgent is an [Agent] whose list may lag behind its calls, as a cache that events fill does.
-// Such a list refuses no value and confirms none, and nothing waits for it.
-type LaggingAgent interface {
-	Agent
+// Agent is a [Transport] that knows what its process was started with. [Lagging] makes one.
+type Agent interface {
+	Transport
 
-	// AppliedProfile gives the model and options that the host gave this process at its start,
-	// without any that failed.
+	// AppliedProfile gives the model and options that the host gave this process at its start, without
+	// any that failed. Where the host used the profile's fallback_model, that is the model.
 	AppliedProfile() Configuration
 }
 
-// Lagging makes a [LaggingAgent] of an agent that has been given this profile.
-func Lagging(agent Agent, applied Configuration) LaggingAgent { return lagging{agent, applied} }
+// Lagging makes an [Agent] of a transport whose process has been given this profile. It is right whether
+// or not the transport's list lags.
+func Lagging(transport Transport, applied Configuration) Agent { return lagging{transport, applied} }
 
 type lagging struct {
-	Agent
+	Transport
 	applied Configuration
 }
 

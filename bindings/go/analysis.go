@@ -16,7 +16,7 @@ type Finding struct {
 
 // CheckOptions is all that is known beside a document. The zero value is the command line's default.
 type CheckOptions struct {
-	// File is the name to put in findings.
+	// File is the name to put in findings: the document's path from the policy's folder, if there is one.
 	File      string
 	Catalogue []Family
 	// Capabilities holds rules to what each family's agent offers.

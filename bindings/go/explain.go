@@ -85,11 +85,13 @@ type ExplainOptions struct {
 	Coverage
 	// Policy is the team's, for its agents, host and moves.
 	Policy *Policy
+	// File is the document's path from the policy's folder. It is needed if a requirement has Files.
+	File string
 }
 
 // Explain says what steps may run with on any path, pins included.
 func Explain(document []byte, options ExplainOptions) (Explanation, error) {
-	request := CheckOptions{Profiles: options.Profiles, Catalogue: options.Catalogue, Coverage: options.Coverage, Policy: options.Policy}.request()
+	request := CheckOptions{Profiles: options.Profiles, Catalogue: options.Catalogue, Coverage: options.Coverage, Policy: options.Policy, File: options.File}.request()
 	request["workflow"], request["step"], request["family"] = options.Workflow, options.Step, given(options.Family)
 	return onDocument[Explanation]("explain", document, request)
 }

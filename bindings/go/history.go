@@ -27,6 +27,10 @@ type Event struct {
 	Model  string          `json:"model,omitempty"`
 	Usage  json.RawMessage `json:"usage,omitempty"`
 	Tokens *Tokens         `json:"tokens,omitempty"`
+	// Cost is that of a prompt without Usage.
+	Cost *Cost `json:"cost,omitempty"`
+	// Workflow is the name of a prompt's workflow, if that is known.
+	Workflow string `json:"workflow,omitempty"`
 }
 
 // Change is one field's old and new value. Nil is unknown, or absent.

@@ -67,6 +67,8 @@ func (a *agent) Capabilities(context.Context) ([]kandev.Option, error) {
 	}, nil
 }
 
+func (*agent) AppliedProfile() kandev.Configuration { return kandev.Configuration{} }
+
 func (a *agent) Set(_ context.Context, field kandev.Field, value string) ([]kandev.Option, error) {
 	if a.onSet != nil {
 		if err := a.onSet(); err != nil {

@@ -87,18 +87,16 @@ func settings(model, effort string) kandev.Configuration {
 }
 
 // moveThrough gives what each of set, set, reset and restore has prompted on.
-func moveThrough(t *testing.T, eventsPerStep int, saysSo bool) string {
+func moveThrough(t *testing.T, eventsPerStep int) string {
 	session, _ := newSession()
 	host, prompts := newCached(t), []string{}
 	quiet := func(outcome kandev.Outcome, err error) {
-		if err != nil || saysSo && outcome.Warning != nil {
+		if err != nil || outcome.Warning != nil {
 			t.Fatal(err, outcome.Warning)
 		}
 	}
-	start := func(which kandev.Start) (agent kandev.Agent) {
-		if agent = host.start(settings("terra", "low")); !saysSo {
-			agent = host
-		}
+	start := func(which kandev.Start) kandev.Agent {
+		agent := host.start(settings("terra", "low"))
 		host.let(eventsPerStep)
 		quiet(session.Initialize(t.Context(), agent, which, nil))
 		return agent
@@ -111,7 +109,7 @@ func moveThrough(t *testing.T, eventsPerStep int, saysSo bool) string {
 		{Operation: kandev.RestoreOriginal},
 	} {
 		if rule.AgentName = "codex"; index == 2 {
-			agent = start(kandev.Resume)
+			agent = start(kandev.ContextReset)
 		}
 		host.let(eventsPerStep)
 		quiet(session.EnterStep(t.Context(), agent, stepWith(rule)))
@@ -123,21 +121,27 @@ func moveThrough(t *testing.T, eventsPerStep int, saysSo bool) string {
 func TestAnAutomaticMovePromptsOnTheRightSettingsThoughTheListLags(t *testing.T) {
 	const wanted = "luna/low luna/max luna/max terra/low"
 	for run := range 100 {
-		if got := moveThrough(t, run%5, true); got != wanted {
+		if got := moveThrough(t, run%5); got != wanted {
 			t.Fatalf("run %d prompted on %s", run, got)
 		}
 	}
-	if moveThrough(t, 0, false) == wanted {
-		t.Fatal("this host doesn't lag")
-	}
 }
 
-func TestCheckAgentFindsALagThatIsNotDeclared(t *testing.T) {
+// stale answers a Set with its cache.
+type stale struct{ kandev.Agent }
+
+func (s stale) Set(ctx context.Context, field kandev.Field, value string) ([]kandev.Option, error) {
+	if _, err := s.Agent.Set(ctx, field, value); err != nil {
+		return nil, err
+	}
+	return s.Capabilities(ctx)
+}
+
+func TestCheckAgentFindsWrongWiring(t *testing.T) {
 	for complaint, wire := range map[string]func(*cached, kandev.Agent) kandev.Agent{
-		"<nil>":                func(_ *cached, declared kandev.Agent) kandev.Agent { return declared },
-		"needs kandev.Lagging": func(c *cached, _ kandev.Agent) kandev.Agent { return c },
-		"when Set returns":     func(c *cached, _ kandev.Agent) kandev.Agent { c.let(9).Wait(); return c },
-		"AppliedProfile":       func(c *cached, _ kandev.Agent) kandev.Agent { return kandev.Lagging(c, kandev.Configuration{}) },
+		"<nil>":              func(_ *cached, agent kandev.Agent) kandev.Agent { return agent },
+		"never a cached one": func(c *cached, agent kandev.Agent) kandev.Agent { c.let(9).Wait(); return stale{agent} },
+		"AppliedProfile":     func(c *cached, _ kandev.Agent) kandev.Agent { return kandev.Lagging(c, kandev.Configuration{}) },
 	} {
 		err := kandevtest.CheckAgent(t.Context(), kandevtest.AgentFixture{
 			Profile: settings("terra", "low"), Other: settings("luna", "max"),
@@ -159,14 +163,14 @@ func TestAPolicyIsEnforcedAndATurnBooked(t *testing.T) {
 	agent := host.start(settings("terra", "low"))
 	must(session.Initialize(ctx, agent, kandev.FirstStart, nil))
 	must(session.EnterStep(ctx, agent, lunaMax))
-	to := kandev.Enforcement{Policy: kandev.Policy{Require: []kandev.Requirement{{Models: []string{"luna"}, Enforce: true}}}}
+	to := kandev.Enforcement{Policy: kandev.Policy{Require: []kandev.Requirement{{Models: []string{"luna"}}}}}
 
 	if _, err := session.Enforce(ctx, agent, lunaMax, to); !errors.As(err, new(*kandev.Error)) {
 		t.Fatal("without the workflow's name:", err)
 	}
 	to.Workflow = "Board"
 	var held *kandev.HeldError
-	if _, err := session.Enforce(ctx, agent, lunaMax, to); !errors.As(err, &held) || !strings.Contains(held.Warning.StatusMessage.Content, "unconfirmed model") {
+	if _, err := session.Enforce(ctx, agent, lunaMax, to); !errors.As(err, &held) || !held.CanWait || !strings.Contains(held.Warning.StatusMessage.Content, "unconfirmed model") {
 		t.Fatal(err)
 	}
 	to.TakesAcknowledgements = true
@@ -182,7 +186,6 @@ func TestAPolicyIsEnforcedAndATurnBooked(t *testing.T) {
 	if err != nil || outcome.Warning.Causes[0].Cause != "drifted" || booking.Model != "sol" || booking.Usage.Cost.Amount != 0.25 {
 		t.Fatal(outcome, booking, err)
 	}
-	if outcome = must(session.Enforce(ctx, agent, lunaMax, to)); outcome.Warning.Causes[0].Cause != "corrected" || host.actual["model"] != "luna" {
-		t.Fatal(outcome)
-	}
+	causes := must(session.Enforce(ctx, agent, lunaMax, to)).Warning.Causes
+	equal(t, []any{len(causes), causes[0].Cause, causes[len(causes)-1].Cause, host.actual["model"]}, []any{2, "drifted", "corrected", "luna"})
 }

@@ -21,7 +21,6 @@ type message struct {
 
 	Outcome       Outcome        `json:"outcome"`
 	StatusMessage *StatusMessage `json:"status_message"`
-	IsHeld        bool           `json:"is_held"`
 	Booking       Booking        `json:"booking"`
 	Spawned       Spawned        `json:"spawned"`
 	Error         *SpawnError    `json:"error"`

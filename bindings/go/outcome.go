@@ -29,7 +29,7 @@ const (
 	StatusFailed Status = "failed"
 )
 
-// Outcome is the result of an operation. Nothing in it is a reason to hold back the step's prompt.
+// Outcome is the result of an operation. Only Held is a reason to hold back the step's prompt.
 type Outcome struct {
 	TaskID    string `json:"task_id"`
 	SessionID string `json:"session_id"`
@@ -40,6 +40,8 @@ type Outcome struct {
 	Fields []FieldOutcome `json:"fields"`
 	// Warning is what to show in the conversation, or nil.
 	Warning *Warning `json:"warning"`
+	// Held is why [Session.Enforce] allows no prompt, or nil. The warning says that too.
+	Held *Held `json:"held"`
 }
 
 // FieldOutcome is what became of one field.

@@ -37,6 +37,8 @@ type replay struct {
 	calls []recordedCall
 }
 
+func (*replay) AppliedProfile() kandev.Configuration { return kandev.Configuration{} }
+
 func (r *replay) next(call string) ([]kandev.Option, error) {
 	if len(r.calls) == 0 || r.calls[0].Call != call {
 		r.t.Fatalf("called %s, but Rust's next calls were %v", call, r.calls)

@@ -46,9 +46,9 @@ type Requirement struct {
 	FreshContext bool `json:"fresh_context,omitempty"`
 	// InEveryWorkflow makes a workflow with no such step an error.
 	InEveryWorkflow bool `json:"in_every_workflow,omitempty"`
-	// Enforce holds back a prompt that would break it.
-	Enforce bool `json:"enforce,omitempty"`
-	// Fallback has the models to try, in order, before that.
+	// Enforce is nil or true to hold a prompt that would break it. With false, such a prompt only warns.
+	Enforce *bool `json:"enforce,omitempty"`
+	// Fallback has the models to try, in order, before a prompt is held.
 	Fallback []string `json:"fallback,omitzero"`
 }
 

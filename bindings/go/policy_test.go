@@ -23,3 +23,13 @@ func TestAPolicyIsReadAndHeld(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestExplainTakesTheFileThatAPolicyNeeds(t *testing.T) {
+	policy := must(kandev.ReadPolicy([]byte("[[require]]\nfiles = ['boards']\nmodels = ['opus']\n")))
+	for file, isRefused := range map[string]bool{"boards/a.yml": false, "": true} {
+		_, err := kandev.Explain([]byte("[{name: Build}]"), kandev.ExplainOptions{Policy: &policy, File: file})
+		if (err != nil) != isRefused {
+			t.Errorf("%q: %v", file, err)
+		}
+	}
+}

@@ -8,8 +8,10 @@ type Start string
 const (
 	// FirstStart is the session's very first.
 	FirstStart Start = "first"
-	// Resume is a resume, or the new conversation after a context reset.
+	// Resume is any later start.
 	Resume Start = "resume"
+	// ContextReset is a later start with a new conversation, whose cost counts from zero.
+	ContextReset Start = "context_reset"
 )
 
 // Session is one session of a task. It holds no state, so make one wherever it is needed.
@@ -31,17 +33,20 @@ func (s Session) Initialize(ctx context.Context, agent Agent, start Start, step 
 	return s.run(ctx, agent, "initialize", object{"start": start, "step": asJSON(step)})
 }
 
-// EnterStep applies a step's rule to the running agent, after any context reset and before the prompt.
+// EnterStep applies a step's rule to the running agent, also during a turn. Call it after any context
+// reset, and before the step's prompt.
 func (s Session) EnterStep(ctx context.Context, agent Agent, step any) (Outcome, error) {
 	return s.run(ctx, agent, "enter_step", object{"step": asJSON(step)})
 }
 
 // RecordStep stores a step's rule while the agent isn't running, for Initialize to apply at nextStart.
+// If the agent is running after all, the next operation that is given it applies the rule.
 func (s Session) RecordStep(ctx context.Context, step any, nextStart Start) (Outcome, error) {
 	return s.run(ctx, noAgent{}, "record_step", object{"step": asJSON(step), "start": nextStart})
 }
 
-// Choose applies what a person chose in the chat selector, as a set rule would be.
+// Choose applies what a person chose in the chat selector, as a set rule would be. The model may be
+// given as an option.
 func (s Session) Choose(ctx context.Context, agent Agent, choice Configuration) (Outcome, error) {
 	return s.run(ctx, agent, "choose", object{"choice": choice})
 }
@@ -52,7 +57,9 @@ func (s Session) RecordChoice(ctx context.Context, choice Configuration) (Outcom
 }
 
 // noAgent is for the operations that call none.
-type noAgent struct{ Agent }
+type noAgent struct{ Transport }
+
+func (noAgent) AppliedProfile() Configuration { return Configuration{} }
 
 func (s Session) run(ctx context.Context, agent Agent, method string, request object) (Outcome, error) {
 	end, err := s.operate(ctx, agent, method, request)
@@ -64,11 +71,10 @@ func (s Session) operate(ctx context.Context, agent Agent, method string, reques
 		return message{}, &Error{Code: "invalid_argument", Message: "the store or the agent is nil"}
 	}
 	history, keepsHistory := s.Store.(HistoryStore)
-	session := object{"task_id": s.TaskID, "id": s.ID, "catalogue": s.Catalogue, "keeps_history": keepsHistory}
-	if own, lags := agent.(LaggingAgent); lags {
-		session["applied_profile"] = own.AppliedProfile()
+	request["session"] = object{
+		"task_id": s.TaskID, "id": s.ID, "catalogue": s.Catalogue, "keeps_history": keepsHistory,
+		"applied_profile": agent.AppliedProfile(),
 	}
-	request["session"] = session
 	end, err := run(ctx, method, request, func(need *message) (any, any) {
 		switch need.Kind {
 		case "sessions":

@@ -120,6 +120,8 @@ func (idle) Patch(context.Context, string, json.RawMessage) error { return nil }
 
 func (idle) Capabilities(context.Context) ([]kandev.Option, error) { return nil, nil }
 
+func (idle) AppliedProfile() kandev.Configuration { return kandev.Configuration{} }
+
 func (idle) Set(context.Context, kandev.Field, string) ([]kandev.Option, error) { return nil, nil }
 
 func BenchmarkStepEntryOfTwoFields(b *testing.B) {

@@ -26,8 +26,11 @@ func (a Agent) Capabilities(context.Context) ([]kandev.Option, error) {
 	return options, nil
 }
 
-// Set acknowledges without a list, as Kandev's transport does.
-func (a Agent) Set(_ context.Context, field kandev.Field, value string) ([]kandev.Option, error) {
+// Set takes any value, and replies with the list.
+func (a Agent) Set(ctx context.Context, field kandev.Field, value string) ([]kandev.Option, error) {
 	a[field.String()] = value
-	return nil, nil
+	return a.Capabilities(ctx)
 }
+
+// AppliedProfile is empty, as for an agent on its own defaults. [kandev.Lagging] gives it another.
+func (Agent) AppliedProfile() kandev.Configuration { return kandev.Configuration{} }

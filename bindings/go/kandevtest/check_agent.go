@@ -23,8 +23,8 @@ type AgentFixture struct {
 // starts is enough to meet a cache that is only sometimes late.
 const starts = 20
 
-// CheckAgent checks the promises of [kandev.Agent] and [kandev.LaggingAgent], and names the first that
-// is broken. Above all, it finds a list that lags without the host saying so.
+// CheckAgent checks the promises of [kandev.Agent], and names the first that is broken. Above all, it finds
+// a Set that returns a stale list, and an AppliedProfile that is not what the process was given.
 func CheckAgent(ctx context.Context, fixture AgentFixture) error {
 	if fixture.Profile.Model == "" || fixture.Other.Model == "" || fixture.Profile.Model == fixture.Other.Model {
 		return errors.New("the fixture's Profile and Other need different models")
@@ -42,41 +42,24 @@ func checkStart(ctx context.Context, fixture AgentFixture) error {
 	if err != nil {
 		return fmt.Errorf("the agent starts: %w", err)
 	}
-	lagging, lags := agent.(kandev.LaggingAgent)
-	showsAtOnce := func(reply []kandev.Option, values kandev.Configuration) (err error) {
-		if lags {
-			return nil
-		}
-		if reply == nil {
-			if reply, err = agent.Capabilities(ctx); err != nil {
-				return err
-			}
-		}
-		if err = holds(shown(reply), values); err != nil {
-			return fmt.Errorf("%w; a list that lags needs kandev.Lagging", err)
-		}
-		return nil
-	}
-	if err := showsAtOnce(nil, fixture.Profile); err != nil {
-		return fmt.Errorf("the list shows the profile: %w", err)
-	}
 	if err := holds(actual(), fixture.Profile); err != nil {
 		return fmt.Errorf("the profile is applied: %w", err)
 	}
 	for _, one := range oneByOne(fixture.Other) {
 		reply, err := agent.Set(ctx, one.field, one.value)
 		if err == nil {
-			err = errors.Join(showsAtOnce(reply, one.alone), holds(actual(), one.alone))
+			err = holds(actual(), one.alone)
 		}
 		if err != nil {
 			return fmt.Errorf("a value is in effect when Set returns: %w", err)
 		}
-	}
-	if lags {
-		applied := lagging.AppliedProfile()
-		if applied.Model != fixture.Profile.Model || !maps.Equal(applied.ConfigOptions, fixture.Profile.ConfigOptions) {
-			return fmt.Errorf("AppliedProfile gives the profile, also after a Set: it is %v, not %v", applied, fixture.Profile)
+		if err := holds(shown(reply), one.alone); len(reply) > 0 && err != nil {
+			return fmt.Errorf("Set returns the reply's list or nil, never a cached one: %w", err)
 		}
+	}
+	applied := agent.AppliedProfile()
+	if applied.Model != fixture.Profile.Model || !maps.Equal(applied.ConfigOptions, fixture.Profile.ConfigOptions) {
+		return fmt.Errorf("AppliedProfile gives the profile, also after a Set: it is %v, not %v", applied, fixture.Profile)
 	}
 	if _, err := agent.Set(ctx, kandev.Field{Kind: "model"}, "no-such-model"); err == nil && actual().Model != "no-such-model" {
 		return errors.New("a model that the agent refuses is an error: Set gave none")

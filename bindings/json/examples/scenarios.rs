@@ -4,7 +4,7 @@
 use std::error::Error;
 use std::sync::Mutex;
 
-use kandev_acp_model::{Capabilities, Catalogue, Field};
+use kandev_acp_model::{Capabilities, Catalogue, Configuration, Field};
 use kandev_session::{Agent, AgentError, Session, Start};
 use kandev_testkit::strategy::{self, Event};
 use kandev_testkit::{FaultyStore, Habit, MemoryStore, Moment, SimulatedAgent};
@@ -40,8 +40,8 @@ impl Recording {
 }
 
 impl Agent for Recording {
-    fn applied_profile(&self) -> Option<kandev_acp_model::Configuration> {
-        Some(kandev_acp_model::Configuration::new())
+    fn applied_profile(&self) -> Option<Configuration> {
+        Some(Configuration::new())
     }
 
     async fn capabilities(&self) -> Result<Option<Capabilities>, AgentError> {
@@ -99,8 +99,12 @@ fn main() -> Result<(), Box<dyn Error>> {
         let mut operations = Vec::new();
         for (number, event) in [Event::Restart].into_iter().chain(history).enumerate() {
             // Every fifth event finds the agent stopped.
-            let (start, is_stopped) =
-                (if number == 0 { Start::First } else { Start::Resume }, number % 5 == 4);
+            let is_stopped = number % 5 == 4;
+            let start = match number {
+                0 => Start::First,
+                _ if number % 3 == 0 => Start::ContextReset,
+                _ => Start::Resume,
+            };
             let (method, argument, outcome) = pollster::block_on(async {
                 match &event {
                     Event::Enter(index) => match index.get(document.workflows()[0].steps()) {
