@@ -325,6 +325,9 @@ impl SimulatedAgent {
                     return Err(AgentError::Refused(message.clone()));
                 }
                 Habit::Ignores(own) if own == field => return Ok(list.clone()),
+                Habit::IgnoresModel(ignored) if *field == Field::Model && ignored == value => {
+                    return Ok(list.clone());
+                }
                 _ => {}
             }
         }

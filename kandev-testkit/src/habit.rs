@@ -53,6 +53,8 @@ pub enum Habit {
     },
     /// Calls for this field succeed and change nothing.
     Ignores(Field),
+    /// Calls for this one model succeed and change nothing.
+    IgnoresModel(String),
     /// Replies have no option list, as with Kandev's transport.
     AcknowledgesWithoutList,
     /// One call fails. Over ACP, a timeout is silence, and a lost connection ends the agent.
