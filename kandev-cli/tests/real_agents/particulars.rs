@@ -189,3 +189,21 @@ fn copilot_changes_a_file_only_if_the_host_allows_it() {
         assert!(updates.try_iter().any(|kind| kind == "tool_call"));
     }
 }
+
+#[test]
+#[ignore = "needs the agents: run `scripts/test agents`"]
+fn codex_goes_through_the_main_example_under_a_policy_and_is_held_where_it_breaks_one() {
+    let sandbox = Sandbox::new(&[Kind::Codex]);
+    let example = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/plan-implement-review.yml");
+    let run = |required: &str| {
+        let policy = format!("[[require]]\nsteps = ['Review']\nmodels = ['{required}']\n");
+        std::fs::write(sandbox.path("policy.toml"), policy).unwrap();
+        let mut command = sandbox.command(env!("CARGO_BIN_EXE_kandev-workflow"));
+        command.args(["run", example, "--config", "../policy.toml", "--prompt", &sandbox.prompt]);
+        command.args(["--timeout", "180", "--agent", &sandbox.line(Kind::Codex)]);
+        (command.output().unwrap().status.code(), sandbox.seen().join(", "))
+    };
+    let before_review = "gpt-6.2-sol high #1, gpt-6-luna medium #2";
+    assert_eq!(run("gpt-6.2-sol"), (Some(0), format!("{before_review}, gpt-6.2-sol high #3")));
+    assert_eq!(run("opus"), (Some(1), before_review.to_owned()));
+}

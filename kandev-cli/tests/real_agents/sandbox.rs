@@ -55,7 +55,7 @@ impl Sandbox {
         kind.words(&self.mock.url).into_iter().chain(flags.map(ToString::to_string)).collect()
     }
 
-    fn line(&self, kind: Kind) -> String {
+    pub fn line(&self, kind: Kind) -> String {
         shlex::try_join(self.words(kind).iter().map(String::as_str)).unwrap()
     }
 
