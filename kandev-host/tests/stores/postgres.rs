@@ -143,7 +143,9 @@ fn a_restart_in_mid_entry_warns_and_the_next_entry_works() {
     let outcome = block_on(session.enter_step(&Stopping(&agent), &step));
     server("start");
     assert!(outcome.warning.unwrap().message.contains("may not survive a restart"));
-    assert_eq!(block_on(session.enter_step(&agent, &step)).warning, None);
+    // The agent has a model that was never stored, so that is told once.
+    let warning = block_on(session.enter_step(&agent, &step)).warning.unwrap();
+    assert!(warning.message.contains("from `sol` to `luna`") && warning.fields.is_empty());
 
     // Between entries, a restart goes unnoticed.
     server("stop");
