@@ -37,7 +37,7 @@ type Run struct {
 type Coverage struct {
 	// Host is "both", or "engine" to leave out what only the released Kandev does.
 	Host string `json:"host,omitempty"`
-	// Moves is "board", or "any" to follow a drag from any step to any other.
+	// Moves is "any", the default, or "board" for only the tasks that Kandev's dialog creates and nobody drags.
 	Moves string `json:"moves,omitempty"`
 }
 

@@ -110,7 +110,7 @@ pub struct Checks {
     /// Take standard input for the file with this path, to find its policy and match `files`
     #[arg(long, value_name = "PATH")]
     pub stdin_name: Option<PathBuf>,
-    /// How cards move [default: the policy's, or board]
+    /// How tasks begin and move [default: the policy's, or any]
     #[arg(long, value_enum)]
     pub moves: Option<Moves>,
     /// What runs the workflow [default: the policy's, or both]
@@ -495,9 +495,9 @@ pub enum SchemaKind {
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
 pub enum Moves {
-    /// The configured moves, and by hand to the next step
+    /// Only the dialog's tasks, on the configured moves and by hand to the next step
     Board,
-    /// Those, and a drag from any step to any other
+    /// Tasks that are created in any step, dragged anywhere, or sent from another workflow
     Any,
 }
 

@@ -60,8 +60,12 @@ fn analysed(
         };
         ensure_placed(&source.checker, &source.name)?;
         let checker = source.checker.clone().with_family(family);
-        let analyses =
-            workflows.iter().map(|own| Analysis::new(own, checker.catalogue())).collect();
+        let is_selected = |analysis: &Analysis<'_>| {
+            workflows.iter().any(|selected| std::ptr::eq(selected, analysis.workflow()))
+        };
+        let analyses = Analysis::of_each(document.workflows(), checker.catalogue())
+            .filter(is_selected)
+            .collect();
         all.push(Analysed { name: &source.name, checker, reading, analyses });
     }
     show(&all).map(|()| exit)
@@ -115,11 +119,9 @@ pub fn table(arguments: &Explain, output: &mut Output) -> Result<Exit, Error> {
                 };
                 writeln!(output, "{gap}# {}\n", Printable(&heading))?;
             }
-            write!(
-                output,
-                "{}",
-                render::table(&document.checker.overview(analysis).with_sights(), step)
-            )?;
+            let overview = document.checker.overview(analysis);
+            let overview = if step.is_some() { overview.with_sights() } else { overview };
+            write!(output, "{}", render::table(&overview, step))?;
         }
         Ok(())
     })
@@ -127,9 +129,14 @@ pub fn table(arguments: &Explain, output: &mut Output) -> Result<Exit, Error> {
 
 fn json(asked: &[Asked<'_>], output: &mut Output) -> io::Result<()> {
     write!(output, r#"{{"rows": ["#)?;
+    let mut overviews = asked
+        .iter()
+        .map(|&(document, analysis, _)| document.checker.overview(analysis).with_sights())
+        .peekable();
     // A row doesn't name its workflow, so only one workflow can have them.
-    if let Some(&(Analysed { checker, .. }, analysis, step)) = asked.first() {
-        let overview = checker.overview(analysis);
+    if let (Some(&(Analysed { checker, .. }, analysis, step)), Some(overview)) =
+        (asked.first(), overviews.peek())
+    {
         let families: Vec<&str> = match &checker.assumptions().family {
             Some(family) => vec![family],
             None => analysis.families().collect(),
@@ -140,8 +147,8 @@ fn json(asked: &[Asked<'_>], output: &mut Output) -> io::Result<()> {
     }
     write!(output, "\n], \"steps\": [")?;
     let (mut numbers, mut counts) = (0.., Vec::new());
-    for &(document, analysis, step) in asked {
-        let (overview, file) = (document.checker.overview(analysis).with_sights(), document.name);
+    for (&(document, analysis, step), overview) in asked.iter().zip(overviews) {
+        let file = document.name;
         overview
             .steps(step)
             .zip(&mut numbers)

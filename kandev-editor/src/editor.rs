@@ -66,7 +66,7 @@ impl Editor {
 
     /// The flow of settings through it.
     pub fn analysis(&self) -> Analysis<'_> {
-        Analysis::new(self.workflow(), &self.context.catalogue)
+        Analysis::new(self.workflow(), &self.context.catalogue).among(self.document.workflows())
     }
 
     /// Everything but the workflow.

@@ -60,7 +60,7 @@ impl Editor {
         let words = |run: &MayRunWith| {
             let mut values = Configuration::new();
             values.model.clone_from(&run.model);
-            values.config_options = run.config_options.clone().unwrap_or_default();
+            values.config_options = run.config_options.clone();
             let profile = run.profile_id.as_ref().map(|id| format!("Profile {id}"));
             let agent =
                 run.family.as_deref().or(profile.as_deref()).unwrap_or("As picked for the task");

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use kandev_acp_model::{Capabilities, Catalogue, Resolution};
-use kandev_pathflow::{Assumptions, Host, Moves};
+use kandev_acp_model::{Capabilities, Catalogue, Field, Resolution};
+use kandev_pathflow::{Assumptions, Host, KnownProfile, Moves};
 use kandev_rules::{Descriptor, Profile, Severity};
 
 use crate::lint::{
@@ -54,19 +54,20 @@ impl<'a> Checker<'a> {
             host: None,
             moves: None,
         }
+        .settled()
     }
 
     /// This checker, also holding one family's rules and profiles to what its agent offers.
     #[must_use]
     pub fn with_capabilities(mut self, agent_name: &str, capabilities: Capabilities) -> Self {
         self.offered.insert(self.catalogue.family_id(agent_name).to_owned(), capabilities);
-        self
+        self.settled()
     }
 
     /// This checker, knowing what a profile id of stored steps stands for.
     #[must_use]
     pub fn with_profile(mut self, id: impl Into<String>, profile: Descriptor) -> Self {
-        self.assumptions.profiles.insert(id.into(), profile);
+        self.assumptions.profiles.insert(id.into(), profile.into());
         self
     }
 
@@ -78,7 +79,11 @@ impl<'a> Checker<'a> {
             self.assumptions.profile_names.insert(id.clone(), profile.name.clone());
             // What Kandev runs in place of a deleted profile is unknown.
             if profile.state != ProfileState::Deleted {
-                self.assumptions.profiles.insert(id.clone(), profile.settings.clone());
+                let mut known = KnownProfile::from(profile.settings.clone());
+                known.is_terminal = profile.is_terminal;
+                known.fallback_model =
+                    profile.fallback_model.clone().filter(|model| !model.trim().is_empty());
+                self.assumptions.profiles.insert(id.clone(), known);
             }
         }
         Self {
@@ -87,6 +92,7 @@ impl<'a> Checker<'a> {
             ),
             ..self
         }
+        .settled()
     }
 
     /// This checker for another document under the same policy, named as in [`Self::with_policy`].
@@ -130,8 +136,20 @@ impl<'a> Checker<'a> {
         self
     }
 
-    /// Takes from the policy what the caller hasn't chosen.
+    /// Brings its assumptions up to date: from the policy, where the caller hasn't chosen, and from the agents' lists.
     fn settled(mut self) -> Self {
+        let custom_agents =
+            || self.policy.families.iter().chain(self.offered.keys()).cloned().collect();
+        self.assumptions.custom_agents = self.severity(UNKNOWN_AGENT).map(|_| custom_agents());
+        for profile in self.assumptions.profiles.values_mut() {
+            let list = self.offered.get(self.catalogue.family_id(&profile.settings.agent_name));
+            if list
+                .and_then(|list| list.get(&Field::Model))
+                .is_some_and(|models| models.offers(profile.settings.model.trim()))
+            {
+                profile.fallback_model = None;
+            }
+        }
         self.assumptions.agents.clone_from(&self.policy.agents);
         self.assumptions.host = self.host.unwrap_or(self.policy.host);
         self.assumptions.moves = self.moves.unwrap_or(self.policy.moves);
@@ -163,7 +181,7 @@ impl<'a> Checker<'a> {
     #[must_use]
     pub fn allowing(mut self, lint: Lint) -> Self {
         self.allowed.push(lint);
-        self
+        self.settled()
     }
 
     /// `None` for a kind that is never reported.
@@ -185,7 +203,7 @@ impl<'a> Checker<'a> {
     pub(crate) fn settings_of<'p>(&'p self, profile: &'p Profile) -> Option<&'p Descriptor> {
         match profile {
             Profile::Descriptor(settings) => Some(settings),
-            Profile::Id(id) => self.assumptions.profiles.get(id),
+            Profile::Id(id) => self.assumptions.profiles.get(id).map(|known| &known.settings),
         }
     }
 
@@ -199,20 +217,16 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Whether an import drops a profile with this agent name. It matches display names, and those exactly.
+    /// Whether an import drops a profile with this agent name.
     pub(crate) fn import_drops(&self, name: &str) -> bool {
-        let families = self.catalogue.families();
-        match self.catalogue.resolve(name) {
-            _ if families.iter().any(|own| own.display_name == name) => false,
-            Resolution::Known(family) => !family.display_name.is_empty(),
-            _ => !families.is_empty() && !self.is_custom(name),
-        }
+        self.assumptions.import_drops(self.catalogue, name)
     }
 
     /// Whether the author has declared this unknown agent name, so that it is no typo.
     pub(crate) fn is_custom(&self, family: &str) -> bool {
-        self.severity(UNKNOWN_AGENT).is_none()
-            || self.offered.contains_key(family)
-            || self.policy.families.iter().any(|own| own == family)
+        self.assumptions
+            .custom_agents
+            .as_ref()
+            .is_none_or(|agents| agents.iter().any(|agent| agent == family))
     }
 }

@@ -58,6 +58,9 @@ pub struct Finding {
     pub(crate) is_rejection: bool,
     #[serde(skip)]
     pub(crate) way: Vec<usize>,
+    /// Whether its step starts a prompt.
+    #[serde(skip)]
+    pub(crate) prompts: bool,
 }
 
 impl Finding {
@@ -95,6 +98,7 @@ impl Finding {
             cause: None,
             is_rejection: false,
             way: Vec::new(),
+            prompts: false,
         }
     }
 
@@ -106,6 +110,7 @@ impl Finding {
             workflow: named(workflow.map(Workflow::name)),
             step: named(step.map(Step::name)),
             step_index: step.and(step_index),
+            prompts: step.is_some_and(|step| step.starts_prompt(true)),
             ..self
         }
     }

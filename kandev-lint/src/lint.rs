@@ -39,17 +39,18 @@ macro_rules! lints {
 }
 
 lints! {
-    CARRY_FORWARD = Warning "carry-forward": "A step may run with settings that an earlier rule changed.", "Give it a `restore_original`, `keep` or `set` rule; `kandev-workflow fix` adds the first two.";
-    CARRY_ON_BOARD = Note "carry-on-board": "A step may run with an earlier rule's settings when tasks are moved on by hand.", "Give it a `restore_original`, `keep` or `set` rule.";
-    CARRY_ON_DRAG = Note "carry-on-drag": "A step may run with an earlier rule's settings when a card is dragged there.", "Give it a `set`, `restore_original` or `keep` rule; `kandev-workflow fix --moves any` adds one.";
-    SKIPPED_AT_CREATION = Warning "skipped-at-creation": "Kandev applies no rule or mode in the step that a task is created in.", "Put those settings in the workflow's default profile, or put an idle start step first.";
+    CARRY_FORWARD = Warning "carry-forward": "A step may run with settings that an earlier rule changed.", "Give it a full `set`, or `keep` to accept the values; `kandev-workflow fix` adds a rule.";
+    CARRY_ON_BOARD = Note "carry-on-board": "A step may run with an earlier rule's settings when tasks are moved on by hand.", "Give it a full `set`, or `keep` to accept the values.";
+    CARRY_ON_DRAG = Note "carry-on-drag": "A step may run with an earlier rule's settings when a card is dragged there.", "Give it a full `set`; `kandev-workflow fix` adds a rule.";
+    SKIPPED_AT_CREATION = Warning "skipped-at-creation": "Kandev applies no rule or mode in the step that a task is created in.", "Put those settings in the workflow's default profile, with `kandev-workflow set --default`.";
     RESTORE_MISSES = Warning "restore-misses": "On Kandev, a restore returns to a model that was set before the agent first started.", "Use a `set` in its place; `kandev-workflow fix` writes it where the model is known.";
     RESTORE_IF_UNPROMPTED = Note "restore-if-unprompted": "A restore misses on Kandev for a task that is not started as it is created.", "Use a `set` in place of the restore.";
     STALE_OPTION = Warning "stale-option": "On Kandev, a context reset stops the task if its model lacks a stored option value.", "Name that option in the rule that changes the model; `kandev-workflow fix` does.";
     LATER_VERSION = Note "later-version": "The released Kandev imports only versions 1 and 2.", "Use a later Kandev, or export the workflow as version 2.";
     WEAK_ORIGINAL = Warning "weak-original": "A step passes only as it runs on the task's first model, which is none of the required ones.", "Start tasks on a required model, or list that one too.";
-    UNCHECKED_REQUIREMENT = Error "unchecked-requirement": "A requirement names files, and this document has no path from the policy's folder.", "Give it one, as with `--stdin-name`; or narrow the requirement by `workflows`.";
-    PARTIAL_CARRY = Note "partial-carry": "A `set` leaves other fields as an earlier step set them.", "Name those fields too, or restore in a step before it.";
+    UNCHECKED_REQUIREMENT = Error "unchecked-requirement": "A requirement can't be checked: it names files and this document has no path, or the workflow is too large.", "Give the document a path, as with `--stdin-name`; or split the workflow.";
+    TOO_MANY_PATHS = Note "too-many-paths": "The workflow is too large to check whether its rules run.", "Split it.";
+    PARTIAL_CARRY = Note "partial-carry": "A `set` leaves other fields as an earlier step set them.", "Name those fields too.";
     UNKNOWN_AGENT = Warning "unknown-agent": "No known agent has this name.", "Correct it, or list a custom agent under the policy's `families`.";
     FAMILY_CONFLICT = Warning "family-conflict": "Two rules name one agent family, or a name could mean several.", "Merge the rules, or use the family's id.";
     UNKNOWN_KEY = Warning "unknown-key": "Kandev ignores this key, trigger or action.", "Correct or move it.";
@@ -65,7 +66,7 @@ lints! {
     EXPORT_TOO_LARGE = Warning "export-too-large": "The export is over Kandev's 1 MiB.", "Split it.";
     SPLIT_CONVERSATION = Note "split-conversation": "Pins of one agent split a conversation that rules would keep whole.", "Run `kandev-workflow migrate`.";
     REPEATED_STEP_NAME = Note "repeated-step-name": "Two steps share a name, so Kandev's Git sync skips the workflow.", "Rename one.";
-    UNMET_REQUIREMENT = Error "unmet-requirement": "On some path, a step doesn't run with what the policy requires.", "Give it a rule or a pin that meets the policy.";
+    UNMET_REQUIREMENT = Error "unmet-requirement": "On some path, a step doesn't run with what the policy requires.", "Give the workflow a default profile that meets the policy, and each step that prompts a full `set`.";
     UNUSED_REQUIREMENT = Warning "unused-requirement": "A requirement of the policy matches no step.", "Correct its names, or remove it.";
     UNUSED_ALLOW = Warning "unused-allow": "An allowance silences nothing.", "Correct it, or remove it.";
 }
@@ -77,6 +78,16 @@ const fn warning(code: Code) -> Lint {
 /// Findings about faults of the released Kandev, which `host = "engine"` turns off.
 pub(crate) const KANDEV_ONLY: [Lint; 4] =
     [SKIPPED_AT_CREATION, RESTORE_MISSES, RESTORE_IF_UNPROMPTED, STALE_OPTION];
+
+/// Findings that say how a step comes by settings which may break a requirement.
+pub(crate) const SYMPTOMS: [Lint; 6] = [
+    CARRY_FORWARD,
+    CARRY_ON_BOARD,
+    CARRY_ON_DRAG,
+    SKIPPED_AT_CREATION,
+    RESTORE_MISSES,
+    RESTORE_IF_UNPROMPTED,
+];
 
 impl Lint {
     /// The finding for settings that carry forward over these edges, and over no fewer.

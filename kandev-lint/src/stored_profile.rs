@@ -24,11 +24,15 @@ pub struct StoredProfile {
     pub settings: Descriptor,
     /// Whether it can be used.
     pub state: ProfileState,
+    /// Whether it opens a terminal (`cli_passthrough`), to which no rule applies.
+    pub is_terminal: bool,
+    /// What it starts on if its agent doesn't offer its model.
+    pub fallback_model: Option<String>,
 }
 
 impl StoredProfile {
     /// A profile in this state.
     pub fn new(name: impl Into<String>, settings: Descriptor, state: ProfileState) -> Self {
-        Self { name: name.into(), settings, state }
+        Self { name: name.into(), settings, state, is_terminal: false, fallback_model: None }
     }
 }

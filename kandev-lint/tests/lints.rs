@@ -236,7 +236,8 @@ fn explain_gives_each_value_its_source_and_knows_where_the_original_remains() {
     let steps = json!([{"events": jump}, {"events": set(json!({"model": "luna"}))}, {"events": set(json!({"config_options": {"effort": "max"}}))}]);
     let document = Document::read_value(&export(steps)).into_valid().unwrap();
     let analysis = Analysis::new(&document.workflows()[0], Catalogue::builtin());
-    let rows = Checker::default().overview(&analysis).rows("codex-acp", None);
+    let overview = Checker::default().overview(&analysis);
+    let rows = overview.rows("codex-acp", None);
     let values: Vec<Vec<_>> = rows
         .iter()
         .map(|row| {

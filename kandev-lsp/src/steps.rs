@@ -26,7 +26,7 @@ pub(crate) fn hover(checker: &Checker<'_>, reading: &Reading<'_>, offset: usize)
         };
         Some((workflow, (0..workflow.steps().len()).find(holds)?))
     })?;
-    let analysis = Analysis::new(workflow, checker.catalogue());
+    let analysis = Analysis::new(workflow, checker.catalogue()).among(workflows(reading));
     let step = checker.overview(&analysis).with_sights().steps(Some(step)).next()?;
     let conversation =
         step.conversation.map(|number| format!(", in conversation {number}")).unwrap_or_default();
@@ -50,7 +50,8 @@ pub(crate) fn hints(
     range: Extent,
 ) -> Value {
     let mut hints = Vec::new();
-    for workflow in workflows(reading) {
+    for analysis in Analysis::of_each(workflows(reading), checker.catalogue()) {
+        let workflow = analysis.workflow();
         let hint = |step: StepOverview<'_>| {
             let position = text.position(
                 reading.locate(&workflow.step_path(step.step_index).key("name"))?.span.end,
@@ -71,7 +72,6 @@ pub(crate) fn hints(
             (!label.is_empty())
                 .then(|| json!({"position": position, "label": label, "paddingLeft": true}))
         };
-        let analysis = Analysis::new(workflow, checker.catalogue());
         hints.extend(checker.overview(&analysis).steps(None).filter_map(hint));
     }
     hints.into()

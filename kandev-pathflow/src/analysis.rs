@@ -1,6 +1,6 @@
 //! Whether each family may arrive changed at each step.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use kandev_acp_model::Catalogue;
 use kandev_rules::{Rule, State, Workflow};
@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use crate::decisions::{self, FamilyRules};
 use crate::graph::{MASK_BITS, Mask, StepGraph, Transfer};
+use crate::runs::Workspace;
 use crate::{Edge, Policy};
 
 /// A step that a family may enter with changed settings, and that has no rule for it.
@@ -45,6 +46,8 @@ pub struct Analysis<'a> {
     pub(crate) graph: StepGraph,
     pub(crate) families: Vec<FamilyRules<'a>>,
     masks: Vec<Masks>,
+    /// The workflows that its cards can come from.
+    pub(crate) workspace: Option<Arc<Workspace<'a>>>,
 }
 
 impl<'a> Analysis<'a> {
@@ -55,7 +58,26 @@ impl<'a> Analysis<'a> {
         let families = decisions::by_family(workflow, catalogue);
         let masks =
             families.chunks(MASK_BITS).map(|families| Masks::new(&graph, families)).collect();
-        Self { workflow, catalogue, graph, families, masks }
+        Self { workflow, catalogue, graph, families, masks, workspace: None }
+    }
+
+    /// Analyses each of the workflows between which cards can be sent, as in one document or one Kandev workspace.
+    /// [`Runs`](crate::Runs) then covers such cards too.
+    pub fn of_each(
+        workflows: &'a [Workflow],
+        catalogue: &'a Catalogue,
+    ) -> impl Iterator<Item = Self> {
+        let workspace = Workspace::new(workflows, catalogue).map(Arc::new);
+        workflows.iter().map(move |workflow| Self {
+            workspace: workspace.clone(),
+            ..Self::new(workflow, catalogue)
+        })
+    }
+
+    /// As [`Self::of_each`], for only the analysed one of these workflows.
+    #[must_use]
+    pub fn among(self, workflows: &'a [Workflow]) -> Self {
+        Self { workspace: Workspace::new(workflows, self.catalogue).map(Arc::new), ..self }
     }
 
     /// The workflow that was analysed.

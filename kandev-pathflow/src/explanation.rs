@@ -6,7 +6,7 @@ use kandev_rules::{Operation, Rule};
 use serde::Serialize;
 
 use crate::decisions::FamilyRules;
-use crate::reach::{Arrival, Assignments, Moment};
+use crate::reach::{Arrival, Assignments};
 use crate::witness::Witnesses;
 use crate::{Analysis, Carry, Policy};
 
@@ -85,12 +85,21 @@ impl<'a> Analysis<'a> {
         let mut values = Vec::new();
         if let Some(family) = self.family(family).filter(|_| step < self.graph.steps()) {
             let assignments = Assignments::new(&self.graph, family, policy);
-            assignments.flood(Moment::Entry, vec![(step, &mut values)], |values, assignment| {
+            assignments.flood(vec![(step, &mut values)], |values, assignment| {
                 values.push(assignment.arrival());
                 true
             });
         }
         values
+    }
+
+    /// A shortest way by which changed settings reach a step, from the `set` on; empty if none do.
+    pub fn path(&self, step: usize, family: &str, policy: Policy) -> Vec<usize> {
+        let witnesses =
+            self.family(family).map(|family| Witnesses::new(&self.graph, family, policy));
+        witnesses
+            .filter(|witnesses| witnesses.get(step).is_some())
+            .map_or_else(Vec::new, |witnesses| witnesses.path(step))
     }
 
     /// Explains a carry in full; `None` if nothing arrives there in this analysis.
@@ -142,7 +151,7 @@ impl<'a> Analysis<'a> {
         let mut summaries: Vec<Summary<'a>> = carries.iter().filter_map(begin).collect();
         let open = summaries.iter_mut().map(|summary| (summary.carry.step, summary)).collect();
         let assignments = Assignments::new(&self.graph, family, policy).thinned(Summary::MOST);
-        assignments.flood(Moment::Entry, open, |Summary { values, sources, .. }, assignment| {
+        assignments.flood(open, |Summary { values, sources, .. }, assignment| {
             if values.len() < Summary::MOST {
                 values.push(assignment.arrival());
             }

@@ -137,10 +137,6 @@ impl StepGraph {
         edges.map(move |edge| Edge { from, to: edge.target().index(), kind: *edge.weight() })
     }
 
-    pub(crate) fn size(&self) -> usize {
-        self.graph.node_count() + self.graph.edge_count()
-    }
-
     pub(crate) fn predecessors(&self, step: usize, policy: Policy) -> impl Iterator<Item = usize> {
         let edges = self.graph.edges_directed(NodeIndex::new(step), Direction::Incoming);
         edges.filter(move |edge| policy.counts(*edge.weight())).map(|edge| edge.source().index())

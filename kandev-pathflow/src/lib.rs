@@ -4,8 +4,8 @@
 //! each [`Carry`], and works out an [`Explanation`] for the ones that somebody asks about.
 //!
 //! That takes every rule to apply, as the specification does. [`Runs`] follows a task's sessions too,
-//! and so says what each step really runs with; [`RuleReach`] says only whether its rules run.
-//! A [`Sight`] says which steps have seen another's turns, and [`Versions`] what an edit changes on each path.
+//! and so says what each step really runs with; its [`RuleReach`] says whether rules run, and its
+//! [`Sights`] which steps have seen another's turns. [`Versions`] says what an edit changes on each path.
 //!
 //! ```
 //! use kandev_acp_model::Catalogue;
@@ -37,7 +37,6 @@ mod analysis;
 mod decisions;
 mod explanation;
 mod graph;
-mod inherited;
 mod reach;
 mod runs;
 mod witness;
@@ -47,6 +46,7 @@ pub use explanation::{Explanation, Resolutions, Summary};
 pub use graph::{Edge, EdgeKind, Policy};
 pub use reach::Arrival;
 pub use runs::{
-    Assumptions, Basis, Comparison, Contrast, Difference, Host, KandevRun, Moves, Obstacle, Quirk,
-    RuleReach, Run, Runs, Seen, Setup, Sight, Switch, TurnChange, Versions,
+    Assumptions, Basis, Cause, Contrast, Difference, Host, KandevRun, KnownProfile, Moves,
+    NamedStep, Obstacle, Quirk, RuleReach, RuleValue, Run, Runs, Seen, Setup, Sights, Switch,
+    TooLarge, TurnChange, Versions,
 };

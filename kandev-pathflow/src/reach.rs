@@ -52,20 +52,6 @@ impl<'a> Assignment<'a> {
     }
 }
 
-/// When a step's values are asked for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Moment {
-    Entry,
-    AfterRule,
-}
-
-impl Moment {
-    /// The facts that count at a step with this transfer.
-    fn counts(self, transfer: Transfer) -> Mask {
-        if self == Self::Entry { Mask::MAX } else { !transfer.ends }
-    }
-}
-
 /// A field's number, and the number of one of its assignments.
 type Place = (usize, usize);
 
@@ -126,20 +112,18 @@ impl<'g, 'a> Assignments<'g, 'a> {
     /// long as `wants_more` says so.
     pub(crate) fn flood<T>(
         &self,
-        moment: Moment,
         mut open: Vec<(usize, T)>,
         mut wants_more: impl FnMut(&mut T, Assignment<'a>) -> bool,
     ) {
         let mut next = Some((0, 0));
         while let Some(from) = next.filter(|_| !open.is_empty()) {
-            let round = self.round(from, moment, open.iter().map(|&(step, _)| step));
+            let round = self.round(from, open.iter().map(|&(step, _)| step));
             next = round.next;
             for batch in round.places.chunks(MASK_BITS) {
                 let transfers = self.transfers(batch, &round.barriers);
                 let arriving = self.graph.flood(self.policy, &transfers);
                 open.retain_mut(|(step, state)| {
-                    bits(arriving[*step] & moment.counts(transfers[*step]))
-                        .all(|bit| wants_more(state, self.at(batch[bit])))
+                    bits(arriving[*step]).all(|bit| wants_more(state, self.at(batch[bit])))
                 });
             }
         }
@@ -153,12 +137,7 @@ impl<'g, 'a> Assignments<'g, 'a> {
     ///
     /// A few steps with few sources stay open to the end. One flood back from them, with a bit for
     /// each field, spares thousands of floods forward.
-    fn round(
-        &self,
-        (first, skipped): Place,
-        moment: Moment,
-        open: impl Iterator<Item = usize>,
-    ) -> Round {
+    fn round(&self, (first, skipped): Place, open: impl Iterator<Item = usize>) -> Round {
         let end = self.fields.len().min(first + MASK_BITS);
         let places = (first..end)
             .flat_map(|field| (0..self.fields[field].len()).map(move |number| (field, number)))
@@ -170,7 +149,7 @@ impl<'g, 'a> Assignments<'g, 'a> {
             for field in first..end {
                 self.end_at_setters(&mut transfers, field, 1 << (field - first));
             }
-            open.for_each(|step| transfers[step].starts = moment.counts(transfers[step]));
+            open.for_each(|step| transfers[step].starts = Mask::MAX);
             let wanted = self.graph.flood_back(self.policy, &transfers);
             for (step, barrier) in barriers.iter_mut().enumerate() {
                 if wanted[step] | transfers[step].starts == 0 {

@@ -232,15 +232,4 @@ fn hundreds_of_fields_with_many_setters_arrive_as_a_plain_search_finds() {
         assert!(sources.iter().all(|source| all.contains(source)));
         assert_eq!(sources.len(), all.len().min(Summary::MOST));
     }
-    let (steps, family) = (analysis.board_order(), "codex-acp");
-    for (&step, inherited) in steps.iter().zip(analysis.inherited(steps, family, Policy::Board, 40))
-    {
-        let mut left = analysis.arrivals(step, family, Policy::Board);
-        left.retain(|value| {
-            let operation = search.operation(step, family);
-            operation
-                .is_none_or(|set| set.values().is_some_and(|own| own.get(&value.field).is_none()))
-        });
-        assert!(inherited.iter().eq(left.iter().take(40)));
-    }
 }

@@ -1,4 +1,4 @@
-//! Which session runs a step. The [`Ledger`](crate::Ledger) and the analysis both ask [`Demand::route`].
+//! Which session runs a step. The [`Ledger`](crate::Ledger) asks [`Demand::route`].
 
 use std::cell::OnceCell;
 
@@ -38,7 +38,7 @@ impl Via {
 }
 
 /// The session that a step's `session_target` names.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Earlier {
     /// The task's original.
@@ -48,7 +48,7 @@ pub enum Earlier {
 }
 
 /// What a step asks of a task's sessions. `P` is whatever the caller tells profiles apart by.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Demand<P = Profile> {
     /// Its pin, or that of the step that it targets; else the workflow's default.
@@ -102,6 +102,13 @@ pub enum Route {
     Create,
     /// In a new one with this session's profile.
     CreateLike(usize),
+}
+
+/// That of a step which takes the task in whichever session it is.
+impl<P> Default for Demand<P> {
+    fn default() -> Self {
+        Self { profile: None, target: None, is_fresh: false }
+    }
 }
 
 impl<P> Demand<P> {
@@ -169,7 +176,7 @@ impl Workflow {
 
     fn demand_by<'a>(&'a self, step: usize, index: &OnceCell<StepIndex<'a>>) -> Demand {
         let Some(step) = self.steps.get(step) else {
-            return Demand { profile: None, target: None, is_fresh: false };
+            return Demand::default();
         };
         let profile_of = |step: &Step| {
             step.is_pinned().then(|| step.profile()).flatten().or_else(|| self.default_profile())

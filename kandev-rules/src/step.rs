@@ -101,7 +101,7 @@ impl Move {
 }
 
 /// An agent profile as an export describes it, without workspace ids.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
@@ -171,7 +171,7 @@ impl Descriptor {
 }
 
 /// The agent profile that a step pins, or that a workflow uses by default.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Profile {
     /// A workspace's profile id.
     Id(String),

@@ -120,7 +120,7 @@ fn analysis<'a>(
         return Err(ErrorCode::InvalidRequest
             .because(format_args!("there is no agent family {}", Quoted(name))));
     }
-    Ok(Analysis::new(workflow(document, index)?, catalogue))
+    Ok(Analysis::new(workflow(document, index)?, catalogue).among(document.workflows()))
 }
 
 pub(crate) fn analyze(request: AnalyzeRequest) -> Answered<Flow<'static>> {

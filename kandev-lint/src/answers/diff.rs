@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use kandev_pathflow::{Analysis, Contrast, Run, Versions};
+use kandev_pathflow::{Analysis, Assumptions, Cause, Contrast, Run, Versions};
 use kandev_rules::{Descriptor, Profile, Step, Workflow};
 use serde::Serialize;
 
@@ -26,7 +26,7 @@ pub struct StepChange {
     pub before: Vec<MayRunWith>,
     /// Empty for a step that is gone.
     pub after: Vec<MayRunWith>,
-    /// Whether the board has too many paths to find every difference. Such a step is listed even if nothing shown differs.
+    /// Whether the workflow is too large to find every difference. Such a step is listed even if nothing shown differs.
     pub has_more: bool,
     /// The profiles of its `run_code_review` actions as they were, if they differ from those now.
     pub reviewers_before: Vec<Descriptor>,
@@ -79,25 +79,33 @@ impl Checker<'_> {
                 .enumerate()
                 .collect()
         };
+        let pairs_of_workflows = pairs(names(old), names(new));
+        let is_same = |&[before, after]: &[Option<usize>; 2]| {
+            before.zip(after).is_some_and(|(before, after)| is_unchanged(&old[before], &new[after]))
+        };
+        // A workflow that is as it was may still get other settings with the cards of one that isn't.
+        if pairs_of_workflows.iter().all(is_same) {
+            return Vec::new();
+        }
+        let all = [old, new]
+            .map(|workflows| Vec::from_iter(Analysis::of_each(workflows, self.catalogue)));
         let mut changes = Vec::new();
-        for [before, after] in pairs(names(old), names(new)) {
-            let workflows = [before.map(|index| &old[index]), after.map(|index| &new[index])];
-            if workflows[0].zip(workflows[1]).is_some_and(|(old, new)| is_unchanged(old, new)) {
-                continue;
-            }
-            let analyses = workflows.map(|workflow| Some(Analysis::new(workflow?, self.catalogue)));
-            let overviews =
-                analyses.each_ref().map(|analysis| Some(self.overview(analysis.as_ref()?)));
+        for indices in pairs_of_workflows {
+            let analyses = [0, 1].map(|side| indices[side].map(|index| &all[side][index]));
+            let overviews = analyses.map(|analysis| Some(self.overview(analysis?)));
             let [before, after] =
-                analyses.each_ref().map(|own| own.as_ref().map(step_names).unwrap_or_default());
+                analyses.map(|analysis| analysis.map(step_names).unwrap_or_default());
             let steps = pairs(before, after);
             let mut followed = match &overviews {
-                [Some(old), Some(new)] => follow([old, new], &steps),
+                [Some(old), Some(new)] if !is_same(&indices) => {
+                    follow([old, new], &steps, &self.assumptions)
+                }
                 _ => Vec::new(),
             };
             changes.extend(steps.into_iter().filter_map(|steps| {
                 let followed = steps[1].and_then(|step| followed.get_mut(step)).map(std::mem::take);
                 change(
+                    self,
                     [0, 1].map(|side| overviews[side].as_ref().zip(steps[side])),
                     followed.unwrap_or_default(),
                 )
@@ -119,9 +127,12 @@ fn step_names(analysis: &Analysis<'_>) -> Vec<(usize, String)> {
 }
 
 /// By the new version's step.
-fn follow(overviews: [&Overview<'_>; 2], steps: &[[Option<usize>; 2]]) -> Vec<Followed> {
-    let (analyses, assumptions) =
-        (overviews.map(|own| own.runs.analysis()), overviews[1].runs.assumptions());
+fn follow(
+    overviews: [&Overview<'_>; 2],
+    steps: &[[Option<usize>; 2]],
+    assumptions: &Assumptions,
+) -> Vec<Followed> {
+    let analyses = overviews.map(|overview| overview.analysis);
     let [old, new] = analyses.map(Analysis::workflow);
     let mut same = Vec::from_iter(steps.iter().filter_map(|steps| Some([steps[0]?, steps[1]?])));
     // A step that is gone, and a new one at its position, are one step with a new name.
@@ -131,28 +142,31 @@ fn follow(overviews: [&Overview<'_>; 2], steps: &[[Option<usize>; 2]]) -> Vec<Fo
     let gone: HashMap<i64, usize> =
         only(0).map(|step| (old.steps()[step].position(), step)).collect();
     same.extend(only(1).filter_map(|step| Some([*gone.get(&new.steps()[step].position())?, step])));
-    let versions = Versions::new(analyses, same.iter().copied());
     let mut followed = Vec::from_iter(new.steps().iter().map(|_| Followed::default()));
 
     // Both versions together have at least as many paths as either alone.
-    let is_feasible = overviews.iter().all(|own| own.runs.is_complete());
-    let comparison = is_feasible.then(|| versions.settings(assumptions)).flatten();
+    let versions = overviews[0]
+        .runs()
+        .and(overviews[1].runs())
+        .and_then(|_| Versions::new(analyses, &same, assumptions, Cause::OtherProfile));
+    let Ok(versions) = versions else {
+        followed.iter_mut().for_each(|step| step.is_unsure = true);
+        return followed;
+    };
     let mut runs = HashMap::new();
-    for (comparison, contrast) in
-        comparison.iter().flat_map(|own| own.contrasts().map(move |contrast| (own, contrast)))
-    {
+    for contrast in versions.contrasts() {
         let known = &mut followed[contrast.steps[1]].by_path;
         if contrast.setups[0] == contrast.setups[1] || known.len() == MOST_PATHS {
             continue;
         }
         let runs = runs
             .entry(contrast.steps)
-            .or_insert_with(|| [0, 1].map(|side| overviews[side].runs.at(contrast.steps[side])));
+            .or_insert_with(|| [0, 1].map(|side| overviews[side].at(contrast.steps[side])));
         if let Some([before, after]) = exchanged(&contrast, runs) {
             let [before, after] =
                 [overviews[0].describe(before, false), overviews[1].describe(after, false)];
             if !known.iter().any(|own| (&own.before, &own.after) == (&before, &after)) {
-                let path = comparison
+                let path = versions
                     .path(&contrast)
                     .into_iter()
                     .map(|step| new.steps()[step].name().to_owned());
@@ -161,7 +175,6 @@ fn follow(overviews: [&Overview<'_>; 2], steps: &[[Option<usize>; 2]]) -> Vec<Fo
         }
     }
 
-    let turns = versions.turns(assumptions);
     let mut has_opened = vec![false; followed.len()];
     let is_apart = |workflow: &Workflow| {
         Vec::from_iter(
@@ -174,12 +187,12 @@ fn follow(overviews: [&Overview<'_>; 2], steps: &[[Option<usize>; 2]]) -> Vec<Fo
     let is_apart = [old, new].map(is_apart);
     for [before, after] in same {
         has_opened[after] = is_apart[0][before] && !is_apart[1][after];
-        // With one answer on either side, no path can have exchanged two.
-        let may_hide =
-            || overviews[0].runs.at(before).len() > 1 && overviews[1].runs.at(after).len() > 1;
-        followed[after].is_unsure = turns.is_none() || comparison.is_none() && may_hide();
     }
-    for change in turns.iter().flatten().filter(|own| own.is_lost || has_opened[own.step]) {
+    for change in versions
+        .turn_changes()
+        .into_iter()
+        .filter(|change| change.is_lost || has_opened[change.step])
+    {
         followed[change.step].turns[usize::from(!change.is_lost)].push(change.origin);
     }
     followed
@@ -202,22 +215,27 @@ fn exchanged<'r, 'a>(
         .then_some([before, after])
 }
 
-fn change(sides: [Option<(&Overview<'_>, usize)>; 2], followed: Followed) -> Option<StepChange> {
-    let runs =
-        sides.map(|side| side.map(|(overview, step)| overview.runs.at(step)).unwrap_or_default());
+fn change(
+    checker: &Checker<'_>,
+    sides: [Option<(&Overview<'_>, usize)>; 2],
+    followed: Followed,
+) -> Option<StepChange> {
+    let runs = sides.map(|side| side.map(|(overview, step)| overview.at(step)).unwrap_or_default());
     let setups = runs.each_ref().map(|runs| {
-        runs.iter().map(|run| (run.setup, run.quirk.is_some())).collect::<HashSet<_>>()
+        runs.iter()
+            .map(|run| (run.setup, run.is_only_on_kandev, run.is_only_on_engine))
+            .collect::<HashSet<_>>()
     });
-    let is_complete = sides.iter().flatten().all(|(overview, _)| overview.runs.is_complete())
-        && setups.iter().flatten().all(|(setup, _)| setup.config_options.is_some())
-        && !followed.is_unsure;
-    let reviewers = sides.map(|side| side.map(reviewers).unwrap_or_default());
+    let is_complete =
+        sides.iter().flatten().all(|(overview, _)| overview.runs().is_ok()) && !followed.is_unsure;
+    let reviewers = sides.map(|side| {
+        side.map(|(overview, step)| reviewers(checker, overview.analysis.workflow(), step))
+            .unwrap_or_default()
+    });
     let [reviewers_before, reviewers_after] =
         if reviewers[0] == reviewers[1] { Default::default() } else { reviewers };
     let prompts = sides.map(|side| {
-        side.map(|(overview, step)| {
-            overview.runs.analysis().workflow().steps()[step].starts_prompt(true)
-        })
+        side.map(|(overview, step)| overview.analysis.workflow().steps()[step].starts_prompt(true))
     });
     let no_longer_prompts = prompts == [Some(true), Some(false)];
     let is_alike = !no_longer_prompts
@@ -228,11 +246,11 @@ fn change(sides: [Option<(&Overview<'_>, usize)>; 2], followed: Followed) -> Opt
     }
     let [before, after] = [0, 1].map(|side| {
         let (overview, step) = sides[side]?;
-        let share = MOST_RUNS_OF_A_BOARD / overview.runs.analysis().workflow().steps().len();
+        let share = MOST_RUNS_OF_A_BOARD / overview.analysis.workflow().steps().len();
         Some(overview.step(step, &runs[side], share.min(MOST_RUNS), false))
     });
     let named = after.as_ref().or(before.as_ref())?;
-    let workflow = sides[1].or(sides[0])?.0.runs.analysis().workflow();
+    let workflow = sides[1].or(sides[0])?.0.analysis.workflow();
     let [no_longer_sees, now_sees] = followed.turns.map(|origins| {
         worth_naming(workflow, origins)
             .into_iter()
@@ -264,13 +282,12 @@ fn worth_naming(workflow: &Workflow, mut steps: Vec<usize>) -> Vec<usize> {
     steps
 }
 
-fn reviewers((overview, step): (&Overview<'_>, usize)) -> Vec<Descriptor> {
-    let (analysis, known) = (overview.runs.analysis(), &overview.runs.assumptions().profiles);
-    let described = |(_, profile)| match profile {
-        Profile::Descriptor(descriptor) => descriptor,
-        Profile::Id(id) => known.get(&id).cloned().unwrap_or_else(|| Descriptor::new(id)),
+fn reviewers(checker: &Checker<'_>, workflow: &Workflow, step: usize) -> Vec<Descriptor> {
+    let described = |(_, profile): (_, Profile)| match (checker.settings_of(&profile), &profile) {
+        (Some(settings), _) | (None, Profile::Descriptor(settings)) => settings.clone(),
+        (None, Profile::Id(id)) => Descriptor::new(id),
     };
-    analysis.workflow().reviewers(step).into_iter().map(described).collect()
+    workflow.reviewers(step).into_iter().map(described).collect()
 }
 
 /// Matches indices by their names; of several with one name, in order.

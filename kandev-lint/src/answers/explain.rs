@@ -1,16 +1,13 @@
-//! Which model and options each step may run with, and from where.
+//! One family's runs in a step, field by field.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kandev_acp_model::Field;
-use kandev_pathflow::{Analysis, Policy, Run, Runs};
-use kandev_rules::Rule;
+use kandev_pathflow::{Analysis, Basis, Run};
 use serde::Serialize;
 
-/// How many values from other steps a row lists, unless one step is asked about.
-const MOST_INHERITED: usize = 12;
-/// How many of a family's fields are followed for their original value.
-const MOST_FIELDS: usize = 256;
+/// How many values a row lists, unless one step is asked about.
+const MOST_VALUES: usize = 256;
 
 /// A value that a field may have in a step.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -19,9 +16,9 @@ const MOST_FIELDS: usize = 256;
 pub struct Possibility<'a> {
     /// The model, or an option.
     pub field: Field,
-    /// The value; `None` for the one that the session started with.
+    /// The value; `None` for that of the default profile, or of the one that a person picks.
     pub value: Option<&'a str>,
-    /// The name of the step that sets it.
+    /// The name of the step that sets or pins it.
     pub source: Option<&'a str>,
 }
 
@@ -40,95 +37,71 @@ pub struct Row<'a> {
     pub operation: Option<&'static str>,
     /// Whether the step pins a profile, whose session rules don't configure.
     pub is_pinned: bool,
-    /// By field, for the fields that a rule may have changed. Empty means the original settings.
+    /// By field, for the fields that a rule or a pin may have decided. Empty means the original settings.
     pub values: Vec<Possibility<'a>>,
     /// Whether there are more values than are listed.
     pub has_more: bool,
-    /// The names along a shortest way by which changed settings arrive, if one step was asked about.
+    /// The names along the commonest way by which changed settings arrive, if one step was asked about.
     pub path: Vec<&'a str>,
 }
 
-/// One family's row for each step in board order, or the full row of `only_step`. Values that `runs` shows
-/// never to be in effect are left out.
-pub(crate) fn rows<'a>(
+/// `runs` has each way in which the step runs; `None` if those aren't known.
+pub(super) fn row<'a>(
     analysis: &Analysis<'a>,
-    runs: &Runs<'_>,
+    step: usize,
     family: &'a str,
-    only_step: Option<usize>,
-) -> Vec<Row<'a>> {
-    let all = analysis.workflow().steps();
-    let policy = Policy::from(runs.assumptions().moves);
-    let steps: Vec<usize> = analysis
-        .board_order()
-        .iter()
-        .copied()
-        .filter(|&step| only_step.is_none_or(|only| only == step))
-        .collect();
-    let most = if only_step.is_some() { usize::MAX } else { MOST_INHERITED };
-    let inherited = analysis.inherited(&steps, family, policy, most.saturating_add(1));
-    let mut rows: Vec<Row<'a>> = Vec::new();
-    for (&step, inherited) in steps.iter().zip(inherited) {
-        let operation = analysis.rule(step, family).map(Rule::operation);
-        let has_more = inherited.len() > most;
-        let own = operation
-            .and_then(|operation| operation.values())
-            .into_iter()
-            .flat_map(|values| values.fields());
-        let values = own.map(|(field, value)| (field, value, step));
-        let values = values.chain(
-            inherited.into_iter().take(most).map(|value| (value.field, value.value, value.source)),
-        );
-        let possible = runs.is_complete().then(|| runs.at(step));
-        let has = |run: &Run<'_>, field: &Field, value: &str| {
-            let is_set = match field {
-                Field::Model => run.setup.model == Some(value),
-                Field::Option(id) => run
-                    .setup
-                    .config_options
-                    .is_none_or(|options| options.get(id).is_some_and(|own| own == value)),
-            };
-            is_set && run.in_original && run.setup.family == Some(family)
-        };
-        let values: Vec<_> = values
-            .filter(|(field, value, _)| {
-                possible.as_ref().is_none_or(|runs| runs.iter().any(|run| has(run, field, value)))
-            })
-            .collect();
-        let path = only_step.filter(|_| !values.is_empty() || possible.is_none());
-        let path = path.map(|step| analysis.path(step, family, policy)).unwrap_or_default();
-        rows.push(Row {
-            step: all[step].name(),
-            step_index: step,
-            family,
-            operation: operation.map(|operation| operation.name()),
-            is_pinned: all[step].is_pinned(),
-            values: values
-                .into_iter()
-                .map(|(field, value, source)| Possibility {
-                    field,
-                    value: Some(value),
-                    source: Some(all[source].name()),
-                })
-                .collect(),
-            has_more,
-            path: path.into_iter().map(|step| all[step].name()).collect(),
-        });
+    runs: Option<&[Run<'a>]>,
+    is_only: bool,
+) -> Row<'a> {
+    let of_family =
+        Vec::from_iter(runs.into_iter().flatten().filter(|run| run.setup.family == Some(family)));
+    // For each field, its values with their sources, and how many runs have one.
+    let mut fields = BTreeMap::<Field, (BTreeSet<(Option<usize>, &str, &str)>, usize)>::new();
+    for run in &of_family {
+        let pinned = run
+            .source
+            .zip(run.setup.model)
+            .filter(|_| matches!(run.basis, Basis::Pin | Basis::Target));
+        let pinned = pinned.map(|(source, model)| (Field::Model, model, source));
+        for (field, value, source) in run
+            .rule_values
+            .iter()
+            .map(|set| (set.field.clone(), set.value, set.source))
+            .chain(pinned)
+        {
+            let (values, count) = fields.entry(field).or_default();
+            values.insert((source.index, source.name, value));
+            *count += 1;
+        }
     }
-
-    let mut fields = BTreeSet::new();
-    fields.extend(rows.iter().flat_map(|row| &row.values).map(|value| &value.field));
-    let fields: Vec<Field> = fields.into_iter().cloned().collect();
-    let originals = analysis.originals(&fields[..fields.len().min(MOST_FIELDS)], family, policy);
-    for (row, step) in rows.iter_mut().zip(steps) {
-        let is_listed = |field: &&Field| row.values.iter().any(|value| value.field == **field);
-        let also: Vec<&Field> =
-            originals[step].iter().map(|&field| &fields[field]).filter(is_listed).collect();
-        row.values.extend(also.into_iter().map(|field| Possibility {
+    let mut values = Vec::new();
+    for (field, (decided, count)) in fields {
+        let decided = decided.into_iter().map(|(_, source, value)| (Some(value), Some(source)));
+        let original = (count < of_family.len()).then_some((None, None));
+        values.extend(decided.chain(original).map(|(value, source)| Possibility {
             field: field.clone(),
-            value: None,
-            source: None,
+            value,
+            source,
         }));
-        row.values.sort_by_cached_key(|value| fields.partition_point(|field| *field < value.field));
     }
-    rows
+    let most = if is_only { usize::MAX } else { MOST_VALUES };
+    let has_more = values.len() > most || runs.is_none();
+    values.truncate(most);
+
+    let carried = |run: &&Run<'a>| {
+        let source = run.rule_values.iter().rfind(|set| set.source.index != Some(step))?.source;
+        let from = run.path.iter().rposition(|&passed| passed == source)?;
+        Some(run.path[from..].iter().map(|passed| passed.name).collect())
+    };
+    let shown = &analysis.workflow().steps()[step];
+    Row {
+        step: shown.name(),
+        step_index: step,
+        family,
+        operation: analysis.rule(step, family).map(|rule| rule.operation().name()),
+        is_pinned: shown.is_pinned(),
+        values,
+        has_more,
+        path: of_family.iter().filter(|_| is_only).find_map(carried).unwrap_or_default(),
+    }
 }

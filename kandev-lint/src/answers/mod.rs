@@ -6,3 +6,5 @@ pub(crate) mod diff;
 pub(crate) mod explain;
 pub(crate) mod overview;
 pub(crate) mod pins;
+pub(crate) mod recommended;
+pub(crate) mod tasks;

@@ -1,14 +1,17 @@
 //! What each step of a workflow runs with, by name.
 
-use kandev_session::Gate;
 use std::collections::BTreeMap;
 
 use kandev_acp_model::{Capabilities, Field};
-use kandev_pathflow::{Analysis, Assumptions, Basis, Quirk, Run, Runs, Seen};
+use kandev_pathflow::{
+    Analysis, Basis, Cause, NamedStep, Quirk, Run, Runs, Seen, Sights, TooLarge,
+};
 use kandev_rules::Step;
+use kandev_session::Gate;
 use serde::Serialize;
 
 use super::conversations::{count, numbers};
+use super::tasks::named;
 use crate::{Checker, Row};
 
 /// How many runs of one step are listed.
@@ -37,8 +40,8 @@ pub struct MayRunWith {
     pub family: Option<String>,
     /// The model.
     pub model: Option<String>,
-    /// The options that the file shows; none on a board where they combine in too many ways.
-    pub config_options: Option<BTreeMap<String, String>>,
+    /// The options that the file shows.
+    pub config_options: BTreeMap<String, String>,
     /// The permission mode.
     pub mode: Option<String>,
     /// The id of the profile that launched the session, in stored steps.
@@ -49,18 +52,30 @@ pub struct MayRunWith {
     pub session: InSession,
     /// Whether a person picked the session's profile.
     pub is_picked: bool,
+    /// Whether the session is a terminal, to which no rule applies.
+    pub is_terminal: bool,
+    /// The commonest thing that leads to it.
+    pub cause: Cause,
+    /// Whether the step's own rule is skipped on that way.
+    pub skips_rule: bool,
     /// What decided the model.
     pub basis: Basis,
     /// The step where it did; where no step did, the one that set the options.
     pub source: Option<String>,
+    /// That step's workflow, if it is another.
+    pub source_workflow: Option<String>,
     /// The step that last set options.
     pub options_source: Option<String>,
-    /// Where the task was created, if one from the start step doesn't run with this.
+    /// Where the task was created, if none from Kandev's dialog runs with this.
     pub begins_in: Option<String>,
-    /// A shortest way from where the task begins, if one step was asked about.
+    /// The step that the task has just left.
+    pub comes_from: Option<String>,
+    /// The commonest way from where the task begins, if one step was asked about.
     pub path: Vec<String>,
     /// `kandev` if only the released Kandev runs with this, and the engine never does.
     pub only_on: Option<&'static str>,
+    /// Whether only the engine runs with this, though the released Kandev is covered too.
+    pub is_only_on_engine: bool,
     /// What Kandev does there that the engine doesn't.
     pub quirk: Option<Quirk>,
     /// The step that opened the task's first session, if it must have waited without one until then.
@@ -105,17 +120,18 @@ pub struct StepOverview<'a> {
     pub may_run_with: Vec<MayRunWith>,
     /// Whether it may run with more than is listed.
     pub has_more: bool,
-    /// False on a board so tangled that it may run with less than is listed.
+    /// False for a workflow that is too large to follow. Nothing is listed then.
     pub is_exact: bool,
 }
 
 /// What every step of one workflow may run with, as [`Runs`] works it out.
 #[derive(Debug)]
 pub struct Overview<'a> {
-    pub(crate) runs: Runs<'a>,
+    pub(crate) analysis: &'a Analysis<'a>,
+    runs: Result<Runs<'a>, TooLarge>,
+    profile_names: BTreeMap<String, String>,
     conversations: Vec<Option<usize>>,
-    /// For each step, those that can come before it.
-    sights: Option<Vec<Vec<(usize, Seen)>>>,
+    sights: Option<Sights>,
     /// For each step, the policy's fallbacks; empty if the policy enforces nothing.
     fallbacks: Vec<Vec<String>>,
     offered: BTreeMap<String, Capabilities>,
@@ -124,8 +140,16 @@ pub struct Overview<'a> {
 impl Checker<'_> {
     /// What each step of an analysed workflow may run with.
     pub fn overview<'a>(&self, analysis: &'a Analysis<'a>) -> Overview<'a> {
-        let (mut overview, workflow) =
-            (Overview::new(analysis, &self.assumptions), analysis.workflow());
+        let workflow = analysis.workflow();
+        let mut overview = Overview {
+            analysis,
+            runs: Runs::new(analysis, &self.assumptions),
+            profile_names: self.assumptions.profile_names.clone(),
+            conversations: numbers(analysis, workflow.start_step()),
+            sights: None,
+            fallbacks: Vec::new(),
+            offered: BTreeMap::new(),
+        };
         if self.policy.enforces() {
             let fallbacks = |step: &Step| {
                 self.requirements(Some(workflow.name()), step.name())
@@ -142,43 +166,30 @@ impl Checker<'_> {
 }
 
 impl<'a> Overview<'a> {
-    fn new(analysis: &'a Analysis<'a>, assumptions: &Assumptions) -> Self {
-        let conversations = numbers(analysis, analysis.workflow().start_step());
-        Self {
-            runs: Runs::new(analysis, assumptions),
-            conversations,
-            sights: None,
-            fallbacks: Vec::new(),
-            offered: BTreeMap::new(),
-        }
-    }
-
-    /// This overview with each step's [`sees`](StepOverview::sees). That takes a search for each step, so it is
-    /// left out on a board of more than some hundreds, or on a very tangled one.
+    /// This overview with each step's [`sees`](StepOverview::sees).
     #[must_use]
     pub fn with_sights(self) -> Self {
-        Self { sights: self.find_sights(), ..self }
+        let has_work = |&step: &usize| self.analysis.workflow().steps()[step].has_work();
+        let origins = Vec::from_iter(self.analysis.board_order().iter().copied().filter(has_work));
+        Self { sights: self.runs().ok().map(|runs| runs.sights(&origins)), ..self }
     }
 
-    fn find_sights(&self) -> Option<Vec<Vec<(usize, Seen)>>> {
-        let analysis = self.runs.analysis();
-        let steps = analysis.workflow().steps();
-        let origins = Vec::from_iter(
-            analysis.board_order().iter().copied().filter(|&step| steps[step].has_work()),
-        );
-        let mut by_step = vec![Vec::new(); steps.len()];
-        for sight in analysis.sights(self.runs.assumptions(), &origins) {
-            let sight = sight?;
-            for (step, seen) in by_step.iter_mut().enumerate() {
-                seen.extend(sight.from(step).map(|when| (sight.origin(), when)));
-            }
-        }
-        Some(by_step)
+    /// The answer with borrowed names, which is cheaper to go through.
+    pub fn runs(&self) -> Result<&Runs<'a>, TooLarge> {
+        self.runs.as_ref().map_err(|&refusal| refusal)
     }
 
-    /// The answer without names, which is cheaper to go through.
-    pub fn runs(&self) -> &Runs<'a> {
-        &self.runs
+    /// [`Runs::at`]; nothing for a workflow that is too large.
+    pub(crate) fn at(&self, step: usize) -> Vec<Run<'_>> {
+        self.runs().map(|runs| runs.at(step)).unwrap_or_default()
+    }
+
+    fn indices(&self, only_step: Option<usize>) -> impl Iterator<Item = usize> {
+        self.analysis
+            .board_order()
+            .iter()
+            .copied()
+            .filter(move |&step| only_step.is_none_or(|only| only == step))
     }
 
     /// How many conversations a task has that goes from the start step through each later one. A new session
@@ -189,57 +200,61 @@ impl<'a> Overview<'a> {
 
     /// Every step in board order, or only the one with this index, with its paths.
     pub fn steps(&self, only_step: Option<usize>) -> impl Iterator<Item = StepOverview<'a>> {
-        let steps = self.runs.analysis().board_order().iter().copied();
         let most = if only_step.is_some() { usize::MAX } else { MOST_RUNS };
-        steps
-            .filter(move |&step| only_step.is_none_or(|only| only == step))
-            .map(move |step| self.step(step, &self.runs.at(step), most, only_step.is_some()))
+        self.indices(only_step)
+            .map(move |step| self.step(step, &self.at(step), most, only_step.is_some()))
     }
 
-    /// What rules do to one family: a row for each step in board order, or the full row of `only_step`.
-    pub fn rows(&self, family: &'a str, only_step: Option<usize>) -> Vec<Row<'a>> {
-        super::explain::rows(self.runs.analysis(), &self.runs, family, only_step)
+    /// The same for one family, field by field: a row for each step in board order, or the full row of `only_step`.
+    pub fn rows<'s>(&'s self, family: &'s str, only_step: Option<usize>) -> Vec<Row<'s>> {
+        let row = |step| {
+            let ways = self.runs().ok().map(|runs| runs.each_way(step));
+            super::explain::row(self.analysis, step, family, ways.as_deref(), only_step.is_some())
+        };
+        self.indices(only_step).map(row).collect()
     }
 
     pub(crate) fn describe(&self, run: &Run<'_>, has_path: bool) -> MayRunWith {
-        let name = |step: usize| self.runs.analysis().workflow().steps()[step].name().to_owned();
+        let name = |step: NamedStep<'_>| step.name.to_owned();
+        let source = run.source.or(run.options_source());
+        let is_created_apart = matches!(run.cause, Cause::CreatedElsewhere | Cause::CreatedByAgent);
         MayRunWith {
             family: run.setup.family.map(str::to_owned),
             model: run.setup.model.map(str::to_owned),
-            config_options: run.setup.config_options.cloned(),
+            config_options: run.setup.config_options.clone(),
             mode: run.setup.mode.map(str::to_owned),
             profile_id: run.setup.profile_id.map(str::to_owned),
-            profile_name: run
-                .setup
-                .profile_id
-                .and_then(|id| self.runs.assumptions().profile_names.get(id))
-                .cloned(),
+            profile_name: run.setup.profile_id.and_then(|id| self.profile_names.get(id)).cloned(),
             session: match (run.in_original, run.in_other) {
                 (true, true) => InSession::Either,
                 (true, false) => InSession::Original,
                 (false, _) => InSession::Other,
             },
             is_picked: run.is_picked,
+            is_terminal: run.is_terminal,
+            cause: run.cause,
+            skips_rule: run.skips_rule,
             basis: run.basis,
-            source: run.source.or(run.options_source).map(name),
-            options_source: run.options_source.map(name),
-            begins_in: (Some(run.beginning) != self.runs.start_step()).then(|| name(run.beginning)),
-            path: if has_path {
-                self.runs.path(run).into_iter().map(name).collect()
-            } else {
-                Vec::new()
-            },
-            only_on: run.quirk.map(|_| "kandev"),
+            source: source.map(name),
+            source_workflow: source
+                .filter(|source| source.index.is_none())
+                .map(|source| source.workflow.to_owned()),
+            options_source: run.options_source().map(name),
+            begins_in: run.path.first().copied().filter(|_| is_created_apart).map(name),
+            comes_from: run.path.iter().rev().nth(1).copied().map(named),
+            path: run.path.iter().copied().filter(|_| has_path).map(named).collect(),
+            only_on: run.is_only_on_kandev.then_some("kandev"),
+            is_only_on_engine: run.is_only_on_engine,
             quirk: run.quirk,
-            first_session_in: run.first_session.map(name),
-            has_picked_pin: run.has_picked_pin,
-            is_unprompted: run.is_unprompted,
+            first_session_in: run.first_session.map(named),
+            has_picked_pin: run.cause == Cause::PickedProfile,
+            is_unprompted: run.cause == Cause::Unprompted,
         }
     }
 
     /// Each of a step's runs may be on a fallback instead, unless its agent is known to lack that model.
     fn add_fallbacks(&self, step: usize, runs: &mut Vec<MayRunWith>) {
-        let (count, name) = (runs.len(), self.runs.analysis().workflow().steps()[step].name());
+        let (count, name) = (runs.len(), self.analysis.workflow().steps()[step].name());
         for (model, at) in self
             .fallbacks
             .get(step)
@@ -251,6 +266,7 @@ impl<'a> Overview<'a> {
                 model: Some(model.clone()),
                 basis: Basis::Fallback,
                 source: Some(name.to_owned()),
+                source_workflow: None,
                 ..runs[at].clone()
             };
             let list = run.family.as_ref().and_then(|family| self.offered.get(family));
@@ -275,7 +291,7 @@ impl<'a> Overview<'a> {
         most: usize,
         has_paths: bool,
     ) -> StepOverview<'a> {
-        let workflow = self.runs.analysis().workflow();
+        let workflow = self.analysis.workflow();
         let describe = |(number, run)| self.describe(run, has_paths && number < MOST_RUNS);
         let seen =
             |&(step, when): &(usize, Seen)| SeenStep { step: workflow.steps()[step].name(), when };
@@ -287,10 +303,10 @@ impl<'a> Overview<'a> {
             step_index: index,
             conversation: self.conversations[index],
             resets_context: workflow.steps()[index].resets_context(),
-            sees: self.sights.as_ref().map(|sights| sights[index].iter().map(seen).collect()),
+            sees: self.sights.as_ref().map(|sights| sights.of(index).iter().map(seen).collect()),
             may_run_with,
-            has_more: runs.len() > most || !self.runs.is_complete(),
-            is_exact: self.runs.is_exact(),
+            has_more: runs.len() > most || self.runs.is_err(),
+            is_exact: self.runs.is_ok(),
         }
     }
 }

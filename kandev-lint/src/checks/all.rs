@@ -6,7 +6,7 @@ use kandev_rules::{Document, Reading};
 use super::{
     Findings, Subject, agent_names, carry_forward, creation, import, offered, partial_carry,
     problems, requirements, restores, rule_reach, rule_skipped, sights, split_conversation,
-    stale_option, targets, unknown_key, unusable_profile,
+    stale_option, targets, too_large, unknown_key, unusable_profile,
 };
 use crate::allowances::Allowances;
 use crate::lint::UNUSED_ALLOW;
@@ -35,14 +35,17 @@ impl Checker<'_> {
         // A file that can't be parsed may hold the step that a requirement names.
         findings.allowances.usage.has_unread_file |= reading.document().is_none();
         let workflows = reading.document().map_or(&[][..], Document::workflows);
-        for check in [warnings, notes] {
-            for workflow in workflows {
-                let analysis = Analysis::new(workflow, self.catalogue);
-                check(
-                    &Subject::new(self, Some(reading), &analysis, analysis.board_order()),
-                    &mut findings,
-                );
-            }
+        // Cards from other workflows matter only to requirements.
+        let workspace_size =
+            if self.policy.require.is_empty() { 1 } else { workflows.len().max(1) };
+        for analysis in workflows
+            .chunks(workspace_size)
+            .flat_map(|workflows| Analysis::of_each(workflows, self.catalogue))
+        {
+            check(
+                &Subject::new(self, Some(reading), &analysis, analysis.board_order()),
+                &mut findings,
+            );
         }
         for unused in findings.allowances.unused() {
             findings.add(UNUSED_ALLOW, || unused);
@@ -71,10 +74,15 @@ impl Checker<'_> {
             .collect();
         let subject = Subject::new(self, None, analysis, &steps);
         let mut findings = Findings::new(self, Allowances::of_workflow(self, analysis.workflow()));
-        warnings(&subject, &mut findings);
-        notes(&subject, &mut findings);
+        check(&subject, &mut findings);
         findings.finish(None)
     }
+}
+
+fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+    warnings(subject, findings);
+    findings.of_lesser_rank(|findings| notes(subject, findings));
+    too_large::check(subject, findings);
 }
 
 fn warnings(subject: &Subject<'_>, findings: &mut Findings<'_>) {

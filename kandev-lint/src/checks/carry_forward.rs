@@ -1,17 +1,16 @@
 //! `carry-forward`, `carry-on-board` and `carry-on-drag`: a step may run with an earlier step's settings.
 
-use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
 use kandev_acp_model::Quoted;
-use kandev_pathflow::{Analysis, Basis, Carry, Moves, Policy, RuleReach, Run, Summary};
+use kandev_pathflow::{Carry, Moves, Policy, Summary};
 use kandev_rules::{Reading, Selection};
 
 use super::agent_names::correction;
-use super::rule_reach::hindrance;
 use super::{Findings, Subject};
+use crate::answers::recommended::{DefaultSet, default_set};
 use crate::lint::{CARRY_ON_BOARD, CARRY_ON_DRAG};
-use crate::{Checker, Finding, Lint};
+use crate::{Finding, Lint};
 
 /// How a finding of this kind begins.
 pub(crate) fn condition(code: &str) -> &'static str {
@@ -22,22 +21,12 @@ pub(crate) fn condition(code: &str) -> &'static str {
     }
 }
 
-/// Which steps' rules can run under `--moves any`. A step whose rules can't gets no `carry-on-drag`.
-pub(crate) fn reach_of_drags(checker: &Checker<'_>, analysis: &Analysis<'_>) -> RuleReach {
-    RuleReach::new(analysis, checker.clone().with_moves(Moves::Any).assumptions())
-}
-
 /// The families that really run with changed settings in this step. The carry analysis assumes that every rule
 /// applies, so on a board with pins it may name more.
 fn changed_families<'a>(subject: &'a Subject<'_>, step: usize) -> Option<HashSet<&'a str>> {
-    let is_changed = |run: &Run<'_>| {
-        run.in_original
-            && (run.basis == Basis::Set
-                || run.options_source.is_some()
-                || run.setup.config_options.is_none())
-    };
-    let runs = Some(subject.runs()).filter(|runs| runs.is_complete())?;
-    Some(runs.each_way(step).filter(is_changed).filter_map(|run| run.setup.family).collect())
+    let changed =
+        subject.tasks.runs()?.each_way(step).into_iter().filter(|run| !run.rule_values.is_empty());
+    Some(changed.filter_map(|run| run.setup.family).collect())
 }
 
 pub(crate) fn check(subject: &Subject<'_>, policy: Policy, findings: &mut Findings<'_>) {
@@ -60,11 +49,9 @@ pub(crate) fn check(subject: &Subject<'_>, policy: Policy, findings: &mut Findin
     });
     let mut carries = steps.into_iter().flat_map(into);
     let mut corrections = HashMap::new();
-    let drags = LazyCell::new(|| reach_of_drags(subject.checker, analysis));
-    let has_profiles = LazyCell::new(|| {
-        !subject.checker.assumptions.pickable().is_empty()
-            || subject.workflow().demands().any(|own| own.profile.is_some() || own.target.is_some())
-    });
+    let dragged = subject.tasks.dragged();
+    let dragged = dragged.as_ref().unwrap_or(&subject.tasks);
+    let mut sets = HashMap::new();
     let mut changed = HashMap::new();
     for summary in analysis.summarize(carries.by_ref().take(findings.room())) {
         let family = summary.carry.family;
@@ -72,13 +59,15 @@ pub(crate) fn check(subject: &Subject<'_>, policy: Policy, findings: &mut Findin
             correction(family, subject.checker.catalogue)
                 .filter(|_| !subject.checker.is_custom(family))
         });
-        let found = || finding(subject, &summary, lint, meant.as_deref());
+        let set =
+            sets.entry(family).or_insert_with(|| default_set(subject.checker, analysis, family));
+        let found = || finding(subject, &summary, lint, meant.as_deref(), set.as_ref());
         let step = summary.carry.step;
-        if meant.is_some() || !*has_profiles {
+        if meant.is_some() || !subject.tasks.has_profiles() {
             findings.add(lint, found);
         } else if policy == Policy::Any {
             // A disproved `carry-forward` is still reported, as the specification requires. A disproved note is not.
-            if drags.obstacle(step, family).is_none() {
+            if dragged.reach().is_none_or(|reach| reach.obstacle(step, family).is_none()) {
                 findings.add(lint, found);
             }
         } else {
@@ -100,7 +89,7 @@ fn disproved(
     Carry { step, family, .. }: Carry<'_>,
     mut finding: Finding,
 ) -> Finding {
-    let hindrance = hindrance(subject.workflow(), subject.reach(), step, family);
+    let hindrance = subject.tasks.hindrance(step, family);
     let why = hindrance.as_deref().unwrap_or("no rule has changed the session that runs there");
     finding.message =
         format!("going by the rules alone, {}; in fact it never does, as {why}", finding.message);
@@ -122,6 +111,7 @@ fn finding(
     summary: &Summary<'_>,
     lint: Lint,
     meant: Option<&str>,
+    set: Option<&DefaultSet>,
 ) -> Finding {
     let (step, family) = (summary.carry.step, summary.carry.family);
     let message = format!(
@@ -142,7 +132,7 @@ fn finding(
         Some(meant) => {
             (format!("correct the agent's name first: did you mean {}?", Quoted(meant)), None)
         }
-        None => advice(subject, summary),
+        None => advice(subject, summary, set),
     };
     let path = subject.workflow().step_path(step);
     let finding = subject.finding(lint, step, path.clone().key("name"), message);
@@ -157,7 +147,11 @@ fn finding(
 }
 
 /// What to do, and the text to paste for it.
-fn advice(subject: &Subject<'_>, summary: &Summary<'_>) -> (String, Option<String>) {
+fn advice(
+    subject: &Subject<'_>,
+    summary: &Summary<'_>,
+    set: Option<&DefaultSet>,
+) -> (String, Option<String>) {
     let step = subject.step(summary.carry.step);
     let selection =
         step.rules().map(|rules| rules.select(subject.checker.catalogue, summary.carry.family));
@@ -173,12 +167,12 @@ fn advice(subject: &Subject<'_>, summary: &Summary<'_>) -> (String, Option<Strin
     let hindrance = match summary.carry.policy {
         // The board's own moves say nothing of where a drag finds the task.
         Policy::Any if !step.has_session_target() => None,
-        _ => hindrance(subject.workflow(), subject.reach(), index, family),
+        _ => subject.tasks.hindrance(index, family),
     };
     if let Some(why) = hindrance {
         return (format!("no restore can run here: {why}"), None);
     }
-    let rule = summary.resolutions().restore;
+    let rule = set.map_or_else(|| summary.resolutions().restore, |set| set.rule.clone());
     let (place, text) = match (step.rules(), subject.reading.is_some_and(Reading::is_json)) {
         (Some(_), _) => ("`rules`", subject.pasted(&rule)),
         (None, true) => (
@@ -190,10 +184,16 @@ fn advice(subject: &Subject<'_>, summary: &Summary<'_>) -> (String, Option<Strin
             format!("- type: configure_session\n  config:\n    rules:\n      - {rule}"),
         ),
     };
-    (
-        format!(
-            "add this to the step's {place}; or use `keep` to accept the values, or `set` to choose others"
+    let help = match set.map(|set| &set.unknown_options) {
+        Some(None) => format!("add this to the step's {place}; or use `keep` to accept the values"),
+        Some(Some(options)) => {
+            format!(
+                "add this to the step's {place}, with the {options} that it should have; or use `keep` to accept the values"
+            )
+        }
+        None => format!(
+            "give the step a full `set` under a default profile, or `keep` to accept the values; or add this to its {place}"
         ),
-        Some(text),
-    )
+    };
+    (help, Some(text))
 }

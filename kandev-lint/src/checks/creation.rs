@@ -1,22 +1,21 @@
 //! `skipped-at-creation`: Kandev applies no rule or mode in the step that a task is created in.
 
-use kandev_acp_model::{Configuration, Quoted};
+use kandev_acp_model::{Configuration, Field, Quoted};
 use kandev_pathflow::{Analysis, Quirk};
-use kandev_rules::{Descriptor, Profile};
+use kandev_rules::Descriptor;
 
 use super::{Findings, Subject};
+use crate::answers::recommended::default_command;
 use crate::lint::SKIPPED_AT_CREATION;
 use crate::{Checker, Finding};
 
 /// The step's profile, if the file or the host describes it.
 fn profile(checker: &Checker<'_>, analysis: &Analysis<'_>, step: usize) -> Option<Descriptor> {
-    match analysis.workflow().demand(step).profile? {
-        Profile::Descriptor(descriptor) => Some(descriptor),
-        Profile::Id(id) => checker.assumptions.profiles.get(&id).cloned(),
-    }
+    checker.settings_of(&analysis.workflow().demand(step).profile?).cloned()
 }
 
-/// The families whose `set` in this step would change a task that is created there.
+/// The families whose `set` in this step would change a task that is created there. Options that its profile
+/// doesn't show are taken to be the same.
 pub(crate) fn skipped_sets<'a>(
     checker: &Checker<'_>,
     analysis: &Analysis<'a>,
@@ -31,9 +30,13 @@ pub(crate) fn skipped_sets<'a>(
         let values = analysis.rule(step, family)?.operation().values()?;
         let may_start =
             starters.is_empty() || starters.iter().any(|name| catalogue.family_id(name) == family);
-        let changes = values
-            .fields()
-            .any(|(field, value)| !field.is_reserved() && has_already.get(&field) != Some(value));
+        let is_shown = |field: &Field| {
+            *field == Field::Model
+                || profile.as_ref().is_none_or(|settings| settings.config_options.is_some())
+        };
+        let changes = values.fields().any(|(field, value)| {
+            !field.is_reserved() && is_shown(&field) && has_already.get(&field) != Some(value)
+        });
         (may_start && changes).then_some((family, values))
     };
     analysis.families().filter_map(skipped).collect()
@@ -49,9 +52,8 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     {
         return;
     }
-    let mut is_beginning = vec![false; subject.workflow().steps().len()];
-    subject.analysis.beginnings().into_iter().for_each(|step| is_beginning[step] = true);
-    for &step in subject.steps.iter().filter(|&&step| is_beginning[step]) {
+    let dialog_steps = subject.analysis.dialog_steps();
+    for &step in subject.steps.iter().filter(|step| dialog_steps.contains(step)) {
         let name = subject.name(step);
         for (family, values) in skipped_sets(subject.checker, subject.analysis, step) {
             let Some(placed) = subject.decision(step, family) else { continue };
@@ -62,7 +64,8 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
                     Quoted(&values.to_string())
                 );
                 let path = subject.rule_path(placed).key("operation");
-                advised(subject.about(SKIPPED_AT_CREATION, placed, path, message), values.config_options.is_empty().then_some("model"))
+                let help = format!("give the workflow a default profile with these settings: {}", default_command(Some(family), values.model.as_deref()));
+                advised(subject, step, subject.about(SKIPPED_AT_CREATION, placed, path, message), help)
             });
         }
         let has_already =
@@ -76,22 +79,19 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
                     Quoted(mode)
                 );
                 let path = subject.workflow().events_path(step).key("on_enter");
-                advised(subject.finding(SKIPPED_AT_CREATION, step, path, message), Some("mode"))
+                let help = "give the workflow a default profile with this mode, and each later step a mode of its own".to_owned();
+                advised(subject, step, subject.finding(SKIPPED_AT_CREATION, step, path, message), help)
             });
         }
     }
 }
 
-/// Adds the advice. `field` is the setting to move into a default profile, if an export can hold it there.
-fn advised(finding: Finding, field: Option<&str>) -> Finding {
-    let default = field
-        .map(|field| format!("give the workflow a default `agent_profile` with this {field}; or "));
-    Finding {
-        notes: vec![Quirk::Creation.to_string()],
-        help: Some(format!(
-            "{}put a start step without rules or a mode before this one, and use a `set` for each later restore",
-            default.unwrap_or_default()
-        )),
-        ..finding
+fn advised(subject: &Subject<'_>, step: usize, finding: Finding, help: String) -> Finding {
+    let mut notes = vec![Quirk::Creation.to_string()];
+    if subject.workflow().start_step() != Some(step)
+        && subject.analysis.start_task_step() == Some(step)
+    {
+        notes.push("Start task passes over the start step, and creates the task in the first step that starts an agent".to_owned());
     }
+    Finding { notes, help: Some(help), ..finding }
 }

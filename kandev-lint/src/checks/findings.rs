@@ -9,17 +9,30 @@ use crate::{Checker, Finding, Lint};
 const MOST_FINDINGS: usize = 100_000;
 const MOST_NAME_BYTES: usize = 64 << 20;
 
+#[derive(Default)]
+struct List {
+    findings: Vec<Finding>,
+    name_bytes: usize,
+}
+
 pub(crate) struct Findings<'a> {
     checker: &'a Checker<'a>,
     pub(crate) allowances: Allowances<'a>,
-    kept: Vec<Finding>,
-    name_bytes: usize,
+    kept: List,
+    /// Those that are listed only if the others leave room.
+    lesser: List,
     worst_left_out: Option<Severity>,
 }
 
 impl<'a> Findings<'a> {
     pub(crate) fn new(checker: &'a Checker<'a>, allowances: Allowances<'a>) -> Self {
-        Self { checker, allowances, kept: Vec::new(), name_bytes: 0, worst_left_out: None }
+        Self {
+            checker,
+            allowances,
+            kept: List::default(),
+            lesser: List::default(),
+            worst_left_out: None,
+        }
     }
 
     pub(super) fn is_allowed(&self, lint: Lint) -> bool {
@@ -28,7 +41,15 @@ impl<'a> Findings<'a> {
 
     /// How many more there is room for.
     pub(super) fn room(&self) -> usize {
-        if self.name_bytes < MOST_NAME_BYTES { MOST_FINDINGS - self.kept.len() } else { 0 }
+        let name_bytes = self.kept.name_bytes;
+        if name_bytes < MOST_NAME_BYTES { MOST_FINDINGS - self.kept.findings.len() } else { 0 }
+    }
+
+    /// What `check` adds is the first to be left out.
+    pub(super) fn of_lesser_rank(&mut self, check: impl FnOnce(&mut Self)) {
+        std::mem::swap(&mut self.kept, &mut self.lesser);
+        check(self);
+        std::mem::swap(&mut self.kept, &mut self.lesser);
     }
 
     /// `make` runs only if the lint is on and there is room.
@@ -43,23 +64,28 @@ impl<'a> Findings<'a> {
         }
         let names = [&finding.workflow, &finding.step, &finding.family, &finding.suggestion];
         let texts = names.into_iter().flatten().chain(&finding.sources).chain(&finding.notes);
-        self.name_bytes += texts.map(String::len).sum::<usize>();
-        self.kept.push(finding);
+        self.kept.name_bytes += texts.map(String::len).sum::<usize>();
+        self.kept.findings.push(finding);
     }
 
     pub(super) fn leave_out(&mut self, lint: Lint) {
         self.worst_left_out = self.worst_left_out.max(self.checker.severity(lint));
     }
 
-    pub(crate) fn finish(mut self, reading: Option<&Reading<'_>>) -> Vec<Finding> {
-        self.kept
+    pub(crate) fn finish(self, reading: Option<&Reading<'_>>) -> Vec<Finding> {
+        let (room, mut findings, mut lesser) =
+            (self.room(), self.kept.findings, self.lesser.findings.into_iter());
+        findings.extend(lesser.by_ref().take(room));
+        findings
             .sort_by_cached_key(|finding| finding.location.as_ref().map_or(0, |at| at.span.start));
-        if let Some(severity) = self.worst_left_out {
-            let message = format!("only the first {} findings are listed", self.kept.len());
+        if let Some(severity) =
+            self.worst_left_out.max(lesser.map(|finding| finding.severity).max())
+        {
+            let message = format!("only the first {} findings are listed", findings.len());
             let location = reading.and_then(|reading| reading.locate(&Path::default()));
-            self.kept
+            findings
                 .push(Finding { location, ..Finding::new("too-many-findings", severity, message) });
         }
-        self.kept
+        findings
     }
 }

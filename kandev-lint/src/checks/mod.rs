@@ -11,25 +11,26 @@ mod partial_carry;
 mod problems;
 mod requirements;
 pub(crate) mod restores;
-pub(crate) mod rule_reach;
+mod rule_reach;
 mod rule_skipped;
 mod sights;
 mod split_conversation;
 pub(crate) mod stale_option;
 mod targets;
+mod too_large;
 mod unknown_key;
 mod unusable_profile;
 mod way;
 
-use std::cell::OnceCell;
 use std::fmt::Debug;
 
 use kandev_acp_model::{Field, Quoted};
-use kandev_pathflow::{Analysis, Arrival, RuleReach, Runs};
+use kandev_pathflow::{Analysis, Arrival};
 use kandev_rules::{Descriptor, Path, Profile, Reading, Rule, Rules, Step, Workflow};
 
 pub(crate) use findings::Findings;
 
+use crate::answers::tasks::Tasks;
 use crate::lint::PARTIAL_CARRY;
 use crate::{Checker, Finding, Label, Lint};
 
@@ -42,8 +43,7 @@ pub(crate) struct Subject<'a> {
     reading: Option<&'a Reading<'a>>,
     analysis: &'a Analysis<'a>,
     steps: &'a [usize],
-    reach: OnceCell<RuleReach>,
-    runs: OnceCell<Runs<'a>>,
+    tasks: Tasks<'a>,
 }
 
 /// A rule, and where it stands.
@@ -70,15 +70,13 @@ impl<'a> Subject<'a> {
         analysis: &'a Analysis<'a>,
         steps: &'a [usize],
     ) -> Self {
-        Self { checker, reading, analysis, steps, reach: OnceCell::new(), runs: OnceCell::new() }
-    }
-
-    fn reach(&self) -> &RuleReach {
-        self.reach.get_or_init(|| RuleReach::new(self.analysis, &self.checker.assumptions))
-    }
-
-    fn runs(&self) -> &Runs<'a> {
-        self.runs.get_or_init(|| Runs::new(self.analysis, &self.checker.assumptions))
+        Self {
+            checker,
+            reading,
+            analysis,
+            steps,
+            tasks: Tasks::new(analysis, &checker.assumptions),
+        }
     }
 
     /// False for a lone step or its `events`, whose place on a board isn't known.
@@ -167,6 +165,13 @@ impl<'a> Subject<'a> {
             path,
             ..finding
         }
+    }
+
+    /// A finding about a whole step. `clause` follows its name.
+    fn of_step(&self, lint: Lint, step: usize, clause: &str) -> Finding {
+        let (path, message) =
+            (self.workflow().step_path(step), format!("{} {clause}", self.name(step)));
+        Finding { path: path.clone(), ..self.finding(lint, step, path.key("name"), message) }
     }
 
     /// A finding about one rule, with its family.

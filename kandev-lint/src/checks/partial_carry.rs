@@ -1,7 +1,9 @@
 //! `partial-carry`: a `set` leaves an earlier step's other fields in force.
 
-use kandev_acp_model::Quoted;
-use kandev_pathflow::{Policy, Summary};
+use std::collections::BTreeSet;
+
+use kandev_acp_model::{Configuration, Quoted};
+use kandev_pathflow::{Arrival, Cause, Runs, Summary};
 
 use super::{Findings, Subject};
 use crate::Finding;
@@ -12,19 +14,17 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
         if findings.is_allowed(PARTIAL_CARRY) || findings.room() == 0 {
             return;
         }
-        let sets = |&step: &usize| {
-            subject
-                .analysis
-                .rule(step, family)
-                .is_some_and(|rule| rule.operation().values().is_some())
-        };
-        let steps: Vec<usize> = subject.steps.iter().copied().filter(sets).collect();
-        for (&step, values) in steps.iter().zip(subject.analysis.inherited(
-            &steps,
-            family,
-            Policy::Board,
-            Summary::MOST,
-        )) {
+        let set_in = |step: usize| subject.analysis.rule(step, family)?.operation().values();
+        let sets = subject.analysis.board_order().iter().filter_map(|&step| set_in(step));
+        let fields =
+            BTreeSet::from_iter(sets.flat_map(Configuration::fields).map(|(field, _)| field));
+        for &step in subject.steps {
+            let Some(named) = set_in(step).filter(|named| named.fields().count() < fields.len())
+            else {
+                continue;
+            };
+            let Some(runs) = subject.tasks.runs() else { return };
+            let values = left_in_force(runs, step, family, named);
             let Some(placed) = subject.decision(step, family).filter(|_| !values.is_empty()) else {
                 continue;
             };
@@ -35,22 +35,36 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
                     Quoted(family),
                     subject.describe(&values)
                 );
-                let mut sources: Vec<usize> = values.iter().map(|value| value.source).collect();
-                sources.sort_by_cached_key(|&step| step);
-                sources.dedup();
-                let finding = subject.about(
-                    PARTIAL_CARRY,
-                    placed,
-                    subject.rule_path(placed).key("operation"),
-                    message,
-                );
-                let help =
-                    "name those fields in this rule too, or restore in a step before it".to_owned();
+                let sources = Vec::from_iter(BTreeSet::from_iter(values.iter().map(|value| value.source)));
+                let finding = subject.about(PARTIAL_CARRY, placed, subject.rule_path(placed).key("operation"), message);
                 Finding {
-                    help: Some(help),
+                    help: Some("name those fields in this rule too: a full `set` holds however a card comes".to_owned()),
                     ..subject.with_sources(finding, family, &sources, &values)
                 }
             });
         }
     }
+}
+
+/// The first values of other rules that tasks still have in a step, without any drag.
+fn left_in_force<'a>(
+    runs: &'a Runs<'_>,
+    step: usize,
+    family: &str,
+    named: &Configuration,
+) -> Vec<Arrival<'a>> {
+    let mut values = BTreeSet::new();
+    for run in runs
+        .each_way(step)
+        .into_iter()
+        .filter(|run| run.setup.family == Some(family) && run.cause < Cause::Drag)
+    {
+        let left = run.rule_values.into_iter().filter(|set| named.get(&set.field).is_none());
+        values.extend(left.filter_map(|set| Some((set.field, set.source.index?, set.value))));
+    }
+    values
+        .into_iter()
+        .take(Summary::MOST)
+        .map(|(field, source, value)| Arrival::new(field, value, source))
+        .collect()
 }

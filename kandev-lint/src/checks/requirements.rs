@@ -2,14 +2,17 @@
 //! `weak-original` and `unchecked-requirement`, where passing would mean less than it seems to.
 
 use kandev_acp_model::{Field, Quoted};
-use kandev_pathflow::{Basis, Quirk, Run};
+use kandev_pathflow::{Basis, Cause, NamedStep, Quirk, Run};
 use kandev_rules::{Path, Reading};
 
 use super::offered::refusal;
+use super::way::{indices, notes_of_run, notes_of_way};
 use super::{Findings, Subject, field_in};
+use crate::answers::recommended::default_command;
+use crate::answers::tasks::quoted;
 use crate::lint::{UNCHECKED_REQUIREMENT, UNMET_REQUIREMENT, WEAK_ORIGINAL};
 use crate::policy::{Ask, Facts, Key, Requirement};
-use crate::{Checker, Finding, Lint};
+use crate::{Checker, Finding};
 
 /// One thing that a run has, or may have, and shouldn't.
 struct Breach<'a> {
@@ -21,7 +24,7 @@ struct Breach<'a> {
     is_refused: bool,
     wanted: String,
     /// The step that decided it, and the field of a rule there.
-    source: Option<usize>,
+    source: Option<NamedStep<'a>>,
     field: Option<Field>,
 }
 
@@ -89,26 +92,27 @@ fn check_step(
     step: usize,
     findings: &mut Findings<'_>,
 ) {
-    let runs = subject.runs();
-    let breaches =
-        || runs.each_way(step).filter_map(|run| Some((breach(subject, requirement, &run)?, run)));
+    let Some(runs) = subject.tasks.runs() else { return };
+    let ways = runs.each_way(step);
+    let breaches = || ways.iter().filter_map(|run| Some((breach(subject, requirement, run)?, run)));
     // A value that is wrong says more than one that is unknown.
-    let worst = breaches().find(|(own, _)| own.value.is_some()).or_else(|| breaches().next());
-    let stale = requirement.fresh_context.then(|| runs.path_without_reset(step)).flatten();
-    if let Some((breach, run)) = &worst {
-        findings.add(UNMET_REQUIREMENT, || of_settings(subject, step, run, breach));
+    if let Some((breach, run)) =
+        breaches().find(|(breach, _)| breach.value.is_some()).or_else(|| breaches().next())
+    {
+        findings.add(UNMET_REQUIREMENT, || of_settings(subject, requirement, step, run, &breach));
     }
-    if let Some(path) = &stale {
+    if let Some(path) = requirement.fresh_context.then(|| runs.path_without_reset(step)).flatten() {
+        const HELP: &str = "add a `reset_agent_context` action to its `on_enter`, and move tasks there by `on_turn_complete`";
         findings.add(UNMET_REQUIREMENT, || Finding {
-            notes: subject.notes_of_way(path),
-            way: path.clone(),
-            help: Some("add a `reset_agent_context` action to its `on_enter`, and move tasks there by `on_turn_complete`".to_owned()),
-            ..finding(subject, UNMET_REQUIREMENT, step, "may go on in an earlier conversation, but the policy requires an empty one")
+            notes: notes_of_way(&path),
+            way: indices(&path),
+            help: Some(HELP.to_owned()),
+            ..subject.of_step(
+                UNMET_REQUIREMENT,
+                step,
+                "may go on in an earlier conversation, but the policy requires an empty one",
+            )
         });
-    }
-    if worst.is_none() && stale.is_none() && !runs.is_complete() {
-        let clause = "is on a board with too many paths to show that it meets the policy";
-        findings.add(UNMET_REQUIREMENT, || finding(subject, UNMET_REQUIREMENT, step, clause));
     }
     let is_outside = |model: &&String| {
         requirement.models.as_ref().map_or(requirement.original, |models| !models.has(model))
@@ -119,8 +123,7 @@ fn check_step(
                 "add it to the requirement's `models`, or take it out of `fallback`".to_owned(),
             ),
             cause: subject.cause(&("fallback", model)),
-            ..finding(
-                subject,
+            ..subject.of_step(
                 UNMET_REQUIREMENT,
                 step,
                 &format!(
@@ -131,25 +134,25 @@ fn check_step(
         });
     }
     let Some(models) = requirement.models.as_ref().filter(|_| requirement.original) else { return };
-    let is_weak = |run: &Run<'_>| {
+    let is_weak = |run: &&Run<'_>| {
         run.is_on_first_model && run.setup.model.is_some_and(|model| !models.has(model))
     };
-    if let Some(run) = runs.each_way(step).find(is_weak) {
+    if let Some(run) = ways.iter().find(is_weak) {
         findings.add(WEAK_ORIGINAL, || {
             let clause = format!(
                 "passes only by `original = true`: a task starts{} with model {}, which is not {}",
-                on_agent(&run),
+                on_agent(run),
                 Quoted(run.setup.model.unwrap_or_default()),
                 models.either()
             );
             Finding {
                 family: run.setup.family.map(str::to_owned),
-                notes: subject.notes_of_run(&run),
+                notes: notes_of_run(run),
                 help: Some(
                     "give the step a rule with a required model, or add this one to `models`"
                         .to_owned(),
                 ),
-                ..finding(subject, WEAK_ORIGINAL, step, &clause)
+                ..subject.of_step(WEAK_ORIGINAL, step, &clause)
             }
         });
     }
@@ -173,7 +176,7 @@ fn breach<'a>(
     let facts = Facts {
         family: setup.family,
         model: setup.model,
-        options: setup.config_options,
+        options: Some(setup.config_options),
         mode: setup.mode,
         is_on_first_model: run.is_on_first_model,
     };
@@ -194,7 +197,11 @@ fn breach<'a>(
                 run.source.filter(|_| matches!(run.basis, Basis::Pin | Basis::Target)),
             ),
             Key::Field(Field::Model) => (ask.value, run.source),
-            _ => (ask.value, None),
+            Key::Field(ref option) => (
+                ask.value,
+                run.rule_values.iter().find(|set| set.field == *option).map(|set| set.source),
+            ),
+            Key::Mode => (ask.value, None),
         };
         (!ask.is_met || is_refused).then(|| Breach {
             what: ask.key.to_string(),
@@ -212,76 +219,96 @@ fn breach<'a>(
         .min_by_key(|breach| breach.value.is_none())
 }
 
-fn of_settings(subject: &Subject<'_>, step: usize, run: &Run<'_>, breach: &Breach<'_>) -> Finding {
-    let (Breach { what, value, wanted, field, .. }, path) = (breach, subject.runs().path(run));
-    let ruled = |step: usize| {
-        let placed = subject.decision(step, run.setup.family?)?;
-        let field = field.as_ref().filter(|field| {
-            placed.rule.operation().values().and_then(|own| own.get(field)) == *value
-        })?;
-        Some(subject.field_path(placed, field))
-    };
-    let source = breach
-        .source
-        .or_else(|| path.iter().copied().rfind(|&step| ruled(step).is_some()))
-        .filter(|_| value.is_some());
+fn of_settings(
+    subject: &Subject<'_>,
+    requirement: &Requirement,
+    step: usize,
+    run: &Run<'_>,
+    breach: &Breach<'_>,
+) -> Finding {
+    let Breach { what, value, wanted, field, .. } = breach;
+    let source = breach.source.filter(|_| value.is_some());
     let from = source
-        .filter(|&source| source != step)
-        .map(|source| format!(" from {}", subject.name(source)));
+        .filter(|source| source.index != Some(step))
+        .map(|source| format!(" from {}", quoted(source)));
     let from = from.unwrap_or_default();
     let on = if what == "agent" { String::new() } else { on_agent(run) };
-    let is_other_agent = run.is_picked && run.setup.family.is_none();
-    let (clause, help) = match value {
-        Some(value) if breach.is_refused => (
-            format!("may run with any {what}{on}, as the agent offers no {}{from}", Quoted(value)),
-            "name one that is on offer, or probe the agent again",
-        ),
-        Some(value) => (
-            format!("may run with {what} {}{from}{on}", Quoted(value)),
-            if run.quirk == Some(Quirk::LateSnapshot) {
-                "use a `set` in place of the restore"
-            } else {
-                "give the step a rule or a pin that meets the policy"
-            },
-        ),
-        None => (
-            format!("may run with any {what}{on}, which the file leaves unknown"),
-            if is_other_agent && subject.step(step).rules().is_some() {
-                "the step's rules leave out other agents: list those that people pick in the policy's `agents`, or give the workflow a default profile"
-            } else if *field == Some(Field::Model) && run.is_on_first_model {
-                "name one in a rule, a pin or the workflow's default; or accept the task's first model with `original = true`"
-            } else {
-                "name one in a rule, a pin or the workflow's default"
-            },
-        ),
+    let clause = match value {
+        Some(value) if breach.is_refused => {
+            format!("may run with any {what}{on}, as the agent offers no {}{from}", Quoted(value))
+        }
+        Some(value) => format!("may run with {what} {}{from}{on}", Quoted(value)),
+        None => format!("may run with any {what}{on}, which the file leaves unknown"),
     };
-    let host = if run.quirk.is_some() { " (only on Kandev)" } else { "" };
+    let host = if run.is_only_on_kandev { " (only on Kandev)" } else { "" };
     let clause = format!("{clause}{host}, but the policy requires {wanted}");
-    let label = source.and_then(|source| {
-        let pin = || {
-            field_in(
-                subject.workflow().step_path(source).key("agent_profile"),
-                field.as_ref().unwrap_or(&Field::Model),
-            )
+    let label = source.and_then(|source| source.index).and_then(|source| {
+        let field = field.as_ref().unwrap_or(&Field::Model);
+        let rule = run.setup.family.and_then(|family| subject.decision(source, family));
+        let path = match rule {
+            Some(placed) => subject.field_path(placed, field),
+            None => field_in(subject.workflow().step_path(source).key("agent_profile"), field),
         };
-        subject.label(
-            &ruled(source).unwrap_or_else(pin),
-            format!("set here, in {}", subject.name(source)),
-        )
+        subject.label(&path, format!("set here, in {}", subject.name(source)))
     });
+    let help = advice(subject, requirement, step, run, breach);
     Finding {
         family: run.setup.family.map(str::to_owned),
-        sources: Vec::from_iter(source.map(|source| subject.step(source).name().to_owned())),
+        sources: Vec::from_iter(source.map(|source| source.name.to_owned())),
         labels: Vec::from_iter(label),
-        help: Some(help.to_owned()),
-        notes: subject.notes_of_run(run),
-        way: path,
-        ..finding(subject, UNMET_REQUIREMENT, step, &clause)
+        cause: subject.cause(&(what, value, source, wanted, &help)),
+        help: Some(help),
+        notes: notes_of_run(run),
+        way: indices(&run.path),
+        ..subject.of_step(UNMET_REQUIREMENT, step, &clause)
     }
 }
 
-fn finding(subject: &Subject<'_>, lint: Lint, step: usize, clause: &str) -> Finding {
-    let path = subject.workflow().step_path(step);
-    let message = format!("{} {clause}", subject.name(step));
-    Finding { path: path.clone(), ..subject.finding(lint, step, path.key("name"), message) }
+/// The next step towards a default profile that meets the policy, and a full `set` on each step that prompts.
+fn advice(
+    subject: &Subject<'_>,
+    requirement: &Requirement,
+    step: usize,
+    run: &Run<'_>,
+    breach: &Breach<'_>,
+) -> String {
+    let model = requirement.models.as_ref().and_then(|models| models.patterns().next());
+    let command = default_command(run.setup.family, model);
+    let has_default = subject.workflow().default_profile().is_some();
+    let is_own_choice = breach.source.is_some_and(|source| source.index == Some(step))
+        && run.basis != Basis::Restore;
+    let is_from_profile = breach.source.is_none() || run.basis == Basis::Restore;
+    if breach.is_refused {
+        "name one that is on offer, or probe the agent again".to_owned()
+    } else if run.cause == Cause::FallbackModel {
+        "take the profile's fallback model away, or choose one that meets the policy".to_owned()
+    } else if run.quirk == Some(Quirk::DroppedProfile) {
+        "name each profile's agent by its display name".to_owned()
+    } else if run.is_terminal {
+        format!(
+            "no rule applies to a terminal; give the workflow a default profile that isn't one: {command}"
+        )
+    } else if is_own_choice {
+        "change the step's rule or pin to meet the policy".to_owned()
+    } else if run.quirk == Some(Quirk::LateSnapshot) {
+        "use a full `set` in place of the restore; `kandev-workflow fix` writes it where it can"
+            .to_owned()
+    } else if breach.what == "mode" {
+        "give the workflow a default profile with that mode, and the step a `set_session_mode` action".to_owned()
+    } else if subject.step(step).is_pinned() {
+        format!(
+            "a pin keeps what rules have set in its session; replace it with a full `set`, under a default profile: {command}"
+        )
+    } else if is_from_profile && has_default && breach.value.is_none() {
+        "the default profile must name it too, since a task can skip any rule; only Kandev itself, or a version 3 file, shows a profile's options".to_owned()
+    } else if is_from_profile || !has_default {
+        format!(
+            "a task can skip any rule, so give the workflow a default profile that meets the policy, and each step that prompts a full `set`: {command}"
+        )
+    } else if subject.step(step).rules().is_some() && run.skips_rule {
+        "move tasks here only by `on_turn_complete`, or by hand: other moves skip the step's rule"
+            .to_owned()
+    } else {
+        "give the step a full `set` that meets the policy; `kandev-workflow fix` writes that of the default profile".to_owned()
+    }
 }

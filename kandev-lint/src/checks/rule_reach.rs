@@ -1,8 +1,7 @@
 //! `rule-after-profile-switch` and `rule-never-runs`: a rule isn't for the session that the task is in.
 
 use kandev_acp_model::{Family, Quoted, Resolution};
-use kandev_pathflow::{Obstacle, RuleReach, Switch};
-use kandev_rules::{Operation, Workflow};
+use kandev_pathflow::{Cause, Obstacle, Switch};
 
 use super::{Findings, Placed, Subject};
 use crate::Finding;
@@ -22,7 +21,11 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
                 findings.add(RULE_NEVER_RUNS, || dynamic(subject, placed));
                 continue;
             }
-            match subject.reach().obstacle(step, catalogue.family_id(name)) {
+            match subject
+                .tasks
+                .reach()
+                .and_then(|reach| reach.obstacle(step, catalogue.family_id(name)))
+            {
                 Some(Obstacle::Switched(_)) => is_left_for_good = true,
                 // A name that matches no agent has a finding of its own.
                 Some(Obstacle::OtherFamily { family, beginning })
@@ -32,34 +35,13 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
                     findings
                         .add(RULE_NEVER_RUNS, || other_family(subject, placed, family, beginning));
                 }
-                // Otherwise `rule-skipped` names the moves.
-                Some(Obstacle::Skipped)
-                    if *placed.rule.operation() != Operation::Keep
-                        && subject.reach().skipping(step).is_empty() =>
-                {
-                    findings.add(RULE_NEVER_RUNS, || {
-                        let message = format!(
-                            "the rule for {} never runs: no move that leads here runs `on_enter`",
-                            Quoted(name)
-                        );
-                        Finding {
-                            help: Some(
-                                "put such a move under `on_turn_complete`, or remove the rule"
-                                    .to_owned(),
-                            ),
-                            ..subject.about(
-                                RULE_NEVER_RUNS,
-                                placed,
-                                subject.rule_path(placed).key("operation"),
-                                message,
-                            )
-                        }
-                    });
+                Some(Obstacle::Terminal) => {
+                    findings.add(RULE_NEVER_RUNS, || terminal(subject, placed))
                 }
                 _ => {}
             }
         }
-        if let Some(switch) = subject.reach().switch(step) {
+        if let Some(switch) = subject.tasks.reach().and_then(|reach| reach.switch(step)) {
             findings.add(RULE_AFTER_PROFILE_SWITCH, || {
                 switched(subject, first, switch, is_left_for_good)
             });
@@ -67,26 +49,22 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     }
 }
 
-/// Why a step can't have a rule that runs for a family, as a clause.
-pub(crate) fn hindrance(
-    workflow: &Workflow,
-    reach: &RuleReach,
-    step: usize,
-    family: &str,
-) -> Option<String> {
-    let name = |step: usize| Quoted(workflow.steps()[step].name());
-    if workflow.steps()[step].has_session_target() {
-        return Some("the step has a `session_target`".to_owned());
+fn terminal(subject: &Subject<'_>, placed: Placed<'_>) -> Finding {
+    const HELP: &str = "start tasks on a profile that isn't a terminal";
+    let message = format!(
+        "the rule for {} never runs: a task's original session is a terminal here",
+        Quoted(placed.rule.agent_name())
+    );
+    Finding {
+        help: Some(HELP.to_owned()),
+        cause: subject.cause(&HELP),
+        ..subject.about(
+            RULE_NEVER_RUNS,
+            placed,
+            subject.rule_path(placed).key("agent_name"),
+            message,
+        )
     }
-    Some(match reach.obstacle(step, family)? {
-        Obstacle::Switched(switch) => {
-            format!("{} has switched the task to another session", name(switch.step))
-        }
-        Obstacle::OtherFamily { family, .. } => {
-            format!("the task's original session is {}", Quoted(family))
-        }
-        _ => "no move that leads here runs `on_enter`".to_owned(),
-    })
 }
 
 fn dynamic(subject: &Subject<'_>, placed: Placed<'_>) -> Finding {
@@ -159,7 +137,10 @@ fn switched(subject: &Subject<'_>, placed: Placed<'_>, switch: Switch, is_always
     let label = subject
         .label(&workflow.step_path(switch.step).key("name"), "the switch happens here".to_owned());
     let mut notes = vec![ONLY_ORIGINAL.to_owned()];
-    let help = if Some(switch.beginning) != workflow.start_step() {
+    if switch.cause == Cause::Drag {
+        notes.push("this is so for a card that is dragged".to_owned());
+    }
+    let help = if switch.cause == Cause::CreatedElsewhere {
         notes.push(format!(
             "this is so for a task that is created in {}",
             subject.name(switch.beginning)
@@ -174,13 +155,13 @@ fn switched(subject: &Subject<'_>, placed: Placed<'_>, switch: Switch, is_always
     } else if workflow.demand(switch.step).is_fresh {
         "change that step's `profile_session_start_policy` to `reuse`, or pin a profile here and remove the rules"
     } else {
-        "replace the pinned profile with a `set` rule, or pin a profile here too and remove the rules"
+        "replace the pin with a `set` rule under a default profile, or pin a profile here too and remove the rules"
     };
     Finding {
         labels: label.into_iter().filter(|_| switch.step != placed.step).collect(),
         notes,
         help: Some(help.to_owned()),
-        cause: subject.cause(&(switch, is_always)),
+        cause: subject.cause(&(RULE_AFTER_PROFILE_SWITCH, switch.step)),
         ..subject.finding(
             RULE_AFTER_PROFILE_SWITCH,
             placed.step,

@@ -1,5 +1,7 @@
 //! `rule-skipped`: a move enters a step without running its `on_enter`.
 
+use std::collections::HashSet;
+
 use kandev_acp_model::Quoted;
 use kandev_pathflow::EdgeKind;
 use kandev_rules::{Move, Operation};
@@ -12,8 +14,14 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     let first_change = |&step: &usize| {
         subject.rules(step).find(|placed| *placed.rule.operation() != Operation::Keep)
     };
-    for placed in subject.steps.iter().filter_map(first_change) {
-        let edges = subject.reach().skipping(placed.step).iter();
+    let skipping =
+        subject.analysis.edges().filter(|edge| !edge.via(subject.workflow()).runs_on_enter());
+    let skipped = HashSet::<usize>::from_iter(skipping.map(|edge| edge.to));
+    for placed in
+        subject.steps.iter().filter(|step| skipped.contains(step)).filter_map(first_change)
+    {
+        let Some(runs) = subject.tasks.runs() else { return };
+        let edges = runs.reach().skipping(placed.step).iter();
         let moves: Vec<(usize, &Move)> = edges
             .filter_map(|edge| {
                 let EdgeKind::Move(number) = edge.kind else { return None };

@@ -2,17 +2,19 @@
 
 use kandev_pathflow::Seen;
 
+use super::way::{indices, notes_of_way};
 use super::{Findings, Subject};
 use crate::Finding;
 use crate::lint::UNMET_REQUIREMENT;
 
+const HELP: &str = "run both in one session, with no `reset_agent_context` between; `migrate` turns pins into rules";
+
 pub(super) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     let (checker, workflow) = (subject.checker, subject.workflow());
     for (index, requirement) in checker.policy.require.iter().enumerate() {
-        let Some(sees) = requirement
-            .sees
-            .as_ref()
-            .filter(|_| requirement.reach().covers_workflow(&checker.file, workflow))
+        let reach = requirement.reach();
+        let Some(sees) =
+            requirement.sees.as_ref().filter(|_| reach.covers_workflow(&checker.file, workflow))
         else {
             continue;
         };
@@ -20,40 +22,39 @@ pub(super) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
         for &step in subject.analysis.board_order() {
             let patterns = Vec::from_iter(sees.matching(subject.step(step).name()));
             origins.extend((!patterns.is_empty()).then_some(step));
-            findings.allowances.usage.sights.extend(patterns.into_iter().map(|own| (index, own)));
+            findings
+                .allowances
+                .usage
+                .sights
+                .extend(patterns.into_iter().map(|pattern| (index, pattern)));
         }
-        let is_covered = |&step: &usize| {
-            requirement.reach().covers(&checker.file, Some(workflow), Some(subject.step(step)))
-        };
-        // A step gets one finding, for the first turn that it lacks.
-        let mut unbroken = Vec::from_iter(subject.steps.iter().copied().filter(is_covered));
-        let mut sights = subject.analysis.sights(&checker.assumptions, &origins);
-        while !unbroken.is_empty()
-            && let Some(sight) = sights.next()
-        {
-            unbroken.retain(|&step| {
-                let finding = |clause: String| {
-                    let (path, message) = (workflow.step_path(step), format!("{} {clause}", subject.name(step)));
-                    Finding { path: path.clone(), ..subject.finding(UNMET_REQUIREMENT, step, path.key("name"), message) }
-                };
-                let Some(sight) = &sight else {
-                    let clause = "is on a board with too many paths to show what it has seen";
-                    findings.add(UNMET_REQUIREMENT, || finding(clause.to_owned()));
-                    return false;
-                };
-                let verb = match sight.from(step) {
-                    Some(Seen::Never) => "has not",
-                    Some(Seen::Sometimes) => "may not have",
-                    _ => return true,
-                };
-                findings.add(UNMET_REQUIREMENT, || { let way = sight.path_without(step).unwrap_or_default(); Finding {
-                    sources: vec![subject.step(sight.origin()).name().to_owned()],
-                    notes: subject.notes_of_way(&way),
-                    way,
-                    help: Some("run both in one session, with no `reset_agent_context` between; `migrate` turns pins into rules".to_owned()),
-                    ..finding(format!("{verb} seen the turns of {}, but the policy requires that", subject.name(sight.origin())))
-                }});
-                false
+        let is_covered =
+            |&step: &usize| reach.covers(&checker.file, Some(workflow), Some(subject.step(step)));
+        let steps = Vec::from_iter(subject.steps.iter().copied().filter(is_covered));
+        if steps.is_empty() {
+            continue;
+        }
+        let Some(runs) = subject.tasks.runs() else { continue };
+        let sights = runs.sights(&origins);
+        for step in steps {
+            // A step gets one finding, for the first turn that it lacks.
+            let is_lacked =
+                |(_, seen): &&(usize, Seen)| matches!(seen, Seen::Never | Seen::Sometimes);
+            let Some(&(origin, seen)) = sights.of(step).iter().find(is_lacked) else { continue };
+            findings.add(UNMET_REQUIREMENT, || {
+                let verb = if seen == Seen::Never { "has not" } else { "may not have" };
+                let clause = format!(
+                    "{verb} seen the turns of {}, but the policy requires that",
+                    subject.name(origin)
+                );
+                let way = runs.path_without_turn(origin, step);
+                Finding {
+                    sources: vec![subject.step(origin).name().to_owned()],
+                    notes: notes_of_way(&way),
+                    way: indices(&way),
+                    help: Some(HELP.to_owned()),
+                    ..subject.of_step(UNMET_REQUIREMENT, step, &clause)
+                }
             });
         }
     }

@@ -5,6 +5,7 @@ use kandev_pathflow::{Arrival, Basis, Run, Runs};
 use kandev_rules::Rule;
 
 use super::offered::refusal;
+use super::way::notes_of_run;
 use super::{Findings, Subject};
 use crate::lint::{STALE_OPTION, UNKNOWN_VALUE};
 use crate::{Checker, Finding};
@@ -31,7 +32,7 @@ pub(crate) fn stale_at<'a>(
     let mut found: Vec<Stale<'a>> = Vec::new();
     for run in runs.before_reset(step).into_iter().filter(|run| run.basis == Basis::Set) {
         let (Some(family), Some(model), Some(switch)) =
-            (run.setup.family, run.setup.model, run.source)
+            (run.setup.family, run.setup.model, run.source.and_then(|source| source.index))
         else {
             continue;
         };
@@ -41,28 +42,25 @@ pub(crate) fn stale_at<'a>(
             continue;
         };
         let Some(named) = rule.operation().values() else { continue };
-        for (id, value) in run.setup.config_options.into_iter().flatten() {
-            let field = Field::option(id);
+        // A value that is set after the model is refused at once, and isn't stored.
+        for set in run.rule_values.iter().take_while(|set| set.field != Field::Model) {
+            let (field, Some(source)) = (set.field.clone(), set.source.index) else { continue };
             let is_known =
                 |own: &Stale<'_>| (own.family, own.switch, &own.field) == (family, switch, &field);
-            let Some((UNKNOWN_VALUE, offered)) = refusal(list, Some(model), &field, value) else {
+            let Some((UNKNOWN_VALUE, offered)) = refusal(list, Some(model), &field, set.value)
+            else {
                 continue;
             };
             if named.get(&field).is_some() || found.iter().any(is_known) {
                 continue;
             }
-            // A value that is set after the model is refused at once, and isn't stored.
-            let mut arrivals =
-                analysis.arrivals(switch, family, runs.assumptions().moves.into()).into_iter();
-            let Some(value) = arrivals.find(|own| own.field == field && own.value == value) else {
-                continue;
-            };
+            let value = Arrival::new(field.clone(), set.value, source);
             let mended = offered.value(&field).and_then(|fallback| {
                 let mut values = named.clone();
                 values.set(field.clone(), fallback);
                 Rule::set(rule.agent_name(), &values).ok()
             });
-            found.push(Stale { family, switch, mended, field, value, run });
+            found.push(Stale { family, switch, mended, field, value, run: run.clone() });
         }
     }
     found
@@ -73,7 +71,8 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
         return;
     }
     for &step in subject.steps.iter().filter(|&&step| subject.step(step).resets_context()) {
-        for stale in stale_at(subject.checker, subject.runs(), step) {
+        let Some(runs) = subject.tasks.runs() else { return };
+        for stale in stale_at(subject.checker, runs, step) {
             findings.add(STALE_OPTION, || finding(subject, step, &stale));
         }
     }
@@ -95,7 +94,7 @@ fn finding(subject: &Subject<'_>, step: usize, stale: &Stale<'_>) -> Finding {
     Finding {
         path,
         family: Some((*family).to_owned()),
-        notes: subject.notes_of_run(run),
+        notes: notes_of_run(run),
         help: Some(format!(
             "name {} in the rule of {} too",
             Quoted(field.name()),

@@ -11,8 +11,9 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     for &step in subject.steps.iter().filter(|&&step| subject.step(step).has_session_target()) {
         let path = || workflow.step_path(step).key("session_target");
         let Some(demand) = subject
+            .tasks
             .reach()
-            .is_target_finished(step)
+            .is_some_and(|reach| reach.is_target_finished(step))
             .then(|| workflow.demand(step))
             .filter(|demand| !demand.is_fresh)
         else {

@@ -1,46 +1,57 @@
 //! How a task comes to a run, as a finding's notes.
 
-use kandev_pathflow::Run;
+use kandev_pathflow::{Cause, NamedStep, Run};
 
-use super::Subject;
+use crate::answers::tasks::quoted;
 
 const STEPS_NAMED: usize = 24;
 
-impl Subject<'_> {
-    /// The way, and what must be so for a task to take it.
-    pub(super) fn notes_of_run(&self, run: &Run<'_>) -> Vec<String> {
-        let created = self.name(run.beginning);
-        let conditions = [
-            run.is_unprompted
-                .then(|| format!("the task is created in {created}, and not started at once")),
-            run.first_session
-                .map(|step| format!("the task has no session until {}", self.name(step))),
-            run.has_picked_pin.then(|| "the person picks a profile that a step pins".to_owned()),
-            run.quirk.map(|quirk| quirk.to_string()),
-        ];
-        let mut notes = self.notes_of_way(&self.runs().path(run));
-        notes.extend(conditions.into_iter().flatten());
-        notes
-    }
+/// The way, and what must be so for a task to take it.
+pub(super) fn notes_of_run(run: &Run<'_>) -> Vec<String> {
+    let Some(first) = run.path.first().copied().map(quoted) else { return Vec::new() };
+    let cause = match run.cause {
+        Cause::StartTask => {
+            format!("this is so for every task from Start task, which creates it in {first}")
+        }
+        Cause::BoardMove => "the task takes one of the board's own moves".to_owned(),
+        Cause::NotStarted | Cause::Unprompted => {
+            format!("the task is created in {first}, and not started at once")
+        }
+        Cause::PickedProfile if run.is_terminal => "the person picks a terminal profile".to_owned(),
+        Cause::PickedProfile => "the person picks a profile that a step pins".to_owned(),
+        Cause::Drag => "the card is dragged".to_owned(),
+        Cause::CreatedElsewhere => format!("the task is created in {first}"),
+        Cause::CreatedByAgent => format!("an agent creates the task in {first}"),
+        Cause::OtherProfile => {
+            "the task comes with an original session of another profile, so no rule applies to it"
+                .to_owned()
+        }
+        Cause::OtherWorkflow => {
+            "the card is sent from another workflow, and keeps its session".to_owned()
+        }
+        _ => "the profile's model isn't offered, so the session starts on its `fallback_model`"
+            .to_owned(),
+    };
+    let mut notes = notes_of_way(&run.path);
+    notes.push(cause);
+    notes.extend(
+        run.first_session.map(|step| format!("the task has no session until {}", quoted(step))),
+    );
+    notes.extend(run.quirk.map(|quirk| quirk.to_string()));
+    notes
+}
 
-    pub(super) fn notes_of_way(&self, way: &[usize]) -> Vec<String> {
-        let skipped = way.len().saturating_sub(STEPS_NAMED);
-        let names = way[skipped..].iter().map(|&step| self.name(step).to_string());
-        let names = Vec::from_iter(
-            (skipped > 0).then(|| format!("{skipped} steps")).into_iter().chain(names),
-        );
-        let notes = [
-            (!way.is_empty()).then(|| format!("shortest way: {}", names.join(" → "))),
-            way.first().filter(|&&first| Some(first) != self.runs().start_step()).map(|&first| {
-                format!(
-                    "no move leads from the start step to {}, so a task is taken to be created there",
-                    self.name(first)
-                )
-            }),
-            (!self.runs().is_exact()).then(|| {
-                "the board has too many paths to follow each, so this may never happen".to_owned()
-            }),
-        ];
-        notes.into_iter().flatten().collect()
+pub(super) fn notes_of_way(way: &[NamedStep<'_>]) -> Vec<String> {
+    if way.len() < 2 {
+        return Vec::new();
     }
+    let skipped = way.len().saturating_sub(STEPS_NAMED);
+    let mut names = Vec::from_iter((skipped > 0).then(|| format!("{skipped} steps")));
+    names.extend(way[skipped..].iter().copied().map(quoted));
+    vec![format!("shortest way: {}", names.join(" → "))]
+}
+
+/// The indices of a way's steps, without those of other workflows.
+pub(super) fn indices(way: &[NamedStep<'_>]) -> Vec<usize> {
+    way.iter().filter_map(|step| step.index).collect()
 }

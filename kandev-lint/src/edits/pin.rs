@@ -109,6 +109,7 @@ impl Checker<'_> {
             .assumptions
             .profiles
             .iter()
+            .map(|(id, known)| (id, &known.settings))
             .filter(fits)
             .min_by_key(|(_, own)| own.values() != values);
         best.map(|(id, _)| Profile::Id(id.clone())).ok_or(ChangeError::NoSuchProfile)

@@ -25,7 +25,7 @@ impl Policy {
             "families": list("The names of custom agents."),
             "agents": list("The only agents that people pick."),
             "host": json!({"description": "What runs the workflows: the engine alone, or the released Kandev too.", "enum": ["both", "engine"]}),
-            "moves": json!({"description": "How cards move: along the board, or by any drag too.", "enum": ["board", "any"]}),
+            "moves": json!({"description": "How tasks begin and move: in any way, which is the default, or only along the board.", "enum": ["board", "any"]}),
             "severity": record(codes().map(|code| (code, level.clone())).collect()),
             "allow": entries("Findings to leave out.", json!({"code": {"enum": Vec::from_iter(codes())}})),
             "require": entries("What steps must run with, on every path.", json!({

@@ -68,8 +68,16 @@ struct Words<'a> {
 }
 
 fn is_alike(a: &MayRunWith, b: &MayRunWith) -> bool {
-    (&a.family, &a.model, &a.config_options, &a.mode, &a.profile_id, a.only_on)
-        == (&b.family, &b.model, &b.config_options, &b.mode, &b.profile_id, b.only_on)
+    (&a.family, &a.model, &a.config_options, &a.mode, &a.profile_id, a.only_on, a.is_only_on_engine)
+        == (
+            &b.family,
+            &b.model,
+            &b.config_options,
+            &b.mode,
+            &b.profile_id,
+            b.only_on,
+            b.is_only_on_engine,
+        )
 }
 
 impl Words<'_> {

@@ -1,7 +1,7 @@
 //! A board as a Mermaid flowchart.
 
 use kandev_acp_model::Printable;
-use kandev_pathflow::{Analysis, Basis};
+use kandev_pathflow::{Analysis, Basis, Cause};
 use kandev_rules::{Reading, State};
 
 use super::words;
@@ -79,7 +79,11 @@ fn state(step: &BoardStep<'_>) -> Look {
 }
 
 fn runs(overview: &Overview<'_>, step: &BoardStep<'_>) -> Look {
-    let answer = overview.step(step.index, &overview.runs.at(step.index), 2 * MOST_RUNS, false);
+    // A picture has room for what the board itself does, and none for drags.
+    let mut runs = overview.at(step.index);
+    let rarest = runs.first().map_or(Cause::BoardMove, |first| first.cause.max(Cause::NotStarted));
+    runs.retain(|run| run.cause <= rarest);
+    let answer = overview.step(step.index, &runs, 2 * MOST_RUNS, false);
     let is_plain = |run: &MayRunWith| run.is_any() && run.mode.is_none();
     let is_changed = |run: &MayRunWith| run.basis == Basis::Set || run.options_source.is_some();
     let is_pin = |run: &MayRunWith| matches!(run.basis, Basis::Pin | Basis::Target);
@@ -93,7 +97,7 @@ fn runs(overview: &Overview<'_>, step: &BoardStep<'_>) -> Look {
     for run in
         answer.worth_showing().take(MOST_RUNS).filter(|_| !answer.may_run_with.iter().all(is_plain))
     {
-        let summary = run.summary(overview.runs.analysis().catalogue(), 2 * MOST_RUNS);
+        let summary = run.summary(overview.analysis.catalogue(), 2 * MOST_RUNS);
         lines.extend([label(&summary), format!("({})", label(&run.decided_by(&answer)))]);
     }
     lines.extend((answer.worth_showing().count() > MOST_RUNS).then(|| "and more".to_owned()));

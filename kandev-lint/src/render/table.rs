@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use kandev_acp_model::Printable;
+use kandev_pathflow::Quirk;
 use kandev_rules::Profile;
 use unicode_width::UnicodeWidthStr;
 
@@ -10,11 +11,8 @@ use super::words;
 use crate::answers::conversations::{count, numbers};
 use crate::{MayRunWith, Overview, StepOverview};
 
-const HEADINGS: [&str; 7] =
-    ["Step", "Conversation", "Agent", "Model", "Options", "Mode", "Decided by"];
-const MOST_LINES: usize = 6;
 const MOST_OPTIONS: usize = 8;
-const MOST_SEEN: usize = 6;
+const MOST_OTHER_MODELS: usize = 3;
 /// One very long name doesn't widen the whole table.
 const WIDEST: usize = 64;
 
@@ -23,126 +21,149 @@ enum Line {
     Remark(String),
 }
 
-/// The table of all steps, what each [has seen](Overview::with_sights), and the number of conversations; or all of one step with its paths.
-pub fn table(overview: &Overview<'_>, only_step: Option<usize>) -> String {
-    let analysis = overview.runs.analysis();
-    let (mut lines, mut has_hidden) =
-        (vec![Line::Cells(HEADINGS.map(str::to_owned).into())], false);
-    let most = if only_step.is_some() { usize::MAX } else { MOST_LINES };
-    let (mut quirks, mut sights) =
-        (Vec::new(), vec![Line::Cells(vec!["Step".to_owned(), "Has seen".to_owned()])]);
-    for step in overview.steps(only_step) {
-        let seen = words::has_seen(&step, if only_step.is_some() { usize::MAX } else { MOST_SEEN });
-        let seen = seen.filter(|_| {
-            only_step.is_some() || analysis.workflow().steps()[step.step_index].has_work()
-        });
-        sights.extend(seen.map(|seen| Line::Cells(vec![Printable(step.step).to_string(), seen])));
-        for quirk in step.worth_showing().filter_map(|run| run.quirk) {
-            quirks.extend((!quirks.contains(&quirk)).then_some(quirk));
-        }
-        let shown = step.worth_showing().count();
-        has_hidden |= shown < step.may_run_with.len();
-        for (index, run) in step.worth_showing().take(most).enumerate() {
-            lines.push(Line::Cells(
-                cells(overview, &step, run, index == 0, only_step.is_some()).into(),
-            ));
-            lines.extend(
-                (run.path.len() > 1).then(|| Line::Remark(format!("by {}", run.path.join(" → ")))),
-            );
-        }
-        if shown == 0 {
-            lines.push(Line::Remark(format!("{}: unknown", step.step)));
-        } else if shown > most {
-            lines.push(Line::Remark("and more: --step lists them".to_owned()));
-        }
+impl Line {
+    fn of<const N: usize>(cells: [&str; N]) -> Self {
+        Self::Cells(cells.iter().map(|cell| Printable(cell).to_string()).collect())
     }
-    let mut text = aligned(&lines);
-    if sights.len() > 1 {
-        text += &format!("\n{}", aligned(&sights));
-    }
-    let (workflow, order) = (analysis.workflow(), analysis.board_order());
-    let name =
-        |step: Option<&usize>| Printable(step.map_or("", |&step| workflow.steps()[step].name()));
-    let (start, usual) = (overview.runs.start_step(), overview.conversations());
-    text += &format!("\n{}", words::conversations(usual));
-    if start.is_some() && start.as_ref() != order.first() {
-        let from_first = count(&numbers(analysis, order.first().copied()));
-        text += &format!(" from {}, the start step", name(start.as_ref()));
-        text.extend(
-            (from_first != usual).then(|| format!("; {from_first} from {}", name(order.first()))),
-        );
-    }
-    text += ".\n";
-    text.extend(quirks.iter().map(|quirk| format!("{quirk}.\n")));
-    let hides_options =
-        |profile| matches!(profile, Some(Profile::Descriptor(own)) if own.config_options.is_none());
-    let remarks = [
-        (has_hidden, "An agent that a step doesn't list runs as the person picked it."),
-        (
-            workflow.demands().any(|demand| hides_options(demand.profile)),
-            "The file doesn't show its profiles' own options.",
-        ),
-        (
-            !overview.runs.is_exact(),
-            "The board has too many paths to follow each, so a step may run with less than is listed.",
-        ),
-        (!overview.runs.is_complete(), "It may also run with more; --family narrows the search."),
-    ];
-    remarks
-        .iter()
-        .filter(|(applies, _)| *applies)
-        .fold(text, |text, (_, remark)| text + remark + "\n")
 }
 
-fn cells(
-    overview: &Overview<'_>,
-    step: &StepOverview<'_>,
-    run: &MayRunWith,
-    is_first: bool,
-    is_full: bool,
-) -> [String; 7] {
-    let or_dash = |text: Option<String>| {
-        text.filter(|text| !text.is_empty()).unwrap_or_else(|| "-".to_owned())
+/// One row for each step: what a task from *Start task* runs on, and which other models it may. Or, for one step, all that
+/// it may run with, by which paths, and what it [has seen](Overview::with_sights).
+pub fn table(overview: &Overview<'_>, only_step: Option<usize>) -> String {
+    if let Err(refusal) = overview.runs() {
+        return format!("The workflow is too large to follow its tasks: {refusal}.\n");
+    }
+    let steps = Vec::from_iter(overview.steps(only_step));
+    let (mut text, shown) = match &steps[..] {
+        [step] if only_step.is_some() => {
+            (one_step(overview, step), Vec::from_iter(&step.may_run_with))
+        }
+        _ => (
+            all_steps(overview, &steps),
+            Vec::from_iter(steps.iter().flat_map(StepOverview::usual)),
+        ),
     };
-    let reset = if step.resets_context { ", reset" } else { "" };
-    let mut options: Vec<String> =
-        run.options().take(if is_full { usize::MAX } else { MOST_OPTIONS + 1 }).collect();
-    options
-        .iter_mut()
-        .skip(MOST_OPTIONS)
-        .filter(|_| !is_full)
-        .for_each(|option| "…".clone_into(option));
-    let cells = [
-        if is_first { step.step.to_owned() } else { "  or".to_owned() },
-        if is_first {
-            or_dash(step.conversation.map(|number| number.to_string())) + reset
-        } else {
-            String::new()
-        },
-        run.agent_and_profile(overview.runs.analysis().catalogue()),
-        run.model.clone().unwrap_or_else(|| "its own".to_owned()),
-        or_dash(Some(options.join(", "))),
-        or_dash(if is_full { run.mode.clone() } else { run.short_mode() }),
-        run.decided_by(step),
-    ];
-    cells.map(|cell| Printable(&cell).to_string())
+    text += &format!("\n{}.\n", conversations(overview));
+
+    let mut quirks = Vec::<Quirk>::new();
+    for quirk in shown.iter().filter_map(|run| run.quirk) {
+        if !quirks.contains(&quirk) {
+            quirks.push(quirk);
+            text += &format!("{quirk}.\n");
+        }
+    }
+    let hides_options = |profile| matches!(profile, Some(Profile::Descriptor(settings)) if settings.config_options.is_none());
+    if overview.analysis.workflow().demands().any(|demand| hides_options(demand.profile)) {
+        text += "The file doesn't show its profiles' own options.\n";
+    }
+    text
+}
+
+fn all_steps(overview: &Overview<'_>, steps: &[StepOverview<'_>]) -> String {
+    let catalogue = overview.analysis.catalogue();
+    let mut lines =
+        vec![Line::of(["Step", "Conversation", "From Start task", "Decided by", "Other models"])];
+    for step in steps {
+        // Where rules name some agents, those come first, and the others follow in one phrase.
+        let (mut usual, any): (Vec<_>, Vec<_>) = step.usual().partition(|run| !run.is_as_picked());
+        let names_agents = !usual.is_empty();
+        usual.extend(any.iter().min_by_key(|run| !run.is_any()).filter(|_| !names_agents));
+        let mut runs_on = Vec::from_iter(
+            usual.iter().map(|run| run.summary_with_profile(catalogue, MOST_OPTIONS)),
+        );
+        runs_on
+            .extend((names_agents && !any.is_empty()).then(|| "other agents as picked".to_owned()));
+        let decided_by = usual.first().map(|run| run.decided_by(step));
+
+        let mut known = Vec::from_iter(step.usual().map(MayRunWith::model_key));
+        let mut others = Vec::new();
+        for run in &step.may_run_with {
+            if !known.contains(&run.model_key()) {
+                known.push(run.model_key());
+                let is_same_agent =
+                    usual.iter().all(|usual| usual.family == run.family) && names_agents;
+                others.push(format!(
+                    "{} ({})",
+                    run.model_words(catalogue, is_same_agent),
+                    run.cause_words(step.step)
+                ));
+            }
+        }
+        others.extend(step.has_more.then(|| "…".to_owned()));
+        lines.push(Line::of([
+            step.step,
+            &conversation(step),
+            or_dash(&runs_on.join("; ")),
+            or_dash(&decided_by.unwrap_or_default()),
+            or_dash(&words::some_of(others.into_iter(), MOST_OTHER_MODELS)),
+        ]));
+    }
+    aligned(&lines)
+}
+
+fn one_step(overview: &Overview<'_>, step: &StepOverview<'_>) -> String {
+    let mut lines =
+        vec![Line::of(["Step", "Conversation", "Agent", "Model", "Options", "Mode", "Decided by"])];
+    for (number, run) in step.may_run_with.iter().enumerate() {
+        lines.push(Line::of([
+            if number == 0 { step.step } else { "  or" },
+            &if number == 0 { conversation(step) } else { String::new() },
+            &run.agent_and_profile(overview.analysis.catalogue()),
+            run.model.as_deref().unwrap_or("its own"),
+            or_dash(&Vec::from_iter(run.options()).join(", ")),
+            or_dash(run.mode.as_deref().unwrap_or_default()),
+            &run.decided_by(step),
+        ]));
+        if run.path.len() > 1 {
+            lines.push(Line::Remark(format!("by {}", run.path.join(" → "))));
+        }
+    }
+    let seen = words::has_seen(step, usize::MAX).map(|seen| format!("\nHas seen: {seen}\n"));
+    aligned(&lines) + &seen.unwrap_or_default()
+}
+
+fn or_dash(text: &str) -> &str {
+    if text.is_empty() { "-" } else { text }
+}
+
+fn conversation(step: &StepOverview<'_>) -> String {
+    let number = step.conversation.map_or("-".to_owned(), |number| number.to_string());
+    if step.resets_context { number + ", reset" } else { number }
+}
+
+/// Such as "2 conversations from Plan, the start step; 3 from Triage".
+fn conversations(overview: &Overview<'_>) -> String {
+    let (workflow, usual) = (overview.analysis.workflow(), overview.conversations());
+    let mut text = words::conversations(usual);
+    if let (Some(start), Some(&first)) =
+        (workflow.start_step(), overview.analysis.board_order().first())
+        && start != first
+    {
+        let name = |step: usize| Printable(workflow.steps()[step].name());
+        text += &format!(" from {}, the start step", name(start));
+        let from_first = count(&numbers(overview.analysis, Some(first)));
+        if from_first != usual {
+            text += &format!("; {from_first} from {}", name(first));
+        }
+    }
+    text
 }
 
 fn aligned(lines: &[Line]) -> String {
-    let mut widths = [0; HEADINGS.len()];
+    let mut widths = Vec::new();
     for line in lines {
         if let Line::Cells(cells) = line {
-            widths
-                .iter_mut()
-                .zip(cells)
-                .for_each(|(width, cell)| *width = cell.width().clamp(*width, WIDEST));
+            widths.resize(cells.len(), 0);
+            for (width, cell) in widths.iter_mut().zip(cells) {
+                *width = cell.width().clamp(*width, WIDEST);
+            }
         }
     }
     let mut text = String::new();
     for line in lines {
         // Writing to a string can't fail.
         let _ = match line {
-            Line::Cells(cells) => cells.iter().zip(widths).try_for_each(|(cell, width)| {
+            Line::Cells(cells) => cells.iter().zip(&widths).try_for_each(|(cell, width)| {
                 write!(text, "{cell}{:1$}", "", width.saturating_sub(cell.width()) + 2)
             }),
             Line::Remark(remark) => write!(text, "    {}", Printable(remark)),

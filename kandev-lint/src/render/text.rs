@@ -1,7 +1,7 @@
 //! A finding as a compiler would print it.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
@@ -11,6 +11,7 @@ use kandev_rules::{Location, Severity};
 use crate::Finding;
 use crate::checks::carry_forward::condition;
 use crate::finding::listed;
+use crate::lint::{SYMPTOMS, UNMET_REQUIREMENT};
 
 const STEPS_NAMED: usize = 12;
 
@@ -26,11 +27,21 @@ pub enum Style {
     Coloured,
 }
 
-/// One document's findings, with those of one cause as one: the gravest and first, whose notes name
-/// the other steps.
+/// One document's findings, with those of one cause as one: the gravest and first in a step that prompts, whose
+/// notes name the other steps. Where a step's settings break a requirement, what else is said of them is left out.
 pub fn by_cause(findings: &[Finding]) -> impl Iterator<Item = Finding> {
     let (mut groups, mut numbers) = (Vec::<Vec<&Finding>>::new(), HashMap::new());
-    for finding in findings {
+    let step_of = |finding: &'_ Finding| {
+        (finding.workflow.clone(), finding.step_index, finding.family.clone())
+    };
+    let is_breach = |finding: &&Finding| {
+        finding.code == UNMET_REQUIREMENT.code && finding.severity == Severity::Error
+    };
+    let broken = HashSet::<_>::from_iter(findings.iter().filter(is_breach).map(step_of));
+    let is_symptom = |finding: &Finding| {
+        SYMPTOMS.iter().any(|lint| lint.code == finding.code) && broken.contains(&step_of(finding))
+    };
+    for finding in findings.iter().filter(|finding| broken.is_empty() || !is_symptom(finding)) {
         let number = finding
             .cause
             .as_deref()
@@ -41,7 +52,7 @@ pub fn by_cause(findings: &[Finding]) -> impl Iterator<Item = Finding> {
         }
     }
     groups.into_iter().map(|mut group| {
-        group.sort_by_cached_key(|finding| Reverse(finding.severity));
+        group.sort_by_cached_key(|finding| Reverse((finding.severity, finding.prompts)));
         let mut first = group[0].clone();
         for rest in group[1..].chunk_by(|a, b| a.code == b.code) {
             let names = listed(

@@ -1,7 +1,7 @@
 //! What a step may run with, in words. The methods leave users' text as it is.
 
 use kandev_acp_model::{Catalogue, Printable, Resolution};
-use kandev_pathflow::{Basis, Seen};
+use kandev_pathflow::{Basis, Cause, Seen};
 
 use crate::{MayRunWith, StepOverview};
 
@@ -9,6 +9,11 @@ impl MayRunWith {
     /// Whether it is the agent that a person picks, as it is.
     pub(super) fn is_any(&self) -> bool {
         self.family.is_none() && self.profile_id.is_none()
+    }
+
+    /// Whether no rule has changed what a person picked, whichever agent that is.
+    pub(super) fn is_as_picked(&self) -> bool {
+        self.is_picked && self.model.is_none() && self.config_options.is_empty()
     }
 
     pub(super) fn agent(&self, catalogue: &Catalogue) -> String {
@@ -29,12 +34,7 @@ impl MayRunWith {
     }
 
     pub(super) fn options(&self) -> impl Iterator<Item = String> {
-        let unknown = self.config_options.is_none().then(|| "unknown options".to_owned());
-        self.config_options
-            .iter()
-            .flatten()
-            .map(|(id, value)| format!("{id}={value}"))
-            .chain(unknown)
+        self.config_options.iter().map(|(id, value)| format!("{id}={value}"))
     }
 
     /// Copilot's modes are addresses that differ only in their fragment.
@@ -49,11 +49,72 @@ impl MayRunWith {
 
     /// Such as "Codex luna, effort=max, mode plan", with at most this many options.
     pub(super) fn summary(&self, catalogue: &Catalogue, most_options: usize) -> String {
-        let agent = self.agent(catalogue);
+        self.after_agent(self.agent(catalogue), most_options)
+    }
+
+    /// The same with the profile's name.
+    pub(super) fn summary_with_profile(
+        &self,
+        catalogue: &Catalogue,
+        most_options: usize,
+    ) -> String {
+        self.after_agent(self.agent_and_profile(catalogue), most_options)
+    }
+
+    fn after_agent(&self, agent: String, most_options: usize) -> String {
         let agent = self.model.as_ref().map_or(agent.clone(), |model| format!("{agent} {model}"));
         let mode = self.short_mode().map(|mode| format!("mode {mode}"));
         Vec::from_iter([agent].into_iter().chain(self.options().take(most_options)).chain(mode))
             .join(", ")
+    }
+
+    /// Equal for runs on one model. An agent's own model is the one that the person picked, whichever the agent.
+    pub(super) fn model_key(&self) -> [Option<&str>; 3] {
+        match &self.model {
+            Some(model) => [self.family.as_deref(), Some(model), None],
+            None => [self.family.as_deref(), None, self.profile_id.as_deref()],
+        }
+    }
+
+    /// Such as "Codex luna", or only "luna".
+    pub(super) fn model_words(&self, catalogue: &Catalogue, omits_agent: bool) -> String {
+        match &self.model {
+            Some(model) if omits_agent => model.clone(),
+            Some(model) => format!("{} {model}", self.agent(catalogue)),
+            None if self.is_picked && self.family.is_some() => {
+                format!("{} as picked", self.agent(catalogue))
+            }
+            None => self.agent_and_profile(catalogue),
+        }
+    }
+
+    /// Its commonest cause in a few words, such as "dragged from Build".
+    pub(super) fn cause_words(&self, step: &str) -> String {
+        let source = self
+            .source
+            .as_deref()
+            .filter(|&source| source != step || self.source_workflow.is_some());
+        let from = source.or(self.comes_from.as_deref());
+        match (self.cause, from) {
+            _ if self.basis == Basis::Fallback => "the policy's fallback".to_owned(),
+            _ if self.is_only_on_engine => "not on Kandev".to_owned(),
+            (Cause::FallbackModel, _) => "the profile's fallback".to_owned(),
+            (Cause::OtherWorkflow, _) => format!(
+                "sent from {}",
+                self.source_workflow.as_deref().unwrap_or("another workflow")
+            ),
+            (Cause::OtherProfile, _) => "came with another profile".to_owned(),
+            (Cause::CreatedByAgent, _) => "created by an agent".to_owned(),
+            (Cause::PickedProfile, _) if self.is_terminal => "terminal picked".to_owned(),
+            (Cause::PickedProfile, _) => "pinned profile picked".to_owned(),
+            _ if self.comes_from.is_none() => "created here".to_owned(),
+            (Cause::CreatedElsewhere, _) => {
+                format!("created in {}", self.begins_in.as_deref().unwrap_or_default())
+            }
+            (Cause::NotStarted | Cause::Unprompted, _) => "not started at once".to_owned(),
+            (Cause::Drag, Some(from)) => format!("dragged from {from}"),
+            (_, from) => format!("moved from {}", from.unwrap_or_default()),
+        }
     }
 
     /// What must be so for a task in this step to run with it, each as a phrase.
@@ -65,14 +126,24 @@ impl MayRunWith {
         };
         let others = [
             self.has_picked_pin.then_some("if a pinned profile was picked"),
+            match self.cause {
+                Cause::CreatedByAgent => Some("if an agent created the task"),
+                Cause::OtherProfile => Some("if the task came with another profile"),
+                Cause::OtherWorkflow => Some("if the card came from another workflow"),
+                Cause::FallbackModel => Some("if the profile's model isn't offered"),
+                _ => None,
+            },
             self.only_on.map(|_| "only on Kandev"),
+            self.is_only_on_engine.then_some("not on Kandev"),
         ];
         start.into_iter().chain(others.into_iter().flatten().map(str::to_owned))
     }
 
     pub(super) fn decided_by(&self, step: &StepOverview<'_>) -> String {
         let of = |what: &str, source: &Option<String>| match source.as_deref() {
-            Some(source) if source != step.step => format!("{what} of {source}"),
+            Some(source) if source != step.step || self.source_workflow.is_some() => {
+                format!("{what} of {source}")
+            }
             _ => format!("its {what}"),
         };
         let mut text = match self.basis {
@@ -84,13 +155,18 @@ impl MayRunWith {
             Basis::Fallback => "the policy's fallback".to_owned(),
             _ => of("rule", &self.source),
         };
+        if let Some(workflow) = &self.source_workflow {
+            text += &format!(" in {workflow}");
+        }
         if self.options_source.is_some()
             && (self.basis != Basis::Set || self.options_source != self.source)
         {
             text += &format!("; options by {}", of("rule", &self.options_source));
         }
-        let has_usual_way = step.may_run_with.iter().any(|own| own.begins_in.is_none());
-        match self.begins_in.as_deref().filter(|_| has_usual_way || self.is_picked) {
+        if self.skips_rule {
+            text += ", as its rule is skipped";
+        }
+        match self.begins_in.as_deref() {
             Some(name) if name == step.step => text += ", if created here",
             Some(name) => text += &format!(", if created in {name}"),
             None => {}
@@ -101,6 +177,15 @@ impl MayRunWith {
 }
 
 impl StepOverview<'_> {
+    /// What a task from *Start task* runs with as it goes from each step to the next: one run for each agent that a
+    /// person may pick. There is none for a step that such a task passes over.
+    pub fn usual(&self) -> impl Iterator<Item = &MayRunWith> {
+        let is_usual = |run: &&MayRunWith| {
+            run.cause == Cause::StartTask && !run.is_only_on_engine && run.basis != Basis::Fallback
+        };
+        self.may_run_with.iter().filter(is_usual)
+    }
+
     /// Its runs for a reader: where rules name some agents, that the others are as picked goes without saying.
     pub fn worth_showing(&self) -> impl Iterator<Item = &MayRunWith> {
         let is_changed_pick = |own: &MayRunWith| own.is_picked && own.family.is_some();

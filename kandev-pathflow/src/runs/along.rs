@@ -1,20 +1,17 @@
 //! Takes one task along one path, on both hosts.
 
-use std::collections::BTreeSet;
-
+use indexmap::IndexMap;
 use kandev_acp_model::Configuration;
 use kandev_rules::Via;
 use serde::Serialize;
 
-use super::detail::Detail;
-use super::machine::{Creation, Machine};
-use super::router::Entry;
-use super::state::State;
+use super::columns::{Columns, Runner};
+use super::task::{Action, Creation, Effect, Machine, Outcome, Progress, Task};
 use super::{Assumptions, Quirk};
 use crate::Analysis;
 
-/// A path with more states than this at one step is followed with the first of them.
-const MOST_STATES: usize = 256;
+/// A path on which a task can be in more states than this at one step is followed with the first of them.
+const MOST_TASKS: usize = 1_024;
 
 /// Something that a step may run with on the released Kandev, and not on the engine.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -32,57 +29,73 @@ pub struct KandevRun {
 }
 
 impl Analysis<'_> {
-    /// For each step of a path, what only Kandev may run it with. The task is created in the first
-    /// step, and moved by hand through the others. The path ends early at an index that is no step's.
+    /// For each step of a path, what only Kandev may run it with. A person creates the task in the first
+    /// step, and moves it by hand through the others. The path ends early at an index that is no step's.
     pub fn kandev_runs(&self, assumptions: &Assumptions, path: &[usize]) -> Vec<Vec<KandevRun>> {
-        let mut machine = Machine::new(self, assumptions, Detail::All);
-        let mut hosts: [Vec<(State, Option<Quirk>)>; 2] = Default::default();
-        let (mut runs, mut entered, mut last) = (Vec::new(), Vec::new(), None::<usize>);
-        for &step in path.iter().take_while(|&&step| step < self.graph.steps()) {
-            for (states, creation) in hosts.iter_mut().zip([Creation::Varied, Creation::Kandev]) {
-                let mut next = Vec::new();
-                match last {
-                    None => {
-                        machine.create(step, creation, &mut entered);
-                        next.extend(entered.drain(..).map(|own| (own.state, own.quirk)));
-                    }
-                    Some(from) if from == step => continue,
-                    Some(from) => {
-                        let completes = self.workflow.steps()[from].completes_session();
-                        let is_kandev = creation.is_kandev();
-                        for &(state, quirk) in &*states {
-                            let entry = Entry { to: step, via: Via::Move, completes, is_kandev };
-                            machine.enter(state, entry, &mut entered);
-                            next.extend(
-                                entered.drain(..).map(|own| (own.state, own.quirk.or(quirk))),
-                            );
-                        }
-                    }
-                }
-                let mut seen = foldhash::HashSet::default();
-                *states =
-                    next.into_iter().filter(|own| seen.insert(own.0)).take(MOST_STATES).collect();
+        let mut machine = Machine::new(Columns::new(&[self], &[], assumptions));
+        let path = &path[..path.iter().take_while(|&&step| step < self.graph.steps()).count()];
+        let Some(first) = path.first().map(|&step| &machine.columns.all[step]) else {
+            return Vec::new();
+        };
+        let creations = [
+            (Creation::Started, true),
+            (Creation::Prepared, !first.starts_agent),
+            (Creation::WithoutSession, first.is_idle),
+        ];
+        let mut tasks = Vec::new();
+        for watched in machine.columns.launches.ids() {
+            for (creation, _) in creations.into_iter().filter(|&(_, is_usual)| is_usual) {
+                let progress = Progress::Planned { creation, pick: None };
+                tasks.extend(
+                    [Runner::Engine, Runner::Kandev]
+                        .map(|runner| (Task { runner, watched, progress }, Effect::default())),
+                );
             }
-            runs.push(only_on_kandev(&machine, &hosts));
-            last = Some(step);
+        }
+        let mut runs = Vec::new();
+        for (number, &column) in path.iter().enumerate() {
+            if number == 0 || path[number - 1] != column {
+                tasks = after(&mut machine, &tasks, Action::Move { column, via: Via::Move });
+                let started = after(&mut machine, &tasks, Action::Start { column });
+                let may_wait = machine.columns.all[column].is_idle;
+                tasks.retain(|(task, _)| may_wait || !task.is_waiting());
+                tasks.extend(started);
+            }
+            runs.push(only_on_kandev(&machine, &tasks));
         }
         runs
     }
 }
 
-fn only_on_kandev(
-    machine: &Machine<'_>,
-    [engine, kandev]: &[Vec<(State, Option<Quirk>)>; 2],
-) -> Vec<KandevRun> {
-    let setup = |state: State| machine.listed(state).map(|own| machine.setup(own));
-    let mut known: BTreeSet<_> = engine.iter().filter_map(|&(state, _)| setup(state)).collect();
-    let run = |&(state, quirk): &(State, Option<Quirk>)| {
-        let setup = setup(state).filter(|&setup| known.insert(setup))?;
+/// The different outcomes of one action on these tasks. Each has the last quirk of its way.
+fn after(machine: &mut Machine<'_>, tasks: &[Outcome], action: Action) -> Vec<Outcome> {
+    let (mut different, mut outcomes) =
+        (IndexMap::<_, _, foldhash::fast::RandomState>::default(), Vec::new());
+    for &(task, earlier) in tasks {
+        machine.act(task, action, &mut outcomes);
+        for (task, effect) in outcomes.drain(..) {
+            different
+                .entry(task)
+                .or_insert(Effect { quirk: effect.quirk.or(earlier.quirk), ..effect });
+        }
+    }
+    different.into_iter().take(MOST_TASKS).collect()
+}
+
+fn only_on_kandev(machine: &Machine<'_>, tasks: &[Outcome]) -> Vec<KandevRun> {
+    let setups = |runner: Runner| {
+        let listed =
+            tasks.iter().filter(move |(task, effect)| task.runner == runner && effect.is_listed);
+        listed.filter_map(|&(task, effect)| Some((machine.setup(task)?, effect.quirk)))
+    };
+    let mut known = foldhash::HashSet::from_iter(setups(Runner::Engine).map(|(setup, _)| setup));
+    let mut runs = Vec::new();
+    for (setup, quirk) in setups(Runner::Kandev).filter(|&(setup, _)| known.insert(setup)) {
         let mut values = Configuration::new();
         values.model = setup.model.map(str::to_owned);
-        values.config_options = setup.config_options.cloned().unwrap_or_default();
+        values.config_options = setup.config_options.clone();
         let [family, mode] = [setup.family, setup.mode].map(|text| text.map(str::to_owned));
-        Some(KandevRun { family, values, mode, quirk: quirk? })
-    };
-    kandev.iter().filter_map(run).collect()
+        runs.push(KandevRun { family, values, mode, quirk: quirk.unwrap_or(Quirk::LastUsed) });
+    }
+    runs
 }

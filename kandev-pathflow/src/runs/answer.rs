@@ -1,245 +1,229 @@
-//! The states of a search, as what each step may run with.
+//! A search of one workflow, as what each step may run with.
 
 use std::sync::OnceLock;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
+use indexmap::IndexMap;
+use kandev_rules::Via;
 
-use super::detail::Detail;
-use super::entries::{ByNode, Entries};
-use super::listing::{Key, Listed, Listing};
-use super::machine::Creation;
-use super::run::Way;
-use super::search::{MOST_WORK, Plan, Search, budget};
-use super::tables::PICKED;
-use super::trace::Trace;
-use super::{Assumptions, Basis, Id, NONE, Run, index};
+use super::columns::Runner;
+use super::search::{Entry, Search};
+use super::task::RuleFate;
+use super::{Assumptions, Basis, Cause, Host, Moves, NamedStep, Quirk, RuleReach, Run, TooLarge};
 use crate::Analysis;
 
-/// Far more than any real board needs.
-pub(super) const LEAST_WORK: usize = 200_000;
-
-/// What each step of a workflow may run with, after its own rule.
-///
-/// It covers tasks that are created in one of the [`beginnings`](Analysis::beginnings), on the hosts and by
-/// the moves of the [`Assumptions`]. A task may wait in idle columns with no session, and a person may
-/// pick a profile that a step pins. Where a task is created in a step with a profile, it is given that one.
+/// What each step of a workflow may run with, after its own rule, for the tasks that the [`Assumptions`] cover.
 ///
 /// ```
 /// # use kandev_acp_model::Catalogue;
-/// # use kandev_pathflow::{Analysis, Assumptions, Runs};
+/// # use kandev_pathflow::{Analysis, Assumptions, Cause, Runs};
 /// let document: kandev_rules::Document = "
 /// - {name: Plan, position: 0, agent_profile: {agent_name: Claude, model: opus}}
 /// - {name: Implement, position: 1}
 /// ".parse()?;
 /// let analysis = Analysis::new(&document.workflows()[0], Catalogue::builtin());
-/// let runs = Runs::new(&analysis, &Assumptions::default());
+/// let runs = Runs::new(&analysis, &Assumptions::default())?;
 ///
-/// let [run] = runs.at(1)[..] else { panic!() };
-/// assert_eq!((run.setup.model, run.source), (Some("opus"), Some(0)));
-/// # Ok::<(), kandev_rules::Invalid>(())
+/// let [usual, other] = &runs.at(1)[..] else { panic!() };
+/// assert_eq!((usual.setup.model, usual.cause), (Some("opus"), Cause::StartTask));
+/// assert!(other.is_picked);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Debug)]
 pub struct Runs<'a> {
-    search: Search<'a>,
-    assumptions: Assumptions,
-    listing: Listing,
-    entries: Entries,
-    /// For each step, a shortest way by which a task enters it in a conversation that goes on.
-    without_reset: OnceLock<(Search<'a>, Vec<Option<Way>>)>,
+    pub(super) search: Search<'a, 1>,
+    host: Host,
+    /// By step, the numbers of the entries after which it is in the followed session.
+    entries_by_step: Vec<Vec<u32>>,
+    reach: OnceLock<RuleReach>,
 }
 
 impl<'a> Runs<'a> {
     /// Works the answer out for all steps.
-    pub fn new(analysis: &'a Analysis<'a>, assumptions: &Assumptions) -> Self {
-        let attempt = |detail| {
-            let mut entries = Entries::default();
-            // Nothing coarser follows the last attempt, so it gets all the work that there may be.
-            let least = if detail == Detail::Models { MOST_WORK } else { LEAST_WORK };
-            let plan = Plan { detail, budget: budget(analysis, least), shares_nodes: true };
-            (Search::run(analysis, assumptions, plan, &mut |visit| entries.note(visit)), entries)
-        };
-        // Forgetting parked sessions saves nothing where no step asks for a session of its own.
-        let may_park = || {
-            analysis
-                .workflow
-                .demands()
-                .any(|own| own.profile.is_some() || own.target.is_some() || own.is_fresh)
-        };
-        let finer = [Detail::All, Detail::Settings]
-            .into_iter()
-            .filter(|&detail| detail == Detail::All || may_park())
-            .map(attempt)
-            .find(|(search, _)| search.is_complete);
-        let (search, entries) = finer.unwrap_or_else(|| attempt(Detail::Models));
-        let (listing, assumptions) = (Listing::new(&search), assumptions.clone());
-        Self { search, assumptions, listing, entries, without_reset: OnceLock::new() }
+    pub fn new(analysis: &'a Analysis<'a>, assumptions: &Assumptions) -> Result<Self, TooLarge> {
+        let workspace = analysis.workspace.as_ref().filter(|_| assumptions.moves == Moves::Any);
+        let others = Vec::from_iter(
+            workspace
+                .into_iter()
+                .flat_map(|workspace| workspace.steps_outside(analysis.workflow))
+                .cloned(),
+        );
+        let mut search = Search::new([analysis], &[], &others, assumptions)?;
+        let watched = Vec::from_iter(search.machine.columns.launches.ids().map(|launch| [launch]));
+        search.explore(&watched, assumptions.host, Cause::OtherWorkflow)?;
+
+        let mut entries_by_step = vec![Vec::new(); analysis.graph.steps()];
+        for (number, entry) in
+            (0..).zip(&search.entries).filter(|(_, entry)| entry.effects[0].is_in_followed)
+        {
+            if let Some(entries) = search.node(entry).at[0]
+                .and_then(|column| entries_by_step.get_mut(usize::from(column)))
+            {
+                entries.push(number);
+            }
+        }
+        Ok(Self { search, host: assumptions.host, entries_by_step, reach: OnceLock::new() })
     }
 
     /// The analysis that it rests on.
     pub fn analysis(&self) -> &'a Analysis<'a> {
-        self.search.machine.analysis
+        self.search.ways.versions[0]
     }
 
-    /// What it takes as given.
-    pub fn assumptions(&self) -> &Assumptions {
-        &self.assumptions
+    /// Where rules run.
+    pub fn reach(&self) -> &RuleReach {
+        self.reach.get_or_init(|| RuleReach::new(self))
     }
 
-    /// The workflow's start step.
-    pub fn start_step(&self) -> Option<usize> {
-        self.search.machine.start
+    /// The entries after which a step is in the followed session, each with its number.
+    pub(super) fn entries(&self, step: usize) -> impl Iterator<Item = (u32, &Entry<1>)> {
+        let numbers = self.entries_by_step.get(step).into_iter().flatten();
+        numbers.map(|&number| (number, &self.search.entries[number as usize]))
     }
 
-    /// False for a board so tangled that the answer may hold too much, or leaves options unknown.
-    pub fn is_exact(&self) -> bool {
-        self.search.machine.detail == Detail::All
-    }
-
-    /// False where even the models are too many, so that a step may run with more than is listed.
-    pub fn is_complete(&self) -> bool {
-        self.search.is_complete
-    }
-
-    /// Whether an arrival that runs the step's `on_enter` may change the task's session.
-    pub fn may_switch_into(&self, step: usize) -> bool {
-        self.search
-            .nodes(step)
-            .any(|node| self.entries.may_switch.get(node as usize) == Some(&true))
-    }
-
-    /// What a step may run with: what the most ordinary tasks do first, and then the nearest.
+    /// What a step may run with, the commonest first.
     ///
-    /// A run without a family stands for every agent that no other run of the same session names.
+    /// A run without a family stands for every agent that no other run of the same profile names.
     pub fn at(&self, step: usize) -> Vec<Run<'_>> {
-        let (machine, states) = (&self.search.machine, self.states(step));
-        let first_values = |key: Key| machine.tables.launch_of(key.launch).values;
-        let agent = |key: Key| Key { values: NONE, mode: NONE, ..key }.packed();
-        let changed: HashSet<u128> = states
-            .iter()
-            .filter(|own| own.key.values != first_values(own.key))
-            .map(|own| agent(own.key))
-            .collect();
-        let mut runs: Vec<Run<'_>> = Vec::with_capacity(states.len());
-        let mut places = HashMap::with_capacity_and_hasher(states.len(), Default::default());
-        for mut listed in states {
-            // An agent that no rule has changed by now is as any other.
-            let key = &mut listed.key;
-            let is_named = key.launch == PICKED && !machine.tables.pickable.is_empty();
-            if !is_named && machine.detail != Detail::Models && !changed.contains(&agent(*key)) {
-                key.family = machine.tables.launch_of(key.launch).family;
+        let ways = self.each_way(step);
+        let changed_agents = HashSet::from_iter(
+            ways.iter()
+                .filter(|run| !run.rule_values.is_empty())
+                .map(|run| (run.setup.profile_id, run.setup.family)),
+        );
+        let launches = &self.search.machine.columns.launches;
+        let unknown_profiles =
+            launches.ids().map(|launch| launches[launch]).filter(|launch| launch.family.is_none());
+        let unknown_profiles = Vec::from_iter(
+            unknown_profiles
+                .map(|launch| (launch.profile.is_none(), self.search.machine.profile_id(&launch))),
+        );
+
+        let mut runs = IndexMap::<_, Run<'_>, foldhash::fast::RandomState>::default();
+        for mut run in ways {
+            // The search tries each agent that has rules. One that no rule has changed here is as any other.
+            let agent = (run.setup.profile_id, run.setup.family);
+            if unknown_profiles.contains(&(run.is_picked, agent.0))
+                && !changed_agents.contains(&agent)
+            {
+                run.setup.family = None;
             }
-            let run = self.run(step, listed, &self.search.found[listed.number as usize]);
-            let place = *places.entry(listed.key.packed()).or_insert(runs.len());
-            match runs.get_mut(place) {
-                Some(earlier) => *earlier = merged(*earlier, run),
-                None => runs.push(run),
+            let Some(earlier) = runs.get_mut(&(run.setup, run.is_picked)) else {
+                runs.insert((run.setup, run.is_picked), run);
+                continue;
+            };
+            // Of equally common ways, one through a restore tells the most.
+            if run.basis == Basis::Restore
+                && earlier.basis != Basis::Restore
+                && run.path == earlier.path
+                && run.cause == earlier.cause
+            {
+                (earlier.basis, earlier.source) = (run.basis, run.source);
             }
+            earlier.in_original |= run.in_original;
+            earlier.in_other |= run.in_other;
+            earlier.is_on_first_model &= run.is_on_first_model;
+            earlier.is_only_on_kandev &= run.is_only_on_kandev;
+            earlier.is_only_on_engine &= run.is_only_on_engine;
         }
-        runs
+        runs.into_values().collect()
     }
 
-    /// As [`Self::at`], with a run for each way in which a task can have those settings, so that runs may repeat.
-    pub fn each_way(&self, step: usize) -> impl Iterator<Item = Run<'_>> {
-        self.states(step)
-            .into_iter()
-            .map(move |own| self.run(step, own, &self.search.found[own.number as usize]))
+    /// As [`Self::at`], but with each agent that has rules by name, and with a run of its own for each kind of session.
+    pub fn each_way(&self, step: usize) -> Vec<Run<'_>> {
+        self.runs_of(
+            self.entries(step)
+                .filter(|(_, entry)| entry.effects[0].is_listed)
+                .map(|(number, _)| number),
+        )
     }
 
     /// What a step's restore may leave on Kandev in place of the original settings.
     pub fn missed_restores(&self, step: usize) -> Vec<Run<'_>> {
-        self.runs_of(step, &self.entries.missed_restores)
+        let missed = self.entries(step).filter(|(_, entry)| {
+            entry.effects[0].rule == RuleFate::Missed && entry.effects[0].is_listed
+        });
+        self.runs_of(missed.map(|(number, _)| number))
     }
 
-    /// What the original session may have as a step resets its context, which is before the step's rule.
+    /// What the original session may have as a step resets its context, which is before the step's rule. Each path ends in
+    /// that step.
     pub fn before_reset(&self, step: usize) -> Vec<Run<'_>> {
-        self.runs_of(step, &self.entries.before_resets)
-    }
-
-    /// The steps of a shortest way by which a task enters this one without an empty conversation. On a
-    /// board with too many paths to rule that out, it may be only the step itself.
-    pub fn path_without_reset(&self, step: usize) -> Option<Vec<usize>> {
-        let (search, ways) = self.without_reset.get_or_init(|| {
-            let exact = self.search_conversations(Detail::Conversations);
-            if exact.0.is_complete { exact } else { self.search_conversations(Detail::Original) }
+        let resets = self.entries(step).filter(|(_, entry)| {
+            entry.effects[0].resets_context && !entry.effects[0].is_session_new
         });
-        match ways.get(step)? {
-            Some(way) => Some(search.path(*way)),
-            None => (!search.is_complete).then(|| vec![step]),
-        }
+        let mut runs = self.runs_of(resets.filter_map(|(_, entry)| entry.previous));
+        runs.retain(|run| run.in_original);
+        runs.iter_mut().for_each(|run| run.path.push(self.search.machine.columns.all[step].named));
+        runs
     }
 
-    fn search_conversations(&self, detail: Detail) -> (Search<'a>, Vec<Option<Way>>) {
-        let analysis = self.analysis();
-        let mut ways = vec![None; analysis.graph.steps()];
-        let plan = Plan { detail, budget: budget(analysis, LEAST_WORK), shares_nodes: false };
-        let search = Search::run(analysis, &self.assumptions, plan, &mut |visit| {
-            let (step, entered) = (visit.node as usize, visit.entered);
-            let resets = entered.via.runs_on_enter() && visit.machine.tables.steps[step].resets;
-            if !entered.turn.is_session_new && !resets {
-                ways[step].get_or_insert(visit.way);
+    /// The commonest way by which a task enters a step without an empty conversation.
+    pub fn path_without_reset(&self, step: usize) -> Option<Vec<NamedStep<'_>>> {
+        let (number, _) = self.entries(step).find(|(_, entry)| {
+            let [effect] = entry.effects;
+            effect.via.is_some() && !effect.is_session_new && !effect.resets_context
+        })?;
+        Some(self.search.run(number)?.path)
+    }
+
+    /// Whether an arrival that runs the step's `on_enter` may change the task's session.
+    pub fn may_switch_into(&self, step: usize) -> bool {
+        self.entries(step).any(|(_, entry)| {
+            entry.effects[0].has_switched && entry.effects[0].via == Some(Via::Move)
+        })
+    }
+
+    /// One run for each different result of these entries, the commonest first.
+    fn runs_of(&self, entries: impl Iterator<Item = u32>) -> Vec<Run<'_>> {
+        let mut firsts = IndexMap::<_, FirstEntries, foldhash::fast::RandomState>::default();
+        for number in entries {
+            let [task] = self.search.node(&self.search.entries[number as usize]).tasks;
+            let (Some(started), Some(followed)) = (task.started(), task.followed()) else {
+                continue;
+            };
+            let (settings, session) = (
+                (task.watched, followed.values, followed.mode),
+                (followed.is_original, started.starts_alike),
+            );
+            let first = firsts.entry((settings, session)).or_default();
+            match task.runner {
+                Runner::Kandev => first.on_kandev.get_or_insert(number),
+                Runner::Engine => first.on_engine.get_or_insert(number),
+            };
+        }
+        let cause = |number: u32| self.search.entries[number as usize].cause;
+        let mut runs = Vec::new();
+        for (&(settings, _), first) in &firsts {
+            let Some(mut run) =
+                first.on_kandev.or(first.on_engine).and_then(|number| self.search.run(number))
+            else {
+                continue;
+            };
+            // Which session has the settings makes no difference between the hosts.
+            let sessions = [(true, true), (true, false), (false, true), (false, false)];
+            let alike = sessions.map(|session| firsts.get(&(settings, session)));
+            let on_engine =
+                alike.iter().flatten().filter_map(|first| first.on_engine).map(cause).min();
+            run.is_only_on_kandev = on_engine.is_none();
+            run.is_only_on_engine = self.host == Host::Both
+                && alike.iter().flatten().all(|first| first.on_kandev.is_none());
+            if on_engine.is_some_and(|cause| cause <= run.cause) {
+                run.quirk = None;
+            } else if run.is_only_on_kandev {
+                // That is the only difference between the hosts that no single action shows.
+                run.quirk.get_or_insert(Quirk::LastUsed);
             }
-        });
-        (search, ways)
-    }
-
-    /// The steps of a shortest way by which a task comes to one of these runs, from where it begins.
-    pub fn path(&self, run: &Run<'_>) -> Vec<usize> {
-        self.search.path(run.way)
-    }
-
-    /// In the order found.
-    fn states(&self, step: usize) -> Vec<Listed> {
-        let mut states = Vec::new();
-        self.search.nodes(step).for_each(|node| states.extend_from_slice(self.listing.at(node)));
-        if self.search.drags.is_some() {
-            states.sort_by_cached_key(|own| own.number as usize);
+            runs.push((first.on_kandev.is_none(), run));
         }
-        states
-    }
-
-    fn runs_of(&self, step: usize, lists: &ByNode) -> Vec<Run<'_>> {
-        let mut noted =
-            Vec::from_iter(self.search.nodes(step).filter_map(|node| lists.get(&node)).flatten());
-        noted.sort_by_cached_key(|(_, trace)| trace.way.previous as usize);
-        noted.into_iter().map(|(listed, trace)| self.run(step, *listed, trace)).collect()
-    }
-
-    fn run(&self, step: usize, listed: Listed, trace: &Trace) -> Run<'_> {
-        let (trace, is_original) = (trace.ending_in(step as Id), listed.is_original);
-        let (basis, source) = if is_original { trace.original } else { trace.other };
-        Run {
-            setup: self.search.machine.setup(listed),
-            in_original: is_original,
-            in_other: !is_original,
-            is_picked: listed.key.launch == PICKED,
-            is_on_first_model: listed.is_on_first_model,
-            basis,
-            source: index(source),
-            options_source: index(trace.options).filter(|_| is_original),
-            beginning: trace.beginning as usize,
-            first_session: index(trace.first_session),
-            has_picked_pin: trace.has_picked_pin,
-            is_unprompted: trace.creation == Creation::Unprompted,
-            quirk: trace.quirk,
-            way: trace.way,
-        }
+        runs.sort_by_key(|(is_of_engine, run)| (*is_of_engine, run.cause));
+        runs.into_iter().map(|(_, run)| run).collect()
     }
 }
 
-/// One run for two with the same settings.
-fn merged<'a>(first: Run<'a>, later: Run<'a>) -> Run<'a> {
-    let task = |run: &Run<'_>| {
-        (run.beginning, run.first_session, run.has_picked_pin, run.is_unprompted, run.quirk)
-    };
-    // Of equally ordinary ways, one through a restore tells the most.
-    let tells_more = later.basis == Basis::Restore
-        && first.basis != Basis::Restore
-        && task(&later) == task(&first);
-    Run {
-        setup: if later.in_original { later.setup } else { first.setup },
-        in_original: first.in_original || later.in_original,
-        in_other: first.in_other || later.in_other,
-        is_on_first_model: first.is_on_first_model && later.is_on_first_model,
-        ..if tells_more { later } else { first }
-    }
+/// The number of the first entry with some result, on each host.
+#[derive(Default)]
+struct FirstEntries {
+    on_kandev: Option<u32>,
+    on_engine: Option<u32>,
 }

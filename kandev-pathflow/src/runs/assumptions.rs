@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use kandev_acp_model::{Catalogue, Resolution};
 use kandev_rules::Descriptor;
 use serde::{Deserialize, Serialize};
 
@@ -15,13 +16,15 @@ pub struct Assumptions {
     pub family: Option<String>,
     /// The names of the only agents that people pick. Empty means that they pick any.
     pub agents: Vec<String>,
+    /// The names of the agents that exist outside the catalogue. `None` means that any name may.
+    pub custom_agents: Option<Vec<String>>,
     /// What each profile id of stored steps stands for.
-    pub profiles: BTreeMap<String, Descriptor>,
+    pub profiles: BTreeMap<String, KnownProfile>,
     /// What people call those profiles, by id.
     pub profile_names: BTreeMap<String, String>,
     /// What runs the workflow.
     pub host: Host,
-    /// How cards move.
+    /// How tasks begin and move.
     pub moves: Moves,
 }
 
@@ -29,6 +32,37 @@ impl Assumptions {
     /// The names of the agents that a person may pick; empty for any.
     pub fn pickable(&self) -> &[String] {
         if self.family.is_some() { self.family.as_slice() } else { &self.agents }
+    }
+
+    /// Whether Kandev's import drops a profile with this agent name. It matches display names, and those exactly.
+    pub fn import_drops(&self, catalogue: &Catalogue, name: &str) -> bool {
+        let families = catalogue.families();
+        if families.is_empty() || families.iter().any(|family| family.display_name == name) {
+            return false;
+        }
+        match (catalogue.resolve(name), &self.custom_agents) {
+            (Resolution::Known(family), _) => !family.display_name.is_empty(),
+            (_, Some(custom_agents)) => !custom_agents.iter().any(|agent| agent == name),
+            (_, None) => false,
+        }
+    }
+}
+
+/// What a stored profile launches.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KnownProfile {
+    /// Its agent, model, options and mode.
+    pub settings: Descriptor,
+    /// Whether it is a terminal that a person drives. No rule applies to one.
+    pub is_terminal: bool,
+    /// The model that it may start on in place of its own.
+    pub fallback_model: Option<String>,
+}
+
+impl From<Descriptor> for KnownProfile {
+    fn from(settings: Descriptor) -> Self {
+        Self { settings, ..Self::default() }
     }
 }
 
@@ -45,16 +79,17 @@ pub enum Host {
     Engine,
 }
 
-/// How cards move.
+/// How tasks begin and move.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Moves {
-    /// By the configured moves, and by hand to the next step.
-    #[default]
+    /// A task begins where Kandev's dialog creates it, or in a step that can't be reached from there. It follows the
+    /// configured moves, and is moved by hand only to the next step.
     Board,
-    /// By those, and by a drag from any step to any other.
+    /// A task begins in any step, with any profile, or comes from another workflow. It is dragged anywhere.
+    #[default]
     Any,
 }
 
@@ -64,40 +99,5 @@ impl From<Moves> for Policy {
             Moves::Board => Self::Board,
             Moves::Any => Self::Any,
         }
-    }
-}
-
-/// A way in which the released Kandev departs from its specification. It displays as a sentence without its full stop.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
-#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Quirk {
-    /// It doesn't enter the step that a task is created in: no rule or mode applies there, and a
-    /// `session_target` doesn't find that step's session.
-    Creation,
-    /// It sets no mode in the step that opens a task's first session.
-    FirstMode,
-    /// It treats a model that a rule set before the agent first started as the original.
-    LateSnapshot,
-    /// After an `on_turn_start` move, the session that the task has left answers the message.
-    OldSession,
-    /// Of several sessions with one profile it reuses the one last used, and not the newest.
-    LastUsed,
-}
-
-impl std::fmt::Display for Quirk {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str(match self {
-            Self::Creation => "Kandev does not run `on_enter` in the step that a task is created in",
-            Self::FirstMode => "Kandev sets no mode in the step that opens a task's first session",
-            Self::LateSnapshot => {
-                "Kandev treats a model that was set before the agent first started as the original"
-            }
-            Self::OldSession => {
-                "Kandev answers the message that fires `on_turn_start` in the session that the task leaves"
-            }
-            Self::LastUsed => "Kandev reuses the profile's last used session, and not its newest",
-        })
     }
 }

@@ -1,45 +1,25 @@
 //! What the same task, on the same path, gets in two versions of a workflow.
 
 use foldhash::HashSet;
-use kandev_rules::Via;
+use kandev_rules::{Earlier, Via};
 
-use super::listing::Listed;
-use super::machine::Creation;
-use super::pair::{Link, Meeting, Pair, Turns};
-use super::tables::PICKED;
-use super::{Assumptions, Id, NONE, Setup};
+use super::columns::{Column, Launch};
+use super::pool::Id;
+use super::search::{Entry, Search};
+use super::sight::{ORIGINS_AT_ONCE, Whereabouts};
+use super::{Assumptions, Cause, Host, Setup, TooLarge};
 use crate::Analysis;
 
-/// Above this many steps, following each step's turn by itself costs too much.
-const MOST_STEPS_APART: usize = 64;
+const ONLY_OLD_HOLDS: Whereabouts = 0b01;
+const ONLY_NEW_HOLDS: Whereabouts = 0b10;
 
 /// Two versions of a workflow. In each array of two, here and in the results, the old one comes first.
 ///
 /// A task makes the moves that both have, and passes a step that only one has in that version alone. It covers
-/// the tasks that [`Runs`](crate::Runs) does, but for those whose person picks a pinned profile.
+/// the tasks that [`Runs`](crate::Runs) does, but for those from other workflows, or whose person picks a pinned profile.
 #[derive(Debug)]
 pub struct Versions<'a> {
-    analyses: [&'a Analysis<'a>; 2],
-    partners: [Vec<Id>; 2],
-}
-
-/// What the tasks on all paths run with in both [`Versions`].
-#[derive(Debug)]
-pub struct Comparison<'a> {
-    pair: Pair<'a>,
-    noted: Vec<(Facts, [Listed; 2], Link)>,
-}
-
-/// A [`Contrast`] without its settings.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-struct Facts {
-    steps: [Id; 2],
-    via: Via,
-    prompts: [bool; 2],
-    has_waited: bool,
-    is_unprompted: bool,
-    opens_task: bool,
-    first_launch: Id,
+    search: Search<'a, 2>,
 }
 
 /// What one step runs with in both versions, for the same task. It need not differ.
@@ -56,16 +36,16 @@ pub struct Contrast<'a> {
     pub prompts: [bool; 2],
     /// How much of the entry has happened, in the version where that is less.
     pub via: Via,
+    /// The commonest thing that leads to it.
+    pub cause: Cause,
     /// Whether the task has been in a step with no session.
     pub has_waited: bool,
-    /// Whether it is one that Kandev didn't start as it was created, though its step is no idle column.
-    pub is_unprompted: bool,
     /// Whether this entry opens the task's first session, in the new version.
     pub opens_task: bool,
     /// Whether the new version's original session was launched by a pin, other than the default profile.
     pub starts_on_pin: bool,
     is_in_original: bool,
-    link: Link,
+    entry: u32,
 }
 
 /// How an edited step is not what it was.
@@ -83,7 +63,7 @@ pub enum Difference {
 }
 
 /// An earlier step's turn that a step's conversation holds in one version and lacks in the other, on some path.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TurnChange {
     /// The step's index in the new version.
@@ -92,107 +72,182 @@ pub struct TurnChange {
     pub origin: usize,
     /// True if the old version holds it.
     pub is_lost: bool,
-    /// The new version's steps on that path: at most the last 64.
-    pub path: Vec<usize>,
 }
 
 impl<'a> Versions<'a> {
-    /// `same` gives the indices of each step that both have. An index that is no step's is passed over.
+    /// Follows the tasks of every cause up to `rarest`. `same` has the indices of each step that both versions have, once.
     pub fn new(
         analyses: [&'a Analysis<'a>; 2],
-        same: impl IntoIterator<Item = [usize; 2]>,
-    ) -> Self {
-        let mut partners = analyses.map(|analysis| vec![NONE; analysis.graph.steps()]);
-        for [old, new] in same {
-            if [partners[0].get(old), partners[1].get(new)] == [Some(&NONE); 2] {
-                (partners[0][old], partners[1][new]) = (new as Id, old as Id);
+        same: &[[usize; 2]],
+        assumptions: &Assumptions,
+        rarest: Cause,
+    ) -> Result<Self, TooLarge> {
+        let is_step =
+            |steps: &[usize; 2]| (0..2).all(|side| steps[side] < analyses[side].graph.steps());
+        let same = Vec::from_iter(same.iter().copied().filter(is_step));
+        let mut search = Search::new(analyses, &same, &[], assumptions)?;
+        let watched = launches_that_meet(&search, assumptions.host);
+        search.explore(&watched, assumptions.host, rarest)?;
+        Ok(Self { search })
+    }
+
+    /// The step that an entry leads to, if both versions are in their followed sessions there.
+    fn meeting(&self, entry: &Entry<2>) -> Option<[usize; 2]> {
+        let at = self.search.node(entry).at;
+        let index = |side: usize| {
+            self.search.column(at[side]).filter(|_| entry.effects[side].is_in_followed)?.named.index
+        };
+        Some([index(0)?, index(1)?]).filter(|_| self.search.ways.is_one_step(at))
+    }
+
+    /// Each different thing that happens in a step that both versions have, the commonest first.
+    pub fn contrasts(&self) -> Vec<Contrast<'_>> {
+        let (mut contrasts, mut known) = (Vec::new(), HashSet::default());
+        for (number, entry) in (0..).zip(&self.search.entries) {
+            let Some(steps) = self.meeting(entry) else { continue };
+            let settings = self.search.node(entry).tasks.map(|task| {
+                task.followed().map(|followed| {
+                    (task.watched, followed.is_original, followed.values, followed.mode)
+                })
+            });
+            let entered =
+                entry.effects.map(|effect| (effect.via, effect.starts_prompt, effect.opens_task));
+            // A person who starts the agent changes no setting, unless that opens a session.
+            let is_entry = entry.effects.iter().any(|effect| effect.via.is_some());
+            if is_entry && known.insert((steps, settings, entered, entry.cause)) {
+                contrasts.extend(self.contrast(number, steps));
             }
         }
-        Self { analyses, partners }
+        contrasts
     }
 
-    /// `None` if there are too many paths to follow.
-    pub fn settings(&self, assumptions: &Assumptions) -> Option<Comparison<'_>> {
-        let mut pair = Pair::new(self.analyses, &self.partners, assumptions, Turns::None);
-        let (mut noted, mut known) = (Vec::new(), HashSet::default());
-        pair.run(assumptions, &mut |&Meeting { machines, joint, link, entered }| {
-            let [Some(old), Some(new)] =
-                [0, 1].map(|side| machines[side].listed(joint.states[side]))
-            else {
-                return;
-            };
-            let prompts = [0, 1].map(|side| {
-                let step = &machines[side].tables.steps[joint.steps[side] as usize];
-                entered[side].via.runs_on_enter()
-                    && step.prompts[usize::from(entered[side].turn.has_switched)]
-            });
-            let facts = Facts {
-                steps: joint.steps,
-                via: entered[0].via.min(entered[1].via),
-                prompts,
-                has_waited: joint.has_waited,
-                is_unprompted: joint.creation == Creation::Unprompted,
-                opens_task: entered[1].is_first_session,
-                first_launch: machines[1].router.original(joint.states[1].sessions).launch,
-            };
-            if known.insert((facts, old.key.packed(), new.key.packed())) {
-                noted.push((facts, [old, new], link));
-            }
-        })?;
-        Some(Comparison { pair, noted })
-    }
-
-    /// The turns that steps have lost or gained; `None` if there are too many paths to follow.
-    ///
-    /// Every step that has lost or gained any is listed. On a large or tangled board, not all its origins are.
-    pub fn turns(&self, assumptions: &Assumptions) -> Option<Vec<TurnChange>> {
-        let follow = |turns: Turns| {
-            let mut pair = Pair::new(self.analyses, &self.partners, assumptions, turns);
-            let (mut noted, mut known) = (Vec::new(), HashSet::default());
-            pair.run(assumptions, &mut |&Meeting { machines, joint, link, .. }| {
-                let holds = [0, 1].map(|side| {
-                    machines[side].router.active(joint.states[side].sessions).0.holds_turn
-                });
-                if holds[0] != holds[1] && known.insert((joint.steps[1], link.origin, holds[0])) {
-                    noted.push((joint.steps[1], link, holds[0]));
-                }
-            })?;
-            let change = |(step, link, is_lost): (Id, Link, bool)| TurnChange {
-                step: step as usize,
-                origin: link.origin as usize,
-                is_lost,
-                path: pair.path(step, link),
-            };
-            Some(noted.into_iter().map(change).collect())
-        };
-        let is_small = self.partners[1].len() <= MOST_STEPS_APART;
-        is_small.then(|| follow(Turns::Apart)).flatten().or_else(|| follow(Turns::Together))
-    }
-}
-
-impl Comparison<'_> {
-    /// Each different thing that happens in a step that both versions have: the most ordinary tasks' first.
-    pub fn contrasts(&self) -> impl Iterator<Item = Contrast<'_>> {
-        let machines = &self.pair.machines;
-        self.noted.iter().map(|&(facts, listed, link)| Contrast {
-            steps: facts.steps.map(|step| step as usize),
-            setups: [0, 1].map(|side| machines[side].setup(listed[side])),
-            is_picked: listed.map(|own| own.key.launch == PICKED),
-            prompts: facts.prompts,
-            via: facts.via,
-            has_waited: facts.has_waited,
-            is_unprompted: facts.is_unprompted,
-            opens_task: facts.opens_task,
-            starts_on_pin: ![PICKED, machines[1].tables.default].contains(&facts.first_launch),
-            is_in_original: listed[1].is_original,
-            link,
+    fn contrast(&self, number: u32, steps: [usize; 2]) -> Option<Contrast<'_>> {
+        let (search, way) = (&self.search, self.search.way(number));
+        let entry = way[way.len() - 1];
+        let tasks = search.node(entry).tasks;
+        let opening = way.iter().find(|entry| entry.effects[1].opens_task)?;
+        let first_routing =
+            search.column(search.node(opening).at[1]).map(|column| column.routing(tasks[1].runner));
+        let vias = entry.effects.iter().filter_map(|effect| effect.via);
+        let has_waited =
+            way.iter().any(|entry| search.node(entry).tasks.iter().any(|task| task.is_waiting()));
+        // Kandev starts a new task's agent because the person says so, whatever the step does.
+        let prompts =
+            entry.effects.map(|effect| effect.starts_prompt && effect.via == Some(Via::Move));
+        Some(Contrast {
+            steps,
+            setups: [search.machine.setup(tasks[0])?, search.machine.setup(tasks[1])?],
+            is_picked: tasks
+                .map(|task| search.machine.columns.launches[task.watched].profile.is_none()),
+            prompts,
+            via: vias.min()?,
+            cause: entry.cause,
+            has_waited,
+            opens_task: entry.effects[1].opens_task,
+            starts_on_pin: first_routing
+                .is_some_and(|routing| routing.demand.profile != routing.default),
+            is_in_original: tasks[1].followed()?.is_original,
+            entry: number,
         })
     }
 
-    /// The new version's steps on a shortest path to this: at most the last 64.
+    /// The new version's steps on the commonest way to this.
     pub fn path(&self, contrast: &Contrast<'_>) -> Vec<usize> {
-        self.pair.path(contrast.steps[1] as Id, contrast.link)
+        self.steps_along(self.search.way(contrast.entry))
     }
+
+    fn steps_along(&self, way: Vec<&Entry<2>>) -> Vec<usize> {
+        self.search
+            .columns_along(way, 1)
+            .into_iter()
+            .filter_map(|column| column.named.index)
+            .collect()
+    }
+
+    /// The turns that steps have lost or gained.
+    pub fn turn_changes(&self) -> Vec<TurnChange> {
+        let (steps, mut changes) = (self.search.ways.versions[1].board_order(), Vec::new());
+        let meetings = Vec::from_iter(
+            self.search
+                .entries
+                .iter()
+                .filter_map(|entry| Some((self.meeting(entry)?[1], entry.node))),
+        );
+        for origins in steps.chunks(ORIGINS_AT_ONCE) {
+            let turns = self.search.turns(&Vec::from_iter(
+                origins.iter().map(|&step| self.search.ways.column(1, step)),
+            ));
+            for (whereabouts, is_lost) in [(ONLY_OLD_HOLDS, true), (ONLY_NEW_HOLDS, false)] {
+                let mut bits_by_step = vec![0; steps.len()];
+                meetings.iter().for_each(|&(step, node)| {
+                    bits_by_step[step] |= turns[node as usize][whereabouts]
+                });
+                for &step in steps {
+                    let changed = origins
+                        .iter()
+                        .enumerate()
+                        .filter(|(bit, _)| bits_by_step[step] >> bit & 1 == 1);
+                    changes.extend(changed.map(|(_, &origin)| TurnChange {
+                        step,
+                        origin,
+                        is_lost,
+                    }));
+                }
+            }
+        }
+        changes
+    }
+
+    /// The new version's steps on a way with this change.
+    pub fn path_of_turn(&self, change: TurnChange) -> Vec<usize> {
+        let whereabouts = if change.is_lost { ONLY_OLD_HOLDS } else { ONLY_NEW_HOLDS };
+        let is_in_step =
+            |entry: &Entry<2>| self.meeting(entry).is_some_and(|steps| steps[1] == change.step);
+        self.steps_along(self.search.way_with_turn(
+            self.search.ways.column(1, change.origin),
+            whereabouts,
+            is_in_step,
+        ))
+    }
+}
+
+/// The pairs of launches that one task may be in at once, one in each version. Watching others would find nothing.
+fn launches_that_meet(search: &Search<'_, 2>, host: Host) -> Vec<[Id<Launch>; 2]> {
+    let columns = &search.machine.columns;
+    // In each pair of profiles, `None` stands for whichever the task is in.
+    let mut asked = HashSet::default();
+    for &runner in host.runners() {
+        let profile = |column: Option<&Column<'_>>| {
+            let demand = &column?.routing(runner).demand;
+            demand.profile.filter(|_| demand.target != Some(Earlier::Initial))
+        };
+        for stop in &search.ways.stops {
+            let [old, new] = stop.map(|column| search.column(column));
+            asked.insert([profile(old), profile(new)]);
+            asked.insert([old, new].map(|column| column?.routing(runner).default));
+            // Where only one version starts the agent, or returns to the original, the other may be anywhere.
+            let habit = |column: Option<&Column<'_>>| {
+                column.map(|column| {
+                    (column.starts_agent, column.on_engine.demand.target == Some(Earlier::Initial))
+                })
+            };
+            if habit(old) != habit(new) {
+                asked.extend([[profile(old), None], [None, profile(new)]]);
+            }
+        }
+    }
+    asked.remove(&[None, None]);
+    let launches = Vec::from_iter(columns.launches.ids());
+    let pairs = launches.iter().flat_map(|&old| launches.iter().map(move |&new| [old, new]));
+    let may_meet = |pair: &[Id<Launch>; 2]| {
+        let [old, new] = pair.map(|launch| columns.launches[launch].profile);
+        // One profile is one agent in both versions.
+        if old == new {
+            return pair[0] == pair[1];
+        }
+        [[old, new], [old, None], [None, new]].iter().any(|profiles| asked.contains(profiles))
+    };
+    pairs.filter(may_meet).collect()
 }
 
 impl Contrast<'_> {
@@ -200,11 +255,11 @@ impl Contrast<'_> {
     pub fn difference(&self) -> Option<Difference> {
         let [old, new] = self.setups;
         let is_changed = if self.is_picked[0] {
-            let mut options = old.config_options.into_iter().flatten();
             old.model.is_some_and(|model| new.model != Some(model))
-                || options.any(|(id, value)| {
-                    new.config_options.and_then(|own| own.get(id)) != Some(value)
-                })
+                || old
+                    .config_options
+                    .iter()
+                    .any(|(id, value)| new.config_options.get(id) != Some(value))
         } else {
             // Which profile launched the session matters only where its settings are unknown.
             let profile_id = if old.family.is_some() { new.profile_id } else { old.profile_id };

@@ -1,50 +1,36 @@
-//! What each step runs with: a search over a task's sessions, routed as the engine routes them.
+//! What each step runs with: one breadth-first search over what people do with a task.
 //!
-//! From the bottom up: `tables` numbers the workflow, `router` follows sessions, `machine` adds rules
-//! and the two hosts, `search` visits every state, and `answer` reads the states as runs. `sight` reads
-//! them for what a step has seen. `pair` takes a task through two versions at once, and `compare` reads that.
+//! `columns` has what entering each step does, and `workspace` the steps of other workflows. `sessions` asks the
+//! [`Ledger`](kandev_rules::Ledger) which session runs a step. `task` applies one action to a task on one host, `ways`
+//! lists the actions, and `search` tries them all. `answer`, `rule_reach`, `sight` and `compare` only read the result.
 //!
-//! The exact answer can be exponential in the board. So a search has a budget, and one that spends it
-//! is repeated with less [`Detail`](detail::Detail).
+//! Sessions don't change each other's settings. So a search watches the sessions of one profile at a time, and follows
+//! the settings of one of those. Its size is then a sum over the profiles, where whole tasks would make it a product.
 
 mod along;
 mod answer;
 mod assumptions;
+mod cause;
+mod columns;
 mod compare;
-mod detail;
-mod drags;
-mod entries;
-mod listing;
-mod machine;
-mod pair;
-mod router;
+mod pool;
 mod rule_reach;
 mod run;
 mod search;
+mod sessions;
 mod sight;
-mod state;
-mod tables;
-mod trace;
+mod story;
+mod task;
+mod ways;
+mod workspace;
 
 pub use along::KandevRun;
 pub use answer::Runs;
-pub use assumptions::{Assumptions, Host, Moves, Quirk};
-pub use compare::{Comparison, Contrast, Difference, TurnChange, Versions};
+pub use assumptions::{Assumptions, Host, KnownProfile, Moves};
+pub use cause::{Cause, Quirk};
+pub use compare::{Contrast, Difference, TurnChange, Versions};
 pub use rule_reach::{Obstacle, RuleReach, Switch};
-pub use run::{Basis, Run, Setup};
-pub use sight::{Seen, Sight};
-
-/// A number in one of a search's tables.
-type Id = u32;
-type Table<T> = indexmap::IndexSet<T, foldhash::fast::RandomState>;
-
-const NONE: Id = Id::MAX;
-
-fn intern<T: std::hash::Hash + Eq>(table: &mut Table<T>, item: T) -> Id {
-    table.insert_full(item).0 as Id
-}
-
-/// A step's index, unless it is [`NONE`].
-fn index(step: Id) -> Option<usize> {
-    (step != NONE).then_some(step as usize)
-}
+pub use run::{Basis, NamedStep, RuleValue, Run, Setup};
+pub use search::TooLarge;
+pub use sight::{Seen, Sights};
+pub(crate) use workspace::Workspace;

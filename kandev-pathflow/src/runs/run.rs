@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use kandev_acp_model::Field;
 use serde::Serialize;
 
-use super::{Id, Quirk};
+use super::{Cause, Quirk};
 
 /// An agent and its settings. What is absent is the agent's or the profile's own.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -15,12 +16,24 @@ pub struct Setup<'a> {
     pub family: Option<&'a str>,
     /// The model.
     pub model: Option<&'a str>,
-    /// The options; `None` on a board where they combine in too many ways to follow.
-    pub config_options: Option<&'a BTreeMap<String, String>>,
+    /// The options.
+    pub config_options: &'a BTreeMap<String, String>,
     /// The permission mode.
     pub mode: Option<&'a str>,
     /// The id of the profile that launched the session, in stored steps.
     pub profile_id: Option<&'a str>,
+}
+
+/// A step of the analysed workflow, or of one that a card came from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct NamedStep<'a> {
+    /// Its name.
+    pub name: &'a str,
+    /// Its workflow's name.
+    pub workflow: &'a str,
+    /// Its index in the analysed workflow; `None` if it is another's.
+    pub index: Option<usize>,
 }
 
 /// What decided a step's model.
@@ -45,8 +58,20 @@ pub enum Basis {
     Fallback,
 }
 
-/// One thing that a step may run with. Its steps are indices, and those of one shortest way.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// A value that a `set` has given a session, and that is still in force.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RuleValue<'a> {
+    /// The model, or an option.
+    pub field: Field,
+    /// The value.
+    pub value: &'a str,
+    /// The step whose rule it is.
+    pub source: NamedStep<'a>,
+}
+
+/// One thing that a step may run with. Its steps are those of the commonest way there.
+#[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Run<'a> {
     /// The agent and its settings.
@@ -55,36 +80,37 @@ pub struct Run<'a> {
     pub in_original: bool,
     /// Whether it can be in another.
     pub in_other: bool,
-    /// Whether a person picked the session's profile.
+    /// Whether a person picked the session's profile, and no step names that.
     pub is_picked: bool,
+    /// Whether the session is a terminal, to which no rule applies.
+    pub is_terminal: bool,
     /// Whether the agent and model are known to be those that the task started with.
     pub is_on_first_model: bool,
+    /// The commonest thing that leads to it: on the released Kandev, if that is covered and can run it.
+    pub cause: Cause,
     /// What decided the model.
     pub basis: Basis,
     /// The step where it did; none for a person or the workflow's default.
-    pub source: Option<usize>,
-    /// The step whose rule last set options that are in force.
-    pub options_source: Option<usize>,
-    /// Where the task began: in the start step, unless only other tasks run with this.
-    pub beginning: usize,
+    pub source: Option<NamedStep<'a>>,
+    /// What rules have set, in the order that they did.
+    pub rule_values: Vec<RuleValue<'a>>,
+    /// Whether the last arrival passed over the step's rule, which would have changed something.
+    pub skips_rule: bool,
+    /// The steps from where the task begins to this one.
+    pub path: Vec<NamedStep<'a>>,
     /// The later step that opened the task's first session, if it had waited without one.
-    pub first_session: Option<usize>,
-    /// Whether the person picked a profile that a step pins.
-    pub has_picked_pin: bool,
-    /// Whether the task was not started as it was created, though that step is no idle column.
-    pub is_unprompted: bool,
-    /// Why only the released Kandev runs with this; `None` if the engine may too.
+    pub first_session: Option<NamedStep<'a>>,
+    /// What Kandev does on this way that the engine doesn't, if that matters.
     pub quirk: Option<Quirk>,
-    pub(super) way: Way,
+    /// Whether only the released Kandev runs with this, and the engine never does.
+    pub is_only_on_kandev: bool,
+    /// The opposite, where both hosts are covered.
+    pub is_only_on_engine: bool,
 }
 
-/// The last move of a way through the board.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Way {
-    /// The number of the state before it, or [`NONE`](super::NONE) where the task begins.
-    pub(super) previous: Id,
-    pub(super) from: Id,
-    pub(super) to: Id,
-    /// The step that the search entered in place of `to`, which behaves alike.
-    pub(super) stand_in: Id,
+impl<'a> Run<'a> {
+    /// The step whose rule last set options that are in force.
+    pub fn options_source(&self) -> Option<NamedStep<'a>> {
+        self.rule_values.iter().rfind(|set| set.field != Field::Model).map(|set| set.source)
+    }
 }

@@ -1,319 +1,333 @@
-//! Visits every state that a task can be in at every step, the most ordinary tasks first and then the
-//! nearest.
+//! Tries every action on every task that can be reached: the commonest causes first, and within one the shortest ways.
 
+use foldhash::HashMap;
 use indexmap::IndexMap;
 use kandev_rules::Via;
 
-use super::detail::Detail;
-use super::drags::{Drags, Target};
-use super::machine::{Creation, Entered, Machine};
-use super::router::Entry;
-use super::run::Way;
-use super::state::{State, StateAt};
-use super::trace::Trace;
-use super::{Assumptions, Host, Id, Moves, NONE};
-use crate::{Analysis, Edge, Policy};
+use super::columns::{Column, Columns, Launch, Runner};
+use super::pool::Id;
+use super::task::{Action, Creation, Effect, Machine, Outcome, Progress, Task};
+use super::ways::{Exit, Stop, Ways};
+use super::workspace::PlacedStep;
+use super::{Assumptions, Cause, Host, Moves};
+use crate::Analysis;
 
-/// About a second, and a few hundred megabytes.
-pub(super) const MOST_WORK: usize = 2_500_000;
-const WORK_FOR_EACH_STEP_AND_EDGE: usize = 500;
+const MOST_STEPS: usize = 500;
+const MOST_OTHER_STEPS: usize = 2_000;
+const MOST_BYTES: usize = 128 << 20;
 
-/// The work that a search may do: `least`, and more for a larger board.
-pub(super) fn budget(analysis: &Analysis<'_>, least: usize) -> usize {
-    (least + WORK_FOR_EACH_STEP_AND_EDGE * analysis.graph.size()).min(MOST_WORK)
+/// Why the tasks of a workflow are not followed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum TooLarge {
+    /// The workflow has this many steps.
+    #[error("it has {0} steps, and at most {MOST_STEPS} are followed")]
+    Steps(usize),
+    /// The workflows that its cards can come from have too many.
+    #[error("the workflows beside it have more than {MOST_OTHER_STEPS} different steps")]
+    OtherSteps,
+    /// Its settings combine in so many ways that following them would take more than 128 MiB.
+    #[error("its models, options, modes and sessions combine in too many ways")]
+    Combinations,
 }
 
-/// Where tasks begin: in the start step, and then in the steps that can't be reached from there.
-pub(super) fn beginnings(analysis: &Analysis<'_>) -> [Vec<usize>; 2] {
-    let start = Vec::from_iter(analysis.workflow.start_step());
-    let (mut is_reached, mut due) = (vec![false; analysis.graph.steps()], start.clone());
-    while let Some(step) = due.pop() {
-        if !std::mem::replace(&mut is_reached[step], true) {
-            due.extend(analysis.graph.successors(step, Policy::Board));
-        }
-    }
-    [start, analysis.board_order().iter().copied().filter(|&step| !is_reached[step]).collect()]
+/// A task in each version, and where it is. It is in no column while its card is being dragged.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Node<const N: usize> {
+    pub(super) at: Stop<N>,
+    pub(super) tasks: [Task; N],
 }
 
-impl Analysis<'_> {
-    /// The steps that tasks are taken to be created in: the start step, and those that it doesn't lead to.
-    pub fn beginnings(&self) -> Vec<usize> {
-        beginnings(self).concat()
-    }
+/// One action that has led to a node.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Entry<const N: usize> {
+    /// The number of the entry that led to where this one starts; `None` if this one creates the task.
+    pub(super) previous: Option<u32>,
+    pub(super) node: u32,
+    pub(super) cause: Cause,
+    pub(super) effects: [Effect; N],
 }
 
-/// How a search is to go about it.
-#[derive(Clone, Copy)]
-pub(super) struct Plan {
-    pub(super) detail: Detail,
-    pub(super) budget: usize,
-    /// Whether steps that behave alike may share a node. An observer then sees only one of them.
-    pub(super) shares_nodes: bool,
+/// Where a card was first picked up. It is dropped there only once it has been picked up in another step too.
+#[derive(Debug, Clone, Copy)]
+struct FirstLift<const N: usize> {
+    from: Stop<N>,
+    is_only: bool,
 }
-
-/// An arrival with a session, as it is shown to a search's observer.
-pub(super) struct Visit<'a> {
-    /// The step's index, or the node that it shares.
-    pub(super) node: Id,
-    /// None where the task begins, or is dragged.
-    pub(super) edge: Option<Edge>,
-    pub(super) way: Way,
-    pub(super) entered: &'a Entered<'a>,
-    /// The state before it, and the trace up to there.
-    pub(super) before: Option<State>,
-    pub(super) earlier: &'a Trace,
-    pub(super) machine: &'a Machine<'a>,
-}
-
-impl Visit<'_> {
-    pub(super) fn trace(&self) -> Trace {
-        self.earlier.after(self.machine, self.way, self.entered)
-    }
-}
-
-type Observer<'o> = &'o mut dyn FnMut(&Visit<'_>);
 
 #[derive(Debug)]
-pub(super) struct Search<'a> {
+pub(super) struct Search<'a, const N: usize> {
     pub(super) machine: Machine<'a>,
-    /// In the order found.
-    pub(super) found: IndexMap<StateAt, Trace, foldhash::fast::RandomState>,
-    /// Only where cards go anywhere.
-    pub(super) drags: Option<Drags>,
-    /// Whether it ended within its budget.
-    pub(super) is_complete: bool,
-    budget: usize,
-    entered: Vec<Entered<'a>>,
-    edges: Vec<Edge>,
-    targets: Vec<Target>,
+    pub(super) ways: Ways<'a, N>,
+    /// Each with the number of the first entry that led to it.
+    pub(super) nodes: IndexMap<Node<N>, u32, foldhash::fast::RandomState>,
+    /// In the order made.
+    pub(super) entries: Vec<Entry<N>>,
+    /// The cause whose turn it is.
+    cause: Cause,
+    /// By the number of a dragged card's node.
+    first_lifts: HashMap<u32, FirstLift<N>>,
+    outcomes: [Vec<Outcome>; N],
 }
 
-struct OverBudget;
-
-impl<'a> Search<'a> {
-    pub(super) fn run(
-        analysis: &'a Analysis<'a>,
+impl<'a, const N: usize> Search<'a, N> {
+    /// A search that has found nothing yet. See [`Ways::new`] for `same`.
+    pub(super) fn new(
+        versions: [&'a Analysis<'a>; N],
+        same: &[[usize; N]],
+        others: &[PlacedStep<'a>],
         assumptions: &Assumptions,
-        plan: Plan,
-        observe: Observer<'_>,
-    ) -> Self {
-        let drags = || Drags::new(analysis.families.len(), plan.shares_nodes);
-        let mut search = Self {
-            machine: Machine::new(analysis, assumptions, plan.detail),
-            found: IndexMap::with_capacity_and_hasher(
-                4 * analysis.graph.steps(),
-                Default::default(),
-            ),
-            drags: (assumptions.moves == Moves::Any).then(drags),
-            is_complete: false,
-            budget: plan.budget,
-            entered: Vec::new(),
-            edges: Vec::new(),
-            targets: Vec::new(),
-        };
-        search.is_complete = search.explore(assumptions, observe).is_ok();
-        if !search.is_complete {
-            // It may have hundreds of megabytes to spare, and `diff` holds two.
-            search.found.shrink_to_fit();
+    ) -> Result<Self, TooLarge> {
+        if let Some(steps) =
+            versions.iter().map(|analysis| analysis.graph.steps()).find(|&steps| steps > MOST_STEPS)
+        {
+            return Err(TooLarge::Steps(steps));
         }
-        search
+        if others.len() > MOST_OTHER_STEPS {
+            return Err(TooLarge::OtherSteps);
+        }
+        let columns = Columns::new(&versions, others, assumptions);
+        Ok(Self {
+            ways: Ways::new(versions, same, columns.all.len(), assumptions.moves),
+            machine: Machine::new(columns),
+            nodes: IndexMap::default(),
+            entries: Vec::new(),
+            cause: Cause::StartTask,
+            first_lifts: HashMap::default(),
+            outcomes: std::array::from_fn(|_| Vec::new()),
+        })
     }
 
-    fn explore(
+    /// Follows the sessions of these launches, through every cause up to `rarest`.
+    pub(super) fn explore(
         &mut self,
-        assumptions: &Assumptions,
-        observe: Observer<'_>,
-    ) -> Result<(), OverBudget> {
-        let beginnings = beginnings(self.machine.analysis);
-        for steps in &beginnings {
-            self.follow_tasks(steps, Creation::Plain, observe)?;
-            self.follow_tasks(steps, Creation::Varied, observe)?;
-        }
-        if assumptions.host == Host::Engine {
-            return Ok(());
-        }
-        // The engine's states are Kandev's too, so only the moves on which they differ are left.
-        let known = self.found.len();
-        for number in 0..known {
-            self.expand(number, Expansion::Departures, observe)?;
-        }
-        self.expand_from(known, Expansion::Kandev, observe)?;
-        for steps in &beginnings {
-            self.follow_tasks(steps, Creation::Kandev, observe)?;
-        }
-        if assumptions.moves == Moves::Any {
-            self.follow_tasks(&beginnings.concat(), Creation::Unprompted, observe)?;
+        watched: &[[Id<Launch>; N]],
+        host: Host,
+        rarest: Cause,
+    ) -> Result<(), TooLarge> {
+        let mut exits = Vec::new();
+        for cause in Cause::SEARCHED.into_iter().filter(|&cause| cause <= rarest) {
+            self.cause = cause;
+            let known = self.nodes.len();
+            let creations = self.ways.creations(cause);
+            for &runner in host.runners() {
+                for &launches in watched {
+                    self.create(runner, launches, &creations);
+                    self.check_size()?;
+                }
+            }
+            // The nodes of earlier causes get only the actions that this one adds.
+            let mut number = 0;
+            while number < self.nodes.len() {
+                let commonest = if number < known { cause } else { Cause::StartTask };
+                self.expand(number, commonest, &mut exits);
+                self.check_size()?;
+                number += 1;
+            }
         }
         Ok(())
     }
 
-    fn follow_tasks(
-        &mut self,
-        steps: &[usize],
-        creation: Creation,
-        observe: Observer<'_>,
-    ) -> Result<(), OverBudget> {
-        let known = self.found.len();
-        for &step in steps {
-            self.check_budget()?;
-            self.machine.create(step, creation, &mut self.entered);
-            let trace = Trace::new(step, creation);
-            self.record(None, &trace, trace.way, Arrival::Own(None), observe);
-        }
-        let expansion = if creation.is_kandev() { Expansion::Kandev } else { Expansion::Engine };
-        self.expand_from(known, expansion, observe)
+    fn check_size(&self) -> Result<(), TooLarge> {
+        let nodes = self.nodes.len() * (size_of::<Node<N>>() + 32);
+        let bytes = self.machine.bytes + nodes + self.entries.len() * size_of::<Entry<N>>();
+        if bytes > MOST_BYTES { Err(TooLarge::Combinations) } else { Ok(()) }
     }
 
-    fn check_budget(&self) -> Result<(), OverBudget> {
-        if self.machine.work() > self.budget { Err(OverBudget) } else { Ok(()) }
-    }
-
-    fn expand_from(
+    /// Creates the tasks that the present cause adds.
+    fn create(
         &mut self,
-        mut next: usize,
-        expansion: Expansion,
-        observe: Observer<'_>,
-    ) -> Result<(), OverBudget> {
-        while next < self.found.len() {
-            self.expand(next, expansion, observe)?;
-            next += 1;
-        }
-        Ok(())
-    }
-
-    /// Makes each move from the state with this number.
-    fn expand(
-        &mut self,
-        number: usize,
-        expansion: Expansion,
-        observe: Observer<'_>,
-    ) -> Result<(), OverBudget> {
-        let Some((&at, &trace)) = self.found.get_index(number) else { return Ok(()) };
-        let (StateAt(node, state), analysis) = (at, self.machine.analysis);
-        let (previous, here) = (number as Id, trace.way.to);
-        let is_kandev = expansion != Expansion::Engine;
-        let completes = self.machine.tables.steps[here as usize].completes;
-        let is_due = |machine: &Machine<'_>, via| {
-            expansion != Expansion::Departures || machine.may_depart(state, via)
+        runner: Runner,
+        watched: [Id<Launch>; N],
+        creations: &[(Creation, Stop<N>)],
+    ) {
+        // Picking any other profile that a step names is, for this one's sessions, like picking one that none does.
+        // Two versions are compared without such picks, which mean nothing in a version that lacks the step.
+        let launch = self.machine.columns.launches[watched[0]];
+        let is_pickable = launch.is_pickable && !(launch.is_terminal && runner == Runner::Engine);
+        let pick = launch.profile.filter(|_| N == 1 && is_pickable);
+        let planned = |creation, pick| {
+            let progress = Progress::Planned { creation, pick };
+            Node { at: [None; N], tasks: watched.map(|watched| Task { runner, watched, progress }) }
         };
-
-        self.edges.clear();
-        match (&self.drags, (node as usize).checked_sub(analysis.graph.steps())) {
-            (Some(drags), Some(shared)) => self.edges.extend(drags.exits(shared)),
-            _ => self.edges.extend(analysis.graph.edges_from(node as usize)),
+        for &(creation, stop) in creations {
+            if self.cause != Cause::PickedProfile {
+                self.enter(None, planned(creation, None), stop, Via::Move);
+            }
+            let may_pick =
+                self.column(stop[0]).is_some_and(|column| column.routing(runner).default.is_none());
+            if may_pick && pick.is_some() && self.cause >= Cause::PickedProfile {
+                self.enter(None, planned(creation, pick), stop, Via::Move);
+            }
         }
-        while let Some(edge) = self.edges.pop() {
-            let via = edge.via(analysis.workflow);
-            if is_due(&self.machine, via) && !(self.drags.is_some() && via == Via::Move) {
-                self.check_budget()?;
-                let (from, to) = (edge.from as Id, edge.to as Id);
-                let entry = Entry { to: edge.to, via, completes, is_kandev };
-                self.machine.enter(state, entry, &mut self.entered);
-                let way = Way { previous, from, to, stand_in: to };
-                self.record(
-                    Some(state),
-                    &trace.ending_in(from),
-                    way,
-                    Arrival::Own(Some(edge)),
-                    observe,
+        if self.cause == Cause::OtherProfile && self.ways.moves == Moves::Any {
+            for pick in [None, pick.filter(|_| !launch.is_terminal)] {
+                self.apply(
+                    None,
+                    planned(Creation::Started, pick),
+                    [None; N],
+                    [Some(Action::RunElsewhere); N],
                 );
             }
         }
-
-        if let Some(drags) = self.drags.as_mut().filter(|_| is_due(&self.machine, Via::Move)) {
-            let entry = Entry { to: here as usize, via: Via::Move, completes, is_kandev };
-            drags.targets(&mut self.machine, at, entry, &mut self.targets);
-        }
-        for number in 0..self.targets.len() {
-            self.check_budget()?;
-            let [first, second] = self.targets[number].steps;
-            let to = if first == here { second } else { first };
-            let entry = Entry { to: to as usize, via: Via::Move, completes, is_kandev };
-            self.machine.enter(state, entry, &mut self.entered);
-            let arrival =
-                if state.waiting_pick().is_some() { Arrival::Own(None) } else { Arrival::Shared };
-            self.record(
-                Some(state),
-                &trace,
-                Way { previous, from: here, to, stand_in: to },
-                arrival,
-                observe,
-            );
-        }
-        self.targets.clear();
-        Ok(())
     }
 
-    /// Takes in the results of the last entry.
-    fn record(
-        &mut self,
-        before: Option<State>,
-        trace: &Trace,
-        way: Way,
-        arrival: Arrival,
-        observe: Observer<'_>,
-    ) {
-        for entered in &self.entered {
-            let mut state = entered.state;
-            let (node, edge) = match (arrival, &mut self.drags) {
-                (Arrival::Own(edge), _) => (way.to, edge),
-                (_, Some(drags)) => {
-                    let family = if entered.turn.is_in_original { state.family } else { NONE };
-                    (drags.node(&mut self.machine, family, way.to as usize), None)
-                }
-                (_, None) => (way.to, None),
-            };
-            let visit =
-                Visit { node, edge, entered, before, way, earlier: trace, machine: &self.machine };
-            if state.waiting_pick().is_none() {
-                observe(&visit);
-                if trace.quirk.is_some() && state.snapshot != NONE && state.values != NONE {
-                    let usual = State { snapshot: self.machine.first_values(state), ..state };
-                    if usual != state && self.found.contains_key(&StateAt(node, usual)) {
-                        state = state.without_values();
-                    }
+    /// Tries the actions that belong to the causes from `commonest` to the present one.
+    fn expand(&mut self, number: usize, commonest: Cause, exits: &mut Vec<Exit<N>>) {
+        let causes = commonest..=self.cause;
+        let Some((&node, &entry)) = self.nodes.get_index(number) else { return };
+        let may_drag = self.ways.moves == Moves::Any;
+        let drags = may_drag && causes.contains(&Cause::Drag);
+        if node.at == [None; N] {
+            let left = self.first_lifts.get(&(number as u32)).map(|first| first.from);
+            let inside = if drags { &self.ways.shared[..] } else { &[] };
+            let outside =
+                if causes.contains(&Cause::OtherWorkflow) { &self.ways.outside[..] } else { &[] };
+            for stop in [inside, outside].concat() {
+                if Some(stop) != left {
+                    self.enter(Some(entry), node, stop, Via::Move);
                 }
             }
-            self.found.entry(StateAt(node, state)).or_insert_with(|| visit.trace());
+            return;
         }
-        self.entered.clear();
-    }
-
-    /// The step's own node, and those that it shares.
-    pub(super) fn nodes(&self, step: usize) -> impl Iterator<Item = Id> {
-        let shared = self.drags.iter().flat_map(move |drags| drags.nodes_of(step));
-        (step < self.machine.tables.steps.len()).then_some(step as Id).into_iter().chain(shared)
-    }
-
-    /// The steps of a way, from where the task begins.
-    pub(super) fn path(&self, last: Way) -> Vec<usize> {
-        let (mut path, mut way) = (Vec::new(), Some(last));
-        while let Some(Way { previous, from, to, stand_in }) = way {
-            path.push(to as usize);
-            // No card moves to the step that it is in, so it goes by the one that behaves alike.
-            path.extend((from == to).then_some(stand_in as usize));
-            way = self
-                .found
-                .get_index(previous as usize)
-                .map(|(_, trace)| Way { to: from, ..trace.way });
+        let adds_moves = [Cause::StartTask, Cause::BoardMove, Cause::NotStarted, Cause::Drag]
+            .iter()
+            .any(|cause| causes.contains(cause));
+        let is_crowded = |task: &Task| {
+            task.started()
+                .is_some_and(|started| self.machine.sessions[started.sessions].is_crowded())
+        };
+        if !adds_moves
+            || may_drag && self.cause > Cause::StartTask && node.tasks.iter().any(is_crowded)
+        {
+            return;
         }
-        path.reverse();
-        path
+
+        // To leave a step that has work with no session is to skip it, as only a drag does.
+        let is_idle =
+            |&column: &Option<u16>| self.column(column).is_none_or(|column| column.is_idle);
+        let skips_work =
+            node.tasks.iter().any(|task| task.is_waiting()) && !node.at.iter().any(is_idle);
+        self.ways.exits(node.at, exits);
+        for Exit { to, via, cause } in exits.drain(..) {
+            let is_due = if skips_work { drags } else { causes.contains(&cause) };
+            if is_due {
+                self.enter(Some(entry), node, to, via);
+                if via == Via::TurnStart && node.tasks[0].runner == Runner::Kandev {
+                    let actions = to.map(|column| {
+                        column.map(|column| Action::MoveWhileAnswering { column: column.into() })
+                    });
+                    self.apply(Some(entry), node, to, actions);
+                }
+            }
+        }
+        if causes.contains(&Cause::NotStarted)
+            && node.tasks.iter().any(|task| task.may_be_started())
+        {
+            let actions =
+                node.at.map(|column| column.map(|column| Action::Start { column: column.into() }));
+            self.apply(Some(entry), node, node.at, actions);
+        }
+        if drags && self.ways.is_one_step(node.at) {
+            self.lift(node, entry);
+        }
     }
-}
 
-/// Whose moves are made.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Expansion {
-    Engine,
-    Kandev,
-    /// Only those of Kandev's that the engine makes otherwise.
-    Departures,
-}
+    /// Picks a card up. Where it can be dropped doesn't depend on where it was, so many steps share one such node.
+    fn lift(&mut self, node: Node<N>, entry: u32) {
+        let (lifted, lift_entry, known) =
+            (Node { at: [None; N], ..node }, self.entries.len() as u32, self.nodes.len());
+        let number = self.record(Some(entry), lifted, [Effect::default(); N]);
+        if number as usize == known {
+            self.first_lifts.insert(number, FirstLift { from: node.at, is_only: true });
+        } else if let Some(first) = self.first_lifts.get_mut(&number).filter(|first| first.is_only)
+        {
+            first.is_only = false;
+            let left_out = first.from;
+            self.enter(Some(lift_entry), lifted, left_out, Via::Move);
+        }
+    }
 
-/// Whether an arrival is at one step alone, by this edge if any, or holds for all that behave alike.
-#[derive(Clone, Copy)]
-enum Arrival {
-    Own(Option<Edge>),
-    Shared,
+    fn enter(&mut self, previous: Option<u32>, node: Node<N>, to: Stop<N>, via: Via) {
+        self.apply(
+            previous,
+            node,
+            to,
+            to.map(|column| column.map(|column| Action::Move { column: column.into(), via })),
+        );
+    }
+
+    /// Applies each version's action, and records every combination of their outcomes.
+    fn apply(
+        &mut self,
+        previous: Option<u32>,
+        node: Node<N>,
+        to: Stop<N>,
+        actions: [Option<Action>; N],
+    ) {
+        for (side, outcomes) in self.outcomes.iter_mut().enumerate() {
+            outcomes.clear();
+            match actions[side] {
+                Some(action) => self.machine.act(node.tasks[side], action, outcomes),
+                None => outcomes.push((node.tasks[side], Effect::default())),
+            }
+        }
+        let at = std::array::from_fn(|side| to[side].or(node.at[side]));
+        for mut combination in 0..self.outcomes.iter().map(Vec::len).product() {
+            let chosen = self.outcomes.each_ref().map(|outcomes| {
+                let outcome = outcomes[combination % outcomes.len()];
+                combination /= outcomes.len();
+                outcome
+            });
+            self.record(
+                previous,
+                Node { at, tasks: chosen.map(|(task, _)| task) },
+                chosen.map(|(_, effect)| effect),
+            );
+        }
+    }
+
+    fn record(&mut self, previous: Option<u32>, node: Node<N>, effects: [Effect; N]) -> u32 {
+        let slot = self.nodes.entry(node);
+        let node = slot.index() as u32;
+        slot.or_insert(self.entries.len() as u32);
+        self.entries.push(Entry { previous, node, cause: self.cause, effects });
+        node
+    }
+
+    pub(super) fn column(&self, column: Option<u16>) -> Option<&Column<'a>> {
+        column.map(|column| &self.machine.columns.all[usize::from(column)])
+    }
+
+    /// The node that an entry leads to.
+    pub(super) fn node(&self, entry: &Entry<N>) -> Node<N> {
+        self.nodes.keys()[entry.node as usize]
+    }
+
+    pub(super) fn previous(&self, entry: &Entry<N>) -> Option<&Entry<N>> {
+        entry.previous.map(|number| &self.entries[number as usize])
+    }
+
+    /// The entries that lead to the one with this number, from the task's creation on, and that one.
+    pub(super) fn way(&self, last: u32) -> Vec<&Entry<N>> {
+        let mut way =
+            Vec::from_iter(std::iter::successors(Some(&self.entries[last as usize]), |entry| {
+                self.previous(entry)
+            }));
+        way.reverse();
+        way
+    }
+
+    /// The columns along a way in one version.
+    pub(super) fn columns_along<'e>(
+        &self,
+        way: impl IntoIterator<Item = &'e Entry<N>>,
+        side: usize,
+    ) -> Vec<&Column<'a>> {
+        let mut columns = Vec::from_iter(
+            way.into_iter().filter_map(|entry| self.column(self.node(entry).at[side])),
+        );
+        columns.dedup_by(|a, b| std::ptr::eq(*a, *b));
+        columns
+    }
 }

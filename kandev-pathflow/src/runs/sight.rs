@@ -1,16 +1,12 @@
 //! Which steps have another step's turns in their conversation.
+//!
+//! Turns don't change what happens to a task, so they need no search of their own. They flow along the entries of one,
+//! for 64 steps at a time.
 
 use serde::Serialize;
 
-use super::detail::Detail;
-use super::run::Way;
-use super::search::{MOST_WORK, Plan, Search};
-use super::state::StateAt;
-use super::{Assumptions, Id};
-use crate::Analysis;
-
-/// What setting a search up costs for each step and edge, in its units of work.
-const SET_UP: usize = 3;
+use super::search::{Entry, Search};
+use super::{NamedStep, Runs};
 
 /// On which ways to a step its conversation holds an earlier step's latest turns.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -28,92 +24,161 @@ pub enum Seen {
     Never,
 }
 
-/// Who has seen one step's turns. [`Analysis::sights`] makes it.
-#[derive(Debug)]
-pub struct Sight<'a> {
-    origin: usize,
-    search: Search<'a>,
-    by_node: Vec<Ways>,
-}
+/// Where a step's latest turn is: bit 0 is set if the first version's followed session holds it, and bit 1 for the second's.
+pub(super) type Whereabouts = usize;
 
-/// The kinds of way that lead to a node.
-#[derive(Debug, Clone, Copy, Default)]
-struct Ways {
-    holds: bool,
-    skips: bool,
-    /// The shortest that has been through the origin, and lacks its turn.
-    misses: Option<Way>,
-}
+/// The task has had no turn in that step.
+const NO_TURN: Whereabouts = 4;
 
-impl<'a> Analysis<'a> {
-    /// A [`Sight`] for each of these steps. Each takes a search of its own, and all share one budget,
-    /// which some hundreds of steps spend. The items after that are `None`, as is one for no step.
-    pub fn sights<'s>(
-        &'s self,
-        assumptions: &'s Assumptions,
-        origins: &'s [usize],
-    ) -> impl Iterator<Item = Option<Sight<'s>>> + use<'a, 's> {
-        let mut budget = MOST_WORK.saturating_sub(origins.len() * self.graph.size() * SET_UP);
-        origins.iter().map(move |&origin| {
-            if budget == 0 || origin >= self.graph.steps() {
-                return None;
-            }
-            let plan = Plan { detail: Detail::TurnOf(origin), budget, shares_nodes: true };
-            let search = Search::run(self, assumptions, plan, &mut |_| {});
-            budget = budget.saturating_sub(search.machine.work());
-            search.is_complete.then(|| Sight::new(origin, search))
-        })
-    }
-}
+/// For each [`Whereabouts`], one bit for each step whose turn may be there.
+pub(super) type Turns = [u64; NO_TURN + 1];
 
-impl<'a> Sight<'a> {
-    fn new(origin: usize, search: Search<'a>) -> Self {
-        let (router, mut by_node) = (&search.machine.router, Vec::<Ways>::new());
-        for (&StateAt(node, state), trace) in &search.found {
-            if state.waiting_pick().is_some() {
-                continue;
-            }
-            by_node.resize(by_node.len().max(node as usize + 1), Ways::default());
-            let ways = &mut by_node[node as usize];
-            if router.active(state.sessions).0.holds_turn {
-                ways.holds = true;
-            } else if router.original(state.sessions).has_had_turn {
-                ways.misses.get_or_insert(trace.way);
-            } else {
-                ways.skips = true;
-            }
-        }
-        Self { origin, search, by_node }
-    }
+pub(super) const ORIGINS_AT_ONCE: usize = u64::BITS as usize;
 
-    /// The index of the step whose turns these are.
-    pub fn origin(&self) -> usize {
-        self.origin
-    }
-
-    /// `None` for the origin itself, and for a step that never comes after it.
-    pub fn from(&self, step: usize) -> Option<Seen> {
-        let Ways { holds, skips, misses } = self.ways(step);
-        match (holds, misses.is_some()) {
-            (true, false) => Some(if skips { Seen::IfEntered } else { Seen::Always }),
-            (true, true) => Some(Seen::Sometimes),
-            (false, misses) => misses.then_some(Seen::Never),
+impl<const N: usize> Search<'_, N> {
+    /// Where a turn is after an entry. `is_origin` says that the entry is into the turn's own step.
+    fn after(entry: &Entry<N>, before: Whereabouts, is_origin: bool) -> Whereabouts {
+        let sides = |holds: fn(&super::task::Effect) -> bool| {
+            (0..N).filter(|&side| holds(&entry.effects[side])).map(|side| 1 << side).sum::<usize>()
+        };
+        match before {
+            _ if is_origin => sides(|effect| effect.is_in_followed),
+            NO_TURN => NO_TURN,
+            _ => before & !sides(|effect| effect.resets_context),
         }
     }
 
-    /// A way through the origin to this step, after which the step lacks the origin's turns.
-    pub fn path_without(&self, step: usize) -> Option<Vec<usize>> {
-        Some(self.search.path(Way { to: step as Id, ..self.ways(step).misses? }))
+    /// The last version's column in which an entry has a turn.
+    fn turn_column(&self, entry: &Entry<N>) -> Option<usize> {
+        let node = self.node(entry);
+        let has_turn = self.ways.is_one_step(node.at)
+            && node.tasks.iter().all(|task| task.started().is_some());
+        node.at[N - 1].filter(|_| has_turn).map(usize::from)
     }
 
-    fn ways(&self, step: usize) -> Ways {
-        let nodes = self.search.nodes(step).filter(|_| step != self.origin);
-        nodes.filter_map(|node| self.by_node.get(node as usize)).fold(
-            Ways::default(),
-            |all, own| {
-                let (holds, skips) = (all.holds || own.holds, all.skips || own.skips);
-                Ways { holds, skips, misses: all.misses.or(own.misses) }
-            },
-        )
+    /// For each node, where the turns of these columns may be. There are at most [`ORIGINS_AT_ONCE`].
+    pub(super) fn turns(&self, origins: &[usize]) -> Vec<Turns> {
+        let mut bit_of = vec![0_u64; self.machine.columns.all.len()];
+        origins.iter().enumerate().for_each(|(bit, &column)| bit_of[column] = 1 << bit);
+        let origin_bits = Vec::from_iter(
+            self.entries
+                .iter()
+                .map(|entry| self.turn_column(entry).map_or(0, |column| bit_of[column])),
+        );
+        let mut turns = vec![Turns::default(); self.nodes.len()];
+        let mut has_changed = true;
+        while std::mem::take(&mut has_changed) {
+            for (entry, &origin_bit) in self.entries.iter().zip(&origin_bits) {
+                let before = self
+                    .previous(entry)
+                    .map_or([0, 0, 0, 0, u64::MAX], |previous| turns[previous.node as usize]);
+                let mut after = turns[entry.node as usize];
+                for (whereabouts, bits) in before.into_iter().enumerate() {
+                    after[Self::after(entry, whereabouts, false)] |= bits & !origin_bit;
+                }
+                after[Self::after(entry, NO_TURN, true)] |= origin_bit;
+                has_changed |= std::mem::replace(&mut turns[entry.node as usize], after) != after;
+            }
+        }
+        turns
+    }
+
+    /// A way to a node that `is_wanted`, after which the turn of the column `origin` has these whereabouts.
+    pub(super) fn way_with_turn(
+        &self,
+        origin: usize,
+        whereabouts: Whereabouts,
+        is_wanted: impl Fn(&Entry<N>) -> bool,
+    ) -> Vec<&Entry<N>> {
+        // For each node and whereabouts: the entry that first led there, and the whereabouts before it.
+        let mut came_by = vec![[None::<(u32, Whereabouts)>; NO_TURN + 1]; self.nodes.len()];
+        let (mut has_changed, mut last) = (true, None);
+        while last.is_none() && std::mem::take(&mut has_changed) {
+            for (number, entry) in (0..).zip(&self.entries) {
+                for before in 0..=NO_TURN {
+                    let is_possible = self.previous(entry).map_or(before == NO_TURN, |previous| {
+                        came_by[previous.node as usize][before].is_some()
+                    });
+                    if is_possible {
+                        let after =
+                            Self::after(entry, before, self.turn_column(entry) == Some(origin));
+                        let slot = &mut came_by[entry.node as usize][after];
+                        has_changed |= slot.is_none();
+                        slot.get_or_insert((number, before));
+                        last = last
+                            .or((after == whereabouts && is_wanted(entry))
+                                .then_some((number, before)));
+                    }
+                }
+            }
+        }
+        let earlier = |&(number, before): &(u32, Whereabouts)| {
+            came_by[self.previous(&self.entries[number as usize])?.node as usize][before]
+        };
+        let mut way = Vec::from_iter(
+            std::iter::successors(last, earlier).map(|(number, _)| &self.entries[number as usize]),
+        );
+        way.reverse();
+        way
+    }
+}
+
+const LACKED: Whereabouts = 0;
+const HELD: Whereabouts = 1;
+
+/// For each step, which of some steps' turns it has seen. [`Runs::sights`] makes it.
+#[derive(Debug, Clone)]
+pub struct Sights(Vec<Vec<(usize, Seen)>>);
+
+impl Sights {
+    /// Those of the origins that a task can have been in before this step, in their order, without the step itself.
+    pub fn of(&self, step: usize) -> &[(usize, Seen)] {
+        self.0.get(step).map_or(&[], Vec::as_slice)
+    }
+}
+
+impl Runs<'_> {
+    /// Who has seen the turns of the steps with these indices. An index that is no step's is passed over.
+    pub fn sights(&self, origins: &[usize]) -> Sights {
+        let mut by_step = vec![Vec::new(); self.analysis().graph.steps()];
+        let origins =
+            Vec::from_iter(origins.iter().copied().filter(|&origin| origin < by_step.len()));
+        for origins in origins.chunks(ORIGINS_AT_ONCE) {
+            let turns = self.search.turns(origins);
+            for (step, seen) in by_step.iter_mut().enumerate() {
+                let mut possible = Turns::default();
+                for (_, entry) in self.entries(step) {
+                    possible
+                        .iter_mut()
+                        .zip(turns[entry.node as usize])
+                        .for_each(|(all, bits)| *all |= bits);
+                }
+                for (bit, &origin) in
+                    origins.iter().enumerate().filter(|&(_, &origin)| origin != step)
+                {
+                    let when = match [HELD, LACKED, NO_TURN]
+                        .map(|whereabouts| possible[whereabouts] >> bit & 1 == 1)
+                    {
+                        [true, false, false] => Seen::Always,
+                        [true, false, true] => Seen::IfEntered,
+                        [true, true, _] => Seen::Sometimes,
+                        [false, true, _] => Seen::Never,
+                        [false, false, _] => continue,
+                    };
+                    seen.push((origin, when));
+                }
+            }
+        }
+        Sights(by_step)
+    }
+
+    /// A way through `origin` to `step`, after which the step lacks the origin's turns; empty if there is none.
+    pub fn path_without_turn(&self, origin: usize, step: usize) -> Vec<NamedStep<'_>> {
+        let is_in_step = |entry: &Entry<1>| {
+            entry.effects[0].is_in_followed
+                && self.search.node(entry).at[0].map(usize::from) == Some(step)
+        };
+        let way = self.search.way_with_turn(origin, LACKED, is_in_step);
+        self.search.columns_along(way, 0).into_iter().map(|column| column.named).collect()
     }
 }

@@ -1,15 +1,18 @@
 //! Mends the rules that the released Kandev would get wrong.
 
-use std::cell::LazyCell;
+use std::collections::HashMap;
 
 use kandev_acp_model::Quoted;
-use kandev_pathflow::{Analysis, Runs};
-use kandev_rules::{Rule, Workflow};
+use kandev_pathflow::Analysis;
+use kandev_rules::{Operation, Rule, Workflow};
 
+use super::placement::Wanted;
 use super::request::Scope;
 use crate::allowances::Allowances;
+use crate::answers::recommended::{DefaultSet, default_set};
+use crate::answers::tasks::Tasks;
 use crate::checks::{creation, restores, stale_option};
-use crate::lint::{RESTORE_IF_UNPROMPTED, RESTORE_MISSES, SKIPPED_AT_CREATION, STALE_OPTION};
+use crate::lint::{RESTORE_MISSES, SKIPPED_AT_CREATION, STALE_OPTION};
 use crate::{Checker, Lint};
 
 #[derive(Default)]
@@ -20,64 +23,72 @@ pub(super) struct Mends {
     pub(super) left: Vec<(usize, String, String)>,
 }
 
+/// `added` has the rules that this fix has just written.
 pub(super) fn mends(
     checker: &Checker<'_>,
     workflow: &Workflow,
     allowances: &mut Allowances<'_>,
     scope: &Scope,
+    added: &[Wanted],
 ) -> Mends {
     let (analysis, steps) = (Analysis::new(workflow, checker.catalogue), workflow.steps());
-    let runs = LazyCell::new(|| Runs::new(&analysis, &checker.assumptions));
+    let tasks = Tasks::new(&analysis, &checker.assumptions);
     let mut is_due = |lint: Lint, step: usize, family: &str| {
         checker.may_report(lint)
             && scope.step.as_deref().is_none_or(|name| steps[step].is_named(name))
             && scope.family.as_ref().is_none_or(|name| checker.catalogue.family_id(name) == family)
             && !allowances.cover(lint, &workflow.step_path(step), Some(step))
     };
-    let options = LazyCell::new(|| restores::SetOptions::new(&analysis));
     let mut mends = Mends::default();
-    for step in analysis.beginnings() {
+    for step in analysis.dialog_steps() {
         for (family, _) in creation::skipped_sets(checker, &analysis, step) {
-            let why = "Kandev skips it for a task that is created here, and only a default profile or an earlier step can change that";
+            let why = "Kandev skips it for a task that is created here, and only a default profile can change that";
             mends.left.extend(
                 is_due(SKIPPED_AT_CREATION, step, family)
                     .then(|| (step, family.to_owned(), why.to_owned())),
             );
         }
     }
-    let may_miss = checker.may_report(RESTORE_MISSES)
-        && restores::may_miss(&analysis, checker.assumptions.moves);
-    for &step in
-        analysis.board_order().iter().filter(|&&step| may_miss && steps[step].rules().is_some())
+    let sets = HashMap::<_, _>::from_iter(
+        analysis
+            .families()
+            .filter_map(|family| Some((family, default_set(checker, &analysis, family)?))),
+    );
+    // A `set` that leaves an option as another step set it would lose what the restore gave back.
+    let full_set = |family: &str| {
+        sets.get(family).filter(|set| set.unknown_options.is_none()).map(|set| set.rule.clone())
+    };
+    for (step, rule, _) in
+        added.iter().filter(|(_, rule, _)| *rule.operation() == Operation::RestoreOriginal)
     {
-        for (family, run) in restores::misses(&runs, step) {
-            if !is_due(
-                if run.is_unprompted { RESTORE_IF_UNPROMPTED } else { RESTORE_MISSES },
-                step,
-                family,
-            ) {
+        mends.rules.extend(
+            full_set(checker.catalogue.family_id(rule.agent_name())).map(|set| (*step, set)),
+        );
+    }
+    for &step in analysis.board_order() {
+        for miss in restores::misses(checker, &analysis, &tasks, step) {
+            if !is_due(miss.lint, step, miss.family) {
                 continue;
             }
-            let set = restores::explicit_set(&runs, step, family);
-            // A `set` that leaves an option as another step set it would lose what the restore gave back.
-            let unknown = match set.map(|set| (options.left_by(family, &set), set)) {
-                Some((None, set)) => {
-                    mends.rules.push((step, set));
-                    continue;
-                }
-                Some((Some(left), _)) => left,
-                None => "model".to_owned(),
-            };
-            let why = (!run.is_unprompted).then(|| {
-                format!("on Kandev its restore may miss, and the file doesn't say which {unknown} to `set` instead")
-            });
-            mends.left.extend(why.map(|why| (step, family.to_owned(), why)));
+            if let Some(set) = full_set(miss.family) {
+                mends.rules.push((step, set));
+            } else if miss.lint == RESTORE_MISSES {
+                let unknown = sets
+                    .get(miss.family)
+                    .and_then(|set: &DefaultSet| set.unknown_options.as_deref())
+                    .unwrap_or("model");
+                let why = format!(
+                    "on Kandev its restore may miss, and the file doesn't say which {unknown} to `set` instead"
+                );
+                mends.left.push((step, miss.family.to_owned(), why));
+            }
         }
     }
     let may_be_stale =
         |&&step: &&usize| steps[step].resets_context() && checker.may_report(STALE_OPTION);
     for &step in analysis.board_order().iter().filter(may_be_stale) {
-        for stale in stale_option::stale_at(checker, &runs, step) {
+        let Some(runs) = tasks.runs() else { break };
+        for stale in stale_option::stale_at(checker, runs, step) {
             match stale.mended {
                 _ if !is_due(STALE_OPTION, step, stale.family) => {}
                 Some(rule) => mends.add_options(stale.switch, rule),

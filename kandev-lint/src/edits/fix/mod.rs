@@ -24,7 +24,13 @@ impl Checker<'_> {
         let mut steps = document.workflows().iter().flat_map(Workflow::steps);
         let unknown_step =
             scope.step.as_ref().filter(|name| !steps.any(|step| step.is_named(name)));
-        if let Some(name) = unknown_step
+        let is_chosen = |workflow: &Workflow| {
+            scope.workflow.as_ref().is_none_or(|name| workflow.name() == name)
+        };
+        let unknown_workflow =
+            scope.workflow.as_ref().filter(|_| !document.workflows().iter().any(is_chosen));
+        if let Some(name) = unknown_workflow
+            .or(unknown_step)
             .or(scope.family.as_ref().filter(|name| !document.knows_family(self.catalogue, name)))
         {
             return Err(FixError::UnknownName(name.clone()));
@@ -33,7 +39,11 @@ impl Checker<'_> {
         let unfixed = document.clone();
         let mut allowances = Allowances::new(self, text, Some(&unfixed));
         for index in 0..document.workflows().len() {
-            let Some(workflow) = document.workflow_mut(index) else { continue };
+            let Some(workflow) =
+                document.workflow_mut(index).filter(|workflow| is_chosen(workflow))
+            else {
+                continue;
+            };
             let room = MOST_ADDITIONS.saturating_sub(added.len() + left.len());
             let mut rules = placement::rules(
                 self,
@@ -43,7 +53,7 @@ impl Checker<'_> {
                 &mut left,
             )?;
             placement::add(workflow, self.catalogue, &rules)?;
-            let mends = kandev::mends(self, workflow, &mut allowances, scope);
+            let mends = kandev::mends(self, workflow, &mut allowances, scope, &rules);
             if !mends.rules.is_empty() {
                 let mended = Vec::from_iter(
                     mends.rules.into_iter().map(|(step, rule)| (step, rule, Policy::Configured)),

@@ -1,16 +1,13 @@
 //! Which steps get a fix's rules.
 
-use std::cell::LazyCell;
-
 use kandev_acp_model::Catalogue;
-use kandev_pathflow::{Analysis, Carry, Edge, Moves, Obstacle, Policy, RuleReach};
+use kandev_pathflow::{Analysis, Carry, Edge, Moves, Policy};
 use kandev_rules::{EditError, Operation, Rule, Selection, Severity, State, Workflow};
 
 use super::request::{FixError, Remedy, Scope, Unfixed};
 use crate::allowances::Allowances;
+use crate::answers::tasks::Tasks;
 use crate::checks::agent_names::correction;
-use crate::checks::carry_forward::reach_of_drags;
-use crate::checks::rule_reach::hindrance;
 use crate::lint::CARRY_FORWARD;
 use crate::{Checker, Lint};
 
@@ -26,7 +23,7 @@ pub(super) fn rules(
 ) -> Result<Vec<Wanted>, FixError> {
     let (catalogue, steps) = (checker.catalogue, workflow.steps());
     let analysis = Analysis::new(workflow, catalogue);
-    let reach = RuleReach::new(&analysis, &checker.assumptions);
+    let tasks = Tasks::new(&analysis, &checker.assumptions);
     let follows_drags = checker.assumptions.moves == Moves::Any;
     let is_in_scope = |carry: &Carry<'_>| {
         let lint = Lint::of_carry(carry.policy);
@@ -42,10 +39,15 @@ pub(super) fn rules(
             .is_some_and(|rules| rules.select(catalogue, family) != Selection::NoRule)
     };
     let (mut carries, mut unfixed) = (Vec::new(), Vec::new());
-    let drags = LazyCell::new(|| reach_of_drags(checker, &analysis));
+    let dragged = tasks.dragged();
+    let dragged = dragged.as_ref().unwrap_or(&tasks);
     let into = |&step: &usize| analysis.carries_into(step).chain(analysis.drag_carries_into(step));
     for carry in analysis.board_order().iter().flat_map(into).filter(is_in_scope) {
-        if carry.policy == Policy::Any && drags.obstacle(carry.step, carry.family).is_some() {
+        if carry.policy == Policy::Any
+            && dragged
+                .reach()
+                .is_some_and(|reach| reach.obstacle(carry.step, carry.family).is_some())
+        {
             continue;
         }
         let (step, family) = (&steps[carry.step], carry.family);
@@ -53,13 +55,8 @@ pub(super) fn rules(
         if has_conflict(carry.step, family) {
             return Err(FixError::Conflict(step.name().to_owned()));
         }
-        // `keep` is true of a task whether or not it runs.
-        let is_moot = remedy == Remedy::Keep
-            && !step.has_session_target()
-            && reach.obstacle(carry.step, family) == Some(Obstacle::Skipped);
         let is_dragged_to = carry.policy == Policy::Any && !step.has_session_target();
-        match hindrance(workflow, &reach, carry.step, family).filter(|_| !is_moot && !is_dragged_to)
-        {
+        match tasks.hindrance(carry.step, family).filter(|_| !is_dragged_to) {
             Some(reason) => unfixed.push((
                 carry,
                 Unfixed {
@@ -97,7 +94,7 @@ pub(super) fn rules(
                 !steps[step].is_pinned()
                     && analysis.rule(step, family).is_none()
                     && !has_conflict(step, family)
-                    && hindrance(workflow, &reach, step, family).is_none()
+                    && tasks.hindrance(step, family).is_none()
             };
             pass_idle_columns(&analysis, &mut own, &is_open);
         }

@@ -14,6 +14,8 @@ pub enum Remedy {
     Keep,
     /// `restore_original`, in each such step that no other new rule shields. An idle column, which a
     /// drag can skip, gets `keep` if a step that prompts can take the restore after it.
+    ///
+    /// Where Kandev is covered and the default profile shows all that a restore would give back, a `set` of that takes its place.
     #[serde(alias = "restore_original")]
     Restore,
 }
@@ -22,6 +24,8 @@ pub enum Remedy {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Scope {
+    /// Only in the workflows with this name.
+    pub workflow: Option<String>,
     /// Only in the steps with this name or id. There, the notes about moves by hand are resolved too.
     pub step: Option<String>,
     /// Only for the family with this name.
@@ -86,8 +90,8 @@ pub enum FixError {
     /// The step with this name has rules for the family that cancel each other.
     #[error("step {} has conflicting rules for the family; merge them first", Quoted(.0))]
     Conflict(String),
-    /// The scope names a step or family that the document doesn't have.
-    #[error("the document has no step or agent family {}", Quoted(.0))]
+    /// The scope names a workflow, step or family that the document doesn't have.
+    #[error("the document has no workflow, step or agent family {}", Quoted(.0))]
     UnknownName(String),
     /// A new rule would repeat a name that looks like a typo. Naming it in the [`Scope`] overrules this.
     #[error("did you mean {} for the agent {}? Correct it first, or name it as the family to fix", Quoted(.meant), Quoted(.name))]

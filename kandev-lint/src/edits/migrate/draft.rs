@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use kandev_acp_model::Field;
-use kandev_pathflow::{Analysis, Basis, RuleReach, Run, Runs};
+use kandev_pathflow::{Analysis, Basis, Moves, Run, Runs};
 use kandev_rules::{Descriptor, EditError, Operation, Rule, Rules, Settings, Via, Workflow};
 
 use crate::Checker;
 use crate::answers::pins::Base;
-use crate::checks::rule_reach::hindrance;
+use crate::answers::recommended::default_set;
+use crate::answers::tasks::Tasks;
 use crate::edits::rule::spelling;
 
 pub(crate) struct Draft {
@@ -84,7 +85,8 @@ pub(super) fn write(
         } else if old.default_profile().is_none() {
             let stays = |&source: &usize| pin_of[source].is_none();
             let pinned = runs.iter().filter(|run| !run.is_picked);
-            let followed = common(pinned.map(|run| old.demand(run.source.filter(stays)?).profile));
+            let followed =
+                common(pinned.map(|run| old.demand(run.source?.index.filter(stays)?).profile));
             if followed.is_some() && step.rules().is_none() {
                 step.set_profile(followed.as_ref())?;
                 draft.pinned.push(index);
@@ -120,20 +122,26 @@ fn settle_carries(
 ) -> Result<(), EditError> {
     let catalogue = checker.catalogue;
     let analysis = Analysis::new(workflow, catalogue);
-    let (reach, family) =
-        (RuleReach::new(&analysis, &checker.assumptions), catalogue.family_id(name));
+    let on_board = checker.clone().with_moves(Moves::Board);
+    let (tasks, family) =
+        (Tasks::new(&analysis, on_board.assumptions()), catalogue.family_id(name));
     let can_run = |step: usize| {
-        hindrance(workflow, &reach, step, family).is_none() && reach.switch(step).is_none()
+        tasks.hindrance(step, family).is_none()
+            && tasks.reach().is_none_or(|reach| reach.switch(step).is_none())
     };
+    let full_set =
+        default_set(checker, &analysis, family).filter(|set| set.unknown_options.is_none());
+    let back_to_default =
+        full_set.map_or(Operation::RestoreOriginal, |set| set.rule.operation().clone());
     let carries = analysis.carries().filter(|carry| carry.family == family && can_run(carry.step));
     for index in carries.map(|carry| carry.step).collect::<Vec<_>>() {
         let follows = |run: &Run<'_>| {
-            !matches!(run.basis, Basis::Picked | Basis::Default) || run.options_source.is_some()
+            !matches!(run.basis, Basis::Picked | Basis::Default) || run.options_source().is_some()
         };
         let operation = if before.at(index).iter().any(follows) {
             Operation::Keep
         } else {
-            Operation::RestoreOriginal
+            back_to_default.clone()
         };
         if let (Some(step), Ok(rule)) = (workflow.step_mut(index), Rule::new(name, operation)) {
             step.set_rule(catalogue, &rule)?;

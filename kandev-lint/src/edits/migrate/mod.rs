@@ -5,11 +5,11 @@ mod notes;
 mod plan;
 mod promise;
 
-use kandev_pathflow::Analysis;
+use kandev_pathflow::{Analysis, TooLarge};
 use kandev_rules::{Descriptor, Document};
 use serde::Serialize;
 
-use crate::answers::conversations::count;
+use crate::answers::conversations::{count, numbers};
 use crate::answers::pins::Stays;
 use crate::edits::rule::chosen;
 use crate::{ChangeError, Checker};
@@ -102,7 +102,13 @@ impl Checker<'_> {
         for index in indices {
             let Some(workflow) = document.workflow_mut(index) else { continue };
             let analysis = Analysis::new(workflow, self.catalogue);
-            let planner = Planner::new(self, &analysis, &options.keep_pins);
+            let planner = match Planner::new(self, &analysis, &options.keep_pins) {
+                Ok(planner) => planner,
+                Err(refusal) => {
+                    workflows.push(too_large(&analysis, refusal));
+                    continue;
+                }
+            };
             let plan = planner.plan();
             workflows.push(report(&planner, plan.as_ref()));
             if let Ok(Plan { draft, .. }) = plan {
@@ -110,6 +116,32 @@ impl Checker<'_> {
             }
         }
         Ok(Migrated { document: document.rewrite(text)?, workflows })
+    }
+}
+
+fn too_large(analysis: &Analysis<'_>, refusal: TooLarge) -> Migration {
+    let workflow = analysis.workflow();
+    let conversations = count(&numbers(analysis, workflow.start_step()));
+    let pinned = analysis
+        .board_order()
+        .iter()
+        .map(|&step| &workflow.steps()[step])
+        .filter(|step| step.is_pinned());
+    let message = format!("the workflow is too large to be sure of a rule: {refusal}");
+    Migration {
+        workflow: workflow.name().to_owned(),
+        conversations_before: conversations,
+        conversations_after: conversations,
+        default: None,
+        converted: Vec::new(),
+        staying: pinned
+            .map(|step| StayingPin {
+                step: step.name().to_owned(),
+                reason: "too-tangled",
+                message: message.clone(),
+            })
+            .collect(),
+        notes: Vec::new(),
     }
 }
 

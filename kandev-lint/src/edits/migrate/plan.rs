@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use kandev_pathflow::{Analysis, Host, Moves, Runs, TurnChange};
+use kandev_pathflow::{Analysis, Host, Moves, Runs, TooLarge, TurnChange};
 use kandev_rules::{Descriptor, Severity};
 
 use super::draft::{self, Draft};
@@ -62,16 +62,16 @@ impl<'a> Planner<'a> {
         checker: &'a Checker<'a>,
         analysis: &'a Analysis<'a>,
         kept: &[String],
-    ) -> Self {
+    ) -> Result<Self, TooLarge> {
         let ordinary = checker.clone().with_host(Host::Engine).with_moves(Moves::Board);
-        Self {
+        Ok(Self {
             checker,
             analysis,
-            runs: Runs::new(analysis, ordinary.assumptions()),
+            runs: Runs::new(analysis, ordinary.assumptions())?,
             conversations: count(&numbers(analysis, analysis.workflow().start_step())),
             pins: Pins::new(checker, analysis, kept),
             warnings: warnings(checker, analysis),
-        }
+        })
     }
 
     /// The plan with the fewest conversations; or, if none has fewer than now, why each pin stays.
@@ -121,7 +121,7 @@ impl<'a> Planner<'a> {
             let draft = draft::write(self.checker, &self.runs, &base, &converted)
                 .map_err(|error| Failure::Hopeless(("not-editable", error.to_string())))?;
             let analysis = Analysis::new(&draft.workflow, self.checker.catalogue);
-            let conversations = numbers(&analysis, self.runs.start_step());
+            let conversations = numbers(&analysis, self.analysis.workflow().start_step());
             let blamed = match judge([self.analysis, &analysis], self.checker.assumptions()) {
                 Verdict::Unknown => break,
                 Verdict::Broken(breaches) => self.blame(breaches, &base, &converted, last),

@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 
 use kandev_acp_model::Quoted;
-use kandev_pathflow::{Analysis, Assumptions, Contrast, Difference, Moves, TurnChange, Versions};
+use kandev_pathflow::{
+    Analysis, Assumptions, Cause, Contrast, Difference, Moves, TurnChange, Versions,
+};
 use kandev_rules::Step;
 
 use crate::answers::pins::Reason;
@@ -28,35 +30,37 @@ pub(super) enum Verdict {
 
 pub(super) fn judge(analyses: [&Analysis<'_>; 2], assumptions: &Assumptions) -> Verdict {
     let steps = analyses[0].workflow().steps();
-    let versions = Versions::new(analyses, (0..steps.len()).map(|step| [step; 2]));
-    let [board, any] = [Moves::Board, Moves::Any].map(|moves| {
-        let mut own = assumptions.clone();
-        own.moves = moves;
-        own
-    });
-    let Some(breaches) = on_the_board(&versions, &board, steps) else { return Verdict::Unknown };
+    let same = Vec::from_iter((0..steps.len()).map(|step| [step; 2]));
+    let follow = |moves: Moves, rarest: Cause| {
+        let mut assumptions = assumptions.clone();
+        assumptions.moves = moves;
+        Versions::new(analyses, &same, &assumptions, rarest)
+    };
+    let Ok(board) = follow(Moves::Board, Cause::CreatedElsewhere) else { return Verdict::Unknown };
+    let breaches = on_the_board(&board, steps);
     if !breaches.is_empty() {
         return Verdict::Broken(breaches);
     }
-    let Some(turns) = versions.turns(&board) else { return Verdict::Unknown };
-    let (lost, gained): (Vec<_>, Vec<_>) = turns.into_iter().partition(|own| own.is_lost);
+    let (mut lost, gained): (Vec<_>, Vec<_>) =
+        board.turn_changes().into_iter().partition(|change| change.is_lost);
     if !lost.is_empty() {
-        return Verdict::Broken(lost.into_iter().map(|own| of_lost_turn(own, steps)).collect());
+        lost.dedup_by_key(|change| change.step);
+        return Verdict::Broken(
+            lost.into_iter()
+                .map(|change| of_lost_turn(change, board.path_of_turn(change), steps))
+                .collect(),
+        );
     }
-    match on_any_move(&versions, &any, steps) {
-        None => Verdict::Unknown,
-        Some(breaches) if breaches.is_empty() => Verdict::Kept(gained),
-        Some(breaches) => Verdict::Broken(breaches),
+    match follow(Moves::Any, Cause::Unprompted).map(|any| on_any_move(&any, steps)) {
+        Err(_) => Verdict::Unknown,
+        Ok(breaches) if breaches.is_empty() => Verdict::Kept(gained),
+        Ok(breaches) => Verdict::Broken(breaches),
     }
 }
 
 /// Each step keeps its settings, and starts its prompt as it did.
-fn on_the_board(
-    versions: &Versions<'_>,
-    assumptions: &Assumptions,
-    steps: &[Step],
-) -> Option<Vec<Breach>> {
-    let (comparison, mut broken) = (versions.settings(assumptions)?, HashSet::new());
+fn on_the_board(versions: &Versions<'_>, steps: &[Step]) -> Vec<Breach> {
+    let (contrasts, mut broken) = (versions.contrasts(), HashSet::new());
     let breach = |contrast: Contrast<'_>| {
         // Where a person had to start a waiting task's agent, `auto_start_agent` now may.
         let is_first_prompt = contrast.has_waited && contrast.opens_task && contrast.prompts[1];
@@ -64,27 +68,24 @@ fn on_the_board(
             contrast.difference().filter(|&own| own != Difference::Prompt || !is_first_prompt)?;
         broken
             .insert(contrast.steps[1])
-            .then(|| of_settings(&contrast, difference, comparison.path(&contrast), steps))
+            .then(|| of_settings(&contrast, difference, versions.path(&contrast), steps))
     };
-    Some(comparison.contrasts().filter_map(breach).collect())
+    contrasts.into_iter().filter_map(breach).collect()
 }
 
 /// A step with its own pin keeps its settings, and no step gets a mode that it could not have had.
-fn on_any_move(
-    versions: &Versions<'_>,
-    assumptions: &Assumptions,
-    steps: &[Step],
-) -> Option<Vec<Breach>> {
-    let (comparison, mut broken) = (versions.settings(assumptions)?, HashSet::new());
+fn on_any_move(versions: &Versions<'_>, steps: &[Step]) -> Vec<Breach> {
+    let (contrasts, mut broken) = (versions.contrasts(), HashSet::new());
     let modes: HashSet<_> =
-        comparison.contrasts().map(|own| (own.steps[0], own.setups[0].mode)).collect();
+        contrasts.iter().map(|own| (own.steps[0], own.setups[0].mode)).collect();
     let breach = |mut contrast: Contrast<'_>| {
         let (step, mode) = (contrast.steps[1], contrast.setups[1].mode);
+        let is_unprompted = contrast.cause == Cause::Unprompted;
         // Kandev sets no mode in a task's first session. A note says so, for a task that skips its start step's prompt.
-        if contrast.is_unprompted && contrast.opens_task {
+        if is_unprompted && contrast.opens_task {
             contrast.setups[1].mode = contrast.setups[0].mode;
-        } else if !modes.contains(&(step, mode)) && !contrast.is_unprompted {
-            return broken.insert(step).then(|| of_mode(mode, comparison.path(&contrast), steps));
+        } else if !modes.contains(&(step, mode)) && !is_unprompted {
+            return broken.insert(step).then(|| of_mode(mode, versions.path(&contrast), steps));
         }
         // Rules never reach a task that is dragged to a remaining pin before it has a session. A note says so too.
         let is_exempt = contrast.has_waited && contrast.starts_on_pin;
@@ -94,9 +95,9 @@ fn on_any_move(
             .filter(|&own| had_its_pin && !is_exempt && own != Difference::Prompt)?;
         broken
             .insert(step)
-            .then(|| of_settings(&contrast, difference, comparison.path(&contrast), steps))
+            .then(|| of_settings(&contrast, difference, versions.path(&contrast), steps))
     };
-    Some(comparison.contrasts().filter_map(breach).collect())
+    contrasts.into_iter().filter_map(breach).collect()
 }
 
 /// The name of the step that is so many from the path's end.
@@ -137,7 +138,11 @@ fn of_mode(mode: Option<&str>, path: Vec<usize>, steps: &[Step]) -> Breach {
     Breach { path, own: reason.clone(), earlier: reason }
 }
 
-fn of_lost_turn(TurnChange { step, origin, mut path, .. }: TurnChange, steps: &[Step]) -> Breach {
+fn of_lost_turn(
+    TurnChange { step, origin, .. }: TurnChange,
+    mut path: Vec<usize>,
+    steps: &[Step],
+) -> Breach {
     let lost = format!(
         "{} would no longer see {}",
         Quoted(steps[step].name()),

@@ -1,0 +1,56 @@
+//! The one board that every advice leads to: a default profile that is strong enough, and a full `set` on each step that
+//! prompts. It holds on Kandev whichever way a card comes.
+
+use std::collections::BTreeSet;
+
+use kandev_pathflow::{Analysis, Host};
+use kandev_rules::Rule;
+
+use crate::Checker;
+use crate::finding::listed;
+
+/// The `set` that gives a step what a restore is meant to: the settings of the workflow's default profile.
+pub(crate) struct DefaultSet {
+    pub(crate) rule: Rule,
+    /// The options that other rules set and the profile doesn't show, as a list for a message.
+    pub(crate) unknown_options: Option<String>,
+}
+
+/// `None` if the default's model for this family isn't known, or if only the engine matters, whose restores never miss.
+pub(crate) fn default_set(
+    checker: &Checker<'_>,
+    analysis: &Analysis<'_>,
+    family: &str,
+) -> Option<DefaultSet> {
+    let default = analysis
+        .workflow()
+        .default_profile()
+        .filter(|_| checker.assumptions.host != Host::Engine)?;
+    let settings = checker.settings_of(&default)?;
+    let values = settings.values();
+    if checker.catalogue.family_id(&settings.agent_name) != family || values.model.is_none() {
+        return None;
+    }
+    let rules = || (0..analysis.board_order().len()).filter_map(|step| analysis.rule(step, family));
+    let set_options = rules()
+        .filter_map(|rule| rule.operation().values())
+        .flat_map(|set| set.config_options.keys());
+    let unknown =
+        BTreeSet::from_iter(set_options.filter(|&id| !values.config_options.contains_key(id)));
+    Some(DefaultSet {
+        rule: Rule::set(rules().next()?.agent_name(), &values).ok()?,
+        unknown_options: (!unknown.is_empty())
+            .then(|| listed(unknown.into_iter().map(String::as_str))),
+    })
+}
+
+/// The command that gives a workflow a default profile. A name that a shell would not take as one word is left to fill in.
+pub(crate) fn default_command(family: Option<&str>, model: Option<&str>) -> String {
+    let is_word = |name: &&str| {
+        name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
+    };
+    let (family, model) =
+        (family.filter(is_word).unwrap_or("NAME"), model.filter(is_word).unwrap_or("ID"));
+    format!("`kandev-workflow set FILE --default --family {family} --model {model}`")
+}

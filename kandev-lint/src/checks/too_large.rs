@@ -1,0 +1,30 @@
+//! `too-many-paths` and `unchecked-requirement`: a check needed to follow a workflow's tasks, and could not.
+
+use super::{Findings, Subject};
+use crate::Finding;
+use crate::lint::{TOO_MANY_PATHS, UNCHECKED_REQUIREMENT};
+
+pub(super) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+    let Some(refusal) = subject.tasks.refusal() else { return };
+    let (checker, workflow) = (subject.checker, subject.workflow());
+    let is_required = |&step: &usize| {
+        let mut requirements = checker.policy.require.iter();
+        requirements.any(|requirement| {
+            requirement.reach().covers(&checker.file, Some(workflow), Some(subject.step(step)))
+        })
+    };
+    let (lint, consequence) = match subject.steps.iter().any(is_required) {
+        true => (UNCHECKED_REQUIREMENT, "no requirement can be shown to hold"),
+        false => (TOO_MANY_PATHS, "it isn't checked whether its rules run"),
+    };
+    // An editor shows a finding only with a step.
+    let step = subject.steps.first().copied().filter(|_| subject.reading.is_none());
+    findings.add(lint, || {
+        let message =
+            format!("the workflow is too large to follow its tasks, so {consequence}: {refusal}");
+        Finding {
+            help: Some("split it, or let each `set` name the same fields".to_owned()),
+            ..subject.finding(lint, step, workflow.path().key("name"), message)
+        }
+    });
+}

@@ -1,0 +1,92 @@
+//! Why a step runs with something: what people did, and what Kandev does otherwise than its specification.
+
+use serde::Serialize;
+
+/// What must happen to a task, from the commonest to the rarest. Each case includes those before it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Cause {
+    /// It comes from the dialog's *Start task*, and goes from each step to the next.
+    StartTask,
+    /// It takes another of the board's configured moves.
+    BoardMove,
+    /// The dialog creates it without starting it, in a step that doesn't prompt.
+    NotStarted,
+    /// The person picks a profile that a step pins, or a terminal.
+    PickedProfile,
+    /// Its card is dragged.
+    Drag,
+    /// The dialog creates it without starting it, though that step is no idle column.
+    Unprompted,
+    /// It is created in a step where the dialog creates none.
+    CreatedElsewhere,
+    /// An agent, a watcher or an automation creates it.
+    CreatedByAgent,
+    /// It comes to the board with an original session of another profile.
+    OtherProfile,
+    /// It has been in another workflow.
+    OtherWorkflow,
+    /// Its profile's model isn't offered, so the session starts on the profile's `fallback_model`.
+    FallbackModel,
+}
+
+impl Cause {
+    /// Those that a search tries, in order. It takes each of them with and without a fallback model.
+    pub(super) const SEARCHED: [Self; 10] = [
+        Self::StartTask,
+        Self::BoardMove,
+        Self::NotStarted,
+        Self::PickedProfile,
+        Self::Drag,
+        Self::Unprompted,
+        Self::CreatedElsewhere,
+        Self::CreatedByAgent,
+        Self::OtherProfile,
+        Self::OtherWorkflow,
+    ];
+
+    /// Whether the task is one that Kandev's dialog has created, dragged or not.
+    pub fn is_from_dialog(self) -> bool {
+        self <= Self::Unprompted
+    }
+}
+
+/// A way in which the released Kandev departs from its specification. It displays as a sentence without its full stop.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Quirk {
+    /// It doesn't enter the step that a person creates a task in: no rule or mode applies there, and a
+    /// `session_target` doesn't find that step's session.
+    Creation,
+    /// It sets no mode in the step that opens a task's first session.
+    FirstMode,
+    /// It treats a model that a rule set before the agent first started as the original.
+    LateSnapshot,
+    /// After an `on_turn_start` move, the session that the task has left answers the message.
+    OldSession,
+    /// Of several sessions with one profile it reuses the one last used, and not the newest.
+    LastUsed,
+    /// Its import drops a pin or a default whose agent has no such display name.
+    DroppedProfile,
+}
+
+impl std::fmt::Display for Quirk {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(match self {
+            Self::Creation => "Kandev does not run `on_enter` in the step that a task is created in",
+            Self::FirstMode => "Kandev sets no mode in the step that opens a task's first session",
+            Self::LateSnapshot => {
+                "Kandev treats a model that was set before the agent first started as the original"
+            }
+            Self::OldSession => {
+                "Kandev answers the message that fires `on_turn_start` in the session that the task leaves"
+            }
+            Self::LastUsed => "Kandev reuses the profile's last used session, and not its newest",
+            Self::DroppedProfile => "Kandev's import drops a profile whose agent it doesn't know by that name",
+        })
+    }
+}

@@ -1,0 +1,65 @@
+//! Keeps each different value once, so that a task can name it by a small id.
+
+use std::hash::{Hash, Hasher};
+use std::marker::PhantomData;
+use std::num::NonZeroU32;
+
+use indexmap::IndexSet;
+
+/// Two ids of one [`Pool`] are equal exactly if their values are.
+#[derive(Debug)]
+pub(super) struct Id<T>(NonZeroU32, PhantomData<fn() -> T>);
+
+// A derive would demand each of these traits of `T` too.
+impl<T> Copy for Id<T> {}
+impl<T> Eq for Id<T> {}
+
+impl<T> Clone for Id<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> PartialEq for Id<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl<T> Hash for Id<T> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.hash(state);
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Pool<T>(IndexSet<T, foldhash::fast::RandomState>);
+
+impl<T> Default for Pool<T> {
+    fn default() -> Self {
+        Self(IndexSet::default())
+    }
+}
+
+impl<T: Hash + Eq> Pool<T> {
+    pub(super) fn id(&mut self, value: T) -> Id<T> {
+        Self::id_at(self.0.insert_full(value).0)
+    }
+
+    /// In the order added.
+    pub(super) fn ids(&self) -> impl Iterator<Item = Id<T>> + use<T> {
+        (0..self.0.len()).map(Self::id_at)
+    }
+
+    fn id_at(index: usize) -> Id<T> {
+        Id(NonZeroU32::MIN.saturating_add(index as u32), PhantomData)
+    }
+}
+
+impl<T> std::ops::Index<Id<T>> for Pool<T> {
+    type Output = T;
+
+    fn index(&self, id: Id<T>) -> &T {
+        &self.0[id.0.get() as usize - 1]
+    }
+}

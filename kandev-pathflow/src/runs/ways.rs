@@ -1,0 +1,220 @@
+//! Where tasks are created, and where they can go: in one workflow, or in `N` versions of one at once.
+
+use kandev_rules::{Target, Via};
+
+use super::task::Creation;
+use super::{Cause, Moves};
+use crate::{Analysis, Policy};
+
+/// A step's column in each version; `None` where a version lacks the step.
+pub(super) type Stop<const N: usize> = [Option<u16>; N];
+
+impl Analysis<'_> {
+    /// Where *Start task* creates a task: in the first step that starts an agent, or else in the start step.
+    pub fn start_task_step(&self) -> Option<usize> {
+        let starts_agent = |&step: &usize| self.workflow.steps()[step].starts_prompt(false);
+        self.board_order().iter().copied().find(starts_agent).or_else(|| self.workflow.start_step())
+    }
+
+    /// Where the dialog creates a task without starting it: in the start step, or in plan mode in the first.
+    fn unstarted_steps(&self) -> Vec<usize> {
+        let mut steps = Vec::from_iter(
+            self.workflow.start_step().into_iter().chain(self.board_order().first().copied()),
+        );
+        steps.dedup();
+        steps
+    }
+
+    /// The steps that Kandev's dialog creates tasks in, that of *Start task* first.
+    pub fn dialog_steps(&self) -> Vec<usize> {
+        let (started, mut steps) = (self.start_task_step(), self.unstarted_steps());
+        steps.retain(|&step| Some(step) != started);
+        started.into_iter().chain(steps).collect()
+    }
+
+    /// The steps that no move of the board leads to from the start step, or from that of *Start task*.
+    fn unreached_steps(&self) -> Vec<usize> {
+        let mut is_reached = vec![false; self.graph.steps()];
+        let mut due =
+            Vec::from_iter(self.workflow.start_step().into_iter().chain(self.start_task_step()));
+        while let Some(step) = due.pop() {
+            if !std::mem::replace(&mut is_reached[step], true) {
+                due.extend(self.graph.successors(step, Policy::Board));
+            }
+        }
+        self.board_order().iter().copied().filter(|&step| !is_reached[step]).collect()
+    }
+
+    /// The ways to create a task that this cause adds, each with its step.
+    fn creations(&self, cause: Cause, moves: Moves) -> Vec<(Creation, usize)> {
+        use Creation::{ByAgent, Prepared, Started, WithoutSession};
+        let each = |creations: &[Creation], steps: &[usize]| {
+            Vec::from_iter(
+                creations
+                    .iter()
+                    .flat_map(|&creation| steps.iter().map(move |&step| (creation, step))),
+            )
+        };
+        // A task is left unstarted as a matter of course only where nothing is meant to happen yet.
+        let ordinary = |mut creations: Vec<(Creation, usize)>| {
+            creations.retain(|&(creation, step)| match creation {
+                Prepared => !self.workflow.steps()[step].starts_prompt(false),
+                WithoutSession => self.workflow.steps()[step].is_idle(),
+                Started | ByAgent => true,
+            });
+            creations
+        };
+        let unstarted = || each(&[Prepared, WithoutSession], &self.unstarted_steps());
+        let started = || each(&[Started], self.start_task_step().as_slice());
+        match (cause, moves) {
+            (Cause::StartTask, _) => started(),
+            (Cause::NotStarted, _) => ordinary(unstarted()),
+            (Cause::PickedProfile, _) => ordinary([started(), unstarted()].concat()),
+            (Cause::CreatedElsewhere, Moves::Board) => {
+                ordinary(each(&[Started, Prepared, WithoutSession], &self.unreached_steps()))
+            }
+            (Cause::Unprompted, Moves::Any) => unstarted(),
+            (Cause::CreatedElsewhere, Moves::Any) => {
+                each(&[Started, Prepared, WithoutSession], self.board_order())
+            }
+            (Cause::CreatedByAgent, Moves::Any) => each(&[ByAgent], self.board_order()),
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// A move that the board has.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Exit<const N: usize> {
+    pub(super) to: Stop<N>,
+    pub(super) via: Via,
+    /// [`Cause::StartTask`] if it leads to the next step.
+    pub(super) cause: Cause,
+}
+
+#[derive(Debug)]
+pub(super) struct Ways<'a, const N: usize> {
+    pub(super) versions: [&'a Analysis<'a>; N],
+    pub(super) moves: Moves,
+    /// By column.
+    pub(super) stops: Vec<Stop<N>>,
+    /// By column, as if there were no other version.
+    exits: Vec<Vec<Exit<N>>>,
+    /// The steps that all versions have, in the last one's board order.
+    pub(super) shared: Vec<Stop<N>>,
+    /// The steps of other workflows.
+    pub(super) outside: Vec<Stop<N>>,
+}
+
+impl<'a, const N: usize> Ways<'a, N> {
+    /// `same` has the indices of each step that all versions have. The columns after the versions' are other workflows'.
+    pub(super) fn new(
+        versions: [&'a Analysis<'a>; N],
+        same: &[[usize; N]],
+        column_count: usize,
+        moves: Moves,
+    ) -> Self {
+        let mut ways = Self {
+            versions,
+            moves,
+            stops: Vec::new(),
+            exits: Vec::new(),
+            shared: Vec::new(),
+            outside: Vec::new(),
+        };
+        for (side, analysis) in versions.iter().enumerate() {
+            for _ in 0..analysis.graph.steps() {
+                let column = ways.stops.len() as u16;
+                ways.stops.push(std::array::from_fn(|at| (at == side).then_some(column)));
+            }
+        }
+        for steps in same {
+            let columns: [usize; N] = std::array::from_fn(|side| ways.column(side, steps[side]));
+            for column in columns {
+                ways.stops[column] = columns.map(|column| Some(column as u16));
+            }
+        }
+        for (side, analysis) in versions.iter().enumerate() {
+            let index = analysis.workflow.index();
+            for from in 0..analysis.graph.steps() {
+                let exit = |edge: crate::Edge| {
+                    let via = edge.via(analysis.workflow);
+                    let is_forward =
+                        via == Via::Move && index.follow(from, Target::Next) == Some(edge.to);
+                    Exit {
+                        to: ways.stop(side, edge.to),
+                        via,
+                        cause: if is_forward { Cause::StartTask } else { Cause::BoardMove },
+                    }
+                };
+                let mut exits = Vec::from_iter(analysis.graph.edges_from(from).map(exit));
+                exits.reverse();
+                ways.exits.push(exits);
+            }
+        }
+        let in_order = versions[N - 1].board_order().iter().map(|&step| ways.stop(N - 1, step));
+        ways.shared = in_order.filter(|stop| !stop.contains(&None)).collect();
+        ways.outside =
+            (ways.stops.len()..column_count).map(|column| [Some(column as u16); N]).collect();
+        ways
+    }
+
+    /// The column of the step with this index in one version.
+    pub(super) fn column(&self, side: usize, step: usize) -> usize {
+        self.versions[..side].iter().map(|analysis| analysis.graph.steps()).sum::<usize>() + step
+    }
+
+    fn stop(&self, side: usize, step: usize) -> Stop<N> {
+        self.stops[self.column(side, step)]
+    }
+
+    /// Whether a task is in one and the same step in all versions.
+    pub(super) fn is_one_step(&self, at: Stop<N>) -> bool {
+        let is_same =
+            |column: u16| self.stops.get(usize::from(column)).is_none_or(|&stop| stop == at);
+        at.iter().all(|column| column.is_some_and(is_same))
+    }
+
+    /// The ways to create a task that this cause adds in any version.
+    pub(super) fn creations(&self, cause: Cause) -> Vec<(Creation, Stop<N>)> {
+        let mut creations = Vec::new();
+        for (side, analysis) in self.versions.iter().enumerate().rev() {
+            let found = analysis.creations(cause, self.moves).into_iter();
+            creations.extend(found.map(|(creation, step)| (creation, self.stop(side, step))));
+        }
+        if cause == Cause::OtherWorkflow {
+            for creation in
+                [Creation::Started, Creation::Prepared, Creation::WithoutSession, Creation::ByAgent]
+            {
+                creations.extend(self.outside.iter().map(|&stop| (creation, stop)));
+            }
+        }
+        creations
+    }
+
+    /// Adds the moves that all versions have, and those into a step that only one has.
+    pub(super) fn exits(&self, at: Stop<N>, exits: &mut Vec<Exit<N>>) {
+        let exits_of = |side: usize| {
+            at[side]
+                .and_then(|column| self.exits.get(usize::from(column)))
+                .map_or(&[][..], Vec::as_slice)
+        };
+        for side in (0..N).rev() {
+            for &exit in exits_of(side) {
+                // Where the task doesn't exist yet, the move creates it. A move that both have is added once.
+                let agrees = |other: usize| {
+                    other == side
+                        || exit.to[other].is_none()
+                        || at[other].is_none()
+                        || other < side
+                            && exits_of(other)
+                                .iter()
+                                .any(|same| (same.to, same.via) == (exit.to, exit.via))
+                };
+                if (0..N).all(agrees) {
+                    exits.push(exit);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The steps of a document's workflows, as places that a card can come from.
+
+use foldhash::HashMap;
+use kandev_acp_model::{Catalogue, Configuration};
+use kandev_rules::{Demand, Earlier, Operation, Workflow};
+
+use crate::decisions::{self, FamilyRules};
+
+/// A step in its workflow.
+#[derive(Debug, Clone)]
+pub(super) struct PlacedStep<'a> {
+    pub(super) workflow: &'a Workflow,
+    pub(super) index: usize,
+    pub(super) demand: Demand,
+    /// Whether another step's `session_target` names it.
+    pub(super) is_targeted: bool,
+    /// By family id: the values of a `set`, or none for a restore.
+    pub(super) rules: Vec<(&'a str, Option<&'a Configuration>)>,
+}
+
+/// A workflow's steps, in the order written.
+pub(super) fn placed_steps<'a>(
+    workflow: &'a Workflow,
+    families: &[FamilyRules<'a>],
+) -> Vec<PlacedStep<'a>> {
+    let place = |(index, demand)| PlacedStep {
+        workflow,
+        index,
+        demand,
+        is_targeted: false,
+        rules: Vec::new(),
+    };
+    let mut steps = Vec::from_iter(workflow.demands().enumerate().map(place));
+    for index in 0..steps.len() {
+        if let Some(Earlier::Step(source)) = steps[index].demand.target {
+            steps[source].is_targeted = true;
+        }
+    }
+    for family in families {
+        for decision in &family.decisions {
+            let operation = decision.rule.operation();
+            if *operation != Operation::Keep {
+                steps[decision.step].rules.push((family.id, operation.values()));
+            }
+        }
+    }
+    steps
+}
+
+/// Workflows between which cards can be sent.
+#[derive(Debug)]
+pub(crate) struct Workspace<'a>(Vec<PlacedStep<'a>>);
+
+impl<'a> Workspace<'a> {
+    /// The steps of the workflows other than this one. Of steps that do the same to a task, most are left out.
+    pub(super) fn steps_outside(
+        &self,
+        workflow: &Workflow,
+    ) -> impl Iterator<Item = &PlacedStep<'a>> {
+        self.0.iter().filter(move |step| !std::ptr::eq(step.workflow, workflow))
+    }
+
+    /// Keeps alike steps from two workflows, so that one is left whichever workflow asks. `None` for a lone workflow.
+    pub(crate) fn new(workflows: &'a [Workflow], catalogue: &'a Catalogue) -> Option<Self> {
+        if workflows.len() < 2 {
+            return None;
+        }
+        let mut kept = Vec::new();
+        let mut owners_by_effect = HashMap::<_, Vec<usize>>::default();
+        for (owner, workflow) in workflows.iter().enumerate() {
+            for placed in placed_steps(workflow, &decisions::by_family(workflow, catalogue)) {
+                let step = &workflow.steps()[placed.index];
+                let effect = (
+                    (workflow.default_profile(), placed.demand.clone(), placed.rules.clone()),
+                    (step.session_mode(), step.resets_context(), step.completes_session()),
+                    (step.starts_prompt(false), step.starts_prompt(true)),
+                );
+                let owners = owners_by_effect.entry(effect).or_default();
+                let is_linked =
+                    placed.is_targeted || matches!(placed.demand.target, Some(Earlier::Step(_)));
+                if is_linked {
+                    kept.push(placed);
+                } else if owners.len() < 2 && !owners.contains(&owner) {
+                    owners.push(owner);
+                    kept.push(placed);
+                }
+            }
+        }
+        Some(Self(kept))
+    }
+}
