@@ -69,7 +69,7 @@ impl Finding {
         self.is_rejection
     }
 
-    /// For a broken requirement, the indices of the steps on a shortest way that breaks it.
+    /// For a broken requirement, the indices of the steps on the commonest way that breaks it.
     pub fn way(&self) -> &[usize] {
         &self.way
     }

@@ -5,6 +5,7 @@ use kandev_acp_model::{Catalogue, SelectOption};
 use kandev_lint::{
     ChangeError, Checker, MigrateOptions, Migration, render, replace_model, set_rule,
 };
+use kandev_pathflow::Moves;
 use kandev_rules::{Document, Operation};
 use serde_json::{Value, json};
 
@@ -32,6 +33,10 @@ fn setting(model: &str) -> Value {
     json!({"on_enter": [{"type": "configure_session", "config": {"rules": [rule]}}]})
 }
 
+fn starting() -> Value {
+    json!({"events": {"on_enter": [{"type": "auto_start_agent"}]}})
+}
+
 fn migration(steps: Value) -> Migration {
     Checker::default().migrate(&export(steps), None).unwrap().workflows.remove(0)
 }
@@ -48,7 +53,11 @@ fn a_migration_joins_conversations_and_changes_no_step() {
     insta::assert_snapshot!(migrated.document);
     let own = &migrated.workflows[0];
     assert_eq!((own.conversations_before, own.conversations_after), (3, 2));
-    assert_eq!(markdown(PINNED, &migrated.document), "Every step runs with what it did.\n");
+    let [old, new] = [PINNED, &migrated.document].map(|text| text.parse::<Document>().unwrap());
+    assert_eq!(
+        Checker::default().with_moves(Moves::Board).diff(old.workflows(), new.workflows()),
+        []
+    );
     assert_eq!(Checker::default().check(&Document::read(&migrated.document)), []);
     assert_eq!(
         Checker::default().migrate(&migrated.document, None).unwrap().document,
@@ -78,13 +87,19 @@ fn a_pin_that_stays_says_why() {
     );
     let early = json!({"events": {"on_turn_start": [{"type": "move_to_next"}]}});
     let staying = migration(json!([first, second, early, terra(json!({}))])).staying;
-    assert_eq!((staying[2].step.as_str(), staying[2].reason), ("D", "skipped-arrival"));
+    assert_eq!(
+        Vec::from_iter(staying.iter().map(|pin| (pin.step.as_str(), pin.reason))),
+        [("D", "skipped-arrival")]
+    );
 }
 
 #[test]
 fn a_converted_step_keeps_its_mode_and_still_starts_its_prompt() {
-    let mut steps =
-        json!([pin("Codex", "sol", json!({})), pin("Codex", "luna", json!({"prompt": "Go"}))]);
+    let second = pin("Codex", "luna", json!({"prompt": "Go"}));
+    // Start task would pass over the first step, once only the second has `auto_start_agent`.
+    let staying = migration(json!([pin("Codex", "sol", json!({})), second])).staying;
+    assert_eq!(staying[1].reason, "starts-task");
+    let mut steps = json!([pin("Codex", "sol", starting()), second]);
     steps[0]["agent_profile"]["mode"] = json!("read-only");
     steps[1]["agent_profile"]["mode"] = json!("agent");
     let document: Document =
@@ -158,6 +173,7 @@ fn a_migrated_pin_leaves_its_comments() {
     let text = board(
         "  - name: Plan
     position: 0
+    events: {on_enter: [{type: auto_start_agent}]}
     # Legal wants it.
     agent_profile:
       agent_name: Claude
@@ -178,9 +194,7 @@ fn a_migrated_pin_leaves_its_comments() {
 ",
     );
     let migrated = Checker::default().migrate(&text, None).unwrap();
-    for kept in
-        ["    # Legal wants it.\n    # Do not lower.\n    events:\n", "    # Cheap.\n    events:\n"]
-    {
+    for kept in ["    # Legal wants it.\n    # Do not lower.\n", "    # Cheap.\n    events:\n"] {
         assert!(migrated.document.contains(kept), "{}", migrated.document);
     }
     assert_eq!(migrated.workflows[0].converted.len(), 4);
@@ -214,11 +228,8 @@ fn a_pin_stays_where_a_step_would_lose_turns_or_gain_a_mode() {
 
 #[test]
 fn a_review_is_told_to_see_the_work_unless_its_pin_is_kept() {
-    let text = export(json!(["opus", "haiku", "sonnet"].map(|model| pin(
-        "Claude",
-        model,
-        json!({"prompt": "Go"})
-    ))));
+    let text =
+        export(json!(["opus", "haiku", "sonnet"].map(|model| pin("Claude", model, starting()))));
     let joined = Checker::default().migrate(&text, None).unwrap().workflows.remove(0);
     assert!(joined.notes.contains(&"`C`: now sees the turns of `A`, `B`".to_owned()), "{joined:?}");
     let mut options = MigrateOptions::default();
@@ -245,7 +256,7 @@ fn a_diff_shows_exchanged_models_and_lost_turns() {
     };
     let exchanged = markdown(&board("opus", "haiku"), &board("haiku", "opus"));
     assert!(
-        exchanged.contains("- D: opus → haiku after A, B; haiku → opus after A, B, C"),
+        exchanged.contains("- D: haiku → opus after A, B, C; opus → haiku after A, B"),
         "{exchanged}"
     );
     let board =

@@ -3,6 +3,7 @@
 
 use kandev_acp_model::Catalogue;
 use kandev_lint::{Checker, FixError, Fixed, Remedy, Scope};
+use kandev_pathflow::Moves;
 use kandev_rules::{Document, RewriteError};
 use kandev_testkit::strategy;
 use proptest::prelude::*;
@@ -20,7 +21,7 @@ const SOURCE: &str = "\
 const ACTION: &str = "- type: configure_session\n  config:\n    rules:\n      - agent_name: Codex\n        operation: keep\n";
 
 fn fixed(text: &str, remedy: Remedy) -> Result<Fixed, FixError> {
-    Checker::default().fix(text, remedy, &Scope::default())
+    Checker::default().with_moves(Moves::Board).fix(text, remedy, &Scope::default())
 }
 
 fn warnings(text: &str) -> usize {
@@ -154,7 +155,7 @@ fn no_rule_is_added_after_a_pin_has_switched_the_task_away() {
     // Unless the pin is of another agent, a person may pick it, and stay in the original session.
     assert_eq!(fixed(&text, Remedy::Restore).unwrap().added[0].step, "Done");
     let checker = Checker::default().with_profile("other", kandev_rules::Descriptor::new("Claude"));
-    let only_codex: kandev_lint::Policy = "agents = ['codex']".parse().unwrap();
+    let only_codex: kandev_lint::Policy = "agents = ['codex']\nmoves = 'board'".parse().unwrap();
     let result =
         checker.with_policy(only_codex, "").fix(&text, Remedy::Restore, &Scope::default()).unwrap();
     assert_eq!(result.added, []);

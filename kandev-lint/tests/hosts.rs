@@ -54,7 +54,7 @@ fn board(words: &str) -> String {
     format!("{export:#}")
 }
 
-/// Of Codex's models, `mini` lacks the effort `max`.
+/// Of Codex's models, `mini` lacks the effort `max`. Tasks keep to the board, unless the policy says otherwise.
 fn checker(policy: &str) -> Checker<'static> {
     let select = |id: &str, values: &[&str]| json!({"id": id, "name": id, "type": "select", "currentValue": values[0], "options": Vec::from_iter(values.iter().map(|own| json!({"value": own, "name": own})))});
     let mut models = select("model", &["mini", "sol", "luna"]);
@@ -62,9 +62,10 @@ fn checker(policy: &str) -> Checker<'static> {
         json!({"kandev-workflow/configOptions": [select("effort", &["low"])]});
     let offered: Capabilities =
         serde_json::from_value(json!([models, select("effort", &["low", "max"])])).unwrap();
+    let moves = if policy.contains("moves =") { "" } else { "moves = 'board'" };
     Checker::default()
         .with_capabilities("codex", offered)
-        .with_policy(policy.parse::<Policy>().unwrap(), "board.yml")
+        .with_policy(format!("{moves}\n{policy}").parse::<Policy>().unwrap(), "board.yml")
 }
 
 fn findings(policy: &str, text: &str) -> Vec<Finding> {
@@ -83,7 +84,8 @@ fn kandev_s_findings_come_only_where_the_outcome_differs() {
     let table = [
         ("skipped-at-creation", "go codex=luna | go",                          "A"),
         ("skipped-at-creation", "go mode=plan",                                "A"),
-        ("skipped-at-creation", "sol: go codex=sol,max",                       "A"),
+        ("skipped-at-creation", "sol: go codex=sol,max",                       ""),
+        ("skipped-at-creation", "sol: | go codex=luna",                        "B"),
         ("skipped-at-creation", "sol: go codex=sol",                           ""),
         ("skipped-at-creation", "opus: go codex=luna",                         ""),
         ("skipped-at-creation", "go restore | go codex=luna mode=plan",        ""),
@@ -133,19 +135,24 @@ fn fix_names_the_model_where_it_is_known() {
         (rules.join("; "), Vec::from_iter(warnings.map(|own| own.code)), fixed.unmended.len())
     };
     let set = |step: &str| format!("{step} {{agent_name: codex, operation: set, model: sol}}");
-    assert_eq!(fix("", "sol: | go codex=luna | go restore"), (set("C"), vec![], 0));
-    assert_eq!(fix("", "sol: | go codex=luna on_turn_complete=2 | go"), (set("C"), vec![], 0));
+    assert_eq!(fix("", "sol: | codex=luna | go restore"), (set("C"), vec![], 0));
+    assert_eq!(fix("", "sol: go | go codex=luna on_turn_complete=2 | go"), (set("C"), vec![], 0));
+    // Start task creates the task in B, and no rule can change that.
+    assert_eq!(
+        fix("", "sol: | go codex=luna | go restore"),
+        (set("C"), vec!["skipped-at-creation"], 1)
+    );
     let kept = format!("{}; D {{agent_name: codex, operation: keep}}", set("C"));
     assert_eq!(
-        fix("", "sol: | go codex=luna | go restore on_turn_complete=3 | go"),
+        fix("", "sol: | codex=luna | go restore on_turn_complete=3 | go"),
         (kept, vec![], 0)
     );
     // The profile's own effort isn't known.
     assert_eq!(
-        fix("", "sol: | go codex=luna,max | go restore"),
+        fix("", "sol: | codex=luna,max | go restore"),
         (String::new(), vec!["restore-misses"], 1)
     );
-    assert_eq!(fix("", "| go codex=luna | go restore"), (String::new(), vec!["restore-misses"], 1));
+    assert_eq!(fix("", "| codex=luna | go restore"), (String::new(), vec!["restore-misses"], 1));
     assert_eq!(
         fix("host = 'engine'", "sol: | go codex=luna | go restore"),
         (String::new(), vec![], 0)
@@ -156,7 +163,7 @@ fn fix_names_the_model_where_it_is_known() {
     );
     let mended =
         "C {agent_name: codex, operation: set, model: mini, config_options: {effort: low}}";
-    assert_eq!(fix("", "| codex=luna,max | go codex=mini | reset"), (mended.to_owned(), vec![], 0));
+    assert_eq!(fix("", "| codex=luna,max | codex=mini | reset"), (mended.to_owned(), vec![], 0));
 }
 
 #[test]
@@ -194,12 +201,12 @@ fn a_rule_behind_an_idle_column_and_a_pin_may_apply() {
     assert!(findings("", &text)[0].message.contains("may not apply"));
     let document: Document = text.parse().unwrap();
     let analysis = Analysis::new(&document.workflows()[0], Catalogue::builtin());
-    let overview = Checker::default().overview(&analysis);
+    let overview = checker("").overview(&analysis);
     let steps = Vec::from_iter(overview.steps(None));
     assert_eq!(Vec::from_iter(steps.iter().map(|own| own.conversation)), [None, Some(1), Some(1)]);
     assert_eq!(
         Vec::from_iter(steps[2].may_run_with.iter().map(|own| own.model.as_deref().unwrap())),
-        ["sol", "luna"]
+        ["luna", "sol"]
     );
 }
 

@@ -4,7 +4,7 @@
 use kandev_acp_model::{Catalogue, Family, SelectOption};
 use kandev_lint::render::{self, Style};
 use kandev_lint::{Checker, Lint};
-use kandev_pathflow::{Analysis, Host};
+use kandev_pathflow::{Analysis, Host, Moves};
 use kandev_rules::Document;
 use serde_json::{Value, json};
 
@@ -33,6 +33,7 @@ fn export(steps: Value) -> Value {
 fn found_by(checker: Checker<'_>, document: &Value) -> Vec<String> {
     let findings = checker
         .with_host(Host::Engine)
+        .with_moves(Moves::Board)
         .allowing("carry-on-board".parse().unwrap())
         .allowing("carry-on-drag".parse().unwrap())
         .check(&Document::read(&document.to_string()));
@@ -236,7 +237,7 @@ fn explain_gives_each_value_its_source_and_knows_where_the_original_remains() {
     let steps = json!([{"events": jump}, {"events": set(json!({"model": "luna"}))}, {"events": set(json!({"config_options": {"effort": "max"}}))}]);
     let document = Document::read_value(&export(steps)).into_valid().unwrap();
     let analysis = Analysis::new(&document.workflows()[0], Catalogue::builtin());
-    let overview = Checker::default().overview(&analysis);
+    let overview = Checker::default().with_moves(Moves::Board).overview(&analysis);
     let rows = overview.rows("codex-acp", None);
     let values: Vec<Vec<_>> = rows
         .iter()

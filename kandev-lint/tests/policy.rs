@@ -3,7 +3,7 @@
 
 use kandev_lint::render::Sarif;
 use kandev_lint::{Checker, Finding, Lint, Policy, Remedy, Scope, UnplacedFile, Usage};
-use kandev_pathflow::Host;
+use kandev_pathflow::{Host, Moves};
 use kandev_rules::{Code, Document};
 use serde_json::{Value, json};
 
@@ -13,6 +13,7 @@ const RESTORE: &str = "{type: configure_session, config: {rules: [{agent_name: c
 fn checker(policy: &str) -> Checker<'static> {
     Checker::default()
         .with_host(Host::Engine)
+        .with_moves(Moves::Board)
         .with_policy(policy.parse::<Policy>().unwrap(), "boards/ship.yml")
 }
 
@@ -109,7 +110,7 @@ fn the_way_that_is_shown_is_the_shortest_that_breaks_it() {
     );
     assert_eq!(
         (&*found[0].notes[0], &*found[0].labels[0].message),
-        ("shortest way: `A` → `D` → `C`", "set here, in `D`")
+        ("by way of `A` → `D` → `C`", "set here, in `D`")
     );
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use kandev_pathflow::{Analysis, Assumptions, Cause, Contrast, Run, Versions};
+use kandev_pathflow::{Analysis, Assumptions, Cause, Contrast, Moves, Run, Versions};
 use kandev_rules::{Descriptor, Profile, Step, Workflow};
 use serde::Serialize;
 
@@ -68,7 +68,7 @@ impl Checker<'_> {
     /// The steps that differ, in the new board order and then those that are gone.
     ///
     /// Workflows are matched by name, unless each side has one. Steps are matched by name too. Each is
-    /// compared path by path. Which step decided its settings is no difference, and nor is seeing more than it did,
+    /// compared by all that it may run with, and on the board's own moves also path by path. Which step decided its settings is no difference, and nor is seeing more than it did,
     /// unless it had a conversation of its own.
     pub fn diff(&self, old: &[Workflow], new: &[Workflow]) -> Vec<StepChange> {
         let is_single = old.len() == 1 && new.len() == 1;
@@ -89,6 +89,8 @@ impl Checker<'_> {
         }
         let all = [old, new]
             .map(|workflows| Vec::from_iter(Analysis::of_each(workflows, self.catalogue)));
+        // With drags, nearly every step would differ on some path after any edit.
+        let on_board = self.clone().with_moves(Moves::Board);
         let mut changes = Vec::new();
         for indices in pairs_of_workflows {
             let analyses = [0, 1].map(|side| indices[side].map(|index| &all[side][index]));
@@ -98,7 +100,7 @@ impl Checker<'_> {
             let steps = pairs(before, after);
             let mut followed = match &overviews {
                 [Some(old), Some(new)] if !is_same(&indices) => {
-                    follow([old, new], &steps, &self.assumptions)
+                    follow([old, new], &steps, on_board.assumptions())
                 }
                 _ => Vec::new(),
             };
@@ -148,7 +150,7 @@ fn follow(
     let versions = overviews[0]
         .runs()
         .and(overviews[1].runs())
-        .and_then(|_| Versions::new(analyses, &same, assumptions, Cause::OtherProfile));
+        .and_then(|_| Versions::new(analyses, &same, assumptions, Cause::CreatedElsewhere));
     let Ok(versions) = versions else {
         followed.iter_mut().for_each(|step| step.is_unsure = true);
         return followed;
@@ -221,11 +223,8 @@ fn change(
     followed: Followed,
 ) -> Option<StepChange> {
     let runs = sides.map(|side| side.map(|(overview, step)| overview.at(step)).unwrap_or_default());
-    let setups = runs.each_ref().map(|runs| {
-        runs.iter()
-            .map(|run| (run.setup, run.is_only_on_kandev, run.is_only_on_engine))
-            .collect::<HashSet<_>>()
-    });
+    let setups =
+        runs.each_ref().map(|runs| runs.iter().map(|run| run.setup).collect::<HashSet<_>>());
     let is_complete =
         sides.iter().flatten().all(|(overview, _)| overview.runs().is_ok()) && !followed.is_unsure;
     let reviewers = sides.map(|side| {

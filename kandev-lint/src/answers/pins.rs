@@ -116,7 +116,7 @@ impl<'a> Pins<'a> {
         if let Some(profile) = self.analysis.workflow().default_profile() {
             return Vec::from_iter(base(&profile));
         }
-        let start = self.analysis.workflow().start_step();
+        let start = self.analysis.start_task_step();
         let first = self.all.iter().find(|pin| Some(pin.step) == start);
         let agent = first.and_then(|pin| Some(self.family(pin.settings.as_ref()?)));
         let kept =

@@ -20,6 +20,7 @@ pub(super) fn notes_of_run(run: &Run<'_>) -> Vec<String> {
         Cause::PickedProfile if run.is_terminal => "the person picks a terminal profile".to_owned(),
         Cause::PickedProfile => "the person picks a profile that a step pins".to_owned(),
         Cause::Drag => "the card is dragged".to_owned(),
+        Cause::NoSession => format!("the task is created in {first} without a session"),
         Cause::CreatedElsewhere => format!("the task is created in {first}"),
         Cause::CreatedByAgent => format!("an agent creates the task in {first}"),
         Cause::OtherProfile => {
@@ -48,7 +49,7 @@ pub(super) fn notes_of_way(way: &[NamedStep<'_>]) -> Vec<String> {
     let skipped = way.len().saturating_sub(STEPS_NAMED);
     let mut names = Vec::from_iter((skipped > 0).then(|| format!("{skipped} steps")));
     names.extend(way[skipped..].iter().copied().map(quoted));
-    vec![format!("shortest way: {}", names.join(" → "))]
+    vec![format!("by way of {}", names.join(" → "))]
 }
 
 /// The indices of a way's steps, without those of other workflows.

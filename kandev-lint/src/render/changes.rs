@@ -1,13 +1,14 @@
 //! A [`diff`](crate::Checker::diff) in sentences.
 
 use kandev_acp_model::{Catalogue, Printable};
-use kandev_pathflow::Basis;
+use kandev_pathflow::{Basis, Cause};
 use kandev_rules::Descriptor;
 
 use super::words::some_of;
 use crate::{MayRunWith, PathChange, StepChange};
 
 const MOST_SHOWN: usize = 4;
+const MOST_RARE: usize = 2;
 
 /// Makes users' text safe in the output's format.
 type Escape = fn(&str) -> String;
@@ -68,21 +69,24 @@ struct Words<'a> {
 }
 
 fn is_alike(a: &MayRunWith, b: &MayRunWith) -> bool {
-    (&a.family, &a.model, &a.config_options, &a.mode, &a.profile_id, a.only_on, a.is_only_on_engine)
-        == (
-            &b.family,
-            &b.model,
-            &b.config_options,
-            &b.mode,
-            &b.profile_id,
-            b.only_on,
-            b.is_only_on_engine,
-        )
+    (&a.family, &a.model, &a.config_options, &a.mode, &a.profile_id)
+        == (&b.family, &b.model, &b.config_options, &b.mode, &b.profile_id)
+}
+
+fn is_among(run: &MayRunWith, others: &[MayRunWith]) -> bool {
+    others.iter().any(|other| is_alike(run, other))
+}
+
+/// The runs of tasks that follow the board; for a step that they pass over, its commonest.
+fn ordinary(runs: &[MayRunWith]) -> Vec<MayRunWith> {
+    let rarest = runs.first().map_or(Cause::BoardMove, |first| first.cause.max(Cause::BoardMove));
+    runs.iter().filter(|run| run.cause <= rarest && !run.is_only_on_engine).cloned().collect()
 }
 
 impl Words<'_> {
     fn change(&self, change: &StepChange) -> String {
-        let sides = [&change.before, &change.after];
+        let sides = [ordinary(&change.before), ordinary(&change.after)];
+        let sides = sides.each_ref();
         // Where a person picks the agent, each family is a change of its own.
         let is_picked = sides.iter().all(|side| {
             side.iter().any(MayRunWith::is_any) && side.iter().all(|run| run.is_picked)
@@ -115,7 +119,20 @@ impl Words<'_> {
         let review = (reviewers[0] != reviewers[1]).then(|| {
             format!("its code review: {}", reviewers.map(|side| self.reviewers(side)).join(" → "))
         });
-        let paths = change.by_path.iter().take(MOST_SHOWN).map(|own| self.path(&change.step, own));
+        let is_told = |path: &&PathChange| {
+            is_among(&path.before, sides[0]) && !is_among(&path.before, sides[1])
+                || is_among(&path.after, sides[1]) && !is_among(&path.after, sides[0])
+        };
+        let rare = [
+            self.rare("may also run on", change, &change.after, &change.before, sides[1]),
+            self.rare("no longer runs on", change, &change.before, &change.after, sides[0]),
+        ];
+        let paths = change
+            .by_path
+            .iter()
+            .filter(|path| !is_told(path))
+            .take(MOST_SHOWN)
+            .map(|own| self.path(&change.step, own));
         let sights = [("no longer sees", &change.no_longer_sees), ("now sees", &change.now_sees)];
         let sights =
             sights.into_iter().filter(|(_, steps)| !steps.is_empty()).map(|(verb, steps)| {
@@ -127,12 +144,35 @@ impl Words<'_> {
         let prompt = change.no_longer_prompts.then(|| "no longer starts its prompt".to_owned());
         parts
             .chain(paths)
+            .chain(rare.into_iter().flatten())
             .chain(sights)
             .chain(prompt)
             .chain(review)
             .chain(more)
             .collect::<Vec<_>>()
             .join("; ")
+    }
+
+    /// Those of `runs` that only unusual tasks have, and that the other version lacks.
+    fn rare(
+        &self,
+        verb: &str,
+        change: &StepChange,
+        runs: &[MayRunWith],
+        other_version: &[MayRunWith],
+        told: &[MayRunWith],
+    ) -> Option<String> {
+        let words = |run: &MayRunWith| {
+            let (what, why) =
+                (run.summary(self.catalogue, MOST_SHOWN), run.cause_words(&change.step));
+            format!("{} ({})", (self.escape)(&what), (self.escape)(&why))
+        };
+        let rare = runs.iter().filter(|run| {
+            !other_version.is_empty() && !is_among(run, other_version) && !is_among(run, told)
+        });
+        Some(some_of(rare.map(words), MOST_RARE))
+            .filter(|list| !list.is_empty())
+            .map(|list| format!("{verb} {list}"))
     }
 
     /// Such as "opus → haiku after Build".

@@ -111,7 +111,9 @@ impl MayRunWith {
             (Cause::CreatedElsewhere, _) => {
                 format!("created in {}", self.begins_in.as_deref().unwrap_or_default())
             }
-            (Cause::NotStarted | Cause::Unprompted, _) => "not started at once".to_owned(),
+            (Cause::NotStarted | Cause::Unprompted | Cause::NoSession, _) => {
+                "not started at once".to_owned()
+            }
             (Cause::Drag, Some(from)) => format!("dragged from {from}"),
             (_, from) => format!("moved from {}", from.unwrap_or_default()),
         }

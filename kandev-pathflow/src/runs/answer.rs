@@ -187,10 +187,17 @@ impl<'a> Runs<'a> {
                 (followed.is_original, started.starts_alike),
             );
             let first = firsts.entry((settings, session)).or_default();
-            match task.runner {
+            let known = match task.runner {
                 Runner::Kandev => first.on_kandev.get_or_insert(number),
                 Runner::Engine => first.on_engine.get_or_insert(number),
             };
+            let rank = |number: u32| {
+                let entry = &self.search.entries[number as usize];
+                (entry.cause, entry.depth)
+            };
+            if rank(number) < rank(*known) {
+                *known = number;
+            }
         }
         let cause = |number: u32| self.search.entries[number as usize].cause;
         let mut runs = Vec::new();
@@ -221,7 +228,7 @@ impl<'a> Runs<'a> {
     }
 }
 
-/// The number of the first entry with some result, on each host.
+/// The number of the commonest entry with some result, on each host.
 #[derive(Default)]
 struct FirstEntries {
     on_kandev: Option<u32>,

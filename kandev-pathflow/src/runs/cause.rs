@@ -20,6 +20,8 @@ pub enum Cause {
     Drag,
     /// The dialog creates it without starting it, though that step is no idle column.
     Unprompted,
+    /// The API creates it without a session, which it gets in a later step.
+    NoSession,
     /// It is created in a step where the dialog creates none.
     CreatedElsewhere,
     /// An agent, a watcher or an automation creates it.
@@ -34,13 +36,14 @@ pub enum Cause {
 
 impl Cause {
     /// Those that a search tries, in order. It takes each of them with and without a fallback model.
-    pub(super) const SEARCHED: [Self; 10] = [
+    pub(super) const SEARCHED: [Self; 11] = [
         Self::StartTask,
         Self::BoardMove,
         Self::NotStarted,
         Self::PickedProfile,
         Self::Drag,
         Self::Unprompted,
+        Self::NoSession,
         Self::CreatedElsewhere,
         Self::CreatedByAgent,
         Self::OtherProfile,

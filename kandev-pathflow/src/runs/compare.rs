@@ -40,7 +40,7 @@ pub struct Contrast<'a> {
     pub cause: Cause,
     /// Whether the task has been in a step with no session.
     pub has_waited: bool,
-    /// Whether this entry opens the task's first session, in the new version.
+    /// Whether the task's first session has opened during this stay in the step, in the new version.
     pub opens_task: bool,
     /// Whether the new version's original session was launched by a pin, other than the default profile.
     pub starts_on_pin: bool,
@@ -126,6 +126,7 @@ impl<'a> Versions<'a> {
         let entry = way[way.len() - 1];
         let tasks = search.node(entry).tasks;
         let opening = way.iter().find(|entry| entry.effects[1].opens_task)?;
+        let arrival = way.iter().rfind(|entry| entry.effects[1].via.is_some())?;
         let first_routing =
             search.column(search.node(opening).at[1]).map(|column| column.routing(tasks[1].runner));
         let vias = entry.effects.iter().filter_map(|effect| effect.via);
@@ -143,7 +144,7 @@ impl<'a> Versions<'a> {
             via: vias.min()?,
             cause: entry.cause,
             has_waited,
-            opens_task: entry.effects[1].opens_task,
+            opens_task: arrival.effects[1].opens_task,
             starts_on_pin: first_routing
                 .is_some_and(|routing| routing.demand.profile != routing.default),
             is_in_original: tasks[1].followed()?.is_original,

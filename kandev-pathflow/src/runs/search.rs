@@ -44,6 +44,8 @@ pub(super) struct Entry<const N: usize> {
     /// The number of the entry that led to where this one starts; `None` if this one creates the task.
     pub(super) previous: Option<u32>,
     pub(super) node: u32,
+    /// How many entries lead to this one.
+    pub(super) depth: u16,
     pub(super) cause: Cause,
     pub(super) effects: [Effect; N],
 }
@@ -59,7 +61,7 @@ struct FirstLift<const N: usize> {
 pub(super) struct Search<'a, const N: usize> {
     pub(super) machine: Machine<'a>,
     pub(super) ways: Ways<'a, N>,
-    /// Each with the number of the first entry that led to it.
+    /// Each with the number of the entry by which it is reached soonest.
     pub(super) nodes: IndexMap<Node<N>, u32, foldhash::fast::RandomState>,
     /// In the order made.
     pub(super) entries: Vec<Entry<N>>,
@@ -288,11 +290,17 @@ impl<'a, const N: usize> Search<'a, N> {
     }
 
     fn record(&mut self, previous: Option<u32>, node: Node<N>, effects: [Effect; N]) -> u32 {
-        let slot = self.nodes.entry(node);
-        let node = slot.index() as u32;
-        slot.or_insert(self.entries.len() as u32);
-        self.entries.push(Entry { previous, node, cause: self.cause, effects });
-        node
+        let depth =
+            previous.map_or(0, |previous| self.entries[previous as usize].depth.saturating_add(1));
+        let (slot, entry) = (self.nodes.entry(node), self.entries.len() as u32);
+        let number = slot.index() as u32;
+        let soonest = slot.or_insert(entry);
+        self.entries.push(Entry { previous, node: number, depth, cause: self.cause, effects });
+        // A configured move may be a shortcut. Rarer causes are none: a way has as few of those as it can.
+        if depth < self.entries[*soonest as usize].depth && self.cause <= Cause::BoardMove {
+            *soonest = entry;
+        }
+        number
     }
 
     pub(super) fn column(&self, column: Option<u16>) -> Option<&Column<'a>> {

@@ -64,7 +64,8 @@ impl Analysis<'_> {
             });
             creations
         };
-        let unstarted = || each(&[Prepared, WithoutSession], &self.unstarted_steps());
+        let unstarted = || each(&[Prepared], &self.unstarted_steps());
+        let waiting = || each(&[WithoutSession], &self.unstarted_steps());
         let started = || each(&[Started], self.start_task_step().as_slice());
         match (cause, moves) {
             (Cause::StartTask, _) => started(),
@@ -73,6 +74,8 @@ impl Analysis<'_> {
             (Cause::CreatedElsewhere, Moves::Board) => {
                 ordinary(each(&[Started, Prepared, WithoutSession], &self.unreached_steps()))
             }
+            (Cause::NoSession, Moves::Board) => ordinary(waiting()),
+            (Cause::NoSession, Moves::Any) => waiting(),
             (Cause::Unprompted, Moves::Any) => unstarted(),
             (Cause::CreatedElsewhere, Moves::Any) => {
                 each(&[Started, Prepared, WithoutSession], self.board_order())

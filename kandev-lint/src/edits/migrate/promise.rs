@@ -51,7 +51,7 @@ pub(super) fn judge(analyses: [&Analysis<'_>; 2], assumptions: &Assumptions) -> 
                 .collect(),
         );
     }
-    match follow(Moves::Any, Cause::Unprompted).map(|any| on_any_move(&any, steps)) {
+    match follow(Moves::Any, Cause::NoSession).map(|any| on_any_move(&any, steps)) {
         Err(_) => Verdict::Unknown,
         Ok(breaches) if breaches.is_empty() => Verdict::Kept(gained),
         Ok(breaches) => Verdict::Broken(breaches),
@@ -63,7 +63,7 @@ fn on_the_board(versions: &Versions<'_>, steps: &[Step]) -> Vec<Breach> {
     let (contrasts, mut broken) = (versions.contrasts(), HashSet::new());
     let breach = |contrast: Contrast<'_>| {
         // Where a person had to start a waiting task's agent, `auto_start_agent` now may.
-        let is_first_prompt = contrast.has_waited && contrast.opens_task && contrast.prompts[1];
+        let is_first_prompt = contrast.has_waited && contrast.opens_task;
         let difference =
             contrast.difference().filter(|&own| own != Difference::Prompt || !is_first_prompt)?;
         broken
@@ -80,7 +80,8 @@ fn on_any_move(versions: &Versions<'_>, steps: &[Step]) -> Vec<Breach> {
         contrasts.iter().map(|own| (own.steps[0], own.setups[0].mode)).collect();
     let breach = |mut contrast: Contrast<'_>| {
         let (step, mode) = (contrast.steps[1], contrast.setups[1].mode);
-        let is_unprompted = contrast.cause == Cause::Unprompted;
+        let is_unprompted = contrast.cause >= Cause::Unprompted
+            && versions.path(&contrast).first().is_some_and(|&first| !steps[first].is_idle());
         // Kandev sets no mode in a task's first session. A note says so, for a task that skips its start step's prompt.
         if is_unprompted && contrast.opens_task {
             contrast.setups[1].mode = contrast.setups[0].mode;
