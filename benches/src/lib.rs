@@ -10,4 +10,4 @@ pub use table::Table;
 pub use timing::entries;
 pub use timing::{Task, medians, task};
 pub use typist::Typist;
-pub use workload::{FAMILIES, SIZES, pinned_workflow, two_models, workflow};
+pub use workload::{FAMILIES, SIZES, two_models, workflow};

@@ -19,23 +19,6 @@ pub fn workflow(steps: usize, seed: u64) -> Value {
     json!({"version": 1, "type": "kandev_workflow", "workflows": [{"name": "Workload", "steps": steps}]})
 }
 
-/// The same with a tenth of the steps pinned, in place of their rules, to one of four profiles. With a
-/// default profile, the task returns to its original session after each, so that every rule counts.
-pub fn pinned_workflow(steps: usize, seed: u64, has_default: bool) -> Value {
-    let (mut export, mut random) = (workflow(steps, seed), Rng::with_seed(!seed));
-    let profile = |number: usize| json!({"agent_name": (["Codex", "Claude"][number % 2]), "model": format!("model-{number}")});
-    let workflow = &mut export["workflows"][0];
-    for position in random.choose_multiple(0..steps, steps / 10) {
-        let step = &mut workflow["steps"][position];
-        step["agent_profile"] = profile(random.usize(1..=4));
-        step["events"]["on_enter"] = json!([{"type": "auto_start_agent"}]);
-    }
-    if has_default {
-        workflow["agent_profile"] = profile(0);
-    }
-    export
-}
-
 /// Two steps that set Codex's model and effort to other values.
 pub fn two_models() -> Result<Document, Invalid> {
     Document::read_value(&json!([
