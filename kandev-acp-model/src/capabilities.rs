@@ -92,7 +92,7 @@ impl SelectOption {
 /// An agent's complete list of select options, with their current values. Cheap to clone.
 ///
 /// Its JSON is ACP's `configOptions` list. Reading also takes Kandev's spelling of it, and passes
-/// over options that aren't selects.
+/// over options of other kinds. A model of another kind, or a `select` in other letters, is an error.
 #[derive(Debug, Clone, Default, Eq)]
 pub struct Capabilities {
     options: Arc<[SelectOption]>,

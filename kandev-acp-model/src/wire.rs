@@ -3,7 +3,8 @@
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value, json};
 
-use crate::{Capabilities, Choice, SelectOption};
+use crate::configuration::names_model;
+use crate::{Capabilities, Choice, Quoted, SelectOption};
 
 /// Capability data that doesn't have the expected shape.
 #[derive(Debug, thiserror::Error)]
@@ -53,38 +54,40 @@ struct WireChoice {
 const MODEL_OPTIONS: &str = "kandev-workflow/configOptions";
 
 impl WireChoice {
-    fn into_choice(self, group: Option<&String>) -> Choice {
-        Choice {
+    fn into_choice(self, group: Option<&String>) -> Result<Choice, CapabilitiesError> {
+        let place = || format!("the options under {}", Quoted(&self.value));
+        Ok(Choice {
+            options: read(&self.meta[MODEL_OPTIONS], place)?,
             name: self.name.unwrap_or_else(|| self.value.clone()),
             value: self.value,
             description: self.description,
             group: group.cloned(),
-            options: self.meta[MODEL_OPTIONS].as_array().and_then(|list| read_options(list).ok()),
-        }
+        })
     }
 }
 
-impl From<WireOption> for SelectOption {
-    fn from(wire: WireOption) -> Self {
+impl WireOption {
+    fn into_select(self) -> Result<SelectOption, CapabilitiesError> {
         let mut choices = Vec::new();
-        for entry in wire.options.unwrap_or_default() {
+        for entry in self.options.unwrap_or_default() {
             match entry {
-                WireEntry::Choice(choice) => choices.push(choice.into_choice(None)),
+                WireEntry::Choice(choice) => choices.push(choice.into_choice(None)?),
                 WireEntry::Group { group, name, options } => {
                     let label = name.unwrap_or(group);
-                    choices
-                        .extend(options.into_iter().map(|choice| choice.into_choice(Some(&label))));
+                    for choice in options {
+                        choices.push(choice.into_choice(Some(&label))?);
+                    }
                 }
             }
         }
-        Self {
-            name: wire.name.unwrap_or_else(|| wire.id.clone()),
-            id: wire.id,
-            description: wire.description,
-            category: wire.category,
-            current_value: wire.current_value,
+        Ok(SelectOption {
+            name: self.name.unwrap_or_else(|| self.id.clone()),
+            id: self.id,
+            description: self.description,
+            category: self.category,
+            current_value: self.current_value,
             choices: choices.into(),
-        }
+        })
     }
 }
 
@@ -130,13 +133,32 @@ fn read<'a, T: Deserialize<'a>>(
 }
 
 fn read_options(options: &[Value]) -> Result<Capabilities, CapabilitiesError> {
-    let is_other_kind =
-        |option: &Value| option["type"].as_str().is_some_and(|kind| kind != "select");
-    let selects = options.iter().enumerate().filter(|(_, option)| !is_other_kind(option));
-    selects
-        .map(|(index, option)| read::<WireOption>(option, || format!("option {index}")))
-        .map(|option| option.map(SelectOption::from))
-        .collect()
+    let mut selects = Vec::new();
+    for (index, option) in options.iter().enumerate() {
+        let place = || format!("option {index}");
+        match option["type"].as_str() {
+            None | Some("select") => {
+                selects.push(read::<WireOption>(option, place)?.into_select()?);
+            }
+            Some(kind) if is_meant_as_select(option, kind) => {
+                let why = format!("its `type` is {}, and must be `select`", Quoted(kind));
+                return Err(CapabilitiesError {
+                    place: place(),
+                    cause: serde::de::Error::custom(why),
+                });
+            }
+            // ACP may add kinds of option, which a client is to pass over.
+            Some(_) => {}
+        }
+    }
+    Ok(selects.into_iter().collect())
+}
+
+/// Whether passing over an option of another `type` would lose a select, or the list of models.
+fn is_meant_as_select(option: &Value, kind: &str) -> bool {
+    let is_model = option["id"].as_str().is_some_and(names_model)
+        || option["category"].as_str().is_some_and(names_model) && option["options"].is_array();
+    is_model || kind.trim().eq_ignore_ascii_case("select")
 }
 
 impl Capabilities {
@@ -154,8 +176,8 @@ impl Capabilities {
             return Ok(self);
         }
         let models: Option<Vec<WireChoice>> = read(models, || "the model list".into())?;
-        let choices: Vec<Choice> =
-            models.into_iter().flatten().map(|model| model.into_choice(None)).collect();
+        let choices = models.into_iter().flatten().map(|model| model.into_choice(None));
+        let choices: Vec<Choice> = choices.collect::<Result<_, _>>()?;
         let Some(first) = choices.first() else {
             return Ok(self);
         };

@@ -53,12 +53,20 @@ pub enum Error {
     NoWorkflowUnder(String),
     #[error("there is no workflow in {0}")]
     NoWorkflowIn(String),
+    #[error("{0} shows no workflow; with logins, a token shows only its owner's workspaces")]
+    NoWorkflowShown(String),
     #[error("cannot search a folder: {0}")]
     Search(#[from] ignore::Error),
     #[error("cannot write the output: {0}")]
     Write(#[from] io::Error),
     #[error("{file} is not a capabilities file, {{family: [ACP configOptions]}}: {cause}")]
     Capabilities { file: String, cause: serde_json::Error },
+    #[error("{file} lists {} twice; merge the lists, or remove one", Quoted(family))]
+    RepeatedFamily { file: String, family: String },
+    #[error(
+        "{0} lists no agent, so no model would be checked; `kandev-workflow probe` prints a list"
+    )]
+    NoCapabilities(String),
     #[error("{file}:{}:{}: {}", cause.location.line, cause.location.column, cause.message)]
     Policy { file: String, cause: kandev_lint::PolicyError },
     #[error(

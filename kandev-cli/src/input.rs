@@ -139,9 +139,21 @@ pub fn in_repository(path: &Path) -> String {
 /// Reads `{family: [ACP configOptions]}`, with each name resolved to its family's id.
 pub fn capabilities(path: &Path) -> Result<BTreeMap<String, Capabilities>, Error> {
     let (name, text) = (path.display().to_string(), text(path)?);
-    let lists: BTreeMap<String, Capabilities> =
-        serde_json::from_str(&text).map_err(|cause| Error::Capabilities { file: name, cause })?;
-    Ok(lists.into_iter().map(|(name, list)| (family_id(&name).to_owned(), list)).collect())
+    let lists: BTreeMap<String, Capabilities> = match serde_json::from_str(&text) {
+        Ok(lists) => lists,
+        Err(cause) => return Err(Error::Capabilities { file: name, cause }),
+    };
+    if lists.is_empty() {
+        return Err(Error::NoCapabilities(name));
+    }
+    let mut by_family = BTreeMap::new();
+    for (agent_name, list) in lists {
+        let family = family_id(&agent_name).to_owned();
+        if by_family.insert(family.clone(), list).is_some() {
+            return Err(Error::RepeatedFamily { file: name, family });
+        }
+    }
+    Ok(by_family)
 }
 
 pub fn offered_by<'a>(

@@ -67,8 +67,9 @@ lints! {
     SPLIT_CONVERSATION = Note "split-conversation": "Pins of one agent split a conversation that rules would keep whole.", "Run `kandev-workflow migrate`.";
     REPEATED_STEP_NAME = Note "repeated-step-name": "Two steps share a name, so Kandev's Git sync skips the workflow.", "Rename one.";
     UNMET_REQUIREMENT = Error "unmet-requirement": "On some path, a step doesn't run with what the policy requires.", "Give the workflow a default profile that meets the policy, and each step that prompts a full `set`.";
-    UNUSED_REQUIREMENT = Warning "unused-requirement": "A requirement of the policy matches no step.", "Correct its names, or remove it.";
+    UNUSED_REQUIREMENT = Error "unused-requirement": "A requirement of the policy matches no step.", "Correct its names, or remove it.";
     UNUSED_ALLOW = Warning "unused-allow": "An allowance silences nothing.", "Correct it, or remove it.";
+    UNCHECKED_MODEL = Note "unchecked-model": "The capabilities list no models for this agent, so its models are not checked.", "Correct the capabilities, or probe the agent again.";
 }
 
 const fn warning(code: Code) -> Lint {

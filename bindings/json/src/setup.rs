@@ -95,9 +95,12 @@ impl Setup {
             checker = checker.with_profile(profile.id, profile.descriptor);
         }
         for (family, probe) in self.capabilities.into_iter().flatten() {
-            if probe.status == ProbeStatus::Ok {
-                checker = checker.with_capabilities(&family, probe.capabilities);
-            }
+            // A failed probe rules nothing out, and `unchecked-model` says so.
+            let list = match probe.status {
+                ProbeStatus::Ok => probe.capabilities,
+                _ => kandev_acp_model::Capabilities::default().partial(),
+            };
+            checker = checker.with_capabilities(&family, list);
         }
         self.allow.into_iter().flatten().fold(checker, Checker::allowing)
     }

@@ -62,6 +62,15 @@ fn the_schema_file_is_current() {
 }
 
 #[test]
+fn a_failed_probe_rules_nothing_out_and_is_said() {
+    let capabilities = json!({"codex": {"status": "auth_required"}});
+    let reply = ask("check", json!({"document": FORGOTTEN, "capabilities": capabilities}));
+    let findings = reply["findings"].as_array().unwrap();
+    let codes = Vec::from_iter(findings.iter().map(|finding| finding["code"].as_str().unwrap()));
+    assert!(codes.contains(&"unchecked-model") && !codes.contains(&"unknown-model"), "{codes:?}");
+}
+
+#[test]
 fn every_stateless_method_answers() {
     let document = json!({"document": FORGOTTEN});
     let text = "[[require]]\nsteps = ['Review']\noriginal = true\n[[require]]\nsteps = ['Gone']\nfresh_context = true";

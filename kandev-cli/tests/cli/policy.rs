@@ -64,6 +64,7 @@ fn an_entry_is_unused_only_if_no_file_under_the_policy_needs_it() {
         json!(["code", "file", "line"].map(|key| &findings[0][key])),
         json!(["unused-requirement", "kandev-workflow.toml", 4])
     );
+    assert_eq!(findings[0]["severity"], "error");
 }
 
 #[test]

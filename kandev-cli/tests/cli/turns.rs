@@ -193,7 +193,7 @@ fn continue_sends_the_failed_or_held_prompt_of_a_pinned_step() {
 }
 
 #[test]
-fn a_requirement_that_matches_no_step_warns_and_a_step_that_must_exist_stops_the_run() {
+fn a_requirement_that_matches_no_step_or_a_missing_step_stops_the_run() {
     let requirement = "[[require]]\nsteps = ['Reveiw']\noriginal = true";
     let folder = Folder::with(&[
         ("a.yml", include_str!("boards/set-and-restore.yml")),
@@ -202,8 +202,7 @@ fn a_requirement_that_matches_no_step_warns_and_a_step_that_must_exist_stops_the
     ]);
     let go = |flags: &str| folder.run(&format!("run a.yml --family codex {flags}"));
     let idle = go("--config idle.toml");
-    assert!(idle.code == 0 && idle.stderr.contains("`Reveiw` matches no step"), "{}", idle.stderr);
-    assert_eq!(go("--config idle.toml --deny-warnings").code, 1);
+    assert!(idle.code == 1 && idle.stderr.contains("`Reveiw` matches no step"), "{}", idle.stderr);
     let stopped = go("--config every.toml --db tasks.db --task t");
     assert!(stopped.stderr.contains("has no step that the requirement"), "{}", stopped.stderr);
     assert_eq!((stopped.code, &*stopped.stdout, folder.path("tasks.db").exists()), (1, "", false));

@@ -1,11 +1,12 @@
 //! `reserved-option`, `unknown-model`, `unknown-option` and `unknown-value`: a field that won't be sent.
+//! `unchecked-model`: capabilities that can't show whether a model will be.
 
-use kandev_acp_model::{Capabilities, Field, Quoted, SelectOption};
+use kandev_acp_model::{Capabilities, Field, Quoted, Resolution, SelectOption};
 use kandev_rules::{Path, nearest};
 
 use super::{Findings, Placed, Subject, field_in};
 use crate::finding::listed;
-use crate::lint::{RESERVED_OPTION, UNKNOWN_MODEL, UNKNOWN_OPTION, UNKNOWN_VALUE};
+use crate::lint::{RESERVED_OPTION, UNCHECKED_MODEL, UNKNOWN_MODEL, UNKNOWN_OPTION, UNKNOWN_VALUE};
 use crate::{Finding, Lint};
 
 /// One value that a rule or a profile asks of an agent.
@@ -26,6 +27,10 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
         let Some(values) = placed.rule.operation().values() else { continue };
         let (agent_name, model) = (placed.rule.agent_name(), values.model.as_deref());
         let list = list_of(agent_name);
+        if model.is_some() {
+            let path = &|| subject.field_path(placed, &Field::Model);
+            note_unchecked(subject, agent_name, Some(placed.step), path, findings);
+        }
         for (field, value) in values.fields() {
             let reserving =
                 list.and_then(|list| lists(list, model).find(|own| own.is_reserved(&field)));
@@ -54,9 +59,13 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     }
     for profile in subject.profiles() {
         let (agent_name, mode) = (&*profile.descriptor.agent_name, profile.descriptor.mode.trim());
-        let Some(list) = list_of(agent_name) else { continue };
         let values = profile.descriptor.values();
         let (model, step) = (values.model.as_deref(), profile.step);
+        if model.is_some() {
+            let path = &|| field_in(profile.path.clone(), &Field::Model);
+            note_unchecked(subject, agent_name, step, path, findings);
+        }
+        let Some(list) = list_of(agent_name) else { continue };
         for (field, value) in values.fields() {
             let path = &|| field_in(profile.path.clone(), &field);
             hold(
@@ -79,6 +88,47 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
             );
         }
     }
+}
+
+/// Reports a model that the capabilities were meant to check, and can't: its agent's list has no models, or stands under a
+/// misspelt name.
+fn note_unchecked(
+    subject: &Subject<'_>,
+    agent_name: &str,
+    step: Option<usize>,
+    path: &dyn Fn() -> Path,
+    findings: &mut Findings<'_>,
+) {
+    let (catalogue, offered) = (subject.checker.catalogue, &subject.checker.offered);
+    let family = catalogue.family_id(agent_name);
+    let help = match offered.get(family) {
+        Some(list) if list.model().is_some() => return,
+        Some(_) => {
+            "give its list a select with the id `model`, or probe the agent again".to_owned()
+        }
+        None => {
+            let unknown_names = offered
+                .keys()
+                .map(String::as_str)
+                .filter(|name| matches!(catalogue.resolve(name), Resolution::Unknown(_)));
+            let misspelt = nearest(agent_name, unknown_names.clone())
+                .or_else(|| nearest(family, unknown_names));
+            let Some(misspelt) = misspelt else { return };
+            format!("the capabilities have a list for {}; correct that name", Quoted(misspelt))
+        }
+    };
+    findings.add(UNCHECKED_MODEL, || {
+        let message = format!(
+            "the capabilities list no models for {}, so its models are not checked",
+            Quoted(family)
+        );
+        Finding {
+            family: Some(family.to_owned()),
+            help: Some(help),
+            cause: subject.cause(&(UNCHECKED_MODEL.code, family)),
+            ..subject.finding(UNCHECKED_MODEL, step, path(), message)
+        }
+    });
 }
 
 /// The option lists that may be in force with a model. Where none is named, that is any model's.

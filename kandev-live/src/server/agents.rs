@@ -6,7 +6,7 @@ use kandev_acp_model::{Capabilities, Catalogue, Quoted, SelectOption};
 use kandev_lint::{ProfileState, StoredProfile};
 use kandev_rules::{Descriptor, Document, Rules, Step, Workflow};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use ureq::http::Method;
 
 use super::client::api;
@@ -37,7 +37,8 @@ struct Profile {
 struct Probed {
     status: Option<String>,
     error: Option<String>,
-    config_options: Option<Capabilities>,
+    /// Read by [`Self::list`], so that one agent's broken list doesn't hide the others.
+    config_options: Value,
     available_models: Option<Vec<Model>>,
     default_model: String,
     supports_dynamic_models: bool,
@@ -54,13 +55,17 @@ impl Probed {
         Some(self.error.as_deref().filter(|error| !error.is_empty()).unwrap_or(status))
     }
 
-    /// An agent with only the older model call has no option for its models.
-    fn list(&self) -> Capabilities {
-        let list = self.config_options.clone().unwrap_or_default();
+    /// What the agent offers, or why that is unknown. An agent with only the older model call has no option for its models.
+    fn list(&self) -> Result<Capabilities, String> {
+        if let Some(why) = self.failure() {
+            return Err(why.to_owned());
+        }
+        let list = Option::<Capabilities>::deserialize(&self.config_options);
+        let list = list.map_err(|error| error.to_string())?.unwrap_or_default();
         let ids = Vec::from_iter(self.available_models.iter().flatten().map(|model| &model.id));
         let models = (list.model().is_none() && !ids.is_empty())
             .then(|| SelectOption::new("model", &self.default_model, ids));
-        models.into_iter().chain(list.options().iter().cloned()).collect()
+        Ok(models.into_iter().chain(list.options().iter().cloned()).collect())
     }
 }
 
@@ -126,7 +131,21 @@ impl Server {
                 );
             }
         }
-        for agent in self.list::<Agent>("/agents/available", "", "agents")? {
+        let agents = self.list::<Agent>("/agents/available", "", "agents")?;
+        for (family, named) in &models {
+            let listed = agents.iter().find(|agent| agent.name == *family);
+            // A list that has options but no models gets a finding, and one that fails gets its own note.
+            let has_nothing = listed.is_none_or(|agent| {
+                agent.model_config.list().is_ok_and(|list| list.options().is_empty())
+            });
+            if has_nothing && !named.is_empty() {
+                kandev.notes.push(format!(
+                    "Kandev lists no models for {}, so its models are not checked",
+                    Quoted(family)
+                ));
+            }
+        }
+        for agent in agents {
             // A model that wasn't asked about may offer anything, so that an edit can name it.
             let unasked = Some(Capabilities::default().partial());
             match models.get(&agent.name) {
@@ -150,13 +169,18 @@ impl Server {
         is_asked: impl Fn(&str) -> bool,
         unknown: Option<Capabilities>,
     ) {
-        let (name, list) = (Quoted(&agent.name), agent.model_config.list());
-        if let Some(why) = agent.model_config.failure() {
-            return kandev.notes.push(format!(
-                "Kandev could not probe {name}, so its models are unknown: {}",
-                self.harmless(why)
-            ));
-        }
+        let name = Quoted(&agent.name);
+        let list = match agent.model_config.list() {
+            Ok(list) => list,
+            Err(why) => {
+                let what = match agent.model_config.failure() {
+                    Some(_) => format!("Kandev could not probe {name}"),
+                    None => format!("Kandev's list for {name} cannot be read"),
+                };
+                let why = self.harmless(&why);
+                return kandev.notes.push(format!("{what}, so its models are unknown: {why}"));
+            }
+        };
         let Some(mut models) = list.model().cloned() else {
             return kandev
                 .capabilities
@@ -175,11 +199,13 @@ impl Server {
                 (api("/agent-models/{}/resolve", &agent.name), json!({"model": choice.value}));
             let why =
                 match self.request::<Probed>(Method::POST, &path, Some(&body), 3 * self.timeout) {
-                    Ok(probed) if probed.failure().is_none() => {
-                        choice.options = Some(probed.list().other_options().cloned().collect());
-                        continue;
-                    }
-                    Ok(probed) => self.harmless(probed.failure().unwrap_or_default()),
+                    Ok(probed) => match probed.list() {
+                        Ok(list) => {
+                            choice.options = Some(list.other_options().cloned().collect());
+                            continue;
+                        }
+                        Err(why) => self.harmless(&why),
+                    },
                     Err(error) => {
                         has_stalled = matches!(error, ServerError::TimedOut(_));
                         format!(
