@@ -7,7 +7,7 @@
 //! |---|---|
 //! | [`Finding`]s: what Kandev would reject, and where a task may run on the wrong model | [`Checker::check`] |
 //! | What each step runs with, and where that has changed | [`Checker::overview`], [`Checker::diff`] |
-//! | Edits to a file's text, which keep its comments | [`Checker::fix`], [`Checker::migrate`], [`Checker::set_pin`], [`set_rule`], [`replace_model`] |
+//! | Edits to a file's text, which keep its comments | [`Checker::fix`], [`Checker::migrate`], [`Checker::set_pin`], [`Checker::set_default`], [`set_rule`], [`replace_model`] |
 //! | Any of those as text, Markdown, Mermaid or SARIF | [`render`] |
 //!
 //! ```

@@ -26,7 +26,9 @@ pub enum EditError {
     #[error("step {} already has a rule for that agent", Quoted(.0))]
     DuplicateAgent(String),
     /// A bare list of steps has no default profile, and an export's is a descriptor.
-    #[error("the workflow cannot name a default profile in that way")]
+    #[error(
+        "the workflow cannot name a default profile in that way; a bare list of steps has no place for one"
+    )]
     NoDefaultProfile,
 }
 

@@ -33,20 +33,7 @@ impl Checker<'_> {
                 None
             };
             let values = ruled.filter(|_| values.is_empty()).unwrap_or(values).clone();
-            if shape == Shape::Export && version < Some(3) && !values.config_options.is_empty() {
-                return Err(ChangeError::OptionsNeedVersion3);
-            }
-            let mut pin = self.pin_of(step.profile(), family).unwrap_or_default();
-            pin.agent_name = match self.catalogue.resolve(family) {
-                Resolution::Known(known) if !known.display_name.is_empty() => {
-                    known.display_name.clone()
-                }
-                _ => family.trim().to_owned(),
-            };
-            pin.model = values.model.clone().unwrap_or(pin.model);
-            if !values.config_options.is_empty() || version >= Some(3) {
-                pin.config_options.get_or_insert_default().extend(values.config_options.clone());
-            }
+            let pin = self.changed_profile(step.profile(), family, &values, (shape, version))?;
             let profile = if shape == Shape::Export {
                 Profile::Descriptor(pin)
             } else {
@@ -87,6 +74,32 @@ impl Checker<'_> {
         })
     }
 
+    /// The settings of `old` with `values` written over them, or only those if `old` is of another agent. The shape and
+    /// the version are those of the document that must hold the result.
+    pub(super) fn changed_profile(
+        &self,
+        old: Option<Profile>,
+        family: &str,
+        values: &Configuration,
+        (shape, version): (Shape, Option<i64>),
+    ) -> Result<Descriptor, ChangeError> {
+        if shape == Shape::Export && version < Some(3) && !values.config_options.is_empty() {
+            return Err(ChangeError::OptionsNeedVersion3);
+        }
+        let mut profile = self.pin_of(old, family).unwrap_or_default();
+        profile.agent_name = match self.catalogue.resolve(family) {
+            Resolution::Known(known) if !known.display_name.is_empty() => {
+                known.display_name.clone()
+            }
+            _ => family.trim().to_owned(),
+        };
+        profile.model = values.model.clone().unwrap_or(profile.model);
+        if !values.config_options.is_empty() || version >= Some(3) {
+            profile.config_options.get_or_insert_default().extend(values.config_options.clone());
+        }
+        Ok(profile)
+    }
+
     /// A profile's settings, if they are known and for this family.
     fn pin_of(&self, profile: Option<Profile>, family: &str) -> Option<Descriptor> {
         let is_of_family = |own: &&Descriptor| {
@@ -96,7 +109,7 @@ impl Checker<'_> {
     }
 
     /// The known profile with just these settings; or else the first that differs only by having more options.
-    fn stored_profile(&self, wanted: &Descriptor) -> Result<Profile, ChangeError> {
+    pub(super) fn stored_profile(&self, wanted: &Descriptor) -> Result<Profile, ChangeError> {
         let values = wanted.values();
         let fits = |(id, own): &(&String, &Descriptor)| {
             self.state_of(&Profile::Id((*id).clone())) == ProfileState::Enabled

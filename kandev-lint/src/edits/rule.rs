@@ -32,6 +32,12 @@ pub enum ChangeError {
         /// The workflows that have such a step.
         workflows: Vec<String>,
     },
+    /// The change is for one workflow, and the document has these.
+    #[error("the document has several workflows; name one of {}", listed(.0.iter().map(String::as_str)))]
+    AmbiguousWorkflow(Vec<String>),
+    /// Known profiles with the wanted settings have these different permission modes.
+    #[error("profiles with that agent, model and options differ in their modes, {}; choose one in Kandev", listed(.0.iter().map(String::as_str)))]
+    AmbiguousMode(Vec<String>),
     /// The step with this name has a `session_target`.
     #[error("step {} has a `session_target`, so it cannot hold rules", Quoted(.0))]
     HasTarget(String),
@@ -47,8 +53,8 @@ pub enum ChangeError {
     /// Stored steps pin a profile by its id, and no known one has these settings.
     #[error("no known profile has that agent, model and options; make one in Kandev first")]
     NoSuchProfile,
-    /// A pin was to have options, in an export of version 1 or 2.
-    #[error("a pin has options only from version 3; leave them out, or write a rule")]
+    /// A pin or a default was to have options, in an export of version 1 or 2.
+    #[error("a pin or a default has options only from version 3; leave them out, or write a rule")]
     OptionsNeedVersion3,
     /// The values make no rule.
     #[error(transparent)]
@@ -75,7 +81,7 @@ pub struct Place {
 }
 
 impl Place {
-    fn new(workflow: &Workflow, step: Option<usize>, is_profile: bool) -> Self {
+    pub(super) fn new(workflow: &Workflow, step: Option<usize>, is_profile: bool) -> Self {
         let step = step.map(|step| workflow.steps()[step].name().to_owned());
         Self { workflow: workflow.name().to_owned(), step, is_profile }
     }

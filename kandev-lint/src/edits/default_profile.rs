@@ -1,0 +1,95 @@
+//! Writes a workflow's default profile, or takes it away.
+
+use std::collections::BTreeMap;
+
+use kandev_acp_model::Configuration;
+use kandev_rules::{Descriptor, Document, EditError, Profile, Shape, Workflow};
+
+use super::rule::chosen;
+use crate::{ChangeError, Checker, Edited, Place};
+
+impl Checker<'_> {
+    /// Makes an agent with this model and these options the default profile of the workflow with this index, or of the
+    /// document's only one.
+    ///
+    /// A default of the same agent keeps its mode, and whatever `values` doesn't name. Stored steps get the id of a
+    /// [known profile](Self::with_profile) with those settings.
+    pub fn set_default(
+        &self,
+        text: &str,
+        workflow: Option<usize>,
+        family: &str,
+        values: &Configuration,
+    ) -> Result<Edited, ChangeError> {
+        let document: Document = text.parse()?;
+        let (shape, version) = (document.shape(), document.version());
+        edit_workflow(document, text, workflow, |workflow| {
+            if workflow.name().is_empty() {
+                return Err(EditError::NoDefaultProfile.into());
+            }
+            let wanted =
+                self.changed_profile(workflow.default_profile(), family, values, (shape, version))?;
+            let profile = match shape {
+                Shape::Export => Profile::Descriptor(wanted),
+                _ => self.stored_default(&wanted)?,
+            };
+            Ok(workflow.set_default_profile(Some(&profile))?)
+        })
+    }
+
+    /// Takes away the default profile of the workflow with this index, or of the document's only one.
+    pub fn remove_default(
+        &self,
+        text: &str,
+        workflow: Option<usize>,
+    ) -> Result<Edited, ChangeError> {
+        edit_workflow(text.parse()?, text, workflow, |workflow| {
+            if workflow.default_profile().is_some() {
+                workflow.set_default_profile(None)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Most of a Kandev's profiles have a mode, and a first default has none to keep. It then takes the mode of the
+    /// profiles that fit, but never chooses between modes, since they decide what the agent may do unasked.
+    fn stored_default(&self, wanted: &Descriptor) -> Result<Profile, ChangeError> {
+        let exact = self.stored_profile(wanted);
+        if exact.is_ok() || !wanted.mode.is_empty() {
+            return exact;
+        }
+        let mut by_mode = BTreeMap::new();
+        for known in self.assumptions.profiles.values() {
+            let mut in_mode = wanted.clone();
+            in_mode.mode.clone_from(&known.mode);
+            if let Ok(profile) = self.stored_profile(&in_mode) {
+                by_mode.insert(in_mode.mode, profile);
+            }
+        }
+        if by_mode.len() > 1 {
+            return Err(ChangeError::AmbiguousMode(by_mode.into_keys().collect()));
+        }
+        by_mode.into_values().next().ok_or(ChangeError::NoSuchProfile)
+    }
+}
+
+/// Has `edit` change the one chosen workflow of a document that was read from `text`.
+fn edit_workflow(
+    mut document: Document,
+    text: &str,
+    index: Option<usize>,
+    edit: impl FnOnce(&mut Workflow) -> Result<(), ChangeError>,
+) -> Result<Edited, ChangeError> {
+    let indices = chosen(&document, index)?;
+    if indices.len() > 1 {
+        let names = document.workflows().iter().map(|workflow| workflow.name().to_owned());
+        return Err(ChangeError::AmbiguousWorkflow(names.collect()));
+    }
+    let workflow =
+        document.workflow_mut(indices.start).ok_or(ChangeError::UnknownWorkflow(indices.start))?;
+    let place = Place::new(workflow, None, true);
+    edit(workflow)?;
+    let document = document.rewrite(text)?;
+    let changed = if document == text { Vec::new() } else { vec![place] };
+    Ok(Edited { document, changed })
+}
