@@ -35,6 +35,9 @@ pub struct Document {
 }
 
 impl Document {
+    /// The `type` of a document that stands for a Kandev's workspace. Each of its `workflows` has stored `steps`.
+    pub const WORKSPACE_TYPE: &str = "kandev_workspace";
+
     /// The form that it was read from.
     pub fn shape(&self) -> Shape {
         self.shape
@@ -45,7 +48,7 @@ impl Document {
         self.root.get("version").and_then(Node::as_integer)
     }
 
-    /// The workflows. Every shape but an export has exactly one.
+    /// The workflows. Only an export or a [workspace](Self::WORKSPACE_TYPE) can have more than one.
     pub fn workflows(&self) -> &[Workflow] {
         &self.workflows
     }

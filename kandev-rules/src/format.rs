@@ -141,3 +141,8 @@ pub(crate) fn word(text: &str) -> Option<&'static str> {
         "on_enter" "on_turn_start" "on_turn_complete" "configure_session" "auto_start_agent"
         "move_to_next" "move_to_step" "step_position" "step_id")
 }
+
+/// Whether this is the root of a document whose `workflows` hold stored steps.
+pub(crate) fn is_workspace(root: &crate::syntax::Node) -> bool {
+    root.text("type") == crate::Document::WORKSPACE_TYPE
+}

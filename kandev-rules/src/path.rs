@@ -36,6 +36,11 @@ impl Path {
         self.0.starts_with(&outer.0)
     }
 
+    /// The rest of this path, if it [starts with](Self::starts_with) `outer`.
+    pub fn within(&self, outer: &Self) -> Option<Self> {
+        Some(Self(self.0.strip_prefix(&outer.0[..])?.to_vec()))
+    }
+
     /// The map's path and the key, if this ends with a key.
     pub fn split_key(&self) -> Option<(Self, &str)> {
         match self.0.split_last()? {

@@ -115,7 +115,7 @@ impl Document {
     /// The strays outside the steps.
     pub fn strays(&self) -> Vec<Stray<'_>> {
         let mut search = Search::default();
-        if self.shape == Shape::Export {
+        if self.shape == Shape::Export || format::is_workspace(&self.root) {
             search.keys(&self.root, &Path::default, names(format::EXPORT));
             for (index, workflow) in self.root.list("workflows").iter().enumerate() {
                 search.keys(

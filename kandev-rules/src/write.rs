@@ -20,7 +20,7 @@ impl Document {
 
     pub(crate) fn to_node(&self) -> Node {
         let mut workflows = self.workflows.iter().map(Workflow::to_node);
-        if self.shape != Shape::Export {
+        if self.shape != Shape::Export && !format::is_workspace(&self.root) {
             return workflows.next().unwrap_or_else(|| self.root.clone());
         }
         self.root.map_values(|key, value| match key {

@@ -13,14 +13,16 @@ use crate::{Code, Path, Problem, Rules, Shape, Step, Workflow, limits};
 
 impl Reader {
     pub(super) fn workflows(&mut self, root: &Node) -> Vec<Workflow> {
-        if self.shape != Shape::Export {
+        if self.shape != Shape::Export && !format::is_workspace(root) {
             self.workflow = Some(0);
             return vec![match self.shape {
                 Shape::Events => self.events_only(root),
                 _ => self.workflow(Path::default(), root),
             }];
         }
-        self.export_header(Place::At(&Path::default()), root);
+        if self.shape == Shape::Export {
+            self.export_header(Place::At(&Path::default()), root);
+        }
         let mut workflows = Vec::new();
         for (index, node) in root.list("workflows").iter().enumerate() {
             if self.has_given_up {

@@ -33,6 +33,8 @@ pub(super) fn detect(root: &Node) -> Option<Shape> {
     let has = |key: &str| root.entry(key).is_some();
     if root.is_list() {
         may_be_steps(root.items()).then_some(Shape::StoredSteps)
+    } else if format::is_workspace(root) {
+        Some(Shape::StoredSteps)
     } else if has("workflows") || has("version") || has("type") {
         Some(Shape::Export)
     } else if has("steps") {
