@@ -32,7 +32,7 @@ pub enum Command {
     Diff(Diff),
     /// Add missing rules, and mend those that Kandev would get wrong, keeping comments and layout
     Fix(Fix),
-    /// Write or remove one step's rule for an agent family, or its pin
+    /// Write or remove one step's rule or pin, or a workflow's default profile
     Set(Set),
     /// Change a model in every rule, pin, code review and default of an agent family
     Replace(Replace),
@@ -42,7 +42,7 @@ pub enum Command {
     Undo(Undo),
     /// Show what a Kandev's tasks really ran on, what that cost, and what was not as intended
     Audit(Audit),
-    /// Write a short policy for the workflows in a folder, or in a Kandev
+    /// Write a short policy for the workflows in a folder or a Kandev, with the board that meets it
     Init {
         /// Where to look, and to write kandev-workflow.toml; for a Kandev, it goes into the current folder
         #[arg(default_value = ".")]
@@ -88,6 +88,9 @@ pub struct Check {
     /// How to print findings
     #[arg(long, value_enum, default_value = "text")]
     pub format: FindingFormat,
+    /// Report only on this workflow; cards still come from the others [default: all]
+    #[arg(long, value_name = "NAME")]
+    pub workflow: Option<String>,
     /// Exit with 1 on a warning too; notes never fail
     #[arg(long)]
     pub deny_warnings: bool,
@@ -193,6 +196,9 @@ pub struct Fix {
     /// Only in this step, where it resolves carry-on-board and carry-on-drag notes too
     #[arg(long, value_name = "NAME")]
     pub step: Option<String>,
+    /// Only in this workflow [default: all]
+    #[arg(long, value_name = "NAME")]
+    pub workflow: Option<String>,
     /// Only for this agent family
     #[arg(long, value_name = "NAME")]
     pub family: Option<String>,
@@ -206,12 +212,15 @@ pub struct Set {
     /// The workflow file, or a Kandev's server; with -, standard input is changed to standard output
     pub file: PathBuf,
     /// The step's name or id
-    #[arg(long, value_name = "NAME")]
-    pub step: String,
+    #[arg(long, value_name = "NAME", required_unless_present = "default")]
+    pub step: Option<String>,
+    /// Write the agent, model and options as the workflow's default profile, which every task starts on
+    #[arg(long, conflicts_with_all = ["step", "keep", "restore", "pin", "unpin"])]
+    pub default: bool,
     /// The agent family, such as codex or claude
-    #[arg(long, value_name = "NAME")]
-    pub family: String,
-    /// The workflow, where several have such a step
+    #[arg(long, value_name = "NAME", required_unless_present_all = ["default", "remove"])]
+    pub family: Option<String>,
+    /// The workflow, where there are several to choose from
     #[arg(long, value_name = "NAME")]
     pub workflow: Option<String>,
     /// Set this model
@@ -226,7 +235,7 @@ pub struct Set {
     /// Return to the session's original settings
     #[arg(long, group = "rule", conflicts_with_all = ["model", "option", "remove"])]
     pub restore: bool,
-    /// Remove the rule
+    /// Remove the rule, or the default profile
     #[arg(long, group = "rule", conflicts_with_all = ["model", "option"])]
     pub remove: bool,
     /// Write the agent, model and options as the step's pin, in place of a rule

@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::slice;
 
-use kandev_acp_model::Printable;
+use kandev_acp_model::{Printable, Quoted};
 use kandev_lint::Finding;
 use kandev_lint::render::{self, Sarif};
-use kandev_rules::{Document, Severity};
+use kandev_rules::{Document, Severity, Shape};
 
 use crate::args::{Check, FindingFormat as Format};
 use crate::error::{Error, Exit, tell};
@@ -19,12 +20,19 @@ use crate::policies::Policies;
 /// Nobody reads more of one file, and drawing them is slow.
 const MOST_SHOWN: usize = 10_000;
 
+const BEYOND_BOARDS: &str = "No board shows a pick in the chat, a task's own pins or an agent's fallback; `kandev-workflow audit` finds those.";
+
 pub fn execute(arguments: &Check, output: &mut Output) -> Result<Exit, Error> {
     let mut policies = Policies::checked(&arguments.checks)?;
     let mut run = Run {
         format: arguments.format,
+        workflow: arguments.workflow.as_deref(),
+        workflow_names: Vec::new(),
+        has_requirements: false,
+        server_workspaces: Vec::new(),
         output,
         checked: HashSet::new(),
+        documents_read: 0,
         files: 0,
         boards: 0,
         severities: Vec::new(),
@@ -36,10 +44,17 @@ pub fn execute(arguments: &Check, output: &mut Output) -> Result<Exit, Error> {
         write!(run.output, r#"{{"findings": ["#)?;
     }
     let origin = |origin| if arguments.only_workflows { Origin::Found } else { origin };
-    for found in input::files(&arguments.paths) {
-        let checked =
-            found.and_then(|(path, own)| run.path(&path, own, origin(own), &mut policies));
-        run.note(checked)?;
+    for named in &arguments.paths {
+        let before = (run.documents_read, run.errors.len());
+        for found in input::files(slice::from_ref(named)) {
+            let checked = found
+                .and_then(|(path, given)| run.path(&path, given, origin(given), &mut policies));
+            run.note(checked)?;
+        }
+        let is_empty_folder = named.is_dir() && (run.documents_read, run.errors.len()) == before;
+        if is_empty_folder && !arguments.only_workflows {
+            run.note(Err(Error::NoWorkflowIn(named.display().to_string())))?;
+        }
     }
     for (settings, folder) in std::mem::take(&mut run.governed) {
         for found in input::files(&[folder]) {
@@ -50,9 +65,17 @@ pub fn execute(arguments: &Check, output: &mut Output) -> Result<Exit, Error> {
                 });
             run.note(checked)?;
         }
-        if run.files == 0 && run.errors.is_empty() {
+        if run.documents_read == 0 && run.errors.is_empty() {
             run.note(Err(Error::NoWorkflowUnder(settings.display().to_string())))?;
         }
+    }
+    if let Some(name) = run.workflow
+        && run.files + run.boards == 0
+        && run.errors.is_empty()
+    {
+        let unknown =
+            Error::unknown("workflow", name, run.workflow_names.iter().map(String::as_str));
+        run.note(Err(unknown))?;
     }
     for (path, loaded) in policies
         .all()
@@ -71,10 +94,27 @@ pub fn execute(arguments: &Check, output: &mut Output) -> Result<Exit, Error> {
     })
 }
 
+/// Whether it has neither a step nor a named workflow, as `[]`. An export without workflows has an error of its own.
+fn holds_no_workflow(document: &Document) -> bool {
+    let mut workflows = document.workflows().iter();
+    document.shape() != Shape::Export
+        && workflows.all(|workflow| workflow.name().is_empty() && workflow.steps().is_empty())
+}
+
 struct Run<'a> {
     format: Format,
+    /// The only workflow to report on.
+    workflow: Option<&'a str>,
+    /// The names that `--workflow` could have been.
+    workflow_names: Vec<String>,
+    /// Whether anything was checked under a policy with a requirement.
+    has_requirements: bool,
+    /// The names of the workspaces that were checked on a server, quoted.
+    server_workspaces: Vec<String>,
     output: &'a mut Output,
     checked: HashSet<PathBuf>,
+    /// The workflow files that were read, with those that `--workflow` leaves out.
+    documents_read: usize,
     files: usize,
     /// Those of a Kandev.
     boards: usize,
@@ -120,10 +160,25 @@ impl Run<'_> {
 
     fn kandev(&mut self, address: &Address<'_>, policies: &mut Policies) -> Result<(), Error> {
         let (loaded, (name, kandev)) = (policies.of(live::policy_path())?, address.read()?);
+        if kandev.boards.is_empty() {
+            return Err(match address {
+                Address::Server(_) => Error::NoWorkflowShown(name),
+                Address::Database(_) => Error::NoWorkflowIn(name),
+            });
+        }
         self.checked.insert(name.clone().into());
-        for board in &kandev.boards {
-            let findings =
-                kandev.check(&loaded.checker(live::policy_path()), board, &mut loaded.usage);
+        self.has_requirements |= loaded.has_requirements();
+        let checker = loaded.checker(live::policy_path());
+        for (board, findings) in kandev.check(&checker, &mut loaded.usage) {
+            self.workflow_names.push(board.name.clone());
+            if self.workflow.is_some_and(|wanted| wanted != board.name && wanted != board.id) {
+                continue;
+            }
+            let workspace = Quoted(&board.workspace).to_string();
+            if matches!(address, Address::Server(_)) && !self.server_workspaces.contains(&workspace)
+            {
+                self.server_workspaces.push(workspace);
+            }
             self.boards += 1;
             if self.format != Format::Json {
                 self.report(&findings, live::policy_path(), &name, "")?;
@@ -146,10 +201,28 @@ impl Run<'_> {
         if origin == Origin::Found && !reading.is_workflow() {
             return Ok(());
         }
+        if reading.document().is_some_and(holds_no_workflow) {
+            return Err(Error::NoWorkflowIn(input.name));
+        }
         let loaded = policies.of(path)?;
-        let findings = loaded.checker(path).check_noting(&reading, &mut loaded.usage);
-        self.files += 1;
+        let mut findings = loaded.checker(path).check_noting(&reading, &mut loaded.usage);
+        self.documents_read += 1;
         self.checked.insert(input::placed(path));
+        // A file that can't be read may hold the workflow, so its errors are reported.
+        if let (Some(wanted), Some(document)) = (self.workflow, reading.document()) {
+            let workflows = document.workflows();
+            self.workflow_names.extend(workflows.iter().map(|workflow| workflow.name().to_owned()));
+            if !workflows.iter().any(|workflow| workflow.name() == wanted) {
+                return Ok(());
+            }
+            // Kandev rejects the whole file for an error in any of its workflows.
+            findings.retain(|finding| {
+                finding.is_rejection()
+                    || finding.workflow.as_deref().is_none_or(|name| name == wanted)
+            });
+        }
+        self.files += 1;
+        self.has_requirements |= loaded.has_requirements();
         Ok(self.report(&findings, path, &input.name, reading.text())?)
     }
 
@@ -203,6 +276,16 @@ impl Run<'_> {
     }
 
     fn finish(&mut self) -> io::Result<()> {
+        if !self.server_workspaces.is_empty() {
+            let line = format!(
+                "Workspaces checked: {}. With logins, a token shows only its owner's.",
+                self.server_workspaces.join(", ")
+            );
+            match self.format {
+                Format::Text => writeln!(self.output, "{line}")?,
+                _ => tell(&line),
+            }
+        }
         match self.format {
             Format::Json => {
                 writeln!(self.output, "{}]}}", if self.severities.is_empty() { "" } else { "\n" })
@@ -231,7 +314,11 @@ impl Run<'_> {
                     .then(|| counted(self.files, "workflow file"));
                 let boards = (self.boards > 0).then(|| counted(self.boards, "stored workflow"));
                 let checked = Vec::from_iter(files.into_iter().chain(boards)).join(" and ");
-                writeln!(self.output, "{checked} checked: {}", counts.join(", "))
+                writeln!(self.output, "{checked} checked: {}", counts.join(", "))?;
+                if self.format == Format::Text && self.has_requirements {
+                    writeln!(self.output, "{BEYOND_BOARDS}")?;
+                }
+                Ok(())
             }
         }
     }

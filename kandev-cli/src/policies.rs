@@ -78,6 +78,10 @@ impl Loaded {
         self.path.as_deref()?.parent()
     }
 
+    pub fn has_requirements(&self) -> bool {
+        self.policy.has_requirements()
+    }
+
     pub fn checker(&self, file: &Path) -> Checker<'static> {
         let (policy, name) = self.policy_for(file);
         self.checker.clone().with_policy(policy, &name)

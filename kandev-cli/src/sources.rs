@@ -20,10 +20,10 @@ pub struct Source {
     pub checker: Checker<'static>,
 }
 
-/// A file, the workflow files under a folder, or a Kandev's boards.
+/// A file, the workflow files under a folder, or a Kandev's workspaces.
 pub fn read(path: &Path, policies: &mut Policies) -> Result<Vec<Source>, Error> {
     if let Some(address) = Address::of(path) {
-        return of_kandev(&address.read()?.1, policies, |board| Some(board.text()));
+        return of_workspaces(&address.read()?.1, policies);
     }
     let mut sources = Vec::new();
     for found in input::files(&[path.to_owned()]) {
@@ -48,6 +48,30 @@ pub fn name(path: &Path) -> String {
         Some(_) => "that Kandev".to_owned(),
         None => path.display().to_string(),
     }
+}
+
+/// One document for each workspace, since cards come from any of its boards. A board with errors is a document of its
+/// own, so that the others can still be shown.
+fn of_workspaces(kandev: &Kandev, policies: &mut Policies) -> Result<Vec<Source>, Error> {
+    let base = policies.checker(live::policy_path())?;
+    let mut sources =
+        of_kandev(kandev, policies, |board| (!board.is_valid()).then(|| board.text()))?;
+    for mut workspace in kandev.workspaces() {
+        workspace.boards.retain(|board| board.is_valid());
+        let Some(first) = workspace.boards.first() else { continue };
+        let mut checker = kandev.checker(&base, first);
+        // The policy's `files` can be matched only if one file holds all the boards.
+        if workspace.boards.iter().any(|board| board.synced_from() != first.synced_from()) {
+            checker = checker.for_file("");
+        }
+        sources.push(Source {
+            name: workspace.name.to_owned(),
+            place: workspace.name.to_owned(),
+            bytes: workspace.text().into_bytes(),
+            checker,
+        });
+    }
+    Ok(sources)
 }
 
 /// Each board as `text` gives it, or left out.

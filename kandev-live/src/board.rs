@@ -15,6 +15,9 @@ pub struct Board {
     pub name: String,
     /// Its workspace's name.
     pub workspace: String,
+    /// Two workspaces may have one name.
+    #[serde(skip)]
+    pub(crate) workspace_id: String,
     pub(crate) agent_profile_id: String,
     pub(crate) source: String,
     pub(crate) source_path: String,
@@ -31,6 +34,19 @@ impl Board {
     /// The same, read.
     pub fn read(&self) -> Reading<'static> {
         Document::read_value(&self.to_value())
+    }
+
+    /// Whether it reads without an error.
+    pub fn is_valid(&self) -> bool {
+        self.read().into_valid().is_ok()
+    }
+
+    /// Its own [`text`](Self::text), cut out of an edit of its [workspace's](crate::Workspace::text).
+    pub fn text_in(&self, workspace_text: &str) -> Option<String> {
+        let workspace: Value = serde_json::from_str(workspace_text).ok()?;
+        let workflows = workspace["workflows"].as_array()?;
+        let workflow = workflows.iter().find(|workflow| workflow["id"] == self.id)?;
+        Some(format!("{workflow:#}\n"))
     }
 
     /// The path of the file that Kandev syncs it from, which may be empty. Only that file can change it.

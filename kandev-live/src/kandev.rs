@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kandev_acp_model::{Capabilities, Catalogue, Quoted, Resolution};
 use kandev_lint::{Checker, Finding, ProfileState, StoredProfile, Usage};
-use kandev_rules::{Descriptor, Document};
+use kandev_rules::{Descriptor, Document, Path};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -46,25 +46,33 @@ impl Kandev {
         board.synced_from().into_iter().fold(checker, Checker::for_file)
     }
 
-    /// One board's findings. They have no lines, so the first note of each names its workspace, workflow and step.
-    pub fn check(&self, base: &Checker<'_>, board: &Board, usage: &mut Usage) -> Vec<Finding> {
-        let mut findings = self.checker(base, board).check_noting(&board.read(), usage);
-        for finding in &mut findings {
-            let step = finding
-                .step
-                .as_ref()
-                .map(|name| format!(", step {}", Quoted(name)))
-                .unwrap_or_default();
-            finding.notes.insert(
-                0,
-                format!(
-                    "in workspace {}, workflow {}{step}",
-                    Quoted(&board.workspace),
-                    Quoted(&board.name)
-                ),
-            );
+    /// Every board with its findings, for cards that come from any board of its workspace. Findings have no lines, so the
+    /// first note of each names its workspace, workflow and step.
+    pub fn check(&self, base: &Checker<'_>, usage: &mut Usage) -> Vec<(&Board, Vec<Finding>)> {
+        let mut checked = Vec::new();
+        for workspace in self.workspaces() {
+            let reading = workspace.read();
+            let has_one_file =
+                workspace.boards.windows(2).all(|two| two[0].synced_from() == two[1].synced_from());
+            // The policy knows a board by the file that it is synced from, so each such file has a check of its own.
+            let mut by_file = BTreeMap::new();
+            for (index, &board) in workspace.boards.iter().enumerate() {
+                let checker = self.checker(base, board);
+                if !has_one_file {
+                    // An entry with `files` must not count as used by another file's board.
+                    checker.check_noting(&board.read(), usage);
+                }
+                let findings = by_file.entry(board.synced_from()).or_insert_with(|| {
+                    if has_one_file {
+                        checker.check_noting(&reading, usage)
+                    } else {
+                        checker.check(&reading)
+                    }
+                });
+                checked.push((board, findings_of(board, index, findings)));
+            }
         }
-        findings
+        checked
     }
 
     /// A board's text with each profile described in place of its id, to compare it with a file.
@@ -123,4 +131,28 @@ impl Kandev {
             ));
         }
     }
+}
+
+/// Those of a workspace's findings that are about its board with this index, or about all its boards.
+fn findings_of(board: &Board, index: usize, findings: &[Finding]) -> Vec<Finding> {
+    let workflows = Path::default().key("workflows");
+    let board_path = workflows.clone().index(index);
+    let mut of_board = Vec::new();
+    for finding in findings {
+        let path = match finding.path.within(&board_path) {
+            Some(path) => path,
+            None if finding.path.starts_with(&workflows) => continue,
+            None => finding.path.clone(),
+        };
+        let mut place =
+            format!("in workspace {}, workflow {}", Quoted(&board.workspace), Quoted(&board.name));
+        if let Some(step) = &finding.step {
+            place += &format!(", step {}", Quoted(step));
+        }
+        let mut finding = finding.clone();
+        finding.path = path;
+        finding.notes.insert(0, place);
+        of_board.push(finding);
+    }
+    of_board
 }

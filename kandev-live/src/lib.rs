@@ -33,11 +33,13 @@ mod kandev;
 mod server;
 #[cfg(feature = "database")]
 mod story;
+mod workspace;
 
 pub use board::Board;
 pub use kandev::Kandev;
 #[cfg(feature = "server")]
 pub use server::{ApplyError, Change, Server, ServerError, Stranded};
+pub use workspace::Workspace;
 #[cfg(feature = "database")]
 pub use {
     audit::{Audit, AuditOptions, Pattern, StepUsage, Surprise, Switching, Tally},

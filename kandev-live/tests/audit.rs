@@ -251,7 +251,7 @@ fn a_deleted_or_disabled_profile_is_a_finding() {
     let findings = |edit: &str| {
         let kandev = block_on(Kandev::new().sql(edit).open().read()).unwrap();
         let findings =
-            kandev.check(&Checker::default(), &kandev.boards[0], &mut Usage::default()).into_iter();
+            kandev.check(&Checker::default(), &mut Usage::default()).remove(0).1.into_iter();
         Vec::from_iter(
             findings
                 .filter(|own| own.code == "unusable-profile")

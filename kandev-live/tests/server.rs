@@ -158,7 +158,7 @@ fn a_failed_probe_is_said_and_faults_nothing() {
         let mock = Mock::new(2);
         mock.edit(|board| board[key] = json!("failed"));
         let kandev = mock.0.read().unwrap();
-        let findings = kandev.check(&Checker::default(), &kandev.boards[0], &mut Usage::default());
+        let findings = kandev.check(&Checker::default(), &mut Usage::default()).remove(0).1;
         (kandev.notes.len(), findings.iter().filter(|own| own.code.starts_with("unknown-")).count())
     };
     assert_eq!(["nothing", "probe", "resolve"].map(outcome), [(0, 1), (1, 0), (1, 0)]);

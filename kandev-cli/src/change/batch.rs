@@ -58,6 +58,17 @@ pub struct Change {
     pub remarks: Vec<String>,
 }
 
+/// How an edit goes through a server's workflows.
+#[derive(PartialEq)]
+pub enum Reach {
+    /// Only one of them may have the names on the command line.
+    OneWorkflow,
+    /// It changes the one that [`Source::workflow`] gives, and is made once for each.
+    EachWorkflow,
+    /// It changes all that its document holds, so each gets a document of its own.
+    WholeDocument,
+}
+
 #[cfg_attr(not(feature = "server"), expect(dead_code, reason = "only a server needs the last two"))]
 pub trait Edit {
     /// Holds the names on the command line to a file, and gives the index of a named workflow. In a
@@ -75,9 +86,8 @@ pub trait Edit {
         None
     }
 
-    /// Whether it is for one step, which only one of a server's workflows may have.
-    fn is_for_one_step(&self) -> bool {
-        false
+    fn reach(&self) -> Reach {
+        Reach::EachWorkflow
     }
 
     /// What it can't change on a server, a line each.

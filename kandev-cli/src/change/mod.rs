@@ -1,6 +1,7 @@
 //! The commands that change files, or a Kandev's boards: `fix`, `set`, `replace` and `migrate`.
 
 mod batch;
+mod default_profile;
 mod file;
 mod patch;
 mod remarks;
@@ -21,7 +22,7 @@ use crate::args::{Fix, Migrate, Replace, Set, With};
 use crate::error::{Error, Exit, tell};
 use crate::output::Output;
 use crate::{input, select};
-use batch::{Change, Edit, Source};
+use batch::{Change, Edit, Reach, Source};
 #[cfg(feature = "server")]
 pub use server::undo;
 
@@ -46,15 +47,24 @@ pub fn fix(arguments: &Fix, output: &mut Output) -> Result<Exit, Error> {
 }
 
 impl Edit for Fixing<'_> {
-    fn find_names(&self, document: &Document, _: Option<&str>) -> Result<Option<usize>, Error> {
+    fn workflow(&self) -> Option<&str> {
+        self.arguments.workflow.as_deref()
+    }
+
+    fn find_names(
+        &self,
+        document: &Document,
+        workflow: Option<&str>,
+    ) -> Result<Option<usize>, Error> {
+        let workflows = select::workflows(document, workflow)?;
         if let Some(name) = &self.arguments.step {
-            select::step(document.workflows().iter().flat_map(Workflow::steps), name)?;
+            select::step(workflows.iter().flat_map(Workflow::steps), name)?;
         }
         self.arguments
             .family
             .iter()
             .try_for_each(|name| select::family(name, document).map(drop))?;
-        Ok(None)
+        select::workflow_index(document, workflow)
     }
 
     fn make(&self, source: &Source<'_>) -> Result<Change, Error> {
@@ -96,18 +106,25 @@ impl Edit for Fixing<'_> {
 
 struct Setting<'a> {
     arguments: &'a Set,
+    step: &'a str,
+    family: &'a str,
     operation: Option<Operation>,
 }
 
 pub fn set(arguments: &Set, output: &mut Output) -> Result<Exit, Error> {
-    let setting = Setting { arguments, operation: operation(arguments)? };
+    let operation = operation(arguments)?;
+    // Only `--default` lets either be left out, and it takes no step.
+    let (Some(step), Some(family)) = (&arguments.step, &arguments.family) else {
+        return default_profile::set(arguments, operation, output);
+    };
+    let setting = Setting { arguments, step, family, operation };
     if !batch::apply(&setting, slice::from_ref(&arguments.file), &arguments.editing, output)? {
         let what = match arguments {
             Set { remove: true, .. } => "no such rule",
             Set { pin: true, .. } => "that pin already",
             _ => "that rule already",
         };
-        tell(&format!("{} has {what}", Quoted(&arguments.step)));
+        tell(&format!("{} has {what}", Quoted(step)));
     }
     Ok(Exit::Success)
 }
@@ -135,8 +152,8 @@ impl Edit for Setting<'_> {
         self.arguments.workflow.as_deref()
     }
 
-    fn is_for_one_step(&self) -> bool {
-        true
+    fn reach(&self) -> Reach {
+        Reach::OneWorkflow
     }
 
     fn find_names(
@@ -145,14 +162,14 @@ impl Edit for Setting<'_> {
         workflow: Option<&str>,
     ) -> Result<Option<usize>, Error> {
         let workflows = select::workflows(document, workflow)?;
-        select::step(workflows.iter().flat_map(|own| own.steps()), &self.arguments.step)?;
-        select::new_family(&self.arguments.family, document)?;
+        select::step(workflows.iter().flat_map(|own| own.steps()), self.step)?;
+        select::new_family(self.family, document)?;
         select::workflow_index(document, workflow)
     }
 
     fn make(&self, source: &Source<'_>) -> Result<Change, Error> {
-        let (Set { step, family, pin, unpin, .. }, Source { checker, text, workflow, .. }) =
-            (self.arguments, source);
+        let Self { step, family, arguments: Set { pin, unpin, .. }, .. } = self;
+        let Source { checker, text, workflow, .. } = source;
         let operation = self.operation.clone();
         let edited = if *pin {
             let values =
@@ -200,6 +217,10 @@ pub fn replace(arguments: &Replace, output: &mut Output) -> Result<Exit, Error> 
 }
 
 impl Edit for Replacing<'_> {
+    fn reach(&self) -> Reach {
+        Reach::WholeDocument
+    }
+
     fn left_to_people(&self, kandev: &Kandev) -> Vec<String> {
         let Replace { family, model, with, .. } = self.arguments;
         let has_old = |own: &&StoredProfile| {

@@ -6,7 +6,7 @@ use std::path::Path;
 use kandev_acp_model::Quoted;
 use kandev_live::{ApplyError, Board, Change, Kandev, Server};
 
-use super::batch::{self, Edit, Source};
+use super::batch::{self, Edit, Reach, Source};
 use super::patch;
 use crate::args::{Editing, Undo};
 use crate::error::{Error, Exit, tell};
@@ -29,15 +29,22 @@ pub fn apply(
     let (boards, mut change, mut synced) = (chosen(edit, &kandev)?, Change::default(), None);
     for board in &boards {
         let (name, text) = (format!("{} / {}", board.workspace, board.name), board.text());
+        // Cards come from the workspace's other workflows. One with errors would make every edit decline.
+        let mut neighbours = kandev.workspace_of(board);
+        neighbours.boards.retain(|other| {
+            other.id == board.id || edit.reach() != Reach::WholeDocument && other.is_valid()
+        });
         let source = Source {
             name: &name,
-            text: &text,
-            workflow: None,
+            text: &neighbours.text(),
+            workflow: neighbours.boards.iter().position(|other| other.id == board.id),
             checker: kandev.checker(&base, board),
             is_proposal: true,
         };
         let edited = source.edited(edit, editing)?;
-        match change.add(&kandev, board, &edited.document) {
+        let new_text =
+            board.text_in(&edited.document).ok_or_else(|| source.declined("the edit lost it"))?;
+        match change.add(&kandev, board, &new_text) {
             Err(why @ ApplyError::Synced { .. }) => {
                 synced
                     .replace(why)
@@ -48,10 +55,7 @@ pub fn apply(
             added => added.map_err(|cause| Error::NotApplied { cause })?,
         }
         if editing.diff {
-            batch::print(
-                &patch::unified(Path::new("-"), Path::new(""), &text, &edited.document),
-                output,
-            )?;
+            batch::print(&patch::unified(Path::new("-"), Path::new(""), &text, &new_text), output)?;
         }
         if !edited.remarks.is_empty() {
             tell(&format!("{name}:"));
@@ -110,12 +114,12 @@ fn chosen<'a>(edit: &dyn Edit, kandev: &'a Kandev) -> Result<Vec<&'a Board>, Err
     });
     match (unknown, &boards[..]) {
         (Some(error), []) => Err(error),
-        (_, [_, _, ..]) if edit.is_for_one_step() => {
+        (_, [_, _, ..]) if edit.reach() == Reach::OneWorkflow => {
             let names = boards.iter().map(|own| {
                 format!("{} in {} (id {})", Quoted(&own.name), Quoted(&own.workspace), own.id)
             });
             let why = format!(
-                "several workflows have that step; name one, or its id, with --workflow: {}",
+                "several workflows could be meant; name one, or its id, with --workflow: {}",
                 Vec::from_iter(names).join(", ")
             );
             Err(Error::Declined { file: "the Kandev".to_owned(), why })

@@ -8,11 +8,14 @@ mod catalogue;
 mod changes;
 mod check;
 mod database;
+mod default_profile;
 mod docs;
 mod habits;
 mod hosting;
+mod kandev;
 #[cfg(feature = "lsp")]
 mod lsp;
+mod nothing_checked;
 mod policy;
 mod run;
 mod secrets;
@@ -20,3 +23,4 @@ mod support;
 #[cfg(unix)]
 mod team;
 mod turns;
+mod workflows;

@@ -257,6 +257,11 @@ impl Policy {
         lists.filter(|files| files.has_file(file)).count()
     }
 
+    /// Whether it has any `[[require]]`.
+    pub fn has_requirements(&self) -> bool {
+        !self.require.is_empty()
+    }
+
     /// Whether any requirement can hold a prompt. Each one about settings can, unless it says `enforce = false`.
     pub fn enforces(&self) -> bool {
         self.require.iter().any(|requirement| requirement.enforce)

@@ -148,10 +148,9 @@ impl Places {
         if self.kandev.boards.is_empty() || unused_requirements(&self.checker, &usage).is_empty() {
             return Vec::new();
         }
-        self.kandev
-            .boards
-            .iter()
-            .for_each(|board| drop(self.kandev.check(&self.checker, board, &mut usage)));
+        for board in &self.kandev.boards {
+            self.kandev.checker(&self.checker, board).check_noting(&board.read(), &mut usage);
+        }
         unused_requirements(&self.checker, &usage)
     }
 

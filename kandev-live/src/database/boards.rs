@@ -79,11 +79,11 @@ fn profile(row: &dyn Row) -> (String, StoredProfile, Option<SystemTime>) {
 const WORKFLOW: [&str; 6] =
     ["id", "name", "workspace_id", "agent_profile_id", "source", "source_path"];
 
-/// With its workspace's id for a name.
+/// Without its workspace's name and its steps.
 fn board(row: &dyn Row) -> Board {
-    let [id, name, workspace, agent_profile_id, source, source_path] =
+    let [id, name, workspace_id, agent_profile_id, source, source_path] =
         std::array::from_fn(|column| text(row, column));
-    Board { id, name, workspace, agent_profile_id, source, source_path, steps: Vec::new() }
+    Board { id, name, workspace_id, agent_profile_id, source, source_path, ..Board::default() }
 }
 
 impl Database {
@@ -132,7 +132,11 @@ impl Database {
         for board in self.all(("workflows", &WORKFLOW), &mut notes, board).await? {
             let mut steps = steps.remove(&board.id).unwrap_or_default();
             steps.sort_by_key(|step| step["position"].as_i64());
-            kandev.boards.push(Board { workspace: named(board.workspace), steps, ..board });
+            kandev.boards.push(Board {
+                workspace: named(board.workspace_id.clone()),
+                steps,
+                ..board
+            });
         }
         kandev
             .boards

@@ -30,6 +30,7 @@ impl Server {
                 let own = steps.extract_if(.., |step| step["workflow_id"] == board.id).collect();
                 kandev.boards.push(Board {
                     workspace: workspace.name.clone(),
+                    workspace_id: workspace.id.clone(),
                     steps: in_order(own),
                     ..board
                 });
@@ -45,6 +46,7 @@ impl Server {
         let steps = in_order(self.list("/workflows/{}/workflow/steps", &board.id, "steps")?);
         Ok(Board {
             workspace: board.workspace.clone(),
+            workspace_id: board.workspace_id.clone(),
             steps,
             ..self.get("/workflows/{}", &board.id)?
         })

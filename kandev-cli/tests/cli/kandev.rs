@@ -1,0 +1,164 @@
+//! A Kandev's workspaces and profiles, from its database and from a stand-in for its server.
+
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+
+use crate::support::Folder;
+
+const POLICY: &str = "[[require]]\nsteps = ['Review']\nmodels = ['sol']";
+
+/// The tests' database with a `set` in its Review, so that it meets the policy, after these statements.
+fn database(statements: &str) -> Folder {
+    let folder = Folder::with(&[("kandev-workflow.toml", POLICY)]);
+    let connection = rusqlite::Connection::open(folder.path("kandev.db")).unwrap();
+    connection.execute_batch(include_str!("../../../kandev-live/tests/kandev.sql")).unwrap();
+    let rule = "UPDATE workflow_steps SET events = (SELECT replace(events, 'luna', 'sol') FROM workflow_steps WHERE id = 'implement') WHERE id = 'review'";
+    connection.execute_batch(&format!("{rule}; {statements}")).unwrap();
+    folder
+}
+
+/// The workflows in which the policy is broken.
+fn broken(folder: &Folder, path: &str) -> Vec<String> {
+    let findings = folder.run(&format!("check {path} --format json")).json()["findings"].take();
+    let unmet = findings
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|finding| finding["code"] == "unmet-requirement");
+    let mut names =
+        Vec::from_iter(unmet.map(|finding| finding["workflow"].as_str().unwrap().to_owned()));
+    names.dedup();
+    names
+}
+
+#[test]
+fn cards_come_only_from_the_same_workspace_whatever_its_name() {
+    let with_release_in = |workspace: &str| {
+        database(&format!(
+            "INSERT INTO workspaces VALUES ('away', 'Home');
+            INSERT INTO workflows VALUES ('release', 'Release', '{workspace}', 'strong', 'manual', '');
+            INSERT INTO workflow_steps (id, workflow_id, name, position, events)
+                VALUES ('r', 'release', 'Review', 0, '{{\"on_enter\": [{{\"type\": \"auto_start_agent\"}}]}}')"
+        ))
+    };
+    let (together, apart) = (with_release_in("home"), with_release_in("away"));
+    assert_eq!(broken(&together, "kandev.db"), ["Release"]);
+    assert_eq!(broken(&apart, "kandev.db"), [""; 0]);
+    assert_eq!(broken(&together, "kandev.db --workflow Ship"), [""; 0]);
+    let may_run_on_luna = |folder: &Folder| {
+        folder.run("explain kandev.db --workflow Release --format json").stdout.contains("luna")
+    };
+    assert_eq!([&together, &apart].map(may_run_on_luna), [true, false]);
+}
+
+#[test]
+fn a_database_without_workflows_is_no_pass() {
+    let finished = database("DELETE FROM workflows").run("check kandev.db --no-config");
+    assert!(finished.code == 2 && finished.stderr.contains("there is no workflow in"));
+}
+
+/// Serves each path's reply, and merges a write into the workflow `w`.
+struct Server {
+    address: String,
+    replies: Arc<Mutex<Value>>,
+}
+
+impl Server {
+    /// One board, whose Review has no rule, and two profiles.
+    fn start() -> Self {
+        let profiles =
+            ["sol", "luna"].map(|id| json!({"id": id, "name": id, "model": id, "mode": "ask"}));
+        let models = json!({"type": "select", "id": "model", "current_value": "sol", "options": [{"value": "sol"}, {"value": "luna"}]});
+        let review = json!({"id": "s", "workflow_id": "w", "name": "Review", "position": 0, "events": {"on_enter": [{"type": "auto_start_agent"}]}});
+        let replies = Arc::new(Mutex::new(json!({
+            "/health": {"service": "kandev", "version": "v0.95.1"},
+            "/workspaces": {"workspaces": [{"id": "h", "name": "Home"}]},
+            "/workflows/w": {"id": "w", "name": "Ship", "agent_profile_id": ""},
+            "/workspaces/h/workflow-steps": {"steps": [review]},
+            "/workflows/w/workflow/steps": {"steps": [review]},
+            "/workflows/w/tasks": {"tasks": []},
+            "/agents": {"agents": [{"name": "codex-acp", "profiles": profiles}]},
+            "/agents/available": {"agents": [{"name": "codex-acp", "model_config": {"config_options": [models]}}]},
+        })));
+        let listener = tiny_http::Server::http("127.0.0.1:0").unwrap();
+        let (address, shared) =
+            (format!("http://{}", listener.server_addr()), Arc::clone(&replies));
+        std::thread::spawn(move || {
+            for mut request in listener.incoming_requests() {
+                let mut replies = shared.lock().unwrap();
+                let path = request.url().split('?').next().unwrap().replace("/api/v1", "");
+                if let Ok(Value::Object(fields)) = serde_json::from_reader(request.as_reader()) {
+                    replies[&path].as_object_mut().unwrap().extend(fields);
+                }
+                replies["/workflows"] = json!({"workflows": [replies["/workflows/w"]]});
+                request
+                    .respond(tiny_http::Response::from_string(replies[&path].to_string()))
+                    .unwrap();
+            }
+        });
+        Self { address, replies }
+    }
+
+    fn edit(&self, edit: impl FnOnce(&mut Value)) {
+        edit(&mut self.replies.lock().unwrap());
+    }
+
+    fn default_profile(&self) -> Value {
+        self.replies.lock().unwrap()["/workflows/w"]["agent_profile_id"].clone()
+    }
+}
+
+#[test]
+fn a_servers_default_is_set_undone_and_removed() {
+    let (server, folder) = (Server::start(), Folder::with(&[("kandev-workflow.toml", POLICY)]));
+    let set = |rest: &str| folder.run(&format!("set {} --default --yes {rest}", server.address));
+    assert_eq!(broken(&folder, &server.address), ["Ship"]);
+    let told = set("--family codex --model sol").stderr;
+    assert_eq!(server.default_profile(), "sol", "{told}");
+    assert_eq!(broken(&folder, &server.address), [""; 0]);
+
+    let (_, undo) = told.split_once("To go back: kandev-workflow ").unwrap();
+    assert_eq!(folder.run(&format!("{undo} --yes")).code, 0);
+    assert_eq!(server.default_profile(), "");
+
+    assert!(set("--family codex --model terra").stderr.contains("no known profile"));
+    assert_eq!(
+        (set("--family codex --model luna").code, server.default_profile()),
+        (0, json!("luna"))
+    );
+    assert_eq!((set("--remove").code, server.default_profile()), (0, json!("")));
+
+    server.edit(|replies| {
+        replies["/agents"]["agents"][0]["profiles"][1] =
+            json!({"id": "bold", "name": "Bold", "model": "sol", "mode": "yolo"});
+    });
+    assert!(
+        set("--family codex --model sol").stderr.contains("differ in their modes, `ask`, `yolo`")
+    );
+}
+
+#[test]
+fn a_server_names_the_workspaces_that_were_checked_and_none_is_no_pass() {
+    let (server, folder) = (Server::start(), Folder::with(&[]));
+    let check = |flags: &str| folder.run(&format!("check {} {flags}", server.address));
+    assert!(check("").stdout.contains("Workspaces checked: `Home`."));
+    assert!(check("--format json").stderr.contains("Workspaces checked: `Home`."));
+    server.edit(|replies| replies["/workspaces"]["workspaces"] = Value::Null);
+    assert!(check("").code == 2 && check("").stderr.contains("shows no workflow"));
+}
+
+#[test]
+fn a_servers_list_that_cannot_be_read_is_said() {
+    let (server, folder) = (Server::start(), Folder::with(&[]));
+    let told = || folder.run(&format!("check {}", server.address)).stderr;
+    server.edit(|replies| replies["/workflows/w"]["agent_profile_id"] = json!("sol"));
+    assert_eq!(told(), "");
+    server.edit(|replies| {
+        replies["/agents/available"]["agents"][0]["model_config"]["config_options"][0]["type"] =
+            json!("SELECT");
+    });
+    assert!(told().contains("Kandev's list for `codex-acp` cannot be read"), "{}", told());
+    server.edit(|replies| replies["/agents/available"]["agents"][0]["model_config"] = json!({}));
+    assert!(told().contains("Kandev lists no models for `codex-acp`"), "{}", told());
+}

@@ -1,0 +1,52 @@
+//! The boards between which a card can be sent.
+
+use kandev_rules::{Document, Reading};
+use serde_json::{Value, json};
+
+use crate::{Board, Kandev};
+
+/// The boards of one workspace. A card that is sent from one to another keeps its sessions, so they are analysed together.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Workspace<'a> {
+    /// Its name.
+    pub name: &'a str,
+    /// Its boards, in the order of its document.
+    pub boards: Vec<&'a Board>,
+}
+
+impl Workspace<'_> {
+    /// Its boards as one document of stored steps, for any function that takes a document's text.
+    pub fn text(&self) -> String {
+        format!("{:#}\n", self.to_value())
+    }
+
+    /// The same, read.
+    pub fn read(&self) -> Reading<'static> {
+        Document::read_value(&self.to_value())
+    }
+
+    fn to_value(&self) -> Value {
+        let workflows = Value::from_iter(self.boards.iter().map(|board| board.to_value()));
+        json!({"type": Document::WORKSPACE_TYPE, "workflows": workflows})
+    }
+}
+
+impl Kandev {
+    /// Each workspace that has a board.
+    pub fn workspaces(&self) -> Vec<Workspace<'_>> {
+        let mut workspaces: Vec<Workspace<'_>> = Vec::new();
+        for board in &self.boards {
+            if !workspaces.iter().any(|known| known.boards[0].workspace_id == board.workspace_id) {
+                workspaces.push(self.workspace_of(board));
+            }
+        }
+        workspaces
+    }
+
+    /// The workspace that one of its boards is in.
+    pub fn workspace_of<'a>(&'a self, board: &'a Board) -> Workspace<'a> {
+        let boards = self.boards.iter().filter(|other| other.workspace_id == board.workspace_id);
+        Workspace { name: &board.workspace, boards: boards.collect() }
+    }
+}
