@@ -1,17 +1,24 @@
-# Try a fix cheaply. If the reviewers reject it, rework it with more thought, in the same
-# conversation. `keep` says that a step is meant to run with whatever arrives.
+# Find the cause, and try a fix cheaply. If the reviewers reject it, rework it with more thought, in the
+# same conversation. `keep` says that a step is meant to run with whatever arrives.
 version: 1
 type: kandev_workflow
 workflows:
   - name: Escalate on rework
-    agent_profile: {agent_name: Claude, model: sonnet}
+    # Kandev skips the rule of the step that a task is created in, so the default must be strong enough.
+    agent_profile: {agent_name: Claude, model: opus}
     steps:
-      # Kandev applies no rule in the step that a task is created in, so that is an idle column.
-      - name: Backlog
+      - name: Diagnose
         position: 0
-        color: bg-neutral-400
+        color: bg-purple-500
         is_start_step: true
         allow_manual_move: true
+        events:
+          on_enter:
+            - type: configure_session
+              config:
+                rules:
+                  - {agent_name: claude, operation: set, model: opus, config_options: {effort: max}}
+            - type: auto_start_agent
 
       - name: First try
         position: 1

@@ -1,5 +1,5 @@
 # The mistake that `kandev-workflow check` is for: settings stay until a rule changes them, so the
-# review runs on the cheap model. Paste the rule that the warning prints to correct it.
+# review runs on the cheap model. The cure is a default profile, and a `set` in each step that prompts.
 version: 1
 type: kandev_workflow
 workflows:

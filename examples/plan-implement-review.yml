@@ -5,10 +5,10 @@ version: 1
 type: kandev_workflow
 workflows:
   - name: Plan, implement, review
-    # Rules are for one agent, so every task starts on this profile. Kandev must have one like it.
+    # Kandev skips the rule of the step that a task is created in, so the default must be strong enough.
     agent_profile: {agent_name: Codex, model: gpt-6.2-sol}
     steps:
-      # Kandev applies no rule in the step that a task is created in, so that is an idle column.
+      # Start task passes over this column, and runs Plan on the default. Give that profile Plan's effort.
       - name: Backlog
         position: 0
         color: bg-neutral-400

@@ -61,8 +61,11 @@ impl Found {
             "\
 # How `kandev-workflow` checks the workflows in and below this folder.
 
-# Follow cards that are dragged to any step; \"board\" follows only the board's own moves.
-moves = \"any\"
+# A board meets a requirement, however a card comes to the step, if it has both of these:
+# 1. A default profile that is strong enough, since Kandev skips the rule of the step that a task is created in:
+#    kandev-workflow set FILE --default --family NAME --model ID
+# 2. In each step that prompts, a `set` that names the model and every option that any step sets:
+#    kandev-workflow set FILE --step NAME --family NAME --model ID --option ID=VALUE
 
 # The only agents that people pick, where the workflow has no profile.
 # agents = [\"codex\", \"claude\"]
@@ -81,7 +84,6 @@ carry-on-board = \"warning\" # a changed model follows a task that is moved on b
 # [[require]]
 # steps = {reviews}
 # models = {models}
-# original = true # the model that the task started with will do too
 # in_every_workflow = true # a workflow with no such step is an error
 
 # In YAML, `# kandev-workflow: allow[CODE]` on a step's line does the same.
@@ -109,11 +111,12 @@ fn list(names: &BTreeSet<String>, example: &str) -> String {
 pub fn execute(path: &Path) -> Result<Exit, Error> {
     let (mut found, is_live) = (Found::default(), Address::of(path).is_some());
     let sources = sources::read(path, &mut Policies::none())?;
+    let mut workflows = 0;
     for source in &sources {
-        Document::read_bytes(&source.bytes)
-            .document()
-            .into_iter()
-            .for_each(|document| found.add(document, &source.checker));
+        if let Some(document) = Document::read_bytes(&source.bytes).document() {
+            found.add(document, &source.checker);
+            workflows += document.workflows().len();
+        }
     }
     let folder = if is_live { Path::new(".") } else { path };
     let path = folder.join(FILE_NAME);
@@ -124,13 +127,14 @@ pub fn execute(path: &Path) -> Result<Exit, Error> {
         }
         Err(cause) => Err(Error::Save { file, cause }),
         Ok(()) => {
-            let (kind, plural) = (
-                if is_live { "stored workflow" } else { "workflow file" },
-                if sources.len() == 1 { "" } else { "s" },
-            );
+            let (count, kind) = if is_live {
+                (workflows, "stored workflow")
+            } else {
+                (sources.len(), "workflow file")
+            };
+            let plural = if count == 1 { "" } else { "s" };
             tell(&format!(
-                "wrote {file} for {} {kind}{plural}; say there what reviews must run on",
-                sources.len()
+                "wrote {file} for {count} {kind}{plural}; say there what reviews must run on"
             ));
             Ok(Exit::Success)
         }
