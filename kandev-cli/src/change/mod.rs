@@ -70,6 +70,10 @@ impl Edit for Fixing<'_> {
     fn make(&self, source: &Source<'_>) -> Result<Change, Error> {
         let mut scope = Scope::default();
         (scope.step, scope.family) = (self.arguments.step.clone(), self.arguments.family.clone());
+        if let Some(index) = source.workflow {
+            let document = Document::read(source.text).into_document();
+            scope.workflow = document.map(|document| document.workflows()[index].name().to_owned());
+        }
         let remedy = match self.arguments.with {
             With::Keep => Remedy::Keep,
             With::Restore => Remedy::Restore,
