@@ -53,6 +53,35 @@ fn cards_come_only_from_the_same_workspace_whatever_its_name() {
 }
 
 #[test]
+fn a_terminal_default_gets_no_rule() {
+    let may_run_on_luna = |statement: &str| {
+        let line = "explain kandev.db --step Implement --format json";
+        let runs = database(statement).run(line).json()["steps"][0]["may_run_with"].take();
+        runs.as_array().unwrap().iter().any(|run| run["model"] == "luna")
+    };
+    assert!(may_run_on_luna(""));
+    assert!(!may_run_on_luna("UPDATE agent_profiles SET cli_passthrough = 1 WHERE id = 'strong'"));
+}
+
+#[test]
+fn a_fallback_model_breaks_a_requirement() {
+    let falling_back_to = |model: &str| {
+        let statement =
+            format!("UPDATE agent_profiles SET fallback_model = '{model}' WHERE id = 'strong'");
+        broken(&database(&statement), "kandev.db").len()
+    };
+    assert_eq!(["", "luna"].map(falling_back_to), [0, 1]);
+}
+
+#[test]
+fn an_older_database_without_those_columns_is_checked_and_says_what_it_lacks() {
+    let drop = "ALTER TABLE agent_profiles DROP COLUMN";
+    let finished =
+        database(&format!("{drop} cli_passthrough; {drop} fallback_model")).run("check kandev.db");
+    assert!(finished.code == 0 && finished.stderr.contains("`cli_passthrough`, `fallback_model`"));
+}
+
+#[test]
 fn a_database_without_workflows_is_no_pass() {
     let finished = database("DELETE FROM workflows").run("check kandev.db --no-config");
     assert!(finished.code == 2 && finished.stderr.contains("there is no workflow in"));
@@ -136,6 +165,18 @@ fn a_servers_default_is_set_undone_and_removed() {
     assert!(
         set("--family codex --model sol").stderr.contains("differ in their modes, `ask`, `yolo`")
     );
+}
+
+#[test]
+fn a_servers_profiles_have_their_terminal_and_their_fallback() {
+    let server = Server::start();
+    server.edit(|replies| {
+        let profile = &mut replies["/agents"]["agents"][0]["profiles"][1];
+        (profile["cli_passthrough"], profile["fallback_model"]) = (json!(true), json!("mini"));
+    });
+    let profiles = kandev_live::Server::new(&server.address).unwrap().read().unwrap().profiles;
+    let read = |id: &str| (profiles[id].is_terminal, profiles[id].fallback_model.as_deref());
+    assert_eq!(["sol", "luna"].map(read), [(false, None), (true, Some("mini"))]);
 }
 
 #[test]

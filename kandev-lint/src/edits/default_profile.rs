@@ -61,7 +61,7 @@ impl Checker<'_> {
         let mut by_mode = BTreeMap::new();
         for known in self.assumptions.profiles.values() {
             let mut in_mode = wanted.clone();
-            in_mode.mode.clone_from(&known.mode);
+            in_mode.mode.clone_from(&known.settings.mode);
             if let Ok(profile) = self.stored_profile(&in_mode) {
                 by_mode.insert(in_mode.mode, profile);
             }

@@ -57,8 +57,19 @@ fn step(row: &dyn Row) -> (Value, Option<SystemTime>) {
     (Map::from_iter(STEP.into_iter().enumerate().filter_map(field)).into(), row.time(STEP.len()))
 }
 
-const PROFILE: [&str; 9] =
-    ["id", "agent_id", "name", "model", "mode", "settings", "enabled", "deleted_at", "updated_at"];
+const PROFILE: [&str; 11] = [
+    "id",
+    "agent_id",
+    "name",
+    "model",
+    "mode",
+    "settings",
+    "enabled",
+    "deleted_at",
+    "updated_at",
+    "cli_passthrough",
+    "fallback_model",
+];
 
 /// The id, the profile with its agent's id for a name, and its last edit.
 fn profile(row: &dyn Row) -> (String, StoredProfile, Option<SystemTime>) {
@@ -73,7 +84,10 @@ fn profile(row: &dyn Row) -> (String, StoredProfile, Option<SystemTime>) {
         (None, Some(0)) => ProfileState::Disabled,
         (None, _) => ProfileState::Enabled,
     };
-    (text(row, 0), StoredProfile::new(text(row, 2), settings, state), row.time(8))
+    let mut profile = StoredProfile::new(text(row, 2), settings, state);
+    profile.is_terminal = row.integer(9).is_some_and(|flag| flag != 0);
+    profile.fallback_model = filled(row, 10);
+    (text(row, 0), profile, row.time(8))
 }
 
 const WORKFLOW: [&str; 6] =

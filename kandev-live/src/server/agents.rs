@@ -30,6 +30,8 @@ struct Profile {
     mode: Option<String>,
     config_options: Option<BTreeMap<String, String>>,
     enabled: Option<bool>,
+    cli_passthrough: Option<bool>,
+    fallback_model: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -101,7 +103,10 @@ impl Server {
                 } else {
                     ProfileState::Enabled
                 };
-                profiles.insert(profile.id, StoredProfile::new(profile.name, settings, state));
+                let mut stored = StoredProfile::new(profile.name, settings, state);
+                stored.is_terminal = profile.cli_passthrough == Some(true);
+                stored.fallback_model = profile.fallback_model.filter(|model| !model.is_empty());
+                profiles.insert(profile.id, stored);
             }
         }
         Ok(profiles)
