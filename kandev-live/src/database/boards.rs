@@ -57,8 +57,19 @@ fn step(row: &dyn Row) -> (Value, Option<SystemTime>) {
     (Map::from_iter(STEP.into_iter().enumerate().filter_map(field)).into(), row.time(STEP.len()))
 }
 
-const PROFILE: [&str; 9] =
-    ["id", "agent_id", "name", "model", "mode", "settings", "enabled", "deleted_at", "updated_at"];
+const PROFILE: [&str; 11] = [
+    "id",
+    "agent_id",
+    "name",
+    "model",
+    "mode",
+    "settings",
+    "enabled",
+    "deleted_at",
+    "updated_at",
+    "cli_passthrough",
+    "fallback_model",
+];
 
 /// The id, the profile with its agent's id for a name, and its last edit.
 fn profile(row: &dyn Row) -> (String, StoredProfile, Option<SystemTime>) {
@@ -73,17 +84,20 @@ fn profile(row: &dyn Row) -> (String, StoredProfile, Option<SystemTime>) {
         (None, Some(0)) => ProfileState::Disabled,
         (None, _) => ProfileState::Enabled,
     };
-    (text(row, 0), StoredProfile::new(text(row, 2), settings, state), row.time(8))
+    let mut profile = StoredProfile::new(text(row, 2), settings, state);
+    profile.is_terminal = row.integer(9).is_some_and(|flag| flag != 0);
+    profile.fallback_model = filled(row, 10);
+    (text(row, 0), profile, row.time(8))
 }
 
 const WORKFLOW: [&str; 6] =
     ["id", "name", "workspace_id", "agent_profile_id", "source", "source_path"];
 
-/// With its workspace's id for a name.
+/// Without its workspace's name and its steps.
 fn board(row: &dyn Row) -> Board {
-    let [id, name, workspace, agent_profile_id, source, source_path] =
+    let [id, name, workspace_id, agent_profile_id, source, source_path] =
         std::array::from_fn(|column| text(row, column));
-    Board { id, name, workspace, agent_profile_id, source, source_path, steps: Vec::new() }
+    Board { id, name, workspace_id, agent_profile_id, source, source_path, ..Board::default() }
 }
 
 impl Database {
@@ -132,7 +146,11 @@ impl Database {
         for board in self.all(("workflows", &WORKFLOW), &mut notes, board).await? {
             let mut steps = steps.remove(&board.id).unwrap_or_default();
             steps.sort_by_key(|step| step["position"].as_i64());
-            kandev.boards.push(Board { workspace: named(board.workspace), steps, ..board });
+            kandev.boards.push(Board {
+                workspace: named(board.workspace_id.clone()),
+                steps,
+                ..board
+            });
         }
         kandev
             .boards
