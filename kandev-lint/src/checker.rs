@@ -8,8 +8,8 @@ use kandev_pathflow::{Assumptions, Host, KnownProfile, Moves};
 use kandev_rules::{Descriptor, Profile, Severity};
 
 use crate::lint::{
-    KANDEV_ONLY, RESTORE_IF_UNPROMPTED, STALE_OPTION, UNCHECKED_REQUIREMENT, UNKNOWN_AGENT,
-    UNKNOWN_MODEL, UNKNOWN_OPTION, UNKNOWN_VALUE,
+    KANDEV_ONLY, RESTORE_IF_UNPROMPTED, STALE_OPTION, UNCHECKED_MODEL, UNCHECKED_REQUIREMENT,
+    UNKNOWN_AGENT, UNKNOWN_MODEL, UNKNOWN_OPTION, UNKNOWN_VALUE,
 };
 use crate::{Lint, Policy, ProfileState, StoredProfile, UnplacedFile};
 
@@ -193,7 +193,8 @@ impl<'a> Checker<'a> {
     /// Whether this run can report this kind at all. If it can't, an allowance of the kind is not called unused.
     pub(crate) fn may_report(&self, lint: Lint) -> bool {
         let needs_capabilities =
-            [UNKNOWN_MODEL, UNKNOWN_OPTION, UNKNOWN_VALUE, STALE_OPTION].contains(&lint);
+            [UNKNOWN_MODEL, UNKNOWN_OPTION, UNKNOWN_VALUE, UNCHECKED_MODEL, STALE_OPTION]
+                .contains(&lint);
         self.severity(lint).is_some()
             && !(needs_capabilities && self.offered.is_empty())
             && (lint != RESTORE_IF_UNPROMPTED || self.assumptions.moves == Moves::Any)

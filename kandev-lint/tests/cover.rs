@@ -132,7 +132,9 @@ fn a_terminal_gets_no_rule_and_a_fallback_counts_unless_the_model_is_offered() {
     };
     let stored = |mut review: Value| {
         review["position"] = json!(1);
-        json!([{"name": "Plan", "position": 0, "agent_profile_id": "strong"}, review]).to_string()
+        let mut plan = step("Plan", "");
+        (plan["position"], plan["agent_profile_id"]) = (json!(0), json!("strong"));
+        json!([plan, review]).to_string()
     };
     let document: Document = stored(step("Build", "luna")).parse().unwrap();
     let analysis = Analysis::new(&document.workflows()[0], Catalogue::builtin());

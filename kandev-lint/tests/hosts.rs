@@ -217,7 +217,7 @@ fn requirements_hold_for_every_move_and_agent() {
     let table = [
         ("", "original = true",        "go | codex=luna on_agent_error=3 | | pin=opus", "C"),
         ("", "fresh_context = true",   "go pin=luna | go pin=opus on_turn_complete=0",  "B"),
-        ("", "fresh_context = true",   "go pin=luna | go pin=opus",                     ""),
+        ("", "fresh_context = true",   "luna: go | go pin=opus",                        ""),
         ("moves = 'any'", "fresh_context = true", "go pin=luna | go pin=opus",          "B"),
         ("", "original = true",        "| go codex=luna | go restore",                  "C"),
         ("host = 'engine'", "original = true", "| go codex=luna | go restore",          ""),

@@ -21,7 +21,11 @@ fn fix_leaves_a_file_that_passes() {
 
     assert_eq!(
         run(&["fix", file, "--with", "restore"], "").stderr,
-        "added to `Review`: {agent_name: codex, operation: restore_original}\n"
+        ["Plan", "Review"]
+            .map(|step| format!(
+                "added to `{step}`: {{agent_name: codex, operation: restore_original}}\n"
+            ))
+            .concat()
     );
     assert_eq!(run(&["check", file, "--deny-warnings"], "").code, 0);
     assert_eq!(run(&["fix", "-", "--with", "restore"], TEXT).stdout, read());
@@ -48,7 +52,7 @@ fn fix_writes_through_a_link_and_keeps_the_permissions() {
 fn fix_says_why_it_declines() {
     let shared = TEXT.replace("      - name: Review\n", "      - &review\n        name: Review\n")
         + "      - {<<: *review, position: 3}\n";
-    let finished = run(&["fix", "-", "--with", "keep"], &shared);
+    let finished = run(&["fix", "-", "--with", "keep", "--moves", "board"], &shared);
     assert_eq!((finished.code, finished.stdout.as_str()), (1, ""));
     assert!(
         finished.stderr.contains("workflows[0].steps[2] is shared through a YAML anchor"),

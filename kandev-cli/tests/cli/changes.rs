@@ -131,7 +131,7 @@ fn migrate_says_what_it_did_and_run_and_diff_agree() {
         folder.run("migrate new.yml").stderr + &folder.run("explain new.yml").stdout
     );
     assert_eq!(
-        folder.run("diff old.yml new.yml --format json").json()["changes"],
+        folder.run("diff old.yml new.yml --moves board --format json").json()["changes"],
         serde_json::json!([])
     );
     let [old, new] =

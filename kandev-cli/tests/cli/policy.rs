@@ -39,7 +39,7 @@ fn the_nearest_policy_applies_and_flags_win() {
     assert_eq!(found(&folder, "a.yml --allow carry-forward"), (0, String::new()));
     assert_eq!(found(&folder, "a.yml --no-config"), (0, "warning carry-forward a.yml".into()));
     assert_eq!(found(&folder, "a.yml --config own/kandev-workflow.toml"), (0, String::new()));
-    assert_eq!(folder.run("fix . --with keep").code, 0);
+    assert_eq!(folder.run("fix . --with keep --moves board").code, 0);
     assert_eq!(
         [folder.read("a.yml") == FORGOTTEN, folder.read("old/b.yml") == FORGOTTEN],
         [false, true]
@@ -307,7 +307,7 @@ fn naming_the_policy_or_its_capabilities_checks_the_workflows_under_it() {
 #[test]
 fn explain_diff_and_fix_follow_the_policy_s_moves_unless_a_flag_says_otherwise() {
     let folder = Folder::with(&[
-        ("kandev-workflow.toml", "moves = 'any'"),
+        ("kandev-workflow.toml", "moves = 'board'"),
         ("a.yml", FORGOTTEN),
         ("b.yml", &FORGOTTEN.replace("gpt-6-luna", "mini")),
     ]);
@@ -319,8 +319,8 @@ fn explain_diff_and_fix_follow_the_policy_s_moves_unless_a_flag_says_otherwise()
                 .any(|text| (finished.stdout.clone() + &finished.stderr).contains(text))
         };
         assert_eq!(
-            ["", "--moves board", "--no-config"].map(tells_of_plan),
-            [true, false, false],
+            ["", "--moves any", "--no-config"].map(tells_of_plan),
+            [false, true, true],
             "{line}"
         );
     }

@@ -1,10 +1,10 @@
 //! A [`diff`](crate::Checker::diff) in sentences.
 
 use kandev_acp_model::{Catalogue, Printable};
-use kandev_pathflow::{Basis, Cause};
+use kandev_pathflow::Basis;
 use kandev_rules::Descriptor;
 
-use super::words::some_of;
+use super::words::{ordinary, some_of};
 use crate::{MayRunWith, PathChange, StepChange};
 
 const MOST_SHOWN: usize = 4;
@@ -77,12 +77,6 @@ fn is_among(run: &MayRunWith, others: &[MayRunWith]) -> bool {
     others.iter().any(|other| is_alike(run, other))
 }
 
-/// The runs of tasks that follow the board; for a step that they pass over, its commonest.
-fn ordinary(runs: &[MayRunWith]) -> Vec<MayRunWith> {
-    let rarest = runs.first().map_or(Cause::BoardMove, |first| first.cause.max(Cause::BoardMove));
-    runs.iter().filter(|run| run.cause <= rarest && !run.is_only_on_engine).cloned().collect()
-}
-
 impl Words<'_> {
     fn change(&self, change: &StepChange) -> String {
         let sides = [ordinary(&change.before), ordinary(&change.after)];
@@ -123,10 +117,7 @@ impl Words<'_> {
             is_among(&path.before, sides[0]) && !is_among(&path.before, sides[1])
                 || is_among(&path.after, sides[1]) && !is_among(&path.after, sides[0])
         };
-        let rare = [
-            self.rare("may also run on", change, &change.after, &change.before, sides[1]),
-            self.rare("no longer runs on", change, &change.before, &change.after, sides[0]),
-        ];
+        let rare = self.rare(change, sides);
         let paths = change
             .by_path
             .iter()
@@ -144,7 +135,7 @@ impl Words<'_> {
         let prompt = change.no_longer_prompts.then(|| "no longer starts its prompt".to_owned());
         parts
             .chain(paths)
-            .chain(rare.into_iter().flatten())
+            .chain(rare)
             .chain(sights)
             .chain(prompt)
             .chain(review)
@@ -153,26 +144,37 @@ impl Words<'_> {
             .join("; ")
     }
 
-    /// Those of `runs` that only unusual tasks have, and that the other version lacks.
-    fn rare(
-        &self,
-        verb: &str,
-        change: &StepChange,
-        runs: &[MayRunWith],
-        other_version: &[MayRunWith],
-        told: &[MayRunWith],
-    ) -> Option<String> {
-        let words = |run: &MayRunWith| {
-            let (what, why) =
-                (run.summary(self.catalogue, MOST_SHOWN), run.cause_words(&change.step));
-            format!("{} ({})", (self.escape)(&what), (self.escape)(&why))
-        };
-        let rare = runs.iter().filter(|run| {
-            !other_version.is_empty() && !is_among(run, other_version) && !is_among(run, told)
-        });
-        Some(some_of(rare.map(words), MOST_RARE))
-            .filter(|list| !list.is_empty())
-            .map(|list| format!("{verb} {list}"))
+    /// What differs only for unusual tasks. `ordinary` has the runs of the others, which are told apart from these.
+    fn rare(&self, change: &StepChange, ordinary: [&Vec<MayRunWith>; 2]) -> Vec<String> {
+        let sides = [&change.before, &change.after];
+        let (mut phrases, mut has_rare) = (Vec::new(), false);
+        for (side, verb) in [(1, "may also run on"), (0, "no longer runs on")] {
+            let other_version = sides[1 - side];
+            let is_rare =
+                |run: &&MayRunWith| !is_among(run, other_version) && !is_among(run, ordinary[side]);
+            let mut known = Vec::from_iter(
+                other_version.iter().chain(ordinary[side]).map(MayRunWith::model_key),
+            );
+            let mut models = Vec::new();
+            for run in sides[side].iter().filter(is_rare).filter(|_| !other_version.is_empty()) {
+                has_rare = true;
+                if !known.contains(&run.model_key()) {
+                    known.push(run.model_key());
+                    let (model, cause) =
+                        (run.model_words(self.catalogue, false), run.cause_words(&change.step));
+                    models.push(format!("{} ({})", (self.escape)(&model), (self.escape)(&cause)));
+                }
+            }
+            if !models.is_empty() {
+                phrases.push(format!("{verb} {}", some_of(models.into_iter(), MOST_RARE)));
+            }
+        }
+        let has_no_other_change = ordinary[0].iter().all(|run| is_among(run, ordinary[1]))
+            && ordinary[1].iter().all(|run| is_among(run, ordinary[0]));
+        if has_rare && phrases.is_empty() && has_no_other_change {
+            phrases.push("other options or modes for unusual tasks".to_owned());
+        }
+        phrases
     }
 
     /// Such as "opus → haiku after Build".

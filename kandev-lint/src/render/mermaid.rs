@@ -1,7 +1,7 @@
 //! A board as a Mermaid flowchart.
 
 use kandev_acp_model::Printable;
-use kandev_pathflow::{Analysis, Basis, Cause};
+use kandev_pathflow::{Analysis, Basis};
 use kandev_rules::{Reading, State};
 
 use super::words;
@@ -80,10 +80,8 @@ fn state(step: &BoardStep<'_>) -> Look {
 
 fn runs(overview: &Overview<'_>, step: &BoardStep<'_>) -> Look {
     // A picture has room for what the board itself does, and none for drags.
-    let mut runs = overview.at(step.index);
-    let rarest = runs.first().map_or(Cause::BoardMove, |first| first.cause.max(Cause::NotStarted));
-    runs.retain(|run| run.cause <= rarest);
-    let answer = overview.step(step.index, &runs, 2 * MOST_RUNS, false);
+    let mut answer = overview.step(step.index, &overview.at(step.index), 4 * MOST_RUNS, false);
+    answer.may_run_with = words::ordinary(&answer.may_run_with);
     let is_plain = |run: &MayRunWith| run.is_any() && run.mode.is_none();
     let is_changed = |run: &MayRunWith| run.basis == Basis::Set || run.options_source.is_some();
     let is_pin = |run: &MayRunWith| matches!(run.basis, Basis::Pin | Basis::Target);

@@ -111,9 +111,8 @@ impl MayRunWith {
             (Cause::CreatedElsewhere, _) => {
                 format!("created in {}", self.begins_in.as_deref().unwrap_or_default())
             }
-            (Cause::NotStarted | Cause::Unprompted | Cause::NoSession, _) => {
-                "not started at once".to_owned()
-            }
+            (Cause::NotStarted | Cause::Unprompted, _) => "not started at once".to_owned(),
+            (Cause::NoSession, _) => "created without a session".to_owned(),
             (Cause::Drag, Some(from)) => format!("dragged from {from}"),
             (_, from) => format!("moved from {}", from.unwrap_or_default()),
         }
@@ -194,6 +193,20 @@ impl StepOverview<'_> {
         let has_changed_pick = self.may_run_with.iter().any(is_changed_pick);
         self.may_run_with.iter().filter(move |own| !(has_changed_pick && own.is_any()))
     }
+}
+
+/// The runs of tasks that follow the board; for a step that those pass over, its commonest.
+pub(super) fn ordinary(runs: &[MayRunWith]) -> Vec<MayRunWith> {
+    let rarest = runs.first().map_or(Cause::BoardMove, |first| first.cause.max(Cause::BoardMove));
+    let ordinary = || runs.iter().filter(|run| run.cause <= rarest && !run.is_only_on_engine);
+    // An agent that only rarer tasks have changed needs no mention beside the others.
+    let goes_without_saying = |run: &MayRunWith| {
+        let mut same_agent = ordinary().filter(|other| other.family == run.family);
+        !run.is_any()
+            && same_agent.all(MayRunWith::is_as_picked)
+            && ordinary().any(MayRunWith::is_any)
+    };
+    ordinary().filter(|run| !goes_without_saying(run)).cloned().collect()
 }
 
 pub(super) fn conversations(count: usize) -> String {

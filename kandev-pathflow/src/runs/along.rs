@@ -6,7 +6,8 @@ use kandev_rules::Via;
 use serde::Serialize;
 
 use super::columns::{Columns, Runner};
-use super::task::{Action, Creation, Effect, Machine, Outcome, Progress, Task};
+use super::machine::Machine;
+use super::task::{Action, Creation, Effect, Outcome, Progress, Task};
 use super::{Assumptions, Quirk};
 use crate::Analysis;
 

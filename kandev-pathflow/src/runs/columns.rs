@@ -223,9 +223,8 @@ impl<'a> Columns<'a> {
         let pickable = Vec::from_iter(
             pickable.map(|name| Some(self.names.id(catalogue.family_id(name).to_owned()))),
         );
-        let any_family = Vec::from_iter(
-            [None].into_iter().chain(self.families_with_rules.iter().copied().map(Some)),
-        );
+        let any_family =
+            Vec::from_iter(self.families_with_rules.iter().copied().map(Some).chain([None]));
         let values = self.values.id(Configuration::new());
         let unknown = Launch {
             profile: None,

@@ -86,8 +86,10 @@ impl<'a> Versions<'a> {
             |steps: &[usize; 2]| (0..2).all(|side| steps[side] < analyses[side].graph.steps());
         let same = Vec::from_iter(same.iter().copied().filter(is_step));
         let mut search = Search::new(analyses, &same, &[], assumptions)?;
-        let watched = launches_that_meet(&search, assumptions.host);
-        search.explore(&watched, assumptions.host, rarest)?;
+        if !are_alike(&search) {
+            let watched = launches_that_meet(&search, assumptions.host);
+            search.explore(&watched, assumptions.host, rarest)?;
+        }
         Ok(Self { search })
     }
 
@@ -100,7 +102,8 @@ impl<'a> Versions<'a> {
         Some([index(0)?, index(1)?]).filter(|_| self.search.ways.is_one_step(at))
     }
 
-    /// Each different thing that happens in a step that both versions have, the commonest first.
+    /// Each different thing that happens in a step that both versions have, the commonest first. There is none if
+    /// no task could tell the versions apart.
     pub fn contrasts(&self) -> Vec<Contrast<'_>> {
         let (mut contrasts, mut known) = (Vec::new(), HashSet::default());
         for (number, entry) in (0..).zip(&self.search.entries) {
@@ -212,11 +215,36 @@ impl<'a> Versions<'a> {
     }
 }
 
+/// Whether the versions differ only in what does nothing to a task, such as the text of a prompt.
+fn are_alike(search: &Search<'_, 2>) -> bool {
+    let [old, new] = search.ways.versions.map(|analysis| {
+        let workflow = analysis.workflow;
+        let moves = analysis.edges().map(|edge| (edge.from, edge.to, edge.via(workflow)));
+        (
+            (workflow.default_profile(), Vec::from_iter(workflow.demands())),
+            (workflow.start_step(), analysis.board_order(), Vec::from_iter(moves)),
+        )
+    });
+    let entering = |side: usize, index: usize| {
+        let column = &search.machine.columns.all[search.ways.column(side, index)];
+        let step = column.step;
+        (
+            (&column.changes, column.mode, column.is_idle, column.starts_agent),
+            (step.starts_prompt(true), step.resets_context(), step.completes_session()),
+        )
+    };
+    let is_same_step = |index: usize| {
+        let stop = [0, 1].map(|side| Some(search.ways.column(side, index) as u16));
+        search.ways.is_one_step(stop) && entering(0, index) == entering(1, index)
+    };
+    old == new && (0..search.ways.versions[0].graph.steps()).all(is_same_step)
+}
+
 /// The pairs of launches that one task may be in at once, one in each version. Watching others would find nothing.
 fn launches_that_meet(search: &Search<'_, 2>, host: Host) -> Vec<[Id<Launch>; 2]> {
     let columns = &search.machine.columns;
     // In each pair of profiles, `None` stands for whichever the task is in.
-    let mut asked = HashSet::default();
+    let (mut asked, mut may_be_any_pair) = (HashSet::default(), false);
     for &runner in host.runners() {
         let profile = |column: Option<&Column<'_>>| {
             let demand = &column?.routing(runner).demand;
@@ -234,6 +262,9 @@ fn launches_that_meet(search: &Search<'_, 2>, host: Host) -> Vec<[Id<Launch>; 2]
             };
             if habit(old) != habit(new) {
                 asked.extend([[profile(old), None], [None, profile(new)]]);
+                may_be_any_pair |= old.is_some()
+                    && new.is_some()
+                    && (profile(old).is_none() || profile(new).is_none());
             }
         }
     }
@@ -246,7 +277,8 @@ fn launches_that_meet(search: &Search<'_, 2>, host: Host) -> Vec<[Id<Launch>; 2]
         if old == new {
             return pair[0] == pair[1];
         }
-        [[old, new], [old, None], [None, new]].iter().any(|profiles| asked.contains(profiles))
+        may_be_any_pair
+            || [[old, new], [old, None], [None, new]].iter().any(|profiles| asked.contains(profiles))
     };
     pairs.filter(may_meet).collect()
 }

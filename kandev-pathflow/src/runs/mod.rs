@@ -1,7 +1,7 @@
 //! What each step runs with: one breadth-first search over what people do with a task.
 //!
 //! `columns` has what entering each step does, and `workspace` the steps of other workflows. `sessions` asks the
-//! [`Ledger`](kandev_rules::Ledger) which session runs a step. `task` applies one action to a task on one host, `ways`
+//! [`Ledger`](kandev_rules::Ledger) which session runs a step. `machine` applies one action to a `task` on one host, `ways`
 //! lists the actions, and `search` tries them all. `answer`, `rule_reach`, `sight` and `compare` only read the result.
 //!
 //! Sessions don't change each other's settings. So a search watches the sessions of one profile at a time, and follows
@@ -13,6 +13,7 @@ mod assumptions;
 mod cause;
 mod columns;
 mod compare;
+mod machine;
 mod pool;
 mod rule_reach;
 mod run;

@@ -5,8 +5,9 @@ use indexmap::IndexMap;
 use kandev_rules::Via;
 
 use super::columns::{Column, Columns, Launch, Runner};
+use super::machine::Machine;
 use super::pool::Id;
-use super::task::{Action, Creation, Effect, Machine, Outcome, Progress, Task};
+use super::task::{Action, Creation, Effect, Outcome, Progress, Task};
 use super::ways::{Exit, Stop, Ways};
 use super::workspace::PlacedStep;
 use super::{Assumptions, Cause, Host, Moves};
@@ -163,6 +164,7 @@ impl<'a, const N: usize> Search<'a, N> {
             }
         }
         if self.cause == Cause::OtherProfile && self.ways.moves == Moves::Any {
+            let known = self.entries.len();
             for pick in [None, pick.filter(|_| !launch.is_terminal)] {
                 self.apply(
                     None,
@@ -170,6 +172,9 @@ impl<'a, const N: usize> Search<'a, N> {
                     [None; N],
                     [Some(Action::RunElsewhere); N],
                 );
+            }
+            for entry in known..self.entries.len() {
+                self.drop_where_first_lifted(entry as u32);
             }
         }
     }
@@ -242,11 +247,18 @@ impl<'a, const N: usize> Search<'a, N> {
         let number = self.record(Some(entry), lifted, [Effect::default(); N]);
         if number as usize == known {
             self.first_lifts.insert(number, FirstLift { from: node.at, is_only: true });
-        } else if let Some(first) = self.first_lifts.get_mut(&number).filter(|first| first.is_only)
-        {
+        } else {
+            self.drop_where_first_lifted(lift_entry);
+        }
+    }
+
+    /// This entry leads to a dragged card by a second way, so the card can enter the step that it first came from too.
+    fn drop_where_first_lifted(&mut self, entry: u32) {
+        let Entry { node: number, .. } = self.entries[entry as usize];
+        if let Some(first) = self.first_lifts.get_mut(&number).filter(|first| first.is_only) {
             first.is_only = false;
-            let left_out = first.from;
-            self.enter(Some(lift_entry), lifted, left_out, Via::Move);
+            let (lifted, left_out) = (self.nodes.keys()[number as usize], first.from);
+            self.enter(Some(entry), lifted, left_out, Via::Move);
         }
     }
 

@@ -72,11 +72,13 @@ impl Analysis<'_> {
             (Cause::NotStarted, _) => ordinary(unstarted()),
             (Cause::PickedProfile, _) => ordinary([started(), unstarted()].concat()),
             (Cause::CreatedElsewhere, Moves::Board) => {
-                ordinary(each(&[Started, Prepared, WithoutSession], &self.unreached_steps()))
+                let steps = self.unreached_steps();
+                [each(&[Started, Prepared], &steps), ordinary(each(&[WithoutSession], &steps))]
+                    .concat()
             }
             (Cause::NoSession, Moves::Board) => ordinary(waiting()),
             (Cause::NoSession, Moves::Any) => waiting(),
-            (Cause::Unprompted, Moves::Any) => unstarted(),
+            (Cause::Unprompted, _) => unstarted(),
             (Cause::CreatedElsewhere, Moves::Any) => {
                 each(&[Started, Prepared, WithoutSession], self.board_order())
             }
