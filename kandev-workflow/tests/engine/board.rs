@@ -55,10 +55,18 @@ pub struct Board {
     pub start: Option<Index>,
     pub default: Option<Profile>,
     pub columns: Vec<Column>,
+    /// A second workflow of the document. Its steps are numbered after this one's.
+    pub other: Option<Box<Board>>,
 }
 
 pub fn board() -> impl Strategy<Value = Board> {
     board_of(1..8, 3, 0.2)
+}
+
+/// A board with a second workflow beside it.
+pub fn two_boards(steps: Range<usize>) -> impl Strategy<Value = Board> {
+    (board_of(steps.clone(), 3, 0.2), board_of(steps, 3, 0.2))
+        .prop_map(|(board, other)| Board { other: Some(Box::new(other)), ..board })
 }
 
 /// `pins` weighs pinned steps against nine others, and `oddity` is how often a step has each policy.
@@ -112,21 +120,54 @@ pub fn board_of(steps: Range<usize>, pins: u32, oddity: f64) -> impl Strategy<Va
                     starts_agent,
                 });
             }
-            Board { start, default, columns }
+            Board { start, default, columns, other: None }
         })
 }
 
 impl Board {
     pub fn document(&self) -> Document {
-        Document::read_value(&export(self.to_json())).into_valid().unwrap()
+        let mut document = export(self.to_json());
+        if let Some(other) = &self.other {
+            let mut workflow = export(other.to_json())["workflows"][0].take();
+            workflow["name"] = json!("Other");
+            document["workflows"].as_array_mut().unwrap().push(workflow);
+        }
+        Document::read_value(&document).into_valid().unwrap()
+    }
+
+    /// The steps of both workflows.
+    pub fn all_steps(&self) -> Range<usize> {
+        0..self.columns.len() + self.other.as_ref().map_or(0, |other| other.columns.len())
+    }
+
+    /// A step's workflow, and the number of that workflow's first step.
+    pub fn workflow_of(&self, step: usize) -> (&Self, usize) {
+        match &self.other {
+            Some(other) if step >= self.columns.len() => (other, self.columns.len()),
+            _ => (self, 0),
+        }
+    }
+
+    pub fn column(&self, step: usize) -> &Column {
+        let (workflow, first) = self.workflow_of(step);
+        &workflow.columns[step - first]
+    }
+
+    pub fn default_at(&self, step: usize) -> Option<Profile> {
+        self.workflow_of(step).0.default
+    }
+
+    /// The step that this one's `session_target` names.
+    pub fn target(&self, step: usize) -> Option<usize> {
+        let Kind::Target(source) = self.column(step).kind else { return None };
+        Some(self.workflow_of(step).1 + source)
     }
 
     /// The step's pin, that of the step that it targets, or else the default.
-    pub fn profile(&self, at: usize) -> Option<Profile> {
-        match self.columns[at].kind {
+    pub fn profile(&self, step: usize) -> Option<Profile> {
+        match self.column(self.target(step).unwrap_or(step)).kind {
             Kind::Pin(profile) => Some(profile),
-            Kind::Target(source) => self.profile(source),
-            _ => self.default,
+            _ => self.default_at(step),
         }
     }
 
@@ -211,7 +252,7 @@ impl Model {
             _ => (
                 (0..self.sessions.len())
                     .filter(is_open)
-                    .rfind(|&own| self.sessions[own].profile == profile),
+                    .rfind(|&session| self.sessions[session].profile == profile),
                 profile,
             ),
         };

@@ -1,75 +1,91 @@
-//! Each key of a requirement, held to what the engine does on random walks.
+//! Each key of a requirement, held to the oracle: it is unmet in just the steps where some task breaks it.
 
-use kandev_workflow::Entry;
+use std::cell::RefCell;
+
 use kandev_workflow::lint::{Checker, Policy};
-use kandev_workflow::model::Catalogue;
-use kandev_workflow::pathflow::{Analysis, Host};
+use kandev_workflow::pathflow::Host;
 use proptest::prelude::*;
-use proptest::sample::Index;
 use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
 
-use crate::analysis::config;
-use crate::board::board_of;
+use crate::analysis::{analyse, config};
+use crate::board::{board_of, two_boards};
+use crate::plain_kandev::{Server, Settings, Task};
 use crate::walks::{any_moves, choices};
 
-/// Whether an entry meets it, given the task's first.
-type Test = fn(&Entry, (&str, &str)) -> bool;
+/// Whether a task meets it, given what the task runs with.
+type Test = fn(&Task<'_>, Settings<'_>) -> bool;
 
 fn requirements() -> [(Value, Test); 7] {
-    fn model(entry: &Entry) -> String {
-        entry.runs_with().model.unwrap()
+    fn is_as_first(task: &Task<'_>, settings: Settings<'_>) -> bool {
+        (settings.agent, settings.model) == task.original().unwrap().profile
     }
     [
-        (json!({"models": ["luna"]}), |entry, _| model(entry) == "luna"),
-        (json!({"original": true}), |entry, first| {
-            (&*entry.runs_with().family.unwrap(), &*model(entry)) == first
+        (json!({"models": ["luna"]}), |_, settings| settings.model == "luna"),
+        (json!({"original": true}), is_as_first),
+        (json!({"models": ["t*"], "original": true}), |task, settings| {
+            settings.model == "terra" || is_as_first(task, settings)
         }),
-        (json!({"models": ["t*"], "original": true}), |entry, first| {
-            ["terra", first.1].contains(&&*model(entry))
+        (json!({"families": ["codex"]}), |_, settings| settings.agent == "Codex"),
+        (json!({"options": {"effort": ["max", "high"]}}), |_, settings| {
+            matches!(settings.options[0], Some("max" | "high"))
         }),
-        (json!({"families": ["codex"]}), |entry, _| {
-            entry.runs_with().family.unwrap() == "codex-acp"
-        }),
-        (json!({"options": {"effort": ["max", "high"]}}), |entry, _| {
-            ["max", "high"].contains(&&*entry.runs_with().config_options["effort"])
-        }),
-        (json!({"modes": ["plan"]}), |entry, _| entry.runs_with().mode.as_deref() == Some("plan")),
-        (json!({"fresh_context": true}), |entry, _| entry.is_context_fresh),
+        (json!({"modes": ["plan"]}), |_, settings| settings.mode == Some("plan")),
+        (json!({"fresh_context": true}), |task, _| task.is_fresh),
     ]
 }
 
 #[test]
-fn a_requirement_that_passes_holds_on_every_walk() {
-    // For each requirement, the entries that were held to it, and those that broke it.
-    let counts = std::cell::RefCell::new([[0; 2]; 7]);
-    let cases = (board_of(2..6, 4, 0.2), any_moves(), choices(), any::<Index>());
-    let result = TestRunner::new(config(300)).run(&cases, |(board, moves, choices, agents)| {
-        let (document, only_codex) = (board.document(), agents.index(2) == 0);
-        let walks = choices.iter().map(|choices| board.walk(moves, choices)).filter(|walk| {
-            !only_codex || board.profile(walk.steps[0].0).is_some() || walk.pick.is_none_or(|(agent, _)| agent == "Codex")
-        });
-        let walks = Vec::from_iter(walks.map(|walk| (walk.entries(&document), walk)));
-        let text = document.to_yaml().unwrap();
-        let analysis = Analysis::new(&document.workflows()[0], Catalogue::builtin());
-        for (number, (requirement, test)) in requirements().into_iter().enumerate() {
+fn a_requirement_is_unmet_just_where_some_task_breaks_it() {
+    // For each requirement, the steps that pass and those that don't.
+    let counts = RefCell::new([[0; 2]; 7]);
+    let boards = prop_oneof![4 => board_of(1..5, 4, 0.2), 1 => two_boards(1..3)];
+    let cases = (boards, any_moves(), any::<[bool; 2]>(), choices(10));
+    let result = TestRunner::new(config(150)).run(&cases, |(board, moves, [only_engine, only_codex], choices)| {
+        let (host, servers): (_, &[Server]) = if only_engine {
+            (Host::Engine, &[Server::Engine])
+        } else {
+            (Host::Both, &[Server::Kandev, Server::Engine])
+        };
+        let (document, requirements) = (board.document(), requirements());
+        let analysis = analyse(&document);
+        // Each requirement's number with each step where it is unmet.
+        let mut unmet = Vec::new();
+        for (number, (requirement, _)) in requirements.iter().enumerate() {
             let policy = json!({"agents": Vec::from_iter(only_codex.then_some("codex")), "require": [requirement]});
             let policy: Policy = serde_json::from_value(policy).unwrap();
-            let checker = Checker::default().with_policy(policy, "board.yml").with_host(Host::Engine).with_moves(moves);
-            let findings = checker.check_steps(&analysis, analysis.board_order());
-            for (entries, walk) in &walks {
-                let (agent, model) = board.profile(entries[0].0).or(walk.pick).unwrap_or(("Codex", "sol"));
-                for (step, entry) in entries {
-                    let passes = !findings.iter().any(|own| own.code == "unmet-requirement" && own.step_index == Some(*step));
-                    let holds = test(entry, (checker.catalogue().family_id(agent), model));
-                    prop_assert!(holds || !passes, "{requirement} at step {step} of {walk:?}\n{text}");
-                    counts.borrow_mut()[number][0] += usize::from(passes);
-                    counts.borrow_mut()[number][1] += usize::from(!holds);
+            let checker = Checker::default().with_policy(policy, "board.yml").with_host(host).with_moves(moves);
+            for step in 0..board.columns.len() {
+                let findings = checker.check_steps(&analysis, &[step]);
+                let is_unmet = findings.iter().any(|finding| finding.code == "unmet-requirement");
+                unmet.extend(is_unmet.then_some((number, step)));
+                counts.borrow_mut()[number][usize::from(is_unmet)] += 1;
+            }
+        }
+        let mut unproven = unmet.clone();
+        let mut look = |task: &Task<'_>| {
+            let is_excluded = only_codex && task.picked_agent().is_some_and(|agent| agent != "Codex");
+            if let Some(settings) = task.settings() && task.step < board.columns.len() && !is_excluded {
+                for (number, (requirement, test)) in requirements.iter().enumerate() {
+                    if !test(task, settings) {
+                        assert!(unmet.contains(&(number, task.step)), "{requirement} passes, but {task:?}");
+                        unproven.retain(|&other| other != (number, task.step));
+                    }
+                }
+            }
+            unproven.is_empty()
+        };
+        for walk in choices.iter().map(|choices| board.walk(moves, choices)) {
+            for &server in servers {
+                for task in walk.tasks(&board, server, 0) {
+                    look(&task);
                 }
             }
         }
+        board.explore(servers, moves, 0, &mut look);
+        prop_assert!(unproven.is_empty(), "no task breaks these requirements in these steps: {unproven:?}");
         Ok(())
     });
     result.unwrap();
-    assert!(counts.borrow().as_flattened().iter().all(|&count| count >= 20), "{counts:?}");
+    assert!(counts.borrow().as_flattened().iter().all(|&count| count >= 3), "{counts:?}");
 }

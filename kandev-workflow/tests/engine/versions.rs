@@ -1,12 +1,12 @@
-//! `migrate`, `diff` and `sees`, held to what the engine does on random walks.
+//! `migrate`, held to what the engine does on random walks, and `diff`, held to the oracle in both directions.
 
 use std::cell::Cell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use kandev_workflow::lint::Checker;
-use kandev_workflow::pathflow::{Analysis, Moves, Seen};
+use kandev_workflow::Document;
+use kandev_workflow::lint::{Checker, StepChange};
+use kandev_workflow::pathflow::{Analysis, Moves};
 use kandev_workflow::rules::Severity;
-use kandev_workflow::{Document, Entry};
 use proptest::option::weighted;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -15,8 +15,9 @@ use serde_json::{Value, json};
 
 use crate::analysis::config;
 use crate::board::{Board, Kind, PROFILES, board_of};
+use crate::plain_kandev::{Creation, Server, Settings, Task, UNNAMED};
 use crate::rig::export;
-use crate::walks::{Walk, any_moves, choices};
+use crate::walks::{Visit, Walk, any_moves, choices, explore};
 
 /// A mode and an effort for each of [`PROFILES`].
 type Details = [(Option<&'static str>, Option<&'static str>); 3];
@@ -70,31 +71,36 @@ fn text_of(board: &Board, details: Details) -> String {
     Document::read_value(&export).into_valid().unwrap().to_yaml().unwrap()
 }
 
-/// For each entry, the numbers of the earlier ones whose turns its conversation holds.
-fn seen(entries: &[(usize, Entry)]) -> Vec<BTreeSet<usize>> {
+/// For each visit, the numbers of the earlier ones whose turns its conversation holds.
+fn seen(visits: &[Visit]) -> Vec<BTreeSet<usize>> {
     let mut conversations = HashMap::<usize, BTreeSet<usize>>::new();
-    let sight = |(number, (_, entry)): (usize, &(usize, Entry))| {
+    let sight = |(number, Visit { entry, .. }): (usize, &Visit)| {
         let turns = conversations.entry(entry.session).or_default();
         turns.retain(|_| !entry.is_context_fresh);
         let held = turns.clone();
         turns.insert(number);
         held
     };
-    entries.iter().enumerate().map(sight).collect()
+    visits.iter().enumerate().map(sight).collect()
 }
 
-/// A task with a session from its first step on, and with a picked profile that no step pins.
-fn plain(walk: Walk) -> Walk {
-    Walk { pick: None, waits: 0, ..walk }
+/// The walk of a task from the dialog, with a session from its first step on, and with a pick that no step pins.
+fn plain_walk(board: &Board, moves: Moves, choices: &[Index]) -> Walk {
+    let mut beginnings = board.beginnings(Moves::Board);
+    beginnings.retain(|beginning| {
+        beginning.pick == ("Codex", UNNAMED) && beginning.creation != Creation::WithoutSession
+    });
+    board.walk_from(*choices[0].get(&beginnings), moves, &choices[1..])
 }
 
-fn assert_kept_on_the_board(board: &Board, walk: &Walk, [old, new]: [&Document; 2], context: &str) {
-    let [before, after] = [old, new].map(|own| walk.entries(own));
+fn assert_kept_on_the_board(board: &Board, walk: &Walk, documents: [&Document; 2], context: &str) {
+    let [before, after] = documents.map(|document| walk.visits(board, document));
     let sights = seen(&before).into_iter().zip(seen(&after));
-    for (((step, before), (_, after)), (had, has)) in before.iter().zip(&after).zip(sights) {
+    for ((before, after), (had, has)) in before.iter().zip(&after).zip(sights) {
+        let (step, before, after) = (before.step, &before.entry, &after.entry);
         // No profile has the picked agent's model.
         let ran_on_pick = match before.is_original {
-            true => board.profile(walk.steps[0].0).is_none(),
+            true => board.profile(walk.beginning.step).is_none(),
             false => before.runs_with().model.as_deref() == Some("sol"),
         };
         assert!(
@@ -107,19 +113,19 @@ fn assert_kept_on_the_board(board: &Board, walk: &Walk, [old, new]: [&Document; 
 }
 
 fn assert_kept_on_any_move(board: &Board, walk: &Walk, [old, new]: [&Document; 2], context: &str) {
-    let (checker, [before, after]) =
-        (Checker::default().with_moves(Moves::Any), [old, new].map(|own| walk.entries(own)));
+    let checker = Checker::default().with_moves(Moves::Any);
+    let [before, after] = [old, new].map(|document| walk.visits(board, document));
     let analysis = Analysis::new(&old.workflows()[0], checker.catalogue());
     let overview = checker.overview(&analysis);
-    for (((_, before), (_, after)), &(step, via)) in before.iter().zip(&after).zip(&walk.steps) {
-        let had_its_pin = matches!(board.columns[step].kind, Kind::Pin(_)) && via.may_switch();
+    for (Visit { step, via, entry: before, .. }, after) in before.iter().zip(&after) {
+        let had_its_pin = matches!(board.columns[*step].kind, Kind::Pin(_)) && via.may_switch();
         assert!(
-            !had_its_pin || before.runs_with() == after.runs_with(),
+            !had_its_pin || before.runs_with() == after.entry.runs_with(),
             "step {step} of {walk:?}\n{context}"
         );
-        let mode = after.runs_with().mode;
-        let was_possible =
-            overview.runs().at(step).iter().any(|run| run.setup.mode == mode.as_deref());
+        let mode = after.entry.runs_with().mode;
+        let runs = overview.runs().unwrap().at(*step);
+        let was_possible = runs.iter().any(|run| run.setup.mode == mode.as_deref());
         assert!(was_possible, "{mode:?} in step {step} of {walk:?}\n{context}");
     }
 }
@@ -135,7 +141,7 @@ fn a_migration_keeps_its_promise() {
         BTreeSet::from_iter(findings.map(|own| (own.code, own.step)))
     };
     let result = TestRunner::new(config(700)).run(
-        &(pinned_board(), details(), choices()),
+        &(pinned_board(), details(), choices(4)),
         |(board, details, choices)| {
             let old = text_of(&board, details);
             let new = checker.migrate(&old, None).unwrap().document;
@@ -147,13 +153,13 @@ fn a_migration_keeps_its_promise() {
                 for choices in &choices {
                     assert_kept_on_the_board(
                         &board,
-                        &plain(board.walk(Moves::Board, choices)),
+                        &plain_walk(&board, Moves::Board, choices),
                         [&old, &new],
                         &context,
                     );
                     assert_kept_on_any_move(
                         &board,
-                        &plain(board.walk(Moves::Any, choices)),
+                        &plain_walk(&board, Moves::Any, choices),
                         [&old, &new],
                         &context,
                     );
@@ -165,107 +171,164 @@ fn a_migration_keeps_its_promise() {
     assert!(result.is_ok() && migrated.get() >= 40, "{result:?}, {migrated:?}");
 }
 
-#[test]
-fn diff_lists_each_step_that_some_walk_shows_to_differ() {
-    let differences = Cell::new([0; 2]);
-    let cases = (
-        board_of(2..7, 6, 0.15),
-        board_of(1..2, 6, 0.4),
-        details(),
-        any::<Index>(),
-        any_moves(),
-        choices(),
-    );
-    let result =
-        TestRunner::new(config(120)).run(&cases, |(old, other, details, at, moves, choices)| {
-            let (mut new, at) = (old.clone(), at.index(old.columns.len()));
-            let (column, other) = (&mut new.columns[at], &other.columns[0]);
-            (column.resets, column.mode, column.is_new) = (other.resets, other.mode, other.is_new);
-            if !old
-                .columns
-                .iter()
-                .any(|own| matches!(own.kind, Kind::Target(source) if source == at))
-            {
-                column.kind = other.kind.clone();
+/// The board with one step's rule, pin, mode, reset or start policy taken from another board's first step.
+fn edited(board: &Board, step: usize, other: &Board) -> Board {
+    let (mut new, other) = (board.clone(), &other.columns[0]);
+    let column = &mut new.columns[step];
+    (column.resets, column.mode, column.is_new) = (other.resets, other.mode, other.is_new);
+    if board.all_steps().all(|later| board.target(later) != Some(step)) {
+        column.kind = other.kind.clone();
+    }
+    new
+}
+
+/// Shows `look` the same task in both versions, after the same actions. See [`explore`].
+fn explore_both<'a>(
+    boards: [&'a Board; 2],
+    moves: Moves,
+    look: impl FnMut(&[Task<'a>; 2]) -> bool,
+) {
+    let mut first = Vec::new();
+    for beginning in boards.iter().flat_map(|board| board.beginnings(moves)) {
+        for server in [Server::Kandev, Server::Engine] {
+            first.push(boards.map(|board| Task::new(board, server, beginning, u64::MAX)));
+        }
+    }
+    let onward = |[old, new]: &[Task<'a>; 2]| {
+        let mut actions = boards[0].actions(old, moves);
+        for action in boards[1].actions(new, moves) {
+            if !actions.contains(&action) {
+                actions.push(action);
             }
-            let documents: [Document; 2] =
-                [&old, &new].map(|own| text_of(own, details).parse().unwrap());
-            let changes = Checker::default()
-                .with_moves(moves)
-                .diff(documents[0].workflows(), documents[1].workflows());
-            for walk in choices.iter().map(|choices| plain(old.walk(moves, choices))) {
-                let [before, after] = documents.each_ref().map(|own| walk.entries(own));
-                let sights = seen(&before).into_iter().zip(seen(&after));
-                for (((step, before), (_, after)), (had, has)) in
-                    before.iter().zip(&after).zip(sights)
-                {
-                    let change = changes.iter().find(|own| own.step == format!("Step {step}"));
-                    let (differs, has_lost) =
-                        (before.runs_with() != after.runs_with(), !had.is_subset(&has));
-                    differences.update(|[settings, turns]| {
-                        [settings + usize::from(differs), turns + usize::from(has_lost)]
-                    });
-                    prop_assert!(!differs || change.is_some(), "step {step} of {walk:?}");
-                    prop_assert!(
-                        !has_lost
-                            || change
-                                .is_some_and(|own| own.has_more || !own.no_longer_sees.is_empty()),
-                        "step {step} of {walk:?}"
-                    );
-                }
+        }
+        let after = |action| [old.after(boards[0], action), new.after(boards[1], action)];
+        actions.into_iter().map(after).collect()
+    };
+    explore(first, onward, look);
+}
+
+/// Versions are compared only for the picks that no step pins.
+fn has_picked_pin(task: &Task<'_>) -> bool {
+    task.original().is_some_and(|session| session.is_picked && session.profile.1 != UNNAMED)
+}
+
+/// What the steps that `is_asked_about` run with on short ways in one version, and on none in the other.
+fn in_one_version<'a>(
+    [old, new]: [&'a Board; 2],
+    moves: Moves,
+    is_asked_about: impl Fn(usize) -> bool,
+) -> HashSet<(usize, Settings<'a>)> {
+    let (servers, mut all) = ([Server::Kandev, Server::Engine], HashSet::new());
+    for [one, other] in [[old, new], [new, old]] {
+        let mut found = HashSet::new();
+        one.explore(&servers, moves, 0, |task| {
+            if is_asked_about(task.step) && !has_picked_pin(task) {
+                found.extend(task.settings().map(|settings| (task.step, settings)));
             }
-            Ok(())
+            true
         });
-    assert!(
-        result.is_ok() && differences.get().iter().all(|&count| count >= 100),
-        "{result:?}, {differences:?}"
-    );
+        other.explore(&servers, moves, 0, |task| {
+            if let Some(settings) = task.settings() {
+                found.remove(&(task.step, settings));
+            }
+            found.is_empty()
+        });
+        all.extend(found);
+    }
+    all
+}
+
+/// Whether the two lists of a change differ. The tests of the search hold each list to the oracle.
+fn has_other_runs(change: &StepChange) -> bool {
+    let [before, after] = [&change.before, &change.after].map(|runs| {
+        BTreeSet::from_iter(
+            runs.iter().map(|run| (&run.family, &run.model, &run.config_options, &run.mode)),
+        )
+    });
+    before != after
 }
 
 #[test]
-fn what_a_step_is_said_to_have_seen_holds_on_every_walk() {
-    let certain = Cell::new([0; 2]);
-    let result = TestRunner::new(config(120)).run(
-        &(board_of(2..7, 4, 0.2), any_moves(), choices()),
-        |(board, moves, choices)| {
-            let (document, checker) = (board.document(), Checker::default().with_moves(moves));
-            let analysis = Analysis::new(&document.workflows()[0], checker.catalogue());
-            let sights = Vec::from_iter(
-                analysis.sights(checker.assumptions(), analysis.board_order()).flatten(),
-            );
-            for walk in choices.iter().map(|choices| board.walk(moves, choices)) {
-                let entries = walk.entries(&document);
-                for ((number, (step, _)), held) in entries.iter().enumerate().zip(seen(&entries)) {
-                    for sight in sights.iter().filter(|own| own.origin() != *step) {
-                        let latest =
-                            entries[..number].iter().rposition(|(own, _)| *own == sight.origin());
-                        let holds = latest.map(|latest| held.contains(&latest));
-                        let possible: &[Option<bool>] = match sight.from(*step) {
-                            None => &[None],
-                            Some(Seen::Always) => &[Some(true)],
-                            Some(Seen::IfEntered) => &[Some(true), None],
-                            Some(Seen::Never) => &[Some(false), None],
-                            Some(_) => continue,
-                        };
-                        prop_assert!(
-                            possible.contains(&holds),
-                            "step {step} and {} in {walk:?}",
-                            sight.origin()
-                        );
-                        certain.update(|[has, lacks]| {
-                            [
-                                has + usize::from(holds == Some(true)),
-                                lacks + usize::from(holds == Some(false)),
-                            ]
-                        });
-                    }
-                }
+fn diff_lists_just_the_steps_that_differ_for_some_task() {
+    // The steps that are left out, and those that are listed.
+    let counts = Cell::new([0; 2]);
+    let cases = (board_of(2..6, 6, 0.15), board_of(1..2, 6, 0.3), any::<Index>(), any_moves());
+    let result = TestRunner::new(config(100)).run(&cases, |(old, other, step, moves)| {
+        let new = edited(&old, step.index(old.columns.len()), &other);
+        let documents = [old.document(), new.document()];
+        let changes = Checker::default()
+            .with_moves(moves)
+            .diff(documents[0].workflows(), documents[1].workflows());
+        let names = Vec::from_iter(old.all_steps().map(|step| format!("Step {step}")));
+        let changes = Vec::from_iter(
+            names.iter().map(|name| changes.iter().find(|change| change.step == *name)),
+        );
+        let mut unproven = Vec::from_iter(old.all_steps().filter(|&step| changes[step].is_some()));
+        counts.update(|[left_out, listed]| {
+            [left_out + names.len() - unproven.len(), listed + unproven.len()]
+        });
+
+        let missed = in_one_version([&old, &new], moves, |step| changes[step].is_none());
+        prop_assert!(missed.is_empty(), "not listed: {missed:?}");
+
+        // Drags count only where they change what a step may run with.
+        let mut with_other_runs = Vec::from_iter(unproven.extract_if(.., |step| {
+            moves == Moves::Any && changes[*step].is_some_and(has_other_runs)
+        }));
+        explore_both([&old, &new], moves, |[before, after]| {
+            with_other_runs
+                .retain(|&step| step != before.step || before.settings() == after.settings());
+            with_other_runs.is_empty()
+        });
+        unproven.extend(with_other_runs);
+
+        explore_both([&old, &new], Moves::Board, |tasks @ [before, after]| {
+            let (Some(had), Some(has)) = (before.session(), after.session()) else {
+                return unproven.is_empty();
+            };
+            let (change, has_lost) = (changes[before.step], had.turns & !has.turns != 0);
+            let differs = before.settings() != after.settings();
+            if !tasks.iter().any(has_picked_pin)
+                && tasks.iter().all(|task| task.settings().is_some())
+            {
+                assert!(!differs || change.is_some(), "not listed: {tasks:?}");
+                assert!(
+                    !has_lost || change.is_some_and(|change| !change.no_longer_sees.is_empty()),
+                    "no loss is listed: {tasks:?}"
+                );
             }
-            Ok(())
-        },
-    );
-    assert!(
-        result.is_ok() && certain.get().iter().all(|&count| count >= 100),
-        "{result:?}, {certain:?}"
-    );
+            let has_gained = has.turns & !had.turns != 0
+                && change.is_some_and(|change| !change.now_sees.is_empty());
+            if differs || has_lost || has_gained {
+                unproven.retain(|&step| step != before.step);
+            }
+            unproven.is_empty()
+        });
+        // An edit can also change which tasks there are.
+        for (step, _) in in_one_version([&old, &new], moves, |step| unproven.contains(&step)) {
+            unproven.retain(|&other| other != step);
+        }
+        prop_assert!(unproven.is_empty(), "no task shows {:?}", changes[unproven[0]]);
+        Ok(())
+    });
+    result.unwrap();
+    assert!(counts.get().iter().all(|&count| count >= 50), "{counts:?}");
+}
+
+proptest! {
+    #![proptest_config(config(6))]
+
+    #[test]
+    fn diff_lists_no_step_for_another_prompt_text(board in prop_oneof![board_of(2..20, 3, 0.2), board_of(20..21, 3, 0.2)], step in any::<Index>()) {
+        let mut old = export(board.to_json());
+        let step = step.index(board.columns.len());
+        old["workflows"][0]["steps"][step]["prompt"] = json!("Go");
+        let mut new = old.clone();
+        new["workflows"][0]["steps"][step]["prompt"] = json!("Go on");
+        let [old, new] = [old, new].map(|value| Document::read_value(&value).into_valid().unwrap());
+        for moves in [Moves::Board, Moves::Any] {
+            let changes = Checker::default().with_moves(moves).diff(old.workflows(), new.workflows());
+            prop_assert!(changes.is_empty(), "{moves:?}: {:?}", changes[0]);
+        }
+    }
 }
