@@ -63,6 +63,12 @@ impl<'a> Machine<'a> {
             (Progress::Waiting { .. }, Action::Start { column }) => {
                 self.open(task, column, Creation::ByAgent, outcomes)
             }
+            (Progress::Waiting { .. }, Action::OpenPage { column }) => {
+                let opened = &self.columns.all[column];
+                if !opened.starts_agent && opened.on_kandev.demand.profile.is_none() {
+                    self.open(task, column, Creation::Prepared, outcomes)
+                }
+            }
             (Progress::Started(started), Action::Move { column, via }) => {
                 self.enter(task, started, column, via, outcomes)
             }

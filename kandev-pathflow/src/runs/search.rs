@@ -91,7 +91,7 @@ impl<'a, const N: usize> Search<'a, N> {
         }
         let columns = Columns::new(&versions, others, assumptions);
         Ok(Self {
-            ways: Ways::new(versions, same, columns.all.len(), assumptions.moves),
+            ways: Ways::new(versions, same, others, assumptions.moves),
             machine: Machine::new(columns),
             nodes: IndexMap::default(),
             entries: Vec::new(),
@@ -233,6 +233,13 @@ impl<'a, const N: usize> Search<'a, N> {
         {
             let actions =
                 node.at.map(|column| column.map(|column| Action::Start { column: column.into() }));
+            self.apply(Some(entry), node, node.at, actions);
+        }
+        // Within one workflow, this gives the same as creating the task in the step.
+        if self.cause == Cause::OtherWorkflow && node.tasks[0].runner == Runner::Kandev {
+            let actions = node
+                .at
+                .map(|column| column.map(|column| Action::OpenPage { column: column.into() }));
             self.apply(Some(entry), node, node.at, actions);
         }
         if drags && self.ways.is_one_step(node.at) {

@@ -3,6 +3,7 @@
 use kandev_rules::{Target, Via};
 
 use super::task::Creation;
+use super::workspace::PlacedStep;
 use super::{Cause, Moves};
 use crate::{Analysis, Policy};
 
@@ -116,7 +117,7 @@ impl<'a, const N: usize> Ways<'a, N> {
     pub(super) fn new(
         versions: [&'a Analysis<'a>; N],
         same: &[[usize; N]],
-        column_count: usize,
+        others: &[PlacedStep<'a>],
         moves: Moves,
     ) -> Self {
         let mut ways = Self {
@@ -159,8 +160,17 @@ impl<'a, const N: usize> Ways<'a, N> {
         }
         let in_order = versions[N - 1].board_order().iter().map(|&step| ways.stop(N - 1, step));
         ways.shared = in_order.filter(|stop| !stop.contains(&None)).collect();
-        ways.outside =
-            (ways.stops.len()..column_count).map(|column| [Some(column as u16); N]).collect();
+        for steps in others.chunk_by(|a, b| std::ptr::eq(a.workflow, b.workflow)) {
+            let first_column = ways.exits.len();
+            let stop = |index: usize| {
+                [Some((first_column + steps.partition_point(|step| step.index < index)) as u16); N]
+            };
+            for step in steps {
+                let exit = |&(to, via)| Exit { to: stop(to), via, cause: Cause::OtherWorkflow };
+                ways.outside.push(stop(step.index));
+                ways.exits.push(step.skipping_moves.iter().map(exit).collect());
+            }
+        }
         ways
     }
 

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use kandev_acp_model::{Catalogue, Configuration};
-use kandev_rules::{Demand, Earlier, Operation, Workflow};
+use kandev_rules::{Demand, Earlier, Operation, Via, Workflow};
 
 use crate::decisions::{self, FamilyRules};
 
@@ -14,6 +14,8 @@ pub(super) struct PlacedStep<'a> {
     pub(super) demand: Demand,
     /// Whether another step's `session_target` names it.
     pub(super) is_targeted: bool,
+    /// Its moves that skip `on_enter`, each with the index of the step it leads to. A drag does what the others do.
+    pub(super) skipping_moves: Vec<(usize, Via)>,
     /// By family id: the values of a `set`, or none for a restore.
     pub(super) rules: Vec<(&'a str, Option<&'a Configuration>)>,
 }
@@ -28,10 +30,20 @@ pub(super) fn placed_steps<'a>(
         index,
         demand,
         is_targeted: false,
+        skipping_moves: Vec::new(),
         rules: Vec::new(),
     };
     let mut steps = Vec::from_iter(workflow.demands().enumerate().map(place));
+    let positions = workflow.index();
     for index in 0..steps.len() {
+        for action in workflow.steps()[index].moves() {
+            if let Some(to) = positions.follow(index, action.target())
+                && to != index
+                && !action.via().runs_on_enter()
+            {
+                steps[index].skipping_moves.push((to, action.via()));
+            }
+        }
         if let Some(Earlier::Step(source)) = steps[index].demand.target {
             steps[source].is_targeted = true;
         }
@@ -68,7 +80,14 @@ impl<'a> Workspace<'a> {
         let mut kept = Vec::new();
         let mut owners_by_effect = HashMap::<_, Vec<usize>>::default();
         for (owner, workflow) in workflows.iter().enumerate() {
-            for placed in placed_steps(workflow, &decisions::by_family(workflow, catalogue)) {
+            let steps = placed_steps(workflow, &decisions::by_family(workflow, catalogue));
+            let mut has_skipping_move = vec![false; steps.len()];
+            for placed in &steps {
+                for &(to, _) in &placed.skipping_moves {
+                    (has_skipping_move[placed.index], has_skipping_move[to]) = (true, true);
+                }
+            }
+            for placed in steps {
                 let step = &workflow.steps()[placed.index];
                 let effect = (
                     (workflow.default_profile(), placed.demand.clone(), placed.rules.clone()),
@@ -78,7 +97,7 @@ impl<'a> Workspace<'a> {
                 let owners = owners_by_effect.entry(effect).or_default();
                 let is_linked =
                     placed.is_targeted || matches!(placed.demand.target, Some(Earlier::Step(_)));
-                if is_linked {
+                if is_linked || has_skipping_move[placed.index] {
                     kept.push(placed);
                 } else if owners.len() < 2 && !owners.contains(&owner) {
                     owners.push(owner);
