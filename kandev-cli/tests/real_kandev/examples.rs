@@ -1,30 +1,33 @@
 //! The examples, and the README's first board, run as their comments say.
 
-use fastrand::Rng;
 use kandev_rules::Document;
 use serde_json::json;
 
-use crate::board::{Board, profile};
-use crate::random::walk;
-use crate::task::{Creation, Task, side_by_side};
-
-const CREATIONS: [Creation; 3] = [Creation::Started, Creation::Prepared, Creation::Bare];
+use crate::agents::profile;
+use crate::board::Board;
+use crate::command::printed;
+use crate::requests::Creation;
+use crate::server::KANDEV;
+use crate::task::{Task, side_by_side};
+use crate::walk::{BEGINNINGS, walk};
 
 fn top(path: &str) -> String {
     format!("{}/../{path}", env!("CARGO_MANIFEST_DIR"))
 }
 
 /// Kimi stands in for Codex, and Hermes for Claude.
-fn board(label: &str, text: &str) -> Board {
+fn with_stand_ins(text: &str) -> String {
     let names = [("Codex", "Kimi"), ("codex", "kimi"), ("Claude", "Hermes"), ("claude", "hermes")];
-    let text = names
-        .into_iter()
-        .fold(text.to_owned(), |text, (real, stand_in)| text.replace(real, stand_in));
-    let mut export = json!(text.parse::<Document>().unwrap());
-    if export.get("workflows").is_none() {
-        export = json!({"version": 1, "type": "kandev_workflow", "workflows": [export]});
-    }
-    Board::import(label, export)
+    names.into_iter().fold(text.to_owned(), |text, (real, stand_in)| text.replace(real, stand_in))
+}
+
+fn board(label: &str, text: &str) -> Board {
+    Board::import(label, json!(with_stand_ins(text).parse::<Document>().unwrap()))
+}
+
+fn readme_board() -> String {
+    let readme = std::fs::read_to_string(top("README.md")).unwrap();
+    readme.split("```yaml\n").nth(1).unwrap().split_once("```").unwrap().0.to_owned()
 }
 
 fn example(name: &str) -> Board {
@@ -40,14 +43,13 @@ fn every_prompt_on_every_example_is_in_the_answer() {
     let mut boards =
         Vec::from_iter(names.filter(|name| name.ends_with(".yml")).map(|name| example(&name)));
     boards.sort_by_key(|board| board.label.clone());
-    let tasks =
-        boards.iter().flat_map(|board| CREATIONS.map(|creation| (board, creation))).zip(0..);
-    for (label, turns, surprises) in side_by_side(tasks, |((board, creation), seed)| {
-        let (turns, surprises) = walk(board, creation, true, &mut Rng::with_seed(seed));
-        (&board.label, turns, surprises)
-    }) {
-        assert!(turns > 0 && surprises.is_empty(), "{label}: {turns} turns; {surprises:#?}");
-    }
+    let tasks = boards.iter().flat_map(|board| [board; 2]).zip(0..);
+    side_by_side(tasks, |(board, seed)| {
+        let goal = board.steps.iter().rposition(|step| step.prompts).unwrap();
+        let (task, _) = walk(board, BEGINNINGS[seed % BEGINNINGS.len()], goal, seed as u64);
+        assert!(!task.turns().is_empty(), "{}: {}: no turn", board.label, task.story);
+        assert_eq!(task.surprises(&board.answer("")), [""; 0]);
+    });
 }
 
 #[test]
@@ -62,16 +64,16 @@ fn the_right_examples_run_as_they_say_after_any_drag() {
     let cases = [
         (
             &plan,
-            Creation::Prepared,
+            Creation::WithoutStarting,
             "2 1",
             format!("2 {cheap}; 3 {strong}; 1 {strong}; 2 {cheap}; 3 {strong}"),
             1,
         ),
-        (&plan, Creation::Bare, "3 2", format!("3 {strong}; 2 {cheap}; 3 {strong}"), 1),
-        (&escalate, Creation::Prepared, "3 1", "3 opus max; 1 haiku low".to_owned(), 1),
+        (&plan, Creation::NoSession(0), "3 2", format!("3 {strong}; 2 {cheap}; 3 {strong}"), 1),
+        (&escalate, Creation::WithoutStarting, "3 1", "3 opus max; 1 haiku low".to_owned(), 1),
         (
             &pinned,
-            Creation::Started,
+            Creation::StartTask,
             "",
             "0 gpt-6.2-sol low; 1 gpt-6-luna low; 2 opus low".to_owned(),
             3,
@@ -90,15 +92,26 @@ fn the_right_examples_run_as_they_say_after_any_drag() {
 
 #[test]
 #[ignore = "scripts/test kandev"]
+fn kandev_imports_the_readme_s_board_as_it_is_written() {
+    let text = with_stand_ins(&readme_board());
+    KANDEV.import(&text).unwrap();
+    // Finding the board asserts that Kandev kept each profile that it names.
+    let board = Board::find("the README", json!(text.parse::<Document>().unwrap()));
+    assert_eq!(board.first_profile(), Some(profile("gpt-6.2-sol")));
+}
+
+#[test]
+#[ignore = "scripts/test kandev"]
 fn the_readme_s_mistake_happens_and_its_fix_works() {
-    let readme = std::fs::read_to_string(top("README.md")).unwrap();
-    let text = readme.split("```yaml\n").nth(1).unwrap().split_once("```").unwrap().0;
-    let fixed = kandev_lint::Checker::default()
-        .fix(text, kandev_lint::Remedy::Restore, &Default::default())
-        .unwrap();
-    let summaries = side_by_side([text, &fixed.document], |text| {
-        Task::create(&board("the README", text), Creation::Started, profile("turbo")).summary()
+    let text = readme_board();
+    let fixed = printed("fix", &text);
+    let summaries = side_by_side([&text, &fixed], |text| {
+        Task::after(&board("the README", text), Creation::StartTask, profile("turbo"), "0")
+            .summary()
     });
-    assert_eq!(summaries[0], "0 turbo low; 1 gpt-6-luna low; 2 gpt-6-luna low");
-    assert_eq!(summaries[1], "0 turbo low; 1 gpt-6-luna low; 2 turbo low");
+    let mistake = "0 gpt-6.2-sol low; 1 gpt-6-luna low; 2 gpt-6-luna low";
+    let dragged_back = "0 gpt-6-luna low; 1 gpt-6-luna low; 2 gpt-6-luna low";
+    assert_eq!(summaries[0], format!("{mistake}; {dragged_back}"));
+    let meant = "0 gpt-6.2-sol low; 1 gpt-6-luna low; 2 gpt-6.2-sol low";
+    assert_eq!(summaries[1], format!("{meant}; {meant}"));
 }

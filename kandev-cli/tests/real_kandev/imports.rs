@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::board::{command, export};
+use crate::command::command;
 use crate::server::KANDEV;
+use crate::words::export;
 
 /// A pointer into the second step of a valid board, or from the top if it begins with a slash, and
 /// each value to try there.

@@ -6,9 +6,11 @@ use std::process::{Command, Stdio};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::board::{Board, profile};
+use crate::agents::profile;
+use crate::board::Board;
+use crate::requests::Creation;
 use crate::server::{ADDRESS, KANDEV, poll};
-use crate::task::{Creation, Task, side_by_side};
+use crate::task::{Task, side_by_side};
 
 /// Runs the command in a folder, where `URL`, `DB` and `BOARD` stand for Kandev's server, its database and the board's name.
 /// Gives the exit status, the output and the remarks.
@@ -40,7 +42,7 @@ fn parsed((_, stdout, stderr): (i32, String, String)) -> Value {
 /// The step and model of each turn in the agent's log, which must be those that `session` reads from Kandev.
 fn agreed_turns(folder: &TempDir, task: &Task<'_>) -> Vec<(String, String)> {
     let turns = Vec::from_iter(
-        task.turns().into_iter().map(|turn| (format!("S{}", turn.step), turn.model)),
+        task.turns().into_iter().map(|turn| (format!("S{}", turn.step), turn.settings.model)),
     );
     let story = parsed(run(
         folder,
@@ -63,10 +65,10 @@ fn agreed_turns(folder: &TempDir, task: &Task<'_>) -> Vec<(String, String)> {
 #[ignore = "needs scripts/test kandev"]
 fn a_turn_that_a_notice_opened_is_booked_to_its_prompt() {
     let cases = [
-        ("opus:|restore|go set=haiku|reset", Creation::Prepared, "1 2 3", 1),
+        ("opus:|restore|go set=haiku|reset", Creation::Prepared(0), "1 2 3", 1),
         (
             "opus:go|go reset set=haiku then=2|go reset set=sonnet then=3|go set=opus",
-            Creation::Started,
+            Creation::Started(0),
             "1",
             4,
         ),
@@ -92,7 +94,7 @@ fn a_board_is_migrated_in_place_and_audit_agrees_with_the_agents_log() {
         parsed(run(&format!("explain {source} --workflow BOARD --format json")))["workflows"][0]["conversations"].clone()
     };
     assert!(!has_drifted("URL") && !has_drifted("DB"));
-    let pinned = Task::after(&board, Creation::Started, profile("opus"), "1");
+    let pinned = Task::after(&board, Creation::Started(0), profile("opus"), "1");
 
     assert_eq!((run("migrate URL --workflow BOARD").0, conversations("URL")), (2, json!(3)));
     let (code, _, remarks) = run("migrate URL --workflow BOARD --yes");
@@ -100,7 +102,7 @@ fn a_board_is_migrated_in_place_and_audit_agrees_with_the_agents_log() {
     assert_eq!(["URL", "DB"].map(conversations), [1, 1]);
 
     let mut tasks = side_by_side(["1 0 2", "2 1"], |moves| {
-        Task::after(&board, Creation::Started, profile("opus"), moves)
+        Task::after(&board, Creation::Started(0), profile("opus"), moves)
     });
     assert_eq!(
         tasks[0].summary(),
@@ -178,7 +180,7 @@ fn a_stored_board_is_checked_and_its_surprises_have_their_cause() {
     );
 
     let tasks = side_by_side(["1 2", "1 2", "2"], |moves| {
-        Task::after(&board, Creation::Started, profile("opus"), moves)
+        Task::after(&board, Creation::Started(0), profile("opus"), moves)
     });
     let (code, report, _) = run("audit --db DB --workflow BOARD --since 1h");
     assert!(

@@ -2,7 +2,20 @@
 #![cfg(test)]
 #![cfg(target_os = "linux")]
 
+// The driver.
+mod agents;
 mod board;
+mod command;
+mod generator;
+mod requests;
+mod server;
+mod task;
+mod turn;
+mod walk;
+mod words;
+
+// The tests.
+mod browser;
 mod differences;
 mod examples;
 mod imports;
@@ -10,5 +23,4 @@ mod live;
 mod migrations;
 mod page;
 mod random;
-mod server;
-mod task;
+mod requirements;

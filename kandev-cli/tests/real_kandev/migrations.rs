@@ -1,7 +1,10 @@
 //! Boards before and after `migrate`, compared by what the agents logged.
 
-use crate::board::{Board, export, printed};
-use crate::task::{Creation, Task, side_by_side};
+use crate::board::Board;
+use crate::command::printed;
+use crate::requests::Creation;
+use crate::task::{Task, side_by_side};
+use crate::words::export;
 
 /// A board, the moves of a task, and its conversations before and after.
 const CASES: [(&str, &str, [usize; 2]); 4] = [
@@ -18,10 +21,14 @@ fn a_migrated_board_prompts_as_it_did_in_fewer_conversations() {
     side_by_side(CASES, |(words, moves, conversations)| {
         let boards = [
             Board::of(words),
-            Board::import(words, printed("migrate", &export(words).to_string())),
+            Board::import(
+                words,
+                serde_json::from_str(&printed("migrate", &export(words).to_string())).unwrap(),
+            ),
         ];
         let logs = side_by_side(&boards, |board| {
-            let task = Task::after(board, Creation::Started, board.first_profile().unwrap(), moves);
+            let task =
+                Task::after(board, Creation::Started(0), board.first_profile().unwrap(), moves);
             (task.summary(), task.conversations())
         });
         assert_eq!(logs[0].0, logs[1].0, "{words}");

@@ -5,7 +5,8 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::server::{AGENTS, KANDEV, poll};
+use crate::agents::AGENTS;
+use crate::server::{KANDEV, poll};
 
 #[test]
 #[ignore = "scripts/test web"]

@@ -1,88 +1,77 @@
-//! Seeded boards and walks. Whatever the agent is prompted on must be in the answer.
+//! Seeded boards and walks. Whatever an agent is prompted on must be in the answer, and a passed requirement must hold.
 
-use fastrand::Rng;
+use std::collections::BTreeMap;
 
-use crate::board::{Board, profile, starts_agent};
-use crate::task::{Creation, Task, side_by_side};
+use serde_json::Value;
 
-const PINS: [&str; 3] = ["gpt-6.2-sol", "terra", "opus"];
-const ACTIONS: usize = 5;
+use crate::board::{Board, Requirement};
+use crate::generator;
+use crate::task::side_by_side;
+use crate::walk::{BEGINNINGS, Beginning, walk};
 
-fn pick<'a>(random: &mut Rng, choices: &[&'a str]) -> &'a str {
-    choices[random.usize(..choices.len())]
+const TASKS_ON_A_BOARD: u64 = 3;
+
+/// A board, and what our command says of it with no flag.
+struct Trial {
+    seed: u64,
+    board: Board,
+    requirement: Requirement,
+    answer: Vec<Vec<Value>>,
+    passes: bool,
 }
 
-fn words(random: &mut Rng) -> String {
-    let count = random.usize(3..=5);
-    let (has_pins, mut steps) = (random.u8(..3) > 0, Vec::<String>::new());
-    for at in 0..count {
-        let pinned = Vec::from_iter((0..at).filter(|&earlier| steps[earlier].contains("pin=")));
-        let mut words = vec![match random.u8(..if has_pins { 11 } else { 6 }) {
-            0 => String::new(),
-            1 | 2 => format!(
-                "set={}",
-                pick(random, &["gpt-6-luna", "gpt-6-luna,max", "terra,high", "haiku"])
-            ),
-            3 => "effort=medium".to_owned(),
-            4 | 5 => "restore".to_owned(),
-            9 if at > 0 => "initial".to_owned(),
-            10 if !pinned.is_empty() => format!("target={}", pinned[random.usize(..pinned.len())]),
-            _ => format!("pin={}", pick(random, &PINS)),
-        }];
-        let prompts = random.u8(..4) > u8::from(at == 0);
-        let extras = [
-            (prompts, "go".to_owned()),
-            (random.u8(..6) == 0, "reset".to_owned()),
-            (random.u8(..5) == 0, format!("mode={}", pick(random, &["plan", "auto"]))),
-            (random.u8(..8) == 0, "new".to_owned()),
-            (random.u8(..8) == 0, "complete".to_owned()),
-            // Only forward, so that no task circles for good.
-            (
-                prompts && at + 1 < count && random.u8(..4) == 0,
-                format!("then={}", random.usize(at + 1..count.max(at + 2))),
-            ),
-            (random.u8(..5) == 0, format!("turn={}", (at + random.usize(1..count)) % count)),
-        ];
-        words.extend(extras.into_iter().filter(|(is_drawn, _)| *is_drawn).map(|(_, word)| word));
-        steps.push(words.join(" "));
-    }
-    let default =
-        (has_pins && random.u8(..3) == 0).then(|| format!("{}:", pick(random, &PINS[..2])));
-    default.unwrap_or_default() + &steps.join("|")
+/// What Kandev did with one task.
+struct Outcome {
+    beginning: Beginning,
+    turns: usize,
+    required_turns: usize,
+    is_sent_to_another_workflow: bool,
+    has_missed_entry: bool,
+    surprises: Vec<String>,
+    breaches: Vec<String>,
 }
 
-/// The number of turns, and a line for each that the answer lacks.
-pub fn walk(
-    board: &Board,
-    creation: Creation,
-    is_dragged: bool,
-    random: &mut Rng,
-) -> (usize, Vec<String>) {
-    let picked = board.first_profile().unwrap_or_else(|| match random.u8(..6) {
-        0 => ("Hermes", "turbo"),
-        1 | 2 => profile(pick(random, &PINS)),
-        _ => profile("turbo"),
-    });
-    let (mut task, count) = (Task::create(board, creation, picked), board.step_ids.len());
-    let is_unprompted = creation == Creation::Bare && !board.is_idle(0);
-    if !is_dragged && creation == Creation::Prepared && starts_agent(board.step(0)) {
-        task.say();
+impl Trial {
+    fn new(seed: u64) -> Self {
+        let (words, requirement) = generator::board(seed);
+        let mut board = Board::of(&words);
+        board.label = format!("seed {seed}, requiring S{} of `{words}`", requirement.step);
+        let passes =
+            board.findings_under(requirement).iter().all(|finding| finding["severity"] != "error");
+        Self { seed, answer: board.answer(""), board, requirement, passes }
     }
-    for _ in 0..ACTIONS {
-        let step = task.step();
-        let to = if is_dragged { (step + random.usize(1..count)) % count } else { step + 1 };
-        let says = if board.after_turn_start(step) == step { 5 } else { 2 };
-        let is_due = !is_dragged && task.sessions().is_empty() && !board.is_idle(step);
-        if task.sessions().iter().any(|state| state == "FAILED") {
-            break;
-        } else if to == count || is_due || random.u8(..says) == 0 {
-            task.say();
-        } else {
-            task.move_to(to);
+
+    fn run(&self) -> Vec<Outcome> {
+        let first = self.seed * TASKS_ON_A_BOARD;
+        side_by_side(first..first + TASKS_ON_A_BOARD, |seed| {
+            let outcome = self.run_task(seed);
+            // A busy Kandev now and then records a move and runs none of the step's actions. No board shows that,
+            // so such a task is run again. A fault that comes from the board comes back.
+            if outcome.has_missed_entry && !outcome.surprises.is_empty() {
+                println!("repeated after a missed entry: {}", outcome.surprises[0]);
+                return self.run_task(seed);
+            }
+            outcome
+        })
+    }
+
+    fn run_task(&self, seed: u64) -> Outcome {
+        let wanted = BEGINNINGS[seed as usize % BEGINNINGS.len()];
+        let (task, beginning) = walk(&self.board, wanted, self.requirement.step, seed);
+        let steps = Vec::from_iter(task.turns().iter().map(|turn| turn.step));
+        let workflow = |step: usize| &self.board.steps[step].workflow_id;
+        Outcome {
+            beginning,
+            turns: steps.len(),
+            required_turns: steps.iter().filter(|&&step| step == self.requirement.step).count(),
+            is_sent_to_another_workflow: steps
+                .iter()
+                .any(|&step| workflow(step) != workflow(steps[0])),
+            has_missed_entry: task.has_missed_entry,
+            surprises: task.surprises(&self.answer),
+            breaches: task.breaches(self.requirement),
         }
     }
-    let answer = board.answer(if is_dragged || is_unprompted { "--moves any" } else { "" });
-    (task.turns().len(), task.surprises(&answer))
 }
 
 fn number(name: &str, default: u64) -> u64 {
@@ -92,22 +81,50 @@ fn number(name: &str, default: u64) -> u64 {
 
 #[test]
 #[ignore = "scripts/test kandev"]
-fn every_prompt_on_a_random_board_is_in_the_answer() {
-    let (first, count) = (number("KANDEV_TEST_SEED", 0), number("KANDEV_TEST_BOARDS", 8));
-    let boards = Vec::from_iter(
-        (first..first + count).map(|seed| (seed, Board::of(&words(&mut Rng::with_seed(seed))))),
+fn every_prompt_on_a_random_board_is_in_the_answer_and_a_passed_requirement_holds() {
+    const USUAL_BOARDS: u64 = 10;
+    let (first, count) =
+        (number("KANDEV_TEST_SEED", 0), number("KANDEV_TEST_BOARDS", USUAL_BOARDS));
+    let trials = Vec::from_iter((first..first + count).map(Trial::new));
+    let results = side_by_side(&trials, Trial::run);
+
+    let mut faults = Vec::new();
+    let mut turns = BTreeMap::from(BEGINNINGS.map(|beginning| (beginning, 0)));
+    let (mut passed, mut required_turns, mut refused_and_broken, mut sent) = (0, 0, 0, 0);
+    for (trial, outcomes) in trials.iter().zip(results) {
+        if trial.passes {
+            passed += 1;
+        } else if outcomes.iter().any(|outcome| !outcome.breaches.is_empty()) {
+            refused_and_broken += 1;
+        }
+        for outcome in outcomes {
+            *turns.get_mut(&outcome.beginning).unwrap() += outcome.turns;
+            sent += u64::from(outcome.is_sent_to_another_workflow);
+            faults.extend(outcome.surprises);
+            if trial.passes {
+                required_turns += outcome.required_turns as u64;
+                faults.extend(outcome.breaches);
+            }
+        }
+    }
+    println!("{} turns on {count} boards: {turns:?}", turns.values().sum::<usize>());
+    println!("{sent} tasks were prompted in two workflows");
+    println!("{passed} boards pass `check`, and their required steps had {required_turns} turns");
+    println!(
+        "Kandev broke the requirement on {refused_and_broken} of the other {}",
+        count - passed
     );
-    let creations = [Creation::Started, Creation::Prepared, Creation::Bare];
-    let tasks = boards.iter().flat_map(|(seed, board)| {
-        (0..).zip(creations).map(move |(at, creation)| (board, creation, seed * 3 + at))
-    });
-    let results = side_by_side(tasks, |(board, creation, seed)| {
-        walk(board, creation, seed % 2 == 0, &mut Rng::with_seed(seed))
-    });
-    let turns: usize = results.iter().map(|(turns, _)| turns).sum();
-    let surprises =
-        Vec::from_iter(results.iter().flat_map(|(_, lines)| lines.iter().map(String::as_str)));
-    println!("{turns} turns of {} tasks on {count} boards", results.len());
-    assert!(surprises.is_empty(), "\n{}", surprises.join("\n"));
-    assert!(turns >= 2 * results.len(), "the agents were hardly prompted");
+    assert!(faults.is_empty(), "\n{}", faults.join("\n"));
+
+    // A run of a few boards, which repeats a failure, is too small for shares.
+    if count >= USUAL_BOARDS {
+        assert!(passed * 10 >= count * 3, "too few boards pass for a false pass to show");
+        assert!(required_turns >= passed * 2, "the required steps were hardly prompted");
+        assert!(refused_and_broken > 0, "the walks break no requirement at all");
+        assert!(sent > 0, "no card was sent to another workflow");
+        assert!(
+            turns.values().all(|&turns| turns as u64 >= count / 2),
+            "some tasks were hardly prompted"
+        );
+    }
 }

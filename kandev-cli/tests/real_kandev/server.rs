@@ -1,7 +1,6 @@
 //! One Kandev for all tests, with the test kit's agent as Kimi and Hermes.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -11,18 +10,11 @@ use std::time::{Duration, Instant};
 use kandev_workflow::host::{AnyStore, rows};
 use serde_json::{Value, json};
 
+use crate::agents::{self, AGENTS, Profile};
+
 pub const ADDRESS: &str = "127.0.0.1:38500";
 
-/// Each agent's command, display name, option and models. Only `mini` lacks the option's `max`.
-pub const AGENTS: [(&str, &str, &str, &[&str]); 2] = [
-    ("kimi", "Kimi", "reasoning_effort", &["turbo", "gpt-6.2-sol", "gpt-6-luna", "terra", "mini"]),
-    ("hermes", "Hermes", "effort", &["turbo", "opus", "sonnet", "haiku"]),
-];
-
 pub static KANDEV: LazyLock<Server> = LazyLock::new(Server::start);
-
-/// A display name and a model. Each has the effort `low` and the mode `default`.
-pub type Profile = (&'static str, &'static str);
 
 pub struct Server {
     folder: PathBuf,
@@ -42,36 +34,10 @@ pub fn poll<T>(seconds: u64, mut ask: impl FnMut() -> Option<T>) -> Option<T> {
     let end = Instant::now() + Duration::from_secs(seconds);
     loop {
         match ask() {
-            None if Instant::now() < end => std::thread::sleep(Duration::from_millis(100)),
+            None if Instant::now() < end => std::thread::sleep(Duration::from_millis(150)),
             answer => return answer,
         }
     }
-}
-
-pub fn capabilities() -> Value {
-    let select = |id: &str, category: &str, values: &[&str]| {
-        let options: Value =
-            values.iter().map(|value| json!({"value": value, "name": value})).collect();
-        json!({"id": id, "name": id, "category": category, "type": "select", "currentValue": values[0], "options": options})
-    };
-    let list = |(command, _, option, models): (&str, &str, &str, &[&str])| {
-        let others = |efforts: &[&str]| {
-            [
-                select(option, "thought_level", efforts),
-                select("mode", "mode", &["default", "plan", "auto"]),
-            ]
-        };
-        let mut model = select("model", "model", models);
-        for choice in
-            model["options"].as_array_mut().unwrap().iter_mut().filter(|own| own["value"] == "mini")
-        {
-            choice["_meta"] = json!({"kandev-workflow/configOptions": others(&["low", "medium"])});
-        }
-        let all: Value =
-            [model].into_iter().chain(others(&["low", "medium", "high", "max"])).collect();
-        (format!("{command}-acp"), all)
-    };
-    AGENTS.into_iter().map(list).collect()
 }
 
 fn variable(name: &str) -> PathBuf {
@@ -100,7 +66,7 @@ impl Server {
             profiles: Vec::new(),
             names: AtomicUsize::new(0),
         };
-        server.install_agents();
+        agents::install(&server.folder);
         server.spawn();
         let has_login = std::env::var_os("KANDEV_TEST_LOGIN").is_some();
         server.cookie = if has_login { server.log_in() } else { String::new() };
@@ -118,23 +84,6 @@ impl Server {
 
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.join(name)
-    }
-
-    fn install_agents(&self) {
-        fs::create_dir_all(self.path("bin")).unwrap();
-        fs::write(self.path("capabilities.json"), capabilities().to_string()).unwrap();
-        for (command, ..) in AGENTS {
-            let (program, folder) = (env!("CARGO_BIN_EXE_kandev-workflow"), self.folder.display());
-            let script = format!(
-                r#"#!/bin/sh
-exec '{program}' simulate --capabilities '{folder}/capabilities.json' --family {command} \
-  --habit logs_turns --habit reports_tokens --habit '{{"costs_cents": 2}}' --habit "{{\"prefixes_sessions\": \"{command}-$$-\"}}" 2>>'{folder}/turns.log'
-"#
-            );
-            let path = self.path("bin").join(command);
-            fs::write(&path, script).unwrap();
-            fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
-        }
     }
 
     #[expect(clippy::zombie_processes, reason = "it ends with the suite's process namespace")]
@@ -167,7 +116,7 @@ exec '{program}' simulate --capabilities '{folder}/capabilities.json' --family {
                 .get(format!("http://{ADDRESS}/api/v1/workspaces"))
                 .call()
                 .ok()
-                .filter(|own| [200, 401].contains(&own.status().as_u16()))
+                .filter(|reply| [200, 401].contains(&reply.status().as_u16()))
         };
         let log = || fs::read_to_string(self.path("server.log")).unwrap();
         poll(60, is_up).unwrap_or_else(|| panic!("Kandev didn't start:\n{}", log()));
@@ -202,11 +151,15 @@ exec '{program}' simulate --capabilities '{folder}/capabilities.json' --family {
         );
         let mut profiles = Vec::new();
         for (command, name, option, models) in AGENTS {
-            let is_ready = |own: &Value| {
-                own["name"] == format!("{command}-acp") && own["capability_status"] == "ok"
+            let is_ready = |agent: &Value| {
+                agent["name"] == format!("{command}-acp") && agent["capability_status"] == "ok"
             };
             let agent = poll(60, || {
-                self.get("/agents")["agents"].as_array()?.iter().find(|own| is_ready(own)).cloned()
+                self.get("/agents")["agents"]
+                    .as_array()?
+                    .iter()
+                    .find(|agent| is_ready(agent))
+                    .cloned()
             });
             let path = format!(
                 "/agents/{}/profiles",
@@ -226,7 +179,7 @@ exec '{program}' simulate --capabilities '{folder}/capabilities.json' --family {
         &self
             .profiles
             .iter()
-            .find(|(own, _)| *own == profile)
+            .find(|(known, _)| *known == profile)
             .unwrap_or_else(|| panic!("no {profile:?}"))
             .1
     }
@@ -252,7 +205,7 @@ exec '{program}' simulate --capabilities '{folder}/capabilities.json' --family {
         let request = self.authorized(self.client.post(format!("http://{ADDRESS}/api/v1{path}")));
         let mut reply = headers
             .iter()
-            .fold(request, |own, (name, value)| own.header(*name, *value))
+            .fold(request, |request, (name, value)| request.header(*name, *value))
             .send(body)
             .unwrap();
         let text = reply.body_mut().read_to_string().unwrap();
@@ -287,10 +240,35 @@ exec '{program}' simulate --capabilities '{folder}/capabilities.json' --family {
             let frame = socket.read().unwrap().into_text().unwrap();
             let mut messages =
                 frame.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-            if let Some(reply) = messages.find(|own| own["id"] == "request") {
+            if let Some(reply) = messages.find(|message| message["id"] == "request") {
                 return reply["payload"].clone();
             }
         }
+    }
+
+    /// Calls a tool of an MCP server that Kandev gave to an agent, and gives the JSON in the result's text.
+    pub fn call_tool(&self, url: &str, name: &str, arguments: &Value) -> Value {
+        let post = || {
+            self.client
+                .post(url)
+                .header("Content-Type", "application/json")
+                .header("Accept", "application/json, text/event-stream")
+        };
+        let message = |method: &str, params: Value| {
+            json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).to_string()
+        };
+        let greeting = json!({"protocolVersion": "2025-03-26", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
+        let welcome = post().send(message("initialize", greeting)).unwrap();
+        let mut reply = post()
+            .header("Mcp-Session-Id", &welcome.headers()["mcp-session-id"])
+            .send(message("tools/call", json!({"name": name, "arguments": arguments})))
+            .unwrap();
+        // The body is one message, or a stream of events that ends with it.
+        let body = reply.body_mut().read_to_string().unwrap();
+        let last = body.trim_end().lines().next_back().unwrap().trim_start_matches("data: ");
+        let answer: Value = serde_json::from_str(last).unwrap();
+        let text = answer["result"]["content"][0]["text"].as_str().unwrap_or_default();
+        serde_json::from_str(text).unwrap_or_else(|_| panic!("{name} failed: {body}"))
     }
 
     /// The rows of a query whose columns are all text.

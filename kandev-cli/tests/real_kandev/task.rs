@@ -1,160 +1,207 @@
-//! A task in Kandev, and the turns that its agents logged.
+//! A task in Kandev, and what people and agents do to it.
 
 use std::collections::BTreeSet;
-use std::sync::{Condvar, Mutex};
+use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::board::{Board, starts_agent};
-use crate::server::{AGENTS, KANDEV, Profile, poll};
+use crate::agents::{self, Profile};
+use crate::board::{Board, Requirement};
+use crate::requests::{self, Action, Creation};
+use crate::server::{KANDEV, poll};
+use crate::turn::{Settings, Turn};
 
 /// Kandev announces no end of an entry, so a task counts as settled once nothing has changed for this long.
 const QUIET: Duration = Duration::from_millis(1200);
-const MOST_TASKS: usize = 16;
+const MOST_TASKS: usize = 24;
 static TASKS: (Mutex<usize>, Condvar) = (Mutex::new(0), Condvar::new());
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Creation {
-    Started,
-    Prepared,
-    Bare,
-}
+/// A place among the tasks that are under way at once.
+struct Slot;
 
-/// What an agent was prompted on.
-#[derive(Debug, Clone)]
-pub struct Turn {
-    pub step: usize,
-    pub agent: &'static str,
-    pub model: String,
-    pub effort: String,
-    pub mode: String,
-    pub session: String,
-}
-
-impl Turn {
-    /// Whether a row of `may_run_with` describes it, for a task that was created with this profile.
-    pub fn is(&self, row: &Value, picked: Profile) -> bool {
-        let (command, _, option, _) = AGENTS.into_iter().find(|own| own.1 == self.agent).unwrap();
-        let is_agent = row["family"]
-            .as_str()
-            .map_or(picked.0 == self.agent, |id| id == format!("{command}-acp"));
-        is_agent
-            && row["model"].as_str().unwrap_or(picked.1) == self.model
-            && row["config_options"][option].as_str().unwrap_or("low") == self.effort
-            && row["mode"].as_str().unwrap_or("default") == self.mode
+impl Slot {
+    fn wait() -> Arc<Self> {
+        *TASKS.1.wait_while(TASKS.0.lock().unwrap(), |count| *count >= MOST_TASKS).unwrap() += 1;
+        Arc::new(Self)
     }
 }
 
-impl std::fmt::Display for Turn {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let mode = if self.mode == "default" { String::new() } else { format!(" {}", self.mode) };
-        write!(formatter, "{} {} {}{mode}", self.step, self.model, self.effort)
+impl Drop for Slot {
+    fn drop(&mut self) {
+        *TASKS.0.lock().unwrap() -= 1;
+        TASKS.1.notify_one();
     }
+}
+
+pub struct Session {
+    pub id: String,
+    pub state: String,
 }
 
 pub struct Task<'a> {
     pub board: &'a Board,
-    pub picked: Profile,
     /// What was done to it, for a failure's message.
     pub story: String,
     pub id: String,
-    marker: String,
+    /// Whether a move into a step that prompts brought no prompt.
+    pub has_missed_entry: bool,
+    profile: Profile,
+    /// The settings that no board shows: those of the profile that was sent, and those of an agent that created the task.
+    given: Vec<Settings>,
+    /// For each start on the bare description, the number of earlier turns and the step.
+    starts: Vec<(usize, usize)>,
+    slot: Arc<Slot>,
 }
 
 impl<'a> Task<'a> {
-    /// Creates it in the first step, and waits for its turn where many are under way.
+    /// Waits for its turn where many are under way.
     pub fn create(board: &'a Board, creation: Creation, picked: Profile) -> Self {
-        *TASKS.1.wait_while(TASKS.0.lock().unwrap(), |count| *count >= MOST_TASKS).unwrap() += 1;
-        let (marker, profile) = (format!("@task {}@", KANDEV.unique()), KANDEV.profile_id(picked));
-        let body = json!({
-            "workspace_id": KANDEV.workspace(), "workflow_id": board.id, "workflow_step_id": board.step_ids[0],
-            "title": "Task", "description": marker, "agent_profile_id": profile, "metadata": {"agent_profile_id": profile},
-            "start_agent": creation == Creation::Started, "prepare_session": creation == Creation::Prepared,
-        });
-        let id = KANDEV.post("/tasks", &body).unwrap()["id"].as_str().unwrap().to_owned();
-        let task =
-            Self { board, picked, story: format!("{creation:?} with {}", picked.1), id, marker };
-        task.settle(0, creation == Creation::Started);
+        Self::create_through(board, creation, picked, |body| KANDEV.post("/tasks", body).unwrap())
+    }
+
+    /// `send` gets the driver's request, has the task created, and gives Kandev's reply.
+    pub fn create_through(
+        board: &'a Board,
+        creation: Creation,
+        picked: Profile,
+        send: impl FnOnce(&Value) -> Value,
+    ) -> Self {
+        let (slot, profile) = (Slot::wait(), creation.sent_profile(board, picked));
+        let reply = send(&requests::create(board, creation, picked));
+        let step = board.step_number(reply["workflow_step_id"].as_str().unwrap());
+        let task = Self {
+            board,
+            story: format!("{creation:?} with {}", profile.1),
+            id: reply["id"].as_str().unwrap().to_owned(),
+            has_missed_entry: false,
+            profile,
+            given: vec![Settings::of(profile)],
+            starts: vec![(0, board.steps[step].after_turn_start)],
+            slot,
+        };
+        task.settle(0, creation.starts_agent());
         task
     }
 
-    /// Follows words: a step's number moves the card there, and `say` sends a message.
+    /// The task that this one's agent creates with `create_task_kandev`.
+    /// There is none unless that agent had the last turn, in the present step, so that it is running with known settings.
+    pub fn create_by_agent(&self, step: Option<usize>) -> Option<Self> {
+        let (last, session) = (self.turns().pop()?, self.session()?);
+        if last.step != self.step() || !last.conversation.contains(&session.id) {
+            return None;
+        }
+        let arguments = requests::create_by_agent(self.board, step);
+        let reply =
+            KANDEV.call_tool(&agents::tools_url(&session.id), "create_task_kandev", &arguments);
+        let step = self.board.step_number(reply["workflow_step_id"].as_str().unwrap());
+        let sql = "SELECT model FROM agent_profiles WHERE id = (SELECT agent_profile_id FROM task_sessions WHERE id = $1)";
+        let model = agents::profile(&KANDEV.query(sql, &session.id)[0][0]).1;
+        let profile = (last.settings.agent, model);
+        let task = Self {
+            board: self.board,
+            story: format!("created in {step} by the agent of ({}) on `{last}`", self.story),
+            id: reply["id"].as_str().unwrap().to_owned(),
+            has_missed_entry: false,
+            profile,
+            given: vec![Settings::of(profile), last.settings],
+            starts: vec![(0, step)],
+            slot: Arc::clone(&self.slot),
+        };
+        task.settle(0, true);
+        Some(task)
+    }
+
     pub fn after(board: &'a Board, creation: Creation, picked: Profile, words: &str) -> Self {
         let mut task = Self::create(board, creation, picked);
+        task.follow(words);
+        task
+    }
+
+    /// A step's number moves the card there. `say`, `open` and `start` are the methods of those names.
+    pub fn follow(&mut self, words: &str) {
         for word in words.split_whitespace() {
-            match word.parse() {
-                Ok(step) => task.move_to(step),
-                Err(_) => task.say(),
+            match word {
+                "say" => self.say(),
+                "open" => self.open(),
+                "start" => self.start(),
+                step => self.move_to(step.parse().unwrap()),
             }
         }
-        task
     }
 
     pub fn step(&self) -> usize {
-        let id = KANDEV
-            .query("SELECT workflow_step_id FROM tasks WHERE id = $1", &self.id)
-            .concat()
-            .concat();
-        self.board.step_ids.iter().position(|own| *own == id).unwrap()
+        let rows = KANDEV.query("SELECT workflow_step_id FROM tasks WHERE id = $1", &self.id);
+        self.board.step_number(&rows[0][0])
+    }
+
+    /// The session that the task's chat shows.
+    pub fn session(&self) -> Option<Session> {
+        let sql = "SELECT id, state FROM task_sessions WHERE task_id = $1 AND is_primary = 1";
+        let [id, state] = KANDEV.query(sql, &self.id).pop()?.try_into().unwrap();
+        Some(Session { id, state })
     }
 
     pub fn move_to(&mut self, step: usize) {
-        let (earlier, is_prompted) =
-            (self.turns().len(), step != self.step() && starts_agent(self.board.step(step)));
+        let failure = format!("{}: {} can't move", self.board.label, self.story);
+        // A move is refused while a turn runs.
+        self.move_through(step, |path, body| {
+            poll(20, || KANDEV.post(path, body).ok()).expect(&failure);
+        });
+    }
+
+    /// `send` gets the driver's request, and has the card moved.
+    pub fn move_through(&mut self, step: usize, send: impl FnOnce(&str, &Value)) {
+        let (earlier, from, steps) = (self.turns().len(), self.step(), &self.board.steps);
+        let is_prompted = step != from && steps[step].prompts;
         self.story += &format!(", {step}");
-        let body =
-            json!({"workflow_id": self.board.id, "workflow_step_id": self.board.step_ids[step]});
-        // It is refused while a turn runs.
-        let path = format!("/tasks/{}/move", self.id);
-        poll(20, || KANDEV.post(&path, &body).ok())
-            .unwrap_or_else(|| panic!("{}: {} can't move", self.board.label, self.story));
+        let (path, body) = requests::move_card(&self.id, &steps[from], &steps[step]);
+        send(&path, &body);
         self.settle(earlier, is_prompted);
+        if is_prompted && self.turns().len() == earlier {
+            self.story += " (no prompt)";
+            self.has_missed_entry = true;
+        }
     }
 
     /// Sends a message, or starts an agent with it if the task has no session.
     pub fn say(&mut self) {
-        let (earlier, step) = (self.turns().len(), self.step());
-        self.story += ", say";
-        let primary = KANDEV
-            .query("SELECT id FROM task_sessions WHERE task_id = $1 AND is_primary = 1", &self.id)
-            .concat();
-        let text = |step: usize| format!("{} @said in {step}@", self.marker);
-        match primary.first() {
+        let step = self.step();
+        let action = match self.session() {
             Some(session) => {
-                let content = text(self.board.after_turn_start(step));
-                KANDEV.request(
-                    "message.add",
-                    &json!({"task_id": self.id, "session_id": session, "content": content}),
-                )
+                let content = format!("@step {}@", self.board.steps[step].after_turn_start);
+                requests::message(&self.id, &session.id, &content)
             }
-            None => {
-                let profile = KANDEV.profile_id(self.picked);
-                KANDEV.request(
-                    "session.launch",
-                    &json!({"task_id": self.id, "agent_profile_id": profile, "prompt": text(step)}),
-                )
-            }
+            None => requests::launch(&self.id, self.profile, &format!("@step {step}@")),
         };
-        self.settle(earlier, true);
+        self.act("say", action, true);
     }
 
-    /// Each session's state, oldest first.
-    pub fn sessions(&self) -> Vec<String> {
-        KANDEV
-            .query(
-                "SELECT state FROM task_sessions WHERE task_id = $1 ORDER BY started_at",
-                &self.id,
-            )
-            .concat()
+    /// Opens the page of a task that has no session.
+    pub fn open(&mut self) {
+        self.act("open", requests::open(&self.id), self.board.steps[self.step()].prompts);
+    }
+
+    /// Presses *Start agent* in a session that has not started.
+    pub fn start(&mut self) {
+        self.starts.push((self.turns().len(), self.step()));
+        self.act("start", requests::start(&self.id, &self.session().unwrap().id), true);
+    }
+
+    fn act(&mut self, word: &str, (action, payload): Action, prompts: bool) {
+        let earlier = self.turns().len();
+        self.story += &format!(", {word}");
+        let is_refused = KANDEV.request(action, &payload)["code"].is_string();
+        self.settle(earlier, prompts && !is_refused);
     }
 
     /// Waits until nothing more happens; and longer for a prompt that is due after these earlier turns.
-    fn settle(&self, earlier: usize, is_prompted: bool) {
+    pub fn settle(&self, earlier: usize, is_prompted: bool) {
         let look = || {
             let sql = "SELECT state, CAST(updated_at AS TEXT) || metadata FROM task_sessions WHERE task_id = $1
                 UNION SELECT 'RUNNING', id FROM task_session_turns WHERE task_id = $1 AND completed_at IS NULL";
-            (self.step(), self.turns().len(), KANDEV.query(sql, &self.id))
+            let turns = Vec::from_iter(self.turns().iter().map(|turn| turn.step));
+            (self.step(), turns, KANDEV.query(sql, &self.id))
         };
         let (mut seen, mut since) = (look(), Instant::now());
         let is_settled = || {
@@ -162,50 +209,30 @@ impl<'a> Task<'a> {
             if now != seen {
                 (seen, since) = (now, Instant::now());
             }
-            let is_busy =
-                seen.2.iter().any(|own| ["STARTING", "RUNNING"].contains(&own[0].as_str()));
-            let last = self.turns().pop().filter(|_| seen.1 > earlier).map(|turn| turn.step);
-            let next =
-                last.map(|step| self.board.after_turn(step)).filter(|&next| Some(next) != last);
-            let is_moving =
-                next.is_some_and(|next| seen.0 != next || starts_agent(self.board.step(next)));
-            let patience =
-                if is_busy || is_moving || is_prompted && seen.1 == earlier { 10 } else { 1 };
-            (since.elapsed() > QUIET * patience).then_some(())
+            let (step, turns, states) = &seen;
+            let is_busy = states.iter().any(|row| row[0] == "STARTING" || row[0] == "RUNNING");
+            let is_more_due = match turns[earlier..].last() {
+                Some(&last) => {
+                    let next = self.board.steps[last].after_turn;
+                    next != last && (*step != next || self.board.steps[next].prompts)
+                }
+                None => is_prompted,
+            };
+            let patience = if is_busy || is_more_due { QUIET * 10 } else { QUIET };
+            (since.elapsed() > patience).then_some(())
         };
         poll(120, is_settled)
             .unwrap_or_else(|| panic!("{}: {} never settles", self.board.label, self.story));
     }
 
-    /// A prompt names its step, but for the one that a started task begins with in an idle column.
     pub fn turns(&self) -> Vec<Turn> {
-        let log = std::fs::read_to_string(KANDEV.path("turns.log")).unwrap_or_default();
-        let turn = |turn: Value| {
-            let text = |value: &Value| value.as_str().unwrap().to_owned();
-            let (prompt, session) = (text(&turn["prompt"]), text(&turn["session"]));
-            let (_, agent, option, _) =
-                AGENTS.into_iter().find(|own| session.starts_with(own.0)).unwrap();
-            let mut labels = prompt
-                .split('@')
-                .filter_map(|own| own.strip_prefix("step ").or(own.strip_prefix("said in ")));
-            let step = labels
-                .next_back()
-                .map_or(self.board.after_turn_start(0), |step| step.parse().unwrap());
-            let options = &turn["config_options"];
-            Turn {
-                step,
-                agent,
-                model: text(&turn["model"]),
-                effort: text(&options[option]),
-                mode: text(&options["mode"]),
-                session,
-            }
-        };
-        log.lines()
-            .filter(|line| line.contains(&self.marker))
-            .filter_map(|line| serde_json::from_str(line).ok())
-            .map(turn)
-            .collect()
+        let mut turns = Vec::new();
+        for line in agents::logged_turns(&self.id) {
+            let (_, step) =
+                self.starts.iter().rfind(|(earlier, _)| *earlier <= turns.len()).unwrap();
+            turns.push(Turn::read(&line, *step));
+        }
+        turns
     }
 
     /// Such as `0 turbo low; 1 gpt-6-luna max plan`: each turn's step, model, effort and any mode.
@@ -214,29 +241,33 @@ impl<'a> Task<'a> {
     }
 
     pub fn conversations(&self) -> usize {
-        BTreeSet::from_iter(self.turns().into_iter().map(|turn| turn.session)).len()
+        BTreeSet::from_iter(self.turns().into_iter().map(|turn| turn.conversation)).len()
     }
 
     /// A line for each turn that an answer lacks.
     pub fn surprises(&self, answer: &[Vec<Value>]) -> Vec<String> {
-        let is_missing =
-            |turn: &Turn| !answer[turn.step].iter().any(|row| turn.is(row, self.picked));
-        let line = |turn: Turn| {
-            format!(
-                "{}: {}: the answer lacks `{turn}` of `{}`",
-                self.board.label,
-                self.story,
-                self.summary()
-            )
-        };
-        self.turns().into_iter().filter(is_missing).map(line).collect()
+        self.report("the answer lacks", |turn| {
+            let describes = |row| self.given.iter().any(|given| turn.is(row, given));
+            !answer[turn.step].iter().any(describes)
+        })
+    }
+
+    /// A line for each turn that breaks a requirement.
+    pub fn breaches(&self, requirement: Requirement) -> Vec<String> {
+        self.report("the requirement is broken by", |turn| {
+            turn.step == requirement.step && turn.settings.model != requirement.model
+        })
+    }
+
+    fn report(&self, complaint: &str, is_wrong: impl Fn(&Turn) -> bool) -> Vec<String> {
+        let (label, story, summary) = (&self.board.label, &self.story, self.summary());
+        let line = |turn: Turn| format!("{label}: {story}: {complaint} `{turn}` of `{summary}`");
+        self.turns().into_iter().filter(is_wrong).map(line).collect()
     }
 }
 
 impl Drop for Task<'_> {
     fn drop(&mut self) {
-        *TASKS.0.lock().unwrap() -= 1;
-        TASKS.1.notify_one();
         if !std::thread::panicking() {
             KANDEV.delete(&format!("/tasks/{}", self.id));
         }
