@@ -2,6 +2,8 @@
 # Installs the web package's dependencies and builds it. Source it after tools.sh.
 # Its steps are chained, because a caller's `&&` or `||` switches `set -e` off.
 
+source scripts/lib/browser.sh
+
 build_webassembly() (
   local built
   built=$(target_folder)
@@ -9,19 +11,6 @@ build_webassembly() (
   cargo_for_wasm build --package kandev-web --profile web &&
     "$built/bindgen/debug/kandev-web-bindgen" "$built/wasm/wasm32-unknown-unknown/web/kandev_web.wasm" bindings/web/src/generated
 )
-
-install_packages() {
-  local installed=bindings/web/node_modules/.installed
-  cmp -s bindings/web/package-lock.json "$installed" ||
-    { npm --prefix bindings/web ci --no-audit --no-fund && cp bindings/web/package-lock.json "$installed"; }
-}
-
-need_browser() {
-  [ -n "${CHROMIUM:-}" ] || CHROMIUM=$(command -v chromium || command -v chromium-browser || command -v google-chrome) ||
-    { apt_install chromium && CHROMIUM=$(command -v chromium); } ||
-    fail "install Chromium, or set CHROMIUM to its path"
-  export CHROMIUM
-}
 
 # In a subshell, Bash 5.2 would replace itself with a program that is this file's last command.
 if ! { need_node 22 && install_packages && build_webassembly && npm --prefix bindings/web run --silent build; }; then
