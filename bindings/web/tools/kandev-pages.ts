@@ -48,6 +48,11 @@ page.on("websocket", (socket) => {
   });
 });
 
+/** Loading a page takes seconds, so one that is open stays. */
+async function visit(path: string): Promise<void> {
+  if (!page.url().endsWith(path)) await page.goto(path);
+}
+
 async function frameAfter(name: string, act: () => Promise<unknown>): Promise<Answer> {
   const [sent] = await Promise.all([once(frames, name, { signal: AbortSignal.timeout(PATIENCE) }), act()]);
   return { sent: sent[0] };
@@ -60,7 +65,7 @@ async function postAfter(act: () => Promise<void>): Promise<Answer> {
 }
 
 async function create({ workflow, description, starts, pick }: Create): Promise<Answer> {
-  await page.goto("/");
+  if (page.url() === "about:blank") await page.goto("/");
   await page.getByTestId("create-task-button").click();
   await page.getByTestId("source-mode-scratch").click();
   await page.getByTestId("workflow-selector-trigger").click();
@@ -76,7 +81,7 @@ async function create({ workflow, description, starts, pick }: Create): Promise<
 }
 
 async function move({ task, from, to, step }: Move): Promise<Answer> {
-  await page.goto(`/?workflowId=${from}`);
+  await visit(`/?workflowId=${from}`);
   await page.getByTestId(`task-card-${task}`).click({ button: "right" });
   if (from === to) {
     await page.getByTestId("task-context-move-to").click();
@@ -96,10 +101,10 @@ async function follow(order: Order): Promise<Answer> {
     case "open":
       return frameAfter("session.ensure", () => page.goto(`/t/${order.task}`));
     case "start":
-      await page.goto(`/t/${order.task}`);
+      await visit(`/t/${order.task}`);
       return frameAfter("start_created", () => page.getByTestId("task-description-start-button").click());
     case "say":
-      await page.goto(`/t/${order.task}`);
+      await visit(`/t/${order.task}`);
       await page.locator("[contenteditable=true]").first().fill(order.text);
       return frameAfter("message.add", () => page.getByTestId("submit-message-button").click());
   }

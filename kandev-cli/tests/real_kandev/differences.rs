@@ -11,14 +11,12 @@ use crate::task::{Task, side_by_side};
 use crate::words::export;
 
 /// What our answer makes of a departure.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 enum Answer {
     /// It has each turn, and `--host engine` lacks one.
     OnlyOnKandev,
-    /// It has each turn.
+    /// `--host engine` has each turn too, if only for a task that came another way.
     Holds,
-    /// It lacks a turn, as the page admits.
-    Lacks,
 }
 
 struct Case {
@@ -44,11 +42,11 @@ const PLAIN: Case = Case {
 
 #[rustfmt::skip]
 const CASES: [Case; 21] = [
-    Case { name: "Start task", board: "start | go set=gpt-6-luna", task: (StartTask, "turbo", ""), turns: "1 turbo low", code: Some("skipped-at-creation"), ..PLAIN },
+    Case { name: "Start task", board: "start | go set=gpt-6-luna", task: (StartTask, "turbo", ""), turns: "1 turbo low", answer: Answer::Holds, code: Some("skipped-at-creation"), ..PLAIN },
     Case { name: "Creation", board: "go set=gpt-6-luna mode=plan", turns: "0 turbo low", code: Some("skipped-at-creation"), ..PLAIN },
-    Case { name: "Creation", board: "set=gpt-6-luna | go", task: (WithoutStarting, "turbo", "start 1"), turns: "0 turbo low; 1 turbo low", ..PLAIN },
-    Case { name: "Creation", board: "go pin=terra | go set=gpt-6-luna | go target=0", task: (Started(0), "terra", "1 2"), turns: "0 terra low; 1 gpt-6-luna low; 2 terra low", ..PLAIN },
-    Case { name: "Opened page", board: "| set=gpt-6-luna", task: (NoSession(0), "turbo", "1 open say"), turns: "1 turbo low", ..PLAIN },
+    Case { name: "Creation", board: "set=gpt-6-luna | go", task: (WithoutStarting, "turbo", "start 1"), turns: "0 turbo low; 1 turbo low", answer: Answer::Holds, ..PLAIN },
+    Case { name: "Creation", board: "go pin=terra | go set=gpt-6-luna | go target=0", task: (Started(0), "terra", "1 2"), turns: "0 terra low; 1 gpt-6-luna low; 2 terra low", answer: Answer::Holds, ..PLAIN },
+    Case { name: "Opened page", board: "| set=gpt-6-luna", task: (NoSession(0), "turbo", "1 open say"), turns: "1 turbo low", answer: Answer::Holds, ..PLAIN },
     Case { name: "Late snapshot", board: "| go set=gpt-6-luna,max | go restore", task: (Prepared(0), "turbo", "1 2"), turns: "1 gpt-6-luna max; 2 gpt-6-luna low", code: Some("restore-misses"), ..PLAIN },
     Case { name: "Late snapshot", board: "| set=gpt-6-luna,max | go restore", task: (Prepared(0), "turbo", "1 2"), turns: "2 gpt-6-luna max", code: Some("restore-misses"), ..PLAIN },
     Case { name: "Late snapshot", board: "go | go set=gpt-6-luna | go restore", task: (Prepared(0), "turbo", "1 2"), turns: "1 gpt-6-luna low; 2 gpt-6-luna low", ..PLAIN },
@@ -62,7 +60,7 @@ const CASES: [Case; 21] = [
     Case { name: "Other profile", board: "pin=terra | go", task: (WithoutStarting, "turbo", "1"), turns: "1 turbo low", answer: Answer::Holds, ..PLAIN },
     Case { name: "Other workflow", board: "terra: go | go set=gpt-6-luna // go pin=terra", task: (StartTask, "terra", "1 2"), turns: "0 terra low; 1 gpt-6-luna low; 2 gpt-6-luna low", answer: Answer::Holds, ..PLAIN },
     Case { name: "Other workflow", board: "terra: go // mini: go set=gpt-6-luna", task: (StartTask, "terra", "1"), turns: "0 terra low; 1 mini low", answer: Answer::Holds, ..PLAIN },
-    Case { name: "Stale option", board: "go | go set=gpt-6-luna,max | go set=mini | go reset | go", task: (Started(0), "turbo", "1 2 3"), turns: "0 turbo low; 1 gpt-6-luna max; 2 mini low", answer: Answer::Lacks, code: Some("stale-option"), ..PLAIN },
+    Case { name: "Stale option", board: "go | go set=gpt-6-luna,max | go set=mini | go reset | go", task: (Started(0), "turbo", "1 2 3"), turns: "0 turbo low; 1 gpt-6-luna max; 2 mini low", answer: Answer::Holds, code: Some("stale-option"), ..PLAIN },
     Case { name: "Switch at the start", board: "go turn=1 | pin=terra", turns: "", answer: Answer::Holds, ..PLAIN },
     Case { name: "Pinned start step", board: "gpt-6.2-sol: pin=terra | go set=gpt-6-luna", task: (WithoutStarting, "turbo", "start 1"), turns: "1 gpt-6.2-sol low", answer: Answer::Holds, ..PLAIN },
 ];
@@ -74,13 +72,10 @@ fn hold(case: &Case) {
     assert_eq!(task.summary(), case.turns, "{label}");
 
     let [both, engine] = ["both", "engine"].map(|host| format!("--host {host}"));
-    let answer = match [&both, &engine].map(|flags| task.surprises(&board.answer(flags)).is_empty())
-    {
-        [true, true] => Answer::Holds,
-        [true, false] => Answer::OnlyOnKandev,
-        [false, _] => Answer::Lacks,
-    };
-    assert!(answer == case.answer, "{label}: {:#?}", board.answer(&both));
+    assert_eq!(task.surprises(&board.answer("")), [""; 0]);
+    let is_on_engine = task.surprises(&board.answer(&engine)).is_empty();
+    let answer = if is_on_engine { Answer::Holds } else { Answer::OnlyOnKandev };
+    assert_eq!(answer, case.answer, "{label}");
     if let Some(code) = case.code {
         let has_code = |flags: &String| {
             let findings = board.findings(&format!("{flags} --capabilities capabilities.json"));
@@ -125,7 +120,8 @@ fn what_fix_writes_runs_as_it_was_meant_to() {
         ),
     ];
     side_by_side(cases, |(words, moves, turns)| {
-        let fixed = printed("fix --capabilities capabilities.json", &export(words).to_string());
+        let fixed =
+            printed("fix --with keep --capabilities capabilities.json", &export(words).to_string());
         let board = Board::import(words, serde_json::from_str(&fixed).unwrap());
         assert_eq!(Task::after(&board, Prepared(0), profile("terra"), moves).summary(), turns);
     });

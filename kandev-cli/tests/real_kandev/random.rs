@@ -9,8 +9,6 @@ use crate::generator;
 use crate::task::side_by_side;
 use crate::walk::{BEGINNINGS, Beginning, walk};
 
-const TASKS_ON_A_BOARD: u64 = 3;
-
 /// A board, and what our command says of it with no flag.
 struct Trial {
     seed: u64,
@@ -42,17 +40,30 @@ impl Trial {
     }
 
     fn run(&self) -> Vec<Outcome> {
-        let first = self.seed * TASKS_ON_A_BOARD;
-        side_by_side(first..first + TASKS_ON_A_BOARD, |seed| {
-            let outcome = self.run_task(seed);
+        // A false pass is the worst fault, so a board that passes gets one more task.
+        let (first, count) = (self.seed * 3, if self.passes { 3 } else { 2 });
+        side_by_side(first..first + count, |seed| {
+            let mut outcome = self.run_task(seed);
             // A busy Kandev now and then records a move and runs none of the step's actions. No board shows that,
             // so such a task is run again. A fault that comes from the board comes back.
             if outcome.has_missed_entry && !outcome.surprises.is_empty() {
                 println!("repeated after a missed entry: {}", outcome.surprises[0]);
-                return self.run_task(seed);
+                outcome = self.run_task(seed);
+            }
+            // Printed at once, so that a long run with `--nocapture` shows them early.
+            for fault in self.faults(&outcome) {
+                println!("{fault}");
             }
             outcome
         })
+    }
+
+    fn faults(&self, outcome: &Outcome) -> Vec<String> {
+        let mut faults = outcome.surprises.clone();
+        if self.passes {
+            faults.extend_from_slice(&outcome.breaches);
+        }
+        faults
     }
 
     fn run_task(&self, seed: u64) -> Outcome {
@@ -88,7 +99,7 @@ fn every_prompt_on_a_random_board_is_in_the_answer_and_a_passed_requirement_hold
     let trials = Vec::from_iter((first..first + count).map(Trial::new));
     let results = side_by_side(&trials, Trial::run);
 
-    let mut faults = Vec::new();
+    let mut faults = 0;
     let mut turns = BTreeMap::from(BEGINNINGS.map(|beginning| (beginning, 0)));
     let (mut passed, mut required_turns, mut refused_and_broken, mut sent) = (0, 0, 0, 0);
     for (trial, outcomes) in trials.iter().zip(results) {
@@ -100,10 +111,9 @@ fn every_prompt_on_a_random_board_is_in_the_answer_and_a_passed_requirement_hold
         for outcome in outcomes {
             *turns.get_mut(&outcome.beginning).unwrap() += outcome.turns;
             sent += u64::from(outcome.is_sent_to_another_workflow);
-            faults.extend(outcome.surprises);
+            faults += trial.faults(&outcome).len();
             if trial.passes {
                 required_turns += outcome.required_turns as u64;
-                faults.extend(outcome.breaches);
             }
         }
     }
@@ -114,7 +124,7 @@ fn every_prompt_on_a_random_board_is_in_the_answer_and_a_passed_requirement_hold
         "Kandev broke the requirement on {refused_and_broken} of the other {}",
         count - passed
     );
-    assert!(faults.is_empty(), "\n{}", faults.join("\n"));
+    assert_eq!(faults, 0, "the faults are printed above");
 
     // A run of a few boards, which repeats a failure, is too small for shares.
     if count >= USUAL_BOARDS {

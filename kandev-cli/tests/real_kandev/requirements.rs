@@ -65,7 +65,7 @@ fn a_card_from_another_workflow_brings_its_model_into_a_pinned_step() {
 #[test]
 #[ignore = "scripts/test kandev"]
 fn the_recommended_board_has_no_finding_and_holds_however_a_task_comes() {
-    let recommended = "gpt-6.2-sol: start | go set=gpt-6.2-sol,high | go set=gpt-6-luna,medium | go set=gpt-6.2-sol,high |";
+    let recommended = "gpt-6.2-sol: start | go set=gpt-6.2-sol,high | go set=gpt-6-luna,medium | go set=gpt-6.2-sol,high | keep";
     let requirement = Requirement { step: 3, model: STRONG };
     assert_eq!(Board::of(recommended).findings_under(requirement), [Value::Null; 0]);
 

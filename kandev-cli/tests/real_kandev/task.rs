@@ -199,7 +199,9 @@ impl<'a> Task<'a> {
     pub fn settle(&self, earlier: usize, is_prompted: bool) {
         let look = || {
             let sql = "SELECT state, CAST(updated_at AS TEXT) || metadata FROM task_sessions WHERE task_id = $1
-                UNION SELECT 'RUNNING', id FROM task_session_turns WHERE task_id = $1 AND completed_at IS NULL";
+                UNION SELECT 'RUNNING', id FROM task_session_turns WHERE task_id = $1 AND completed_at IS NULL
+                UNION SELECT 'STARTING', id FROM task_environments WHERE task_id = $1 AND status = 'creating'
+                UNION SELECT 'TASK', COALESCE(metadata, '') FROM tasks WHERE id = $1";
             let turns = Vec::from_iter(self.turns().iter().map(|turn| turn.step));
             (self.step(), turns, KANDEV.query(sql, &self.id))
         };
@@ -211,6 +213,11 @@ impl<'a> Task<'a> {
             }
             let (step, turns, states) = &seen;
             let is_busy = states.iter().any(|row| row[0] == "STARTING" || row[0] == "RUNNING");
+            // Kandev marks a move as pending until the step's actions have run, and a move that overtakes it is lost.
+            // The mark may stay beside that of an earlier completion, and then only a turn shows that the entry is over.
+            let is_marked = |mark: &str| states.iter().any(|row| row[1].contains(mark));
+            let is_entering = is_marked("manual_move_lifecycle_pending")
+                && (!is_marked("manual_move_lifecycle_completed") || turns.len() == earlier);
             let is_more_due = match turns[earlier..].last() {
                 Some(&last) => {
                     let next = self.board.steps[last].after_turn;
@@ -218,7 +225,7 @@ impl<'a> Task<'a> {
                 }
                 None => is_prompted,
             };
-            let patience = if is_busy || is_more_due { QUIET * 10 } else { QUIET };
+            let patience = if is_busy || is_entering || is_more_due { QUIET * 10 } else { QUIET };
             (since.elapsed() > patience).then_some(())
         };
         poll(120, is_settled)

@@ -8,7 +8,7 @@ fn descriptor((agent, model): Profile) -> Value {
     json!({"agent_name": agent, "model": model})
 }
 
-/// A step from words: `go` prompts, `start`, `reset`, `restore`, `set=MODEL[,EFFORT]`, `effort=EFFORT`, `mode=MODE`,
+/// A step from words: `go` prompts, `start`, `reset`, `restore`, `keep`, `set=MODEL[,EFFORT]`, `effort=EFFORT`, `mode=MODE`,
 /// `pin=MODEL`, `new`, `complete`, `initial`, `target=STEP`, and the moves `then=STEP` and `turn=STEP`.
 /// A `STEP` is a position in the same workflow. Rules are for Kimi, and `opus`, `sonnet` and `haiku` are Hermes's models.
 fn step(number: usize, position: usize, words: &str) -> Value {
@@ -23,6 +23,7 @@ fn step(number: usize, position: usize, words: &str) -> Value {
             "reset" => on_enter.push(json!({"type": "reset_agent_context"})),
             "mode" => on_enter.push(json!({"type": "set_session_mode", "config": {"mode": value}})),
             "restore" => rules.extend(["kimi", "hermes"].map(|name| json!({"agent_name": name, "operation": "restore_original"}))),
+            "keep" => rules.push(json!({"agent_name": "kimi", "operation": "keep"})),
             "effort" => rules.push(json!({"agent_name": "kimi", "operation": "set", "config_options": {"reasoning_effort": value}})),
             "set" => {
                 let (model, effort) = value.split_once(',').unwrap_or((value, ""));
