@@ -33,8 +33,11 @@ interface Answer {
 
 const PATIENCE = 45_000;
 
-const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
-const page = await browser.newPage({ baseURL: process.argv[2], viewport: { width: 1500, height: 900 }, reducedMotion: "reduce" });
+const [executablePath, baseURL] = [process.env.CHROMIUM, process.argv[2]];
+if (executablePath === undefined || baseURL === undefined) throw new Error("run scripts/test kandev");
+
+const browser = await chromium.launch({ executablePath });
+const page = await browser.newPage({ baseURL, viewport: { width: 1500, height: 900 }, reducedMotion: "reduce" });
 page.setDefaultTimeout(PATIENCE);
 await page.addInitScript("localStorage.setItem('kandev.onboarding.completed', 'true')");
 

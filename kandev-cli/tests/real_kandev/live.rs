@@ -141,7 +141,8 @@ fn a_board_is_migrated_in_place_and_audit_agrees_with_the_agents_log() {
         run("set URL --workflow BOARD --step S1 --family hermes --pin --model sonnet --yes").0,
         0
     );
-    assert!(run("diff board.json URL").1.contains("S1: haiku → sonnet"));
+    let changes = run("diff board.json URL").1;
+    assert!(changes.contains("S1: haiku → sonnet"), "{changes}");
 }
 
 #[test]

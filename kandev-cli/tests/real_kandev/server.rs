@@ -201,13 +201,17 @@ impl Server {
         serde_json::from_str(&reply.body_mut().read_to_string().unwrap()).unwrap()
     }
 
+    /// An overloaded Kandev answers 503, and does nothing, until its next check of the database succeeds.
     fn send(&self, path: &str, headers: &[(&str, &str)], body: &str) -> (u16, Value) {
-        let request = self.authorized(self.client.post(format!("http://{ADDRESS}/api/v1{path}")));
-        let mut reply = headers
-            .iter()
-            .fold(request, |request, (name, value)| request.header(*name, *value))
-            .send(body)
-            .unwrap();
+        let attempt = || {
+            let mut request =
+                self.authorized(self.client.post(format!("http://{ADDRESS}/api/v1{path}")));
+            for (name, value) in headers {
+                request = request.header(*name, *value);
+            }
+            Some(request.send(body).unwrap()).filter(|reply| reply.status() != 503)
+        };
+        let mut reply = poll(120, attempt).expect("Kandev stays unavailable");
         let text = reply.body_mut().read_to_string().unwrap();
         (reply.status().as_u16(), serde_json::from_str(&text).unwrap_or(text.into()))
     }
@@ -232,7 +236,8 @@ impl Server {
 
     /// Does what a page does over its WebSocket, and gives the reply's payload.
     pub fn request(&self, action: &str, payload: &Value) -> Value {
-        let (mut socket, _) = tungstenite::connect(format!("ws://{ADDRESS}/ws")).unwrap();
+        let connect = || tungstenite::connect(format!("ws://{ADDRESS}/ws")).ok();
+        let (mut socket, _) = poll(120, connect).expect("Kandev stays unavailable");
         let request =
             json!({"id": "request", "type": "request", "action": action, "payload": payload});
         socket.send(request.to_string().into()).unwrap();
