@@ -6,7 +6,7 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use kandev_acp_model::{Catalogue, Printable, Resolution};
-use kandev_lint::Checker;
+use kandev_lint::{Checker, MayRunWith};
 use kandev_pathflow::{Analysis, Basis};
 use kandev_rules::Document;
 
@@ -37,12 +37,13 @@ impl Found {
                 overview.steps(None).filter(|own| own.step.to_lowercase().contains("review"))
             {
                 self.reviews.insert(step.step.to_owned());
-                let chosen = step.may_run_with.into_iter().filter(|run| {
-                    let is_meant = matches!(run.basis, Basis::Default | Basis::Restore)
-                        || run.source.as_deref() == Some(step.step);
-                    is_meant && run.only_on.is_none() && !run.has_picked_pin
-                });
-                self.models.extend(chosen.filter_map(|run| run.model));
+                // Where Start task skips the step's rule, it is still the rule that says what is meant.
+                let is_own = |run: &&MayRunWith| run.source.as_deref() == Some(step.step) && run.source_workflow.is_none();
+                let mut chosen = Vec::from_iter(step.may_run_with.iter().filter(is_own).filter(|run| run.basis != Basis::Restore));
+                if chosen.is_empty() {
+                    chosen.extend(step.usual().filter(|run| matches!(run.basis, Basis::Default | Basis::Restore)));
+                }
+                self.models.extend(chosen.into_iter().filter_map(|run| run.model.clone()));
             }
         }
     }

@@ -60,6 +60,7 @@ lints! {
     UNKNOWN_VALUE = Warning "unknown-value": "The agent doesn't offer this value.", "Use one that is on offer, or probe the agent again.";
     UNUSABLE_PROFILE = Warning "unusable-profile": "A step or a workflow names a profile that is deleted or disabled.", "Choose another profile, or enable that one.";
     RULE_AFTER_PROFILE_SWITCH = Warning "rule-after-profile-switch": "A task may have left its original session, the only one that rules configure.", "Replace the pin before it with a `set`, or pin this step too.";
+    PIN_OVERRIDDEN = Warning "pin-overridden": "A pinned step runs on another model, which an earlier rule set in the session of that profile.", "Turn the pin into a `set`, with `kandev-workflow set --unpin`.";
     RULE_SKIPPED = Warning "rule-skipped": "A move enters this step without applying its rules.", "Remove the move, or put it under `on_turn_complete`.";
     RULE_NEVER_RUNS = Warning "rule-never-runs": "No task can get this rule.", "Write it for the agent that starts the task, or remove it.";
     TARGET_FINISHED = Warning "target-finished": "The session that this step targets is always finished by then.", "Give the step that leaves it the end policy `park`.";
@@ -81,7 +82,7 @@ pub(crate) const KANDEV_ONLY: [Lint; 4] =
     [SKIPPED_AT_CREATION, RESTORE_MISSES, RESTORE_IF_UNPROMPTED, STALE_OPTION];
 
 /// Findings that say how a step comes by settings which may break a requirement.
-pub(crate) const SYMPTOMS: [Lint; 6] = [
+pub(crate) const SYMPTOMS: [Lint; 7] = [PIN_OVERRIDDEN, 
     CARRY_FORWARD,
     CARRY_ON_BOARD,
     CARRY_ON_DRAG,

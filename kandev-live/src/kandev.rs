@@ -6,7 +6,7 @@ use kandev_acp_model::{Capabilities, Catalogue, Quoted, Resolution};
 use kandev_lint::{Checker, Finding, ProfileState, StoredProfile, Usage};
 use kandev_rules::{Descriptor, Document, Path};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::Board;
 use crate::board::{each_object, each_profile_owner};
@@ -85,7 +85,7 @@ impl Kandev {
                 return;
             };
             (owner["agent_profile"], owner["agent_profile_id"]) =
-                (json!(profile.settings), json!(""));
+                (as_exported(&profile.settings), json!(""));
         });
         value.to_string()
     }
@@ -100,7 +100,7 @@ impl Kandev {
             let Ok(mut wanted) = Descriptor::deserialize(&owner["agent_profile"]) else { return };
             wanted.agent_name = Catalogue::builtin().family_id(&wanted.agent_name).to_owned();
             if let Some(profile) = profiles.iter().find(|own| wanted.matches(&own.settings)) {
-                owner["agent_profile"] = json!(profile.settings);
+                owner["agent_profile"] = as_exported(&profile.settings);
             }
         });
         value.to_string()
@@ -131,6 +131,17 @@ impl Kandev {
             ));
         }
     }
+}
+
+/// A profile with its agent's display name, since an import drops one that is named otherwise.
+fn as_exported(settings: &Descriptor) -> Value {
+    let mut exported = json!(settings);
+    if let Resolution::Known(family) = Catalogue::builtin().resolve(&settings.agent_name)
+        && !family.display_name.is_empty()
+    {
+        exported["agent_name"] = json!(family.display_name);
+    }
+    exported
 }
 
 /// Those of a workspace's findings that are about its board with this index, or about all its boards.

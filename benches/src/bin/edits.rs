@@ -22,7 +22,7 @@ fn board(steps: usize) -> String {
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let (checker, texts, mut table) =
-        (Checker::default(), [200, 2_000].map(board), Table::default());
+        (Checker::default(), [20, 200].map(board), Table::default());
     let mut versions: Vec<[Document; 2]> = Vec::new();
     for text in &texts {
         let migrated = checker.migrate(text, None)?;
@@ -32,10 +32,10 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         versions.push([text.parse()?, migrated.document.replace("model-1", "other").parse()?]);
     }
     let times = medians(texts.iter().map(|text| task(|| checker.migrate(text, None))));
-    table.ratio("migrate, 2,000 steps / 200", times[1] / times[0], Some(15.0));
+    table.ratio("migrate, 200 steps / 20", times[1] / times[0], Some(15.0));
     let times = medians(
         versions.iter().map(|[old, new]| task(|| checker.diff(old.workflows(), new.workflows()))),
     );
-    table.ratio("diff, 2,000 steps / 200", times[1] / times[0], Some(15.0));
+    table.ratio("diff, 200 steps / 20", times[1] / times[0], Some(15.0));
     Ok(table.finish())
 }

@@ -41,7 +41,7 @@ pub fn fix(arguments: &Fix, output: &mut Output) -> Result<Exit, Error> {
     }
     tell(&match &arguments.step {
         Some(step) => format!("`check` reports no changed settings that reach {} without a rule", Quoted(step)),
-        None => "there is nothing that `fix` can resolve; it resolves carry notes only with --step, or for any moves".to_owned(),
+        None => "there is nothing that `fix` can resolve".to_owned(),
     });
     Ok(Exit::Success)
 }

@@ -4,7 +4,7 @@ use kandev_pathflow::{Analysis, Policy as Edges};
 use kandev_rules::{Document, Reading};
 
 use super::{
-    Findings, Subject, agent_names, carry_forward, creation, import, offered, partial_carry,
+    Findings, Subject, agent_names, carry_forward, creation, import, offered, overridden_pin, partial_carry,
     problems, requirements, restores, rule_reach, rule_skipped, sights, split_conversation,
     stale_option, targets, too_large, unknown_key, unusable_profile,
 };
@@ -95,6 +95,7 @@ fn warnings(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     unusable_profile::check(subject, findings);
     rule_skipped::check(subject, findings);
     rule_reach::check(subject, findings);
+    overridden_pin::check(subject, findings);
     targets::check(subject, findings);
     creation::check(subject, findings);
     restores::check(subject, findings);

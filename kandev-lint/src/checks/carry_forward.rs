@@ -1,5 +1,6 @@
 //! `carry-forward`, `carry-on-board` and `carry-on-drag`: a step may run with an earlier step's settings.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
 use kandev_acp_model::Quoted;
@@ -8,7 +9,7 @@ use kandev_rules::{Reading, Selection};
 
 use super::agent_names::correction;
 use super::{Findings, Subject};
-use crate::answers::recommended::{DefaultSet, default_set};
+use crate::answers::recommended::{DefaultSet, default_set, is_recommended};
 use crate::lint::{CARRY_ON_BOARD, CARRY_ON_DRAG};
 use crate::{Finding, Lint};
 
@@ -34,11 +35,14 @@ pub(crate) fn check(subject: &Subject<'_>, policy: Policy, findings: &mut Findin
     if findings.is_allowed(lint) {
         return;
     }
+    // Where every step that prompts has its own `set`, what a card brings to an idle column is no news.
+    let settled = LazyCell::new(|| HashSet::<&str>::from_iter(analysis.families().filter(|family| is_recommended(subject.checker, analysis, family))));
+    let is_news = |carry: &Carry<'_>| policy != Policy::Board || subject.step(carry.step).has_work() || !settled.contains(carry.family);
     let into = |step| {
         let drags = (policy == Policy::Any).then(|| analysis.drag_carries_into(step));
         analysis
             .carries_into(step)
-            .filter(|carry| carry.policy == policy)
+            .filter(|carry| carry.policy == policy && is_news(carry))
             .chain(drags.into_iter().flatten())
     };
     // What is allowed takes no room.

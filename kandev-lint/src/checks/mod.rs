@@ -7,6 +7,7 @@ pub(crate) mod creation;
 mod findings;
 mod import;
 mod offered;
+mod overridden_pin;
 mod partial_carry;
 mod problems;
 mod requirements;

@@ -6,6 +6,7 @@ use kandev_pathflow::{Basis, Cause, NamedStep, Quirk, Run};
 use kandev_rules::{Path, Reading};
 
 use super::offered::refusal;
+use super::overridden_pin::UNPIN;
 use super::way::{indices, notes_of_run, notes_of_way};
 use super::{Findings, Subject, field_in};
 use crate::answers::recommended::default_command;
@@ -273,7 +274,12 @@ fn advice(
     breach: &Breach<'_>,
 ) -> String {
     let model = requirement.models.as_ref().and_then(|models| models.patterns().next());
-    let command = default_command(run.setup.family, model);
+    // The model may be another agent's than the one that breaks the requirement.
+    let sets_model = |family: &&str| {
+        let mut rules = subject.analysis.board_order().iter().filter_map(|&step| subject.analysis.rule(step, family));
+        rules.any(|rule| rule.operation().values().is_some_and(|values| values.model.as_deref() == model))
+    };
+    let command = default_command(subject.analysis.families().find(sets_model).or(run.setup.family), model);
     let has_default = subject.workflow().default_profile().is_some();
     let is_own_choice = breach.source.is_some_and(|source| source.index == Some(step))
         && run.basis != Basis::Restore;
@@ -291,16 +297,14 @@ fn advice(
     } else if is_own_choice {
         "change the step's rule or pin to meet the policy".to_owned()
     } else if run.quirk == Some(Quirk::LateSnapshot) {
-        "use a full `set` in place of the restore; `kandev-workflow fix` writes it where it can"
+        "replace the restore with a `set` of the model, and of every option that any step sets"
             .to_owned()
     } else if breach.what == "mode" {
         "give the workflow a default profile with that mode, and the step a `set_session_mode` action".to_owned()
     } else if subject.step(step).is_pinned() {
-        format!(
-            "a pin keeps what rules have set in its session; replace it with a full `set`, under a default profile: {command}"
-        )
+        UNPIN.to_owned()
     } else if is_from_profile && has_default && breach.value.is_none() {
-        "the default profile must name it too, since a task can skip any rule; only Kandev itself, or a version 3 file, shows a profile's options".to_owned()
+        "a task can skip any rule, so the default profile must have it too; a version 1 or 2 file can't show a profile's options, so set it on Kandev's page and check that Kandev: `kandev-workflow check URL`".to_owned()
     } else if is_from_profile || !has_default {
         format!(
             "a task can skip any rule, so give the workflow a default profile that meets the policy, and each step that prompts a full `set`: {command}"
@@ -309,6 +313,6 @@ fn advice(
         "move tasks here only by `on_turn_complete`, or by hand: other moves skip the step's rule"
             .to_owned()
     } else {
-        "give the step a full `set` that meets the policy; `kandev-workflow fix` writes that of the default profile".to_owned()
+        "give the step a full `set` that meets the policy: `kandev-workflow set FILE --step NAME`, or `fix` if it has no rule".to_owned()
     }
 }
