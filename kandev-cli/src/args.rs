@@ -40,6 +40,8 @@ pub enum Command {
     Migrate(Migrate),
     /// Put back what a command changed on a Kandev's server
     Undo(Undo),
+    /// Be a profile's command prefix in Kandev: start its agent, and let no prompt through that breaks the policy
+    Guard(Guard),
     /// Show what a Kandev's tasks really ran on, what that cost, and what was not as intended
     Audit(Audit),
     /// Write a short policy for the workflows in a folder or a Kandev, with the board that meets it
@@ -140,6 +142,24 @@ pub struct Editing {
     pub yes: bool,
     #[command(flatten)]
     pub checks: Checks,
+}
+
+#[derive(Debug, Args)]
+pub struct Guard {
+    /// The policy's absolute path [default: kandev-workflow.toml in Kandev's home folder]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Kandev's address [default: the local port that Kandev names]
+    #[arg(long, value_name = "URL")]
+    pub server: Option<String>,
+    /// The agent's command, which Kandev appends
+    #[arg(
+        required = true,
+        trailing_var_arg = true,
+        allow_hyphen_values = true,
+        value_name = "AGENT"
+    )]
+    pub agent: Vec<std::ffi::OsString>,
 }
 
 #[derive(Debug, Args)]

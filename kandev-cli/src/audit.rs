@@ -55,8 +55,7 @@ fn since(text: &str) -> Option<SystemTime> {
 fn local_database() -> Result<String, Error> {
     let variable =
         |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let home = variable("KANDEV_HOME_DIR")
-        .unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(".kandev"));
+    let home = crate::live::home().unwrap_or_default();
     let path = variable("KANDEV_DATABASE_PATH").unwrap_or_else(|| home.join("data/kandev.db"));
     // A file from before a move to PostgreSQL would be out of date.
     let is_used = path.is_file()

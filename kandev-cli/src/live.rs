@@ -2,11 +2,21 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use kandev_live::Kandev;
 
 use crate::error::{Error, tell};
+
+#[cfg(feature = "server")]
+pub const TOKEN_VARIABLE: &str = "KANDEV_TOKEN";
+
+/// The home folder of the local Kandev.
+pub fn home() -> Option<PathBuf> {
+    let named =
+        std::env::var_os("KANDEV_HOME_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    named.or_else(|| Some(std::env::home_dir()?.join(".kandev")))
+}
 
 /// The path that a Kandev's boards count as having, so that the policy is the current folder's.
 pub fn policy_path() -> &'static Path {
@@ -55,7 +65,7 @@ pub fn tell_notes(notes: &[String]) {
 pub fn server(address: &str) -> Result<kandev_live::Server, Error> {
     let server = kandev_live::Server::new(address)
         .map_err(|cause| Error::Server { name: "the server's address".to_owned(), cause })?;
-    Ok(server.with_token(&std::env::var("KANDEV_TOKEN").unwrap_or_default()))
+    Ok(server.with_token(&std::env::var(TOKEN_VARIABLE).unwrap_or_default()))
 }
 
 #[cfg(feature = "server")]

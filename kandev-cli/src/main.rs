@@ -10,6 +10,8 @@ mod database;
 mod diff;
 mod error;
 mod explain;
+#[cfg(feature = "guard")]
+mod guard;
 mod init;
 mod input;
 mod interrupt;
@@ -99,6 +101,10 @@ fn execute(command: Command, output: &mut Output) -> Result<Exit, Error> {
         Command::Session(arguments) => {
             interrupt::run(async |_| session::execute(&arguments, output).await)
         }
+        #[cfg(feature = "guard")]
+        Command::Guard(arguments) => match guard::execute(&arguments)? {},
+        #[cfg(not(feature = "guard"))]
+        Command::Guard(_) => Err(Error::NotBuiltIn("guard")),
         Command::Simulate(arguments) => simulate::execute(arguments, output),
         Command::Init { folder } => init::execute(&folder),
         #[cfg(feature = "lsp")]

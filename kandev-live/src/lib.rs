@@ -3,6 +3,7 @@
 //! | Feature | Gives |
 //! |---|---|
 //! | `server` | `Server`, which reads a [`Kandev`] over HTTP and applies a `Change`. Its calls block. |
+//! | `guard` | `Guard`, which checks each prompt that Kandev sends to an agent |
 //! | `sqlite`, `postgres` | `Database`, which reads one from its tables, with an `Audit` and a task's `Story`. It never writes. |
 //!
 //! ```
@@ -28,6 +29,8 @@ mod audit;
 mod board;
 #[cfg(feature = "database")]
 mod database;
+#[cfg(feature = "guard")]
+mod guard;
 mod kandev;
 #[cfg(feature = "server")]
 mod server;
@@ -36,6 +39,8 @@ mod story;
 mod workspace;
 
 pub use board::Board;
+#[cfg(feature = "guard")]
+pub use guard::{Guard, Guarded, PolicySource};
 pub use kandev::Kandev;
 #[cfg(feature = "server")]
 pub use server::{ApplyError, Change, Server, ServerError, Stranded};

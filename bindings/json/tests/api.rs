@@ -121,7 +121,10 @@ fn every_stateless_method_answers() {
         json!({"document": set["document"], "family": "codex", "model": "sol", "with": "terra"});
     let changes =
         ask("diff", json!({"old": FORGOTTEN, "new": ask("replace", replacing)["document"]}));
-    assert_eq!(changes["markdown"], "### Quick fix\n\n- Plan: may also run on Codex terra (dragged from Review)\n- Review: with Codex, gpt-6-luna → terra\n");
+    assert_eq!(
+        changes["markdown"],
+        "### Quick fix\n\n- Plan: may also run on Codex terra (dragged from Review)\n- Review: with Codex, gpt-6-luna → terra\n"
+    );
     let pinned = include_str!("../../../examples/pinned-profiles.yml");
     assert_eq!(
         ask("migrate", json!({"document": pinned}))["workflows"][0]["converted"],

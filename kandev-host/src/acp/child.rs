@@ -11,6 +11,8 @@ use async_io::Timer;
 use async_process::{ChildStdin, ChildStdout};
 use futures_lite::FutureExt;
 
+#[cfg(unix)]
+use super::watchdog::Watchdog;
 use crate::lock;
 
 const LOG_BYTES: usize = 4096;
@@ -90,41 +92,5 @@ impl Child {
         let log = String::from_utf8_lossy(lock(&self.log).make_contiguous()).into_owned();
         let lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).collect();
         lines[lines.len().saturating_sub(3)..].join("\n")
-    }
-}
-
-/// A shell that leads the child's process group, and kills the group when its input ends.
-///
-/// Only we hold that pipe, so it ends however we do, even by `SIGKILL`. A group also takes along what
-/// a wrapper such as `npx` has started.
-#[cfg(unix)]
-#[derive(Debug)]
-struct Watchdog(std::process::Child);
-
-#[cfg(unix)]
-impl Watchdog {
-    fn guard(command: &mut Command) -> io::Result<Self> {
-        use std::os::unix::process::CommandExt;
-
-        let shell = Command::new("/bin/sh")
-            .args(["-c", "trap '' HUP INT TERM TSTP TTIN TTOU; read -r line; kill -s KILL 0"])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .process_group(0)
-            .spawn()
-            .map_err(|error| {
-                io::Error::new(error.kind(), format!("/bin/sh, which guards it: {error}"))
-            })?;
-        command.process_group(shell.id().cast_signed());
-        Ok(Self(shell))
-    }
-}
-
-#[cfg(unix)]
-impl Drop for Watchdog {
-    fn drop(&mut self) {
-        // Waiting closes the shell's input first.
-        let _ = self.0.wait();
     }
 }

@@ -93,6 +93,21 @@ impl Known {
         self.revision += 1;
     }
 
+    /// Takes in the reply to a call that was sent at this revision, and that `set` a value. True if it has a list.
+    pub(super) fn take_reply(
+        &mut self,
+        reply: &Value,
+        set: Option<(&Field, &str)>,
+        revision: u64,
+    ) -> Result<bool, AgentError> {
+        let listed = options(reply)?.filter(|listed| !listed.options().is_empty());
+        let has_list = listed.map(|listed| self.replace(listed)).is_some();
+        if let Some((field, value)) = set {
+            self.assume(field, value, revision);
+        }
+        Ok(has_list)
+    }
+
     pub(super) fn replace_mode(&mut self, mode: &str) {
         let option = self.listed.iter().flat_map(Capabilities::options).find(|own| own.is_mode());
         match option.map(|option| Field::option(&option.id)) {

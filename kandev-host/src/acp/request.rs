@@ -2,6 +2,7 @@
 //!
 //! The SDK's types would turn a malformed option list into an empty one, and lack the older model API.
 
+use std::sync::Weak;
 use std::time::Duration;
 
 use agent_client_protocol::{ErrorCode, UntypedMessage, is_incoming_transport_closed};
@@ -12,6 +13,62 @@ use kandev_session::AgentError;
 use serde_json::Value;
 
 use super::Connection;
+use super::relay::Calls;
+
+/// The way to an agent.
+#[derive(Clone)]
+pub(super) enum Link {
+    Sdk(Connection),
+    Relay(Weak<Calls>),
+}
+
+impl Link {
+    /// As [`request`].
+    pub(super) async fn request<T: Send + 'static>(
+        &self,
+        (method, params): (&str, Value),
+        timeout: Duration,
+        read: impl FnOnce(Value) -> Result<T, AgentError> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let link = match self {
+            Self::Sdk(connection) => {
+                return request(connection, (method, params), timeout, read).await;
+            }
+            Self::Relay(link) => link.clone(),
+        };
+        let (sender, receiver) = oneshot::channel();
+        let session_id = params["sessionId"].as_str().unwrap_or_default().to_owned();
+        if let Some(calls) = link.upgrade() {
+            let read_reply = move |reply: Result<Value, Value>| {
+                if let Some((calls, result)) = link.upgrade().zip(reply.as_ref().ok()) {
+                    calls.remember_options(&session_id, result);
+                }
+                let _ = sender.send(reply.map(read));
+            };
+            calls.send(method, params, Box::new(read_reply));
+        }
+        let answer = async {
+            match receiver.await {
+                Ok(Ok(read)) => Ok(read?),
+                Ok(Err(error)) => Err(serde_json::from_value(error).map_or_else(
+                    |error| AgentError::Unreadable(error.to_string()).into(),
+                    |error| failure(&error),
+                )),
+                Err(_) => Err(closed()),
+            }
+        };
+        answer.or(deadline(timeout)).await
+    }
+}
+
+fn closed() -> Failure {
+    AgentError::Disconnected("the connection has closed".to_owned()).into()
+}
+
+async fn deadline<T>(timeout: Duration) -> Result<T, Failure> {
+    Timer::after(timeout).await;
+    Err(AgentError::TimedOut.into())
+}
 
 pub(super) struct Failure {
     pub(super) error: AgentError,
@@ -57,14 +114,10 @@ pub(super) async fn request<T: Send + 'static>(
             {
                 Err(failure(&error))
             }
-            _ => Err(AgentError::Disconnected("the connection has closed".to_owned()).into()),
+            _ => Err(closed()),
         }
     };
-    let deadline = async {
-        Timer::after(timeout).await;
-        Err(AgentError::TimedOut.into())
-    };
-    answer.or(deadline).await
+    answer.or(deadline(timeout)).await
 }
 
 fn failure(error: &agent_client_protocol::Error) -> Failure {

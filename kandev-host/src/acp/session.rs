@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::Connection;
 use super::known::{Known, options};
-use super::request::{Failure, request};
+use super::request::{Failure, Link};
 use crate::lock;
 
 /// How long an agent that opens a session without saying anything gets to announce its options.
@@ -47,7 +47,7 @@ pub struct Survey {
 /// does. Don't await its calls inside one of the connection's handlers: that deadlocks.
 #[derive(Clone)]
 pub struct AcpSession {
-    connection: Connection,
+    link: Link,
     id: Arc<str>,
     timeout: Duration,
     known: Arc<Mutex<Known>>,
@@ -68,10 +68,19 @@ impl AcpSession {
         reply: &impl Serialize,
         timeout: Duration,
     ) -> Self {
-        let known = Known::from_reply(&serde_json::to_value(reply).unwrap_or_default());
+        Self::over(
+            Link::Sdk(connection),
+            session_id,
+            &serde_json::to_value(reply).unwrap_or_default(),
+            timeout,
+        )
+    }
+
+    pub(super) fn over(link: Link, session_id: &str, reply: &Value, timeout: Duration) -> Self {
+        let known = Known::from_reply(reply);
         let wait = if known.legacy_model.is_some() { FURTHER_LIST } else { FIRST_LIST };
         Self {
-            connection,
+            link,
             id: session_id.into(),
             timeout,
             known: Arc::new(Mutex::new(known)),
@@ -185,13 +194,10 @@ impl AcpSession {
             let known = lock(&known);
             (known.revision, known.list())
         };
-        let has_replied_with_list =
-            request(&self.connection, message, self.timeout, move |reply| {
-                let mut known = lock(&known);
-                let listed = options(&reply)?.filter(|listed| !listed.options().is_empty());
-                let has_list = listed.map(|listed| known.replace(listed)).is_some();
-                known.assume(&own_field, &own_value, revision);
-                Ok(has_list)
+        let has_replied_with_list = self
+            .link
+            .request(message, self.timeout, move |reply| {
+                lock(&known).take_reply(&reply, Some((&own_field, &own_value)), revision)
             })
             .await
             .inspect_err(|_| lock(&self.known).doubt(field, value))?;
@@ -213,6 +219,40 @@ impl AcpSession {
             return Ok(None);
         }
         Ok(known.list())
+    }
+}
+
+/// What a relay learns from the client's own calls.
+impl AcpSession {
+    /// How many lists have come.
+    pub(super) fn revision(&self) -> u64 {
+        lock(&self.known).revision
+    }
+
+    pub(super) fn listed_mode(&self) -> Option<String> {
+        Some(self.list()?.options().iter().find(|option| option.is_mode())?.current_value.clone())
+    }
+
+    pub(super) fn note_mode(&self, mode: &str) {
+        lock(&self.known).replace_mode(mode);
+    }
+
+    /// The agent has taken a call that was sent at this revision.
+    pub(super) fn note_reply(&self, reply: &Value, set: Option<(&Field, &str)>, revision: u64) {
+        let mut known = lock(&self.known);
+        if let Err(error) = known.take_reply(reply, set, revision) {
+            known.trouble = Some(error);
+        }
+        self.announcement.notify(usize::MAX);
+    }
+
+    /// A call may still take effect at any time, so nothing is known.
+    pub(super) fn note_overdue_call(&self) {
+        lock(&self.known).trouble = Some(AgentError::TimedOut);
+    }
+
+    pub(super) fn note_answered_call(&self) {
+        lock(&self.known).trouble.take_if(|trouble| *trouble == AgentError::TimedOut);
     }
 }
 
@@ -278,7 +318,9 @@ impl Agent for AcpSession {
                 lock(&known).replace_mode(&mode);
                 Ok(())
             };
-            return request(&self.connection, message, self.timeout, read)
+            return self
+                .link
+                .request(message, self.timeout, read)
                 .await
                 .map_err(|failure| failure.error);
         };

@@ -90,7 +90,7 @@ impl Server {
         Ok(kandev)
     }
 
-    pub(super) fn profiles(&self) -> Result<BTreeMap<String, StoredProfile>, ServerError> {
+    pub(crate) fn profiles(&self) -> Result<BTreeMap<String, StoredProfile>, ServerError> {
         let mut profiles = BTreeMap::new();
         for agent in self.list::<Agent>("/agents", "", "agents")? {
             for profile in agent.profiles.into_iter().flatten() {

@@ -14,7 +14,7 @@ use ureq::http::{Method, Request, Uri};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 const MOST_BYTES: u64 = 256 << 20;
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+pub(crate) const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
 /// Why a server is of no use. No text in it holds the token.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -138,12 +138,12 @@ impl Server {
     }
 
     /// `{}` in the path stands for the id.
-    pub(super) fn get<T: DeserializeOwned>(&self, path: &str, id: &str) -> Result<T, ServerError> {
+    pub(crate) fn get<T: DeserializeOwned>(&self, path: &str, id: &str) -> Result<T, ServerError> {
         self.request(Method::GET, &api(path, id), None, self.timeout)
     }
 
     /// The list under one key of a reply. Go writes an empty one as null.
-    pub(super) fn list<T: DeserializeOwned>(
+    pub(crate) fn list<T: DeserializeOwned>(
         &self,
         path: &str,
         id: &str,

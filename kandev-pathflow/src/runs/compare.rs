@@ -278,7 +278,9 @@ fn launches_that_meet(search: &Search<'_, 2>, host: Host) -> Vec<[Id<Launch>; 2]
             return pair[0] == pair[1];
         }
         may_be_any_pair
-            || [[old, new], [old, None], [None, new]].iter().any(|profiles| asked.contains(profiles))
+            || [[old, new], [old, None], [None, new]]
+                .iter()
+                .any(|profiles| asked.contains(profiles))
     };
     pairs.filter(may_meet).collect()
 }

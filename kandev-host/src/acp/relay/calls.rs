@@ -1,0 +1,291 @@
+//! The calls whose replies a relay looks out for, and the sessions that they are about.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Write};
+use std::process::ChildStdin;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::Sender;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use kandev_acp_model::Field;
+use serde_json::{Value, json};
+
+use super::watcher::{Job, Opening, Setting};
+use crate::acp::AcpSession;
+use crate::acp::request::Link;
+use crate::lock;
+
+/// The longest wait for the answer to one configuration call, ours or the client's.
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Takes a reply's `result` or its `error`.
+type ReplyReader = Box<dyn FnOnce(Result<Value, Value>) + Send>;
+
+/// A call of the client's that bears on a session's settings.
+pub(super) enum ClientCall {
+    /// With the session's id, unless the agent is to choose one.
+    Open(Option<String>),
+    /// `revision` counts the lists that had come when it was sent. A value that isn't text is no setting.
+    Set { session: AcpSession, setting: Option<Setting>, revision: u64 },
+}
+
+enum Pending {
+    Ours(ReplyReader),
+    Clients(Arc<ClientCall>, Instant),
+}
+
+struct Watched {
+    session: AcpSession,
+    /// The last `configOptions` as the agent wrote them.
+    raw_options: Value,
+}
+
+#[derive(Default)]
+struct State {
+    /// By the JSON of their ids.
+    pending: HashMap<String, Pending>,
+    sessions: HashMap<String, Watched>,
+    /// Options that were announced before the reply that opened their session, by its id.
+    early_options: HashMap<String, Value>,
+}
+
+pub(in crate::acp) struct Calls {
+    to_agent: Mutex<Option<ChildStdin>>,
+    state: Mutex<State>,
+    jobs: Sender<Job>,
+    /// Our ids begin with this random text, so that they are nobody else's.
+    id_prefix: String,
+    next_id: AtomicU64,
+}
+
+impl Calls {
+    pub(super) fn new(to_agent: ChildStdin, jobs: Sender<Job>) -> Self {
+        let id_prefix =
+            format!("kandev-workflow-{:016x}", RandomState::new().hash_one(std::process::id()));
+        Self {
+            to_agent: Mutex::new(Some(to_agent)),
+            state: Mutex::default(),
+            jobs,
+            id_prefix,
+            next_id: AtomicU64::new(0),
+        }
+    }
+
+    pub(super) fn write(&self, line: &[u8]) -> io::Result<()> {
+        lock(&self.to_agent).as_mut().ok_or(io::ErrorKind::BrokenPipe)?.write_all(line)
+    }
+
+    /// Ends the agent's input.
+    pub(super) fn close(&self) {
+        lock(&self.to_agent).take();
+    }
+
+    /// The agent's output has ended, so no reply will come.
+    pub(super) fn abandon(&self) {
+        lock(&self.state).pending.clear();
+    }
+
+    pub(super) fn give(&self, job: Job) {
+        // The watcher's thread ends only after the last sender.
+        let _ = self.jobs.send(job);
+    }
+
+    /// Sends a request of our own. `read` is dropped if no reply can come.
+    pub(in crate::acp) fn send(&self, method: &str, params: Value, read: ReplyReader) {
+        let id =
+            json!(format!("{}-{}", self.id_prefix, self.next_id.fetch_add(1, Ordering::Relaxed)));
+        let line = format!(
+            "{}\n",
+            json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
+        );
+        lock(&self.state).pending.insert(id.to_string(), Pending::Ours(read));
+        if self.write(line.as_bytes()).is_err() {
+            lock(&self.state).pending.remove(&id.to_string());
+        }
+    }
+
+    pub(super) fn expect(&self, id: &Value, call: ClientCall) {
+        lock(&self.state)
+            .pending
+            .insert(id.to_string(), Pending::Clients(Arc::new(call), Instant::now()));
+    }
+
+    pub(super) fn expects_any(&self) -> bool {
+        !lock(&self.state).pending.is_empty()
+    }
+
+    pub(super) fn expects_ours(&self) -> bool {
+        lock(&self.state).pending.values().any(|pending| matches!(pending, Pending::Ours(_)))
+    }
+
+    /// Whether a call of the client's may still change a session, and is worth waiting for. Past that, the session's
+    /// settings are unknown until the reply comes.
+    pub(super) fn awaits_client_call(&self) -> bool {
+        let mut is_awaited = false;
+        for pending in lock(&self.state).pending.values() {
+            match pending {
+                Pending::Clients(_, sent) if sent.elapsed() < TIMEOUT => is_awaited = true,
+                Pending::Clients(call, _) => {
+                    if let ClientCall::Set { session, .. } = &**call {
+                        session.note_overdue_call();
+                    }
+                }
+                Pending::Ours(_) => {}
+            }
+        }
+        is_awaited
+    }
+
+    /// The session with this id. Nothing is known of one that we never saw opened.
+    pub(super) fn session(self: &Arc<Self>, id: &str) -> AcpSession {
+        let unknown =
+            || Watched { session: self.new_session(id, &Value::Null), raw_options: Value::Null };
+        lock(&self.state).sessions.entry(id.to_owned()).or_insert_with(unknown).session.clone()
+    }
+
+    fn new_session(self: &Arc<Self>, id: &str, reply: &Value) -> AcpSession {
+        let session = AcpSession::over(Link::Relay(Arc::downgrade(self)), id, reply, TIMEOUT);
+        if let Some(mode) =
+            reply["modes"]["currentModeId"].as_str().filter(|_| session.listed_mode().is_none())
+        {
+            session.note_mode(mode);
+        }
+        session
+    }
+
+    /// Takes note of a message of the agent's. False if it is a reply to us, which the client must not get.
+    pub(super) fn hear(self: &Arc<Self>, mut message: Value) -> bool {
+        if message["method"] == "session/update" {
+            self.hear_update(&message["params"]);
+        }
+        if message.get("method").is_some() {
+            return true;
+        }
+        let id = message["id"].to_string();
+        let reply = match message.get_mut("error") {
+            Some(error) => Err(error.take()),
+            None => Ok(message["result"].take()),
+        };
+        let client_call = match lock(&self.state).pending.get(&id) {
+            Some(Pending::Clients(call, _)) => Some(Arc::clone(call)),
+            _ => None,
+        };
+        // The watcher must hear of the reply before a prompt stops waiting for it.
+        if let Some(call) = client_call {
+            self.hear_reply(&call, reply.as_ref().ok());
+        }
+        let Some(Pending::Ours(read)) = lock(&self.state).pending.remove(&id) else {
+            return !message["id"].as_str().is_some_and(|id| id.starts_with(&self.id_prefix));
+        };
+        read(reply);
+        false
+    }
+
+    fn hear_update(&self, notification: &Value) {
+        let (mut state, id) =
+            (lock(&self.state), notification["sessionId"].as_str().unwrap_or_default());
+        let options = &notification["update"]["configOptions"];
+        let is_opening = |pending: &Pending| matches!(pending, Pending::Clients(call, _) if matches!(**call, ClientCall::Open(_)));
+        if options.is_array() && state.pending.values().any(is_opening) {
+            state.early_options.insert(id.to_owned(), options.clone());
+        }
+        if let Some(watched) = state.sessions.get_mut(id) {
+            watched.session.observe(notification);
+            watched.remember(options);
+        }
+    }
+
+    /// `result` is `None` if the agent has refused.
+    fn hear_reply(self: &Arc<Self>, call: &ClientCall, result: Option<&Value>) {
+        match (call, result) {
+            (ClientCall::Open(asked_id), Some(result)) => {
+                let Some(id) = result["sessionId"].as_str().or(asked_id.as_deref()) else { return };
+                let (mut state, mut result) =
+                    (lock(&self.state), result.as_object().cloned().unwrap_or_default());
+                if let Some(options) = state.early_options.remove(id) {
+                    result.entry("configOptions").or_insert(options);
+                }
+                let result = Value::Object(result);
+                let session = self.new_session(id, &result);
+                self.give(Job::Opened(
+                    session.clone(),
+                    Opening { is_new: asked_id.is_none(), list: session.list() },
+                ));
+                state.sessions.insert(
+                    id.to_owned(),
+                    Watched { session, raw_options: result["configOptions"].clone() },
+                );
+            }
+            (ClientCall::Open(_), None) => {}
+            (ClientCall::Set { session, setting, revision }, _) => {
+                session.note_answered_call();
+                let Some(result) = result else { return };
+                self.remember_options(session.id(), result);
+                match setting {
+                    Some(Setting::Value(field, value)) => {
+                        session.note_reply(result, Some((field, value)), *revision)
+                    }
+                    Some(Setting::Mode(mode)) => {
+                        session.note_mode(mode);
+                        session.note_reply(result, None, *revision);
+                    }
+                    None => session.note_reply(result, None, *revision),
+                }
+                if let Some(setting) = setting {
+                    self.give(Job::SetByClient(session.clone(), setting.clone(), session.list()));
+                }
+            }
+        }
+    }
+
+    /// Keeps the options that a reply has, for [`Self::updates`].
+    pub(in crate::acp) fn remember_options(&self, session_id: &str, result: &Value) {
+        if let Some(watched) = lock(&self.state).sessions.get_mut(session_id) {
+            watched.remember(&result["configOptions"]);
+        }
+    }
+
+    /// The `session/update`s that bring a client up to date with a session's settings.
+    pub(super) fn updates(&self, session: &AcpSession) -> Vec<Value> {
+        let raw_options =
+            lock(&self.state).sessions.get(session.id()).map(|watched| watched.raw_options.clone());
+        let (mut updates, list) = (Vec::new(), session.list().unwrap_or_default());
+        if let Some(Value::Array(mut options)) = raw_options {
+            // An agent may have taken a value without sending a list.
+            for option in options.iter_mut().filter(|option| option["currentValue"].is_string()) {
+                let id = option["id"].as_str().unwrap_or_default();
+                if let Some(known) = list.options().iter().find(|known| known.id == id) {
+                    option["currentValue"] = json!(known.current_value);
+                }
+            }
+            updates
+                .push(json!({"sessionUpdate": "config_option_update", "configOptions": options}));
+        }
+        if let Some(mode) = session.listed_mode().or_else(|| kandev_session::Agent::mode(session)) {
+            updates.push(json!({"sessionUpdate": "current_mode_update", "currentModeId": mode}));
+        }
+        updates
+    }
+}
+
+impl Watched {
+    fn remember(&mut self, options: &Value) {
+        if options.as_array().is_some_and(|options| !options.is_empty()) {
+            self.raw_options = options.clone();
+        }
+    }
+}
+
+/// What `session/set_config_option` sets with this id and value.
+pub(super) fn setting(session: &AcpSession, id: &str, value: &str) -> Setting {
+    let (list, value) = (session.list().unwrap_or_default(), value.to_owned());
+    match list.options().iter().find(|option| option.id == id) {
+        Some(option) if option.is_mode() => Setting::Mode(value),
+        _ if list.model().map_or("model", |model| &model.id) == id => {
+            Setting::Value(Field::Model, value)
+        }
+        _ => Setting::Value(Field::option(id), value),
+    }
+}

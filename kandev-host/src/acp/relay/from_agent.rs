@@ -1,0 +1,133 @@
+//! Passes the agent's output on. A turn can have a hundred thousand updates, so it is searched, and not parsed.
+
+use std::io::{self, Read, Write};
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, TryLockError};
+
+use memchr::memmem::Finder;
+use memchr::{memchr, memrchr};
+use serde_json::Value;
+
+use super::Calls;
+use crate::acp::repair;
+use crate::lock;
+
+const CHUNK_BYTES: usize = 256 << 10;
+/// A longer line is passed on as it comes, unread. No option list is near that long.
+const MOST_LINE_BYTES: usize = 4 << 20;
+
+/// The client's input. Whoever holds its lock is in the middle of a line.
+pub(super) struct ToClient {
+    output: Mutex<Box<dyn Write + Send>>,
+    pub(super) has_written: AtomicBool,
+}
+
+impl ToClient {
+    pub(super) fn new(output: impl Write + Send + 'static) -> Self {
+        Self { output: Mutex::new(Box::new(output)), has_written: AtomicBool::new(false) }
+    }
+
+    pub(super) fn write(&self, bytes: &[u8]) -> io::Result<()> {
+        let mut output = lock(&self.output);
+        output.write_all(bytes)?;
+        self.has_written.store(true, Ordering::Relaxed);
+        output.flush()
+    }
+
+    pub(super) fn send(&self, message: &Value) {
+        // A client that has gone needs no message.
+        let _ = self.write(format!("{message}\n").as_bytes());
+    }
+
+    pub(super) fn is_busy(&self) -> bool {
+        matches!(self.output.try_lock(), Err(TryLockError::WouldBlock))
+    }
+}
+
+/// Copies until the agent's output ends. Without `calls`, it doesn't even wait for a line's end.
+pub(super) fn pass_on(
+    mut agent: impl Read,
+    client: &ToClient,
+    calls: Option<&Arc<Calls>>,
+) -> io::Result<()> {
+    let (mut buffer, mut filled) = (vec![0; CHUNK_BYTES], 0);
+    let finders = ["config_option_update", "current_mode_update", "\"id\""].map(Finder::new);
+    loop {
+        if filled == MOST_LINE_BYTES {
+            filled = finish_line(&mut agent, &mut buffer, client)?;
+        } else {
+            if filled == buffer.len() {
+                buffer.resize(2 * filled, 0);
+            }
+            let count = read(&mut agent, &mut buffer[filled..])?;
+            if count == 0 {
+                return client.write(&buffer[..filled]);
+            }
+            filled += count;
+        }
+        let Some(calls) = calls else {
+            client.write(&buffer[..std::mem::take(&mut filled)])?;
+            continue;
+        };
+        let Some(last_end) = memrchr(b'\n', &buffer[..filled]) else { continue };
+        let lines = &buffer[..=last_end];
+        let finders = if calls.expects_any() { &finders[..] } else { &finders[..2] };
+        let mut passed = 0;
+        for line in lines_with(lines, finders) {
+            let message = repair::message(&lines[line.clone()])
+                .and_then(|text| serde_json::from_str(&text).ok());
+            // What we say after a reply must not overtake what the agent said before it.
+            client.write(&lines[passed..line.start])?;
+            passed = if message.is_none_or(|message| calls.hear(message)) {
+                line.start
+            } else {
+                line.end
+            };
+        }
+        client.write(&lines[passed..])?;
+        buffer.copy_within(last_end + 1..filled, 0);
+        filled -= last_end + 1;
+    }
+}
+
+fn read(agent: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
+    loop {
+        match agent.read(buffer) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            result => return result,
+        }
+    }
+}
+
+/// Passes on a line whose start fills the buffer. Gives how many bytes after its end are then in the buffer.
+fn finish_line(agent: &mut impl Read, buffer: &mut [u8], client: &ToClient) -> io::Result<usize> {
+    let (mut output, mut filled) = (lock(&client.output), buffer.len());
+    while filled > 0 {
+        let end = memchr(b'\n', &buffer[..filled]).map(|end| end + 1);
+        output.write_all(&buffer[..end.unwrap_or(filled)])?;
+        output.flush()?;
+        if let Some(end) = end {
+            buffer.copy_within(end..filled, 0);
+            return Ok(filled - end);
+        }
+        filled = read(agent, buffer)?;
+    }
+    Ok(0)
+}
+
+/// The lines that hold any of the finders' texts, in order.
+fn lines_with(lines: &[u8], finders: &[Finder<'_>]) -> Vec<Range<usize>> {
+    let mut found = Vec::new();
+    for finder in finders {
+        let mut from = 0;
+        while let Some(at) = finder.find(&lines[from..]).map(|at| from + at) {
+            let start = memrchr(b'\n', &lines[..at]).map_or(0, |end| end + 1);
+            from = memchr(b'\n', &lines[at..]).map_or(lines.len(), |end| at + end + 1);
+            found.push(start..from);
+        }
+    }
+    found.sort_by_key(|line| line.start);
+    found.dedup();
+    found
+}

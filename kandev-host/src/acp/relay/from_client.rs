@@ -1,0 +1,264 @@
+//! Passes the client's messages on. A prompt waits for the watcher, and later messages wait behind it.
+
+use std::collections::VecDeque;
+use std::io::{self, BufRead, BufReader, Read};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use kandev_acp_model::Field;
+use kandev_session::Cancellation;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::calls::{self, Calls, ClientCall};
+use super::from_agent::ToClient;
+use super::watcher::{Job, Setting, Verdict};
+use crate::acp::AcpSession;
+
+/// How often a prompt that waits looks whether it still must.
+const TICK: Duration = Duration::from_millis(10);
+/// An agent may answer our call only once the client has answered one of its own. After this long, replies go first.
+const PATIENCE: Duration = Duration::from_millis(500);
+
+const INTERNAL_ERROR: i32 = -32603;
+const REQUEST_CANCELLED: i32 = -32800;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Head {
+    id: Option<Value>,
+    method: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Body {
+    params: Params,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Params {
+    session_id: String,
+    config_id: String,
+    value: Value,
+    model_id: String,
+    mode_id: String,
+    request_id: Value,
+}
+
+/// A line, and as much of its message as matters. One that isn't JSON has no head.
+struct Line {
+    bytes: Vec<u8>,
+    head: Head,
+    params: Params,
+}
+
+impl Line {
+    fn read(bytes: Vec<u8>) -> Self {
+        let json = Some(&bytes[..])
+            .filter(|bytes| bytes.trim_ascii_start().starts_with(b"{"))
+            .unwrap_or_default();
+        let head: Head = serde_json::from_slice(json).unwrap_or_default();
+        let has_params = head
+            .method
+            .as_ref()
+            .is_some_and(|method| method.starts_with("session/") || method.starts_with("$/"));
+        let body: Option<Body> = has_params.then(|| serde_json::from_slice(json).ok()).flatten();
+        Self { head, params: body.unwrap_or_default().params, bytes }
+    }
+
+    fn is(&self, method: &str) -> bool {
+        self.head.method.as_deref() == Some(method)
+    }
+
+    /// The answer that this line makes due for an earlier prompt, if it cancels that.
+    fn answer_to(&self, prompt: &Self) -> Option<(&'static str, Value)> {
+        if self.is("session/cancel") && self.params.session_id == prompt.params.session_id {
+            Some(("result", json!({"stopReason": "cancelled"})))
+        } else if self.is("$/cancel_request")
+            && prompt.head.id.as_ref() == Some(&self.params.request_id)
+        {
+            Some((
+                "error",
+                json!({"code": REQUEST_CANCELLED, "message": "the request was cancelled"}),
+            ))
+        } else {
+            None
+        }
+    }
+}
+
+enum Event {
+    Line(Line),
+    End,
+    Verdict(AcpSession, Cancellation, Verdict),
+}
+
+/// The question about the prompt at the queue's front.
+struct Question {
+    cancellation: Cancellation,
+    asked: Instant,
+}
+
+struct Forwarder {
+    calls: Arc<Calls>,
+    client: Arc<ToClient>,
+    events: SyncSender<Event>,
+    queue: VecDeque<Line>,
+    question: Option<Question>,
+}
+
+pub(super) fn start(
+    input: impl Read + Send + 'static,
+    calls: Arc<Calls>,
+    client: Arc<ToClient>,
+) -> io::Result<()> {
+    let (events, due_events) = mpsc::sync_channel(16);
+    let mut forwarder =
+        Forwarder { calls, client, events: events.clone(), queue: VecDeque::new(), question: None };
+    thread::Builder::new().spawn(move || forwarder.run(&due_events))?;
+    thread::Builder::new().spawn(move || {
+        let mut input = BufReader::with_capacity(64 << 10, input);
+        loop {
+            let mut bytes = Vec::new();
+            let has_ended = input.read_until(b'\n', &mut bytes).is_err() || bytes.is_empty();
+            let event = if has_ended { Event::End } else { Event::Line(Line::read(bytes)) };
+            if events.send(event).is_err() || has_ended {
+                return;
+            }
+        }
+    })?;
+    Ok(())
+}
+
+impl Forwarder {
+    fn run(&mut self, events: &Receiver<Event>) {
+        let mut has_ended = false;
+        while !(has_ended && self.queue.is_empty()) {
+            let event = if self.queue.is_empty() {
+                events.recv().ok()
+            } else {
+                events.recv_timeout(TICK).ok()
+            };
+            match event {
+                Some(Event::Line(line)) => self.queue.push_back(line),
+                Some(Event::End) => has_ended = true,
+                Some(Event::Verdict(session, cancellation, verdict)) => {
+                    self.conclude(&session, &cancellation, verdict)
+                }
+                None => {}
+            }
+            self.advance();
+        }
+        self.calls.close();
+    }
+
+    /// Passes on all that need not wait.
+    fn advance(&mut self) {
+        while let Some(line) = self.queue.pop_front() {
+            if !line.is("session/prompt") {
+                self.pass_on(&line);
+            } else if let Some((key, answer)) =
+                self.queue.iter().find_map(|later| later.answer_to(&line))
+            {
+                self.question.take().inspect(|question| question.cancellation.cancel());
+                self.answer(&line, key, answer);
+            } else {
+                if self.question.is_none() && !self.calls.awaits_client_call() {
+                    self.ask(&line);
+                }
+                self.queue.push_front(line);
+                return self.let_replies_pass();
+            }
+        }
+    }
+
+    fn ask(&mut self, prompt: &Line) {
+        let (session, cancellation) =
+            (self.calls.session(&prompt.params.session_id), Cancellation::new());
+        self.question =
+            Some(Question { cancellation: cancellation.clone(), asked: Instant::now() });
+        let (events, about) = (self.events.clone(), (session.clone(), cancellation.clone()));
+        let answer = move |verdict| drop(events.send(Event::Verdict(about.0, about.1, verdict)));
+        self.calls.give(Job::Prompt(session, cancellation, Box::new(answer)));
+    }
+
+    fn let_replies_pass(&mut self) {
+        let is_stuck = match &self.question {
+            Some(question) => question.asked.elapsed() > PATIENCE && self.calls.expects_ours(),
+            // The agent has yet to answer a call of the client's.
+            None => true,
+        };
+        if is_stuck {
+            let is_reply = |line: &Line| line.head.method.is_none() && line.head.id.is_some();
+            let (replies, rest) = std::mem::take(&mut self.queue).into_iter().partition(is_reply);
+            self.queue = rest;
+            VecDeque::into_iter(replies).for_each(|reply| self.pass_on(&reply));
+        }
+    }
+
+    /// What the watcher has changed is told even if its prompt is cancelled.
+    fn conclude(&mut self, session: &AcpSession, cancellation: &Cancellation, verdict: Verdict) {
+        let mut updates =
+            if verdict.has_changed_settings { self.calls.updates(session) } else { Vec::new() };
+        for line in verdict.lines {
+            let text = format!("`{}`\n\n", line.replace('`', "'").replace(char::is_control, " "));
+            updates.push(json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}}));
+        }
+        for update in updates {
+            let params = json!({"sessionId": session.id(), "update": update});
+            self.client
+                .send(&json!({"jsonrpc": "2.0", "method": "session/update", "params": params}));
+        }
+        if cancellation.is_cancelled() {
+            return;
+        }
+        self.question = None;
+        match (self.queue.pop_front(), verdict.hold) {
+            (Some(prompt), Some(message)) => {
+                self.answer(&prompt, "error", json!({"code": INTERNAL_ERROR, "message": message}))
+            }
+            (Some(prompt), None) => self.pass_on(&prompt),
+            (None, _) => {}
+        }
+    }
+
+    /// `key` is `result` or `error`.
+    fn answer(&self, prompt: &Line, key: &str, answer: Value) {
+        if let Some(id) = &prompt.head.id {
+            self.client.send(&json!({"jsonrpc": "2.0", "id": id, key: answer}));
+        }
+    }
+
+    fn pass_on(&self, line: &Line) {
+        // Replies are matched by no other kind of id.
+        let id = line.head.id.as_ref().filter(|id| id.is_string() || id.is_i64());
+        if let Some((id, call)) = id.and_then(|id| Some((id, self.call_in(line)?))) {
+            self.calls.expect(id, call);
+        }
+        // An agent that has ended is noticed by its exit.
+        let _ = self.calls.write(&line.bytes);
+    }
+
+    fn call_in(&self, Line { head, params, .. }: &Line) -> Option<ClientCall> {
+        let session = || self.calls.session(&params.session_id);
+        let setting = match head.method.as_deref()? {
+            "session/new" | "session/fork" => return Some(ClientCall::Open(None)),
+            "session/load" | "session/resume" => {
+                return Some(ClientCall::Open(Some(params.session_id.clone())));
+            }
+            "session/set_config_option" => params
+                .value
+                .as_str()
+                .map(|value| calls::setting(&session(), &params.config_id, value)),
+            "session/set_model" => Some(Setting::Value(Field::Model, params.model_id.clone())),
+            "session/set_mode" => Some(Setting::Mode(params.mode_id.clone())),
+            _ => return None,
+        };
+        let session = session();
+        Some(ClientCall::Set { revision: session.revision(), session, setting })
+    }
+}

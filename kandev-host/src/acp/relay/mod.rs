@@ -1,0 +1,108 @@
+//! Stands between an ACP client and the agent that it meant to start, and can hold a prompt back.
+//!
+//! `from_client` and `from_agent` each pass one direction on, in a thread of their own. `calls` has what they share. The
+//! [`Watcher`] runs in a third thread, so that no message waits for it but a prompt and those behind one.
+
+mod calls;
+mod from_agent;
+mod from_client;
+mod watcher;
+
+use std::io::{self, Read, Write};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::Duration;
+
+pub(super) use calls::Calls;
+pub use watcher::{Opening, Setting, Verdict, Watcher};
+
+use self::from_agent::ToClient;
+#[cfg(unix)]
+use super::watchdog::Watchdog;
+
+/// How long the agent's output may stay silent after its end. Something that it has started may hold the pipe open.
+const LAST_OUTPUT: Duration = Duration::from_millis(200);
+
+/// An agent process whose messages are passed on byte for byte and in order. Its standard error is ours.
+///
+/// On Unix, the agent and all that it starts end when we do, even if we are killed.
+#[derive(Debug)]
+pub struct Relay {
+    agent: Child,
+    #[cfg(unix)]
+    watchdog: Watchdog,
+}
+
+impl Relay {
+    /// Starts the agent.
+    pub fn spawn(mut command: Command) -> io::Result<Self> {
+        #[cfg(unix)]
+        let watchdog = Watchdog::guard(&mut command)?;
+        let agent = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::inherit())
+            .spawn()?;
+        Ok(Self {
+            agent,
+            #[cfg(unix)]
+            watchdog,
+        })
+    }
+
+    /// A function that sends the signal with a given number to the agent, and to all that it has started.
+    #[cfg(unix)]
+    pub fn signaller(&self) -> impl Fn(i32) + Send + use<> {
+        use rustix::process::{Pid, Signal, kill_process_group};
+
+        let group = Pid::from_raw(self.watchdog.group());
+        move |number| {
+            if let Some((group, signal)) = group.zip(Signal::from_named_raw(number)) {
+                // It fails only once they have all ended.
+                let _ = kill_process_group(group, signal);
+            }
+        }
+    }
+
+    /// Passes messages on until the agent ends, and gives its exit status. Without a watcher, nothing is even read.
+    pub fn run(
+        mut self,
+        mut from_client: impl Read + Send + 'static,
+        to_client: impl Write + Send + 'static,
+        watcher: Option<Box<dyn Watcher>>,
+    ) -> io::Result<ExitStatus> {
+        let pipes = self.agent.stdin.take().zip(self.agent.stdout.take());
+        let (mut to_agent, from_agent) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+        let (to_client, mut calls) = (Arc::new(ToClient::new(to_client)), None);
+        if let Some(watcher) = watcher {
+            let (jobs, due_jobs) = mpsc::channel();
+            let shared = Arc::new(Calls::new(to_agent, jobs));
+            thread::Builder::new().spawn(move || watcher::serve(watcher, &due_jobs))?;
+            from_client::start(from_client, Arc::clone(&shared), Arc::clone(&to_client))?;
+            calls = Some(shared);
+        } else {
+            thread::Builder::new().spawn(move || io::copy(&mut from_client, &mut to_agent))?;
+        }
+
+        let (is_passing, has_ended) = mpsc::channel::<()>();
+        let output = Arc::clone(&to_client);
+        thread::Builder::new().spawn(move || {
+            // If the client has gone, the agent learns that from its own pipe.
+            let _ = from_agent::pass_on(from_agent, &output, calls.as_ref());
+            calls.inspect(|calls| calls.abandon());
+            drop(is_passing);
+        })?;
+
+        let status = self.agent.wait();
+        drop(self);
+        // A slow client gets all of the last output.
+        while has_ended.recv_timeout(LAST_OUTPUT) == Err(mpsc::RecvTimeoutError::Timeout) {
+            if !to_client.is_busy() && !to_client.has_written.swap(false, Ordering::Relaxed) {
+                break;
+            }
+        }
+        status
+    }
+}

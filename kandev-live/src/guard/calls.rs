@@ -1,0 +1,168 @@
+//! Tells a person's picks from what Kandev sends by itself: its version of a rule, a profile, and what it replays.
+//!
+//! On the wire they are the same calls. What Kandev sends by itself may be wrong, so only picks are recorded.
+
+use kandev_acp_model::{Capabilities, Catalogue, Configuration, Field};
+use kandev_host::acp::{AcpSession, Opening, Setting};
+use kandev_rules::{Operation, Rule, Selection, Step};
+use kandev_session::Agent;
+use pollster::block_on;
+
+use super::lookup::{Place, StoredSession};
+use super::memory::Beginning;
+use super::{Guard, Trouble};
+
+pub(super) fn rule_for<'s>(step: &'s Step, agent_name: &str) -> Option<&'s Rule> {
+    match step.rules()?.select(Catalogue::builtin(), agent_name) {
+        Selection::Rule(rule) => Some(rule),
+        _ => None,
+    }
+}
+
+/// What happens in a conversation before its first prompt.
+#[derive(Default)]
+pub(super) struct StartUp {
+    is_new: bool,
+    /// The first list that the agent had under each model.
+    first_lists: Vec<Configuration>,
+    /// The last model that Kandev has set.
+    model: Option<String>,
+}
+
+impl StartUp {
+    pub(super) fn new(opening: Opening) -> Self {
+        Self {
+            is_new: opening.is_new,
+            first_lists: Vec::from_iter(opening.list.as_ref().map(settings_in)),
+            model: None,
+        }
+    }
+
+    pub(super) fn note(&mut self, setting: Setting, list: Option<Capabilities>) {
+        if let Setting::Value(Field::Model, model) = setting {
+            self.model = Some(model);
+        }
+        if let Some(settings) = list.as_ref().map(settings_in)
+            && self.first_lists.iter().all(|known| known.model != settings.model)
+        {
+            self.first_lists.push(settings);
+        }
+    }
+
+    /// What the session would have had with only its profile. Kandev's own snapshot may be of a later moment.
+    fn original(
+        &self,
+        profile: &Configuration,
+        stored: &StoredSession,
+        present: Configuration,
+    ) -> Configuration {
+        let under_profile =
+            self.first_lists.iter().find(|settings| settings.model == profile.model);
+        let mut original = under_profile.or(self.first_lists.first()).cloned().unwrap_or(present);
+        // A conversation that is loaded comes with the settings that it had last.
+        if let Some(snapshot) = stored.snapshot().filter(|_| !self.is_new) {
+            original.config_options.iter_mut().for_each(|(id, value)| {
+                snapshot
+                    .config_options
+                    .get(id)
+                    .into_iter()
+                    .for_each(|first| value.clone_from(first));
+            });
+            original.model = snapshot.model.or(original.model);
+        }
+        original.overlay(profile);
+        original
+    }
+}
+
+/// A list's values, without those that grant permissions.
+fn settings_in(list: &Capabilities) -> Configuration {
+    let current = list.current();
+    current
+        .fields()
+        .filter(|(field, _)| !list.get(field).is_some_and(|option| option.is_permission()))
+        .collect()
+}
+
+impl Guard {
+    /// What Kandev sends where it applies this rule.
+    pub(super) fn expected_of_kandev(&self, rule: Option<&Rule>) -> Result<Configuration, Trouble> {
+        Ok(match rule.map(Rule::operation).filter(|_| self.memory.is_original()) {
+            Some(Operation::Set(settings)) => settings.values().clone(),
+            Some(Operation::RestoreOriginal) => self
+                .ask(|server| server.stored_session(&self.guarded.session_id))?
+                .snapshot()
+                .unwrap_or_default(),
+            _ => Configuration::new(),
+        })
+    }
+
+    /// Records those of Kandev's values that aren't its version of the step's rule.
+    pub(super) fn record_calls(&self, values: &Configuration) {
+        self.record_pick(
+            &values
+                .fields()
+                .filter(|(field, value)| !self.memory.take_expected(field, value))
+                .collect(),
+        );
+    }
+
+    /// Begins the record if this is the first that the guard sees of the session, and adds what has happened while no agent ran.
+    pub(super) fn record_start_up(
+        &self,
+        start_up: &StartUp,
+        session: &AcpSession,
+        place: &Place,
+    ) -> Result<(), Trouble> {
+        let stored = self.ask(|server| server.stored_session(&self.guarded.session_id))?;
+        if !self.memory.read()? {
+            let (profile, first_session) =
+                self.ask(|server| server.origins(&self.guarded, &stored))?;
+            let present = block_on(session.capabilities())
+                .ok()
+                .flatten()
+                .as_ref()
+                .map(settings_in)
+                .unwrap_or_default();
+            let original = start_up.original(&profile.values(), &stored, present);
+            self.memory.begin(Beginning { profile, original, first_session });
+        }
+
+        // Kandev has stored the picks and the rules that came meanwhile, but not their order.
+        let (overrides, known) = (stored.overrides(), self.memory.overrides_of_kandev());
+        let changed: Configuration =
+            overrides.fields().filter(|(field, value)| known.get(field) != Some(value)).collect();
+        let has_moved = self.memory.stay().step_id != place.step_id;
+        let steps = if has_moved && !changed.is_empty() {
+            self.ask(|server| server.steps_around(place))?
+        } else {
+            Vec::new()
+        };
+        let agent_name = self.memory.agent_name();
+        let is_of_some_rule = |(field, value): &(Field, &str)| {
+            let mut sets =
+                steps.iter().filter_map(|step| rule_for(step, &agent_name)?.operation().values());
+            sets.any(|set| set.get(field) == Some(value))
+        };
+        self.record_pick(&changed.fields().filter(is_of_some_rule).collect());
+        self.arrive(place)?;
+        self.record_calls(&changed.fields().filter(|value| !is_of_some_rule(value)).collect());
+
+        // The message that has started the agent may carry a model, which Kandev stores nowhere.
+        let is_explained = |model: &&String| {
+            let replayed = [
+                overrides.model.clone(),
+                stored.reported().model,
+                self.memory.profile().values().model,
+            ];
+            replayed.into_iter().flatten().any(|known| known == **model)
+        };
+        if let Some(model) = start_up.model.as_ref().filter(|model| !is_explained(model)) {
+            self.record_calls(&Configuration::new().with_model(model));
+        }
+        // Kandev has sent all that it will of this step's rule.
+        self.memory.expect_nothing();
+        self.memory.note_overrides(overrides);
+        Ok(())
+    }
+}
