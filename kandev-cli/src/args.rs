@@ -44,7 +44,7 @@ pub enum Command {
     Guard(Guard),
     /// Show what a Kandev's tasks really ran on, what that cost, and what was not as intended
     Audit(Audit),
-    /// Write a short policy for the workflows in a folder or a Kandev, with the board that meets it
+    /// Write a short policy for the workflows in a folder or a Kandev; for a Kandev, also print the guard's line
     Init {
         /// Where to look, and to write kandev-workflow.toml; for a Kandev, it goes into the current folder
         #[arg(default_value = ".")]

@@ -20,12 +20,13 @@ pub async fn execute(arguments: &Audit, output: &mut Output) -> Result<Exit, Err
         no_config: arguments.no_config,
         ..Checks::default()
     };
-    let (checker, mut options) =
-        (Policies::new(&checks).checker(live::policy_path())?, AuditOptions::default());
+    let address = arguments.db.clone().map_or_else(local_database, Ok)?;
+    let checker = Policies::new(&checks).kandev_checker(&live::Address::Database(&address))?;
+    let mut options = AuditOptions::default();
     options.since =
         arguments.since.as_deref().map(|text| since(text).ok_or(Error::Since)).transpose()?;
     options.workflow.clone_from(&arguments.workflow);
-    let database = Database::named(&arguments.db.clone().map_or_else(local_database, Ok)?)?;
+    let database = Database::named(&address)?;
     let audit = database.read(async |own| own.audit(&checker, &options).await).await?;
     live::tell_notes(&audit.notes);
     match arguments.format {
@@ -55,7 +56,7 @@ fn since(text: &str) -> Option<SystemTime> {
 fn local_database() -> Result<String, Error> {
     let variable =
         |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let home = crate::live::home().unwrap_or_default();
+    let home = live::home().unwrap_or_default();
     let path = variable("KANDEV_DATABASE_PATH").unwrap_or_else(|| home.join("data/kandev.db"));
     // A file from before a move to PostgreSQL would be out of date.
     let is_used = path.is_file()

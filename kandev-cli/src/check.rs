@@ -20,7 +20,7 @@ use crate::policies::Policies;
 /// Nobody reads more of one file, and drawing them is slow.
 const MOST_SHOWN: usize = 10_000;
 
-const BEYOND_BOARDS: &str = "No board shows a pick in the chat, a task's own pins or an agent's fallback; `kandev-workflow audit` finds those.";
+const BEYOND_BOARDS: &str = "No board shows a pick in the chat, a task's own pins or an agent's fallback; `guard` stops those, and `audit` finds them.";
 
 pub fn execute(arguments: &Check, output: &mut Output) -> Result<Exit, Error> {
     let mut policies = Policies::checked(&arguments.checks)?;
@@ -159,7 +159,7 @@ impl Run<'_> {
     }
 
     fn kandev(&mut self, address: &Address<'_>, policies: &mut Policies) -> Result<(), Error> {
-        let (loaded, (name, kandev)) = (policies.of(live::policy_path())?, address.read()?);
+        let (loaded, (name, kandev)) = (policies.of_kandev(address)?, address.read()?);
         if kandev.boards.is_empty() {
             return Err(match address {
                 Address::Server(_) => Error::NoWorkflowShown(name),

@@ -85,7 +85,7 @@ fn read(arguments: &Diff) -> Result<[Vec<Source>; 2], Error> {
         let text = |board: &Board| {
             (is_live[1 - side] || names.contains(&board.name)).then(|| kandev.described(board))
         };
-        sides[side] = sources::of_kandev(&kandev, &mut policies[side], text)?;
+        sides[side] = sources::of_kandev(&kandev, &policies[side].kandev_checker(&address)?, text);
     }
     Ok(sides)
 }

@@ -73,8 +73,10 @@ fn policy_source(named: Option<PathBuf>) -> PolicySource {
             }
             (Some(path), _) => path.clone(),
             (None, None) => {
-                return Err("Kandev's home folder is unknown; name the policy with `--config FILE`"
-                    .to_owned());
+                return Err(
+                    "Kandev's home folder is unknown; name the policy with `--config FILE`"
+                        .to_owned(),
+                );
             }
             (None, Some(home)) => match home.join(FILE_NAME).symlink_metadata() {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),

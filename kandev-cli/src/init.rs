@@ -12,8 +12,9 @@ use kandev_rules::Document;
 
 use crate::error::{Error, Exit, tell};
 use crate::live::Address;
+use crate::output::Output;
 use crate::policies::{FILE_NAME, Policies};
-use crate::sources;
+use crate::{prefix, sources};
 
 const MOST_NAMED: usize = 8;
 
@@ -38,10 +39,20 @@ impl Found {
             {
                 self.reviews.insert(step.step.to_owned());
                 // Where Start task skips the step's rule, it is still the rule that says what is meant.
-                let is_own = |run: &&MayRunWith| run.source.as_deref() == Some(step.step) && run.source_workflow.is_none();
-                let mut chosen = Vec::from_iter(step.may_run_with.iter().filter(is_own).filter(|run| run.basis != Basis::Restore));
+                let is_own = |run: &&MayRunWith| {
+                    run.source.as_deref() == Some(step.step) && run.source_workflow.is_none()
+                };
+                let mut chosen = Vec::from_iter(
+                    step.may_run_with
+                        .iter()
+                        .filter(is_own)
+                        .filter(|run| run.basis != Basis::Restore),
+                );
                 if chosen.is_empty() {
-                    chosen.extend(step.usual().filter(|run| matches!(run.basis, Basis::Default | Basis::Restore)));
+                    chosen.extend(
+                        step.usual()
+                            .filter(|run| matches!(run.basis, Basis::Default | Basis::Restore)),
+                    );
                 }
                 self.models.extend(chosen.into_iter().filter_map(|run| run.model.clone()));
             }
@@ -108,10 +119,15 @@ fn list(names: &BTreeSet<String>, example: &str) -> String {
     )
 }
 
-/// A Kandev's policy goes into the current folder.
-pub fn execute(path: &Path) -> Result<Exit, Error> {
-    let (mut found, is_live) = (Found::default(), Address::of(path).is_some());
-    let sources = sources::read(path, &mut Policies::none())?;
+/// A Kandev's policy goes into the current folder. The guard's line is printed even if that has one already.
+pub fn execute(path: &Path, output: &mut Output) -> Result<Exit, Error> {
+    let kandev =
+        Address::of(path).map(|address| address.read()).transpose()?.map(|(_, kandev)| kandev);
+    let (mut found, is_live) = (Found::default(), kandev.is_some());
+    let sources = match &kandev {
+        Some(kandev) => sources::of_workspaces(kandev, &Checker::default()),
+        None => sources::read(path, &mut Policies::none())?,
+    };
     let mut workflows = 0;
     for source in &sources {
         if let Some(document) = Document::read_bytes(&source.bytes).document() {
@@ -122,6 +138,10 @@ pub fn execute(path: &Path) -> Result<Exit, Error> {
     let folder = if is_live { Path::new(".") } else { path };
     let path = folder.join(FILE_NAME);
     let file = path.strip_prefix(".").unwrap_or(&path).display().to_string();
+    if let Some(kandev) = &kandev {
+        prefix::print(kandev, &path, output)?;
+        output.flush()?;
+    }
     match File::create_new(&path).and_then(|mut new| new.write_all(found.policy().as_bytes())) {
         Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {
             Err(Error::Declined { file, why: "it exists already".to_owned() })

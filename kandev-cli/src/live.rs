@@ -46,6 +46,29 @@ impl<'a> Address<'a> {
         }
     }
 
+    /// Whether it is this machine's own Kandev.
+    pub fn is_local(&self) -> bool {
+        match self {
+            Self::Server(address) => {
+                let place = address.split('/').nth(2).unwrap_or_default();
+                let host = place
+                    .rsplit_once(':')
+                    .filter(|(_, port)| port.parse::<u16>().is_ok())
+                    .map_or(place, |(host, _)| host);
+                ["localhost", "127.0.0.1", "[::1]"].contains(&host)
+            }
+            Self::Database(path) => {
+                let real = |path: PathBuf| path.canonicalize().ok();
+                let is_named =
+                    std::env::var_os("KANDEV_DATABASE_PATH").is_some_and(|named| named == *path);
+                is_named
+                    || real(path.into())
+                        .zip(home().and_then(real))
+                        .is_some_and(|(path, home)| path.starts_with(home))
+            }
+        }
+    }
+
     /// Its name for messages, which has no password, and its boards. What could not be read is told.
     pub fn read(&self) -> Result<(String, Kandev), Error> {
         let (name, kandev) = match *self {

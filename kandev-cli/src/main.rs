@@ -20,6 +20,7 @@ mod live;
 mod lsp;
 mod output;
 mod policies;
+mod prefix;
 #[cfg(feature = "acp")]
 mod probe;
 mod run;
@@ -106,7 +107,7 @@ fn execute(command: Command, output: &mut Output) -> Result<Exit, Error> {
         #[cfg(not(feature = "guard"))]
         Command::Guard(_) => Err(Error::NotBuiltIn("guard")),
         Command::Simulate(arguments) => simulate::execute(arguments, output),
-        Command::Init { folder } => init::execute(&folder),
+        Command::Init { folder } => init::execute(&folder, output),
         #[cfg(feature = "lsp")]
         Command::Lsp { checks, .. } => lsp::execute(&checks),
         #[cfg(not(feature = "lsp"))]

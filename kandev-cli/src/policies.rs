@@ -13,6 +13,7 @@ use kandev_rules::Document;
 use crate::args::Checks;
 use crate::error::Error;
 use crate::input;
+use crate::live::{self, Address};
 
 pub const FILE_NAME: &str = "kandev-workflow.toml";
 
@@ -149,6 +150,18 @@ impl Policies {
     /// The policy that a file is under. It is read again if it has changed.
     pub fn of(&mut self, file: &Path) -> Result<&mut Loaded, Error> {
         self.load(self.find(file))
+    }
+
+    /// The policy of a Kandev's boards: the current folder's or, for the local Kandev, else the one in its home.
+    pub fn of_kandev(&mut self, address: &Address<'_>) -> Result<&mut Loaded, Error> {
+        let in_home = || Some(live::home()?.join(FILE_NAME)).filter(|policy| policy.is_file());
+        let may_be_in_home = address.is_local() && !self.checks.no_config;
+        self.load(self.find(live::policy_path()).or_else(|| in_home().filter(|_| may_be_in_home)))
+    }
+
+    /// The checker for a Kandev's boards, under their policy.
+    pub fn kandev_checker(&mut self, address: &Address<'_>) -> Result<Checker<'static>, Error> {
+        Ok(self.of_kandev(address)?.checker(live::policy_path()))
     }
 
     /// A file's checker, under its policy.

@@ -8,7 +8,7 @@ use kandev_rules::Document;
 
 use crate::error::Error;
 use crate::input::{self, Origin};
-use crate::live::{self, Address};
+use crate::live::Address;
 use crate::policies::Policies;
 
 pub struct Source {
@@ -23,7 +23,8 @@ pub struct Source {
 /// A file, the workflow files under a folder, or a Kandev's workspaces.
 pub fn read(path: &Path, policies: &mut Policies) -> Result<Vec<Source>, Error> {
     if let Some(address) = Address::of(path) {
-        return of_workspaces(&address.read()?.1, policies);
+        let base = policies.kandev_checker(&address)?;
+        return Ok(of_workspaces(&address.read()?.1, &base));
     }
     let mut sources = Vec::new();
     for found in input::files(&[path.to_owned()]) {
@@ -52,14 +53,12 @@ pub fn name(path: &Path) -> String {
 
 /// One document for each workspace, since cards come from any of its boards. A board with errors is a document of its
 /// own, so that the others can still be shown.
-fn of_workspaces(kandev: &Kandev, policies: &mut Policies) -> Result<Vec<Source>, Error> {
-    let base = policies.checker(live::policy_path())?;
-    let mut sources =
-        of_kandev(kandev, policies, |board| (!board.is_valid()).then(|| board.text()))?;
+pub fn of_workspaces(kandev: &Kandev, base: &Checker<'static>) -> Vec<Source> {
+    let mut sources = of_kandev(kandev, base, |board| (!board.is_valid()).then(|| board.text()));
     for mut workspace in kandev.workspaces() {
         workspace.boards.retain(|board| board.is_valid());
         let Some(first) = workspace.boards.first() else { continue };
-        let mut checker = kandev.checker(&base, first);
+        let mut checker = kandev.checker(base, first);
         // The policy's `files` can be matched only if one file holds all the boards.
         if workspace.boards.iter().any(|board| board.synced_from() != first.synced_from()) {
             checker = checker.for_file("");
@@ -71,16 +70,15 @@ fn of_workspaces(kandev: &Kandev, policies: &mut Policies) -> Result<Vec<Source>
             checker,
         });
     }
-    Ok(sources)
+    sources
 }
 
 /// Each board as `text` gives it, or left out.
 pub fn of_kandev(
     kandev: &Kandev,
-    policies: &mut Policies,
+    base: &Checker<'static>,
     text: impl Fn(&Board) -> Option<String>,
-) -> Result<Vec<Source>, Error> {
-    let base = policies.checker(live::policy_path())?;
+) -> Vec<Source> {
     let source = |board: &Board| {
         let (name, place) =
             (format!("{} / {}", board.workspace, board.name), board.workspace.clone());
@@ -88,8 +86,8 @@ pub fn of_kandev(
             name,
             place,
             bytes: text(board)?.into_bytes(),
-            checker: kandev.checker(&base, board),
+            checker: kandev.checker(base, board),
         })
     };
-    Ok(kandev.boards.iter().filter_map(source).collect())
+    kandev.boards.iter().filter_map(source).collect()
 }

@@ -9,7 +9,7 @@ use kandev_rules::{Descriptor, Profile, Severity};
 
 use crate::lint::{
     KANDEV_ONLY, RESTORE_IF_UNPROMPTED, STALE_OPTION, UNCHECKED_MODEL, UNCHECKED_REQUIREMENT,
-    UNKNOWN_AGENT, UNKNOWN_MODEL, UNKNOWN_OPTION, UNKNOWN_VALUE,
+    UNGUARDED_PROFILE, UNKNOWN_AGENT, UNKNOWN_MODEL, UNKNOWN_OPTION, UNKNOWN_VALUE,
 };
 use crate::{Lint, Policy, ProfileState, StoredProfile, UnplacedFile};
 
@@ -29,6 +29,8 @@ pub struct Checker<'a> {
     pub(crate) assumptions: Assumptions,
     /// By id, if the caller has listed all of a Kandev's profiles. Any other id is then a deleted one.
     pub(crate) profile_states: Option<BTreeMap<String, ProfileState>>,
+    /// The ids of those that are enabled, and lack the guard.
+    pub(crate) unguarded_profiles: Vec<String>,
     /// What the caller has chosen, whatever the policy says.
     host: Option<Host>,
     moves: Option<Moves>,
@@ -51,6 +53,7 @@ impl<'a> Checker<'a> {
             file: String::new(),
             assumptions: Assumptions::default(),
             profile_states: None,
+            unguarded_profiles: Vec::new(),
             host: None,
             moves: None,
         }
@@ -77,6 +80,9 @@ impl<'a> Checker<'a> {
     pub fn with_all_profiles(mut self, profiles: &BTreeMap<String, StoredProfile>) -> Self {
         for (id, profile) in profiles {
             self.assumptions.profile_names.insert(id.clone(), profile.name.clone());
+            if profile.state == ProfileState::Enabled && !profile.is_guarded() {
+                self.unguarded_profiles.push(id.clone());
+            }
             // What Kandev runs in place of a deleted profile is unknown.
             if profile.state != ProfileState::Deleted {
                 let mut known = KnownProfile::from(profile.settings.clone());
@@ -197,6 +203,7 @@ impl<'a> Checker<'a> {
                 .contains(&lint);
         self.severity(lint).is_some()
             && !(needs_capabilities && self.offered.is_empty())
+            && (lint != UNGUARDED_PROFILE || self.profile_states.is_some())
             && (lint != RESTORE_IF_UNPROMPTED || self.assumptions.moves == Moves::Any)
     }
 

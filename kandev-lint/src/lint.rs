@@ -59,6 +59,7 @@ lints! {
     UNKNOWN_OPTION = Warning "unknown-option": "The agent doesn't offer this option.", "Use one that is on offer, or probe the agent again.";
     UNKNOWN_VALUE = Warning "unknown-value": "The agent doesn't offer this value.", "Use one that is on offer, or probe the agent again.";
     UNUSABLE_PROFILE = Warning "unusable-profile": "A step or a workflow names a profile that is deleted or disabled.", "Choose another profile, or enable that one.";
+    UNGUARDED_PROFILE = Note "unguarded-profile": "A profile can run a required step, and lacks the guard.", "Paste the line that `kandev-workflow init URL` prints into its Command prefix.";
     RULE_AFTER_PROFILE_SWITCH = Warning "rule-after-profile-switch": "A task may have left its original session, the only one that rules configure.", "Replace the pin before it with a `set`, or pin this step too.";
     PIN_OVERRIDDEN = Warning "pin-overridden": "A pinned step runs on another model, which an earlier rule set in the session of that profile.", "Turn the pin into a `set`, with `kandev-workflow set --unpin`.";
     RULE_SKIPPED = Warning "rule-skipped": "A move enters this step without applying its rules.", "Remove the move, or put it under `on_turn_complete`.";
@@ -82,7 +83,8 @@ pub(crate) const KANDEV_ONLY: [Lint; 4] =
     [SKIPPED_AT_CREATION, RESTORE_MISSES, RESTORE_IF_UNPROMPTED, STALE_OPTION];
 
 /// Findings that say how a step comes by settings which may break a requirement.
-pub(crate) const SYMPTOMS: [Lint; 7] = [PIN_OVERRIDDEN, 
+pub(crate) const SYMPTOMS: [Lint; 7] = [
+    PIN_OVERRIDDEN,
     CARRY_FORWARD,
     CARRY_ON_BOARD,
     CARRY_ON_DRAG,

@@ -28,11 +28,35 @@ pub struct StoredProfile {
     pub is_terminal: bool,
     /// What it starts on if its agent doesn't offer its model.
     pub fallback_model: Option<String>,
+    /// The words that Kandev puts before its agent's command.
+    pub command_prefix: String,
 }
 
 impl StoredProfile {
     /// A profile in this state.
     pub fn new(name: impl Into<String>, settings: Descriptor, state: ProfileState) -> Self {
-        Self { name: name.into(), settings, state, is_terminal: false, fallback_model: None }
+        Self {
+            name: name.into(),
+            settings,
+            state,
+            is_terminal: false,
+            fallback_model: None,
+            command_prefix: String::new(),
+        }
+    }
+
+    /// Whether `kandev-workflow guard` sees its prompts.
+    pub fn is_guarded(&self) -> bool {
+        let words = Vec::from_iter(
+            self.command_prefix.split_whitespace().map(|word| word.trim_matches(['\'', '"'])),
+        );
+        let is_guard = |pair: &[&str]| {
+            pair[0]
+                .rsplit(['/', '\\'])
+                .next()
+                .is_some_and(|name| name.starts_with("kandev-workflow"))
+                && pair[1] == "guard"
+        };
+        !self.is_terminal && words.windows(2).any(is_guard)
     }
 }

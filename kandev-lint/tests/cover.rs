@@ -174,8 +174,17 @@ fn past_the_limit_one_finding_says_so_and_no_requirement_passes() {
 fn a_pin_that_a_rule_overrides_is_a_warning_with_no_policy() {
     let codes = |pin: &str| {
         let steps = vec![step("Plan", "sol"), step("Build", "luna"), pinned("Review", codex(pin))];
-        let findings = Checker::default().check(&Document::read(&export(&[workflow("Ship", codex("sol"), steps)])));
-        Vec::from_iter(findings.iter().filter(|finding| finding.severity > Severity::Note).map(|finding| finding.code))
+        let findings = Checker::default().check(&Document::read(&export(&[workflow(
+            "Ship",
+            codex("sol"),
+            steps,
+        )])));
+        Vec::from_iter(
+            findings
+                .iter()
+                .filter(|finding| finding.severity > Severity::Note)
+                .map(|finding| finding.code),
+        )
     };
     assert_eq!([codes("sol"), codes("terra")], [vec!["pin-overridden"], vec![]]);
 }
@@ -185,5 +194,8 @@ fn fix_does_not_write_a_cheap_default_into_the_review() {
     let steps = vec![step("Plan", "sol"), step("Build", "luna"), step("Review", "")];
     let text = export(&[workflow("Ship", codex("luna"), steps)]);
     let fixed = checker().fix(&text, Remedy::Restore, &Scope::default()).unwrap();
-    assert_eq!(Vec::from_iter(fixed.added.iter().map(|added| added.rule.operation().name())), ["restore_original"]);
+    assert_eq!(
+        Vec::from_iter(fixed.added.iter().map(|added| added.rule.operation().name())),
+        ["restore_original"]
+    );
 }

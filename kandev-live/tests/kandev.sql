@@ -12,7 +12,7 @@ CREATE TABLE agents (id TEXT PRIMARY KEY, name TEXT);
 CREATE TABLE agent_profiles (
     id TEXT PRIMARY KEY, agent_id TEXT, name TEXT, model TEXT, settings TEXT, mode TEXT, enabled INTEGER DEFAULT 1,
     deleted_at TIMESTAMP, updated_at TIMESTAMP DEFAULT '2026-12-01 00:00:00+00:00', cli_passthrough INTEGER DEFAULT 0,
-    fallback_model TEXT DEFAULT ''
+    fallback_model TEXT DEFAULT '', command_prefix TEXT DEFAULT ''
 );
 CREATE TABLE task_sessions (
     id TEXT PRIMARY KEY, task_id TEXT, agent_profile_id TEXT, started_at TIMESTAMP, metadata TEXT, agent_profile_snapshot TEXT,

@@ -21,8 +21,7 @@ fn board(steps: usize) -> String {
 }
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
-    let (checker, texts, mut table) =
-        (Checker::default(), [20, 200].map(board), Table::default());
+    let (checker, texts, mut table) = (Checker::default(), [20, 200].map(board), Table::default());
     let mut versions: Vec<[Document; 2]> = Vec::new();
     for text in &texts {
         let migrated = checker.migrate(text, None)?;

@@ -40,7 +40,10 @@ pub fn fix(arguments: &Fix, output: &mut Output) -> Result<Exit, Error> {
         return Ok(Exit::Findings);
     }
     tell(&match &arguments.step {
-        Some(step) => format!("`check` reports no changed settings that reach {} without a rule", Quoted(step)),
+        Some(step) => format!(
+            "`check` reports no changed settings that reach {} without a rule",
+            Quoted(step)
+        ),
         None => "there is nothing that `fix` can resolve".to_owned(),
     });
     Ok(Exit::Success)

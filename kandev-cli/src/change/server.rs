@@ -23,7 +23,8 @@ pub fn apply(
     policies: &mut Policies,
     output: &mut Output,
 ) -> Result<bool, Error> {
-    let (server, base) = (live::server(address)?, policies.checker(live::policy_path())?);
+    let (server, base) =
+        (live::server(address)?, policies.kandev_checker(&live::Address::Server(address))?);
     let kandev = server.read().map_err(|cause| Error::server(&server, cause))?;
     live::tell_notes(&kandev.notes);
     let (boards, mut change, mut synced) = (chosen(edit, &kandev)?, Change::default(), None);

@@ -203,3 +203,62 @@ fn a_servers_list_that_cannot_be_read_is_said() {
     server.edit(|replies| replies["/agents/available"]["agents"][0]["model_config"] = json!({}));
     assert!(told().contains("Kandev lists no models for `codex-acp`"), "{}", told());
 }
+
+#[test]
+fn init_prints_the_guards_line_and_check_names_the_profiles_that_lack_it() {
+    let (server, folder) = (Server::start(), Folder::with(&[]));
+    let set_prefix = |profile: usize, prefix: &str| {
+        server.edit(|replies| {
+            replies["/agents"]["agents"][0]["profiles"][profile]["command_prefix"] = json!(prefix)
+        });
+    };
+    set_prefix(1, "nice -n 5");
+    let printed = folder.run(&format!("init {}", server.address)).stdout;
+    let policy = folder.path("kandev-workflow.toml").canonicalize().unwrap();
+    let line =
+        format!("{} guard --config {} --", env!("CARGO_BIN_EXE_kandev-workflow"), policy.display());
+    assert!(
+        printed.contains(&format!("  {line}\n"))
+            && printed.contains(&format!("{line} nice -n 5\n")),
+        "{printed}"
+    );
+
+    std::fs::write(&policy, POLICY).unwrap();
+    let unguarded = || {
+        let findings =
+            folder.run(&format!("check {} --format json", server.address)).json()["findings"]
+                .take();
+        let finding = findings
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|finding| finding["code"] == "unguarded-profile")
+            .cloned();
+        finding.map(|finding| {
+            finding["message"].as_str().unwrap().rsplit_once(" on ").unwrap().1.to_owned()
+        })
+    };
+    assert_eq!(unguarded().unwrap(), "`luna`, `sol`");
+    server.edit(|replies| replies["/workflows/w"]["agent_profile_id"] = json!("sol"));
+    assert_eq!(unguarded().unwrap(), "`sol`");
+    set_prefix(0, &line);
+    assert_eq!(unguarded(), None);
+}
+
+#[test]
+fn a_local_kandev_has_the_policy_in_its_home_unless_one_is_nearer() {
+    let (server, home) = (Server::start(), Folder::with(&[("kandev-workflow.toml", POLICY)]));
+    let exit = |folder: Folder, flags: &[&str]| {
+        let mut check = crate::support::command(&[&["check", &server.address], flags].concat());
+        check
+            .current_dir(folder.path(""))
+            .env("KANDEV_HOME_DIR", home.path(""))
+            .output()
+            .unwrap()
+            .status
+            .code()
+    };
+    assert_eq!(exit(Folder::with(&[]), &[]), Some(1));
+    assert_eq!(exit(Folder::with(&[]), &["--no-config"]), Some(0));
+    assert_eq!(exit(Folder::with(&[("kandev-workflow.toml", "")]), &[]), Some(0));
+}

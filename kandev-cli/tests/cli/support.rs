@@ -26,6 +26,7 @@ pub fn command(arguments: &[&str]) -> Command {
     command
         .args(arguments)
         .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+        .env("KANDEV_HOME_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/no-kandev"))
         .env_remove("CLICOLOR_FORCE");
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command

@@ -33,8 +33,11 @@ pub(crate) fn default_set(
     }
     let rules = || (0..analysis.board_order().len()).filter_map(|step| analysis.rule(step, family));
     // A default that is a later step's model, and not the first one's, is most likely the cheap one and about to be changed.
-    let first_model = analysis.start_task_step().and_then(|step| analysis.rule(step, family)?.operation().values()?.model.as_ref());
-    let is_set_later = rules().any(|rule| rule.operation().values().is_some_and(|set| set.model == values.model));
+    let first_model = analysis
+        .start_task_step()
+        .and_then(|step| analysis.rule(step, family)?.operation().values()?.model.as_ref());
+    let is_set_later =
+        rules().any(|rule| rule.operation().values().is_some_and(|set| set.model == values.model));
     if first_model.is_some_and(|model| Some(model) != values.model.as_ref()) && is_set_later {
         return None;
     }
@@ -53,10 +56,19 @@ pub(crate) fn default_set(
 /// Whether the workflow has a default profile of this family, and each step that prompts a `set` for it.
 pub(crate) fn is_recommended(checker: &Checker<'_>, analysis: &Analysis<'_>, family: &str) -> bool {
     let (workflow, default) = (analysis.workflow(), analysis.workflow().default_profile());
-    let agent = default.as_ref().and_then(|profile| checker.settings_of(profile)).map(|settings| &settings.agent_name);
-    let has_set = |step: usize| analysis.rule(step, family).is_some_and(|rule| rule.operation().values().is_some());
-    let mut prompting = (0..workflow.steps().len()).filter(|&step| workflow.steps()[step].starts_prompt(true)).peekable();
-    agent.is_some_and(|name| checker.catalogue.family_id(name) == family) && prompting.peek().is_some() && prompting.all(has_set)
+    let agent = default
+        .as_ref()
+        .and_then(|profile| checker.settings_of(profile))
+        .map(|settings| &settings.agent_name);
+    let has_set = |step: usize| {
+        analysis.rule(step, family).is_some_and(|rule| rule.operation().values().is_some())
+    };
+    let mut prompting = (0..workflow.steps().len())
+        .filter(|&step| workflow.steps()[step].starts_prompt(true))
+        .peekable();
+    agent.is_some_and(|name| checker.catalogue.family_id(name) == family)
+        && prompting.peek().is_some()
+        && prompting.all(has_set)
 }
 
 /// The command that gives a workflow a default profile. A name that a shell would not take as one word is left to fill in.

@@ -4,9 +4,9 @@ use kandev_pathflow::{Analysis, Policy as Edges};
 use kandev_rules::{Document, Reading};
 
 use super::{
-    Findings, Subject, agent_names, carry_forward, creation, import, offered, overridden_pin, partial_carry,
-    problems, requirements, restores, rule_reach, rule_skipped, sights, split_conversation,
-    stale_option, targets, too_large, unknown_key, unusable_profile,
+    Findings, Subject, agent_names, carry_forward, creation, import, offered, overridden_pin,
+    partial_carry, problems, requirements, restores, rule_reach, rule_skipped, sights,
+    split_conversation, stale_option, targets, too_large, unguarded, unknown_key, unusable_profile,
 };
 use crate::allowances::Allowances;
 use crate::lint::UNUSED_ALLOW;
@@ -109,4 +109,5 @@ fn notes(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     partial_carry::check(subject, findings);
     import::check_step_names(subject, findings);
     split_conversation::check(subject, findings);
+    unguarded::check(subject, findings);
 }

@@ -36,8 +36,16 @@ pub(crate) fn check(subject: &Subject<'_>, policy: Policy, findings: &mut Findin
         return;
     }
     // Where every step that prompts has its own `set`, what a card brings to an idle column is no news.
-    let settled = LazyCell::new(|| HashSet::<&str>::from_iter(analysis.families().filter(|family| is_recommended(subject.checker, analysis, family))));
-    let is_news = |carry: &Carry<'_>| policy != Policy::Board || subject.step(carry.step).has_work() || !settled.contains(carry.family);
+    let settled = LazyCell::new(|| {
+        HashSet::<&str>::from_iter(
+            analysis.families().filter(|family| is_recommended(subject.checker, analysis, family)),
+        )
+    });
+    let is_news = |carry: &Carry<'_>| {
+        policy != Policy::Board
+            || subject.step(carry.step).has_work()
+            || !settled.contains(carry.family)
+    };
     let into = |step| {
         let drags = (policy == Policy::Any).then(|| analysis.drag_carries_into(step));
         analysis

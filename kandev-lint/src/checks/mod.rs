@@ -19,6 +19,7 @@ mod split_conversation;
 pub(crate) mod stale_option;
 mod targets;
 mod too_large;
+mod unguarded;
 mod unknown_key;
 mod unusable_profile;
 mod way;
@@ -78,6 +79,16 @@ impl<'a> Subject<'a> {
             steps,
             tasks: Tasks::new(analysis, &checker.assumptions),
         }
+    }
+
+    /// Whether a requirement of the policy is about the step.
+    fn is_required(&self, step: usize) -> bool {
+        let (workflow, step) = (Some(self.workflow()), Some(self.step(step)));
+        self.checker
+            .policy
+            .require
+            .iter()
+            .any(|requirement| requirement.reach().covers(&self.checker.file, workflow, step))
     }
 
     /// False for a lone step or its `events`, whose place on a board isn't known.

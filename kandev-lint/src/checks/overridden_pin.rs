@@ -15,7 +15,8 @@ pub(super) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     for &step in subject.steps.iter().filter(|&&step| subject.step(step).is_pinned()) {
         let Some(runs) = subject.tasks.runs() else { return };
         let Some(profile) = subject.step(step).profile() else { continue };
-        let pinned_model = subject.checker.settings_of(&profile).and_then(|settings| settings.values().model);
+        let pinned_model =
+            subject.checker.settings_of(&profile).and_then(|settings| settings.values().model);
         let is_overridden = |run: &Run<'_>| {
             let has_other_model = run.setup.model != pinned_model.as_deref();
             run.cause <= Cause::BoardMove && !run.rule_values.is_empty() && has_other_model
@@ -23,9 +24,15 @@ pub(super) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
         let Some(run) = runs.each_way(step).into_iter().find(is_overridden) else { continue };
         findings.add(PIN_OVERRIDDEN, || {
             let left = run.rule_values.iter();
-            let values = Vec::from_iter(left.filter_map(|set| Some(Arrival::new(set.field.clone(), set.value, set.source.index?))));
+            let values = Vec::from_iter(left.filter_map(|set| {
+                Some(Arrival::new(set.field.clone(), set.value, set.source.index?))
+            }));
             let family = run.setup.family.unwrap_or_default();
-            let clause = format!("stays in the session of its pin, which runs {} with {}", Quoted(family), subject.describe(&values));
+            let clause = format!(
+                "stays in the session of its pin, which runs {} with {}",
+                Quoted(family),
+                subject.describe(&values)
+            );
             Finding {
                 family: Some(family.to_owned()),
                 notes: notes_of_run(&run),

@@ -276,10 +276,17 @@ fn advice(
     let model = requirement.models.as_ref().and_then(|models| models.patterns().next());
     // The model may be another agent's than the one that breaks the requirement.
     let sets_model = |family: &&str| {
-        let mut rules = subject.analysis.board_order().iter().filter_map(|&step| subject.analysis.rule(step, family));
-        rules.any(|rule| rule.operation().values().is_some_and(|values| values.model.as_deref() == model))
+        let mut rules = subject
+            .analysis
+            .board_order()
+            .iter()
+            .filter_map(|&step| subject.analysis.rule(step, family));
+        rules.any(|rule| {
+            rule.operation().values().is_some_and(|values| values.model.as_deref() == model)
+        })
     };
-    let command = default_command(subject.analysis.families().find(sets_model).or(run.setup.family), model);
+    let command =
+        default_command(subject.analysis.families().find(sets_model).or(run.setup.family), model);
     let has_default = subject.workflow().default_profile().is_some();
     let is_own_choice = breach.source.is_some_and(|source| source.index == Some(step))
         && run.basis != Basis::Restore;

@@ -6,14 +6,8 @@ use crate::lint::{TOO_MANY_PATHS, UNCHECKED_REQUIREMENT};
 
 pub(super) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     let Some(refusal) = subject.tasks.refusal() else { return };
-    let (checker, workflow) = (subject.checker, subject.workflow());
-    let is_required = |&step: &usize| {
-        let mut requirements = checker.policy.require.iter();
-        requirements.any(|requirement| {
-            requirement.reach().covers(&checker.file, Some(workflow), Some(subject.step(step)))
-        })
-    };
-    let (lint, consequence) = match subject.steps.iter().any(is_required) {
+    let workflow = subject.workflow();
+    let (lint, consequence) = match subject.steps.iter().any(|&step| subject.is_required(step)) {
         true => (UNCHECKED_REQUIREMENT, "no requirement can be shown to hold"),
         false => (TOO_MANY_PATHS, "it isn't checked whether its rules run"),
     };

@@ -57,7 +57,7 @@ fn step(row: &dyn Row) -> (Value, Option<SystemTime>) {
     (Map::from_iter(STEP.into_iter().enumerate().filter_map(field)).into(), row.time(STEP.len()))
 }
 
-const PROFILE: [&str; 11] = [
+const PROFILE: [&str; 12] = [
     "id",
     "agent_id",
     "name",
@@ -69,6 +69,7 @@ const PROFILE: [&str; 11] = [
     "updated_at",
     "cli_passthrough",
     "fallback_model",
+    "command_prefix",
 ];
 
 /// The id, the profile with its agent's id for a name, and its last edit.
@@ -87,6 +88,7 @@ fn profile(row: &dyn Row) -> (String, StoredProfile, Option<SystemTime>) {
     let mut profile = StoredProfile::new(text(row, 2), settings, state);
     profile.is_terminal = row.integer(9).is_some_and(|flag| flag != 0);
     profile.fallback_model = filled(row, 10);
+    profile.command_prefix = text(row, 11);
     (text(row, 0), profile, row.time(8))
 }
 

@@ -40,11 +40,9 @@ impl StoredSession {
     fn record(&self) -> Option<SessionRecord> {
         let mut record =
             SessionRecord::new(&self.id, &self.metadata, &self.agent_profile_snapshot).ok()?;
-        record.started_at = self
-            .started_at
-            .as_ref()
-            .and_then(|time| time.parse::<jiff::Timestamp>().ok())
-            .map(Into::into);
+        let started_at =
+            self.started_at.as_ref().and_then(|time| time.parse::<jiff::Timestamp>().ok());
+        record.started_at = started_at.and_then(|time| time.try_into().ok());
         Some(record)
     }
 

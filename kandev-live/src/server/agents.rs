@@ -32,6 +32,7 @@ struct Profile {
     enabled: Option<bool>,
     cli_passthrough: Option<bool>,
     fallback_model: Option<String>,
+    command_prefix: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -106,6 +107,7 @@ impl Server {
                 let mut stored = StoredProfile::new(profile.name, settings, state);
                 stored.is_terminal = profile.cli_passthrough == Some(true);
                 stored.fallback_model = profile.fallback_model.filter(|model| !model.is_empty());
+                stored.command_prefix = profile.command_prefix.unwrap_or_default();
                 profiles.insert(profile.id, stored);
             }
         }

@@ -26,13 +26,19 @@ pub(super) fn rules(
     let analysis = Analysis::new(workflow, catalogue);
     let tasks = Tasks::new(&analysis, &checker.assumptions);
     let follows_drags = checker.assumptions.moves == Moves::Any;
-    let settled = Vec::from_iter(analysis.families().filter(|family| is_recommended(checker, &analysis, family)));
+    let settled = Vec::from_iter(
+        analysis.families().filter(|family| is_recommended(checker, &analysis, family)),
+    );
     let is_in_scope = |carry: &Carry<'_>| {
         let lint = Lint::of_carry(carry.policy);
         let Some(severity) = checker.severity(lint) else { return false };
         let is_due = lint == CARRY_FORWARD || follows_drags || severity >= Severity::Warning;
-        let is_moot = carry.policy == Policy::Board && !steps[carry.step].has_work() && scope.step.is_none() && settled.contains(&carry.family);
-        !is_moot && !allowances.cover(lint, &workflow.step_path(carry.step), Some(carry.step))
+        let is_moot = carry.policy == Policy::Board
+            && !steps[carry.step].has_work()
+            && scope.step.is_none()
+            && settled.contains(&carry.family);
+        !is_moot
+            && !allowances.cover(lint, &workflow.step_path(carry.step), Some(carry.step))
             && scope.step.as_deref().map_or(is_due, |name| steps[carry.step].is_named(name))
             && scope.family.as_ref().is_none_or(|name| catalogue.family_id(name) == carry.family)
     };

@@ -1,0 +1,43 @@
+//! `unguarded-profile`: a profile of a Kandev can run a required step, and its prompts don't pass the guard.
+
+use std::collections::BTreeSet;
+
+use super::{Findings, Subject};
+use crate::Finding;
+use crate::finding::listed;
+use crate::lint::UNGUARDED_PROFILE;
+
+const HELP: &str = "paste the line that `kandev-workflow init URL` prints into each one's Command prefix; a terminal profile ignores it";
+
+pub(super) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+    let checker = subject.checker;
+    if checker.unguarded_profiles.is_empty() || findings.is_allowed(UNGUARDED_PROFILE) {
+        return;
+    }
+    for &step in subject.steps.iter().filter(|&&step| subject.is_required(step)) {
+        let Some(runs) = subject.tasks.runs() else { return };
+        let runs = runs.each_way(step);
+        let can_run =
+            |id: &&String| runs.iter().any(|run| run.is_picked || run.setup.profile_id == Some(id));
+        let names = checker
+            .unguarded_profiles
+            .iter()
+            .filter(can_run)
+            .filter_map(|id| checker.assumptions.profile_names.get(id));
+        let names = BTreeSet::from_iter(names.map(String::as_str));
+        if names.is_empty() {
+            continue;
+        }
+        findings.add(UNGUARDED_PROFILE, || {
+            let clause = format!(
+                "can run without the guard, so a pick in the chat can break its requirement, on {}",
+                listed(names.iter().copied())
+            );
+            Finding {
+                help: Some(HELP.to_owned()),
+                cause: subject.cause(&(UNGUARDED_PROFILE, &names)),
+                ..subject.of_step(UNGUARDED_PROFILE, step, &clause)
+            }
+        });
+    }
+}
