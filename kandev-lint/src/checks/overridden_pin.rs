@@ -19,7 +19,10 @@ pub(super) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
             subject.checker.settings_of(&profile).and_then(|settings| settings.values().model);
         let is_overridden = |run: &Run<'_>| {
             let has_other_model = run.setup.model != pinned_model.as_deref();
-            run.cause <= Cause::BoardMove && !run.rule_values.is_empty() && has_other_model
+            run.cause <= Cause::BoardMove
+                && run.has_profile_of_step
+                && !run.rule_values.is_empty()
+                && has_other_model
         };
         let Some(run) = runs.each_way(step).into_iter().find(is_overridden) else { continue };
         findings.add(PIN_OVERRIDDEN, || {

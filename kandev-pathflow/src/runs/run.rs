@@ -82,6 +82,8 @@ pub struct Run<'a> {
     pub in_other: bool,
     /// Whether a person picked the session's profile, and no step names that.
     pub is_picked: bool,
+    /// Whether the session has the profile that the step asks for. A move that switches no session may leave it in another.
+    pub has_profile_of_step: bool,
     /// Whether the session is a terminal, to which no rule applies.
     pub is_terminal: bool,
     /// Whether the agent and model are known to be those that the task started with.

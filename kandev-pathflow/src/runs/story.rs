@@ -77,6 +77,12 @@ impl Search<'_, 1> {
             in_original: followed.is_original,
             in_other: !followed.is_original,
             is_picked: launch.profile.is_none(),
+            has_profile_of_step: self
+                .column(self.node(last).at[0])?
+                .routing(task.runner)
+                .demand
+                .profile
+                == launch.profile,
             is_terminal: launch.is_terminal,
             is_on_first_model: task.started()?.starts_alike && has_launch_model,
             cause: if launch.is_fallback { Cause::FallbackModel } else { last.cause },
