@@ -137,6 +137,9 @@ pub struct Editing {
     /// Change nothing, and exit with 1, if the change would bring a new error or warning
     #[arg(long)]
     pub deny_warnings: bool,
+    /// Make the change even if it brings a new error, such as a broken requirement
+    #[arg(long, conflicts_with = "deny_warnings")]
+    pub force: bool,
     /// Change a Kandev's boards without asking
     #[arg(long)]
     pub yes: bool,
@@ -309,6 +312,9 @@ pub struct Diff {
     /// How to print the changes
     #[arg(long, value_enum, default_value = "text")]
     pub format: ChangeFormat,
+    /// Exit with 1 if any step differs
+    #[arg(long)]
+    pub exit_code: bool,
     /// Print this above the changes, such as the file's name
     #[arg(long, value_name = "TEXT")]
     pub title: Option<String>,

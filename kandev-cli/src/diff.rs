@@ -58,7 +58,9 @@ pub fn execute(arguments: &Diff, output: &mut Output) -> Result<Exit, Error> {
         Compared::Changes(changes) if !changes.is_empty() => Some((*file, &changes[..])),
         _ => None,
     });
-    print(&Vec::from_iter(changed), arguments, output).map(|()| Exit::Success)
+    let changed = Vec::from_iter(changed);
+    print(&changed, arguments, output)?;
+    Ok(if arguments.exit_code && !changed.is_empty() { Exit::Findings } else { Exit::Success })
 }
 
 /// A Kandev that is compared with files shows only the workflows that those have.

@@ -32,7 +32,7 @@ pub fn run(command: impl AsyncFnOnce(&Cancellation) -> Result<Exit, Error>) -> R
     if cancellation.is_cancelled() { Ok(Exit::Interrupted) } else { exit }
 }
 
-/// From its beginning to the end of the process, Ctrl-C and a request to terminate are only noted.
+/// From its beginning to the end of the process, Ctrl-C, a request to terminate and a closed terminal are only noted.
 pub struct Deferred(Arc<AtomicBool>);
 
 impl Deferred {
@@ -41,6 +41,9 @@ impl Deferred {
         for &signal in signal_hook::consts::TERM_SIGNALS {
             signal_hook::flag::register(signal, Arc::clone(&flag)).map_err(Error::Signal)?;
         }
+        #[cfg(unix)]
+        signal_hook::flag::register(signal_hook::consts::SIGHUP, Arc::clone(&flag))
+            .map_err(Error::Signal)?;
         Ok(Self(flag))
     }
 

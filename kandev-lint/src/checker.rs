@@ -28,9 +28,7 @@ pub struct Checker<'a> {
     pub(crate) file: String,
     pub(crate) assumptions: Assumptions,
     /// By id, if the caller has listed all of a Kandev's profiles. Any other id is then a deleted one.
-    pub(crate) profile_states: Option<BTreeMap<String, ProfileState>>,
-    /// The ids of those that are enabled, and lack the guard.
-    pub(crate) unguarded_profiles: Vec<String>,
+    pub(crate) all_profiles: Option<Arc<BTreeMap<String, StoredProfile>>>,
     /// What the caller has chosen, whatever the policy says.
     host: Option<Host>,
     moves: Option<Moves>,
@@ -52,8 +50,7 @@ impl<'a> Checker<'a> {
             policy: Arc::default(),
             file: String::new(),
             assumptions: Assumptions::default(),
-            profile_states: None,
-            unguarded_profiles: Vec::new(),
+            all_profiles: None,
             host: None,
             moves: None,
         }
@@ -80,9 +77,6 @@ impl<'a> Checker<'a> {
     pub fn with_all_profiles(mut self, profiles: &BTreeMap<String, StoredProfile>) -> Self {
         for (id, profile) in profiles {
             self.assumptions.profile_names.insert(id.clone(), profile.name.clone());
-            if profile.state == ProfileState::Enabled && !profile.is_guarded() {
-                self.unguarded_profiles.push(id.clone());
-            }
             // What Kandev runs in place of a deleted profile is unknown.
             if profile.state != ProfileState::Deleted {
                 let mut known = KnownProfile::from(profile.settings.clone());
@@ -92,13 +86,7 @@ impl<'a> Checker<'a> {
                 self.assumptions.profiles.insert(id.clone(), known);
             }
         }
-        Self {
-            profile_states: Some(
-                profiles.iter().map(|(id, own)| (id.clone(), own.state)).collect(),
-            ),
-            ..self
-        }
-        .settled()
+        Self { all_profiles: Some(Arc::new(profiles.clone())), ..self }.settled()
     }
 
     /// This checker for another document under the same policy, named as in [`Self::with_policy`].
@@ -203,7 +191,7 @@ impl<'a> Checker<'a> {
                 .contains(&lint);
         self.severity(lint).is_some()
             && !(needs_capabilities && self.offered.is_empty())
-            && (lint != UNGUARDED_PROFILE || self.profile_states.is_some())
+            && (lint != UNGUARDED_PROFILE || self.all_profiles.is_some())
             && (lint != RESTORE_IF_UNPROMPTED || self.assumptions.moves == Moves::Any)
     }
 
@@ -215,11 +203,17 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// A profile as its Kandev has it, if that is known.
+    pub(crate) fn stored(&self, profile: &Profile) -> Option<&StoredProfile> {
+        let Profile::Id(id) = profile else { return None };
+        self.all_profiles.as_ref()?.get(id)
+    }
+
     /// A profile counts as enabled unless all are known.
     pub(crate) fn state_of(&self, profile: &Profile) -> ProfileState {
-        match (profile, &self.profile_states) {
-            (Profile::Id(id), Some(states)) => {
-                states.get(id).copied().unwrap_or(ProfileState::Deleted)
+        match (profile, &self.all_profiles) {
+            (Profile::Id(id), Some(profiles)) => {
+                profiles.get(id).map_or(ProfileState::Deleted, |stored| stored.state)
             }
             _ => ProfileState::Enabled,
         }

@@ -1,5 +1,7 @@
 //! A profile as a Kandev keeps it.
 
+use std::collections::BTreeMap;
+
 use kandev_rules::Descriptor;
 
 /// Whether a session can be launched with a profile.
@@ -30,6 +32,9 @@ pub struct StoredProfile {
     pub fallback_model: Option<String>,
     /// The words that Kandev puts before its agent's command.
     pub command_prefix: String,
+    /// Its other keys, which no rule can set, such as `auto_approve` and its environment. Each has a number that is equal
+    /// where the values are, so that no value is kept. Empty if they are unknown.
+    pub other_keys: BTreeMap<String, u64>,
 }
 
 impl StoredProfile {
@@ -42,6 +47,7 @@ impl StoredProfile {
             is_terminal: false,
             fallback_model: None,
             command_prefix: String::new(),
+            other_keys: BTreeMap::new(),
         }
     }
 

@@ -300,3 +300,17 @@ fn a_requirement_with_files_audits_a_synced_workflow_and_refuses_another() {
     kandev.sql("UPDATE workflows SET source = 'git', source_path = 'boards/ship.yml'");
     assert!(audit().unwrap().has_broken_policy());
 }
+
+#[test]
+fn a_turn_ran_on_the_model_of_its_usage_whatever_kandev_intended() {
+    let is_broken = |intended: &str, used: &str| {
+        let kandev = Kandev::new();
+        kandev.task("t", &format!("plan=sol review={intended}"));
+        kandev.sql(&format!("UPDATE task_usage_events SET model = '{used}' WHERE turn_id = 't1'"));
+        kandev.audit_with(&AuditOptions::default()).has_broken_policy()
+    };
+    assert_eq!(
+        [is_broken("sol", "luna"), is_broken("luna", "sol"), is_broken("luna", "")],
+        [true, false, true]
+    );
+}

@@ -295,3 +295,17 @@ fn a_saved_change_is_undone_unless_its_step_was_edited_since() {
     mock.edit(|board| board["steps"][0]["agent_profile_id"] = json!(""));
     assert_eq!((mock.0.undo(&change, &|| false), mock.board()), (Ok(()), before));
 }
+
+#[test]
+fn a_default_that_another_writer_may_rely_on_is_not_rolled_back() {
+    let mock = Mock::unprobed(3);
+    let change = mock.migration().unwrap();
+    mock.cue(|request, board| {
+        if request == "PUT /workflow/steps/s1" {
+            board["steps"][2]["agent_profile_id"] = json!("");
+        }
+        None
+    });
+    let Err(ApplyError::Partial { left, .. }) = mock.0.apply(&change, &|| false) else { panic!() };
+    assert!(left.len() == 1 && mock.board()["agent_profile_id"] != "", "{left:?}");
+}

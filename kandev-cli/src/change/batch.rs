@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use kandev_acp_model::Printable;
 use kandev_lint::Checker;
 use kandev_live::Kandev;
-use kandev_rules::Document;
+use kandev_rules::{Document, Severity};
 
 use super::file::Locked;
 use super::{patch, remarks};
@@ -37,16 +37,24 @@ impl Source<'_> {
         Error::Declined { file: self.name.to_owned(), why: why.to_string() }
     }
 
-    /// Makes the edit, and holds it to `--deny-warnings`.
+    /// Makes the edit, and declines it if it brings a new error; under `--deny-warnings`, also a new warning.
     pub fn edited(&self, edit: &dyn Edit, editing: &Editing) -> Result<Change, Error> {
         ensure_placed(&self.checker, self.name)?;
         let change = edit.make(self)?;
-        if editing.deny_warnings && change.document != self.text {
-            let findings = remarks::new_findings(&self.checker, self.text, &change.document);
-            if !findings.is_empty() {
-                findings.iter().for_each(|line| tell(line));
-                return Err(self.declined("the change would bring a new error or warning"));
-            }
+        if editing.force || change.document == self.text {
+            return Ok(change);
+        }
+        let (least, why) = match editing.deny_warnings {
+            true => (Severity::Warning, "the change would bring a new error or warning"),
+            false => (
+                Severity::Error,
+                "the change would bring a new error; --force makes it all the same",
+            ),
+        };
+        let findings = remarks::new_findings(&self.checker, self.text, &change.document, least);
+        if !findings.is_empty() {
+            findings.iter().for_each(|line| tell(line));
+            return Err(self.declined(why));
         }
         Ok(change)
     }

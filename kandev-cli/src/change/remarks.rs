@@ -18,16 +18,22 @@ pub fn effects(checker: &Checker<'_>, old: &str, new: &str) -> Vec<String> {
         documents.each_ref().map(|own| own.as_ref().map_or(&[][..], Document::workflows));
     let changes = render::changes(&checker.diff(before, after), checker.catalogue());
     let steps = changes.lines().filter(|line| !line.is_empty()).map(str::to_owned);
-    [first_few(steps, "diff"), new_findings(checker, old, new)].concat()
+    [first_few(steps, "diff"), new_findings(checker, old, new, Severity::Warning)].concat()
 }
 
-/// A line for each error and warning that only the new text has.
-pub fn new_findings(checker: &Checker<'_>, old: &str, new: &str) -> Vec<String> {
-    let identity =
-        |own: &Finding| (own.code, own.workflow.clone(), own.step_index, own.family.clone());
-    let known: HashSet<_> = checker.check(&Document::read(old)).iter().map(identity).collect();
+/// A line for each finding of at least this severity that only the new text has.
+pub fn new_findings(checker: &Checker<'_>, old: &str, new: &str, least: Severity) -> Vec<String> {
     let mut findings = checker.check(&Document::read(new));
-    findings.retain(|own| own.severity >= Severity::Warning && !known.contains(&identity(own)));
+    findings.retain(|finding| finding.severity >= least);
+    if !findings.is_empty() {
+        // A requirement is broken or not, whichever agent is the first to break it.
+        let identity = |finding: &Finding| {
+            let family = finding.family.clone().filter(|_| finding.code != "unmet-requirement");
+            (finding.code, finding.workflow.clone(), finding.step_index, family)
+        };
+        let known: HashSet<_> = checker.check(&Document::read(old)).iter().map(identity).collect();
+        findings.retain(|finding| !known.contains(&identity(finding)));
+    }
     let lines = render::by_cause(&findings).map(|own| {
         let severity = if own.severity == Severity::Error { "error" } else { "warning" };
         format!("{severity}[{}]: {}", own.code, own.message)

@@ -120,6 +120,9 @@ fn explain_and_diff_take_folders() {
         files("explain new --format json", "workflows"),
         ["new/a.yml", "new/deep/b.yml", "new/same.yml"]
     );
+    let exits = ["diff old new", "diff old new --exit-code", "diff old old --exit-code"]
+        .map(|line| folder.run(line).code);
+    assert_eq!(exits, [0, 1, 0]);
     assert_eq!(folder.run("diff old old").stdout, "Every step runs with what it did.\n");
     assert_eq!([folder.run("explain none").code, folder.run("diff none none").code], [2, 2]);
 }

@@ -30,7 +30,7 @@ fn a_default_is_written_changed_and_removed_and_comments_stay() {
     let text = folder.read("a.yml");
     assert!(text.contains("agent_name: Codex"), "{text}");
     assert!(BOARD.lines().all(|line| text.contains(line)), "{text}");
-    assert_eq!(set("--remove"), 1);
+    assert_eq!(set("--remove --force"), 1);
     assert_eq!(folder.read("a.yml"), BOARD);
     assert_eq!(set("--family codex --remove"), 1);
 }

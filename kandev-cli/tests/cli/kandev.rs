@@ -262,3 +262,52 @@ fn a_local_kandev_has_the_policy_in_its_home_unless_one_is_nearer() {
     assert_eq!(exit(Folder::with(&[]), &["--no-config"]), Some(0));
     assert_eq!(exit(Folder::with(&[("kandev-workflow.toml", "")]), &[]), Some(0));
 }
+
+#[test]
+fn an_edit_that_breaks_a_requirement_is_declined_unless_it_is_forced() {
+    let (server, folder) = (Server::start(), Folder::with(&[("kandev-workflow.toml", POLICY)]));
+    server.edit(|replies| replies["/workflows/w"]["agent_profile_id"] = json!("sol"));
+    let set = |flag: &str| {
+        folder.run(&format!(
+            "set {} --default --family codex --model luna --yes {flag}",
+            server.address
+        ))
+    };
+    let declined = set("");
+    assert!(
+        declined.code == 1 && declined.stderr.contains("unmet-requirement"),
+        "{}",
+        declined.stderr
+    );
+    assert_eq!(server.default_profile(), "sol");
+    assert_eq!((set("--force").code, server.default_profile()), (0, json!("luna")));
+}
+
+#[test]
+fn migrate_joins_no_profiles_that_differ_in_what_a_rule_cannot_set() {
+    let told = |key: &str, value: Value| {
+        let server = Server::start();
+        server.edit(|replies| {
+            let step = |position: usize, profile: &str| json!({"id": profile, "workflow_id": "w", "name": profile, "position": position, "agent_profile_id": profile, "events": {"on_enter": [{"type": "auto_start_agent"}]}});
+            replies["/workspaces/h/workflow-steps"]["steps"] = json!([step(0, "sol"), step(1, "luna")]);
+            replies["/agents"]["agents"][0]["profiles"][1][key] = value;
+        });
+        Folder::with(&[]).run(&format!("migrate {} --diff", server.address)).stderr
+    };
+    assert!(told("updated_at", json!("2026-12-01")).contains("no longer pinned: `sol`, `luna`"));
+    let secret = json!([{"key": "TOKEN", "value": "hunter2"}]);
+    for (key, value) in [
+        ("auto_approve", json!(true)),
+        ("env_vars", secret),
+        ("command_prefix", json!("nice")),
+        ("added_later", json!(1)),
+    ] {
+        let told = told(key, value);
+        assert!(
+            told.contains(&format!("in `{key}`, which no rule can set"))
+                && !told.contains("hunter2"),
+            "{told}"
+        );
+    }
+    assert!(told("cli_passthrough", json!(true)).contains("is a terminal"));
+}

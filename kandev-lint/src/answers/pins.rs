@@ -1,11 +1,12 @@
 //! Which of a workflow's pins might give way to rules.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kandev_acp_model::{Family, Quoted};
 use kandev_pathflow::Analysis;
 use kandev_rules::{Descriptor, Earlier, Profile};
 
+use crate::finding::listed;
 use crate::{Checker, ProfileState};
 
 const MOST_BASES: usize = 6;
@@ -64,6 +65,22 @@ impl<'a> Pins<'a> {
         permissions.any(|own| a.config_options.get(&own.id) != b.config_options.get(&own.id))
     }
 
+    /// The keys that no rule can set, and in which two profiles differ.
+    fn differing_keys(&self, profiles: [&Profile; 2]) -> BTreeSet<&str> {
+        let [Some(a), Some(b)] = profiles.map(|profile| self.checker.stored(profile)) else {
+            return BTreeSet::new();
+        };
+        let keys = a.other_keys.keys().chain(b.other_keys.keys());
+        let differing =
+            keys.filter(|&key| a.other_keys.get(key) != b.other_keys.get(key)).map(String::as_str);
+        let prefix =
+            (a.command_prefix.trim() != b.command_prefix.trim()).then_some("command_prefix");
+        differing
+            .chain(prefix)
+            .chain((a.fallback_model != b.fallback_model).then_some("fallback_model"))
+            .collect()
+    }
+
     pub(crate) fn described(&self) -> impl Iterator<Item = (usize, &Descriptor)> {
         self.all.iter().filter_map(|pin| Some((pin.step, pin.settings.as_ref()?)))
     }
@@ -72,6 +89,12 @@ impl<'a> Pins<'a> {
     fn flaw(&self, profile: &Profile, settings: Option<&Descriptor>) -> Option<Reason> {
         if self.checker.state_of(profile) != ProfileState::Enabled {
             return Some(("unusable-profile", "its profile is deleted or disabled".to_owned()));
+        }
+        if self.checker.stored(profile).is_some_and(|stored| stored.is_terminal) {
+            return Some((
+                "terminal",
+                "its profile is a terminal, to which no rule applies".to_owned(),
+            ));
         }
         let Some(settings) = settings else {
             return Some((
@@ -151,6 +174,7 @@ impl<'a> Pins<'a> {
             }
         }
         for pin in &self.all {
+            let differing = self.differing_keys([&pin.profile, &base.profile]);
             let reason = match (self.own_reason(pin), &pin.settings) {
                 (Some(reason), _) => reason,
                 (_, Some(own)) if self.family(own) != self.family(&base.settings) => (
@@ -164,6 +188,13 @@ impl<'a> Pins<'a> {
                     "permission",
                     "it has other permissions than the first session, which no rule can set"
                         .to_owned(),
+                ),
+                _ if !differing.is_empty() => (
+                    "profile-keys",
+                    format!(
+                        "its profile differs from the first session's in {}, which no rule can set",
+                        listed(differing)
+                    ),
                 ),
                 _ if is_fresh[pin.step] => (
                     "new-session",

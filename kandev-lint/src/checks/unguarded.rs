@@ -3,28 +3,31 @@
 use std::collections::BTreeSet;
 
 use super::{Findings, Subject};
-use crate::Finding;
 use crate::finding::listed;
 use crate::lint::UNGUARDED_PROFILE;
+use crate::{Finding, ProfileState};
 
 const HELP: &str = "paste the line that `kandev-workflow init URL` prints into each one's Command prefix; a terminal profile ignores it";
 
 pub(super) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
-    let checker = subject.checker;
-    if checker.unguarded_profiles.is_empty() || findings.is_allowed(UNGUARDED_PROFILE) {
+    let Some(profiles) =
+        subject.checker.all_profiles.as_ref().filter(|_| !findings.is_allowed(UNGUARDED_PROFILE))
+    else {
         return;
-    }
+    };
+    let unguarded = || {
+        profiles
+            .iter()
+            .filter(|(_, profile)| profile.state == ProfileState::Enabled && !profile.is_guarded())
+    };
     for &step in subject.steps.iter().filter(|&&step| subject.is_required(step)) {
         let Some(runs) = subject.tasks.runs() else { return };
         let runs = runs.each_way(step);
         let can_run =
-            |id: &&String| runs.iter().any(|run| run.is_picked || run.setup.profile_id == Some(id));
-        let names = checker
-            .unguarded_profiles
-            .iter()
-            .filter(can_run)
-            .filter_map(|id| checker.assumptions.profile_names.get(id));
-        let names = BTreeSet::from_iter(names.map(String::as_str));
+            |id: &str| runs.iter().any(|run| run.is_picked || run.setup.profile_id == Some(id));
+        let names = BTreeSet::from_iter(
+            unguarded().filter(|(id, _)| can_run(id)).map(|(_, profile)| profile.name.as_str()),
+        );
         if names.is_empty() {
             continue;
         }

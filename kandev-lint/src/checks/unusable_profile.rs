@@ -8,7 +8,7 @@ use crate::lint::UNUSABLE_PROFILE;
 use crate::{Finding, ProfileState};
 
 pub(super) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
-    if subject.checker.profile_states.is_none() {
+    if subject.checker.all_profiles.is_none() {
         return;
     }
     for (step, path, profile) in subject.named_profiles() {

@@ -83,6 +83,8 @@ struct Reader<L> {
     listener: L,
     /// The task, the turn's id, and its start.
     open: Option<(String, String, Option<SystemTime>, Turn)>,
+    /// Whether that turn has run on another model than Kandev intended.
+    has_other_model: bool,
     /// The task at hand, the step of its last move, and each of its sessions with its agent.
     task: String,
     step: Option<String>,
@@ -136,11 +138,19 @@ impl<L: Listener> Reader<L> {
                 let has_usage =
                     row.integer(FIRST_USAGE + 2).is_some() || row.text(FIRST_USAGE + 7).is_some();
                 if !is_open {
+                    self.has_other_model = false;
                     self.open = turn(row, has_usage, self.step.as_deref())
                         .map(|turn| (task.to_owned(), text(row, FIRST_TEXT), row.time(2), turn));
                 }
                 if let Some((.., turn)) = self.open.as_mut().filter(|_| has_usage) {
                     add_usage(turn, row);
+                    // The snapshot is only what Kandev intended. A usage row has the model that answered.
+                    let used = filled(row, FIRST_USAGE + 1)
+                        .filter(|used| turn.model.as_ref() != Some(used));
+                    if let Some(used) = used.filter(|_| !self.has_other_model) {
+                        (turn.model, self.has_other_model) = (Some(used), true);
+                        turn.options.clear();
+                    }
                     self.events += 1;
                 }
             }
@@ -203,7 +213,6 @@ fn add_usage(turn: &mut Turn, row: &dyn Row) {
     let number =
         |column: usize| row.integer(FIRST_USAGE + column).and_then(|own| u64::try_from(own).ok());
     turn.family = turn.family.take().or_else(|| filled(row, FIRST_USAGE));
-    turn.model = turn.model.take().or_else(|| filled(row, FIRST_USAGE + 1));
     // Kandev writes zeros for an agent that reports only a cost.
     let counts = [2, 3, 4, 5].map(|column| number(column).unwrap_or(0));
     turn.tokens = Tokens::sum(turn.tokens, (counts != [0; 4]).then(|| Tokens::new(counts)));
@@ -290,6 +299,7 @@ impl Database {
             Reader {
                 listener,
                 open: None,
+                has_other_model: false,
                 task: String::new(),
                 step: None,
                 families: Vec::new(),

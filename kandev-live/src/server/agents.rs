@@ -1,6 +1,8 @@
 //! Reads profiles, and what Kandev's probes have found its agents to offer.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, RandomState};
+use std::sync::LazyLock;
 
 use kandev_acp_model::{Capabilities, Catalogue, Quoted, SelectOption};
 use kandev_lint::{ProfileState, StoredProfile};
@@ -21,7 +23,7 @@ struct Agent {
     model_config: Probed,
 }
 
-/// The reply has a profile's environment too, which is passed over.
+/// The reply has a profile's environment too, of which only a fingerprint is kept.
 #[derive(Deserialize)]
 struct Profile {
     id: String,
@@ -33,6 +35,20 @@ struct Profile {
     cli_passthrough: Option<bool>,
     fallback_model: Option<String>,
     command_prefix: Option<String>,
+    #[serde(flatten)]
+    others: BTreeMap<String, Value>,
+}
+
+/// Equal for equal values, within this process. It is keyed at random, so no value can be guessed from it.
+fn fingerprint(value: &Value) -> u64 {
+    static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    KEY.hash_one(value.to_string())
+}
+
+/// Whether a profile's key says how its agent runs. A key that a later Kandev adds does, unless it is empty.
+fn bears_on_agent(key: &str, value: &Value) -> bool {
+    let is_empty = [json!(null), json!(false), json!(""), json!([]), json!({})].contains(value);
+    !(is_empty || key.ends_with("_at") || ["user_modified", "agent_display_name"].contains(&key))
 }
 
 #[derive(Default, Deserialize)]
@@ -108,6 +124,10 @@ impl Server {
                 stored.is_terminal = profile.cli_passthrough == Some(true);
                 stored.fallback_model = profile.fallback_model.filter(|model| !model.is_empty());
                 stored.command_prefix = profile.command_prefix.unwrap_or_default();
+                let others =
+                    profile.others.iter().filter(|(key, value)| bears_on_agent(key, value));
+                stored.other_keys =
+                    others.map(|(key, value)| (key.clone(), fingerprint(value))).collect();
                 profiles.insert(profile.id, stored);
             }
         }

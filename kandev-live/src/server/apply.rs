@@ -96,8 +96,13 @@ impl Server {
     ) -> Result<(), ApplyError> {
         // Each write that was sent, and whether its fate is known. One whose answer is lost may still be made later.
         let mut sent = Vec::new();
+        // The board in which somebody else has changed a pin or a rule meanwhile.
+        let mut contested = None;
         let result = writes.iter().try_for_each(|write| {
             let (whole, now) = self.present(write)?;
+            if now != write.old {
+                contested = Some(&write.board.id);
+            }
             if now != write.old
                 || compares_all && write.step.is_some_and(|step| !is_same_step(step, &whole))
             {
@@ -132,7 +137,12 @@ impl Server {
         };
         let mut is_silent = false;
         let left = sent.iter().rev().filter(|(write, is_known)| {
-            let result = if is_silent { Ok(false) } else { is_back(write, *is_known) };
+            // The other writer may have taken pins away because this default is there.
+            let is_relied_on = write.step.is_none()
+                && contested == Some(&write.board.id)
+                && write.old["agent_profile_id"] == "";
+            let result =
+                if is_silent || is_relied_on { Ok(false) } else { is_back(write, *is_known) };
             is_silent |= matches!(result, Err(ServerError::TimedOut(_)));
             result != Ok(true)
         });

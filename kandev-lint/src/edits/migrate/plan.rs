@@ -154,7 +154,7 @@ impl<'a> Planner<'a> {
         let breach = |(code, step, _): &Warning| {
             let end = order.iter().position(|own| Some(*own) == *step).map_or(0, |at| at + 1);
             let reason =
-                ("new-warning", format!("a rule in its place would cause a `{code}` warning"));
+                ("new-warning", format!("a rule in its place would cause the finding `{code}`"));
             Breach {
                 path: order[end.saturating_sub(64)..end].to_vec(),
                 own: reason.clone(),
