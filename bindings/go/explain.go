@@ -13,18 +13,30 @@ type Run struct {
 	Session string `json:"session"`
 	// IsPicked says that a person picked the session's profile.
 	IsPicked bool `json:"is_picked"`
+	// IsTerminal says that the session is a terminal, to which no rule applies.
+	IsTerminal bool `json:"is_terminal"`
+	// Cause is the commonest thing that leads to this, such as start_task, drag or other_workflow.
+	Cause string `json:"cause"`
+	// SkipsRule says that the step's own rule is skipped on that way.
+	SkipsRule bool `json:"skips_rule"`
 	// Basis is what decided the model: picked, default, pin, target, set or restore.
 	Basis string `json:"basis"`
 	// Source names the step where it did, and OptionsSource the one that last set options.
 	Source        string `json:"source"`
 	OptionsSource string `json:"options_source"`
-	// BeginsIn is where the task was created, if one from the start step doesn't run with this.
+	// SourceWorkflow is the workflow of Source, if that is another.
+	SourceWorkflow string `json:"source_workflow"`
+	// ComesFrom is the step that the task has just left.
+	ComesFrom string `json:"comes_from"`
+	// BeginsIn is where the task was created, if none from Kandev's dialog runs with this.
 	BeginsIn string `json:"begins_in"`
-	// Path is a shortest way here, if one step was asked about.
+	// Path is the commonest way here, if one step was asked about.
 	Path []string `json:"path"`
 	// OnlyOn is "kandev" if only the released Kandev runs with this. Quirk is then the cause.
 	OnlyOn string `json:"only_on"`
 	Quirk  string `json:"quirk"`
+	// IsOnlyOnEngine says that only the engine runs with this, though Kandev is covered too.
+	IsOnlyOnEngine bool `json:"is_only_on_engine"`
 	// FirstSessionIn is the step that opened the task's first session, if it must have waited until then.
 	FirstSessionIn string `json:"first_session_in"`
 	// HasPickedPin says that the person must have picked a profile that a step pins.

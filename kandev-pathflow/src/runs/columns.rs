@@ -41,14 +41,14 @@ pub(super) struct Launch {
 }
 
 /// A rule that changes something.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Change {
     Set(Id<Configuration>),
     Restore,
 }
 
 /// What a step asks of a task's sessions on one host.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) struct Routing {
     pub(super) demand: Demand<Id<Profile>>,
     /// Why it has that demand, if it has any.

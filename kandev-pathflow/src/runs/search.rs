@@ -68,6 +68,8 @@ pub(super) struct Search<'a, const N: usize> {
     pub(super) entries: Vec<Entry<N>>,
     /// The cause whose turn it is.
     cause: Cause,
+    /// For each launch, the steps of other workflows that are worth trying.
+    outside: HashMap<Id<Launch>, Vec<Stop<N>>>,
     /// By the number of a dragged card's node.
     first_lifts: HashMap<u32, FirstLift<N>>,
     outcomes: [Vec<Outcome>; N],
@@ -96,6 +98,7 @@ impl<'a, const N: usize> Search<'a, N> {
             nodes: IndexMap::default(),
             entries: Vec::new(),
             cause: Cause::StartTask,
+            outside: HashMap::default(),
             first_lifts: HashMap::default(),
             outcomes: std::array::from_fn(|_| Vec::new()),
         })
@@ -112,9 +115,12 @@ impl<'a, const N: usize> Search<'a, N> {
         for cause in Cause::SEARCHED.into_iter().filter(|&cause| cause <= rarest) {
             self.cause = cause;
             let known = self.nodes.len();
-            let creations = self.ways.creations(cause);
+            let mut creations = self.ways.creations(cause);
             for &runner in host.runners() {
                 for &launches in watched {
+                    if cause == Cause::OtherWorkflow {
+                        creations = self.creations_outside(launches[0]);
+                    }
                     self.create(runner, launches, &creations);
                     self.check_size()?;
                 }
@@ -135,6 +141,21 @@ impl<'a, const N: usize> Search<'a, N> {
         let nodes = self.nodes.len() * (size_of::<Node<N>>() + 32);
         let bytes = self.machine.bytes + nodes + self.entries.len() * size_of::<Entry<N>>();
         if bytes > MOST_BYTES { Err(TooLarge::Combinations) } else { Ok(()) }
+    }
+
+    /// The ways to create a task in another workflow.
+    fn creations_outside(&mut self, launch: Id<Launch>) -> Vec<(Creation, Stop<N>)> {
+        let columns = &self.machine.columns;
+        let stops = self
+            .outside
+            .entry(launch)
+            .or_insert_with(|| self.ways.outside_for(columns, &columns.launches[launch]));
+        let creations =
+            [Creation::Started, Creation::Prepared, Creation::WithoutSession, Creation::ByAgent];
+        creations
+            .into_iter()
+            .flat_map(|creation| stops.iter().map(move |&stop| (creation, stop)))
+            .collect()
     }
 
     /// Creates the tasks that the present cause adds.
@@ -188,8 +209,7 @@ impl<'a, const N: usize> Search<'a, N> {
         if node.at == [None; N] {
             let left = self.first_lifts.get(&(number as u32)).map(|first| first.from);
             let inside = if drags { &self.ways.shared[..] } else { &[] };
-            let outside =
-                if causes.contains(&Cause::OtherWorkflow) { &self.ways.outside[..] } else { &[] };
+            let outside = self.outside.get(&node.tasks[0].watched).map_or(&[][..], Vec::as_slice);
             for stop in [inside, outside].concat() {
                 if Some(stop) != left {
                     self.enter(Some(entry), node, stop, Via::Move);

@@ -1,7 +1,9 @@
 //! Where tasks are created, and where they can go: in one workflow, or in `N` versions of one at once.
 
+use foldhash::HashSet;
 use kandev_rules::{Target, Via};
 
+use super::columns::{Columns, Launch};
 use super::task::Creation;
 use super::workspace::PlacedStep;
 use super::{Cause, Moves};
@@ -109,7 +111,7 @@ pub(super) struct Ways<'a, const N: usize> {
     /// The steps that all versions have, in the last one's board order.
     pub(super) shared: Vec<Stop<N>>,
     /// The steps of other workflows.
-    pub(super) outside: Vec<Stop<N>>,
+    outside: Vec<Stop<N>>,
 }
 
 impl<'a, const N: usize> Ways<'a, N> {
@@ -197,14 +199,27 @@ impl<'a, const N: usize> Ways<'a, N> {
             let found = analysis.creations(cause, self.moves).into_iter();
             creations.extend(found.map(|(creation, step)| (creation, self.stop(side, step))));
         }
-        if cause == Cause::OtherWorkflow {
-            for creation in
-                [Creation::Started, Creation::Prepared, Creation::WithoutSession, Creation::ByAgent]
-            {
-                creations.extend(self.outside.iter().map(|&stop| (creation, stop)));
-            }
-        }
         creations
+    }
+
+    /// The steps of other workflows, with only one of those that do the same to the sessions of this launch.
+    pub(super) fn outside_for(&self, columns: &Columns<'_>, launch: &Launch) -> Vec<Stop<N>> {
+        let mut known = HashSet::default();
+        let is_new = |stop: &Stop<N>| {
+            let index = usize::from(stop[0].unwrap_or_default());
+            let (column, step) = (&columns.all[index], columns.all[index].step);
+            let effect = (
+                (&column.on_engine, &column.on_kandev, column.change_for(launch), column.mode),
+                (
+                    column.starts_agent,
+                    step.starts_prompt(true),
+                    step.resets_context(),
+                    step.completes_session(),
+                ),
+            );
+            known.insert(effect) || column.is_targeted || !self.exits[index].is_empty()
+        };
+        self.outside.iter().copied().filter(is_new).collect()
     }
 
     /// Adds the moves that all versions have, and those into a step that only one has.
