@@ -1,5 +1,7 @@
 //! One thing to tell the author.
 
+use std::collections::BTreeSet;
+
 use kandev_acp_model::Quoted;
 use kandev_rules::{Location, Path, Severity, Step, Workflow};
 use serde::Serialize;
@@ -114,6 +116,13 @@ impl Finding {
             ..self
         }
     }
+}
+
+/// These names in order, each once.
+pub(crate) fn distinct<'a>(names: &mut dyn Iterator<Item = &'a str>) -> BTreeSet<&'a str> {
+    let mut distinct = BTreeSet::new();
+    distinct.extend(names);
+    distinct
 }
 
 /// Such as "`a`, `b`", cut where it would fill the screen.

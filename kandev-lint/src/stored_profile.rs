@@ -1,7 +1,5 @@
 //! A profile as a Kandev keeps it.
 
-use std::collections::BTreeMap;
-
 use kandev_rules::Descriptor;
 
 /// Whether a session can be launched with a profile.
@@ -34,7 +32,7 @@ pub struct StoredProfile {
     pub command_prefix: String,
     /// Its other keys, which no rule can set, such as `auto_approve` and its environment. Each has a number that is equal
     /// where the values are, so that no value is kept. Empty if they are unknown.
-    pub other_keys: BTreeMap<String, u64>,
+    pub other_keys: Vec<(String, u64)>,
 }
 
 impl StoredProfile {
@@ -47,7 +45,7 @@ impl StoredProfile {
             is_terminal: false,
             fallback_model: None,
             command_prefix: String::new(),
-            other_keys: BTreeMap::new(),
+            other_keys: Vec::new(),
         }
     }
 

@@ -71,6 +71,25 @@ pub struct SessionRecord {
 impl SessionRecord {
     /// Reads the `metadata` and `agent_profile_snapshot` columns' JSON. Null is an empty object.
     pub fn new(id: &str, metadata: &Value, profile_snapshot: &Value) -> Result<Self, StoreError> {
+        let mut record = Self::without_notes(id, metadata, profile_snapshot)?;
+        notes::read(&metadata[NOTES_KEY], &mut record);
+        if record.pending.lacks_defaults() && record.pending.agent_defaults.is_empty() {
+            // Kandev keeps the first list that it hears from the agent.
+            let baseline = options(&metadata["acp_config_baseline"]);
+            record.pending.agent_defaults =
+                baseline.filter(|(field, _)| !field.is_reserved()).collect();
+        }
+        record.complete_snapshot();
+        Ok(record)
+    }
+
+    /// As [`Self::new`], with only what Kandev itself stores. That is enough for [`find_original`](crate::find_original) and
+    /// [`Self::effective`], and keeps the runtime's types out of a program that needs no more.
+    pub fn without_notes(
+        id: &str,
+        metadata: &Value,
+        profile_snapshot: &Value,
+    ) -> Result<Self, StoreError> {
         if !metadata.is_object() && !metadata.is_null() {
             let cause = "`metadata` is not a JSON object".to_owned();
             return Err(StoreError::Unreadable { session_id: id.to_owned(), cause });
@@ -84,7 +103,7 @@ impl SessionRecord {
             (&metadata[Layer::Runtime.key()], &metadata[Layer::Overrides.key()]);
         layers.runtime = lenient(runtime, "config_options");
         layers.overrides = lenient(overrides, "config_options");
-        let mut record = Self {
+        Ok(Self {
             id: id.to_owned(),
             started_at: None,
             is_passthrough: false,
@@ -109,16 +128,7 @@ impl SessionRecord {
             conversation: text(&metadata[CONVERSATION_KEY]),
             snapshot: strict(&metadata[SNAPSHOT_KEY]),
             layers,
-        };
-        notes::read(&metadata[NOTES_KEY], &mut record);
-        if record.pending.lacks_defaults() && record.pending.agent_defaults.is_empty() {
-            // Kandev keeps the first list that it hears from the agent.
-            let baseline = options(&metadata["acp_config_baseline"]);
-            record.pending.agent_defaults =
-                baseline.filter(|(field, _)| !field.is_reserved()).collect();
-        }
-        record.complete_snapshot();
-        Ok(record)
+        })
     }
 
     /// A snapshot is written once, so defaults that were learnt later are kept beside it.
@@ -137,6 +147,16 @@ impl SessionRecord {
         metadata: Option<&str>,
         profile_snapshot: Option<&str>,
     ) -> Result<Self, StoreError> {
+        let [metadata, profile_snapshot] = Self::parse_columns(id, metadata, profile_snapshot)?;
+        Self::new(id, &metadata, &profile_snapshot)
+    }
+
+    /// The two columns' JSON, as [`Self::parse`] reads it.
+    pub fn parse_columns(
+        id: &str,
+        metadata: Option<&str>,
+        profile_snapshot: Option<&str>,
+    ) -> Result<[Value; 2], StoreError> {
         let parse = |column: &str, text: Option<&str>| match text {
             None | Some("") => Ok(Value::Null),
             Some(text) => serde_json::from_str(text).map_err(|error| StoreError::Unreadable {
@@ -144,11 +164,7 @@ impl SessionRecord {
                 cause: format!("`{column}` is not JSON: {error}"),
             }),
         };
-        Self::new(
-            id,
-            &parse("metadata", metadata)?,
-            &parse("agent_profile_snapshot", profile_snapshot)?,
-        )
+        Ok([parse("metadata", metadata)?, parse("agent_profile_snapshot", profile_snapshot)?])
     }
 
     /// The agent that the session was launched with, which names its family.

@@ -62,15 +62,28 @@ replies! {
 
 impl SessionRow {
     pub(crate) fn record(self) -> Result<SessionRecord, StoreError> {
+        self.read_by(SessionRecord::new)
+    }
+
+    /// The web package has no runtime, and is much smaller without the code that reads its notes.
+    fn record_without_notes(self) -> Result<SessionRecord, StoreError> {
+        self.read_by(SessionRecord::without_notes)
+    }
+
+    fn read_by(
+        self,
+        read: fn(&str, &Value, &Value) -> Result<SessionRecord, StoreError>,
+    ) -> Result<SessionRecord, StoreError> {
         let text = |column: Value| match column {
             Value::String(text) => text,
             other => other.to_string(),
         };
-        let mut record = SessionRecord::parse(
+        let [metadata, profile_snapshot] = SessionRecord::parse_columns(
             &self.id,
             Some(&text(self.metadata)),
             Some(&text(self.agent_profile_snapshot)),
         )?;
+        let mut record = read(&self.id, &metadata, &profile_snapshot)?;
         record.is_passthrough = self.is_passthrough;
         if let Some(time) = self.started_at.filter(|time| !time.starts_with("0001-")) {
             let parsed = OffsetDateTime::parse(&time, &Rfc3339).ok().and_then(since_epoch);
@@ -97,7 +110,7 @@ fn since_epoch(time: OffsetDateTime) -> Option<SystemTime> {
 
 pub(crate) fn find_original(request: FindOriginalRequest) -> Answered<Original<'static>> {
     let sessions: Result<Vec<_>, _> =
-        request.sessions.into_iter().map(SessionRow::record).collect();
+        request.sessions.into_iter().map(SessionRow::record_without_notes).collect();
     ok(&kandev_session::find_original(
         &sessions.map_err(|error| ErrorCode::Unreadable.because(error))?,
     ))
@@ -106,7 +119,11 @@ pub(crate) fn find_original(request: FindOriginalRequest) -> Answered<Original<'
 pub(crate) fn effective_configuration(
     request: EffectiveConfigurationRequest,
 ) -> Answered<Configuration> {
-    ok(&request.session.record().map_err(|error| ErrorCode::Unreadable.because(error))?.effective())
+    ok(&request
+        .session
+        .record_without_notes()
+        .map_err(|error| ErrorCode::Unreadable.because(error))?
+        .effective())
 }
 
 pub(crate) fn catalogue(_: Nothing) -> Answered<Families<'static>> {

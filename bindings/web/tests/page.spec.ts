@@ -71,7 +71,7 @@ test("the board is coloured for the chosen family", async ({ page }) => {
   steps[1].name = "<img src=x>";
   await page.getByLabel("Workflow text").fill(JSON.stringify(steps));
   await page.getByRole("button", { name: "Open text" }).click();
-  await expect(page.locator(".step")).toHaveClass([/original/, /changed/, /warned/]);
+  await expect(page.locator(".step")).toHaveClass([/changed/, /changed/, /warned/]);
   await page.getByLabel("Colour the board for").selectOption("Claude");
   await expect(page.locator(".step")).toHaveClass([/original/, /original/, /original/]);
   await expect(page.locator("img, b")).toHaveCount(0);

@@ -49,7 +49,7 @@ test("only a real probe says that a model is gone, and it can be removed", async
   await page.getByLabel("Load probe").setInputFiles(process.env.KANDEV_TEST_PROBE);
   await card(page, "Codex").getByLabel("Model").selectOption("gpt-6-luna");
   await card(page, "Codex").getByLabel(/effort/i).selectOption("medium");
-  await expect(page.locator(".step").last()).toContainText(/Codex · .*Luna\s*Medium/i);
+  await expect(page.locator(".step").last()).toContainText(/Codex · .*Luna[\s·]*Medium/i);
 });
 
 test("probes that the policy names are asked for, and examples keep the file's model on offer", async ({ page }) => {

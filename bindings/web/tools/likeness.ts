@@ -5,24 +5,6 @@ const WINDOW = 24_000;
 const RUN = 7;
 /** A run of bytes that more functions have says nothing about which are alike. */
 const MOST_SHARING = 60;
-const CODE_SECTION = 10;
-
-/** Each function's bytes, in the module's order. */
-export function bodiesOf(module: Uint8Array): Buffer[] {
-  const bytes = Buffer.from(module);
-  let at = 8;
-  const number = (): number => {
-    const byte = bytes.readUInt8(at++);
-    return byte < 128 ? byte : byte - 128 + 128 * number();
-  };
-  const chunk = (): Buffer => {
-    const length = number();
-    return bytes.subarray(at, (at += length));
-  };
-  while (number() !== CODE_SECTION) chunk();
-  number();
-  return Array.from({ length: number() }, chunk);
-}
 
 interface Body {
   index: number;

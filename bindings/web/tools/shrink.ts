@@ -1,7 +1,9 @@
 // Makes the WebAssembly smaller to download, and changes nothing that it does.
 import binaryen from "binaryen";
 
-import { bodiesOf, byLikeness } from "./likeness.ts";
+import { byLikeness } from "./likeness.ts";
+import { withoutPlaces } from "./places.ts";
+import { bodiesOf } from "./sections.ts";
 
 /** Rust's ways into a panic, which on this target only traps: no message is ever shown. */
 const PANIC = /^(core|alloc)(\[\w+\])?::(panicking::|(option|result)::\w+_failed|(slice|str)::[\w:]+_fail|raw_vec::(handle_error|capacity_overflow))/;
@@ -19,7 +21,7 @@ function rewrite(module: binaryen.Module, { name, params, results, vars, body }:
 }
 
 export function shrunk(bytes: Uint8Array): Uint8Array {
-  const module = binaryen.readBinary(bytes);
+  const module = binaryen.readBinary(withoutPlaces(bytes));
   // With these empty, each caller's message and place are dead code.
   for (const own of functionsOf(module).filter(({ name }) => PANIC.test(name))) rewrite(module, { ...own, vars: [], body: module.unreachable() });
 
@@ -28,8 +30,11 @@ export function shrunk(bytes: Uint8Array): Uint8Array {
   binaryen.setFlexibleInlineMaxSize(0);
   binaryen.setOneCallerInlineMaxSize(0);
   binaryen.addPassToSkip("merge-similar-functions");
+  binaryen.addPassToSkip("memory-packing");
   binaryen.setOptimizeLevel(2);
   binaryen.setShrinkLevel(2);
+  // A second round finds what the first has uncovered.
+  module.optimize();
   module.optimize();
   module.runPasses(["reorder-functions", "strip-debug", "strip-producers"]);
 

@@ -1,9 +1,7 @@
 //! One family's runs in a step, field by field.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use kandev_acp_model::Field;
-use kandev_pathflow::{Analysis, Basis, Run};
+use kandev_pathflow::{Analysis, Basis, NamedStep, Run};
 use serde::Serialize;
 
 /// How many values a row lists, unless one step is asked about.
@@ -55,34 +53,45 @@ pub(super) fn row<'a>(
 ) -> Row<'a> {
     let of_family =
         Vec::from_iter(runs.into_iter().flatten().filter(|run| run.setup.family == Some(family)));
-    // For each field, its values with their sources, and how many runs have one.
-    let mut fields = BTreeMap::<Field, (BTreeSet<(Option<usize>, &str, &str)>, usize)>::new();
-    for run in &of_family {
-        let pinned = run
-            .source
-            .zip(run.setup.model)
-            .filter(|_| matches!(run.basis, Basis::Pin | Basis::Target));
-        let pinned = pinned.map(|(source, model)| (Field::Model, model, source));
-        for (field, value, source) in run
-            .rule_values
-            .iter()
-            .map(|set| (set.field.clone(), set.value, set.source))
-            .chain(pinned)
+    let decided_in = |run: &Run<'a>| {
+        let possibility = |field, value, source: NamedStep<'a>| Possibility {
+            field,
+            value: Some(value),
+            source: Some(source.name),
+        };
+        let mut decided = Vec::from_iter(
+            run.rule_values.iter().map(|set| possibility(set.field.clone(), set.value, set.source)),
+        );
+        if let (Basis::Pin | Basis::Target, Some(model), Some(source)) =
+            (run.basis, run.setup.model, run.source)
         {
-            let (values, count) = fields.entry(field).or_default();
-            values.insert((source.index, source.name, value));
-            *count += 1;
+            decided.push(possibility(Field::Model, model, source));
         }
-    }
-    let mut values = Vec::new();
-    for (field, (decided, count)) in fields {
-        let decided = decided.into_iter().map(|(_, source, value)| (Some(value), Some(source)));
-        let original = (count < of_family.len()).then_some((None, None));
-        values.extend(decided.chain(original).map(|(value, source)| Possibility {
-            field: field.clone(),
-            value,
-            source,
-        }));
+        decided
+    };
+    let by_run = Vec::from_iter(of_family.iter().map(|run| decided_in(run)));
+    // By field. Within one, the commonest value comes first, and the original last.
+    let mut values = Vec::<Possibility<'a>>::new();
+    for value in by_run.iter().flatten() {
+        let start = values.partition_point(|known| known.field < value.field);
+        let has_field =
+            |decided: &Vec<Possibility<'_>>| decided.iter().any(|known| known.field == value.field);
+        if values.get(start).is_none_or(|known| known.field != value.field)
+            && !by_run.iter().all(has_field)
+        {
+            values.insert(
+                start,
+                Possibility { field: value.field.clone(), value: None, source: None },
+            );
+        }
+        let end = start
+            + values[start..]
+                .iter()
+                .take_while(|known| known.field == value.field && known.value.is_some())
+                .count();
+        if !values[start..end].contains(value) {
+            values.insert(end, value.clone());
+        }
     }
     let most = if is_only { usize::MAX } else { MOST_VALUES };
     let has_more = values.len() > most || runs.is_none();

@@ -6,7 +6,7 @@ use kandev_acp_model::{Family, Quoted};
 use kandev_pathflow::Analysis;
 use kandev_rules::{Descriptor, Earlier, Profile};
 
-use crate::finding::listed;
+use crate::finding::{distinct, listed};
 use crate::{Checker, ProfileState};
 
 const MOST_BASES: usize = 6;
@@ -70,15 +70,17 @@ impl<'a> Pins<'a> {
         let [Some(a), Some(b)] = profiles.map(|profile| self.checker.stored(profile)) else {
             return BTreeSet::new();
         };
-        let keys = a.other_keys.keys().chain(b.other_keys.keys());
-        let differing =
-            keys.filter(|&key| a.other_keys.get(key) != b.other_keys.get(key)).map(String::as_str);
+        let keys = a.other_keys.iter().chain(&b.other_keys);
+        let differing = keys
+            .filter(|key| !a.other_keys.contains(key) || !b.other_keys.contains(key))
+            .map(|(name, _)| name.as_str());
         let prefix =
             (a.command_prefix.trim() != b.command_prefix.trim()).then_some("command_prefix");
-        differing
-            .chain(prefix)
-            .chain((a.fallback_model != b.fallback_model).then_some("fallback_model"))
-            .collect()
+        distinct(
+            &mut differing
+                .chain(prefix)
+                .chain((a.fallback_model != b.fallback_model).then_some("fallback_model")),
+        )
     }
 
     pub(crate) fn described(&self) -> impl Iterator<Item = (usize, &Descriptor)> {

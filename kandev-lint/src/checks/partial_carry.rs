@@ -1,7 +1,5 @@
 //! `partial-carry`: a `set` leaves an earlier step's other fields in force.
 
-use std::collections::BTreeSet;
-
 use kandev_acp_model::{Configuration, Quoted};
 use kandev_pathflow::{Arrival, Cause, Runs, Summary};
 
@@ -16,10 +14,11 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
         }
         let set_in = |step: usize| subject.analysis.rule(step, family)?.operation().values();
         let sets = subject.analysis.board_order().iter().filter_map(|&step| set_in(step));
-        let fields =
-            BTreeSet::from_iter(sets.flat_map(Configuration::fields).map(|(field, _)| field));
+        let mut all_set = Configuration::new();
+        sets.for_each(|set| all_set.overlay(set));
+        let field_count = all_set.fields().count();
         for &step in subject.steps {
-            let Some(named) = set_in(step).filter(|named| named.fields().count() < fields.len())
+            let Some(named) = set_in(step).filter(|named| named.fields().count() < field_count)
             else {
                 continue;
             };
@@ -35,7 +34,9 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
                     Quoted(family),
                     subject.describe(&values)
                 );
-                let sources = Vec::from_iter(BTreeSet::from_iter(values.iter().map(|value| value.source)));
+                let mut sources = Vec::from_iter(values.iter().map(|value| value.source));
+                sources.sort_by_cached_key(|&step| step);
+                sources.dedup();
                 let finding = subject.about(PARTIAL_CARRY, placed, subject.rule_path(placed).key("operation"), message);
                 Finding {
                     help: Some("name those fields in this rule too: a full `set` holds however a card comes".to_owned()),
@@ -53,18 +54,17 @@ fn left_in_force<'a>(
     family: &str,
     named: &Configuration,
 ) -> Vec<Arrival<'a>> {
-    let mut values = BTreeSet::new();
-    for run in runs
-        .each_way(step)
-        .into_iter()
-        .filter(|run| run.setup.family == Some(family) && run.cause < Cause::Drag)
-    {
-        let left = run.rule_values.into_iter().filter(|set| named.get(&set.field).is_none());
-        values.extend(left.filter_map(|set| Some((set.field, set.source.index?, set.value))));
+    let mut values = Vec::<Arrival<'a>>::new();
+    for run in runs.each_way(step) {
+        if run.setup.family != Some(family) || run.cause >= Cause::Drag {
+            continue;
+        }
+        for set in run.rule_values.into_iter().filter(|set| named.get(&set.field).is_none()) {
+            let value = set.source.index.map(|source| Arrival::new(set.field, set.value, source));
+            values.extend(
+                value.filter(|value| values.len() < Summary::MOST && !values.contains(value)),
+            );
+        }
     }
     values
-        .into_iter()
-        .take(Summary::MOST)
-        .map(|(field, source, value)| Arrival::new(field, value, source))
-        .collect()
 }

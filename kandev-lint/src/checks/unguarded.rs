@@ -1,9 +1,7 @@
 //! `unguarded-profile`: a profile of a Kandev can run a required step, and its prompts don't pass the guard.
 
-use std::collections::BTreeSet;
-
 use super::{Findings, Subject};
-use crate::finding::listed;
+use crate::finding::{distinct, listed};
 use crate::lint::UNGUARDED_PROFILE;
 use crate::{Finding, ProfileState};
 
@@ -25,8 +23,10 @@ pub(super) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
         let runs = runs.each_way(step);
         let can_run =
             |id: &str| runs.iter().any(|run| run.is_picked || run.setup.profile_id == Some(id));
-        let names = BTreeSet::from_iter(
-            unguarded().filter(|(id, _)| can_run(id)).map(|(_, profile)| profile.name.as_str()),
+        let names = distinct(
+            &mut unguarded()
+                .filter(|(id, _)| can_run(id))
+                .map(|(_, profile)| profile.name.as_str()),
         );
         if names.is_empty() {
             continue;
@@ -38,7 +38,7 @@ pub(super) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
             );
             Finding {
                 help: Some(HELP.to_owned()),
-                cause: subject.cause(&(UNGUARDED_PROFILE, &names)),
+                cause: subject.cause(&(UNGUARDED_PROFILE, listed(names.iter().copied()))),
                 ..subject.of_step(UNGUARDED_PROFILE, step, &clause)
             }
         });

@@ -1,7 +1,5 @@
 //! Writes a workflow's default profile, or takes it away.
 
-use std::collections::BTreeMap;
-
 use kandev_acp_model::Configuration;
 use kandev_rules::{Descriptor, Document, EditError, Profile, Shape, Workflow};
 
@@ -58,18 +56,21 @@ impl Checker<'_> {
         if exact.is_ok() || !wanted.mode.is_empty() {
             return exact;
         }
-        let mut by_mode = BTreeMap::new();
+        let (mut modes, mut fitting) = (Vec::new(), None);
         for known in self.assumptions.profiles.values() {
             let mut in_mode = wanted.clone();
             in_mode.mode.clone_from(&known.settings.mode);
-            if let Ok(profile) = self.stored_profile(&in_mode) {
-                by_mode.insert(in_mode.mode, profile);
+            if let (Err(place), Ok(profile)) =
+                (modes.binary_search(&in_mode.mode), self.stored_profile(&in_mode))
+            {
+                modes.insert(place, in_mode.mode);
+                fitting = Some(profile);
             }
         }
-        if by_mode.len() > 1 {
-            return Err(ChangeError::AmbiguousMode(by_mode.into_keys().collect()));
+        if modes.len() > 1 {
+            return Err(ChangeError::AmbiguousMode(modes));
         }
-        by_mode.into_values().next().ok_or(ChangeError::NoSuchProfile)
+        fitting.ok_or(ChangeError::NoSuchProfile)
     }
 }
 
