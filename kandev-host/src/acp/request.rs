@@ -39,6 +39,7 @@ impl Link {
         let (sender, receiver) = oneshot::channel();
         let session_id = params["sessionId"].as_str().unwrap_or_default().to_owned();
         if let Some(calls) = link.upgrade() {
+            let link = link.clone();
             let read_reply = move |reply: Result<Value, Value>| {
                 if let Some((calls, result)) = link.upgrade().zip(reply.as_ref().ok()) {
                     calls.remember_options(&session_id, result);
@@ -57,7 +58,11 @@ impl Link {
                 Err(_) => Err(closed()),
             }
         };
-        answer.or(deadline(timeout)).await
+        let answer = answer.or(deadline(timeout)).await;
+        if let Some(calls) = link.upgrade() {
+            calls.note_overdue_calls();
+        }
+        answer
     }
 }
 

@@ -13,19 +13,24 @@ pub(super) struct Watchdog(std::process::Child);
 
 impl Watchdog {
     pub(super) fn guard(command: &mut Command) -> io::Result<Self> {
-        let shell = Command::new("/bin/sh")
+        let mut shell = Command::new("/bin/sh")
             .args([
                 "-c",
-                "trap '' HUP INT QUIT TERM USR1 USR2 TSTP TTIN TTOU; read -r line; kill -s KILL 0",
+                "trap '' HUP INT QUIT TERM USR1 USR2 TSTP TTIN TTOU; exec >&-; read -r line; kill -s KILL 0",
             ])
+            .env_clear()
             .stdin(Stdio::piped())
-            .stdout(Stdio::null())
+            .stdout(Stdio::piped())
             .stderr(Stdio::null())
             .process_group(0)
             .spawn()
             .map_err(|error| {
                 io::Error::new(error.kind(), format!("/bin/sh, which guards it: {error}"))
             })?;
+        // Its output ends once it ignores signals. Until then, one that is meant for the child would end it.
+        if let Some(mut output) = shell.stdout.take() {
+            io::copy(&mut output, &mut io::sink())?;
+        }
         command.process_group(shell.id().cast_signed());
         Ok(Self(shell))
     }

@@ -28,12 +28,21 @@ pub(super) enum ClientCall {
     /// With the session's id, unless the agent is to choose one.
     Open(Option<String>),
     /// `revision` counts the lists that had come when it was sent. A value that isn't text is no setting.
-    Set { session: AcpSession, setting: Option<Setting>, revision: u64 },
+    Set { session_id: String, setting: Option<Setting>, revision: u64 },
 }
 
-enum Pending {
-    Ours(ReplyReader),
-    Clients(Arc<ClientCall>, Instant),
+/// A call that the agent has yet to answer.
+struct Pending {
+    caller: Caller,
+    /// The session that it may change, unless it opens one.
+    session_id: Option<String>,
+    sent: Instant,
+}
+
+enum Caller {
+    /// The reader is taken when the reply comes.
+    Relay(Option<ReplyReader>),
+    Client(Arc<ClientCall>),
 }
 
 struct Watched {
@@ -100,42 +109,43 @@ impl Calls {
             "{}\n",
             json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
         );
-        lock(&self.state).pending.insert(id.to_string(), Pending::Ours(read));
+        let session_id = params["sessionId"].as_str().map(str::to_owned);
+        let pending =
+            Pending { caller: Caller::Relay(Some(read)), session_id, sent: Instant::now() };
+        lock(&self.state).pending.insert(id.to_string(), pending);
         if self.write(line.as_bytes()).is_err() {
             lock(&self.state).pending.remove(&id.to_string());
         }
     }
 
     pub(super) fn expect(&self, id: &Value, call: ClientCall) {
-        lock(&self.state)
-            .pending
-            .insert(id.to_string(), Pending::Clients(Arc::new(call), Instant::now()));
+        let session_id = match &call {
+            ClientCall::Open(_) => None,
+            ClientCall::Set { session_id, .. } => Some(session_id.clone()),
+        };
+        let pending =
+            Pending { caller: Caller::Client(Arc::new(call)), session_id, sent: Instant::now() };
+        lock(&self.state).pending.insert(id.to_string(), pending);
     }
 
     pub(super) fn expects_any(&self) -> bool {
         !lock(&self.state).pending.is_empty()
     }
 
-    pub(super) fn expects_ours(&self) -> bool {
-        lock(&self.state).pending.values().any(|pending| matches!(pending, Pending::Ours(_)))
+    /// Whether a call, ours or the client's, may still change a session and is worth waiting for.
+    pub(super) fn awaits_reply(&self) -> bool {
+        lock(&self.state).pending.values().any(|pending| pending.sent.elapsed() < TIMEOUT)
     }
 
-    /// Whether a call of the client's may still change a session, and is worth waiting for. Past that, the session's
-    /// settings are unknown until the reply comes.
-    pub(super) fn awaits_client_call(&self) -> bool {
-        let mut is_awaited = false;
-        for pending in lock(&self.state).pending.values() {
-            match pending {
-                Pending::Clients(_, sent) if sent.elapsed() < TIMEOUT => is_awaited = true,
-                Pending::Clients(call, _) => {
-                    if let ClientCall::Set { session, .. } = &**call {
-                        session.note_overdue_call();
-                    }
-                }
-                Pending::Ours(_) => {}
+    /// A call that is overdue may take effect at any time, so its session's settings are unknown until the reply comes.
+    pub(in crate::acp) fn note_overdue_calls(&self) {
+        let state = lock(&self.state);
+        for pending in state.pending.values().filter(|pending| pending.sent.elapsed() >= TIMEOUT) {
+            if let Some(watched) = pending.session_id.as_ref().and_then(|id| state.sessions.get(id))
+            {
+                watched.session.note_overdue_call();
             }
         }
-        is_awaited
     }
 
     /// The session with this id. Nothing is known of one that we never saw opened.
@@ -168,26 +178,33 @@ impl Calls {
             Some(error) => Err(error.take()),
             None => Ok(message["result"].take()),
         };
-        let client_call = match lock(&self.state).pending.get(&id) {
-            Some(Pending::Clients(call, _)) => Some(Arc::clone(call)),
-            _ => None,
-        };
-        // The watcher must hear of the reply before a prompt stops waiting for it.
-        if let Some(call) = client_call {
-            self.hear_reply(&call, reply.as_ref().ok());
+        let answered = lock(&self.state).pending.get_mut(&id).map(|pending| {
+            let caller = match &mut pending.caller {
+                Caller::Relay(read) => Caller::Relay(read.take()),
+                Caller::Client(call) => Caller::Client(Arc::clone(call)),
+            };
+            (caller, pending.session_id.take())
+        });
+        if let Some((caller, session_id)) = answered {
+            if let Some(session_id) = session_id {
+                self.session(&session_id).note_answered_call();
+            }
+            match caller {
+                Caller::Relay(Some(read)) => read(reply),
+                Caller::Relay(None) => {}
+                Caller::Client(call) => self.hear_reply(&call, reply.as_ref().ok()),
+            }
+            // Only now may a prompt stop waiting for the reply.
+            lock(&self.state).pending.remove(&id);
         }
-        let Some(Pending::Ours(read)) = lock(&self.state).pending.remove(&id) else {
-            return !message["id"].as_str().is_some_and(|id| id.starts_with(&self.id_prefix));
-        };
-        read(reply);
-        false
+        !message["id"].as_str().is_some_and(|id| id.starts_with(&self.id_prefix))
     }
 
     fn hear_update(&self, notification: &Value) {
         let (mut state, id) =
             (lock(&self.state), notification["sessionId"].as_str().unwrap_or_default());
         let options = &notification["update"]["configOptions"];
-        let is_opening = |pending: &Pending| matches!(pending, Pending::Clients(call, _) if matches!(**call, ClientCall::Open(_)));
+        let is_opening = |pending: &Pending| matches!(&pending.caller, Caller::Client(call) if matches!(**call, ClientCall::Open(_)));
         if options.is_array() && state.pending.values().any(is_opening) {
             state.early_options.insert(id.to_owned(), options.clone());
         }
@@ -218,10 +235,10 @@ impl Calls {
                     Watched { session, raw_options: result["configOptions"].clone() },
                 );
             }
-            (ClientCall::Open(_), None) => {}
-            (ClientCall::Set { session, setting, revision }, _) => {
-                session.note_answered_call();
-                let Some(result) = result else { return };
+            (_, None) => {}
+            (ClientCall::Set { session_id, setting, revision }, Some(result)) => {
+                // The session may have been reopened since the call.
+                let session = self.session(session_id);
                 self.remember_options(session.id(), result);
                 match setting {
                     Some(Setting::Value(field, value)) => {

@@ -2,7 +2,6 @@
 
 use std::io::{self, Read, Write};
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, TryLockError};
 
 use memchr::memmem::Finder;
@@ -20,18 +19,16 @@ const MOST_LINE_BYTES: usize = 4 << 20;
 /// The client's input. Whoever holds its lock is in the middle of a line.
 pub(super) struct ToClient {
     output: Mutex<Box<dyn Write + Send>>,
-    pub(super) has_written: AtomicBool,
 }
 
 impl ToClient {
     pub(super) fn new(output: impl Write + Send + 'static) -> Self {
-        Self { output: Mutex::new(Box::new(output)), has_written: AtomicBool::new(false) }
+        Self { output: Mutex::new(Box::new(output)) }
     }
 
     pub(super) fn write(&self, bytes: &[u8]) -> io::Result<()> {
         let mut output = lock(&self.output);
         output.write_all(bytes)?;
-        self.has_written.store(true, Ordering::Relaxed);
         output.flush()
     }
 
@@ -45,11 +42,23 @@ impl ToClient {
     }
 }
 
-/// Copies until the agent's output ends. Without `calls`, it doesn't even wait for a line's end.
+/// Copies bytes as they come. `io::copy` would splice, and a splice that waits on a socket locks the pipe against its reader.
+pub(super) fn copy(
+    mut input: impl Read,
+    mut write: impl FnMut(&[u8]) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut buffer = vec![0; CHUNK_BYTES];
+    while let count @ 1.. = read(&mut input, &mut buffer)? {
+        write(&buffer[..count])?;
+    }
+    Ok(())
+}
+
+/// Copies whole lines until the agent's output ends, but for the replies to our own calls.
 pub(super) fn pass_on(
     mut agent: impl Read,
     client: &ToClient,
-    calls: Option<&Arc<Calls>>,
+    calls: &Arc<Calls>,
 ) -> io::Result<()> {
     let (mut buffer, mut filled) = (vec![0; CHUNK_BYTES], 0);
     let finders = ["config_option_update", "current_mode_update", "\"id\""].map(Finder::new);
@@ -66,10 +75,6 @@ pub(super) fn pass_on(
             }
             filled += count;
         }
-        let Some(calls) = calls else {
-            client.write(&buffer[..std::mem::take(&mut filled)])?;
-            continue;
-        };
         let Some(last_end) = memrchr(b'\n', &buffer[..filled]) else { continue };
         let lines = &buffer[..=last_end];
         let finders = if calls.expects_any() { &finders[..] } else { &finders[..2] };

@@ -19,7 +19,8 @@ use crate::acp::AcpSession;
 
 /// How often a prompt that waits looks whether it still must.
 const TICK: Duration = Duration::from_millis(10);
-/// An agent may answer our call only once the client has answered one of its own. After this long, replies go first.
+/// An agent may answer a call only once the client has answered one of the agent's. When a prompt has waited this long
+/// for such an answer, the client's replies go first.
 const PATIENCE: Duration = Duration::from_millis(500);
 
 const INTERNAL_ERROR: i32 = -32603;
@@ -38,15 +39,20 @@ struct Body {
     params: Params,
 }
 
+/// Each takes any JSON, so that one of an unexpected type doesn't hide the others.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Params {
-    session_id: String,
-    config_id: String,
+    session_id: Value,
+    config_id: Value,
     value: Value,
-    model_id: String,
-    mode_id: String,
+    model_id: Value,
+    mode_id: Value,
     request_id: Value,
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
 }
 
 /// A line, and as much of its message as matters. One that isn't JSON has no head.
@@ -54,6 +60,7 @@ struct Line {
     bytes: Vec<u8>,
     head: Head,
     params: Params,
+    arrived: Instant,
 }
 
 impl Line {
@@ -67,7 +74,7 @@ impl Line {
             .as_ref()
             .is_some_and(|method| method.starts_with("session/") || method.starts_with("$/"));
         let body: Option<Body> = has_params.then(|| serde_json::from_slice(json).ok()).flatten();
-        Self { head, params: body.unwrap_or_default().params, bytes }
+        Self { head, params: body.unwrap_or_default().params, bytes, arrived: Instant::now() }
     }
 
     fn is(&self, method: &str) -> bool {
@@ -97,18 +104,13 @@ enum Event {
     Verdict(AcpSession, Cancellation, Verdict),
 }
 
-/// The question about the prompt at the queue's front.
-struct Question {
-    cancellation: Cancellation,
-    asked: Instant,
-}
-
 struct Forwarder {
     calls: Arc<Calls>,
     client: Arc<ToClient>,
     events: SyncSender<Event>,
     queue: VecDeque<Line>,
-    question: Option<Question>,
+    /// Set until the watcher has given its verdict. It is about the prompt at the queue's front, unless it is cancelled.
+    question: Option<Cancellation>,
 }
 
 pub(super) fn start(
@@ -164,39 +166,41 @@ impl Forwarder {
             } else if let Some((key, answer)) =
                 self.queue.iter().find_map(|later| later.answer_to(&line))
             {
-                self.question.take().inspect(|question| question.cancellation.cancel());
+                if let Some(question) = &self.question {
+                    question.cancel();
+                }
                 self.answer(&line, key, answer);
             } else {
-                if self.question.is_none() && !self.calls.awaits_client_call() {
+                if self.question.is_none() && !self.calls.awaits_reply() {
                     self.ask(&line);
                 }
+                let is_stuck = line.arrived.elapsed() > PATIENCE && self.calls.awaits_reply();
                 self.queue.push_front(line);
-                return self.let_replies_pass();
+                if is_stuck {
+                    self.let_replies_pass();
+                }
+                return;
             }
         }
     }
 
     fn ask(&mut self, prompt: &Line) {
+        self.calls.note_overdue_calls();
         let (session, cancellation) =
-            (self.calls.session(&prompt.params.session_id), Cancellation::new());
-        self.question =
-            Some(Question { cancellation: cancellation.clone(), asked: Instant::now() });
+            (self.calls.session(&text(&prompt.params.session_id)), Cancellation::new());
+        self.question = Some(cancellation.clone());
         let (events, about) = (self.events.clone(), (session.clone(), cancellation.clone()));
         let answer = move |verdict| drop(events.send(Event::Verdict(about.0, about.1, verdict)));
         self.calls.give(Job::Prompt(session, cancellation, Box::new(answer)));
     }
 
     fn let_replies_pass(&mut self) {
-        let is_stuck = match &self.question {
-            Some(question) => question.asked.elapsed() > PATIENCE && self.calls.expects_ours(),
-            // The agent has yet to answer a call of the client's.
-            None => true,
-        };
-        if is_stuck {
-            let is_reply = |line: &Line| line.head.method.is_none() && line.head.id.is_some();
-            let (replies, rest) = std::mem::take(&mut self.queue).into_iter().partition(is_reply);
-            self.queue = rest;
-            VecDeque::into_iter(replies).for_each(|reply| self.pass_on(&reply));
+        for line in std::mem::take(&mut self.queue) {
+            if line.head.method.is_none() && line.head.id.is_some() {
+                self.pass_on(&line);
+            } else {
+                self.queue.push_back(line);
+            }
         }
     }
 
@@ -213,10 +217,10 @@ impl Forwarder {
             self.client
                 .send(&json!({"jsonrpc": "2.0", "method": "session/update", "params": params}));
         }
+        self.question = None;
         if cancellation.is_cancelled() {
             return;
         }
-        self.question = None;
         match (self.queue.pop_front(), verdict.hold) {
             (Some(prompt), Some(message)) => {
                 self.answer(&prompt, "error", json!({"code": INTERNAL_ERROR, "message": message}))
@@ -244,21 +248,21 @@ impl Forwarder {
     }
 
     fn call_in(&self, Line { head, params, .. }: &Line) -> Option<ClientCall> {
-        let session = || self.calls.session(&params.session_id);
+        let session_id = text(&params.session_id);
+        let session = || self.calls.session(&session_id);
         let setting = match head.method.as_deref()? {
             "session/new" | "session/fork" => return Some(ClientCall::Open(None)),
             "session/load" | "session/resume" => {
-                return Some(ClientCall::Open(Some(params.session_id.clone())));
+                return Some(ClientCall::Open(Some(session_id)));
             }
             "session/set_config_option" => params
                 .value
                 .as_str()
-                .map(|value| calls::setting(&session(), &params.config_id, value)),
-            "session/set_model" => Some(Setting::Value(Field::Model, params.model_id.clone())),
-            "session/set_mode" => Some(Setting::Mode(params.mode_id.clone())),
+                .map(|value| calls::setting(&session(), &text(&params.config_id), value)),
+            "session/set_model" => Some(Setting::Value(Field::Model, text(&params.model_id))),
+            "session/set_mode" => Some(Setting::Mode(text(&params.mode_id))),
             _ => return None,
         };
-        let session = session();
-        Some(ClientCall::Set { revision: session.revision(), session, setting })
+        Some(ClientCall::Set { revision: session().revision(), session_id, setting })
     }
 }

@@ -10,7 +10,6 @@ mod watcher;
 
 use std::io::{self, Read, Write};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
@@ -22,8 +21,9 @@ use self::from_agent::ToClient;
 #[cfg(unix)]
 use super::watchdog::Watchdog;
 
-/// How long the agent's output may stay silent after its end. Something that it has started may hold the pipe open.
-const LAST_OUTPUT: Duration = Duration::from_millis(200);
+/// How long the agent's output may stay open after its end. Something that it has started may have left its process group.
+const LAST_OUTPUT: Duration = Duration::from_secs(2);
+const TICK: Duration = Duration::from_millis(20);
 
 /// An agent process whose messages are passed on byte for byte and in order. Its standard error is ours.
 ///
@@ -69,7 +69,7 @@ impl Relay {
     /// Passes messages on until the agent ends, and gives its exit status. Without a watcher, nothing is even read.
     pub fn run(
         mut self,
-        mut from_client: impl Read + Send + 'static,
+        from_client: impl Read + Send + 'static,
         to_client: impl Write + Send + 'static,
         watcher: Option<Box<dyn Watcher>>,
     ) -> io::Result<ExitStatus> {
@@ -83,24 +83,32 @@ impl Relay {
             from_client::start(from_client, Arc::clone(&shared), Arc::clone(&to_client))?;
             calls = Some(shared);
         } else {
-            thread::Builder::new().spawn(move || io::copy(&mut from_client, &mut to_agent))?;
+            thread::Builder::new()
+                .spawn(move || from_agent::copy(from_client, |bytes| to_agent.write_all(bytes)))?;
         }
 
         let (is_passing, has_ended) = mpsc::channel::<()>();
         let output = Arc::clone(&to_client);
         thread::Builder::new().spawn(move || {
             // If the client has gone, the agent learns that from its own pipe.
-            let _ = from_agent::pass_on(from_agent, &output, calls.as_ref());
-            calls.inspect(|calls| calls.abandon());
+            if let Some(calls) = calls {
+                let _ = from_agent::pass_on(from_agent, &output, &calls);
+                calls.abandon();
+            } else {
+                let _ = from_agent::copy(from_agent, |bytes| output.write(bytes));
+            }
             drop(is_passing);
         })?;
 
         let status = self.agent.wait();
         drop(self);
-        // A slow client gets all of the last output.
-        while has_ended.recv_timeout(LAST_OUTPUT) == Err(mpsc::RecvTimeoutError::Timeout) {
-            if !to_client.is_busy() && !to_client.has_written.swap(false, Ordering::Relaxed) {
-                break;
+        // A slow client gets all of the last output, so the time that it takes doesn't count.
+        let mut waited = Duration::ZERO;
+        while waited < LAST_OUTPUT
+            && has_ended.recv_timeout(TICK) == Err(mpsc::RecvTimeoutError::Timeout)
+        {
+            if !to_client.is_busy() {
+                waited += TICK;
             }
         }
         status
