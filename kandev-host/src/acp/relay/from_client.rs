@@ -23,6 +23,7 @@ const TICK: Duration = Duration::from_millis(10);
 /// for such an answer, the client's replies go first.
 const PATIENCE: Duration = Duration::from_millis(500);
 
+const INVALID_REQUEST: i32 = -32600;
 const INTERNAL_ERROR: i32 = -32603;
 const REQUEST_CANCELLED: i32 = -32800;
 
@@ -79,6 +80,27 @@ impl Line {
 
     fn is(&self, method: &str) -> bool {
         self.head.method.as_deref() == Some(method)
+    }
+
+    /// The reply to a JSON-RPC batch that has a session's request. Its calls may run in any order, so it can't be checked.
+    fn refusal_of_batch(&self) -> Option<Value> {
+        let batch: Vec<Value> = serde_json::from_slice(&self.bytes).ok()?;
+        let requests = Vec::from_iter(
+            batch
+                .iter()
+                .filter(|message| message["method"].is_string() && !message["id"].is_null()),
+        );
+        if !requests.iter().any(|request| text(&request["method"]).starts_with("session/")) {
+            return None;
+        }
+        let message = "kandev-workflow: a batch can't be checked; send each request by itself";
+        let error = json!({"code": INVALID_REQUEST, "message": message});
+        Some(
+            requests
+                .iter()
+                .map(|request| json!({"jsonrpc": "2.0", "id": request["id"], "error": error}))
+                .collect(),
+        )
     }
 
     /// The answer that this line makes due for an earlier prompt, if it cancels that.
@@ -161,7 +183,9 @@ impl Forwarder {
     /// Passes on all that need not wait.
     fn advance(&mut self) {
         while let Some(line) = self.queue.pop_front() {
-            if !line.is("session/prompt") {
+            if let Some(refusal) = line.refusal_of_batch() {
+                self.client.send(&refusal);
+            } else if !line.is("session/prompt") {
                 self.pass_on(&line);
             } else if let Some((key, answer)) =
                 self.queue.iter().find_map(|later| later.answer_to(&line))
