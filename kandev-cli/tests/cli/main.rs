@@ -10,6 +10,8 @@ mod check;
 mod database;
 mod default_profile;
 mod docs;
+#[cfg(unix)]
+mod guard;
 mod habits;
 mod hosting;
 mod kandev;
