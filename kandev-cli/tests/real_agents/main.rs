@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod answers;
+mod guard;
 mod kind;
 mod mock;
 mod particulars;
@@ -64,13 +65,17 @@ fn takes_a_task_through(kind: Kind, rule: Value, on_wire: [&str; 3]) {
     assert_eq!(all("/usage/cost")[2], all("/usage/cost")[3]);
     assert_documented(kind, &[&fields.join(", "), cost]);
 
-    let words = sandbox.words(kind);
-    let mut command = sandbox.command(&words[0]);
-    command.args(&words[1..]);
+    // Agents start slowly, so one process serves for the guard's prompt and for the calls that the guard only passes on.
+    let (command, _kandev) = guard::guarded(&sandbox, kind, rule["model"].as_str().unwrap());
     pollster::block_on(async {
         let process = AgentProcess::launch(command, Timeouts::default()).await.unwrap();
         let session = process.new_session(&sandbox.path("work")).await.unwrap();
         check_agent(&session).await.unwrap();
+        let turn = process.prompt(&session, &sandbox.prompt).await.unwrap();
+        let models =
+            Vec::from_iter(sandbox.mock.take_prompts().into_iter().map(|prompt| prompt.model));
+        assert_eq!(models, [cheap.split(' ').next().unwrap()], "{turn:?}");
+        assert!(turn.text.starts_with("`kandev-workflow: "), "{turn:?}");
         process.shut_down().await;
     });
 }
