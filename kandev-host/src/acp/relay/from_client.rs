@@ -121,7 +121,7 @@ impl Line {
 }
 
 enum Event {
-    Line(Line),
+    Line(Box<Line>),
     End,
     Verdict(AcpSession, Cancellation, Verdict),
 }
@@ -149,7 +149,8 @@ pub(super) fn start(
         loop {
             let mut bytes = Vec::new();
             let has_ended = input.read_until(b'\n', &mut bytes).is_err() || bytes.is_empty();
-            let event = if has_ended { Event::End } else { Event::Line(Line::read(bytes)) };
+            let event =
+                if has_ended { Event::End } else { Event::Line(Box::new(Line::read(bytes))) };
             if events.send(event).is_err() || has_ended {
                 return;
             }
@@ -168,7 +169,7 @@ impl Forwarder {
                 events.recv_timeout(TICK).ok()
             };
             match event {
-                Some(Event::Line(line)) => self.queue.push_back(line),
+                Some(Event::Line(line)) => self.queue.push_back(*line),
                 Some(Event::End) => has_ended = true,
                 Some(Event::Verdict(session, cancellation, verdict)) => {
                     self.conclude(&session, &cancellation, verdict)
