@@ -92,7 +92,7 @@ impl State {
             "/agents" => {
                 json!({"agents": [{"name": self.agent_name, "profiles": [{"id": "profile", "name": "Profile"}]}]})
             }
-            path if path.strip_prefix("/workflow/steps/") == step["id"].as_str() => {
+            path if path.strip_prefix("/workflow/steps/").is_some_and(|id| step["id"] == id) => {
                 json!({"step": step})
             }
             _ => return (404, json!({"error": "not found"})),
