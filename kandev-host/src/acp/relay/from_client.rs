@@ -123,7 +123,7 @@ impl Line {
 enum Event {
     Line(Box<Line>),
     End,
-    Verdict(AcpSession, Cancellation, Verdict),
+    Verdict(Box<AcpSession>, Cancellation, Verdict),
 }
 
 struct Forwarder {
@@ -214,7 +214,8 @@ impl Forwarder {
         let (session, cancellation) =
             (self.calls.session(&text(&prompt.params.session_id)), Cancellation::new());
         self.question = Some(cancellation.clone());
-        let (events, about) = (self.events.clone(), (session.clone(), cancellation.clone()));
+        let (events, about) =
+            (self.events.clone(), (Box::new(session.clone()), cancellation.clone()));
         let answer = move |verdict| drop(events.send(Event::Verdict(about.0, about.1, verdict)));
         self.calls.give(Job::Prompt(session, cancellation, Box::new(answer)));
     }
