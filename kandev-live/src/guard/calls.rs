@@ -132,7 +132,7 @@ impl Guard {
         let (overrides, known) = (stored.overrides(), self.memory.overrides_of_kandev());
         let changed: Configuration =
             overrides.fields().filter(|(field, value)| known.get(field) != Some(value)).collect();
-        let has_moved = self.memory.stay().step_id != place.step_id;
+        let has_moved = self.memory.stay().entry.step_id != place.step_id;
         let steps = if has_moved && !changed.is_empty() {
             self.ask(|server| server.steps_around(place))?
         } else {
@@ -160,8 +160,6 @@ impl Guard {
         if let Some(model) = start_up.model.as_ref().filter(|model| !is_explained(model)) {
             self.record_calls(&Configuration::new().with_model(model));
         }
-        // Kandev has sent all that it will of this step's rule.
-        self.memory.expect_nothing();
         self.memory.note_overrides(overrides);
         Ok(())
     }

@@ -107,6 +107,19 @@ impl Server {
         self.get("/task-sessions/{}", id).map(|Reply { session }| session)
     }
 
+    /// The id of the last move that a session has taken part in; `None` also if this Kandev keeps no such history.
+    pub(super) fn last_move(&self, session_id: &str) -> Result<Option<u64>, ServerError> {
+        #[derive(Deserialize)]
+        struct Move {
+            id: u64,
+        }
+        match self.list::<Move>("/sessions/{}/workflow/history", session_id, "history") {
+            Ok(moves) => Ok(moves.iter().map(|each| each.id).max()),
+            Err(ServerError::Refused { status: 404, .. }) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
     /// A session's profile, and which session its task began with.
     pub(super) fn origins(
         &self,

@@ -46,12 +46,21 @@ pub(super) struct Beginning {
     pub(super) first_session: FirstSession,
 }
 
-/// The task's stay in the step where the guard last saw it.
+/// What tells one stay in a step from another.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Stay {
+pub(super) struct Entry {
     pub(super) step_id: String,
     /// The step's rule for this agent, to notice an edit.
     pub(super) rule: Option<String>,
+    /// Where there is a rule, to notice that the card has left and come back.
+    pub(super) last_move: Option<u64>,
+}
+
+/// The task's stay in the step where the guard last saw it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Stay {
+    #[serde(flatten)]
+    pub(super) entry: Entry,
     /// The values of that rule, as Kandev sees it, that Kandev has yet to send.
     expected: Configuration,
     /// Whether a permission mode has been set.
@@ -175,10 +184,10 @@ impl Memory {
         self.records().present.stay.clone()
     }
 
-    pub(super) fn begin_stay(&self, step_id: &str, rule: Option<String>, expected: Configuration) {
+    pub(super) fn begin_stay(&self, entry: Entry, expected: Configuration) {
         let stay = &mut self.records().present.stay;
-        let has_mode = stay.has_mode && stay.step_id == step_id;
-        *stay = Stay { step_id: step_id.to_owned(), rule, expected, has_mode };
+        let has_mode = stay.has_mode && stay.entry.step_id == entry.step_id;
+        *stay = Stay { entry, expected, has_mode };
     }
 
     /// Whether this is a value of the step's rule that Kandev had yet to send. The same value again is a pick.

@@ -21,7 +21,7 @@ use pollster::block_on;
 
 use self::calls::StartUp;
 use self::lookup::Place;
-use self::memory::{Memory, MemoryError};
+use self::memory::{Entry, Memory, MemoryError};
 use self::sparing::Sparing;
 use crate::{Server, ServerError};
 
@@ -126,20 +126,36 @@ impl Guard {
     /// Stores a person's pick, to be sent with the next prompt if the agent doesn't have it.
     fn record_pick(&self, values: &Configuration) {
         if let Ok(pick) = Settings::new(values) {
-            block_on(self.session().record_choice(&pick));
+            // The replay before the next prompt tells of a value that fails.
+            let _ = block_on(self.session().record_choice(&pick));
         }
     }
 
     /// Stores the step's rule if the task is new there. What Kandev has to say of a rule that doesn't apply, it says itself.
     fn arrive(&self, place: &Place) -> Result<(), Trouble> {
-        let rule = calls::rule_for(&place.step, &self.memory.agent_name()).cloned();
-        let known = self.memory.stay();
-        if known.step_id != place.step_id || known.rule != rule.as_ref().map(ToString::to_string) {
-            let expected = self.expected_of_kandev(rule.as_ref())?;
-            block_on(self.session().record_step(&place.step, Start::Resume));
-            self.memory.begin_stay(&place.step_id, rule.map(|rule| rule.to_string()), expected);
+        let rule = calls::rule_for(&place.step, &self.memory.agent_name());
+        let last_move = match rule {
+            Some(_) => self.ask(|server| server.last_move(&self.guarded.session_id))?,
+            None => None,
+        };
+        let entry = Entry {
+            step_id: place.step_id.clone(),
+            rule: rule.map(ToString::to_string),
+            last_move,
+        };
+        if self.memory.stay().entry != entry {
+            let expected = self.expected_of_kandev(rule)?;
+            let _ = block_on(self.session().record_step(&place.step, Start::Resume));
+            self.memory.begin_stay(entry, expected);
         }
         Ok(())
+    }
+
+    /// Whether the record has the task in this step, with the rule that the step has now.
+    fn is_recorded(&self, place: &Place) -> bool {
+        let rule = calls::rule_for(&place.step, &self.memory.agent_name());
+        let known = self.memory.stay().entry;
+        known.step_id == place.step_id && known.rule == rule.map(ToString::to_string)
     }
 
     fn check(
@@ -209,7 +225,8 @@ impl Guard {
             if let Some(start_up) = &conversation.start_up {
                 self.record_start_up(start_up, session, place)?;
                 (conversation.start_up, conversation.has_been_set) = (None, true);
-            } else {
+            } else if conversation.has_been_set || !self.is_recorded(place) {
+                // Kandev makes calls for a card that comes back, so without any the look-up is spared.
                 self.arrive(place)?;
                 if conversation.has_been_set {
                     self.memory.note_overrides(
@@ -219,6 +236,8 @@ impl Guard {
                 }
             }
             self.record_calls(&std::mem::take(&mut conversation.unrecorded));
+            // Kandev has sent all that it will of this step's rule, so any later call is a pick.
+            self.memory.expect_nothing();
             Ok(conversation.has_been_set)
         };
         let must_replay = record();
