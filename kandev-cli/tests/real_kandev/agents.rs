@@ -59,9 +59,10 @@ pub fn capabilities() -> Value {
 /// Writes each agent's command into the folder's `bin`.
 ///
 /// Kandev gives its tools only to an agent that declares MCP over HTTP, so `sed` adds that to the agent's greeting.
-/// `tee` keeps Kandev's requests, which have the address of those tools.
+/// It also keeps a turn from ending while `stalls` has a file named after the task.
+/// `tee` keeps Kandev's requests, which have the address of those tools. An agent that inherits our token doesn't start.
 pub fn install(folder: &Path) {
-    for name in ["bin", "requests", "turns"] {
+    for name in ["bin", "requests", "stalls", "turns"] {
         fs::create_dir_all(folder.join(name)).unwrap();
     }
     fs::write(folder.join("capabilities.json"), capabilities().to_string()).unwrap();
@@ -70,11 +71,13 @@ pub fn install(folder: &Path) {
         let (program, folder) = (env!("CARGO_BIN_EXE_kandev-workflow"), folder.display());
         let script = format!(
             r#"#!/bin/sh
+[ -z "$KANDEV_TOKEN" ] || exit 1
 tee -a '{folder}/requests/'"$KANDEV_SESSION_ID.log" |
   '{program}' simulate --capabilities '{folder}/capabilities.json' --family {command} \
     --habit logs_turns --habit reports_tokens --habit '{{"costs_cents": 2}}' \
     --habit "{{\"prefixes_sessions\": \"{command}-$KANDEV_SESSION_ID-$$-\"}}" 2>>'{folder}/turns/'"$KANDEV_TASK_ID.log" |
-  sed -u 's/"agentCapabilities":{{/&"mcpCapabilities":{{"http":true}},/'
+  sed -u -e 's/"agentCapabilities":{{/&"mcpCapabilities":{{"http":true}},/' \
+    -e '/"stopReason"/e while [ -f "{folder}/stalls/$KANDEV_TASK_ID" ]; do sleep 0.1; done'
 "#
         );
         fs::write(&path, script).unwrap();
@@ -90,6 +93,12 @@ fn read_log(name: &str) -> Vec<Value> {
 /// What the agents of a task logged of each prompt, oldest first.
 pub fn logged_turns(task_id: &str) -> Vec<Value> {
     read_log(&format!("turns/{task_id}.log"))
+}
+
+/// How many processes have been a session's agent.
+pub fn starts(session_id: &str) -> usize {
+    let requests = read_log(&format!("requests/{session_id}.log"));
+    requests.iter().filter(|request| request["method"] == "initialize").count()
 }
 
 /// The address of the MCP server that Kandev last gave to a session's agent.

@@ -82,6 +82,12 @@ pub fn move_card(task_id: &str, from: &Step, to: &Step) -> (String, Value) {
     }
 }
 
+/// The path and the body of a pick in the chat's selector.
+pub fn pick(session_id: &str, model: &str) -> (String, Value) {
+    let path = format!("/task-sessions/{session_id}/set-config-option");
+    (path, json!({"config_id": "model", "value": model}))
+}
+
 /// An action of the WebSocket, and its payload.
 pub type Action = (&'static str, Value);
 
@@ -96,6 +102,16 @@ pub fn start(task_id: &str, session_id: &str) -> Action {
         "session.launch",
         json!({"task_id": task_id, "intent": "start_created", "session_id": session_id}),
     )
+}
+
+/// Ends a session's agent.
+pub fn stop(session_id: &str) -> Action {
+    ("session.stop", json!({"session_id": session_id}))
+}
+
+/// Starts the agent of a stopped session.
+pub fn resume(task_id: &str, session_id: &str) -> Action {
+    ("session.launch", json!({"task_id": task_id, "intent": "resume", "session_id": session_id}))
 }
 
 /// A message that is typed in the chat.

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use kandev_workflow::host::{AnyStore, rows};
 use serde_json::{Value, json};
+use tungstenite::client::ClientRequestBuilder;
 
 use crate::agents::{self, AGENTS, Profile};
 
@@ -38,6 +39,11 @@ pub fn poll<T>(seconds: u64, mut ask: impl FnMut() -> Option<T>) -> Option<T> {
             answer => return answer,
         }
     }
+}
+
+/// Whether every profile has the guard as its command prefix.
+pub fn is_guarded() -> bool {
+    std::env::var_os("KANDEV_TEST_GUARD").is_some()
 }
 
 fn variable(name: &str) -> PathBuf {
@@ -72,13 +78,13 @@ impl Server {
         server.cookie = if has_login { server.log_in() } else { String::new() };
         server.workspace =
             server.get("/workspaces")["workspaces"][0]["id"].as_str().unwrap().to_owned();
-        server.profiles = server.make_profiles();
         if has_login {
             server.token = server.post("/auth/tokens", &json!({"name": "test"})).unwrap()["token"]
                 .as_str()
                 .unwrap()
                 .to_owned();
         }
+        server.profiles = server.make_profiles();
         server
     }
 
@@ -142,37 +148,47 @@ impl Server {
             .unwrap_or_else(|_| self.path("home/.kandev/data/kandev.db").display().to_string())
     }
 
-    /// Only Kandev's own pages may write profiles, so this asks for their token.
     fn make_profiles(&self) -> Vec<(Profile, String)> {
+        let mut profiles = Vec::new();
+        for (_, name, _, models) in AGENTS {
+            for &model in models {
+                profiles.push(((name, model), self.add_profile((name, model), "low")));
+            }
+        }
+        profiles
+    }
+
+    /// Gives the new profile's id. Only Kandev's own pages may write profiles, so this asks for their token.
+    pub fn add_profile(&self, (agent, model): Profile, effort: &str) -> String {
+        let (command, _, option, _) =
+            AGENTS.into_iter().find(|(_, name, ..)| *name == agent).unwrap();
+        let is_ready = |agent: &&Value| {
+            agent["name"] == format!("{command}-acp") && agent["capability_status"] == "ok"
+        };
+        let agent =
+            poll(60, || self.get("/agents")["agents"].as_array()?.iter().find(is_ready).cloned());
+        let path = format!(
+            "/agents/{}/profiles",
+            agent.expect("Kandev didn't probe the agent")["id"].as_str().unwrap()
+        );
+
+        let mut profile =
+            json!({"name": model, "model": model, "mode": "", "config_options": {option: effort}});
+        if is_guarded() {
+            profile["command_prefix"] =
+                json!(concat!(env!("CARGO_BIN_EXE_kandev-workflow"), " guard --"));
+            if !self.token.is_empty() {
+                profile["env_vars"] = json!([{"key": "KANDEV_TOKEN", "value": self.token}]);
+            }
+        }
         let state = self.get("/app-state?path=%2Fsettings%2Fagents");
         let token = (
             "X-Kandev-Interim-Settings-Interlock",
             state["interimSettingsInterlockToken"].as_str().unwrap(),
         );
-        let mut profiles = Vec::new();
-        for (command, name, option, models) in AGENTS {
-            let is_ready = |agent: &Value| {
-                agent["name"] == format!("{command}-acp") && agent["capability_status"] == "ok"
-            };
-            let agent = poll(60, || {
-                self.get("/agents")["agents"]
-                    .as_array()?
-                    .iter()
-                    .find(|agent| is_ready(agent))
-                    .cloned()
-            });
-            let path = format!(
-                "/agents/{}/profiles",
-                agent.expect("Kandev didn't probe the agent")["id"].as_str().unwrap()
-            );
-            for &model in models {
-                let profile = json!({"name": model, "model": model, "mode": "", "config_options": {option: "low"}});
-                let (status, reply) = self.send(&path, &[token], &profile.to_string());
-                assert!(status < 300, "{reply}");
-                profiles.push(((name, model), reply["id"].as_str().unwrap().to_owned()));
-            }
-        }
-        profiles
+        let (status, reply) = self.send(&path, &[token], &profile.to_string());
+        assert!(status < 300, "{reply}");
+        reply["id"].as_str().unwrap().to_owned()
     }
 
     pub fn profile_id(&self, profile: (&str, &str)) -> &str {
@@ -236,7 +252,11 @@ impl Server {
 
     /// Does what a page does over its WebSocket, and gives the reply's payload.
     pub fn request(&self, action: &str, payload: &Value) -> Value {
-        let connect = || tungstenite::connect(format!("ws://{ADDRESS}/ws")).ok();
+        let mut greeting = ClientRequestBuilder::new(format!("ws://{ADDRESS}/ws").parse().unwrap());
+        if !self.cookie.is_empty() {
+            greeting = greeting.with_header("Cookie", &self.cookie);
+        }
+        let connect = || tungstenite::connect(greeting.clone()).ok();
         let (mut socket, _) = poll(120, connect).expect("Kandev stays unavailable");
         let request =
             json!({"id": "request", "type": "request", "action": action, "payload": payload});

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::agents::{self, Profile};
 use crate::board::{Board, Requirement};
@@ -48,7 +48,7 @@ pub struct Task<'a> {
     pub has_missed_entry: bool,
     profile: Profile,
     /// The settings that no board shows: those of the profile that was sent, and those of an agent that created the task.
-    given: Vec<Settings>,
+    pub given: Vec<Settings>,
     /// For each start on the bare description, the number of earlier turns and the step.
     starts: Vec<(usize, usize)>,
     slot: Arc<Slot>,
@@ -118,14 +118,17 @@ impl<'a> Task<'a> {
         task
     }
 
-    /// A step's number moves the card there. `say`, `open` and `start` are the methods of those names.
+    /// A step's number moves the card there. `say`, `open`, `start`, `restart`, `say=MODEL` and `pick=MODEL` call the methods below.
     pub fn follow(&mut self, words: &str) {
         for word in words.split_whitespace() {
-            match word {
-                "say" => self.say(),
-                "open" => self.open(),
-                "start" => self.start(),
-                step => self.move_to(step.parse().unwrap()),
+            match word.split_once('=').unwrap_or((word, "")) {
+                ("say", "") => self.say(),
+                ("say", model) => self.say_with(model),
+                ("pick", model) => self.pick(model),
+                ("open", _) => self.open(),
+                ("restart", _) => self.restart(),
+                ("start", _) => self.start(),
+                (step, _) => self.move_to(step.parse().unwrap()),
             }
         }
     }
@@ -164,6 +167,35 @@ impl<'a> Task<'a> {
         }
     }
 
+    /// Sends a message, and moves the card before the agent has ended its turn.
+    pub fn move_during_turn(&mut self, step: usize) {
+        let (earlier, from, steps) = (self.turns().len(), self.step(), &self.board.steps);
+        self.story += &format!(", {step} during a turn");
+        let stall = KANDEV.path(&format!("stalls/{}", self.id));
+        std::fs::write(&stall, "").unwrap();
+        let (action, payload) =
+            requests::message(&self.id, &self.session().unwrap().id, &format!("@step {from}@"));
+        KANDEV.request(action, &payload);
+        poll(60, || (self.turns().len() > earlier).then_some(())).expect("no turn has begun");
+
+        let (path, body) = requests::move_card(&self.id, &steps[from], &steps[step]);
+        KANDEV.post(&path, &body).unwrap();
+        assert_eq!((self.step(), self.session().unwrap().state.as_str()), (step, "RUNNING"));
+        // If the turn ended before Kandev got round to the step's actions, this would be an ordinary move.
+        let sql = "SELECT id FROM tasks WHERE id = $1 AND metadata LIKE '%manual_move_lifecycle_pending%'";
+        poll(20, || KANDEV.query(sql, &self.id).is_empty().then_some(()));
+        std::thread::sleep(QUIET);
+        std::fs::remove_file(stall).unwrap();
+        self.settle(earlier + 1, false);
+    }
+
+    /// Stops the session's agent, and resumes the session with a new one.
+    pub fn restart(&mut self) {
+        let session = self.session().unwrap();
+        self.act("stop", requests::stop(&session.id), false);
+        self.act("resume", requests::resume(&self.id, &session.id), false);
+    }
+
     /// Sends a message, or starts an agent with it if the task has no session.
     pub fn say(&mut self) {
         let step = self.step();
@@ -175,6 +207,35 @@ impl<'a> Task<'a> {
             None => requests::launch(&self.id, self.profile, &format!("@step {step}@")),
         };
         self.act("say", action, true);
+    }
+
+    /// Sends a message from a page that remembers a pick.
+    pub fn say_with(&mut self, model: &str) {
+        let content = format!("@step {}@", self.board.steps[self.step()].after_turn_start);
+        let (action, mut payload) =
+            requests::message(&self.id, &self.session().unwrap().id, &content);
+        payload["model"] = json!(model);
+        self.act(&format!("say={model}"), (action, payload), true);
+    }
+
+    /// Picks a model in the chat's selector.
+    pub fn pick(&mut self, model: &str) {
+        self.story += &format!(", pick={model}");
+        let (path, body) = requests::pick(&self.session().unwrap().id, model);
+        KANDEV.post(&path, &body).unwrap();
+        self.settle(self.turns().len(), false);
+    }
+
+    /// The messages in the task's chats, oldest first.
+    pub fn chat(&self) -> Vec<String> {
+        let sql =
+            "SELECT content FROM task_session_messages WHERE task_id = $1 ORDER BY created_at";
+        KANDEV.query(sql, &self.id).concat()
+    }
+
+    /// How many prompts the guard has held, by its word in the chat.
+    pub fn holds(&self) -> usize {
+        self.chat().iter().filter(|text| text.contains("error: kandev-workflow: ")).count()
     }
 
     /// Opens the page of a task that has no session.
@@ -205,7 +266,7 @@ impl<'a> Task<'a> {
             let turns = Vec::from_iter(self.turns().iter().map(|turn| turn.step));
             (self.step(), turns, KANDEV.query(sql, &self.id))
         };
-        let (mut seen, mut since) = (look(), Instant::now());
+        let (mut seen, mut since, earlier_holds) = (look(), Instant::now(), self.holds());
         let is_settled = || {
             let now = look();
             if now != seen {
@@ -225,7 +286,9 @@ impl<'a> Task<'a> {
                 }
                 None => is_prompted,
             };
-            let patience = if is_busy || is_entering || is_more_due { QUIET * 10 } else { QUIET };
+            let is_waiting =
+                is_busy || ((is_entering || is_more_due) && self.holds() == earlier_holds);
+            let patience = if is_waiting { QUIET * 10 } else { QUIET };
             (since.elapsed() > patience).then_some(())
         };
         poll(120, is_settled)
@@ -266,7 +329,8 @@ impl<'a> Task<'a> {
         })
     }
 
-    fn report(&self, complaint: &str, is_wrong: impl Fn(&Turn) -> bool) -> Vec<String> {
+    /// A line for each turn that is wrong.
+    pub fn report(&self, complaint: &str, is_wrong: impl Fn(&Turn) -> bool) -> Vec<String> {
         let (label, story, summary) = (&self.board.label, &self.story, self.summary());
         let line = |turn: Turn| format!("{label}: {story}: {complaint} `{turn}` of `{summary}`");
         self.turns().into_iter().filter(is_wrong).map(line).collect()
