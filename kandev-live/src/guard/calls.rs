@@ -115,7 +115,8 @@ impl Guard {
         place: &Place,
     ) -> Result<(), Trouble> {
         let stored = self.ask(|server| server.stored_session(&self.guarded.session_id))?;
-        if !self.memory.read()? {
+        let has_record = self.memory.read()?;
+        if !has_record {
             let (profile, first_session) =
                 self.ask(|server| server.origins(&self.guarded, &stored))?;
             let present = block_on(session.capabilities())
@@ -133,12 +134,17 @@ impl Guard {
         let changed: Configuration =
             overrides.fields().filter(|(field, value)| known.get(field) != Some(value)).collect();
         let has_moved = self.memory.stay().entry.step_id != place.step_id;
-        let steps = if has_moved && !changed.is_empty() {
+        let agent_name = self.memory.agent_name();
+        // Kandev stores a `set` while no agent runs, so another value is a later pick. But it may miss a restore, and
+        // may have missed any rule before the session had a guard. Then an earlier step's value is still there.
+        let is_restore = rule_for(&place.step, &agent_name)
+            .is_some_and(|rule| matches!(rule.operation(), Operation::RestoreOriginal));
+        let was_unguarded = !has_record && !start_up.is_new;
+        let steps = if has_moved && (is_restore || was_unguarded) && !changed.is_empty() {
             self.ask(|server| server.steps_around(place))?
         } else {
             Vec::new()
         };
-        let agent_name = self.memory.agent_name();
         let is_of_some_rule = |(field, value): &(Field, &str)| {
             let mut sets =
                 steps.iter().filter_map(|step| rule_for(step, &agent_name)?.operation().values());
