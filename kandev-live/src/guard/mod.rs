@@ -11,6 +11,7 @@ mod sparing;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use kandev_acp_model::{Capabilities, Catalogue, Configuration, Field, Quoted};
 use kandev_host::acp::{AcpSession, Opening, Setting, Verdict, Watcher};
@@ -24,6 +25,10 @@ use self::lookup::Place;
 use self::memory::{Entry, Memory, MemoryError};
 use self::sparing::Sparing;
 use crate::{Server, ServerError};
+
+/// A busy Kandev answers 503 until its next check of its database succeeds. It is asked again for this long.
+const PATIENCE: Duration = Duration::from_secs(45);
+const PAUSE: Duration = Duration::from_millis(500);
 
 /// The session that Kandev has started an agent for.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -115,12 +120,16 @@ impl Guard {
         )
     }
 
-    fn ask<T>(
-        &self,
-        question: impl FnOnce(&Server) -> Result<T, ServerError>,
-    ) -> Result<T, Trouble> {
+    fn ask<T>(&self, question: impl Fn(&Server) -> Result<T, ServerError>) -> Result<T, Trouble> {
         let server = self.server.as_ref().map_err(|why| Trouble::NoServer(why.clone()))?;
-        question(server).map_err(|cause| Trouble::Server { address: server.to_string(), cause })
+        let (began, mut answer) = (Instant::now(), question(server));
+        while matches!(answer, Err(ServerError::Refused { status: 503, .. }))
+            && began.elapsed() < PATIENCE
+        {
+            std::thread::sleep(PAUSE);
+            answer = question(server);
+        }
+        answer.map_err(|cause| Trouble::Server { address: server.to_string(), cause })
     }
 
     /// Stores a person's pick, to be sent with the next prompt if the agent doesn't have it.
