@@ -13,6 +13,8 @@ use crate::error::Error;
 use crate::policies::FILE_NAME;
 use crate::{args, input, live};
 
+/// Kandev lets no profile set `KANDEV_TOKEN`.
+const PROFILE_TOKEN_VARIABLE: &str = "WORKFLOW_GUARD_TOKEN";
 const RECORDS_FOLDER: &str = "kandev-workflow-guard";
 
 /// Ends as the agent does, so it returns only if that can't be started.
@@ -20,7 +22,7 @@ pub fn execute(arguments: &args::Guard) -> Result<std::convert::Infallible, Erro
     let (program, words) = (&arguments.agent[0], &arguments.agent[1..]);
     let failed = |cause| Error::Read { file: program.to_string_lossy().into_owned(), cause };
     let mut command = Command::new(program);
-    command.args(words).env_remove(live::TOKEN_VARIABLE);
+    command.args(words).env_remove(live::TOKEN_VARIABLE).env_remove(PROFILE_TOKEN_VARIABLE);
 
     // A signal that comes while the agent starts waits for it.
     #[cfg(unix)]
@@ -61,7 +63,11 @@ fn server(address: Option<&str>) -> Result<Server, String> {
     let address = address.ok_or(
         "Kandev has given no port, as outside its local executor; name it with `--server URL`",
     )?;
-    live::server(&address).map_err(|error| error.to_string())
+    let server = live::server(&address).map_err(|error| error.to_string())?;
+    Ok(match std::env::var(PROFILE_TOKEN_VARIABLE) {
+        Ok(token) => server.with_token(&token),
+        Err(_) => server,
+    })
 }
 
 /// The agent can write to the current folder, so no policy is taken from there.
