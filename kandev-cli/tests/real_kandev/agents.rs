@@ -71,7 +71,7 @@ pub fn install(folder: &Path) {
         let (program, folder) = (env!("CARGO_BIN_EXE_kandev-workflow"), folder.display());
         let script = format!(
             r#"#!/bin/sh
-[ -z "$KANDEV_TOKEN" ] || exit 1
+[ -z "$WORKFLOW_GUARD_TOKEN" ] || exit 1
 tee -a '{folder}/requests/'"$KANDEV_SESSION_ID.log" |
   '{program}' simulate --capabilities '{folder}/capabilities.json' --family {command} \
     --habit logs_turns --habit reports_tokens --habit '{{"costs_cents": 2}}' \

@@ -42,7 +42,7 @@ const PLAIN: Case = Case {
 
 #[rustfmt::skip]
 const CASES: [Case; 21] = [
-    Case { name: "Start task", board: "start | go set=gpt-6-luna", task: (StartTask, "turbo", ""), turns: "1 turbo low", answer: Answer::Holds, code: Some("skipped-at-creation"), ..PLAIN },
+    Case { name: "Start task", board: "start | go set=gpt-6-luna", task: (StartTask, "turbo", ""), turns: "1 turbo low", answer: Answer::Holds, code: Some("skipped-at-creation") },
     Case { name: "Creation", board: "go set=gpt-6-luna mode=plan", turns: "0 turbo low", code: Some("skipped-at-creation"), ..PLAIN },
     Case { name: "Creation", board: "set=gpt-6-luna | go", task: (WithoutStarting, "turbo", "start 1"), turns: "0 turbo low; 1 turbo low", answer: Answer::Holds, ..PLAIN },
     Case { name: "Creation", board: "go pin=terra | go set=gpt-6-luna | go target=0", task: (Started(0), "terra", "1 2"), turns: "0 terra low; 1 gpt-6-luna low; 2 terra low", answer: Answer::Holds, ..PLAIN },
@@ -60,7 +60,7 @@ const CASES: [Case; 21] = [
     Case { name: "Other profile", board: "pin=terra | go", task: (WithoutStarting, "turbo", "1"), turns: "1 turbo low", answer: Answer::Holds, ..PLAIN },
     Case { name: "Other workflow", board: "terra: go | go set=gpt-6-luna // go pin=terra", task: (StartTask, "terra", "1 2"), turns: "0 terra low; 1 gpt-6-luna low; 2 gpt-6-luna low", answer: Answer::Holds, ..PLAIN },
     Case { name: "Other workflow", board: "terra: go // mini: go set=gpt-6-luna", task: (StartTask, "terra", "1"), turns: "0 terra low; 1 mini low", answer: Answer::Holds, ..PLAIN },
-    Case { name: "Stale option", board: "go | go set=gpt-6-luna,max | go set=mini | go reset | go", task: (Started(0), "turbo", "1 2 3"), turns: "0 turbo low; 1 gpt-6-luna max; 2 mini low", answer: Answer::Holds, code: Some("stale-option"), ..PLAIN },
+    Case { name: "Stale option", board: "go | go set=gpt-6-luna,max | go set=mini | go reset | go", task: (Started(0), "turbo", "1 2 3"), turns: "0 turbo low; 1 gpt-6-luna max; 2 mini low", answer: Answer::Holds, code: Some("stale-option") },
     Case { name: "Switch at the start", board: "go turn=1 | pin=terra", turns: "", answer: Answer::Holds, ..PLAIN },
     Case { name: "Pinned start step", board: "gpt-6.2-sol: pin=terra | go set=gpt-6-luna", task: (WithoutStarting, "turbo", "start 1"), turns: "1 gpt-6.2-sol low", answer: Answer::Holds, ..PLAIN },
 ];

@@ -178,7 +178,7 @@ impl Server {
             profile["command_prefix"] =
                 json!(concat!(env!("CARGO_BIN_EXE_kandev-workflow"), " guard --"));
             if !self.token.is_empty() {
-                profile["env_vars"] = json!([{"key": "KANDEV_TOKEN", "value": self.token}]);
+                profile["env_vars"] = json!([{"key": "WORKFLOW_GUARD_TOKEN", "value": self.token}]);
             }
         }
         let state = self.get("/app-state?path=%2Fsettings%2Fagents");
@@ -210,10 +210,12 @@ impl Server {
     }
 
     pub fn get(&self, path: &str) -> Value {
-        let mut reply = self
-            .authorized(self.client.get(format!("http://{ADDRESS}/api/v1{path}")))
-            .call()
-            .unwrap();
+        let attempt = || {
+            let request =
+                self.authorized(self.client.get(format!("http://{ADDRESS}/api/v1{path}")));
+            Some(request.call().unwrap()).filter(|reply| reply.status() != 503)
+        };
+        let mut reply = poll(120, attempt).expect("Kandev stays unavailable");
         serde_json::from_str(&reply.body_mut().read_to_string().unwrap()).unwrap()
     }
 

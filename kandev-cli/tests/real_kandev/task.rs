@@ -118,7 +118,7 @@ impl<'a> Task<'a> {
         task
     }
 
-    /// A step's number moves the card there. `say`, `open`, `start`, `restart`, `say=MODEL` and `pick=MODEL` call the methods below.
+    /// A step's number moves the card there. Each other word calls the method of its name, some with `=MODEL`.
     pub fn follow(&mut self, words: &str) {
         for word in words.split_whitespace() {
             match word.split_once('=').unwrap_or((word, "")) {
@@ -126,7 +126,8 @@ impl<'a> Task<'a> {
                 ("say", model) => self.say_with(model),
                 ("pick", model) => self.pick(model),
                 ("open", _) => self.open(),
-                ("restart", _) => self.restart(),
+                ("stop", _) => self.stop(),
+                ("resume", _) => self.resume(),
                 ("start", _) => self.start(),
                 (step, _) => self.move_to(step.parse().unwrap()),
             }
@@ -189,11 +190,14 @@ impl<'a> Task<'a> {
         self.settle(earlier + 1, false);
     }
 
-    /// Stops the session's agent, and resumes the session with a new one.
-    pub fn restart(&mut self) {
-        let session = self.session().unwrap();
-        self.act("stop", requests::stop(&session.id), false);
-        self.act("resume", requests::resume(&self.id, &session.id), false);
+    /// Ends the session's agent.
+    pub fn stop(&mut self) {
+        self.act("stop", requests::stop(&self.session().unwrap().id), false);
+    }
+
+    /// Gives a stopped session a new agent.
+    pub fn resume(&mut self) {
+        self.act("resume", requests::resume(&self.id, &self.session().unwrap().id), false);
     }
 
     /// Sends a message, or starts an agent with it if the task has no session.

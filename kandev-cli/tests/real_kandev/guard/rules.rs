@@ -110,13 +110,13 @@ fn what_the_guard_has_set_outlasts_a_context_reset_and_a_restart() {
         (
             "go set=terra,max mode=plan | go reset",
             Started(0),
-            "1 restart say",
+            "1 stop resume say",
             "0 terra max plan; 1 terra max plan; 1 terra max plan",
         ),
         (
             "| go set=terra,max | go restore | go reset",
             Prepared(0),
-            "1 2 3 restart say",
+            "1 2 3 stop resume say",
             "1 terra max; 2 turbo low; 3 turbo low; 3 turbo low",
         ),
     ];
