@@ -115,7 +115,8 @@ impl Guard {
         place: &Place,
     ) -> Result<(), Trouble> {
         let stored = self.ask(|server| server.stored_session(&self.guarded.session_id))?;
-        if !self.memory.read()? {
+        let has_record = self.memory.read()?;
+        if !has_record {
             let (profile, first_session) =
                 self.ask(|server| server.origins(&self.guarded, &stored))?;
             let present = block_on(session.capabilities())
@@ -132,13 +133,18 @@ impl Guard {
         let (overrides, known) = (stored.overrides(), self.memory.overrides_of_kandev());
         let changed: Configuration =
             overrides.fields().filter(|(field, value)| known.get(field) != Some(value)).collect();
-        let has_moved = self.memory.stay().step_id != place.step_id;
-        let steps = if has_moved && !changed.is_empty() {
+        let has_moved = self.memory.stay().entry.step_id != place.step_id;
+        let agent_name = self.memory.agent_name();
+        // Kandev stores a `set` while no agent runs, so another value is a later pick. But it may miss a restore, and
+        // may have missed any rule before the session had a guard. Then an earlier step's value is still there.
+        let is_restore = rule_for(&place.step, &agent_name)
+            .is_some_and(|rule| matches!(rule.operation(), Operation::RestoreOriginal));
+        let was_unguarded = !has_record && !start_up.is_new;
+        let steps = if has_moved && (is_restore || was_unguarded) && !changed.is_empty() {
             self.ask(|server| server.steps_around(place))?
         } else {
             Vec::new()
         };
-        let agent_name = self.memory.agent_name();
         let is_of_some_rule = |(field, value): &(Field, &str)| {
             let mut sets =
                 steps.iter().filter_map(|step| rule_for(step, &agent_name)?.operation().values());
@@ -160,8 +166,6 @@ impl Guard {
         if let Some(model) = start_up.model.as_ref().filter(|model| !is_explained(model)) {
             self.record_calls(&Configuration::new().with_model(model));
         }
-        // Kandev has sent all that it will of this step's rule.
-        self.memory.expect_nothing();
         self.memory.note_overrides(overrides);
         Ok(())
     }
