@@ -25,18 +25,19 @@ export function shrunk(bytes: Uint8Array): Uint8Array {
   // With these empty, each caller's message and place are dead code.
   for (const own of functionsOf(module).filter(({ name }) => PANIC.test(name))) rewrite(module, { ...own, vars: [], body: module.unreachable() });
 
-  // Inlining and merging would leave fewer bytes, but ones that gzip does worse on.
+  // Inlining, merging and sharing expressions would leave fewer bytes, but ones that gzip does worse on.
   binaryen.setAlwaysInlineMaxSize(1);
   binaryen.setFlexibleInlineMaxSize(0);
   binaryen.setOneCallerInlineMaxSize(0);
   binaryen.addPassToSkip("merge-similar-functions");
   binaryen.addPassToSkip("memory-packing");
+  binaryen.addPassToSkip("local-cse");
   binaryen.setOptimizeLevel(2);
   binaryen.setShrinkLevel(2);
   // A second round finds what the first has uncovered.
   module.optimize();
   module.optimize();
-  module.runPasses(["reorder-functions", "strip-debug", "strip-producers"]);
+  module.runPasses(["reorder-functions", "strip-debug", "strip-producers", "strip-target-features"]);
 
   const bodies = bodiesOf(module.emitBinary()).slice(SHORT_CALLS);
   const rest = functionsOf(module).filter(({ body }) => body !== 0).slice(SHORT_CALLS);
