@@ -37,14 +37,18 @@ func TestAMigrationSavesConversationsAndChangesNoModel(t *testing.T) {
 
 func TestEditsShowInTheDiff(t *testing.T) {
 	fixed := must(kandev.Fix(forgotten, kandev.RestoreOriginal, kandev.FixOptions{}))
-	equal(t, []any{fixed.Added[0].Step, fixed.Added[0].Rule.Operation}, []string{"Review", "restore_original"})
+	equal(t, []any{fixed.Added[0].Step, fixed.Added[0].Rule.Operation}, []string{"Plan", "restore_original"}) // a card can be dragged back
+	byHand := forgotten
+	for _, added := range fixed.Added {
+		byHand = []byte(must(kandev.SetRule(byHand, kandev.StepRef{Step: added.Step}, added.Rule, nil)).Document)
+	}
+	equal(t, string(byHand), fixed.Document)
 	review := kandev.StepRef{Step: "Review"}
-	equal(t, must(kandev.SetRule(forgotten, review, fixed.Added[0].Rule, nil)).Document, fixed.Document)
 	equal(t, must(kandev.RemoveRule([]byte(fixed.Document), review, "codex", nil)).Changed[0].Step, "Review")
 
 	replaced := must(kandev.ReplaceModel(forgotten, "codex", "gpt-6-luna", "next", nil))
 	difference := must(kandev.Diff(forgotten, []byte(replaced.Document), nil, nil))
-	equal(t, []any{difference.Changes[0].Step, strings.Contains(difference.Markdown, "next")}, []any{"Implement", true})
+	equal(t, []any{difference.Changes[0].Step, strings.Contains(difference.Markdown, "next")}, []any{"Plan", true})
 
 	var failed *kandev.Error
 	if _, err := kandev.Fix(forgotten, kandev.Set, kandev.FixOptions{}); !errors.As(err, &failed) || failed.Code != "invalid_request" {
