@@ -24,7 +24,7 @@ use self::update::Update;
 use crate::TaskSummary;
 use crate::database::{CREATE_TABLE, HISTORY_TABLE, PATIENCE, Stored, Write, must_change};
 
-/// A [`Store`](kandev_session::Store) and [`TaskStore`] on the `task_sessions` table in PostgreSQL,
+/// A [`TaskStore`] on the `task_sessions` table in PostgreSQL,
 /// for several backends that share it. It also works through PgBouncer in transaction mode.
 ///
 /// It needs a Tokio runtime with timers. Clones share one pool. No error holds the URL.

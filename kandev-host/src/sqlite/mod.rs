@@ -18,7 +18,7 @@ use crate::database::{PATIENCE, Write};
 use crate::rows::Row;
 use crate::{TaskSummary, lock};
 
-/// A [`Store`](kandev_session::Store) and [`TaskStore`] on the `task_sessions` table of an SQLite
+/// A [`TaskStore`] on the `task_sessions` table of an SQLite
 /// file, which Kandev may be writing to too.
 ///
 /// It works under any async runtime. Every write, and whatever has to wait for a lock, runs on a
