@@ -92,12 +92,16 @@ type Migration struct {
 	Workflow            string `json:"workflow"`
 	ConversationsBefore int    `json:"conversations_before"`
 	ConversationsAfter  int    `json:"conversations_after"`
+	// Warning, for a change to a file, says what may differ between the joined profiles though a file can't show it.
+	Warning string `json:"warning"`
+	// Summary, for a change, names the default profile and the steps that may run on it in place of what they did.
+	Summary string `json:"summary"`
 	// Converted names the steps whose pins are gone.
 	Converted []string     `json:"converted"`
 	Staying   []StayingPin `json:"staying"`
 	// Default is the workflow's default profile, if it is new.
 	Default *Descriptor `json:"default"`
-	// Notes say what else has changed, and what the file can't show.
+	// Notes say what else has changed.
 	Notes []string `json:"notes"`
 }
 
@@ -107,6 +111,10 @@ type StayingPin struct {
 	// Reason is a stable name, such as other-agent.
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
+	// Path has the steps of a task that shows it. It is empty if every task does.
+	Path []string `json:"path"`
+	// Help says what the author could change.
+	Help string `json:"help"`
 }
 
 // MigrateOptions adjusts [Migrate].
@@ -116,11 +124,14 @@ type MigrateOptions struct {
 	Workflow *int
 	// KeepPins names the steps whose pins stay.
 	KeepPins []string
+	// AcceptedModes are the permission modes that any step may get as the default profile's.
+	AcceptedModes []string
 }
 
 // Migrate turns pins of one agent into rules, so that a task stays in one conversation.
 func Migrate(document []byte, options MigrateOptions) (Migrated, error) {
 	request := options.request()
 	request["workflow"], request["keep_pins"] = options.Workflow, options.KeepPins
+	request["accepted_modes"] = options.AcceptedModes
 	return onDocument[Migrated]("migrate", document, request)
 }

@@ -140,11 +140,21 @@ pub struct Editing {
     /// Make the change even if it brings a new error, such as a broken requirement
     #[arg(long, conflicts_with = "deny_warnings")]
     pub force: bool,
-    /// Change a Kandev's boards without asking
-    #[arg(long)]
-    pub yes: bool,
+    #[command(flatten)]
+    pub asking: Asking,
     #[command(flatten)]
     pub checks: Checks,
+}
+
+/// The answers to what a change of a Kandev asks.
+#[derive(Debug, Args)]
+pub struct Asking {
+    /// Change a Kandev's boards, and set its tasks under way right, without asking
+    #[arg(long)]
+    pub yes: bool,
+    /// Leave the sessions of a Kandev's tasks as they are, even if they keep an old rule's settings
+    #[arg(long)]
+    pub leave_tasks: bool,
 }
 
 #[derive(Debug, Args)]
@@ -171,9 +181,8 @@ pub struct Undo {
     pub server: String,
     /// The file that the change was saved in
     pub file: PathBuf,
-    /// Don't ask
-    #[arg(long)]
-    pub yes: bool,
+    #[command(flatten)]
+    pub asking: Asking,
 }
 
 #[derive(Debug, Args)]
@@ -299,6 +308,9 @@ pub struct Migrate {
     /// Leave this step pinned, and so in a conversation of its own; may be repeated
     #[arg(long, value_name = "STEP")]
     pub keep_pin: Vec<String>,
+    /// Let any step get this permission mode, as the default profile's, where Kandev skips the step's own; may be repeated
+    #[arg(long, value_name = "MODE")]
+    pub accept_mode: Vec<String>,
     #[command(flatten)]
     pub editing: Editing,
 }

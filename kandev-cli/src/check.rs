@@ -20,7 +20,7 @@ use crate::policies::Policies;
 /// Nobody reads more of one file, and drawing them is slow.
 const MOST_SHOWN: usize = 10_000;
 
-const BEYOND_BOARDS: &str = "No board shows a pick in the chat, a task's own pins or an agent's fallback; `guard` stops those, and `audit` finds them.";
+const BEYOND_BOARDS: &str = "No board shows a pick in the chat, a task's own pins, an agent's fallback or a move during a turn; `guard` stops those, and `audit` finds them.";
 
 pub fn execute(arguments: &Check, output: &mut Output) -> Result<Exit, Error> {
     let mut policies = Policies::checked(&arguments.checks)?;

@@ -102,17 +102,20 @@ pub enum Error {
     #[error("Kandev's database is not at {}; name it with --db", shown(.0))]
     NoDatabase(String),
     #[cfg(feature = "server")]
-    #[error("cannot use {name}: {cause}")]
+    #[error("cannot use {name}: {cause}{}", login_advice(cause))]
     Server { name: String, cause: kandev_live::ServerError },
     #[cfg(feature = "server")]
     #[error("{0} has no agent that it could probe")]
     NoAgents(String),
     #[cfg(feature = "server")]
-    #[error("{}{cause}", if matches!(cause, kandev_live::ApplyError::Partial { .. }) { "" } else { "nothing was changed: " })]
+    #[error("{}{cause}", if cause.has_written() { "" } else { "nothing was changed: " })]
     NotApplied { cause: kandev_live::ApplyError },
     #[cfg(feature = "server")]
     #[error("nothing was changed: there is no terminal to ask on, so add --yes")]
     NeedsYes,
+    #[cfg(feature = "server")]
+    #[error("a task keeps an old setting; pick the right one in its chat")]
+    TasksLeft,
     #[cfg(feature = "server")]
     #[error("{file} is not the record of a change: {cause}")]
     NotAChange { file: String, cause: serde_json::Error },
@@ -184,6 +187,8 @@ impl Error {
             Self::BatchDeclined(exit) => *exit,
             Self::FinishedFirst => Exit::Interrupted,
             #[cfg(feature = "server")]
+            Self::TasksLeft => Exit::Findings,
+            #[cfg(feature = "server")]
             Self::NotApplied { cause } => match cause {
                 kandev_live::ApplyError::Interrupted => Exit::Interrupted,
                 kandev_live::ApplyError::Server(_) | kandev_live::ApplyError::Partial { .. } => {
@@ -193,6 +198,20 @@ impl Error {
             },
             _ => Exit::CannotRun,
         }
+    }
+}
+
+#[cfg(feature = "server")]
+fn login_advice(cause: &kandev_live::ServerError) -> &'static str {
+    use kandev_live::ServerError::{NeedsToken, NotKandev, Redirect};
+    match cause {
+        NeedsToken => {
+            "; put Kandev's token in KANDEV_TOKEN, or a login proxy's header in KANDEV_HEADERS"
+        }
+        NotKandev(_) | Redirect { .. } => {
+            "; if a login proxy is in front of Kandev, put its header in KANDEV_HEADERS"
+        }
+        _ => "",
     }
 }
 

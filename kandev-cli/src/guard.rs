@@ -13,8 +13,6 @@ use crate::error::Error;
 use crate::policies::FILE_NAME;
 use crate::{args, input, live};
 
-/// Kandev lets no profile set `KANDEV_TOKEN`.
-const PROFILE_TOKEN_VARIABLE: &str = "WORKFLOW_GUARD_TOKEN";
 const RECORDS_FOLDER: &str = "kandev-workflow-guard";
 
 /// Ends as the agent does, so it returns only if that can't be started.
@@ -22,7 +20,10 @@ pub fn execute(arguments: &args::Guard) -> Result<std::convert::Infallible, Erro
     let (program, words) = (&arguments.agent[0], &arguments.agent[1..]);
     let failed = |cause| Error::Read { file: program.to_string_lossy().into_owned(), cause };
     let mut command = Command::new(program);
-    command.args(words).env_remove(live::TOKEN_VARIABLE).env_remove(PROFILE_TOKEN_VARIABLE);
+    command.args(words);
+    for secret in [live::TOKEN_VARIABLE, live::HEADERS_VARIABLE, Guard::TOKEN_VARIABLE] {
+        command.env_remove(secret);
+    }
 
     // A signal that comes while the agent starts waits for it.
     #[cfg(unix)]
@@ -64,7 +65,7 @@ fn server(address: Option<&str>) -> Result<Server, String> {
         "Kandev has given no port, as outside its local executor; name it with `--server URL`",
     )?;
     let server = live::server(&address).map_err(|error| error.to_string())?;
-    Ok(match std::env::var(PROFILE_TOKEN_VARIABLE) {
+    Ok(match std::env::var(Guard::TOKEN_VARIABLE) {
         Ok(token) => server.with_token(&token),
         Err(_) => server,
     })

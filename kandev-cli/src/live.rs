@@ -10,6 +10,9 @@ use crate::error::{Error, tell};
 
 #[cfg(feature = "server")]
 pub const TOKEN_VARIABLE: &str = "KANDEV_TOKEN";
+/// One `Name: value` on each line. It is no flag, since other users can read a command's arguments.
+#[cfg(feature = "server")]
+pub const HEADERS_VARIABLE: &str = "KANDEV_HEADERS";
 
 /// The home folder of the local Kandev.
 pub fn home() -> Option<PathBuf> {
@@ -88,7 +91,13 @@ pub fn tell_notes(notes: &[String]) {
 pub fn server(address: &str) -> Result<kandev_live::Server, Error> {
     let server = kandev_live::Server::new(address)
         .map_err(|cause| Error::Server { name: "the server's address".to_owned(), cause })?;
-    Ok(server.with_token(&std::env::var(TOKEN_VARIABLE).unwrap_or_default()))
+    let mut server = server.with_token(&std::env::var(TOKEN_VARIABLE).unwrap_or_default());
+    let headers = std::env::var(HEADERS_VARIABLE).unwrap_or_default();
+    for header in headers.lines().filter(|line| !line.trim().is_empty()) {
+        let refused = |cause| Error::Server { name: HEADERS_VARIABLE.to_owned(), cause };
+        server = server.with_header(header).map_err(refused)?;
+    }
+    Ok(server)
 }
 
 #[cfg(feature = "server")]

@@ -65,6 +65,19 @@ pub fn workflow_index(document: &Document, name: Option<&str>) -> Result<Option<
     name.map(find).transpose()
 }
 
+/// As [`workflow_index`], if that workflow, or else any, has each of these steps.
+pub fn workflow_with_steps(
+    document: &Document,
+    name: Option<&str>,
+    steps: &[impl AsRef<str>],
+) -> Result<Option<usize>, Error> {
+    let candidates = workflows(document, name)?;
+    for step_name in steps {
+        step(candidates.iter().flat_map(Workflow::steps), step_name.as_ref())?;
+    }
+    workflow_index(document, name)
+}
+
 /// The index of the first step with this name or id.
 pub fn step<'a>(steps: impl Iterator<Item = &'a Step> + Clone, name: &str) -> Result<usize, Error> {
     steps

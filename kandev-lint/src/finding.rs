@@ -1,10 +1,14 @@
 //! One thing to tell the author.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::hash::Hash;
 
 use kandev_acp_model::Quoted;
+use kandev_pathflow::NamedStep;
 use kandev_rules::{Location, Path, Severity, Step, Workflow};
 use serde::Serialize;
+
+use crate::answers::tasks::named;
 
 /// A second place that helps to understand a finding.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -60,12 +64,71 @@ pub struct Finding {
     pub(crate) is_rejection: bool,
     #[serde(skip)]
     pub(crate) way: Vec<usize>,
+    /// The same way, with the steps of other workflows too.
+    #[serde(skip)]
+    pub(crate) way_by_name: Vec<String>,
+    #[serde(skip)]
+    pub(crate) unmet: Option<Unmet>,
     /// Whether its step starts a prompt.
     #[serde(skip)]
     pub(crate) prompts: bool,
 }
 
+/// Which part of which requirement an `unmet-requirement` is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Unmet {
+    /// Its index in the policy.
+    pub(crate) requirement: usize,
+    pub(crate) key: &'static str,
+    pub(crate) gravity: Gravity,
+}
+
+/// Which tasks break a requirement, the least grave first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Gravity {
+    /// Only a task that is dragged, or is created in another way than by *Start task*.
+    Unusual,
+    /// An ordinary task may, depending on what a person picks.
+    DependsOnPick,
+    Ordinary,
+}
+
 impl Finding {
+    /// Those of the findings after an edit that none from before it says too. A requirement that only unusual tasks broke is
+    /// newly broken once ordinary ones do.
+    pub fn only_new(mut findings: Vec<Self>, earlier: &[Self]) -> Vec<Self> {
+        let mut gravest = HashMap::new();
+        for finding in earlier {
+            let gravity = gravest.entry(finding.identity()).or_insert(finding.gravity());
+            *gravity = finding.gravity().max(*gravity);
+        }
+        findings.retain(|finding| {
+            gravest.get(&finding.identity()).is_none_or(|&old| old < finding.gravity())
+        });
+        findings
+    }
+
+    /// A requirement is broken or not, whichever agent is the first to break it.
+    fn identity(&self) -> impl Hash + Eq + use<> {
+        let unmet = self.unmet.map(|unmet| (unmet.requirement, unmet.key));
+        let family = self.family.clone().filter(|_| unmet.is_none());
+        (self.code, self.workflow.clone(), self.step_index, unmet, family)
+    }
+
+    fn gravity(&self) -> Option<Gravity> {
+        self.unmet.map(|unmet| unmet.gravity)
+    }
+
+    /// This finding for one key of a requirement, with the way that breaks it.
+    pub(crate) fn breaking(self, unmet: Unmet, way: &[NamedStep<'_>]) -> Self {
+        Self {
+            unmet: Some(unmet),
+            way: way.iter().filter_map(|step| step.index).collect(),
+            way_by_name: way.iter().copied().map(named).collect(),
+            ..self
+        }
+    }
+
     /// Whether Kandev would reject the file for it. Any other error is one of the policy's.
     pub fn is_rejection(&self) -> bool {
         self.is_rejection
@@ -100,6 +163,8 @@ impl Finding {
             cause: None,
             is_rejection: false,
             way: Vec::new(),
+            way_by_name: Vec::new(),
+            unmet: None,
             prompts: false,
         }
     }

@@ -1,5 +1,7 @@
 //! A profile as a Kandev keeps it.
 
+use std::collections::BTreeSet;
+
 use kandev_rules::Descriptor;
 
 /// Whether a session can be launched with a profile.
@@ -47,6 +49,23 @@ impl StoredProfile {
             command_prefix: String::new(),
             other_keys: Vec::new(),
         }
+    }
+
+    /// The keys that no rule can set, and in which another profile differs from it.
+    pub fn keys_unlike<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a str> {
+        let mut keys = BTreeSet::new();
+        for key in self.other_keys.iter().chain(&other.other_keys) {
+            if !self.other_keys.contains(key) || !other.other_keys.contains(key) {
+                keys.insert(key.0.as_str());
+            }
+        }
+        let known = [
+            ("cli_passthrough", self.is_terminal == other.is_terminal),
+            ("command_prefix", self.command_prefix.trim() == other.command_prefix.trim()),
+            ("fallback_model", self.fallback_model == other.fallback_model),
+        ];
+        keys.extend(known.into_iter().filter(|(_, is_equal)| !is_equal).map(|(key, _)| key));
+        keys
     }
 
     /// Whether `kandev-workflow guard` sees its prompts.

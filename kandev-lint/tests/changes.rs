@@ -89,7 +89,8 @@ fn a_pin_that_stays_says_why() {
     let staying = migration(json!([first, second, early, terra(json!({}))])).staying;
     assert_eq!(
         Vec::from_iter(staying.iter().map(|pin| (pin.step.as_str(), pin.reason))),
-        [("D", "skipped-arrival")]
+        // A card that is dragged back to C would have its message answered in another session than it had.
+        [("A", "no-gain"), ("B", "skipped-arrival"), ("D", "skipped-arrival")]
     );
 }
 
@@ -102,8 +103,14 @@ fn a_converted_step_keeps_its_mode_and_still_starts_its_prompt() {
     let mut steps = json!([pin("Codex", "sol", starting()), second]);
     steps[0]["agent_profile"]["mode"] = json!("read-only");
     steps[1]["agent_profile"]["mode"] = json!("agent");
-    let document: Document =
-        Checker::default().migrate(&export(steps), None).unwrap().document.parse().unwrap();
+    let mut options = MigrateOptions::default();
+    options.accepted_modes.push("read-only".to_owned());
+    let document: Document = Checker::default()
+        .migrate_with(&export(steps), &options)
+        .unwrap()
+        .document
+        .parse()
+        .unwrap();
     let step = &document.workflows()[0].steps()[1];
     assert_eq!(
         (step.is_pinned(), step.session_mode(), step.starts_prompt(false)),

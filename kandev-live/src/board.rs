@@ -41,12 +41,12 @@ impl Board {
         self.read().into_valid().is_ok()
     }
 
-    /// Its own [`text`](Self::text), cut out of an edit of its [workspace's](crate::Workspace::text).
-    pub fn text_in(&self, workspace_text: &str) -> Option<String> {
-        let workspace: Value = serde_json::from_str(workspace_text).ok()?;
+    /// It as an edit of its [workspace's text](crate::Workspace::text) has left it, once that is read as JSON.
+    pub fn edited_in(&self, workspace: &Value) -> Option<Self> {
         let workflows = workspace["workflows"].as_array()?;
         let workflow = workflows.iter().find(|workflow| workflow["id"] == self.id)?;
-        Some(format!("{workflow:#}\n"))
+        let Self { agent_profile_id, steps, .. } = Self::deserialize(workflow).ok()?;
+        Some(Self { agent_profile_id, steps, ..self.clone() })
     }
 
     /// The path of the file that Kandev syncs it from, which may be empty. Only that file can change it.
@@ -60,10 +60,20 @@ impl Board {
 
     /// The ids of the profiles that its default, pins and code reviewers name.
     pub(crate) fn profile_ids(&self) -> Vec<String> {
-        let mut ids = Vec::new();
-        each_profile_owner(&mut self.to_value(), &mut |_, id| ids.push(id));
-        ids
+        profile_ids_in(&self.to_value())
     }
+
+    /// What a write of its default profile sends.
+    #[cfg(feature = "server")]
+    pub(crate) fn default_fields(&self) -> Value {
+        json!({"agent_profile_id": self.agent_profile_id})
+    }
+}
+
+pub(crate) fn profile_ids_in(value: &Value) -> Vec<String> {
+    let mut ids = Vec::new();
+    each_profile_owner(&mut value.clone(), &mut |_, id| ids.push(id));
+    ids
 }
 
 /// Visits each object that names a profile, with that profile's id.

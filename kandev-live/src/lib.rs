@@ -32,6 +32,7 @@ mod database;
 #[cfg(feature = "guard")]
 mod guard;
 mod kandev;
+mod retirement;
 #[cfg(feature = "server")]
 mod server;
 #[cfg(feature = "database")]
@@ -42,8 +43,11 @@ pub use board::Board;
 #[cfg(feature = "guard")]
 pub use guard::{Guard, Guarded, PolicySource};
 pub use kandev::Kandev;
+pub use retirement::Repinned;
 #[cfg(feature = "server")]
-pub use server::{ApplyError, Change, Server, ServerError, Stranded};
+pub use server::{
+    ApplyError, Change, Leftover, LeftoverError, Reversal, Server, ServerError, TaskUnderWay,
+};
 pub use workspace::Workspace;
 #[cfg(feature = "database")]
 pub use {

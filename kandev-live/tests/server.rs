@@ -27,8 +27,11 @@ fn serve(request: &str, body: Value, board: &mut Value) -> Value {
         body.as_object().into_iter().flatten().for_each(|(key, value)| stored[key] = value.clone())
     };
     let models = json!([{"id": "sol"}, {"id": "luna"}]);
-    let profiles = ["sol", "luna"]
-        .map(|id| json!({"id": id, "name": id, "model": id, "config_options": {"effort": "low"}}));
+    let profiles = ["sol", "luna"].into_iter().filter(|id| board["deleted"] != *id);
+    let profiles =
+        Value::from_iter(profiles.map(
+            |id| json!({"id": id, "name": id, "model": id, "config_options": {"effort": "low"}}),
+        ));
     let effort = json!([{"type": "select", "id": "effort", "name": "", "current_value": "low", "options": [{"value": "low", "name": ""}]}]);
     match request.split_once(' ').unwrap().1.split('?').next().unwrap() {
         "/health" => {
@@ -129,6 +132,13 @@ impl Mock {
         Ok(change)
     }
 
+    /// Gives the places that are left.
+    fn undo(&self, change: &Change) -> Vec<String> {
+        let reversal = self.0.reversal(change).unwrap();
+        self.0.apply(&reversal.change, &|| false).unwrap();
+        reversal.left
+    }
+
     /// Its agent's probe has failed, so nothing limits what a rule may name.
     fn unprobed(steps: usize) -> Self {
         let mock = Self::new(steps);
@@ -183,7 +193,7 @@ fn a_server_of_no_use_says_why_and_the_token_stays_private() {
         [0, 302, 401].map(error),
         [
             ServerError::TimedOut(Duration::from_secs(2)),
-            ServerError::Redirect("/login".into()),
+            ServerError::Redirect { status: 302, target: "/login".into() },
             ServerError::BadToken
         ]
     );
@@ -191,7 +201,7 @@ fn a_server_of_no_use_says_why_and_the_token_stays_private() {
 
     let other = Mock::new(1);
     other.edit(|board| board["service"] = json!("other"));
-    assert_eq!(other.0.read().unwrap_err(), ServerError::NotKandev);
+    assert_eq!(other.0.read().unwrap_err(), ServerError::NotKandev(200));
     assert_eq!(other.1.lock().unwrap().requests, [("GET /health".to_owned(), false)]);
     assert_eq!(Server::new("http://me:secret@127.0.0.1").unwrap_err(), ServerError::Address);
 }
@@ -205,7 +215,7 @@ fn a_change_is_made_whole_or_not_at_all_whichever_request_fails() {
         if mock.0.apply(&change, &|| false).is_ok() {
             assert!(failing > 12 && mock.board()["agent_profile_id"] == "sol");
             mock.cue(|_, _| None);
-            mock.0.undo(&change, &|| false).unwrap();
+            assert!(mock.undo(&change).is_empty());
             return assert_eq!(mock.board(), before);
         }
         assert_eq!(mock.board(), before, "{failing}");
@@ -247,17 +257,23 @@ fn a_change_that_broke_off_is_named_and_can_be_undone_later() {
         matches!(mock.0.apply(&change, &|| false), Err(ApplyError::Partial { left, .. }) if left.len() == 3)
     );
     mock.cue(|_, _| None);
-    assert_eq!((mock.0.undo(&change, &|| false), mock.board()), (Ok(()), before));
+    assert_eq!((mock.undo(&change), mock.board()), (vec![], before));
 }
 
 #[test]
 fn a_write_in_doubt_is_never_called_undone() {
     let mock = Mock::unprobed(2);
     let change = mock.migration().unwrap();
-    mock.cue(|request, _| (request == "PUT /workflow/steps/s1").then_some(504));
+    let mut has_failed = false;
+    mock.cue(move |request, _| {
+        (request == "PUT /workflow/steps/s1" && !std::mem::replace(&mut has_failed, true))
+            .then_some(504)
+    });
     assert!(
-        matches!(mock.0.apply(&change, &|| false), Err(ApplyError::Partial { left, .. }) if left == ["step `S1` of `Ship`"])
+        matches!(mock.0.apply(&change, &|| false), Err(ApplyError::Partial { left, .. }) if left == ["step `S1` of `Ship`", "the default profile of `Ship`"])
     );
+
+    assert!(mock.undo(&change).is_empty());
 
     // Somebody's edit comes between the write and its reading back.
     mock.cue(|_, board| {
@@ -291,9 +307,10 @@ fn a_saved_change_is_undone_unless_its_step_was_edited_since() {
         (board["agent_profile_id"], board["steps"][0]["agent_profile_id"]) =
             (json!("sol"), json!("luna"))
     });
-    assert!(matches!(mock.0.undo(&change, &|| false), Err(ApplyError::Changed(_))));
+    assert_eq!(mock.undo(&change), ["step `S0` of `Ship` has been edited since"]);
+    assert_eq!(mock.board()["agent_profile_id"], "");
     mock.edit(|board| board["steps"][0]["agent_profile_id"] = json!(""));
-    assert_eq!((mock.0.undo(&change, &|| false), mock.board()), (Ok(()), before));
+    assert_eq!((mock.undo(&change), mock.board()), (vec![], before));
 }
 
 #[test]
@@ -307,5 +324,52 @@ fn a_default_that_another_writer_may_rely_on_is_not_rolled_back() {
         None
     });
     let Err(ApplyError::Partial { left, .. }) = mock.0.apply(&change, &|| false) else { panic!() };
-    assert!(left.len() == 1 && mock.board()["agent_profile_id"] != "", "{left:?}");
+    assert!(left.len() == 3 && mock.board()["agent_profile_id"] != "", "{left:?}");
+}
+
+#[test]
+fn two_writers_of_one_migration_leave_it_whole_or_undoable_whenever_the_second_begins() {
+    for head_start in 0..30 {
+        let mock = Mock::unprobed(3);
+        let (before, change) = (mock.board(), mock.migration().unwrap());
+        mock.0.apply(&change, &|| false).unwrap();
+        let (migrated, mut numbers) = (mock.board(), 0..);
+        mock.edit(|board| *board = before.clone());
+        // The other writer makes all its writes between two requests of ours.
+        let finished = migrated.clone();
+        mock.cue(move |_, board| {
+            if numbers.next() == Some(head_start) {
+                *board = finished.clone();
+            }
+            None
+        });
+        let result = mock.0.apply(&change, &|| false);
+        assert_eq!(mock.board(), migrated, "{head_start}: {result:?}");
+    }
+}
+
+#[test]
+fn undo_leaves_only_an_edited_step_or_a_deleted_profile_and_the_default_that_those_need() {
+    let left_after = |edit: fn(&mut Value)| {
+        let mock = Mock::unprobed(3);
+        let change = mock.migration().unwrap();
+        mock.0.apply(&change, &|| false).unwrap();
+        mock.edit(edit);
+        let left = mock.undo(&change);
+        let board = mock.board();
+        let pins = [0, 1, 2].map(|step| board["steps"][step]["agent_profile_id"].clone());
+        assert_eq!(json!([board["agent_profile_id"], pins]), json!(["sol", ["sol", "", "sol"]]));
+        left.join("; ")
+    };
+    let default = "the default profile of `Ship` is what a step that is left runs on";
+    assert_eq!(
+        left_after(
+            |board| board["steps"][1]["events"]["on_exit"] = json!([{"type": "disable_plan_mode"}])
+        ),
+        format!("step `S1` of `Ship` has been edited since; {default}")
+    );
+    assert_eq!(
+        left_after(|board| board["deleted"] = json!("luna")),
+        format!("step `S1` of `Ship` had a profile that is now deleted or disabled; {default}")
+    );
 }

@@ -46,7 +46,7 @@ pub use explanation::{Explanation, Resolutions, Summary};
 pub use graph::{Edge, EdgeKind, Policy};
 pub use reach::Arrival;
 pub use runs::{
-    Assumptions, Basis, Cause, Contrast, Difference, Host, KandevRun, KnownProfile, Moves,
-    NamedStep, Obstacle, Quirk, RuleReach, RuleValue, Run, Runs, Seen, Setup, Sights, Switch,
-    TooLarge, TurnChange, Versions,
+    Assumptions, Basis, Cause, Contrast, Host, KandevRun, KnownProfile, Moves, NamedStep, Obstacle,
+    Quirk, RuleReach, RuleValue, Run, Runs, Seen, Setup, Sights, Switch, TooLarge, TurnChange,
+    Versions,
 };

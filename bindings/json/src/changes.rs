@@ -27,6 +27,8 @@ requests_with_setup! {
         workflow: Option<usize>,
         /// The names or ids of the steps whose pins stay.
         keep_pins: Option<Vec<String>>,
+        /// The permission modes that any step may get as the default profile's, where its `set_session_mode` is skipped.
+        accepted_modes: Option<Vec<String>>,
     }
 }
 
@@ -102,5 +104,6 @@ pub(crate) fn migrate(request: MigrateRequest, checker: Checker<'_>) -> Answered
     let mut options = MigrateOptions::default();
     (options.workflow, options.keep_pins) =
         (request.workflow, request.keep_pins.unwrap_or_default());
+    options.accepted_modes = request.accepted_modes.unwrap_or_default();
     ok(&checker.migrate_with(&request.document, &options).map_err(declined)?)
 }

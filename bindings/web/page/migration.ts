@@ -1,4 +1,5 @@
 import { structuredPatch } from "diff";
+import type { Migration } from "kandev-workflow";
 import { html, nothing, type TemplateResult } from "lit";
 import { ref } from "lit/directives/ref.js";
 
@@ -9,6 +10,11 @@ function difference({ before, after }: Proposal): TemplateResult {
   const lines = structuredPatch("", "", before, after, "", "", { context: 2 }).hunks.flatMap((hunk) => [`Line ${String(hunk.oldStart)}`, ...hunk.lines]);
   const row = (text: string): TemplateResult => html`<div class=${{ "+": "original", "-": "problem" }[text.charAt(0)] ?? ""}>${text.trimEnd()}</div>`;
   return html`<div class="difference" role="group" aria-label="Changed lines">${lines.map(row)}</div>`;
+}
+
+function whyItStays({ step, message, path, help }: Migration["staying"][number]): string {
+  const way = path.length === 0 ? "" : ` (${path.join(" → ")})`;
+  return `The pin of \`${step}\` stays: ${message}${way}. To change that, ${help}.`;
 }
 
 function openOnce(dialog: Element | undefined): void {
@@ -23,7 +29,7 @@ export function migrationDialog(session: Session, proposal: Proposal): TemplateR
   const { report } = proposal;
   const hasChanges = proposal.before !== proposal.after;
   const close = (): void => { session.change({ proposal: undefined }); };
-  const remarks = [...(report?.staying ?? []).map(({ step, message }) => `The pin of \`${step}\` stays: ${message}`), ...(report?.notes ?? [])];
+  const remarks = [report?.warning, report?.summary, ...(report?.staying ?? []).map(whyItStays), ...(report?.notes ?? [])].filter((remark) => typeof remark === "string");
   return html`<dialog aria-labelledby="migration" ${ref(openOnce)} @close=${close}>
     <div class="panel">
       <h2 id="migration" tabindex="-1" autofocus>

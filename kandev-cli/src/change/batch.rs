@@ -28,8 +28,8 @@ pub struct Source<'a> {
     pub workflow: Option<usize>,
     /// Under the file's policy.
     pub checker: Checker<'static>,
-    /// Whether the change is shown before it is agreed to.
-    pub is_proposal: bool,
+    /// The Kandev whose boards the text has. Its change is shown before it is agreed to.
+    pub kandev: Option<&'a Kandev>,
 }
 
 impl Source<'_> {
@@ -37,12 +37,15 @@ impl Source<'_> {
         Error::Declined { file: self.name.to_owned(), why: why.to_string() }
     }
 
-    /// Makes the edit, and declines it if it brings a new error; under `--deny-warnings`, also a new warning.
-    pub fn edited(&self, edit: &dyn Edit, editing: &Editing) -> Result<Change, Error> {
+    pub fn edited(&self, edit: &dyn Edit) -> Result<Change, Error> {
         ensure_placed(&self.checker, self.name)?;
-        let change = edit.make(self)?;
-        if editing.force || change.document == self.text {
-            return Ok(change);
+        edit.make(self)
+    }
+
+    /// Declines a new text that brings a new error; under `--deny-warnings`, also a new warning.
+    pub fn ensure_harmless(&self, new_text: &str, editing: &Editing) -> Result<(), Error> {
+        if editing.force || new_text == self.text {
+            return Ok(());
         }
         let (least, why) = match editing.deny_warnings {
             true => (Severity::Warning, "the change would bring a new error or warning"),
@@ -51,12 +54,12 @@ impl Source<'_> {
                 "the change would bring a new error; --force makes it all the same",
             ),
         };
-        let findings = remarks::new_findings(&self.checker, self.text, &change.document, least);
+        let findings = remarks::new_findings(&self.checker, self.text, new_text, least);
         if !findings.is_empty() {
             findings.iter().for_each(|line| tell(line));
             return Err(self.declined(why));
         }
-        Ok(change)
+        Ok(())
     }
 }
 
@@ -64,6 +67,22 @@ impl Source<'_> {
 pub struct Change {
     pub document: String,
     pub remarks: Vec<String>,
+    /// False if something is left that the edit was to change.
+    pub is_whole: bool,
+}
+
+impl Change {
+    pub fn new(document: String, remarks: Vec<String>) -> Self {
+        Self { document, remarks, is_whole: true }
+    }
+}
+
+/// What an edit has come to, in all its files or boards.
+pub struct Outcome {
+    /// Whether it changed anything, or would have.
+    pub has_changed: bool,
+    /// False if something is left that it was to change.
+    pub is_whole: bool,
 }
 
 /// How an edit goes through a server's workflows.
@@ -73,11 +92,14 @@ pub enum Reach {
     OneWorkflow,
     /// It changes the one that [`Source::workflow`] gives, and is made once for each.
     EachWorkflow,
-    /// It changes all that its document holds, so each gets a document of its own.
-    WholeDocument,
+    /// Unless one is named, it is made once for all of a workspace.
+    AllWorkflowsAtOnce,
 }
 
-#[cfg_attr(not(feature = "server"), expect(dead_code, reason = "only a server needs the last two"))]
+#[cfg_attr(
+    not(feature = "server"),
+    expect(dead_code, reason = "only a server needs the last three")
+)]
 pub trait Edit {
     /// Holds the names on the command line to a file, and gives the index of a named workflow. In a
     /// batch, it is enough that one file has them.
@@ -98,9 +120,14 @@ pub trait Edit {
         Reach::EachWorkflow
     }
 
-    /// What it can't change on a server, a line each.
-    fn left_to_people(&self, _: &Kandev) -> Vec<String> {
-        Vec::new()
+    /// Whether its remarks say which workflow they are about, and so need no heading.
+    fn names_its_workflows(&self) -> bool {
+        false
+    }
+
+    /// The family, and the old and the new model, if no session is to stay on the old one.
+    fn retired_model(&self) -> Option<(&str, [&str; 2])> {
+        None
     }
 }
 
@@ -117,13 +144,12 @@ enum Plan {
     Change(Planned),
 }
 
-/// Whether it changed any file, or would have.
 pub fn apply(
     edit: &dyn Edit,
     paths: &[PathBuf],
     editing: &Editing,
     output: &mut Output,
-) -> Result<bool, Error> {
+) -> Result<Outcome, Error> {
     let (only_prints, policies) = (editing.diff, &mut Policies::checked(&editing.checks)?);
     match (paths.iter().find_map(|path| Address::of(path)), paths) {
         #[cfg(feature = "server")]
@@ -146,7 +172,7 @@ pub fn apply(
     for found in input::files(paths).filter(|found| found.as_ref().map_or(true, &mut is_new)) {
         match found.and_then(|(path, origin)| prepare(edit, editing, policies, &path, origin)) {
             Ok(Plan::PassOver(error)) => unknown = unknown.or(error),
-            Ok(Plan::Change(own)) => planned.push(own),
+            Ok(Plan::Change(file)) => planned.push(file),
             Err(error) => failures.push(error),
         }
     }
@@ -158,28 +184,30 @@ pub fn apply(
     if let Some(error) = failures.pop().or(unknown.filter(|_| planned.is_empty())) {
         return Err(error);
     }
-    let changed = planned.iter().filter(|own| only_prints && own.old != own.change.document);
-    let base =
-        patch::base(changed.map(|own| own.path.as_path()).filter(|path| !input::is_standard(path)));
-    let mut has_changed = false;
+    let changed = planned.iter().filter(|file| only_prints && file.old != file.change.document);
+    let base = patch::base(
+        changed.map(|file| file.path.as_path()).filter(|path| !input::is_standard(path)),
+    );
+    let mut outcome = Outcome { has_changed: false, is_whole: true };
     let deferred = (!only_prints).then(Deferred::begin).transpose()?;
-    for mut own in planned {
+    for mut file in planned {
         if only_prints {
-            print(&patch::unified(&own.path, &base, &own.old, &own.change.document), output)?;
-        } else if input::is_standard(&own.path) {
-            print(&own.change.document, output)?;
-        } else if own.old != own.change.document {
-            own = save(edit, editing, policies, own)?;
+            print(&patch::unified(&file.path, &base, &file.old, &file.change.document), output)?;
+        } else if input::is_standard(&file.path) {
+            print(&file.change.document, output)?;
+        } else if file.old != file.change.document {
+            file = save(edit, editing, policies, file)?;
         }
         output.flush()?;
-        has_changed |= own.old != own.change.document;
-        for remark in &own.change.remarks {
-            tell(&if is_one_file { remark.clone() } else { format!("{}: {remark}", own.name) });
+        outcome.has_changed |= file.old != file.change.document;
+        outcome.is_whole &= file.change.is_whole;
+        for remark in &file.change.remarks {
+            tell(&if is_one_file { remark.clone() } else { format!("{}: {remark}", file.name) });
         }
     }
     match deferred {
         Some(deferred) if deferred.has_signal() => Err(Error::FinishedFirst),
-        _ => Ok(has_changed),
+        _ => Ok(outcome),
     }
 }
 
@@ -203,10 +231,10 @@ fn prepare(
     }
     let (locked, input) = lock(path)?;
     let plan = plan(edit, editing, policies, path, input, origin)?;
-    if let Plan::Change(own) = &plan
-        && own.old != own.change.document
+    if let Plan::Change(file) = &plan
+        && file.old != file.change.document
     {
-        locked.ensure_writable().map_err(|cause| Error::Save { file: own.name.clone(), cause })?;
+        locked.ensure_writable().map_err(|cause| Error::Save { file: file.name.clone(), cause })?;
     }
     Ok(plan)
 }
@@ -236,8 +264,9 @@ fn plan(
     drop(reading);
     let old = String::from_utf8(bytes).map_err(|_| declined("save it as UTF-8 first"))?;
     let checker = policies.checker(path)?;
-    let change = Source { name: &name, text: &old, workflow, checker, is_proposal: false }
-        .edited(edit, editing)?;
+    let source = Source { name: &name, text: &old, workflow, checker, kandev: None };
+    let change = source.edited(edit)?;
+    source.ensure_harmless(&change.document, editing)?;
     Ok(Plan::Change(Planned { path: path.to_owned(), name, old, change }))
 }
 
@@ -246,22 +275,22 @@ fn save(
     edit: &dyn Edit,
     editing: &Editing,
     policies: &mut Policies,
-    mut own: Planned,
+    mut file: Planned,
 ) -> Result<Planned, Error> {
-    let (locked, input) = lock(&own.path)?;
-    if input.bytes != own.old.as_bytes() {
-        let Plan::Change(anew) = plan(edit, editing, policies, &own.path, input, Origin::Named)?
+    let (locked, input) = lock(&file.path)?;
+    if input.bytes != file.old.as_bytes() {
+        let Plan::Change(anew) = plan(edit, editing, policies, &file.path, input, Origin::Named)?
         else {
             let why = "another program has changed it meanwhile".to_owned();
-            return Err(Error::Declined { file: own.name, why });
+            return Err(Error::Declined { file: file.name, why });
         };
-        own = anew;
+        file = anew;
     }
-    if own.old != own.change.document {
-        let saved = locked.replace(&own.change.document);
-        saved.map_err(|cause| Error::Save { file: own.name.clone(), cause })?;
+    if file.old != file.change.document {
+        let saved = locked.replace(&file.change.document);
+        saved.map_err(|cause| Error::Save { file: file.name.clone(), cause })?;
     }
-    Ok(own)
+    Ok(file)
 }
 
 /// Exact for a pipe or a file, and harmless on a terminal.

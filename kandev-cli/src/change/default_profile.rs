@@ -28,7 +28,9 @@ pub fn set(
         workflow: arguments.workflow.as_deref(),
         profile: arguments.family.as_deref().zip(values),
     };
-    if !batch::apply(&setting, slice::from_ref(&arguments.file), &arguments.editing, output)? {
+    if !batch::apply(&setting, slice::from_ref(&arguments.file), &arguments.editing, output)?
+        .has_changed
+    {
         tell(match setting.profile {
             Some(_) => "the workflow has that default profile already",
             None => "the workflow has no default profile",
@@ -71,6 +73,6 @@ impl Edit for SettingDefault<'_> {
                 "note: an import keeps the default only if Kandev has a profile with that agent, model and mode".to_owned(),
             );
         }
-        Ok(Change { document, remarks })
+        Ok(Change::new(document, remarks))
     }
 }

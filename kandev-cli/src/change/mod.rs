@@ -7,36 +7,34 @@ mod patch;
 mod remarks;
 #[cfg(feature = "server")]
 mod server;
+#[cfg(feature = "server")]
+mod writing;
 
-use std::cell::Cell;
 use std::slice;
 
 use kandev_acp_model::{Configuration, Field, Quoted};
-use kandev_lint::{
-    ChangeError, MigrateOptions, Remedy, Scope, StoredProfile, replace_model, set_rule,
-};
-use kandev_live::Kandev;
-use kandev_rules::{Document, EditError, Operation, Settings, Workflow};
+use kandev_lint::{ChangeError, MigrateOptions, Remedy, Scope, replace_model, set_rule};
+use kandev_live::Repinned;
+use kandev_rules::{Document, EditError, Operation, Settings};
 
 use crate::args::{Fix, Migrate, Replace, Set, With};
 use crate::error::{Error, Exit, tell};
 use crate::output::Output;
-use crate::{input, select};
+use crate::select;
 use batch::{Change, Edit, Reach, Source};
 #[cfg(feature = "server")]
-pub use server::undo;
+pub use writing::undo;
 
 struct Fixing<'a> {
     arguments: &'a Fix,
-    has_left_any: Cell<bool>,
 }
 
 pub fn fix(arguments: &Fix, output: &mut Output) -> Result<Exit, Error> {
-    let fixing = Fixing { arguments, has_left_any: Cell::new(false) };
-    if batch::apply(&fixing, &arguments.paths, &arguments.editing, output)? {
+    let outcome =
+        batch::apply(&Fixing { arguments }, &arguments.paths, &arguments.editing, output)?;
+    if outcome.has_changed {
         return Ok(Exit::Success);
-    }
-    if fixing.has_left_any.get() {
+    } else if !outcome.is_whole {
         return Ok(Exit::Findings);
     }
     tell(&match &arguments.step {
@@ -59,15 +57,12 @@ impl Edit for Fixing<'_> {
         document: &Document,
         workflow: Option<&str>,
     ) -> Result<Option<usize>, Error> {
-        let workflows = select::workflows(document, workflow)?;
-        if let Some(name) = &self.arguments.step {
-            select::step(workflows.iter().flat_map(Workflow::steps), name)?;
+        let index =
+            select::workflow_with_steps(document, workflow, self.arguments.step.as_slice())?;
+        if let Some(name) = &self.arguments.family {
+            select::family(name, document)?;
         }
-        self.arguments
-            .family
-            .iter()
-            .try_for_each(|name| select::family(name, document).map(drop))?;
-        select::workflow_index(document, workflow)
+        Ok(index)
     }
 
     fn make(&self, source: &Source<'_>) -> Result<Change, Error> {
@@ -83,9 +78,11 @@ impl Edit for Fixing<'_> {
         };
         let fixed = source.checker.fix(source.text, remedy, &scope);
         let fixed = fixed.map_err(|why| source.declined(why))?;
-        self.has_left_any.update(|has| has || !fixed.left.is_empty());
-        let verb =
-            if self.arguments.editing.diff || source.is_proposal { "would add" } else { "added" };
+        let verb = if self.arguments.editing.diff || source.kandev.is_some() {
+            "would add"
+        } else {
+            "added"
+        };
         let added = fixed.added.iter().map(|own| {
             let old =
                 own.replaces.as_ref().map(|old| format!(", in place of {old}")).unwrap_or_default();
@@ -107,7 +104,8 @@ impl Edit for Fixing<'_> {
                 own.reason
             )
         }));
-        Ok(Change { remarks: added.chain(left).collect(), document: fixed.document })
+        let (remarks, is_whole) = (added.chain(left).collect(), fixed.left.is_empty());
+        Ok(Change { document: fixed.document, remarks, is_whole })
     }
 }
 
@@ -125,7 +123,9 @@ pub fn set(arguments: &Set, output: &mut Output) -> Result<Exit, Error> {
         return default_profile::set(arguments, operation, output);
     };
     let setting = Setting { arguments, step, family, operation };
-    if !batch::apply(&setting, slice::from_ref(&arguments.file), &arguments.editing, output)? {
+    if !batch::apply(&setting, slice::from_ref(&arguments.file), &arguments.editing, output)?
+        .has_changed
+    {
         let what = match arguments {
             Set { remove: true, .. } => "no such rule",
             Set { pin: true, .. } => "that pin already",
@@ -168,10 +168,9 @@ impl Edit for Setting<'_> {
         document: &Document,
         workflow: Option<&str>,
     ) -> Result<Option<usize>, Error> {
-        let workflows = select::workflows(document, workflow)?;
-        select::step(workflows.iter().flat_map(|own| own.steps()), self.step)?;
+        let index = select::workflow_with_steps(document, workflow, &[self.step])?;
         select::new_family(self.family, document)?;
-        select::workflow_index(document, workflow)
+        Ok(index)
     }
 
     fn make(&self, source: &Source<'_>) -> Result<Change, Error> {
@@ -204,7 +203,7 @@ impl Edit for Setting<'_> {
             }));
             remarks.push("note: the step now goes on in another session's conversation; `migrate` would say what that changes".to_owned());
         }
-        Ok(Change { remarks, document })
+        Ok(Change::new(document, remarks))
     }
 }
 
@@ -213,35 +212,25 @@ struct Replacing<'a> {
 }
 
 pub fn replace(arguments: &Replace, output: &mut Output) -> Result<Exit, Error> {
-    let replacing = Replacing { arguments };
-    if !batch::apply(&replacing, &arguments.paths, &arguments.editing, output)? {
-        let (family, model) = (Quoted(&arguments.family), Quoted(&arguments.model));
-        tell(&format!(
-            "nothing was changed: no rule or editable profile of {family} has the model {model}"
-        ));
+    let outcome =
+        batch::apply(&Replacing { arguments }, &arguments.paths, &arguments.editing, output)?;
+    let (family, model) = (Quoted(&arguments.family), Quoted(&arguments.model));
+    if !outcome.is_whole {
+        tell(&format!("error: {model} may still be in use, as the warnings say"));
+        return Ok(Exit::Findings);
+    } else if !outcome.has_changed {
+        tell(&format!("nothing was changed: no rule or profile of {family} has the model {model}"));
     }
     Ok(Exit::Success)
 }
 
 impl Edit for Replacing<'_> {
     fn reach(&self) -> Reach {
-        Reach::WholeDocument
+        Reach::AllWorkflowsAtOnce
     }
 
-    fn left_to_people(&self, kandev: &Kandev) -> Vec<String> {
-        let Replace { family, model, with, .. } = self.arguments;
-        let has_old = |own: &&StoredProfile| {
-            own.settings.agent_name == input::family_id(family)
-                && own.settings.model == model.trim()
-        };
-        let line = |own: &StoredProfile| {
-            format!(
-                "warning: profiles are shared and never written here; give {} the model {} in Kandev's settings",
-                Quoted(&own.name),
-                Quoted(with)
-            )
-        };
-        kandev.profiles_in_use().filter(has_old).map(line).collect()
+    fn retired_model(&self) -> Option<(&str, [&str; 2])> {
+        Some((&self.arguments.family, [&self.arguments.model, &self.arguments.with]))
     }
 
     fn find_names(&self, document: &Document, _: Option<&str>) -> Result<Option<usize>, Error> {
@@ -252,14 +241,26 @@ impl Edit for Replacing<'_> {
         let Replace { family, model, with, .. } = self.arguments;
         let edited = replace_model(source.text, source.checker.catalogue(), family, model, with);
         let edited = edited.map_err(|why| source.declined(why))?;
-        let mut remarks = remarks::effects(&source.checker, source.text, &edited.document);
+        let (mut document, mut left) = (edited.document, Vec::new());
+        if let Some(kandev) = source.kandev {
+            let repinned = kandev.repinned(&document, family, [model, with]);
+            Repinned { text: document, left, .. } = repinned.map_err(|why| source.declined(why))?;
+        }
+        let mut remarks = remarks::effects(&source.checker, source.text, &document);
+        remarks.extend(left.iter().map(|place| {
+            format!(
+                "warning: {place}, which has {}; give it {} in Kandev's settings, or make a profile that differs only in that",
+                Quoted(model),
+                Quoted(with)
+            )
+        }));
         if edited.changed.iter().any(|place| place.is_profile) {
             remarks.push(format!(
                 "note: an import keeps a pin, code reviewer or default only if Kandev has a profile with {}",
                 Quoted(with)
             ));
         }
-        Ok(Change { document: edited.document, remarks })
+        Ok(Change { document, remarks, is_whole: left.is_empty() })
     }
 }
 
@@ -274,6 +275,14 @@ pub fn migrate(arguments: &Migrate, output: &mut Output) -> Result<Exit, Error> 
 }
 
 impl Edit for Migrating<'_> {
+    fn reach(&self) -> Reach {
+        Reach::AllWorkflowsAtOnce
+    }
+
+    fn names_its_workflows(&self) -> bool {
+        true
+    }
+
     fn workflow(&self) -> Option<&str> {
         self.arguments.workflow.as_deref()
     }
@@ -283,19 +292,15 @@ impl Edit for Migrating<'_> {
         document: &Document,
         workflow: Option<&str>,
     ) -> Result<Option<usize>, Error> {
-        let workflows = select::workflows(document, workflow)?;
-        for name in &self.arguments.keep_pin {
-            select::step(workflows.iter().flat_map(Workflow::steps), name)?;
-        }
-        select::workflow_index(document, workflow)
+        select::workflow_with_steps(document, workflow, &self.arguments.keep_pin)
     }
 
     fn make(&self, source: &Source<'_>) -> Result<Change, Error> {
         let mut options = MigrateOptions::default();
         (options.workflow, options.keep_pins) = (source.workflow, self.arguments.keep_pin.clone());
+        options.accepted_modes.clone_from(&self.arguments.accept_mode);
         let migrated = source.checker.migrate_with(source.text, &options);
         let migrated = migrated.map_err(|why| source.declined(why))?;
-        let remarks = migrated.workflows.iter().flat_map(remarks::migration).collect();
-        Ok(Change { document: migrated.document, remarks })
+        Ok(Change::new(migrated.document, remarks::migrations(&migrated.workflows)))
     }
 }

@@ -1,14 +1,13 @@
 //! What a change tells its author.
 
-use std::collections::HashSet;
-
 use kandev_acp_model::Quoted;
 use kandev_lint::{Checker, Finding, Migration, render};
+use kandev_pathflow::Moves;
 use kandev_rules::{Document, Severity};
 
 const MOST_LINES: usize = 20;
 
-/// The steps that now run with something else, and the warnings that are new.
+/// The steps that an ordinary task now runs otherwise, and the warnings that are new.
 pub fn effects(checker: &Checker<'_>, old: &str, new: &str) -> Vec<String> {
     if old == new {
         return Vec::new();
@@ -16,8 +15,8 @@ pub fn effects(checker: &Checker<'_>, old: &str, new: &str) -> Vec<String> {
     let documents = [old, new].map(|text| Document::read(text).into_document());
     let [before, after] =
         documents.each_ref().map(|own| own.as_ref().map_or(&[][..], Document::workflows));
-    let changes = render::changes(&checker.diff(before, after), checker.catalogue());
-    let steps = changes.lines().filter(|line| !line.is_empty()).map(str::to_owned);
+    let changes = checker.clone().with_moves(Moves::Board).diff(before, after);
+    let steps = render::effects(&changes, checker.catalogue()).into_iter();
     [first_few(steps, "diff"), new_findings(checker, old, new, Severity::Warning)].concat()
 }
 
@@ -26,13 +25,7 @@ pub fn new_findings(checker: &Checker<'_>, old: &str, new: &str, least: Severity
     let mut findings = checker.check(&Document::read(new));
     findings.retain(|finding| finding.severity >= least);
     if !findings.is_empty() {
-        // A requirement is broken or not, whichever agent is the first to break it.
-        let identity = |finding: &Finding| {
-            let family = finding.family.clone().filter(|_| finding.code != "unmet-requirement");
-            (finding.code, finding.workflow.clone(), finding.step_index, family)
-        };
-        let known: HashSet<_> = checker.check(&Document::read(old)).iter().map(identity).collect();
-        findings.retain(|finding| !known.contains(&identity(finding)));
+        findings = Finding::only_new(findings, &checker.check(&Document::read(old)));
     }
     let lines = render::by_cause(&findings).map(|own| {
         let severity = if own.severity == Severity::Error { "error" } else { "warning" };
@@ -47,38 +40,49 @@ fn first_few(mut lines: impl Iterator<Item = String>, command: &str) -> Vec<Stri
     few
 }
 
-pub fn migration(own: &Migration) -> Vec<String> {
-    let name = if own.workflow.is_empty() {
-        "the workflow".to_owned()
-    } else {
-        Quoted(&own.workflow).to_string()
+/// What a file can't show comes first, and once.
+pub fn migrations(migrations: &[Migration]) -> Vec<String> {
+    let mut lines =
+        Vec::from_iter(migrations.iter().find_map(|migration| migration.warning.clone()));
+    let (changed, unchanged): (Vec<_>, Vec<_>) =
+        migrations.iter().partition(|migration| migration.summary.is_some());
+    for migration in changed.into_iter().chain(unchanged) {
+        lines.push(title(migration));
+        lines.extend(details(migration).iter().map(|line| format!("  {line}")));
+    }
+    lines
+}
+
+fn title(migration: &Migration) -> String {
+    let name = match migration.workflow.as_str() {
+        "" => "the workflow".to_owned(),
+        name => Quoted(name).to_string(),
     };
-    let (before, after) = (own.conversations_before, own.conversations_after);
-    let title = match (&own.converted[..], &own.staying[..]) {
-        ([], []) => format!("{name} has no pins"),
-        ([], _) => format!("{name} stays as it is; conversations: {before}"),
-        _ => format!("{name} goes from {before} conversations to {after}"),
-    };
-    let default = own.default.iter().map(|profile| {
-        let mode = Some(&profile.mode)
-            .filter(|mode| !mode.is_empty())
-            .map(|mode| format!(", in mode {mode}"));
-        format!(
-            "its default profile is now {} {}{}",
-            profile.agent_name,
-            profile.model,
-            mode.unwrap_or_default()
-        )
-    });
-    let names: Vec<String> = own.converted.iter().map(|step| Quoted(step).to_string()).collect();
-    let converted = (!names.is_empty()).then(|| format!("no longer pinned: {}", names.join(", ")));
-    let staying = own
-        .staying
-        .iter()
-        .map(|pin| format!("{} stays pinned: {}", Quoted(&pin.step), pin.message));
-    let notes = own.notes.iter().map(|note| format!("note: {note}"));
-    let advice = (!names.is_empty())
-        .then(|| "--keep-pin STEP keeps a step apart, such as an independent review".to_owned());
-    let details = default.chain(converted).chain(staying).chain(notes).chain(advice);
-    [title].into_iter().chain(details.map(|line| format!("  {}", line.trim_end()))).collect()
+    match &migration.summary {
+        Some(summary) => summary.clone(),
+        None if migration.staying.is_empty() => format!("{name} has no pins"),
+        None => format!("{name} stays as it is; conversations: {}", migration.conversations_before),
+    }
+}
+
+fn details(migration: &Migration) -> Vec<String> {
+    let mut lines = Vec::new();
+    let converted = Vec::from_iter(migration.converted.iter().map(|step| Quoted(step).to_string()));
+    if !converted.is_empty() {
+        let (before, after) = (migration.conversations_before, migration.conversations_after);
+        lines.push(format!("a task goes from {before} conversations to {after}"));
+        lines.push(format!("no longer pinned: {}", converted.join(", ")));
+    }
+    for pin in &migration.staying {
+        lines.push(format!("{} stays pinned: {}", Quoted(&pin.step), pin.message));
+        if !pin.path.is_empty() {
+            lines.push(format!("  path: created in {}", pin.path.join(" → ")));
+        }
+        lines.push(format!("  help: {}", pin.help));
+    }
+    lines.extend(migration.notes.iter().map(|note| format!("note: {note}")));
+    if !converted.is_empty() {
+        lines.push("--keep-pin STEP keeps a step apart, such as an independent review".to_owned());
+    }
+    lines
 }

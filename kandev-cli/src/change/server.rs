@@ -1,106 +1,159 @@
-//! Makes an edit in a Kandev's boards: shows it, asks, saves the old steps, and writes.
+//! Works out what an edit changes in a Kandev's boards.
 
-use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
 use kandev_acp_model::Quoted;
-use kandev_live::{ApplyError, Board, Change, Kandev, Server};
+use kandev_lint::Checker;
+use kandev_live::{ApplyError, Board, Change, Kandev, Workspace};
 
-use super::batch::{self, Edit, Reach, Source};
-use super::patch;
-use crate::args::{Editing, Undo};
-use crate::error::{Error, Exit, tell};
-use crate::interrupt::Deferred;
+use super::batch::{self, Edit, Outcome, Reach, Source};
+use super::{patch, writing};
+use crate::args::Editing;
+use crate::error::{Error, tell};
+use crate::live;
 use crate::output::Output;
 use crate::policies::Policies;
-use crate::{input, live};
 
-/// Whether it changed any board, or would have.
+/// One edit of a Kandev, as far as it has been worked out.
+struct Proposal<'a> {
+    edit: &'a dyn Edit,
+    editing: &'a Editing,
+    kandev: &'a Kandev,
+    checker: &'a Checker<'static>,
+    change: Change,
+    /// Why each board that the edit would change can't be written.
+    unwritable: Vec<ApplyError>,
+    is_whole: bool,
+}
+
 pub fn apply(
     edit: &dyn Edit,
     address: &str,
     editing: &Editing,
     policies: &mut Policies,
     output: &mut Output,
-) -> Result<bool, Error> {
-    let (server, base) =
-        (live::server(address)?, policies.kandev_checker(&live::Address::Server(address))?);
-    let kandev = server.read().map_err(|cause| Error::server(&server, cause))?;
+) -> Result<Outcome, Error> {
+    let server = live::server(address)?;
+    let checker = &policies.kandev_checker(&live::Address::Server(address))?;
+    let kandev = &server.read().map_err(|cause| Error::server(&server, cause))?;
     live::tell_notes(&kandev.notes);
-    let (boards, mut change, mut synced) = (chosen(edit, &kandev)?, Change::default(), None);
-    for board in &boards {
-        let (name, text) = (format!("{} / {}", board.workspace, board.name), board.text());
-        // Cards come from the workspace's other workflows. One with errors would make every edit decline.
-        let mut neighbours = kandev.workspace_of(board);
-        neighbours.boards.retain(|other| {
-            other.id == board.id || edit.reach() != Reach::WholeDocument && other.is_valid()
-        });
-        let source = Source {
-            name: &name,
-            text: &neighbours.text(),
-            workflow: neighbours.boards.iter().position(|other| other.id == board.id),
-            checker: kandev.checker(&base, board),
-            is_proposal: true,
-        };
-        let edited = source.edited(edit, editing)?;
-        let new_text =
-            board.text_in(&edited.document).ok_or_else(|| source.declined("the edit lost it"))?;
-        match change.add(&kandev, board, &new_text) {
-            Err(why @ ApplyError::Synced { .. }) => {
-                synced
-                    .replace(why)
-                    .into_iter()
-                    .for_each(|earlier| tell(&format!("warning: {earlier}")));
-                continue;
+    let chosen = chosen(edit, kandev)?;
+    let (change, unwritable) = Default::default();
+    let mut proposal =
+        Proposal { edit, editing, kandev, checker, change, unwritable, is_whole: true };
+    for workspace in kandev.workspaces() {
+        proposal.add(workspace, &chosen, output)?;
+    }
+    let Proposal { mut change, mut unwritable, is_whole, .. } = proposal;
+    if let Some((family, models)) = edit.retired_model() {
+        change.retire(kandev, family, models);
+    }
+    let is_whole = is_whole && unwritable.is_empty();
+    let refusal = if change.places().is_empty() { unwritable.pop() } else { None };
+    unwritable.iter().for_each(|why| tell(&format!("warning: {why}")));
+    if let Some(cause) = refusal {
+        return Err(Error::NotApplied { cause });
+    }
+    let has_changed = writing::carry_out(&server, &change, editing.diff, &editing.asking)?;
+    Ok(Outcome { has_changed, is_whole })
+}
+
+impl<'a> Proposal<'a> {
+    /// Makes the edit in a workspace's chosen boards. Cards are sent between all its boards, so those are checked together.
+    fn add(
+        &mut self,
+        mut workspace: Workspace<'_>,
+        chosen: &[&Board],
+        output: &mut Output,
+    ) -> Result<(), Error> {
+        let is_chosen = |board: &Board| chosen.iter().any(|other| other.id == board.id);
+        // A board with errors would make every edit of its workspace decline.
+        for invalid in workspace.boards.extract_if(.., |board| !board.is_valid()) {
+            let name = format!("{} / {}", invalid.workspace, invalid.name);
+            if is_chosen(invalid) && chosen.len() == 1 {
+                return Err(Error::Declined { file: name, why: "it has errors".to_owned() });
+            } else if is_chosen(invalid) {
+                tell(&format!("warning: {name} has errors, and is left as it is"));
+                self.is_whole = false;
             }
-            added => added.map_err(|cause| Error::NotApplied { cause })?,
         }
-        if editing.diff {
-            batch::print(&patch::unified(Path::new("-"), Path::new(""), &text, &new_text), output)?;
+        let mut targets = Vec::from_iter(workspace.boards.iter().copied().enumerate());
+        targets.retain(|(_, board)| is_chosen(board));
+        let Some(&(_, first)) = targets.iter().min_by_key(|(_, board)| board.synced_from()) else {
+            return Ok(());
+        };
+        let old_text = workspace.text();
+        let whole = self.source(workspace.name, &old_text, first);
+        let mut text = old_text.clone();
+        if self.edit.reach() == Reach::AllWorkflowsAtOnce && self.edit.workflow().is_none() {
+            text = self.edited(&whole)?;
+        } else {
+            for &(index, board) in &targets {
+                let name = format!("{} / {}", workspace.name, board.name);
+                text = self.edited(&Source {
+                    workflow: Some(index),
+                    ..self.source(&name, &text, board)
+                })?;
+            }
         }
-        if !edited.remarks.is_empty() {
-            tell(&format!("{name}:"));
+
+        let edited: serde_json::Value =
+            serde_json::from_str(&text).map_err(|why| whole.declined(why))?;
+        let mut written = Vec::new();
+        for &board in &workspace.boards {
+            let new_board = board
+                .edited_in(&edited)
+                .ok_or_else(|| whole.declined("the edit lost a workflow"))?;
+            match self.change.add(self.kandev, board, &new_board.text()) {
+                Ok(()) => written.push(new_board),
+                Err(why @ ApplyError::Synced { .. }) => {
+                    self.unwritable.push(why);
+                    written.push(board.clone());
+                }
+                Err(cause) => return Err(Error::NotApplied { cause }),
+            }
+        }
+        let mut new_workspace = workspace.clone();
+        new_workspace.boards = written.iter().collect();
+        whole.ensure_harmless(&new_workspace.text(), self.editing)?;
+        for (old, new) in workspace.boards.iter().zip(&written).filter(|_| self.editing.diff) {
+            batch::print(
+                &patch::unified(Path::new("-"), Path::new(""), &old.text(), &new.text()),
+                output,
+            )?;
+        }
+        Ok(())
+    }
+
+    /// The policy knows a workspace's text by the path that `board` is synced from.
+    fn source<'s>(&self, name: &'s str, text: &'s str, board: &Board) -> Source<'s>
+    where
+        'a: 's,
+    {
+        let checker = self.kandev.checker(self.checker, board);
+        Source { name, text, workflow: None, checker, kandev: Some(self.kandev) }
+    }
+
+    /// Gives the new text, and tells what the edit has to say.
+    fn edited(&mut self, source: &Source<'_>) -> Result<String, Error> {
+        let edited = source.edited(self.edit)?;
+        self.is_whole &= edited.is_whole;
+        if self.edit.names_its_workflows() {
+            edited.remarks.iter().for_each(|remark| tell(remark));
+        } else if !edited.remarks.is_empty() {
+            tell(&format!("{}:", source.name));
             edited.remarks.iter().for_each(|remark| tell(&format!("  {remark}")));
         }
+        Ok(edited.document)
     }
-    edit.left_to_people(&kandev).iter().for_each(|line| tell(line));
-    let places = change.places();
-    match synced {
-        Some(cause) if places.is_empty() => return Err(Error::NotApplied { cause }),
-        Some(why) => tell(&format!("warning: {why}")),
-        None if places.is_empty() => return Ok(false),
-        None => {}
-    }
-    for task in server.stranded(&change).map_err(|cause| Error::server(&server, cause))? {
-        tell(&format!("warning: {task}"));
-    }
-    if editing.diff {
-        return Ok(true);
-    }
-    ask("Change", &places, &server, editing.yes)?;
-    let deferred = Deferred::begin()?;
-    let (file, result) = (save(&change)?, server.apply(&change, &|| deferred.has_signal()));
-    match result {
-        Ok(()) => {
-            tell(&format!("Done, and read back. To go back: kandev-workflow undo {server} {file}"))
-        }
-        Err(ApplyError::Partial { .. }) => {
-            tell(&format!("To go back: kandev-workflow undo {server} {file}"))
-        }
-        // The boards are as they were, so the file would only puzzle.
-        Err(_) => _ = std::fs::remove_file(&file),
-    }
-    result.map(|()| true).map_err(|cause| Error::NotApplied { cause })
 }
 
 /// The boards that have the names on the command line.
 fn chosen<'a>(edit: &dyn Edit, kandev: &'a Kandev) -> Result<Vec<&'a Board>, Error> {
-    let mut boards = Vec::from_iter(
-        kandev
-            .boards
-            .iter()
-            .filter(|own| edit.workflow().is_none_or(|name| own.name == name || own.id == name)),
-    );
+    let mut boards =
+        Vec::from_iter(kandev.boards.iter().filter(|board| {
+            edit.workflow().is_none_or(|name| board.name == name || board.id == name)
+        }));
     if let (Some(name), []) = (edit.workflow(), &boards[..]) {
         return Err(Error::unknown(
             "workflow",
@@ -116,8 +169,8 @@ fn chosen<'a>(edit: &dyn Edit, kandev: &'a Kandev) -> Result<Vec<&'a Board>, Err
     match (unknown, &boards[..]) {
         (Some(error), []) => Err(error),
         (_, [_, _, ..]) if edit.reach() == Reach::OneWorkflow => {
-            let names = boards.iter().map(|own| {
-                format!("{} in {} (id {})", Quoted(&own.name), Quoted(&own.workspace), own.id)
+            let names = boards.iter().map(|board| {
+                format!("{} in {} (id {})", Quoted(&board.name), Quoted(&board.workspace), board.id)
             });
             let why = format!(
                 "several workflows could be meant; name one, or its id, with --workflow: {}",
@@ -127,47 +180,4 @@ fn chosen<'a>(edit: &dyn Edit, kandev: &'a Kandev) -> Result<Vec<&'a Board>, Err
         }
         _ => Ok(boards),
     }
-}
-
-fn ask(verb: &str, places: &[String], server: &Server, has_agreed: bool) -> Result<(), Error> {
-    tell(&format!("{verb} on {server}: {}", places.join(", ")));
-    if has_agreed {
-        return Ok(());
-    } else if !io::stdin().is_terminal() {
-        return Err(Error::NeedsYes);
-    }
-    write!(io::stderr(), "Go ahead? [y/N] ")?;
-    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default().trim().to_lowercase();
-    let declined =
-        || Error::Declined { file: server.to_string(), why: "the answer was no".to_owned() };
-    ["y", "yes"].contains(&answer.as_str()).then_some(()).ok_or_else(declined)
-}
-
-/// Gives the name of a new file in the current folder, which is on the disk by then.
-fn save(change: &Change) -> Result<String, Error> {
-    let prefix = format!("kandev-undo-{}-", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"));
-    let saved = || {
-        // No `.json`, or `check` would take it for a workflow.
-        let (file, path) =
-            tempfile::Builder::new().prefix(&prefix).rand_bytes(3).tempfile_in(".")?.keep()?;
-        (&file).write_all(&serde_json::to_vec_pretty(change)?)?;
-        file.sync_all().map(|()| path.file_name().unwrap_or_default().display().to_string())
-    };
-    saved().map_err(|cause| Error::Save {
-        file: "the old steps in the current folder".to_owned(),
-        cause,
-    })
-}
-
-pub fn undo(arguments: &Undo) -> Result<Exit, Error> {
-    let unreadable =
-        |cause| Error::NotAChange { file: arguments.file.display().to_string(), cause };
-    let change: Change =
-        serde_json::from_str(&input::text(&arguments.file)?).map_err(unreadable)?;
-    let server = live::server(&arguments.server)?;
-    ask("Put back", &change.places(), &server, arguments.yes)?;
-    let deferred = Deferred::begin()?;
-    server.undo(&change, &|| deferred.has_signal()).map_err(|cause| Error::NotApplied { cause })?;
-    tell("Done, and read back.");
-    Ok(Exit::Success)
 }

@@ -25,7 +25,7 @@ fn a_default_is_written_changed_and_removed_and_comments_stay() {
         assert_eq!(finished.code, 0, "{}", finished.stderr);
         folder.run("check a.yml").code
     };
-    assert_eq!(set("--family codex --model luna"), 1);
+    assert_eq!(set("--family codex --model luna --force"), 1);
     assert_eq!(set("--family codex --model sol"), 0);
     let text = folder.read("a.yml");
     assert!(text.contains("agent_name: Codex"), "{text}");

@@ -1,9 +1,8 @@
 //! A Kandev's workspaces and profiles, from its database and from a stand-in for its server.
 
-use std::sync::{Arc, Mutex};
-
 use serde_json::{Value, json};
 
+use crate::stand_in::Server;
 use crate::support::Folder;
 
 const POLICY: &str = "[[require]]\nsteps = ['Review']\nmodels = ['sol']";
@@ -87,57 +86,6 @@ fn a_database_without_workflows_is_no_pass() {
     assert!(finished.code == 2 && finished.stderr.contains("there is no workflow in"));
 }
 
-/// Serves each path's reply, and merges a write into the workflow `w`.
-struct Server {
-    address: String,
-    replies: Arc<Mutex<Value>>,
-}
-
-impl Server {
-    /// One board, whose Review has no rule, and two profiles.
-    fn start() -> Self {
-        let profiles =
-            ["sol", "luna"].map(|id| json!({"id": id, "name": id, "model": id, "mode": "ask"}));
-        let models = json!({"type": "select", "id": "model", "current_value": "sol", "options": [{"value": "sol"}, {"value": "luna"}]});
-        let review = json!({"id": "s", "workflow_id": "w", "name": "Review", "position": 0, "events": {"on_enter": [{"type": "auto_start_agent"}]}});
-        let replies = Arc::new(Mutex::new(json!({
-            "/health": {"service": "kandev", "version": "v0.95.1"},
-            "/workspaces": {"workspaces": [{"id": "h", "name": "Home"}]},
-            "/workflows/w": {"id": "w", "name": "Ship", "agent_profile_id": ""},
-            "/workspaces/h/workflow-steps": {"steps": [review]},
-            "/workflows/w/workflow/steps": {"steps": [review]},
-            "/workflows/w/tasks": {"tasks": []},
-            "/agents": {"agents": [{"name": "codex-acp", "profiles": profiles}]},
-            "/agents/available": {"agents": [{"name": "codex-acp", "model_config": {"config_options": [models]}}]},
-        })));
-        let listener = tiny_http::Server::http("127.0.0.1:0").unwrap();
-        let (address, shared) =
-            (format!("http://{}", listener.server_addr()), Arc::clone(&replies));
-        std::thread::spawn(move || {
-            for mut request in listener.incoming_requests() {
-                let mut replies = shared.lock().unwrap();
-                let path = request.url().split('?').next().unwrap().replace("/api/v1", "");
-                if let Ok(Value::Object(fields)) = serde_json::from_reader(request.as_reader()) {
-                    replies[&path].as_object_mut().unwrap().extend(fields);
-                }
-                replies["/workflows"] = json!({"workflows": [replies["/workflows/w"]]});
-                request
-                    .respond(tiny_http::Response::from_string(replies[&path].to_string()))
-                    .unwrap();
-            }
-        });
-        Self { address, replies }
-    }
-
-    fn edit(&self, edit: impl FnOnce(&mut Value)) {
-        edit(&mut self.replies.lock().unwrap());
-    }
-
-    fn default_profile(&self) -> Value {
-        self.replies.lock().unwrap()["/workflows/w"]["agent_profile_id"].clone()
-    }
-}
-
 #[test]
 fn a_servers_default_is_set_undone_and_removed() {
     let (server, folder) = (Server::start(), Folder::with(&[("kandev-workflow.toml", POLICY)]));
@@ -153,7 +101,7 @@ fn a_servers_default_is_set_undone_and_removed() {
 
     assert!(set("--family codex --model terra").stderr.contains("no known profile"));
     assert_eq!(
-        (set("--family codex --model luna").code, server.default_profile()),
+        (set("--family codex --model luna --force").code, server.default_profile()),
         (0, json!("luna"))
     );
     assert_eq!((set("--remove").code, server.default_profile()), (0, json!("")));
@@ -310,4 +258,47 @@ fn migrate_joins_no_profiles_that_differ_in_what_a_rule_cannot_set() {
         );
     }
     assert!(told("cli_passthrough", json!(true)).contains("is a terminal"));
+}
+
+#[test]
+fn an_edit_is_declined_if_ordinary_tasks_would_break_what_only_unusual_ones_did() {
+    let board = "version: 1\ntype: kandev_workflow\nworkflows:\n- name: Ship\n  steps:
+  - {name: Plan, position: 0, events: {on_enter: [{type: auto_start_agent}]}}
+  - {name: Review, position: 1, agent_profile: {agent_name: Codex, model: sol}}
+  - {name: Fix, position: 2, events: {on_enter: [{type: configure_session, config: {rules: [{agent_name: codex, operation: set, model: luna}]}}]}}";
+    let folder = Folder::with(&[("kandev-workflow.toml", POLICY), ("board.yml", board)]);
+    assert_eq!(folder.run("check board.yml").code, 1);
+    let set = |flag: &str| {
+        folder.run(&format!("set board.yml --step Review --family codex --pin --model luna {flag}"))
+    };
+    assert_eq!((set("").code, folder.read("board.yml")), (1, board.to_owned()));
+    let told = set("--force").stderr;
+    assert!(told.starts_with("Review: Codex sol → Codex luna\n"), "{told}");
+}
+
+#[test]
+fn replace_takes_a_default_off_the_old_model_or_fails() {
+    let (server, folder) = (Server::start(), Folder::with(&[]));
+    let replace = || {
+        folder.run(&format!(
+            "replace {} --family codex --model sol --with luna --yes",
+            server.address
+        ))
+    };
+    let set_approval = |is_on: bool| {
+        server.edit(|replies| {
+            replies["/agents"]["agents"][0]["profiles"][1]["auto_approve"] = json!(is_on)
+        });
+    };
+    server.edit(|replies| replies["/workflows/w"]["agent_profile_id"] = json!("sol"));
+    set_approval(true);
+    let failed = replace();
+    assert!(
+        failed.stderr.contains("the default in `Ship` is the profile `sol`"),
+        "{}",
+        failed.stderr
+    );
+    assert_eq!((failed.code, server.default_profile()), (1, json!("sol")));
+    set_approval(false);
+    assert_eq!((replace().code, server.default_profile()), (0, json!("luna")));
 }

@@ -19,8 +19,10 @@ mod kandev;
 mod lsp;
 mod nothing_checked;
 mod policy;
+mod reaching;
 mod run;
 mod secrets;
+mod stand_in;
 mod support;
 #[cfg(unix)]
 mod team;

@@ -58,7 +58,7 @@ fn under_a_requirement_the_text_ends_with_what_no_board_shows() {
     ]);
     assert_eq!(
         folder.run("check a.yml").stdout.lines().last().unwrap(),
-        "No board shows a pick in the chat, a task's own pins or an agent's fallback; `guard` stops those, and `audit` finds them."
+        "No board shows a pick in the chat, a task's own pins, an agent's fallback or a move during a turn; `guard` stops those, and `audit` finds them."
     );
     for flags in ["--no-config", "--format json", "--format github"] {
         assert!(!folder.run(&format!("check a.yml {flags}")).stdout.contains("No board shows"));

@@ -8,9 +8,15 @@ use serde_json::{Value, json};
 
 use crate::server::KANDEV;
 
-/// Each agent's command, display name, option and models. Only `mini` lacks the option's `max`.
+/// Each agent's command, display name, option and models. Only `mini` lacks the option's `max`, and `nano` has only its `medium`.
+/// No board but that of the `replace` test may name `retired`.
 pub const AGENTS: [(&str, &str, &str, &[&str]); 2] = [
-    ("kimi", "Kimi", "reasoning_effort", &["turbo", "gpt-6.2-sol", "gpt-6-luna", "terra", "mini"]),
+    (
+        "kimi",
+        "Kimi",
+        "reasoning_effort",
+        &["turbo", "gpt-6.2-sol", "gpt-6-luna", "terra", "mini", "nano", "retired"],
+    ),
     ("hermes", "Hermes", "effort", &["turbo", "opus", "sonnet", "haiku"]),
 ];
 
@@ -41,13 +47,13 @@ pub fn capabilities() -> Value {
             ]
         };
         let mut model = select("model", "model", models);
-        for choice in model["options"]
-            .as_array_mut()
-            .unwrap()
-            .iter_mut()
-            .filter(|choice| choice["value"] == "mini")
-        {
-            choice["_meta"] = json!({"kandev-workflow/configOptions": others(&["low", "medium"])});
+        for choice in model["options"].as_array_mut().unwrap() {
+            let efforts: &[&str] = match choice["value"].as_str() {
+                Some("mini") => &["low", "medium"],
+                Some("nano") => &["medium"],
+                _ => continue,
+            };
+            choice["_meta"] = json!({"kandev-workflow/configOptions": others(efforts)});
         }
         let all: Value =
             [model].into_iter().chain(others(&["low", "medium", "high", "max"])).collect();
@@ -75,7 +81,7 @@ pub fn install(folder: &Path) {
 tee -a '{folder}/requests/'"$KANDEV_SESSION_ID.log" |
   '{program}' simulate --capabilities '{folder}/capabilities.json' --family {command} \
     --habit logs_turns --habit reports_tokens --habit '{{"costs_cents": 2}}' \
-    --habit "{{\"prefixes_sessions\": \"{command}-$KANDEV_SESSION_ID-$$-\"}}" 2>>'{folder}/turns/'"$KANDEV_TASK_ID.log" |
+    --habit "{{\"prefixes_sessions\": \"{command}-$KANDEV_SESSION_ID-$KANDEV_AGENT_PROFILE_ID-$$-\"}}" 2>>'{folder}/turns/'"$KANDEV_TASK_ID.log" |
   sed -u -e 's/"agentCapabilities":{{/&"mcpCapabilities":{{"http":true}},/' \
     -e '/"stopReason"/e while [ -f "{folder}/stalls/$KANDEV_TASK_ID" ]; do sleep 0.1; done'
 "#

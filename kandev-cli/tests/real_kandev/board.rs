@@ -12,6 +12,7 @@ pub struct Board {
     /// How a failure names it.
     pub label: String,
     pub export: Value,
+    pub workspace: String,
     pub steps: Vec<Step>,
 }
 
@@ -70,8 +71,17 @@ impl Board {
         Self::import(words, export(words))
     }
 
+    /// As [`Self::of`], in a workspace of its own.
+    pub fn apart(words: &str) -> Self {
+        Self::import_into(&KANDEV.add_workspace(), words, export(words))
+    }
+
+    pub fn import(label: &str, export: Value) -> Self {
+        Self::import_into(KANDEV.workspace(), label, export)
+    }
+
     /// Each workflow gets a name of its own, and each step that prompts gets a prompt which names it.
-    pub fn import(label: &str, mut export: Value) -> Self {
+    fn import_into(workspace: &str, label: &str, mut export: Value) -> Self {
         let mut number = 0;
         for workflow in export["workflows"].as_array_mut().unwrap() {
             workflow["name"] = json!(format!("Board {:04}", KANDEV.unique()));
@@ -82,8 +92,10 @@ impl Board {
                 number += 1;
             }
         }
-        KANDEV.import(&export.to_string()).unwrap_or_else(|error| panic!("{label}: {error}"));
-        Self::find(label, export)
+        KANDEV
+            .import_into(workspace, &export.to_string())
+            .unwrap_or_else(|error| panic!("{label}: {error}"));
+        Self { workspace: workspace.to_owned(), ..Self::find(label, export) }
     }
 
     /// Looks up a document that Kandev has imported.
@@ -109,7 +121,15 @@ impl Board {
                 });
             }
         }
-        Self { label: label.to_owned(), export, steps }
+        Self { label: label.to_owned(), export, workspace: KANDEV.workspace().to_owned(), steps }
+    }
+
+    /// Pins a step to a profile that an import can't tell from others.
+    pub fn pin(&self, step: usize, profile_id: &str) {
+        KANDEV.put(
+            &format!("/workflow/steps/{}", self.steps[step].id),
+            &json!({"agent_profile_id": profile_id}),
+        );
     }
 
     pub fn step_number(&self, id: &str) -> usize {

@@ -1,11 +1,13 @@
-//! Our built command, run on a document that it reads from standard input.
+//! Our built command, run on a document or on the Kandev.
 
 use std::io::Write;
 use std::process::{Command, Stdio};
 
 use serde_json::Value;
+use tempfile::TempDir;
 
-use crate::server::KANDEV;
+use crate::board::Board;
+use crate::server::{ADDRESS, KANDEV};
 
 /// What the command prints. It runs in the server's folder, where no policy lies unless an argument names one.
 pub fn printed(arguments: &str, document: &str) -> String {
@@ -18,6 +20,7 @@ pub fn printed(arguments: &str, document: &str) -> String {
         .current_dir(KANDEV.path(""))
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
+        .stderr(Stdio::null())
         .spawn()
         .unwrap();
     child.stdin.take().unwrap().write_all(document.as_bytes()).unwrap();
@@ -28,4 +31,27 @@ pub fn printed(arguments: &str, document: &str) -> String {
 pub fn command(arguments: &str, document: &str) -> Value {
     serde_json::from_str(&printed(&format!("{arguments} --format json"), document))
         .unwrap_or_else(|error| panic!("{error}: {document}"))
+}
+
+/// Runs the command in a folder, where `URL`, `DB` and `BOARD` stand for Kandev's server, its database and the board's name.
+/// Gives the exit status, the output and the remarks.
+pub fn run(folder: &TempDir, board: &Board, line: &str) -> (i32, String, String) {
+    let words = line.split(' ').map(|word| match word {
+        "URL" => format!("http://{ADDRESS}"),
+        "DB" => KANDEV.database(),
+        "BOARD" => board.export["workflows"][0]["name"].as_str().unwrap().to_owned(),
+        word => word.to_owned(),
+    });
+    let mut command = Command::new(env!("CARGO_BIN_EXE_kandev-workflow"));
+    let output = command
+        .args(words)
+        .env("KANDEV_TOKEN", &KANDEV.token)
+        .current_dir(folder)
+        .stdin(Stdio::null())
+        .output()
+        .unwrap();
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert!(KANDEV.token.is_empty() || !format!("{stdout}{stderr}").contains(&KANDEV.token));
+    (output.status.code().unwrap(), stdout, stderr)
 }

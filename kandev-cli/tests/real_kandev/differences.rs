@@ -159,3 +159,17 @@ fn the_page_names_the_same_departures() {
         CASES.iter().map(|case| case.name).chain(["Agent's task", "Unmatched pin", "Version 3"]);
     assert_eq!(std::collections::BTreeSet::from_iter(named), tested.collect());
 }
+
+#[test]
+#[ignore = "scripts/test kandev"]
+fn a_card_that_is_moved_during_a_turn_gets_a_pin_but_no_rule() {
+    let board = Board::of("gpt-6-luna: go | go set=terra | go pin=terra");
+    let turns = side_by_side(["during=1 say", "during=2 say"], |moves| {
+        Task::after(&board, Creation::StartTask, profile("turbo"), moves)
+            .turns()
+            .pop()
+            .unwrap()
+            .to_string()
+    });
+    assert_eq!(turns, ["1 gpt-6-luna low", "2 terra low"]);
+}

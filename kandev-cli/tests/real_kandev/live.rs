@@ -1,39 +1,16 @@
 //! Kandev in place of a file. The suite runs these on SQLite, and on PostgreSQL with a token.
 
 use std::collections::BTreeMap;
-use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::agents::profile;
 use crate::board::Board;
+use crate::command::run;
 use crate::requests::Creation;
-use crate::server::{ADDRESS, KANDEV, poll};
+use crate::server::poll;
 use crate::task::{Task, side_by_side};
-
-/// Runs the command in a folder, where `URL`, `DB` and `BOARD` stand for Kandev's server, its database and the board's name.
-/// Gives the exit status, the output and the remarks.
-fn run(folder: &TempDir, board: &Board, line: &str) -> (i32, String, String) {
-    let words = line.split(' ').map(|word| match word {
-        "URL" => format!("http://{ADDRESS}"),
-        "DB" => KANDEV.database(),
-        "BOARD" => board.export["workflows"][0]["name"].as_str().unwrap().to_owned(),
-        word => word.to_owned(),
-    });
-    let mut command = Command::new(env!("CARGO_BIN_EXE_kandev-workflow"));
-    let output = command
-        .args(words)
-        .env("KANDEV_TOKEN", &KANDEV.token)
-        .current_dir(folder)
-        .stdin(Stdio::null())
-        .output()
-        .unwrap();
-    let [stdout, stderr] =
-        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    assert!(KANDEV.token.is_empty() || !format!("{stdout}{stderr}").contains(&KANDEV.token));
-    (output.status.code().unwrap(), stdout, stderr)
-}
 
 fn parsed((_, stdout, stderr): (i32, String, String)) -> Value {
     serde_json::from_str(&stdout).unwrap_or_else(|_| panic!("{stderr}"))
@@ -83,8 +60,10 @@ fn a_turn_that_a_notice_opened_is_booked_to_its_prompt() {
 #[test]
 #[ignore = "needs scripts/test kandev"]
 fn a_board_is_migrated_in_place_and_audit_agrees_with_the_agents_log() {
-    let (board, folder) =
-        (Board::of("go pin=opus|go pin=haiku then=2|go pin=sonnet"), tempfile::tempdir().unwrap());
+    let (board, folder) = (
+        Board::apart("go pin=opus|go pin=haiku then=2|go pin=sonnet"),
+        tempfile::tempdir().unwrap(),
+    );
     let run = |line: &str| run(&folder, &board, line);
     std::fs::write(folder.path().join("board.json"), board.export.to_string()).unwrap();
     let has_drifted = |source: &str| {
@@ -149,7 +128,7 @@ fn a_board_is_migrated_in_place_and_audit_agrees_with_the_agents_log() {
 #[ignore = "needs scripts/test kandev"]
 fn a_stored_board_is_checked_and_its_surprises_have_their_cause() {
     let (board, folder) =
-        (Board::of("opus:go|go set=haiku|go|set=mini,max"), tempfile::tempdir().unwrap());
+        (Board::apart("opus:go|go set=haiku|go|set=mini,max"), tempfile::tempdir().unwrap());
     let (run, name) =
         (|line: &str| run(&folder, &board, line), &board.export["workflows"][0]["name"]);
     let policy = format!("[[require]]\nworkflows = [{name}]\nsteps = ['S2']\noriginal = true");

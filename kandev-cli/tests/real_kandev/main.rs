@@ -26,3 +26,4 @@ mod migrations;
 mod page;
 mod random;
 mod requirements;
+mod under_way;

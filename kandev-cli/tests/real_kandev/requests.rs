@@ -60,7 +60,7 @@ pub fn create(board: &Board, creation: Creation, picked: Profile) -> Value {
             })
         }
     };
-    body["workspace_id"] = json!(KANDEV.workspace());
+    body["workspace_id"] = json!(board.workspace);
     body["description"] = json!(DESCRIPTION);
     body["agent_profile_id"] = json!(profile);
     match creation {
@@ -133,7 +133,7 @@ pub fn create_by_agent(board: &Board, step: Option<usize>) -> Value {
         }
         None => json!({"workflow_id": board.steps[0].workflow_id}),
     };
-    arguments["workspace_id"] = json!(KANDEV.workspace());
+    arguments["workspace_id"] = json!(board.workspace);
     arguments["title"] = json!("Task");
     arguments["prompt"] = json!(DESCRIPTION);
     arguments

@@ -152,14 +152,14 @@ impl Server {
         let mut profiles = Vec::new();
         for (_, name, _, models) in AGENTS {
             for &model in models {
-                profiles.push(((name, model), self.add_profile((name, model), "low")));
+                profiles.push(((name, model), self.add_profile((name, model), &json!({}))));
             }
         }
         profiles
     }
 
-    /// Gives the new profile's id. Only Kandev's own pages may write profiles, so this asks for their token.
-    pub fn add_profile(&self, (agent, model): Profile, effort: &str) -> String {
+    /// `keys` replace those of a plain profile. Gives the new profile's id. Only Kandev's own pages may write profiles, so this asks for their token.
+    pub fn add_profile(&self, (agent, model): Profile, keys: &Value) -> String {
         let (command, _, option, _) =
             AGENTS.into_iter().find(|(_, name, ..)| *name == agent).unwrap();
         let is_ready = |agent: &&Value| {
@@ -173,7 +173,8 @@ impl Server {
         );
 
         let mut profile =
-            json!({"name": model, "model": model, "mode": "", "config_options": {option: effort}});
+            json!({"name": model, "model": model, "mode": "", "config_options": {option: "low"}});
+        profile.as_object_mut().unwrap().extend(keys.as_object().unwrap().clone());
         if is_guarded() {
             profile["command_prefix"] =
                 json!(concat!(env!("CARGO_BIN_EXE_kandev-workflow"), " guard --"));
@@ -246,8 +247,24 @@ impl Server {
         let _ = request.config().timeout_global(Some(Duration::from_secs(5))).build().call();
     }
 
+    pub fn put(&self, path: &str, body: &Value) {
+        let request = self.authorized(self.client.put(format!("http://{ADDRESS}/api/v1{path}")));
+        let reply = request.header("Content-Type", "application/json").send(body.to_string());
+        assert_eq!(reply.unwrap().status(), 200);
+    }
+
+    /// Gives the id of a new workspace, to which no other test's cards come.
+    pub fn add_workspace(&self) -> String {
+        let workspace = json!({"name": format!("Workspace {:04}", self.unique())});
+        self.post("/workspaces", &workspace).unwrap()["id"].as_str().unwrap().to_owned()
+    }
+
     pub fn import(&self, document: &str) -> Result<Value, Value> {
-        let path = format!("/workspaces/{}/workflows/import", self.workspace);
+        self.import_into(&self.workspace, document)
+    }
+
+    pub fn import_into(&self, workspace: &str, document: &str) -> Result<Value, Value> {
+        let path = format!("/workspaces/{workspace}/workflows/import");
         let (status, reply) = self.send(&path, &[("Content-Type", "application/x-yaml")], document);
         if status < 300 { Ok(reply) } else { Err(reply) }
     }

@@ -118,13 +118,15 @@ impl<'a> Task<'a> {
         task
     }
 
-    /// A step's number moves the card there. Each other word calls the method of its name, some with `=MODEL`.
+    /// A step's number moves the card there. Each other word calls the method of its name, some with `=MODEL`;
+    /// `during=STEP` moves it during a turn.
     pub fn follow(&mut self, words: &str) {
         for word in words.split_whitespace() {
             match word.split_once('=').unwrap_or((word, "")) {
                 ("say", "") => self.say(),
                 ("say", model) => self.say_with(model),
                 ("pick", model) => self.pick(model),
+                ("during", step) => self.move_during_turn(step.parse().unwrap()),
                 ("open", _) => self.open(),
                 ("stop", _) => self.stop(),
                 ("resume", _) => self.resume(),

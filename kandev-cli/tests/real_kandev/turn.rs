@@ -22,7 +22,7 @@ impl Settings {
 pub struct Turn {
     pub step: usize,
     pub settings: Settings,
-    /// The agent's id of the conversation, which has Kandev's id of the session in it.
+    /// The agent's id of the conversation, which has Kandev's ids of the session and its profile in it.
     pub conversation: String,
 }
 

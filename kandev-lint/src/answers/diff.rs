@@ -93,6 +93,9 @@ impl Checker<'_> {
         let on_board = self.clone().with_moves(Moves::Board);
         let mut changes = Vec::new();
         for indices in pairs_of_workflows {
+            if self.assumptions.moves == Moves::Board && is_same(&indices) {
+                continue;
+            }
             let analyses = [0, 1].map(|side| indices[side].map(|index| &all[side][index]));
             let overviews = analyses.map(|analysis| Some(self.overview(analysis?)));
             let [before, after] =
@@ -168,10 +171,7 @@ fn follow(
             let [before, after] =
                 [overviews[0].describe(before, false), overviews[1].describe(after, false)];
             if !known.iter().any(|own| (&own.before, &own.after) == (&before, &after)) {
-                let path = versions
-                    .path(&contrast)
-                    .into_iter()
-                    .map(|step| new.steps()[step].name().to_owned());
+                let path = versions.way(&contrast).into_iter().map(|step| step.name.to_owned());
                 known.push(PathChange { path: path.collect(), before, after });
             }
         }

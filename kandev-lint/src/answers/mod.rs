@@ -3,8 +3,8 @@
 pub(crate) mod board;
 pub(crate) mod conversations;
 pub(crate) mod diff;
+pub(crate) mod effective;
 pub(crate) mod explain;
 pub(crate) mod overview;
-pub(crate) mod pins;
 pub(crate) mod recommended;
 pub(crate) mod tasks;

@@ -1,7 +1,7 @@
 //! Runs every check.
 
 use kandev_pathflow::{Analysis, Policy as Edges};
-use kandev_rules::{Document, Reading};
+use kandev_rules::{Document, Reading, Step, Workflow};
 
 use super::{
     Findings, Subject, agent_names, carry_forward, creation, import, offered, overridden_pin,
@@ -35,13 +35,7 @@ impl Checker<'_> {
         // A file that can't be parsed may hold the step that a requirement names.
         findings.allowances.usage.has_unread_file |= reading.document().is_none();
         let workflows = reading.document().map_or(&[][..], Document::workflows);
-        // Cards from other workflows matter only to requirements.
-        let workspace_size =
-            if self.policy.require.is_empty() { 1 } else { workflows.len().max(1) };
-        for analysis in workflows
-            .chunks(workspace_size)
-            .flat_map(|workflows| Analysis::of_each(workflows, self.catalogue))
-        {
+        for analysis in self.analyses(workflows) {
             check(
                 &Subject::new(self, Some(reading), &analysis, analysis.board_order()),
                 &mut findings,
@@ -52,6 +46,27 @@ impl Checker<'_> {
         }
         *usage = std::mem::take(&mut findings.allowances.usage);
         findings.finish(Some(reading))
+    }
+
+    /// Each workflow's analysis. Following cards from the others takes long, and matters only where a step has a requirement.
+    fn analyses<'w>(&'w self, workflows: &'w [Workflow]) -> impl Iterator<Item = Analysis<'w>> {
+        let has_requirement = |workflow: &Workflow| {
+            workflow.steps().iter().any(|step| self.is_required(workflow, step))
+        };
+        let is_any_required = workflows.iter().any(has_requirement);
+        let workspace_size = if is_any_required { workflows.len() } else { 1 };
+        let analyses = workflows
+            .chunks(workspace_size)
+            .flat_map(|workflows| Analysis::of_each(workflows, self.catalogue));
+        analyses.map(move |analysis| {
+            if has_requirement(analysis.workflow()) { analysis } else { analysis.among(&[]) }
+        })
+    }
+
+    /// Whether a requirement of the policy is about a step.
+    pub(super) fn is_required(&self, workflow: &Workflow, step: &Step) -> bool {
+        let mut reaches = self.policy.require.iter().map(|requirement| requirement.reach());
+        reaches.any(|reach| reach.covers(&self.file, Some(workflow), Some(step)))
     }
 
     /// The policy's requirements that have matched no step, and its allowances that have silenced
@@ -76,6 +91,31 @@ impl Checker<'_> {
         let mut findings = Findings::new(self, Allowances::of_workflow(self, analysis.workflow()));
         check(&subject, &mut findings);
         findings.finish(None)
+    }
+
+    /// The requirements that workflows break, but for the one with this index, as cards are sent between them all.
+    pub(crate) fn unmet_requirements(
+        &self,
+        workflows: &[Workflow],
+        except: Option<usize>,
+    ) -> Vec<Finding> {
+        let mut unmet = Vec::new();
+        if self.policy.require.is_empty() {
+            return unmet;
+        }
+        for (index, analysis) in self.analyses(workflows).enumerate() {
+            if Some(index) == except {
+                continue;
+            }
+            let subject = Subject::new(self, None, &analysis, analysis.board_order());
+            let mut findings =
+                Findings::new(self, Allowances::of_workflow(self, analysis.workflow()));
+            requirements::check(&subject, &mut findings);
+            sights::check(&subject, &mut findings);
+            too_large::check(&subject, &mut findings);
+            unmet.extend(findings.finish(None));
+        }
+        unmet
     }
 }
 

@@ -5,6 +5,7 @@ use kandev_pathflow::{Analysis, Quirk};
 use kandev_rules::Descriptor;
 
 use super::{Findings, Subject};
+use crate::answers::effective::Effective;
 use crate::answers::recommended::default_command;
 use crate::lint::SKIPPED_AT_CREATION;
 use crate::{Checker, Finding};
@@ -12,6 +13,18 @@ use crate::{Checker, Finding};
 /// The step's profile, if the file or the host describes it.
 fn profile(checker: &Checker<'_>, analysis: &Analysis<'_>, step: usize) -> Option<Descriptor> {
     checker.settings_of(&analysis.workflow().demand(step).profile?).cloned()
+}
+
+/// The values and the mode that a task has as it is created in a step, as far as they are known.
+fn at_creation(
+    checker: &Checker<'_>,
+    analysis: &Analysis<'_>,
+    step: usize,
+) -> Option<(Configuration, Option<String>)> {
+    let profile = analysis.workflow().demand(step).profile?;
+    let Effective { values, mode, .. } =
+        Effective::of_profile(checker, &profile, checker.settings_of(&profile)?);
+    Some((values, mode))
 }
 
 /// The families whose `set` in this step would change a task that is created there. Options that its profile
@@ -22,7 +35,7 @@ pub(crate) fn skipped_sets<'a>(
     step: usize,
 ) -> Vec<(&'a str, &'a Configuration)> {
     let (profile, catalogue) = (profile(checker, analysis, step), checker.catalogue);
-    let has_already = profile.as_ref().map(Descriptor::values).unwrap_or_default();
+    let (has_already, _) = at_creation(checker, analysis, step).unwrap_or_default();
     let starters = profile
         .as_ref()
         .map_or(checker.assumptions.pickable(), |own| std::slice::from_ref(&own.agent_name));
@@ -68,10 +81,9 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
                 advised(subject, step, subject.about(SKIPPED_AT_CREATION, placed, path, message), help)
             });
         }
-        let has_already =
-            || profile(subject.checker, subject.analysis, step).unwrap_or_default().mode;
+        let first_mode = || at_creation(subject.checker, subject.analysis, step)?.1;
         if let Some(mode) =
-            subject.step(step).session_mode().filter(|&mode| mode != has_already().trim())
+            subject.step(step).session_mode().filter(|&mode| first_mode().as_deref() != Some(mode))
         {
             findings.add(SKIPPED_AT_CREATION, || {
                 let message = format!(

@@ -83,12 +83,7 @@ impl<'a> Subject<'a> {
 
     /// Whether a requirement of the policy is about the step.
     fn is_required(&self, step: usize) -> bool {
-        let (workflow, step) = (Some(self.workflow()), Some(self.step(step)));
-        self.checker
-            .policy
-            .require
-            .iter()
-            .any(|requirement| requirement.reach().covers(&self.checker.file, workflow, step))
+        self.checker.is_required(self.workflow(), self.step(step))
     }
 
     /// False for a lone step or its `events`, whose place on a board isn't known.

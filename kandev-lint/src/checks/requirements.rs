@@ -7,10 +7,11 @@ use kandev_rules::{Path, Reading};
 
 use super::offered::refusal;
 use super::overridden_pin::UNPIN;
-use super::way::{indices, notes_of_run, notes_of_way};
+use super::way::{notes_of_run, notes_of_way};
 use super::{Findings, Subject, field_in};
 use crate::answers::recommended::default_command;
 use crate::answers::tasks::quoted;
+use crate::finding::{Gravity, Unmet};
 use crate::lint::{UNCHECKED_REQUIREMENT, UNMET_REQUIREMENT, WEAK_ORIGINAL};
 use crate::policy::{Ask, Facts, Key, Requirement};
 use crate::{Checker, Finding};
@@ -63,7 +64,7 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
                 .requirements
                 .extend(patterns.into_iter().map(|own| (index, own)));
             if !findings.is_allowed(UNMET_REQUIREMENT) {
-                check_step(subject, requirement, step, findings);
+                check_step(subject, (index, requirement), step, findings);
             }
         }
         let is_whole = subject.reading.is_some() && subject.is_board();
@@ -89,10 +90,11 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
 
 fn check_step(
     subject: &Subject<'_>,
-    requirement: &Requirement,
+    (index, requirement): (usize, &Requirement),
     step: usize,
     findings: &mut Findings<'_>,
 ) {
+    let unmet = |key, gravity| Unmet { requirement: index, key, gravity };
     let Some(runs) = subject.tasks.runs() else { return };
     let ways = runs.each_way(step);
     let breaches = || ways.iter().filter_map(|run| Some((breach(subject, requirement, run)?, run)));
@@ -100,19 +102,30 @@ fn check_step(
     if let Some((breach, run)) =
         breaches().find(|(breach, _)| breach.value.is_some()).or_else(|| breaches().next())
     {
-        findings.add(UNMET_REQUIREMENT, || of_settings(subject, requirement, step, run, &breach));
+        let gravities = breaches().map(|(breach, run)| match breach.value {
+            _ if run.cause > Cause::BoardMove => Gravity::Unusual,
+            None => Gravity::DependsOnPick,
+            Some(_) => Gravity::Ordinary,
+        });
+        findings.add(UNMET_REQUIREMENT, || {
+            let gravity = gravities.max().unwrap_or(Gravity::Unusual);
+            of_settings(subject, requirement, step, run, &breach)
+                .breaking(unmet("models", gravity), &run.path)
+        });
     }
     if let Some(path) = requirement.fresh_context.then(|| runs.path_without_reset(step)).flatten() {
         const HELP: &str = "add a `reset_agent_context` action to its `on_enter`, and move tasks there by `on_turn_complete`";
-        findings.add(UNMET_REQUIREMENT, || Finding {
-            notes: notes_of_way(&path),
-            way: indices(&path),
-            help: Some(HELP.to_owned()),
-            ..subject.of_step(
-                UNMET_REQUIREMENT,
-                step,
-                "may go on in an earlier conversation, but the policy requires an empty one",
-            )
+        findings.add(UNMET_REQUIREMENT, || {
+            Finding {
+                notes: notes_of_way(&path),
+                help: Some(HELP.to_owned()),
+                ..subject.of_step(
+                    UNMET_REQUIREMENT,
+                    step,
+                    "may go on in an earlier conversation, but the policy requires an empty one",
+                )
+            }
+            .breaking(unmet("fresh_context", Gravity::Ordinary), &path)
         });
     }
     let is_outside = |model: &&String| {
@@ -260,7 +273,6 @@ fn of_settings(
         cause: subject.cause(&(what, value, source, wanted, &help)),
         help: Some(help),
         notes: notes_of_run(run),
-        way: indices(&run.path),
         ..subject.of_step(UNMET_REQUIREMENT, step, &clause)
     }
 }

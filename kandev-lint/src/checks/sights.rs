@@ -2,9 +2,10 @@
 
 use kandev_pathflow::Seen;
 
-use super::way::{indices, notes_of_way};
+use super::way::notes_of_way;
 use super::{Findings, Subject};
 use crate::Finding;
+use crate::finding::{Gravity, Unmet};
 use crate::lint::UNMET_REQUIREMENT;
 
 const HELP: &str = "run both in one session, with no `reset_agent_context` between; `migrate` turns pins into rules";
@@ -51,10 +52,13 @@ pub(super) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
                 Finding {
                     sources: vec![subject.step(origin).name().to_owned()],
                     notes: notes_of_way(&way),
-                    way: indices(&way),
                     help: Some(HELP.to_owned()),
                     ..subject.of_step(UNMET_REQUIREMENT, step, &clause)
                 }
+                .breaking(
+                    Unmet { requirement: index, key: "sees", gravity: Gravity::Ordinary },
+                    &way,
+                )
             });
         }
     }

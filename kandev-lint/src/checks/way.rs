@@ -51,8 +51,3 @@ pub(super) fn notes_of_way(way: &[NamedStep<'_>]) -> Vec<String> {
     names.extend(way[skipped..].iter().copied().map(quoted));
     vec![format!("by way of {}", names.join(" → "))]
 }
-
-/// The indices of a way's steps, without those of other workflows.
-pub(super) fn indices(way: &[NamedStep<'_>]) -> Vec<usize> {
-    way.iter().filter_map(|step| step.index).collect()
-}

@@ -1,4 +1,4 @@
-//! Changes to a file's text. They use the checks and the answers, and neither of those uses them.
+//! Changes to a file's text. They use the checks and the answers. Of those, only `split-conversation` asks one of them.
 
 mod default_profile;
 pub(crate) mod fix;

@@ -3,6 +3,7 @@
 mod changes;
 mod ci;
 mod codes;
+mod effects;
 mod mermaid;
 mod sarif;
 mod table;
@@ -13,6 +14,7 @@ use serde::Serialize;
 
 pub use changes::{changes, changes_as_markdown, markdown};
 pub use ci::github;
+pub use effects::effects;
 pub use sarif::Sarif;
 pub use table::table;
 pub use text::{Style, by_cause, text};

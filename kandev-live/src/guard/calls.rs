@@ -8,9 +8,10 @@ use kandev_rules::{Operation, Rule, Selection, Step};
 use kandev_session::Agent;
 use pollster::block_on;
 
-use super::lookup::{Place, StoredSession};
+use super::lookup::Place;
 use super::memory::Beginning;
 use super::{Guard, Trouble};
+use crate::server::StoredSession;
 
 pub(super) fn rule_for<'s>(step: &'s Step, agent_name: &str) -> Option<&'s Rule> {
     match step.rules()?.select(Catalogue::builtin(), agent_name) {

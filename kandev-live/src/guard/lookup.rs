@@ -1,13 +1,12 @@
 //! What the guard asks Kandev.
 
-use kandev_acp_model::Configuration;
 use kandev_rules::{Descriptor, Step};
-use kandev_session::{SessionRecord, find_original};
+use kandev_session::find_original;
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::Guarded;
 use super::memory::FirstSession;
+use crate::server::StoredSession;
 use crate::{Board, Server, ServerError};
 
 /// The step that a task is in.
@@ -26,45 +25,7 @@ struct Task {
     workflow_step_id: Option<String>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct StoredSession {
-    id: String,
-    agent_profile_id: Option<String>,
-    started_at: Option<String>,
-    metadata: Value,
-    agent_profile_snapshot: Value,
-}
-
 impl StoredSession {
-    fn record(&self) -> Option<SessionRecord> {
-        let mut record =
-            SessionRecord::new(&self.id, &self.metadata, &self.agent_profile_snapshot).ok()?;
-        let started_at =
-            self.started_at.as_ref().and_then(|time| time.parse::<jiff::Timestamp>().ok());
-        record.started_at = started_at.and_then(|time| time.try_into().ok());
-        Some(record)
-    }
-
-    pub(super) fn snapshot(&self) -> Option<Configuration> {
-        self.record()?.snapshot().cloned()
-    }
-
-    /// What picks and Kandev's rules have set. Its selector stores a model as an option too.
-    pub(super) fn overrides(&self) -> Configuration {
-        let mut overrides =
-            self.record().map(|record| record.layers().overrides.clone()).unwrap_or_default();
-        let as_option = overrides.config_options.remove("model");
-        overrides.model = overrides.model.or(as_option);
-        overrides.config_options.remove("mode");
-        overrides
-    }
-
-    /// What the agent last reported.
-    pub(super) fn reported(&self) -> Configuration {
-        self.record().map(|record| record.layers().runtime.clone()).unwrap_or_default()
-    }
-
     /// Its profile as Kandev noted it. The model there may have followed later changes.
     fn noted_profile(&self) -> Descriptor {
         let profile = self.record().map(|record| record.profile()).unwrap_or_default();
@@ -99,14 +60,6 @@ impl Server {
         self.list("/workflows/{}/workflow/steps", &place.workflow_id, "steps")
     }
 
-    pub(super) fn stored_session(&self, id: &str) -> Result<StoredSession, ServerError> {
-        #[derive(Deserialize)]
-        struct Reply {
-            session: StoredSession,
-        }
-        self.get("/task-sessions/{}", id).map(|Reply { session }| session)
-    }
-
     /// The id of the last move that a session has taken part in; `None` also if this Kandev keeps no such history.
     pub(super) fn last_move(&self, session_id: &str) -> Result<Option<u64>, ServerError> {
         #[derive(Deserialize)]
@@ -136,8 +89,7 @@ impl Server {
         if session.metadata["origin"] == "task_initial" {
             return Ok((profile, FirstSession::This));
         }
-        let sessions: Vec<StoredSession> =
-            self.list("/tasks/{}/sessions", &guarded.task_id, "sessions")?;
+        let sessions = self.sessions_of(&guarded.task_id)?;
         let records = Vec::from_iter(sessions.iter().filter_map(StoredSession::record));
         let original = find_original(&records).session();
         let first_session = match sessions

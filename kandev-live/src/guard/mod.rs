@@ -29,6 +29,7 @@ use crate::{Server, ServerError};
 /// A busy Kandev answers 503 until its next check of its database succeeds. It is asked again for this long.
 const PATIENCE: Duration = Duration::from_secs(45);
 const PAUSE: Duration = Duration::from_millis(500);
+const ADVICE: &str = "Pick settings that the policy allows and send a message, or correct the step's rule or the policy.";
 
 /// The session that Kandev has started an agent for.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -63,8 +64,11 @@ pub type PolicySource = Box<dyn FnMut() -> Result<Option<Arc<Policy>>, String> +
 enum Trouble {
     #[error("{0}")]
     NoServer(String),
-    #[error("Kandev at {address} can't be asked: {cause}")]
-    Server { address: String, cause: ServerError },
+    // Kandev's chat leaves addresses out of an error, so none is given.
+    #[error("Kandev can't be asked: {0}")]
+    Server(ServerError),
+    #[error("Kandev can't be asked: {0}; put a token in the profile's environment variable {name}", name = Guard::TOKEN_VARIABLE)]
+    Login(ServerError),
     #[error("Kandev has named no session in KANDEV_SESSION_ID")]
     NoSession,
     #[error("the policy can't be used: {0}")]
@@ -100,6 +104,9 @@ pub struct Guard {
 }
 
 impl Guard {
+    /// Where a profile gives the guard its token, since Kandev lets no profile set `KANDEV_TOKEN`.
+    pub const TOKEN_VARIABLE: &str = "WORKFLOW_GUARD_TOKEN";
+
     /// `server` may say in words why there is none. The guard keeps one file for each session in `folder`.
     pub fn new(
         server: Result<Server, String>,
@@ -129,7 +136,10 @@ impl Guard {
             std::thread::sleep(PAUSE);
             answer = question(server);
         }
-        answer.map_err(|cause| Trouble::Server { address: server.to_string(), cause })
+        answer.map_err(|cause| match cause {
+            ServerError::NeedsToken | ServerError::BadToken => Trouble::Login(cause),
+            cause => Trouble::Server(cause),
+        })
     }
 
     /// Stores a person's pick, to be sent with the next prompt if the agent doesn't have it.
@@ -202,10 +212,13 @@ impl Guard {
 
         let mut verdict = Verdict::default();
         verdict.has_changed_settings = agent.has_called();
-        warnings.extend(enforced.warning.map(|warning| warning.message));
-        if enforced.held.is_some() {
-            const ADVICE: &str = "Pick settings that the policy allows and send a message, or correct the step's rule or the policy.";
-            verdict.hold = warnings.pop().map(|why| format!("kandev-workflow: {why} {ADVICE}"));
+        let warning = enforced.warning.map(|warning| warning.message);
+        match enforced.held {
+            Some(held) => {
+                let why = warning.unwrap_or(held.message);
+                verdict.hold = Some(format!("kandev-workflow: {why} {ADVICE}"));
+            }
+            None => warnings.extend(warning),
         }
         warnings.extend(
             self.memory
@@ -230,28 +243,33 @@ impl Guard {
         let unseen =
             || Conversation { start_up: Some(StartUp::default()), ..Conversation::default() };
         let mut conversation = self.conversations.remove(session.id()).unwrap_or_else(unseen);
-        let mut record = || {
-            if let Some(start_up) = &conversation.start_up {
-                self.record_start_up(start_up, session, place)?;
-                (conversation.start_up, conversation.has_been_set) = (None, true);
-            } else if conversation.has_been_set || !self.is_recorded(place) {
-                // Kandev makes calls for a card that comes back, so without any the look-up is spared.
-                self.arrive(place)?;
-                if conversation.has_been_set {
-                    self.memory.note_overrides(
-                        self.ask(|server| server.stored_session(&self.guarded.session_id))?
-                            .overrides(),
-                    );
-                }
-            }
-            self.record_calls(&std::mem::take(&mut conversation.unrecorded));
-            // Kandev has sent all that it will of this step's rule, so any later call is a pick.
-            self.memory.expect_nothing();
-            Ok(conversation.has_been_set)
-        };
-        let must_replay = record();
+        let recorded = self.record(&mut conversation, session, place);
+        let must_replay = conversation.has_been_set;
         self.conversations.insert(session.id().to_owned(), conversation);
-        must_replay
+        recorded.map(|()| must_replay)
+    }
+
+    fn record(
+        &self,
+        conversation: &mut Conversation,
+        session: &AcpSession,
+        place: &Place,
+    ) -> Result<(), Trouble> {
+        if let Some(start_up) = &conversation.start_up {
+            self.record_start_up(start_up, session, place)?;
+            (conversation.start_up, conversation.has_been_set) = (None, true);
+        } else if conversation.has_been_set || !self.is_recorded(place) {
+            // Kandev makes calls for a card that comes back, so without any the look-up is spared.
+            self.arrive(place)?;
+            if conversation.has_been_set {
+                let stored = self.ask(|server| server.stored_session(&self.guarded.session_id))?;
+                self.memory.note_overrides(stored.overrides());
+            }
+        }
+        self.record_calls(&std::mem::take(&mut conversation.unrecorded));
+        // Kandev has sent all that it will of this step's rule, so any later call is a pick.
+        self.memory.expect_nothing();
+        Ok(())
     }
 
     /// A replay covers every option that the session ever had. That one of those has gone with its model is no news.

@@ -1,5 +1,7 @@
 //! Writes a change with care, since Kandev has no transaction and no compare-and-swap.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use kandev_acp_model::Quoted;
 use serde_json::{Value, json};
 use ureq::http::Method;
@@ -8,7 +10,7 @@ use super::change::{Write, place, written};
 use super::client::api;
 use super::{Change, Server, ServerError};
 
-/// Why a [`Change`] was not made. The boards are then as they were, except after [`Self::Partial`].
+/// Why a [`Change`] was not made. The boards are then as they were, except after [`Self::ReadOnly`] and [`Self::Partial`].
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ApplyError {
@@ -35,6 +37,9 @@ pub enum ApplyError {
     /// A request failed.
     #[error(transparent)]
     Server(#[from] ServerError),
+    /// Kandev takes no write to some boards, and the others have been changed. It has a sentence for each, by the board's id.
+    #[error("the other workflows are changed, but {}", Vec::from_iter(.0.values().cloned()).join("; "))]
+    ReadOnly(BTreeMap<String, String>),
     /// It failed, and not all that it had written could be put back.
     #[error("{cause}; and this may still have the change: {}", left.join(", "))]
     Partial {
@@ -45,10 +50,53 @@ pub enum ApplyError {
     },
 }
 
+impl ApplyError {
+    /// Whether a board has been changed all the same.
+    pub fn has_written(&self) -> bool {
+        matches!(self, Self::ReadOnly(_) | Self::Partial { .. })
+    }
+}
+
+/// How far the writes of one change have come.
+#[derive(Default)]
+struct Progress<'a> {
+    /// Each write that was sent, and whether its fate is known. One whose answer is lost may still be made later.
+    sent: Vec<(&'a Write<'a>, bool)>,
+    /// The ids of the boards in which somebody else is changing pins or rules too.
+    contested: BTreeSet<&'a str>,
+    /// By a board's id, the refusal of its first write.
+    refused: BTreeMap<&'a str, (&'a Write<'a>, ServerError)>,
+}
+
 impl Server {
-    /// Makes a change, unless any of its boards or their profiles differs from what was read. Each place is read again just before its write,
-    /// and read back after it. On a failure, or once `should_stop` says so, what has been written is put back.
+    /// Makes a change, unless any of its boards or their profiles differs from what was read. Each place is read again just
+    /// before its write, and read back after it. On a failure, or once `should_stop` says so, what has been written is put back;
+    /// but not in a board that somebody else is changing too, who may rely on it.
     pub fn apply(&self, change: &Change, should_stop: &dyn Fn() -> bool) -> Result<(), ApplyError> {
+        self.ensure_unchanged(change)?;
+        let (writes, mut progress) = (Vec::from_iter(change.writes()), Progress::default());
+        let result =
+            writes.iter().try_for_each(|write| self.write(write, &mut progress, should_stop));
+        // The other writer may have put back what it wrote first.
+        let mut contested =
+            writes.iter().filter(|write| progress.contested.contains(&*write.board.id));
+        if let Err(cause) =
+            result.and_then(|()| contested.try_for_each(|write| self.read_back(write)))
+        {
+            return Err(self.roll_back(&progress, cause));
+        }
+        let sentence = |(id, (write, refusal)): (&&str, &(&Write<'_>, ServerError))| {
+            let (name, workspace) = (Quoted(&write.board.name), Quoted(&write.board.workspace));
+            ((*id).to_owned(), format!("{name} in {workspace} takes no change ({refusal})"))
+        };
+        match progress.refused.values().next() {
+            None => Ok(()),
+            Some((_, refusal)) if progress.sent.is_empty() => Err(refusal.clone().into()),
+            Some(_) => Err(ApplyError::ReadOnly(progress.refused.iter().map(sentence).collect())),
+        }
+    }
+
+    fn ensure_unchanged(&self, change: &Change) -> Result<(), ApplyError> {
         // A rule may have been made of a profile's settings.
         let profiles = self.profiles()?;
         if let Some((_, old)) =
@@ -56,9 +104,9 @@ impl Server {
         {
             return Err(ApplyError::Changed(format!("profile {}", Quoted(&old.name))));
         }
-        for old in change.boards.iter().map(|own| &own.old) {
+        for old in change.boards.iter().map(|versions| &versions.old) {
             let now = self.read_again(old)?;
-            let is_gone = |step: &&Value| !now.steps.iter().any(|own| is_same_step(own, step));
+            let is_gone = |step: &&Value| !now.steps.iter().any(|other| is_same_step(other, step));
             if let Some(step) = old.steps.iter().find(is_gone) {
                 return Err(ApplyError::Changed(place(old, Some(step))));
             } else if (&now.agent_profile_id, now.steps.len())
@@ -67,91 +115,85 @@ impl Server {
                 return Err(ApplyError::Changed(format!("workflow {}", Quoted(&old.name))));
             }
         }
-        self.write_all(&Vec::from_iter(change.writes()), true, should_stop)
+        Ok(())
     }
 
-    /// Puts back what a change replaced, as carefully. It passes over a place that is as it was, so it also ends a change that
-    /// broke off. It stops at one whose pin or events somebody has edited since.
-    pub fn undo(&self, change: &Change, should_stop: &dyn Fn() -> bool) -> Result<(), ApplyError> {
-        self.greet()?;
-        let mut due = Vec::new();
-        for write in change.writes() {
-            match self.present(&write)?.1 {
-                now if now == write.old => {}
-                now if now == write.new => {
-                    due.insert(0, Write { old: write.new, new: write.old, ..write })
-                }
-                _ => return Err(ApplyError::Changed(write.place())),
-            }
-        }
-        self.write_all(&due, false, should_stop)
-    }
-
-    /// With `compares_all`, a difference in any field of a step stops it, and not only one in those to be written.
-    fn write_all(
+    fn write<'a>(
         &self,
-        writes: &[Write<'_>],
-        compares_all: bool,
+        write: &'a Write<'a>,
+        progress: &mut Progress<'a>,
         should_stop: &dyn Fn() -> bool,
     ) -> Result<(), ApplyError> {
-        // Each write that was sent, and whether its fate is known. One whose answer is lost may still be made later.
-        let mut sent = Vec::new();
-        // The board in which somebody else has changed a pin or a rule meanwhile.
-        let mut contested = None;
-        let result = writes.iter().try_for_each(|write| {
-            let (whole, now) = self.present(write)?;
-            if now != write.old {
-                contested = Some(&write.board.id);
+        let board_id = write.board.id.as_str();
+        if progress.refused.contains_key(board_id) {
+            return Ok(());
+        }
+        let (whole, now) = self.present(write)?;
+        if now != write.old {
+            progress.contested.insert(board_id);
+        }
+        if now == write.new {
+            return Ok(());
+        } else if now != write.old || write.step.is_some_and(|step| !is_same_step(step, &whole)) {
+            return Err(ApplyError::Changed(write.place()));
+        } else if should_stop() {
+            return Err(ApplyError::Interrupted);
+        }
+        let is_first = progress.sent.last().is_none_or(|(last, _)| last.board.id != board_id);
+        match self.send(write, &write.new) {
+            Err(refusal @ ServerError::Refused { status: 403 | 409, .. }) if is_first => {
+                progress.refused.insert(board_id, (write, refusal));
+                Ok(())
             }
-            if now != write.old
-                || compares_all && write.step.is_some_and(|step| !is_same_step(step, &whole))
-            {
-                return Err(ApplyError::Changed(write.place()));
-            } else if should_stop() {
-                return Err(ApplyError::Interrupted);
-            }
-            let answer = self.send(write, &write.new);
-            sent.push((
-                write,
-                matches!(
+            answer => {
+                let is_known = matches!(
                     answer,
                     Ok(())
                         | Err(ServerError::Refused { status: ..=500, .. } | ServerError::BadToken)
-                ),
-            ));
-            answer?;
-            if self.present(write)?.1 == write.new {
-                Ok(())
-            } else {
-                Err(ApplyError::NotStored(write.place()))
+                );
+                progress.sent.push((write, is_known));
+                answer?;
+                self.read_back(write)
             }
-        });
-        let Err(cause) = result else { return Ok(()) };
+        }
+    }
+
+    fn read_back(&self, write: &Write<'_>) -> Result<(), ApplyError> {
+        let is_stored = self.present(write)?.1 == write.new;
+        if is_stored { Ok(()) } else { Err(ApplyError::NotStored(write.place())) }
+    }
+
+    /// Puts back what was written, the last first, and gives the error for the caller.
+    fn roll_back(&self, progress: &Progress<'_>, cause: ApplyError) -> ApplyError {
         // Anything but our own value may be somebody's edit, and stays.
-        let is_back = |write: &Write<'_>, is_known: bool| match self.present(write)?.1 {
-            now if now == write.new => self
-                .send(write, &write.old)
-                .and_then(|()| self.present(write))
-                .map(|own| own.1 == write.old),
-            now => Ok(is_known && now == write.old),
+        let put_back = |write: &Write<'_>, is_known: bool| -> Result<bool, ServerError> {
+            let (_, now) = self.present(write)?;
+            if now != write.new {
+                return Ok(is_known && now == write.old);
+            }
+            self.send(write, &write.old)?;
+            Ok(self.present(write)?.1 == write.old)
         };
-        let mut is_silent = false;
-        let left = sent.iter().rev().filter(|(write, is_known)| {
-            // The other writer may have taken pins away because this default is there.
-            let is_relied_on = write.step.is_none()
-                && contested == Some(&write.board.id)
-                && write.old["agent_profile_id"] == "";
+        let (mut left, mut is_silent) = (Vec::<&Write<'_>>::new(), false);
+        for &(write, is_known) in progress.sent.iter().rev() {
+            let has_step_left = || left.iter().any(|step| step.board.id == write.board.id);
+            // A step that has lost its pin runs on the default.
+            let is_relied_on = progress.contested.contains(&*write.board.id)
+                || write.step.is_none() && has_step_left();
             let result =
-                if is_silent || is_relied_on { Ok(false) } else { is_back(write, *is_known) };
+                if is_silent || is_relied_on { Ok(false) } else { put_back(write, is_known) };
             is_silent |= matches!(result, Err(ServerError::TimedOut(_)));
-            result != Ok(true)
-        });
-        let left = Vec::from_iter(left.map(|(write, _)| write.place()));
-        Err(if left.is_empty() {
-            cause
-        } else {
-            ApplyError::Partial { cause: Box::new(cause), left }
-        })
+            if result != Ok(true) {
+                left.push(write);
+            }
+        }
+        if left.is_empty() {
+            return cause;
+        }
+        ApplyError::Partial {
+            cause: Box::new(cause),
+            left: left.into_iter().map(Write::place).collect(),
+        }
     }
 
     /// The whole step or workflow as it is now, and those of its fields that a write replaces.

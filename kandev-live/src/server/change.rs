@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use kandev_acp_model::Quoted;
+use kandev_acp_model::{Catalogue, Quoted};
 use kandev_lint::StoredProfile;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::ApplyError;
+use super::leftovers::Retirement;
 use crate::{Board, Kandev};
 
 /// Boards as they were read, and as they are to be. Save it as JSON before [`Server::apply`](super::Server::apply), since
-/// [`Server::undo`](super::Server::undo) needs it.
+/// [`Server::reversal`](super::Server::reversal) needs it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename = "kandev_workflow_change")]
 pub struct Change {
@@ -19,6 +20,11 @@ pub struct Change {
     /// Those that the boards name, by id. Undoing doesn't depend on them.
     #[serde(skip)]
     pub(super) profiles: BTreeMap<String, StoredProfile>,
+    #[serde(skip)]
+    pub(super) retirement: Option<Retirement>,
+    /// Those whose tasks may be on the retired model all the same.
+    #[serde(skip)]
+    pub(super) unchanged_boards: Vec<Versions>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,24 +61,38 @@ impl Change {
             old: board.clone(),
             new: Board { agent_profile_id, steps, ..board.clone() },
         };
-        match board.synced_from() {
-            _ if versions.writes().next().is_none() => {}
-            Some(path) => {
-                return Err(ApplyError::Synced {
-                    workflow: board.name.clone(),
-                    path: path.to_owned(),
-                });
-            }
-            None => {
-                let ids =
-                    [versions.old.profile_ids(), versions.new.profile_ids()].concat().into_iter();
-                self.profiles.extend(
-                    ids.filter_map(|id| Some((id.clone(), kandev.profiles.get(&id)?.clone()))),
-                );
-                self.boards.push(versions);
+        if let Some(path) = board.synced_from()
+            && versions.writes().next().is_some()
+        {
+            return Err(ApplyError::Synced { workflow: board.name.clone(), path: path.to_owned() });
+        }
+        self.push(versions, &kandev.profiles);
+        Ok(())
+    }
+
+    pub(super) fn push(&mut self, versions: Versions, profiles: &BTreeMap<String, StoredProfile>) {
+        if versions.writes().next().is_none() {
+            return;
+        }
+        for id in [versions.old.profile_ids(), versions.new.profile_ids()].concat() {
+            if let Some(profile) = profiles.get(&id) {
+                self.profiles.insert(id, profile.clone());
             }
         }
-        Ok(())
+        self.boards.push(versions);
+    }
+
+    /// Has [`Server::tasks_under_way`](super::Server::tasks_under_way) name each task of the Kandev that is on a family's old
+    /// model, whatever gave it that. Call it after the last [`add`](Self::add).
+    pub fn retire(&mut self, kandev: &Kandev, family: &str, [old, new]: [&str; 2]) {
+        let family = Catalogue::builtin().family_id(family).to_owned();
+        self.retirement =
+            Some(Retirement { family, old: old.trim().to_owned(), new: new.trim().to_owned() });
+        let is_unchanged =
+            |board: &&Board| self.boards.iter().all(|changed| changed.old.id != board.id);
+        let unchanged = kandev.boards.iter().filter(is_unchanged);
+        self.unchanged_boards =
+            unchanged.map(|board| Versions { old: board.clone(), new: board.clone() }).collect();
     }
 
     /// What it writes, such as "step `Review` of `Ship`". It is empty if nothing differs.
@@ -86,11 +106,12 @@ impl Change {
 }
 
 impl Versions {
-    /// The default comes first, so that a step which loses its pin never runs without it.
-    fn writes(&self) -> impl Iterator<Item = Write<'_>> {
-        let [old, new] =
-            [&self.old, &self.new].map(|own| json!({"agent_profile_id": own.agent_profile_id}));
-        let default = Write { board: &self.old, step: None, old, new };
+    /// A new default comes first and an old one goes last, so that a step without a pin never runs without it.
+    pub(super) fn writes(&self) -> impl Iterator<Item = Write<'_>> {
+        let (old, new) = (self.old.default_fields(), self.new.default_fields());
+        let default = Some(Write { board: &self.old, step: None, old, new });
+        let (first, last) =
+            if self.new.agent_profile_id.is_empty() { (None, default) } else { (default, None) };
         let steps = self.old.steps.iter().zip(&self.new.steps);
         let steps = steps.map(|(old, new)| Write {
             board: &self.old,
@@ -98,7 +119,7 @@ impl Versions {
             old: written(old),
             new: written(new),
         });
-        [default].into_iter().chain(steps).filter(|write| write.old != write.new)
+        first.into_iter().chain(steps).chain(last).filter(|write| write.old != write.new)
     }
 }
 

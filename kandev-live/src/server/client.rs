@@ -7,16 +7,18 @@ use std::time::Duration;
 use kandev_acp_model::Quoted;
 use kandev_session::sanitize;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use rustls::CertificateError;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use ureq::http::{Method, Request, Uri};
+use ureq::http::header::AUTHORIZATION;
+use ureq::http::{HeaderMap, HeaderName, Method, Request, Uri};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 const MOST_BYTES: u64 = 256 << 20;
 pub(crate) const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
-/// Why a server is of no use. No text in it holds the token.
+/// Why a server is of no use. No text in it holds the token, or a header's value.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ServerError {
@@ -30,17 +32,31 @@ pub enum ServerError {
     #[error("it did not answer within {0:?}")]
     TimedOut(Duration),
     /// It has logins turned on, and there is no token.
-    #[error("it wants a login; put a token in KANDEV_TOKEN")]
+    #[error("it wants a login (HTTP 401)")]
     NeedsToken,
     /// The token is wrong, or has expired.
-    #[error("it does not accept the token")]
+    #[error("it does not accept the token (HTTP 401)")]
     BadToken,
+    /// A header is not `Name: value`, or is an `Authorization` beside a token.
+    #[error("a header must be `Name: value`, and `Authorization` can't stand beside a token")]
+    BadHeader,
     /// It redirects, perhaps to a login page. The token must not follow.
-    #[error("it redirects to {}, which is not followed", Quoted(.0))]
-    Redirect(String),
-    /// Something else answers there.
-    #[error("it is not a Kandev: its /health doesn't say so")]
-    NotKandev,
+    #[error("it redirects to {} (HTTP {status}), which is not followed", Quoted(target))]
+    Redirect {
+        /// The HTTP status.
+        status: u16,
+        /// Where to, without any login or parameters.
+        target: String,
+    },
+    /// Something else answers there, with this HTTP status. It may be a proxy that wants a login.
+    #[error("its /health answers with HTTP {0}, and not as Kandev's does")]
+    NotKandev(u16),
+    /// It doesn't speak the address's protocol.
+    #[error("it doesn't answer in HTTP; check the port, and whether it is http:// or https://")]
+    NotHttp,
+    /// Its certificate is refused, as this clause says.
+    #[error("its certificate {0}")]
+    Certificate(&'static str),
     /// A request was refused.
     #[error("{request} failed with HTTP {status}: {why}")]
     Refused {
@@ -63,6 +79,7 @@ pub enum ServerError {
 pub struct Server {
     address: String,
     token: Option<String>,
+    headers: HeaderMap,
     agent: ureq::Agent,
     pub(super) timeout: Duration,
 }
@@ -79,7 +96,7 @@ impl Server {
         } else {
             Vec::new()
         };
-        let roots = Vec::from_iter(roots.iter().map(|own| Certificate::from_der(own).to_owned()));
+        let roots = Vec::from_iter(roots.iter().map(|root| Certificate::from_der(root).to_owned()));
         let tls = TlsConfig::builder().root_certs(RootCerts::new_with_certs(&roots));
         #[expect(deprecated, reason = "the other provider needs CMake to build")]
         let tls = tls
@@ -94,6 +111,7 @@ impl Server {
         Ok(Self {
             address,
             token: None,
+            headers: HeaderMap::new(),
             agent: config.build().into(),
             timeout: Duration::from_secs(15),
         })
@@ -103,6 +121,17 @@ impl Server {
     #[must_use]
     pub fn with_token(self, token: &str) -> Self {
         Self { token: Some(token.trim().to_owned()).filter(|token| !token.is_empty()), ..self }
+    }
+
+    /// This server, also sending a header such as `Cookie: session=…`, for a proxy that wants a login. Give any token first.
+    pub fn with_header(mut self, header: &str) -> Result<Self, ServerError> {
+        let (name, value) = header.split_once(':').ok_or(ServerError::BadHeader)?;
+        let name: HeaderName = name.trim().parse().map_err(|_| ServerError::BadHeader)?;
+        if name == AUTHORIZATION && self.token.is_some() {
+            return Err(ServerError::BadHeader);
+        }
+        self.headers.append(name, value.trim().parse().map_err(|_| ServerError::BadHeader)?);
+        Ok(self)
     }
 
     /// This server, waiting at most this long for one request; the default is 15 seconds. One that makes Kandev start an
@@ -129,9 +158,9 @@ impl Server {
         };
         match health {
             Ok(Health { service, version }) if service == "kandev" => Ok(version),
-            Ok(_)
-            | Err(ServerError::Unreadable(_) | ServerError::Refused { status: ..500, .. }) => {
-                Err(ServerError::NotKandev)
+            Ok(_) | Err(ServerError::Unreadable(_)) => Err(ServerError::NotKandev(200)),
+            Err(ServerError::Refused { status: status @ ..500, .. }) => {
+                Err(ServerError::NotKandev(status))
             }
             Err(error) => Err(error),
         }
@@ -165,21 +194,31 @@ impl Server {
         let name = format!("{method} {path}");
         let failed = |error| match error {
             ureq::Error::Timeout(_) => ServerError::TimedOut(timeout),
-            ureq::Error::Protocol(_) => ServerError::NotKandev,
-            ureq::Error::Io(error) => ServerError::Unreachable(error.to_string()),
+            ureq::Error::Protocol(_) => ServerError::NotHttp,
+            ureq::Error::Io(error) => {
+                match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+                    Some(rustls::Error::InvalidCertificate(fault)) => {
+                        ServerError::Certificate(in_words(fault))
+                    }
+                    Some(rustls::Error::InvalidMessage(_)) => ServerError::NotHttp,
+                    _ => ServerError::Unreachable(error.to_string()),
+                }
+            }
             error => ServerError::Unreachable(self.harmless(&error.to_string())),
         };
-        let request = Request::builder().method(method).uri(format!("{}{path}", self.address));
-        let request = self
-            .token
-            .iter()
-            .fold(request, |own, token| own.header("Authorization", format!("Bearer {token}")));
+        let mut request = Request::builder().method(method).uri(format!("{}{path}", self.address));
+        for (name, value) in &self.headers {
+            request = request.header(name, value);
+        }
+        if let Some(token) = &self.token {
+            request = request.header(AUTHORIZATION, format!("Bearer {token}"));
+        }
         let result = match body {
             Some(body) => request
                 .header("Content-Type", "application/json")
                 .body(body.to_string())
-                .map(|own| self.run(own, timeout)),
-            None => request.body(()).map(|own| self.run(own, timeout)),
+                .map(|request| self.run(request, timeout)),
+            None => request.body(()).map(|request| self.run(request, timeout)),
         };
         // The address has been parsed, so only the token can make a request invalid.
         let mut reply = result.map_err(|_| ServerError::BadToken)?.map_err(failed)?;
@@ -187,13 +226,16 @@ impl Server {
             reply.body_mut().with_config().limit(MOST_BYTES).read_to_vec().map_err(failed)?;
         match reply.status().as_u16() {
             200..=299 => serde_json::from_slice(&bytes).map_err(|_| ServerError::Unreadable(name)),
-            300..=399 => {
+            status @ 300..=399 => {
                 let location = reply
                     .headers()
                     .get("Location")
-                    .and_then(|own| own.to_str().ok())
+                    .and_then(|value| value.to_str().ok())
                     .unwrap_or_default();
-                Err(ServerError::Redirect(self.without_token(&without_secrets(location))))
+                Err(ServerError::Redirect {
+                    status,
+                    target: self.without_logins(&without_secrets(location)),
+                })
             }
             401 if self.token.is_some() => Err(ServerError::BadToken),
             401 => Err(ServerError::NeedsToken),
@@ -216,13 +258,38 @@ impl Server {
         self.agent.run(self.agent.configure_request(request).timeout_global(Some(timeout)).build())
     }
 
-    fn without_token(&self, text: &str) -> String {
-        self.token.iter().fold(text.to_owned(), |text, token| text.replace(token, "[hidden]"))
+    /// Also hides a header's secret without its scheme or its cookie's name.
+    fn without_logins(&self, text: &str) -> String {
+        const SHORTEST_SECRET: usize = 8;
+        let values = || self.headers.values().filter_map(|value| value.to_str().ok());
+        let parts = values().flat_map(|value| value.split([' ', '=', ';']));
+        let secrets = values().chain(parts.filter(|part| part.len() >= SHORTEST_SECRET));
+        let mut text = text.to_owned();
+        for secret in secrets.chain(self.token.as_deref()).filter(|secret| !secret.is_empty()) {
+            text = text.replace(secret, "[hidden]");
+        }
+        text
     }
 
     /// The server's words, fit to show.
     pub(super) fn harmless(&self, text: &str) -> String {
-        sanitize(&self.without_token(text))
+        sanitize(&self.without_logins(text))
+    }
+}
+
+/// What is wrong with a certificate, as a clause that follows "its certificate".
+fn in_words(fault: &CertificateError) -> &'static str {
+    use CertificateError::{Expired, ExpiredContext, NotValidForName, NotValidForNameContext};
+    match fault {
+        Expired | ExpiredContext { .. } => "has expired",
+        NotValidForName | NotValidForNameContext { .. } => "is for another host name",
+        CertificateError::UnknownIssuer | CertificateError::BadSignature => {
+            "is self-signed, or is from an authority that this machine doesn't trust; name that certificate's file in SSL_CERT_FILE"
+        }
+        CertificateError::Other(_) => {
+            "can't be a server's, as when it is self-signed with CA:TRUE; make one with CA:FALSE, and name its file in SSL_CERT_FILE"
+        }
+        _ => "is not valid",
     }
 }
 

@@ -5,11 +5,18 @@ mod apply;
 mod boards;
 mod change;
 mod client;
+mod leftovers;
+mod sessions;
 mod tasks;
+mod undo;
 
 pub use apply::ApplyError;
 pub use change::Change;
 #[cfg(feature = "guard")]
 pub(crate) use client::ESCAPED;
 pub use client::{Server, ServerError};
-pub use tasks::Stranded;
+pub use leftovers::Leftover;
+#[cfg(feature = "guard")]
+pub(crate) use sessions::StoredSession;
+pub use tasks::{LeftoverError, TaskUnderWay};
+pub use undo::Reversal;

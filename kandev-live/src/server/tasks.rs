@@ -1,41 +1,79 @@
 //! What a change means for the tasks that are under way.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
-use kandev_acp_model::Quoted;
+use kandev_acp_model::{Field, Quoted};
+use kandev_lint::StoredProfile;
+use kandev_session::find_original;
 use serde::Deserialize;
+use serde_json::{Value, json};
+use ureq::http::Method;
 
+use super::change::Versions;
+use super::client::api;
+use super::leftovers::{Leftover, Retirement, Setting, Waiting};
+use super::sessions::StoredSession;
 use super::{Change, Server, ServerError};
 
-/// A task under way that a [`Change`] cuts off from a conversation, or that its rules can't reach. It displays as a sentence.
+/// A task under way that a [`Change`] bears on. It displays as a sentence.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Stranded {
+pub struct TaskUnderWay {
     /// The task's id.
     pub id: String,
     /// Its title.
     pub title: String,
+    /// Its workflow's id.
+    pub board_id: String,
     /// How many of its sessions have a profile that no step will name.
-    pub sessions: usize,
-    /// Whether its first session has another profile than the default. Steps that lose their pins then run it on the default,
+    pub abandoned_sessions: usize,
+    /// Whether its first session has another profile than the default. Steps without a pin then run it on the default,
     /// in a session that rules don't configure.
     pub misses_rules: bool,
+    /// What its sessions keep from the old board, until [`Server::set_right`] changes that.
+    pub leftovers: Vec<Leftover>,
 }
 
-impl Display for Stranded {
+impl Display for TaskUnderWay {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let sessions = (self.sessions > 0)
-            .then(|| format!("no step will return to {} of its sessions", self.sessions));
-        let rules = self.misses_rules.then(|| {
-            "it began on another profile, so it will get no rules and run on the default".to_owned()
-        });
-        write!(
-            f,
-            "task {} is under way: {}",
-            Quoted(&self.title),
-            Vec::from_iter(sessions.into_iter().chain(rules)).join("; ")
-        )
+        let mut clauses = Vec::new();
+        if !self.leftovers.is_empty() {
+            let leftovers = Vec::from_iter(self.leftovers.iter().map(Leftover::to_string));
+            clauses.push(format!(
+                "it keeps old settings unless they are set right: {}",
+                leftovers.join(", ")
+            ));
+        }
+        if self.abandoned_sessions > 0 {
+            clauses.push(format!(
+                "no step will return to {} of its sessions",
+                self.abandoned_sessions
+            ));
+        }
+        if self.misses_rules {
+            clauses.push(
+                "it began on another profile, so it will get no rules and run on the default"
+                    .to_owned(),
+            );
+        }
+        write!(f, "task {} is under way: {}", Quoted(&self.title), clauses.join("; "))
     }
+}
+
+/// Why a task's session keeps a [`Leftover`].
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum LeftoverError {
+    /// Nothing shows what the value should be.
+    #[error("{0}")]
+    Unknown(Leftover),
+    /// Kandev has taken the request, but stores another value.
+    #[error("{0} does not read back as it was sent")]
+    NotStored(Leftover),
+    /// A request failed.
+    #[error(transparent)]
+    Server(#[from] ServerError),
 }
 
 #[derive(Default, Deserialize)]
@@ -44,53 +82,116 @@ struct Task {
     id: String,
     title: String,
     state: String,
+    workflow_step_id: Option<String>,
+    primary_session_id: Option<String>,
     session_count: Option<usize>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Session {
-    agent_profile_id: String,
-    started_at: String,
-}
-
 impl Server {
-    /// The tasks under way that a change of pins or of a default would strand. It asks for the sessions of each.
-    pub fn stranded(&self, change: &Change) -> Result<Vec<Stranded>, ServerError> {
-        let mut stranded = Vec::new();
-        for versions in &change.boards {
-            let ([old, new], default) = (
-                [&versions.old, &versions.new].map(|own| own.profile_ids()),
-                &versions.new.agent_profile_id,
-            );
-            if old == new {
-                continue;
-            }
-            let tasks =
-                self.list::<Task>("/workflows/{}/tasks", &versions.old.id, "tasks")?.into_iter();
-            for task in tasks.filter(|own| {
-                own.session_count != Some(0)
-                    && !["COMPLETED", "CANCELLED"].contains(&own.state.as_str())
-            }) {
-                let all = self.list::<Session>("/tasks/{}/sessions", &task.id, "sessions")?;
-                let first =
-                    all.iter().min_by_key(|own| own.started_at.parse::<jiff::Timestamp>().ok());
-                let misses_rules = first
-                    .is_some_and(|own| !default.is_empty() && own.agent_profile_id != *default);
-                let sessions = all
-                    .iter()
-                    .filter(|own| {
-                        old.contains(&own.agent_profile_id) && !new.contains(&own.agent_profile_id)
-                    })
-                    .count();
-                stranded.extend((sessions > 0 || misses_rules).then_some(Stranded {
-                    id: task.id,
-                    title: task.title,
-                    sessions,
-                    misses_rules,
-                }));
+    /// The tasks under way that a change bears on. It asks for the sessions of each.
+    pub fn tasks_under_way(&self, change: &Change) -> Result<Vec<TaskUnderWay>, ServerError> {
+        let (profiles, mut affected) = (self.profiles()?, Vec::new());
+        for versions in change.boards.iter().chain(&change.unchanged_boards) {
+            for task in self.list::<Task>("/workflows/{}/tasks", &versions.old.id, "tasks")? {
+                if task.session_count == Some(0)
+                    || ["COMPLETED", "CANCELLED"].contains(&task.state.as_str())
+                {
+                    continue;
+                }
+                let sessions = self.sessions_of(&task.id)?;
+                affected.extend(effect_on(
+                    task,
+                    &sessions,
+                    versions,
+                    &profiles,
+                    change.retirement.as_ref(),
+                ));
             }
         }
-        Ok(stranded)
+        Ok(affected)
     }
+
+    /// Gives a task's sessions the values that its leftovers should have, as a person's pick in the chat would, and reads
+    /// them back. A failure doesn't keep the other values from being set.
+    pub fn set_right(&self, task: &TaskUnderWay) -> Result<(), LeftoverError> {
+        let results = Vec::from_iter(task.leftovers.iter().map(|leftover| self.replace(leftover)));
+        results.into_iter().collect()
+    }
+
+    fn replace(&self, leftover: &Leftover) -> Result<(), LeftoverError> {
+        let wanted =
+            leftover.wanted.as_deref().ok_or_else(|| LeftoverError::Unknown(leftover.clone()))?;
+        let (path, body) = match &leftover.setting {
+            Setting::Value(Field::Model) => {
+                ("/task-sessions/{}/set-model", json!({"model_id": wanted}))
+            }
+            Setting::Value(Field::Option(id)) => {
+                ("/task-sessions/{}/set-config-option", json!({"config_id": id, "value": wanted}))
+            }
+            Setting::Mode => ("/task-sessions/{}/set-mode", json!({"mode_id": wanted})),
+        };
+        self.request::<Value>(
+            Method::POST,
+            &api(path, &leftover.session_id),
+            Some(&body),
+            self.timeout,
+        )?;
+        let session = self.stored_session(&leftover.session_id)?;
+        let is_stored = match &leftover.setting {
+            Setting::Value(field) => session.overrides().get(field) == Some(wanted),
+            Setting::Mode => session.record().is_some_and(|record| record.mode() == Some(wanted)),
+        };
+        if is_stored { Ok(()) } else { Err(LeftoverError::NotStored(leftover.clone())) }
+    }
+}
+
+fn effect_on(
+    task: Task,
+    sessions: &[StoredSession],
+    versions: &Versions,
+    profiles: &BTreeMap<String, StoredProfile>,
+    retirement: Option<&Retirement>,
+) -> Option<TaskUnderWay> {
+    let records = Vec::from_iter(sessions.iter().filter_map(StoredSession::record));
+    let original_id = find_original(&records).session().map(|record| &record.id);
+    let [old_ids, new_ids] = [&versions.old, &versions.new].map(|board| board.profile_ids());
+    let readings = [versions.old.read(), versions.new.read()];
+    let [old, new] = readings.each_ref().map(|reading| reading.document()?.workflows().first());
+    let step = versions
+        .old
+        .steps
+        .iter()
+        .position(|step| step["id"].as_str() == task.workflow_step_id.as_deref());
+    let default = &versions.new.agent_profile_id;
+
+    let (mut abandoned_sessions, mut misses_rules, mut leftovers) = (0, false, Vec::new());
+    for session in sessions {
+        let Some(profile_id) = &session.agent_profile_id else { continue };
+        let is_original = Some(&session.id) == original_id;
+        abandoned_sessions +=
+            usize::from(old_ids.contains(profile_id) && !new_ids.contains(profile_id));
+        misses_rules |=
+            is_original && old_ids != new_ids && !default.is_empty() && profile_id != default;
+        if let (Some(profile), Some(old), Some(new)) = (profiles.get(profile_id), old, new) {
+            let is_under_rules =
+                is_original && task.primary_session_id.as_ref() == Some(&session.id);
+            let waiting = Waiting {
+                session,
+                profile: &profile.settings,
+                is_under_rules,
+                versions: [old, new],
+                step,
+            };
+            leftovers.extend(waiting.leftovers(retirement));
+        }
+    }
+    let is_affected = abandoned_sessions > 0 || misses_rules || !leftovers.is_empty();
+    is_affected.then(|| TaskUnderWay {
+        id: task.id,
+        title: task.title,
+        board_id: versions.old.id.clone(),
+        abandoned_sessions,
+        misses_rules,
+        leftovers,
+    })
 }

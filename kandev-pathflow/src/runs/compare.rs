@@ -7,7 +7,7 @@ use super::columns::{Column, Launch};
 use super::pool::Id;
 use super::search::{Entry, Search};
 use super::sight::{ORIGINS_AT_ONCE, Whereabouts};
-use super::{Assumptions, Cause, Host, Setup, TooLarge};
+use super::{Assumptions, Cause, Host, NamedStep, Setup, TooLarge};
 use crate::Analysis;
 
 const ONLY_OLD_HOLDS: Whereabouts = 0b01;
@@ -42,24 +42,9 @@ pub struct Contrast<'a> {
     pub has_waited: bool,
     /// Whether the task's first session has opened during this stay in the step, in the new version.
     pub opens_task: bool,
-    /// Whether the new version's original session was launched by a pin, other than the default profile.
-    pub starts_on_pin: bool,
-    is_in_original: bool,
+    /// Whether the new version runs it in the task's original session, which rules configure.
+    pub is_in_original: bool,
     entry: u32,
-}
-
-/// How an edited step is not what it was.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Difference {
-    /// The task is out of its original session, where the step's rules can't set it right.
-    Session,
-    /// The arrival skips `on_enter`, which can't set it right therefore.
-    Arrival,
-    /// It has another agent, model, option or mode for some other reason.
-    Settings,
-    /// It starts its prompt where it didn't, or doesn't where it did.
-    Prompt,
 }
 
 /// An earlier step's turn that a step's conversation holds in one version and lacks in the other, on some path.
@@ -128,10 +113,7 @@ impl<'a> Versions<'a> {
         let (search, way) = (&self.search, self.search.way(number));
         let entry = way[way.len() - 1];
         let tasks = search.node(entry).tasks;
-        let opening = way.iter().find(|entry| entry.effects[1].opens_task)?;
         let arrival = way.iter().rfind(|entry| entry.effects[1].via.is_some())?;
-        let first_routing =
-            search.column(search.node(opening).at[1]).map(|column| column.routing(tasks[1].runner));
         let vias = entry.effects.iter().filter_map(|effect| effect.via);
         let has_waited =
             way.iter().any(|entry| search.node(entry).tasks.iter().any(|task| task.is_waiting()));
@@ -145,27 +127,27 @@ impl<'a> Versions<'a> {
                 .map(|task| search.machine.columns.launches[task.watched].profile.is_none()),
             prompts,
             via: vias.min()?,
-            cause: entry.cause,
+            cause: match tasks
+                .iter()
+                .any(|task| search.machine.columns.launches[task.watched].is_fallback)
+            {
+                true => Cause::FallbackModel,
+                false => entry.cause,
+            },
             has_waited,
             opens_task: arrival.effects[1].opens_task,
-            starts_on_pin: first_routing
-                .is_some_and(|routing| routing.demand.profile != routing.default),
             is_in_original: tasks[1].followed()?.is_original,
             entry: number,
         })
     }
 
     /// The new version's steps on the commonest way to this.
-    pub fn path(&self, contrast: &Contrast<'_>) -> Vec<usize> {
+    pub fn way(&self, contrast: &Contrast<'_>) -> Vec<NamedStep<'_>> {
         self.steps_along(self.search.way(contrast.entry))
     }
 
-    fn steps_along(&self, way: Vec<&Entry<2>>) -> Vec<usize> {
-        self.search
-            .columns_along(way, 1)
-            .into_iter()
-            .filter_map(|column| column.named.index)
-            .collect()
+    fn steps_along(&self, way: Vec<&Entry<2>>) -> Vec<NamedStep<'_>> {
+        self.search.columns_along(way, 1).into_iter().map(|column| column.named).collect()
     }
 
     /// The turns that steps have lost or gained.
@@ -203,7 +185,7 @@ impl<'a> Versions<'a> {
     }
 
     /// The new version's steps on a way with this change.
-    pub fn path_of_turn(&self, change: TurnChange) -> Vec<usize> {
+    pub fn way_of_turn(&self, change: TurnChange) -> Vec<NamedStep<'_>> {
         let whereabouts = if change.is_lost { ONLY_OLD_HOLDS } else { ONLY_NEW_HOLDS };
         let is_in_step =
             |entry: &Entry<2>| self.meeting(entry).is_some_and(|steps| steps[1] == change.step);
@@ -283,28 +265,4 @@ fn launches_that_meet(search: &Search<'_, 2>, host: Host) -> Vec<[Id<Launch>; 2]
                 .any(|profiles| asked.contains(profiles))
     };
     pairs.filter(may_meet).collect()
-}
-
-impl Contrast<'_> {
-    /// What differs, if anything. A step that ran on what a person picked is held only to what rules gave it.
-    pub fn difference(&self) -> Option<Difference> {
-        let [old, new] = self.setups;
-        let is_changed = if self.is_picked[0] {
-            old.model.is_some_and(|model| new.model != Some(model))
-                || old
-                    .config_options
-                    .iter()
-                    .any(|(id, value)| new.config_options.get(id) != Some(value))
-        } else {
-            // Which profile launched the session matters only where its settings are unknown.
-            let profile_id = if old.family.is_some() { new.profile_id } else { old.profile_id };
-            self.is_picked[1] || Setup { profile_id, ..old } != new
-        };
-        match (self.via.runs_on_enter(), self.is_in_original && !self.is_picked[1]) {
-            _ if !is_changed => (self.prompts[0] != self.prompts[1]).then_some(Difference::Prompt),
-            (false, _) => Some(Difference::Arrival),
-            (true, false) => Some(Difference::Session),
-            (true, true) => Some(Difference::Settings),
-        }
-    }
 }

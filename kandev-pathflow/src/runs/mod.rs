@@ -29,7 +29,7 @@ pub use along::KandevRun;
 pub use answer::Runs;
 pub use assumptions::{Assumptions, Host, KnownProfile, Moves};
 pub use cause::{Cause, Quirk};
-pub use compare::{Contrast, Difference, TurnChange, Versions};
+pub use compare::{Contrast, TurnChange, Versions};
 pub use rule_reach::{Obstacle, RuleReach, Switch};
 pub use run::{Basis, NamedStep, RuleValue, Run, Setup};
 pub use search::TooLarge;

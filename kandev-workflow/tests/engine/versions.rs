@@ -140,7 +140,7 @@ fn a_migration_keeps_its_promise() {
             .filter(|own| own.severity >= Severity::Warning);
         BTreeSet::from_iter(findings.map(|own| (own.code, own.step)))
     };
-    let result = TestRunner::new(config(700)).run(
+    let result = TestRunner::new(config(1000)).run(
         &(pinned_board(), details(), choices(4)),
         |(board, details, choices)| {
             let old = text_of(&board, details);

@@ -12,6 +12,8 @@ pub struct State {
     pub step: Option<Value>,
     /// If this is set, logins are on.
     pub token: Option<String>,
+    /// So many more requests get a 503.
+    pub refusals_left: usize,
     /// The profile's agent.
     agent_name: String,
 }
@@ -70,7 +72,11 @@ impl Drop for MockKandev {
 }
 
 impl State {
-    fn answer(&self, request: &Request) -> (u16, Value) {
+    fn answer(&mut self, request: &Request) -> (u16, Value) {
+        if self.refusals_left > 0 {
+            self.refusals_left -= 1;
+            return (503, Value::Null);
+        }
         let login = request.headers().iter().find(|header| header.field.equiv("Authorization"));
         let login = login.map(|header| header.value.to_string());
         if self.token.as_ref().is_some_and(|token| login != Some(format!("Bearer {token}"))) {

@@ -87,18 +87,28 @@ fn a_kandev_that_cannot_be_asked_holds_the_prompt_unless_there_is_no_policy() {
 }
 
 #[test]
+fn a_busy_kandev_is_asked_again() {
+    let rig = Rig::new();
+    rig.kandev.move_to("Review", Some("sol"));
+    rig.kandev.state.lock().unwrap().refusals_left = 2;
+    rig.open(rig.simulated(&[], &[])).turn().unwrap();
+    assert_eq!(rig.kandev.state.lock().unwrap().refusals_left, 0);
+    assert_eq!(rig.models_run(), ["sol"]);
+}
+
+#[test]
 fn logins_need_the_right_token_which_is_in_no_output() {
     let rig = Rig::new();
     rig.kandev.move_to("Review", Some("sol"));
     rig.kandev.state.lock().unwrap().token = Some("sesame-right".to_owned());
     let turn_with = |token| {
         let mut command = rig.simulated(&[], &[]);
-        command.env("KANDEV_TOKEN", token);
+        command.env("WORKFLOW_GUARD_TOKEN", token);
         let turn = rig.open(command).turn();
         assert!(!format!("{turn:?} {}", rig.folder.read("errors")).contains("sesame"));
         turn
     };
-    assert_held(turn_with(""), "KANDEV_TOKEN");
+    assert_held(turn_with(""), "WORKFLOW_GUARD_TOKEN");
     assert_held(turn_with("sesame-wrong"), "token");
     turn_with("sesame-right").unwrap();
     assert_eq!(rig.models_run(), ["sol"]);

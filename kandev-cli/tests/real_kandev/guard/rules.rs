@@ -71,7 +71,13 @@ fn an_option_that_a_cheap_model_has_reset_comes_back() {
     // `mini` has no effort `high`. No board pins `gpt-6-luna`, so no import takes the added profile for the usual one.
     let board = Board::of("go | go set=mini | go restore");
     let mut task = Task::create_through(&board, Started(0), profile("gpt-6-luna"), |body| {
-        let (mut body, id) = (body.clone(), KANDEV.add_profile(profile("gpt-6-luna"), "high"));
+        let (mut body, id) = (
+            body.clone(),
+            KANDEV.add_profile(
+                profile("gpt-6-luna"),
+                &json!({"config_options": {"reasoning_effort": "high"}}),
+            ),
+        );
         (body["agent_profile_id"], body["metadata"]["agent_profile_id"]) = (json!(id), json!(id));
         KANDEV.post("/tasks", &body).unwrap()
     });

@@ -2,17 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use kandev_acp_model::Field;
+use kandev_acp_model::{Configuration, Field};
 use kandev_pathflow::{Analysis, Basis, Moves, Run, Runs};
-use kandev_rules::{Descriptor, EditError, Operation, Rule, Rules, Settings, Via, Workflow};
+use kandev_rules::{EditError, Operation, Rule, Rules, Settings, Step, Via, Workflow};
 
+use super::pins::{Base, Pin};
+use super::plan::Planner;
 use crate::Checker;
-use crate::answers::pins::Base;
-use crate::answers::recommended::default_set;
+use crate::answers::effective::{Effective, options_that_vary};
 use crate::answers::tasks::Tasks;
 use crate::edits::rule::spelling;
 
-pub(crate) struct Draft {
+pub(super) struct Draft {
     pub(super) workflow: Workflow,
     /// The steps that have gained a pin.
     pub(super) pinned: Vec<usize>,
@@ -22,68 +23,118 @@ pub(crate) struct Draft {
     pub(super) prepared: Vec<usize>,
 }
 
+/// What other steps, of any workflow, may do to the session that the converted ones will share.
+struct SharedSession<'a> {
+    /// The agent, as the workflow's rules spell it.
+    agent_name: &'a str,
+    default: Effective<'a>,
+    /// The fields that may be changed. If there are none, the steps need no rules.
+    changed: BTreeSet<Field>,
+    may_change_mode: bool,
+}
+
+impl<'a> SharedSession<'a> {
+    fn new(planner: &'a Planner<'_>, base: &'a Base, pins: &[(usize, Effective<'_>)]) -> Self {
+        let (checker, catalogue) = (planner.checker, planner.checker.catalogue);
+        let agent_name =
+            spelling(planner.analysis.workflow(), catalogue, None, &base.settings.agent_name);
+        let default = base.effective(checker);
+        let steps = || planner.workflows.iter().flat_map(Workflow::steps);
+
+        let (mut changed, mut models) = (BTreeSet::new(), BTreeSet::new());
+        for (_, pin) in pins {
+            let fields = pin.values.fields().chain(default.values.fields()).map(|(field, _)| field);
+            changed
+                .extend(fields.filter(|field| pin.values.get(field) != default.values.get(field)));
+            models.extend(pin.values.model.clone());
+        }
+        for rule in steps().filter_map(Step::rules).flat_map(Rules::as_slice) {
+            if catalogue.family_id(rule.agent_name()) == catalogue.family_id(agent_name)
+                && let Some(values) = rule.operation().values()
+            {
+                changed.extend(values.fields().map(|(field, _)| field));
+                models.extend(values.model.clone());
+            }
+        }
+        models.extend(default.values.model.clone());
+        if let Some(list) = checker.capabilities(agent_name) {
+            changed.extend(options_that_vary(list, &models));
+        }
+        let may_change_mode = pins.iter().any(|(_, pin)| pin.mode != default.mode)
+            || steps().any(|step| step.session_mode().is_some());
+        Self { agent_name, default, changed, may_change_mode }
+    }
+
+    /// The rule that gives a step these settings, whichever step a card comes from. `named` is what its profile names.
+    fn rule_for(&self, named: &Configuration, wanted: &Effective<'_>) -> Option<Rule> {
+        if self.changed.is_empty() {
+            return None;
+        }
+        let (mut values, mut lacks_a_field) = (named.clone(), false);
+        for field in &self.changed {
+            match wanted.values.get(field) {
+                Some(value) => values.set(field.clone(), value),
+                None => lacks_a_field |= !wanted.is_complete,
+            }
+        }
+        // A restore can miss on Kandev, so it is used only where a `set` can't name all that other steps change.
+        let restores = lacks_a_field && wanted.values == self.default.values;
+        let settings = Settings::new(&values).ok().filter(|_| !restores);
+        Rule::new(self.agent_name, settings.map_or(Operation::RestoreOriginal, Operation::Set)).ok()
+    }
+}
+
+/// `before` has the old workflow's runs on the board's moves.
 pub(super) fn write(
-    checker: &Checker<'_>,
+    planner: &Planner<'_>,
     before: &Runs<'_>,
     base: &Base,
-    converted: &[(usize, &Descriptor)],
+    converted: &[&Pin],
 ) -> Result<Draft, EditError> {
-    let (old, catalogue) = (before.analysis().workflow(), checker.catalogue);
+    let (checker, old) = (planner.checker, planner.analysis.workflow());
     let (pinned, started, prepared) = Default::default();
     let mut draft = Draft { workflow: old.clone(), pinned, started, prepared };
     if old.default_profile().is_none() {
         draft.workflow.set_default_profile(Some(&base.profile))?;
     }
-    let name = spelling(old, catalogue, None, &base.settings.agent_name);
-    let pins = || converted.iter().map(|(_, pin)| pin);
-    let has_rules = pins().any(|pin| pin.values() != base.settings.values())
-        || old.steps().iter().any(|step| step.rules().is_some());
-    let has_modes = pins().any(|pin| pin.mode != base.settings.mode)
-        || old.steps().iter().any(|step| step.session_mode().is_some());
-    let rules = old.steps().iter().filter_map(|step| step.rules()).flat_map(Rules::as_slice);
-    let ruled =
-        rules.filter(|rule| catalogue.family_id(rule.agent_name()) == catalogue.family_id(name));
-    let mut changed = BTreeSet::<Field>::new();
-    for values in pins()
-        .map(|pin| pin.values())
-        .chain(ruled.filter_map(|rule| rule.operation().values().cloned()))
-    {
-        changed.extend(values.fields().map(|(field, _)| field));
+    let pins = converted.iter().filter_map(|pin| Some((pin.step, pin.effective(checker)?)));
+    let pins = Vec::from_iter(pins);
+    let session = SharedSession::new(planner, base, &pins);
+
+    // For each converted step, its rule and its pin's mode.
+    let mut replacements = vec![None; old.steps().len()];
+    for (pin, (step, wanted)) in converted.iter().zip(&pins) {
+        replacements[*step] = Some((session.rule_for(&pin.values(), wanted), wanted.mode.clone()));
     }
-    // A restore can miss on Kandev, so it is used only where a `set` couldn't name every field that other steps change.
-    let rule_for = |pin: &Descriptor| {
-        let values = pin.values();
-        let restores = values == base.settings.values()
-            && changed.iter().any(|field| values.get(field).is_none());
-        let settings = Settings::new(&values).ok().filter(|_| !restores);
-        Rule::new(name, settings.map_or(Operation::RestoreOriginal, Operation::Set))
-            .ok()
-            .filter(|_| has_rules)
-    };
-    let mut pin_of = vec![None; old.steps().len()];
-    converted.iter().for_each(|&(step, pin)| pin_of[step] = Some(pin));
     // A turn's start switches to a pin, but runs no rule. So the step that it leaves must have the settings already.
-    let mut next_pin = vec![None; old.steps().len()];
+    let mut next_replacements = vec![None; old.steps().len()];
     for edge in before.analysis().edges().filter(|edge| edge.via(old) == Via::TurnStart) {
-        next_pin[edge.from] = next_pin[edge.from].or(pin_of[edge.to]);
+        next_replacements[edge.from] =
+            next_replacements[edge.from].or(replacements[edge.to].as_ref());
     }
 
     for &index in before.analysis().board_order() {
         let (Some(step), runs) = (draft.workflow.step_mut(index), before.at(index)) else {
             continue;
         };
-        let mut mode = common(runs.iter().map(|run| run.setup.mode));
-        if let Some(pin) = pin_of[index] {
+        let mut mode = common(runs.iter().map(|run| Effective::of_setup(checker, run.setup).mode));
+        if let Some((rule, _)) = &replacements[index] {
             step.set_profile(None)?;
-            rule_for(pin).iter().try_for_each(|rule| step.set_rule(catalogue, rule))?;
+            if let Some(rule) = rule {
+                step.set_rule(checker.catalogue, rule)?;
+            }
         } else if step.is_pinned() || step.has_session_target() {
             continue;
-        } else if let Some(pin) = next_pin[index].filter(|_| step.rules().is_none()) {
-            rule_for(pin).iter().try_for_each(|rule| step.set_rule(catalogue, rule))?;
-            draft.prepared.extend(has_rules.then_some(index));
-            mode = Some(pin.mode.trim()).filter(|mode| !mode.is_empty());
+        } else if let Some((rule, next_mode)) =
+            next_replacements[index].filter(|_| step.rules().is_none())
+        {
+            if let Some(rule) = rule {
+                step.set_rule(checker.catalogue, rule)?;
+                draft.prepared.push(index);
+            }
+            mode.clone_from(next_mode);
         } else if old.default_profile().is_none() {
-            let stays = |&source: &usize| pin_of[source].is_none();
+            let stays = |&source: &usize| replacements[source].is_none();
             let pinned = runs.iter().filter(|run| !run.is_picked);
             let followed =
                 common(pinned.map(|run| old.demand(run.source?.index.filter(stays)?).profile));
@@ -93,16 +144,18 @@ pub(super) fn write(
             }
             continue;
         }
-        if let Some(mode) = mode.filter(|_| has_modes && step.session_mode().is_none()) {
-            step.add_session_mode(mode)?;
+        if let Some(mode) =
+            mode.filter(|_| session.may_change_mode && step.session_mode().is_none())
+        {
+            step.add_session_mode(&mode)?;
         }
         if step.starts_prompt(true) && !step.starts_prompt(false) && before.may_switch_into(index) {
             step.add_auto_start()?;
             draft.started.push(index);
         }
     }
-    if has_rules {
-        settle_carries(checker, before, &mut draft.workflow, name)?;
+    if let Some(back_to_default) = session.rule_for(&base.settings.values(), &session.default) {
+        settle_carries(checker, before, &mut draft.workflow, &back_to_default)?;
     }
     Ok(draft)
 }
@@ -118,9 +171,9 @@ fn settle_carries(
     checker: &Checker<'_>,
     before: &Runs<'_>,
     workflow: &mut Workflow,
-    name: &str,
+    back_to_default: &Rule,
 ) -> Result<(), EditError> {
-    let catalogue = checker.catalogue;
+    let (catalogue, name) = (checker.catalogue, back_to_default.agent_name());
     let analysis = Analysis::new(workflow, catalogue);
     let on_board = checker.clone().with_moves(Moves::Board);
     let (tasks, family) =
@@ -129,10 +182,6 @@ fn settle_carries(
         tasks.hindrance(step, family).is_none()
             && tasks.reach().is_none_or(|reach| reach.switch(step).is_none())
     };
-    let full_set =
-        default_set(checker, &analysis, family).filter(|set| set.unknown_options.is_none());
-    let back_to_default =
-        full_set.map_or(Operation::RestoreOriginal, |set| set.rule.operation().clone());
     let carries = analysis.carries().filter(|carry| carry.family == family && can_run(carry.step));
     for index in carries.map(|carry| carry.step).collect::<Vec<_>>() {
         let follows = |run: &Run<'_>| {
@@ -141,7 +190,7 @@ fn settle_carries(
         let operation = if before.at(index).iter().any(follows) {
             Operation::Keep
         } else {
-            back_to_default.clone()
+            back_to_default.operation().clone()
         };
         if let (Some(step), Ok(rule)) = (workflow.step_mut(index), Rule::new(name, operation)) {
             step.set_rule(catalogue, &rule)?;

@@ -2,20 +2,23 @@
 
 mod draft;
 mod notes;
+mod pins;
 mod plan;
 mod promise;
+mod reason;
 
-use kandev_pathflow::{Analysis, TooLarge};
-use kandev_rules::{Descriptor, Document};
+use std::ops::Range;
+
+use kandev_pathflow::Analysis;
+use kandev_rules::{Descriptor, Document, Step, Workflow};
 use serde::Serialize;
 
-use crate::answers::conversations::{count, numbers};
-use crate::answers::pins::Stays;
 use crate::edits::rule::chosen;
-use crate::{ChangeError, Checker};
-use plan::{Plan, Planner};
+use crate::{ChangeError, Checker, Finding};
+use plan::{Concern, Plan, Planner};
+use reason::Stays;
 
-/// What [`Checker::migrate_with`] leaves alone. The default is nothing.
+/// What [`Checker::migrate_with`] leaves alone, and what it may accept. The default is nothing.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct MigrateOptions {
@@ -23,6 +26,8 @@ pub struct MigrateOptions {
     pub workflow: Option<usize>,
     /// The names or ids of the steps whose pins stay, such as a review that must not see the work.
     pub keep_pins: Vec<String>,
+    /// The permission modes that any step may get as the default profile's, where its `set_session_mode` is skipped.
+    pub accepted_modes: Vec<String>,
 }
 
 /// The result of [`Checker::migrate`].
@@ -43,6 +48,10 @@ pub struct Migrated {
 pub struct Migration {
     /// The workflow's name.
     pub workflow: String,
+    /// For a change to a file: what may differ between the joined profiles, though a file can't show it. Show it first.
+    pub warning: Option<String>,
+    /// For a change: one sentence with the default profile, and the steps that may run on it in place of what they did.
+    pub summary: Option<String>,
     /// As [`Overview::conversations`](crate::Overview::conversations) counts them.
     pub conversations_before: usize,
     /// The same now.
@@ -53,7 +62,7 @@ pub struct Migration {
     pub converted: Vec<String>,
     /// The pins that stay.
     pub staying: Vec<StayingPin>,
-    /// What else has changed, and what the file can't show.
+    /// What else has changed.
     pub notes: Vec<String>,
 }
 
@@ -68,104 +77,130 @@ pub struct StayingPin {
     pub reason: &'static str,
     /// The reason as a clause.
     pub message: String,
+    /// The steps of a task that shows it, from where that is created. Empty if every task does.
+    pub path: Vec<String>,
+    /// What the author could change.
+    pub help: String,
 }
 
 impl Checker<'_> {
     /// [`Self::migrate_with`] for the workflow with this index, or for all.
     pub fn migrate(&self, text: &str, workflow: Option<usize>) -> Result<Migrated, ChangeError> {
-        self.migrate_with(text, &MigrateOptions { workflow, keep_pins: Vec::new() })
+        self.migrate_with(text, &MigrateOptions { workflow, ..MigrateOptions::default() })
     }
 
     /// Turns pins into a default profile and rules wherever that joins conversations. A pin stays unless
     /// the analysis shows all of this, for this checker's hosts:
     ///
-    /// 1. On the board's moves, each step that ran on a profile keeps its agent, model, options and mode. Each step
+    /// 1. A task from *Start task* keeps its agent, model, options and mode in each step. On the board's moves, each step
     ///    starts its prompt as it did, and has seen all that it had seen.
-    /// 2. On any move, a step that had its own pin keeps its settings.
-    /// 3. On any move, no step gets a permission mode that it could not have had.
-    /// 4. This checker has no new warning.
-    ///
-    /// The [notes](Migration::notes) name the steps where a task that begins there is an exception.
+    /// 2. For every task that [`Self::check`] covers, a step with work keeps its settings or runs on the default. The
+    ///    [summary](Migration::summary) names the steps that may.
+    /// 3. No step gets a permission mode that it could not have had, except [an accepted one](MigrateOptions::accepted_modes).
+    /// 4. The workflow has no new warning, and no workflow a requirement that is newly unmet.
     pub fn migrate_with(
         &self,
         text: &str,
         options: &MigrateOptions,
     ) -> Result<Migrated, ChangeError> {
-        let (mut document, mut workflows) = (text.parse::<Document>()?, Vec::new());
-        let indices = chosen(&document, options.workflow)?;
-        let steps = || document.workflows()[indices.clone()].iter().flat_map(|own| own.steps());
+        let mut document: Document = text.parse()?;
+        let (old, indices) = (document.workflows(), chosen(&document, options.workflow)?);
+        let steps = || old[indices.clone()].iter().flat_map(Workflow::steps);
         if let Some(name) =
             options.keep_pins.iter().find(|name| !steps().any(|step| step.is_named(name)))
         {
             return Err(ChangeError::UnknownName(name.clone()));
         }
-        for index in indices {
-            let Some(workflow) = document.workflow_mut(index) else { continue };
-            let analysis = Analysis::new(workflow, self.catalogue);
-            let planner = match Planner::new(self, &analysis, &options.keep_pins) {
-                Ok(planner) => planner,
-                Err(refusal) => {
-                    workflows.push(too_large(&analysis, refusal));
-                    continue;
-                }
-            };
-            let plan = planner.plan();
-            workflows.push(report(&planner, plan.as_ref()));
-            if let Ok(Plan { draft, .. }) = plan {
-                *workflow = draft.workflow;
+        // One workflow's new rules may break a requirement of another until that has rules too. So all are tried together first.
+        let (mut new, mut reports) =
+            self.migrate_each(old, &indices, options, Concern::OwnWorkflow);
+        if reports.iter().any(|report| report.summary.is_some()) {
+            let [before, after] =
+                [old, &new].map(|workflows| self.unmet_requirements(workflows, None));
+            if !Finding::only_new(after, &before).is_empty() {
+                (new, reports) = self.migrate_each(old, &indices, options, Concern::AllWorkflows);
             }
         }
-        Ok(Migrated { document: document.rewrite(text)?, workflows })
+        for (index, migrated) in new.into_iter().enumerate() {
+            if let Some(workflow) =
+                document.workflow_mut(index).filter(|_| indices.contains(&index))
+            {
+                *workflow = migrated;
+            }
+        }
+        Ok(Migrated { document: document.rewrite(text)?, workflows: reports })
+    }
+
+    fn migrate_each(
+        &self,
+        old: &[Workflow],
+        indices: &Range<usize>,
+        options: &MigrateOptions,
+        concern: Concern,
+    ) -> (Vec<Workflow>, Vec<Migration>) {
+        let (mut workflows, mut reports) = (old.to_vec(), Vec::new());
+        for index in indices.clone() {
+            let migrated = {
+                let mut analysis = Analysis::new(&workflows[index], self.catalogue);
+                if workflows[index].steps().iter().any(Step::is_pinned) {
+                    analysis = analysis.among(&workflows);
+                }
+                let planner = Planner::new(self, (&workflows, index), &analysis, options, concern);
+                let plan = planner.plan();
+                reports.push(report(&planner, plan.as_ref()));
+                plan.ok().map(|plan| plan.draft.workflow)
+            };
+            if let Some(migrated) = migrated {
+                workflows[index] = migrated;
+            }
+        }
+        (workflows, reports)
     }
 }
 
-fn too_large(analysis: &Analysis<'_>, refusal: TooLarge) -> Migration {
-    let workflow = analysis.workflow();
-    let conversations = count(&numbers(analysis, workflow.start_step()));
-    let pinned = analysis
-        .board_order()
-        .iter()
-        .map(|&step| &workflow.steps()[step])
-        .filter(|step| step.is_pinned());
-    let message = format!("the workflow is too large to be sure of a rule: {refusal}");
-    Migration {
-        workflow: workflow.name().to_owned(),
-        conversations_before: conversations,
-        conversations_after: conversations,
-        default: None,
-        converted: Vec::new(),
-        staying: pinned
-            .map(|step| StayingPin {
-                step: step.name().to_owned(),
-                reason: "too-tangled",
-                message: message.clone(),
-            })
-            .collect(),
-        notes: Vec::new(),
-    }
+/// What a migration of one workflow would achieve.
+pub(crate) struct Gain {
+    /// The first step whose conversation it would join to another.
+    pub(crate) step: usize,
+    pub(crate) agent_name: String,
+    /// Before and after.
+    pub(crate) conversations: [usize; 2],
+}
+
+/// `None` if [`Checker::migrate`] would leave the workflow with this index as it is.
+pub(crate) fn gain(checker: &Checker<'_>, workflows: &[Workflow], index: usize) -> Option<Gain> {
+    let analysis = Analysis::new(&workflows[index], checker.catalogue).among(workflows);
+    let options = MigrateOptions::default();
+    let planner =
+        Planner::new(checker, (workflows, index), &analysis, &options, Concern::AllWorkflows);
+    let plan = planner.plan().ok()?;
+    let joined = plan.converted.iter().find(|pin| pin.profile != plan.base.profile)?;
+    Some(Gain {
+        step: joined.step,
+        agent_name: plan.base.settings.agent_name.clone(),
+        conversations: [planner.conversations, plan.conversation_count()],
+    })
 }
 
 fn report(planner: &Planner<'_>, plan: Result<&Plan<'_>, &Stays>) -> Migration {
     let workflow = planner.analysis.workflow();
-    let name = |step: usize| workflow.steps()[step].name();
+    let name = |step: usize| workflow.steps()[step].name().to_owned();
     let stays = plan.map_or_else(|stays| stays, |plan| &plan.stays);
-    let staying = planner.analysis.board_order().iter().filter_map(|step| {
-        let (reason, message) = stays.get(step)?.clone();
-        Some(StayingPin { step: name(*step).to_owned(), reason, message })
+    let staying = planner.analysis.board_order().iter().filter_map(|&step| {
+        let reason::Reason { code, message, help, path } = stays.get(&step)?.clone();
+        Some(StayingPin { step: name(step), reason: code, message, path, help })
     });
     let plan = plan.ok();
     Migration {
         workflow: workflow.name().to_owned(),
+        warning: plan.and_then(|plan| notes::blind_spot(planner, plan)),
+        summary: plan.map(|plan| notes::summary(planner, plan)),
         conversations_before: planner.conversations,
-        conversations_after: plan.map_or(planner.conversations, |plan| count(&plan.conversations)),
+        conversations_after: plan.map_or(planner.conversations, Plan::conversation_count),
         default: plan
             .filter(|_| workflow.default_profile().is_none())
             .map(|plan| plan.base.settings.clone()),
-        converted: plan
-            .iter()
-            .flat_map(|plan| &plan.converted)
-            .map(|(step, _)| name(*step).to_owned())
-            .collect(),
+        converted: plan.iter().flat_map(|plan| &plan.converted).map(|pin| name(pin.step)).collect(),
         staying: staying.collect(),
         notes: plan.map(|plan| notes::all(planner, plan)).unwrap_or_default(),
     }

@@ -1,45 +1,92 @@
-//! What a migration changes beyond its promise, by step.
+//! What a migration changes beyond its promise, in words.
 
 use std::collections::{BTreeSet, HashMap};
 
 use kandev_acp_model::Quoted;
 use kandev_pathflow::Host;
-use kandev_rules::Descriptor;
+use kandev_rules::{Descriptor, Operation, Profile, Rules, Step, Workflow};
 
 use super::plan::{Plan, Planner};
+use crate::StoredProfile;
 use crate::finding::listed;
 
 const MOST_SIGHTS: usize = 20;
 
-pub(super) fn all(planner: &Planner<'_>, plan: &Plan<'_>) -> Vec<String> {
-    let (steps, order) = (plan.draft.workflow.steps(), planner.analysis.board_order());
-    let about = |indices: &[usize], text: &str| {
-        let names = listed(indices.iter().map(|&step| steps[step].name()));
-        (!indices.is_empty()).then(|| format!("{names}: {text}"))
-    };
-    let which = |is_meant: &dyn Fn(usize) -> bool| {
-        Vec::from_iter(order.iter().copied().filter(|&step| is_meant(step)))
-    };
-    let (base, pins) =
-        (&plan.base.settings, HashMap::<_, _>::from_iter(plan.converted.iter().copied()));
-    let default = described(base);
+/// Such as "`Plan`, `Review`", in board order; `None` for no step.
+fn names<'s>(planner: &Planner<'_>, steps: impl IntoIterator<Item = &'s usize>) -> Option<String> {
+    let meant = BTreeSet::from_iter(steps);
+    let in_order = planner.analysis.board_order().iter().filter(|step| meant.contains(step));
+    let all = planner.analysis.workflow().steps();
+    (!meant.is_empty()).then(|| listed(in_order.map(|&step| all[step].name())))
+}
 
-    let was_picked = which(&|step| {
-        planner.runs.at(step).iter().any(|run| run.is_picked && run.setup.family.is_none())
-    });
-    let is_kandev = planner.checker.assumptions.host != Host::Engine;
-    let differs = which(&|step| is_kandev && pins.get(&step).is_some_and(|&pin| pin != base));
-    let has_other_mode =
-        which(&|step| is_kandev && pins.get(&step).is_some_and(|pin| pin.mode != base.mode));
-    let still_pinned =
-        which(&|step| steps[step].profile().is_some_and(|own| own != plan.base.profile));
-    let hidden = if base.config_options.is_none() {
-        "a version 1 or 2 export doesn't show a profile's options, nor any export its environment or tools"
-    } else {
-        "a rule can't carry a profile's environment or tools"
+fn described(profile: &Descriptor) -> String {
+    let (name, mut values) = (Quoted(&profile.agent_name), profile.values());
+    let mut words = match values.model.take() {
+        Some(model) => format!("{name} {}", Quoted(&model)),
+        None => name.to_string(),
     };
-    let edits = [
-        about(&was_picked, &format!("ran on the agent that a person picked, and now on {default}")),
+    if !values.is_empty() {
+        words += &format!(" ({values})");
+    }
+    if !profile.mode.trim().is_empty() {
+        words += &format!(" in mode {}", Quoted(profile.mode.trim()));
+    }
+    words
+}
+
+/// The one sentence with all that a prompt may get otherwise than it did.
+pub(super) fn summary(planner: &Planner<'_>, plan: &Plan<'_>) -> String {
+    let (workflow, exceptions) = (planner.analysis.workflow(), &plan.exceptions);
+    let of_workflow = match workflow.name() {
+        "" => String::new(),
+        name => format!(" of {}", Quoted(name)),
+    };
+    let verb = if workflow.default_profile().is_none() { "is now" } else { "stays" };
+    let mut sentence =
+        format!("The default profile{of_workflow} {verb} {}", described(&plan.base.settings));
+    let skipped = exceptions.on_skipped_rule.union(&exceptions.in_accepted_mode);
+    sentence += &match names(planner, skipped) {
+        Some(steps) => format!(", and a task whose rule is skipped runs on it in {steps}"),
+        None => ", and no step runs on it in place of its pin".to_owned(),
+    };
+    if let Some(steps) = names(planner, &exceptions.were_picked) {
+        sentence += &format!("; it replaces a person's pick in {steps}");
+    }
+    if let Some(steps) = names(planner, &exceptions.detached) {
+        sentence += &format!("; a card that is dragged to {steps} may now change its session");
+    }
+    let is_guarded =
+        planner.checker.stored(&plan.base.profile).is_some_and(StoredProfile::is_guarded);
+    if planner.checker.assumptions.host != Host::Engine && !is_guarded {
+        sentence += "; without the guard, a card that is moved during a turn keeps the settings that it has";
+    }
+    sentence + "."
+}
+
+/// What may differ between the joined profiles, though the document can't show it.
+pub(super) fn blind_spot(planner: &Planner<'_>, plan: &Plan<'_>) -> Option<String> {
+    let checker = planner.checker;
+    if checker.stored(&plan.base.profile).is_some() {
+        return None;
+    }
+    let options = if plan.base.settings.config_options.is_none() { "options, " } else { "" };
+    let mut warning = format!(
+        "A file doesn't show a profile's {options}`auto_approve`, launcher, environment or tools, nor whether it is a terminal: \
+         each converted step gets the default's."
+    );
+    if checker.capabilities(&plan.base.settings.agent_name).is_none() {
+        warning +=
+            " Nor does it show which options a change of model resets, or which are permissions.";
+    }
+    Some(warning + " Given the Kandev's address, `migrate` compares all of that.")
+}
+
+pub(super) fn all(planner: &Planner<'_>, plan: &Plan<'_>) -> Vec<String> {
+    let about = |steps: &[usize], text: &str| Some(format!("{}: {text}", names(planner, steps)?));
+    let steps = plan.draft.workflow.steps();
+    let converted = Vec::from_iter(plan.converted.iter().map(|pin| pin.step));
+    let mut notes = vec![
         about(&plan.draft.pinned, "now pinned, to stay on the profile of the step before"),
         about(
             &plan.draft.prepared,
@@ -50,82 +97,68 @@ pub(super) fn all(planner: &Planner<'_>, plan: &Plan<'_>) -> Vec<String> {
             "now has `auto_start_agent`, since only a switch of session started its prompt",
         ),
     ];
-    let limits = [
+    for alike in new_sights(planner.analysis.board_order(), plan).chunk_by(|a, b| a.1 == b.1) {
+        let origins = listed(alike[0].1.iter().map(|&origin| steps[origin].name()));
+        let seeing = Vec::from_iter(alike.iter().map(|(step, _)| *step));
+        notes.push(about(&seeing, &format!("now sees the turns of {origins}")));
+    }
+    notes.extend([
         about(
-            &model_changes(order, plan, &pins),
+            &model_changes(plan),
             "changes the model within a conversation, which starts the provider's prompt cache anew; the next turn pays for the whole conversation",
         ),
-        about(
-            &differs,
-            &format!(
-                "Kandev runs no rule for a task that is created here, so it starts on the default, {default}"
-            ),
-        ),
-        about(
-            &has_other_mode,
-            "Kandev also leaves the default's mode to a task that is dragged here before it has a session",
-        ),
-        about(
-            &still_pinned,
-            "a task whose first session opens here gets no rules, so the steps that were pinned run it on the default",
-        ),
-        Some(format!("{hidden}; the converted steps now have those of the default")),
-        unverified_options(planner, plan),
-    ];
-    let sights = new_sights(order, plan);
-    let sights = sights.chunk_by(|a, b| a.1 == b.1).filter_map(|alike| {
-        let origins = listed(alike[0].1.iter().map(|&origin| steps[origin].name()));
-        about(
-            &Vec::from_iter(alike.iter().map(|own| own.0)),
-            &format!("now sees the turns of {origins}"),
-        )
-    });
-    edits.into_iter().flatten().chain(sights).chain(limits.into_iter().flatten()).collect()
+        about(&converted, "a task can no longer replace the pin in Kandev's dialog"),
+        carried_elsewhere(planner, &plan.base.profile),
+    ]);
+    notes.into_iter().flatten().collect()
 }
 
-fn described(profile: &Descriptor) -> String {
-    let (name, values) = (Quoted(&profile.agent_name), profile.values());
-    if values.is_empty() { name.to_string() } else { format!("{name} ({values})") }
+/// The other workflows in which a card that is sent there stays in its session, with no rule to change it.
+fn carried_elsewhere(planner: &Planner<'_>, default: &Profile) -> Option<String> {
+    let has_rule = |step: &Step| {
+        let mut rules = step.rules().into_iter().flat_map(Rules::as_slice);
+        rules.any(|rule| *rule.operation() != Operation::Keep)
+    };
+    let takes_over = |workflow: &&Workflow| {
+        let mut steps = workflow.steps().iter().zip(workflow.demands());
+        !std::ptr::eq(*workflow, planner.analysis.workflow())
+            && steps.any(|(step, demand)| {
+                demand.profile.as_ref() == Some(default) && step.has_work() && !has_rule(step)
+            })
+    };
+    let others = Vec::from_iter(planner.workflows.iter().filter(takes_over).map(Workflow::name));
+    (!others.is_empty()).then(|| {
+        format!(
+            "a card that is sent on keeps its last rule's model wherever another workflow pins the default's profile, as {} did",
+            listed(others)
+        )
+    })
 }
 
 /// The first steps with work that see more than they did, each with the steps whose turns those are.
 fn new_sights(order: &[usize], plan: &Plan<'_>) -> Vec<(usize, Vec<usize>)> {
     let has_work = |&step: &usize| plan.draft.workflow.steps()[step].has_work();
-    let mut gained = BTreeSet::new();
-    gained.extend(plan.gained.iter().map(|own| (own.step, own.origin)));
+    let gained = plan.exceptions.gained_turns.iter().map(|turn| (turn.step, turn.origin));
+    let gained = BTreeSet::from_iter(gained);
     let origins = |step: usize| {
-        let mut origins = Vec::from_iter(
-            gained.range((step, 0)..(step + 1, 0)).map(|own| own.1).filter(has_work),
-        );
-        origins.sort_by_cached_key(|&origin| plan.draft.workflow.steps()[origin].position());
+        let of_step = gained.range((step, 0)..(step + 1, 0));
+        let mut origins = Vec::from_iter(of_step.map(|(_, origin)| *origin).filter(has_work));
+        origins.sort_by_key(|&origin| plan.draft.workflow.steps()[origin].position());
         (!origins.is_empty()).then_some((step, origins))
     };
     order.iter().copied().filter(has_work).filter_map(origins).take(MOST_SIGHTS).collect()
 }
 
 /// The steps that, on the way forward, go on in a conversation whose last turn was another model's.
-fn model_changes(
-    order: &[usize],
-    plan: &Plan<'_>,
-    pins: &HashMap<usize, &Descriptor>,
-) -> Vec<usize> {
-    let mut last_models = HashMap::new();
-    let changes = |&step: &usize| {
-        let (Some(conversation), Some(pin)) = (plan.conversations[step], pins.get(&step)) else {
-            return false;
-        };
-        last_models.insert(conversation, &pin.model).is_some_and(|last| *last != pin.model)
-    };
-    order.iter().copied().filter(changes).collect()
-}
-
-fn unverified_options(planner: &Planner<'_>, plan: &Plan<'_>) -> Option<String> {
-    let mut options = BTreeSet::new();
-    options
-        .extend(plan.converted.iter().flat_map(|(_, pin)| pin.values().config_options.into_keys()));
-    let is_unknown = planner.checker.capabilities(&plan.base.settings.agent_name).is_none();
-    (is_unknown && !options.is_empty()).then(|| {
-        let options = listed(options.iter().map(String::as_str));
-        format!("no rule can set a permission, and only the agent's capabilities show that none of {options} is one")
-    })
+fn model_changes(plan: &Plan<'_>) -> Vec<usize> {
+    let (mut last_models, mut changing) = (HashMap::new(), Vec::new());
+    for pin in &plan.converted {
+        let model = pin.values().model;
+        if let Some(conversation) = plan.conversations[pin.step]
+            && last_models.insert(conversation, model.clone()).is_some_and(|last| last != model)
+        {
+            changing.push(pin.step);
+        }
+    }
+    changing
 }

@@ -1,43 +1,60 @@
 //! Finds the pins that can become rules: it tries all, and gives up those that the analysis blames.
 
-use std::collections::BTreeSet;
+use std::cell::OnceCell;
 
-use kandev_pathflow::{Analysis, Host, Moves, Runs, TooLarge, TurnChange};
-use kandev_rules::{Descriptor, Severity};
+use kandev_pathflow::{Analysis, Host, Moves, Runs, TooLarge};
+use kandev_rules::{Severity, Workflow};
 
+use super::MigrateOptions;
 use super::draft::{self, Draft};
-use super::promise::{Breach, Verdict, judge};
-use crate::Checker;
+use super::pins::{Base, Pin, Pins};
+use super::promise::{Exceptions, Promise};
+use super::reason::{Breach, Reason, Stays};
 use crate::answers::conversations::{count, numbers};
-use crate::answers::pins::{Base, Pins, Reason, Stays};
+use crate::{Checker, Finding};
 
 const MOST_ATTEMPTS: usize = 24;
 /// Over all attempts, so that a huge board gets only a few.
 const MOST_STEPS_TRIED: usize = 30_000;
 
-/// A warning's code, step and family.
-type Warning = (&'static str, Option<usize>, Option<String>);
-/// The steps whose pins go, each with its pin's settings.
-type Converted<'a> = Vec<(usize, &'a Descriptor)>;
-
 pub(super) struct Plan<'a> {
     pub(super) base: Base,
-    pub(super) converted: Converted<'a>,
+    /// The pins that go.
+    pub(super) converted: Vec<&'a Pin>,
     /// Each step's conversation on the way forward.
     pub(super) conversations: Vec<Option<usize>>,
-    pub(super) gained: Vec<TurnChange>,
+    pub(super) exceptions: Exceptions,
     pub(super) stays: Stays,
     pub(super) draft: Draft,
 }
 
+/// Whose requirements a plan must keep.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Concern {
+    OwnWorkflow,
+    AllWorkflows,
+}
+
 pub(super) struct Planner<'a> {
     pub(super) checker: &'a Checker<'a>,
+    /// Those between which cards can be sent, the analysed one among them.
+    pub(super) workflows: &'a [Workflow],
+    index: usize,
     pub(super) analysis: &'a Analysis<'a>,
-    /// In the engine, on the board's moves.
-    pub(super) runs: Runs<'a>,
     pub(super) conversations: usize,
+    options: &'a MigrateOptions,
+    concern: Concern,
     pins: Pins<'a>,
-    warnings: BTreeSet<Warning>,
+    /// Worked out only once there is a pin to try.
+    before: OnceCell<Result<Before<'a>, TooLarge>>,
+}
+
+/// The old workflow's answers.
+struct Before<'a> {
+    /// In the engine, on the board's moves.
+    ordinary: Runs<'a>,
+    all: Runs<'a>,
+    findings: OnceCell<Vec<Finding>>,
 }
 
 /// Why no attempt with one default has held.
@@ -47,48 +64,66 @@ enum Failure {
     Hopeless(Reason),
 }
 
-fn warnings(checker: &Checker<'_>, analysis: &Analysis<'_>) -> BTreeSet<Warning> {
-    let mut warnings = BTreeSet::new();
-    for finding in checker.check_steps(analysis, analysis.board_order()) {
-        if finding.severity >= Severity::Warning {
-            warnings.insert((finding.code, finding.step_index, finding.family));
-        }
+impl From<TooLarge> for Failure {
+    fn from(refusal: TooLarge) -> Self {
+        let message = format!("the workflow is too large to be sure of a rule: {refusal}");
+        Self::Hopeless(Reason::new("too-tangled", message, "split the workflow"))
     }
-    warnings
 }
 
 impl<'a> Planner<'a> {
+    /// `analysis` is that of the workflow with this index, among the others.
     pub(super) fn new(
         checker: &'a Checker<'a>,
+        (workflows, index): (&'a [Workflow], usize),
         analysis: &'a Analysis<'a>,
-        kept: &[String],
-    ) -> Result<Self, TooLarge> {
-        let ordinary = checker.clone().with_host(Host::Engine).with_moves(Moves::Board);
-        Ok(Self {
+        options: &'a MigrateOptions,
+        concern: Concern,
+    ) -> Self {
+        Self {
             checker,
+            workflows,
+            index,
             analysis,
-            runs: Runs::new(analysis, ordinary.assumptions())?,
             conversations: count(&numbers(analysis, analysis.workflow().start_step())),
-            pins: Pins::new(checker, analysis, kept),
-            warnings: warnings(checker, analysis),
-        })
+            options,
+            concern,
+            pins: Pins::new(checker, analysis, &options.keep_pins),
+            before: OnceCell::new(),
+        }
+    }
+
+    fn before(&self) -> Result<&Before<'a>, TooLarge> {
+        let search = || {
+            let ordinary = self.checker.clone().with_host(Host::Engine).with_moves(Moves::Board);
+            let all = self.checker.clone().with_moves(Moves::Any);
+            Ok(Before {
+                ordinary: Runs::new(self.analysis, ordinary.assumptions())?,
+                all: Runs::new(self.analysis, all.assumptions())?,
+                findings: OnceCell::new(),
+            })
+        };
+        self.before.get_or_init(search).as_ref().map_err(|refusal| *refusal)
     }
 
     /// The plan with the fewest conversations; or, if none has fewer than now, why each pin stays.
     pub(super) fn plan(&self) -> Result<Plan<'_>, Stays> {
         let (mut best, mut first_stays) = (None::<Plan<'_>>, None);
-        let mut otherwise =
-            ("no-gain", "a rule in its place would join no conversations".to_owned());
+        let mut otherwise = Reason::new(
+            "no-gain",
+            "a rule in its place would join no conversations",
+            "it can go once another pin of its agent can",
+        );
         let mut attempts = (0..MOST_STEPS_TRIED).step_by(self.analysis.board_order().len().max(1));
         for base in self.pins.bases() {
             let mut stays = self.pins.obvious_stays(&base);
-            let result = self.attempt(base, &mut stays, attempts.by_ref().take(MOST_ATTEMPTS));
+            let to_beat = best.as_ref().map_or(self.conversations, Plan::conversation_count);
+            let attempts = attempts.by_ref().take(MOST_ATTEMPTS);
+            let result = self.attempt(base, &mut stays, to_beat, attempts);
             first_stays.get_or_insert(stays);
-            let fewest =
-                best.as_ref().map_or(self.conversations, |best| count(&best.conversations));
             match result {
-                Ok(plan) if count(&plan.conversations) < fewest => best = Some(plan),
-                Ok(_) | Err(Failure::NoGain) => {}
+                Ok(plan) => best = Some(plan),
+                Err(Failure::NoGain) => {}
                 Err(Failure::Hopeless(reason)) => {
                     otherwise = reason;
                     break;
@@ -106,84 +141,137 @@ impl<'a> Planner<'a> {
         })
     }
 
+    /// A plan with this default, and with fewer conversations than `to_beat`.
     fn attempt(
         &self,
         base: Base,
         stays: &mut Stays,
+        to_beat: usize,
         attempts: impl Iterator,
     ) -> Result<Plan<'_>, Failure> {
         for _ in attempts {
-            let converted: Converted<'_> =
-                self.pins.described().filter(|(step, _)| !stays.contains_key(step)).collect();
+            let converted =
+                Vec::from_iter(self.pins.all.iter().filter(|pin| !stays.contains_key(&pin.step)));
             // Pins of the default's profile share its session as they are.
-            let last =
-                converted.iter().rfind(|(_, pin)| **pin != base.settings).ok_or(Failure::NoGain)?.0;
-            let draft = draft::write(self.checker, &self.runs, &base, &converted)
-                .map_err(|error| Failure::Hopeless(("not-editable", error.to_string())))?;
-            let analysis = Analysis::new(&draft.workflow, self.checker.catalogue);
+            let suspects = converted.iter().filter(|pin| pin.profile != base.profile);
+            let suspects = Vec::from_iter(suspects.map(|pin| pin.step));
+            if suspects.is_empty() {
+                return Err(Failure::NoGain);
+            }
+            let before = self.before()?;
+            let draft =
+                draft::write(self, &before.ordinary, &base, &converted).map_err(|error| {
+                    Failure::Hopeless(Reason::new(
+                        "not-editable",
+                        error.to_string(),
+                        "correct that step",
+                    ))
+                })?;
+            let mut workflows = self.workflows.to_vec();
+            workflows[self.index] = draft.workflow.clone();
+            let analysis =
+                Analysis::new(&workflows[self.index], self.checker.catalogue).among(&workflows);
             let conversations = numbers(&analysis, self.analysis.workflow().start_step());
-            let blamed = match judge([self.analysis, &analysis], self.checker.assumptions()) {
-                Verdict::Unknown => break,
-                Verdict::Broken(breaches) => self.blame(breaches, &base, &converted, last),
-                Verdict::Kept(gained) => match self.new_warnings(&analysis) {
+            if count(&conversations) >= to_beat {
+                return Err(Failure::NoGain);
+            }
+            let promise = Promise {
+                checker: self.checker,
+                before: &before.all,
+                default: base.effective(self.checker),
+                accepted_modes: &self.options.accepted_modes,
+            };
+            let breaches = match promise.judge(&analysis)? {
+                Ok(exceptions) => match self.new_findings(before, &analysis, &workflows) {
                     breaches if breaches.is_empty() => {
+                        let stays = stays.clone();
                         return Ok(Plan {
                             base,
                             converted,
                             conversations,
-                            gained,
-                            stays: stays.clone(),
+                            exceptions,
+                            stays,
                             draft,
                         });
                     }
-                    breaches => self.blame(breaches, &base, &converted, last),
+                    breaches => breaches,
                 },
+                Err(breaches) => breaches,
             };
-            for (step, reason) in blamed {
+            for (step, reason) in blame(breaches, &suspects) {
                 stays.entry(step).or_insert(reason);
             }
         }
-        Err(Failure::Hopeless((
+        let message = "the board has too many paths to be sure of a rule";
+        Err(Failure::Hopeless(Reason::new(
             "too-tangled",
-            "the board has too many paths to be sure of a rule".to_owned(),
+            message,
+            "name pins to keep with `--keep-pin`",
         )))
     }
 
-    fn new_warnings(&self, draft: &Analysis<'_>) -> Vec<Breach> {
-        let order = self.analysis.board_order();
-        let breach = |(code, step, _): &Warning| {
-            let end = order.iter().position(|own| Some(*own) == *step).map_or(0, |at| at + 1);
-            let reason =
-                ("new-warning", format!("a rule in its place would cause the finding `{code}`"));
-            Breach {
-                path: order[end.saturating_sub(64)..end].to_vec(),
-                own: reason.clone(),
-                earlier: reason,
-            }
-        };
-        warnings(self.checker, draft).difference(&self.warnings).map(breach).collect()
+    /// A workflow's warnings and errors, and the unmet requirements of those that its cards can be sent to.
+    fn findings(&self, analysis: &Analysis<'_>, workflows: &[Workflow]) -> Vec<Finding> {
+        let mut findings = self.checker.check_steps(analysis, analysis.board_order());
+        findings.retain(|finding| finding.severity >= Severity::Warning);
+        if self.concern == Concern::AllWorkflows {
+            findings.extend(self.checker.unmet_requirements(workflows, Some(self.index)));
+        }
+        findings
     }
 
-    /// For each breach, the nearest pin before it that has gone. One with the default's profile would still share
-    /// its session, so keeping that rarely helps.
-    fn blame(
+    fn new_findings(
         &self,
-        breaches: Vec<Breach>,
-        base: &Base,
-        converted: &Converted<'_>,
-        last: usize,
-    ) -> Vec<(usize, Reason)> {
-        let mut is_suspect = vec![false; self.analysis.board_order().len()];
-        converted.iter().for_each(|&(step, pin)| is_suspect[step] = *pin != base.settings);
-        let (mut near, mut far) = (Vec::new(), Vec::new());
-        for Breach { path, own, earlier } in breaches {
-            match path.iter().rev().position(|&step| is_suspect[step]) {
-                Some(0) => near.extend(path.last().map(|&step| (step, own))),
-                Some(back) => far.push((path[path.len() - 1 - back], earlier)),
-                None => far.push((last, earlier)),
-            }
-        }
-        // A step's own fault may be all that is wrong with those after it.
-        if near.is_empty() { far } else { near }
+        before: &Before<'_>,
+        draft: &Analysis<'_>,
+        workflows: &[Workflow],
+    ) -> Vec<Breach> {
+        let known = before.findings.get_or_init(|| self.findings(self.analysis, self.workflows));
+        let findings = Finding::only_new(self.findings(draft, workflows), known);
+        findings.iter().map(|finding| self.breach_of(finding)).collect()
     }
+
+    fn breach_of(&self, finding: &Finding) -> Breach {
+        const STEPS_BLAMED: usize = 64;
+        let (workflow, order) = (self.analysis.workflow(), self.analysis.board_order());
+        let help = finding.help.as_deref().unwrap_or("see what `check` says of that finding");
+        let mut reason = Reason::new(
+            "new-warning",
+            format!("a rule in its place would cause `{}`: {}", finding.code, finding.message),
+            help,
+        );
+        reason.path.clone_from(&finding.way_by_name);
+        let is_of_own_workflow = finding.workflow.as_deref().unwrap_or_default() == workflow.name();
+        let steps = match finding.step_index {
+            Some(step) if is_of_own_workflow => {
+                let end = order.iter().position(|&other| other == step).map_or(0, |at| at + 1);
+                order[end.saturating_sub(STEPS_BLAMED)..end].to_vec()
+            }
+            _ => {
+                reason.help = "migrate the workflows together, without `--workflow`".to_owned();
+                Vec::new()
+            }
+        };
+        Breach { steps, reason }
+    }
+}
+
+impl Plan<'_> {
+    pub(super) fn conversation_count(&self) -> usize {
+        count(&self.conversations)
+    }
+}
+
+/// For each breach, the nearest of the suspects before it, or else the last suspect of all.
+fn blame(breaches: Vec<Breach>, suspects: &[usize]) -> Vec<(usize, Reason)> {
+    let (mut in_own_step, mut in_later_step) = (Vec::new(), Vec::new());
+    for Breach { steps, reason } in breaches {
+        match steps.iter().rfind(|step| suspects.contains(step)).or(suspects.last()) {
+            Some(suspect) if Some(suspect) == steps.last() => in_own_step.push((*suspect, reason)),
+            Some(suspect) => in_later_step.push((*suspect, reason)),
+            None => {}
+        }
+    }
+    // A step's own fault may be all that is wrong with those after it.
+    if in_own_step.is_empty() { in_later_step } else { in_own_step }
 }

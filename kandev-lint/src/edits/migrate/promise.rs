@@ -1,162 +1,334 @@
-//! Holds a draft to what `migrate` promises, and says on which paths it fails.
+//! Holds a draft to what `migrate` promises, and says on which ways it fails.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kandev_acp_model::Quoted;
 use kandev_pathflow::{
-    Analysis, Assumptions, Cause, Contrast, Difference, Moves, TurnChange, Versions,
+    Analysis, Cause, Contrast, Moves, NamedStep, Runs, Setup, TooLarge, TurnChange, Versions,
 };
 use kandev_rules::Step;
 
-use crate::answers::pins::Reason;
+use super::reason::{Breach, Reason};
+use crate::Checker;
+use crate::answers::effective::Effective;
 
-/// A broken promise.
-pub(super) struct Breach {
-    /// The steps that lead to it. The cause is in the last of them, or before.
-    pub(super) path: Vec<usize>,
-    /// For the last step's own pin.
-    pub(super) own: Reason,
-    /// For an earlier step's pin.
-    pub(super) earlier: Reason,
+/// What a draft that keeps the promise changes all the same.
+#[derive(Default)]
+pub(super) struct Exceptions {
+    /// The steps that run on the default for a task that a rule has missed.
+    pub(super) on_skipped_rule: BTreeSet<usize>,
+    /// The steps that had a person's pick.
+    pub(super) were_picked: BTreeSet<usize>,
+    /// The idle columns that no longer go on in whichever session a dragged card leaves.
+    pub(super) detached: BTreeSet<usize>,
+    /// The steps that may get the default's mode, which the author has accepted.
+    pub(super) in_accepted_mode: BTreeSet<usize>,
+    /// The turns that steps see now, and didn't.
+    pub(super) gained_turns: Vec<TurnChange>,
 }
 
-pub(super) enum Verdict {
-    /// With the turns that steps see now, and didn't.
-    Kept(Vec<TurnChange>),
-    Broken(Vec<Breach>),
-    /// The board has too many paths.
-    Unknown,
+pub(super) struct Promise<'a> {
+    pub(super) checker: &'a Checker<'a>,
+    /// Of the old workflow, for every task that `check` covers by default.
+    pub(super) before: &'a Runs<'a>,
+    pub(super) default: Effective<'a>,
+    pub(super) accepted_modes: &'a [String],
 }
 
-pub(super) fn judge(analyses: [&Analysis<'_>; 2], assumptions: &Assumptions) -> Verdict {
-    let steps = analyses[0].workflow().steps();
-    let same = Vec::from_iter((0..steps.len()).map(|step| [step; 2]));
-    let follow = |moves: Moves, rarest: Cause| {
-        let mut assumptions = assumptions.clone();
-        assumptions.moves = moves;
-        Versions::new(analyses, &same, &assumptions, rarest)
-    };
-    let Ok(board) = follow(Moves::Board, Cause::CreatedElsewhere) else { return Verdict::Unknown };
-    let breaches = on_the_board(&board, steps);
-    if !breaches.is_empty() {
-        return Verdict::Broken(breaches);
-    }
-    let (mut lost, gained): (Vec<_>, Vec<_>) =
-        board.turn_changes().into_iter().partition(|change| change.is_lost);
-    if !lost.is_empty() {
-        lost.dedup_by_key(|change| change.step);
-        return Verdict::Broken(
-            lost.into_iter()
-                .map(|change| of_lost_turn(change, board.path_of_turn(change), steps))
-                .collect(),
-        );
-    }
-    match follow(Moves::Any, Cause::NoSession).map(|any| on_any_move(&any, steps)) {
-        Err(_) => Verdict::Unknown,
-        Ok(breaches) if breaches.is_empty() => Verdict::Kept(gained),
-        Ok(breaches) => Verdict::Broken(breaches),
-    }
+/// What one draft has shown so far.
+struct Trial<'a> {
+    promise: &'a Promise<'a>,
+    old_steps: &'a [Step],
+    draft: &'a Analysis<'a>,
+    /// By step, all that it may have run with, and whether a person had picked that.
+    old_runs: Vec<Vec<(Setup<'a>, bool, Effective<'a>)>>,
+    exceptions: Exceptions,
+    /// The commonest of each step.
+    breaches: BTreeMap<usize, Breach>,
 }
 
-/// Each step keeps its settings, and starts its prompt as it did.
-fn on_the_board(versions: &Versions<'_>, steps: &[Step]) -> Vec<Breach> {
-    let (contrasts, mut broken) = (versions.contrasts(), HashSet::new());
-    let breach = |contrast: Contrast<'_>| {
-        // Where a person had to start a waiting task's agent, `auto_start_agent` now may.
-        let is_first_prompt = contrast.has_waited && contrast.opens_task;
-        let difference =
-            contrast.difference().filter(|&own| own != Difference::Prompt || !is_first_prompt)?;
-        broken
-            .insert(contrast.steps[1])
-            .then(|| of_settings(&contrast, difference, versions.path(&contrast), steps))
-    };
-    contrasts.into_iter().filter_map(breach).collect()
-}
+impl Promise<'_> {
+    /// The inner error has what the draft breaks.
+    pub(super) fn judge(
+        &self,
+        draft: &Analysis<'_>,
+    ) -> Result<Result<Exceptions, Vec<Breach>>, TooLarge> {
+        let old = self.before.analysis();
+        let old_steps = old.workflow().steps();
+        let same = Vec::from_iter((0..old_steps.len()).map(|step| [step; 2]));
+        let [on_board, anywhere] = [Moves::Board, Moves::Any].map(|moves| {
+            let mut assumptions = self.checker.assumptions.clone();
+            assumptions.moves = moves;
+            assumptions
+        });
+        let runs_of = |step: usize| {
+            let runs = self.before.at(step).into_iter();
+            runs.map(|run| (run.setup, run.is_picked, Effective::of_setup(self.checker, run.setup)))
+                .collect()
+        };
+        let mut trial = Trial {
+            promise: self,
+            old_steps,
+            draft,
+            old_runs: (0..old_steps.len()).map(runs_of).collect(),
+            exceptions: Exceptions::default(),
+            breaches: BTreeMap::new(),
+        };
 
-/// A step with its own pin keeps its settings, and no step gets a mode that it could not have had.
-fn on_any_move(versions: &Versions<'_>, steps: &[Step]) -> Vec<Breach> {
-    let (contrasts, mut broken) = (versions.contrasts(), HashSet::new());
-    let modes: HashSet<_> =
-        contrasts.iter().map(|own| (own.steps[0], own.setups[0].mode)).collect();
-    let breach = |mut contrast: Contrast<'_>| {
-        let (step, mode) = (contrast.steps[1], contrast.setups[1].mode);
-        let is_unprompted = contrast.cause >= Cause::Unprompted
-            && versions.path(&contrast).first().is_some_and(|&first| !steps[first].is_idle());
-        // Kandev sets no mode in a task's first session. A note says so, for a task that skips its start step's prompt.
-        if is_unprompted && contrast.opens_task {
-            contrast.setups[1].mode = contrast.setups[0].mode;
-        } else if !modes.contains(&(step, mode)) && !is_unprompted {
-            return broken.insert(step).then(|| of_mode(mode, versions.path(&contrast), steps));
+        // Each search is made only for a draft that has passed the smaller ones.
+        let versions = Versions::new([old, draft], &same, &on_board, Cause::CreatedElsewhere)?;
+        trial.compare(&versions, Moves::Board);
+        if trial.breaches.is_empty() {
+            trial.compare_turns(&versions);
         }
-        // Rules never reach a task that is dragged to a remaining pin before it has a session. A note says so too.
-        let is_exempt = contrast.has_waited && contrast.starts_on_pin;
-        let had_its_pin = steps[step].is_pinned() && contrast.via.may_switch();
-        let difference = contrast
-            .difference()
-            .filter(|&own| had_its_pin && !is_exempt && own != Difference::Prompt)?;
-        broken
-            .insert(step)
-            .then(|| of_settings(&contrast, difference, versions.path(&contrast), steps))
-    };
-    contrasts.into_iter().filter_map(breach).collect()
-}
-
-/// The name of the step that is so many from the path's end.
-fn name<'a>(path: &[usize], back: usize, steps: &'a [Step]) -> Quoted<'a> {
-    Quoted(path.iter().rev().nth(back).map_or("", |&step| steps[step].name()))
-}
-
-fn of_settings(
-    contrast: &Contrast<'_>,
-    difference: Difference,
-    path: Vec<usize>,
-    steps: &[Step],
-) -> Breach {
-    let (step, from) = (name(&path, 0, steps), name(&path, 1, steps));
-    let after = if path.len() > 1 { format!(" after {from}") } else { String::new() };
-    let own = match difference {
-        Difference::Prompt => ("prompt", "only some arrivals start its prompt, by switching the session".to_owned()),
-        _ if contrast.opens_task && contrast.setups[0].model == contrast.setups[1].model && path.len() > 1 => {
-            ("mode", "Kandev sets no mode where a task's first session opens, so it would have the default's".to_owned())
+        if trial.breaches.is_empty() {
+            let versions = Versions::new([old, draft], &same, &anywhere, Cause::OtherProfile)?;
+            trial.compare(&versions, Moves::Any);
         }
-        _ if path.len() == 1 => ("starts-task", "Kandev runs no rule in the step that a task is created in".to_owned()),
-        Difference::Arrival => ("skipped-arrival", format!("the move from {from} switches to a pin, but would skip a rule")),
-        Difference::Session => ("not-original", "a task may be in a session that rules don't configure by then".to_owned()),
-        _ => ("settings", format!("no rule gives it the same model, options and mode{after}")),
-    };
-    let earlier =
-        format!("without it, {step} would run with other settings or prompt otherwise{after}");
-    Breach { path, own, earlier: ("changes-other-step", earlier) }
+        if trial.breaches.is_empty() {
+            trial.compare_possibilities(&Runs::new(draft, &anywhere)?);
+        }
+        Ok(match trial.breaches.is_empty() {
+            true => Ok(trial.exceptions),
+            false => Err(trial.breaches.into_values().collect()),
+        })
+    }
 }
 
-fn of_mode(mode: Option<&str>, path: Vec<usize>, steps: &[Step]) -> Breach {
-    let mode =
-        mode.map_or("the agent's own mode".to_owned(), |mode| format!("mode {}", Quoted(mode)));
-    let reason = (
-        "mode",
-        format!("without it, {} could run in {mode}, as it never does now", name(&path, 0, steps)),
-    );
-    Breach { path, own: reason.clone(), earlier: reason }
+/// Whether a session that a person had picked still has what rules gave it.
+fn keeps_rule_values(old: Setup<'_>, new: Setup<'_>) -> bool {
+    old.model.is_none_or(|model| new.model == Some(model))
+        && old.config_options.iter().all(|(id, value)| new.config_options.get(id) == Some(value))
 }
 
-fn of_lost_turn(
-    TurnChange { step, origin, .. }: TurnChange,
-    mut path: Vec<usize>,
-    steps: &[Step],
-) -> Breach {
-    let lost = format!(
-        "{} would no longer see {}",
-        Quoted(steps[step].name()),
-        Quoted(steps[origin].name())
-    );
-    let reset = path.iter().rposition(|&own| steps[own].resets_context());
-    path.truncate(reset.map_or(path.len(), |at| at + 1));
-    let earlier = ("loses-turns", format!("without it, {lost}"));
-    let own = reset.map(|_| {
-        (
-            "loses-turns",
-            format!("its context reset would empty the shared conversation, and {lost}"),
+impl<'a> Trial<'a> {
+    fn name(&self, step: usize) -> Quoted<'a> {
+        Quoted(self.old_steps[step].name())
+    }
+
+    fn is_default(&self, settings: &Effective<'_>) -> bool {
+        settings.difference_from(&self.promise.default).is_none()
+    }
+
+    /// Holds each task to what the same task got in the old version.
+    fn compare(&mut self, versions: &Versions<'_>, moves: Moves) {
+        for contrast in versions.contrasts() {
+            let step = contrast.steps[1];
+            // Whether one model is offered says nothing of another, so `compare_possibilities` takes those.
+            if self.breaches.contains_key(&step) || contrast.cause == Cause::FallbackModel {
+                continue;
+            }
+            if let Some(reason) = self.fault_of(&contrast, moves) {
+                self.breaches.insert(
+                    step,
+                    Breach::on(&versions.way(&contrast), reason.for_task(contrast.cause)),
+                );
+            }
+        }
+    }
+
+    fn fault_of(&mut self, contrast: &Contrast<'_>, moves: Moves) -> Option<Reason> {
+        let (step, checker) = (contrast.steps[1], self.promise.checker);
+        let [old, new] = contrast.setups.map(|setup| Effective::of_setup(checker, setup));
+        let [was_picked, is_picked] = contrast.is_picked;
+        let switches_to_pin = |step: &Step| step.is_pinned() && contrast.via.may_switch();
+        let is_still_pinned = switches_to_pin(&self.draft.workflow().steps()[step]);
+        let had_its_pin = switches_to_pin(&self.old_steps[step]);
+
+        if was_picked && !is_picked && !had_its_pin && !is_still_pinned {
+            if contrast.cause == Cause::StartTask {
+                return Some(self.of_replaced_pick(step));
+            }
+            self.exceptions.were_picked.insert(step);
+        }
+        let is_kept = was_picked && keeps_rule_values(contrast.setups[0], contrast.setups[1]);
+        if let Some(difference) = new.difference_from(&old).filter(|_| !is_kept) {
+            if moves == Moves::Any && self.is_default(&new) && !is_still_pinned {
+                self.exceptions.on_skipped_rule.insert(step);
+            } else if moves == Moves::Any && self.old_steps[step].is_idle() {
+                self.exceptions.detached.insert(step);
+            } else {
+                return Some(self.of_settings(contrast, &difference));
+            }
+        }
+        let had_a_certain_mode = !was_picked && (moves == Moves::Board || had_its_pin);
+        let is_new_mode = match had_a_certain_mode {
+            true => new.mode != old.mode,
+            false => !self.could_have_mode(step, &new),
+        };
+        if is_new_mode && let Some(reason) = self.fault_of_mode(step, old.mode.as_deref(), &new) {
+            return Some(reason);
+        }
+        self.fault_of_prompt(contrast, moves)
+    }
+
+    fn fault_of_prompt(&mut self, contrast: &Contrast<'_>, moves: Moves) -> Option<Reason> {
+        let (step, name) = (contrast.steps[1], self.name(contrast.steps[1]));
+        // Where a person had to start an unusual task's agent, `auto_start_agent` now may.
+        let is_first_prompt = contrast.opens_task && (contrast.has_waited || moves == Moves::Any);
+        if contrast.prompts[0] == contrast.prompts[1] || is_first_prompt {
+            return None;
+        } else if moves == Moves::Any && self.old_steps[step].is_idle() {
+            self.exceptions.detached.insert(step);
+            return None;
+        }
+        Some(Reason::new(
+            "prompt",
+            format!("only some arrivals start the prompt of {name}, by switching the session"),
+            format!("give {name} an `auto_start_agent`"),
+        ))
+    }
+
+    /// Holds each step to what it could have run with before. That covers the tasks that can't be followed through both
+    /// versions at once, such as cards from other workflows.
+    fn compare_possibilities(&mut self, after: &Runs<'_>) {
+        for step in 0..self.old_steps.len() {
+            for run in after.at(step) {
+                let new = Effective::of_setup(self.promise.checker, run.setup);
+                let was_possible = self.old_runs[step].iter().any(|(setup, was_picked, old)| {
+                    *was_picked && keeps_rule_values(*setup, run.setup)
+                        || new.difference_from(old).is_none()
+                });
+                let usual = self.old_runs[step].first().map(|(_, _, old)| old.clone());
+                let Some(usual) = usual else { break };
+                let mut fault = None;
+                if !was_possible && self.is_default(&new) {
+                    self.exceptions.on_skipped_rule.insert(step);
+                } else if !was_possible {
+                    fault = new.difference_from(&usual).map(|how| self.of_unnamed(step, &how));
+                }
+                if fault.is_none() && !self.could_have_mode(step, &new) {
+                    fault = self.fault_of_mode(step, usual.mode.as_deref(), &new);
+                }
+                if let Some(reason) = fault {
+                    self.breaches.insert(step, Breach::on(&run.path, reason.for_task(run.cause)));
+                    break;
+                }
+            }
+        }
+    }
+
+    /// Each step has seen all that it had seen.
+    fn compare_turns(&mut self, versions: &Versions<'_>) {
+        for change in versions.turn_changes() {
+            if !change.is_lost {
+                self.exceptions.gained_turns.push(change);
+            } else if !self.breaches.contains_key(&change.step) {
+                let breach = self.of_lost_turn(change, &versions.way_of_turn(change));
+                self.breaches.insert(change.step, breach);
+            }
+        }
+    }
+
+    fn could_have_mode(&self, step: usize, new: &Effective<'_>) -> bool {
+        self.old_runs[step].iter().any(|(_, _, old)| old.mode == new.mode)
+    }
+
+    /// Why a step must not get a mode that is new to it; `None` if the author accepts that one.
+    fn fault_of_mode(
+        &mut self,
+        step: usize,
+        old_mode: Option<&str>,
+        new: &Effective<'_>,
+    ) -> Option<Reason> {
+        let is_of_default = new.mode == self.promise.default.mode;
+        let is_accepted =
+            new.mode.as_ref().is_some_and(|mode| self.promise.accepted_modes.contains(mode));
+        if is_of_default && is_accepted {
+            self.exceptions.in_accepted_mode.insert(step);
+            return None;
+        }
+        let [old_words, new_words] = [old_mode, new.mode.as_deref()].map(|mode| {
+            mode.map_or("the agent's own mode".to_owned(), |mode| format!("mode {}", Quoted(mode)))
+        });
+        let mut message =
+            format!("{} would run in {new_words} in place of {old_words}", self.name(step));
+        if is_of_default {
+            message += ", since a skipped `set_session_mode` leaves the default's";
+        }
+        let help = match &new.mode {
+            Some(mode) if is_of_default => format!(
+                "if {} allows no more than the other, accept it with `--accept-mode`; or give the profiles one mode",
+                Quoted(mode)
+            ),
+            _ => "give the profiles one mode, and name it in each".to_owned(),
+        };
+        Some(Reason::new("mode", message, help))
+    }
+
+    fn of_replaced_pick(&self, step: usize) -> Reason {
+        let name = self.name(step);
+        Reason::new(
+            "picked",
+            format!(
+                "Start task runs {name} on a person's pick, which a default profile would replace"
+            ),
+            format!("pin {name}, or give the workflow a default profile"),
         )
-    });
-    Breach { path, own: own.unwrap_or_else(|| earlier.clone()), earlier }
+    }
+
+    fn of_settings(&self, contrast: &Contrast<'_>, difference: &str) -> Reason {
+        let (step, name) = (contrast.steps[1], self.name(contrast.steps[1]));
+        let would = format!("{name} would run {difference}");
+        let has_rule = self.draft.workflow().steps()[step].rules().is_some();
+        if contrast.opens_task && !contrast.has_waited {
+            let help =
+                "give the workflow's first step `auto_start_agent`, so that tasks begin there";
+            let message =
+                format!("{would}, since Kandev runs no rule in the step that a task is created in");
+            Reason::new("starts-task", message, help)
+        } else if !contrast.via.runs_on_enter() {
+            let message =
+                format!("{would}, since the move there switches to a pin but runs no rule");
+            Reason::new("skipped-arrival", message, "move tasks there by `on_turn_complete`")
+        } else if !self.old_steps[step].is_pinned() {
+            let help = format!("pin {name}, so that it doesn't depend on where a card comes from");
+            Reason::new("changes-other-step", would, help)
+        } else if !has_rule {
+            let message = format!("{would}, since its pin shares the session that rules change");
+            Reason::new(
+                "changes-other-step",
+                message,
+                format!("pin {name} to a profile of its own"),
+            )
+        } else if !contrast.is_in_original {
+            let message = format!("{would}, in a session that rules don't configure");
+            let help =
+                "let tasks begin on the default profile, and end no session of it with `complete`";
+            Reason::new("not-original", message, help)
+        } else {
+            self.of_unnamed(step, difference)
+        }
+    }
+
+    fn of_unnamed(&self, step: usize, difference: &str) -> Reason {
+        Reason::new(
+            "settings",
+            format!(
+                "{} would run {difference}, which an earlier step leaves behind",
+                self.name(step)
+            ),
+            "name the same options in each profile, or give the agent's lists with `--capabilities`",
+        )
+    }
+
+    /// The way is cut at its last context reset, since that step's pin has kept the turn.
+    fn of_lost_turn(&self, change: TurnChange, way: &[NamedStep<'_>]) -> Breach {
+        let lost =
+            format!("{} would no longer see {}", self.name(change.step), self.name(change.origin));
+        let help = "the two share a session only if both pins go, or neither";
+        let mut breach = Breach::on(way, Reason::new("loses-turns", &lost, help));
+        let new_steps = self.draft.workflow().steps();
+        let resets =
+            |&step: &usize| new_steps[step].resets_context() && !new_steps[step].is_pinned();
+        if let Some(at) = breach.steps.iter().rposition(resets) {
+            let name = self.name(breach.steps[at]);
+            breach.steps.truncate(at + 1);
+            breach.reason.message = format!(
+                "the context reset of {name} would empty the shared conversation, and {lost}"
+            );
+            breach.reason.help = format!("take the `reset_agent_context` out of {name}");
+        }
+        breach
+    }
 }

@@ -1,0 +1,144 @@
+//! The values that a session keeps from an old version of its board, and what they should become.
+
+use std::fmt::{self, Display, Formatter};
+
+use kandev_acp_model::{Catalogue, Configuration, Field, Quoted};
+use kandev_rules::{Descriptor, Profile, Selection, Workflow};
+
+use super::sessions::StoredSession;
+
+/// One setting of a session.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Setting {
+    Value(Field),
+    Mode,
+}
+
+/// A setting that a session should no longer have. It displays as "model `luna` → `sol`".
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Leftover {
+    pub(super) session_id: String,
+    pub(super) setting: Setting,
+    present: String,
+    /// `None` if nothing shows what the session began with.
+    pub(super) wanted: Option<String>,
+}
+
+impl Display for Leftover {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match &self.setting {
+            Setting::Value(Field::Model) => f.write_str("model")?,
+            Setting::Value(Field::Option(id)) => Quoted(id).fmt(f)?,
+            Setting::Mode => f.write_str("mode")?,
+        }
+        match &self.wanted {
+            Some(wanted) => write!(f, " {} → {}", Quoted(&self.present), Quoted(wanted)),
+            None => write!(f, " {} → its own, which is unknown", Quoted(&self.present)),
+        }
+    }
+}
+
+/// A model that no session of a family should stay on.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Retirement {
+    pub(super) family: String,
+    pub(super) old: String,
+    pub(super) new: String,
+}
+
+/// A session of a task that is in one step of a changed board.
+pub(super) struct Waiting<'a> {
+    pub(super) session: &'a StoredSession,
+    pub(super) profile: &'a Descriptor,
+    /// Whether it is the one that rules configure, and the task is in it now.
+    pub(super) is_under_rules: bool,
+    /// The old and the new board, which have the same steps.
+    pub(super) versions: [&'a Workflow; 2],
+    pub(super) step: Option<usize>,
+}
+
+impl Waiting<'_> {
+    /// The model comes first, since a change of model may reset the others.
+    pub(super) fn leftovers(&self, retirement: Option<&Retirement>) -> Vec<Leftover> {
+        let mut present = self.profile.values();
+        present.overlay(&self.session.reported());
+        present.overlay(&self.session.overrides());
+        present.config_options.retain(|id, _| !Field::option(id).is_reserved());
+        let mode = self.session.record().and_then(|record| record.mode().map(str::to_owned));
+
+        let values = present.fields().map(|(field, value)| (Setting::Value(field), value));
+        let mut leftovers = Vec::new();
+        for (setting, value) in values.chain(mode.as_deref().map(|mode| (Setting::Mode, mode))) {
+            let retired = retirement.filter(|retirement| {
+                setting == Setting::Value(Field::Model)
+                    && retirement.old == value
+                    && retirement.family == self.profile.agent_name
+            });
+            let wanted = match (retired, self.changed_source(&setting, value)) {
+                (Some(retirement), _) => Some(retirement.new.clone()),
+                (None, Some(step)) => {
+                    self.given(1, step, &setting).or_else(|| self.original(&setting))
+                }
+                (None, None) => continue,
+            };
+            if wanted.as_deref() != Some(value) {
+                let (session_id, present) = (self.session.id.clone(), value.to_owned());
+                leftovers.push(Leftover { session_id, setting, present, wanted });
+            }
+        }
+        leftovers
+    }
+
+    /// The step whose change bears on a present value: the task's own if that gives something new, or else one that gave
+    /// the value. `None` if a step that is unchanged, or a person, may have given it.
+    fn changed_source(&self, setting: &Setting, value: &str) -> Option<usize> {
+        let has_changed =
+            |step: usize| self.given(0, step, setting) != self.given(1, step, setting);
+        if let Some(step) = self.step
+            && self.is_under_rules
+            && has_changed(step)
+            && self.given(1, step, setting).is_some()
+        {
+            return Some(step);
+        }
+        let gave_it = |&step: &usize| self.given(0, step, setting).as_deref() == Some(value);
+        let mut sources = Vec::from_iter((0..self.versions[0].steps().len()).filter(gave_it));
+        if let Some(step) = self.step.filter(gave_it) {
+            sources = vec![step];
+        }
+        let last_passed = sources.iter().rfind(|&&source| Some(source) <= self.step);
+        let source = *last_passed.or(sources.first())?;
+        let is_stored = match setting {
+            Setting::Value(field) => self.session.overrides().get(field).is_some(),
+            Setting::Mode => true,
+        };
+        (is_stored && sources.iter().copied().all(has_changed)).then_some(source)
+    }
+
+    /// What a step's entry gives this session, in the old version (0) or the new (1).
+    fn given(&self, version: usize, step: usize, setting: &Setting) -> Option<String> {
+        let (workflow, index) = (self.versions[version], step);
+        let step = workflow.steps().get(index)?;
+        if let Some(Profile::Id(id)) = workflow.demand(index).profile
+            && Some(&id) != self.session.agent_profile_id.as_ref()
+        {
+            return None;
+        }
+        let Setting::Value(field) = setting else { return step.session_mode().map(str::to_owned) };
+        match step.rules()?.select(Catalogue::builtin(), &self.profile.agent_name) {
+            Selection::Rule(rule) => rule.operation().values()?.get(field).map(str::to_owned),
+            _ => None,
+        }
+    }
+
+    /// What the session had before any step changed it.
+    fn original(&self, setting: &Setting) -> Option<String> {
+        let mut original: Configuration = self.session.snapshot().unwrap_or_default();
+        original.overlay(&self.profile.values());
+        match setting {
+            Setting::Value(field) => original.get(field).map(str::to_owned),
+            Setting::Mode if self.profile.mode.is_empty() => original.config_options.remove("mode"),
+            Setting::Mode => Some(self.profile.mode.clone()),
+        }
+    }
+}

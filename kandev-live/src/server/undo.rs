@@ -1,0 +1,101 @@
+//! The change that puts back what another has replaced.
+
+use std::collections::BTreeMap;
+
+use kandev_lint::{ProfileState, StoredProfile};
+use serde_json::Value;
+
+use super::change::{Versions, place, written};
+use super::{Change, Server, ServerError};
+use crate::Board;
+use crate::board::profile_ids_in;
+
+/// The result of [`Server::reversal`].
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Reversal {
+    /// For [`Server::apply`].
+    pub change: Change,
+    /// The places that it leaves as they are, each as a sentence with the reason.
+    pub left: Vec<String>,
+}
+
+impl Server {
+    /// Reads a change's boards as they are now, and gives the change that puts them back. It passes over a place that is as it
+    /// was, so it also ends a change that broke off.
+    ///
+    /// It leaves a place that somebody has edited since, or whose old profile is gone. The default profile then stays if
+    /// such a step may run on it.
+    pub fn reversal(&self, change: &Change) -> Result<Reversal, ServerError> {
+        self.greet()?;
+        let (profiles, mut reversal) = (self.profiles()?, Reversal::default());
+        for versions in &change.boards {
+            let present = match self.read_again(&versions.old) {
+                Err(ServerError::Refused { status: 404, .. }) => {
+                    reversal
+                        .left
+                        .push(format!("{} is gone with its workflow", place(&versions.old, None)));
+                    continue;
+                }
+                present => present?,
+            };
+            let restored = restored(versions, &present, &profiles, &mut reversal.left);
+            reversal.change.push(Versions { old: present, new: restored }, &profiles);
+        }
+        Ok(reversal)
+    }
+}
+
+fn restored(
+    versions: &Versions,
+    present: &Board,
+    profiles: &BTreeMap<String, StoredProfile>,
+    left: &mut Vec<String>,
+) -> Board {
+    // Why the fields that a write has replaced can't be put back.
+    let obstacle = |old: &Value, new: &Value, now: &Value| {
+        let is_unusable = |id: &String| {
+            !profile_ids_in(now).contains(id)
+                && profiles.get(id).is_none_or(|profile| profile.state != ProfileState::Enabled)
+        };
+        if now != new {
+            Some("has been edited since")
+        } else if profile_ids_in(old).iter().any(is_unusable) {
+            Some("had a profile that is now deleted or disabled")
+        } else {
+            None
+        }
+    };
+    let (mut restored, mut is_default_needed) = (present.clone(), false);
+    for write in versions.writes() {
+        let Some(old_step) = write.step else { continue };
+        let Some(step) = restored.steps.iter_mut().find(|step| step["id"] == old_step["id"]) else {
+            continue;
+        };
+        let now = written(step);
+        if now == write.old {
+            continue;
+        }
+        match obstacle(&write.old, &write.new, &now) {
+            Some(why) => {
+                left.push(format!("{} {why}", write.place()));
+                is_default_needed |= now["agent_profile_id"] == "";
+            }
+            None => {
+                step["agent_profile_id"] = write.old["agent_profile_id"].clone();
+                step["events"] = write.old["events"].clone();
+            }
+        }
+    }
+    if let Some(write) = versions.writes().find(|write| write.step.is_none())
+        && present.agent_profile_id != versions.old.agent_profile_id
+    {
+        let needed = (is_default_needed && versions.old.agent_profile_id.is_empty())
+            .then_some("is what a step that is left runs on");
+        match obstacle(&write.old, &write.new, &present.default_fields()).or(needed) {
+            Some(why) => left.push(format!("{} {why}", write.place())),
+            None => restored.agent_profile_id.clone_from(&versions.old.agent_profile_id),
+        }
+    }
+    restored
+}
