@@ -50,6 +50,7 @@ fn serve(request: &str, body: Value, board: &mut Value) -> Value {
         "/agent-models/codex-acp/resolve" => {
             json!({"status": board["resolve"], "config_options": []})
         }
+        path if path.ends_with("/mcp-config") => json!({"enabled": false, "servers": {}}),
         "/workflows/w" => (merge(board), board.clone()).1,
         step => {
             let step = &mut board["steps"]
@@ -159,7 +160,7 @@ fn the_requests_do_not_grow_with_the_steps() {
         );
         mock.1.lock().unwrap().requests.len()
     };
-    assert_eq!([2, 500].map(requests), [7, 7]);
+    assert_eq!([2, 500].map(requests), [9, 9]);
 }
 
 #[test]

@@ -25,6 +25,8 @@ impl Server {
             "/workflows/w/workflow/steps": {"steps": [review]},
             "/workflows/w/tasks": {"tasks": []},
             "/agents": {"agents": [{"name": "codex-acp", "profiles": profiles}]},
+            "/agent-profiles/sol/mcp-config": {},
+            "/agent-profiles/luna/mcp-config": {},
             "/agents/available": {"agents": [{"name": "codex-acp", "model_config": {"config_options": [models]}}]},
         })));
         let listener = tiny_http::Server::http("127.0.0.1:0").unwrap();

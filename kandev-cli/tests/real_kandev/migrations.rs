@@ -45,18 +45,19 @@ const STRONG: &str = "gpt-6.2-sol";
 
 /// An idle column, three steps that can share a conversation, one for each of [`keys`], and a second workflow.
 const KEYED: &str =
-    "start | go | go then=3 | go | go | go | go | go | go // go set=terra,max mode=auto";
+    "start | go | go then=3 | go | go | go | go | go | go | go // go set=terra,max mode=auto";
 const FIRST_KEYED_STEP: usize = 4;
-const OTHER_WORKFLOW: usize = 9;
+const OTHER_WORKFLOW: usize = 10;
 
-/// What no rule can set.
-fn keys() -> [Value; 5] {
+/// What no rule can set. The last profile gets an MCP server.
+fn keys() -> [Value; 6] {
     [
         json!({"auto_approve": true}),
         json!({"env_vars": [{"key": "SECRET", "value": "hunter2"}]}),
         json!({"command_prefix": "nice"}),
         json!({"cli_flags": [{"flag": "--verbose", "description": "", "enabled": true}]}),
         json!({"fallback_model": "mini"}),
+        json!({}),
     ]
 }
 
@@ -64,7 +65,7 @@ fn keys() -> [Value; 5] {
 const LIVES: [(Creation, &str); 8] = [
     (Creation::StartTask, "2 4 3 5 1"),
     (Creation::StartTask, "6 2 7 8 3"),
-    (Creation::StartTask, "9 3 2"),
+    (Creation::StartTask, "10 3 9 2"),
     (Creation::WithoutStarting, "2 0 say 1"),
     (Creation::Started(2), "4 1"),
     (Creation::Started(FIRST_KEYED_STEP), "2"),
@@ -83,6 +84,8 @@ fn a_migration_in_place_changes_no_prompt_beyond_its_opening_sentence() {
     };
     let [strong, cheap] = [STRONG, "nano"].map(|model| add(model, &json!({})));
     let keyed = keys().map(|keys| add("terra", &keys));
+    let tools = json!({"enabled": true, "servers": {"docs": {"type": "stdio", "command": "true"}}});
+    KANDEV.change_settings(&format!("/agent-profiles/{}/mcp-config", keyed[5]), &tools);
     let boards = [(); 2].map(|()| Board::apart(KEYED));
     for board in &boards {
         for (step, id) in (1..).zip([&strong, &cheap, &strong].into_iter().chain(&keyed)) {

@@ -158,7 +158,7 @@ impl Server {
         profiles
     }
 
-    /// `keys` replace those of a plain profile. Gives the new profile's id. Only Kandev's own pages may write profiles, so this asks for their token.
+    /// `keys` replace those of a plain profile. Gives the new profile's id.
     pub fn add_profile(&self, (agent, model): Profile, keys: &Value) -> String {
         let (command, _, option, _) =
             AGENTS.into_iter().find(|(_, name, ..)| *name == agent).unwrap();
@@ -182,14 +182,19 @@ impl Server {
                 profile["env_vars"] = json!([{"key": "WORKFLOW_GUARD_TOKEN", "value": self.token}]);
             }
         }
+        self.change_settings(&path, &profile)["id"].as_str().unwrap().to_owned()
+    }
+
+    /// Only Kandev's own pages may write profiles, so this asks for their token.
+    pub fn change_settings(&self, path: &str, body: &Value) -> Value {
         let state = self.get("/app-state?path=%2Fsettings%2Fagents");
         let token = (
             "X-Kandev-Interim-Settings-Interlock",
             state["interimSettingsInterlockToken"].as_str().unwrap(),
         );
-        let (status, reply) = self.send(&path, &[token], &profile.to_string());
+        let (status, reply) = self.send(path, &[token], &body.to_string());
         assert!(status < 300, "{reply}");
-        reply["id"].as_str().unwrap().to_owned()
+        reply
     }
 
     pub fn profile_id(&self, profile: (&str, &str)) -> &str {

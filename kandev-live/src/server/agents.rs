@@ -134,6 +134,24 @@ impl Server {
         Ok(profiles)
     }
 
+    /// The same with each profile's MCP servers among its other keys, which takes a request for each.
+    pub(super) fn profiles_with_tools(
+        &self,
+    ) -> Result<BTreeMap<String, StoredProfile>, ServerError> {
+        let mut profiles = self.profiles()?;
+        for (id, profile) in &mut profiles {
+            let tools = match self.get::<Value>("/agent-profiles/{}/mcp-config", id) {
+                // Kandev has none for this agent.
+                Err(ServerError::Refused { status: 400 | 404, .. }) => continue,
+                tools => tools?,
+            };
+            if tools["enabled"] == true {
+                profile.other_keys.push(("mcp-config".to_owned(), fingerprint(&tools["servers"])));
+            }
+        }
+        Ok(profiles)
+    }
+
     pub(super) fn add_capabilities_in_use(&self, kandev: &mut Kandev) -> Result<(), ServerError> {
         let mut models = BTreeMap::<String, BTreeSet<String>>::new();
         let mut add = |agent: &str, model| {

@@ -98,7 +98,7 @@ impl Server {
 
     fn ensure_unchanged(&self, change: &Change) -> Result<(), ApplyError> {
         // A rule may have been made of a profile's settings.
-        let profiles = self.profiles()?;
+        let profiles = self.profiles_with_tools()?;
         if let Some((_, old)) =
             change.profiles.iter().find(|(id, old)| profiles.get(*id) != Some(old))
         {

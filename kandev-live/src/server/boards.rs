@@ -14,7 +14,7 @@ struct Workspace {
 
 impl Server {
     /// Every board and profile, and what the agents offer under the models that those name. That takes two requests for each
-    /// workspace, one for each such model, and four more.
+    /// workspace, one for each profile and each such model, and four more.
     pub fn read(&self) -> Result<Kandev, ServerError> {
         let mut kandev = Kandev::default();
         kandev.note_version(&self.greet()?);
@@ -36,7 +36,7 @@ impl Server {
                 });
             }
         }
-        kandev.profiles = self.profiles()?;
+        kandev.profiles = self.profiles_with_tools()?;
         self.add_capabilities_in_use(&mut kandev)?;
         Ok(kandev)
     }

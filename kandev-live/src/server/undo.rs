@@ -28,7 +28,7 @@ impl Server {
     /// such a step may run on it.
     pub fn reversal(&self, change: &Change) -> Result<Reversal, ServerError> {
         self.greet()?;
-        let (profiles, mut reversal) = (self.profiles()?, Reversal::default());
+        let (profiles, mut reversal) = (self.profiles_with_tools()?, Reversal::default());
         for versions in &change.boards {
             let present = match self.read_again(&versions.old) {
                 Err(ServerError::Refused { status: 404, .. }) => {
