@@ -22,6 +22,7 @@ const TICK: Duration = Duration::from_millis(10);
 /// An agent may answer a call only once the client has answered one of the agent's. When a prompt has waited this long
 /// for such an answer, the client's replies go first.
 const PATIENCE: Duration = Duration::from_millis(500);
+const REPETITION_DELAY: Duration = Duration::from_millis(300);
 
 const INVALID_REQUEST: i32 = -32600;
 const INTERNAL_ERROR: i32 = -32603;
@@ -159,6 +160,11 @@ pub(super) fn start(
     Ok(())
 }
 
+fn notify(client: &ToClient, session: &AcpSession, update: &Value) {
+    let params = json!({"sessionId": session.id(), "update": update});
+    client.send(&json!({"jsonrpc": "2.0", "method": "session/update", "params": params}));
+}
+
 impl Forwarder {
     fn run(&mut self, events: &Receiver<Event>) {
         let mut has_ended = false;
@@ -232,16 +238,13 @@ impl Forwarder {
 
     /// What the watcher has changed is told even if its prompt is cancelled.
     fn conclude(&mut self, session: &AcpSession, cancellation: &Cancellation, verdict: Verdict) {
-        let mut updates =
-            if verdict.has_changed_settings { self.calls.updates(session) } else { Vec::new() };
+        if verdict.has_changed_settings {
+            self.announce_settings(session);
+        }
         for line in verdict.lines {
             let text = format!("`{}`\n\n", line.replace('`', "'").replace(char::is_control, " "));
-            updates.push(json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}}));
-        }
-        for update in updates {
-            let params = json!({"sessionId": session.id(), "update": update});
-            self.client
-                .send(&json!({"jsonrpc": "2.0", "method": "session/update", "params": params}));
+            let chunk = json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}});
+            notify(&self.client, session, &chunk);
         }
         self.question = None;
         if cancellation.is_cancelled() {
@@ -254,6 +257,22 @@ impl Forwarder {
             (Some(prompt), None) => self.pass_on(&prompt),
             (None, _) => {}
         }
+    }
+
+    /// Kandev now and then loses an update that comes as a session's first turn starts. So the settings that the agent has
+    /// by then are told once more.
+    fn announce_settings(&self, session: &AcpSession) {
+        let (calls, client, session) =
+            (Arc::clone(&self.calls), Arc::clone(&self.client), session.clone());
+        let announce = move || {
+            calls.updates(&session).iter().for_each(|update| notify(&client, &session, update))
+        };
+        announce();
+        // Without a thread, they have still been told once.
+        let _ = thread::Builder::new().spawn(move || {
+            thread::sleep(REPETITION_DELAY);
+            announce();
+        });
     }
 
     /// `key` is `result` or `error`.
