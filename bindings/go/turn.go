@@ -89,6 +89,7 @@ type Usage struct {
 type Tokens struct {
 	Input      int `json:"input"`
 	Output     int `json:"output"`
+	Thought    int `json:"thought"`
 	CacheRead  int `json:"cache_read"`
 	CacheWrite int `json:"cache_write"`
 }

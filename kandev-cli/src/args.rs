@@ -190,9 +190,15 @@ pub struct Audit {
     /// An SQLite file, or a PostgreSQL URL; it is only read [default: the local Kandev's]
     #[arg(long, value_name = "FILE|URL")]
     pub db: Option<String>,
-    /// Only the turns since a date in UTC, or of the last days or hours, as in 7d or 12h
+    /// Only the turns from a local day on, or of the last days or hours, as in 7d or 12h
     #[arg(long, value_name = "DATE|7d")]
     pub since: Option<String>,
+    /// Only the turns up to the end of a local day
+    #[arg(long, value_name = "DATE")]
+    pub until: Option<String>,
+    /// What to sum by
+    #[arg(long, value_enum, default_value = "step")]
+    pub by: By,
     /// Only this workflow [default: all]
     #[arg(long, value_name = "NAME")]
     pub workflow: Option<String>,
@@ -215,6 +221,17 @@ pub enum AuditFormat {
     Json,
     /// The first table, for a spreadsheet
     Csv,
+    /// One page to send on, with no script and nothing to fetch
+    Html,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub enum By {
+    Step,
+    Day,
+    Task,
+    Workflow,
+    Model,
 }
 
 #[derive(Debug, Args)]

@@ -1,18 +1,19 @@
 //! `kandev-workflow audit`.
 
 use std::io::Write;
-use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use jiff::Timestamp;
-use kandev_live::AuditOptions;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ToSpan};
+use kandev_live::{AuditOptions, GroupBy};
 
-use crate::args::{Audit, AuditFormat, Checks};
+use crate::args::{Audit, AuditFormat, By, Checks};
 use crate::database::Database;
 use crate::error::{Error, Exit};
-use crate::live;
 use crate::output::Output;
 use crate::policies::Policies;
+use crate::{live, local_database};
 
 pub async fn execute(arguments: &Audit, output: &mut Output) -> Result<Exit, Error> {
     let checks = Checks {
@@ -20,50 +21,60 @@ pub async fn execute(arguments: &Audit, output: &mut Output) -> Result<Exit, Err
         no_config: arguments.no_config,
         ..Checks::default()
     };
-    let address = arguments.db.clone().map_or_else(local_database, Ok)?;
-    let checker = Policies::new(&checks).kandev_checker(&live::Address::Database(&address))?;
+    let address = match &arguments.db {
+        Some(address) => address.clone(),
+        None => local_database::find()?.display().to_string(),
+    };
+    let mut policies = Policies::new(&checks);
+    let checker = policies.kandev_checker(&live::Address::Database(&address))?;
+
     let mut options = AuditOptions::default();
-    options.since =
-        arguments.since.as_deref().map(|text| since(text).ok_or(Error::Since)).transpose()?;
+    options.since = arguments
+        .since
+        .as_deref()
+        .map(|text| moment(text, 0).ok_or(Error::Time("--since")))
+        .transpose()?;
+    options.until = arguments
+        .until
+        .as_deref()
+        .map(|text| moment(text, 1).ok_or(Error::Time("--until")))
+        .transpose()?;
+    if options.until.is_some() && options.until <= options.since {
+        return Err(Error::EmptyPeriod);
+    }
     options.workflow.clone_from(&arguments.workflow);
-    let database = Database::named(&address)?;
-    let audit = database.read(async |own| own.audit(&checker, &options).await).await?;
+    options.policy_name = policies.all().next().map(|(path, _)| path.display().to_string());
+    options.by = match arguments.by {
+        By::Step => GroupBy::Step,
+        By::Day => GroupBy::Day,
+        By::Task => GroupBy::Task,
+        By::Workflow => GroupBy::Workflow,
+        By::Model => GroupBy::Model,
+    };
+    let audit = Database::named(&address)?
+        .read(async |database| database.audit(&checker, &options).await)
+        .await?;
     live::tell_notes(&audit.notes);
     match arguments.format {
         AuditFormat::Text => write!(output, "{audit}")?,
         AuditFormat::Json => output.json(&audit)?,
         AuditFormat::Csv => audit.write_csv(&mut *output)?,
+        AuditFormat::Html => audit.write_html(&mut *output)?,
     }
-    Ok(if audit.has_broken_policy() { Exit::Findings } else { Exit::Success })
+    Ok(if audit.passes() { Exit::Success } else { Exit::Findings })
 }
 
-fn since(text: &str) -> Option<SystemTime> {
-    let age = |(unit, hours): (char, u64)| {
-        let seconds = text.strip_suffix(unit)?.parse::<u64>().ok()?.checked_mul(hours * 3_600)?;
-        SystemTime::now().checked_sub(Duration::from_secs(seconds))
-    };
-    let time = || {
-        text.parse::<Timestamp>()
-            .or_else(|_| format!("{text}T00:00Z").parse())
-            .ok()?
-            .try_into()
-            .ok()
-    };
-    [('h', 1), ('d', 24), ('w', 168)].into_iter().find_map(age).or_else(time)
-}
-
-/// Where Kandev's own variables put it.
-fn local_database() -> Result<String, Error> {
-    let variable =
-        |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let home = live::home().unwrap_or_default();
-    let path = variable("KANDEV_DATABASE_PATH").unwrap_or_else(|| home.join("data/kandev.db"));
-    // A file from before a move to PostgreSQL would be out of date.
-    let is_used = path.is_file()
-        && variable("KANDEV_DATABASE_DRIVER").is_none_or(|driver| driver == *"sqlite");
-    if is_used {
-        Ok(path.display().to_string())
-    } else {
-        Err(Error::NoDatabase(path.display().to_string()))
+/// An age, a time in RFC 3339, or the start of the local day that is `days_later` than a date.
+fn moment(text: &str, days_later: i32) -> Option<SystemTime> {
+    for (unit, hours) in [('h', 1), ('d', 24), ('w', 168)] {
+        if let Some(count) = text.strip_suffix(unit) {
+            let seconds = count.parse::<u64>().ok()?.checked_mul(hours * 3_600)?;
+            return SystemTime::now().checked_sub(Duration::from_secs(seconds));
+        }
     }
+    let time = text.parse::<Timestamp>().or_else(|_| {
+        let day = Date::strptime("%Y-%m-%d", text)?.checked_add(days_later.days())?;
+        day.to_zoned_datetime(TimeZone::system()).map(|start| start.timestamp())
+    });
+    time.ok()?.try_into().ok()
 }

@@ -95,10 +95,16 @@ pub enum Error {
     Database { name: String, cause: kandev_live::DatabaseError },
     #[cfg(any(feature = "postgres", feature = "sqlite"))]
     #[error(
-        "--since must be a date such as 2026-12-24, a time in RFC 3339, or an age such as 7d or 12h"
+        "{0} must be a date such as 2026-12-24, a time in RFC 3339, or an age such as 7d or 12h"
     )]
-    Since,
+    Time(&'static str),
     #[cfg(any(feature = "postgres", feature = "sqlite"))]
+    #[error("--until comes before --since")]
+    EmptyPeriod,
+    #[error("Kandev's {0} can't be read as YAML, so its database is unknown; name that with --db")]
+    UnreadableConfiguration(String),
+    #[error("Kandev is set to use {}, so any file in its folder is out of date; name that database with --db", Quoted(.0))]
+    OtherDriver(String),
     #[error("Kandev's database is not at {}; name it with --db", shown(.0))]
     NoDatabase(String),
     #[cfg(feature = "server")]

@@ -62,8 +62,10 @@ impl<'a> Address<'a> {
             }
             Self::Database(path) => {
                 let real = |path: PathBuf| path.canonicalize().ok();
-                let is_named =
-                    std::env::var_os("KANDEV_DATABASE_PATH").is_some_and(|named| named == *path);
+                let is_named = crate::local_database::find()
+                    .ok()
+                    .and_then(real)
+                    .is_some_and(|found| Some(found) == real(path.into()));
                 is_named
                     || real(path.into())
                         .zip(home().and_then(real))

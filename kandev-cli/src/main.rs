@@ -16,6 +16,7 @@ mod init;
 mod input;
 mod interrupt;
 mod live;
+mod local_database;
 #[cfg(feature = "lsp")]
 mod lsp;
 mod output;

@@ -51,7 +51,10 @@ pub use server::{
 pub use workspace::Workspace;
 #[cfg(feature = "database")]
 pub use {
-    audit::{Audit, AuditOptions, Pattern, StepUsage, Surprise, Switching, Tally},
+    audit::{
+        Audit, AuditOptions, Cause, DayUsage, Group, GroupBy, LoopingTask, Loops, Pattern, Return,
+        Savings, Scope, StepUsage, Surprise, Switching, SwitchingOnModel, Tally,
+    },
     database::{Database, DatabaseError},
     story::Story,
 };

@@ -1,7 +1,5 @@
 //! One task's history, and why it is on its model.
 
-use std::time::SystemTime;
-
 use kandev_acp_model::Quoted;
 use kandev_host::rows;
 use kandev_lint::Checker;
@@ -10,8 +8,9 @@ use kandev_session::{
     find_original,
 };
 
-use crate::audit::{Expected, Places};
-use crate::database::happenings::{Happening, Listener, StepKey, Trigger};
+use crate::audit::{Origin, Places, Trace};
+use crate::database::Tasks;
+use crate::database::task_log::{Happening, Listener, StepKey, TaskLog, Trigger, Turn};
 use crate::{Database, DatabaseError};
 
 /// What has happened to one task, whether Kandev or the engine ran it.
@@ -28,12 +27,9 @@ pub struct Story {
     pub notes: Vec<String>,
 }
 
-#[derive(Clone, Default)]
-struct Heard(Vec<(Option<SystemTime>, Happening)>);
-
-impl Listener for Heard {
-    fn hear(&mut self, _: &str, at: Option<SystemTime>, happening: Happening) {
-        self.0.push((at, happening));
+impl Listener for TaskLog {
+    fn hear(&mut self, task: TaskLog) {
+        *self = task;
     }
 }
 
@@ -42,57 +38,50 @@ impl Database {
     pub async fn story(&self, task_id: &str) -> Result<Option<Story>, DatabaseError> {
         let mut sessions = self.store.load(task_id).await?;
         sessions.sort_by_key(|session| (session.started_at, session.id.clone()));
-        let (mut history, mut notes, mut heard) =
-            (self.store.history(task_id).await?, Vec::new(), Heard::default());
+        let (mut history, mut notes) = (self.store.history(task_id).await?, Vec::new());
+        let mut log = TaskLog::default();
         let (kandev, edits) = self.read_with_edits().await?;
         let mut places = Places::new(kandev, edits, &Checker::default());
         if self.has("task_session_turns") {
-            heard = self.tell_turns(Some(task_id), heard, &mut notes).await?;
+            log = self.tell_tasks(Tasks::One(task_id), places.has_guard(), log, &mut notes).await?;
         }
-        if sessions.iter().any(|own| own.state == SessionState::Finished) {
+        if sessions.iter().any(|session| session.state == SessionState::Finished) {
             let sql = "SELECT id FROM task_sessions WHERE task_id = $1 AND state = 'COMPLETED'";
             let completed = rows::fold(&self.store, (sql, &[task_id]), Vec::new(), |ids, row| {
                 ids.extend(row.text(0).map(str::to_owned))
             })
             .await?;
-            let is_revived =
-                |own: &&mut SessionRecord| completed.contains(&own.id) && own.place.step.is_none();
-            sessions.iter_mut().filter(is_revived).for_each(|own| own.state = SessionState::Open);
+            let is_revived = |session: &&mut SessionRecord| {
+                completed.contains(&session.id) && session.place.step.is_none()
+            };
+            sessions
+                .iter_mut()
+                .filter(is_revived)
+                .for_each(|session| session.state = SessionState::Open);
         }
         let original = find_original(&sessions).session();
         let Some(active) =
-            sessions.iter().rfind(|own| own.is_primary).or(original).or(sessions.last())
+            sessions.iter().rfind(|session| session.is_primary).or(original).or(sessions.last())
         else {
             return Ok(None);
         };
-        let last_turn = heard.0.iter().rev().find_map(|(_, own)| match own {
-            Happening::Turn(turn) if turn.session == active.id => turn.model.clone(),
-            _ => None,
-        });
-        let why = match active
-            .effective()
-            .model
-            .or(last_turn)
-            .or_else(|| active.snapshot()?.model.clone())
-        {
+        let why = match present_model(&log, active, &mut places) {
             None => "The task is on its agent's own model, which has not been recorded.".to_owned(),
-            Some(model) => {
-                let is_original = original.is_some_and(|own| own.id == active.id);
-                let reason = from_history(&history, active, &model)
-                    .or_else(|| from_moves(&heard, &places, active, is_original, &model));
-                let otherwise = match active.layers().overrides.model {
-                    Some(_) => "a rule or a person has set that",
-                    None => "its session was started on that, and nothing has changed it",
-                };
-                format!(
-                    "The task is on {}, because {}.",
-                    Quoted(&model),
-                    reason.as_deref().unwrap_or(otherwise)
-                )
+            Some((model, origin)) => {
+                let is_untouched = !history.is_empty() && active.layers().overrides.model.is_none();
+                let reason = from_history(&history, active, &model).or_else(|| {
+                    in_words(if is_untouched { Origin::Profile } else { origin }, &places)
+                });
+                match reason {
+                    Some(reason) => format!("The task is on {}, because {reason}.", Quoted(&model)),
+                    None => {
+                        format!("The task is on {}; its records don't show why.", Quoted(&model))
+                    }
+                }
             }
         };
-        history.extend(recorded(heard, &mut places));
-        history.sort_by_key(|own| own.at);
+        history.extend(recorded(log, &mut places));
+        history.sort_by_key(|recorded| recorded.at);
         Ok(Some(Story { why, sessions, history, notes }))
     }
 }
@@ -100,8 +89,11 @@ impl Database {
 /// The engine's last event that gave the session this model.
 fn from_history(history: &[Recorded], session: &SessionRecord, model: &str) -> Option<String> {
     let gives = |change: &Change| change.field == "model" && change.to.as_deref() == Some(model);
-    let mut events =
-        history.iter().rev().filter(|own| own.session_id == session.id).map(|own| &own.event);
+    let mut events = history
+        .iter()
+        .rev()
+        .filter(|recorded| recorded.session_id == session.id)
+        .map(|recorded| &recorded.event);
     events.find_map(|event| {
         let step = Quoted(event.step.as_deref().unwrap_or_default());
         match event.cause {
@@ -118,53 +110,76 @@ fn from_history(history: &[Recorded], session: &SessionRecord, model: &str) -> O
     })
 }
 
-/// The last step that Kandev moved the task to whose pin or rule accounts for this model.
-fn from_moves(
-    heard: &Heard,
-    places: &Places,
+/// The model that a session's next prompt would run on, and where Kandev's tables show it to come from.
+fn present_model(
+    log: &TaskLog,
     session: &SessionRecord,
-    is_original: bool,
-    model: &str,
-) -> Option<String> {
-    let moves = heard.0.iter().rev().filter_map(|(at, own)| {
-        if let Happening::Move(own) = own { Some((*at, own)) } else { None }
-    });
-    let is_overridden = session.layers().overrides.model.is_some();
-    moves.enumerate().find_map(|(back, (at, arrival))| {
-        let place = places.by_id(&arrival.to)?;
-        let (step, since) =
-            (place.label(), if back == 0 { "" } else { ", and no later step has changed it" });
-        match places.expected(place, session.agent_name(), at)? {
-            Expected::Pin(profile) if !is_overridden && profile.settings.model == model => {
-                Some(format!("{step} pins the profile {}{since}", Quoted(&profile.name)))
+    places: &mut Places,
+) -> Option<(String, Origin)> {
+    let (mut trace, mut last_turn) = (Trace::new(log, places), None);
+    for (at, happening) in &log.happenings {
+        match happening {
+            Happening::Move(arrival) => trace.enter(arrival, *at, places),
+            Happening::RuleWarning(step_id) => trace.note_warning(step_id),
+            Happening::Turn(turn) => {
+                let running = trace.run(turn, places);
+                if turn.session == session.id {
+                    last_turn = Some((turn, running));
+                }
             }
-            Expected::Set(values)
-                if is_original && is_overridden && values.model.as_deref() == Some(model) =>
-            {
-                Some(format!("the rule of {step} set that{since}"))
-            }
-            Expected::Restore
-                if is_original
-                    && is_overridden
-                    && session.snapshot()?.model.as_deref() == Some(model) =>
-            {
-                Some(format!("the rule of {step} restored the model in Kandev's snapshot{since}"))
-            }
-            _ => None,
         }
+    }
+    // What Kandev has stored counts only if it has changed since the last turn, which may have shown it to be wrong.
+    let stored = session.effective().model;
+    let is_unchanged =
+        |turn: &Turn| stored.is_none() || turn.intended_model == stored && turn.model != stored;
+    let running = match last_turn {
+        Some((turn, running)) if is_unchanged(turn) && running.model.is_some() => running,
+        _ => {
+            let model = stored.clone().or_else(|| session.snapshot()?.model.clone());
+            let next = Turn {
+                session: session.id.clone(),
+                intended_model: model.clone(),
+                model,
+                ..Turn::default()
+            };
+            trace.run(&next, places)
+        }
+    };
+    Some((running.model?, running.origin))
+}
+
+/// As a clause; `None` if it is unknown.
+fn in_words(origin: Origin, places: &Places) -> Option<String> {
+    let step = |place: usize| places.all[place].label();
+    Some(match origin {
+        Origin::Profile => "its session was started on that, and nothing has changed it".to_owned(),
+        Origin::ReplacedPin => "it has replaced a pin by a profile with that model".to_owned(),
+        Origin::Creator => "the agent that created it was on that".to_owned(),
+        Origin::Rule(place) => {
+            format!("the rule of {} set that, and no later step has changed it", step(place))
+        }
+        Origin::Restore(place) => format!("the rule of {} restored that", step(place)),
+        Origin::LateSnapshot(place) => {
+            format!("the rule of {} restored the model in Kandev's snapshot", step(place))
+        }
+        Origin::Chat => "a person picked that in the chat".to_owned(),
+        Origin::Fallback => "its agent fell back to that".to_owned(),
+        Origin::Policy => "the guard put it on that".to_owned(),
+        Origin::Unknown => return None,
     })
 }
 
 /// Kandev's moves and turns as events. A move belongs to the session of the last turn before it.
-fn recorded(heard: Heard, places: &mut Places) -> Vec<Recorded> {
+fn recorded(log: TaskLog, places: &mut Places) -> Vec<Recorded> {
     let mut name = |key: Option<StepKey>| {
         let index = places.find(&key, None);
         key.map(|_| places.all[index].name.clone().unwrap_or_else(|| "(deleted)".to_owned()))
     };
     let (mut all, mut session, mut model) = (Vec::new(), String::new(), None);
-    for (at, happening) in heard.0 {
+    for (at, happening) in log.happenings {
         let event = match happening {
-            Happening::Session { .. } => continue,
+            Happening::RuleWarning(_) => continue,
             Happening::Move(arrival) => {
                 let [from, to] =
                     [arrival.from, Some(arrival.to)].map(|id| name(id.map(StepKey::Id)));
@@ -174,7 +189,7 @@ fn recorded(heard: Heard, places: &mut Places) -> Vec<Recorded> {
                         .filter(|_| from.is_some()),
                 );
                 event.occasion = match arrival.trigger {
-                    Trigger::Created => Some(Occasion::Created),
+                    Trigger::Created | Trigger::CreatedByAgent => Some(Occasion::Created),
                     Trigger::Dragged => Some(Occasion::Dragged),
                     Trigger::Automatic => Some(Occasion::Automatic),
                     Trigger::Other => None,

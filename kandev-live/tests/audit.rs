@@ -3,8 +3,9 @@
 
 use std::time::{Duration, SystemTime};
 
+use jiff::tz::TimeZone;
 use kandev_lint::{Checker, Policy, Usage};
-use kandev_live::{Audit, AuditOptions, Database};
+use kandev_live::{Audit, AuditOptions, Cause, Database, GroupBy};
 use kandev_session::SessionState;
 use pollster::block_on;
 use rusqlite::{Connection, params};
@@ -36,6 +37,7 @@ impl Kandev {
             "INSERT INTO task_sessions (id, task_id, agent_profile_id, started_at) VALUES (?1, ?1, 'strong', '2027-01-01 00:00:00+00:00')",
             params![id],
         );
+        insert("INSERT INTO tasks VALUES (?1, 'Task ' || ?1, NULL)", params![id]);
         let mut last = None;
         for (number, (step, model)) in
             words.split(' ').map(|word| word.split_once('=').unwrap()).enumerate()
@@ -45,12 +47,12 @@ impl Kandev {
             });
             let trigger = if last.is_none() { "task_created" } else { "manual_move" };
             insert(
-                "INSERT INTO task_step_transitions VALUES (?, ?, ?, 'ship', ?, ?)",
+                "INSERT INTO task_step_transitions VALUES (?, ?, ?, 'ship', ?, ?, 'human')",
                 params![id, last.map(|(step, _)| step), step, trigger, at(1)],
             );
             let metadata = json!({"workflow_step_id_at_start": step, "agent_type": "codex-acp", "runtime_config_snapshot": {"model": model}});
             insert(
-                "INSERT INTO task_session_turns VALUES (?1, ?2, ?2, ?3, ?4)",
+                "INSERT INTO task_session_turns VALUES (?1, ?2, ?2, ?3, ?4, NULL)",
                 params![turn, id, at(2), metadata.to_string()],
             );
             let written = if last.replace((step, model)).is_some_and(|(_, last)| last != model) {
@@ -58,7 +60,7 @@ impl Kandev {
             } else {
                 300
             };
-            let sql = "INSERT INTO task_usage_events VALUES (?1, ?2, ?2, 'codex-acp', ?3, 100, 50, 600, ?4, 500, 'provider_reported', 0, ?5)";
+            let sql = "INSERT INTO task_usage_events VALUES (?1, ?2, ?2, 'codex-acp', ?3, 100, 50, 600, ?4, 500, 'provider_reported', 0, ?5, 0, 750 + ?4, NULL, NULL, NULL, NULL)";
             insert(sql, params![turn, id, model, written, at(3)]);
         }
         self
@@ -73,7 +75,15 @@ impl Kandev {
 
     fn audit_with(&self, options: &AuditOptions) -> Audit {
         let policy: Policy = "[[require]]\nsteps = ['Review']\noriginal = true".parse().unwrap();
-        block_on(self.open().audit(&Checker::default().with_policy(policy, ""), options)).unwrap()
+        let mut options = options.clone();
+        options.policy_name = Some("kandev-workflow.toml".to_owned());
+        options.time_zone.get_or_insert(TimeZone::UTC);
+        let mut audit =
+            block_on(self.open().audit(&Checker::default().with_policy(policy, ""), &options))
+                .unwrap();
+        assert!(audit.scope.database.ends_with("kandev.db"));
+        "kandev.db".clone_into(&mut audit.scope.database);
+        audit
     }
 
     fn audit(&self) -> Audit {
@@ -82,7 +92,7 @@ impl Kandev {
 }
 
 #[test]
-fn a_report_has_usage_then_surprises_then_switching() {
+fn a_report_has_its_scope_then_usage_then_surprises() {
     let kandev = Kandev::new();
     kandev
         .task("a", "plan=sol implement=luna review=luna")
@@ -92,8 +102,9 @@ fn a_report_has_usage_then_surprises_then_switching() {
     let audit = kandev.audit();
     insta::assert_snapshot!(audit);
     assert!(audit.has_broken_policy() && audit.notes.is_empty());
-    let first = json!({"code": "not-as-configured", "task_id": "c", "at": "2027-01-01T00:00:02Z", "workflow": "Ship", "step": "Implement",
-        "model": "sol", "message": "`Implement` ran on `sol`, created there; its rule names `luna`"});
+    let first = json!({"code": "not-as-configured", "cause": "creation", "task_id": "c", "task_title": "Task c", "at": "2027-01-01T00:00:02Z",
+        "workflow": "Ship", "step": "Implement", "model": "sol", "cost": {"amount": 0.05, "currency": "USD"}, "advice": Cause::Creation.advice(),
+        "message": "`Implement` ran on `sol`; its rule names `luna`. The task was created in this step, where it runs as its profile is."});
     assert_eq!(json!(audit)["surprises"][0], first);
 }
 
@@ -158,7 +169,7 @@ fn what_cannot_be_checked_is_said() {
         .sql("DELETE FROM workflow_steps WHERE id = 'review'")
         .audit();
     assert_eq!(
-        (audit.turns_not_checked, &audit.notes[..]),
+        (audit.turns_not_checked, &audit.idle_requirements[..]),
         (1, &["the requirement for steps `Review` matches no step".to_owned()][..])
     );
     assert_eq!(
@@ -178,7 +189,10 @@ fn a_mode_is_held_to_the_pin_and_a_restart_is_no_turn() {
         UPDATE task_session_turns SET metadata = json_set(metadata, '$.runtime_config_snapshot.mode', 'yolo', '$.lifecycle_only', json(iif(id = 'a1', 'true', 'false')))",
     );
     let messages = Vec::from_iter(kandev.audit().surprises.into_iter().map(|own| own.message));
-    assert_eq!(messages, ["`Docs` ran with mode `yolo`, created there; its pin names `plan`"]);
+    assert_eq!(
+        messages,
+        ["`Docs` ran with mode `yolo`; its pin names `plan`. The cause is unknown."]
+    );
 }
 
 #[test]
@@ -192,7 +206,7 @@ fn every_cent_is_counted_once() {
     let row = |own: kandev_live::StepUsage| {
         json!([own.step, own.model, own.tally.turns, own.tally.cost.unwrap().amount()])
     };
-    let rows = json!([["Plan", "sol", 1, 0.1], [null, "luna", 1, 0.05], [null, "sol", 1, 0.05]]);
+    let rows = json!([["Plan", "sol", 2, 0.15], [null, "luna", 1, 0.05]]);
     assert_eq!(serde_json::Value::from_iter(kandev.audit().usage.into_iter().map(row)), rows);
 }
 
@@ -312,5 +326,224 @@ fn a_turn_ran_on_the_model_of_its_usage_whatever_kandev_intended() {
     assert_eq!(
         [is_broken("sol", "luna"), is_broken("luna", "sol"), is_broken("luna", "")],
         [true, false, true]
+    );
+}
+
+impl Kandev {
+    fn causes(&self) -> Vec<Cause> {
+        self.audit().surprises.into_iter().map(|surprise| surprise.cause).collect()
+    }
+
+    /// A message in a turn, which lies before that turn's usage.
+    fn message(
+        &self,
+        turn: &str,
+        [author, kind, content]: [&str; 3],
+        metadata: serde_json::Value,
+    ) -> &Self {
+        let sql = "INSERT INTO task_session_messages SELECT id, task_id, ?, ?, started_at, ?, ? FROM task_session_turns WHERE id = ?";
+        self.1.execute(sql, params![kind, author, content, metadata.to_string(), turn]).unwrap();
+        self
+    }
+}
+
+#[test]
+fn a_cause_is_named_only_where_the_records_show_it() {
+    let departing = || {
+        let kandev = Kandev::new();
+        kandev
+            .task("t", "plan=sol review=sol")
+            .sql("UPDATE task_usage_events SET model = 'mini' WHERE turn_id = 't1'");
+        kandev
+    };
+    // A typed message may have carried the model, or the agent may have fallen back.
+    assert_eq!(departing().causes(), [Cause::Unknown]);
+    assert_eq!(
+        departing().message("t1", ["user", "message", ""], json!({"auto_start": true})).causes(),
+        [Cause::Fallback]
+    );
+    let pick = r#"UPDATE task_sessions SET metadata = '{"runtime_config_overrides": {"config_options": {"model": "mini"}}}'"#;
+    assert_eq!(departing().sql(pick).causes(), [Cause::Chat]);
+
+    let carried = |edit: &str| {
+        Kandev::new().task("t", "plan=sol implement=luna review=luna").sql(edit).causes()
+    };
+    assert_eq!(carried(""), [Cause::Drag]);
+    assert_eq!(
+        carried(
+            "UPDATE task_step_transitions SET trigger = 'engine_transition' WHERE to_workflow_step_id = 'review'"
+        ),
+        [Cause::Carried]
+    );
+    assert_eq!(
+        carried(
+            "UPDATE workflow_steps SET updated_at = '2027-02-01 00:00:00+00:00' WHERE id = 'implement'"
+        ),
+        [Cause::Unknown]
+    );
+}
+
+#[test]
+fn the_guards_corrections_count_and_a_held_prompt_is_no_turn() {
+    let kandev = Kandev::new();
+    kandev.task("t", "plan=sol review=luna review=luna").sql(
+        "UPDATE agent_profiles SET command_prefix = 'kandev-workflow guard --'; DELETE FROM task_usage_events WHERE turn_id <> 't0'",
+    );
+    let line = "`kandev-workflow: in 'Review', the model is set to 'sol' in place of 'luna'.`";
+    kandev.message("t1", ["agent", "message", line], json!({}));
+    kandev.message("t2", ["user", "message", ""], json!({}));
+    kandev.message(
+        "t2",
+        ["agent", "error", "Internal error: kandev-workflow: the prompt is held"],
+        json!({}),
+    );
+    let audit = kandev.audit();
+    assert_eq!((audit.passes(), audit.total.turns, audit.turns_judged), (true, 2, 1), "{audit}");
+}
+
+#[test]
+fn a_restart_of_kandev_erases_no_surprise() {
+    let restart =
+        "UPDATE agent_profiles SET user_modified = 0, updated_at = '2027-02-01 00:00:00+00:00'";
+    assert_eq!(Kandev::new().task("t", "docs=sol").sql(restart).audit().surprises.len(), 1);
+}
+
+#[test]
+fn no_surprises_is_said_only_of_turns_that_were_judged() {
+    let verdict = |words: &str, edit: &str| {
+        let audit = Kandev::new().task("t", words).sql(edit).audit();
+        (audit.to_string().contains("No surprises"), audit.passes())
+    };
+    assert_eq!(verdict("plan=sol review=sol", ""), (true, true));
+    assert_eq!(verdict("plan=sol", ""), (false, true));
+    assert_eq!(verdict("plan=sol implement=luna review=", ""), (false, false));
+    assert_eq!(
+        verdict(
+            "plan=sol implement=luna",
+            "UPDATE workflow_steps SET name = 'Check' WHERE id = 'review'"
+        ),
+        (false, false)
+    );
+    // A quick chat is in no step, so no requirement covers it.
+    let quick_chat =
+        "DELETE FROM task_step_transitions; UPDATE task_session_turns SET metadata = '{}'";
+    assert_eq!(verdict("plan=luna", quick_chat), (false, true));
+}
+
+#[test]
+fn each_token_is_counted_once() {
+    let counts = |family: &str, [input, output, thought, cached, total]: [u64; 5]| {
+        let edit = format!(
+            "UPDATE task_usage_events SET agent_type = '{family}', tokens_in = {input}, tokens_out = {output}, tokens_thought = {thought},
+            tokens_cached_read = {cached}, tokens_cached_write = NULL, tokens_total = {input} + {output} + {thought} + {cached};
+            UPDATE task_session_turns SET metadata = json_object('prompt_usage', json_object('total_tokens', {total}))"
+        );
+        Kandev::new().task("t", "plan=sol").sql(&edit).audit().total.tokens.unwrap().counts()
+    };
+    // What each reports for 1,000 tokens in, 200 of them cached, and 50 out, 10 of them thinking.
+    assert_eq!(counts("codex-acp", [800, 50, 10, 200, 1050]), [800, 40, 10, 200, 0]);
+    assert_eq!(counts("opencode-acp", [800, 40, 10, 200, 1050]), [800, 40, 10, 200, 0]);
+    assert_eq!(counts("copilot-acp", [1000, 50, 10, 200, 1050]), [800, 40, 10, 200, 0]);
+    assert_eq!(counts("unheard-of", [1000, 50, 10, 200, 1050]), [800, 40, 10, 200, 0]);
+    assert_eq!(counts("qwen-acp", [1000, 50, 10, 200, 0]), [800, 40, 10, 200, 0]);
+    assert_eq!(counts("gemini", [1000, 40, 10, 200, 1040]), [800, 40, 10, 200, 0]);
+}
+
+#[test]
+fn groups_are_the_dearest_first_and_days_are_local() {
+    let kandev = Kandev::new();
+    kandev.task("a", "plan=sol").task("b", "plan=sol implement=luna").sql(
+        "UPDATE task_session_turns SET started_at = '2027-01-01 12:00:00+00:00' WHERE id = 'b1';
+        UPDATE task_usage_events SET cost_subcents = 5000 WHERE turn_id = 'b1'",
+    );
+    let mut options = AuditOptions::default();
+    options.time_zone = Some(TimeZone::fixed(jiff::tz::offset(-5)));
+    let mut groups = |by: GroupBy| {
+        options.by = by;
+        let audit = kandev.audit_with(&options);
+        assert_eq!((audit.total.turns, audit.total.cost.unwrap().amount()), (3, 0.6));
+        Vec::from_iter(
+            audit.groups.iter().map(|group| format!("{} {}", group.name, group.tally.turns)),
+        )
+        .join(", ")
+    };
+    assert_eq!(groups(GroupBy::Step), "Implement 1, Plan 2");
+    assert_eq!(groups(GroupBy::Model), "luna 1, sol 2");
+    assert_eq!(groups(GroupBy::Workflow), "Ship 3");
+    assert_eq!(groups(GroupBy::Task), "Task b 2, Task a 1");
+    assert_eq!(groups(GroupBy::Day), "2027-01-01 1, 2026-12-31 2");
+
+    options.until = Some(SystemTime::UNIX_EPOCH + Duration::from_secs(1_798_761_600 + 3_600));
+    let mut csv = Vec::new();
+    kandev.audit_with(&options).write_csv(&mut csv).unwrap();
+    let rows = Vec::from_iter(str::from_utf8(&csv).unwrap().lines().skip(1));
+    assert_eq!(rows, ["2026-12-31,,2,200,100,1200,600,0.1,USD,0,0,0,2026-12-31,2026-12-31"]);
+}
+
+#[test]
+fn savings_need_the_rates_of_both_models() {
+    let kandev = Kandev::new();
+    let give_rates = |model: &str, rate: u64| {
+        let edit = format!(
+            "UPDATE task_usage_events SET rate_input_per_million = {rate}, rate_output_per_million = 4 * {rate} WHERE model = '{model}'"
+        );
+        kandev.sql(&edit).audit().savings.map(|savings| (savings.saved.amount(), savings.turns))
+    };
+    // The cheap review is a surprise, and no saving.
+    kandev.task("t", "plan=sol implement=luna implement=luna review=luna");
+    assert_eq!(give_rates("luna", 1_000), None);
+    assert_eq!(give_rates("sol", 5_000), Some((0.4, 2)));
+}
+
+#[test]
+fn a_task_that_loops_has_its_returns_and_their_cost() {
+    let kandev = Kandev::new();
+    kandev.task("straight", "plan=sol implement=luna implement=luna review=sol");
+    kandev.task(
+        "t",
+        "implement=luna review=sol implement=luna implement=luna review=sol implement=luna",
+    );
+    let loops = json!(kandev.audit().loops);
+    assert_eq!(
+        [&loops["tasks"], &loops["turns"], &loops["cost"]["amount"]],
+        [&json!(1), &json!(4), &json!(0.2)]
+    );
+    assert_eq!(
+        loops["dearest"][0]["returns"],
+        json!([{"step": "Implement", "times": 2}, {"step": "Review", "times": 1}])
+    );
+}
+
+#[test]
+fn switching_is_compared_within_one_model() {
+    let kandev = Kandev::new();
+    kandev.task("t", "plan=sol plan=sol plan=sol implement=luna implement=luna review=sol");
+    assert_eq!(kandev.audit().switching.dearer_on.len(), 2);
+    // Switches are free, and one model is dearer than the other.
+    let audit = kandev.sql("UPDATE task_usage_events SET tokens_cached_write = 30, cost_subcents = iif(model = 'sol', 100, 9000)").audit();
+    assert!(!audit.to_string().contains("switching"), "{audit}");
+}
+
+#[test]
+fn the_page_has_no_script_nothing_to_fetch_and_no_markup_of_a_users() {
+    let kandev = Kandev::new();
+    kandev.task("t", "plan=sol implement=luna review=luna implement=luna").sql(
+        "UPDATE tasks SET title = '<script>alert(1)</script> `<img src=x>`';
+        UPDATE task_usage_events SET model = '\"><img src=y>' WHERE turn_id = 't2'; UPDATE workflows SET name = '<img src=z>'",
+    );
+    let mut page = Vec::new();
+    kandev.audit().write_html(&mut page).unwrap();
+    let page = String::from_utf8(page).unwrap();
+    assert!(
+        page.contains("alert(1)")
+            && page.contains("0.20 USD")
+            && page.contains("<h2>Surprises</h2>"),
+        "{page}"
+    );
+    assert!(
+        ["<script", "<img", "<link", "url(", "http:", "https:"]
+            .iter()
+            .all(|markup| !page.contains(markup)),
+        "{page}"
     );
 }

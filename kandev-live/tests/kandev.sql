@@ -12,26 +12,36 @@ CREATE TABLE agents (id TEXT PRIMARY KEY, name TEXT);
 CREATE TABLE agent_profiles (
     id TEXT PRIMARY KEY, agent_id TEXT, name TEXT, model TEXT, settings TEXT, mode TEXT, enabled INTEGER DEFAULT 1,
     deleted_at TIMESTAMP, updated_at TIMESTAMP DEFAULT '2026-12-01 00:00:00+00:00', cli_passthrough INTEGER DEFAULT 0,
-    fallback_model TEXT DEFAULT '', command_prefix TEXT DEFAULT ''
+    fallback_model TEXT DEFAULT '', command_prefix TEXT DEFAULT '', user_modified INTEGER DEFAULT 1
 );
 CREATE TABLE task_sessions (
     id TEXT PRIMARY KEY, task_id TEXT, agent_profile_id TEXT, started_at TIMESTAMP, metadata TEXT, agent_profile_snapshot TEXT,
     state TEXT, is_primary INTEGER, is_passthrough INTEGER, updated_at TIMESTAMP
 );
-CREATE TABLE task_session_turns (id TEXT PRIMARY KEY, task_id TEXT, task_session_id TEXT, started_at TIMESTAMP, metadata TEXT);
-CREATE TABLE task_session_messages (turn_id TEXT, type TEXT, author_type TEXT, created_at TIMESTAMP, metadata TEXT);
+CREATE TABLE tasks (id TEXT PRIMARY KEY, title TEXT, workflow_agent_overrides TEXT);
+CREATE TABLE task_session_turns (
+    id TEXT PRIMARY KEY, task_id TEXT, task_session_id TEXT, started_at TIMESTAMP, metadata TEXT, completed_at TIMESTAMP
+);
+CREATE TABLE task_session_messages (
+    turn_id TEXT, task_id TEXT, type TEXT, author_type TEXT, created_at TIMESTAMP, content TEXT, metadata TEXT
+);
 CREATE TABLE task_usage_events (
     turn_id TEXT, task_id TEXT, session_id TEXT, agent_type TEXT, model TEXT, tokens_in BIGINT, tokens_out BIGINT,
     tokens_cached_read BIGINT, tokens_cached_write BIGINT, cost_subcents BIGINT, cost_source TEXT, estimated INTEGER,
-    occurred_at TIMESTAMP
+    occurred_at TIMESTAMP, tokens_thought BIGINT, tokens_total BIGINT, rate_input_per_million BIGINT,
+    rate_output_per_million BIGINT, rate_cached_read_per_million BIGINT, rate_cached_write_per_million BIGINT
 );
 CREATE TABLE task_step_transitions (
-    task_id TEXT, from_workflow_step_id TEXT, to_workflow_step_id TEXT, to_workflow_id TEXT, "trigger" TEXT, occurred_at TIMESTAMP
+    task_id TEXT, from_workflow_step_id TEXT, to_workflow_step_id TEXT, to_workflow_id TEXT, "trigger" TEXT, occurred_at TIMESTAMP,
+    actor_kind TEXT
 );
 CREATE INDEX sessions_by_task ON task_sessions (task_id);
 CREATE INDEX turns_by_task ON task_session_turns (task_id);
+CREATE INDEX turns_by_session ON task_session_turns (task_session_id, started_at);
 CREATE INDEX messages_by_turn ON task_session_messages (turn_id);
+CREATE INDEX messages_by_task ON task_session_messages (task_id, author_type, type, created_at);
 CREATE INDEX usage_by_turn ON task_usage_events (session_id, turn_id);
+CREATE INDEX usage_by_task ON task_usage_events (task_id, occurred_at);
 CREATE INDEX transitions_by_task ON task_step_transitions (task_id, occurred_at);
 
 INSERT INTO kandev_meta VALUES ('kandev_version', 'v0.95.1');

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use kandev_acp_model::Printable;
 use serde::{Deserialize, Serialize};
 
-use crate::{EventCause, Recorded, SessionRecord};
+use crate::{EventCause, Recorded, SessionRecord, Tokens};
 
 /// An amount in an agent's own unit. It displays as `0.02 USD`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -41,6 +41,16 @@ impl Cost {
         let amount = (amount * 1e10).round() / 1e10;
         (amount.is_finite() && amount >= 0.0)
             .then(|| Self { amount: amount.abs(), currency: currency.into() })
+    }
+
+    /// Adds another cost, unless that is in another currency or the sum is too large.
+    pub fn try_add(&mut self, other: &Self) -> bool {
+        let sum = Self::new(self.amount + other.amount, String::new())
+            .filter(|_| self.currency == other.currency);
+        if let Some(sum) = &sum {
+            self.amount = sum.amount;
+        }
+        sum.is_some()
     }
 
     /// How much.
@@ -88,52 +98,6 @@ impl Display for Usage {
             Some(cost) => cost.fmt(f),
             None => f.write_str("unknown"),
         }
-    }
-}
-
-/// The tokens of one turn, or of several. It displays as `100 in, 50 out, 600 cached, 30 to the cache`.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Tokens {
-    /// Read by the model, apart from the cache.
-    pub input: u64,
-    /// Written by the model.
-    pub output: u64,
-    /// Read from the provider's prompt cache.
-    pub cache_read: u64,
-    /// Written to that cache.
-    pub cache_write: u64,
-}
-
-impl Tokens {
-    /// From the four counts, in the order of the fields.
-    pub fn new([input, output, cache_read, cache_write]: [u64; 4]) -> Self {
-        Self { input, output, cache_read, cache_write }
-    }
-
-    /// The four counts, in the order of the fields.
-    pub fn counts(self) -> [u64; 4] {
-        [self.input, self.output, self.cache_read, self.cache_write]
-    }
-
-    /// The sum of two, either of which may be unknown.
-    pub fn sum(a: Option<Self>, b: Option<Self>) -> Option<Self> {
-        let add = |(a, b): (Self, Self)| {
-            Self::new(std::array::from_fn(|at| a.counts()[at].saturating_add(b.counts()[at])))
-        };
-        a.zip(b).map(add).or(a).or(b)
-    }
-}
-
-impl Display for Tokens {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} in, {} out, {} cached, {} to the cache",
-            self.input, self.output, self.cache_read, self.cache_write
-        )
     }
 }
 

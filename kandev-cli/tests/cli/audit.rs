@@ -33,7 +33,8 @@ fn the_engines_own_turns_are_audited_with_their_tokens() {
         .find(|row| row["step"] == "Implement")
         .unwrap()
         .clone();
-    let tokens = json!({"input": 100, "output": 50, "cache_read": 600, "cache_write": 900});
+    let tokens =
+        json!({"input": 100, "output": 50, "thought": 0, "cache_read": 600, "cache_write": 900});
     assert_eq!(
         (&row["tokens"], &row["cost"], &row["turns_without_cost"]),
         (&tokens, &json!(null), &json!(1))
@@ -42,9 +43,11 @@ fn the_engines_own_turns_are_audited_with_their_tokens() {
         (audit.code, audit.json()["surprises"][0]["model"].clone()),
         (1, row["model"].clone())
     );
-    assert_eq!(
-        folder.run("audit --db tasks.db --since 2100-01-01").stdout,
-        "There are no turns to audit.\n"
+    let empty = folder.run("audit --db tasks.db --since 2100-01-01 --until 2100-01-01").stdout;
+    assert!(
+        empty.contains("from 2100-01-01, before 2100-01-02")
+            && empty.ends_with("There are no turns to audit.\n"),
+        "{empty}"
     );
     assert_eq!(
         ["audit --db tasks.db --since soon", "audit --db none.db", "check tasks.db"]
@@ -76,4 +79,45 @@ fn a_database_stands_for_its_boards_and_is_never_changed() {
         .env_remove("KANDEV_DATABASE_PATH")
         .env_remove("KANDEV_DATABASE_DRIVER");
     assert_eq!(finish(audit, "").code, 0);
+}
+
+#[test]
+fn the_database_is_the_one_that_kandevs_configuration_names() {
+    let home = Folder::with(&[
+        ("data/empty", ""),
+        ("kandev-workflow.toml", "[[require]]\nsteps = ['Review']\nmodels = ['sol']"),
+    ]);
+    let elsewhere = Folder::with(&[]);
+    for path in [home.path("data/kandev.db"), elsewhere.path("moved.db")] {
+        let connection = rusqlite::Connection::open(path).unwrap();
+        connection.execute_batch(include_str!("../../../kandev-live/tests/kandev.sql")).unwrap();
+    }
+    let audit = |configuration: &str| {
+        std::fs::write(home.path("config.yaml"), configuration).unwrap();
+        let mut audit = elsewhere.command("audit");
+        audit
+            .env("KANDEV_HOME_DIR", home.path(""))
+            .env_remove("KANDEV_DATABASE_PATH")
+            .env_remove("KANDEV_DATABASE_DRIVER");
+        let finished = finish(audit, "");
+        (finished.code, finished.stdout + &finished.stderr)
+    };
+    let moved = format!(
+        "\u{feff}# Moved.\r\nserver: {{port: 1}}\r\ndatabase:\r\n  path: {}\r\n",
+        json!(elsewhere.path("moved.db"))
+    );
+    for (configuration, code, words) in [
+        ("", 0, &["kandev.db"][..]),
+        (&moved, 0, &["moved.db", "kandev-workflow.toml"]),
+        ("database: {driver: postgres, password: hunter2}", 2, &["`postgres`", "--db"]),
+        ("database: {password: hunter2", 2, &["config.yaml", "--db"]),
+    ] {
+        let (exit, told) = audit(configuration);
+        assert!(
+            exit == code
+                && words.iter().all(|word| told.contains(word))
+                && !told.contains("hunter2"),
+            "{told}"
+        );
+    }
 }

@@ -20,6 +20,9 @@ pub const AGENTS: [(&str, &str, &str, &[&str]); 2] = [
     ("hermes", "Hermes", "effort", &["turbo", "opus", "sonnet", "haiku"]),
 ];
 
+/// Kandev handles an agent's updates beside its replies, so it may book a turn that takes no time to the model before.
+const TURN_SECONDS: f64 = 0.5;
+
 /// A display name and a model. Each has the effort `low` and the mode `default`.
 pub type Profile = (&'static str, &'static str);
 
@@ -67,6 +70,7 @@ pub fn capabilities() -> Value {
 /// Kandev gives its tools only to an agent that declares MCP over HTTP, so `sed` adds that to the agent's greeting.
 /// It also keeps a turn from ending while `stalls` has a file named after the task.
 /// `tee` keeps Kandev's requests, which have the address of those tools. An agent that inherits our token doesn't start.
+/// One whose profile sets `FALLS_BACK_TO` changes to that model in each turn, and one that sets `USAGE` reports those tokens.
 pub fn install(folder: &Path) {
     for name in ["bin", "requests", "stalls", "turns"] {
         fs::create_dir_all(folder.join(name)).unwrap();
@@ -81,9 +85,11 @@ pub fn install(folder: &Path) {
 tee -a '{folder}/requests/'"$KANDEV_SESSION_ID.log" |
   '{program}' simulate --capabilities '{folder}/capabilities.json' --family {command} \
     --habit logs_turns --habit reports_tokens --habit '{{"costs_cents": 2}}' \
+    ${{FALLS_BACK_TO:+--habit "{{\"falls_back_to\": \"$FALLS_BACK_TO\"}}"}} \
     --habit "{{\"prefixes_sessions\": \"{command}-$KANDEV_SESSION_ID-$KANDEV_AGENT_PROFILE_ID-$$-\"}}" 2>>'{folder}/turns/'"$KANDEV_TASK_ID.log" |
   sed -u -e 's/"agentCapabilities":{{/&"mcpCapabilities":{{"http":true}},/' \
-    -e '/"stopReason"/e while [ -f "{folder}/stalls/$KANDEV_TASK_ID" ]; do sleep 0.1; done'
+    ${{USAGE:+-e "s/\"usage\":{{[^}}]*}}/\"usage\":$USAGE/"}} \
+    -e '/"stopReason"/e sleep {TURN_SECONDS}; while [ -f "{folder}/stalls/$KANDEV_TASK_ID" ]; do sleep 0.1; done'
 "#
         );
         fs::write(&path, script).unwrap();

@@ -33,13 +33,17 @@ pub fn command(arguments: &str, document: &str) -> Value {
         .unwrap_or_else(|error| panic!("{error}: {document}"))
 }
 
-/// Runs the command in a folder, where `URL`, `DB` and `BOARD` stand for Kandev's server, its database and the board's name.
+/// Runs the command in a folder, where `URL`, `DB` and `BOARD` stand for Kandev's server, its database and the board's name, and `BOARD1` for its second workflow's.
 /// Gives the exit status, the output and the remarks.
 pub fn run(folder: &TempDir, board: &Board, line: &str) -> (i32, String, String) {
     let words = line.split(' ').map(|word| match word {
         "URL" => format!("http://{ADDRESS}"),
         "DB" => KANDEV.database(),
-        "BOARD" => board.export["workflows"][0]["name"].as_str().unwrap().to_owned(),
+        word if let Some(number) = word.strip_prefix("BOARD") => board.export["workflows"]
+            [number.parse().unwrap_or(0)]["name"]
+            .as_str()
+            .unwrap()
+            .to_owned(),
         word => word.to_owned(),
     });
     let mut command = Command::new(env!("CARGO_BIN_EXE_kandev-workflow"));

@@ -155,8 +155,12 @@ fn the_page_names_the_same_departures() {
             .unwrap();
     let named =
         page.lines().filter_map(|line| Some(line.strip_prefix("| **")?.split_once("**")?.0));
-    let tested =
-        CASES.iter().map(|case| case.name).chain(["Agent's task", "Unmatched pin", "Version 3"]);
+    let tested = CASES.iter().map(|case| case.name).chain([
+        "Agent's task",
+        "Moved during a turn",
+        "Unmatched pin",
+        "Version 3",
+    ]);
     assert_eq!(std::collections::BTreeSet::from_iter(named), tested.collect());
 }
 

@@ -165,7 +165,7 @@ fn a_stored_board_is_checked_and_its_surprises_have_their_cause() {
     let (code, report, _) = run("audit --db DB --workflow BOARD --since 1h");
     assert!(
         code == 1
-            && report.contains("`S2` ran on `haiku` in 2 tasks, each dragged there from `S1`"),
+            && report.contains("The rule of `S1` had set that, and the card was dragged here.\n    unmet-requirement: 2 turns"),
         "{report}"
     );
     let story = run(&format!("session --db DB --task {}", tasks[0].id)).1;

@@ -16,6 +16,7 @@ mod walk;
 mod words;
 
 // The tests.
+mod audits;
 mod browser;
 mod differences;
 mod examples;

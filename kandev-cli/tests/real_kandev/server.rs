@@ -179,7 +179,9 @@ impl Server {
             profile["command_prefix"] =
                 json!(concat!(env!("CARGO_BIN_EXE_kandev-workflow"), " guard --"));
             if !self.token.is_empty() {
-                profile["env_vars"] = json!([{"key": "WORKFLOW_GUARD_TOKEN", "value": self.token}]);
+                let token = json!({"key": "WORKFLOW_GUARD_TOKEN", "value": self.token});
+                let others = profile["env_vars"].as_array().cloned().unwrap_or_default();
+                profile["env_vars"] = others.into_iter().chain([token]).collect();
             }
         }
         self.change_settings(&path, &profile)["id"].as_str().unwrap().to_owned()

@@ -186,7 +186,7 @@ impl<'a> Task<'a> {
         assert_eq!((self.step(), self.session().unwrap().state.as_str()), (step, "RUNNING"));
         // If the turn ended before Kandev got round to the step's actions, this would be an ordinary move.
         let sql = "SELECT id FROM tasks WHERE id = $1 AND metadata LIKE '%manual_move_lifecycle_pending%'";
-        poll(20, || KANDEV.query(sql, &self.id).is_empty().then_some(()));
+        poll(8, || KANDEV.query(sql, &self.id).is_empty().then_some(()));
         std::thread::sleep(QUIET);
         std::fs::remove_file(stall).unwrap();
         self.settle(earlier + 1, false);

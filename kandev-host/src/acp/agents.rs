@@ -171,8 +171,9 @@ impl Agents for AcpAgents {
                 (process.new_session(&folder).await.map_err(unavailable)?, why)
             }
         };
+        let is_gemini = launch.is_of("gemini");
         let total = launch.is_of("copilot-acp").then(Box::default);
-        Ok(AcpConversation { process, session, folder, reopen_failure, total })
+        Ok(AcpConversation { process, session, folder, reopen_failure, total, is_gemini })
     }
 
     fn profile(&self, id: &str) -> Option<Descriptor> {
@@ -205,6 +206,8 @@ pub struct AcpConversation {
     reopen_failure: Option<String>,
     /// The tokens so far, for an agent that reports only their total.
     total: Option<Box<Mutex<Tokens>>>,
+    /// Gemini's tokens are read in a way of their own.
+    is_gemini: bool,
 }
 
 impl Agent for AcpConversation {
@@ -249,7 +252,9 @@ impl RunningAgent for AcpConversation {
                 let mut reply = Reply::new(turn.stop_reason, turn.text);
                 reply.served_by =
                     list.and_then(|list| served::other(list.model()?, &turn.served_by));
-                reply.tokens = turn.tokens.map(|now| match &self.total {
+                let reported =
+                    tokens::read(&turn.usage, self.is_gemini.then_some("gemini")).or(turn.tokens);
+                reply.tokens = reported.map(|now| match &self.total {
                     Some(total) => tokens::since(std::mem::replace(&mut lock(total), now), now),
                     None => now,
                 });
@@ -284,6 +289,7 @@ impl RunningAgent for AcpConversation {
             folder,
             reopen_failure: None,
             total: self.total.as_ref().map(|_| Box::default()),
+            is_gemini: self.is_gemini,
         })
     }
 

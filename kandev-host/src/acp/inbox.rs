@@ -130,7 +130,8 @@ impl Mailbox {
         let update = &params["update"];
         match update["sessionUpdate"].as_str() {
             Some("agent_message_chunk") => {
-                self.tokens = Tokens::sum(self.tokens, tokens::read(&update["_meta"]["usage"]));
+                self.tokens =
+                    Tokens::sum(self.tokens, tokens::read(&update["_meta"]["usage"], None));
                 self.append(&update["messageId"], &update["content"]["text"])
             }
             Some("usage_update") => {

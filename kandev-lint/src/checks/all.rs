@@ -9,7 +9,7 @@ use super::{
     split_conversation, stale_option, targets, too_large, unguarded, unknown_key, unusable_profile,
 };
 use crate::allowances::Allowances;
-use crate::lint::UNUSED_ALLOW;
+use crate::lint::{UNMET_REQUIREMENT, UNUSED_ALLOW};
 use crate::{Checker, Finding, Usage};
 
 impl Checker<'_> {
@@ -46,6 +46,25 @@ impl Checker<'_> {
         }
         *usage = std::mem::take(&mut findings.allowances.usage);
         findings.finish(Some(reading))
+    }
+
+    /// Notes only which steps of a document the requirements name, for [`Self::check_policy`]. That is far quicker than a check.
+    pub fn note_required_steps(&self, reading: &Reading<'_>, usage: &mut Usage) {
+        let checker = self.clone().allowing(UNMET_REQUIREMENT);
+        for workflow in reading.document().map_or(&[][..], Document::workflows) {
+            let analysis = Analysis::new(workflow, self.catalogue);
+            *usage = checker.check_requirements(&analysis, std::mem::take(usage)).allowances.usage;
+        }
+    }
+
+    fn check_requirements<'c>(&'c self, analysis: &Analysis<'c>, usage: Usage) -> Findings<'c> {
+        let subject = Subject::new(self, None, analysis, analysis.board_order());
+        let mut findings = Findings::new(self, Allowances::of_workflow(self, analysis.workflow()));
+        findings.allowances.usage = usage;
+        requirements::check(&subject, &mut findings);
+        sights::check(&subject, &mut findings);
+        too_large::check(&subject, &mut findings);
+        findings
     }
 
     /// Each workflow's analysis. Following cards from the others takes long, and matters only where a step has a requirement.
@@ -104,16 +123,9 @@ impl Checker<'_> {
             return unmet;
         }
         for (index, analysis) in self.analyses(workflows).enumerate() {
-            if Some(index) == except {
-                continue;
+            if Some(index) != except {
+                unmet.extend(self.check_requirements(&analysis, Usage::default()).finish(None));
             }
-            let subject = Subject::new(self, None, &analysis, analysis.board_order());
-            let mut findings =
-                Findings::new(self, Allowances::of_workflow(self, analysis.workflow()));
-            requirements::check(&subject, &mut findings);
-            sights::check(&subject, &mut findings);
-            too_large::check(&subject, &mut findings);
-            unmet.extend(findings.finish(None));
         }
         unmet
     }

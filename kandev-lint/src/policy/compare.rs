@@ -117,6 +117,14 @@ impl Checker<'_> {
     pub fn requirements(&self, workflow: Option<&str>, step: &str) -> Requirements {
         self.policy.requirements(&self.file, workflow, step)
     }
+
+    /// Whether a requirement may be for some step of the workflow with this name; with `None`, of any workflow.
+    pub fn has_requirements_for(&self, workflow: Option<&str>) -> bool {
+        let is_for_it = |requirement: &Requirement| {
+            workflow.zip(requirement.workflows.as_ref()).is_none_or(|(name, globs)| globs.has(name))
+        };
+        self.policy.require.iter().any(is_for_it)
+    }
 }
 
 impl Requirements {

@@ -1,33 +1,107 @@
 //! What tasks really ran on.
+//!
+//! `auditor` takes each task's turns through `origins`, which says where a model came from, and `judge`, which holds it to
+//! the policy and the board. `causes` joins those two for a surprise. `sums`, `estimates` and `surprises` gather the
+//! `report`, which `text`, `csv` and `html` write.
 
 mod auditor;
+mod causes;
+mod csv;
+mod estimates;
+mod html;
+mod judge;
+mod origins;
 mod places;
-mod render;
 mod report;
+mod sums;
+mod surprises;
+mod tally;
+mod text;
+mod words;
 
 use std::time::SystemTime;
 
+use jiff::tz::TimeZone;
 use kandev_lint::Checker;
+use serde::Serialize;
 
-pub(crate) use places::{Expected, Places};
-pub use report::{Audit, Pattern, StepUsage, Surprise, Switching, Tally};
+pub use causes::Cause;
+pub(crate) use origins::{Origin, Trace};
+pub(crate) use places::Places;
+pub use report::{
+    Audit, DayUsage, Group, LoopingTask, Loops, Pattern, Return, Savings, Scope, StepUsage,
+    Surprise, Switching, SwitchingOnModel,
+};
+pub use tally::Tally;
 
+use crate::database::Tasks;
 use crate::{Database, DatabaseError};
 use auditor::Auditor;
 
-/// Which turns an audit covers. The default is all.
+/// What an audit's [groups](Audit::groups) are.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum GroupBy {
+    /// Each step of each workflow.
+    #[default]
+    Step,
+    /// Each day in the audit's time zone.
+    Day,
+    /// Each task. Only this takes memory in proportion to the tasks.
+    Task,
+    /// Each workflow.
+    Workflow,
+    /// Each model.
+    Model,
+}
+
+/// Which turns an audit covers, and how it sums them. The default is all, by step.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct AuditOptions {
     /// Only those that started at or after this.
     pub since: Option<SystemTime>,
+    /// Only those that started before this.
+    pub until: Option<SystemTime>,
     /// Only those in workflows with this name.
     pub workflow: Option<String>,
+    /// What the groups are.
+    pub by: GroupBy,
+    /// Whose days count. The default is this machine's.
+    pub time_zone: Option<TimeZone>,
+    /// What the report calls the checker's policy, such as its path.
+    pub policy_name: Option<String>,
+}
+
+impl AuditOptions {
+    fn zone(&self) -> TimeZone {
+        self.time_zone.clone().unwrap_or_else(TimeZone::system)
+    }
+
+    fn scope(&self, database: &Database, checker: &Checker<'_>) -> Scope {
+        let zone = self.zone();
+        let local = |time: Option<SystemTime>| {
+            let time = jiff::Timestamp::try_from(time?).ok()?;
+            Some(format!("{:.0}", time.display_with_offset(zone.to_offset(time))))
+        };
+        let offset = || zone.to_offset(jiff::Timestamp::now()).to_string();
+        Scope {
+            database: database.name.clone(),
+            since: local(self.since),
+            until: local(self.until),
+            time_zone: zone.iana_name().map_or_else(|| format!("UTC{}", offset()), str::to_owned),
+            workflow: self.workflow.clone(),
+            policy: self.policy_name.clone(),
+            has_requirements: checker.has_requirements_for(None),
+            by: self.by,
+        }
+    }
 }
 
 impl Database {
     /// Sums the turns in Kandev's tables and in the engine's history, and holds each to its step's rule or pin and to the
-    /// checker's policy. Its memory doesn't grow with the turns.
+    /// checker's policy. It holds one task's turns at a time.
     pub async fn audit(
         &self,
         checker: &Checker<'static>,
@@ -43,13 +117,17 @@ impl Database {
         let has_board =
             kandev.boards.iter().any(|board| Some(&board.name) == options.workflow.as_ref());
         let places = Places::new(kandev, edits, checker);
-        notes.extend(places.idle_requirements());
-        let mut auditor = Auditor::new(places, options.clone());
+        let (scope, idle_requirements) = (options.scope(self, checker), places.idle_requirements());
+        let (has_guard, audit) =
+            (places.has_guard(), Audit { scope, idle_requirements, ..Audit::default() });
+        let mut auditor =
+            Auditor::new(places, options.clone(), self.has("task_step_transitions"), audit);
         if has_turns {
-            auditor = self.tell_turns(None, auditor, &mut notes).await?;
+            let tasks = options.since.map_or(Tasks::All, Tasks::ActiveSince);
+            auditor = self.tell_tasks(tasks, has_guard, auditor, &mut notes).await?;
         }
         if has_history {
-            auditor = self.tell_own_turns(auditor).await?;
+            auditor = self.tell_own_tasks(auditor).await?;
         }
         if let Some((workflow, cause)) = auditor.unplaced.take() {
             return Err(DatabaseError::Unplaced { workflow, cause });
@@ -58,7 +136,7 @@ impl Database {
             Some(name) if !has_board && !auditor.has_met_workflow => {
                 Err(DatabaseError::UnknownWorkflow(name.clone()))
             }
-            _ => Ok(auditor.finish(notes)),
+            _ => Ok(Audit { notes, ..auditor.finish() }),
         }
     }
 }

@@ -9,7 +9,7 @@ use kandev_rules::{Document, Operation, Profile, Selection, Step, Workflow};
 
 use crate::Kandev;
 use crate::database::Edits;
-use crate::database::happenings::StepKey;
+use crate::database::task_log::{Session, StepKey};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Place {
@@ -105,7 +105,7 @@ impl Places {
         }
         if place.name.is_none() {
             place.requirements = checker.requirements(place.workflow.as_deref(), "");
-            place.is_in_doubt = !unused_requirements(&self.checker, &Usage::default()).is_empty();
+            place.is_in_doubt = checker.has_requirements_for(place.workflow.as_deref());
         }
         // A turn of no known workflow is counted as not checked instead.
         if place.workflow.is_some() || place.name.is_some() {
@@ -116,13 +116,18 @@ impl Places {
         self.all.len() - 1
     }
 
-    /// The step with this id, if it still exists.
-    pub(crate) fn by_id(&self, id: &str) -> Option<&Place> {
-        let place = &self.all[*self.indices.get(&Some(StepKey::Id(id.to_owned())))?];
-        place.step.is_some().then_some(place)
+    /// The index of the step with this id, if it still exists.
+    pub(crate) fn index_of(&self, id: &str) -> Option<usize> {
+        let index = *self.indices.get(&Some(StepKey::Id(id.to_owned())))?;
+        self.all[index].step.is_some().then_some(index)
     }
 
-    fn was_settled(&self, id: &str, at: Option<SystemTime>) -> bool {
+    pub(crate) fn has_guard(&self) -> bool {
+        self.kandev.profiles.values().any(StoredProfile::is_guarded)
+    }
+
+    /// Whether a step or a profile has not been edited since this time.
+    pub(crate) fn was_settled(&self, id: &str, at: Option<SystemTime>) -> bool {
         self.edits.get(id).zip(at).is_some_and(|(edited, at)| *edited < at)
     }
 
@@ -134,28 +139,54 @@ impl Places {
         !self.was_settled(step.id().unwrap_or_default(), at) || step.is_pinned() && is_pin_new()
     }
 
-    /// An edit since may have taken a rule away.
-    pub(crate) fn may_have_had_rule(&self, step_id: &str, at: Option<SystemTime>) -> bool {
-        !self.was_settled(step_id, at)
-            || self
-                .by_id(step_id)
-                .is_none_or(|place| place.step.iter().any(|step| step.rules().is_some()))
+    /// Whether a step's rule, as it is now, decides the model of a family.
+    pub(crate) fn rules_the_model(&self, place: usize, family: Option<&str>) -> bool {
+        let rules = self.all[place].step.as_ref().and_then(Step::rules).zip(family);
+        match rules.map(|(rules, family)| rules.select(self.checker.catalogue(), family)) {
+            Some(Selection::Rule(rule)) => match rule.operation() {
+                Operation::RestoreOriginal => true,
+                operation => operation.values().is_some_and(|values| values.model.is_some()),
+            },
+            _ => false,
+        }
+    }
+
+    /// Whether a step's pin, as it is now, has this model.
+    pub(crate) fn pins_the_model(&self, place: usize, model: Option<&str>) -> bool {
+        let Some(Profile::Id(id)) = self.all[place].step.as_ref().and_then(Step::profile) else {
+            return false;
+        };
+        self.kandev
+            .profiles
+            .get(&id)
+            .is_some_and(|profile| Some(profile.settings.model.as_str()) == model)
     }
 
     /// A line for each requirement that matches no step of any board, and so holds no turn to anything.
     pub(crate) fn idle_requirements(&self) -> Vec<String> {
         let mut usage = Usage::default();
-        if self.kandev.boards.is_empty() || unused_requirements(&self.checker, &usage).is_empty() {
+        if self.kandev.boards.is_empty() || !self.checker.has_requirements_for(None) {
             return Vec::new();
         }
         for board in &self.kandev.boards {
-            self.kandev.checker(&self.checker, board).check_noting(&board.read(), &mut usage);
+            // Only which steps the requirements name matters here, and not whether the board meets them.
+            let checker = self.kandev.checker(&self.checker, board);
+            checker.note_required_steps(&board.read(), &mut usage);
         }
-        unused_requirements(&self.checker, &usage)
+        let findings = self.checker.check_policy(&usage).into_iter();
+        findings
+            .filter(|finding| finding.code == "unused-requirement")
+            .map(|finding| finding.message)
+            .collect()
+    }
+
+    /// A session's profile, unless that has been edited since the session began.
+    pub(crate) fn profile_of(&self, session: &Session) -> Option<&StoredProfile> {
+        self.profile(session.profile_id.as_deref()?, session.started_at)
     }
 
     /// A profile, unless it has been edited since this time.
-    pub(crate) fn profile(&self, id: &str, at: Option<SystemTime>) -> Option<&StoredProfile> {
+    fn profile(&self, id: &str, at: Option<SystemTime>) -> Option<&StoredProfile> {
         self.kandev.profiles.get(id).filter(|_| self.was_settled(id, at))
     }
 
@@ -181,13 +212,4 @@ impl Places {
             operation => operation.values().map(Expected::Set),
         }
     }
-}
-
-fn unused_requirements(checker: &Checker<'_>, usage: &Usage) -> Vec<String> {
-    checker
-        .check_policy(usage)
-        .into_iter()
-        .filter(|own| own.code == "unused-requirement")
-        .map(|own| own.message)
-        .collect()
 }

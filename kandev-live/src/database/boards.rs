@@ -57,7 +57,7 @@ fn step(row: &dyn Row) -> (Value, Option<SystemTime>) {
     (Map::from_iter(STEP.into_iter().enumerate().filter_map(field)).into(), row.time(STEP.len()))
 }
 
-const PROFILE: [&str; 12] = [
+const PROFILE: [&str; 13] = [
     "id",
     "agent_id",
     "name",
@@ -70,6 +70,7 @@ const PROFILE: [&str; 12] = [
     "cli_passthrough",
     "fallback_model",
     "command_prefix",
+    "user_modified",
 ];
 
 /// The id, the profile with its agent's id for a name, and its last edit.
@@ -89,7 +90,10 @@ fn profile(row: &dyn Row) -> (String, StoredProfile, Option<SystemTime>) {
     profile.is_terminal = row.integer(9).is_some_and(|flag| flag != 0);
     profile.fallback_model = filled(row, 10);
     profile.command_prefix = text(row, 11);
-    (text(row, 0), profile, row.time(8))
+    // At each start, Kandev touches the profiles that it has made itself and that nobody has edited.
+    let edited =
+        if row.integer(12) == Some(0) { Some(SystemTime::UNIX_EPOCH) } else { row.time(8) };
+    (text(row, 0), profile, edited)
 }
 
 const WORKFLOW: [&str; 6] =

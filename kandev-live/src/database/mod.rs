@@ -1,8 +1,10 @@
 //! Kandev's tables, in any version that has some of them.
 
 mod boards;
-pub(crate) mod happenings;
+mod evidence;
 mod own_turns;
+mod query;
+pub(crate) mod task_log;
 mod turns;
 
 use std::collections::HashMap;
@@ -14,14 +16,16 @@ use kandev_lint::UnplacedFile;
 use kandev_session::StoreError;
 
 pub(crate) use boards::Edits;
+pub(crate) use query::Tasks;
 
-const TABLES: [&str; 12] = [
+const TABLES: [&str; 13] = [
     "kandev_meta",
     "workspaces",
     "workflows",
     "workflow_steps",
     "agents",
     "agent_profiles",
+    "tasks",
     "task_sessions",
     "task_session_turns",
     "task_session_messages",
@@ -60,6 +64,8 @@ pub enum DatabaseError {
 #[derive(Debug, Clone)]
 pub struct Database {
     pub(crate) store: AnyStore,
+    /// Its address, without any password.
+    pub(crate) name: String,
     /// By table; empty for one that it lacks.
     columns: HashMap<&'static str, Vec<String>>,
 }
@@ -71,7 +77,7 @@ impl Database {
         for table in TABLES {
             columns.insert(table, rows::columns(&store, table).await?);
         }
-        Ok(Self { store, columns })
+        Ok(Self { store, name: address.to_string(), columns })
     }
 
     /// Its sessions, read-only.
@@ -83,26 +89,34 @@ impl Database {
         self.columns.get(table).is_some_and(|columns| !columns.is_empty())
     }
 
-    /// A list of a table's columns for a `SELECT`, with NULL for each that it lacks. `notes` says what is lacking.
-    fn select(&self, table: &str, names: &[&str], notes: &mut Vec<String>) -> String {
-        let has = |name: &str| {
-            self.columns.get(table).is_some_and(|columns| columns.iter().any(|own| own == name))
-        };
-        let lacking =
-            Vec::from_iter(names.iter().filter(|name| !has(name)).map(|name| format!("`{name}`")));
+    /// Those of these columns that a table lacks, which `notes` then says too.
+    fn lacking<'n>(&self, table: &str, names: &[&'n str], notes: &mut Vec<String>) -> Vec<&'n str> {
+        let columns = self.columns.get(table).map_or(&[][..], Vec::as_slice);
+        let lacking = Vec::from_iter(
+            names.iter().copied().filter(|name| columns.iter().all(|column| column != name)),
+        );
         let note = match self.has(table) {
             true => format!(
-                "the table `{table}` lacks {}, as in an older Kandev; that counts as unknown",
-                lacking.join(", ")
+                "the table `{table}` lacks `{}`, as in an older Kandev; that counts as unknown",
+                lacking.join("`, `")
             ),
             false => format!(
                 "there is no table `{table}`, as in an older Kandev; what it holds counts as unknown"
             ),
         };
         notes.extend((!lacking.is_empty() && !notes.contains(&note)).then_some(note));
-        let column =
-            |name: &&str| if has(name) { format!("{table}.\"{name}\"") } else { "NULL".to_owned() };
-        Vec::from_iter(names.iter().map(column)).join(", ")
+        lacking
+    }
+
+    /// A table's columns for a `SELECT`, with NULL for each that it lacks and for an empty name.
+    fn select(&self, table: &str, names: &[&str], notes: &mut Vec<String>) -> Vec<String> {
+        let named = Vec::from_iter(names.iter().copied().filter(|name| !name.is_empty()));
+        let lacking = self.lacking(table, &named, notes);
+        let column = |name: &&str| match name.is_empty() || lacking.contains(name) {
+            true => "NULL".to_owned(),
+            false => format!("{table}.\"{name}\""),
+        };
+        names.iter().map(column).collect()
     }
 
     /// Some columns of every row of a small table, each as `read` makes it. A table that is missing has none.
@@ -112,7 +126,7 @@ impl Database {
         notes: &mut Vec<String>,
         read: fn(&dyn Row) -> T,
     ) -> Result<Vec<T>, StoreError> {
-        let sql = format!("SELECT {} FROM {table}", self.select(table, names, notes));
+        let sql = format!("SELECT {} FROM {table}", self.select(table, names, notes).join(", "));
         if !self.has(table) {
             return Ok(Vec::new());
         }

@@ -36,9 +36,10 @@ const KANDEVS_TASK: &str = r#"
 INSERT INTO task_sessions (id, task_id, agent_profile_id, started_at)
     VALUES ('s', 't', 'strong', '2026-12-26 09:00:00+00:00');
 INSERT INTO task_session_turns VALUES ('turn', 't', 's', '2026-12-26 09:30:00+00:00',
-    '{"workflow_step_id_at_start": "review", "agent_type": "codex-acp", "runtime_config_snapshot": {"model": "luna"}}');
+    '{"workflow_step_id_at_start": "review", "agent_type": "codex-acp", "runtime_config_snapshot": {"model": "luna"}}', NULL);
 INSERT INTO task_usage_events VALUES
-    ('turn', 't', 's', 'codex-acp', 'luna', 400, 200, 2400, 1200, 5000, 'provider_reported', 0, '2026-12-26 09:31:00+00:00');
+    ('turn', 't', 's', 'codex-acp', 'luna', 400, 200, 2400, 1200, 5000, 'provider_reported', 0, '2026-12-26 09:31:00+00:00',
+    0, 4200, NULL, NULL, NULL, NULL);
 "#;
 
 const COSTS_CENTS: &str = r#"{"costs_cents": 2}"#;
@@ -95,7 +96,7 @@ fn every_json_block_has_the_keys_of_real_output() {
             Some("steps") => printed(&folder, "explain flow.yml --step Review"),
             Some("family") => run.clone(),
             Some("task_id") => printed(&folder, "session --db tasks.db --task t"),
-            Some("usage") => audit(&folder),
+            Some("scope") => audit(&folder),
             // Zed's settings are no output of ours.
             Some("lsp") => continue,
             _ => panic!("name the command that prints this block of {}: {shown}", block.page),

@@ -30,6 +30,9 @@ pub struct Turn {
     /// The tokens that the agent reported. Copilot's are those of the whole session.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tokens: Option<Tokens>,
+    /// The same as it was sent, for whoever knows the agent's family.
+    #[serde(skip)]
+    pub(in crate::acp) usage: serde_json::Value,
     /// The models that the agent says have answered, by their provider's ids.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub served_by: Vec<String>,
@@ -87,7 +90,8 @@ impl AgentProcess {
         Ok(Turn {
             stop_reason,
             text,
-            tokens: tokens::read(&reply["usage"]).or(streamed),
+            tokens: tokens::read(&reply["usage"], None).or(streamed),
+            usage: reply["usage"].clone(),
             served_by,
         })
     }

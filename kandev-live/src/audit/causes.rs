@@ -1,0 +1,196 @@
+//! Why a turn was a surprise, and how to prevent that.
+
+use serde::Serialize;
+
+use super::judge::Fault;
+use super::origins::{Omission, Origin, Running, Trace};
+use super::places::Places;
+use crate::database::task_log::{Trigger, Turn};
+
+/// What the records show to have caused a surprise.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Cause {
+    /// An earlier step's rule had set the model, and the card was dragged.
+    Drag,
+    /// The same, after moves that nobody made by hand.
+    Carried,
+    /// The task was created in the step, where Kandev applies no rule.
+    Creation,
+    /// A person's pick, or a model that a message carried.
+    Chat,
+    /// The card came from another workflow, with its sessions.
+    OtherWorkflow,
+    /// The task had replaced the step's pin.
+    TaskOverride,
+    /// The agent fell back to another model, or its profile's wasn't offered.
+    Fallback,
+    /// An agent created the task, which started on that agent's model.
+    Subtask,
+    /// The task had left its original session, and rules configure no other.
+    OtherProfile,
+    /// A restore returned to a model that Kandev had taken for the original.
+    LateSnapshot,
+    /// The card was moved during a turn, so Kandev didn't apply the rule.
+    MovedDuringTurn,
+    /// Kandev warned that it couldn't apply the rule.
+    RuleFailed,
+    /// The session began on that model, and no rule changed it.
+    Profile,
+    /// The step's own rule or pin names what the policy forbids.
+    Board,
+    /// The guard or the engine used a fallback of the policy.
+    Policy,
+    /// The records don't show it.
+    Unknown,
+}
+
+impl Cause {
+    /// One line on how to prevent it.
+    pub fn advice(self) -> &'static str {
+        match self {
+            Self::Drag | Self::Carried => {
+                "Give the step a full `set` of its own; `kandev-workflow fix` writes one."
+            }
+            Self::Creation | Self::Profile | Self::Subtask => {
+                "Give the workflow a default profile that is strong enough, with `kandev-workflow set --default`."
+            }
+            Self::OtherWorkflow => {
+                "Give both workflows one default profile, and the step a full `set`; or use the guard."
+            }
+            Self::Chat | Self::MovedDuringTurn | Self::TaskOverride => {
+                "Require the model in the policy, and put the guard in the profile; `kandev-workflow init` prints its line."
+            }
+            Self::Fallback => {
+                "See that the agent offers the model and has quota for it; the guard puts the next prompt right."
+            }
+            Self::OtherProfile => {
+                "Create tasks on the workflow's default profile, or pin the step."
+            }
+            Self::LateSnapshot => {
+                "Write a `set` in place of the restore; `kandev-workflow fix` does."
+            }
+            Self::RuleFailed => {
+                "Hold the rule to what the agent offers, with `kandev-workflow check` on the server."
+            }
+            Self::Board => {
+                "Correct the step's rule or pin, or the policy; `kandev-workflow check` names it."
+            }
+            Self::Policy => {
+                "Make the step's rule name a model that the policy allows and the agent offers."
+            }
+            Self::Unknown => {
+                "`kandev-workflow session --task` has the task's history; the guard stops it whatever the cause."
+            }
+        }
+    }
+}
+
+/// A cause, and the index of the earlier step whose rule has a part in it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Explanation {
+    pub(super) cause: Cause,
+    source: Option<usize>,
+}
+
+impl Explanation {
+    pub(super) fn new(
+        fault: &Fault,
+        (turn, running): (&Turn, &Running),
+        place: usize,
+        trace: &Trace<'_>,
+        places: &Places,
+    ) -> Self {
+        let step = places.all[place].step.as_ref();
+        let has_rule = step.is_some_and(|step| step.rules().is_some());
+        let omission = || match trace.omission {
+            _ if !trace.is_original(&turn.session) && has_rule && trace.has_changed_workflow() => {
+                Cause::OtherWorkflow
+            }
+            _ if !trace.is_original(&turn.session) && has_rule => Cause::OtherProfile,
+            Some(Omission::Creation) => Cause::Creation,
+            Some(Omission::DuringTurn) => Cause::MovedDuringTurn,
+            Some(Omission::Warned) => Cause::RuleFailed,
+            None => Cause::Unknown,
+        };
+        if !fault.is_of_model {
+            // Nothing records who has set an option or a mode, so only an entry that was left out explains one.
+            let has_entry = has_rule || step.is_some_and(|step| step.session_mode().is_some());
+            return Self {
+                cause: if has_entry { omission() } else { Cause::Unknown },
+                source: None,
+            };
+        }
+        let moves = trace.moves_since(running);
+        let is_from_other_workflow =
+            moves.first().map(|first| &first.workflow) != moves.last().map(|last| &last.workflow);
+        let cause = match running.origin {
+            Origin::Unknown => Cause::Unknown,
+            Origin::Chat => Cause::Chat,
+            Origin::Fallback => Cause::Fallback,
+            Origin::ReplacedPin => Cause::TaskOverride,
+            Origin::Creator => Cause::Subtask,
+            Origin::LateSnapshot(_) => Cause::LateSnapshot,
+            Origin::Policy => Cause::Policy,
+            Origin::Rule(source) | Origin::Restore(source) if source == place => Cause::Board,
+            _ if places.rules_the_model(place, turn.family.as_deref()) => omission(),
+            Origin::Profile if places.pins_the_model(place, turn.model.as_deref()) => Cause::Board,
+            _ if is_from_other_workflow => Cause::OtherWorkflow,
+            Origin::Rule(_)
+                if moves.iter().skip(1).any(|later| later.trigger == Trigger::Dragged) =>
+            {
+                Cause::Drag
+            }
+            Origin::Rule(_) => Cause::Carried,
+            Origin::Profile if trace.omission == Some(Omission::Creation) => Cause::Creation,
+            Origin::Profile | Origin::Restore(_) => Cause::Profile,
+        };
+        let source = match (cause, running.origin) {
+            (Cause::Drag | Cause::Carried | Cause::OtherWorkflow, Origin::Rule(source)) => {
+                Some(source)
+            }
+            _ => None,
+        };
+        Self { cause, source }
+    }
+
+    /// As a sentence.
+    pub(super) fn words(self, places: &Places) -> String {
+        let source = self
+            .source
+            .map(|source| format!("The rule of {} had set that", places.all[source].label()));
+        let words = match (self.cause, source) {
+            (Cause::Drag, Some(source)) => {
+                return format!("{source}, and the card was dragged here.");
+            }
+            (Cause::OtherWorkflow, Some(source)) => {
+                return format!("{source}, in the workflow that the card came from.");
+            }
+            (_, Some(source)) => return format!("{source}, and nothing set it back."),
+            (Cause::Creation, _) => {
+                "The task was created in this step, where it runs as its profile is."
+            }
+            (Cause::Chat, _) => "A person had picked that in the chat.",
+            (Cause::OtherWorkflow, _) => "The card came from another workflow, with its sessions.",
+            (Cause::TaskOverride, _) => "The task had replaced a pin by another profile.",
+            (Cause::Fallback, _) => "The agent fell back to that.",
+            (Cause::Subtask, _) => "An agent on that model created the task.",
+            (Cause::OtherProfile, _) => {
+                "The task had left its original session, and rules configure no other."
+            }
+            (Cause::LateSnapshot, _) => {
+                "Kandev restored a model that was set before the agent first started."
+            }
+            (Cause::MovedDuringTurn, _) => {
+                "The card was moved during a turn, so Kandev didn't apply the rule."
+            }
+            (Cause::RuleFailed, _) => "Kandev warned that it couldn't apply the rule.",
+            (Cause::Profile, _) => "Its session's profile has that model.",
+            (Cause::Board, _) => "The step's own rule or pin gives that.",
+            (Cause::Policy, _) => "The policy's enforcement put it on that.",
+            (Cause::Drag | Cause::Carried | Cause::Unknown, _) => "The cause is unknown.",
+        };
+        words.to_owned()
+    }
+}

@@ -1,0 +1,216 @@
+//! Sums turns by step and model, by day, and by task.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+
+use jiff::civil::Date;
+
+use super::auditor::Booking;
+use super::places::{Place, Places};
+use super::{Audit, DayUsage, Group, GroupBy, LoopingTask, Return, StepUsage, Tally};
+use crate::database::task_log::TaskLog;
+
+const DEAREST_TASKS: usize = 10;
+const LOOPING_TASKS: usize = 100;
+
+/// The task at hand.
+#[derive(Clone, Default)]
+struct TaskSums {
+    all: Tally,
+    /// For each place that it has worked in, how often it has come back.
+    returns: BTreeMap<usize, usize>,
+    last_place: Option<usize>,
+    /// Whether it has come back to that place.
+    is_repeating: bool,
+    /// The turns in the stays after a return.
+    repeated: Tally,
+}
+
+#[derive(Clone)]
+pub(super) struct Sums {
+    by: GroupBy,
+    /// By place, each with the number of the last task that it has counted.
+    rows: BTreeMap<usize, Vec<(StepUsage, usize)>>,
+    /// One for each model.
+    days: BTreeMap<Option<Date>, Vec<DayUsage>>,
+    task: TaskSums,
+    /// All of them only if they are the groups.
+    tasks: Vec<Group>,
+    looping_tasks: Vec<LoopingTask>,
+    looping_task_count: usize,
+    repeated: Tally,
+}
+
+/// Sorts by cost, or where there is none by tokens and turns. Equals keep their order.
+fn dearest_first<T>(items: &mut [T], tally: impl Fn(&T) -> &Tally) {
+    items.sort_by_key(|item| {
+        let Tally { cost, tokens, turns, .. } = tally(item);
+        // The bits of numbers from 0 up are in the same order as they are.
+        Reverse((
+            cost.as_ref().map(|cost| cost.amount().to_bits()),
+            tokens.map(|tokens| tokens.total()),
+            *turns,
+        ))
+    });
+}
+
+/// Drops all but the dearest few, though only once there are twice as many.
+fn thin_out<T>(items: &mut Vec<T>, most: usize, tally: impl Fn(&T) -> &Tally) {
+    if items.len() >= 2 * most {
+        dearest_first(items, tally);
+        items.truncate(most);
+    }
+}
+
+impl Sums {
+    pub(super) fn new(by: GroupBy) -> Self {
+        let (rows, days, task, tasks, looping_tasks, looping_task_count, repeated) =
+            Default::default();
+        Self { by, rows, days, task, tasks, looping_tasks, looping_task_count, repeated }
+    }
+
+    /// Notes where the task at hand works, also before the period. A return to a step is counted only within that.
+    pub(super) fn visit(&mut self, place: usize, is_in_period: bool) {
+        let task = &mut self.task;
+        if task.last_place.replace(place) != Some(place) {
+            task.is_repeating = task.returns.contains_key(&place);
+            *task.returns.entry(place).or_default() +=
+                usize::from(task.is_repeating && is_in_period);
+        }
+    }
+
+    pub(super) fn add(&mut self, booking: &Booking<'_>, places: &Places) {
+        let turn = booking.turn;
+        let rows = self.rows.entry(booking.place).or_default();
+        let fits = |(row, _): &(StepUsage, usize)| {
+            let mut costs = row.tally.cost.iter().zip(&turn.cost);
+            (&row.family, &row.model) == (&turn.family, &turn.model)
+                && costs.all(|(a, b)| a.currency() == b.currency())
+        };
+        let index = rows.iter().position(fits).unwrap_or_else(|| {
+            let Place { workspace, workflow, name: step, id: step_id, .. } =
+                places.all[booking.place].clone();
+            let (family, model) = (turn.family.clone(), turn.model.clone());
+            rows.push((
+                StepUsage {
+                    workspace,
+                    workflow,
+                    step,
+                    step_id,
+                    family,
+                    model,
+                    ..StepUsage::default()
+                },
+                0,
+            ));
+            rows.len() - 1
+        });
+        let (row, last_task) = &mut rows[index];
+        row.tasks += usize::from(booking.is_first_of_task(last_task));
+        row.tally.add(booking);
+
+        let models = self.days.entry(booking.day).or_default();
+        match models.iter_mut().find(|usage| usage.model == turn.model) {
+            Some(usage) => usage.tally.add(booking),
+            None => models.push(DayUsage { model: turn.model.clone(), tally: Tally::of(booking) }),
+        }
+        self.task.all.add(booking);
+        if self.task.is_repeating {
+            self.task.repeated.add(booking);
+        }
+    }
+
+    pub(super) fn finish_task(&mut self, task: &TaskLog, places: &Places) {
+        let TaskSums { all, returns, repeated, .. } = std::mem::take(&mut self.task);
+        if all.turns == 0 {
+            return;
+        }
+        let name = task.title.clone().unwrap_or_else(|| task.id.clone());
+        self.tasks.push(Group { name, id: Some(task.id.clone()), tally: all });
+        if self.by != GroupBy::Task {
+            thin_out(&mut self.tasks, DEAREST_TASKS, |task| &task.tally);
+        }
+        let mut returns = Vec::from_iter(returns.into_iter().filter(|(_, times)| *times > 0));
+        if returns.is_empty() {
+            return;
+        }
+        returns.sort_by_key(|(_, times)| Reverse(*times));
+        let returns = returns
+            .into_iter()
+            .map(|(place, times)| Return { step: places.all[place].name.clone(), times });
+        self.looping_task_count += 1;
+        self.repeated.merge(&repeated);
+        let (task_id, task_title) = (task.id.clone(), task.title.clone());
+        self.looping_tasks.push(LoopingTask {
+            task_id,
+            task_title,
+            returns: returns.collect(),
+            tally: repeated,
+        });
+        thin_out(&mut self.looping_tasks, LOOPING_TASKS, |task| &task.tally);
+    }
+
+    pub(super) fn finish(mut self, audit: &mut Audit) {
+        for mut rows in self.rows.into_values() {
+            rows.sort_by_key(|(row, _)| (Reverse(row.tally.turns), row.model.clone()));
+            audit.usage.extend(rows.into_iter().map(|(row, _)| row));
+        }
+        audit.usage.iter().for_each(|row| audit.total.merge(&row.tally));
+        audit.days = self.days.into_values().flatten().collect();
+        dearest_first(&mut self.tasks, |task| &task.tally);
+        audit.dearest_tasks = self.tasks.iter().take(DEAREST_TASKS).cloned().collect();
+        audit.groups = if self.by == GroupBy::Task { self.tasks } else { audit.grouped(self.by) };
+
+        dearest_first(&mut self.looping_tasks, |task| &task.tally);
+        self.looping_tasks.truncate(LOOPING_TASKS);
+        (audit.loops.dearest, audit.loops.tasks) = (self.looping_tasks, self.looping_task_count);
+        audit.loops.tally = self.repeated;
+    }
+}
+
+impl Audit {
+    /// Its rows in groups, the dearest first. Of tasks it has only the dearest.
+    pub(super) fn grouped(&self, by: GroupBy) -> Vec<Group> {
+        let known = |name: &Option<String>| name.clone().unwrap_or_else(|| "unknown".to_owned());
+        let has_several_workspaces = self.has_several_workspaces();
+        let workflow = |row: &StepUsage| match &row.workspace {
+            Some(workspace) if has_several_workspaces => {
+                format!("{workspace} / {}", known(&row.workflow))
+            }
+            _ => known(&row.workflow),
+        };
+        let has_several_workflows =
+            self.usage.windows(2).any(|two| workflow(&two[0]) != workflow(&two[1]));
+        let step = |row: &StepUsage| match has_several_workflows {
+            true => format!("{} / {}", workflow(row), row.step_label()),
+            false => row.step_label().to_owned(),
+        };
+        let rows = self.usage.iter();
+        let parts: Vec<(String, Option<String>, &Tally)> = match by {
+            GroupBy::Task => return self.dearest_tasks.clone(),
+            GroupBy::Step => rows.map(|row| (step(row), row.step_id.clone(), &row.tally)).collect(),
+            GroupBy::Workflow => rows.map(|row| (workflow(row), None, &row.tally)).collect(),
+            GroupBy::Model => rows.map(|row| (known(&row.model), None, &row.tally)).collect(),
+            GroupBy::Day => {
+                let day =
+                    |usage: &DayUsage| known(&usage.tally.first_day.map(|day| day.to_string()));
+                self.days.iter().map(|usage| (day(usage), None, &usage.tally)).collect()
+            }
+        };
+        let (mut groups, mut indices) = (Vec::<Group>::new(), HashMap::new());
+        for (name, id, tally) in parts {
+            let index = *indices.entry((name.clone(), id.clone())).or_insert(groups.len());
+            if index == groups.len() {
+                groups.push(Group { name, id, tally: Tally::default() });
+            }
+            groups[index].tally.merge(tally);
+        }
+        dearest_first(&mut groups, |group| &group.tally);
+        groups
+    }
+
+    pub(super) fn has_several_workspaces(&self) -> bool {
+        let mut names = self.usage.iter().filter_map(|row| row.workspace.as_ref());
+        names.next().is_some_and(|first| names.any(|other| other != first))
+    }
+}
