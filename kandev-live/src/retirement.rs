@@ -13,7 +13,7 @@ use crate::board::each_profile_owner;
 pub struct Repinned {
     /// The whole new text.
     pub text: String,
-    /// Each place whose profile still has the old model, as a sentence.
+    /// Each place whose profile still has the old model, or falls back to it, as a sentence.
     pub left: Vec<String>,
 }
 
@@ -32,10 +32,14 @@ impl Kandev {
             let workflow_name = Quoted(workflow["name"].as_str().unwrap_or_default()).to_string();
             each_profile_owner(workflow, &mut |owner, id| {
                 let Some(profile) = self.profiles.get(&id) else { return };
-                if profile.settings.agent_name != family || profile.settings.model != old.trim() {
+                let falls_back = profile.fallback_model.as_deref() == Some(old.trim());
+                let has_it = falls_back || profile.settings.model == old.trim();
+                if profile.settings.agent_name != family || !has_it {
                     return;
                 }
-                if let Some(successor) = self.successor_of(profile, new.trim()) {
+                if let Some(successor) =
+                    self.successor_of(profile, new.trim()).filter(|_| !falls_back)
+                {
                     owner["agent_profile_id"] = json!(successor);
                     return;
                 }
@@ -45,8 +49,9 @@ impl Kandev {
                     (None, None) => "a code reviewer".to_owned(),
                 };
                 left.push(format!(
-                    "{place} in {workflow_name} is the profile {}",
-                    Quoted(&profile.name)
+                    "{place} in {workflow_name} is the profile {}{}",
+                    Quoted(&profile.name),
+                    if falls_back { " with its fallback model" } else { "" }
                 ));
             });
         }

@@ -37,7 +37,7 @@ impl Kandev {
             "INSERT INTO task_sessions (id, task_id, agent_profile_id, started_at) VALUES (?1, ?1, 'strong', '2027-01-01 00:00:00+00:00')",
             params![id],
         );
-        insert("INSERT INTO tasks VALUES (?1, 'Task ' || ?1, NULL)", params![id]);
+        insert("INSERT INTO tasks VALUES (?1, 'Task ' || ?1, NULL, 'ship')", params![id]);
         let mut last = None;
         for (number, (step, model)) in
             words.split(' ').map(|word| word.split_once('=').unwrap()).enumerate()
@@ -425,8 +425,7 @@ fn no_surprises_is_said_only_of_turns_that_were_judged() {
         (false, false)
     );
     // A quick chat is in no step, so no requirement covers it.
-    let quick_chat =
-        "DELETE FROM task_step_transitions; UPDATE task_session_turns SET metadata = '{}'";
+    let quick_chat = "DELETE FROM task_step_transitions; UPDATE task_session_turns SET metadata = '{}'; UPDATE tasks SET workflow_id = ''";
     assert_eq!(verdict("plan=luna", quick_chat), (false, true));
 }
 
@@ -546,4 +545,45 @@ fn the_page_has_no_script_nothing_to_fetch_and_no_markup_of_a_users() {
             .all(|markup| !page.contains(markup)),
         "{page}"
     );
+}
+
+#[test]
+fn a_cheap_review_is_never_hidden_by_other_records() {
+    let outcome = |words: &str, edit: &str| {
+        let audit = Kandev::new().task("a", words).sql(edit).audit();
+        (audit.has_broken_policy(), audit.turns_not_checked)
+    };
+    let also_on_sol = "INSERT INTO task_usage_events (turn_id, task_id, session_id, model) VALUES ('a2', 'a', 'a', 'sol')";
+    assert_eq!(outcome("plan=sol implement=luna review=luna", also_on_sol), (true, 0));
+
+    let original_is_deleted = "DELETE FROM task_session_turns WHERE id = 'a0';
+        UPDATE task_usage_events SET session_id = 'gone' WHERE turn_id = 'a0';
+        UPDATE task_sessions SET agent_profile_id = 'cheap', started_at = '2027-01-01 00:01:00+00:00'";
+    assert_eq!(outcome("plan=sol review=luna", original_is_deleted), (true, 0));
+
+    let first_turn_fell_back = "UPDATE agent_profiles SET updated_at = '2027-02-01 00:00:00+00:00';
+        UPDATE task_usage_events SET model = 'luna'";
+    assert_eq!(outcome("plan=sol review=luna", first_turn_fell_back), (true, 0));
+
+    let dragged_away_and_deleted = "DELETE FROM task_session_turns WHERE id > 'a0';
+        DELETE FROM task_usage_events WHERE turn_id = 'a1'";
+    assert_eq!(outcome("plan=sol review=luna plan=luna", dragged_away_and_deleted), (false, 1));
+
+    let no_step =
+        "DELETE FROM task_step_transitions; UPDATE task_session_turns SET metadata = '{}'";
+    assert_eq!(outcome("review=luna", no_step), (false, 1));
+    assert_eq!(
+        outcome("review=luna", &format!("{no_step}; UPDATE tasks SET workflow_id = ''")),
+        (false, 0)
+    );
+}
+
+#[test]
+fn a_rule_that_kandev_skipped_is_not_named_as_the_cause() {
+    let kandev = Kandev::new();
+    kandev
+        .task("a", "implement=luna review=luna")
+        .sql("UPDATE task_sessions SET agent_profile_id = 'cheap'");
+    let story = block_on(kandev.open().story("a")).unwrap().unwrap();
+    assert!(!format!("{story:?}").contains("the rule of `Implement`"), "{story:?}");
 }

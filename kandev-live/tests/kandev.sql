@@ -18,7 +18,7 @@ CREATE TABLE task_sessions (
     id TEXT PRIMARY KEY, task_id TEXT, agent_profile_id TEXT, started_at TIMESTAMP, metadata TEXT, agent_profile_snapshot TEXT,
     state TEXT, is_primary INTEGER, is_passthrough INTEGER, updated_at TIMESTAMP
 );
-CREATE TABLE tasks (id TEXT PRIMARY KEY, title TEXT, workflow_agent_overrides TEXT);
+CREATE TABLE tasks (id TEXT PRIMARY KEY, title TEXT, workflow_agent_overrides TEXT, workflow_id TEXT);
 CREATE TABLE task_session_turns (
     id TEXT PRIMARY KEY, task_id TEXT, task_session_id TEXT, started_at TIMESTAMP, metadata TEXT, completed_at TIMESTAMP
 );

@@ -350,7 +350,8 @@ fn two_writers_of_one_migration_leave_it_whole_or_undoable_whenever_the_second_b
 }
 
 #[test]
-fn undo_leaves_only_an_edited_step_or_a_deleted_profile_and_the_default_that_those_need() {
+fn undo_leaves_an_edited_step_or_a_deleted_profile_with_the_default_and_the_rules_that_return_to_it()
+ {
     let left_after = |edit: fn(&mut Value)| {
         let mock = Mock::unprobed(3);
         let change = mock.migration().unwrap();
@@ -359,10 +360,11 @@ fn undo_leaves_only_an_edited_step_or_a_deleted_profile_and_the_default_that_tho
         let left = mock.undo(&change);
         let board = mock.board();
         let pins = [0, 1, 2].map(|step| board["steps"][step]["agent_profile_id"].clone());
-        assert_eq!(json!([board["agent_profile_id"], pins]), json!(["sol", ["sol", "", "sol"]]));
+        assert_eq!(json!([board["agent_profile_id"], pins]), json!(["sol", ["", "", ""]]));
         left.join("; ")
     };
-    let default = "the default profile of `Ship` is what a step that is left runs on";
+    let default = "the default profile of `Ship` is what a step that is left runs on; \
+        step `S0` of `Ship` would lose the rule that it needs; step `S2` of `Ship` would lose the rule that it needs";
     assert_eq!(
         left_after(
             |board| board["steps"][1]["events"]["on_exit"] = json!([{"type": "disable_plan_mode"}])
@@ -373,4 +375,20 @@ fn undo_leaves_only_an_edited_step_or_a_deleted_profile_and_the_default_that_tho
         left_after(|board| board["deleted"] = json!("luna")),
         format!("step `S1` of `Ship` had a profile that is now deleted or disabled; {default}")
     );
+}
+
+#[test]
+fn a_default_is_not_rolled_back_when_another_writer_has_finished_behind_a_failed_read() {
+    let mock = Mock::unprobed(2);
+    let change = mock.migration().unwrap();
+    let mut has_failed = false;
+    mock.cue(move |request, board| {
+        if request != "GET /workflow/steps/s0" || std::mem::replace(&mut has_failed, true) {
+            return None;
+        }
+        board["steps"][1]["agent_profile_id"] = json!("");
+        Some(503)
+    });
+    assert!(mock.0.apply(&change, &|| false).unwrap_err().has_written());
+    assert_eq!(mock.board()["agent_profile_id"], "sol");
 }

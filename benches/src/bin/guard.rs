@@ -126,8 +126,10 @@ impl Client {
         let output = BufReader::with_capacity(64 << 10, output);
         let mut client = Self { process, input, output, model, _home: home };
         client.call("session/new", json!({}))?;
-        // The first prompt is the one that needs a correction.
-        client.call("session/prompt", json!({"sessionId": "one", "updates": 0, "batch": 1}))?;
+        // The first prompt needs a correction, whose second announcement may come after its reply.
+        for _ in 0..2 {
+            client.call("session/prompt", json!({"sessionId": "one", "updates": 0, "batch": 1}))?;
+        }
         Ok(client)
     }
 

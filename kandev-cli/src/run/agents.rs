@@ -139,7 +139,7 @@ fn simulated(
 }
 
 pub enum Member {
-    Real(<RealAgents as Agents>::Running),
+    Real(Box<<RealAgents as Agents>::Running>),
     Simulated(SimulatedConversation),
 }
 
@@ -149,7 +149,7 @@ impl Agents for Cast {
     async fn start(&self, launch: &Launch) -> Result<Member, AgentError> {
         if launch.profile.family.as_ref().is_some_and(|family| self.real_families.contains(family))
         {
-            self.real.start(launch).await.map(Member::Real)
+            self.real.start(launch).await.map(Box::new).map(Member::Real)
         } else if self.is_only_real {
             let why = "no --agent names it, and a real agent's stored task takes no simulated one";
             Err(AgentError::Unavailable(why.to_owned()))
@@ -221,7 +221,7 @@ impl RunningAgent for Member {
 
     async fn reset(&self) -> Result<Self, AgentError> {
         match self {
-            Self::Real(agent) => agent.reset().await.map(Self::Real),
+            Self::Real(agent) => agent.reset().await.map(Box::new).map(Self::Real),
             Self::Simulated(agent) => agent.reset().await.map(Self::Simulated),
         }
     }

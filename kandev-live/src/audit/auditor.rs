@@ -98,6 +98,21 @@ impl Auditor {
             .arrival()
             .filter(|arrival| matches!(&turn.step, Some(StepKey::Id(id)) if *id == arrival.to));
         let place = self.places.find(&turn.step, arrival.map(|arrival| arrival.workflow.as_str()));
+        let breaks_policy = |turn: &Turn, place: usize| {
+            let places = &self.places;
+            Case { turn, at, place: &places.all[place], trace, places }
+                .under_policy()
+                .fault
+                .is_some()
+        };
+        // A turn that has used several models counts as one of a model that the policy forbids, if it has any.
+        let on_model = |model: &String| Turn { model: Some(model.clone()), ..turn.clone() };
+        let forbidden =
+            turn.other_models.iter().map(on_model).find(|turn| breaks_policy(turn, place));
+        let turn = forbidden.as_ref().unwrap_or(turn);
+        let dragged_from = trace.step_left_without_turn().and_then(|id| self.places.index_of(id));
+        let may_be_of_earlier_step =
+            turn.is_dated_by_its_end && dragged_from.is_some_and(|left| breaks_policy(turn, left));
         let last_model = trace.last_model(&turn.session).map(str::to_owned);
         let running = trace.run(turn, &mut self.places);
 
@@ -121,9 +136,10 @@ impl Auditor {
             self.unplaced = Some((step.workflow.clone().unwrap_or_default(), cause.clone()));
         }
         let verdict = Case { turn, at, place: step, trace, places }.judge();
-        let is_quick_chat = turn.step.is_none() && self.records_moves;
+        let is_quick_chat = turn.step.is_none() && self.records_moves && !task.is_on_a_board;
+        let is_in_doubt = verdict.is_in_doubt && !is_quick_chat || may_be_of_earlier_step;
         self.audit.turns_judged += usize::from(verdict.is_judged);
-        self.audit.turns_not_checked += usize::from(verdict.is_in_doubt && !is_quick_chat);
+        self.audit.turns_not_checked += usize::from(is_in_doubt);
         self.audit.turns_before_edits += usize::from(places.is_edited_since(step, at));
         if let Some(fault) = verdict.fault {
             let explanation = Explanation::new(&fault, (turn, &running), place, trace, places);

@@ -56,8 +56,13 @@ impl Case<'_> {
     pub(super) fn judge(&self) -> Verdict {
         let mut verdict = self.under_policy();
         let expected = self.places.expected(self.place, self.turn.family.as_deref(), self.at);
-        verdict.is_judged |=
-            expected.is_some() && self.turn.model.is_some() && !verdict.is_in_doubt;
+        let is_comparable = match &expected {
+            Some(Expected::Set(_)) => true,
+            Some(Expected::Restore) => self.trace.original_model.is_some(),
+            Some(Expected::Pin(profile)) => Family::takes_rules(&profile.settings.agent_name),
+            None => false,
+        };
+        verdict.is_judged |= is_comparable && self.turn.model.is_some() && !verdict.is_in_doubt;
         if verdict.fault.is_none() {
             verdict.fault = expected.as_ref().and_then(|expected| self.departure(expected));
             verdict.fault = verdict.fault.or_else(|| self.departure_of_mode(expected.as_ref()));
@@ -65,7 +70,7 @@ impl Case<'_> {
         verdict
     }
 
-    fn under_policy(&self) -> Verdict {
+    pub(super) fn under_policy(&self) -> Verdict {
         let (turn, Place { requirements, is_in_doubt, .. }) = (self.turn, self.place);
         if requirements.is_empty() {
             return Verdict { is_in_doubt: *is_in_doubt, ..Verdict::default() };

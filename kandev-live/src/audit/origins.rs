@@ -58,10 +58,13 @@ enum MetRule {
 
 pub(crate) struct Trace<'t> {
     task: &'t TaskLog,
+    /// The id of the task's first session, which may be deleted by now.
+    original_id: Option<&'t str>,
     /// The model of the first session's profile, and not Kandev's snapshot, which may have taken a rule's model.
     pub(crate) original_model: Option<String>,
     pub(crate) original_family: Option<String>,
     moves: Vec<&'t Move>,
+    moves_before_last_turn: usize,
     pub(crate) omission: Option<Omission>,
     /// With the number of moves up to it, and whether Kandev is known to have passed over it.
     met_rule: Option<(MetRule, usize, bool)>,
@@ -73,14 +76,17 @@ pub(crate) struct Trace<'t> {
 
 impl<'t> Trace<'t> {
     pub(crate) fn new(task: &'t TaskLog, places: &Places) -> Self {
-        let first = task.sessions.first();
+        let original_id = task.first_session_id();
+        let first = task.sessions.iter().find(|session| Some(session.id.as_str()) == original_id);
         let profile = first.and_then(|session| places.profile_of(session));
         let family = profile.map(|profile| profile.settings.agent_name.clone());
         Self {
             task,
+            original_id,
             original_model: first.and_then(|session| first_model(session, places)),
             original_family: family.or_else(|| first?.family.clone()),
             moves: Vec::new(),
+            moves_before_last_turn: 0,
             omission: None,
             met_rule: None,
             ruled_models: Some(Vec::new()),
@@ -93,6 +99,13 @@ impl<'t> Trace<'t> {
         self.moves.last().copied()
     }
 
+    /// The id of the step that the card was last dragged out of, if no turn has been seen since it came there.
+    pub(crate) fn step_left_without_turn(&self) -> Option<&'t str> {
+        let is_drag = |arrival: &&Move| arrival.trigger == Trigger::Dragged;
+        let drag = self.arrival().filter(is_drag)?;
+        drag.from.as_deref().filter(|_| self.moves.len() >= self.moves_before_last_turn + 2)
+    }
+
     /// The moves since a session got its model, and the one before those.
     pub(crate) fn moves_since(&self, running: &Running) -> &[&'t Move] {
         &self.moves[running.moves_before.saturating_sub(1)..]
@@ -103,7 +116,7 @@ impl<'t> Trace<'t> {
     }
 
     pub(crate) fn is_original(&self, session_id: &str) -> bool {
-        self.task.sessions.first().is_none_or(|first| first.id == session_id)
+        self.original_id.is_none_or(|id| id == session_id)
     }
 
     pub(crate) fn last_model(&self, session_id: &str) -> Option<&str> {
@@ -154,12 +167,15 @@ impl<'t> Trace<'t> {
 
     /// Notes a turn, and says what it ran on and why.
     pub(crate) fn run(&mut self, turn: &Turn, places: &mut Places) -> Running {
+        self.moves_before_last_turn = self.moves.len();
         let is_first_turn = !self.running.contains_key(&turn.session);
         if is_first_turn && self.is_original(&turn.session) {
             self.original_family = self.original_family.take().or_else(|| turn.family.clone());
             // Where the profile doesn't show the original model, a turn that no rule came before does.
             if self.original_model.is_none() && !self.moves.is_empty() && self.met_rule.is_none() {
-                self.original_model.clone_from(&turn.model);
+                let has_fallen_back = turn.author == Some(Author::Agent);
+                self.original_model =
+                    turn.intended_model.clone().or(turn.model.clone()).filter(|_| !has_fallen_back);
             }
         }
         let running = self.explain(turn, is_first_turn, places);
@@ -179,17 +195,21 @@ impl<'t> Trace<'t> {
             return from(Origin::Unknown, now);
         };
 
+        // The guard applies a rule that Kandev has passed over.
+        let is_by_guard = turn.author == Some(Author::Policy);
         match (&turn.author, &met_rule) {
             (Some(Author::Agent), _) => return from(Origin::Fallback, now),
             (Some(Author::Person), _) => return from(Origin::Chat, now),
             (Some(Author::Rule(step)), _) => {
                 return from(Origin::Rule(places.find(&Some(step.clone()), None)), now);
             }
-            (_, Some((MetRule::Set { place, model: set }, moves, _))) if set == model => {
+            (_, Some((MetRule::Set { place, model: set }, moves, is_passed_over)))
+                if set == model && (!is_passed_over || is_by_guard) =>
+            {
                 return from(Origin::Rule(*place), *moves);
             }
-            (_, Some((MetRule::Restore { place }, moves, _)))
-                if self.original_model == turn.model =>
+            (_, Some((MetRule::Restore { place }, moves, is_passed_over)))
+                if self.original_model == turn.model && (!is_passed_over || is_by_guard) =>
             {
                 return from(Origin::Restore(*place), *moves);
             }

@@ -213,17 +213,17 @@ impl Evidence {
         }
         let expected = corrected_model.clone().or_else(|| turn.intended_model.clone());
 
-        // Kandev now and then misses the guard's word of a new model, and books the turn to the one before.
-        let is_outdated = |model: &String| {
-            corrected_model.is_some() && Some(model) == turn.intended_model.as_ref()
-        };
-        self.used_models.retain(|model| !model.is_empty() && !is_outdated(model));
+        self.used_models.retain(|model| !model.is_empty());
         // If a turn has used several models, the one that nobody expected is the news.
         self.used_models.sort_by_key(|model| Some(model) == expected.as_ref());
-        turn.model = (self.used_models.into_iter().next().or(self.answered_model))
+        let mut used_models = self.used_models.into_iter();
+        turn.model = (used_models.next().or(self.answered_model))
             .or_else(|| self.substituted_model.clone())
             .or_else(|| expected.clone())
             .or(self.model_afterwards);
+        turn.other_models =
+            used_models.filter(|model| Some(model) != turn.model.as_ref()).collect();
+        turn.is_dated_by_its_end = !self.has_turn_row;
         if expected.is_some() && turn.model != expected {
             // A change of model may reset them.
             turn.options.clear();

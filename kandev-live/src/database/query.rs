@@ -143,7 +143,11 @@ impl Database {
         );
         let tasks = Part {
             task_id: "id",
-            ..part(Kind::Task, "tasks", &["", "", "title", "workflow_agent_overrides"])
+            ..part(
+                Kind::Task,
+                "tasks",
+                &["", "", "title", "workflow_agent_overrides", "workflow_id"],
+            )
         };
         let mut messages = part(
             Kind::Message,

@@ -10,12 +10,31 @@ use serde_json::Value;
 pub(crate) struct TaskLog {
     pub(crate) id: String,
     pub(crate) title: Option<String>,
+    /// Whether its row names a workflow, as a quick chat's doesn't.
+    pub(crate) is_on_a_board: bool,
     /// The ids of the profiles that the task has put in place of pins.
     pub(crate) replacing_profiles: Vec<String>,
     /// Oldest first.
     pub(crate) sessions: Vec<Session>,
     /// Oldest first.
     pub(crate) happenings: Vec<(Option<SystemTime>, Happening)>,
+}
+
+impl TaskLog {
+    /// A deleted session has no row, but its usage shows that it came first.
+    pub(crate) fn first_session_id(&self) -> Option<&str> {
+        let oldest = self.sessions.first();
+        for (at, happening) in &self.happenings {
+            if let Happening::Turn(turn) = happening {
+                let is_earlier = oldest.is_none_or(|oldest| *at < oldest.started_at);
+                if is_earlier && self.sessions.iter().all(|session| session.id != turn.session) {
+                    return Some(&turn.session);
+                }
+                break;
+            }
+        }
+        oldest.map(|session| session.id.as_str())
+    }
 }
 
 #[derive(Debug, Clone, Default)]
@@ -110,6 +129,10 @@ pub(crate) struct Turn {
     pub(crate) family: Option<String>,
     /// By the best evidence that the turn has.
     pub(crate) model: Option<String>,
+    /// Any others that it has usage of.
+    pub(crate) other_models: Vec<String>,
+    /// Whether only its usage is left, so that it may have begun in an earlier step.
+    pub(crate) is_dated_by_its_end: bool,
     /// What Kandev took the model to be as the turn opened.
     pub(crate) intended_model: Option<String>,
     pub(crate) author: Option<Author>,

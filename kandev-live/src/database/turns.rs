@@ -85,6 +85,7 @@ impl<L: Listener> Reader<L> {
                 self.task.replacing_profiles =
                     replaced.map(|pin| pin.replacement_profile_id).collect();
                 self.task.title = field(0);
+                self.task.is_on_a_board = field(2).is_some();
             }
         }
     }

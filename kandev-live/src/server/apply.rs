@@ -1,6 +1,7 @@
 //! Writes a change with care, since Kandev has no transaction and no compare-and-swap.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ptr;
 
 use kandev_acp_model::Quoted;
 use serde_json::{Value, json};
@@ -83,6 +84,7 @@ impl Server {
         if let Err(cause) =
             result.and_then(|()| contested.try_for_each(|write| self.read_back(write)))
         {
+            self.look_for_other_writers(&writes, &mut progress);
             return Err(self.roll_back(&progress, cause));
         }
         let sentence = |(id, (write, refusal)): (&&str, &(&Write<'_>, ServerError))| {
@@ -161,6 +163,28 @@ impl Server {
     fn read_back(&self, write: &Write<'_>) -> Result<(), ApplyError> {
         let is_stored = self.present(write)?.1 == write.new;
         if is_stored { Ok(()) } else { Err(ApplyError::NotStored(write.place())) }
+    }
+
+    /// Before a roll-back: a board is contested if a step that was still to be written has changed, or can't be read.
+    fn look_for_other_writers<'a>(&self, writes: &'a [Write<'a>], progress: &mut Progress<'a>) {
+        let is_sent =
+            |write: &Write<'_>| progress.sent.iter().any(|(sent, _)| ptr::eq(*sent, write));
+        for in_board in writes.chunk_by(|a, b| a.board.id == b.board.id) {
+            let unsent = Vec::from_iter(in_board.iter().filter(|write| !is_sent(write)));
+            if unsent.is_empty() || unsent.len() == in_board.len() {
+                continue;
+            }
+            let board = in_board[0].board;
+            let is_untouched = self.read_again(board).is_ok_and(|now| {
+                unsent.iter().filter_map(|write| write.step).all(|old| {
+                    let step = now.steps.iter().find(|step| step["id"] == old["id"]);
+                    step.is_none_or(|step| written(step) == written(old))
+                })
+            });
+            if !is_untouched {
+                progress.contested.insert(&board.id);
+            }
+        }
     }
 
     /// Puts back what was written, the last first, and gives the error for the caller.

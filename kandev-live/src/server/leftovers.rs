@@ -1,8 +1,10 @@
 //! The values that a session keeps from an old version of its board, and what they should become.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
 use kandev_acp_model::{Catalogue, Configuration, Field, Quoted};
+use kandev_lint::StoredProfile;
 use kandev_rules::{Descriptor, Profile, Selection, Workflow};
 
 use super::sessions::StoredSession;
@@ -52,6 +54,7 @@ pub(super) struct Waiting<'a> {
     pub(super) profile: &'a Descriptor,
     /// Whether it is the one that rules configure, and the task is in it now.
     pub(super) is_under_rules: bool,
+    pub(super) profiles: &'a BTreeMap<String, StoredProfile>,
     /// The old and the new board, which have the same steps.
     pub(super) versions: [&'a Workflow; 2],
     pub(super) step: Option<usize>,
@@ -76,8 +79,10 @@ impl Waiting<'_> {
             });
             let wanted = match (retired, self.changed_source(&setting, value)) {
                 (Some(retirement), _) => Some(retirement.new.clone()),
-                (None, Some(step)) => {
-                    self.given(1, step, &setting).or_else(|| self.original(&setting))
+                (None, Some(source)) => {
+                    let steps = self.present_step().into_iter().chain([source]);
+                    let mut given = steps.filter_map(|step| self.given(1, step, &setting));
+                    given.next().or_else(|| self.original(&setting))
                 }
                 (None, None) => continue,
             };
@@ -89,22 +94,34 @@ impl Waiting<'_> {
         leftovers
     }
 
+    /// The task's step, if its rule or pin decides this session's settings.
+    fn present_step(&self) -> Option<usize> {
+        self.step.filter(|_| self.is_under_rules)
+    }
+
     /// The step whose change bears on a present value: the task's own if that gives something new, or else one that gave
     /// the value. `None` if a step that is unchanged, or a person, may have given it.
     fn changed_source(&self, setting: &Setting, value: &str) -> Option<usize> {
         let has_changed =
             |step: usize| self.given(0, step, setting) != self.given(1, step, setting);
-        if let Some(step) = self.step
-            && self.is_under_rules
-            && has_changed(step)
+        if let Some(step) = self.present_step()
+            && let Some(given) = self.given(0, step, setting)
+        {
+            // Any other value has come since the task entered its step.
+            return (given == value && has_changed(step)).then_some(step);
+        }
+        if *setting == Setting::Value(Field::Model) && self.session.picked_model() == Some(value) {
+            return None;
+        }
+        let gave_it = |&step: &usize| self.given(0, step, setting).as_deref() == Some(value);
+        let sources = Vec::from_iter((0..self.versions[0].steps().len()).filter(gave_it));
+        let is_from_the_board =
+            !sources.is_empty() || self.original(setting).as_deref() == Some(value);
+        if let Some(step) = self.present_step()
+            && is_from_the_board
             && self.given(1, step, setting).is_some()
         {
             return Some(step);
-        }
-        let gave_it = |&step: &usize| self.given(0, step, setting).as_deref() == Some(value);
-        let mut sources = Vec::from_iter((0..self.versions[0].steps().len()).filter(gave_it));
-        if let Some(step) = self.step.filter(gave_it) {
-            sources = vec![step];
         }
         let last_passed = sources.iter().rfind(|&&source| Some(source) <= self.step);
         let source = *last_passed.or(sources.first())?;
@@ -124,11 +141,25 @@ impl Waiting<'_> {
         {
             return None;
         }
-        let Setting::Value(field) = setting else { return step.session_mode().map(str::to_owned) };
+        let pinned = || self.original(setting).filter(|_| step.is_pinned());
+        let Setting::Value(field) = setting else {
+            return step.session_mode().map(str::to_owned).or_else(pinned);
+        };
+        if step.is_pinned() {
+            return pinned();
+        }
         match step.rules()?.select(Catalogue::builtin(), &self.profile.agent_name) {
             Selection::Rule(rule) => rule.operation().values()?.get(field).map(str::to_owned),
             _ => None,
         }
+    }
+
+    /// The model that the task's step will pin, where that is another session's. A task gets there only by its next move.
+    pub(super) fn model_pinned_elsewhere(&self) -> Option<String> {
+        let step = self.versions[1].steps().get(self.present_step()?)?;
+        let Profile::Id(id) = step.profile()? else { return None };
+        let is_elsewhere = Some(&id) != self.session.agent_profile_id.as_ref();
+        Some(self.profiles.get(&id).filter(|_| is_elsewhere)?.settings.model.clone())
     }
 
     /// What the session had before any step changed it.

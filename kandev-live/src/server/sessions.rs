@@ -41,6 +41,11 @@ impl StoredSession {
         overrides
     }
 
+    /// The last pick in the chat's selector.
+    pub(crate) fn picked_model(&self) -> Option<&str> {
+        self.metadata["runtime_config_overrides"]["config_options"]["model"].as_str()
+    }
+
     /// What the agent last reported.
     pub(crate) fn reported(&self) -> Configuration {
         self.record().map(|record| record.layers().runtime.clone()).unwrap_or_default()

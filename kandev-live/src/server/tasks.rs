@@ -33,6 +33,8 @@ pub struct TaskUnderWay {
     pub misses_rules: bool,
     /// What its sessions keep from the old board, until [`Server::set_right`] changes that.
     pub leftovers: Vec<Leftover>,
+    /// The model that its present step will pin. Kandev switches it to that pin's session only when it next enters the step.
+    pub awaited_pin: Option<String>,
 }
 
 impl Display for TaskUnderWay {
@@ -43,6 +45,12 @@ impl Display for TaskUnderWay {
             clauses.push(format!(
                 "it keeps old settings unless they are set right: {}",
                 leftovers.join(", ")
+            ));
+        }
+        if let Some(model) = &self.awaited_pin {
+            clauses.push(format!(
+                "it gets to its step's pin, which has {}, only when it is moved out and back in",
+                Quoted(model)
             ));
         }
         if self.abandoned_sessions > 0 {
@@ -165,6 +173,7 @@ fn effect_on(
     let default = &versions.new.agent_profile_id;
 
     let (mut abandoned_sessions, mut misses_rules, mut leftovers) = (0, false, Vec::new());
+    let mut awaited_pin = None;
     for session in sessions {
         let Some(profile_id) = &session.agent_profile_id else { continue };
         let is_original = Some(&session.id) == original_id;
@@ -179,13 +188,18 @@ fn effect_on(
                 session,
                 profile: &profile.settings,
                 is_under_rules,
+                profiles,
                 versions: [old, new],
                 step,
             };
             leftovers.extend(waiting.leftovers(retirement));
+            if step.is_some_and(|step| old.steps()[step].profile() != new.steps()[step].profile()) {
+                awaited_pin = awaited_pin.or(waiting.model_pinned_elsewhere());
+            }
         }
     }
-    let is_affected = abandoned_sessions > 0 || misses_rules || !leftovers.is_empty();
+    let is_affected =
+        abandoned_sessions > 0 || misses_rules || !leftovers.is_empty() || awaited_pin.is_some();
     is_affected.then(|| TaskUnderWay {
         id: task.id,
         title: task.title,
@@ -193,5 +207,6 @@ fn effect_on(
         abandoned_sessions,
         misses_rules,
         leftovers,
+        awaited_pin,
     })
 }

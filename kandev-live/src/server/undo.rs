@@ -25,7 +25,7 @@ impl Server {
     /// was, so it also ends a change that broke off.
     ///
     /// It leaves a place that somebody has edited since, or whose old profile is gone. The default profile then stays if
-    /// such a step may run on it.
+    /// such a step may run on it, and with it each step that used to pin that profile.
     pub fn reversal(&self, change: &Change) -> Result<Reversal, ServerError> {
         self.greet()?;
         let (profiles, mut reversal) = (self.profiles_with_tools()?, Reversal::default());
@@ -93,9 +93,30 @@ fn restored(
         let needed = (is_default_needed && versions.old.agent_profile_id.is_empty())
             .then_some("is what a step that is left runs on");
         match obstacle(&write.old, &write.new, &present.default_fields()).or(needed) {
-            Some(why) => left.push(format!("{} {why}", write.place())),
+            Some(why) => {
+                left.push(format!("{} {why}", write.place()));
+                if is_default_needed {
+                    leave_steps_of_default(versions, present, &mut restored, left);
+                }
+            }
             None => restored.agent_profile_id.clone_from(&versions.old.agent_profile_id),
         }
     }
     restored
+}
+
+/// A step that pins the default profile stays in the first session, and has no rule. It would run with whatever a rule that
+/// is left has set there.
+fn leave_steps_of_default(
+    versions: &Versions,
+    present: &Board,
+    restored: &mut Board,
+    left: &mut Vec<String>,
+) {
+    for (step, now) in restored.steps.iter_mut().zip(&present.steps) {
+        if step != now && step["agent_profile_id"] == versions.new.agent_profile_id {
+            left.push(format!("{} would lose the rule that it needs", place(present, Some(now))));
+            step.clone_from(now);
+        }
+    }
 }

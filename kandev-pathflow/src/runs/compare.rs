@@ -184,6 +184,30 @@ impl<'a> Versions<'a> {
         changes
     }
 
+    /// The steps that a task can come back to and find their own last turn gone, in the new version only.
+    pub fn own_turns_lost(&self) -> Vec<TurnChange> {
+        let mut lost = Vec::new();
+        for origins in self.search.ways.versions[1].board_order().chunks(ORIGINS_AT_ONCE) {
+            let columns =
+                Vec::from_iter(origins.iter().map(|&step| self.search.ways.column(1, step)));
+            let (turns, mut lost_bits) = (self.search.turns(&columns), 0);
+            for entry in &self.search.entries {
+                if let Some([_, step]) = self.meeting(entry)
+                    && let Some(bit) = origins.iter().position(|&origin| origin == step)
+                {
+                    lost_bits |=
+                        self.search.turns_on_arrival(entry, &turns)[ONLY_OLD_HOLDS] & 1 << bit;
+                }
+            }
+            for (bit, &step) in origins.iter().enumerate() {
+                if lost_bits >> bit & 1 == 1 {
+                    lost.push(TurnChange { step, origin: step, is_lost: true });
+                }
+            }
+        }
+        lost
+    }
+
     /// The new version's steps on a way with this change.
     pub fn way_of_turn(&self, change: TurnChange) -> Vec<NamedStep<'_>> {
         let whereabouts = if change.is_lost { ONLY_OLD_HOLDS } else { ONLY_NEW_HOLDS };

@@ -83,7 +83,18 @@ impl<const N: usize> Search<'_, N> {
         turns
     }
 
-    /// A way to a node that `is_wanted`, after which the turn of the column `origin` has these whereabouts.
+    /// Where the turns may be as an entry's own turn begins. `turns` is from [`Self::turns`].
+    pub(super) fn turns_on_arrival(&self, entry: &Entry<N>, turns: &[Turns]) -> Turns {
+        let mut on_arrival = Turns::default();
+        if let Some(previous) = self.previous(entry) {
+            for (before, bits) in turns[previous.node as usize].into_iter().enumerate() {
+                on_arrival[Self::after(entry, before, false)] |= bits;
+            }
+        }
+        on_arrival
+    }
+
+    /// A way to an entry that `is_wanted`, as whose turn begins the last turn of the column `origin` has these whereabouts.
     pub(super) fn way_with_turn(
         &self,
         origin: usize,
@@ -105,9 +116,9 @@ impl<const N: usize> Search<'_, N> {
                         let slot = &mut came_by[entry.node as usize][after];
                         has_changed |= slot.is_none();
                         slot.get_or_insert((number, before));
-                        last = last
-                            .or((after == whereabouts && is_wanted(entry))
-                                .then_some((number, before)));
+                        if Self::after(entry, before, false) == whereabouts && is_wanted(entry) {
+                            last.get_or_insert((number, before));
+                        }
                     }
                 }
             }

@@ -35,7 +35,7 @@ const CAPABILITIES: &str = r#"{"codex-acp": [
 const KANDEVS_TASK: &str = r#"
 INSERT INTO task_sessions (id, task_id, agent_profile_id, started_at)
     VALUES ('s', 't', 'strong', '2026-12-26 09:00:00+00:00');
-INSERT INTO tasks VALUES ('t', 'Add login', NULL);
+INSERT INTO tasks VALUES ('t', 'Add login', NULL, 'ship');
 INSERT INTO task_session_turns VALUES ('turn', 't', 's', '2026-12-26 09:30:00+00:00',
     '{"workflow_step_id_at_start": "review", "agent_type": "codex-acp", "runtime_config_snapshot": {"model": "luna"}}', NULL);
 INSERT INTO task_usage_events VALUES

@@ -68,7 +68,11 @@ pub(super) fn summary(planner: &Planner<'_>, plan: &Plan<'_>) -> String {
 pub(super) fn blind_spot(planner: &Planner<'_>, plan: &Plan<'_>) -> Option<String> {
     let checker = planner.checker;
     if checker.stored(&plan.base.profile).is_some() {
-        return None;
+        return checker.capabilities(&plan.base.settings.agent_name).is_none().then(|| {
+            "Kandev has no lists of this agent, so it is unknown which options a change of model resets, and which are \
+             permissions. Mend the agent in Kandev's settings first, or name each option in its profiles."
+                .to_owned()
+        });
     }
     let options = if plan.base.settings.config_options.is_none() { "options, " } else { "" };
     let mut warning = format!(

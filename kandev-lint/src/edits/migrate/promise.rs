@@ -210,7 +210,7 @@ impl<'a> Trial<'a> {
 
     /// Each step has seen all that it had seen.
     fn compare_turns(&mut self, versions: &Versions<'_>) {
-        for change in versions.turn_changes() {
+        for change in [versions.turn_changes(), versions.own_turns_lost()].concat() {
             if !change.is_lost {
                 self.exceptions.gained_turns.push(change);
             } else if !self.breaches.contains_key(&change.step) {
@@ -314,8 +314,11 @@ impl<'a> Trial<'a> {
 
     /// The way is cut at its last context reset, since that step's pin has kept the turn.
     fn of_lost_turn(&self, change: TurnChange, way: &[NamedStep<'_>]) -> Breach {
-        let lost =
-            format!("{} would no longer see {}", self.name(change.step), self.name(change.origin));
+        let origin = match change.origin == change.step {
+            true => "its own earlier turns".to_owned(),
+            false => self.name(change.origin).to_string(),
+        };
+        let lost = format!("{} would no longer see {origin}", self.name(change.step));
         let help = "the two share a session only if both pins go, or neither";
         let mut breach = Breach::on(way, Reason::new("loses-turns", &lost, help));
         let new_steps = self.draft.workflow().steps();
