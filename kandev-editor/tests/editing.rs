@@ -302,7 +302,7 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn edits_keep_steps_valid_and_change_nothing_else(document in strategy::workflow(3), edits in prop::collection::vec((any::<Index>(), edit()), 0..40)) {
+    fn edits_keep_steps_valid_and_change_nothing_else(document in strategy::workflow_of_rules(3), edits in prop::collection::vec((any::<Index>(), edit()), 0..40)) {
         let texts = [document.to_yaml()?, format!("{:#}", json!(document))];
         let mut read_only = context();
         read_only.is_read_only = true;

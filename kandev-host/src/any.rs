@@ -1,7 +1,7 @@
 //! Either store.
 
 use kandev_acp_model::Configuration;
-use kandev_session::{Patch, Recorded, SessionRecord, StoreError, Switch, TaskStore};
+use kandev_session::{NewRow, Patch, Recorded, SessionRecord, StoreError, Switch, TaskStore};
 
 #[cfg(feature = "postgres")]
 use crate::PostgresStore;
@@ -97,6 +97,10 @@ impl TaskStore for AnyStore {
 
     async fn switch(&self, switch: &Switch) -> Result<bool, StoreError> {
         on_either!(self, store => store.switch(switch).await)
+    }
+
+    async fn add_helper(&self, task_id: &str, id: &str, row: &NewRow) -> Result<(), StoreError> {
+        on_either!(self, store => store.add_helper(task_id, id, row).await)
     }
 
     fn has_history(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use kandev_session::{Patch, Recorded, SessionRecord, StoreError, Switch};
+use kandev_session::{NewRow, Patch, Recorded, SessionRecord, StoreError, Switch};
 use serde_json::json;
 
 pub(crate) const HISTORY_TABLE: &str = "kandev_workflow_history";
@@ -48,13 +48,18 @@ impl<'a> NewSession<'a> {
     }
 
     pub(crate) fn of_switch(switch: &'a Switch) -> Option<Self> {
-        switch.new_row.as_ref().map(|row| Self {
-            task_id: &switch.task_id,
-            id: &switch.session_id,
+        let row = switch.new_row.as_ref()?;
+        Some(Self::of_row(&switch.task_id, &switch.session_id, row))
+    }
+
+    pub(crate) fn of_row(task_id: &'a str, id: &'a str, row: &NewRow) -> Self {
+        Self {
+            task_id,
+            id,
             metadata: row.metadata.to_string(),
             profile_snapshot: row.profile_snapshot.to_string(),
             is_primary: false,
-        })
+        }
     }
 }
 

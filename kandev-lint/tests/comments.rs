@@ -87,7 +87,7 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(11), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn each_comment_stays_with_its_key_or_goes_with_it(document in strategy::workflow(3), edits in vec(edit(), 1..5), is_crlf in any::<bool>()) {
+    fn each_comment_stays_with_its_key_or_goes_with_it(document in strategy::workflow_of_rules(3), edits in vec(edit(), 1..5), is_crlf in any::<bool>()) {
         let (catalogue, steps) = (Catalogue::builtin(), document.workflows()[0].steps());
         let mut text = with_comments(&document.to_yaml()?, is_crlf);
         for edit in edits {

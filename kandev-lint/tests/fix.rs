@@ -182,7 +182,7 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn a_fix_clears_every_warning_that_it_can_and_in_block_yaml_only_adds_lines(document in strategy::workflow(7), remedy in prop::sample::select(&[Remedy::Keep, Remedy::Restore][..])) {
+    fn a_fix_clears_every_warning_that_it_can_and_in_block_yaml_only_adds_lines(document in strategy::workflow_of_rules(7), remedy in prop::sample::select(&[Remedy::Keep, Remedy::Restore][..])) {
         let yaml = document.to_yaml()?;
         for text in [&json!(document).to_string(), &format!("{:#}", json!(document))] {
             let result = fixed(text, remedy)?;

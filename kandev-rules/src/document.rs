@@ -1,12 +1,13 @@
 //! A whole file.
 
+use std::fmt::{self, Debug, Formatter};
 use std::str::FromStr;
 
 use kandev_acp_model::{Catalogue, Resolution};
 use serde::Serialize;
 
 use crate::syntax::Node;
-use crate::{Invalid, Rule, Rules, Step, Workflow};
+use crate::{Invalid, Problem, Rule, Rules, Step, Workflow};
 
 /// The forms in which Kandev keeps workflows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -27,11 +28,12 @@ pub enum Shape {
 /// The workflows of one file, with everything else that was written in it.
 ///
 /// Serializing writes it back in its own shape, unknown keys and invalid actions included.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Document {
     pub(crate) root: Node,
     pub(crate) shape: Shape,
     pub(crate) workflows: Vec<Workflow>,
+    pub(crate) warnings: Vec<Problem>,
 }
 
 impl Document {
@@ -53,6 +55,12 @@ impl Document {
         &self.workflows
     }
 
+    /// What was odd in a document that was parsed, such as a misspelt trigger or a move that leads nowhere. Kandev
+    /// takes such a document and ignores those parts, so show these to its author.
+    pub fn warnings(&self) -> &[Problem] {
+        &self.warnings
+    }
+
     /// The agent name of every rule, in the order written.
     pub fn agent_names(&self) -> impl Iterator<Item = &str> {
         let steps = self.workflows.iter().flat_map(Workflow::steps);
@@ -71,7 +79,17 @@ impl Document {
     }
 }
 
-/// Reads YAML or JSON that has no errors. [`Document::read`] also gives warnings, and goes on
+/// Its YAML, so that a failed test shows a board that can be read and saved.
+impl Debug for Document {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self.to_yaml() {
+            Ok(yaml) => write!(f, "\n{yaml}"),
+            Err(_) => self.root.fmt(f),
+        }
+    }
+}
+
+/// Reads YAML or JSON that has no errors, and keeps its [warnings](Document::warnings). [`Document::read`] goes on
 /// despite errors.
 impl FromStr for Document {
     type Err = Invalid;

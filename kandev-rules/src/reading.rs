@@ -112,7 +112,11 @@ impl<'a> Reading<'a> {
 
     /// Takes the document if Kandev would accept it.
     pub fn into_valid(self) -> Result<Document, Invalid> {
-        Invalid::or(self.document, self.problems)
+        let mut document = self.document;
+        if let Some(document) = &mut document {
+            document.warnings.clone_from(&self.problems);
+        }
+        Invalid::or(document, self.problems)
     }
 
     /// Errors and warnings, in the order of the text.

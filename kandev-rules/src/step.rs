@@ -54,7 +54,7 @@ pub(crate) enum Destination {
     Step(Link),
 }
 
-/// An action that takes a task to another step, whatever its guard.
+/// An action that may take a task to another step. [`Workflow::next_step`](crate::Workflow::next_step) says which one does.
 #[derive(Debug, Clone)]
 pub struct Move {
     pub(crate) trigger: SmolStr,

@@ -34,6 +34,14 @@ pub enum AgentError {
 pub type OptionList = Result<Option<Capabilities>, AgentError>;
 
 /// The configuration calls of one agent session. The host owns the connection, and bounds each wait.
+///
+/// `kandev-testkit` checks these promises, and names a broken one in the same words:
+///
+/// - an option can be set, and the list follows
+/// - the model can be set, and the list follows
+/// - a value that is in effect can be set again
+/// - a refusal is reported as one, and changes nothing
+/// - calls work after a refusal
 #[auto_impl::auto_impl(&, Arc, Box)]
 pub trait Agent: Send + Sync {
     /// The option list that the agent last sent, in a reply or an update; `None` if the transport

@@ -37,7 +37,7 @@ pub enum EventCause {
     Other,
 }
 
-/// Which kind of start or switch an [`Event`] is.
+/// Which kind of start, switch or move an [`Event`] is, or how its turn was ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -56,6 +56,14 @@ pub enum Occasion {
     Dragged,
     /// A move by one of the board's own actions.
     Automatic,
+    /// The start of a session that was spawned beside the task's own.
+    Spawned,
+    /// A turn that the host cancelled.
+    Cancelled,
+    /// A turn that a shutdown cancelled.
+    CancelledByShutdown,
+    /// A turn that a shutdown waited for.
+    Drained,
     /// Something that a later version wrote.
     #[serde(other)]
     Other,
@@ -97,7 +105,7 @@ impl Change {
 pub struct Event {
     /// What made it happen.
     pub cause: EventCause,
-    /// Which kind of start or switch it is.
+    /// Which kind of start, switch or move it is, or how its turn was ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub occasion: Option<Occasion>,
     /// The step's name.

@@ -65,7 +65,7 @@ pub use cancellation::Cancellation;
 pub use draft::{Draft, Scope};
 pub use gate::{Gate, Held, Observed, Retry, Shortfall};
 pub use history::{Change, Event, EventCause, Occasion, Recorded};
-pub use notes::{Hosting, Place};
+pub use notes::{Hosting, Place, Stage};
 pub use original::{Original, find_original};
 pub use outcome::{Effect, FieldOutcome, Outcome, Reason, Status};
 pub use patch::{Layer, Patch};

@@ -38,8 +38,28 @@ pub struct Place {
     pub is_picked: bool,
     /// Its profile's model, which Kandev overwrites in the profile snapshot. It is empty for a profile without one.
     pub profile_model: Option<String>,
+    /// Whether it was spawned beside the task's own session. No step ever runs in it.
+    pub is_helper: bool,
+    /// Whether entering that step again sends its rule again.
+    pub stage: Stage,
+    /// Whether a turn has ended since the task came into that step.
+    pub has_prompted: bool,
     /// By step key; the session with the highest rank is where that step last ran.
     pub ran: BTreeMap<String, u64>,
+}
+
+/// Who has had the last word on a session's settings in its present step.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Stage {
+    /// The session is in the step, whose rule is still due.
+    Arrived,
+    /// The step's rule has been sent.
+    #[default]
+    Entered,
+    /// A person has chosen settings since. Entering the step again leaves them.
+    Chosen,
 }
 
 /// What the `Engine` has noted of a session's agent process and its conversation.
@@ -177,6 +197,9 @@ notes! {
     "completes": plain place.completes,
     "is_picked": plain place.is_picked,
     "profile_model": plain place.profile_model,
+    "is_helper": plain place.is_helper,
+    "stage": plain place.stage,
+    "has_prompted": plain place.has_prompted,
     "agent": plain hosting.agent,
     "is_unprompted": plain hosting.is_unprompted,
     "open_turn": plain hosting.open_turn,

@@ -4,7 +4,7 @@ use std::error::Error;
 
 use kandev_acp_model::{Configuration, Quoted};
 
-use crate::{Patch, Recorded, SessionRecord, Switch};
+use crate::{NewRow, Patch, Recorded, SessionRecord, Switch};
 
 /// The metadata key that [`TaskStore::save_snapshot`] writes.
 pub const SNAPSHOT_KEY: &str = "original_effective_config";
@@ -30,6 +30,9 @@ pub enum StoreError {
     /// The database's `tasks` table has no such row, which a session needs.
     #[error("task {} does not exist; Kandev's database takes sessions only for its own tasks", Quoted(.0))]
     UnknownTask(String),
+    /// The store leaves out the [`TaskStore`] method with this name.
+    #[error("this store has no `{0}`, which the engine needs")]
+    Unsupported(&'static str),
 }
 
 impl StoreError {
@@ -41,8 +44,32 @@ impl StoreError {
 
 /// Reads a task's sessions and writes their metadata.
 ///
-/// Each write is atomic, also against other processes, and durable when it returns. It leaves every
-/// key that it doesn't name as it was.
+/// Each write is atomic, also against other processes, and durable when it returns. `kandev-testkit` checks
+/// these promises, and names a broken one in the same words:
+///
+/// - a task's sessions are read, and no others
+/// - a patch sets and removes only the fields it names
+/// - other keys of the metadata stay as they are
+/// - empty and null metadata count as an empty object
+/// - ids, option names and values are data
+/// - the snapshot is written once
+/// - concurrent patches lose no update
+/// - one of several racing snapshots is kept
+/// - an unknown session is an error: [`StoreError::UnknownSession`]
+/// - unreadable metadata is an error, and is never overwritten: [`StoreError::Unreadable`]
+///
+/// A store for the `Engine` promises these too:
+///
+/// - a new session is stored whole, and starts after the others
+/// - a switch leaves one primary session, and finishes only the one it names
+/// - a stale switch is refused, and changes nothing
+/// - one of several racing switches is made
+/// - a switch that fails changes nothing
+/// - a helper is stored whole, and changes no other session
+/// - every key of a patch is saved, and no other changes
+/// - concurrent saves lose nothing, and the history has their order
+/// - a task's history has its sessions' events, oldest first
+/// - a save that fails leaves no event
 #[auto_impl::auto_impl(&, Arc, Box)]
 pub trait TaskStore: Send + Sync {
     /// Every session of a task, in any order, with `started_at`, `is_primary` and `state` filled in.
@@ -72,7 +99,19 @@ pub trait TaskStore: Send + Sync {
     ///
     /// Only the `Engine` switches, so a store for a [`Session`](crate::Session) can leave this out.
     fn switch(&self, _switch: &Switch) -> impl Future<Output = Result<bool, StoreError>> + Send {
-        async { Err(StoreError::backend("this store has no `switch`, which the engine needs")) }
+        async { Err(StoreError::Unsupported("switch")) }
+    }
+
+    /// Inserts a spawned session, which starts after the task's others and is not primary. It changes no other row.
+    ///
+    /// A store whose host never spawns through the `Engine` can leave this out.
+    fn add_helper(
+        &self,
+        _task_id: &str,
+        _session_id: &str,
+        _row: &NewRow,
+    ) -> impl Future<Output = Result<(), StoreError>> + Send {
+        async { Err(StoreError::Unsupported("add_helper")) }
     }
 
     /// Whether this store keeps a history. If not, each patch's [`events`](Patch::events) are empty.

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::notes::NOTES_KEY;
 use crate::{AgentProfile, Patch, SessionRecord, SessionState};
 
 /// A change of a task's active session, made in one transaction.
@@ -29,6 +30,18 @@ pub struct NewRow {
     pub metadata: Value,
     /// For `agent_profile_snapshot`.
     pub profile_snapshot: Value,
+}
+
+impl NewRow {
+    /// The row of a session that is spawned beside its task's own. `is_workflow_switch` is
+    /// [the winning profile's](crate::spawn::LaunchProfile::is_workflow_switch).
+    pub fn helper(profile: &AgentProfile, is_workflow_switch: bool) -> Self {
+        let mut metadata = json!({NOTES_KEY: {"is_helper": true}});
+        if is_workflow_switch {
+            metadata["created_by"] = json!("workflow_switch");
+        }
+        Self { metadata, profile_snapshot: profile.to_snapshot() }
+    }
 }
 
 /// All of a session that routing depends on: its id, whether it is active, whether it is finished, and its step.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Cost, Place, Tokens, Usage};
+use crate::{Cost, Occasion, Place, Tokens, Usage};
 
 /// What a host has heard of a turn, for [`Session::end_turn`](crate::Session::end_turn). Any part may be missing.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
@@ -32,6 +32,9 @@ pub struct TurnEnd {
     /// Where the `Engine` had placed the session when the turn began.
     #[serde(skip)]
     pub place: Option<Place>,
+    /// Whether the `Engine` has cancelled or drained the turn.
+    #[serde(skip)]
+    pub occasion: Option<Occasion>,
 }
 
 /// What a turn is booked as.

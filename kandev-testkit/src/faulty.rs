@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use kandev_acp_model::Configuration;
-use kandev_session::{Patch, Recorded, SessionRecord, StoreError, Switch, TaskStore};
+use kandev_session::{NewRow, Patch, Recorded, SessionRecord, StoreError, Switch, TaskStore};
 
 use crate::Moment;
 
@@ -61,6 +61,10 @@ impl<S: TaskStore> TaskStore for FaultyStore<S> {
 
     async fn switch(&self, switch: &Switch) -> Result<bool, StoreError> {
         self.pass(|| self.inner.switch(switch)).await
+    }
+
+    async fn add_helper(&self, task_id: &str, id: &str, row: &NewRow) -> Result<(), StoreError> {
+        self.pass(|| self.inner.add_helper(task_id, id, row)).await
     }
 
     fn has_history(&self) -> bool {

@@ -2,7 +2,7 @@
 //!
 //! [`MemoryStore`] and [`SimulatedAgent`] implement the runtime's traits, and [`SimulatedAgents`] starts such agents
 //! for an `Engine`. A [`Habit`] or a [`FaultyStore`] makes them misbehave. The `suites` feature adds the modules
-//! `conformance` and `strategy`.
+//! `strategy`, `board` and `conformance`.
 //!
 //! ```
 //! use kandev_acp_model::{Catalogue, Field};
@@ -30,6 +30,8 @@
 
 mod agent;
 mod agents;
+#[cfg(feature = "suites")]
+pub mod board;
 #[cfg(feature = "suites")]
 pub mod conformance;
 mod faulty;

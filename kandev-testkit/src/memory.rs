@@ -7,7 +7,8 @@ use std::time::{Duration, SystemTime};
 
 use kandev_acp_model::Configuration;
 use kandev_session::{
-    Patch, Recorded, SNAPSHOT_KEY, SessionRecord, SessionState, StoreError, Switch, TaskStore,
+    NewRow, Patch, Recorded, SNAPSHOT_KEY, SessionRecord, SessionState, StoreError, Switch,
+    TaskStore,
 };
 use serde_json::{Value, json};
 
@@ -221,6 +222,14 @@ impl TaskStore for MemoryStore {
             }
         }
         Ok(true)
+    }
+
+    async fn add_helper(&self, task_id: &str, id: &str, row: &NewRow) -> Result<(), StoreError> {
+        let Index { by_task, by_session } = &mut *self.write();
+        let shared = by_task.entry(task_id.to_owned()).or_default();
+        lock(shared).insert(id, row.metadata.clone(), row.profile_snapshot.clone());
+        by_session.insert(id.to_owned(), Arc::clone(shared));
+        Ok(())
     }
 
     fn has_history(&self) -> bool {

@@ -243,7 +243,8 @@ fn a_workflow_shrinks_to_the_one_rule_that_matters() {
         prop_assert!(!json!(document).to_string().contains(r#""set""#));
         Ok(())
     };
-    let Err(TestError::Fail(_, smallest)) = runner().run(&strategy::workflow(20), has_no_set)
+    let Err(TestError::Fail(_, smallest)) =
+        runner().run(&strategy::workflow_of_rules(20), has_no_set)
     else {
         panic!("no workflow had a `set`");
     };
@@ -267,4 +268,41 @@ fn the_engine_s_traits_also_serve_a_session() {
     let session = Session::new(&tasks, kandev_acp_model::Catalogue::builtin(), "task", "session");
     assert_eq!(block_on(session.initialize(&running, Start::First, None)).warning, None);
     assert!(tasks.metadata("session")[SNAPSHOT_KEY]["model"].is_string());
+}
+
+#[test]
+fn boards_have_all_that_decides_a_step_s_session_and_the_next_step() {
+    let texts = std::cell::RefCell::new(String::new());
+    let keep = |document: kandev_rules::Document| {
+        prop_assert_eq!(document.warnings(), []);
+        texts.borrow_mut().push_str(&format!("{document:?}"));
+        Ok(())
+    };
+    runner().run(&strategy::workflow(7), keep).unwrap();
+    let wanted = "reset_agent_context session_target set_session_mode auto_start_agent on_turn_start \
+        wait_for_quorum pull_from_step_position restore_original agent_profile";
+    assert_eq!(
+        Vec::from_iter(wanted.split(' ').filter(|key| !texts.borrow().contains(key))),
+        [""; 0]
+    );
+}
+
+#[test]
+fn a_host_whose_agent_ignores_an_option_fails_with_a_short_board_and_a_list_of_events() {
+    let check = |scenario: strategy::Scenario| {
+        let agents = kandev_testkit::SimulatedAgents::new(|_| {
+            let habit = kandev_testkit::Habit::Ignores(kandev_acp_model::Field::option("effort"));
+            Ok(SimulatedAgent::new(strategy::full_capabilities()).with(habit))
+        });
+        let host =
+            kandev_testkit::conformance::check_host(MemoryStore::new(), agents, "task", &scenario);
+        Ok(block_on(host)?)
+    };
+    let Err(TestError::Fail(why, smallest)) = runner().run(&strategy::scenario(), check) else {
+        panic!("no scenario showed it");
+    };
+    let shown = format!("{smallest:?}");
+    assert!(why.to_string().contains("after event") && why.to_string().contains("effort"), "{why}");
+    assert!(shown.contains("- name: Step 0\n") && shown.contains("\n1. enter Step 0\n"), "{shown}");
+    assert!(shown.lines().count() < 40, "{shown}");
 }

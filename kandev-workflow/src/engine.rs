@@ -1,8 +1,9 @@
 //! The engine, and what all its tasks share.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Debug, Formatter};
 use std::sync::Arc;
-use std::task::Poll;
+use std::sync::atomic::AtomicBool;
 
 use kandev_acp_model::Catalogue;
 use kandev_lint::{Policy, Requirements};
@@ -10,7 +11,7 @@ use kandev_rules::Profile;
 use kandev_session::{AgentProfile, Agents, TaskStore};
 
 use crate::erased::{AnyAgents, Store};
-use crate::slots::Slots;
+use crate::slots::{Owner, Slots};
 use crate::{Error, Task};
 
 /// Runs tasks on a store and agents. Clones share everything, so keep one in the server's state.
@@ -35,6 +36,7 @@ pub(crate) struct Shared {
     pub(crate) catalogue: Arc<Catalogue>,
     pub(crate) has_history: bool,
     pub(crate) slots: Slots,
+    pub(crate) is_shut_down: AtomicBool,
 }
 
 impl Engine {
@@ -51,8 +53,14 @@ impl Engine {
     ) -> Self {
         let has_history = store.has_history();
         let (store, agents, catalogue) = (Store::new(store), Box::new(agents), Arc::new(catalogue));
-        let shared =
-            Arc::new(Shared { store, agents, catalogue, has_history, slots: Slots::default() });
+        let shared = Arc::new(Shared {
+            store,
+            agents,
+            catalogue,
+            has_history,
+            slots: Slots::default(),
+            is_shut_down: AtomicBool::new(false),
+        });
         Self { shared, policy: None }
     }
 
@@ -81,38 +89,14 @@ impl Engine {
 
     /// A handle for the task with this id, new or stored. Making one costs nothing.
     pub fn task(&self, id: &str) -> Task {
-        Task::new(self.clone(), id)
+        Task::new(self.clone(), Owner { task_id: id.into(), helper: None })
     }
 
     /// The tasks that hold anything in memory: an operation, an agent, or a write to try again.
     pub fn busy_tasks(&self) -> Vec<String> {
-        self.shared.slots.task_ids().iter().map(|id| id.to_string()).collect()
-    }
-
-    /// [`Self::try_shut_down`], which only logs what could not be stored.
-    pub async fn shut_down(&self) {
-        let _ = self.try_shut_down().await;
-    }
-
-    /// Waits for the operations under way, abandoned ones too, and stops every agent. Call it before the process ends, so that
-    /// agents can save their conversations.
-    ///
-    /// It fails with each task that still has a write to make. Call it again to try those once more.
-    pub async fn try_shut_down(&self) -> Result<(), Vec<(String, Error)>> {
-        let stop = |id: String| (Box::pin(self.task(&id).try_stop()), id);
-        let (mut stops, mut failures) =
-            (Vec::from_iter(self.busy_tasks().into_iter().map(stop)), Vec::new());
-        std::future::poll_fn(|context| {
-            stops.retain_mut(|(stop, id)| {
-                stop.as_mut()
-                    .poll(context)
-                    .map(|result| failures.extend(result.err().map(|error| (id.clone(), error))))
-                    .is_pending()
-            });
-            if stops.is_empty() { Poll::Ready(()) } else { Poll::Pending }
-        })
-        .await;
-        if failures.is_empty() { Ok(()) } else { Err(failures) }
+        let owners = self.shared.slots.owners();
+        let ids: BTreeSet<&str> = owners.iter().map(|owner| &*owner.task_id).collect();
+        ids.into_iter().map(str::to_owned).collect()
     }
 }
 

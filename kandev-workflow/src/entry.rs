@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
 use kandev_acp_model::{Capabilities, Configuration, Field, Printable};
-use kandev_session::{Held, Outcome, Tokens, Usage, Warning};
+use kandev_session::{Draft, Held, Outcome, Tokens, Usage, Warning};
 use serde::Serialize;
 
 /// How a step came by its session.
@@ -33,7 +33,7 @@ pub struct Entry {
     pub arrival: Arrival,
     /// Whether the entry opened an empty conversation.
     pub is_context_fresh: bool,
-    /// Whether Kandev would now send the step's prompt.
+    /// Whether to send the step's prompt now: Kandev would, it has not been answered yet, and the policy doesn't hold it.
     pub should_prompt: bool,
     /// The profile and the stored settings, if a conversation was opened or reopened.
     pub initialization: Option<Outcome>,
@@ -64,18 +64,12 @@ impl Entry {
     /// What the step's prompt runs with. After a switch of model that no list followed, only the options
     /// that were set since are known.
     pub fn runs_with(&self) -> RunsWith {
-        let mut values = self.known.clone();
-        for option in
-            self.list.iter().flat_map(Capabilities::options).filter(|option| option.is_mode())
-        {
-            values.remove(&Field::option(&option.id));
-        }
-        RunsWith {
-            family: self.family.clone(),
-            mode: self.mode.clone(),
-            model: values.model,
-            config_options: values.config_options,
-        }
+        RunsWith::new(
+            self.family.clone(),
+            self.mode.clone(),
+            self.known.clone(),
+            self.list.as_ref(),
+        )
     }
 }
 
@@ -91,6 +85,29 @@ pub struct RunsWith {
     pub mode: Option<String>,
     /// The other options.
     pub config_options: BTreeMap<String, String>,
+}
+
+impl RunsWith {
+    fn new(
+        family: Option<String>,
+        mode: Option<String>,
+        mut known: Configuration,
+        list: Option<&Capabilities>,
+    ) -> Self {
+        for option in list.into_iter().flat_map(Capabilities::options) {
+            if option.is_mode() {
+                known.remove(&Field::option(&option.id));
+            }
+        }
+        Self { family, mode, model: known.model, config_options: known.config_options }
+    }
+
+    /// That of a session whose agent is running.
+    pub(crate) fn of_draft(draft: &Draft<'_>) -> Self {
+        let (family, mode) = (draft.family(), draft.named_mode());
+        let known = draft.record().last_known().cloned().unwrap_or_default();
+        Self::new(family.map(str::to_owned), mode.map(str::to_owned), known, draft.list())
+    }
 }
 
 impl Display for RunsWith {

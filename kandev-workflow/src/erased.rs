@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kandev_acp_model::{Configuration, Field};
 use kandev_rules::Descriptor;
 use kandev_session::{
-    Agent, AgentError, Agents, Launch, OptionList, Patch, Recorded, Reply, RunningAgent,
+    Agent, AgentError, Agents, Launch, NewRow, OptionList, Patch, Recorded, Reply, RunningAgent,
     SessionRecord, StoreError, Switch, TaskStore, Usage,
 };
 
@@ -41,6 +41,7 @@ erase! { AnyStore for TaskStore;
         fn save(session_id: str, patch: Patch) -> Result<(), StoreError>;
         fn save_snapshot(session_id: str, snapshot: Configuration) -> Result<bool, StoreError>;
         fn switch(switch: Switch) -> Result<bool, StoreError>;
+        fn add_helper(task_id: str, session_id: str, row: NewRow) -> Result<(), StoreError>;
         fn history(task_id: str) -> Result<Vec<Recorded>, StoreError>;
     }
 }
@@ -104,6 +105,10 @@ impl TaskStore for Store {
 
     async fn switch(&self, switch: &Switch) -> Result<bool, StoreError> {
         self.0.switch(switch).await
+    }
+
+    async fn add_helper(&self, task_id: &str, id: &str, row: &NewRow) -> Result<(), StoreError> {
+        self.0.add_helper(task_id, id, row).await
     }
 
     fn has_history(&self) -> bool {

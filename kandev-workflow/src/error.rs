@@ -42,9 +42,19 @@ pub enum Error {
         /// The turn's model, usage and warning. It has no stop reason and no text.
         turn: Box<crate::Turn>,
     },
-    /// The task's [`Cancellation`](kandev_session::Cancellation) was raised first.
+    /// The turn was cancelled, or the handle's [`Cancellation`](kandev_session::Cancellation) was raised. If the
+    /// task had entered its step by then, the step's rule is stored, and goes out before the next prompt.
     #[error("the call was cancelled")]
     Cancelled,
+    /// The engine has been shut down, and takes no new work.
+    #[error("the engine has been shut down")]
+    ShutDown,
+    /// The task has no spawned session with this id.
+    #[error("the task has no helper {}", Quoted(.0))]
+    UnknownHelper(String),
+    /// Costs are summed from the history.
+    #[error("the store keeps no history, so costs are unknown; make it `with_history()`")]
+    NoHistory,
     /// The prompt would have broken a requirement, so it was not sent.
     #[error(transparent)]
     Held(Box<Held>),

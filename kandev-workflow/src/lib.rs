@@ -38,17 +38,21 @@ mod engine;
 mod entry;
 mod erased;
 mod error;
+mod helper;
 mod live_agent;
 mod operation;
 mod plan;
 mod sessions;
 mod shield;
+mod shutdown;
 mod slots;
+mod spawn;
 mod task;
 
 pub use engine::Engine;
 pub use entry::{Arrival, Entry, RunsWith, Turn};
 pub use error::Error;
+pub use helper::{Helper, NewHelper};
 pub use plan::StepName;
 pub use task::Task;
 
@@ -66,7 +70,7 @@ pub use kandev_host::acp::AcpAgents;
 #[doc(inline)]
 pub use kandev_lint::Policy;
 #[doc(inline)]
-pub use kandev_rules::{Descriptor, Document, Profile, Settings, Via, Workflow};
+pub use kandev_rules::{Descriptor, Document, Guard, Profile, Settings, Via, Workflow};
 #[doc(inline)]
 pub use kandev_session::{
     Agents, Cancellation, Held, Outcome, Recorded, RunningAgent, SessionRecord, TaskStore, Totals,

@@ -1,8 +1,10 @@
 //! A task's stored sessions, and their translation to and from a [`Ledger`].
 
 use kandev_acp_model::Catalogue;
-use kandev_rules::{Admission, Candidate, Ledger};
-use kandev_session::{AgentProfile, Place, SessionRecord, SessionState, TaskStore, find_original};
+use kandev_rules::{Admission, Candidate, Ledger, Route};
+use kandev_session::{
+    AgentProfile, Place, SessionRecord, SessionState, Stage, TaskStore, find_original,
+};
 
 use crate::plan::{Plan, Target};
 use crate::{Error, Task};
@@ -25,7 +27,7 @@ impl PartialEq for Identity {
 
 impl Sessions {
     pub(crate) async fn load(task: &Task) -> Result<Self, Error> {
-        task.engine.shared.store.load(&task.id).await.map(Self::new).map_err(Error::Store)
+        task.engine.shared.store.load(task.id()).await.map(Self::new).map_err(Error::Store)
     }
 
     pub(crate) fn new(mut records: Vec<SessionRecord>) -> Self {
@@ -88,7 +90,9 @@ impl Sessions {
                 Candidate::new(is_compared.then(|| identity(record, plan, catalogue)).flatten());
             candidate.is_active = active == Some(index);
             candidate.is_original = self.original == Some(index);
-            candidate.is_finished = record.state == SessionState::Finished;
+            // No step takes over a helper, which may have an agent of its own running.
+            candidate.is_finished =
+                record.state == SessionState::Finished || record.place.is_helper;
             candidate.is_passthrough = record.is_passthrough;
             ledger.sessions.push(candidate);
         }
@@ -108,7 +112,7 @@ impl Sessions {
 
     /// The rank that the admitted session gets for the plan's step, if a later step can target it.
     pub(crate) fn new_rank(&self, plan: &Plan, admission: &Admission) -> Option<u64> {
-        if plan.demand.profile.is_none() || !admission.stay.via.may_switch() {
+        if !plan.step.is_pinned() || !admission.stay.via.may_switch() {
             return None;
         }
         match self.last_ran(&plan.key) {
@@ -122,6 +126,12 @@ impl Sessions {
 /// Notes an admission in the place of its session.
 pub(crate) fn place(plan: &Plan, admission: &Admission, rank: Option<u64>, place: &mut Place) {
     let stay = admission.stay;
+    let is_repeated = matches!(admission.route, Route::Keep(_))
+        && place.step.as_ref() == Some(&plan.key)
+        && place.via == stay.via;
+    if !is_repeated {
+        (place.stage, place.has_prompted) = (Stage::Arrived, false);
+    }
     plan.name_step(place);
     (place.via, place.has_switched, place.completes) =
         (stay.via, stay.has_switched, stay.completes);

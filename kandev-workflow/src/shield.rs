@@ -32,13 +32,19 @@ impl<T: Send> Future for Shielded<T> {
 
 impl<T: Send> Drop for Shielded<T> {
     fn drop(&mut self) {
-        let Some(work) = self.work.take().filter(|_| self.has_begun) else { return };
-        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-            runtime.spawn(work);
-        } else if let Err(error) =
-            std::thread::Builder::new().spawn(|| futures_lite::future::block_on(work))
-        {
-            tracing::error!(%error, "an abandoned operation could not be finished");
+        if let Some(work) = self.work.take().filter(|_| self.has_begun) {
+            in_background(work);
         }
+    }
+}
+
+/// Runs on the current Tokio runtime, or else on a thread.
+pub(crate) fn in_background<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) {
+    if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+        runtime.spawn(work);
+    } else if let Err(error) =
+        std::thread::Builder::new().spawn(|| futures_lite::future::block_on(work))
+    {
+        tracing::error!(%error, "an operation could not go on in the background");
     }
 }

@@ -1,13 +1,28 @@
-//! Each task's lock, and what it guards.
+//! The lock of each task and each helper, and what it guards.
 
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use foldhash::HashMap;
-use kandev_session::{Patch, Warning};
-use tokio::sync::OwnedMutexGuard;
+use kandev_session::{Occasion, Patch, Warning};
+use tokio::sync::{OwnedMutexGuard, watch};
 
 use crate::live_agent::Live;
+
+/// Who has a lock and an agent of its own: a task, or one of its helpers.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Owner {
+    pub(crate) task_id: Arc<str>,
+    /// The helper's session id.
+    pub(crate) helper: Option<Arc<str>>,
+}
+
+/// The turn that is under way.
+pub(crate) struct OpenTurn {
+    pub(crate) token: u64,
+    /// A value cancels the turn, and says what for. The channel closes when the turn is booked.
+    pub(crate) cancel: watch::Sender<Option<Occasion>>,
+}
 
 /// A write that has failed, or waits behind one that has.
 pub(crate) struct Unsaved {
@@ -24,8 +39,13 @@ pub(crate) struct Slot {
     pub(crate) untold: Option<Box<Warning>>,
     /// The next operation makes these first, in order.
     pub(crate) unsaved: Vec<Unsaved>,
-    /// The token of the turn that is under way, or 0.
-    pub(crate) turn: u64,
+    pub(crate) turn: Option<OpenTurn>,
+}
+
+impl Slot {
+    pub(crate) fn is_in_turn(&self, token: u64) -> bool {
+        self.turn.as_ref().is_some_and(|turn| turn.token == token)
+    }
 }
 
 #[derive(Default)]
@@ -35,28 +55,33 @@ struct Shared {
     users: usize,
 }
 
-/// A task has an entry only while it has an operation, an agent or an unsaved write.
+/// An owner has an entry only while it has an operation, an agent, a turn or an unsaved write.
 #[derive(Default)]
-pub(crate) struct Slots(Mutex<HashMap<Arc<str>, Shared>>);
+pub(crate) struct Slots(Mutex<HashMap<Owner, Shared>>);
 
 impl Slots {
-    fn map(&self) -> MutexGuard<'_, HashMap<Arc<str>, Shared>> {
+    fn map(&self) -> MutexGuard<'_, HashMap<Owner, Shared>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn task_ids(&self) -> Vec<Arc<str>> {
+    pub(crate) fn owners(&self) -> Vec<Owner> {
         self.map().keys().cloned().collect()
     }
 
+    pub(crate) fn helpers_of(&self, task_id: &str) -> Vec<Owner> {
+        let is_helper = |owner: &&Owner| owner.helper.is_some() && &*owner.task_id == task_id;
+        self.map().keys().filter(is_helper).cloned().collect()
+    }
+
     /// Callers get the lock in the order in which they ask.
-    pub(crate) async fn lock<'a>(&'a self, task_id: &'a Arc<str>) -> Locked<'a> {
+    pub(crate) async fn lock<'a>(&'a self, owner: &'a Owner) -> Locked<'a> {
         let lock = {
             let mut map = self.map();
-            let shared = map.entry(Arc::clone(task_id)).or_default();
+            let shared = map.entry(owner.clone()).or_default();
             shared.users += 1;
             Arc::clone(&shared.lock)
         };
-        let user = User { slots: self, task_id };
+        let user = User { slots: self, owner };
         Locked { guard: lock.lock_owned().await, _user: user }
     }
 }
@@ -83,17 +108,18 @@ impl DerefMut for Locked<'_> {
 
 struct User<'a> {
     slots: &'a Slots,
-    task_id: &'a str,
+    owner: &'a Owner,
 }
 
 impl Drop for User<'_> {
     fn drop(&mut self) {
         let mut map = self.slots.map();
-        let Some(shared) = map.get_mut(self.task_id) else { return };
+        let Some(shared) = map.get_mut(self.owner) else { return };
         shared.users -= 1;
-        let is_empty = |slot: &Slot| slot.live.is_none() && slot.unsaved.is_empty();
+        let is_empty =
+            |slot: &Slot| slot.live.is_none() && slot.turn.is_none() && slot.unsaved.is_empty();
         if shared.users == 0 && shared.lock.try_lock().is_ok_and(|slot| is_empty(&slot)) {
-            map.remove(self.task_id);
+            map.remove(self.owner);
             if map.len() * 4 < map.capacity() {
                 map.shrink_to_fit();
             }

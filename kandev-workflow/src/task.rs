@@ -5,7 +5,7 @@ use std::sync::Arc;
 use kandev_acp_model::Printable;
 use kandev_rules::{Profile, Settings, Step, Via, Workflow};
 use kandev_session::{
-    AgentProfile, Cancellation, Outcome, Recorded, SessionRecord, TaskStore, Totals,
+    AgentProfile, Cancellation, Occasion, Outcome, Recorded, SessionRecord, TaskStore, Totals,
 };
 use tracing::{Instrument, info_span};
 
@@ -13,16 +13,18 @@ use crate::operation::Operation;
 use crate::plan::{self, Plan, StepIdentity};
 use crate::sessions::Sessions;
 use crate::shield::shield;
+use crate::shutdown::RunningTurn;
+use crate::slots::Owner;
 use crate::{Engine, Entry, Error, StepName, Turn};
 
 /// One task of an [`Engine`].
 ///
-/// Its futures are `Send` and borrow nothing, so they can be spawned. One that is dropped after its
+/// Its futures are `Send`, and all but those that spawn borrow nothing. One that is dropped after its
 /// first poll goes on in the background, on the current Tokio runtime or else on a thread.
 #[derive(Debug, Clone)]
 pub struct Task {
     pub(crate) engine: Engine,
-    pub(crate) id: Arc<str>,
+    pub(crate) owner: Owner,
     pub(crate) chosen: Option<Arc<Chosen>>,
     pub(crate) cancellation: Option<Cancellation>,
 }
@@ -36,13 +38,17 @@ pub(crate) struct Chosen {
 }
 
 impl Task {
-    pub(crate) fn new(engine: Engine, id: &str) -> Self {
-        Self { engine, id: id.into(), chosen: None, cancellation: None }
+    pub(crate) fn new(engine: Engine, owner: Owner) -> Self {
+        Self { engine, owner, chosen: None, cancellation: None }
     }
 
     /// The task's id.
     pub fn id(&self) -> &str {
-        &self.id
+        &self.owner.task_id
+    }
+
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.cancellation.as_ref().is_some_and(Cancellation::is_cancelled)
     }
 
     /// Names the agent that a person chose, on its own defaults. It counts only for a new task whose
@@ -62,7 +68,8 @@ impl Task {
     }
 
     /// This handle with operations that make no more agent calls once `cancellation` is raised. What
-    /// has succeeded is still stored.
+    /// has succeeded is still stored. The flag stays raised, so each later call of the handle is [`Error::Cancelled`];
+    /// [`Self::cancel_turn`] ends just one turn.
     #[must_use]
     pub fn with_cancellation(self, cancellation: &Cancellation) -> Self {
         Self { cancellation: Some(cancellation.clone()), ..self }
@@ -70,8 +77,8 @@ impl Task {
 
     /// Enters a step in Kandev's order: session switch, context reset, initialization, rule, mode.
     ///
-    /// Entering the step that the task is in applies its rule and mode again, but makes no session
-    /// and repeats no reset. So after an error or a crash, just enter it again.
+    /// After an error or a crash, just enter the task's step again. That makes no second session, repeats no reset,
+    /// and asks for no prompt that has been answered. It sends the rule and mode again, unless a person has chosen settings since.
     pub fn enter<N: StepName>(
         &self,
         workflow: &Workflow,
@@ -85,7 +92,7 @@ impl Task {
         );
         let plan = plan.ok_or_else(|| Error::UnknownStep(step.to_string()));
         let step = Printable(plan.as_ref().map_or("", |plan| plan.step.name()));
-        let span = info_span!("enter", task = %Printable(&self.id), %step, ?via);
+        let span = info_span!("enter", task = %Printable(self.id()), %step, ?via);
         shield(
             async move { traced(Operation::begin(&task).await.enter(&plan?).await) }
                 .instrument(span),
@@ -98,7 +105,7 @@ impl Task {
         choice: &Settings,
     ) -> impl Future<Output = Result<Outcome, Error>> + Send + use<> {
         let (task, choice) = (self.clone(), choice.clone());
-        let span = info_span!("choose", task = %Printable(&self.id));
+        let span = info_span!("choose", task = %Printable(self.id()));
         shield(
             async move { traced(Operation::begin(&task).await.choose(&choice).await) }
                 .instrument(span),
@@ -112,8 +119,16 @@ impl Task {
     /// sent again on the next fallback.
     pub fn prompt(&self, text: &str) -> impl Future<Output = Result<Turn, Error>> + Send + use<> {
         let (task, text) = (self.clone(), text.to_owned());
-        let span = info_span!("prompt", task = %Printable(&self.id));
+        let span = info_span!("prompt", task = %Printable(self.id()));
         shield(async move { traced(Operation::prompt(&task, &text).await) }.instrument(span))
+    }
+
+    /// Cancels the turn that is under way, whose `prompt` then fails with [`Error::Cancelled`], and waits until it is booked.
+    /// Gives whether there was one. The agent keeps running, and later prompts go out as usual.
+    pub fn cancel_turn(&self) -> impl Future<Output = bool> + Send + use<> {
+        let task = self.clone();
+        let cancel = RunningTurn::Cancel(Occasion::Cancelled);
+        shield(async move { Operation::begin(&task).await.end_turn(cancel).await })
     }
 
     /// [`Self::try_stop`], which only logs what could not be stored.
@@ -122,12 +137,23 @@ impl Task {
         async { drop(stop.await) }
     }
 
-    /// Stops the task's agent and frees its memory, as when it is done or idle. The next operation starts the agent again.
+    /// Stops the agents of the task and of its helpers, and frees their memory, as when it is done or idle. A turn under way
+    /// is cancelled. The next operation starts its agent again.
     ///
     /// It fails if an earlier write still can't be made. That write is then kept for the next call.
     pub fn try_stop(&self) -> impl Future<Output = Result<(), Error>> + Send + use<> {
         let task = self.clone();
-        shield(async move { traced(Operation::stop(&task).await) })
+        async move {
+            let mut owners = vec![task.owner.clone()];
+            if task.owner.helper.is_none() {
+                owners.extend(task.engine.shared.slots.helpers_of(task.id()));
+            }
+            let cancel = RunningTurn::Cancel(Occasion::Cancelled);
+            match task.engine.stop_all(owners, cancel).await.pop() {
+                Some((_, error)) => Err(error),
+                None => Ok(()),
+            }
+        }
     }
 
     /// The index of the workflow's step that the task was last entering, if any: where to go on after
@@ -173,16 +199,22 @@ impl Task {
     /// What has happened to the task's sessions, oldest first; nothing unless the store keeps a history.
     pub fn history(&self) -> impl Future<Output = Result<Vec<Recorded>, Error>> + Send + use<> {
         let task = self.clone();
-        async move { task.engine.shared.store.history(&task.id).await.map_err(Error::Store) }
+        async move { task.engine.shared.store.history(task.id()).await.map_err(Error::Store) }
     }
 
-    /// What the turns in the task's history have cost, by model.
+    /// What the turns of the task and its helpers have cost, by model. It is [`Error::NoHistory`] unless the store keeps one.
     pub fn totals(&self) -> impl Future<Output = Result<Totals, Error>> + Send + use<> {
         let (history, sessions) = (self.history(), self.sessions());
-        async move { Ok(Totals::of(&history.await?, &sessions.await?)) }
+        let has_history = self.engine.shared.has_history;
+        async move {
+            if !has_history {
+                return Err(Error::NoHistory);
+            }
+            Ok(Totals::of(&history.await?, &sessions.await?))
+        }
     }
 }
 
-fn traced<T>(result: Result<T, Error>) -> Result<T, Error> {
+pub(crate) fn traced<T>(result: Result<T, Error>) -> Result<T, Error> {
     result.inspect_err(|error| tracing::error!("{error}"))
 }

@@ -211,9 +211,10 @@ impl Runner<'_> {
                     Quoted(&family)
                 ));
             }
-            if let Some(text) =
-                self.arguments.prompt.as_ref().filter(|_| is_real && entry.should_prompt)
-            {
+            // Whoever names a stored task's present step again wants another turn there.
+            let prompts =
+                entry.should_prompt || self.plan.workflow.steps()[step].starts_prompt(false);
+            if let Some(text) = self.arguments.prompt.as_ref().filter(|_| is_real && prompts) {
                 let turn = task.prompt(text).await;
                 if let Err(kandev_workflow::Error::Held(held)) = &turn {
                     return Ok(report.held(held).map(ControlFlow::Break)?);

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use kandev_workflow::host::acp::{Decision, Timeouts};
+use kandev_workflow::session::{EventCause, Occasion};
 use kandev_workflow::{AcpAgents, Cancellation, Document, Engine, Error, Task, Via};
 use serde_json::json;
 
@@ -26,11 +27,15 @@ fn agents(habits: &'static [&str]) -> AcpAgents {
 }
 
 fn with_task(agents: AcpAgents, work: impl AsyncFnOnce(Task)) {
+    with_engine(agents, async |_, task| work(task).await);
+}
+
+fn with_engine(agents: AcpAgents, work: impl AsyncFnOnce(Engine, Task)) {
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-        let task =
-            Engine::new(kandev_testkit::MemoryStore::new(), agents).task("t").started_with("codex");
+        let engine = Engine::new(kandev_testkit::MemoryStore::new().with_history(), agents);
+        let task = engine.task("t").started_with("codex");
         enter(&task, "Work").await;
-        work(task).await;
+        work(engine, task).await;
     });
 }
 
@@ -55,7 +60,12 @@ fn the_host_answers_permissions_names_servers_and_hears_updates() {
     timeouts.prompt = Some(Duration::from_secs(2));
     let agents = agents(&["asks_permission", "names_mcp_servers"])
         .with_timeouts(timeouts)
-        .with_mcp_servers(|launch| vec![json!({"name": format!("tools of {}", launch.task_id), "command": "x", "args": [], "env": []})])
+        .with_mcp_servers(|launch| {
+            let name = format!("tools of {}", launch.task_id);
+            // The agent declares no transport but stdio.
+            let remote = |name: &str, transport| json!({"type": transport, "name": name, "url": "", "headers": []});
+            vec![remote("remote", "sse"), remote(&name, "http"), json!({"name": name, "command": "x", "args": [], "env": []})]
+        })
         .on_update(move |task, update| log.lock().unwrap().push((task.to_owned(), update["content"]["text"].clone())))
         .on_permission(move |_| {
             let (answer, decision) = tokio::sync::oneshot::channel();
@@ -100,4 +110,80 @@ fn a_queued_prompt_goes_to_the_conversation_that_a_reset_has_opened() {
             assert_eq!(*sessions.lock().unwrap(), 1);
         },
     );
+}
+
+/// How each turn ended, and its warning.
+async fn endings(task: &Task) -> Vec<(Option<Occasion>, Option<String>)> {
+    let events = task.history().await.unwrap().into_iter().map(|recorded| recorded.event);
+    let turns = events.filter(|event| event.cause == EventCause::Prompt);
+    turns.map(|event| (event.occasion, event.warning)).collect()
+}
+
+#[test]
+fn one_turn_can_be_cancelled_and_the_next_goes_out() {
+    with_task(agents(&["stalls_until_cancelled"]), async |task| {
+        assert!(!task.cancel_turn().await);
+        let (first, had_turn) = tokio::join!(biased; task.prompt("Go"), task.cancel_turn());
+        assert!(had_turn && matches!(first, Err(Error::Cancelled)));
+        assert_eq!(task.prompt("Go").await.unwrap().warning, None);
+        assert_eq!(endings(&task).await, [(Some(Occasion::Cancelled), None), (None, None)]);
+    });
+}
+
+#[test]
+fn a_shutdown_waits_for_a_turn_and_refuses_the_queued_one() {
+    let (allow, allowed) = tokio::sync::watch::channel(false);
+    let agents =
+        agents(&["asks_permission"]).on_permission(move |_| {
+            let mut allowed = allowed.clone();
+            async move {
+                allowed.wait_for(|is_allowed| *is_allowed).await.map(|_| Decision::Allow).unwrap()
+            }
+        });
+    with_engine(agents, async |engine, task| {
+        let (first, queued, stopped, _) = tokio::join!(
+            biased; task.prompt("One"), task.prompt("Two"), engine.try_shut_down(), async { allow.send(true) }
+        );
+        assert!(first.unwrap().text.contains("allow_once") && stopped.is_ok());
+        assert!(matches!(queued, Err(Error::ShutDown)));
+        assert_eq!(endings(&task).await, [(Some(Occasion::Drained), None)]);
+        assert!(engine.busy_tasks().is_empty());
+    });
+}
+
+#[test]
+fn a_shutdown_that_waits_can_be_turned_into_one_that_cancels() {
+    with_engine(agents(&["stalls_until_cancelled"]), async |engine, task| {
+        let (turn, drained, cancelled) = tokio::join!(biased; task.prompt("Go"), engine.try_shut_down(), engine.try_shut_down_now());
+        assert!(matches!(turn, Err(Error::Cancelled)) && drained.is_ok() && cancelled.is_ok());
+        assert_eq!(endings(&task).await, [(Some(Occasion::CancelledByShutdown), None)]);
+    });
+}
+
+#[test]
+fn a_permission_request_that_crosses_a_cancel_is_answered_cancelled() {
+    // The agent asks only once it has read the cancellation, and says what it was answered.
+    let script = r#"
+        reply() { id=$(printf %s "$1" | sed 's/.*"id":\("[^"]*"\|[0-9]*\).*/\1/'); echo '{"jsonrpc":"2.0","id":'$id',"result":'$2'}'; }
+        read -r line; reply "$line" '{"protocolVersion":1}'
+        read -r line; reply "$line" '{"sessionId":"s"}'
+        read -r prompt; read -r cancel
+        echo '{"jsonrpc":"2.0","id":"p","method":"session/request_permission","params":{"sessionId":"s","toolCall":{},"options":[{"optionId":"no","kind":"reject_once"},{"optionId":"yes","kind":"allow_once"}]}}'
+        read -r answer
+        echo '{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"s","update":{"answer":'$answer'}}}'
+        read -r end"#;
+    for has_hook in [false, true] {
+        let (heard, updates) = std::sync::mpsc::channel();
+        let mut agents = AcpAgents::new()
+            .with("codex", &shlex::try_join(["sh", "-c", script]).unwrap())
+            .on_update(move |_, update| heard.send(update["answer"]["result"].clone()).unwrap());
+        if has_hook {
+            agents = agents.on_permission(|_| async { Decision::Allow });
+        }
+        with_task(agents, async |task| {
+            let _ = tokio::join!(biased; task.prompt("Go"), task.cancel_turn());
+            let answer = updates.recv_timeout(Duration::from_secs(20)).unwrap();
+            assert_eq!(answer, json!({"outcome": {"outcome": "cancelled"}}));
+        });
+    }
 }

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-pub fn to(path: &str, number: usize, request: &Value, calls_tool: bool) -> Option<String> {
+pub fn to(path: &str, number: usize, request: &Value, tool_call: Option<Value>) -> Option<String> {
     let (id, model) = (format!("id_{number}"), &request["model"]);
     let routing = json!({"complexity_reasoning": "x", "complexity_score": 10, "reasoning": "x", "model_choice": "flash", "next_speaker": "user"});
     Some(match path {
         "/v1/responses" => responses(&id, model),
-        "/v1/chat/completions" => chat(&id, model, calls_tool),
+        "/v1/chat/completions" => chat(&id, model, tool_call),
         "/v1/messages" if request["stream"] == true => messages(&id, model),
         "/v1/messages" => message(&id, model, json!([{"type": "text", "text": "ok"}])).to_string(),
         "streamGenerateContent" => format!("data: {}\n\n", gemini(model, "ok")),
@@ -41,12 +41,13 @@ fn responses(id: &str, model: &Value) -> String {
     ])
 }
 
-fn chat(id: &str, model: &Value, calls_tool: bool) -> String {
-    let arguments = json!({"command": "touch made", "description": "Makes a file"}).to_string();
-    let call = json!({"index": 0, "id": format!("call_{id}"), "type": "function", "function": {"name": "bash", "arguments": arguments}});
-    let (delta, reason) = match calls_tool {
-        true => (json!({"role": "assistant", "tool_calls": [call]}), "tool_calls"),
-        false => (json!({"role": "assistant", "content": "ok"}), "stop"),
+fn chat(id: &str, model: &Value, tool_call: Option<Value>) -> String {
+    let (delta, reason) = match tool_call {
+        Some(function) => {
+            let call = json!({"index": 0, "id": format!("call_{id}"), "type": "function", "function": function});
+            (json!({"role": "assistant", "tool_calls": [call]}), "tool_calls")
+        }
+        None => (json!({"role": "assistant", "content": "ok"}), "stop"),
     };
     let chunk = |delta: Value, reason: Option<&str>| {
         let choices = json!([{"index": 0, "delta": delta, "finish_reason": reason}]);

@@ -7,6 +7,7 @@ mod kind;
 mod mock;
 mod particulars;
 mod sandbox;
+mod spawning;
 
 use kandev_testkit::conformance::check_agent;
 use kandev_workflow::host::acp::{AgentProcess, Timeouts};

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tiny_http::{Header, Response, Server};
 
 use crate::answers;
@@ -13,6 +13,8 @@ pub const MARKER: &str = "kandev-marker";
 pub const FAIL: &str = "kandev-fail";
 /// A prompt with this is answered, in chat completions, with a shell command that makes the file `made`.
 pub const TOUCH: &str = "kandev-touch";
+/// A prompt with this is answered, in chat completions, with a call of the spawn tool.
+pub const SPAWN: &str = "kandev-spawn";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Prompt {
@@ -45,11 +47,14 @@ impl Mock {
                 }
                 let last = items(&body).last().map(Value::to_string).unwrap_or_default();
                 prompts.lock().unwrap().extend(prompt(&body));
-                let (status, text) = match answers::to(&path, number, &body, last.contains(TOUCH)) {
-                    _ if last.contains(FAIL) => (400, r#"{"error": {"message": "no"}}"#.to_owned()),
-                    Some(text) => (200, text),
-                    None => (404, String::new()),
-                };
+                let (status, text) =
+                    match answers::to(&path, number, &body, tool_call(&body, &last)) {
+                        _ if last.contains(FAIL) => {
+                            (400, r#"{"error": {"message": "no"}}"#.to_owned())
+                        }
+                        Some(text) => (200, text),
+                        None => (404, String::new()),
+                    };
                 let kind =
                     if text.starts_with('{') { "application/json" } else { "text/event-stream" };
                 let header = Header::from_bytes("content-type", kind).unwrap();
@@ -64,6 +69,20 @@ impl Mock {
     pub fn take_prompts(&self) -> Vec<Prompt> {
         std::mem::take(&mut self.prompts.lock().unwrap())
     }
+}
+
+/// The function that the model calls in answer to the last message. Agents put a server's name before its tools'.
+fn tool_call(body: &Value, last: &str) -> Option<Value> {
+    let (name, arguments) = if last.contains(TOUCH) {
+        ("bash", json!({"command": "touch made", "description": "Makes a file"}))
+    } else if last.contains(SPAWN) {
+        let mut names =
+            body["tools"].as_array()?.iter().filter_map(|tool| tool["function"]["name"].as_str());
+        (names.find(|name| name.ends_with("spawn_session_kandev"))?, json!({"prompt": MARKER}))
+    } else {
+        return None;
+    };
+    Some(json!({"name": name, "arguments": arguments.to_string()}))
 }
 
 fn items(body: &Value) -> &[Value] {

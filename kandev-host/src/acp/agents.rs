@@ -112,6 +112,9 @@ impl AcpAgents {
     }
 
     /// Names the MCP servers of each launch's conversations, as ACP's `mcpServers` has them.
+    ///
+    /// A server of type `http` or `sse` goes only to an agent whose `mcpCapabilities` has that transport. To reach every
+    /// agent, list a server on stdio with the same name after it: an agent gets the first of each name that it can use.
     #[must_use]
     pub fn with_mcp_servers(
         self,
@@ -145,7 +148,8 @@ impl Agents for AcpAgents {
         let folder = std::path::absolute(command.get_current_dir().unwrap_or(Path::new(".")))
             .map_err(|error| AgentError::Unavailable(format!("it has no folder: {error}")))?;
         let mcp_servers = self.mcp_servers.as_ref().map(|list| list(launch)).unwrap_or_default();
-        let hooks = Hooks { task_id: launch.task_id.clone(), mcp_servers, ..self.hooks.clone() };
+        let (task_id, session_id) = (launch.task_id.clone(), launch.session_id.clone());
+        let hooks = Hooks { task_id, session_id, mcp_servers, ..self.hooks.clone() };
         let process = Arc::new(
             AgentProcess::launch_with(command, self.timeouts, hooks).await.map_err(unavailable)?,
         );

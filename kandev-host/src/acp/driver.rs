@@ -92,20 +92,27 @@ async fn decide(hooks: Hooks, inbox: Arc<Mutex<Inbox>>, params: Value) -> Value 
         mailbox.open_requests += 1;
         mailbox.cancellation.clone()
     };
-    let asked =
-        hooks.decide.and_then(|decide| Some((decide, lock(&inbox).of(&params).map(waiting)?)));
-    let Some((decide, cancellation)) = asked else {
-        return Decision::Reject.answer(&params["options"]);
+    let Some(cancellation) = lock(&inbox).of(&params).map(waiting) else {
+        // The session has been closed, which cancelled its turn.
+        return cancelled();
     };
     let request = PermissionRequest {
         task_id: hooks.task_id,
+        session_id: hooks.session_id,
         tool_call: params["toolCall"].clone(),
         options: params["options"].clone(),
     };
-    let decision = cancellation.race(decide(request)).await;
+    let decision = match hooks.decide {
+        Some(decide) if !cancellation.is_cancelled() => cancellation.race(decide(request)).await,
+        _ => Some(Decision::Reject),
+    };
     if let Some(mailbox) = lock(&inbox).of(&params) {
         (mailbox.open_requests, mailbox.heard_at) =
             (mailbox.open_requests.saturating_sub(1), Instant::now());
     }
-    decision.map_or_else(cancelled, |decision| decision.answer(&params["options"]))
+    // ACP wants `cancelled` for every request that is open at a cancellation, or that crosses it.
+    match decision {
+        Some(decision) if !cancellation.is_cancelled() => decision.answer(&params["options"]),
+        _ => cancelled(),
+    }
 }

@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 pub struct PermissionRequest {
     /// The task whose agent asks.
     pub task_id: String,
+    /// The session that it serves: the task's own, or a helper's.
+    pub session_id: String,
     /// ACP's `toolCall`, with the `title`, `kind` and `rawInput` that the agent gives.
     pub tool_call: Value,
     /// ACP's `options`, each with its `optionId`, `name` and `kind`.
@@ -61,6 +63,7 @@ pub(super) type Listen = Arc<dyn Fn(&str, &Value) + Send + Sync>;
 #[derive(Clone, Default)]
 pub(super) struct Hooks {
     pub(super) task_id: String,
+    pub(super) session_id: String,
     pub(super) decide: Option<Decide>,
     pub(super) listen: Option<Listen>,
     pub(super) mcp_servers: Vec<Value>,

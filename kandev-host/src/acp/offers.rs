@@ -20,6 +20,8 @@ pub(super) struct Offers {
     pub(super) reopening: Vec<&'static str>,
     pub(super) can_close: bool,
     pub(super) auth_methods: Vec<AuthMethod>,
+    /// ACP's `mcpCapabilities`.
+    mcp_transports: Value,
 }
 
 pub(super) fn greeting() -> Value {
@@ -52,6 +54,7 @@ impl Offers {
                 .map(|(name, _)| name)
                 .collect(),
             can_close: has("close"),
+            mcp_transports: agent["mcpCapabilities"].clone(),
             auth_methods: reply["authMethods"]
                 .as_array()
                 .into_iter()
@@ -59,6 +62,21 @@ impl Offers {
                 .filter_map(method)
                 .collect(),
         }
+    }
+
+    /// The first server of each name that the agent can reach. Every agent takes servers on stdio.
+    pub(super) fn reachable<'a>(&self, servers: &'a [Value]) -> Vec<&'a Value> {
+        let mut reachable: Vec<&Value> = Vec::new();
+        for server in servers {
+            let is_supported = match server["type"].as_str() {
+                None | Some("stdio") => true,
+                Some(transport) => self.mcp_transports[transport] == true,
+            };
+            if is_supported && reachable.iter().all(|earlier| earlier["name"] != server["name"]) {
+                reachable.push(server);
+            }
+        }
+        reachable
     }
 
     /// As a clause.

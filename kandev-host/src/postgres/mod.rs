@@ -14,7 +14,7 @@ use std::time::Duration;
 use deadpool_postgres::Pool;
 use deadpool_postgres::tokio_postgres::error::SqlState;
 use kandev_acp_model::Configuration;
-use kandev_session::{Patch, Recorded, SessionRecord, StoreError, Switch, TaskStore};
+use kandev_session::{NewRow, Patch, Recorded, SessionRecord, StoreError, Switch, TaskStore};
 
 pub(crate) use self::connection_string::ConnectionString;
 use self::server::{Server, query};
@@ -168,6 +168,14 @@ impl TaskStore for PostgresStore {
         self.server
             .transaction(async |client| {
                 LockedTask::lock(client, &switch.task_id).await?.switch(switch, &patch).await
+            })
+            .await
+    }
+
+    async fn add_helper(&self, task_id: &str, id: &str, row: &NewRow) -> Result<(), StoreError> {
+        self.server
+            .transaction(async |client| {
+                LockedTask::lock(client, task_id).await?.add_helper(id, row).await
             })
             .await
     }

@@ -2,7 +2,7 @@
 
 use deadpool_postgres::tokio_postgres::Client;
 use deadpool_postgres::tokio_postgres::error::SqlState;
-use kandev_session::{StoreError, Switch};
+use kandev_session::{NewRow, StoreError, Switch};
 
 use super::rows;
 use super::server::{Fault, query};
@@ -57,6 +57,10 @@ impl<'a> LockedTask<'a> {
         self.insert(&NewSession::of_agent(self.id, session_id, agent, is_first)).await.map(drop)
     }
 
+    pub(super) async fn add_helper(&self, session_id: &str, row: &NewRow) -> Result<(), Fault> {
+        self.insert_new(&NewSession::of_row(self.id, session_id, row)).await
+    }
+
     pub(super) async fn switch(&self, switch: &Switch, patch: &Update<'_>) -> Result<bool, Fault> {
         let (client, session_id) = (self.client, &switch.session_id);
         // Patches don't lock the task, but they change what the switch was decided on.
@@ -64,10 +68,8 @@ impl<'a> LockedTask<'a> {
         if !switch.is_current(&rows::sessions(&query(client, &locking, &[self.id]).await?)?) {
             return Ok(false);
         }
-        if let Some(new) = NewSession::of_switch(switch)
-            && !self.insert(&new).await?
-        {
-            return Err(StoreError::backend("a session with the new one's id exists").into());
+        if let Some(new) = NewSession::of_switch(switch) {
+            self.insert_new(&new).await?;
         }
         query(client, DEMOTE, &[self.id, session_id]).await?;
         if query(client, PROMOTE, &[self.id, session_id]).await?.is_empty() {
@@ -78,6 +80,13 @@ impl<'a> LockedTask<'a> {
         }
         must_change(!query(client, patch.sql, &patch.values()).await?.is_empty())?;
         Ok(true)
+    }
+
+    async fn insert_new(&self, new: &NewSession<'_>) -> Result<(), Fault> {
+        if self.insert(new).await? {
+            return Ok(());
+        }
+        Err(StoreError::backend("a session with the new one's id exists").into())
     }
 
     /// Returns false if the id is taken.

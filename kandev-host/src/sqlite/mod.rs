@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use kandev_acp_model::Configuration;
-use kandev_session::{Patch, Recorded, SessionRecord, StoreError, Switch, TaskStore};
+use kandev_session::{NewRow, Patch, Recorded, SessionRecord, StoreError, Switch, TaskStore};
 use rusqlite::{Connection, OpenFlags};
 use serde_json::json;
 
@@ -164,6 +164,11 @@ impl TaskStore for SqliteStore {
     async fn switch(&self, switch: &Switch) -> Result<bool, StoreError> {
         let (switch, write) = (switch.clone(), Write::new(&switch.patch, self.has_history)?);
         self.run(move |connection| write::switch(connection, &switch, &write)).await
+    }
+
+    async fn add_helper(&self, task_id: &str, id: &str, row: &NewRow) -> Result<(), StoreError> {
+        let (task_id, id, row) = (task_id.to_owned(), id.to_owned(), row.clone());
+        self.run(move |connection| write::add_helper(connection, &task_id, &id, &row)).await
     }
 
     fn has_history(&self) -> bool {

@@ -4,7 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
-use kandev_session::{StoreError, Switch};
+use kandev_session::{NewRow, StoreError, Switch};
 use rusqlite::{Connection, ErrorCode, Params, TransactionBehavior, ffi, named_params, params};
 
 use super::{read, time};
@@ -138,6 +138,15 @@ pub(super) fn add_session(
         let is_first = starts(connection, task_id)?.is_empty();
         insert(connection, &NewSession::of_agent(task_id, id, agent, is_first))
     })
+}
+
+pub(super) fn add_helper(
+    connection: &mut Connection,
+    task_id: &str,
+    id: &str,
+    row: &NewRow,
+) -> Result<(), StoreError> {
+    exclusively(connection, |connection| insert(connection, &NewSession::of_row(task_id, id, row)))
 }
 
 pub(super) fn switch(

@@ -93,7 +93,12 @@ pub(crate) fn document(tree: &Tree, problems: &mut Vec<Problem>) -> Option<Docum
     }
     let workflows = reader.workflows(root);
     problems.append(&mut reader.problems);
-    (!reader.has_given_up).then(|| Document { root: root.clone(), shape, workflows })
+    (!reader.has_given_up).then(|| Document {
+        root: root.clone(),
+        shape,
+        workflows,
+        warnings: Vec::new(),
+    })
 }
 
 pub(crate) fn lone_step(node: &Node) -> (Option<Step>, Vec<Problem>) {

@@ -10,7 +10,7 @@ use crate::notes::NotedRule;
 use crate::report::Report;
 use crate::request::Request;
 use crate::{
-    Agent, Cause, Effect, EventCause, FieldOutcome, Outcome, Reason, Start, Status, Warning,
+    Agent, Cause, Effect, EventCause, FieldOutcome, Outcome, Patch, Reason, Start, Status, Warning,
     storage,
 };
 
@@ -44,6 +44,23 @@ impl Draft<'_> {
         let mut outcome = report.finish();
         outcome.warn_first(earlier);
         outcome.warn_last(after_fallback);
+        outcome
+    }
+
+    /// Stores a step's rule and mode for the agent's next start, after an entry that was cut short.
+    pub fn defer_entry(&mut self, step: &Step) -> Outcome {
+        if let Some(mode) = step.session_mode().filter(|_| !self.record.is_passthrough) {
+            let mut patch = Patch::new();
+            patch.set_mode(mode);
+            self.store(patch);
+        }
+        self.record_step(step, Start::Resume)
+    }
+
+    /// Enters the session's present step again without its rule, so that a person's choice stands.
+    pub async fn stay_in_step(&mut self, agent: &impl Agent, step: &Step) -> Outcome {
+        let mut outcome = self.report(Some(step)).with_effect(Effect::Kept).finish();
+        outcome.warn_first(self.catch_up(agent, Some(step)).await);
         outcome
     }
 

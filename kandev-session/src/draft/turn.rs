@@ -50,6 +50,7 @@ impl Draft<'_> {
         self.log(|| Event {
             step: step_name,
             workflow,
+            occasion: turn.occasion,
             model: booking.model.clone(),
             usage: booking.usage.clone(),
             cost: booking.cost.clone().filter(|_| booking.usage.is_none()),

@@ -54,7 +54,7 @@ proptest! {
 
     #[test]
     fn the_engine_follows_the_model(
-        document in strategy::workflow(6),
+        document in strategy::workflow_of_rules(6),
         list in strategy::capabilities(),
         refused in strategy::settings(),
         resets in any::<bool>(),
@@ -97,7 +97,7 @@ proptest! {
 
     #[test]
     fn a_lagging_list_changes_no_result(
-        document in strategy::workflow(6),
+        document in strategy::workflow_of_rules(6),
         profile in strategy::settings(),
         refused in strategy::settings(),
         lag in strategy::lag(),
@@ -146,7 +146,7 @@ proptest! {
 
     #[test]
     fn a_task_never_arrives_changed_where_the_analysis_is_silent(
-        document in strategy::workflow(8),
+        document in strategy::workflow_of_rules(8),
         first in any::<prop::sample::Index>(),
         history in strategy::history(30),
     ) {

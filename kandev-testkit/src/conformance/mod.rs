@@ -14,6 +14,7 @@
 //! ```
 
 mod agent;
+mod host;
 mod store;
 mod task_store;
 
@@ -22,11 +23,16 @@ use std::fmt::{self, Debug, Formatter};
 use std::sync::Barrier;
 use std::thread;
 
+use similar::{ChangeTag, TextDiff};
+
 pub use agent::check_agent;
+pub use host::check_host;
 pub use store::{StoreFixture, check_store};
 pub use task_store::{TaskStoreFixture, check_task_store};
 
 const WRITERS: usize = 4;
+/// A mismatch that takes more characters than this shows only the fields that differ.
+const LONGEST_WHOLE: usize = 160;
 
 /// Every promise that an implementation broke, each with what was seen.
 #[derive(Clone, PartialEq, Eq, thiserror::Error)]
@@ -61,7 +67,21 @@ fn expect<T: PartialEq + Debug>(what: &str, found: T, expected: T) -> Verdict {
     if found == expected {
         return Ok(());
     }
-    Err(format!("{what}: expected {expected:?}, found {found:?}").into())
+    let whole = format!("{what}: expected {expected:?}, found {found:?}");
+    if whole.len() <= LONGEST_WHOLE {
+        return Err(whole.into());
+    }
+    let (expected, found) = (format!("{expected:#?}\n"), format!("{found:#?}\n"));
+    let mut message = format!("{what}:");
+    for change in TextDiff::from_lines(&expected, &found).iter_all_changes() {
+        let side = match change.tag() {
+            ChangeTag::Equal => continue,
+            ChangeTag::Delete => "expected",
+            ChangeTag::Insert => "found   ",
+        };
+        message += &format!("\n    {side} {}", change.value().trim());
+    }
+    Err(message.into())
 }
 
 /// Runs `work` on a thread for each writer, with a barrier for all of them.

@@ -2,7 +2,7 @@
 
 use kandev_acp_model::{Catalogue, Configuration, Field};
 use kandev_session::{
-    AgentProfile, Draft, Event, EventCause, Layer, Original, Patch, SNAPSHOT_KEY, Scope,
+    AgentProfile, Draft, Event, EventCause, Layer, NewRow, Original, Patch, SNAPSHOT_KEY, Scope,
     SessionRecord, SessionState, StoreError, Switch, TaskStore, find_original,
 };
 use serde_json::{Value, json};
@@ -46,6 +46,7 @@ pub fn check_task_store(fixture: &impl TaskStoreFixture) -> Result<(), Broken> {
         ("a stale switch is refused, and changes nothing", suite.refuses_stale()),
         ("one of several racing switches is made", suite.settles_race()),
         ("a switch that fails changes nothing", suite.fails_whole()),
+        ("a helper is stored whole, and changes no other session", suite.adds_helper()),
         ("every key of a patch is saved, and no other changes", suite.saves_every_key()),
         ("the snapshot is written once", suite.writes_snapshot_once()),
         ("concurrent saves lose nothing, and the history has their order", suite.orders_saves()),
@@ -151,6 +152,25 @@ impl<F: TaskStoreFixture> Suite<'_, F> {
         expect("its state", second.state, SessionState::Created)?;
         expect("its model", second.layers().overrides.model.as_deref(), Some("new-2"))?;
         expect("an unknown task's sessions", self.load("none")?.len(), 0)
+    }
+
+    fn adds_helper(&self) -> Verdict {
+        self.task("spawn", &["spawn-1"])?;
+        let (before, row) = (self.load("spawn")?, NewRow::helper(&profile(), false));
+        match self.0.drive(self.0.connect().add_helper("spawn", "spawn-2", &row)) {
+            // The method is optional.
+            Err(StoreError::Unsupported(_)) => return Ok(()),
+            result => result?,
+        }
+        let sessions = self.load("spawn")?;
+        let [first, helper] = &sessions[..] else {
+            return expect("sessions", sessions.len(), 2);
+        };
+        expect("the task's own session", first, &before[0])?;
+        expect("the helper is primary", helper.is_primary, false)?;
+        expect("it starts later", helper.started_at > first.started_at, true)?;
+        expect("its metadata", self.0.read_metadata("spawn-2"), row.metadata)?;
+        expect("its profile", helper.profile(), profile())
     }
 
     fn moves(&self) -> Verdict {

@@ -1,7 +1,9 @@
 //! Tells the runtime of a turn that has ended, whatever has become of its session meanwhile.
 
+use std::sync::atomic::Ordering;
+
 use kandev_acp_model::Quoted;
-use kandev_session::{AgentError, Draft, Reply, TurnEnd, sanitize};
+use kandev_session::{AgentError, Draft, Occasion, Reply, TurnEnd, sanitize};
 
 use super::chat::model_of;
 use super::prompt::Prepared;
@@ -19,17 +21,21 @@ pub(super) struct Booked {
 
 impl<'a> Operation<'a> {
     pub(super) async fn book(
-        mut self,
+        &mut self,
         prepared: Prepared,
         reply: &Result<Reply, AgentError>,
     ) -> Booked {
         let mut end = TurnEnd::default();
         end.usage = prepared.agent.process.take_usage();
         end.place = Some(prepared.record.place.clone());
+        end.occasion = self.engine.is_shut_down.load(Ordering::SeqCst).then_some(Occasion::Drained);
         match reply {
             Ok(reply) => {
                 (end.stop_reason, end.tokens) = (Some(reply.stop_reason.clone()), reply.tokens);
                 end.served_by.clone_from(&reply.served_by);
+            }
+            Err(AgentError::Cancelled) => {
+                end.occasion = Some(prepared.cancelled_as.borrow().unwrap_or(Occasion::Cancelled));
             }
             Err(error) => {
                 end.failure = Some(self.explain(&prepared, error, &end));
@@ -64,8 +70,9 @@ impl<'a> Operation<'a> {
         if is_open {
             draft.hosting_mut().open_turn = 0;
         }
-        if self.slot.turn == prepared.token {
-            self.slot.turn = 0;
+        self.slot.turn.take_if(|turn| turn.token == prepared.token);
+        if reply.is_ok() && draft.record().place.step == prepared.record.place.step {
+            draft.place_mut().has_prompted = true;
         }
         let not_saved =
             self.save_booking(&mut draft, None, is_open.then_some(prepared.token)).await;

@@ -2,7 +2,7 @@
 
 use kandev_lint::Requirements;
 use kandev_rules::{Admission, Route};
-use kandev_session::{Cause, Event, EventCause, Outcome, Retry, sanitize};
+use kandev_session::{Cause, Event, EventCause, Outcome, Retry, Stage, sanitize};
 
 use super::start::Started;
 use super::{Current, Operation, joined, traced};
@@ -17,8 +17,15 @@ struct Arrived<'a> {
     started: Option<Box<Started>>,
 }
 
+impl Arrived<'_> {
+    fn wants_prompt(&self) -> bool {
+        self.admission.starts_prompt && !self.current.draft.record().place.has_prompted
+    }
+}
+
 impl<'a> Operation<'a> {
     pub(crate) async fn enter(mut self, plan: &Plan) -> Result<Entry, Error> {
+        self.ensure_wanted()?;
         let gate = self.task.engine.gate(&plan.workflow, plan.step.name())?;
         let mut arrived = loop {
             let sessions = match self.load().await {
@@ -30,13 +37,31 @@ impl<'a> Operation<'a> {
             }
         };
         let (draft, step) = (&mut arrived.current.draft, &plan.step);
-        let mut outcome = draft.enter_step(&self.agent(), step, arrived.admission.stay.via).await;
+        let via = arrived.admission.stay.via;
+        let keeps_choice = draft.record().place.stage == Stage::Chosen;
+        let mut outcome = if keeps_choice {
+            draft.stay_in_step(&self.agent(), step).await
+        } else {
+            draft.place_mut().stage = Stage::Entered;
+            draft.enter_step(&self.agent(), step, via).await
+        };
         self.hear(&outcome);
+        let is_cut_short = self.task.is_cancelled();
+        if is_cut_short && !keeps_choice && via.runs_on_enter() {
+            // The task is in the step now. Its next operation starts another agent, which gets what is stored.
+            let _ = draft.defer_entry(step);
+            self.slot.live.iter_mut().for_each(|live| live.is_gone = true);
+        }
         if gate.is_some() {
             draft.remember_rule(step);
         }
         outcome.warn_last(self.save(draft, Some(step)).await);
-        if let Some(gate) = gate.filter(|_| arrived.admission.starts_prompt) {
+        if is_cut_short {
+            let untold = self.conclude(arrived, outcome).warning;
+            self.tell_later(untold);
+            return Err(Error::Cancelled);
+        }
+        if let Some(gate) = gate.filter(|_| arrived.wants_prompt()) {
             let verdict = Box::pin(self.enforce_entry(&mut arrived.current, plan, &gate)).await;
             outcome.warn_last(verdict.warning);
             outcome.held = verdict.held;
@@ -118,6 +143,7 @@ impl<'a> Operation<'a> {
     }
 
     fn conclude(&mut self, arrived: Arrived<'a>, mut outcome: Outcome) -> Entry {
+        let should_prompt = arrived.wants_prompt() && outcome.held.is_none();
         let Arrived { current: Current { draft, number }, admission, started } = arrived;
         let arrival = match admission.route {
             Route::Keep(_) => Arrival::Kept,
@@ -134,7 +160,7 @@ impl<'a> Operation<'a> {
             is_original: draft.is_original(),
             arrival,
             is_context_fresh,
-            should_prompt: admission.starts_prompt,
+            should_prompt,
             warning: traced(joined([at_start, outcome.warning.clone()])),
             held: outcome.held.clone(),
             initialization,

@@ -5,10 +5,12 @@ mod chat;
 mod enforce;
 mod enter;
 mod prompt;
+mod spawn;
 mod start;
+mod stop;
 mod switch;
 
-use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use kandev_rules::Step;
 use kandev_session::{
@@ -37,25 +39,17 @@ struct Current<'a> {
 impl<'a> Operation<'a> {
     pub(crate) async fn begin(task: &'a Task) -> Self {
         let engine = &*task.engine.shared;
-        Self { task, engine, slot: engine.slots.lock(&task.id).await }
+        Self { task, engine, slot: engine.slots.lock(&task.owner).await }
     }
 
-    pub(crate) async fn stop(task: &'a Task) -> Result<(), Error> {
-        let mut operation = Self::begin(task).await;
-        let turns = operation.slot.live.as_ref().map(|live| Arc::clone(&live.turns));
-        operation.stop_agent().await;
-        // Stopping the agent ends its turn, which needs the task's lock to be booked. So unlock, and then wait.
-        drop(operation);
-        if let Some(turns) = turns {
-            drop(turns.lock().await);
-        }
-        Self::begin(task).await.write_unsaved().await.map_err(Error::Store)
-    }
-
-    async fn stop_agent(&mut self) {
-        if let Some(live) = self.slot.live.take() {
-            live.agent.process.stop().await;
-            tracing::debug!(session = live.number, "stopped the agent");
+    /// Work that may start an agent asks this first.
+    fn ensure_wanted(&self) -> Result<(), Error> {
+        if self.engine.is_shut_down.load(Ordering::SeqCst) {
+            Err(Error::ShutDown)
+        } else if self.task.is_cancelled() {
+            Err(Error::Cancelled)
+        } else {
+            Ok(())
         }
     }
 
@@ -66,7 +60,7 @@ impl<'a> Operation<'a> {
     fn scope(&self) -> Scope<'a> {
         Scope {
             catalogue: &self.engine.catalogue,
-            task_id: &self.task.id,
+            task_id: self.task.id(),
             cancellation: self.task.cancellation.as_ref(),
             has_history: self.engine.has_history,
             sets_modes: true,
@@ -179,7 +173,7 @@ impl<'a> Operation<'a> {
             let is_open = |record: &SessionRecord| {
                 record.id == *session_id && Some(record.hosting.open_turn) == *turn
             };
-            if turn.is_none() || self.engine.store.load(&self.task.id).await?.iter().any(is_open) {
+            if turn.is_none() || self.engine.store.load(self.task.id()).await?.iter().any(is_open) {
                 match self.engine.store.save(session_id, patch).await {
                     Ok(()) | Err(StoreError::UnknownSession(_)) => {}
                     Err(error) => return Err(error),

@@ -3,17 +3,19 @@
 use std::pin::pin;
 use std::sync::Arc;
 
-use futures_lite::future::poll_once;
+use futures_lite::future::{or, poll_once};
 use kandev_acp_model::Quoted;
 use kandev_lint::Requirements;
 use kandev_session::{
-    AgentError, Cause, Gate, Held, Outcome, Place, Retry, SessionRecord, Warning, sanitize,
+    AgentError, Cause, Gate, Held, Occasion, Outcome, Place, Reply, Retry, SessionRecord, Warning,
+    sanitize,
 };
-use tokio::sync::OwnedMutexGuard;
+use tokio::sync::{OwnedMutexGuard, watch};
 
-use super::{Current, Operation, cancellable, joined};
+use super::{Current, Operation, joined};
 use crate::erased::Running;
 use crate::live_agent::new_token;
+use crate::slots::OpenTurn;
 use crate::{Error, Task, Turn};
 
 /// What a turn needs while other operations go on.
@@ -23,8 +25,29 @@ pub(super) struct Prepared {
     pub(super) agent: Running,
     pub(super) token: u64,
     pub(super) warning: Option<Warning>,
+    /// The other end of [`OpenTurn::cancel`].
+    pub(super) cancelled_as: watch::Receiver<Option<Occasion>>,
     /// Keeps the conversation's next turn waiting.
     _turn: OwnedMutexGuard<()>,
+}
+
+impl Prepared {
+    /// Sends the prompt at the first poll. A cancellation drops the agent's future, which ends its turn.
+    async fn send(&self, task: &Task, text: &str) -> Result<Reply, AgentError> {
+        let mut cancelled_as = self.cancelled_as.clone();
+        let cancelled = async {
+            // The channel also closes when a switch of session has put a later turn in the slot.
+            if cancelled_as.wait_for(Option::is_some).await.is_err() {
+                std::future::pending::<()>().await;
+            }
+            Err(AgentError::Cancelled)
+        };
+        let turn = or(self.agent.process.prompt(text), cancelled);
+        match &task.cancellation {
+            Some(flag) => flag.race(turn).await.unwrap_or(Err(AgentError::Cancelled)),
+            None => turn.await,
+        }
+    }
 }
 
 /// A turn that has failed before any output, and may be sent again on a fallback.
@@ -57,21 +80,25 @@ impl<'a> Operation<'a> {
                 }
             };
             let (agent, place) = (prepared.agent.clone(), prepared.record.place.clone());
-            let mut call = pin!(cancellable(task, agent.process.prompt(text)));
-            // The prompt goes out before the lock is free, so that no entry can come between the check and it.
-            let early = poll_once(&mut call).await;
-            drop(operation);
-            let reply = match early {
-                Some(reply) => reply,
-                None => call.await,
+            let reply = {
+                let mut call = pin!(prepared.send(task, text));
+                // The prompt goes out before the lock is free, so that no entry can come between the check and it.
+                let early = poll_once(&mut call).await;
+                drop(operation);
+                match early {
+                    Some(reply) => reply,
+                    None => call.await,
+                }
             };
-            let mut booked = Self::begin(task).await.book(prepared, &reply).await;
-            booked.turn.failed_before = failed_before;
-            let Some(why) = booked.failure else { return Ok(booked.turn) };
+            operation = Self::begin(task).await;
+            let mut booked = operation.book(prepared, &reply).await;
             if reply == Err(AgentError::Cancelled) {
-                Self::begin(task).await.tell_later(booked.turn.warning);
+                operation.tell_later(booked.turn.warning);
                 return Err(Error::Cancelled);
             }
+            drop(operation);
+            booked.turn.failed_before = failed_before;
+            let Some(why) = booked.failure else { return Ok(booked.turn) };
 
             for model in [&booked.sent_to, &booked.turn.model].into_iter().flatten() {
                 if !retry.failed_on.contains(model) {
@@ -115,11 +142,13 @@ impl<'a> Operation<'a> {
         retry: &Retry,
         failure: Option<&Failure>,
     ) -> Result<Prepared, Error> {
+        self.ensure_wanted()?;
+        // A helper follows its task from step to step, so only the task itself can have been moved by another backend.
         let entered = self
             .slot
             .live
             .as_ref()
-            .filter(|_| self.task.engine.enforces())
+            .filter(|_| self.task.engine.enforces() && self.task.owner.helper.is_none())
             .map(|live| live.record.place.clone());
         let (mut current, resumed) = self.resume_for_prompt().await?;
         let place = &current.draft.record().place;
@@ -148,7 +177,8 @@ impl<'a> Operation<'a> {
         let Outcome { warning: checked, held, .. } =
             self.judge(&mut current, None, &gate, retry, tried).await;
         let warning = joined([resumed, checked, not_saved]);
-        let Some(live) = self.slot.live.as_ref().filter(|_| held.is_none()) else {
+        let may_send = held.is_none() && !self.task.is_cancelled();
+        let Some(live) = self.slot.live.as_ref().filter(|_| may_send) else {
             *current.draft.hosting_mut() = before;
             return Err(self.give_up(current, held, warning).await);
         };
@@ -163,14 +193,15 @@ impl<'a> Operation<'a> {
             current.draft.hear_total(total);
         }
         self.save_later(&mut current.draft);
-        self.slot.turn = token;
+        let (cancel, cancelled_as) = watch::channel(None);
+        self.slot.turn = Some(OpenTurn { token, cancel });
         let record = current.draft.into_record();
         self.remember(record.clone());
-        Ok(Prepared { record, agent, token, warning, _turn: turn })
+        Ok(Prepared { record, agent, token, warning, cancelled_as, _turn: turn })
     }
 
     /// The error of a prompt that isn't sent. Its warning waits for the next call, as nothing else would tell of a restart or a drift.
-    async fn give_up(
+    pub(super) async fn give_up(
         &mut self,
         mut current: Current<'a>,
         held: Option<Held>,
@@ -180,8 +211,9 @@ impl<'a> Operation<'a> {
         self.remember(current.draft.into_record());
         self.tell_later(joined([warning, not_saved]));
         match held {
+            _ if self.task.is_cancelled() => Error::Cancelled,
             Some(held) => Error::Held(Box::new(held)),
-            None => Error::Passthrough(self.task.id.to_string()),
+            None => Error::Passthrough(self.task.id().to_owned()),
         }
     }
 
@@ -216,7 +248,7 @@ impl<'a> Operation<'a> {
     }
 }
 
-fn gate_of(task: &Task, place: &Place) -> Result<Option<Requirements>, Error> {
+pub(super) fn gate_of(task: &Task, place: &Place) -> Result<Option<Requirements>, Error> {
     match (&place.workflow, &place.step_name) {
         (Some(workflow), Some(step)) => task.engine.gate(workflow, step),
         _ => Ok(None),

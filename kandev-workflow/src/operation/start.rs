@@ -107,7 +107,7 @@ impl<'a> Operation<'a> {
             start => start,
         };
         let had_turns = start == Start::Resume && !record.hosting.is_unprompted;
-        let mut launch = Launch::new(&self.task.id, &record.id, record.profile());
+        let mut launch = Launch::new(self.task.id(), &record.id, record.profile());
         launch.catalogue = Some(Arc::clone(&self.engine.catalogue));
         launch.profile.family = draft.family().map(str::to_owned);
         launch.conversation = record.conversation().filter(|_| !resets).map(str::to_owned);
@@ -132,7 +132,7 @@ impl<'a> Operation<'a> {
         if start == Start::First && profile.fields.iter().any(is_unsettled) {
             agent.process.stop().await;
             let why = profile.warning.map(|warning| warning.message).unwrap_or_default();
-            return Err(if self.is_cancelled() { Error::Cancelled } else { not_started(why) });
+            return Err(if self.task.is_cancelled() { Error::Cancelled } else { not_started(why) });
         }
         if let Some(applied) = &mut agent.applied_profile {
             let taken = profile.fields.iter().filter(|outcome| outcome.status.reason().is_none());
@@ -199,7 +199,8 @@ impl<'a> Operation<'a> {
         let mut outcome = draft
             .initialize(&Reached(Some(&agent)), &self.engine.store, start, step, warning)
             .await;
-        if ![0, self.slot.turn].contains(&draft.record().hosting.open_turn) {
+        let open_turn = draft.record().hosting.open_turn;
+        if open_turn != 0 && !self.slot.is_in_turn(open_turn) {
             outcome.warn_last(give_up_on_turn(draft, step));
         }
         if is_fresh || draft.record().hosting.is_unprompted {
@@ -218,7 +219,7 @@ impl<'a> Operation<'a> {
             number: current.number,
             turns: Arc::default(),
             // After a cancellation its settings may be half applied, so the next operation starts another.
-            is_gone: self.is_cancelled() || outcome.has_lost_agent(),
+            is_gone: self.task.is_cancelled() || outcome.has_lost_agent(),
             context: None,
         }));
         tracing::info!(session = current.number, ?start, "opened a conversation");
@@ -227,12 +228,8 @@ impl<'a> Operation<'a> {
 
     /// Whether another backend may have spent something in the conversation while our agent was starting.
     async fn was_served_meanwhile(&self, draft: &Draft<'a>) -> bool {
-        let Ok(sessions) = self.engine.store.load(&self.task.id).await else { return true };
+        let Ok(sessions) = self.engine.store.load(self.task.id()).await else { return true };
         sessions.iter().any(|now| now.id == draft.record().id && draft.has_been_served_since(now))
-    }
-
-    fn is_cancelled(&self) -> bool {
-        self.task.cancellation.as_ref().is_some_and(|cancellation| cancellation.is_cancelled())
     }
 
     /// The error itself is what the caller hears of, even if the history can't take it.

@@ -2,9 +2,10 @@
 
 use kandev_rules::{Admission, Route};
 use kandev_session::{
-    AgentProfile, Change, Event, EventCause, Occasion, SessionRecord, SessionState, Start, Switch,
-    TaskStore,
+    AgentProfile, Change, Event, EventCause, NewRow, Occasion, SessionRecord, SessionState, Start,
+    Switch, TaskStore,
 };
+use serde_json::Value;
 
 use super::start::Started;
 use super::{Current, Operation};
@@ -70,28 +71,38 @@ impl<'a> Operation<'a> {
         let records = sessions.records();
         let (profile, is_picked) = match route {
             Route::Keep(index) | Route::Reuse(index) => {
-                let switch = Switch::to(&self.task.id, &records[index].id, records);
+                let switch = Switch::to(self.task.id(), &records[index].id, records);
                 return Ok((self.take(records.to_vec(), index)?, switch));
             }
             Route::CreateLike(index) => (records[index].profile(), records[index].place.is_picked),
             Route::Create => self.new_profile(plan, records.is_empty())?,
         };
         let id = uuid::Uuid::new_v4().to_string();
-        let switch = Switch::to(&self.task.id, &id, records).creating(&profile);
-        let (metadata, profile_snapshot) = switch
-            .new_row
-            .clone()
-            .map(|row| (row.metadata, row.profile_snapshot))
-            .unwrap_or_default();
+        let switch = Switch::to(self.task.id(), &id, records).creating(&profile);
+        let current = self.take_new(records, &id, switch.new_row.as_ref(), profile, is_picked)?;
+        Ok((current, switch))
+    }
+
+    /// Begins work on a session that isn't stored yet.
+    pub(super) fn take_new(
+        &self,
+        records: &[SessionRecord],
+        id: &str,
+        row: Option<&NewRow>,
+        profile: AgentProfile,
+        is_picked: bool,
+    ) -> Result<Current<'a>, Error> {
+        let (metadata, profile_snapshot) =
+            row.map_or((&Value::Null, &Value::Null), |row| (&row.metadata, &row.profile_snapshot));
         let mut record =
-            SessionRecord::new(&id, &metadata, &profile_snapshot).map_err(Error::Store)?;
+            SessionRecord::new(id, metadata, profile_snapshot).map_err(Error::Store)?;
         record.state = SessionState::Created;
         let mut current = self.take([records, &[record]].concat(), records.len())?;
         let place = current.draft.place_mut();
         (place.profile_model, place.is_picked) =
             (Some(profile.values.model.unwrap_or_default()), is_picked);
         current.draft.hosting_mut().is_unprompted = true;
-        Ok((current, switch))
+        Ok(current)
     }
 
     fn new_profile(&self, plan: &Plan, is_first: bool) -> Result<(AgentProfile, bool), Error> {

@@ -8,9 +8,11 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 
-use crate::board::{Board, board, board_of, two_boards};
 use crate::plain_kandev::{Action, OPTIONS, Server, Settings, Task, UNNAMED};
+use crate::walks::Ways;
 use crate::walks::{any_moves, choices};
+use kandev_testkit::board::Board;
+use kandev_testkit::strategy::{board, board_of, two_boards};
 
 pub fn config(cases: u32) -> ProptestConfig {
     ProptestConfig {
@@ -122,7 +124,7 @@ impl<'a> Answer<'a> {
 }
 
 fn assert_exact(board: &Board, host: Host, moves: Moves, choices: &[Vec<Index>]) {
-    let document = board.document();
+    let document = board.document().unwrap();
     let analysis = analyse(&document);
     let runs = Runs::new(&analysis, &assuming(host, moves)).unwrap();
     let answer = Answer::new(board, &runs, host);
@@ -173,7 +175,7 @@ proptest! {
     fn the_engine_does_what_the_oracle_and_the_answer_say(
         board in prop_oneof![board(), two_boards(1..5)], moves in any_moves(), choices in choices(3),
     ) {
-        let document = board.document();
+        let document = board.document().unwrap();
         let analysis = analyse(&document);
         let runs = Runs::new(&analysis, &assuming(Host::Engine, moves)).unwrap();
         Answer::new(&board, &runs, Host::Engine).assert_sound(&board, Host::Engine, moves, &choices);
@@ -206,7 +208,7 @@ proptest! {
 
     #[test]
     fn the_path_of_each_run_is_one_that_a_task_takes(board in board_of(1..6, 3, 0.2), moves in any_moves(), picks in any::<[Index; 4]>()) {
-        let document = board.document();
+        let document = board.document().unwrap();
         let analysis = analyse(&document);
         let runs = Runs::new(&analysis, &assuming(Host::Both, moves)).unwrap();
         let all = Vec::from_iter((0..board.columns.len()).flat_map(|step| runs.at(step)));
@@ -263,7 +265,7 @@ proptest! {
         board in prop_oneof![3 => board_of(2..6, 4, 0.2), 1 => two_boards(2..4)],
         host in any_host(), moves in any_moves(), origin in any::<Index>(), choices in choices(20),
     ) {
-        let (document, origin) = (board.document(), origin.index(board.columns.len()));
+        let (document, origin) = (board.document().unwrap(), origin.index(board.columns.len()));
         let analysis = analyse(&document);
         let sights = Runs::new(&analysis, &assuming(host, moves)).unwrap().sights(&[origin]);
         let said = Vec::from_iter((0..board.columns.len()).map(|step| sights.of(step).first().map(|&(_, seen)| seen)));
@@ -296,7 +298,7 @@ proptest! {
         board in prop_oneof![board_of(8..21, 3, 0.2), board_of(20..21, 6, 0.1), board_of(20..21, 6, 0.4)],
         choices in choices(40),
     ) {
-        let document = board.document();
+        let document = board.document().unwrap();
         let analysis = analyse(&document);
         for moves in [Moves::Board, Moves::Any] {
             let overview = Checker::default().with_moves(moves).overview(&analysis);

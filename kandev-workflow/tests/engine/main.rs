@@ -2,14 +2,16 @@
 #![cfg(test)]
 
 mod analysis;
-mod board;
 mod enforcing;
 mod entering;
 mod model;
 mod plain_kandev;
+mod recovery;
 mod requirements;
 mod rig;
 mod server;
+mod spawning;
+mod stopping;
 mod trouble;
 mod turns;
 mod versions;

@@ -10,8 +10,9 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
-use crate::board::{Board, Model, board};
 use crate::rig::{Fault, Rig, advance};
+use kandev_testkit::board::{Board, Reference};
+use kandev_testkit::strategy::board;
 
 #[derive(Debug, Clone)]
 enum Manner {
@@ -94,7 +95,7 @@ async fn make(rig: &mut Rig, to: usize, Move { via, manner, .. }: Move) -> Optio
 
 async fn follow(board: Board, moves: Vec<Move>) {
     let (mut rig, mut model, mut has_had_faults) =
-        (Rig::new(board.to_json()), Model::default(), false);
+        (Rig::new(board.to_json()), Reference::default(), false);
     let workflow = rig.workflow.clone();
     let mut ledger = Ledger::default();
     for next in moves {

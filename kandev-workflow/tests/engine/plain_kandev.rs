@@ -5,7 +5,7 @@
 
 use kandev_workflow::Via;
 
-use crate::board::{Board, Kind, Profile};
+use kandev_testkit::board::{Board, Kind, Pin as Profile};
 
 /// The model of a profile that a person picks, and that no step names.
 pub const UNNAMED: &str = "unnamed";

@@ -9,9 +9,10 @@ use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
 
 use crate::analysis::{analyse, config};
-use crate::board::{board_of, two_boards};
 use crate::plain_kandev::{Server, Settings, Task};
+use crate::walks::Ways;
 use crate::walks::{any_moves, choices};
+use kandev_testkit::strategy::{board_of, two_boards};
 
 /// Whether a task meets it, given what the task runs with.
 type Test = fn(&Task<'_>, Settings<'_>) -> bool;
@@ -47,7 +48,7 @@ fn a_requirement_is_unmet_just_where_some_task_breaks_it() {
         } else {
             (Host::Both, &[Server::Kandev, Server::Engine])
         };
-        let (document, requirements) = (board.document(), requirements());
+        let (document, requirements) = (board.document().unwrap(), requirements());
         let analysis = analyse(&document);
         // Each requirement's number with each step where it is unmet.
         let mut unmet = Vec::new();

@@ -6,7 +6,9 @@ use futures_lite::future::{poll_once, yield_now};
 use kandev_testkit::{Habit, MemoryStore, Moment, SimulatedAgent, SimulatedAgents, strategy};
 use kandev_workflow::model::Configuration;
 use kandev_workflow::rules::Settings;
-use kandev_workflow::session::{AgentError, Patch, Recorded, SessionRecord, StoreError, Switch};
+use kandev_workflow::session::{
+    AgentError, NewRow, Patch, Recorded, SessionRecord, StoreError, Switch,
+};
 use kandev_workflow::{Document, Engine, Entry, Task, TaskStore, Via, Workflow};
 use serde_json::{Value, json};
 
@@ -63,6 +65,10 @@ impl TaskStore for Unsteady {
 
     async fn switch(&self, switch: &Switch) -> Result<bool, StoreError> {
         self.pass(self.0.switch(switch)).await
+    }
+
+    async fn add_helper(&self, task_id: &str, id: &str, row: &NewRow) -> Result<(), StoreError> {
+        self.pass(self.0.add_helper(task_id, id, row)).await
     }
 
     fn has_history(&self) -> bool {

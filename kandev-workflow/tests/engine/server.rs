@@ -11,14 +11,18 @@ struct Server(Child, String);
 
 impl Server {
     fn start(habits: &str) -> Self {
+        Self::with_board("examples/plan-implement-review.yml", "codex", habits)
+    }
+
+    fn with_board(file: &str, family: &str, habits: &str) -> Self {
         let built = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
         let agent = format!(
-            "codex='{}' simulate --capabilities examples/capabilities.json --family codex {habits}",
+            "{family}='{}' simulate --capabilities examples/capabilities.json --family {family} {habits}",
             built.join("kandev-workflow").display()
         );
         let database = std::env::var("KANDEV_TEST_POSTGRES_URL").unwrap();
         let mut child = Command::new(built.join("examples/server"))
-            .args(["127.0.0.1:0", &database, "examples/plan-implement-review.yml", &agent])
+            .args(["127.0.0.1:0", &database, file, &agent])
             .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."))
             .env("MCP_SERVERS", r#"[{"name": "board"}]"#)
             .stdout(Stdio::piped())
@@ -106,4 +110,20 @@ fn on_postgres_a_person_allows_a_tool_call_and_sees_the_progress() {
         "{text}"
     );
     assert_eq!(progress()["updates"][0]["content"]["text"], text);
+}
+
+#[test]
+#[ignore = "needs a server: run `scripts/test postgres`"]
+fn on_postgres_the_server_drives_a_board_through_its_rework_loop() {
+    let server = Server::with_board("examples/escalate-on-rework.yml", "claude", "");
+    let visits = |path: &str, body: Value| {
+        let (_, visits) = server.call(&format!("POST /tasks/loop/{path}"), body);
+        let visit = |visit: &Value| {
+            format!("{} {}", visit["step"], visit["turn"]["model"]).replace('"', "")
+        };
+        Vec::from_iter(visits.as_array().unwrap().iter().map(visit)).join(", ")
+    };
+    assert_eq!(visits("run", json!({"step": "First try"})), "First try haiku, Review null");
+    assert_eq!(visits("decision", json!("any_reject")), "Review null, Rework opus, Review null");
+    assert_eq!(visits("decision", json!("all_approve")), "Review null, Done null");
 }

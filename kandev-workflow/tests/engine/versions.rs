@@ -14,12 +14,14 @@ use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
 
 use crate::analysis::config;
-use crate::board::{Board, Kind, PROFILES, board_of};
 use crate::plain_kandev::{Creation, Server, Settings, Task, UNNAMED};
 use crate::rig::export;
+use crate::walks::Ways;
 use crate::walks::{Visit, Walk, any_moves, choices, explore};
+use kandev_testkit::board::{Board, Kind, PINS};
+use kandev_testkit::strategy::board_of;
 
-/// A mode and an effort for each of [`PROFILES`].
+/// A mode and an effort for each of [`PINS`].
 type Details = [(Option<&'static str>, Option<&'static str>); 3];
 
 fn details() -> impl Strategy<Value = Details> {
@@ -40,7 +42,7 @@ fn pinned_board() -> impl Strategy<Value = Board> {
             board.default.take_if(|own| claude && own.0 == "Claude");
             for (at, column) in board.columns.iter_mut().enumerate() {
                 if claude && matches!(column.kind, Kind::Pin(("Claude", _))) {
-                    column.kind = Kind::Pin(PROFILES[at % 2]);
+                    column.kind = Kind::Pin(PINS[at % 2]);
                 }
                 column.moves.retain(|(trigger, _)| !turn_starts || *trigger != "on_turn_start");
                 column.mode.take_if(|_| modes);
@@ -58,7 +60,7 @@ fn text_of(board: &Board, details: Details) -> String {
         let Some(pin) = owner.get_mut("agent_profile").filter(|pin| pin.is_object()) else {
             return;
         };
-        let at = PROFILES
+        let at = PINS
             .iter()
             .position(|&(agent, model)| pin["agent_name"] == agent && pin["model"] == model);
         let (mode, effort) = details[at.unwrap()];
@@ -216,13 +218,13 @@ fn has_picked_pin(task: &Task<'_>) -> bool {
 fn in_one_version<'a>(
     [old, new]: [&'a Board; 2],
     moves: Moves,
-    is_asked_about: impl Fn(usize) -> bool,
+    is_asked_about: impl Fn(&Task<'a>) -> bool,
 ) -> HashSet<(usize, Settings<'a>)> {
     let (servers, mut all) = ([Server::Kandev, Server::Engine], HashSet::new());
     for [one, other] in [[old, new], [new, old]] {
         let mut found = HashSet::new();
         one.explore(&servers, moves, 0, |task| {
-            if is_asked_about(task.step) && !has_picked_pin(task) {
+            if is_asked_about(task) {
                 found.extend(task.settings().map(|settings| (task.step, settings)));
             }
             true
@@ -255,7 +257,7 @@ fn diff_lists_just_the_steps_that_differ_for_some_task() {
     let cases = (board_of(2..6, 6, 0.15), board_of(1..2, 6, 0.3), any::<Index>(), any_moves());
     let result = TestRunner::new(config(100)).run(&cases, |(old, other, step, moves)| {
         let new = edited(&old, step.index(old.columns.len()), &other);
-        let documents = [old.document(), new.document()];
+        let documents = [old.document().unwrap(), new.document().unwrap()];
         let changes = Checker::default()
             .with_moves(moves)
             .diff(documents[0].workflows(), documents[1].workflows());
@@ -268,7 +270,9 @@ fn diff_lists_just_the_steps_that_differ_for_some_task() {
             [left_out + names.len() - unproven.len(), listed + unproven.len()]
         });
 
-        let missed = in_one_version([&old, &new], moves, |step| changes[step].is_none());
+        let missed = in_one_version([&old, &new], moves, |task| {
+            changes[task.step].is_none() && !has_picked_pin(task)
+        });
         prop_assert!(missed.is_empty(), "not listed: {missed:?}");
 
         // Drags count only where they change what a step may run with.
@@ -305,7 +309,7 @@ fn diff_lists_just_the_steps_that_differ_for_some_task() {
             unproven.is_empty()
         });
         // An edit can also change which tasks there are.
-        for (step, _) in in_one_version([&old, &new], moves, |step| unproven.contains(&step)) {
+        for (step, _) in in_one_version([&old, &new], moves, |task| unproven.contains(&task.step)) {
             unproven.retain(|&other| other != step);
         }
         prop_assert!(unproven.is_empty(), "no task shows {:?}", changes[unproven[0]]);

@@ -11,9 +11,9 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use serde_json::json;
 
-use crate::board::{Board, Kind, PROFILES, Profile};
 use crate::plain_kandev::{Action, Beginning, Creation, Server, Task, UNNAMED};
 use crate::rig::{Rig, export};
+use kandev_testkit::board::{Board, Kind, PINS, Pin as Profile};
 
 /// How many different tasks a test looks at, the shortest ways first, even if it has found all that it looks for.
 const FEWEST_TASKS: usize = 400;
@@ -58,7 +58,26 @@ pub fn explore<T: Clone + Eq + Hash>(
     }
 }
 
-impl Board {
+pub trait Ways {
+    fn moves_from(&self, from: usize, moves: Moves) -> Vec<(usize, Via)>;
+    fn is_idle(&self, step: usize) -> bool;
+    fn unreached_from(&self, reached: Vec<usize>) -> Vec<usize>;
+    fn creations(&self, moves: Moves) -> Vec<(Creation, usize)>;
+    fn beginnings(&self, moves: Moves) -> Vec<Beginning>;
+    fn names(&self, profile: Profile) -> bool;
+    fn actions(&self, task: &Task<'_>, moves: Moves) -> Vec<Action>;
+    fn explore<'a>(
+        &'a self,
+        servers: &[Server],
+        moves: Moves,
+        noted: u64,
+        look: impl FnMut(&Task<'a>) -> bool,
+    );
+    fn walk(&self, moves: Moves, choices: &[Index]) -> Walk;
+    fn walk_from(&self, beginning: Beginning, moves: Moves, choices: &[Index]) -> Walk;
+}
+
+impl Ways for Board {
     fn moves_from(&self, from: usize, moves: Moves) -> Vec<(usize, Via)> {
         let (workflow, first) = self.workflow_of(from);
         let mut found = Vec::new();
@@ -69,6 +88,11 @@ impl Board {
                 _ => Via::Event,
             };
             found.push((first + to.index(workflow.columns.len()), via));
+        }
+        for (puller, column) in workflow.columns.iter().enumerate() {
+            if column.feeder == Some(from - first) {
+                found.push((first + puller, Via::Move));
+            }
         }
         if moves == Moves::Any {
             found.extend(self.all_steps().map(|to| (to, Via::Move)));
@@ -124,13 +148,13 @@ impl Board {
         creations
     }
 
-    pub fn beginnings(&self, moves: Moves) -> Vec<Beginning> {
+    fn beginnings(&self, moves: Moves) -> Vec<Beginning> {
         let mut beginnings = Vec::new();
         for (creation, step) in self.creations(moves) {
             let mut picks = vec![("Codex", UNNAMED)];
             if creation == Creation::Elsewhere || self.default_at(step).is_none() {
                 picks.push(("Gemini", UNNAMED));
-                picks.extend(PROFILES.into_iter().filter(|&profile| self.names(profile)));
+                picks.extend(PINS.into_iter().filter(|&profile| self.names(profile)));
             }
             beginnings.extend(picks.into_iter().map(|pick| Beginning { creation, step, pick }));
         }
@@ -142,7 +166,7 @@ impl Board {
         self.all_steps().any(names)
     }
 
-    pub fn actions(&self, task: &Task<'_>, moves: Moves) -> Vec<Action> {
+    fn actions(&self, task: &Task<'_>, moves: Moves) -> Vec<Action> {
         let (mut actions, is_waiting) = (vec![Action::StartAgent], task.session().is_none());
         if is_waiting && moves == Moves::Any {
             actions.push(Action::OpenPage);
@@ -161,7 +185,7 @@ impl Board {
     }
 
     /// [`explore`] for this board's tasks. `noted` has a bit for each step whose turns are kept track of.
-    pub fn explore<'a>(
+    fn explore<'a>(
         &'a self,
         servers: &[Server],
         moves: Moves,
@@ -178,11 +202,11 @@ impl Board {
         explore(first, onward, look);
     }
 
-    pub fn walk(&self, moves: Moves, choices: &[Index]) -> Walk {
+    fn walk(&self, moves: Moves, choices: &[Index]) -> Walk {
         self.walk_from(*choices[0].get(&self.beginnings(moves)), moves, &choices[1..])
     }
 
-    pub fn walk_from(&self, beginning: Beginning, moves: Moves, choices: &[Index]) -> Walk {
+    fn walk_from(&self, beginning: Beginning, moves: Moves, choices: &[Index]) -> Walk {
         let (mut task, mut actions) = (Task::new(self, Server::Engine, beginning, 0), Vec::new());
         for choice in choices {
             let action = *choice.get(&self.actions(&task, moves));

@@ -230,7 +230,8 @@ impl AgentProcess {
         id: Option<String>,
         folder: &Path,
     ) -> Result<AcpSession, Failed> {
-        let mut params = json!({"cwd": folder.to_string_lossy(), "mcpServers": self.mcp_servers});
+        let servers = self.offers.reachable(&self.mcp_servers);
+        let mut params = json!({"cwd": folder.to_string_lossy(), "mcpServers": servers});
         if let Some(id) = &id {
             params["sessionId"] = json!(id);
             lock(&self.inbox).open.remove(id);

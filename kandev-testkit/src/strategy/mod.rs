@@ -11,6 +11,9 @@
 //! });
 //! ```
 
+mod boards;
+mod scenario;
+
 use kandev_acp_model::{Capabilities, Configuration, SelectOption};
 use kandev_rules::{Document, Operation, Rule, Settings};
 use proptest::collection::{btree_map, vec};
@@ -19,24 +22,15 @@ use proptest::sample::{Index, select, subsequence};
 use proptest::{option, prop_oneof};
 use serde_json::{Value, json};
 
+pub use boards::{board, board_of, two_boards, workflow};
+pub use scenario::{Event, Scenario, history, scenario};
+
 use crate::{Habit, Moment};
 
 const AGENT_NAMES: [&str; 3] = ["codex", "claude", "grok-acp"];
 const MODELS: [&str; 3] = ["sol", "luna", "terra"];
 const OPTIONS: [&str; 2] = ["effort", "speed"];
 const VALUES: [&str; 3] = ["low", "high", "max"];
-
-/// Something that happens to a task.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub enum Event {
-    /// It enters a step: pick one with [`Index::index`], from all steps or from those in reach.
-    Enter(Index),
-    /// Its agent's process is replaced.
-    Restart,
-    /// A person chooses these in the chat selector.
-    Choose(Settings),
-}
 
 /// What a `set` or a person may ask for.
 pub fn settings() -> impl Strategy<Value = Settings> {
@@ -89,9 +83,9 @@ pub fn invalid_rule() -> impl Strategy<Value = Value> {
     })
 }
 
-/// A valid export of one workflow with one to `most_steps` steps: rules, pinned profiles, and moves in
-/// both directions, which make cycles and joins.
-pub fn workflow(most_steps: usize) -> impl Strategy<Value = Document> {
+/// A valid export with one to `most_steps` steps, for tests of the rules themselves: a step has rules for up to three
+/// agents or a pin, and moves, but none of the rest that [`workflow`] draws.
+pub fn workflow_of_rules(most_steps: usize) -> impl Strategy<Value = Document> {
     // A target is a distance, so that it stays valid when shrinking takes steps away.
     let moves = vec(prop_oneof![2 => Just(1), 1 => 0..most_steps.max(1)], 0..=2);
     let step = (vec(rule(), 0..=3), moves, proptest::bool::weighted(0.1));
@@ -134,12 +128,6 @@ pub fn capabilities() -> impl Strategy<Value = Capabilities> {
     (select_of("model", &MODELS), options).prop_map(|(model, options)| {
         [model].into_iter().chain(options.into_iter().flatten()).collect()
     })
-}
-
-/// Up to `most_events` things that happen to one task.
-pub fn history(most_events: usize) -> impl Strategy<Value = Vec<Event>> {
-    let event = prop_oneof![1 => Just(Event::Restart), 5 => any::<Index>().prop_map(Event::Enter), 1 => settings().prop_map(Event::Choose)];
-    vec(event, 0..=most_events)
 }
 
 /// A mix of the habits of agents that can be worked with, for [`full_capabilities`]. None makes a call

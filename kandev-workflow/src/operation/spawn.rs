@@ -1,0 +1,76 @@
+//! Starts a helper: a session beside the task's own, with its own agent and its own lock.
+
+use kandev_session::{
+    AgentProfile, Change, Event, EventCause, NewRow, Occasion, Place, Retry, SessionRecord,
+    TaskStore, Warning,
+};
+
+use super::prompt::gate_of;
+use super::{Current, Operation, joined, traced};
+use crate::{Error, RunsWith};
+
+impl<'a> Operation<'a> {
+    /// The agent is started first, so that a failure stores no session. One that the policy would hold is stopped at once.
+    pub(crate) async fn spawn(
+        mut self,
+        session_id: &str,
+        profile: AgentProfile,
+        is_workflow_switch: bool,
+    ) -> Result<(RunsWith, Option<Warning>), Error> {
+        self.ensure_wanted()?;
+        let sessions = self.load().await?;
+        let active =
+            sessions.active().ok_or_else(|| Error::NoSession(self.task.id().to_owned()))?;
+        let task_place = &sessions.records()[active].place;
+        let gate = gate_of(self.task, task_place)?.unwrap_or_default();
+        let row = NewRow::helper(&profile, is_workflow_switch);
+        let mut current =
+            self.take_new(sessions.records(), session_id, Some(&row), profile, false)?;
+        follow(task_place, current.draft.place_mut());
+
+        let opened = self.open(&mut current.draft, None, false, None).await?;
+        if let Err(error) = self.engine.store.add_helper(self.task.id(), session_id, &row).await {
+            opened.agent.process.stop().await;
+            return Err(Error::Store(error));
+        }
+        let mut event = Event::new(EventCause::Switch, task_place.step_name.as_deref());
+        event.occasion = Some(Occasion::Spawned);
+        event.changes.extend(Change::between("agent", None, current.draft.family()));
+        current.draft.log(|| event);
+        let started = self.adopt(&mut current, opened, None).await;
+
+        let retry = Retry::default();
+        let tried = self.mend(&mut current, None, &gate, &retry).await;
+        let verdict = self.judge(&mut current, None, &gate, &retry, tried).await;
+        let not_saved = self.save(&mut current.draft, None).await;
+        if let Some(held) = verdict.held {
+            self.stop_agent().await;
+            return Err(Error::Held(Box::new(held)));
+        }
+        let runs_with = RunsWith::of_draft(&current.draft);
+        self.remember(current.draft.into_record());
+        Ok((runs_with, traced(joined([started.outcome.warning, verdict.warning, not_saved]))))
+    }
+
+    /// Begins work on a stored helper. `active` is the index of the task's own session.
+    pub(super) fn take_helper(
+        &self,
+        sessions: Vec<SessionRecord>,
+        active: usize,
+        session_id: &str,
+    ) -> Result<Current<'a>, Error> {
+        let is_it = |record: &SessionRecord| record.id == session_id && record.place.is_helper;
+        let index = sessions.iter().position(is_it);
+        let index = index.ok_or_else(|| Error::UnknownHelper(session_id.to_owned()))?;
+        let task_place = sessions[active].place.clone();
+        let mut current = self.take(sessions, index)?;
+        follow(&task_place, current.draft.place_mut());
+        Ok(current)
+    }
+}
+
+/// A helper works in its task's present step. That step's requirements hold for it, and its turns are booked there.
+fn follow(task: &Place, helper: &mut Place) {
+    helper.step_name.clone_from(&task.step_name);
+    helper.workflow.clone_from(&task.workflow);
+}
