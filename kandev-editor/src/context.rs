@@ -127,8 +127,7 @@ impl Context {
         families
     }
 
-    /// The set-up behind every finding and answer. The offers are left out, since a step's lists mark
-    /// what isn't offered; [`Editor::check`](crate::Editor::check) adds them.
+    /// The set-up behind every answer. Findings are also held to the offers.
     pub fn checker(&self) -> Checker<'_> {
         let mut checker = Checker::new(&self.catalogue);
         for profile in self.profiles.iter().filter(|_| !self.has_stand_in_profiles) {

@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use crate::context::Options;
 use crate::draft::{Draft, Version, rules};
+use crate::notices::carry_into;
 use crate::{Behaviour, Editor, Refusal};
 
 /// An operation without its values.
@@ -72,7 +73,7 @@ pub enum Edit {
         /// A value on offer; `None` leaves the field as it is.
         value: Option<String>,
     },
-    /// Settles carried settings with a rule for exactly that family, configured or not.
+    /// Settles carried settings with a rule for exactly that family, configured or not. For a restore it writes what `fix` would.
     Resolve {
         /// The family's id.
         family: String,
@@ -116,7 +117,11 @@ impl Editor {
                 step.set_profile(Some(&pin))?;
             }
             Edit::Resolve { family, operation } => {
-                self.resolve(index, &mut step, family, self.resumed(&draft, family, *operation))?
+                let operation = match operation {
+                    OperationKind::RestoreOriginal => Ok(self.advised_restore(index, family)),
+                    other => self.resumed(&draft, family, *other),
+                };
+                self.resolve(index, &mut step, family, operation)?
             }
             _ if self.behaviour(index, &step) != Behaviour::Override => {
                 return Err(Refusal::NotOverriding);
@@ -202,8 +207,7 @@ impl Editor {
         family: &str,
         operation: Result<Operation, Refusal>,
     ) -> Result<(), Refusal> {
-        let is_carried = self.analysis().carries_into(index).any(|carry| carry.family == family);
-        if !is_carried
+        if carry_into(&self.analysis(), index, family).is_none()
             || rules(step)
                 .iter()
                 .any(|rule| self.context.catalogue.family_id(rule.agent_name()) == family)

@@ -4,7 +4,7 @@ use kandev_pathflow::Analysis;
 use kandev_rules::{Document, Step, Workflow};
 use serde::Serialize;
 
-use crate::draft::{Draft, Drafts, History, Version, successor};
+use crate::draft::{Draft, Drafts, History, Version, rules, successor};
 use crate::{Context, Refusal};
 
 /// The three ways, which exclude each other, that a step can treat the agent.
@@ -24,6 +24,8 @@ pub enum Behaviour {
 #[derive(Debug, Clone)]
 pub struct Editor {
     pub(crate) document: Document,
+    /// The text that the host has opened, and its document before any edit.
+    pub(crate) source: Option<(String, Document)>,
     pub(crate) workflow: usize,
     pub(crate) context: Context,
     pub(crate) drafts: Drafts,
@@ -34,7 +36,19 @@ impl Editor {
     /// An editor for the workflow with this index. The document may have errors.
     pub fn new(document: Document, workflow: usize, context: Context) -> Result<Self, Refusal> {
         document.workflows().get(workflow).ok_or(Refusal::UnknownWorkflow(workflow))?;
-        Ok(Self { document, workflow, context, drafts: Drafts::new(), history: History::default() })
+        Ok(Self {
+            document,
+            source: None,
+            workflow,
+            context,
+            drafts: Drafts::new(),
+            history: History::default(),
+        })
+    }
+
+    /// Names the text that the document was read from, so that its comments can allow findings. Call it after opening or loading.
+    pub fn set_source(&mut self, text: &str) {
+        self.source = Some((text.to_owned(), self.document.clone()));
     }
 
     /// The document, with every edit so far.
@@ -81,10 +95,12 @@ impl Editor {
     }
 
     /// Goes on in a document that the host has changed. Steps keep their rules set aside, also if they have
-    /// moved or been renamed. Nothing can be undone.
+    /// moved or been renamed, unless the host has changed their pin or their rules. Nothing can be undone.
     pub fn load(&mut self, document: Document, workflow: usize) -> Result<(), Refusal> {
         document.workflows().get(workflow).ok_or(Refusal::UnknownWorkflow(workflow))?;
-        self.drafts = self.drafts_in(&document);
+        let is_as_it_was =
+            |old: &Step, new: &Step| old.profile() == new.profile() && rules(old) == rules(new);
+        (self.drafts, self.source) = (self.drafts_in(&document, is_as_it_was), None);
         (self.document, self.workflow, self.history) = (document, workflow, History::default());
         self.settle();
         Ok(())
@@ -96,12 +112,13 @@ impl Editor {
             return Err(Refusal::ReadOnly);
         }
         document.workflows().get(self.workflow).ok_or(Refusal::UnknownWorkflow(self.workflow))?;
-        let drafts = self.drafts_in(&document);
+        let drafts = self.drafts_in(&document, |_, _| true);
         self.commit(Version::Whole(document, drafts));
         Ok(())
     }
 
-    fn drafts_in(&self, document: &Document) -> Drafts {
+    /// The drafts at their steps' places in another version of the document, for the steps whose two versions `keep` theirs.
+    fn drafts_in(&self, document: &Document, keep: impl Fn(&Step, &Step) -> bool) -> Drafts {
         let (before, after) = (self.document.workflows(), document.workflows());
         let moved = |(&(workflow, index), draft): (&(usize, usize), &Draft)| {
             let old = before.get(workflow)?;
@@ -109,11 +126,12 @@ impl Editor {
             let in_place = after.get(workflow).is_some_and(is_namesake).then_some(workflow);
             let workflow =
                 in_place.or_else(|| after.iter().position(is_namesake)).unwrap_or(workflow);
-            Some(((workflow, successor(old, index, after.get(workflow)?)?), draft.clone()))
+            let new = after.get(workflow)?;
+            let place = successor(old, index, new)?;
+            keep(&old.steps()[index], &new.steps()[place])
+                .then(|| ((workflow, place), draft.clone()))
         };
-        let mut drafts = Drafts::new();
-        drafts.extend(self.drafts.iter().filter_map(moved));
-        drafts
+        self.drafts.iter().filter_map(moved).collect()
     }
 
     pub(crate) fn draft(&self, index: usize) -> Option<&Draft> {

@@ -1,6 +1,6 @@
 //! A new model's options: waiting for them, and dropping the values that it lacks.
 
-use kandev_acp_model::{Configuration, Field, Probe};
+use kandev_acp_model::{Configuration, Field, Probe, ProbeStatus};
 use kandev_rules::{Rule, Step};
 
 use crate::context::Options;
@@ -13,7 +13,12 @@ impl Editor {
     /// probe, or one that is still running, takes nothing away, and a later answer still counts.
     pub fn provide_options(&mut self, family: &str, model: &str, probe: Probe) -> Vec<usize> {
         let family = self.context.catalogue.family_id(family).to_owned();
-        self.context.offers.entry(family).or_default().by_model.insert(model.to_owned(), probe);
+        let by_model = &mut self.context.offers.entry(family).or_default().by_model;
+        // Answers can come in any order, so a failure never replaces a list.
+        let has_list = by_model.get(model).is_some_and(|known| known.status == ProbeStatus::Ok);
+        if probe.status == ProbeStatus::Ok || !has_list {
+            by_model.insert(model.to_owned(), probe);
+        }
         self.settle()
     }
 

@@ -1,6 +1,7 @@
 //! Agents, models and options by the names that the lists show.
 
 use kandev_acp_model::{Capabilities, Configuration, Field, Quoted};
+use kandev_lint::Finding;
 
 use crate::Context;
 use crate::context::Options;
@@ -39,15 +40,22 @@ impl Context {
         let mode = mode.map(|mode| format!("mode {}", mode.rsplit('#').next().unwrap_or(mode)));
         let mut fields = Vec::from_iter(values.fields());
         // The effort is what a reader looks for after the model, and a short label is cut at its end.
-        fields.sort_by_cached_key(|(field, _)| {
-            usize::from(*field != Field::Model && !field.name().contains("effort"))
-        });
+        fields.sort_by_key(|(field, _)| *field != Field::Model && !field.name().contains("effort"));
         let parts =
             [self.label(family).to_owned()].into_iter().chain(fields.into_iter().map(value));
         Vec::from_iter(parts.chain(mode)).join(" · ")
     }
 
-    /// A finding's text, with those names in place of the ids of a family, its models and its options.
+    /// A finding's message in those names. What a policy requires is a pattern for ids, and stays as it is.
+    pub(crate) fn message_of(&self, finding: &Finding) -> String {
+        let required = finding.required.as_deref().unwrap_or_default();
+        match finding.message.strip_suffix(required) {
+            Some(said) => self.reworded(said, finding.family.as_deref()) + required,
+            None => finding.message.clone(),
+        }
+    }
+
+    /// A text with those names in place of the ids of a family, its models and its options.
     pub(crate) fn reworded(&self, text: &str, family: Option<&str>) -> String {
         let Some(family) = family else { return text.to_owned() };
         let list = self.offered(family).ok();
@@ -65,8 +73,6 @@ impl Context {
             })
         });
         let names = values.chain(models).chain([quoted(family, self.label(family))]);
-        // What a policy requires is a pattern for ids.
-        let (said, required) = text.split_at(text.find(", but the policy").unwrap_or(text.len()));
-        names.fold(said.to_owned(), |text, (id, name)| text.replace(&id, &name)) + required
+        names.fold(text.to_owned(), |text, (id, name)| text.replace(&id, &name))
     }
 }

@@ -2,7 +2,7 @@
 
 use kandev_acp_model::Configuration;
 use kandev_lint::{Checker, Finding, MayRunWith, Usage, render};
-use kandev_rules::{Document, Severity};
+use kandev_rules::{Document, Location, Outline, Severity};
 use serde::Serialize;
 
 use crate::Editor;
@@ -24,8 +24,13 @@ pub struct RunsView {
     pub resets_context: bool,
     /// The earlier steps whose turns it has, such as `Plan; not Test`. None on a board of over 100 steps.
     pub has_seen: Option<String>,
-    /// Such as `Codex · 6 Luna · High`, nearest first.
+    /// What a task from *Start task* runs with, such as `Codex · 6 Luna · High`: one for each agent that a person may pick.
+    /// A step that such a task passes over has its commonest run.
     pub runs: Vec<String>,
+    /// The other models that it may run on, each with what leads to that.
+    pub other_models: Vec<String>,
+    /// Its colour in `graph`, warnings aside: `original`, `changed` or `pinned`.
+    pub colour: &'static str,
 }
 
 /// One of `check`'s findings, by the names that the lists show.
@@ -71,27 +76,49 @@ impl Editor {
         if analysis.board_order().len() <= MOST_STEPS_WITH_SIGHTS {
             overview = overview.with_sights();
         }
-        let views = overview.steps(None).map(|own| {
+        let board = checker.board(&analysis);
+        let mut views = Vec::new();
+        for (step, on_board) in overview.steps(None).zip(&board.steps) {
+            let mut usual = Vec::from_iter(step.usual());
+            if usual.iter().any(|run| !run.is_as_picked()) {
+                usual.retain(|run| !run.is_as_picked());
+            } else if let Some(plain) = usual.iter().min_by_key(|run| run.family.is_some()) {
+                usual = vec![plain];
+            }
+            let mut others = step.other_models();
+            if usual.is_empty() && !others.is_empty() {
+                usual.push(others.remove(0).0);
+            }
             let mut runs = Vec::new();
-            for run in own.worth_showing().map(words).chain(own.has_more.then(|| "More".to_owned()))
-            {
+            for run in usual.into_iter().map(words) {
                 if !runs.contains(&run) {
                     runs.push(run);
                 }
             }
-            RunsView {
-                step: own.step_index,
-                conversation: own.conversation,
-                resets_context: own.resets_context,
-                has_seen: render::has_seen(&own, MOST_SEEN),
+            let others = others.into_iter().map(|(run, cause)| format!("{} ({cause})", words(run)));
+            views.push(RunsView {
+                step: step.step_index,
+                conversation: step.conversation,
+                resets_context: step.resets_context,
+                has_seen: render::has_seen(&step, MOST_SEEN),
                 runs,
-            }
-        });
-        views.collect()
+                other_models: others.chain(step.has_more.then(|| "More".to_owned())).collect(),
+                colour: render::colour(&overview, on_board),
+            });
+        }
+        views
+    }
+
+    /// The line on which each of the workflow's steps begins in the document's text, in the order written.
+    pub fn step_lines(&self, text: &str) -> Vec<usize> {
+        let Some(outline) = Outline::of(text) else { return Vec::new() };
+        let spans = (0..self.workflow().steps().len())
+            .map_while(|step| outline.span(&self.workflow().step_path(step)));
+        spans.map(|span| Location::of(text, span).line).collect()
     }
 
     /// With the context's policy, and its offers unless those are examples.
-    fn checker(&self) -> Checker<'_> {
+    pub(crate) fn checker(&self) -> Checker<'_> {
         let real = self.context.offers.keys().filter(|_| !self.context.has_example_offers);
         let lists = real.filter_map(|family| Some((family, self.context.offered(family).ok()?)));
         lists.fold(self.context.checker(), |checker, (family, list)| {
@@ -117,7 +144,7 @@ impl Editor {
                 code: finding.code,
                 severity: finding.severity,
                 is_rejected: finding.is_rejection(),
-                message: reworded(&finding.message),
+                message: self.context.message_of(&finding),
                 help: finding
                     .help
                     .as_deref()

@@ -1,15 +1,13 @@
 //! What a step's editor shows.
 
 use kandev_acp_model::Field;
-use kandev_lint::Finding;
-use kandev_pathflow::Analysis;
-use kandev_rules::{Rule, Severity, Step};
+use kandev_rules::{Rule, Step};
 use serde::Serialize;
 
 use crate::context::Options;
 use crate::draft::{Draft, rules};
 use crate::selector::fields;
-use crate::{Behaviour, ChoiceView, Context, Editor, FieldView, Refusal};
+use crate::{Behaviour, ChoiceView, Context, Editor, FieldView, NoticeView, Refusal};
 
 /// A family that a rule can be for.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -45,27 +43,6 @@ pub struct RuleView {
     pub pending_model: Option<String>,
     /// The model whose options could not be fetched, for [`Editor::retry_options`].
     pub failed_model: Option<String>,
-}
-
-/// A warning or note about the step.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
-#[non_exhaustive]
-pub struct NoticeView {
-    /// The finding's code, as `kandev-workflow check` gives it.
-    pub code: &'static str,
-    /// How much it matters.
-    pub severity: Severity,
-    /// What is the matter. Names stand in backticks.
-    pub message: String,
-    /// What to do, unless buttons say so.
-    pub help: Option<String>,
-    /// For carried settings: the family that [`Edit::Resolve`](crate::Edit::Resolve) can settle.
-    pub resolves: Option<FamilyView>,
-    /// Whether choosing new values is among the ways to settle it.
-    pub can_set: bool,
-    /// For carried settings or a broken requirement: the indices of the steps on a shortest way here.
-    pub path: Vec<usize>,
 }
 
 /// Everything that one step's editor shows.
@@ -139,44 +116,12 @@ impl Context {
             pending_model,
         }
     }
-
-    fn notice(&self, analysis: &Analysis<'_>, step: usize, finding: Finding) -> NoticeView {
-        let carry =
-            analysis.carries_into(step).chain(analysis.drag_carries_into(step)).find(|carry| {
-                finding.code.starts_with("carry-")
-                    && finding.family.as_deref() == Some(carry.family)
-            });
-        let is_resolvable = finding.suggestion.is_some() && carry.is_some();
-        let reworded = |text: &str| self.reworded(text, finding.family.as_deref());
-        NoticeView {
-            code: finding.code,
-            severity: finding.severity,
-            message: reworded(&finding.message),
-            help: finding.help.as_deref().filter(|_| !is_resolvable).map(|help| {
-                match &finding.suggestion {
-                    Some(rule) => {
-                        format!("{}: `{}`", reworded(help), rule.trim_start_matches("- "))
-                    }
-                    None => reworded(help),
-                }
-            }),
-            resolves: carry.filter(|_| is_resolvable).map(|carry| self.family_view(carry.family)),
-            can_set: is_resolvable
-                && carry.is_some_and(|carry| self.first_values(carry.family).is_ok()),
-            path: carry.map_or_else(
-                || finding.way().to_vec(),
-                |carry| analysis.path(step, carry.family, carry.policy),
-            ),
-        }
-    }
 }
 
 impl Editor {
     /// Analyses the workflow, and gives what the step with this index shows.
     pub fn view(&self, index: usize) -> Result<StepView, Refusal> {
         let (step, context) = (self.step(index)?, &self.context);
-        let analysis = self.analysis();
-        let findings = context.checker().check_steps(&analysis, &[index]);
         let (pins, pinned) = (self.pins(index, step), step.profile());
         let profile = pins
             .iter()
@@ -194,25 +139,9 @@ impl Editor {
             rules: rules(step).iter().map(|rule| context.rule_view(rule, self.draft(index))).collect(),
             free_families: self.free_families(step).into_iter().map(|id| context.family_view(id)).collect(),
             rules_set_aside: set_aside.map(|earlier| rules(earlier).len()).sum(),
-            notices: findings.into_iter().map(|finding| context.notice(&analysis, index, finding)).collect(),
+            notices: self.notices(index),
             can_save: self.awaited_by((self.workflow, index)).next().is_none(),
         })
-    }
-
-    /// The steps that have a warning of any kind, for the family with this id or for all, in board order.
-    pub fn warned_steps(&self, family: Option<&str>) -> Vec<usize> {
-        let analysis = self.analysis();
-        let mut is_warned = vec![false; analysis.board_order().len()];
-        for finding in self.context.checker().check_steps(&analysis, analysis.board_order()) {
-            let is_shown =
-                family.zip(finding.family.as_deref()).is_none_or(|(shown, own)| shown == own);
-            if let Some(step) =
-                finding.step_index.filter(|_| is_shown && finding.severity >= Severity::Warning)
-            {
-                is_warned[step] = true;
-            }
-        }
-        analysis.board_order().iter().copied().filter(|&step| is_warned[step]).collect()
     }
 
     pub(crate) fn free_families(&self, step: &Step) -> Vec<&str> {

@@ -1,6 +1,6 @@
 //! One thing to tell the author.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::hash::Hash;
 
 use kandev_acp_model::Quoted;
@@ -57,6 +57,12 @@ pub struct Finding {
     pub help: Option<String>,
     /// Text to paste, as `help` describes.
     pub suggestion: Option<String>,
+    /// What was most likely meant in place of the misspelt text at its location.
+    #[serde(skip)]
+    pub correction: Option<String>,
+    /// For a broken requirement on settings: what that asks for, as it stands at the end of the message.
+    #[serde(skip)]
+    pub required: Option<String>,
     /// Equal among a document's findings that one edit would resolve together.
     #[serde(skip)]
     pub(crate) cause: Option<String>,
@@ -139,9 +145,14 @@ impl Finding {
         &self.way
     }
 
-    /// What was most likely meant in place of the misspelt text at its location.
-    pub fn correction(&self) -> Option<&str> {
-        self.help.as_deref()?.strip_prefix("did you mean `")?.strip_suffix("`?")
+    /// This finding, asking whether `meant` was meant. Without one, it gives the other help.
+    pub(crate) fn correcting(
+        self,
+        meant: Option<&str>,
+        otherwise: impl FnOnce() -> String,
+    ) -> Self {
+        let help = meant.map_or_else(otherwise, did_you_mean);
+        Self { help: Some(help), correction: meant.map(str::to_owned), ..self }
     }
 
     pub(crate) fn new(code: &'static str, severity: Severity, message: String) -> Self {
@@ -160,6 +171,8 @@ impl Finding {
             notes: Vec::new(),
             help: None,
             suggestion: None,
+            correction: None,
+            required: None,
             cause: None,
             is_rejection: false,
             way: Vec::new(),
@@ -183,11 +196,8 @@ impl Finding {
     }
 }
 
-/// These names in order, each once.
-pub(crate) fn distinct<'a>(names: &mut dyn Iterator<Item = &'a str>) -> BTreeSet<&'a str> {
-    let mut distinct = BTreeSet::new();
-    distinct.extend(names);
-    distinct
+pub(crate) fn did_you_mean(meant: &str) -> String {
+    format!("did you mean {}?", Quoted(meant))
 }
 
 /// Such as "`a`, `b`", cut where it would fill the screen.

@@ -104,7 +104,8 @@ impl Fixer<'_> {
     }
 
     fn spelling(&self, finding: &Finding) -> Option<(String, Edit)> {
-        let (meant, span) = (finding.correction()?, finding.location.as_ref()?.span.clone());
+        let (meant, span) =
+            (finding.correction.as_deref()?, finding.location.as_ref()?.span.clone());
         let old = self.reading.text().get(span.clone())?;
         let as_written = match old.chars().next()? {
             '\'' => format!("'{meant}'"),

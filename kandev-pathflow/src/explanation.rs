@@ -108,7 +108,7 @@ impl<'a> Analysis<'a> {
         let nearest = witnesses.get(carry.step)?.source.rule;
         let values = self.arrivals(carry.step, carry.family, carry.policy);
         let mut sources: Vec<usize> = values.iter().map(|value| value.source).collect();
-        sources.sort_by_cached_key(|&step| step);
+        sources.sort_unstable();
         sources.dedup();
         let resolutions = Resolutions::like(nearest);
         Some(Explanation { values, sources, path: witnesses.path(carry.step), resolutions })

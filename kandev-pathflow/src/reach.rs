@@ -92,7 +92,7 @@ impl<'g, 'a> Assignments<'g, 'a> {
             }
         }
         let mut fields: Vec<_> = fields.into_values().collect();
-        fields.sort_by_cached_key(|field| field[0].option);
+        fields.sort_by_key(|field| field[0].option);
         Self { graph, policy, fields, restores }
     }
 

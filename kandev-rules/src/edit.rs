@@ -75,6 +75,21 @@ impl Step {
         Ok(())
     }
 
+    /// This step as Kandev's `PUT` needs it. That keeps any field which is left out, so a stored step without a pin gets
+    /// `"agent_profile_id": ""`, and one without events `"events": {}`.
+    #[must_use]
+    pub fn for_update(&self) -> Self {
+        let mut step = self.clone();
+        for (key, empty) in
+            [("agent_profile_id", Node::new_text("")), ("events", Node::new_map([]))]
+        {
+            if self.shape == Shape::StoredSteps && step.node.get(key).is_none() {
+                step.node = step.node.with(key, empty);
+            }
+        }
+        step
+    }
+
     /// Adds a `set_session_mode` action, before any that prompts.
     pub fn add_session_mode(&mut self, mode: &str) -> Result<(), EditError> {
         let config = Node::new_map([("mode", Node::new_text(mode))]);

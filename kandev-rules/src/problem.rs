@@ -142,6 +142,9 @@ pub struct Problem {
     pub message: String,
     /// The likely fix.
     pub help: Option<String>,
+    /// What was most likely meant in place of the misspelt text at its location.
+    #[serde(skip)]
+    pub correction: Option<&'static str>,
     /// Where it is in the document's structure.
     #[cfg_attr(feature = "schemars", schemars(with = "String"))]
     pub path: Path,
@@ -165,6 +168,7 @@ impl Problem {
             severity: Severity::Error,
             message: message.into(),
             help: None,
+            correction: None,
             path: Path::default(),
             location: None,
             workflow: None,
@@ -176,6 +180,16 @@ impl Problem {
     pub(crate) fn help(mut self, help: impl Into<String>) -> Self {
         self.help = Some(help.into());
         self
+    }
+
+    /// Asks whether `meant` was meant. Without one, it gives the other help.
+    pub(crate) fn correcting(self, meant: Option<&'static str>, otherwise: &str) -> Self {
+        match meant {
+            Some(word) => {
+                Self { correction: meant, ..self.help(format!("did you mean `{word}`?")) }
+            }
+            None => self.help(otherwise),
+        }
     }
 
     pub(crate) fn severity(mut self, severity: Severity) -> Self {

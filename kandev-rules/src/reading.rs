@@ -66,7 +66,7 @@ impl<'a> Reading<'a> {
         }
         reading
             .problems
-            .sort_by_cached_key(|problem| problem.location.as_ref().map_or(0, |at| at.span.start));
+            .sort_by_key(|problem| problem.location.as_ref().map_or(0, |at| at.span.start));
         // Wrong indentation or a conflict marker can end the document early, or make it one long text.
         let is_whole = tree.is_some_and(|tree| tree.root.is_map() || tree.root.is_list())
             && reading.problems.iter().all(|problem| problem.code != Code::ExtraDocument);

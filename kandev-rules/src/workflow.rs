@@ -112,7 +112,7 @@ pub struct StepIndex<'a> {
 impl<'a> StepIndex<'a> {
     fn new(steps: &'a [Step]) -> Self {
         let mut board: Vec<usize> = (0..steps.len()).collect();
-        board.sort_by_cached_key(|&step| steps[step].position);
+        board.sort_by_key(|&step| steps[step].position);
         let mut positions: Vec<(i64, usize)> = Vec::with_capacity(steps.len());
         let mut ranks = vec![0; steps.len()];
         for &step in &board {

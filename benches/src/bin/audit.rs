@@ -79,7 +79,7 @@ fn fill(turns: usize) -> String {
             NULL, NULL, NULL, NULL FROM turns;
         INSERT INTO task_session_messages SELECT turns.id, task_id, 'message', value, at, 'Done.', '{{}}' FROM turns CROSS JOIN json_each('["user","agent"]');
         INSERT INTO task_step_transitions SELECT task_id, 'plan', step, 'ship', 'manual_move', at, 'human' FROM turns WHERE number % 2 = 0;
-        INSERT INTO tasks SELECT task_id, 'Task ' || rowid, NULL FROM task_sessions;"#
+        INSERT INTO tasks SELECT task_id, 'Task ' || rowid, NULL, 'ship' FROM task_sessions;"#
     )
 }
 
@@ -112,6 +112,19 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
             peak = peak.max(HEAP.peak_usage());
         }
         peaks.push(peak as f64);
+        let task_id: String =
+            connection.query_row("SELECT task_id FROM task_sessions", [], |row| row.get(0))?;
+        let task_rows = bare_for(&format!("task_id = '{task_id}'"));
+        // Each is timed from opening the file, as the command is.
+        let story =
+            || runtime.block_on(async { Database::open(&address).await?.story(&task_id).await });
+        story()?.ok_or("the task has no story")?;
+        let times = medians([task(story), task(|| read(&Connection::open(&path)?, &task_rows))]);
+        table.ratio(
+            &format!("session --task / its own rows, among {turns} turns"),
+            times[0] / times[1],
+            Some(2.0),
+        );
         if turns < 100_000 {
             continue;
         }
@@ -142,14 +155,6 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
             task(|| read(&connection, &recent_rows)),
         ]);
         table.ratio("audit of the last hour / its own rows", times[0] / times[1], Some(2.0));
-
-        let task_rows = bare_for(&format!("task_id = '{}'", recent[0]));
-        // Each is timed from opening the file, as the command is.
-        let story =
-            || runtime.block_on(async { Database::open(&address).await?.story(&recent[0]).await });
-        story()?.ok_or("the task has no story")?;
-        let times = medians([task(story), task(|| read(&Connection::open(&path)?, &task_rows))]);
-        table.ratio("session --task / its own rows", times[0] / times[1], Some(2.0));
     }
     table.ratio("peak heap at 100,000 turns / at 10,000", peaks[1] / peaks[0], Some(1.25));
     Ok(table.finish())

@@ -130,7 +130,7 @@ pub(crate) fn analyze(request: AnalyzeRequest) -> Answered<Flow<'static>> {
     let family = request.family.as_deref().map(|name| catalogue.family_id(name));
     let carries = analysis.carries().filter(|carry| family.is_none_or(|own| carry.family == own));
     let mut summaries = analysis.summarize(carries.take(MOST_ITEMS + 1));
-    summaries.sort_by_cached_key(|summary| summary.carry.step);
+    summaries.sort_by_key(|summary| summary.carry.step);
     let (carries, has_more) = fitting(
         summaries
             .into_iter()

@@ -31,8 +31,8 @@ requests! {
     struct EditorContext {
         /// The configured profiles. Only their families can be chosen for a rule.
         profiles: Vec<AgentProfile>,
-        /// By family: what `kandev-workflow probe` prints, or Kandev's `model_config`.
-        capabilities: BTreeMap<String, Probe>,
+        /// By family: what `kandev-workflow probe` prints, or Kandev's `model_config`. Null is as if the family were left out.
+        capabilities: BTreeMap<String, Option<Probe>>,
         /// Whether every edit is refused.
         is_read_only: bool,
         catalogue: Option<Catalogue>,
@@ -133,6 +133,11 @@ replies! {
         steps: Vec<RunsView>,
     }
 
+    struct StepLines {
+        /// The line on which each step begins in the saved text, in the order written.
+        lines: Vec<usize>,
+    }
+
     struct FileFindings {
         findings: Vec<FindingView>,
     }
@@ -163,6 +168,7 @@ impl From<EditorContext> for Context {
         context.has_stand_in_profiles = request.has_stand_in_profiles;
         context.has_example_offers = request.has_example_capabilities;
         for (name, probe) in request.capabilities {
+            let Some(probe) = probe else { continue };
             context
                 .offers
                 .entry(context.catalogue.family_id(&name).to_owned())
@@ -200,6 +206,7 @@ methods! { &mut Editor;
     "set_context" => Editor::set_context,
     "show_workflow" => Editor::show_workflow,
     "step" => Editor::step,
+    "step_lines" => Editor::step_lines,
     "undo" => Editor::undo,
     "view" => Editor::view,
     "waiting_steps" => Editor::waiting_steps,
@@ -210,14 +217,10 @@ impl Editor {
     pub fn open(request: &str) -> Result<Self, String> {
         let open = |OpenRequest { document: text, workflow, context }| {
             let context = context.unwrap_or_default().into();
-            Ok(Self {
-                editor: kandev_editor::Editor::new(
-                    readable(&text)?,
-                    workflow.unwrap_or(0),
-                    context,
-                )?,
-                text,
-            })
+            let mut editor =
+                kandev_editor::Editor::new(readable(&text)?, workflow.unwrap_or(0), context)?;
+            editor.set_source(&text);
+            Ok(Self { editor, text })
         };
         reply::parse(request).and_then(open).map_err(|error| reply::text(Err(error)))
     }
@@ -237,7 +240,11 @@ impl Editor {
     }
 
     fn step(&mut self, request: StepRequest) -> Answered<Step> {
-        ok(self.editor.step(request.step)?)
+        ok(&self.editor.step(request.step)?.for_update())
+    }
+
+    fn step_lines(&mut self, _: Nothing) -> Answered<StepLines> {
+        ok(&StepLines { lines: self.editor.step_lines(&self.saved()?.document) })
     }
 
     fn undo(&mut self, _: Nothing) -> Answered<Changed> {
@@ -305,6 +312,7 @@ impl Editor {
 
     fn load(&mut self, request: LoadRequest) -> Answered<()> {
         self.editor.load(readable(&request.document)?, request.workflow.unwrap_or(0))?;
+        self.editor.set_source(&request.document);
         self.text = request.document;
         ok(&())
     }

@@ -68,8 +68,7 @@ fn version(_: Nothing) -> Answered<Version> {
 }
 
 fn schemas(_: Nothing) -> Answered<Schemas> {
-    let api = serde_json::from_str(include_str!(concat!(env!("OUT_DIR"), "/schema.json")))
-        .unwrap_or_else(|_| json!({}));
+    let api = serde_json::from_str(include_str!("../schema.json")).unwrap_or_else(|_| json!({}));
     ok(&Schemas {
         action: schema::action(),
         export: schema::export(),

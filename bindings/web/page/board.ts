@@ -1,7 +1,8 @@
 import type { Board, BoardStep, RunsView, Severity } from "kandev-workflow";
 import { html, nothing, svg, type TemplateResult } from "lit";
 
-import { fitted, widthOf } from "./fitting.js";
+import { counted } from "./controls.js";
+import { fitted, fittedId, widthOf } from "./fitting.js";
 import { type Arrow, arrange, NODE, pathThrough } from "./layout.js";
 import { Viewport } from "./viewport.js";
 
@@ -25,23 +26,28 @@ export interface BoardView {
   select: (step: number) => void;
 }
 
-function describe(step: BoardStep, worst: Severity | undefined): [kind: string, text: string] {
-  if (worst) return ["warned", worst === "error" ? "Error" : "Warning"];
-  if (step.is_pinned) return ["pinned", "Pinned"];
+const LEGEND = { original: "Original settings", changed: "Changed by a rule", pinned: "On a pinned profile", warned: "Warning or error" };
+
+function stateOf(step: BoardStep, worst: Severity | undefined): string {
+  if (worst) return worst === "error" ? "Error" : "Warning";
+  if (step.is_pinned) return "Pinned";
   const operations = [...new Set(step.operations)].map((operation) => operation.replace("_original", ""));
-  return [step.state, operations.length > 2 ? "3 kinds" : operations.join(", ")];
+  return operations.length > 2 ? "3 kinds" : operations.join(", ");
 }
 
-function line(kind: keyof typeof FONTS, text: string, width = TEXT_WIDTH): TemplateResult {
-  return html`<span class="spoken">${text}</span><span class="line ${kind}" aria-hidden="true">${fitted(text, FONTS[kind], width)}</span>`;
+function line(kind: keyof typeof FONTS, text: string, shown: string): TemplateResult {
+  return html`<span class="spoken">${text}</span><span class="line ${kind}" aria-hidden="true">${shown}</span>`;
 }
 
-/** There is room for two lines: one run's model and its options, or two runs. */
-function runLines([first, ...others]: readonly string[]): TemplateResult[] {
+/** There is room for two lines: the usual model, and then its options or how many other runs there are. `models` has the whole board's. */
+function runLines({ runs: [first, ...moreRuns], other_models }: RunsView, models: readonly string[]): TemplateResult[] {
   if (first === undefined) return [];
-  if (others.length > 0) return [line("run", first), line("run", `or ${others.length === 1 ? others.join() : `${String(others.length)} others`}`)];
-  const parts = first.split(" · ");
-  return [line("run", parts.slice(0, 2).join(" · ")), line("run", parts.slice(2).join(" · "))];
+  const [agent = "", model, ...options] = first.split(" · ");
+  const others = moreRuns.length + other_models.length;
+  const second = [...options, ...(others > 0 ? [`or ${counted(others, "other")}`] : [])].join(" · ");
+  const [whole, room] = [model === undefined ? agent : `${agent} · ${model}`, TEXT_WIDTH - widthOf(`${agent} · `, FONTS.run)];
+  const shown = model === undefined ? agent : `${agent} · ${fittedId(model, models, FONTS.run, room)}`;
+  return [line("run", whole, shown), line("run", second, fitted(second, FONTS.run, TEXT_WIDTH))];
 }
 
 export function conversationTag({ conversation, resets_context }: RunsView): TemplateResult {
@@ -60,18 +66,19 @@ export function boardGraph({ board, runs, worst, selected, path, select }: Board
     const isLit = path.some((step, index) => step === from && path[index + 1] === to);
     return svg`<path class="move ${triggers.length === 0 ? "by-hand" : ""} ${isLit ? "lit" : ""}" d=${pathThrough(points)} marker-end="url(#${isLit ? "lit" : "plain"}-tip)"></path>`;
   };
-  const label = ({ triggers, label: { x, y }, isNarrow }: Arrow): TemplateResult =>
-    html`<span class="trigger ${isNarrow ? "narrow" : ""}" style="left: ${x}px; top: ${y}px">${triggers.join("\n") || "by hand"}</span>`;
+  const label = ({ triggers, label: { x, y }, stands }: Arrow): TemplateResult =>
+    html`<span class="trigger ${stands}" style="left: ${x}px; top: ${y}px">${triggers.join("\n") || "by hand"}</span>`;
+  const models = runs.flatMap((answer) => answer.runs[0]?.split(" · ")[1] ?? []);
   const node = (step: BoardStep): TemplateResult => {
     const { x, y } = centres.get(step.index) ?? { x: 0, y: 0 };
-    const [kind, state] = describe(step, worst.get(step.index));
-    const own = runs.find((run) => run.step === step.index);
-    const all = own?.runs ?? [];
+    const answer = runs.find((run) => run.step === step.index);
+    const [kind, state] = [worst.has(step.index) ? "warned" : answer?.colour, stateOf(step, worst.get(step.index))];
+    const all = answer ? [...answer.runs, ...answer.other_models] : [];
     return html`<button type="button" class="step ${kind} ${path.includes(step.index) ? "lit" : ""}" aria-pressed=${step.index === selected} title=${[step.name, ...all].join("\n")} data-name=${step.name}
         style="left: ${x - NODE.width / 2}px; top: ${y - NODE.height / 2}px; width: ${NODE.width}px; height: ${NODE.height}px" @click=${(): void => { select(step.index); }}>
-      <span class="top">${line("title", step.name, TEXT_WIDTH - 8 - widthOf(state, FONTS.state))}<span class="state">${state}</span></span>
-      ${runLines(all)}
-      <span class="tags">${own ? conversationTag(own) : nothing}</span>
+      <span class="top">${line("title", step.name, fitted(step.name, FONTS.title, TEXT_WIDTH - 8 - widthOf(state, FONTS.state)))}<span class="state">${state}</span></span>
+      ${answer ? runLines(answer, models) : nothing}
+      <span class="tags">${answer ? conversationTag(answer) : nothing}</span>
     </button>`;
   };
   const tip = (kind: string): TemplateResult =>
@@ -81,5 +88,6 @@ export function boardGraph({ board, runs, worst, selected, path, select }: Board
       <svg aria-hidden="true" width=${width} height=${height}><defs>${tip("plain")}${tip("lit")}</defs>${arrows.map(arrow)}</svg>
       ${arrows.map(label)}${board.steps.map(node)}
     </div>
-  </board-viewport>`;
+  </board-viewport>
+  <ul class="legend" aria-label="Colours">${Object.entries(LEGEND).map(([kind, meaning]) => html`<li class=${kind}>${meaning}</li>`)}</ul>`;
 }

@@ -11,6 +11,9 @@ const MOST_SHOWN = 50;
 export function status({ findings, setup }: Session): TemplateResult {
   const counts = (["error", "warning"] as const).map((kind) => [findings.filter(({ severity }) => severity === kind).length, kind] as const);
   const text = counts.filter(([count]) => count > 0).map(([count, kind]) => counted(count, kind)).join(", ");
+  if (findings.some(({ code }) => code === "unchecked-requirement") && setup.folder === undefined) {
+    return html`<span class="badge warned" role="status">Policy not applied: enter this file's folder</span>`;
+  }
   if (text === "" && missingProbes(setup).length > 0) return html`<span class="badge changed" role="status">Models unchecked: load the policy's probes</span>`;
   return html`<span class="badge ${text === "" ? "original" : "warned"}" role="status">${text === "" ? "No warnings" : `${text} in this file`}</span>`;
 }

@@ -15,3 +15,16 @@ export function fitted(text: string, font: string, width: number): string {
   while (count + 1 < words.length && widthOf(keeping(count + 1), font) <= width) count += 1;
   return words.length === 1 ? text : keeping(count);
 }
+
+/** Shortens an id such as `host/provider/model`: first by the parts that all such ids among `all` share, and then in its middle. */
+export function fittedId(id: string, all: readonly string[], font: string, width: number): string {
+  if (widthOf(id, font) <= width) return id;
+  const [parts, paths] = [id.split("/"), all.filter((other) => other.includes("/")).map((other) => other.split("/"))];
+  const differs = (part: string, place: number): boolean => paths.some((path) => path[place] !== part);
+  const text = parts.filter((part, place) => differs(part, place) || place === parts.length - 1).join("/");
+  const keeping = (count: number): string => `${text.slice(0, Math.floor(count / 3))}…${text.slice(text.length - count + Math.floor(count / 3))}`;
+  if (widthOf(`…/${text}`, font) <= width) return `…/${text}`;
+  let count = 1;
+  while (count + 1 < text.length && widthOf(keeping(count + 1), font) <= width) count += 1;
+  return keeping(count);
+}

@@ -2,12 +2,18 @@
 import type { Board } from "kandev-workflow";
 
 export const NODE = { width: 260, height: 104 };
-/** Between the steps, for arrows and their labels. */
-const GAP = { width: 76, height: 52 };
-const CELL = { width: NODE.width + GAP.width, height: NODE.height + GAP.height };
+/** Between the steps, for arrows and their labels. The rows move further apart if their labels need that. */
+const GAP = { width: 76, leastHeight: 52 };
+const COLUMN_WIDTH = NODE.width + GAP.width;
 /** About what a desktop has for the board. */
-const WINDOW = { width: 680, height: 480 };
+const WINDOW = { width: 640, height: 440 };
+/** A board with more steps has to be panned anyway, so it may be wider than the window. */
+const MOST_STEPS_WITHOUT_PANNING = 30;
 const LABEL_LINE = 15;
+/** Between a step and the labels below it. */
+const LABEL_MARGIN = 10;
+/** How far an arrow between two columns runs above or below their middle. */
+const OFF_MIDDLE = 22;
 const LANES = 4;
 /** Below this zoom a step's text can't be read. */
 export const READABLE = 0.8;
@@ -24,8 +30,8 @@ export interface Arrow {
   triggers: string[];
   points: Point[];
   label: Point;
-  /** Whether the label stands between two columns, where it must wrap. */
-  isNarrow: boolean;
+  /** How the label stands to that point. One above or below it is between two columns, and has a line for each word. */
+  stands: "on" | "above" | "below";
 }
 
 export interface Drawing {
@@ -35,46 +41,80 @@ export interface Drawing {
   arrows: Arrow[];
 }
 
-type Move = Pick<Arrow, "from" | "to" | "triggers">;
+/** A move between two places of the board's order. */
+interface Move extends Pick<Arrow, "from" | "to" | "triggers"> {
+  places: [from: number, to: number];
+}
 
-function sizeOf(steps: number, columns: number): Pick<Drawing, "width" | "height"> {
-  return { width: columns * CELL.width - GAP.width / 4, height: Math.ceil(steps / columns) * CELL.height + GAP.height / 2 };
+/** Where a move's label stands below a step: that step's place, and the middle of the lines that the label has to itself. */
+interface Shelf {
+  place: number;
+  depth: number;
 }
 
 /** The fewest that are readable in the window; otherwise those that come closest. */
 function columnsFor(steps: number): number {
-  const zoom = (columns: number): number => {
-    const { width, height } = sizeOf(steps, columns);
-    return Math.min(READABLE * 0.9, WINDOW.width / width, WINDOW.height / height);
-  };
-  return Array.from({ length: steps }, (_, index) => index + 1).reduce((best, own) => (zoom(own) > zoom(best) ? own : best));
+  const zoom = (columns: number): number =>
+    Math.min(READABLE * 0.9, WINDOW.width / (columns * COLUMN_WIDTH), WINDOW.height / (Math.ceil(steps / columns) * (NODE.height + GAP.leastHeight)));
+  const most = steps > MOST_STEPS_WITHOUT_PANNING ? steps : Math.floor(WINDOW.width / READABLE / COLUMN_WIDTH);
+  return Array.from({ length: most }, (_, index) => index + 1).reduce((best, columns) => (zoom(columns) > zoom(best) ? columns : best));
 }
 
-function merged(board: Board): Move[] {
-  const moves = new Map<string, Move>();
+/** One for each pair of steps, with all its triggers. */
+function movesOf(board: Board): Move[] {
+  const [moves, places] = [new Map<string, Move>(), new Map(board.steps.map(({ index }, place) => [index, place]))];
   for (const { from, to, trigger } of board.moves) {
     const key = `${String(from)} ${String(to)}`;
     const name = trigger?.replace(/^on_/, "").replaceAll("_", " ");
-    moves.set(key, { from, to, triggers: [...new Set([...(moves.get(key)?.triggers ?? []), ...(name === undefined ? [] : [name])])] });
+    const triggers = [...new Set([...(moves.get(key)?.triggers ?? []), ...(name === undefined ? [] : [name])])];
+    moves.set(key, { from, to, triggers, places: [places.get(from) ?? 0, places.get(to) ?? 0] });
   }
   return [...moves.values()];
 }
 
-/** Between neighbours. The two directions lie side by side. */
-function straight(a: Point, b: Point, isForward: boolean): Omit<Arrow, keyof Move> {
-  const [across, down] = [Math.sign(b.x - a.x), Math.sign(b.y - a.y)];
-  const aside = down === 0 ? { x: 0, y: isForward ? -22 : 22 } : { x: isForward ? -85 : 0, y: 0 };
-  const edge = ({ x, y }: Point, side: number): Point => ({ x: x + aside.x + (side * across * NODE.width) / 2, y: y + aside.y + (side * down * NODE.height) / 2 });
-  const label = { x: (a.x + b.x) / 2 + aside.x, y: (a.y + b.y) / 2 + aside.y * 1.9 };
-  return { points: [edge(a, 1), edge(b, -1)], label, isNarrow: down === 0 };
+const joinsNeighbours = ({ places: [from, to] }: Move): boolean => Math.abs(to - from) === 1;
+
+/** Gives each label below a step lines of its own, so that none covers another. Also gives the gap that the rows then need. */
+function shelve(moves: readonly Move[], columns: number): { shelves: Map<Move, Shelf>; gap: number } {
+  const [shelves, linesBelow] = [new Map<Move, Shelf>(), new Map<number, number>()];
+  let gap = GAP.leastHeight;
+  for (const move of moves) {
+    const [from, to] = move.places;
+    if (joinsNeighbours(move) && Math.floor(from / columns) === Math.floor(to / columns)) {
+      const overhang = OFF_MIDDLE + 4 + Math.max(2, move.triggers.join(" ").split(" ").length) * LABEL_LINE - NODE.height / 2;
+      gap = Math.max(gap, 2 * overhang);
+      continue;
+    }
+    const place = joinsNeighbours(move) ? Math.min(from, to) : from;
+    const [taken, lines] = [linesBelow.get(place) ?? 0, Math.max(1, move.triggers.length)];
+    linesBelow.set(place, taken + lines);
+    shelves.set(move, { place, depth: LABEL_MARGIN + (taken + lines / 2) * LABEL_LINE });
+    gap = Math.max(gap, 2 * LABEL_MARGIN + (taken + lines) * LABEL_LINE);
+  }
+  return { shelves, gap };
+}
+
+type Route = Pick<Arrow, "points" | "label" | "stands">;
+
+/** Between neighbours in one row. The forward arrow runs above the backward one. */
+function across(a: Point, b: Point, isForward: boolean): Route {
+  const [edge, side] = [(Math.sign(b.x - a.x) * NODE.width) / 2, isForward ? -1 : 1];
+  const y = a.y + side * OFF_MIDDLE;
+  return { points: [{ x: a.x + edge, y }, { x: b.x - edge, y }], label: { x: (a.x + b.x) / 2, y: y + side * 4 }, stands: isForward ? "above" : "below" };
+}
+
+/** Between neighbours in one column. The forward arrow runs left of the backward one. */
+function upOrDown(a: Point, b: Point, isForward: boolean, labelY: number): Route {
+  const [edge, x] = [(Math.sign(b.y - a.y) * NODE.height) / 2, a.x - (isForward ? 70 : 10)];
+  return { points: [{ x, y: a.y + edge }, { x, y: b.y - edge }], label: { x, y: labelY }, stands: "on" };
 }
 
 /** Out below, along the gaps, and in from above. Arrows to one step share a lane. */
-function detour(a: Point, b: Point, lane: number, rank: number): Omit<Arrow, keyof Move> {
-  const [start, end] = [{ x: a.x + 88, y: a.y + NODE.height / 2 }, { x: b.x + 118, y: b.y - NODE.height / 2 }];
-  const [below, above, beside] = [start.y + 12 + (rank % 2) * LABEL_LINE, end.y - 14 - lane * 2, b.x + NODE.width / 2 + 12 + lane * 6];
-  const around = b.y - a.y === CELL.height ? [{ x: end.x, y: below }] : [{ x: beside, y: below }, { x: beside, y: above }, { x: end.x, y: above }];
-  return { points: [start, { x: start.x, y: below }, ...around, end], label: { x: start.x, y: below }, isNarrow: false };
+function detour(a: Point, b: Point, lane: number, labelY: number, isNextRow: boolean): Route {
+  const [start, end] = [{ x: a.x + 60, y: a.y + NODE.height / 2 }, { x: b.x + 122, y: b.y - NODE.height / 2 }];
+  const [above, beside] = [end.y - 12 - lane * 2, b.x + NODE.width / 2 + 12 + lane * 6];
+  const around = isNextRow ? [{ x: end.x, y: labelY }] : [{ x: beside, y: labelY }, { x: beside, y: above }, { x: end.x, y: above }];
+  return { points: [start, { x: start.x, y: labelY }, ...around, end], label: { x: start.x, y: labelY }, stands: "on" };
 }
 
 let last: { shape: string; drawing: Drawing } | undefined;
@@ -83,24 +123,28 @@ let last: { shape: string; drawing: Drawing } | undefined;
 export function arrange(board: Board, hasOneColumn: boolean): Drawing {
   const shape = JSON.stringify([hasOneColumn, board.steps.map((step) => step.index), board.moves]);
   if (last?.shape === shape) return last.drawing;
-  const columns = hasOneColumn ? 1 : columnsFor(board.steps.length);
+  const [columns, moves] = [hasOneColumn ? 1 : columnsFor(board.steps.length), movesOf(board)];
+  const { shelves, gap } = shelve(moves, columns);
+  const rowOf = (place: number): number => Math.floor(place / columns);
   const centre = (place: number): Point => {
-    const row = Math.floor(place / columns);
-    const column = row % 2 === 0 ? place % columns : columns - 1 - (place % columns);
-    return { x: 8 + column * CELL.width + NODE.width / 2, y: GAP.height / 2 + row * CELL.height + NODE.height / 2 };
+    const column = rowOf(place) % 2 === 0 ? place % columns : columns - 1 - (place % columns);
+    return { x: 8 + column * COLUMN_WIDTH + NODE.width / 2, y: gap / 2 + rowOf(place) * (NODE.height + gap) + NODE.height / 2 };
   };
-  const places = new Map(board.steps.map(({ index }, place) => [index, place]));
-  const detours = new Map<number, number>();
-  const arrows = merged(board).map((move) => {
-    const [from, to] = [places.get(move.from) ?? 0, places.get(move.to) ?? 0];
-    if (Math.abs(to - from) === 1) return { ...move, ...straight(centre(from), centre(to), to > from) };
-    const rank = detours.get(from) ?? 0;
-    detours.set(from, rank + 1);
-    return { ...move, ...detour(centre(from), centre(to), to % LANES, rank) };
-  });
-  const centres = new Map([...places].map(([index, place]) => [index, centre(place)]));
-  last = { shape, drawing: { ...sizeOf(board.steps.length, columns), centres, arrows } };
-  return last.drawing;
+  const route = (move: Move): Route => {
+    const [[from, to], shelf] = [move.places, shelves.get(move)];
+    if (!shelf) return across(centre(from), centre(to), to > from);
+    const labelY = centre(shelf.place).y + NODE.height / 2 + shelf.depth;
+    if (joinsNeighbours(move)) return upOrDown(centre(from), centre(to), to > from, labelY);
+    return detour(centre(from), centre(to), to % LANES, labelY, rowOf(to) === rowOf(from) + 1);
+  };
+  const drawing = {
+    width: columns * COLUMN_WIDTH - GAP.width / 4,
+    height: Math.ceil(board.steps.length / columns) * (NODE.height + gap) + gap / 2,
+    centres: new Map(board.steps.map(({ index }, place) => [index, centre(place)])),
+    arrows: moves.map((move) => ({ from: move.from, to: move.to, triggers: move.triggers, ...route(move) })),
+  };
+  last = { shape, drawing };
+  return drawing;
 }
 
 export function pathThrough(points: readonly Point[]): string {

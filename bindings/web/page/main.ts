@@ -22,13 +22,13 @@ addEventListener("drop", (event) => {
 });
 addEventListener("paste", (event) => {
   const text = event.clipboardData?.getData("text");
-  if (text && !isTyping(event)) session.paste(text);
+  if (text && !isTyping(event) && !session.proposal) session.paste(text);
 });
 addEventListener("keydown", (event) => {
   const key = event.key.toLowerCase();
   if (!(event.ctrlKey || event.metaKey) || !["y", "z"].includes(key) || isTyping(event)) return;
   event.preventDefault();
-  session.go(key === "y" || event.shiftKey ? "redo" : "undo");
+  if (!session.proposal) session.go(key === "y" || event.shiftKey ? "redo" : "undo");
 });
 addEventListener("beforeunload", (event) => {
   if (session.hasAnythingToLose) event.preventDefault();

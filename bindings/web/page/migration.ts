@@ -1,4 +1,4 @@
-import { structuredPatch } from "diff";
+import { structuredPatch, type StructuredPatchHunk } from "diff";
 import type { Migration } from "kandev-workflow";
 import { html, nothing, type TemplateResult } from "lit";
 import { ref } from "lit/directives/ref.js";
@@ -6,8 +6,19 @@ import { ref } from "lit/directives/ref.js";
 import { counted, withNames } from "./controls.js";
 import type { Proposal, Session } from "./session.js";
 
-function difference({ before, after }: Proposal): TemplateResult {
-  const lines = structuredPatch("", "", before, after, "", "", { context: 2 }).hunks.flatMap((hunk) => [`Line ${String(hunk.oldStart)}`, ...hunk.lines]);
+/** Such as "Line 12, in Build". An added line belongs to the step of the line before it. */
+function heading({ oldStart, lines }: StructuredPatchHunk, steps: Proposal["steps"]): string {
+  const names = new Set<string>();
+  let lastOldLine = oldStart - 1;
+  for (const text of lines) {
+    if (!text.startsWith("+")) lastOldLine += 1;
+    if (/^[+-]/.test(text)) names.add(steps.findLast(({ line }) => line <= lastOldLine)?.name ?? "the workflow");
+  }
+  return `Line ${String(oldStart)}, in ${[...names].join(", ")}`;
+}
+
+function difference({ before, after, steps }: Proposal): TemplateResult {
+  const lines = structuredPatch("", "", before, after, "", "", { context: 2 }).hunks.flatMap((hunk) => [heading(hunk, steps), ...hunk.lines]);
   const row = (text: string): TemplateResult => html`<div class=${{ "+": "original", "-": "problem" }[text.charAt(0)] ?? ""}>${text.trimEnd()}</div>`;
   return html`<div class="difference" role="group" aria-label="Changed lines">${lines.map(row)}</div>`;
 }

@@ -19,6 +19,8 @@ export interface Proposal {
   before: string;
   after: string;
   report: Migration | undefined;
+  /** Each step's name and first line in `before`, in the order written. */
+  steps: { name: string; line: number }[];
 }
 
 function failed(what: string, error: unknown): string {
@@ -31,12 +33,14 @@ export class Session {
   name = "";
   step = 0;
   family: string | undefined;
-  setup: Setup = { probes: {}, probeFiles: {}, folder: "" };
+  setup: Setup = { probes: {}, probeFiles: {} };
   /** Of the whole file as it now stands. */
   findings: FindingView[] = [];
   proposal: Proposal | undefined;
   message: string | undefined;
   isPasting = false;
+  /** What stands in the paste box, also while that is hidden. */
+  pastedText = "";
 
   #savedText = "";
 
@@ -46,9 +50,9 @@ export class Session {
     return this.editor !== undefined && this.editor.save().document !== this.#savedText;
   }
 
-  /** Whether leaving the page would lose anything: edits, or files that were loaded beside the workflow. */
+  /** Whether leaving the page would lose anything: edits, pasted text, or files that were loaded beside the workflow. */
   get hasAnythingToLose(): boolean {
-    return this.hasUnsavedEdits || this.setup.policy !== undefined || Object.keys(this.setup.probes).length > 0;
+    return this.hasUnsavedEdits || this.pastedText.trim() !== "" || this.setup.policy !== undefined || Object.keys(this.setup.probes).length > 0;
   }
 
   change(values: Partial<Pick<Session, "step" | "family" | "isPasting" | "proposal" | "message">>): void {
@@ -57,11 +61,16 @@ export class Session {
   }
 
   open(name: string, text: string): void {
-    this.#attempt(`Cannot open ${name}`, () => { this.#open(name, text); });
+    this.#attempt(`Cannot open ${name}`, () => {
+      requireWorkflow(text);
+      if (this.#mayDiscardEdits()) this.#open(name, text);
+    });
   }
 
   paste(text: string): void {
+    const { editor } = this;
     this.open(pastedName(text), text);
+    if (this.editor !== editor && text === this.pastedText) this.pastedText = "";
   }
 
   openExample(index: number): void {
@@ -71,17 +80,27 @@ export class Session {
 
   /** Takes a workflow, probes and a policy, in any mix unless `only` says what they are. It names each file that it could not use. */
   async take(files: readonly File[], only?: Kind): Promise<void> {
-    const [failures, taken] = [new Array<string>(), new Set<Kind>()];
+    const [failures, usable] = [new Array<string>(), new Array<{ kind: Kind; name: string; text: string }>()];
+    const fail = (kind: Kind, name: string, error: unknown): number => failures.push(failed(`Cannot ${kind === "workflow" ? "open" : "use"} ${name}`, error));
     for (const file of files) {
       let kind = only ?? "workflow";
       try {
         const text = await textOf(file);
         kind = only ?? kindOf(file.name, text);
-        if (taken.has(kind) && kind !== "probe") throw new Error(`the page holds one ${kind} file at a time`);
-        this.#use(kind, file.name, text);
-        taken.add(kind);
+        if (kind !== "probe" && usable.some((other) => other.kind === kind)) throw new Error(`the page holds one ${kind} file at a time`);
+        if (kind === "workflow") requireWorkflow(text);
+        usable.push({ kind, name: file.name, text });
       } catch (error) {
-        failures.push(failed(`Cannot ${kind === "workflow" ? "open" : "use"} ${file.name}`, error));
+        fail(kind, file.name, error);
+      }
+    }
+    // Whoever keeps their edits has cancelled the whole drop.
+    if (usable.some(({ kind }) => kind === "workflow") && !this.#mayDiscardEdits()) return;
+    for (const { kind, name, text } of usable) {
+      try {
+        this.#use(kind, name, text);
+      } catch (error) {
+        fail(kind, name, error);
       }
     }
     this.change({ message: failures.length > 0 ? failures.join(". ") : undefined });
@@ -111,7 +130,9 @@ export class Session {
       const { probes: capabilities, policy } = this.setup;
       const request = { capabilities, policy: policy?.content ?? null, file: pathOf(this.setup, this.name) };
       const { document: after, workflows } = call("migrate", { ...request, document: before, workflow: this.editor.workflow });
-      this.proposal = { before, after, report: workflows[0] };
+      const onBoard = this.editor.overview().board.steps;
+      const steps = this.editor.stepLines().map((line, index) => ({ line, name: onBoard.find((step) => step.index === index)?.name ?? "" }));
+      this.proposal = { before, after, report: workflows[0], steps };
     });
   }
 
@@ -147,10 +168,12 @@ export class Session {
     this.step = warned?.step ?? (steps.find((step) => step.operations.length > 0) ?? steps[0])?.index ?? 0;
   }
 
+  #mayDiscardEdits(): boolean {
+    return !this.hasUnsavedEdits || confirm(`Discard your edits to ${this.name}?`);
+  }
+
   #open(name: string, text: string): void {
-    requireWorkflow(text);
     const editor = new Editor({ document: text, context: contextOf(this.setup, name) });
-    if (this.hasUnsavedEdits && !confirm(`Discard your edits to ${this.name}?`)) return;
     editor.subscribe(() => { this.#refresh(); });
     Object.assign(this, { editor, name, isPasting: false, family: undefined });
     this.#savedText = editor.save().document;

@@ -9,8 +9,8 @@ export interface Setup {
   /** The names of the files that they came from, by family id. */
   probeFiles: Readonly<Record<string, string>>;
   policy?: { name: string; content: TeamPolicy } | undefined;
-  /** The workflow file's folder, from the policy's. */
-  folder: string;
+  /** The workflow file's folder, from the policy's. It is unknown until a person says. */
+  folder?: string | undefined;
 }
 
 export function familyLabel(id: string): string {
@@ -23,8 +23,9 @@ export function missingProbes({ policy, probes, probeFiles }: Setup): string[] {
   return (policy?.content.capabilities ?? []).filter((path) => !loaded.includes(path.split("/").at(-1)));
 }
 
+/** Empty while the folder is unknown, so that a requirement with `files` is reported as unchecked. */
 export function pathOf({ folder }: Setup, name: string): string {
-  return [...folder.split("/").filter((part) => part.trim() !== ""), name].join("/");
+  return folder === undefined ? "" : [...folder.split("/").filter((part) => !["", "."].includes(part.trim())), name].join("/");
 }
 
 /** A page has no configured profiles, so each agent with capabilities stands for one. */

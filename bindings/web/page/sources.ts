@@ -6,15 +6,13 @@ import { familyLabel, missingProbes } from "./setup.js";
 
 /** The probes and the policy that the file is held to. */
 export function sources(session: Session): TemplateResult {
-  const { probes, policy, folder } = session.setup;
+  const { probes, policy } = session.setup;
   const families = Object.keys(probes);
   const missing = missingProbes(session.setup);
   const idle = session.findings.filter(({ code }) => code === "unused-requirement");
   const removable = (name: string, remove: () => void): TemplateResult =>
     html`<li><span>${name}</span><button type="button" aria-label="Remove ${name}" @click=${remove}>Remove</button></li>`;
   const without = (family: string): void => { session.setUp({ probes: Object.fromEntries(Object.entries(probes).filter(([id]) => id !== family)) }); };
-  const namesFiles = [...(policy?.content.allow ?? []), ...(policy?.content.require ?? [])].some(({ files }) => files !== undefined);
-  const setFolder = (event: Event): void => { session.setUp({ folder: (event.target as HTMLInputElement).value }); };
   return html`<section class="panel" aria-label="Probes and policy">
     <h2>Probes and policy</h2>
     ${families.length === 0
@@ -28,7 +26,19 @@ export function sources(session: Session): TemplateResult {
         </ul>`}
     ${missing.length > 0 ? html`<p class="hint">The policy names probes, which count only once you load them: ${missing.join(", ")}.</p>` : nothing}
     ${idle.map(({ message }) => html`<p class="hint">In this file, ${withNames(message)}. It may be for the policy's other files.</p>`)}
-    ${namesFiles ? html`<label>This file's folder, from the policy's <input type="text" .value=${folder} placeholder="boards" @change=${setFolder} /></label>` : nothing}
     <div class="row">${filePicker("Load probe", (files) => session.take(files, "probe"), true)}${filePicker("Load policy", (files) => session.take(files, "policy"))}</div>
   </section>`;
+}
+
+/** Only a policy with `files` needs it, and isn't applied in full without it. */
+export function folderField(session: Session): TemplateResult | typeof nothing {
+  const { policy, folder } = session.setup;
+  const namesFiles = [...(policy?.content.allow ?? []), ...(policy?.content.require ?? [])].some(({ files }) => files !== undefined);
+  const setFolder = (event: Event): void => {
+    const typed = (event.target as HTMLInputElement).value.trim();
+    session.setUp({ folder: typed === "" ? undefined : typed });
+  };
+  return namesFiles
+    ? html`<label>This file's folder, from the policy's <input type="text" .value=${folder ?? ""} placeholder="boards, or . for the same" @change=${setFolder} /></label>`
+    : nothing;
 }

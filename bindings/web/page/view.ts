@@ -7,7 +7,7 @@ import { filePicker, list, revealSettings, withNames } from "./controls.js";
 import { errors, status, warnings } from "./findings.js";
 import { migrationDialog } from "./migration.js";
 import { EXAMPLES, type Session } from "./session.js";
-import { sources } from "./sources.js";
+import { folderField, sources } from "./sources.js";
 
 function toolbar(session: Session, overview: Overview | undefined): TemplateResult {
   const examples = EXAMPLES.map(({ label }, index) => [String(index), label] as const);
@@ -25,9 +25,10 @@ function toolbar(session: Session, overview: Overview | undefined): TemplateResu
 }
 
 function pasteForm(session: Session): TemplateResult {
-  const open = (): void => { session.paste(document.querySelector("textarea")?.value ?? ""); };
+  const open = (): void => { session.paste(session.pastedText); };
+  const keep = (event: Event): void => { session.pastedText = (event.target as HTMLTextAreaElement).value; };
   return html`<div class="panel wide">
-    <textarea aria-label="Workflow text" rows="8" spellcheck="false" placeholder="Paste a workflow as YAML or JSON"></textarea>
+    <textarea aria-label="Workflow text" rows="8" spellcheck="false" placeholder="Paste a workflow as YAML or JSON" .value=${session.pastedText} @input=${keep}></textarea>
     <button type="button" class="primary" @click=${open}>Open text</button>
   </div>`;
 }
@@ -51,7 +52,7 @@ function workspace(session: Session, editor: Editor, { workflows, workflow, fami
   const warned = board.steps.map(({ index }) => index).filter((index) => worst.has(index));
   const nextWarned = warned[(warned.indexOf(selected) + 1) % warned.length];
   const runs = editor.runs(family);
-  const own = runs.find(({ step }) => step === selected);
+  const answer = runs.find(({ step }) => step === selected);
   const select = (step: number): void => {
     session.change({ step });
     revealSettings();
@@ -74,6 +75,7 @@ function workspace(session: Session, editor: Editor, { workflows, workflow, fami
           : nothing}
         ${board.steps.some((step) => step.is_pinned) ? html`<button type="button" @click=${(): void => { session.proposeMigration(); }}>Migrate pins to rules…</button>` : nothing}
       </div>
+      ${folderField(session)}
       ${boardGraph({ board, runs, worst, selected, path, select })}
     </section>
     <div class="column">
@@ -82,11 +84,12 @@ function workspace(session: Session, editor: Editor, { workflows, workflow, fami
         ? html`<section class="panel settings" aria-label="Step settings">
             <h2>Step settings</h2>
             ${list("Step", String(selected), board.steps.map(({ index, name }) => [String(index), warned.includes(index) ? `${name} ⚠` : name]), (step) => { session.change({ step: Number(step) }); })}
-            ${own
+            ${answer
               ? html`<div class="answer" role="group" aria-label="Runs with">
-                  <p class="tags">${conversationTag(own)}</p>
-                  ${own.runs.map((run, at) => html`<p>${at === 0 ? "Runs with:" : "or:"} <span class="name">${run}</span></p>`)}
-                  ${own.has_seen === null ? nothing : html`<p>Has seen: <span class="name">${own.has_seen}</span></p>`}
+                  <p class="tags">${conversationTag(answer)}</p>
+                  ${answer.runs.map((run, at) => html`<p>${at === 0 ? "Runs with:" : "or:"} <span class="name">${run}</span></p>`)}
+                  ${answer.other_models.length === 0 ? nothing : html`<p>Other models: <span class="name">${answer.other_models.join("; ")}</span></p>`}
+                  ${answer.has_seen === null ? nothing : html`<p>Has seen: <span class="name">${answer.has_seen}</span></p>`}
                 </div>`
               : nothing}
             <kandev-rule-editor .editor=${editor} .step=${selected} @optionsneeded=${lookUp}></kandev-rule-editor>

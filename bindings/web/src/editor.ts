@@ -11,8 +11,7 @@ export type EditorOptions = Api["editor"]["open"];
  * A document under edit, which stays inside the module. One of its workflows is shown, and steps are named
  * by their index in that.
  *
- * A refused edit throws a `KandevError` and changes nothing. The editor is freed when it is garbage
- * collected, or at once by {@link Editor.free}.
+ * A refused edit throws a `KandevError` and changes nothing. Call {@link Editor.close} when its form is cancelled.
  */
 export class Editor {
   #engine: Engine | undefined;
@@ -95,9 +94,14 @@ export class Editor {
     return this.#waiting?.awaited ?? [];
   }
 
-  /** A step in Kandev's JSON, ready to save. */
+  /** A step in Kandev's JSON, ready to save. A stored one always has `agent_profile_id` and `events`, since Kandev keeps what is left out. */
   step(step: number): Step {
     return this.#call("step", { step });
+  }
+
+  /** The line on which each step begins in the saved text, in the order written. */
+  stepLines(): number[] {
+    return this.#call("step_lines", {}).lines;
   }
 
   /** The board, for one family's id or for all. */
@@ -110,7 +114,7 @@ export class Editor {
     return this.#call("save", {});
   }
 
-  /** Goes on in a document that the host has changed. Rules that were set aside are kept. */
+  /** Goes on in a document that the host has changed. Rules that were set aside are kept, unless the host has changed that step's pin or rules. */
   load(document: string, workflow = 0): void {
     this.#call("load", { document, workflow });
     this.#changed([]);
@@ -124,6 +128,7 @@ export class Editor {
 
   /** Answers a request for one model's options. What is neither a list nor a reply with the status `ok` is a failed look-up. */
   provideOptions(family: string, model: string, options: Probe | null | undefined): void {
+    if (!this.#engine) return;
     this.#changed(this.#call("provide_options", { family, model, options: options ?? null }).steps);
   }
 
@@ -141,8 +146,10 @@ export class Editor {
     };
   }
 
-  /** Frees the document now. The editor can't be used afterwards. */
-  free(): void {
+  /** Ends the editor and frees its memory. No event follows, a look-up's late answer is ignored, and any other call throws. */
+  close(): void {
+    this.#listeners.clear();
+    this.#lastView = this.#waiting = undefined;
     this.#engine?.free();
     this.#engine = undefined;
   }
@@ -154,7 +161,7 @@ export class Editor {
   }
 
   #call<M extends keyof Methods>(method: M, request: Methods[M]["request"]): Methods[M]["reply"] {
-    if (!this.#engine) throw new KandevError("invalid_argument", "the editor has been freed");
+    if (!this.#engine) throw new KandevError("invalid_argument", "the editor has been closed");
     return unwrap(this.#engine.call(method, JSON.stringify(request))) as Methods[M]["reply"];
   }
 

@@ -1,6 +1,6 @@
 import { expect, test } from "@playwright/test";
 
-import { expectAccessible, exportOf, openPage, press } from "./support.ts";
+import { commandLine, expectAccessible, exportOf, openPage, press } from "./support.ts";
 
 test("a step shows what it runs with, its conversation and its reset; an arrow its trigger", async ({ page }) => {
   const pin = (agent_name, model) => ({ agent_profile: { agent_name, model } });
@@ -49,4 +49,34 @@ test("11 steps can be read when they are fitted, and 200 that move back to one a
 
   await openPage(page, board(200), "large.json");
   expect(await page.locator(".step").evaluateAll((all) => new Set(all.map(({ style }) => style.left + style.top)).size)).toBe(200);
+});
+
+test("no label covers another, however many moves leave a step", async ({ page }) => {
+  const triggers = ["turn_complete", "turn_start", "children_completed", "agent_error", "comment", "heartbeat"];
+  const to = (step_position) => [{ type: "move_to_step", config: { step_position } }];
+  const events = (position) => Object.fromEntries(triggers.map((trigger, number) => [`on_${trigger}`, to((position + 6 + number * (position % 3)) % 7)]));
+  await openPage(page, exportOf(Array.from({ length: 7 }, (_, position) => ({ name: `Step ${position}`, position, events: events(position) }))));
+  for (const width of [1280, 390]) {
+    await page.setViewportSize({ width, height: 800 });
+    const covered = () => page.locator(".trigger, .step").evaluateAll((all) => {
+      const boxes = all.map((element) => [element.textContent, element.getBoundingClientRect()]);
+      const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1 && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 1;
+      return boxes.filter(([, box], at) => boxes.slice(0, at).some(([, other]) => meet(box, other))).map(([text]) => text);
+    });
+    await expect.poll(covered).toEqual([]);
+  }
+});
+
+test("11 steps open with no column cut off, long ids keep what differs, and the colours are the graph's", async ({ page }) => {
+  const id = (position) => `example/DeepInfra/deepseek-ai/DeepSeek-V3.${position}-Terminus`;
+  const steps = Array.from({ length: 11 }, (_, position) => ({ name: `Step ${position}`, position, events: { on_enter: [{ type: "auto_start_agent" }] } }));
+  for (const step of steps.slice(1, 9)) step.agent_profile = { agent_name: "OpenCode", model: id(step.position) };
+  await page.setViewportSize({ width: 1280, height: 800 });
+  await openPage(page, exportOf(steps));
+  await expect.poll(() => page.locator(".window").evaluate((window) => window.scrollWidth - window.clientWidth)).toBe(0);
+  const lines = await page.locator(".step .top + .spoken + .line").allTextContents();
+  expect(new Set(lines.slice(1, 9).filter((line) => line.startsWith("OpenCode · "))).size).toBe(8);
+  const inGraph = [...commandLine(["graph", "-", "--no-config"], exportOf(steps)).matchAll(/:::(\w+)/g)].map(([, colour]) => colour);
+  expect(await page.locator(".step").evaluateAll((all) => all.map(({ classList }) => classList[1]))).toEqual(inGraph);
+  await expect(page.getByRole("list", { name: "Colours" }).getByRole("listitem")).toHaveCount(4);
 });

@@ -20,7 +20,7 @@ test("the form keeps the shown step through an undo on another", async ({ page }
   await expect(card(page, "Codex")).toBeHidden();
   await page.evaluate(() => globalThis.editor.undo());
   await keptRule(page, 0).toEqual(withEffort("a", "max"));
-  expect(await page.evaluate(() => globalThis.kept[1])).toEqual(steps[1]);
+  expect(await page.evaluate(() => globalThis.kept[1])).toEqual({ ...steps[1], agent_profile_id: "", events: {} });
 });
 
 test("the form hears of an undo while its panel is closed", async ({ page }) => {
@@ -83,4 +83,49 @@ test.describe("during a look-up", () => {
     }, models);
     await answer(page, 1, withoutEffort);
   });
+});
+
+test("a cancelled form hears nothing of a late look-up", async ({ page }) => {
+  const errors = [];
+  page.on("pageerror", (error) => errors.push(error));
+  await mountForm(page, steps, models);
+  await card(page, "Codex").getByLabel("Model").selectOption("b");
+  await page.evaluate((original) => {
+    globalThis.keep(0, () => original, true);
+    globalThis.end(globalThis.editor);
+  }, steps[0]);
+  await show(page, 0, false);
+  await answer(page, 0, withoutEffort);
+  await page.waitForTimeout(100);
+  await keptRule(page, 0).toEqual(withEffort("a", "max"));
+  expect(errors).toEqual([]);
+});
+
+test("the host's own edits to a step outlast the next event", async ({ page }) => {
+  await mountForm(page, steps, models);
+  const start = { type: "auto_start_agent" };
+  await page.evaluate((start) => globalThis.keep(0, (step) => ({ ...step, wip_limit: 3, events: { on_enter: [...step.events.on_enter, start] } }), true), start);
+  await card(page, "Codex").getByLabel("effort").selectOption("low");
+  await keptRule(page, 0).toEqual(withEffort("a", "low"));
+  expect(await page.evaluate(() => [globalThis.kept[0].wip_limit, Object.keys(globalThis.kept[0].events), globalThis.kept[0].events.on_enter[1]])).toEqual([3, ["on_enter"], start]);
+});
+
+test("loading the original after a failed look-up brings back its options, and no old remark", async ({ page }) => {
+  const onLow = twoSteps({ ...withEffort("a", "max"), config_options: { effort: "gone" } });
+  await mountForm(page, onLow, models);
+  await card(page, "Codex").getByLabel("Model").selectOption("b");
+  await answer(page, 0, { status: "failed" });
+  await override(page).uncheck();
+  await page.evaluate((original) => globalThis.editor.load(JSON.stringify(original)), onLow);
+  await expect(card(page, "Codex").getByLabel("effort")).toHaveValue("gone");
+  await expect(page.getByText("will not be saved")).toBeHidden();
+});
+
+test("an older look-up that fails leaves a newer one's list", async ({ page }) => {
+  await mountForm(page, steps, models);
+  await card(page, "Codex").getByLabel("Model").selectOption("b");
+  await answer(page, 0, withoutEffort);
+  await page.evaluate(() => globalThis.editor.provideOptions("codex", "b", { status: "failed" }));
+  await expect(card(page, "Codex").getByLabel("speed")).toBeVisible();
+  await expect(page.getByRole("button", { name: "Try again" })).toBeHidden();
 });

@@ -2,10 +2,10 @@ import { readFileSync, writeFileSync } from "node:fs";
 
 import { expect, test } from "@playwright/test";
 
-import { answer, card, download, exportOf, keptRule, mountForm, openPage, override, press, setting, upload, withoutReview } from "./support.ts";
+import { answer, card, download, exportOf, keptRule, mount, mountForm, openPage, override, press, setting, upload, withoutReview } from "./support.ts";
 
 const file = process.env.KANDEV_TEST_REPLIES;
-const { models, resolved, error } = JSON.parse(readFileSync(file, "utf8"));
+const { models, resolved, error, steps, profile } = JSON.parse(readFileSync(file, "utf8"));
 
 test("Kandev's replies decide which effort a model keeps", async ({ page }) => {
   const onMax = (model) => ({ ...setting("codex", model), config_options: { reasoning_effort: "max" } });
@@ -29,4 +29,21 @@ test("a rule is written for Kandev to import", async ({ page }) => {
   await press(page, "Add rule");
   await card(page, "Kimi").getByLabel("reasoning_effort").selectOption("max");
   writeFileSync(`${file}.download`, await download(page));
+});
+
+test("each stepchange of a form is kept for Kandev to store", async ({ page }) => {
+  await mount(page, steps, 0, { profiles: [{ id: profile, name: "Mine", agent_name: "kimi-acp" }], capabilities: { "kimi-acp": models } });
+  const undo = () => page.evaluate(() => globalThis.editor.undo());
+  const pin = (label) => page.getByLabel("Agent profile").selectOption({ label });
+  await pin("Mine");
+  await undo();
+  await pin("Mine");
+  await pin("Keep the current agent");
+  await override(page).check();
+  await press(page, "Add rule");
+  await undo();
+  await press(page, "Add rule");
+  await pin("Mine");
+  await undo();
+  writeFileSync(`${file}.changes`, JSON.stringify(await page.evaluate(() => globalThis.saved)));
 });

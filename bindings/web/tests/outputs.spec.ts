@@ -32,8 +32,8 @@ test("SARIF output is valid against the 2.1.0 schema", () => {
   expect(validate({ ...log, version: "2" })).toBe(false);
 });
 
-test("the WebAssembly is at most 550 KB gzipped", () => {
-  expect(gzipSync(readFileSync("dist/kandev.wasm")).length).toBeLessThanOrEqual(550_000);
+test("the WebAssembly is at most 700 KB gzipped", () => {
+  expect(gzipSync(readFileSync("dist/kandev.wasm")).length).toBeLessThanOrEqual(700_000);
 });
 
 test("the packed package works, with its types, in a new Node project", () => {

@@ -73,6 +73,10 @@ test("a policy counts until it is removed, by the file's folder", async ({ page 
   await upload(page, "Load policy", "kandev-workflow.toml", "[[require]]\nmodles = ['x']");
   await expect(page.getByRole("alert")).toContainText(/line 2: .*modles/);
   await upload(page, "Load policy", "kandev-workflow.toml", "\ufeff[[require]]\r\nfiles = ['boards/*']\r\nsteps = ['Review']\r\noriginal = true");
+  await expect(badge(page)).toHaveText("Policy not applied: enter this file's folder");
+  await expect(page.getByLabel("This file's folder")).toBeInViewport();
+  await page.getByLabel("This file's folder").fill(".");
+  await page.keyboard.press("Enter");
   await expect(page.getByRole("region", { name: "Probes and policy" })).toContainText(/matches no step.*other files/);
   await expect(badge(page)).toHaveText("1 warning in this file");
   await page.getByLabel("This file's folder").fill("boards/");

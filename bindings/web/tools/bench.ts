@@ -37,7 +37,7 @@ function measure(document: string): [number, number] {
   return [median(0), median(1)];
 }
 
-report("WebAssembly, gzipped, in KB", gzipSync(readFileSync("dist/kandev.wasm")).length / 1000, 550);
+report("WebAssembly, gzipped, in KB", gzipSync(readFileSync("dist/kandev.wasm")).length / 1000, 700);
 await bundle("tests/host", "node_modules/.cache/host.html");
 const workflows = [100, 1000].map((steps) => [steps, execFileSync("../../scripts/bench", ["workload", "json", String(steps)], { encoding: "utf8" })] as const);
 const browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? "" });

@@ -1,6 +1,5 @@
 // Reads the parts of a WebAssembly module that the build changes.
 
-const CODE_SECTION = 10;
 const DATA_SECTION = 11;
 
 /** Reads one section's numbers and chunks in turn. A chunk is a view of the module's own bytes. */
@@ -17,12 +16,6 @@ function section(bytes: Buffer, id: number): { number: () => number; chunk: () =
   while (number() !== id) chunk();
   number();
   return { number, chunk };
-}
-
-/** Each function's bytes, in the module's order. */
-export function bodiesOf(module: Uint8Array): Buffer[] {
-  const { number, chunk } = section(Buffer.from(module), CODE_SECTION);
-  return Array.from({ length: number() }, chunk);
 }
 
 /** The first data segment, which has Rust's constants, and its address in memory. */

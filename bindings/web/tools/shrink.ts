@@ -1,20 +1,15 @@
 // Makes the WebAssembly smaller to download, and changes nothing that it does.
 import binaryen from "binaryen";
 
-import { byLikeness } from "./likeness.ts";
 import { withoutPlaces } from "./places.ts";
-import { bodiesOf } from "./sections.ts";
 
 /** Rust's ways into a panic, which on this target only traps: no message is ever shown. */
 const PANIC = /^(core|alloc)(\[\w+\])?::(panicking::|(option|result)::\w+_failed|(slice|str)::[\w:]+_fail|raw_vec::(handle_error|capacity_overflow))/;
-/** A call of one of the first functions is a byte shorter. */
-const SHORT_CALLS = 128;
 
 function functionsOf(module: binaryen.Module): binaryen.FunctionInfo[] {
   return Array.from({ length: module.getNumFunctions() }, (_, index) => binaryen.getFunctionInfo(module.getFunctionByIndex(index)));
 }
 
-/** It also moves the function to the end. */
 function rewrite(module: binaryen.Module, { name, params, results, vars, body }: binaryen.FunctionInfo): void {
   module.removeFunction(name);
   module.addFunction(name, params, results, vars, body);
@@ -39,9 +34,6 @@ export function shrunk(bytes: Uint8Array): Uint8Array {
   module.optimize();
   module.runPasses(["reorder-functions", "strip-debug", "strip-producers", "strip-target-features"]);
 
-  const bodies = bodiesOf(module.emitBinary()).slice(SHORT_CALLS);
-  const rest = functionsOf(module).filter(({ body }) => body !== 0).slice(SHORT_CALLS);
-  for (const own of byLikeness(bodies).flatMap((index) => rest[index] ?? [])) rewrite(module, own);
   if (!module.validate()) throw new Error("the shrunk WebAssembly is invalid");
   return module.emitBinary();
 }

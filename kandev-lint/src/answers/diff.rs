@@ -277,7 +277,7 @@ fn worth_naming(workflow: &Workflow, mut steps: Vec<usize>) -> Vec<usize> {
     if steps.iter().any(has_work) {
         steps.retain(has_work);
     }
-    steps.sort_by_cached_key(|&step| workflow.steps()[step].position());
+    steps.sort_by_key(|&step| workflow.steps()[step].position());
     steps
 }
 
@@ -300,7 +300,7 @@ fn pairs(old: Vec<(usize, String)>, new: Vec<(usize, String)>) -> Vec<[Option<us
         .map(|(index, name)| [unmatched.get_mut(&name).and_then(VecDeque::pop_front), Some(index)])
         .collect();
     let mut gone: Vec<usize> = unmatched.into_values().flatten().collect();
-    gone.sort_by_cached_key(|&index| index);
+    gone.sort_unstable();
     pairs.extend(gone.into_iter().map(|index| [Some(index), None]));
     pairs
 }

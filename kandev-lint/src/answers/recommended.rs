@@ -1,11 +1,13 @@
 //! The one board that every advice leads to: a default profile that is strong enough, and a full `set` on each step that
 //! prompts. It holds on Kandev whichever way a card comes.
 
+use std::collections::BTreeSet;
+
 use kandev_pathflow::{Analysis, Host};
 use kandev_rules::Rule;
 
 use crate::Checker;
-use crate::finding::{distinct, listed};
+use crate::finding::listed;
 
 /// The `set` that gives a step what a restore is meant to: the settings of the workflow's default profile.
 pub(crate) struct DefaultSet {
@@ -42,8 +44,8 @@ pub(crate) fn default_set(
     let set_options = rules()
         .filter_map(|rule| rule.operation().values())
         .flat_map(|set| set.config_options.keys());
-    let unknown = distinct(
-        &mut set_options.map(String::as_str).filter(|&id| !values.config_options.contains_key(id)),
+    let unknown = BTreeSet::from_iter(
+        set_options.map(String::as_str).filter(|&id| !values.config_options.contains_key(id)),
     );
     Some(DefaultSet {
         rule: Rule::set(rules().next()?.agent_name(), &values).ok()?,

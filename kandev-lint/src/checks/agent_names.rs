@@ -6,13 +6,13 @@ use kandev_acp_model::{Catalogue, Family, Quoted, Resolution};
 use kandev_rules::{Path, Reading, nearest};
 
 use super::{Findings, Placed, Subject};
-use crate::finding::listed;
+use crate::finding::{did_you_mean, listed};
 use crate::lint::{FAMILY_CONFLICT, UNKNOWN_AGENT};
 use crate::{Checker, Finding, Lint};
 
 pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     let catalogue = subject.checker.catalogue;
-    let mut advice = HashMap::new();
+    let mut meant_for = HashMap::new();
     for &step in subject.steps {
         let mut first_of: HashMap<&str, Placed<'_>> = HashMap::new();
         for placed in subject.rules(step) {
@@ -27,16 +27,20 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
                 Resolution::Unknown(_)
                     if catalogue.families().is_empty() || subject.checker.is_custom(name) => {}
                 Resolution::Unknown(_) => findings.add(UNKNOWN_AGENT, || {
-                    let help =
-                        advice.entry(name).or_insert_with(|| what_was_meant(name, catalogue));
-                    at_name(
-                        UNKNOWN_AGENT,
-                        format!(
-                            "no known agent is named {}, so this rule never applies",
-                            Quoted(name)
-                        ),
-                        help.clone(),
-                    )
+                    let meant =
+                        meant_for.entry(name).or_insert_with(|| what_was_meant(name, catalogue));
+                    let message = format!(
+                        "no known agent is named {}, so this rule never applies",
+                        Quoted(name)
+                    );
+                    Finding {
+                        correction: meant.clone(),
+                        ..at_name(
+                            UNKNOWN_AGENT,
+                            message,
+                            help_for_name(meant.as_deref(), catalogue),
+                        )
+                    }
                 }),
                 Resolution::Ambiguous(families) => findings.add(FAMILY_CONFLICT, || {
                     let message = format!(
@@ -94,16 +98,8 @@ pub(crate) fn check_profiles(subject: &Subject<'_>, findings: &mut Findings<'_>)
                 "no known agent has the display name {}, so an import drops this profile",
                 Quoted(name)
             );
-            let help = match meant.or_else(|| nearest(name, names())) {
-                Some(meant) => format!("did you mean {}?", Quoted(meant)),
-                None => format!(
-                    "use one of {}; for a custom agent, allow `unknown-agent`",
-                    listed(names())
-                ),
-            };
             Finding {
                 family: Some(catalogue.family_id(name).to_owned()),
-                help: Some(help),
                 cause: subject.cause(&("profile", name)),
                 ..subject.finding(
                     UNKNOWN_AGENT,
@@ -112,6 +108,7 @@ pub(crate) fn check_profiles(subject: &Subject<'_>, findings: &mut Findings<'_>)
                     message,
                 )
             }
+            .correcting(meant.or_else(|| nearest(name, names())), || one_of(names()))
         });
     }
 }
@@ -129,16 +126,24 @@ fn for_rules(catalogue: &Catalogue) -> impl Iterator<Item = &Family> {
     catalogue.families().iter().filter(|family| Family::takes_rules(&family.id))
 }
 
-fn what_was_meant(name: &str, catalogue: &Catalogue) -> String {
+fn what_was_meant(name: &str, catalogue: &Catalogue) -> Option<String> {
     let ids = || for_rules(catalogue).map(|family| family.id.as_str());
     // `claude-code` and `iflow` are too far for a slip of the keyboard, but share a first word.
     let first_word =
         |name: &str| name.split(['-', '_', ' ']).next().unwrap_or_default().to_lowercase();
     let by_first_word = || ids().find(|id| first_word(id) == first_word(name));
-    match correction(name, catalogue).as_deref().or_else(by_first_word) {
-        Some(likely) => format!("did you mean {}?", Quoted(likely)),
-        None => format!("use one of {}; for a custom agent, allow `unknown-agent`", listed(ids())),
+    correction(name, catalogue).or_else(|| by_first_word().map(str::to_owned))
+}
+
+fn help_for_name(meant: Option<&str>, catalogue: &Catalogue) -> String {
+    match meant {
+        Some(meant) => did_you_mean(meant),
+        None => one_of(for_rules(catalogue).map(|family| family.id.as_str())),
     }
+}
+
+fn one_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    format!("use one of {}; for a custom agent, allow `unknown-agent`", listed(names))
 }
 
 /// A slip in the policy's `agents` would leave that agent's rules out of every answer.
@@ -162,7 +167,10 @@ pub(crate) fn check_policy(
                 location: reading.locate(&Path::default()),
                 help: Some(format!(
                     "correct the policy: {}",
-                    what_was_meant(name, checker.catalogue)
+                    help_for_name(
+                        what_was_meant(name, checker.catalogue).as_deref(),
+                        checker.catalogue
+                    )
                 )),
                 ..Finding::new(UNKNOWN_AGENT.code, UNKNOWN_AGENT.severity, message)
             }

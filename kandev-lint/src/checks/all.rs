@@ -100,14 +100,25 @@ impl Checker<'_> {
     }
 
     /// The warnings and notes of some steps of an analysed workflow, for an editor. They have no lines.
-    pub fn check_steps(&self, analysis: &Analysis<'_>, steps: &[usize]) -> Vec<Finding> {
+    ///
+    /// `source` is the text that the workflow came from, with its document as it was read. Its comments can allow findings.
+    pub fn check_steps(
+        &self,
+        analysis: &Analysis<'_>,
+        steps: &[usize],
+        source: Option<(&str, &Document)>,
+    ) -> Vec<Finding> {
         let steps: Vec<usize> = steps
             .iter()
             .copied()
             .filter(|&step| step < analysis.workflow().steps().len())
             .collect();
         let subject = Subject::new(self, None, analysis, &steps);
-        let mut findings = Findings::new(self, Allowances::of_workflow(self, analysis.workflow()));
+        let allowances = match source {
+            Some((text, document)) => Allowances::new(self, text, Some(document)),
+            None => Allowances::of_workflow(self, analysis.workflow()),
+        };
+        let mut findings = Findings::new(self, allowances);
         check(&subject, &mut findings);
         findings.finish(None)
     }

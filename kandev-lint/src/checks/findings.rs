@@ -76,8 +76,7 @@ impl<'a> Findings<'a> {
         let (room, mut findings, mut lesser) =
             (self.room(), self.kept.findings, self.lesser.findings.into_iter());
         findings.extend(lesser.by_ref().take(room));
-        findings
-            .sort_by_cached_key(|finding| finding.location.as_ref().map_or(0, |at| at.span.start));
+        findings.sort_by_key(|finding| finding.location.as_ref().map_or(0, |at| at.span.start));
         if let Some(severity) =
             self.worst_left_out.max(lesser.map(|finding| finding.severity).max())
         {

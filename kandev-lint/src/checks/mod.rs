@@ -206,7 +206,7 @@ impl<'a> Subject<'a> {
     /// Such as "model `luna` and `effort` = `max` from `Implement`".
     fn describe(&self, values: &[Arrival<'_>]) -> String {
         let mut shown: Vec<&Arrival<'_>> = values.iter().take(VALUES_SHOWN).collect();
-        shown.sort_by_cached_key(|value| value.source);
+        shown.sort_by_key(|value| value.source);
         let describe = |value: &&Arrival<'_>| match &value.field {
             Field::Model => format!("model {}", Quoted(value.value)),
             Field::Option(id) => format!("{} = {}", Quoted(id), Quoted(value.value)),
@@ -239,7 +239,7 @@ impl<'a> Subject<'a> {
             self.label(&path, format!("set here, in {}", self.name(source)))
         };
         let mut sorted = sources.to_vec();
-        sorted.sort_by_cached_key(|&step| step);
+        sorted.sort_unstable();
         Finding {
             cause: self.cause(&(finding.code == PARTIAL_CARRY.code, family, sorted)),
             sources: sources.iter().map(|&source| self.step(source).name().to_owned()).collect(),

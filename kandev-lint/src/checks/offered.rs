@@ -240,17 +240,14 @@ fn unknown(subject: &Subject<'_>, lint: Lint, list: &Capabilities, wish: &Wish<'
     }
     let containing =
         || known.iter().copied().find(|known| known.contains(typed) || typed.contains(known));
-    let help = match nearest(typed, known.iter().copied()).or_else(containing) {
-        Some(likely) => format!("did you mean {}?", Quoted(likely)),
-        None => "use one that is on offer".to_owned(),
-    };
+    let meant = nearest(typed, known.iter().copied()).or_else(containing);
     let family = subject.checker.catalogue.family_id(agent_name);
     let finding = Finding {
         family: Some(family.to_owned()),
         notes,
-        help: Some(help),
         cause: subject.cause(&(family, field, typed, &known)),
         ..subject.finding(lint, step, path(), message)
-    };
+    }
+    .correcting(meant, || "use one that is on offer".to_owned());
     if lint == UNKNOWN_OPTION { at_key(subject, finding) } else { finding }
 }

@@ -35,7 +35,7 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
                     subject.describe(&values)
                 );
                 let mut sources = Vec::from_iter(values.iter().map(|value| value.source));
-                sources.sort_by_cached_key(|&step| step);
+                sources.sort_unstable();
                 sources.dedup();
                 let finding = subject.about(PARTIAL_CARRY, placed, subject.rule_path(placed).key("operation"), message);
                 Finding {

@@ -17,6 +17,7 @@ pub(crate) fn check(reading: &Reading<'_>, findings: &mut Findings<'_>) {
                 location: problem.location.clone(),
                 path: problem.path.clone(),
                 help: problem.help.clone(),
+                correction: problem.correction.map(str::to_owned),
                 is_rejection: problem.severity == Severity::Error,
                 ..Finding::new(problem.code.as_str(), problem.severity, problem.message.clone())
                     .within(workflow, problem.step)

@@ -272,6 +272,7 @@ fn of_settings(
         labels: Vec::from_iter(label),
         cause: subject.cause(&(what, value, source, wanted, &help)),
         help: Some(help),
+        required: Some(wanted.clone()),
         notes: notes_of_run(run),
         ..subject.of_step(UNMET_REQUIREMENT, step, &clause)
     }

@@ -1,7 +1,9 @@
 //! `unguarded-profile`: a profile of a Kandev can run a required step, and its prompts don't pass the guard.
 
+use std::collections::BTreeSet;
+
 use super::{Findings, Subject};
-use crate::finding::{distinct, listed};
+use crate::finding::listed;
 use crate::lint::UNGUARDED_PROFILE;
 use crate::{Finding, ProfileState};
 
@@ -23,10 +25,8 @@ pub(super) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
         let runs = runs.each_way(step);
         let can_run =
             |id: &str| runs.iter().any(|run| run.is_picked || run.setup.profile_id == Some(id));
-        let names = distinct(
-            &mut unguarded()
-                .filter(|(id, _)| can_run(id))
-                .map(|(_, profile)| profile.name.as_str()),
+        let names = BTreeSet::from_iter(
+            unguarded().filter(|(id, _)| can_run(id)).map(|(_, profile)| profile.name.as_str()),
         );
         if names.is_empty() {
             continue;

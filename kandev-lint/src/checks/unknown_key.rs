@@ -5,6 +5,7 @@ use kandev_rules::{Document, Reading, Stray, StrayKind};
 
 use super::{Findings, Subject};
 use crate::Finding;
+use crate::finding::did_you_mean;
 use crate::lint::UNKNOWN_KEY;
 
 pub(crate) fn check_envelope(reading: &Reading<'_>, findings: &mut Findings<'_>) {
@@ -34,7 +35,7 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
 fn finding(reading: Option<&Reading<'_>>, Stray { path, name, kind, .. }: Stray<'_>) -> Finding {
     let name = Quoted(name);
     let near_miss = |what: &str, meant: &str| {
-        (format!("Kandev ignores the {what} {name}"), format!("did you mean `{meant}`?"))
+        (format!("Kandev ignores the {what} {name}"), did_you_mean(meant))
     };
     let (message, help) = match kind {
         StrayKind::Key(meant) => near_miss("key", meant),
@@ -56,9 +57,16 @@ fn finding(reading: Option<&Reading<'_>>, Stray { path, name, kind, .. }: Stray<
         reading.and_then(
             |reading| if is_type { reading.locate(&path) } else { reading.locate_key(&path) },
         );
+    let correction = match kind {
+        StrayKind::Key(meant) | StrayKind::Trigger(meant) | StrayKind::Action(meant) => {
+            Some(meant.to_owned())
+        }
+        _ => None,
+    };
     Finding {
         location,
         path,
+        correction,
         help: Some(help),
         ..Finding::new(UNKNOWN_KEY.code, UNKNOWN_KEY.severity, message)
     }

@@ -78,6 +78,11 @@ fn state(step: &BoardStep<'_>) -> Look {
     (class, vec![format!("({})", label(&state))])
 }
 
+/// The class that [`Checker::flowchart`] gives a step, were it without a warning: `original`, `changed` or `pinned`.
+pub fn colour(overview: &Overview<'_>, step: &BoardStep<'_>) -> &'static str {
+    runs(overview, &BoardStep { has_warning: false, ..step.clone() }).0
+}
+
 fn runs(overview: &Overview<'_>, step: &BoardStep<'_>) -> Look {
     // A picture has room for what the board itself does, and none for drags.
     let mut answer = overview.step(step.index, &overview.at(step.index), 4 * MOST_RUNS, false);

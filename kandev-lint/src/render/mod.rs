@@ -15,6 +15,7 @@ use serde::Serialize;
 pub use changes::{changes, changes_as_markdown, markdown};
 pub use ci::github;
 pub use effects::effects;
+pub use mermaid::colour;
 pub use sarif::Sarif;
 pub use table::table;
 pub use text::{Style, by_cause, text};

@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::words;
 use crate::answers::conversations::{count, numbers};
-use crate::{MayRunWith, Overview, StepOverview};
+use crate::{Overview, StepOverview};
 
 const MOST_OPTIONS: usize = 8;
 const MOST_OTHER_MODELS: usize = 3;
@@ -75,19 +75,11 @@ fn all_steps(overview: &Overview<'_>, steps: &[StepOverview<'_>]) -> String {
             .extend((names_agents && !any.is_empty()).then(|| "other agents as picked".to_owned()));
         let decided_by = usual.first().map(|run| run.decided_by(step));
 
-        let mut known = Vec::from_iter(step.usual().map(MayRunWith::model_key));
         let mut others = Vec::new();
-        for run in &step.may_run_with {
-            if !known.contains(&run.model_key()) {
-                known.push(run.model_key());
-                let is_same_agent =
-                    usual.iter().all(|usual| usual.family == run.family) && names_agents;
-                others.push(format!(
-                    "{} ({})",
-                    run.model_words(catalogue, is_same_agent),
-                    run.cause_words(step.step)
-                ));
-            }
+        for (run, cause) in step.other_models() {
+            let is_same_agent =
+                usual.iter().all(|usual| usual.family == run.family) && names_agents;
+            others.push(format!("{} ({cause})", run.model_words(catalogue, is_same_agent)));
         }
         others.extend(step.has_more.then(|| "…".to_owned()));
         lines.push(Line::of([

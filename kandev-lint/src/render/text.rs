@@ -52,7 +52,7 @@ pub fn by_cause(findings: &[Finding]) -> impl Iterator<Item = Finding> {
         }
     }
     groups.into_iter().map(|mut group| {
-        group.sort_by_cached_key(|finding| Reverse((finding.severity, finding.prompts)));
+        group.sort_by_key(|finding| Reverse((finding.severity, finding.prompts)));
         let mut first = group[0].clone();
         for rest in group[1..].chunk_by(|a, b| a.code == b.code) {
             let names = listed(

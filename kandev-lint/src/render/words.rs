@@ -11,8 +11,8 @@ impl MayRunWith {
         self.family.is_none() && self.profile_id.is_none()
     }
 
-    /// Whether no rule has changed what a person picked, whichever agent that is.
-    pub(super) fn is_as_picked(&self) -> bool {
+    /// Whether the agent runs just as a person picked it, with nothing changed.
+    pub fn is_as_picked(&self) -> bool {
         self.is_picked && self.model.is_none() && self.config_options.is_empty()
     }
 
@@ -185,6 +185,19 @@ impl StepOverview<'_> {
             run.cause == Cause::StartTask && !run.is_only_on_engine && run.basis != Basis::Fallback
         };
         self.may_run_with.iter().filter(is_usual)
+    }
+
+    /// One run for each other model than the usual ones, with what leads to it, such as "dragged from Build".
+    pub fn other_models(&self) -> Vec<(&MayRunWith, String)> {
+        let (mut known, mut others) =
+            (Vec::from_iter(self.usual().map(MayRunWith::model_key)), Vec::new());
+        for run in &self.may_run_with {
+            if !known.contains(&run.model_key()) {
+                known.push(run.model_key());
+                others.push((run, run.cause_words(self.step)));
+            }
+        }
+        others
     }
 
     /// Its runs for a reader: where rules name some agents, that the others are as picked goes without saying.

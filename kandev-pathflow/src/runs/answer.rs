@@ -223,9 +223,7 @@ impl<'a> Runs<'a> {
             }
             runs.push((first.on_kandev.is_none(), run));
         }
-        runs.sort_by_cached_key(|(is_of_engine, run)| {
-            usize::from(*is_of_engine) << u8::BITS | run.cause as usize
-        });
+        runs.sort_by_key(|(is_of_engine, run)| (*is_of_engine, run.cause));
         runs.into_iter().map(|(_, run)| run).collect()
     }
 }

@@ -211,11 +211,7 @@ impl Reader {
 fn unknown_operation(typed: &str) -> Problem {
     let is_shortened =
         |name: &&str| name.split('_').any(|part| part.eq_ignore_ascii_case(typed.trim()));
-    let help =
-        match OPERATIONS.into_iter().find(is_shortened).or_else(|| nearest(typed, OPERATIONS)) {
-            Some(name) => format!("did you mean `{name}`?"),
-            None => "use `set`, `keep` or `restore_original`".to_owned(),
-        };
+    let meant = OPERATIONS.into_iter().find(is_shortened).or_else(|| nearest(typed, OPERATIONS));
     Problem::new(Code::InvalidOperation, format!("{} is not an operation", Quoted(typed)))
-        .help(help)
+        .correcting(meant, "use `set`, `keep` or `restore_original`")
 }

@@ -50,14 +50,13 @@ pub(super) fn detect(root: &Node) -> Option<Shape> {
 pub(super) fn unknown(root: &Node) -> Problem {
     let message =
         if root.is_null() { "the document is empty" } else { "this is not a Kandev workflow" };
-    let help = match root.entries().iter().find_map(|(key, _)| {
+    let meant = root.entries().iter().find_map(|(key, _)| {
         nearest(key.written(), ["steps", "events"]).filter(|meant| *meant != key.written())
-    }) {
-        Some(meant) => format!("did you mean `{meant}`?"),
-        None => "an export starts with `version: 1`, `type: kandev_workflow` and `workflows:`"
-            .to_owned(),
-    };
-    Problem::new(Code::UnknownShape, message).help(help)
+    });
+    Problem::new(Code::UnknownShape, message).correcting(
+        meant,
+        "an export starts with `version: 1`, `type: kandev_workflow` and `workflows:`",
+    )
 }
 
 /// Stricter than [`detect`]: CI systems also have `version`, `workflows` and `steps`.

@@ -281,8 +281,8 @@ impl Splicer<'_> {
 /// The cuts and insertions.
 impl Splicer<'_> {
     fn spliced(&mut self) -> Option<String> {
-        self.splices.sort_by_cached_key(|(range, _)| range.end);
-        self.splices.sort_by_cached_key(|(range, _)| range.start);
+        self.splices.sort_by_key(|(range, _)| range.end);
+        self.splices.sort_by_key(|(range, _)| range.start);
         let (mut result, mut done) = (String::new(), 0);
         for (range, inserted) in &self.splices {
             result += self.text.0.get(done..range.start)?;

@@ -57,7 +57,7 @@ fn a_requirement_is_unmet_just_where_some_task_breaks_it() {
             let policy: Policy = serde_json::from_value(policy).unwrap();
             let checker = Checker::default().with_policy(policy, "board.yml").with_host(host).with_moves(moves);
             for step in 0..board.columns.len() {
-                let findings = checker.check_steps(&analysis, &[step]);
+                let findings = checker.check_steps(&analysis, &[step], None);
                 let is_unmet = findings.iter().any(|finding| finding.code == "unmet-requirement");
                 unmet.extend(is_unmet.then_some((number, step)));
                 counts.borrow_mut()[number][usize::from(is_unmet)] += 1;

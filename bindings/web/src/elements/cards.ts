@@ -63,7 +63,8 @@ export function noticeCard(view: StepView, notice: NoticeView, apply: Apply): Te
   const title = family ? `${family.label} settings may carry forward` : { note: "Note", warning: "Warning", error: "Error" }[notice.severity];
   const button = (operation: OperationKind, label: string): TemplateResult => {
     const resolve = (): void => { apply({ edit: "resolve", family: family?.id ?? "", operation }, NEW_CARD); };
-    return html`<button type="button" ?disabled=${operation === "set" && !notice.can_set} @click=${resolve}>${label}</button>`;
+    const isOffered = { keep: true, restore_original: notice.can_restore, set: notice.can_set }[operation];
+    return html`<button type="button" ?disabled=${!isOffered} @click=${resolve}>${label}</button>`;
   };
   return html`<div class="notice ${notice.severity}" role="group" aria-label=${title}>
     <strong>${title}</strong>

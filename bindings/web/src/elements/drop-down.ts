@@ -16,6 +16,9 @@ export interface DropDown {
   choose: (value: string | null) => void;
 }
 
+/** A closed list may cut off a longer label, so that is repeated below it. */
+const LONGEST_UNCUT = 26;
+
 /** A labelled native list, which phones and screen readers already know how to work. */
 export function dropDown({ id, label, value, choices, none, missing, disabled, choose }: DropDown): TemplateResult {
   const option = (choice: DropDown["choices"][number]): TemplateResult =>
@@ -26,6 +29,7 @@ export function dropDown({ id, label, value, choices, none, missing, disabled, c
     groups.set(group, [...(groups.get(group) ?? []), option(choice)]);
   }
   const isMissing = choices.some((choice) => choice.is_missing && choice.value === value);
+  const chosenLabel = choices.find((choice) => choice.value === value)?.label ?? "";
   const changed = (event: Event): void => {
     const chosen = (event.target as HTMLSelectElement).value;
     choose(chosen === "" ? null : chosen);
@@ -36,6 +40,7 @@ export function dropDown({ id, label, value, choices, none, missing, disabled, c
       ${none === undefined ? nothing : html`<option value="" .selected=${live(value === null)}>${none}</option>`}
       ${[...groups].map(([group, options]) => (group === undefined ? options : html`<optgroup label=${group}>${options}</optgroup>`))}
     </select>
+    ${chosenLabel.length > LONGEST_UNCUT ? html`<p class="hint whole-label" aria-hidden="true">${chosenLabel}</p>` : nothing}
     ${isMissing ? html`<p class="missing" id="${id}-missing">${missing ?? "Saved, but no longer offered."}</p>` : nothing}
   </div>`;
 }

@@ -1,6 +1,7 @@
 import type { Editor } from "../editor.js";
 import type { Step } from "../generated/api.js";
 import { attempt, KandevError } from "../reply.js";
+import { withAgentSettings } from "./agent-settings.js";
 import { guardNextTap } from "./tap-guard.js";
 
 /** The detail of `stepchange`. */
@@ -9,8 +10,10 @@ export interface StepChange {
   index: number;
   /** The index of that workflow, which an undo may have changed. */
   workflow: number;
-  /** The whole step, in Kandev's JSON. */
+  /** The whole step as the editor has it, in Kandev's JSON. */
   step: Step;
+  /** Gives the host's own copy of the step with the new pin and rules, so that the host's other edits stay. */
+  applyTo: (step: Step) => Step;
   /** False while a new model's options are awaited; another event follows. */
   canSave: boolean;
 }
@@ -23,7 +26,7 @@ export interface OptionsNeeded {
 
 interface Speaker extends EventTarget {
   step: number;
-  requestUpdate: () => void;
+  editorChanged: () => void;
 }
 
 const messengers = new WeakMap<Editor, Messenger>();
@@ -88,7 +91,7 @@ export class Messenger {
     const [wanted, { workflow }] = [this.#wanted(), this.#editor];
     this.#asked = new Set([...this.#asked].filter((key) => wanted.has(key)));
     if (this.#connected.size === 0) this.#missed.set(workflow, [...new Set([...(this.#missed.get(workflow) ?? []), ...steps])]);
-    for (const speaker of this.#speakers) speaker.requestUpdate();
+    for (const speaker of this.#speakers) speaker.editorChanged();
     this.#tell(steps);
   }
 
@@ -110,7 +113,9 @@ export class Messenger {
       const others = speaker === speakers[0] ? hidden : [];
       for (const index of others.length > 0 || steps.includes(speaker.step) ? [...others, speaker.step] : []) {
         const step = attempt(() => editor.step(index));
-        if (!(step instanceof KandevError)) emit(speaker, "stepchange", { workflow: editor.workflow, index, step, canSave: editor.canSave(index) });
+        if (step instanceof KandevError) continue;
+        const applyTo = (hostsStep: Step): Step => withAgentSettings(hostsStep, step);
+        emit(speaker, "stepchange", { workflow: editor.workflow, index, step, applyTo, canSave: editor.canSave(index) });
       }
     }
   }

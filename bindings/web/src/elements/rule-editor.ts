@@ -44,6 +44,12 @@ export class RuleEditor extends LitElement {
     this.#messenger?.disconnect(this);
   }
 
+  /** Called when any view may have changed. A refusal is then out of date. */
+  editorChanged(): void {
+    this.#error = undefined;
+    this.requestUpdate();
+  }
+
   protected override willUpdate(changed: PropertyValues<this>): void {
     if (changed.has("editor")) this.#join();
     if (changed.has("editor") || changed.has("step")) this.#error = undefined;

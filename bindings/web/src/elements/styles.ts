@@ -15,7 +15,11 @@ export const controls: CSSResult = css`
     display: grid;
     grid-template-columns: minmax(0, 1fr);
     gap: 16px;
+    /* A size container has no width of its own, so a flex parent would give it none. */
     container-type: inline-size;
+    width: 100%;
+    min-width: 0;
+    box-sizing: border-box;
     color: var(--text);
     line-height: 1.45;
     overflow-wrap: anywhere;

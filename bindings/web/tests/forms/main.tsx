@@ -12,8 +12,8 @@ const lookUp = (family, model) => new Promise((answer, fail) => lookUps.push({ f
 function Form() {
   const [[index, isOpen], show] = useState([0, true]);
   const [kept, setKept] = useState(steps.map((step) => ({ step, canSave: true })));
-  const keep = (at, step, canSave) => setKept((all) => all.with(at, { step, canSave }));
-  Object.assign(globalThis, { editor, lookUps, show, kept: kept.map(({ step }) => step) });
+  const keep = (at, change, canSave) => setKept((all) => all.with(at, { step: change(all[at].step), canSave }));
+  Object.assign(globalThis, { editor, lookUps, show, keep, end: manual.end, kept: kept.map(({ step }) => step) });
   return (
     <>
       {isOpen && <manual.StepRules editor={editor} index={index} keep={keep} lookUp={lookUp} />}

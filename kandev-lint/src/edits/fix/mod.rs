@@ -78,7 +78,7 @@ impl Checker<'_> {
                 seen.insert(format!("{step} {}", self.catalogue.family_id(rule.agent_name())))
             });
             rules.reverse();
-            rules.sort_by_cached_key(|(step, ..)| workflow.steps()[*step].position());
+            rules.sort_by_key(|(step, ..)| workflow.steps()[*step].position());
             let (name, old) = (workflow.name(), unfixed.workflows()[index].steps());
             added.extend(rules.into_iter().map(|(step, rule, _)| {
                 Addition {

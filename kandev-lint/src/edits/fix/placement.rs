@@ -115,7 +115,7 @@ pub(super) fn rules(
     {
         *policy = Policy::Any;
     }
-    rules.sort_by_cached_key(|(step, ..)| steps[*step].position());
+    rules.sort_by_key(|(step, ..)| steps[*step].position());
     let rules = if remedy == Remedy::Restore { needed(workflow, catalogue, rules)? } else { rules };
     if !unfixed.is_empty() {
         let mut fixed = workflow.clone();

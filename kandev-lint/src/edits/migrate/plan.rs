@@ -212,7 +212,7 @@ impl<'a> Planner<'a> {
 
     /// A workflow's warnings and errors, and the unmet requirements of those that its cards can be sent to.
     fn findings(&self, analysis: &Analysis<'_>, workflows: &[Workflow]) -> Vec<Finding> {
-        let mut findings = self.checker.check_steps(analysis, analysis.board_order());
+        let mut findings = self.checker.check_steps(analysis, analysis.board_order(), None);
         findings.retain(|finding| finding.severity >= Severity::Warning);
         if self.concern == Concern::AllWorkflows {
             findings.extend(self.checker.unmet_requirements(workflows, Some(self.index)));
