@@ -23,7 +23,7 @@ runs:
       run: '"$GITHUB_ACTION_PATH/scripts/action-build" --key >>"$GITHUB_OUTPUT"'
     - id: cache
       if: env.KANDEV_WORKFLOW == ''
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/kandev-workflow
         key: ${{ steps.sources.outputs.key }}
@@ -33,7 +33,7 @@ runs:
       run: '"$GITHUB_ACTION_PATH/scripts/action-build" "$RUNNER_TEMP/kandev-workflow"'
     # Saved before the check, since a job that fails would save nothing.
     - if: steps.build.outcome == 'success'
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/kandev-workflow
         key: ${{ steps.sources.outputs.key }}

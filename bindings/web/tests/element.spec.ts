@@ -103,9 +103,10 @@ test("the host hears of a late look-up and of an undo on a step that is no longe
   await page.evaluate((options) => globalThis.editor.provideOptions("codex", "b", options), [select("speed", ["fast"])]);
   await expect(page.getByRole("button", { name: "Save" })).toBeEnabled();
   const lastTwo = () => page.evaluate(() => globalThis.saved.slice(-2));
-  expect(await lastTwo()).toEqual(twoSteps(setting("codex", "b")).slice(0, 2));
+  const asSent = (rule) => twoSteps(rule).slice(0, 2).map((step) => ({ agent_profile_id: "", events: {}, ...step }));
+  expect(await lastTwo()).toEqual(asSent(setting("codex", "b")));
   await page.evaluate(() => globalThis.editor.undo());
-  expect(await lastTwo()).toEqual(twoSteps(onMax("a")).slice(0, 2));
+  expect(await lastTwo()).toEqual(asSent(onMax("a")));
 });
 
 test("a failed look-up keeps the saved values, and can be tried again", async ({ page }) => {
