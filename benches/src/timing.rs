@@ -44,12 +44,13 @@ pub fn medians<'a>(tasks: impl IntoIterator<Item = Task<'a>>) -> Vec<f64> {
 #[cfg(feature = "runtime")]
 pub fn entries(
     runtime: &tokio::runtime::Runtime,
-    own: kandev_workflow::Task,
+    engine_task: kandev_workflow::Task,
 ) -> Result<Task<'_>, kandev_rules::Invalid> {
-    let (document, own, mut step) = (crate::two_models()?, own.started_with("codex"), 0);
+    let (document, engine_task, mut step) =
+        (crate::two_models()?, engine_task.started_with("codex"), 0);
     Ok(task(move || {
         step = 1 - step;
-        let entry = own.enter(&document.workflows()[0], step, kandev_workflow::Via::Move);
+        let entry = engine_task.enter(&document.workflows()[0], step, kandev_workflow::Via::Move);
         assert!(runtime.block_on(entry).is_ok_and(|entry| entry.warning.is_none()));
     }))
 }

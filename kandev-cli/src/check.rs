@@ -265,7 +265,10 @@ impl Run<'_> {
                 writeln!(self.output, "{}\n", render::text(&finding, file, source, style))?;
             }
         }
-        if findings.iter().any(|own| own.code == "carry-forward" && own.suggestion.is_some()) {
+        if findings
+            .iter()
+            .any(|finding| finding.code == "carry-forward" && finding.suggestion.is_some())
+        {
             writeln!(
                 self.output,
                 "`kandev-workflow fix FILE --with restore` (or `keep`) adds the missing rules to {}.\n",
@@ -308,7 +311,10 @@ impl Run<'_> {
                     (Severity::Note, "note"),
                 ];
                 let counts = kinds.map(|(kind, noun)| {
-                    counted(self.severities.iter().filter(|&&own| own == kind).count(), noun)
+                    counted(
+                        self.severities.iter().filter(|&&severity| severity == kind).count(),
+                        noun,
+                    )
                 });
                 let files = (self.files > 0 || self.boards == 0)
                     .then(|| counted(self.files, "workflow file"));

@@ -44,9 +44,9 @@ pub fn execute(arguments: &Diff, output: &mut Output) -> Result<Exit, Error> {
     let compared = Vec::from_iter(
         groups.into_iter().map(|(file, sides)| (file, compare(&sides, arguments.only_workflows))),
     );
-    let is_invalid = compared.iter().any(|(_, own)| matches!(own, Compared::Invalid));
+    let is_invalid = compared.iter().any(|(_, comparison)| matches!(comparison, Compared::Invalid));
     if arguments.format != ChangeFormat::Json {
-        if compared.iter().all(|(_, own)| matches!(own, Compared::Other)) {
+        if compared.iter().all(|(_, comparison)| matches!(comparison, Compared::Other)) {
             return Ok(Exit::Success);
         }
         arguments.title.iter().try_for_each(|title| heading(title, arguments.format, output))?;
@@ -54,7 +54,7 @@ pub fn execute(arguments: &Diff, output: &mut Output) -> Result<Exit, Error> {
     if is_invalid {
         return Ok(Exit::Findings);
     }
-    let changed = compared.iter().filter_map(|(file, own)| match own {
+    let changed = compared.iter().filter_map(|(file, comparison)| match comparison {
         Compared::Changes(changes) if !changes.is_empty() => Some((*file, &changes[..])),
         _ => None,
     });
@@ -77,7 +77,8 @@ fn read(arguments: &Diff) -> Result<[Vec<Source>; 2], Error> {
         let ((_, kandev), mut names) = (address.read()?, Vec::new());
         for file in sides[1 - side].iter_mut().filter(|_| !is_live[1 - side]) {
             if let Ok(document) = Document::read_bytes(&file.bytes).into_valid() {
-                names.extend(document.workflows().iter().map(|own| own.name().to_owned()));
+                names
+                    .extend(document.workflows().iter().map(|workflow| workflow.name().to_owned()));
                 file.bytes = kandev.completed(&document).into_bytes();
             }
         }
@@ -154,7 +155,7 @@ fn print(
             write!(output, r#"{{"changes": ["#)?;
             for (at, (file, change)) in changed
                 .iter()
-                .flat_map(|(file, all)| all.iter().map(move |own| (file, own)))
+                .flat_map(|(file, all)| all.iter().map(move |change| (file, change)))
                 .enumerate()
             {
                 if file.is_empty() {

@@ -31,7 +31,7 @@ fn analysed(
     if sources.is_empty() {
         return Err(Error::NoWorkflowIn(sources::name(&arguments.file)));
     }
-    let readings = Vec::from_iter(sources.iter().map(|own| Document::read_bytes(&own.bytes)));
+    let readings = Vec::from_iter(sources.iter().map(|source| Document::read_bytes(&source.bytes)));
     let valid = sources.iter().zip(&readings);
     let valid = Vec::from_iter(valid.filter_map(|(source, reading)| {
         Some((source, reading, select::valid_document(reading, &source.name)?))
@@ -44,7 +44,7 @@ fn analysed(
     if let Some(name) = arguments
         .workflow
         .as_deref()
-        .filter(|name| !workflows.clone().any(|own| own.name() == *name))
+        .filter(|name| !workflows.clone().any(|workflow| workflow.name() == *name))
     {
         return Err(Error::unknown("workflow", name, workflows.map(Workflow::name)));
     }
@@ -73,16 +73,16 @@ fn analysed(
 
 pub fn graph(arguments: &Selected, output: &mut Output) -> Result<Exit, Error> {
     analysed(arguments, |all| {
-        for (index, own) in all.iter().enumerate() {
+        for (index, document) in all.iter().enumerate() {
             if all.len() > 1 {
                 writeln!(
                     output,
                     "{}%% {}",
                     if index == 0 { "" } else { "\n" },
-                    Printable(own.name)
+                    Printable(document.name)
                 )?;
             }
-            write!(output, "{}", own.checker.flowchart(own.reading, &own.analyses))?;
+            write!(output, "{}", document.checker.flowchart(document.reading, &document.analyses))?;
         }
         Ok(())
     })
@@ -95,14 +95,22 @@ pub fn table(arguments: &Explain, output: &mut Output) -> Result<Exit, Error> {
     analysed(&arguments.selected, |all| {
         let mut asked: Vec<Asked<'_>> = all
             .iter()
-            .flat_map(|own| own.analyses.iter().map(move |analysis| (own, analysis, None)))
+            .flat_map(|document| {
+                document.analyses.iter().map(move |analysis| (document, analysis, None))
+            })
             .collect();
         let has_headings = asked.len() > 1;
         if let Some(name) = &arguments.step {
-            select::step(asked.iter().flat_map(|(_, own, _)| own.workflow().steps()), name)?;
+            select::step(
+                asked.iter().flat_map(|(_, analysis, _)| analysis.workflow().steps()),
+                name,
+            )?;
             asked.retain_mut(|(_, analysis, step)| {
-                *step =
-                    analysis.workflow().steps().iter().position(|own| Step::is_named(own, name));
+                *step = analysis
+                    .workflow()
+                    .steps()
+                    .iter()
+                    .position(|candidate| Step::is_named(candidate, name));
                 step.is_some()
             });
         }
@@ -141,7 +149,9 @@ fn json(asked: &[Asked<'_>], output: &mut Output) -> io::Result<()> {
             Some(family) => vec![family],
             None => analysis.families().collect(),
         };
-        for (index, row) in families.iter().flat_map(|own| overview.rows(own, step)).enumerate() {
+        for (index, row) in
+            families.iter().flat_map(|family| overview.rows(family, step)).enumerate()
+        {
             output.json_item(index, &row)?;
         }
     }
@@ -152,7 +162,7 @@ fn json(asked: &[Asked<'_>], output: &mut Output) -> io::Result<()> {
         overview
             .steps(step)
             .zip(&mut numbers)
-            .try_for_each(|(own, at)| output.json_item_in(file, at, &own))?;
+            .try_for_each(|(step_overview, at)| output.json_item_in(file, at, &step_overview))?;
         counts.push(json!({"file": file, "workflow": analysis.workflow().name(), "conversations": overview.conversations()}));
     }
     writeln!(output, "\n], \"workflows\": {}}}", Value::from(counts))

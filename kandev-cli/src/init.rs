@@ -34,8 +34,9 @@ impl Found {
         for workflow in document.workflows() {
             let analysis = Analysis::new(workflow, catalogue);
             let overview = checker.overview(&analysis);
-            for step in
-                overview.steps(None).filter(|own| own.step.to_lowercase().contains("review"))
+            for step in overview
+                .steps(None)
+                .filter(|candidate| candidate.step.to_lowercase().contains("review"))
             {
                 self.reviews.insert(step.step.to_owned());
                 // Where Start task skips the step's rule, it is still the rule that says what is meant.

@@ -54,7 +54,7 @@ pub enum Origin {
 pub fn files(paths: &[PathBuf]) -> impl Iterator<Item = Result<(PathBuf, Origin), Error>> {
     paths.iter().flat_map(|path| {
         let found = path.is_dir().then(|| {
-            walk(path).filter(|own| own.as_ref().map_or(true, |own| may_be_workflow(own)))
+            walk(path).filter(|entry| entry.as_ref().map_or(true, |file| may_be_workflow(file)))
         });
         let named = found.is_none().then(|| Ok((path.clone(), Origin::Named)));
         found.into_iter().flatten().map(|path| Ok((path?, Origin::Found))).chain(named)

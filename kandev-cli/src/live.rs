@@ -118,7 +118,7 @@ fn from_server(_: &str) -> Result<(String, Kandev), Error> {
 fn from_database(address: &str) -> Result<(String, Kandev), Error> {
     let database = crate::database::Database::named(address)?;
     let kandev =
-        crate::interrupt::runtime()?.block_on(database.read(async |own| own.read().await))?;
+        crate::interrupt::runtime()?.block_on(database.read(async |opened| opened.read().await))?;
     Ok((database.name(), kandev))
 }
 

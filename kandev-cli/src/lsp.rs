@@ -30,7 +30,8 @@ struct Others {
 
 impl Others {
     fn of(file: &Path, policies: &Policies, revision: u64, has_entries: bool) -> Self {
-        let (own, policy, mut usage) = (input::placed(file), policies.find(file), Usage::default());
+        let (this_file, policy, mut usage) =
+            (input::placed(file), policies.find(file), Usage::default());
         let folder =
             policy.as_deref().and_then(Path::parent).filter(|_| has_entries).map(Path::to_owned);
         let mut others = Self {
@@ -41,8 +42,9 @@ impl Others {
             looks_again_at: Instant::now(),
         };
         others.has_news(file);
-        let is_searched = policy
-            .is_some_and(|policy| policies.complete(&policy, &mut usage, |other| other == own));
+        let is_searched = policy.is_some_and(|policy| {
+            policies.complete(&policy, &mut usage, |other| other == this_file)
+        });
         Self { usage: is_searched.then_some(usage), ..others }
     }
 
@@ -51,12 +53,12 @@ impl Others {
         if start < self.looks_again_at {
             return false;
         }
-        let (own, found) =
+        let (this_file, found) =
             (input::placed(file), self.folder.iter().flat_map(|folder| input::walk(folder)));
         let others = found
             .flatten()
             .take(MOST_SEARCHED)
-            .filter(|path| input::may_be_workflow(path) && *path != own);
+            .filter(|path| input::may_be_workflow(path) && *path != this_file);
         let files = Vec::from_iter(others.map(|path| (path.clone(), stamp(&path))));
         self.looks_again_at = Instant::now() + REST.max(start.elapsed() * RESTS_FOR_ONE_LOOK);
         std::mem::replace(&mut self.files, files) != self.files
@@ -70,8 +72,8 @@ pub fn execute(checks: &Checks) -> Result<Exit, Error> {
         let (path, mut setting) = (path.unwrap_or(Path::new("-")), Setting::default());
         match policies.of(path).map(|loaded| (loaded.checker(path), loaded.revision)) {
             Ok((checker, revision)) => {
-                let known = beside.remove(path).and_then(|mut own| {
-                    (own.revision == revision && !own.has_news(path)).then_some(own)
+                let known = beside.remove(path).and_then(|mut cached| {
+                    (cached.revision == revision && !cached.has_news(path)).then_some(cached)
                 });
                 let has_entries = || !checker.check_policy(&Usage::default()).is_empty();
                 let others =

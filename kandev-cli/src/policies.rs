@@ -112,7 +112,7 @@ impl Loaded {
     /// Whether this file is the policy, or one of the capabilities files that go with it.
     fn is_made_of(&self, file: &Path) -> bool {
         let is_file =
-            |(own, _): &(PathBuf, Stamp)| same_file::is_same_file(own, file).unwrap_or(false);
+            |(source, _): &(PathBuf, Stamp)| same_file::is_same_file(source, file).unwrap_or(false);
         self.sources.iter().any(is_file)
     }
 }
@@ -174,16 +174,18 @@ impl Policies {
         let mut policies = vec![self.find(file)];
         // Such a file may also lie beside its policy's folder.
         let lists_options =
-            |offered: Offered| offered.values().any(|own| !own.options().is_empty());
+            |offered: Offered| offered.values().any(|list| !list.options().is_empty());
         if file.is_file() && input::capabilities(file).is_ok_and(lists_options) {
             let found = input::walk(Path::new(".")).take(MOST_SEARCHED).flatten();
-            policies
-                .extend(found.filter(|own| own.ends_with(FILE_NAME)).map(|own| self.find(&own)));
+            policies.extend(
+                found.filter(|path| path.ends_with(FILE_NAME)).map(|path| self.find(&path)),
+            );
         }
         let mut folders = Vec::new();
         for policy in BTreeSet::from_iter(policies) {
             let loaded = self.load(policy)?;
-            let folder = loaded.folder().map(input::shortened).filter(|own| *own != Path::new(""));
+            let folder =
+                loaded.folder().map(input::shortened).filter(|path| *path != Path::new(""));
             folders.extend(loaded.is_made_of(file).then(|| folder.unwrap_or_else(|| ".".into())));
         }
         Ok(folders)
@@ -263,13 +265,14 @@ impl Policies {
         let text = path.map(|_| input::text(&name)).transpose()?.unwrap_or_default();
         let unreadable = |cause| Error::Policy { file: name.display().to_string(), cause };
         let policy: Policy = text.parse().map_err(unreadable)?;
-        let own = policy.capability_files().iter().map(|file| name.with_file_name("").join(file));
+        let policy_files =
+            policy.capability_files().iter().map(|file| name.with_file_name("").join(file));
         let Checks { allow, host, moves, .. } = &self.checks;
         let mut checker = allow.iter().copied().fold(Checker::default(), Checker::allowing);
         checker = host.map(Into::into).into_iter().fold(checker, Checker::with_host);
         checker = moves.map(Into::into).into_iter().fold(checker, Checker::with_moves);
         // Those of the flags come last, and so win.
-        for file in own.chain(self.checks.capabilities.clone()) {
+        for file in policy_files.chain(self.checks.capabilities.clone()) {
             for (family, list) in self.capabilities(&file, &mut sources)? {
                 checker = checker.with_capabilities(&family, list);
             }

@@ -59,7 +59,7 @@ pub fn workflows<'a>(document: &'a Document, name: Option<&str>) -> Result<&'a [
 pub fn workflow_index(document: &Document, name: Option<&str>) -> Result<Option<usize>, Error> {
     let names = document.workflows().iter().map(Workflow::name);
     let find = |name: &str| {
-        let index = names.clone().position(|own| own == name);
+        let index = names.clone().position(|candidate| candidate == name);
         index.ok_or_else(|| Error::unknown("workflow", name, names.clone()))
     };
     name.map(find).transpose()

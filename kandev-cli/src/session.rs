@@ -22,14 +22,14 @@ pub async fn execute(arguments: &Session, output: &mut Output) -> Result<Exit, E
     let database = Database::named(&arguments.db)?;
     let Some(task) = &arguments.task else {
         list(
-            &database.read(async |own| Ok(own.store().tasks().await?)).await?,
+            &database.read(async |opened| Ok(opened.store().tasks().await?)).await?,
             arguments.format,
             output,
         )?;
         return Ok(Exit::Success);
     };
     let Story { why, sessions, history, notes, .. } = database
-        .read(async |own| own.story(task).await)
+        .read(async |opened| opened.story(task).await)
         .await?
         .ok_or_else(|| Error::UnknownTask(task.clone()))?;
     live::tell_notes(&notes);

@@ -80,7 +80,7 @@ impl Kandev {
         let mut value = board.to_value();
         each_profile_owner(&mut value, &mut |owner, id| {
             let Some(profile) =
-                self.profiles.get(&id).filter(|own| own.state != ProfileState::Deleted)
+                self.profiles.get(&id).filter(|profile| profile.state != ProfileState::Deleted)
             else {
                 return;
             };
@@ -93,13 +93,16 @@ impl Kandev {
     /// A file's text with each profile as this Kandev has it, to compare it with a board. Versions 1 and 2 don't show a
     /// profile's options. Of several that fit, one that is in use is taken.
     pub fn completed(&self, document: &Document) -> String {
-        let enabled = self.profiles.values().filter(|own| own.state == ProfileState::Enabled);
+        let enabled =
+            self.profiles.values().filter(|profile| profile.state == ProfileState::Enabled);
         let (profiles, mut value) =
             (Vec::from_iter(self.profiles_in_use().chain(enabled)), json!(document));
         each_object(&mut value, &mut |owner| {
             let Ok(mut wanted) = Descriptor::deserialize(&owner["agent_profile"]) else { return };
             wanted.agent_name = Catalogue::builtin().family_id(&wanted.agent_name).to_owned();
-            if let Some(profile) = profiles.iter().find(|own| wanted.matches(&own.settings)) {
+            if let Some(profile) =
+                profiles.iter().find(|candidate| wanted.matches(&candidate.settings))
+            {
                 owner["agent_profile"] = as_exported(&profile.settings);
             }
         });
@@ -111,7 +114,7 @@ impl Kandev {
         let ids = BTreeSet::from_iter(self.boards.iter().flat_map(Board::profile_ids));
         ids.into_iter()
             .filter_map(|id| self.profiles.get(&id))
-            .filter(|own| own.state != ProfileState::Deleted)
+            .filter(|profile| profile.state != ProfileState::Deleted)
     }
 
     #[cfg_attr(

@@ -129,7 +129,8 @@ fn a_turn_is_held_only_to_what_its_step_and_profile_said_then() {
     let surprises = |edit: &str| {
         let audit = Kandev::new().task("a", "implement=sol docs=sol review=luna").sql(edit).audit();
         (
-            Vec::from_iter(audit.surprises.into_iter().map(|own| own.step.unwrap())).join(" "),
+            Vec::from_iter(audit.surprises.into_iter().map(|surprise| surprise.step.unwrap()))
+                .join(" "),
             audit.turns_not_checked,
         )
     };
@@ -188,7 +189,8 @@ fn a_mode_is_held_to_the_pin_and_a_restart_is_no_turn() {
         "UPDATE agent_profiles SET mode = 'plan'; DELETE FROM task_usage_events;
         UPDATE task_session_turns SET metadata = json_set(metadata, '$.runtime_config_snapshot.mode', 'yolo', '$.lifecycle_only', json(iif(id = 'a1', 'true', 'false')))",
     );
-    let messages = Vec::from_iter(kandev.audit().surprises.into_iter().map(|own| own.message));
+    let messages =
+        Vec::from_iter(kandev.audit().surprises.into_iter().map(|surprise| surprise.message));
     assert_eq!(
         messages,
         ["`Docs` ran with mode `yolo`; its pin names `plan`. The cause is unknown."]
@@ -203,8 +205,8 @@ fn every_cent_is_counted_once() {
         DELETE FROM task_session_turns WHERE task_id = 'b'; DELETE FROM task_sessions; DELETE FROM workflow_steps WHERE id = 'implement';
         UPDATE task_session_turns SET metadata = '{' WHERE id = 'a1'",
     );
-    let row = |own: kandev_live::StepUsage| {
-        json!([own.step, own.model, own.tally.turns, own.tally.cost.unwrap().amount()])
+    let row = |usage: kandev_live::StepUsage| {
+        json!([usage.step, usage.model, usage.tally.turns, usage.tally.cost.unwrap().amount()])
     };
     let rows = json!([["Plan", "sol", 2, 0.15], [null, "luna", 1, 0.05]]);
     assert_eq!(serde_json::Value::from_iter(kandev.audit().usage.into_iter().map(row)), rows);
@@ -268,8 +270,8 @@ fn a_deleted_or_disabled_profile_is_a_finding() {
             kandev.check(&Checker::default(), &mut Usage::default()).remove(0).1.into_iter();
         Vec::from_iter(
             findings
-                .filter(|own| own.code == "unusable-profile")
-                .map(|own| format!("{}; {}", own.message, own.notes[0])),
+                .filter(|finding| finding.code == "unusable-profile")
+                .map(|finding| format!("{}; {}", finding.message, finding.notes[0])),
         )
     };
     assert_eq!(findings(""), [""; 0]);

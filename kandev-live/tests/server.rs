@@ -79,7 +79,7 @@ impl Mock {
                 let name = format!("{} {}", request.method(), request.url().replace("/api/v1", ""));
                 requests.push((
                     name.clone(),
-                    request.headers().iter().any(|own| own.field.equiv("Authorization")),
+                    request.headers().iter().any(|header| header.field.equiv("Authorization")),
                 ));
                 let response = match cue(&name, board) {
                     Some(0) => {
@@ -170,7 +170,10 @@ fn a_failed_probe_is_said_and_faults_nothing() {
         mock.edit(|board| board[key] = json!("failed"));
         let kandev = mock.0.read().unwrap();
         let findings = kandev.check(&Checker::default(), &mut Usage::default()).remove(0).1;
-        (kandev.notes.len(), findings.iter().filter(|own| own.code.starts_with("unknown-")).count())
+        (
+            kandev.notes.len(),
+            findings.iter().filter(|finding| finding.code.starts_with("unknown-")).count(),
+        )
     };
     assert_eq!(["nothing", "probe", "resolve"].map(outcome), [(0, 1), (1, 0), (1, 0)]);
 }

@@ -39,12 +39,17 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     let times = medians([
         task(|| {
             all_at_once(&runtime, |number| {
-                let (store, workflow, own) =
+                let (store, workflow, id_and_agent) =
                     (store.clone(), Arc::clone(&workflow), Arc::clone(&bare[number]));
                 async move {
-                    let session = Session::new(&store, Catalogue::builtin(), &own.0, &own.0);
+                    let session = Session::new(
+                        &store,
+                        Catalogue::builtin(),
+                        &id_and_agent.0,
+                        &id_and_agent.0,
+                    );
                     for step in workflow.steps().iter().cycle().take(ENTRIES) {
-                        assert_eq!(session.enter_step(&own.1, step).await.warning, None);
+                        assert_eq!(session.enter_step(&id_and_agent.1, step).await.warning, None);
                         tokio::task::yield_now().await;
                     }
                 }

@@ -24,7 +24,8 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         let text = export.to_string();
         let checkers =
             [Checker::default(), Checker::default().allowing("split-conversation".parse()?)];
-        let times = medians(checkers.iter().map(|own| task(|| own.check(&Document::read(&text)))));
+        let times =
+            medians(checkers.iter().map(|checker| task(|| checker.check(&Document::read(&text)))));
         let name = format!(
             "{boards} × {steps} pins, {models} profiles, {:.1} ms / no note",
             times[0] * 1e3

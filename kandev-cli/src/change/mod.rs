@@ -83,25 +83,28 @@ impl Edit for Fixing<'_> {
         } else {
             "added"
         };
-        let added = fixed.added.iter().map(|own| {
-            let old =
-                own.replaces.as_ref().map(|old| format!(", in place of {old}")).unwrap_or_default();
-            format!("{verb} to {}: {}{old}", Quoted(&own.step), own.rule)
+        let added = fixed.added.iter().map(|addition| {
+            let old = addition
+                .replaces
+                .as_ref()
+                .map(|old| format!(", in place of {old}"))
+                .unwrap_or_default();
+            format!("{verb} to {}: {}{old}", Quoted(&addition.step), addition.rule)
         });
-        let left = fixed.left.iter().map(|own| {
+        let left = fixed.left.iter().map(|omission| {
             format!(
                 "warning: {} gets no rule for {}: {}",
-                Quoted(&own.step),
-                Quoted(&own.family),
-                own.reason
+                Quoted(&omission.step),
+                Quoted(&omission.family),
+                omission.reason
             )
         });
-        let left = left.chain(fixed.unmended.iter().map(|own| {
+        let left = left.chain(fixed.unmended.iter().map(|unmended_rule| {
             format!(
                 "warning: the rule for {} in {} needs you: {}",
-                Quoted(&own.family),
-                Quoted(&own.step),
-                own.reason
+                Quoted(&unmended_rule.family),
+                Quoted(&unmended_rule.step),
+                unmended_rule.reason
             )
         }));
         let (remarks, is_whole) = (added.chain(left).collect(), fixed.left.is_empty());
@@ -197,7 +200,7 @@ impl Edit for Setting<'_> {
         if *unpin && document != *text {
             let hides_options = text
                 .parse::<Document>()
-                .is_ok_and(|own| own.version().is_some_and(|version| version < 3));
+                .is_ok_and(|original| original.version().is_some_and(|version| version < 3));
             remarks.extend(hides_options.then(|| {
                 "warning: this version doesn't show a pin's options, so the rule has only those that --option names".to_owned()
             }));

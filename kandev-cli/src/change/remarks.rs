@@ -14,7 +14,7 @@ pub fn effects(checker: &Checker<'_>, old: &str, new: &str) -> Vec<String> {
     }
     let documents = [old, new].map(|text| Document::read(text).into_document());
     let [before, after] =
-        documents.each_ref().map(|own| own.as_ref().map_or(&[][..], Document::workflows));
+        documents.each_ref().map(|document| document.as_ref().map_or(&[][..], Document::workflows));
     let changes = checker.clone().with_moves(Moves::Board).diff(before, after);
     let steps = render::effects(&changes, checker.catalogue()).into_iter();
     [first_few(steps, "diff"), new_findings(checker, old, new, Severity::Warning)].concat()
@@ -27,9 +27,9 @@ pub fn new_findings(checker: &Checker<'_>, old: &str, new: &str, least: Severity
     if !findings.is_empty() {
         findings = Finding::only_new(findings, &checker.check(&Document::read(old)));
     }
-    let lines = render::by_cause(&findings).map(|own| {
-        let severity = if own.severity == Severity::Error { "error" } else { "warning" };
-        format!("{severity}[{}]: {}", own.code, own.message)
+    let lines = render::by_cause(&findings).map(|finding| {
+        let severity = if finding.severity == Severity::Error { "error" } else { "warning" };
+        format!("{severity}[{}]: {}", finding.code, finding.message)
     });
     first_few(lines, "check")
 }

@@ -76,7 +76,8 @@ impl<'a> Plan<'a> {
         let name = |step: &usize| self.workflow.steps()[*step].name();
         let off_path =
             || Error::unknown("step in --path named", name(&step), self.path.iter().map(name));
-        let done = self.path.iter().position(|&own| own == step).ok_or_else(off_path)?;
+        let done =
+            self.path.iter().position(|&candidate| candidate == step).ok_or_else(off_path)?;
         self.path.drain(..done);
         Ok(())
     }

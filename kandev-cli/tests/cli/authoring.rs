@@ -82,7 +82,7 @@ fn explain_and_graph_cover_every_workflow_unless_one_is_named() {
         run(&[&["explain", "-", "--format", "json"], more].concat(), &both).json()["steps"].take()
     };
     assert_eq!(
-        [steps(&[]), steps(&["--workflow", "Pinned"])].map(|own| own.as_array().unwrap().len()),
+        [steps(&[]), steps(&["--workflow", "Pinned"])].map(|list| list.as_array().unwrap().len()),
         [7, 4]
     );
     let done = &steps(&["--step", "Done"])[0]["may_run_with"][0];

@@ -43,7 +43,7 @@ fn a_pin_is_written_changed_and_replaced_by_its_rule() {
             .as_array()
             .unwrap()
             .iter()
-            .find(|own| own["family"] == "codex-acp")
+            .find(|candidate| candidate["family"] == "codex-acp")
             .unwrap()
             .clone();
         format!("{} {}", run["basis"].as_str().unwrap(), run["model"].as_str().unwrap())
@@ -112,7 +112,11 @@ fn explain_and_diff_take_folders() {
     insta::assert_snapshot!(folder.run("diff old new").stdout);
     let files = |line: &str, key: &str| {
         Vec::from_iter(
-            folder.run(line).json()[key].as_array().unwrap().iter().map(|own| own["file"].clone()),
+            folder.run(line).json()[key]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|item| item["file"].clone()),
         )
     };
     assert_eq!(files("diff old new --format json", "changes")[0], "a.yml");
@@ -193,7 +197,9 @@ fn a_file_keeps_its_owner_and_its_other_names() {
     fs::hard_link(folder.path("a.yml"), folder.path("b.yml")).unwrap();
     // Only root may give a file away; anyone else tests that their own stays theirs.
     let _ = chown(folder.path("c.yml"), Some(4321), Some(4321));
-    let owner = || folder.path("c.yml").metadata().map(|own| (own.uid(), own.gid())).unwrap();
+    let owner = || {
+        folder.path("c.yml").metadata().map(|metadata| (metadata.uid(), metadata.gid())).unwrap()
+    };
     let before = owner();
     assert_eq!(folder.run("fix a.yml c.yml --with keep").code, 0);
     assert_eq!((owner(), folder.read("b.yml")), (before, folder.read("c.yml")));

@@ -65,7 +65,7 @@ impl Stage {
         let methods: Vec<_> = self
             .heard()
             .iter()
-            .filter_map(|own| own["method"].as_str().map(str::to_owned))
+            .filter_map(|message| message["method"].as_str().map(str::to_owned))
             .collect();
         methods.join(" ").replace("session/", "")
     }
@@ -272,7 +272,12 @@ fn probe_records_each_models_options_for_check_and_run() {
     };
     let findings = call(&["check", "--allow=partial-carry", "--host=engine"])["findings"].take();
     assert_eq!(
-        findings.as_array().unwrap().iter().map(|own| own["step"].clone()).collect::<Value>(),
+        findings
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|finding| finding["step"].clone())
+            .collect::<Value>(),
         json!(["2", "3"])
     );
     assert_eq!(
@@ -345,7 +350,7 @@ proptest! {
             habits.push(Habit::NotifiesAfterReply);
         }
         if habits.contains(&Habit::HasLegacyModels) {
-            habits.retain(|own| !matches!(own, Habit::FallsBackTo(_) | Habit::OptionListsModels { .. }));
+            habits.retain(|habit| !matches!(habit, Habit::FallsBackTo(_) | Habit::OptionListsModels { .. }));
         }
         let steps = Vec::from_iter(rules.iter().map(|(settings, resets)| {
             resets.then(reset).into_iter().chain([set(json!(settings.values()))]).collect()

@@ -11,8 +11,9 @@ const CAPABILITIES: &str = include_str!("../../../examples/capabilities.json");
 fn found(folder: &Folder, line: &str) -> (i32, String) {
     let finished = folder.run(&format!("check {line} --allow carry-on-drag --format json"));
     let findings = finished.json()["findings"].take();
-    let one =
-        |own: &Value| ["severity", "code", "file"].map(|key| own[key].as_str().unwrap()).join(" ");
+    let one = |finding: &Value| {
+        ["severity", "code", "file"].map(|key| finding[key].as_str().unwrap()).join(" ")
+    };
     (finished.code, Vec::from_iter(findings.as_array().unwrap().iter().map(one)).join("; "))
 }
 

@@ -8,7 +8,7 @@ const STRONG: &str = "gpt-6.2-sol";
 
 fn run_with(habits: &[Value], flags: &[&str]) -> Finished {
     let habits = Vec::from_iter(
-        habits.iter().map(|own| own.as_str().map_or(own.to_string(), str::to_owned)),
+        habits.iter().map(|habit| habit.as_str().map_or(habit.to_string(), str::to_owned)),
     );
     let agent = simulated(&Vec::from_iter(habits.iter().map(String::as_str)));
     run_example(&[&["--agent", &agent, "--prompt", "Go"], flags].concat())

@@ -167,11 +167,12 @@ fn copilot_changes_a_file_only_if_the_host_allows_it() {
 
     for (decision, is_made) in [(Decision::Reject, false), (Decision::Allow, true)] {
         let sandbox = std::sync::Arc::new(Sandbox::new(&[Kind::Copilot]));
-        let (own, (heard, updates)) = (std::sync::Arc::clone(&sandbox), std::sync::mpsc::channel());
+        let (shared_sandbox, (heard, updates)) =
+            (std::sync::Arc::clone(&sandbox), std::sync::mpsc::channel());
         let agents = AcpAgents::new()
             .with_command("copilot", move |_| {
-                let words = own.words(Kind::Copilot);
-                let mut command = own.command(&words[0]);
+                let words = shared_sandbox.words(Kind::Copilot);
+                let mut command = shared_sandbox.command(&words[0]);
                 command.args(&words[1..]);
                 command
             })

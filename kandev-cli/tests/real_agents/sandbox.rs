@@ -131,7 +131,9 @@ impl Sandbox {
     pub fn seen(&self) -> Vec<String> {
         let prompts = self.mock.take_prompts().into_iter();
         prompts
-            .map(|own| format!("{} {} #{}", own.model, own.effort, own.turns).replace("  ", " "))
+            .map(|prompt| {
+                format!("{} {} #{}", prompt.model, prompt.effort, prompt.turns).replace("  ", " ")
+            })
             .collect()
     }
 }

@@ -76,8 +76,11 @@ fn the_import_s_verdicts_are_ours() {
             document.pointer_mut(owner).unwrap()[key] = value.clone();
             let (theirs, ours) =
                 (KANDEV.import(&document.to_string()), command("check", &document.to_string()));
-            let is_valid =
-                ours["findings"].as_array().unwrap().iter().all(|own| own["severity"] != "error");
+            let is_valid = ours["findings"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .all(|finding| finding["severity"] != "error");
             verdicts[usize::from(theirs.is_ok())] += 1;
             disagreements.extend(
                 (theirs.is_ok() != is_valid).then(|| format!("{pointer} = {value}: {theirs:?}")),

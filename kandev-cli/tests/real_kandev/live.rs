@@ -27,9 +27,9 @@ fn agreed_turns(folder: &TempDir, task: &Task<'_>) -> Vec<(String, String)> {
         &format!("session --db DB --task {} --format json", task.id),
     ));
     let prompts =
-        story["history"].as_array().unwrap().iter().filter(|own| own["cause"] == "prompt");
+        story["history"].as_array().unwrap().iter().filter(|event| event["cause"] == "prompt");
     assert_eq!(
-        Value::from_iter(prompts.map(|own| json!([own["step"], own["model"]]))),
+        Value::from_iter(prompts.map(|prompt| json!([prompt["step"], prompt["model"]]))),
         json!(turns),
         "{}",
         task.board.label
@@ -140,8 +140,8 @@ fn a_stored_board_is_checked_and_its_surprises_have_their_cause() {
                 .as_array()
                 .unwrap()
                 .iter()
-                .filter(|own| own["workflow"] == *name)
-                .map(|own| own["code"].clone()),
+                .filter(|finding| finding["workflow"] == *name)
+                .map(|finding| finding["code"].clone()),
         )
         .to_string()
     };

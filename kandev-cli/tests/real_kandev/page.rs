@@ -26,8 +26,8 @@ fn settings(step: &Value) -> (&str, &Value) {
 fn the_editor_reads_kandev_s_replies_and_kandev_imports_its_download() {
     let models = poll(60, || {
         let agents = KANDEV.get("/agents/available")["agents"].take();
-        let kimi = agents.as_array()?.iter().find(|own| own["name"] == "kimi-acp")?;
-        Some(kimi["model_config"].clone()).filter(|own| own["status"] == "ok")
+        let kimi = agents.as_array()?.iter().find(|agent| agent["name"] == "kimi-acp")?;
+        Some(kimi["model_config"].clone()).filter(|config| config["status"] == "ok")
     });
     let resolve = |agent: &str, model: &str| {
         KANDEV.post(&format!("/agent-models/{agent}/resolve"), &json!({"model": model}))

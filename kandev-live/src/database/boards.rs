@@ -77,8 +77,9 @@ const PROFILE: [&str; 13] = [
 fn profile(row: &dyn Row) -> (String, StoredProfile, Option<SystemTime>) {
     let mut settings = Descriptor::new(text(row, 1));
     let mut stored: Value = serde_json::from_str(&text(row, 5)).unwrap_or_default();
-    let options =
-        stored.get_mut("config_options").and_then(|own| serde_json::from_value(own.take()).ok());
+    let options = stored
+        .get_mut("config_options")
+        .and_then(|value| serde_json::from_value(value.take()).ok());
     (settings.model, settings.mode, settings.config_options) =
         (text(row, 3), text(row, 4), Some(options.unwrap_or_default()));
     let state = match (row.time(7), row.integer(6)) {
@@ -139,7 +140,7 @@ impl Database {
             kandev.profiles.insert(id, profile);
         }
         let (columns, mut steps) = (
-            [&STEP.map(|own| own.0)[..], &["updated_at"]].concat(),
+            [&STEP.map(|column| column.0)[..], &["updated_at"]].concat(),
             HashMap::<String, Vec<Value>>::new(),
         );
         for (step, edited) in self.all(("workflow_steps", &columns), &mut notes, step).await? {

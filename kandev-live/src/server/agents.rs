@@ -160,9 +160,9 @@ impl Server {
                 .or_default()
                 .extend(model)
         };
-        kandev
-            .profiles_in_use()
-            .for_each(|own| add(&own.settings.agent_name, own.settings.values().model));
+        for profile in kandev.profiles_in_use() {
+            add(&profile.settings.agent_name, profile.settings.values().model);
+        }
         for reading in kandev.boards.iter().map(|board| board.read()) {
             let steps = reading
                 .document()
@@ -265,7 +265,8 @@ impl Server {
             ));
         }
         models.choices = choices.into();
-        let resolved = |own: &SelectOption| if own.id == models.id { &models } else { own }.clone();
+        let resolved =
+            |option: &SelectOption| if option.id == models.id { &models } else { option }.clone();
         kandev
             .capabilities
             .insert(agent.name.clone(), list.options().iter().map(resolved).collect());

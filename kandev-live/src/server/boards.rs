@@ -27,11 +27,12 @@ impl Server {
             let mut steps =
                 self.list::<Value>("/workspaces/{}/workflow-steps", &workspace.id, "steps")?;
             for board in boards {
-                let own = steps.extract_if(.., |step| step["workflow_id"] == board.id).collect();
+                let board_steps =
+                    steps.extract_if(.., |step| step["workflow_id"] == board.id).collect();
                 kandev.boards.push(Board {
                     workspace: workspace.name.clone(),
                     workspace_id: workspace.id.clone(),
-                    steps: in_order(own),
+                    steps: in_order(board_steps),
                     ..board
                 });
             }

@@ -63,7 +63,8 @@ fn review(rig: &Rig) -> (String, Result<kandev_workflow::Turn, Error>) {
     let _ = block_on(rig.task().enter(&rig.workflow, "Review", Via::Move)).unwrap();
     let result = block_on(rig.task().prompt("Go"));
     (
-        Vec::from_iter(rig.agents.prompts().into_iter().filter_map(|own| own.1.model)).join(" "),
+        Vec::from_iter(rig.agents.prompts().into_iter().filter_map(|prompt| prompt.1.model))
+            .join(" "),
         result,
     )
 }
@@ -98,8 +99,8 @@ fn a_fallback_warns_is_in_the_history_and_is_for_its_step_alone() {
     assert_eq!(reached, "terra");
     assert!(matches!(turn.unwrap().warning.unwrap().causes[..], [Cause::FellBack { .. }]));
     let history = block_on(rig.task().history()).unwrap();
-    assert!(history.iter().any(|own| own.event.cause == EventCause::Enforce
-        && own.event.changes.iter().any(|own| own.to.as_deref() == Some("terra"))));
+    assert!(history.iter().any(|record| record.event.cause == EventCause::Enforce
+        && record.event.changes.iter().any(|change| change.to.as_deref() == Some("terra"))));
     assert_eq!(block_on(rig.pass("Done")).runs_with().model.as_deref(), Some("luna"));
 }
 
@@ -345,7 +346,7 @@ fn no_enforced_prompt_meets_another_model_and_the_cost_is_the_bill_or_is_flagged
     // The enforced prompts that were sent, those that were held, and the tasks whose cost was exact.
     let counts = std::cell::Cell::new([0; 3]);
     let count = |which: usize| {
-        counts.update(|own| std::array::from_fn(|at| own[at] + usize::from(at == which)))
+        counts.update(|before| std::array::from_fn(|at| before[at] + usize::from(at == which)))
     };
     let cases = (troubles(), subsequence(vec!["terra", "sol"], 0..=2), actions());
     let result = TestRunner::new(config(600)).run(&cases, |(habits, fallback, actions)| {
@@ -380,11 +381,11 @@ fn no_enforced_prompt_meets_another_model_and_the_cost_is_the_bill_or_is_flagged
             let model = settings.model.unwrap();
             prop_assert!(!text.starts_with("Review") || model != "luna", "{text}");
             text.starts_with("Review").then(|| count(0));
-            bill += if habits.iter().any(|own| matches!(own, Habit::FailsTurnsOn { model: failing, .. } if *failing == model)) { 0 } else { 3 };
+            bill += if habits.iter().any(|habit| matches!(habit, Habit::FailsTurnsOn { model: failing, .. } if *failing == model)) { 0 } else { 3 };
         }
         let totals = block_on(rig.task().totals()).unwrap();
-        let booked = (100.0 * totals.as_slice().iter().filter_map(|own| Some(own.cost.as_ref()?.amount())).sum::<f64>()).round() as u32;
-        let is_flagged = totals.as_slice().iter().any(|own| own.turns_without_cost > 0);
+        let booked = (100.0 * totals.as_slice().iter().filter_map(|total| Some(total.cost.as_ref()?.amount())).sum::<f64>()).round() as u32;
+        let is_flagged = totals.as_slice().iter().any(|total| total.turns_without_cost > 0);
         prop_assert!(booked == bill || booked < bill && is_flagged, "{booked} of {bill}: {totals:?}");
         (booked == bill && bill > 0).then(|| count(2));
         Ok(())

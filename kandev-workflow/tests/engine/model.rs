@@ -118,7 +118,7 @@ async fn follow(board: Board, moves: Vec<Move>) {
             (rig.answer().await, rig.sessions().await, &model.sessions[model.active]);
         assert_eq!(
             sessions.iter().map(|session| session.is_primary).collect::<Vec<_>>(),
-            Vec::from_iter((0..model.sessions.len()).map(|own| own == model.active))
+            Vec::from_iter((0..model.sessions.len()).map(|index| index == model.active))
         );
         let mut stored = strategy::full_capabilities().current();
         stored.overlay(&sessions[model.active].effective());

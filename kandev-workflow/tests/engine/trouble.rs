@@ -221,12 +221,13 @@ async fn traces_name_the_task_and_step_without_secrets_or_control_characters() {
         .await
         .unwrap();
     let log = String::from_utf8(log.0.lock().unwrap().clone()).unwrap();
-    let own: String = log
+    let entry_log: String = log
         .lines()
         .filter(|line| line.contains(r"enter{task=traced step=Pl\u{1b}[31man"))
         .collect();
     assert!(
-        own.contains("runs_with=codex-acp: model=luna") && own.contains("password=[secret]"),
+        entry_log.contains("runs_with=codex-acp: model=luna")
+            && entry_log.contains("password=[secret]"),
         "{log}"
     );
     assert!(!log.contains("hunter2") && !log.contains('\u{1b}'));

@@ -66,7 +66,7 @@ fn a_fallback_is_told_once_at_the_next_entry_or_prompt() {
     let warns = || block_on(run.task.prompt("Go")).unwrap().warning.is_some();
     assert_eq!([warns(), warns(), warns()], [true, true, false]);
     let history = block_on(run.task.history()).unwrap();
-    assert_eq!(history.iter().filter(|own| own.event.cause == EventCause::Drift).count(), 2);
+    assert_eq!(history.iter().filter(|record| record.event.cause == EventCause::Drift).count(), 2);
     assert_eq!(run.enter("Reset").runs_with().model.as_deref(), Some("luna"));
 }
 
@@ -244,9 +244,9 @@ proptest::proptest! {
             let entry = block_on(run.task.enter(&run.workflow, index, Via::Move)).unwrap();
             let reported = entry.reported();
             assert_eq!(block_on(run.task.prompt("Go")).unwrap().text, reported.to_string());
-            let asked = settings.as_ref().map_or(strategy::full_capabilities().current(), |own| own.values().clone());
+            let asked = settings.as_ref().map_or(strategy::full_capabilities().current(), |chosen| chosen.values().clone());
             for (field, value) in asked.fields() {
-                let is_warned_of = entry.outcome.warning.iter().flat_map(|own| &own.fields).any(|own| own.field == field);
+                let is_warned_of = entry.outcome.warning.iter().flat_map(|warning| &warning.fields).any(|warned| warned.field == field);
                 assert_eq!(is_warned_of, reported.get(&field) != Some(value), "{field:?} in {entry:#?}");
             }
         }

@@ -39,7 +39,7 @@ fn pinned_board() -> impl Strategy<Value = Board> {
     let lacks = [(); 4].map(|()| proptest::bool::weighted(0.7));
     (board_of(2..7, 40, 0.06), lacks).prop_map(
         |(mut board, [claude, turn_starts, modes, silence])| {
-            board.default.take_if(|own| claude && own.0 == "Claude");
+            board.default.take_if(|pin| claude && pin.0 == "Claude");
             for (at, column) in board.columns.iter_mut().enumerate() {
                 if claude && matches!(column.kind, Kind::Pin(("Claude", _))) {
                     column.kind = Kind::Pin(PINS[at % 2]);
@@ -139,8 +139,8 @@ fn a_migration_keeps_its_promise() {
         let findings = checker
             .check(&Document::read(text))
             .into_iter()
-            .filter(|own| own.severity >= Severity::Warning);
-        BTreeSet::from_iter(findings.map(|own| (own.code, own.step)))
+            .filter(|finding| finding.severity >= Severity::Warning);
+        BTreeSet::from_iter(findings.map(|finding| (finding.code, finding.step)))
     };
     let result = TestRunner::new(config(1000)).run(
         &(pinned_board(), details(), choices(4)),
