@@ -152,8 +152,9 @@ impl Context {
         draft: Option<&'a Draft>,
         family: &'a str,
     ) -> impl Iterator<Item = &'a str> {
-        let all = draft.filter(|_| self.has_example_offers).into_iter().flat_map(|own| &own.models);
-        all.filter(move |(own, _)| own == family).map(|(_, model)| model.as_str())
+        let all =
+            draft.filter(|_| self.has_example_offers).into_iter().flat_map(|draft| &draft.models);
+        all.filter(move |(model_family, _)| model_family == family).map(|(_, model)| model.as_str())
     }
 
     /// Whether it is this model's own look-up that failed.
@@ -188,8 +189,8 @@ impl Context {
                 failure(probe).map_or(Options::Known(&probe.capabilities), Options::Failed)
             }
             (Ok(list), None) => {
-                if let Some(own) = model.and_then(|model| list.under(model)) {
-                    return Options::Known(own);
+                if let Some(model_list) = model.and_then(|model| list.under(model)) {
+                    return Options::Known(model_list);
                 }
                 let is_other = model.is_some_and(|model| {
                     list.model()
@@ -207,11 +208,15 @@ impl Context {
     /// Whether a model's list is its own, so that an option which it lacks is gone.
     pub(crate) fn has_options_by_model(&self, family: &str) -> bool {
         self.offers.get(family).filter(|_| !self.has_example_offers).is_some_and(|offer| {
-            let mut models =
-                offer.probe.capabilities.model().into_iter().flat_map(|own| own.choices.iter());
+            let mut models = offer
+                .probe
+                .capabilities
+                .model()
+                .into_iter()
+                .flat_map(|option| option.choices.iter());
             offer.probe.options_depend_on_model
                 || !offer.by_model.is_empty()
-                || models.any(|own| own.options.is_some())
+                || models.any(|choice| choice.options.is_some())
         })
     }
 

@@ -246,7 +246,10 @@ impl Editor {
             }
             Some(value)
                 if *field == Field::Model
-                    && self.context.earlier_models(Some(draft), family).any(|own| own == value) =>
+                    && self
+                        .context
+                        .earlier_models(Some(draft), family)
+                        .any(|model| model == value) =>
             {
                 values.set(Field::Model, value)
             }

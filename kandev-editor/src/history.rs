@@ -54,11 +54,13 @@ impl Editor {
     /// Puts a version in force, and gives the one that was.
     pub(crate) fn swap(&mut self, workflow: usize, mut version: Version) -> Version {
         match &mut version {
-            Version::Step(index, own) => {
+            Version::Step(index, saved) => {
                 let slot =
                     self.document.workflow_mut(workflow).and_then(|all| all.step_mut(*index));
-                slot.into_iter().for_each(|slot| std::mem::swap(slot, &mut own.0));
-                std::mem::swap(self.drafts.entry((workflow, *index)).or_default(), &mut own.1);
+                if let Some(slot) = slot {
+                    std::mem::swap(slot, &mut saved.0);
+                }
+                std::mem::swap(self.drafts.entry((workflow, *index)).or_default(), &mut saved.1);
             }
             Version::Whole(document, drafts) => {
                 std::mem::swap(&mut self.document, document);

@@ -36,7 +36,10 @@ impl Editor {
 
     /// The steps that an answer or a new context may still change: those that wait, and those whose look-up has failed.
     pub fn unchecked_steps(&self) -> Vec<usize> {
-        self.unchecked().filter(|own| own.0 == self.workflow).map(|(_, index)| index).collect()
+        self.unchecked()
+            .filter(|&(workflow, _)| workflow == self.workflow)
+            .map(|(_, index)| index)
+            .collect()
     }
 
     /// The family and model of each look-up that a step of any workflow waits for.

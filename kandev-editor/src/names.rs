@@ -63,8 +63,8 @@ impl Context {
         let models = list
             .and_then(Capabilities::model)
             .into_iter()
-            .flat_map(|own| own.choices.iter())
-            .map(|own| quoted(&own.value, &own.name));
+            .flat_map(|option| option.choices.iter())
+            .map(|choice| quoted(&choice.value, &choice.name));
         let values = list.into_iter().flat_map(Capabilities::other_options).flat_map(|option| {
             option.choices.iter().map(|choice| {
                 let (option, value) =

@@ -19,23 +19,23 @@ impl Editor {
             };
             Some((ChoiceView::new(&profile.id, &profile.name), pin))
         }));
-        let mut own = self.draft(index).map(|draft| draft.pins.clone()).unwrap_or_default();
-        let current = step.profile().filter(|pin| !own.contains(pin));
-        own.extend(current);
-        own.retain(|pin| configured.iter().all(|(_, known)| known != pin));
+        let mut unlisted = self.draft(index).map(|draft| draft.pins.clone()).unwrap_or_default();
+        let current = step.profile().filter(|pin| !unlisted.contains(pin));
+        unlisted.extend(current);
+        unlisted.retain(|pin| configured.iter().all(|(_, known)| known != pin));
         let choice = |(at, pin): (usize, Profile)| {
             let label = match &pin {
                 Profile::Id(id) => id.clone(),
-                Profile::Descriptor(own) => context.describe(
-                    context.catalogue.family_id(&own.agent_name),
-                    &own.values(),
-                    Some(&*own.mode).filter(|mode| !mode.is_empty()),
+                Profile::Descriptor(descriptor) => context.describe(
+                    context.catalogue.family_id(&descriptor.agent_name),
+                    &descriptor.values(),
+                    Some(&*descriptor.mode).filter(|mode| !mode.is_empty()),
                 ),
             };
             // No configured profile has a NUL in its id.
             let choice = ChoiceView::new(&format!("\0{at}"), &label);
             (ChoiceView { is_missing: !context.has_stand_in_profiles, ..choice }, pin)
         };
-        own.into_iter().enumerate().map(choice).chain(configured).collect()
+        unlisted.into_iter().enumerate().map(choice).chain(configured).collect()
     }
 }

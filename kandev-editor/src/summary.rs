@@ -151,7 +151,9 @@ impl Editor {
                     .filter(|_| finding.suggestion.is_none())
                     .map(reworded),
                 line: finding.location.as_ref().map(|at| at.line),
-                workflow: workflows.iter().position(|own| finding.path.starts_with(&own.path())),
+                workflow: workflows
+                    .iter()
+                    .position(|workflow| finding.path.starts_with(&workflow.path())),
                 step: finding.step_index,
                 family: finding.family.clone(),
             }

@@ -95,7 +95,7 @@ impl Context {
         for choice in fields.iter_mut().flat_map(|field| &mut field.choices) {
             choice.is_missing &= !self.has_example_offers;
         }
-        if let Some(list) = fields.iter_mut().find(|own| own.field == Field::Model) {
+        if let Some(list) = fields.iter_mut().find(|view| view.field == Field::Model) {
             for model in self.earlier_models(draft, family) {
                 if list.choices.iter().all(|choice| choice.value != model) {
                     list.choices.insert(0, ChoiceView::new(model, model));
@@ -108,7 +108,7 @@ impl Context {
             label: self.label(family).to_owned(),
             operation: rule.operation().name(),
             can_set: values.is_some()
-                || draft.is_some_and(|own| own.sets.contains_key(family))
+                || draft.is_some_and(|draft| draft.sets.contains_key(family))
                 || self.first_values(family).is_ok(),
             fields,
             failed_model: model.filter(|model| self.has_failed(family, model)).map(str::to_owned),
@@ -126,7 +126,7 @@ impl Editor {
         let profile = pins
             .iter()
             .find(|(_, pin)| Some(pin) == pinned.as_ref())
-            .map(|(own, _)| own.value.clone());
+            .map(|(choice, _)| choice.value.clone());
         let profiles = pins.into_iter().map(|(choice, _)| choice).collect();
         let set_aside = self.draft(index).into_iter().flat_map(|draft| &draft.set_aside);
         Ok(StepView {

@@ -198,7 +198,7 @@ fn a_value_that_the_new_model_lacks_goes_whatever_comes_between() {
     let failures =
         [json!({"status": "failed"}), json!({"status": "probing"}), json!({"error": "404"})];
     for (edits, failure, answer_at) in detours.iter().flat_map(|edits| {
-        failures.iter().flat_map(move |own| (0..3).map(move |at| (edits, own, at)))
+        failures.iter().flat_map(move |failure| (0..3).map(move |at| (edits, failure, at)))
     }) {
         let mut context = context();
         context.offers.get_mut("codex-acp").unwrap().probe.options_depend_on_model = true;
@@ -278,8 +278,8 @@ fn edit() -> impl Strategy<Value = Edit> {
 /// The document without what an edit of this step is allowed to change.
 fn untouched(editor: &Editor, step: usize, edit: &Edit) -> (Value, Vec<Value>) {
     let mut document = json!(editor.document());
-    let own = document["workflows"][0]["steps"][step].as_object_mut().unwrap();
-    own["events"].as_object_mut().unwrap().remove("on_enter");
+    let edited_step = document["workflows"][0]["steps"][step].as_object_mut().unwrap();
+    edited_step["events"].as_object_mut().unwrap().remove("on_enter");
     let mut others = rules(editor, step).as_array().cloned().unwrap_or_default();
     others.retain(|other| match edit {
         Edit::SetFamily { rule, family } => {
@@ -293,7 +293,7 @@ fn untouched(editor: &Editor, step: usize, edit: &Edit) -> (Value, Vec<Value>) {
         _ => false,
     });
     if matches!(edit, Edit::PinProfile { .. }) {
-        own.remove("agent_profile");
+        edited_step.remove("agent_profile");
     }
     (document, others)
 }
@@ -335,8 +335,8 @@ fn findings_know_the_stored_profiles_that_badges_do() {
     let codes = |id: &str| {
         let text = json!([{"id": "a", "name": "A", "agent_profile_id": id}]).to_string();
         let editor = Editor::new(text.parse().unwrap(), 0, context.clone()).unwrap();
-        let notices = editor.view(0).unwrap().notices.into_iter().map(|own| own.code);
-        Vec::from_iter(notices.chain(editor.check(&text).into_iter().map(|own| own.code)))
+        let notices = editor.view(0).unwrap().notices.into_iter().map(|notice| notice.code);
+        Vec::from_iter(notices.chain(editor.check(&text).into_iter().map(|finding| finding.code)))
     };
     assert_eq!(codes("p-Codex"), [""; 0]);
     assert_eq!(codes("p-claude"), ["unmet-requirement"; 2]);

@@ -41,8 +41,10 @@ impl<'a> Allowances<'a> {
         comments: Vec<Inline<'a>>,
     ) -> Self {
         let mut by_step = HashMap::<Path, Vec<usize>>::new();
-        for (index, step) in
-            comments.iter().enumerate().filter_map(|(index, own)| Some((index, own.step.clone()?)))
+        for (index, step) in comments
+            .iter()
+            .enumerate()
+            .filter_map(|(index, comment)| Some((index, comment.step.clone()?)))
         {
             by_step.entry(step).or_default().push(index);
         }
@@ -57,9 +59,9 @@ impl<'a> Allowances<'a> {
         {
             return false;
         }
-        let workflow = self.workflows.iter().find(|own| path.starts_with(&own.path()));
+        let workflow = self.workflows.iter().find(|workflow| path.starts_with(&workflow.path()));
         let (mut is_covered, own_step) =
-            (false, workflow.zip(step).and_then(|(own, step)| own.steps().get(step)));
+            (false, workflow.zip(step).and_then(|(workflow, step)| workflow.steps().get(step)));
         for (index, entry) in self.checker.policy.allow.iter().enumerate() {
             if entry.code == lint && entry.reach().covers(&self.checker.file, workflow, own_step) {
                 self.usage.allowances.insert(index);

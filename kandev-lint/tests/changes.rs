@@ -51,8 +51,8 @@ fn markdown(old: &str, new: &str) -> String {
 fn a_migration_joins_conversations_and_changes_no_step() {
     let migrated = Checker::default().migrate(PINNED, None).unwrap();
     insta::assert_snapshot!(migrated.document);
-    let own = &migrated.workflows[0];
-    assert_eq!((own.conversations_before, own.conversations_after), (3, 2));
+    let workflow = &migrated.workflows[0];
+    assert_eq!((workflow.conversations_before, workflow.conversations_after), (3, 2));
     let [old, new] = [PINNED, &migrated.document].map(|text| text.parse::<Document>().unwrap());
     assert_eq!(
         Checker::default().with_moves(Moves::Board).diff(old.workflows(), new.workflows()),
@@ -71,9 +71,13 @@ fn a_pin_that_stays_says_why() {
     let reason = |last: Value| {
         let mut steps = vec![first.clone(), second.clone()];
         steps.extend(last.as_array().unwrap().iter().cloned());
-        let own = migration(json!(steps));
-        assert!(own.converted.contains(&"B".to_owned()), "{own:?}");
-        own.staying.iter().map(|pin| format!("{} {}", pin.step, pin.reason)).collect::<Vec<_>>()
+        let migrated = migration(json!(steps));
+        assert!(migrated.converted.contains(&"B".to_owned()), "{migrated:?}");
+        migrated
+            .staying
+            .iter()
+            .map(|pin| format!("{} {}", pin.step, pin.reason))
+            .collect::<Vec<_>>()
     };
     let terra = |more: Value| pin("Codex", "terra", more);
     assert_eq!(reason(json!([pin("Claude", "opus", json!({}))])), ["C other-agent"]);

@@ -39,17 +39,17 @@ fn places(text: &str) -> Vec<String> {
         let starts = (0..=at).rev().filter(|&start| lines[start].trim_start().starts_with('-'));
         starts
             .map(|start| {
-                let own = lines[start].find('-').unwrap() + 2;
+                let key_column = lines[start].find('-').unwrap() + 2;
                 let length = lines[start + 1..].iter().position(|line| {
-                    is_content(line) && line.len() - line.trim_start().len() < own
+                    is_content(line) && line.len() - line.trim_start().len() < key_column
                         || line.trim() == "-"
                 });
-                (start..length.map_or(lines.len(), |length| start + 1 + length), own)
+                (start..length.map_or(lines.len(), |length| start + 1 + length), key_column)
             })
             .filter(|(item, _)| item.contains(&at))
-            .find_map(|(item, own)| {
+            .find_map(|(item, key_column)| {
                 lines[item].iter().find_map(|line| {
-                    line[column(line)..].strip_prefix(key).filter(|_| column(line) == own)
+                    line[column(line)..].strip_prefix(key).filter(|_| column(line) == key_column)
                 })
             })
             .unwrap_or_default()

@@ -139,8 +139,8 @@ fn a_restore_that_a_move_skips_shields_no_later_step() {
         let fixed =
             fixed(&(SOURCE.replace("on_turn_complete", trigger) + rest), Remedy::Restore).unwrap();
         json!([
-            Vec::from_iter(fixed.added.iter().map(|own| &own.step)),
-            Vec::from_iter(fixed.left.iter().map(|own| &own.step))
+            Vec::from_iter(fixed.added.iter().map(|addition| &addition.step)),
+            Vec::from_iter(fixed.left.iter().map(|left| &left.step))
         ])
     };
     assert_eq!(steps("on_turn_complete"), json!([["Target"], []]));
@@ -167,7 +167,9 @@ fn the_restore_goes_past_an_idle_column_to_the_step_that_prompts() {
     let review = "- {name: Review, position: 2, events: {on_enter: [{type: auto_start_agent}]}}\n";
     let added = fixed(&format!("{SOURCE}{review}"), Remedy::Restore).unwrap().added;
     assert_eq!(
-        Vec::from_iter(added.iter().map(|own| (own.step.as_str(), own.rule.operation().name()))),
+        Vec::from_iter(
+            added.iter().map(|addition| (addition.step.as_str(), addition.rule.operation().name()))
+        ),
         [("Target", "keep"), ("Review", "restore_original")]
     );
 }

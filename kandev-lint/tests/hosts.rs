@@ -56,7 +56,7 @@ fn board(words: &str) -> String {
 
 /// Of Codex's models, `mini` lacks the effort `max`. Tasks keep to the board, unless the policy says otherwise.
 fn checker(policy: &str) -> Checker<'static> {
-    let select = |id: &str, values: &[&str]| json!({"id": id, "name": id, "type": "select", "currentValue": values[0], "options": Vec::from_iter(values.iter().map(|own| json!({"value": own, "name": own})))});
+    let select = |id: &str, values: &[&str]| json!({"id": id, "name": id, "type": "select", "currentValue": values[0], "options": Vec::from_iter(values.iter().map(|value| json!({"value": value, "name": value})))});
     let mut models = select("model", &["mini", "sol", "luna"]);
     models["options"][0]["_meta"] =
         json!({"kandev-workflow/configOptions": [select("effort", &["low"])]});
@@ -74,8 +74,9 @@ fn findings(policy: &str, text: &str) -> Vec<Finding> {
 
 /// The steps that have a finding with this code.
 fn steps_with(code: &str, policy: &str, words: &str) -> String {
-    let findings = findings(policy, &board(words)).into_iter().filter(|own| own.code == code);
-    findings.map(|own| own.step.unwrap_or("-".to_owned())).collect()
+    let findings =
+        findings(policy, &board(words)).into_iter().filter(|finding| finding.code == code);
+    findings.map(|finding| finding.step.unwrap_or("-".to_owned())).collect()
 }
 
 #[test]
@@ -116,9 +117,10 @@ fn kandev_s_findings_come_only_where_the_outcome_differs() {
 fn each_says_what_to_write() {
     let text = board("sol: mode=plan | go codex=luna,max | go codex=mini | go reset restore");
     let yaml = text.parse::<Document>().unwrap().to_yaml().unwrap();
-    let warnings = findings("", &yaml).into_iter().filter(|own| own.severity == Severity::Warning);
+    let warnings =
+        findings("", &yaml).into_iter().filter(|finding| finding.severity == Severity::Warning);
     let shown = Vec::from_iter(
-        warnings.map(|own| render::text(&own, "board.yml", &yaml, render::Style::Plain)),
+        warnings.map(|warning| render::text(&warning, "board.yml", &yaml, render::Style::Plain)),
     );
     insta::assert_snapshot!(shown.join("\n\n"));
 }
@@ -127,12 +129,17 @@ fn each_says_what_to_write() {
 fn fix_names_the_model_where_it_is_known() {
     let fix = |policy, words| {
         let fixed = checker(policy).fix(&board(words), Remedy::Restore, &Scope::default()).unwrap();
-        let rules =
-            Vec::from_iter(fixed.added.iter().map(|own| format!("{} {}", own.step, own.rule)));
+        let rules = Vec::from_iter(
+            fixed.added.iter().map(|addition| format!("{} {}", addition.step, addition.rule)),
+        );
         let warnings = findings(policy, &fixed.document)
             .into_iter()
-            .filter(|own| own.severity >= Severity::Warning);
-        (rules.join("; "), Vec::from_iter(warnings.map(|own| own.code)), fixed.unmended.len())
+            .filter(|finding| finding.severity >= Severity::Warning);
+        (
+            rules.join("; "),
+            Vec::from_iter(warnings.map(|warning| warning.code)),
+            fixed.unmended.len(),
+        )
     };
     let set = |step: &str| format!("{step} {{agent_name: codex, operation: set, model: sol}}");
     assert_eq!(fix("", "sol: | codex=luna | go restore"), (set("C"), vec![], 0));
@@ -174,7 +181,7 @@ fn a_drag_is_one_note_for_each_cause_in_steps_that_prompt() {
     assert_eq!(steps_with("carry-on-drag", "", "opus: go | go codex=luna"), "");
     let fixed =
         checker("moves = 'any'").fix(&board(words), Remedy::Restore, &Scope::default()).unwrap();
-    assert_eq!(String::from_iter(fixed.added.iter().map(|own| own.step.as_str())), "ACF");
+    assert_eq!(String::from_iter(fixed.added.iter().map(|addition| addition.step.as_str())), "ACF");
 }
 
 #[test]
@@ -182,7 +189,7 @@ fn a_carry_that_never_happens_says_so_and_advises_no_rule() {
     let carry = |pin: &str| {
         let text =
             board(&format!("go | codex=luna on_turn_complete=2 | pin={pin} on_turn_complete=3 |"));
-        findings("", &text).into_iter().find(|own| own.code == "carry-forward").unwrap()
+        findings("", &text).into_iter().find(|finding| finding.code == "carry-forward").unwrap()
     };
     let disproved = carry("opus");
     assert!(
@@ -203,9 +210,12 @@ fn a_rule_behind_an_idle_column_and_a_pin_may_apply() {
     let analysis = Analysis::new(&document.workflows()[0], Catalogue::builtin());
     let overview = checker("").overview(&analysis);
     let steps = Vec::from_iter(overview.steps(None));
-    assert_eq!(Vec::from_iter(steps.iter().map(|own| own.conversation)), [None, Some(1), Some(1)]);
     assert_eq!(
-        Vec::from_iter(steps[2].may_run_with.iter().map(|own| own.model.as_deref().unwrap())),
+        Vec::from_iter(steps.iter().map(|step| step.conversation)),
+        [None, Some(1), Some(1)]
+    );
+    assert_eq!(
+        Vec::from_iter(steps[2].may_run_with.iter().map(|run| run.model.as_deref().unwrap())),
         ["luna", "sol"]
     );
 }
@@ -235,7 +245,10 @@ fn requirements_hold_for_every_move_and_agent() {
         &format!("agents = ['codex', 'gemini']\n[[require]]\nsteps = ['B']\n{strong}"),
         &board(both),
     );
-    assert!(message.iter().any(|own| own.message.contains("any model on `gemini`")), "{message:?}");
+    assert!(
+        message.iter().any(|finding| finding.message.contains("any model on `gemini`")),
+        "{message:?}"
+    );
 }
 
 #[test]
@@ -259,7 +272,7 @@ fn no_rule_matches_a_dynamic_profile() {
     for words in ["routed: go | go dynamic=luna", "routed: go | go codex=luna"] {
         let found = findings("", &board(words));
         assert_eq!(
-            Vec::from_iter(found.iter().map(|own| own.code)),
+            Vec::from_iter(found.iter().map(|finding| finding.code)),
             ["rule-never-runs"],
             "{words}"
         );
@@ -289,8 +302,8 @@ fn what_the_import_rejects_is_an_error() {
         Vec::from_iter(
             findings("", &board(words))
                 .into_iter()
-                .filter(|own| own.severity == Severity::Error)
-                .map(|own| own.code),
+                .filter(|finding| finding.severity == Severity::Error)
+                .map(|finding| finding.code),
         )
     };
     assert_eq!(errors("| initial restore"), ["rules-with-target"]);

@@ -87,10 +87,11 @@ fn a_requirement_holds_on_every_path_or_says_what_breaks_it() {
         ("fresh_context = true",         board("", &["", skip, &reset]),         "an earlier conversation"),
     ];
     for (requirement, board, expected) in table {
-        let messages =
-            Vec::from_iter(breaches(requirement, &board).into_iter().map(|own| own.message));
+        let messages = Vec::from_iter(
+            breaches(requirement, &board).into_iter().map(|finding| finding.message),
+        );
         let is_right = messages.len() == usize::from(!expected.is_empty())
-            && messages.iter().all(|own| own.contains(expected));
+            && messages.iter().all(|message| message.contains(expected));
         assert!(is_right, "{requirement}\n{board}{messages:?}");
     }
 }
@@ -115,7 +116,8 @@ fn the_way_that_is_shown_is_the_shortest_that_breaks_it() {
 }
 
 fn codes(checker: &Checker<'_>, text: &str) -> Vec<String> {
-    let one = |own: Finding| format!("{} {}", own.code, own.step.unwrap_or(own.message));
+    let one =
+        |finding: Finding| format!("{} {}", finding.code, finding.step.unwrap_or(finding.message));
     checker.check(&Document::read(text)).into_iter().map(one).collect()
 }
 
@@ -155,7 +157,7 @@ fn only_a_real_comment_in_or_above_a_step_allows() {
     }
     let promoted = checker("severity.carry-on-board = 'warning'");
     let added = promoted.fix(&text, Remedy::Keep, &Scope::default()).unwrap().added;
-    assert_eq!(Vec::from_iter(added.iter().map(|own| own.step_index)), [3, 5]);
+    assert_eq!(Vec::from_iter(added.iter().map(|addition| addition.step_index)), [3, 5]);
 }
 
 #[test]
@@ -187,7 +189,7 @@ fn a_model_that_is_not_offered_meets_no_requirement() {
     let text = board("agent_profile: {agent_name: Claude, model: opus}", &["", &on_enter(CHEAP)]);
     let found = codes(&checker, &text);
     assert_eq!(
-        Vec::from_iter(found.iter().filter(|own| own.starts_with("unmet"))),
+        Vec::from_iter(found.iter().filter(|line| line.starts_with("unmet"))),
         ["unmet-requirement B"]
     );
 }
@@ -197,7 +199,8 @@ fn each_step_pattern_must_match_unless_a_file_is_unreadable() {
     let checker = checker("[[require]]\nsteps = ['A', 'Reveiw']\noriginal = true");
     let mut usage = Usage::default();
     checker.check_noting(&Document::read(&board("", &[""])), &mut usage);
-    let messages = Vec::from_iter(checker.check_policy(&usage).into_iter().map(|own| own.message));
+    let messages =
+        Vec::from_iter(checker.check_policy(&usage).into_iter().map(|finding| finding.message));
     assert_eq!(messages, ["the requirement for steps `Reveiw` matches no step"]);
     checker.check_noting(&Document::read("["), &mut usage);
     assert_eq!(checker.check_policy(&usage), []);
@@ -277,7 +280,7 @@ fn the_schema_has_the_keys_that_are_read() {
             .as_object()
             .unwrap()
             .iter()
-            .map(|(key, own)| (key, sample(own)))
+            .map(|(key, property)| (key, sample(property)))
             .collect()
     };
     let mut policy = whole(&schema);
@@ -339,7 +342,7 @@ fn sarif_keeps_the_most_severe_says_so_and_describes_every_code() {
 fn a_step_can_be_required_to_have_seen_another() {
     let messages = |middle: &str| {
         let findings = breaches("sees = ['A']", &board("", &["prompt: Plan", middle, ""]));
-        Vec::from_iter(findings.into_iter().map(|own| own.message))
+        Vec::from_iter(findings.into_iter().map(|finding| finding.message))
     };
     assert_eq!(messages(&on_enter(CHEAP)), [""; 0]);
     let lost = ["`C` has not seen the turns of `A`, but the policy requires that"];

@@ -29,7 +29,7 @@ pub(crate) fn at(checker: &Checker<'_>, text: &Text<'_>, cursor: usize) -> Optio
         source.get(span.start..cursor)?.chars().next().filter(|first| matches!(first, '"' | '\''));
     let start = span.start + usize::from(quote.is_some());
     let rest = source.get(cursor..(span.end - 1).clamp(cursor, line_end))?;
-    let end = cursor + rest.find(|own| Some(own) == quote).unwrap_or(rest.len());
+    let end = cursor + rest.find(|character| Some(character) == quote).unwrap_or(rest.len());
     let item = |(value, name): Item| {
         let quoted = json!(value).to_string();
         let written = match quote {
@@ -50,7 +50,9 @@ pub(crate) fn at(checker: &Checker<'_>, text: &Text<'_>, cursor: usize) -> Optio
 fn is_plain(value: &str) -> bool {
     let words = ["true", "false", "null", "on", "off", "yes", "no", "y", "n"];
     value.starts_with(|first: char| first.is_ascii_alphabetic())
-        && value.chars().all(|own| own.is_ascii_alphanumeric() || "-_./".contains(own))
+        && value
+            .chars()
+            .all(|character| character.is_ascii_alphanumeric() || "-_./".contains(character))
         && !words.iter().any(|word| word.eq_ignore_ascii_case(value))
 }
 
@@ -66,7 +68,7 @@ fn items(checker: &Checker<'_>, outline: &Outline, path: &Path) -> Option<Vec<It
         offered().map(|list| sibling("model").and_then(|model| list.under(model)).unwrap_or(list))
     };
     let values = |option: &SelectOption| {
-        option.choices.iter().map(|own| (own.value.clone(), own.name.clone())).collect()
+        option.choices.iter().map(|choice| (choice.value.clone(), choice.name.clone())).collect()
     };
     let is_settable =
         |option: &&SelectOption| !option.is_mode() && (is_profile || !option.is_permission());
@@ -76,15 +78,19 @@ fn items(checker: &Checker<'_>, outline: &Outline, path: &Path) -> Option<Vec<It
         }
         "agent_name" => Some(families(checker, is_profile)),
         "operation" => Some(
-            ["set", "keep", "restore_original"].map(|own| (own.to_owned(), String::new())).into(),
+            ["set", "keep", "restore_original"]
+                .map(|operation| (operation.to_owned(), String::new()))
+                .into(),
         ),
         "model" => offered().and_then(Capabilities::model).map(values),
-        "mode" if is_profile => offered()?.options().iter().find(|own| own.is_mode()).map(values),
+        "mode" if is_profile => {
+            offered()?.options().iter().find(|option| option.is_mode()).map(values)
+        }
         "config_options" => Some(
             options()?
                 .other_options()
                 .filter(is_settable)
-                .map(|own| (own.id.clone(), own.name.clone()))
+                .map(|option| (option.id.clone(), option.name.clone()))
                 .collect(),
         ),
         _ => None,

@@ -27,7 +27,8 @@ impl Edit {
         // Not between the halves of a line end.
         let head = old[..head].trim_end_matches('\r').len();
         let ends = old[head..].chars().rev().zip(new[head..].chars().rev());
-        let tail: usize = ends.take_while(|(a, b)| a == b).map(|(own, _)| own.len_utf8()).sum();
+        let tail: usize =
+            ends.take_while(|(a, b)| a == b).map(|(character, _)| character.len_utf8()).sum();
         Self { span: head..old.len() - tail, text: new[head..new.len() - tail].to_owned() }
     }
 
@@ -57,7 +58,7 @@ pub(crate) fn at(
     });
     let mut actions = Vec::new();
     for (finding, diagnostic) in
-        shown.filter(|(_, own)| own.range.shares_a_line(range)).take(MOST_FINDINGS)
+        shown.filter(|(_, diagnostic)| diagnostic.range.shares_a_line(range)).take(MOST_FINDINGS)
     {
         let fixes = [
             fixer.spelling(finding),
@@ -84,10 +85,11 @@ impl Fixer<'_> {
     fn resolves(&self, finding: &Finding, edit: &Edit) -> bool {
         let Some(edited) = edit.applied(self.reading.text()) else { return false };
         let after = self.checker.check(&Document::read(&edited));
-        let is_same = |own: &&Finding| {
-            (own.code, &own.path, &own.family) == (finding.code, &finding.path, &finding.family)
+        let is_same = |other: &&Finding| {
+            (other.code, &other.path, &other.family)
+                == (finding.code, &finding.path, &finding.family)
         };
-        let is_rejection = |own: &&Finding| own.is_rejection();
+        let is_rejection = |other: &&Finding| other.is_rejection();
         let [before, after] = [self.findings, &after].map(|all| {
             [all.iter().filter(is_same).count(), all.iter().filter(is_rejection).count()]
         });
@@ -100,7 +102,7 @@ impl Fixer<'_> {
             .workflows()
             .iter()
             .enumerate()
-            .find(|(_, own)| finding.path.starts_with(&own.path()))
+            .find(|(_, workflow)| finding.path.starts_with(&workflow.path()))
     }
 
     fn spelling(&self, finding: &Finding) -> Option<(String, Edit)> {
@@ -127,7 +129,7 @@ impl Fixer<'_> {
         let (catalogue, step) =
             (self.checker.catalogue(), workflow.steps().get(finding.step_index?)?);
         let has_rule = step.rules().is_some_and(|rules| {
-            rules.as_slice().iter().any(|own| catalogue.family_id(own.agent_name()) == family)
+            rules.as_slice().iter().any(|rule| catalogue.family_id(rule.agent_name()) == family)
         });
         if has_rule || finding.suggestion.is_none() && finding.code != "unmet-requirement" {
             return None;

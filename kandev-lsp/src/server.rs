@@ -177,14 +177,16 @@ impl Server {
             // Their own place is in the policy, which may not be open.
             let idle =
                 setting.usage.map(|usage| setting.checker.check_policy(&usage)).unwrap_or_default();
-            all.extend(idle.iter().filter(|own| own.code == "unused-requirement").map(|own| {
-                Diagnostic::general(
-                    own.severity,
-                    own.code,
-                    format!("in the policy, {}", own.message),
-                    &text,
-                )
-            }));
+            all.extend(idle.iter().filter(|finding| finding.code == "unused-requirement").map(
+                |finding| {
+                    Diagnostic::general(
+                        finding.severity,
+                        finding.code,
+                        format!("in the policy, {}", finding.message),
+                        &text,
+                    )
+                },
+            ));
             all.extend(
                 setting
                     .trouble

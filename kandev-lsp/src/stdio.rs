@@ -58,7 +58,7 @@ pub fn serve_on(
         may_be_due = heard.is_ok();
         let replies = match heard {
             Ok(message) => match message? {
-                Message::Notification(own) if own.method == "exit" => {
+                Message::Notification(notification) if notification.method == "exit" => {
                     return if phase == Phase::ShutDown { Ok(()) } else { Err(ServeError::Abrupt) };
                 }
                 Message::Request(Request { id, .. })
@@ -110,7 +110,7 @@ fn read_ahead(mut input: impl BufRead + Send + 'static) -> Receiver<io::Result<M
 }
 
 fn cancels(message: &Message, id: &RequestId) -> bool {
-    matches!(message, Message::Notification(own) if own.method == "$/cancelRequest" && own.params["id"] == serde_json::json!(id))
+    matches!(message, Message::Notification(notification) if notification.method == "$/cancelRequest" && notification.params["id"] == serde_json::json!(id))
 }
 
 fn answer(server: &mut Server, phase: &mut Phase, request: Request) -> Option<Message> {

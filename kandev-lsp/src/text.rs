@@ -44,8 +44,8 @@ impl<'a> Text<'a> {
         let wide = self
             .lines
             .try_line_col(offset)
-            .and_then(|own| self.lines.to_wide(WideEncoding::Utf16, own));
-        wide.map(|own| Position { line: own.line, character: own.col }).unwrap_or_default()
+            .and_then(|narrow| self.lines.to_wide(WideEncoding::Utf16, narrow));
+        wide.map(|wide| Position { line: wide.line, character: wide.col }).unwrap_or_default()
     }
 
     /// A position past the end of its line is that end.
@@ -53,8 +53,8 @@ impl<'a> Text<'a> {
         let Some(line) = self.lines.line(at.line) else { return self.source.len() };
         let (start, mut units) = (usize::from(line.start()), 0);
         let end = self.line_end(start);
-        let is_past = |(_, own): &(usize, char)| {
-            units += own.len_utf16();
+        let is_past = |(_, character): &(usize, char)| {
+            units += character.len_utf16();
             units > at.character as usize
         };
         self.source[start..end]

@@ -75,7 +75,9 @@ impl Editor {
     fn apply(&mut self, edit: &Value) {
         let offset = |at: &Value| {
             (0..=self.text.len())
-                .find(|&own| self.text.is_char_boundary(own) && position(&self.text, own) == *at)
+                .find(|&offset| {
+                    self.text.is_char_boundary(offset) && position(&self.text, offset) == *at
+                })
                 .unwrap()
         };
         let span = offset(&edit["range"]["start"])..offset(&edit["range"]["end"]);
@@ -91,7 +93,12 @@ impl Editor {
 
     fn codes(&mut self) -> Option<Value> {
         Some(
-            self.diagnostics()?.as_array().unwrap().iter().map(|own| own["code"].clone()).collect(),
+            self.diagnostics()?
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|diagnostic| diagnostic["code"].clone())
+                .collect(),
         )
     }
 
@@ -101,7 +108,7 @@ impl Editor {
             .as_array()
             .unwrap()
             .iter()
-            .find(|own| own["title"].as_str().unwrap().starts_with(title));
+            .find(|action| action["title"].as_str().unwrap().starts_with(title));
         self.apply(&action.unwrap_or_else(|| panic!("{actions:#}"))["edit"]["changes"][URI][0]);
     }
 }

@@ -75,7 +75,7 @@ impl Checker<'_> {
         let names = |workflows: &[Workflow]| -> Vec<(usize, String)> {
             workflows
                 .iter()
-                .map(|own| if is_single { "" } else { own.name() }.to_owned())
+                .map(|workflow| if is_single { "" } else { workflow.name() }.to_owned())
                 .enumerate()
                 .collect()
         };
@@ -122,7 +122,7 @@ impl Checker<'_> {
 
 fn is_unchanged(old: &Workflow, new: &Workflow) -> bool {
     let [before, after] =
-        [old, new].map(|own| own.steps().iter().map(|step| serde_json::json!(step)));
+        [old, new].map(|workflow| workflow.steps().iter().map(|step| serde_json::json!(step)));
     old.default_profile() == new.default_profile() && before.eq(after)
 }
 
@@ -142,7 +142,7 @@ fn follow(
     let mut same = Vec::from_iter(steps.iter().filter_map(|steps| Some([steps[0]?, steps[1]?])));
     // A step that is gone, and a new one at its position, are one step with a new name.
     let only = |side: usize| {
-        steps.iter().filter(move |own| own[1 - side].is_none()).filter_map(move |own| own[side])
+        steps.iter().filter(move |pair| pair[1 - side].is_none()).filter_map(move |pair| pair[side])
     };
     let gone: HashMap<i64, usize> =
         only(0).map(|step| (old.steps()[step].position(), step)).collect();
@@ -170,7 +170,7 @@ fn follow(
         if let Some([before, after]) = exchanged(&contrast, runs) {
             let [before, after] =
                 [overviews[0].describe(before, false), overviews[1].describe(after, false)];
-            if !known.iter().any(|own| (&own.before, &own.after) == (&before, &after)) {
+            if !known.iter().any(|change| (&change.before, &change.after) == (&before, &after)) {
                 let path = versions.way(&contrast).into_iter().map(|step| step.name.to_owned());
                 known.push(PathChange { path: path.collect(), before, after });
             }

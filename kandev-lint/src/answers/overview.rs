@@ -270,8 +270,8 @@ impl<'a> Overview<'a> {
                 ..runs[at].clone()
             };
             let list = run.family.as_ref().and_then(|family| self.offered.get(family));
-            let is_listed = |own: &MayRunWith| {
-                (&own.family, &own.model, &own.config_options, &own.mode)
+            let is_listed = |other: &MayRunWith| {
+                (&other.family, &other.model, &other.config_options, &other.mode)
                     == (&run.family, &run.model, &run.config_options, &run.mode)
             };
             // Only the engine falls back.

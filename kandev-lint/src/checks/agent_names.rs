@@ -86,7 +86,7 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
 pub(crate) fn check_profiles(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     let catalogue = subject.checker.catalogue;
     let names = || catalogue.families().iter().map(|family| family.display_name.as_str());
-    for profile in subject.profiles().filter(|own| !own.is_stored) {
+    for profile in subject.profiles().filter(|profile| !profile.is_stored) {
         let name = profile.descriptor.agent_name.as_str();
         let meant = match catalogue.resolve(name) {
             _ if !subject.checker.import_drops(name) => continue,

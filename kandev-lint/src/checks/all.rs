@@ -92,8 +92,12 @@ impl Checker<'_> {
     /// nothing, once all its files are checked. Their locations are in the policy's text.
     pub fn check_policy(&self, usage: &Usage) -> Vec<Finding> {
         let mut usage = usage.clone();
-        let idle =
-            self.policy.allow.iter().enumerate().filter(|(_, own)| !self.may_report(own.code));
+        let idle = self
+            .policy
+            .allow
+            .iter()
+            .enumerate()
+            .filter(|(_, allowance)| !self.may_report(allowance.code));
         usage.allowances.extend(idle.map(|(index, _)| index));
         let rated = |(lint, finding)| Some(Finding { severity: self.severity(lint)?, ..finding });
         self.policy.unused(&usage).filter(|_| !usage.has_unread_file).filter_map(rated).collect()

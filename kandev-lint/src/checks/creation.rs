@@ -36,9 +36,9 @@ pub(crate) fn skipped_sets<'a>(
 ) -> Vec<(&'a str, &'a Configuration)> {
     let (profile, catalogue) = (profile(checker, analysis, step), checker.catalogue);
     let (has_already, _) = at_creation(checker, analysis, step).unwrap_or_default();
-    let starters = profile
-        .as_ref()
-        .map_or(checker.assumptions.pickable(), |own| std::slice::from_ref(&own.agent_name));
+    let starters = profile.as_ref().map_or(checker.assumptions.pickable(), |profile| {
+        std::slice::from_ref(&profile.agent_name)
+    });
     let skipped = |family: &'a str| {
         let values = analysis.rule(step, family)?.operation().values()?;
         let may_start =

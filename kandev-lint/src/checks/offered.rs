@@ -32,8 +32,9 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
             note_unchecked(subject, agent_name, Some(placed.step), path, findings);
         }
         for (field, value) in values.fields() {
-            let reserving =
-                list.and_then(|list| lists(list, model).find(|own| own.is_reserved(&field)));
+            let reserving = list.and_then(|list| {
+                lists(list, model).find(|candidate| candidate.is_reserved(&field))
+            });
             if field.is_reserved() || reserving.is_some() {
                 findings.add(RESERVED_OPTION, || reserved(subject, placed, reserving, &field));
             } else if let Some(list) = list {
@@ -137,7 +138,8 @@ fn lists<'a>(
     model: Option<&str>,
 ) -> impl Iterator<Item = &'a Capabilities> {
     let first = model.and_then(|model| list.under(model)).unwrap_or(list);
-    let others = list.model().filter(|_| model.is_none()).into_iter().flat_map(|own| &*own.choices);
+    let others =
+        list.model().filter(|_| model.is_none()).into_iter().flat_map(|option| &*option.choices);
     [first].into_iter().chain(others.filter_map(|choice| choice.options.as_ref()))
 }
 
@@ -149,20 +151,21 @@ pub(super) fn refusal<'a>(
     value: &str,
 ) -> Option<(Lint, &'a Capabilities)> {
     let has_value = |list: &Capabilities| {
-        list.get(field).is_some_and(|own| own.offers(value) || own.current_value == value)
+        list.get(field).is_some_and(|option| option.offers(value) || option.current_value == value)
     };
     let candidates = || lists(list, model);
     match field {
         // An agent that lists no models is asked for any.
         Field::Model if list.model().is_none() || has_value(list) => None,
         Field::Model => Some((UNKNOWN_MODEL, list)),
-        _ if candidates()
-            .any(|own| has_value(own) || own.is_partial() && own.get(field).is_none()) =>
+        _ if candidates().any(|candidate| {
+            has_value(candidate) || candidate.is_partial() && candidate.get(field).is_none()
+        }) =>
         {
             None
         }
-        field => Some(match candidates().find(|own| own.get(field).is_some()) {
-            Some(own) => (UNKNOWN_VALUE, own),
+        field => Some(match candidates().find(|candidate| candidate.get(field).is_some()) {
+            Some(candidate) => (UNKNOWN_VALUE, candidate),
             None => (UNKNOWN_OPTION, candidates().next().unwrap_or(list)),
         }),
     }
@@ -230,8 +233,9 @@ fn unknown(subject: &Subject<'_>, lint: Lint, list: &Capabilities, wish: &Wish<'
         }
     };
     let mut notes = vec![format!("on offer: {}", listed(known.iter().copied()))];
-    let is_by_model =
-        list.model().is_some_and(|own| own.choices.iter().any(|own| own.options.is_some()));
+    let is_by_model = list
+        .model()
+        .is_some_and(|option| option.choices.iter().any(|choice| choice.options.is_some()));
     if let Some(probed) = list.value(&Field::Model).filter(|&probed| {
         lint != UNKNOWN_MODEL && !is_by_model && model.is_some_and(|model| model != probed)
     }) {

@@ -62,7 +62,7 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
                 .allowances
                 .usage
                 .requirements
-                .extend(patterns.into_iter().map(|own| (index, own)));
+                .extend(patterns.into_iter().map(|pattern| (index, pattern)));
             if !findings.is_allowed(UNMET_REQUIREMENT) {
                 check_step(subject, (index, requirement), step, findings);
             }

@@ -45,8 +45,9 @@ pub(crate) fn stale_at<'a>(
         // A value that is set after the model is refused at once, and isn't stored.
         for set in run.rule_values.iter().take_while(|set| set.field != Field::Model) {
             let (field, Some(source)) = (set.field.clone(), set.source.index) else { continue };
-            let is_known =
-                |own: &Stale<'_>| (own.family, own.switch, &own.field) == (family, switch, &field);
+            let is_known = |known: &Stale<'_>| {
+                (known.family, known.switch, &known.field) == (family, switch, &field)
+            };
             let Some((UNKNOWN_VALUE, offered)) = refusal(list, Some(model), &field, set.value)
             else {
                 continue;

@@ -20,7 +20,8 @@ impl Checker<'_> {
         family: &str,
         values: &Configuration,
     ) -> Result<Edited, ChangeError> {
-        let (shape, version) = text.parse::<Document>().map(|own| (own.shape(), own.version()))?;
+        let (shape, version) =
+            text.parse::<Document>().map(|document| (document.shape(), document.version()))?;
         edit_step(text, workflow, step, true, |workflow, at| {
             let Some(step) = workflow.step_mut(at) else { return Ok(()) };
             if step.has_session_target() {
@@ -102,8 +103,8 @@ impl Checker<'_> {
 
     /// A profile's settings, if they are known and for this family.
     fn pin_of(&self, profile: Option<Profile>, family: &str) -> Option<Descriptor> {
-        let is_of_family = |own: &&Descriptor| {
-            self.catalogue.family_id(&own.agent_name) == self.catalogue.family_id(family)
+        let is_of_family = |settings: &&Descriptor| {
+            self.catalogue.family_id(&settings.agent_name) == self.catalogue.family_id(family)
         };
         self.settings_of(&profile?).filter(is_of_family).cloned()
     }
@@ -111,12 +112,14 @@ impl Checker<'_> {
     /// The known profile with just these settings; or else the first that differs only by having more options.
     pub(super) fn stored_profile(&self, wanted: &Descriptor) -> Result<Profile, ChangeError> {
         let values = wanted.values();
-        let fits = |(id, own): &(&String, &Descriptor)| {
+        let fits = |(id, settings): &(&String, &Descriptor)| {
             self.state_of(&Profile::Id((*id).clone())) == ProfileState::Enabled
-                && self.catalogue.family_id(&own.agent_name)
+                && self.catalogue.family_id(&settings.agent_name)
                     == self.catalogue.family_id(&wanted.agent_name)
-                && own.mode == wanted.mode
-                && values.fields().all(|(field, value)| own.values().get(&field) == Some(value))
+                && settings.mode == wanted.mode
+                && values
+                    .fields()
+                    .all(|(field, value)| settings.values().get(&field) == Some(value))
         };
         let best = self
             .assumptions
@@ -124,7 +127,7 @@ impl Checker<'_> {
             .iter()
             .map(|(id, known)| (id, &known.settings))
             .filter(fits)
-            .min_by_key(|(_, own)| own.values() != values);
+            .min_by_key(|(_, settings)| settings.values() != values);
         best.map(|(id, _)| Profile::Id(id.clone())).ok_or(ChangeError::NoSuchProfile)
     }
 }

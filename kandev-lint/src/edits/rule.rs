@@ -159,7 +159,9 @@ pub(super) fn edit_step(
     let mut found = Vec::new();
     for index in chosen(&document, workflow)? {
         let steps = document.workflows()[index].steps().iter().enumerate();
-        found.extend(steps.filter(|(_, own)| own.is_named(step)).map(|(at, _)| (index, at)));
+        found.extend(
+            steps.filter(|(_, candidate)| candidate.is_named(step)).map(|(at, _)| (index, at)),
+        );
     }
     if found.len() > 1 {
         found.dedup_by_key(|(index, _)| *index);
@@ -207,7 +209,7 @@ pub fn replace_model(
     let is_old = |name: &str, model: &str| {
         model == old && old != new && catalogue.family_id(name) == catalogue.family_id(family)
     };
-    let has_old = |profile: &Profile| matches!(profile, Profile::Descriptor(own) if is_old(&own.agent_name, own.model.trim()));
+    let has_old = |profile: &Profile| matches!(profile, Profile::Descriptor(descriptor) if is_old(&descriptor.agent_name, descriptor.model.trim()));
     let (mut document, mut changed) = (text.parse::<Document>()?, Vec::new());
     for index in 0..document.workflows().len() {
         let Some(workflow) = document.workflow_mut(index) else { continue };
@@ -220,7 +222,7 @@ pub fn replace_model(
             if is_pin {
                 workflow.set_profile_model(Some(at), new);
             }
-            let is_reviewer = workflow.reviewers(at).iter().any(|(_, own)| has_old(own));
+            let is_reviewer = workflow.reviewers(at).iter().any(|(_, profile)| has_old(profile));
             if is_reviewer {
                 workflow.set_reviewer_model(at, has_old, new)?;
             }

@@ -58,15 +58,15 @@ impl Requirement {
     /// All that it asks of the settings. An unknown value meets nothing.
     pub(crate) fn asks<'a>(&self, facts: &Facts<'a>, catalogue: &Catalogue) -> Vec<Ask<'a, '_>> {
         let ask = |key, globs, value: Option<&'a str>| {
-            let is_met =
-                value.is_some_and(|value| Option::is_some_and(globs, |own: &Globs| own.has(value)));
+            let is_met = value
+                .is_some_and(|value| Option::is_some_and(globs, |globs: &Globs| globs.has(value)));
             Ask { key, value, is_met, globs, takes_original: false }
         };
         let mut asks = Vec::new();
         if let Some(families) = &self.families {
             let mut agent = ask(Key::Agent, Some(families), facts.family);
             agent.is_met |=
-                families.patterns().any(|own| Some(catalogue.family_id(own)) == facts.family);
+                families.patterns().any(|name| Some(catalogue.family_id(name)) == facts.family);
             asks.push(agent);
         }
         if self.models.is_some() || self.original {

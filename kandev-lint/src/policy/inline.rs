@@ -22,7 +22,7 @@ pub(crate) fn read<'a>(text: &'a str, document: &Document) -> Vec<Inline<'a>> {
     let paths = document
         .workflows()
         .iter()
-        .flat_map(|own| (0..own.steps().len()).map(|step| own.step_path(step)));
+        .flat_map(|workflow| (0..workflow.steps().len()).map(|step| workflow.step_path(step)));
     let steps: Vec<(Range<usize>, Path)> =
         paths.filter_map(|path| Some((outline.span(&path)?, path))).collect();
     let headings: Vec<Heading> =
@@ -34,7 +34,7 @@ pub(crate) fn read<'a>(text: &'a str, document: &Document) -> Vec<Inline<'a>> {
         let is_alone = is_filler(lead);
         // Only a comment that starts with the marker counts: not prose, and not a step that is commented out.
         if !before.trim_end().ends_with('#')
-            || is_alone && before.contains(|own| !"# \t".contains(own))
+            || is_alone && before.contains(|character| !"# \t".contains(character))
         {
             continue;
         }

@@ -292,22 +292,22 @@ impl Policy {
         };
         let allowances =
             self.allow.iter().enumerate().filter(|(at, _)| !usage.allowances.contains(at));
-        let requirements = self.require.iter().enumerate().flat_map(move |(at, own)| {
-            let patterns = own.step_patterns(None).into_iter();
+        let requirements = self.require.iter().enumerate().flat_map(move |(at, requirement)| {
+            let patterns = requirement.step_patterns(None).into_iter();
             let idle =
                 patterns.filter(move |&pattern| !usage.requirements.contains(&(at, pattern)));
-            let seen = own.sees.iter().flat_map(Globs::patterns).enumerate();
+            let seen = requirement.sees.iter().flat_map(Globs::patterns).enumerate();
             let unseen = seen.filter(move |(pattern, _)| !usage.sights.contains(&(at, *pattern)));
-            let idle = idle.map(move |pattern| (at, own.reach().describe(Some(pattern))));
+            let idle = idle.map(move |pattern| (at, requirement.reach().describe(Some(pattern))));
             idle.chain(
                 unseen.map(move |(_, name)| (at, format!("'s {} in `sees`", listed([name])))),
             )
         });
-        let allowances = allowances.map(move |(at, own)| {
+        let allowances = allowances.map(move |(at, allowance)| {
             let message = format!(
                 "the allowance of `{}`{} silences nothing",
-                own.code.code,
-                own.reach().describe(None)
+                allowance.code.code,
+                allowance.reach().describe(None)
             );
             finding(UNUSED_ALLOW, self.places[0].get(at), message)
         });

@@ -12,11 +12,11 @@ impl Policy {
         let globs = |about: &str| json!({"description": about, "type": "array", "items": {"type": "string"}, "minItems": 1});
         let flag = |about: &str| json!({"description": about, "type": "boolean"});
         let record = |properties: Value| json!({"type": "object", "properties": properties, "additionalProperties": false});
-        let entries = |about: &str, mut own: Value| {
-            own["files"] = globs("Only in these files: globs, relative to the policy.");
-            own["workflows"] = globs("Only in the workflows with these names: globs.");
-            own["steps"] = globs("Only in the steps with these names: globs.");
-            json!({"description": about, "type": "array", "items": record(own)})
+        let entries = |about: &str, mut properties: Value| {
+            properties["files"] = globs("Only in these files: globs, relative to the policy.");
+            properties["workflows"] = globs("Only in the workflows with these names: globs.");
+            properties["steps"] = globs("Only in the steps with these names: globs.");
+            json!({"description": about, "type": "array", "items": record(properties)})
         };
         let codes = || Lint::ALL.iter().map(|lint| lint.code());
         let level = json!({"enum": ["off", "note", "warning", "error"]});

@@ -123,7 +123,7 @@ impl Words<'_> {
             .iter()
             .filter(|path| !is_told(path))
             .take(MOST_SHOWN)
-            .map(|own| self.path(&change.step, own));
+            .map(|path| self.path(&change.step, path));
         let sights = [("no longer sees", &change.no_longer_sees), ("now sees", &change.now_sees)];
         let sights =
             sights.into_iter().filter(|(_, steps)| !steps.is_empty()).map(|(verb, steps)| {
@@ -195,10 +195,10 @@ impl Words<'_> {
     }
 
     fn reviewers(&self, profiles: &[Descriptor]) -> String {
-        let described = |own: &Descriptor| {
+        let described = |profile: &Descriptor| {
             let options =
-                own.config_options.iter().flatten().map(|(id, value)| format!("{id}={value}"));
-            let words = [&own.agent_name, &own.model, &own.mode]
+                profile.config_options.iter().flatten().map(|(id, value)| format!("{id}={value}"));
+            let words = [&profile.agent_name, &profile.model, &profile.mode]
                 .map(String::clone)
                 .into_iter()
                 .chain(options);
@@ -288,9 +288,9 @@ impl Words<'_> {
             None if !has_agent => words.push("its own model".to_owned()),
             None => {}
         }
-        let options = run
-            .options()
-            .filter(|option| varies(&|other| other.options().any(|own| own == *option)));
+        let options = run.options().filter(|option| {
+            varies(&|other| other.options().any(|other_option| other_option == *option))
+        });
         let is_telling = all
             .iter()
             .all(|other| other.mode == run.mode || other.short_mode() != run.short_mode());
@@ -301,7 +301,7 @@ impl Words<'_> {
             .take(2 * MOST_SHOWN)
             .map(|option| (self.escape)(&option))
             .chain(mode)
-            .chain(run.conditions(step).map(|own| (self.escape)(&own)))
+            .chain(run.conditions(step).map(|condition| (self.escape)(&condition)))
             .collect();
         words.extend((!details.is_empty()).then(|| format!("({})", details.join(", "))));
         words.join(" ")

@@ -58,7 +58,7 @@ pub fn by_cause(findings: &[Finding]) -> impl Iterator<Item = Finding> {
             let names = listed(
                 rest.iter()
                     .take(STEPS_NAMED)
-                    .map(|own| own.step.as_deref().unwrap_or("the default")),
+                    .map(|finding| finding.step.as_deref().unwrap_or("the default")),
             );
             let more = if rest.len() > STEPS_NAMED {
                 format!(" and {} more", rest.len() - STEPS_NAMED)

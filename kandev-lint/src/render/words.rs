@@ -202,9 +202,9 @@ impl StepOverview<'_> {
 
     /// Its runs for a reader: where rules name some agents, that the others are as picked goes without saying.
     pub fn worth_showing(&self) -> impl Iterator<Item = &MayRunWith> {
-        let is_changed_pick = |own: &MayRunWith| own.is_picked && own.family.is_some();
+        let is_changed_pick = |run: &MayRunWith| run.is_picked && run.family.is_some();
         let has_changed_pick = self.may_run_with.iter().any(is_changed_pick);
-        self.may_run_with.iter().filter(move |own| !(has_changed_pick && own.is_any()))
+        self.may_run_with.iter().filter(move |run| !(has_changed_pick && run.is_any()))
     }
 }
 
@@ -247,11 +247,11 @@ pub(super) fn some_of(names: impl Iterator<Item = String>, most: usize) -> Strin
 pub fn has_seen(step: &StepOverview<'_>, most: usize) -> Option<String> {
     let sees = step.sees.as_ref().filter(|sees| !sees.is_empty())?;
     let part = |words: &str, kinds: &[Seen]| {
-        let names = sees.iter().filter(|own| kinds.contains(&own.when));
-        let names = some_of(names.map(|own| Printable(own.step).to_string()), most);
+        let names = sees.iter().filter(|sight| kinds.contains(&sight.when));
+        let names = some_of(names.map(|sight| Printable(sight.step).to_string()), most);
         (!names.is_empty()).then(|| format!("{words}{names}"))
     };
-    if sees.iter().all(|own| own.when == Seen::Never) {
+    if sees.iter().all(|sight| sight.when == Seen::Never) {
         return Some("no earlier step".to_owned());
     }
     let parts = [

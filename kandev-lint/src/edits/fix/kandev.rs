@@ -111,7 +111,7 @@ impl Mends {
         let same = self
             .rules
             .iter_mut()
-            .find(|(at, own)| *at == step && own.agent_name() == rule.agent_name());
+            .find(|(at, known)| *at == step && known.agent_name() == rule.agent_name());
         let Some((_, known)) = same else { return self.rules.push((step, rule)) };
         let mut values = known.operation().values().cloned().unwrap_or_default();
         rule.operation().values().into_iter().for_each(|more| values.overlay(more));

@@ -81,10 +81,11 @@ pub(super) fn rules(
 
     let mut rules = Vec::new();
     for family in analysis.families() {
-        let mut own = carries.iter().filter(|carry| carry.family == family).peekable();
+        let mut family_carries = carries.iter().filter(|carry| carry.family == family).peekable();
         // Each family is spelt as the workflow first spells it.
-        let Some(like) =
-            own.peek().and_then(|_| (0..steps.len()).find_map(|step| analysis.rule(step, family)))
+        let Some(like) = family_carries
+            .peek()
+            .and_then(|_| (0..steps.len()).find_map(|step| analysis.rule(step, family)))
         else {
             continue;
         };
@@ -95,7 +96,7 @@ pub(super) fn rules(
         }
         let operation =
             if remedy == Remedy::Keep { Operation::Keep } else { Operation::RestoreOriginal };
-        let mut own: Vec<Wanted> = own
+        let mut family_rules: Vec<Wanted> = family_carries
             .map(|carry| (carry.step, like.with_operation(operation.clone()), carry.policy))
             .collect();
         if remedy == Remedy::Restore && scope.step.is_none() {
@@ -105,9 +106,9 @@ pub(super) fn rules(
                     && !has_conflict(step, family)
                     && tasks.hindrance(step, family).is_none()
             };
-            pass_idle_columns(&analysis, &mut own, &is_open);
+            pass_idle_columns(&analysis, &mut family_rules, &is_open);
         }
-        rules.append(&mut own);
+        rules.append(&mut family_rules);
     }
     // A card can be dragged past every other step, so a restore elsewhere doesn't protect this one.
     for (.., policy) in
@@ -124,7 +125,7 @@ pub(super) fn rules(
         unfixed.retain(|(carry, _)| {
             fixed.incoming(carry.step, carry.family, carry.policy) == State::Changed
         });
-        left.extend(unfixed.into_iter().map(|(_, own)| own));
+        left.extend(unfixed.into_iter().map(|(_, left_step)| left_step));
     }
     Ok(rules)
 }

@@ -73,8 +73,9 @@ impl<'a> Pins<'a> {
     fn differs_in_permissions(&self, a: &Descriptor, b: &Descriptor) -> bool {
         let Some(list) = self.checker.capabilities(&a.agent_name) else { return false };
         let (a, b) = (a.values(), b.values());
-        let mut permissions = list.options().iter().filter(|own| own.is_permission());
-        permissions.any(|own| a.config_options.get(&own.id) != b.config_options.get(&own.id))
+        let mut permissions = list.options().iter().filter(|option| option.is_permission());
+        permissions
+            .any(|option| a.config_options.get(&option.id) != b.config_options.get(&option.id))
     }
 
     /// Why no rule can stand for this profile, and why it can't be a default that rules build on.
@@ -160,7 +161,7 @@ impl<'a> Pins<'a> {
             let settings = self
                 .checker
                 .settings_of(profile)
-                .filter(|own| self.flaw(profile, Some(own)).is_none())?;
+                .filter(|settings| self.flaw(profile, Some(settings)).is_none())?;
             Some(Base { profile: profile.clone(), settings: settings.clone() })
         };
         if let Some(profile) = self.analysis.workflow().default_profile() {
@@ -176,8 +177,9 @@ impl<'a> Pins<'a> {
         for pin in first.into_iter().chain(&self.all).filter(|pin| !kept.contains(&&pin.profile)) {
             if bases.len() < MOST_BASES && bases.iter().all(|base| base.profile != pin.profile) {
                 bases.extend(
-                    base(&pin.profile)
-                        .filter(|base| agent.is_none_or(|own| own == self.family(&base.settings))),
+                    base(&pin.profile).filter(|base| {
+                        agent.is_none_or(|agent| agent == self.family(&base.settings))
+                    }),
                 );
             }
         }
