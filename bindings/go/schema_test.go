@@ -24,13 +24,13 @@ type held struct {
 
 // cases flattens references and alternatives.
 func (h held) cases(of any) []schema {
-	own, _ := of.(schema)
-	all := []schema{own}
-	if ref, isRef := own["$ref"].(string); isRef {
+	object, _ := of.(schema)
+	all := []schema{object}
+	if ref, isRef := object["$ref"].(string); isRef {
 		all = append(all, h.cases(h.defs[strings.TrimPrefix(ref, "#/$defs/")])...)
 	}
 	for _, key := range []string{"anyOf", "oneOf", "allOf"} {
-		parts, _ := own[key].([]any)
+		parts, _ := object[key].([]any)
 		for _, part := range parts {
 			all = append(all, h.cases(part)...)
 		}
@@ -41,8 +41,8 @@ func (h held) cases(of any) []schema {
 // below gathers what the cases of a schema have under a key, or under a property if one is named.
 func (h held) below(of any, key, property string) schema {
 	var found []any
-	for _, own := range h.cases(of) {
-		part := own[key]
+	for _, alternative := range h.cases(of) {
+		part := alternative[key]
 		if properties, _ := part.(schema); property != "" {
 			part = properties[property]
 		}

@@ -193,8 +193,9 @@ impl Capabilities {
     /// values are included.
     pub fn current(&self) -> Configuration {
         let model = self.value(&Field::Model).map(|model| (Field::Model, model));
-        let options =
-            self.other_options().map(|own| (Field::option(&own.id), own.current_value.as_str()));
+        let options = self
+            .other_options()
+            .map(|option| (Field::option(&option.id), option.current_value.as_str()));
         model.into_iter().chain(options).collect()
     }
 

@@ -149,8 +149,8 @@ impl Workflow {
                 .with("id", Node::new_text(id))
                 .with("workflow_id", Node::new_text(workflow_id));
             // The step itself comes first, before its code reviews.
-            let mut own = present(Some(&self.steps[at]));
-            map_profiles(&step, &mut |owner: &Node| profile(owner, own.take()))
+            let mut step_profile = present(Some(&self.steps[at]));
+            map_profiles(&step, &mut |owner: &Node| profile(owner, step_profile.take()))
         });
         let steps = Node::new_list(steps);
         let root = profile(&self.header(), present(None)).with("steps", steps);

@@ -70,7 +70,7 @@ impl Document {
     /// Whether a name is in the catalogue or in a rule. Any other is a typo, which would match nothing.
     pub fn knows_family(&self, catalogue: &Catalogue, name: &str) -> bool {
         matches!(catalogue.resolve(name), Resolution::Known(_))
-            || self.agent_names().any(|own| own == name.trim())
+            || self.agent_names().any(|agent_name| agent_name == name.trim())
     }
 
     /// One workflow, for editing.

@@ -85,7 +85,7 @@ impl<'a> Reading<'a> {
     #[must_use]
     pub fn up_to_version(mut self, highest: i64) -> Self {
         if let Some(version) =
-            self.document().and_then(Document::version).filter(|&own| own > highest)
+            self.document().and_then(Document::version).filter(|&version| version > highest)
         {
             let path = Path::default().key("version");
             let problem = Problem::new(

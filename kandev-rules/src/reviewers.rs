@@ -13,8 +13,7 @@ impl Workflow {
         let actions = self.steps.get(step).map_or(&[][..], |step| step.entry_actions());
         let reviewer = |(index, action)| {
             let profile = Profile::read(review_config(action)?, self.shape)?;
-            let is_blank =
-                matches!(&profile, Profile::Descriptor(own) if own.agent_name.is_empty());
+            let is_blank = matches!(&profile, Profile::Descriptor(descriptor) if descriptor.agent_name.is_empty());
             (!is_blank).then(|| {
                 (self.events_path(step).key("on_enter").index(index).key("config"), profile)
             })
@@ -31,14 +30,15 @@ impl Workflow {
     ) -> Result<(), EditError> {
         let (shape, Some(step)) = (self.shape, self.steps.get_mut(step)) else { return Ok(()) };
         let edited = |action: &Node| {
-            let config = review_config(action)
-                .filter(|own| Profile::read(own, shape).is_some_and(|own| is_meant(&own)))?;
+            let config = review_config(action).filter(|config| {
+                Profile::read(config, shape).is_some_and(|profile| is_meant(&profile))
+            })?;
             let profile = config.get("agent_profile")?.with("model", Node::new_text(model));
             Some(action.with("config", config.with("agent_profile", profile)))
         };
         let actions = step.entry_actions().iter();
         step.set_entry_actions(
-            actions.map(|own| edited(own).unwrap_or_else(|| own.clone())).collect(),
+            actions.map(|action| edited(action).unwrap_or_else(|| action.clone())).collect(),
         )
     }
 }

@@ -64,8 +64,9 @@ pub fn snapshot() -> Value {
 /// A schema of this module, with the rules and profiles of a family held to the models and option values
 /// that its agent offers. An editor completes those.
 pub fn offering(mut schema: Value, names: &[&str], offered: &Capabilities) -> Value {
-    let values =
-        |option: &SelectOption| Vec::from_iter(option.choices.iter().map(|own| own.value.clone()));
+    let values = |option: &SelectOption| {
+        Vec::from_iter(option.choices.iter().map(|choice| choice.value.clone()))
+    };
     let by_model = offered.model().into_iter().flat_map(|models| models.choices.iter());
     let lists = [offered].into_iter().chain(by_model.filter_map(|model| model.options.as_ref()));
     let mut options = BTreeMap::<&str, BTreeSet<String>>::new();

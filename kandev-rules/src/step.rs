@@ -188,7 +188,8 @@ impl Profile {
             descriptor.agent_name = catalogue.family_id(&descriptor.agent_name).to_owned();
             descriptor.mode = descriptor.mode.trim().to_owned();
             descriptor.model = values.model.unwrap_or_default();
-            descriptor.config_options = Some(values.config_options).filter(|own| !own.is_empty());
+            descriptor.config_options =
+                Some(values.config_options).filter(|options| !options.is_empty());
         }
         self
     }

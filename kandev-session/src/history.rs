@@ -84,8 +84,8 @@ pub struct Change {
 impl Change {
     /// The change, if the values differ.
     pub fn between(field: &str, from: Option<&str>, to: Option<&str>) -> Option<Self> {
-        let own = |value: Option<&str>| value.map(str::to_owned);
-        (from != to).then(|| Self { field: field.to_owned(), from: own(from), to: own(to) })
+        let owned = |value: Option<&str>| value.map(str::to_owned);
+        (from != to).then(|| Self { field: field.to_owned(), from: owned(from), to: owned(to) })
     }
 
     /// Every field in which two configurations differ.

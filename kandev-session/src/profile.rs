@@ -33,7 +33,7 @@ impl AgentProfile {
     /// Whether both stand for one profile: by their ids if both have one, else by what they say.
     pub fn is_same(&self, other: &Self) -> bool {
         match (&self.id, &other.id) {
-            (Some(own), Some(other)) => own == other,
+            (Some(id), Some(other_id)) => id == other_id,
             _ => {
                 (&self.family, &self.mode, &self.values)
                     == (&other.family, &other.mode, &other.values)

@@ -250,7 +250,7 @@ impl SessionRecord {
     pub fn effective(&self) -> Configuration {
         let mut effective = self.layers.effective();
         let is_own = |value: &String| {
-            [&self.agent_id, &self.agent_name].into_iter().flatten().any(|own| own == value)
+            [&self.agent_id, &self.agent_name].into_iter().flatten().any(|name| name == value)
         };
         effective.config_options.retain(|id, value| id != "agent" || !is_own(value));
         effective

@@ -129,7 +129,7 @@ impl Totals {
     pub fn of(history: &[Recorded], sessions: &[SessionRecord]) -> Self {
         let mut totals = Self::default();
         for Recorded { session_id, event, .. } in
-            history.iter().filter(|own| own.event.cause == EventCause::Prompt)
+            history.iter().filter(|recorded| recorded.event.cause == EventCause::Prompt)
         {
             let family = sessions
                 .iter()

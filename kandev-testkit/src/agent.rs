@@ -62,9 +62,9 @@ impl SimulatedAgent {
         let family = catalogue.resolve(agent_name).id();
         let rules =
             workflow.steps().iter().filter_map(|step| step.rules()).flat_map(Rules::as_slice);
-        let own = rules.filter(|rule| catalogue.resolve(rule.agent_name()).id() == family);
+        let family_rules = rules.filter(|rule| catalogue.resolve(rule.agent_name()).id() == family);
         Self::new(Capabilities::default())
-            .offering(own.filter_map(|rule| rule.operation().values()))
+            .offering(family_rules.filter_map(|rule| rule.operation().values()))
     }
 
     /// This agent, not yet used, offering these values too. A new field starts at `default`.
@@ -319,12 +319,12 @@ impl SimulatedAgent {
             .ok_or_else(|| AgentError::Refused(format!("invalid value {value}")))?;
         for habit in &self.habits {
             match habit {
-                Habit::Refuses { field: own, value: refused, message }
-                    if own == field && refused == value =>
+                Habit::Refuses { field: refused_field, value: refused, message }
+                    if refused_field == field && refused == value =>
                 {
                     return Err(AgentError::Refused(message.clone()));
                 }
-                Habit::Ignores(own) if own == field => return Ok(list.clone()),
+                Habit::Ignores(ignored) if ignored == field => return Ok(list.clone()),
                 Habit::IgnoresModel(ignored) if *field == Field::Model && ignored == value => {
                     return Ok(list.clone());
                 }
@@ -351,8 +351,8 @@ impl SimulatedAgent {
         let mut choices = None;
         for habit in &self.habits {
             match habit {
-                Habit::OptionListsModels { option, value: own, models }
-                    if option == field.name() && own == value =>
+                Habit::OptionListsModels { option, value: listing_value, models }
+                    if option == field.name() && listing_value == value =>
                 {
                     choices = Some(models.iter().map(Choice::new).collect());
                 }
@@ -382,10 +382,14 @@ impl SimulatedAgent {
         let mut mode = None;
         for habit in &self.habits {
             match habit {
-                Habit::ModelOffers { model: own, options: offered } if own == model => {
+                Habit::ModelOffers { model: habit_model, options: offered }
+                    if habit_model == model =>
+                {
                     options = offered.other_options().cloned().collect()
                 }
-                Habit::SwitchChangesMode { model: own, mode: value } if own == model => {
+                Habit::SwitchChangesMode { model: habit_model, mode: value }
+                    if habit_model == model =>
+                {
                     mode = Some(value.as_str())
                 }
                 _ => {}

@@ -101,9 +101,9 @@ impl Agents for SimulatedAgents {
             usage: Mutex::default(),
         });
         let mut processes = lock(&self.started.processes);
-        let own = processes.entry(launch.task_id.clone()).or_default();
-        own.retain(|process| process.strong_count() > 0);
-        own.push(Arc::downgrade(&process));
+        let task_processes = processes.entry(launch.task_id.clone()).or_default();
+        task_processes.retain(|process| process.strong_count() > 0);
+        task_processes.push(Arc::downgrade(&process));
         let id = reopened.unwrap_or_else(|| self.started.new_conversation());
         Ok(SimulatedConversation { id, process, started: Arc::clone(&self.started) })
     }

@@ -51,7 +51,7 @@ func (d *database) metadata(sessionID string) (text string, err error) {
 func onEachDatabase(t *testing.T, test func(*testing.T, *database)) {
 	for _, driver := range []string{"sqlite3", "sqlite", "pgx"} {
 		t.Run(driver, func(t *testing.T) {
-			own := &database{on: sqlstore.SQLite}
+			db := &database{on: sqlstore.SQLite}
 			address := filepath.Join(t.TempDir(), "kandev.db") + "?_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_journal_mode=WAL"
 			schema := fmt.Sprint("test_", time.Now().UnixNano())
 			if driver == "pgx" {
@@ -59,15 +59,15 @@ func onEachDatabase(t *testing.T, test func(*testing.T, *database)) {
 				if !isSet {
 					t.Fatal("this needs a server: run scripts/test go")
 				}
-				own.on, address = sqlstore.Postgres, server+"?search_path="+schema
+				db.on, address = sqlstore.Postgres, server+"?search_path="+schema
 			}
-			own.DB = must(sql.Open(driver, address))
-			defer own.Close()
+			db.DB = must(sql.Open(driver, address))
+			defer db.Close()
 			if driver == "pgx" {
-				must(own.Exec("CREATE SCHEMA " + schema))
+				must(db.Exec("CREATE SCHEMA " + schema))
 			}
-			must(0, own.on(own).CreateTable(t.Context()))
-			test(t, own)
+			must(0, db.on(db).CreateTable(t.Context()))
+			test(t, db)
 		})
 	}
 }
@@ -131,11 +131,11 @@ func TestWritesArePartOfTheCallersTransactionAndNeverSpoilIt(t *testing.T) {
 func TestAnOperationInATransactionWaitsForAnotherWriter(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, db *database) {
 		must(0, db.insert("task", "session", "{}"))
-		other, own := must(db.Begin()), must(db.Begin())
-		defer own.Rollback()
+		other, tx := must(db.Begin()), must(db.Begin())
+		defer tx.Rollback()
 		must(other.Exec(`UPDATE task_sessions SET state = 'RUNNING'`))
 		time.AfterFunc(100*time.Millisecond, func() { must(0, other.Commit()) })
-		session := kandev.Session{Store: db.on(own), TaskID: "task", ID: "session"}
+		session := kandev.Session{Store: db.on(tx), TaskID: "task", ID: "session"}
 		if outcome := must(session.RecordChoice(t.Context(), kandev.Configuration{Model: "luna"})); outcome.Warning != nil {
 			t.Error(outcome.Warning.Message)
 		}

@@ -41,9 +41,9 @@ func CheckStore(ctx context.Context, fixture Fixture) error {
 		{"an unknown session is an error", (*trial).refusesUnknownSession},
 		{"unreadable metadata is an error, and is never overwritten", (*trial).keepsUnreadable},
 	} {
-		own := &trial{Fixture: fixture, ctx: ctx}
-		if promise.check(own); own.failure != nil {
-			broken = append(broken, fmt.Errorf("%s: %w", promise.text, own.failure))
+		attempt := &trial{Fixture: fixture, ctx: ctx}
+		if promise.check(attempt); attempt.failure != nil {
+			broken = append(broken, fmt.Errorf("%s: %w", promise.text, attempt.failure))
 		}
 	}
 	return errors.Join(broken...)

@@ -23,9 +23,9 @@ func (s HistoryStore) CreateHistory(ctx context.Context) error {
 
 // PatchWithEvents stores both or neither.
 func (s HistoryStore) PatchWithEvents(ctx context.Context, sessionID string, patch json.RawMessage, events []kandev.Event) error {
-	return s.write(ctx, sessionID, true, func(ctx context.Context, own Store) error {
+	return s.write(ctx, sessionID, true, func(ctx context.Context, writer Store) error {
 		// The patch locks the session's row first, so events are in its order.
-		if err := own.patch(ctx, sessionID, patch); err != nil {
+		if err := writer.patch(ctx, sessionID, patch); err != nil {
 			return err
 		}
 		for _, event := range events {
@@ -35,7 +35,7 @@ func (s HistoryStore) PatchWithEvents(ctx context.Context, sessionID string, pat
 			if err != nil {
 				return err
 			}
-			if _, err := own.db.ExecContext(ctx, insertEvent, sessionID, now(), string(text)); err != nil {
+			if _, err := writer.db.ExecContext(ctx, insertEvent, sessionID, now(), string(text)); err != nil {
 				return err
 			}
 		}

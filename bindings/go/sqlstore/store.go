@@ -66,8 +66,8 @@ func (s Store) Sessions(ctx context.Context, taskID string) ([]kandev.SessionRow
 // Patch applies a merge patch in one statement. On PostgreSQL it merges the members of each top-level
 // key and of its config_options, and replaces what lies deeper; a top-level null is stored, not removed.
 func (s Store) Patch(ctx context.Context, sessionID string, patch json.RawMessage) error {
-	return s.write(ctx, sessionID, false, func(ctx context.Context, own Store) error {
-		return own.patch(ctx, sessionID, patch)
+	return s.write(ctx, sessionID, false, func(ctx context.Context, writer Store) error {
+		return writer.patch(ctx, sessionID, patch)
 	})
 }
 
@@ -77,8 +77,8 @@ func (s Store) WriteSnapshot(ctx context.Context, sessionID string, snapshot kan
 	if err != nil {
 		return false, err
 	}
-	err = s.write(ctx, sessionID, false, func(ctx context.Context, own Store) (err error) {
-		isWritten, err = own.update(ctx, s.dialect.snapshot, sessionID, value)
+	err = s.write(ctx, sessionID, false, func(ctx context.Context, writer Store) (err error) {
+		isWritten, err = writer.update(ctx, s.dialect.snapshot, sessionID, value)
 		return err
 	})
 	return isWritten && err == nil, err

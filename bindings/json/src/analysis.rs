@@ -128,7 +128,8 @@ pub(crate) fn analyze(request: AnalyzeRequest) -> Answered<Flow<'static>> {
         (readable(&request.document)?, or_builtin(request.catalogue.as_ref()));
     let analysis = analysis(&document, request.workflow, catalogue, request.family.as_deref())?;
     let family = request.family.as_deref().map(|name| catalogue.family_id(name));
-    let carries = analysis.carries().filter(|carry| family.is_none_or(|own| carry.family == own));
+    let carries =
+        analysis.carries().filter(|carry| family.is_none_or(|wanted| carry.family == wanted));
     let mut summaries = analysis.summarize(carries.take(MOST_ITEMS + 1));
     summaries.sort_by_key(|summary| summary.carry.step);
     let (carries, has_more) = fitting(
@@ -149,7 +150,7 @@ pub(crate) fn explain(request: ExplainRequest, checker: Checker<'_>) -> Answered
     let families = family.map_or_else(|| analysis.families().collect(), id);
     let overview = checker.with_family(family).overview(&analysis).with_sights();
     let (rows, has_more_rows) =
-        fitting(families.into_iter().flat_map(|own| overview.rows(own, step)));
+        fitting(families.into_iter().flat_map(|family_id| overview.rows(family_id, step)));
     let (steps, has_more_steps) = fitting(overview.steps(step));
     let (conversations, has_more) = (overview.conversations(), has_more_rows || has_more_steps);
     ok(&Table { steps, conversations, rows, has_more })

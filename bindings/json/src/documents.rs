@@ -226,7 +226,10 @@ pub(crate) fn to_portable(request: ToPortableRequest) -> Answered<Conversion<'st
             && steps().all(|step| Step::from_value(&json!(step)).is_ok())
     };
     let source = Document::read(&request.document);
-    match source.document().filter(|own| is_valid(source.problems()) || could_be_saved(own)) {
+    match source
+        .document()
+        .filter(|document| is_valid(source.problems()) || could_be_saved(document))
+    {
         Some(document) => {
             converted(&workflow(document, None)?.to_portable(&request.name, describe), Vec::new())
         }

@@ -371,7 +371,8 @@ fn looked_up(reply: &Value) -> Probe {
 fn unread_rest(text: &str) -> String {
     let reading = Document::read(text);
     let extra = reading.problems().iter().find(|problem| problem.code == Code::ExtraDocument);
-    let Some(before) = extra.and_then(|own| text.get(..own.location.as_ref()?.span.start)) else {
+    let Some(before) = extra.and_then(|problem| text.get(..problem.location.as_ref()?.span.start))
+    else {
         return String::new();
     };
     let rest = &text[before.rfind(['\n', '\r']).map_or(before.len(), |at| at + 1)..];

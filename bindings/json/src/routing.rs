@@ -84,7 +84,10 @@ pub(crate) fn route(request: RouteRequest) -> Answered<Routed<'static>> {
     for (number, session) in sessions.iter().enumerate() {
         let mut candidate = Candidate::new(match written.profile {
             Some(Profile::Id(_)) => session.profile_id.clone().map(Profile::Id),
-            _ => session.profile.clone().map(|own| Profile::Descriptor(own).resolved(catalogue)),
+            _ => session
+                .profile
+                .clone()
+                .map(|descriptor| Profile::Descriptor(descriptor).resolved(catalogue)),
         });
         (candidate.is_active, candidate.is_original) = (session.is_active, session.is_original);
         (candidate.is_finished, candidate.is_passthrough) =

@@ -194,7 +194,7 @@ fn every_stateless_method_answers() {
     };
     assert_eq!(
         [json!({"model": "sol"}), json!({"model": "luna"}), json!({})]
-            .map(|own| compared(own)["must_hold"].clone()),
+            .map(|observed| compared(observed)["must_hold"].clone()),
         [false, true, true]
     );
     assert_eq!(compared(json!({}))["fallbacks"], json!(["sol"]));

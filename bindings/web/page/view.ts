@@ -46,7 +46,7 @@ function workspace(session: Session, editor: Editor, { workflows, workflow, fami
   const notices = hasSteps ? editor.view(selected).notices : [];
   const lit = notices.filter(({ path, resolves }) => path.length > 0 && (family === undefined || (resolves?.id ?? family) === family));
   const path = (lit.find(({ severity }) => severity === "error") ?? lit[0])?.path ?? [];
-  const shown = findings.filter((own) => own.workflow === workflow && own.severity !== "note" && (family === undefined || (own.family ?? family) === family));
+  const shown = findings.filter((finding) => finding.workflow === workflow && finding.severity !== "note" && (family === undefined || (finding.family ?? family) === family));
   const worst = new Map<number, Severity>();
   for (const { step, severity } of shown) if (step !== null && worst.get(step) !== "error") worst.set(step, severity);
   const warned = board.steps.map(({ index }) => index).filter((index) => worst.has(index));

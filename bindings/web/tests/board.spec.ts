@@ -25,7 +25,7 @@ test("60 branching steps stay readable, pan and zoom, and stay beside the settin
   await expect(page.getByLabel("Agent profile")).toBeInViewport();
   const [box, title] = [await chosen.boundingBox(), chosen.locator(".title")];
   await expect(title).toHaveText(/^WWWW (implementation )?… (long )?(name )?41$/);
-  expect([box.width >= 200, await title.evaluate((own) => own.scrollWidth <= own.clientWidth)]).toEqual([true, true]);
+  expect([box.width >= 200, await title.evaluate((element) => element.scrollWidth <= element.clientWidth)]).toEqual([true, true]);
 
   await page.mouse.move(box.x + 20, box.y - 8);
   await page.mouse.down();

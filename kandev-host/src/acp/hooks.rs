@@ -35,7 +35,7 @@ impl Decision {
     /// `cancelled` is the last resort, since it tells the agent that the whole turn is.
     pub(super) fn answer(&self, options: &Value) -> Value {
         let find =
-            |key: &str, value: &str| options.as_array()?.iter().find(|own| own[key] == value);
+            |key: &str, value: &str| options.as_array()?.iter().find(|option| option[key] == value);
         let chosen = match self {
             Self::Allow => find("kind", "allow_once"),
             Self::Reject => None,

@@ -109,7 +109,7 @@ impl Inbox {
         let (id, kind) = (&params["sessionId"], &params["update"]["sessionUpdate"]);
         if let Some(mailbox) = self.of(params) {
             let is_empty = params["update"]["content"]["text"] == "";
-            let is_work = !is_empty && !NO_WORK.iter().any(|own| kind == own);
+            let is_work = !is_empty && !NO_WORK.iter().any(|idle_kind| kind == idle_kind);
             mailbox.has_worked |= is_work;
             mailbox.worked_on.extend(mailbox.announced.take_if(|_| is_work));
             mailbox.heard_at = Instant::now();
@@ -167,7 +167,7 @@ impl Mailbox {
     pub(super) fn take_served_by(&mut self) -> Option<Vec<String>> {
         let (named, last) = (self.served_by.take(), self.model());
         let left = Vec::from_iter(
-            self.worked_on.iter().filter(|own| Some(*own) != last.as_ref()).cloned(),
+            self.worked_on.iter().filter(|model| Some(*model) != last.as_ref()).cloned(),
         );
         if left.is_empty() { named.map(|model| vec![model]) } else { Some(left) }
     }

@@ -109,7 +109,8 @@ impl Known {
     }
 
     pub(super) fn replace_mode(&mut self, mode: &str) {
-        let option = self.listed.iter().flat_map(Capabilities::options).find(|own| own.is_mode());
+        let option =
+            self.listed.iter().flat_map(Capabilities::options).find(|option| option.is_mode());
         match option.map(|option| Field::option(&option.id)) {
             Some(field) => {
                 self.listed = self.listed.as_ref().map(|list| list.with_value(&field, mode))

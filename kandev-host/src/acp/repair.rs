@@ -23,7 +23,9 @@ pub fn message(line: &[u8]) -> Option<String> {
 fn is_invisible(text: &str) -> bool {
     let last_row = text.rsplit('\r').next().unwrap_or_default();
     let mut shown = anstream::adapter::strip_str(last_row).flat_map(str::chars);
-    shown.all(|own| own.is_whitespace() || matches!(own, '\u{feff}' | char::REPLACEMENT_CHARACTER))
+    shown.all(|character| {
+        character.is_whitespace() || matches!(character, '\u{feff}' | char::REPLACEMENT_CHARACTER)
+    })
 }
 
 fn normalized(mut message: Value) -> Option<Value> {

@@ -8,7 +8,7 @@ use serde_json::Value;
 /// The models in a prompt's reply. Claude also counts there the one that wrote a title.
 pub(super) fn in_reply(reply: &Value) -> Vec<String> {
     let usage = reply["_meta"]["quota"]["model_usage"].as_array().into_iter().flatten();
-    usage.filter_map(|own| Some(own["model"].as_str()?.to_owned())).collect()
+    usage.filter_map(|entry| Some(entry["model"].as_str()?.to_owned())).collect()
 }
 
 /// The other model, by its name in the list if it has one.

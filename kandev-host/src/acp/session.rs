@@ -124,7 +124,7 @@ impl AcpSession {
             return Ok(Survey { capabilities: first, missed: Vec::new() });
         };
         let offer = |list: &Capabilities| -> Vec<_> {
-            list.other_options().map(|own| (own.id.clone(), own.choices.clone())).collect()
+            list.other_options().map(|option| (option.id.clone(), option.choices.clone())).collect()
         };
         let (mut choices, mut missed) = (models.choices.to_vec(), Vec::<(_, AgentError)>::new());
         for choice in choices.iter_mut().filter(|choice| choice.value != models.current_value) {
@@ -154,7 +154,8 @@ impl AcpSession {
             let _ = self.set_config_option(&models.id, &Field::Model, &models.current_value).await;
         }
         models.choices = choices.into();
-        let surveyed = |own: &SelectOption| if own.id == models.id { &models } else { own }.clone();
+        let surveyed =
+            |option: &SelectOption| if option.id == models.id { &models } else { option }.clone();
         Ok(Survey { capabilities: first.options().iter().map(surveyed).collect(), missed })
     }
 

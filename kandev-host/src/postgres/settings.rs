@@ -169,7 +169,7 @@ pub(super) fn pool(string: &ConnectionString) -> Result<Pool, StoreError> {
     let driver = ConfigConnectImpl { tls: tls.connector().map_err(StoreError::backend)? };
     let hosts = each_host(&string)
         .iter()
-        .map(|own| Ok(Settings::new(own)?.config))
+        .map(|single_host| Ok(Settings::new(single_host)?.config))
         .collect::<Result<_, AddressError>>();
     let connector =
         Connector { driver, mode: tls.mode, hosts: hosts.map_err(StoreError::backend)? };
@@ -184,11 +184,11 @@ fn each_host(string: &ConnectionString) -> Vec<ConnectionString> {
     });
     let count = lists[0].1.len();
     let only = |index: usize| {
-        let mut own = string.clone();
+        let mut single_host = string.clone();
         for (keyword, list) in lists.iter().filter(|(_, list)| list.len() == count) {
-            own.0.insert((*keyword).to_owned(), list[index].to_owned());
+            single_host.0.insert((*keyword).to_owned(), list[index].to_owned());
         }
-        own
+        single_host
     };
     let fits = count > 1
         && [0, count].contains(&lists[1].1.len())
@@ -220,8 +220,8 @@ impl Connect for Connector {
         let (whole, mut hosts) = (config.clone(), self.hosts.clone());
         if config.get_load_balance_hosts() == LoadBalanceHosts::Random {
             let order = RandomState::new();
-            hosts.sort_by_cached_key(|own| {
-                order.hash_one(format!("{:?}", (own.get_hosts(), own.get_ports())))
+            hosts.sort_by_cached_key(|host| {
+                order.hash_one(format!("{:?}", (host.get_hosts(), host.get_ports())))
             });
         }
         Box::pin(async move {

@@ -151,7 +151,7 @@ fn opens_what_version_0_3_wrote() {
     let written = totals
         .as_slice()
         .iter()
-        .map(|own| (own.model.as_deref().unwrap(), own.tokens.unwrap().cache_write));
+        .map(|total| (total.model.as_deref().unwrap(), total.tokens.unwrap().cache_write));
     assert_eq!(Vec::from_iter(written), [("gpt-6-luna", 30), ("gpt-5.6-sol", 900)]);
     assert_eq!(
         (sessions[0].place.step_name.as_deref(), history[3].event.cause == EventCause::Enforce),

@@ -56,7 +56,7 @@ impl<'a> Layout<'a> {
     pub(super) fn above(self, start: usize, floor: usize) -> usize {
         let (mut end, column) = (self.previous_line_end(start), self.column(start));
         let is_own = |end: usize| {
-            comment_column(self.before(end)).is_some_and(|own| own <= column || floor == 0)
+            comment_column(self.before(end)).is_some_and(|indent| indent <= column || floor == 0)
         };
         while end > floor && is_own(end) && self.previous_line_end(end) < self.line_start(end) {
             end = self.previous_line_end(end);
@@ -73,7 +73,7 @@ impl<'a> Layout<'a> {
             else {
                 return end;
             };
-            if comment_column(next).is_none_or(|own| own <= column) {
+            if comment_column(next).is_none_or(|indent| indent <= column) {
                 return end;
             }
             end = self.line_end(self.0.len() - next.len());

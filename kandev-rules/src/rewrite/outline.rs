@@ -58,7 +58,7 @@ impl Written {
                 let is_apart = text[..start]
                     .chars()
                     .next_back()
-                    .is_none_or(|own| own.is_whitespace() || own == '\u{feff}');
+                    .is_none_or(|previous| previous.is_whitespace() || previous == '\u{feff}');
                 if is_apart && comments.last().is_none_or(|last| last.end <= start) {
                     comments.push(start..Layout(text).line_end(start));
                 }
@@ -83,7 +83,7 @@ impl Outline {
         path.0.iter().try_fold(&self.root, |value, segment| match segment {
             Segment::Index(index) => value.children.get(*index).filter(|_| !value.is_map),
             Segment::Key(name) => {
-                value.entries().iter().find(|[key, _]| key.text == *name).map(|[_, own]| own)
+                value.entries().iter().find(|[key, _]| key.text == *name).map(|[_, child]| child)
             }
         })
     }
@@ -101,7 +101,8 @@ impl Outline {
     /// The path of the innermost value that holds an offset.
     pub fn path_at(&self, offset: usize) -> Path {
         let (mut path, mut value) = (Path::default(), &self.root);
-        while let Some(index) = value.children.iter().position(|own| own.span.contains(&offset)) {
+        while let Some(index) = value.children.iter().position(|child| child.span.contains(&offset))
+        {
             path = match (value.is_map, index % 2) {
                 (false, _) => path.index(index),
                 (true, 1) => path.key(&value.children[index - 1].text),

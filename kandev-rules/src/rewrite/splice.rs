@@ -196,7 +196,7 @@ impl Splicer<'_> {
     ) -> Option<Vec<String>> {
         let text = self.text;
         let comments = step.of.comments(text.0, self.cut(step, pin, step.has_comments(text.0))?);
-        let comments = Vec::from_iter(comments.into_iter().map(|own| text.0[own].to_owned()));
+        let comments = Vec::from_iter(comments.into_iter().map(|span| text.0[span].to_owned()));
         if comments.is_empty() || events.is_none() && !step.of.is_flow {
             return Some(comments);
         }

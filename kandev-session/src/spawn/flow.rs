@@ -83,11 +83,11 @@ pub async fn call(
         let found = launcher.session(&caller.session_id).await;
         let found = if may_inherit { found? } else { found.ok().flatten() };
         let is_foreign =
-            found.as_ref().map_or(is_session_claimed, |own| own.task_id != caller.task_id);
+            found.as_ref().map_or(is_session_claimed, |session| session.task_id != caller.task_id);
         if is_foreign {
             caller.session_id.clear();
         } else if may_inherit {
-            candidates.caller = found.map(|own| own.agent_profile_id).unwrap_or_default();
+            candidates.caller = found.map(|session| session.agent_profile_id).unwrap_or_default();
         }
     }
     let profile = launch_profile(&candidates).ok_or(SpawnError::NoProfile)?;

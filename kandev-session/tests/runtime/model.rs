@@ -140,7 +140,7 @@ proptest! {
             let has_other_trouble = outcome.warning.as_ref().is_some_and(|warning| !warning.fields.is_empty() || !warning.causes.iter().all(is_of_default));
             prop_assert_eq!(has_other_trouble, has_failed, "{:?}", outcome);
             prop_assert_eq!(&host.agent.current(), &model.current);
-            prop_assert!(outcome.fields.iter().all(|own| own.in_effect.as_deref().is_none_or(|value| model.current.get(&own.field) == Some(value))));
+            prop_assert!(outcome.fields.iter().all(|reported| reported.in_effect.as_deref().is_none_or(|value| model.current.get(&reported.field) == Some(value))));
         }
     }
 

@@ -11,7 +11,7 @@ use super::{Broken, Verdict, expect};
 ///
 /// The transport must see the agent's list. It may acknowledge calls without one.
 pub async fn check_agent(agent: &impl Agent) -> Result<(), Broken> {
-    let (own, other) = match two_models(agent).await {
+    let (original, other) = match two_models(agent).await {
         Ok(models) => models,
         failure => return Broken::among([("the agent's list is known", failure.map(drop))]),
     };
@@ -20,7 +20,7 @@ pub async fn check_agent(agent: &impl Agent) -> Result<(), Broken> {
         ("the model can be set, and the list follows", is_set(agent, &Field::Model, &other).await),
         ("a value that is in effect can be set again", is_set(agent, &Field::Model, &other).await),
         ("a refusal is reported as one, and changes nothing", refusal_is_reported(agent).await),
-        ("calls work after a refusal", is_set(agent, &Field::Model, &own).await),
+        ("calls work after a refusal", is_set(agent, &Field::Model, &original).await),
     ])
 }
 

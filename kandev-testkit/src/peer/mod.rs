@@ -123,8 +123,10 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
         let (agent, done) = (self.agent, || Reply::Result(json!({})));
         let is_legacy = agent.has(&Habit::HasLegacyModels);
         if let Some(servers) = params["mcpServers"].as_array() {
-            self.mcp_servers =
-                servers.iter().filter_map(|own| Some(own["name"].as_str()?.to_owned())).collect();
+            self.mcp_servers = servers
+                .iter()
+                .filter_map(|server| Some(server["name"].as_str()?.to_owned()))
+                .collect();
         }
         Ok(match method {
             "initialize" => self.initialize(params),
@@ -138,7 +140,11 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
             "session/new" => {
                 self.sessions += 1;
                 let prefix = agent.find(|habit| {
-                    if let Habit::PrefixesSessions(own) = habit { Some(own.as_str()) } else { None }
+                    if let Habit::PrefixesSessions(prefix) = habit {
+                        Some(prefix.as_str())
+                    } else {
+                        None
+                    }
                 });
                 let session =
                     json!(format!("{}session-{}", prefix.unwrap_or_default(), self.sessions));
@@ -183,9 +189,9 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
     fn initialize(&mut self, params: &Value) -> Reply {
         self.has_model_picker =
             params["clientCapabilities"]["_meta"]["parameterizedModelPicker"] == true;
-        let version = self
-            .agent
-            .find(|habit| if let Habit::SpeaksVersion(own) = habit { Some(*own) } else { None });
+        let version = self.agent.find(|habit| {
+            if let Habit::SpeaksVersion(version) = habit { Some(*version) } else { None }
+        });
         let offered = |habit: Habit| self.agent.has(&habit).then(|| json!({}));
         Reply::Result(json!({
             "protocolVersion": version.unwrap_or(1),
@@ -217,7 +223,7 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
         self.agent.restart();
         if let Some(moment) = [Moment::Before, Moment::After]
             .into_iter()
-            .find(|&own| self.agent.has(&without_list(Some(own))))
+            .find(|&moment| self.agent.has(&without_list(Some(moment))))
         {
             self.announce_options(session, moment)?;
         } else if !self.agent.has(&without_list(None)) {

@@ -71,8 +71,8 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
             true => vec![(Some("1"), "Work"), (Some("1"), "ing."), (Some("2"), &text)],
             false => vec![(None, text.as_str())],
         };
-        let passing =
-            agent.find(|own| if let Habit::AnswersOn(model) = own { Some(model) } else { None });
+        let passing = agent
+            .find(|habit| if let Habit::AnswersOn(model) = habit { Some(model) } else { None });
         if let Some(model) = passing {
             let list = agent.shown().with_value(&Field::Model, model);
             let update = json!({"sessionUpdate": "config_option_update", "configOptions": list});

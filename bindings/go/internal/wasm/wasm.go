@@ -13,20 +13,20 @@ func Call(method string, request []byte) ([]byte, error) {
 }
 
 func (p *pool) call(method string, request []byte) ([]byte, error) {
-	own, err := p.get()
+	instance, err := p.get()
 	if err != nil {
 		return nil, err
 	}
-	defer p.put(own)
-	methodAt, requestAt := own.pass(method, request)
-	return own.take(own.invoke("kandev_call", methodAt, requestAt))
+	defer p.put(instance)
+	methodAt, requestAt := instance.pass(method, request)
+	return instance.take(instance.invoke("kandev_call", methodAt, requestAt))
 }
 
 // Operation has an instance to itself until Drop, so no other caller waits while the host works.
 type Operation struct {
-	pool    *pool
-	own     *instance
-	address uint64
+	pool     *pool
+	instance *instance
+	address  uint64
 }
 
 // Start begins an operation, which the caller must drop.
@@ -35,30 +35,32 @@ func Start(method string, request []byte) (*Operation, error) {
 	if err != nil {
 		return nil, err
 	}
-	own, err := pool.get()
+	instance, err := pool.get()
 	if err != nil {
 		return nil, err
 	}
-	methodAt, requestAt := own.pass(method, request)
-	return &Operation{pool, own, own.invoke("kandev_start", methodAt, requestAt)}, nil
+	methodAt, requestAt := instance.pass(method, request)
+	return &Operation{pool, instance, instance.invoke("kandev_start", methodAt, requestAt)}, nil
 }
 
 // Next gives the pending request, or the ending.
-func (o *Operation) Next() ([]byte, error) { return o.own.take(o.own.invoke("kandev_next", o.address)) }
+func (o *Operation) Next() ([]byte, error) {
+	return o.instance.take(o.instance.invoke("kandev_next", o.address))
+}
 
 // Answer settles the pending request, and gives the next.
 func (o *Operation) Answer(answer []byte) ([]byte, error) {
-	_, answerAt := o.own.pass("", answer)
-	return o.own.take(o.own.invoke("kandev_answer", o.address, answerAt))
+	_, answerAt := o.instance.pass("", answer)
+	return o.instance.take(o.instance.invoke("kandev_answer", o.address, answerAt))
 }
 
 // Cancel lets no further agent call be requested.
-func (o *Operation) Cancel() { o.own.invoke("kandev_cancel", o.address) }
+func (o *Operation) Cancel() { o.instance.invoke("kandev_cancel", o.address) }
 
 // Drop frees the operation, ended or not.
 func (o *Operation) Drop() {
-	o.own.invoke("kandev_drop", o.address)
-	o.pool.put(o.own)
+	o.instance.invoke("kandev_drop", o.address)
+	o.pool.put(o.instance)
 }
 
 // InUse counts the instances that a call or an operation holds.

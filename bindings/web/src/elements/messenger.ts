@@ -101,7 +101,7 @@ export class Messenger {
       const rules = view instanceof KandevError ? [] : view.rules;
       return rules.flatMap(({ family, pending_model: model }) => (model === null ? [] : [[speaker, { family, model }] as const]));
     });
-    const hidden = this.#speakers.slice(0, 1).flatMap((speaker) => this.#editor.awaitedOptions().map((own) => [speaker, { ...own }] as const));
+    const hidden = this.#speakers.slice(0, 1).flatMap((speaker) => this.#editor.awaitedOptions().map((needed) => [speaker, { ...needed }] as const));
     return new Map([...hidden, ...shown].map((entry) => [JSON.stringify([entry[1].family, entry[1].model]), entry]));
   }
 

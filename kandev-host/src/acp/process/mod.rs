@@ -133,7 +133,9 @@ impl AgentProcess {
         };
         let read = |reply| Ok(Offers::read(reply));
         let mut offers = process.request("initialize", greeting(), timeouts.start, read).await;
-        if let Some(version) = lock(&process.inbox).version.as_ref().filter(|&own| *own != 1) {
+        if let Some(version) =
+            lock(&process.inbox).version.as_ref().filter(|&version| *version != 1)
+        {
             let why =
                 format!("it speaks ACP protocol version {version}, and we speak only version 1");
             offers = Err(("initialize", AgentError::Unavailable(why).into()));
@@ -149,7 +151,7 @@ impl AgentProcess {
     /// Logs in by the method with this id, which may open a browser.
     pub async fn authenticate(&self, method_id: &str) -> Result<(), ProcessError> {
         let method = "authenticate";
-        if self.auth_methods().iter().all(|own| own.id != method_id) {
+        if self.auth_methods().iter().all(|offered| offered.id != method_id) {
             let why = format!("{} is unknown; {}", Quoted(method_id), self.offers.ways_to_log_in());
             return Err(ProcessError::Request { method, cause: AgentError::Refused(why) });
         }
@@ -181,8 +183,9 @@ impl AgentProcess {
         let mut last = Err(ProcessError::CannotReopen);
         for method in &self.offers.reopening {
             let opened = self.open(method, Some(id.to_owned()), folder).await;
-            let is_refused =
-                opened.as_ref().is_err_and(|(_, own)| own.code.is_some() && !own.needs_login());
+            let is_refused = opened
+                .as_ref()
+                .is_err_and(|(_, failure)| failure.code.is_some() && !failure.needs_login());
             last = self.explained(opened).await;
             if !is_refused {
                 return last.map(Ok);
@@ -197,8 +200,8 @@ impl AgentProcess {
         let mailbox = lock(&self.inbox).open.remove(session.id());
         drop(Canceller(
             mailbox
-                .filter(|own| own.is_in_turn)
-                .map(|own| (&self.connection, session, own.cancellation)),
+                .filter(|mailbox| mailbox.is_in_turn)
+                .map(|mailbox| (&self.connection, session, mailbox.cancellation)),
         ));
         if self.offers.can_close {
             let params = json!({"sessionId": session.id()});

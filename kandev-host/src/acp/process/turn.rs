@@ -63,7 +63,7 @@ impl AgentProcess {
         let Some(reply) = async { Some(reply.as_mut().await) }.or(self.silence(session)).await
         else {
             drop(canceller);
-            let is_stuck = async { reply.await.is_err_and(|(_, own)| own.code.is_none()) };
+            let is_stuck = async { reply.await.is_err_and(|(_, failure)| failure.code.is_none()) };
             if is_stuck.or(async { (Timer::after(GRACE).await, true).1 }).await {
                 self.stop().await;
             }
