@@ -4,6 +4,8 @@
 //! - [`Capabilities`] are the models and [`SelectOption`]s that an agent offers.
 //! - A [`Configuration`] holds a model and option values; [`Layers`] merges a session's.
 //!
+//! A session runs with its profile's snapshot, and its overrides on top of that:
+//!
 //! ```
 //! use kandev_acp_model::{Catalogue, Configuration, Layers};
 //!

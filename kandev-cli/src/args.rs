@@ -26,11 +26,11 @@ pub enum Command {
     Check(Check),
     /// Show the conversation, agent, model, options and mode of each step
     Explain(Explain),
-    /// Print the same as a Mermaid flowchart
+    /// Print what each step runs with as a Mermaid flowchart
     Graph(Selected),
     /// List the steps that run with something else in a new version of a file
     Diff(Diff),
-    /// Add missing rules, and mend those that Kandev would get wrong, keeping comments and layout
+    /// Add missing rules, and mend those that Kandev would get wrong
     Fix(Fix),
     /// Write or remove one step's rule or pin, or a workflow's default profile
     Set(Set),
@@ -40,11 +40,11 @@ pub enum Command {
     Migrate(Migrate),
     /// Put back what a command changed on a Kandev's server
     Undo(Undo),
-    /// Be a profile's command prefix in Kandev: start its agent, and let no prompt through that breaks the policy
+    /// Be a profile's command prefix, and let no prompt through that breaks the policy
     Guard(Guard),
-    /// Show what a Kandev's tasks really ran on, what that cost, and what was not as intended
+    /// Show what tasks really ran on, what that cost, and what was not as intended
     Audit(Audit),
-    /// Write a short policy for the workflows in a folder or a Kandev; for a Kandev, also print the guard's line
+    /// Write a short policy for a folder or a Kandev, and print the guard's line
     Init {
         /// Where to look, and to write kandev-workflow.toml; for a Kandev, it goes into the current folder
         #[arg(default_value = ".")]

@@ -12,6 +12,7 @@ mod error;
 mod explain;
 #[cfg(feature = "guard")]
 mod guard;
+mod help;
 mod init;
 mod input;
 mod interrupt;
@@ -43,7 +44,7 @@ use error::{Error, Exit};
 use output::Output;
 
 fn main() -> ExitCode {
-    let parsed = Arguments::command()
+    let parsed = help::grouped_command()
         .try_get_matches()
         .and_then(|matches| Ok((Arguments::from_arg_matches(&matches)?, matches)));
     let (arguments, matches) = match parsed {

@@ -7,6 +7,8 @@
 //! and so says what each step really runs with; its [`RuleReach`] says whether rules run, and its
 //! [`Sights`] which steps have seen another's turns. [`Versions`] says what an edit changes on each path.
 //!
+//! In this cycle, Review has no rule of its own, and so runs on the model that Implement has set:
+//!
 //! ```
 //! use kandev_acp_model::Catalogue;
 //! use kandev_pathflow::Analysis;
@@ -20,7 +22,10 @@
 //!     - type: configure_session
 //!       config: {rules: [{agent_name: codex, operation: set, model: luna}]}
 //!     on_turn_complete: [{type: move_to_next}]
-//! - {name: Review, position: 1}
+//! - name: Review
+//!   position: 1
+//!   events:
+//!     on_turn_complete: [{type: move_to_previous}]
 //! ".parse()?;
 //!
 //! let analysis = Analysis::new(&document.workflows()[0], Catalogue::builtin());

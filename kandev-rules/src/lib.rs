@@ -19,6 +19,14 @@
 //! assert_eq!(problem.path.to_string(), "events.on_enter[0].config.rules[0].operation");
 //! assert_eq!(problem.help.as_deref(), Some("did you mean `restore_original`?"));
 //! ```
+//!
+//! Each rule takes a session's settings from one [`State`] to the next:
+//!
+//! | Operation | From original | From changed |
+//! |---|---|---|
+//! | `set` | changed | changed |
+//! | `keep`, or no rule | original | changed |
+//! | `restore_original` | original | original |
 
 mod convert;
 mod document;

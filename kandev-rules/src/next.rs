@@ -3,7 +3,7 @@
 use kandev_acp_model::Quoted;
 
 use crate::syntax::Node;
-use crate::{Step, Target, Via, Workflow};
+use crate::{Move, Step, Target, Via, Workflow};
 
 const TURN_COMPLETE: &str = "on_turn_complete";
 
@@ -79,8 +79,8 @@ impl Workflow {
         mut holds: impl FnMut(Guard<'_>) -> bool,
     ) -> Result<Option<Next>, BrokenMove> {
         let Some(step) = self.steps().get(from) else { return Ok(None) };
-        let awaits_signal =
-            trigger == TURN_COMPLETE && is_true(step.node.get("auto_advance_requires_signal"));
+        let awaits_signal = trigger == TURN_COMPLETE
+            && step.node.get("auto_advance_requires_signal").and_then(Node::as_flag) == Some(true);
         if matches!(trigger, "on_enter" | "on_exit") || awaits_signal && !holds(Guard::Signal) {
             return Ok(None);
         }
@@ -109,12 +109,14 @@ impl Workflow {
         if actions.is_empty() {
             return Ok(neighbour.map(|step| Next { step, via: Via::Move }));
         }
-        let leads_on = |action: &Node| match action.text("type") {
-            "move_to_next" => neighbour.is_some(),
-            other => other == "move_to_step",
+        let leads_on = |action: &&Move| match action.target() {
+            Target::Next => neighbour.is_some(),
+            Target::Previous => false,
+            Target::Step(_) => true,
         };
-        match actions.iter().position(leads_on) {
-            Some(index) => self.make_move(from, TURN_COMPLETE, index),
+        let mut moves = step.moves().iter().filter(|action| action.trigger() == TURN_COMPLETE);
+        match moves.find(leads_on) {
+            Some(action) => self.make_move(from, TURN_COMPLETE, action.action),
             None => Ok(None),
         }
     }

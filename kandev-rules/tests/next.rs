@@ -81,6 +81,7 @@ fn an_approval_ignores_guards_and_moves_backwards_only_by_name() {
     assert_eq!(approved(json!([{"type": "move_to_previous"}, guarded])), Some(2));
     assert_eq!(approved(json!([{"type": "move_to_previous"}])), None);
     assert_eq!(approved(json!([])), Some(0));
+    assert_eq!(approved(json!([{"type": "move_to_step"}, {"type": "move_to_next"}])), Some(0));
 }
 
 #[test]

@@ -71,6 +71,11 @@ pub trait RunningAgent: Agent + Sized + 'static {
     /// the future should cancel the turn.
     fn prompt(&self, text: &str) -> impl Future<Output = Result<Reply, AgentError>> + Send;
 
+    /// Waits until a turn whose future was dropped has really ended, so that its cost is known and the next prompt goes out at once.
+    fn finish_cancelled_turn(&self) -> impl Future<Output = ()> + Send {
+        async {}
+    }
+
     /// The agent's last `usage_update`, if one has come since this was last asked. Its cost is the
     /// conversation's running total.
     fn take_usage(&self) -> Option<Usage> {

@@ -35,6 +35,8 @@ pub struct Entry {
     pub is_context_fresh: bool,
     /// Whether to send the step's prompt now: Kandev would, it has not been answered yet, and the policy doesn't hold it.
     pub should_prompt: bool,
+    /// Whether a turn has ended in this step already, as one may have before a crash.
+    pub has_prompted: bool,
     /// The profile and the stored settings, if a conversation was opened or reopened.
     pub initialization: Option<Outcome>,
     /// The step's rule and mode. It names the task, the session and the step.

@@ -73,6 +73,7 @@ erase! { AnyRunning: AnyAgent for RunningAgent;
     futures {
         fn prompt(text: str) -> Result<Reply, AgentError>;
         fn reset() -> Result<Running, AgentError> => Running::new;
+        fn finish_cancelled_turn() -> ();
         fn stop() -> ();
     }
 }

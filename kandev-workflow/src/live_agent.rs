@@ -1,6 +1,7 @@
 //! The agent process of a task's active session.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use kandev_session::SessionRecord;
 
@@ -16,6 +17,8 @@ pub(crate) struct Live {
     pub(crate) number: usize,
     /// A turn holds this until it is booked, so turns queue.
     pub(crate) turns: Arc<tokio::sync::Mutex<()>>,
+    /// Raised when the host stops this agent, so that the prompts in that queue don't start another.
+    pub(crate) is_dismissed: Arc<AtomicBool>,
     /// Whether a call has found the agent gone.
     pub(crate) is_gone: bool,
     /// The conversation's tokens after the last turn, and that turn's model. They may explain a failure.

@@ -81,6 +81,7 @@ struct Profiles<'a> {
 
 impl<'a> Profiles<'a> {
     async fn load(task: &'a Task, workflow: &Workflow) -> Result<Self, Error> {
+        Operation::begin(task).await.write_unsaved().await.map_err(Error::Store)?;
         let sessions = Sessions::load(task).await?;
         let active = sessions.active().ok_or_else(|| Error::NoSession(task.id().to_owned()))?;
         let step = task.current_step(workflow).await?.map(|index| &workflow.steps()[index]);

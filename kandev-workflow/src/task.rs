@@ -19,7 +19,7 @@ use crate::{Engine, Entry, Error, StepName, Turn};
 
 /// One task of an [`Engine`].
 ///
-/// Its futures are `Send`, and all but those that spawn borrow nothing. One that is dropped after its
+/// Its futures are `Send`, and those that are not `async fn` borrow nothing. One that is dropped after its
 /// first poll goes on in the background, on the current Tokio runtime or else on a thread.
 #[derive(Debug, Clone)]
 pub struct Task {
@@ -99,6 +99,15 @@ impl Task {
         )
     }
 
+    /// Enters the task's present step again, in the way that it arrived there: what to do after a crash. Gives the step's
+    /// index too, or `None` for a task that has entered no step.
+    pub async fn reenter(&self, workflow: &Workflow) -> Result<Option<(usize, Entry)>, Error> {
+        let Some(step) = self.current_step(workflow).await? else { return Ok(None) };
+        let sessions = Sessions::load(self).await?;
+        let via = sessions.active().map(|active| sessions.records()[active].place.via);
+        Ok(Some((step, self.enter(workflow, step, via.unwrap_or_default()).await?)))
+    }
+
     /// Applies what a person chose in the chat selector to the active session, as a `set` would be.
     pub fn choose(
         &self,
@@ -138,7 +147,7 @@ impl Task {
     }
 
     /// Stops the agents of the task and of its helpers, and frees their memory, as when it is done or idle. A turn under way
-    /// is cancelled. The next operation starts its agent again.
+    /// is cancelled, with the prompts that wait for it. The next operation starts its agent again.
     ///
     /// It fails if an earlier write still can't be made. That write is then kept for the next call.
     pub fn try_stop(&self) -> impl Future<Output = Result<(), Error>> + Send + use<> {

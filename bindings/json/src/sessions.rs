@@ -2,12 +2,11 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use jiff::Timestamp;
 use kandev_acp_model::{Catalogue, Configuration, Family, Quoted, Resolution};
 use kandev_session::spawn::{self, Candidates, LaunchProfile};
 use kandev_session::{Original, SessionRecord, StoreError};
 use serde_json::Value;
-use time::OffsetDateTime;
-use time::format_description::well_known::Rfc3339;
 
 use crate::ErrorCode;
 use crate::reply::{Answered, Nothing, ok, or_builtin};
@@ -86,7 +85,7 @@ impl SessionRow {
         let mut record = read(&self.id, &metadata, &profile_snapshot)?;
         record.is_passthrough = self.is_passthrough;
         if let Some(time) = self.started_at.filter(|time| !time.starts_with("0001-")) {
-            let parsed = OffsetDateTime::parse(&time, &Rfc3339).ok().and_then(since_epoch);
+            let parsed = time.parse().ok().and_then(since_epoch);
             let cause = || format!("`started_at` is not an RFC 3339 time: {}", Quoted(&time));
             record.started_at =
                 Some(parsed.ok_or_else(|| StoreError::Unreadable {
@@ -99,8 +98,8 @@ impl SessionRow {
 }
 
 /// The crate's own conversion panics on a time that the platform can't hold.
-fn since_epoch(time: OffsetDateTime) -> Option<SystemTime> {
-    let since = time - OffsetDateTime::UNIX_EPOCH;
+fn since_epoch(time: Timestamp) -> Option<SystemTime> {
+    let since = time.as_duration();
     if since.is_negative() {
         UNIX_EPOCH.checked_sub(since.unsigned_abs())
     } else {

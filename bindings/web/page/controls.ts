@@ -21,6 +21,11 @@ export function revealSettings(): void {
   document.querySelector(".settings h2")?.scrollIntoView({ block: "nearest", behavior: "smooth" });
 }
 
+/** For a button that goes away when it is pressed, or that shows another step. */
+export function focusSettings(): void {
+  document.querySelector<HTMLElement>(".settings select")?.focus({ preventScroll: true });
+}
+
 export function counted(count: number, noun: string): string {
   return `${String(count)} ${noun}${count === 1 ? "" : "s"}`;
 }

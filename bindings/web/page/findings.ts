@@ -1,18 +1,27 @@
 import type { FindingView } from "kandev-workflow";
 import { html, nothing, type TemplateResult } from "lit";
 
-import { counted, revealSettings, withNames } from "./controls.js";
+import { counted, focusSettings, revealSettings, withNames } from "./controls.js";
 import type { Session } from "./session.js";
-import { missingProbes } from "./setup.js";
+import { missingProbes, namesFiles } from "./setup.js";
 
 const MOST_SHOWN = 50;
+
+/** The status asks for the file's folder then, so the finding is not listed too. */
+export const lacksPath = ({ code }: FindingView): boolean => code === "unchecked-requirement";
 
 /** For the whole file, whichever workflow or family is shown. */
 export function status({ findings, setup }: Session): TemplateResult {
   const counts = (["error", "warning"] as const).map((kind) => [findings.filter(({ severity }) => severity === kind).length, kind] as const);
   const text = counts.filter(([count]) => count > 0).map(([count, kind]) => counted(count, kind)).join(", ");
-  if (findings.some(({ code }) => code === "unchecked-requirement") && setup.folder === undefined) {
+  if (findings.some(lacksPath)) {
     return html`<span class="badge warned" role="status">Policy not applied: enter this file's folder</span>`;
+  }
+  if (text === "" && setup.unreadPolicy !== undefined) {
+    return html`<span class="badge warned" role="status">Policy not applied: ${setup.unreadPolicy} can't be read</span>`;
+  }
+  if (text === "" && namesFiles(setup) && findings.some(({ code }) => code === "unused-requirement")) {
+    return html`<span class="badge changed" role="status">A requirement matches nothing here: check this file's path</span>`;
   }
   if (text === "" && missingProbes(setup).length > 0) return html`<span class="badge changed" role="status">Models unchecked: load the policy's probes</span>`;
   return html`<span class="badge ${text === "" ? "original" : "warned"}" role="status">${text === "" ? "No warnings" : `${text} in this file`}</span>`;
@@ -24,6 +33,7 @@ function items(session: Session, findings: readonly FindingView[]): TemplateResu
     const show = (): void => {
       session.show(workflow ?? 0, step ?? undefined);
       revealSettings();
+      focusSettings();
     };
     return html`<li>
       <span>${place}${withNames(message)}${help === null ? nothing : html` (${withNames(help)})`}</span>
@@ -35,7 +45,7 @@ function items(session: Session, findings: readonly FindingView[]): TemplateResu
 }
 
 export function errors(session: Session): TemplateResult | typeof nothing {
-  const all = session.findings.filter(({ severity }) => severity === "error");
+  const all = session.findings.filter((finding) => finding.severity === "error" && !lacksPath(finding));
   return all.length === 0
     ? nothing
     : html`<section class="panel problem" aria-label="Errors">

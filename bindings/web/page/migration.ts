@@ -3,7 +3,7 @@ import type { Migration } from "kandev-workflow";
 import { html, nothing, type TemplateResult } from "lit";
 import { ref } from "lit/directives/ref.js";
 
-import { counted, withNames } from "./controls.js";
+import { counted, focusSettings, withNames } from "./controls.js";
 import type { Proposal, Session } from "./session.js";
 
 /** Such as "Line 12, in Build". An added line belongs to the step of the line before it. */
@@ -49,7 +49,7 @@ export function migrationDialog(session: Session, proposal: Proposal): TemplateR
       ${remarks.length === 0 ? nothing : html`<ul>${remarks.map((remark) => html`<li>${withNames(remark)}</li>`)}</ul>`}
       ${hasChanges ? difference(proposal) : nothing}
       <div class="row choice">
-        ${hasChanges ? html`<button type="button" class="primary" @click=${(): void => { session.migrate(proposal); }}>Apply</button>` : nothing}
+        ${hasChanges ? html`<button type="button" class="primary" @click=${(): void => { session.migrate(proposal); focusSettings(); }}>Apply</button>` : nothing}
         <button type="button" @click=${close}>${hasChanges ? "Cancel" : "Close"}</button>
       </div>
     </div>

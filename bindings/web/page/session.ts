@@ -173,9 +173,11 @@ export class Session {
   }
 
   #open(name: string, text: string): void {
-    const editor = new Editor({ document: text, context: contextOf(this.setup, name) });
+    // Another file may be in another folder.
+    const setup = { ...this.setup, folder: undefined };
+    const editor = new Editor({ document: text, context: contextOf(setup, name) });
     editor.subscribe(() => { this.#refresh(); });
-    Object.assign(this, { editor, name, isPasting: false, family: undefined });
+    Object.assign(this, { editor, name, setup, isPasting: false, family: undefined });
     this.#savedText = editor.save().document;
     this.#refresh();
     this.#showFirstOfInterest();
@@ -185,7 +187,8 @@ export class Session {
     if (kind === "workflow") {
       this.#open(name, text);
     } else if (kind === "policy") {
-      this.setUp({ policy: { name, content: readPolicy(text) } });
+      this.setup = { ...this.setup, unreadPolicy: name };
+      this.setUp({ policy: { name, content: readPolicy(text) }, unreadPolicy: undefined });
     } else {
       const probes = readProbes(text);
       const files = Object.fromEntries(Object.keys(probes).map((family) => [family, name]));

@@ -9,6 +9,8 @@ export interface Setup {
   /** The names of the files that they came from, by family id. */
   probeFiles: Readonly<Record<string, string>>;
   policy?: { name: string; content: TeamPolicy } | undefined;
+  /** The name of a policy that could not be read, until another is. */
+  unreadPolicy?: string | undefined;
   /** The workflow file's folder, from the policy's. It is unknown until a person says. */
   folder?: string | undefined;
 }
@@ -23,9 +25,16 @@ export function missingProbes({ policy, probes, probeFiles }: Setup): string[] {
   return (policy?.content.capabilities ?? []).filter((path) => !loaded.includes(path.split("/").at(-1)));
 }
 
-/** Empty while the folder is unknown, so that a requirement with `files` is reported as unchecked. */
+/** Empty while the folder is unknown or absolute, so that a requirement with `files` is reported as unchecked. */
 export function pathOf({ folder }: Setup, name: string): string {
-  return folder === undefined ? "" : [...folder.split("/").filter((part) => !["", "."].includes(part.trim())), name].join("/");
+  if (folder === undefined || /^(\/|\w:)/.test(folder)) return "";
+  const parts = folder.split("/").filter((part) => !["", "."].includes(part.trim()));
+  // Pasted text has no name of its own, so the field also takes a whole path.
+  return (/\.(ya?ml|json)$/i.test(folder) ? parts : [...parts, name]).join("/");
+}
+
+export function namesFiles({ policy }: Setup): boolean {
+  return [...(policy?.content.allow ?? []), ...(policy?.content.require ?? [])].some(({ files }) => files !== undefined);
 }
 
 /** A page has no configured profiles, so each agent with capabilities stands for one. */

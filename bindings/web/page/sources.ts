@@ -1,15 +1,16 @@
 import { html, nothing, type TemplateResult } from "lit";
 
 import { filePicker, withNames } from "./controls.js";
+import { lacksPath } from "./findings.js";
 import type { Session } from "./session.js";
-import { familyLabel, missingProbes } from "./setup.js";
+import { familyLabel, missingProbes, namesFiles } from "./setup.js";
 
 /** The probes and the policy that the file is held to. */
 export function sources(session: Session): TemplateResult {
   const { probes, policy } = session.setup;
   const families = Object.keys(probes);
   const missing = missingProbes(session.setup);
-  const idle = session.findings.filter(({ code }) => code === "unused-requirement");
+  const idle = session.findings.some(lacksPath) ? [] : session.findings.filter(({ code }) => code === "unused-requirement");
   const removable = (name: string, remove: () => void): TemplateResult =>
     html`<li><span>${name}</span><button type="button" aria-label="Remove ${name}" @click=${remove}>Remove</button></li>`;
   const without = (family: string): void => { session.setUp({ probes: Object.fromEntries(Object.entries(probes).filter(([id]) => id !== family)) }); };
@@ -32,13 +33,12 @@ export function sources(session: Session): TemplateResult {
 
 /** Only a policy with `files` needs it, and isn't applied in full without it. */
 export function folderField(session: Session): TemplateResult | typeof nothing {
-  const { policy, folder } = session.setup;
-  const namesFiles = [...(policy?.content.allow ?? []), ...(policy?.content.require ?? [])].some(({ files }) => files !== undefined);
+  const { folder } = session.setup;
   const setFolder = (event: Event): void => {
     const typed = (event.target as HTMLInputElement).value.trim();
     session.setUp({ folder: typed === "" ? undefined : typed });
   };
-  return namesFiles
-    ? html`<label>This file's folder, from the policy's <input type="text" .value=${folder ?? ""} placeholder="boards, or . for the same" @change=${setFolder} /></label>`
+  return namesFiles(session.setup)
+    ? html`<label>This file's folder or path, from the policy's <input type="text" .value=${folder ?? ""} placeholder="boards, or . for the same" @change=${setFolder} /></label>`
     : nothing;
 }

@@ -3,7 +3,7 @@ import type { OptionsNeeded } from "kandev-workflow/elements";
 import { html, nothing, type TemplateResult } from "lit";
 
 import { boardGraph, conversationTag } from "./board.js";
-import { filePicker, list, revealSettings, withNames } from "./controls.js";
+import { filePicker, focusSettings, list, revealSettings, withNames } from "./controls.js";
 import { errors, status, warnings } from "./findings.js";
 import { migrationDialog } from "./migration.js";
 import { EXAMPLES, type Session } from "./session.js";
@@ -11,11 +11,15 @@ import { folderField, sources } from "./sources.js";
 
 function toolbar(session: Session, overview: Overview | undefined): TemplateResult {
   const examples = EXAMPLES.map(({ label }, index) => [String(index), label] as const);
+  const togglePasting = (): void => {
+    session.change({ isPasting: !session.isPasting });
+    document.querySelector("textarea")?.focus();
+  };
   return html`<header>
     <h1>Kandev workflow editor <small>Nothing leaves your browser</small></h1>
     <div class="tools">
       ${filePicker("Open file", (files) => session.take(files), true)}
-      <button type="button" aria-expanded=${session.isPasting} @click=${(): void => { session.change({ isPasting: !session.isPasting }); }}>Paste</button>
+      <button type="button" aria-expanded=${session.isPasting} @click=${togglePasting}>Paste</button>
       ${list("Examples", "", [["", "Examples"], ...examples], (index) => { session.openExample(Number(index)); })}
       <button type="button" aria-disabled=${overview?.can_undo !== true} @click=${(): void => { session.go("undo"); }}>Undo</button>
       <button type="button" aria-disabled=${overview?.can_redo !== true} @click=${(): void => { session.go("redo"); }}>Redo</button>
@@ -25,7 +29,10 @@ function toolbar(session: Session, overview: Overview | undefined): TemplateResu
 }
 
 function pasteForm(session: Session): TemplateResult {
-  const open = (): void => { session.paste(session.pastedText); };
+  const open = (): void => {
+    session.paste(session.pastedText);
+    if (!session.isPasting) focusSettings();
+  };
   const keep = (event: Event): void => { session.pastedText = (event.target as HTMLTextAreaElement).value; };
   return html`<div class="panel wide">
     <textarea aria-label="Workflow text" rows="8" spellcheck="false" placeholder="Paste a workflow as YAML or JSON" .value=${session.pastedText} @input=${keep}></textarea>
@@ -93,7 +100,7 @@ function workspace(session: Session, editor: Editor, { workflows, workflow, fami
                 </div>`
               : nothing}
             <kandev-rule-editor .editor=${editor} .step=${selected} @optionsneeded=${lookUp}></kandev-rule-editor>
-            ${nextWarned === undefined || nextWarned === selected ? nothing : html`<button type="button" @click=${(): void => { select(nextWarned); }}>Next warning</button>`}
+            ${nextWarned === undefined || nextWarned === selected ? nothing : html`<button type="button" @click=${(): void => { select(nextWarned); focusSettings(); }}>Next warning</button>`}
           </section>`
         : nothing}
       ${warnings(session)}${sources(session)}

@@ -96,3 +96,35 @@ test("the migration's hunks name their steps, and Ctrl+Z does nothing behind the
   await press(page, "Cancel");
   await expect(override(page)).toBeChecked();
 });
+
+test("a policy for another path gives no all-clear, and the next file's place is asked for anew", async ({ page }) => {
+  await openPage(page, exportOf([working("Review", 0)]));
+  await upload(page, "Load policy", "kandev-workflow.toml", "[[require]]\nfiles = ['boards/review.yml']\nsteps = ['Review']\nmodels = ['x']");
+  for (const [path, status] of [["boards", /matches nothing here/], ["boards/review.yml", /error/]]) {
+    await page.getByLabel("This file's folder").fill(path);
+    await page.keyboard.press("Enter");
+    await expect(badge(page)).toHaveText(status);
+  }
+  await upload(page, "Open file", "next.json", exportOf([working("Review", 0)]));
+  await expect(badge(page)).toHaveText(/Policy not applied/);
+});
+
+test("a policy that can't be read gives no all-clear", async ({ page }) => {
+  await openPage(page, exportOf([working("Review", 0)]));
+  await upload(page, "Load policy", "bad.toml", "[[require]");
+  await expect(badge(page)).toHaveText("Policy not applied: bad.toml can't be read");
+});
+
+test("the keyboard's focus follows pasting and the next warning", async ({ page }) => {
+  await openPage(page, exportOf([working("Plan", 0)]));
+  await page.getByRole("button", { name: "Paste", exact: true }).press("Enter");
+  await page.keyboard.insertText(exportOf([working("Plan", 0), build, working("Review", 2)]));
+  await page.keyboard.press("Tab");
+  await page.keyboard.press("Enter");
+  const step = page.getByLabel("Step", { exact: true });
+  await expect(step).toBeFocused();
+  await choose(page, 1);
+  await page.getByRole("button", { name: "Next warning" }).press("Enter");
+  await expect(step).toBeFocused();
+  await expect(warning(page, "Codex")).toBeVisible();
+});

@@ -219,6 +219,10 @@ impl RunningAgent for Member {
         either!(self, agent => agent.take_usage())
     }
 
+    async fn finish_cancelled_turn(&self) {
+        either!(self, agent => agent.finish_cancelled_turn().await);
+    }
+
     async fn reset(&self) -> Result<Self, AgentError> {
         match self {
             Self::Real(agent) => agent.reset().await.map(Box::new).map(Self::Real),

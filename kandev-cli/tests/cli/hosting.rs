@@ -187,3 +187,16 @@ fn a_permission_request_that_crosses_a_cancel_is_answered_cancelled() {
         });
     }
 }
+
+#[test]
+fn stopping_a_task_also_ends_the_prompts_that_wait() {
+    with_engine(agents(&["stalls_until_cancelled"]), async |engine, task| {
+        let (first, queued, stopped) =
+            tokio::join!(biased; task.prompt("One"), task.prompt("Two"), task.try_stop());
+        assert!(matches!(
+            (first, queued, stopped),
+            (Err(Error::Cancelled), Err(Error::Cancelled), Ok(()))
+        ));
+        assert_eq!((endings(&task).await.len(), engine.busy_tasks().len()), (1, 0));
+    });
+}

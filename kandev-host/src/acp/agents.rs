@@ -269,6 +269,11 @@ impl RunningAgent for AcpConversation {
         }
     }
 
+    async fn finish_cancelled_turn(&self) {
+        // An agent that doesn't end it is stopped, which `is_alive` then shows.
+        let _ = self.process.end_last_turn(&self.session).await;
+    }
+
     fn has_worked(&self) -> bool {
         self.process.has_worked(&self.session)
     }

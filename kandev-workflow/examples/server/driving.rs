@@ -1,7 +1,7 @@
 //! Takes a task from step to step by the board's own moves.
 
 use kandev_workflow::rules::BrokenMove;
-use kandev_workflow::{Entry, Error, Guard, Task, Turn, Via, Workflow};
+use kandev_workflow::{Entry, Error, Guard, Task, Turn, Workflow};
 use serde_json::{Value, json};
 
 /// A board can loop without end, and each round costs money.
@@ -15,18 +15,17 @@ pub enum Stopped {
     Board(#[from] BrokenMove),
 }
 
-/// Enters a step, sends its prompt, and goes on for as long as the board moves the task. Gives what happened in each step.
+/// Sends the prompt of a step that the task has entered, and goes on for as long as the board moves the task. Gives what happened in each step.
 ///
 /// A person has the say over guards: `decided` is the threshold that the reviewers have reached, which counts once.
 pub async fn drive(
     task: &Task,
     workflow: &Workflow,
-    first: usize,
+    (mut step, mut entry): (usize, Entry),
     mut decided: Option<String>,
 ) -> Result<Vec<Value>, Stopped> {
-    let (mut step, mut via, mut visits) = (first, Via::Move, Vec::new());
-    while visits.len() < MOST_STEPS {
-        let entry = task.enter(workflow, step, via).await?;
+    let mut visits = Vec::new();
+    loop {
         let mut turn = None;
         if entry.should_prompt {
             let text = workflow.steps()[step].prompt();
@@ -34,20 +33,19 @@ pub async fn drive(
                 task.prompt(if text.is_empty() { "Go on with the task." } else { text }).await?,
             );
         }
-        let is_due = entry.held.is_none() && (turn.is_some() || decided.is_some());
+        let is_due =
+            entry.held.is_none() && (turn.is_some() || entry.has_prompted || decided.is_some());
         visits.push(visit(workflow.steps()[step].name(), entry, turn));
         let decided = decided.take();
         let holds = |guard: Guard<'_>| match guard {
             Guard::Quorum { threshold, .. } => decided.as_deref() == Some(threshold),
             _ => false,
         };
-        if !is_due {
+        if !is_due || visits.len() == MOST_STEPS {
             break;
         }
-        match workflow.next_step(step, "on_turn_complete", holds)? {
-            Some(next) => (step, via) = (next.step, next.via),
-            None => break,
-        }
+        let Some(next) = workflow.next_step(step, "on_turn_complete", holds)? else { break };
+        (step, entry) = (next.step, task.enter(workflow, next.step, next.via).await?);
     }
     Ok(visits)
 }

@@ -57,7 +57,9 @@ async fn enter(State(app): State<App>, Path(id): Path<String>, Json(to): Json<Mo
 async fn run(State(app): State<App>, Path(id): Path<String>, Json(to): Json<Move>) -> Answer {
     let step =
         to.step.find(&app.workflow).ok_or_else(|| refuse(Error::UnknownStep(to.step.clone())))?;
-    driven(drive(&to.task(&app, &id), &app.workflow, step, None).await)
+    let task = to.task(&app, &id);
+    let entry = task.enter(&app.workflow, step, to.via).await.map_err(refuse)?;
+    driven(drive(&task, &app.workflow, (step, entry), None).await)
 }
 
 /// Takes the reviewers' decision, such as `"any_reject"`, and drives on from the task's step.
@@ -67,9 +69,9 @@ async fn decide(
     Json(threshold): Json<String>,
 ) -> Answer {
     let task = app.engine.task(&id);
-    let step = task.current_step(&app.workflow).await.map_err(refuse)?;
-    let step = step.ok_or_else(|| refuse(Error::NoSession(id)))?;
-    driven(drive(&task, &app.workflow, step, Some(threshold)).await)
+    let entered = task.reenter(&app.workflow).await.map_err(refuse)?;
+    let entered = entered.ok_or_else(|| refuse(Error::NoSession(id)))?;
+    driven(drive(&task, &app.workflow, entered, Some(threshold)).await)
 }
 
 async fn choose(

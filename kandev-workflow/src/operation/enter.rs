@@ -161,6 +161,7 @@ impl<'a> Operation<'a> {
             arrival,
             is_context_fresh,
             should_prompt,
+            has_prompted: draft.record().place.has_prompted,
             warning: traced(joined([at_start, outcome.warning.clone()])),
             held: outcome.held.clone(),
             initialization,

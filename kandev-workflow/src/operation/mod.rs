@@ -168,7 +168,7 @@ impl<'a> Operation<'a> {
         }
     }
 
-    async fn write_unsaved(&mut self) -> Result<(), StoreError> {
+    pub(crate) async fn write_unsaved(&mut self) -> Result<(), StoreError> {
         while let Some(Unsaved { session_id, patch, turn }) = self.slot.unsaved.first() {
             let is_open = |record: &SessionRecord| {
                 record.id == *session_id && Some(record.hosting.open_turn) == *turn

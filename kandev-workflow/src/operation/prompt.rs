@@ -2,6 +2,7 @@
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use futures_lite::future::{or, poll_once};
 use kandev_acp_model::Quoted;
@@ -62,7 +63,7 @@ impl<'a> Operation<'a> {
     pub(crate) async fn prompt(task: &'a Task, text: &str) -> Result<Turn, Error> {
         let (mut retry, mut failure) = (Retry::default(), None::<Failure>);
         loop {
-            let (mut operation, turn) = Self::queue(task).await;
+            let (mut operation, turn) = Self::queue(task).await?;
             let prepared = operation.prepare_prompt(turn, &retry, failure.as_ref()).await;
             let mut failed_before = Vec::new();
             let prepared = match (prepared, failure) {
@@ -90,6 +91,9 @@ impl<'a> Operation<'a> {
                     None => call.await,
                 }
             };
+            if reply == Err(AgentError::Cancelled) {
+                agent.process.finish_cancelled_turn().await;
+            }
             operation = Self::begin(task).await;
             let mut booked = operation.book(prepared, &reply).await;
             if reply == Err(AgentError::Cancelled) {
@@ -117,22 +121,25 @@ impl<'a> Operation<'a> {
     }
 
     /// Locks the task once its agent has no turn under way. All that a prompt depends on is looked at only then.
-    async fn queue(task: &'a Task) -> (Self, Option<OwnedMutexGuard<()>>) {
-        let mut waited = None::<OwnedMutexGuard<()>>;
+    async fn queue(task: &'a Task) -> Result<(Self, Option<OwnedMutexGuard<()>>), Error> {
+        let (mut waited, mut was_dismissed) = (None::<OwnedMutexGuard<()>>, false);
         loop {
+            Self::store_tasks_step(task).await?;
             let operation = Self::begin(task).await;
-            let Some(turns) = operation.slot.live.as_ref().map(|live| Arc::clone(&live.turns))
-            else {
-                return (operation, None);
-            };
+            if was_dismissed {
+                return operation.ensure_wanted().and(Err(Error::Cancelled));
+            }
+            let Some(live) = &operation.slot.live else { return Ok((operation, None)) };
+            let (turns, is_dismissed) = (Arc::clone(&live.turns), Arc::clone(&live.is_dismissed));
             let waited_for_this =
                 waited.take().filter(|turn| Arc::ptr_eq(OwnedMutexGuard::mutex(turn), &turns));
             if let Some(turn) = waited_for_this.or_else(|| Arc::clone(&turns).try_lock_owned().ok())
             {
-                return (operation, Some(turn));
+                return Ok((operation, Some(turn)));
             }
             drop(operation);
             waited = Some(turns.lock_owned().await);
+            was_dismissed = is_dismissed.load(Ordering::SeqCst);
         }
     }
 
@@ -220,7 +227,8 @@ impl<'a> Operation<'a> {
     /// Where the agent runs, a store that is down doesn't hold back a prompt.
     async fn resume_for_prompt(&mut self) -> Result<(Current<'a>, Option<Warning>), Error> {
         match self.resume().await {
-            Err(Error::Store(error)) => {
+            // Only the store can tell a helper which step its task is in.
+            Err(Error::Store(error)) if self.task.owner.helper.is_none() => {
                 let cause = Cause::StoreUnreadable(sanitize(&error.to_string()));
                 let current = self.remembered_alive().ok_or(Error::Store(error))?;
                 let warning =

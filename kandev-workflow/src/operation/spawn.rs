@@ -7,7 +7,7 @@ use kandev_session::{
 
 use super::prompt::gate_of;
 use super::{Current, Operation, joined, traced};
-use crate::{Error, RunsWith};
+use crate::{Error, RunsWith, Task};
 
 impl<'a> Operation<'a> {
     /// The agent is started first, so that a failure stores no session. One that the policy would hold is stopped at once.
@@ -50,6 +50,18 @@ impl<'a> Operation<'a> {
         let runs_with = RunsWith::of_draft(&current.draft);
         self.remember(current.draft.into_record());
         Ok((runs_with, traced(joined([started.outcome.warning, verdict.warning, not_saved]))))
+    }
+
+    /// A helper reads its task's step from the store. So this waits for an entry that is under way, and makes any write that
+    /// the task still owes.
+    pub(super) async fn store_tasks_step(helper: &Task) -> Result<(), Error> {
+        if helper.owner.helper.is_none() {
+            return Ok(());
+        }
+        let task = helper.engine.task(helper.id());
+        Box::pin(async { Operation::begin(&task).await.write_unsaved().await })
+            .await
+            .map_err(Error::Store)
     }
 
     /// Begins work on a stored helper. `active` is the index of the task's own session.

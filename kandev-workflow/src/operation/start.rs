@@ -218,6 +218,7 @@ impl<'a> Operation<'a> {
             record: draft.record().clone(),
             number: current.number,
             turns: Arc::default(),
+            is_dismissed: Arc::default(),
             // After a cancellation its settings may be half applied, so the next operation starts another.
             is_gone: self.task.is_cancelled() || outcome.has_lost_agent(),
             context: None,

@@ -1,13 +1,18 @@
 //! Ends a turn, and stops an agent.
 
+use std::sync::atomic::Ordering;
+
 use super::Operation;
 use crate::shutdown::RunningTurn;
 use crate::{Error, Task};
 
 impl<'a> Operation<'a> {
     pub(crate) async fn stop(task: &'a Task, turns: RunningTurn) -> Result<(), Error> {
-        // A queued prompt may begin its turn as soon as one has ended.
         let mut operation = Self::begin(task).await;
+        if let Some(live) = &operation.slot.live {
+            live.is_dismissed.store(true, Ordering::SeqCst);
+        }
+        // A new prompt may begin its turn as soon as one has ended.
         while operation.slot.turn.is_some() {
             operation.end_turn(turns).await;
             operation = Self::begin(task).await;

@@ -41,3 +41,17 @@ async fn totals_without_a_history_say_why_there_are_none() {
     let engine = Engine::new(MemoryStore::new(), SimulatedAgents::for_workflow(&board().workflow));
     assert!(matches!(engine.task("task").totals().await, Err(Error::NoHistory)));
 }
+
+#[tokio::test]
+async fn reentering_keeps_the_way_that_the_task_arrived() {
+    let rig = board();
+    assert!(rig.task().reenter(&rig.workflow).await.unwrap().is_none());
+    let _ = rig.pass("Review").await;
+    let _ = rig.task().enter(&rig.workflow, "Build", Via::TurnStart).await.unwrap();
+    let _ = (rig.task().choose(&model_choice("terra")).await.unwrap(), rig.answer().await);
+    let (step, entry) = rig.backend().task("task").reenter(&rig.workflow).await.unwrap().unwrap();
+    assert_eq!(
+        (step, entry.has_prompted, entry.runs_with().model.unwrap()),
+        (0, true, "terra".into())
+    );
+}

@@ -1,5 +1,6 @@
 //! Helpers beside a task's own session.
 
+use kandev_testkit::Moment;
 use kandev_workflow::rules::Profile;
 use kandev_workflow::session::Occasion;
 use kandev_workflow::{Descriptor, Error, Policy, Via};
@@ -93,4 +94,18 @@ async fn a_helper_that_cannot_start_leaves_no_session_and_the_task_s_own_is_no_h
     assert!(matches!(rig.task().spawn(&rig.workflow, None).await, Err(Error::NotStarted { .. })));
     let [only] = &rig.sessions().await[..] else { panic!("a session was stored") };
     assert!(matches!(rig.task().helper(&only.id).prompt("Go").await, Err(Error::UnknownHelper(_))));
+}
+
+#[tokio::test]
+async fn a_helper_is_held_to_a_step_whose_write_has_failed() {
+    let rig = board();
+    let policy: Policy = "[[require]]\nsteps = ['Review']\nmodels = ['sol']".parse().unwrap();
+    let task = rig.engine.clone().with_policy(policy, "").task("task").started_with("codex");
+    let _ = task.enter(&rig.workflow, "Build", Via::Move).await.unwrap();
+    let cheap = task.spawn(&rig.workflow, codex("luna")).await.unwrap().helper;
+    rig.cue(Some(Fault::Store(1, Moment::Before)));
+    assert!(task.enter(&rig.workflow, "Review", Via::Move).await.unwrap().warning.is_some());
+    assert!(matches!(cheap.prompt("Go").await, Err(Error::Held(_))));
+    rig.cue(Some(Fault::Store(0, Moment::Before)));
+    assert!(matches!(cheap.prompt("Go").await, Err(Error::Store(_))));
 }

@@ -97,7 +97,10 @@ impl AgentProcess {
     }
 
     /// A cancelled turn goes on until the agent has ended it, and the next one would take its text.
-    async fn end_last_turn(&self, session: &AcpSession) -> Result<(), ProcessError> {
+    pub(in crate::acp) async fn end_last_turn(
+        &self,
+        session: &AcpSession,
+    ) -> Result<(), ProcessError> {
         let Some(end) = self.with_mailbox(session, |mailbox| mailbox.turn_end.take()).flatten()
         else {
             return Ok(());
