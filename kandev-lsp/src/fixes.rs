@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use kandev_acp_model::Quoted;
-use kandev_lint::{Checker, Finding, Lint, set_rule};
+use kandev_acp_model::{Printable, Quoted};
+use kandev_lint::{Checker, Finding, Lint, Remedy, Scope, set_rule};
 use kandev_rules::{Document, Operation, Outline, Reading, Workflow};
 use serde_json::{Value, json};
 
@@ -62,6 +62,7 @@ pub(crate) fn at(
     {
         let fixes = [
             fixer.spelling(finding),
+            fixer.advised_set(finding),
             fixer.rule(finding, Operation::RestoreOriginal, "Restore the original settings of"),
             fixer.rule(finding, Operation::Keep, "Keep the settings that arrive for"),
             fixer.allowance(finding, text),
@@ -122,6 +123,19 @@ impl Fixer<'_> {
             format!("Change to {}", Quoted(meant)),
             edits.find(|edit| self.resolves(finding, edit))?,
         ))
+    }
+
+    /// The `set` that `fix` writes where it knows the original settings.
+    fn advised_set(&self, finding: &Finding) -> Option<(String, Edit)> {
+        let mut scope = Scope::default();
+        (scope.workflow, scope.step) = (finding.workflow.clone(), Some(finding.step.clone()?));
+        scope.family = Some(finding.family.clone()?);
+        let added = self.checker.fix(self.reading.text(), Remedy::Restore, &scope).ok()?.added;
+        let addition =
+            added.iter().find(|addition| Some(addition.step_index) == finding.step_index)?;
+        let operation = addition.rule.operation();
+        let title = format!("Set {} for", Printable(&operation.values()?.to_string()));
+        self.rule(finding, operation.clone(), &title)
     }
 
     fn rule(&self, finding: &Finding, operation: Operation, title: &str) -> Option<(String, Edit)> {

@@ -4,7 +4,7 @@ local function wait(what, condition)
 end
 
 local function diagnostic(code)
-  return vim.iter(vim.diagnostic.get(0)):find(function(own) return own.code == code end)
+  return vim.iter(vim.diagnostic.get(0)):find(function(shown) return shown.code == code end)
 end
 
 local function ask(method, params)
@@ -23,7 +23,7 @@ local function session()
   seen.marked = vim.api.nvim_buf_get_text(0, error.lnum, error.col, error.end_lnum, error.end_col, {})[1]
   seen.hover = ask("textDocument/hover", { position = { line = error.lnum, character = 12 } }).contents.value
   wait("the hints", function() return #vim.lsp.inlay_hint.get({ bufnr = 0 }) == 3 end)
-  seen.hints = vim.tbl_map(function(own) return own.inlay_hint.label end, vim.lsp.inlay_hint.get({ bufnr = 0 }))
+  seen.hints = vim.tbl_map(function(shown) return shown.inlay_hint.label end, vim.lsp.inlay_hint.get({ bufnr = 0 }))
 
   local line = vim.fn.search("gpt-6-luna") - 1
   local items = ask("textDocument/completion", { position = { line = line, character = vim.fn.col(".") - 1 } })
@@ -33,7 +33,7 @@ local function session()
   vim.lsp.buf.code_action({
     apply = true,
     filter = function(action)
-      return action.diagnostics[1].code == "unmet-requirement" and vim.startswith(action.title, "Restore")
+      return action.diagnostics[1].code == "unmet-requirement" and vim.startswith(action.title, "Set model=gpt-6.2-sol")
     end,
   })
   wait("the fix", function() return not diagnostic("unmet-requirement") end)

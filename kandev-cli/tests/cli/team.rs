@@ -140,7 +140,8 @@ fn the_summary_has_only_the_change_s_own_work_whatever_the_event() {
     ] {
         let (_, _, summary) = run(branch, event, base);
         assert!(
-            summary.contains("Build: gpt-6.2-sol → gpt-6-luna") && !summary.contains("theirs"),
+            summary.contains("Review: may also run on Codex gpt-6-luna")
+                && !summary.contains("theirs"),
             "{event} of {branch}: {summary}"
         );
     }
@@ -264,6 +265,6 @@ fn neovim_shows_the_mistake_follows_the_policy_and_resolves_it() {
         json!(vec!["Codex gpt-6-luna or Codex gpt-6.2-sol (only on Kandev)"; 3])
     );
     assert!(seen["models"].as_array().unwrap().contains(&json!("gpt-6.2-sol")), "{seen:#}");
-    assert!(folder.read("ship.yml").contains("restore_original"));
+    assert!(folder.read("ship.yml").contains("operation: set, model: gpt-6.2-sol"));
     assert_eq!(folder.run("check ship.yml").code, 0);
 }
