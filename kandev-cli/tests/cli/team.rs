@@ -260,10 +260,7 @@ fn neovim_shows_the_mistake_follows_the_policy_and_resolves_it() {
         seen["hover"].as_str().unwrap().contains("Codex gpt-6-luna (rule of Build)"),
         "{seen:#}"
     );
-    assert_eq!(
-        seen["hints"],
-        json!(vec!["Codex gpt-6-luna or Codex gpt-6.2-sol (only on Kandev)"; 3])
-    );
+    assert_eq!(seen["hints"], json!(vec!["Codex gpt-6.2-sol or Codex gpt-6-luna"; 3]));
     assert!(seen["models"].as_array().unwrap().contains(&json!("gpt-6.2-sol")), "{seen:#}");
     assert!(folder.read("ship.yml").contains("operation: set, model: gpt-6.2-sol"));
     assert_eq!(folder.run("check ship.yml").code, 0);
