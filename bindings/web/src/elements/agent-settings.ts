@@ -18,5 +18,5 @@ export function withAgentSettings(target: Step, source: Step): Step {
   if (actions.length === 0) delete events.on_enter;
   const kept = Object.entries(target).filter(([key]) => !PINS.includes(key));
   const pins = Object.entries(source).filter(([key]) => PINS.includes(key));
-  return { ...Object.fromEntries([...kept, ...pins]), events } as Step;
+  return { ...Object.fromEntries([...kept, ...pins]), events };
 }
