@@ -56,7 +56,7 @@ test("the panel hides what a comment allows, and shows what a probe finds", asyn
 
   await openPage(page, exportOf([{ name: "Odd", position: 0, events: { on_enter: withRules(setting("codex", "gone")) } }]));
   await upload(page, "Load probe", "probe.json", readFileSync("../../examples/capabilities.json"));
-  await expect(page.getByRole("group", { name: "Warning" }).filter({ hasText: "gone" })).toBeVisible();
+  await expect(page.getByRole("group", { name: "Warning" }).filter({ hasText: "offers no model gone" })).toBeVisible();
 });
 
 test("both elements have a width in a flex parent, and a null among the capabilities is none", async ({ page }) => {
