@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::agents::{self, Profile};
 use crate::board::{Board, Requirement};
 use crate::requests::{self, Action, Creation};
-use crate::server::{KANDEV, poll};
+use crate::server::{KANDEV, is_guarded, poll};
 use crate::turn::{Settings, Turn};
 
 /// Kandev announces no end of an entry, so a task counts as settled once nothing has changed for this long.
@@ -228,7 +228,8 @@ impl<'a> Task<'a> {
     pub fn pick(&mut self, model: &str) {
         self.story += &format!(", pick={model}");
         let (path, body) = requests::pick(&self.session().unwrap().id, model);
-        KANDEV.post(&path, &body).unwrap();
+        // Kandev refuses a pick while it is between two agents, as after a failed prompt.
+        poll(20, || KANDEV.post(&path, &body).ok()).expect("Kandev takes no pick");
         self.settle(self.turns().len(), false);
     }
 
@@ -294,7 +295,9 @@ impl<'a> Task<'a> {
             };
             let is_waiting =
                 is_busy || ((is_entering || is_more_due) && self.holds() == earlier_holds);
-            let patience = if is_waiting { QUIET * 10 } else { QUIET };
+            // Two guarded Kandevs run side by side, so a prompt that is due can be much later there.
+            let longest = if is_guarded() { QUIET * 25 } else { QUIET * 10 };
+            let patience = if is_waiting { longest } else { QUIET };
             (since.elapsed() > patience).then_some(())
         };
         poll(120, is_settled)

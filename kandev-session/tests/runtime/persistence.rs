@@ -140,3 +140,18 @@ fn the_snapshot_schema_accepts_exactly_the_trustworthy_snapshots() {
         assert_eq!(schema.is_valid(&snapshot), record.snapshot().is_some(), "{snapshot}");
     }
 }
+
+#[test]
+fn the_places_of_format_0_4_are_read() {
+    use kandev_session::{SessionRecord, Stage};
+
+    let stored: serde_json::Value =
+        serde_json::from_str(include_str!("../fixtures/0.4-places.json")).unwrap();
+    let place = |id: &str| {
+        let place = SessionRecord::new(id, &stored[id], &serde_json::Value::Null).unwrap().place;
+        (place.stage, place.has_prompted, place.is_helper)
+    };
+    assert_eq!(place("chosen"), (Stage::Chosen, true, false));
+    assert_eq!(place("arrived"), (Stage::Arrived, false, false));
+    assert_eq!(place("helper"), (Stage::Entered, false, true));
+}
