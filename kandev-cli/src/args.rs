@@ -13,7 +13,8 @@ use kandev_testkit::Habit;
     name = "kandev-workflow",
     version,
     after_help = "Exit status: 0 no error; 1 an error in a document, a failed turn, a declined change, or a warning \
-                  under --deny-warnings; 2 wrong usage, or something that cannot be opened."
+                  under --deny-warnings; 2 wrong usage, or something that cannot be opened; 130 Ctrl-C.\n\n\
+                  `kandev-workflow COMMAND --help` has each command's flags, output and corner cases."
 )]
 pub struct Arguments {
     #[command(subcommand)]
@@ -23,34 +24,308 @@ pub struct Arguments {
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Report errors, and where changed settings carry forward
+    ///
+    /// Files: a file is YAML or JSON, in UTF-8 or in UTF-16 with a byte order mark. It holds an export (versions 1 to
+    /// 3), a template, a list of stored steps, or one step's `events`. A folder is searched for .yml, .yaml and .json
+    /// files that git doesn't ignore. Other YAML is passed over, but a broken file that was meant as a workflow fails.
+    /// Naming a policy, or a capabilities file that the policy names, checks every workflow under that policy.
+    ///
+    /// A Kandev: give its server's address, its SQLite file or a `postgres://` URL. `KANDEV_TOKEN` holds a personal
+    /// token, and `KANDEV_HEADERS` the headers for a login proxy, one `Name: value` on each line. Both go only to the
+    /// address that you give, through no other proxy and after no redirect, and are never printed. A token shows only
+    /// its owner's workspaces. HTTPS trusts the system's authorities, or those in the file `SSL_CERT_FILE`. A server's
+    /// address may have no login, query or fragment. If an older Kandev lacks a table or a column, the command names
+    /// it and goes on. A Kandev newer than 0.95.1 gets a note.
+    ///
+    /// The workflows of a Kandev's workspace are analysed together, since a card can be sent to any of them. A server
+    /// also gives its agents' lists of models and options, for which Kandev starts an agent once for each model in
+    /// use. A list that can't be had is reported, and causes no finding. No rule applies to a terminal profile. A step
+    /// may run on its profile's fallback model, unless the agent is known to offer the profile's usual model.
+    ///
+    /// Carry findings: settings follow every move under any trigger but `on_enter` and `on_exit`, whatever its guard,
+    /// and go from a feeder to the step that pulls from it. Every `set` counts, even in a step that no move reaches. A
+    /// pinned step gets no carry warning, and settings flow through it. A warning that a rule may not apply is given
+    /// only for tasks from Kandev's dialog, dragged or not.
+    ///
+    /// Limits: tasks are followed through workflows of up to 500 steps, with up to 2,000 different steps in the
+    /// workflows beside them, in up to 128 MiB of memory. Past that, no requirement passes. Only `set` rules that name
+    /// different fields in many steps come near the memory limit. A file gives at most 100,000 findings, and text
+    /// shows 10,000. Before it reports `unused-allow` or `unused-requirement`, the command also looks at the policy's
+    /// other workflows. It gives that up in a folder of over 50,000 files, or while a workflow can't be parsed.
+    ///
+    /// Output: text has one entry for each cause, in colour on a terminal unless `NO_COLOR` is set. The other formats
+    /// have one finding for each step. JSON has a list `findings`, each with `code`, `severity`, `file`, `line`,
+    /// `column`, `path`, `workflow`, `step`, `family`, `message`, `sources`, `labels`, `notes`, `help` and
+    /// `suggestion`. A Kandev's findings have a `workspace` and no line. SARIF has paths from the top of the
+    /// repository, and keeps the 25,000 most severe results. Its fingerprints are made of the file, code, workflow,
+    /// step and family, so an alert outlives edits around it.
+    ///
+    /// Exit status: 1 for an error, or for a warning under `--deny-warnings`. It is 2 for an unknown `--workflow`, a
+    /// mistake in the policy, or a path without any workflow (but see `--only-workflows`). It is also 2 if a server is
+    /// down, wants a login, is no Kandev or is silent for 15 seconds.
     Check(Check),
     /// Show the conversation, agent, model, options and mode of each step
+    ///
+    /// Each row shows what a task from Start task runs on, what decided that, and the other models that the step may
+    /// run on, each with its commonest cause. Conversations are numbered for a task that goes through the steps in
+    /// order, and each context reset begins a new one. What a file doesn't say stays unknown: the agent that a person
+    /// picks, what a stored profile id stands for, and a profile's options in versions 1 and 2.
+    ///
+    /// JSON has the lists `steps`, `workflows` and `rows`. A step has `file` (for a Kandev, the workspace),
+    /// `workflow`, `step`, `step_index`, `conversation`, `resets_context`, `sees`, `may_run_with`, `has_more` and
+    /// `is_exact`. For a workflow that is too large, the answer is empty and `is_exact` is false. Each of `sees` has
+    /// an earlier `step`, and `when` its turns are in the conversation: `always`, `if_entered`, `sometimes` or
+    /// `never`.
+    ///
+    /// Each of `may_run_with` has `family`, `model`, `config_options`, `mode`, `profile_id`, `profile_name`,
+    /// `session`, `is_picked`, `is_terminal`, `cause`, `skips_rule`, `basis`, `source`, `source_workflow`,
+    /// `options_source`, `begins_in`, `comes_from`, `path`, `only_on`, `is_only_on_engine`, `quirk`,
+    /// `first_session_in`, `has_picked_pin` and `is_unprompted`. A null `family` is the agent that a person picks, and
+    /// a null `model` is that agent's or profile's own. `session` is `original`, `other` or `either`. `basis` is
+    /// `picked`, `default`, `pin`, `target`, `set`, `restore` or `fallback`. `path` is filled under `--step`.
+    ///
+    /// `only_on` is `kandev` if only the released Kandev gets there, and `quirk` says what Kandev does differently:
+    /// `creation`, `late_snapshot`, `first_mode`, `old_session`, `last_used` or `dropped_profile`.
+    ///
+    /// `cause` says what the task did. From the commonest to the rarest: `start_task` (came from Start task, and went
+    /// from each step to the next), `board_move` (took another configured move), `not_started` (was created without
+    /// being started), `picked_profile` (started on a terminal, or on a picked profile that a step pins), `drag`,
+    /// `unprompted` (was created in a step that prompts, and not started), `no_session` (was created by the API
+    /// without a session), `created_elsewhere`, `created_by_agent`, `other_profile` (came with an original session of
+    /// another profile), `other_workflow` and `fallback_model`.
+    ///
+    /// Each of `workflows` has `file`, `workflow` and its number of `conversations`. `rows` has the first workflow's
+    /// answer by family and field: `step`, `step_index`, `family`, `operation`, `is_pinned`, `values`, `has_more` and
+    /// `path`. Each of `values` has `field`, `value` and `source`, where a null `value` is that of the default or
+    /// picked profile.
     Explain(Explain),
     /// Print what each step runs with as a Mermaid flowchart
+    ///
+    /// Green steps run with the original settings, and amber steps may run with changed ones. Red steps have a carry
+    /// warning that the policy doesn't allow, and grey steps run on a profile. Dotted arrows are moves by hand.
     Graph(Selected),
     /// List the steps that run with something else in a new version of a file
+    ///
+    /// Workflows and steps are matched by name, and two folders are compared file by file. A file is compared with a
+    /// Kandev's workflows of the same names, in each workspace. A profile in a file of version 1 or 2 is taken to have
+    /// the options that it has in that Kandev. Each step of a workflow that is too large is listed as "more may
+    /// differ". Joining sessions, as `migrate` does, is no difference.
+    ///
+    /// JSON has a list `changes`, each with `workflow`, `step`, `before`, `after` and `has_more`, and for folders
+    /// `file`. `before` and `after` are lists like `may_run_with` in `explain --help`. A change can also have
+    /// `by_path` (the settings differ for a task that takes the same moves), `no_longer_sees` (earlier steps that have
+    /// left its conversation), `now_sees` (steps that it sees since it lost a context reset or the start policy
+    /// `new`), `no_longer_prompts`, and `reviewers_before` and `reviewers_after` (the profiles of its
+    /// `run_code_review`).
+    ///
+    /// Exit status: 1 if a file has errors, or under `--exit-code` if any step differs.
     Diff(Diff),
     /// Add missing rules, and mend those that Kandev would get wrong
+    ///
+    /// Each step that settings carry into gets a rule. Under `--moves board`, a step gets one only if that is a
+    /// warning, or `--step` names it. The command also mends `restore-misses` and `stale-option`, and skips what the
+    /// policy allows.
+    ///
+    /// If the workflow has a default profile, the rule is a `set` of that profile's settings. Otherwise it is a
+    /// restore. A restore also stays if other steps set an option that the profile doesn't show, and the command names
+    /// the option.
+    ///
+    /// The rule goes on the step that prompts, and an idle column before that step gets `keep`. No rule is added if
+    /// another makes it needless, or where no rule can run, as after a switch of session. An agent's name that looks
+    /// like a typo is repeated only if `--family` gives that name.
+    ///
+    /// `set --help` says how files and Kandevs are changed.
     Fix(Fix),
     /// Write or remove one step's rule or pin, or a workflow's default profile
+    ///
+    /// The new rule replaces the step's whole rule for that family. A new default of the same agent keeps the old
+    /// one's mode, and whatever you don't name. `--pin` takes the model and options of the step's rule unless you name
+    /// others. After `--unpin`, the step keeps its mode and its prompt. Options in a pin or a default need version 3
+    /// of the file format.
+    ///
+    /// The rest also holds for `fix`, `replace` and `migrate`.
+    ///
+    /// Files: comments, quoting, order, line ends, the owner and hard links stay. What is removed takes its comments
+    /// along, except that a migrated pin leaves them above the step's `events`. Two commands on one file take turns.
+    /// Ctrl-C changes nothing if no file has been written yet; otherwise the command finishes first.
+    ///
+    /// The command changes no file, and exits 1, if a file has errors or isn't UTF-8, if a step's rules conflict, if
+    /// the place is shared through a YAML anchor, or if the result would not read back as intended. It does the same
+    /// for a change that brings a new error, unless you give `--force`. A requirement that only unusual tasks broke
+    /// counts as a new error once ordinary tasks break it.
+    ///
+    /// A Kandev: the command shows the effect and asks. Without a terminal it needs `--yes`. `--workflow` takes a name
+    /// or an id. The old steps are saved in a file `kandev-undo-…` in the current folder. Each step is read just
+    /// before it is written, and the command stops if it has changed. The step is read back afterwards. On a failure,
+    /// Ctrl-C or a hang-up, what has been written is put back, except in a board that somebody else is changing too.
+    /// Kandev has no transactions, so an edit between that read and the write can be lost. A write whose answer is
+    /// lost is named, since Kandev may still make it.
+    ///
+    /// A workflow that Kandev syncs from git, or one in a read-only workspace, is named and left alone. Profiles are
+    /// never written, so `--pin` and `--default` need a profile that exists. A workflow's first default takes the mode
+    /// of the profiles that fit, and is declined if they have several.
+    ///
+    /// Tasks under way: the command names each task whose session would keep an old rule's model, option or mode. It
+    /// offers to set the session to the new rule's value, or else to its profile's. A value that a person picked
+    /// stays, unless `replace` retires it. The command also names tasks that it can't mend: those with a session that
+    /// no step will return to, and those that the new rules can't reach. A task whose present step gets a pin stays in
+    /// its session until you move the card out and back in.
     Set(Set),
     /// Change a model in every rule, pin, code review and default of an agent family
+    ///
+    /// On a Kandev, the command goes through all boards. It moves a pin or a default to a profile that differs only by
+    /// having the new model. If there is no such profile, it names the place and exits 1.
+    ///
+    /// `set --help` says how files and Kandevs are changed.
     Replace(Replace),
     /// Turn pinned profiles into rules, so that steps share one conversation
+    ///
+    /// Pins are replaced by a default profile, `set`, `keep` and `set_session_mode`. A workflow stays as it is if no
+    /// conversations would be joined. Before it writes, the command proves four things, for the released Kandev and
+    /// for the engine.
+    ///
+    /// First, a task from Start task keeps its agent, model, options and mode in each step. On the board's moves, each
+    /// step still starts its prompt, and has seen all that it had seen. Second, for every task that `check` covers,
+    /// each step but an idle column keeps its settings or runs on the default. Third, no step gets a permission mode
+    /// that it could not have had, unless `--accept-mode` names that mode. Fourth, there is no new warning, and no
+    /// requirement is newly unmet.
+    ///
+    /// Migrate on the server where you can. No file shows a profile's `auto_approve`, launcher or environment, and
+    /// versions 1 and 2 hide its options too, so the converted steps get those of the default. A change of model may
+    /// reset an option. If the agent's lists are known, from a server or `--capabilities`, each rule therefore names
+    /// the value that its pin starts with.
+    ///
+    /// A pin that can't become a rule stays, and is named with the reason and a remedy. The JSON API gives these as
+    /// `reason`:
+    ///
+    /// `kept`: `--keep-pin` names the step.
+    ///
+    /// `other-agent`: the pin is of another agent than the task's first session.
+    ///
+    /// `starts-task`, `picked`: tasks are created in the step, where Kandev runs no rule; or a default profile would
+    /// have to replace the one that a person picks.
+    ///
+    /// `new-session`, `targeted`, `has-target`: the step has the start policy `new`, is named by a `session_target`,
+    /// or has one.
+    ///
+    /// `skipped-arrival`, `not-original`: a move that runs no rule leads to the step; or the step may be reached in a
+    /// session that rules don't configure.
+    ///
+    /// `loses-turns`: the pin keeps a context reset away from turns that a later step sees.
+    ///
+    /// `mode`, `permission`: the pin keeps a permission mode away from another step, or gives one that Kandev wouldn't
+    /// set; or it differs in an option that is a permission.
+    ///
+    /// `dropped-by-import`, `unknown-model`, `unknown-profile`, `unusable-profile`: the pin names an agent that an
+    /// import doesn't match, a model that isn't offered, a profile id that nothing describes, or a deleted or disabled
+    /// profile.
+    ///
+    /// `terminal`, `profile-keys`: the profile is a terminal, or differs from the default in something that no rule
+    /// can set, such as `auto_approve`, its launcher, environment or MCP servers.
+    ///
+    /// `settings`, `prompt`, `changes-other-step`, `new-warning`, `not-editable`, `too-tangled`: no rule was found
+    /// that can be written and passes the proof above.
+    ///
+    /// `no-gain`: no conversations would be joined.
+    ///
+    /// `set --help` says how files and Kandevs are changed.
     Migrate(Migrate),
     /// Put back what a command changed on a Kandev's server
+    ///
+    /// This also cleans up after a change that broke off. A step stays as it is if somebody has edited it since, or if
+    /// its old profile is gone. The default profile that such a step runs on stays too, and so do the rules that
+    /// return to that default. The command names what it has left, and exits 1.
     Undo(Undo),
     /// Be a profile's command prefix, and let no prompt through that breaks the policy
+    ///
+    /// Before each prompt, the guard reads the policy and the task's step anew. It gives the session what Kandev has
+    /// skipped: the rule and mode of the step that the task was created in or was moved to during a turn, the
+    /// profile's model and options at a restore, and any option that a change of model has reset. A person's later
+    /// pick stands if the policy permits it, also after a restart or a context reset. Then the guard enforces the
+    /// policy.
+    ///
+    /// If Kandev can't be reached or wants a login, or the policy has a mistake, the prompt is held. Without any
+    /// policy, the chat only warns and the prompt is sent. Where there is no task or no step, as in a quick chat,
+    /// messages are only passed on. A prompt that is cancelled while the guard checks it never reaches the agent. The
+    /// guard exits with the agent's status, passes signals on, and ends the agent when it ends itself.
+    ///
+    /// Kandev's home folder is `KANDEV_HOME_DIR`, or else `~/.kandev`. The guard never looks for a policy in the
+    /// task's folder, which the agent can write. If Kandev has logins, put a token in `WORKFLOW_GUARD_TOKEN` among the
+    /// profile's environment variables. The agent doesn't inherit it.
+    ///
+    /// Limits: Kandev doesn't say how a card came to a step, so the guard also applies a rule after a move that should
+    /// run none, such as one by `on_turn_start`. A pick that is made while no agent runs can be replaced in a restore
+    /// step, if some rule names the same model. A line of over 4 MB from the agent passes unread, so a list of options
+    /// in it goes unnoticed. A JSON-RPC batch that holds a prompt or a setting is refused.
     Guard(Guard),
     /// Show what tasks really ran on, what that cost, and what was not as intended
+    ///
+    /// By default this reads the local Kandev's SQLite file, where Kandev's variables or its `config.yaml` put that.
+    /// It also reads the engine's history.
+    ///
+    /// What ran: a turn's model is taken from its usage rows, or else from its answer or the guard's line, and only
+    /// then from what Kandev intended. If the model is unexpected, the turn's options are unknown. A held prompt is no
+    /// turn. Each token is counted once, thinking included. Costs are Kandev's own list prices, and `~` marks its
+    /// estimates. Turns without tokens or a cost are counted apart. Deleted steps and sessions still add up, but
+    /// deleted tasks don't.
+    ///
+    /// What is judged: a turn is compared with a rule or a pin only if it is newer than the last edit of the step and
+    /// of the pinned profile. A task's original model is that of its first session's profile. If the profile has been
+    /// edited since, it is the model of a first turn that no rule came before. A turn can't be judged if the original
+    /// model is needed and unknown, if its step is deleted, or if a required option or mode wasn't recorded. `sees`
+    /// and `fresh_context` are not audited.
+    ///
+    /// Savings are the turns' cost, scaled by the rates of the model that their task started on. They are left out
+    /// unless Kandev's usage rows have both models' rates. Switching names a model if a turn after a change of model
+    /// has a fifth more cost or cache writes than its other turns.
+    ///
+    /// JSON has `scope`, `total`, `usage`, `groups`, `surprises` (the latest 1,000), `surprises_left_out`, `patterns`
+    /// (all surprises, grouped), `days`, `dearest_tasks`, `savings`, `loops`, `switching`, `turns_judged`,
+    /// `turns_not_checked`, `turns_before_edits`, `idle_requirements` and `notes`. Each of `usage` has `workspace`,
+    /// `workflow`, `step`, `step_id`, `family`, `model`, `tasks`, `turns`, `tokens`, `cost`, `turns_without_tokens`,
+    /// `turns_without_cost` and `turns_with_estimated_cost`. `tokens` has `input`, `output`, `thought`, `cache_read`
+    /// and `cache_write`, and `cost` has `amount` and `currency`. CSV has the rows of `usage`, or with `--by` those of
+    /// `groups`, each with its first and last day.
+    ///
+    /// A surprise has `code` (`unmet-requirement` or `not-as-configured`), `cause`, `task_id`, `task_title`, `at`,
+    /// `workflow`, `step`, `model`, `cost`, `message` and `advice`. These are the causes:
+    ///
+    /// `drag`, `carried`: an earlier rule set the model, and the card was then dragged, or moved by the board.
+    ///
+    /// `creation`, `moved_during_turn`, `other_profile`: Kandev applied no rule, since the task was created in the
+    /// step, was moved there during a turn, or had left its original session.
+    ///
+    /// `rule_failed`, `late_snapshot`: Kandev warned that the rule failed, or restored the wrong model.
+    ///
+    /// `chat`: a person picked the model.
+    ///
+    /// `other_workflow`, `task_override`, `subtask`: the task came from another workflow, replaced a pin, or was
+    /// created by an agent on that model.
+    ///
+    /// `fallback`: the profile's model wasn't offered, or the agent left it.
+    ///
+    /// `profile`, `board`, `policy`: the model is that of the session's profile, of the step's rule or pin, or of the
+    /// policy's `fallback`.
+    ///
+    /// `unknown`: the records don't show it. Kandev keeps only a session's last pick, and no old version of a step.
+    ///
+    /// Exit status: 1 if a turn broke a requirement, if a turn under a requirement can't be judged, or if a
+    /// requirement names no step.
     Audit(Audit),
     /// Write a short policy for a folder or a Kandev, and print the guard's line
+    ///
+    /// A policy that exists is left as it is. For a Kandev, the command also names the profiles that lack the guard.
     Init {
         /// Where to look, and to write kandev-workflow.toml; for a Kandev, it goes into the current folder
         #[arg(default_value = ".")]
         folder: PathBuf,
     },
     /// Be a language server on standard input and output
+    ///
+    /// A file shows its 500 most severe findings. A changed policy shows within a second, and a broken one as an
+    /// error. A requirement that matches no step shows on the first line. Only `check` reports `unused-allow` and
+    /// `encoding`. Other files count as they are saved on disk. Quick fixes need an editor that takes code action
+    /// literals.
     Lsp {
         #[command(flatten)]
         checks: Checks,
@@ -59,12 +334,70 @@ pub enum Command {
         stdio: bool,
     },
     /// Take one task through a workflow and show its settings at each step
+    ///
+    /// Each step is entered as by a move by hand, so each runs `on_enter`. Simulated agents offer every value that the
+    /// workflow names or the task has stored, and start each field at `default`. A real agent's permission requests
+    /// are declined. `--agent` without `FAMILY=` is for `--family`, or else for the first session. Other families stay
+    /// simulated, except under `--db`. An agent's start may take 60 seconds, or as long as `--timeout` but at least 15
+    /// seconds. `--prompt` is sent in each step that has `auto_start_agent`, or that has a `prompt` and has switched
+    /// the session.
+    ///
+    /// With `--db`, the command writes to the task's rows, so use `session` to only look. Entering the step that a
+    /// task is in applies its rule again, but makes no session and repeats no context reset. A stored task's agents
+    /// are all real or all simulated, and `simulate` counts as real when `--agent` names it. So the command refuses to
+    /// simulate in Kandev's database or on a task that a real agent has served. It also refuses `--agent` on a task
+    /// that a simulated agent started, or if a step's family has no agent.
+    ///
+    /// JSON has `family` and `original` (the original session's agent and first settings), `steps` and `totals`. A
+    /// step has `step`, `session` (numbered from 1), `arrival` (`created`, `kept` or `reused`), `is_context_fresh`,
+    /// `runs_with`, `in_original_session`, `effect`, `fields`, `effective`, `overrides`, `warnings` and `warning`
+    /// (those joined). If a prompt was sent, `prompt` has `stop_reason`, `text` and `model`, or `error`. If the agent
+    /// reported it, `usage` has `used`, `size` and `cost`, which is null if unknown. A held step has `held`.
+    /// `on_kandev` says what the released Kandev may run the step with instead, except for a resumed task. Each of
+    /// `totals` has `family`, `model`, `turns`, `cost` and `turns_without_cost`. Ctrl-C cancels the turn and still
+    /// ends the JSON, and that turn's cost is only in the history.
+    ///
+    /// Exit status: 1 for a failed turn or a held prompt. It is also 1, before any agent starts, for an
+    /// `unused-requirement` or a missing step that `in_every_workflow` demands. Under `--deny-warnings` it is 1 for a
+    /// turn on another model, a turn that is cut short, and an overflowing context. A change of model that the agent
+    /// announces only after the prompt has gone can't be held, so that turn warns too. The status is 2 for the
+    /// refusals above, and if the last writes to the database fail.
     Run(Run),
     /// Print what a real agent, or each of a Kandev's, offers, for --capabilities
+    ///
+    /// The output maps each family to its ACP `configOptions` under the default model. The command then switches its
+    /// session to each other model. If a model has other options, they stand in that choice's `_meta` under
+    /// `kandev-workflow/configOptions`. For a model that the command says it missed, `check` goes by the default
+    /// model's options.
+    ///
+    /// No prompt is sent. The older call `session/set_model` is never used, since it may rewrite your settings, so an
+    /// agent with only that call has one list. Options other than the model are not tried, so `check` warns of the
+    /// models of another `provider`.
     Probe(Probe),
     /// Show a stored task's sessions, their settings and their history
+    ///
+    /// The command works on any Kandev database, and only reads. SQLite may leave its `-wal` and `-shm` files behind.
+    ///
+    /// A session has five sets of settings. `snapshot` is what it started with, and what a restore returns to.
+    /// `profile` is what launched it. `reported` is what the agent last reported. `overrides` is what rules, or a
+    /// person in the chat, have set. `effective` merges those last three, and the later ones win. Reported options
+    /// replace all of the profile's.
+    ///
+    /// JSON has `task_id`, `why`, `original` (with `session_id`, `basis` and `reason`), `sessions`, `history`, and
+    /// `totals` as in `run`. A session has `id`, `agent_name`, `state`, `mode`, `is_passthrough` and the five sets,
+    /// each with `model` and `config_options`. `snapshot` is null if there is none. `state` is `active`, `parked` or
+    /// `finished`. A session that Kandev has completed is parked, since Kandev revives it.
+    ///
+    /// Each of `history` has `at`, `session_id`, `cause`, `step`, `changes` (each with `field`, `from` and `to`) and
+    /// `warning`. `cause` is `start`, `rule`, `choice`, `replay`, `switch`, `drift`, `prompt`, `enforce`, `held` or
+    /// Kandev's `move`. A prompt has its `model`, and what was reported of `usage`, `tokens` and `cost`. A start has
+    /// the `occasion` `first`, `resume` or `context_reset`; a switch `created` or `reused`; and a move `created`,
+    /// `dragged` or `automatic`.
     Session(Session),
     /// Be a simulated ACP agent on standard input and output, to test a host
+    ///
+    /// The agent answers each prompt with its settings. A habit is a case of `kandev_testkit::Habit`, in snake case or
+    /// in JSON.
     Simulate(Simulate),
     /// Print a JSON Schema, for completion in editors
     Schema {
@@ -91,14 +424,22 @@ pub struct Check {
     #[arg(long, value_enum, default_value = "text")]
     pub format: FindingFormat,
     /// Report only on this workflow; cards still come from the others [default: all]
+    ///
+    /// An error for which Kandev would reject the whole file is reported too, wherever it is.
     #[arg(long, value_name = "NAME")]
     pub workflow: Option<String>,
     /// Exit with 1 on a warning too; notes never fail
+    ///
+    /// Some errors are only warnings in some documents. A broken link between steps is a warning in stored steps, and
+    /// under a trigger that Kandev lacks. `version-rule` is a warning in version 3, and for a field that Kandev 0.95.1
+    /// ignores.
     #[arg(long)]
     pub deny_warnings: bool,
     #[command(flatten)]
     pub checks: Checks,
     /// Pass over named files that are not Kandev workflows, as in a folder
+    ///
+    /// With this flag, it is no failure if the files and folders hold no workflow at all.
     #[arg(long)]
     pub only_workflows: bool,
 }
@@ -107,6 +448,15 @@ pub struct Check {
 #[derive(Debug, Clone, Default, Args)]
 pub struct Checks {
     /// Use this policy [default: the nearest kandev-workflow.toml at or above each file]
+    ///
+    /// For a Kandev, the default is the nearest policy at or above the current folder, or else, for this machine's
+    /// Kandev, the one in its home folder.
+    ///
+    /// A requirement's `files` need the workflow's path from the policy's folder. Links are followed, and of a file's
+    /// several paths the one that most requirements name counts. A file outside that folder has a path only if each
+    /// requirement's `files` has a pattern that goes as far up, such as `../boards/*.yml`. For a workflow without a
+    /// path, `check` and `lsp` report `unchecked-requirement`, and other commands exit 2. To leave those requirements
+    /// out on purpose, turn that code off with `--allow` or in the policy. `run` refuses even then.
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// Use no policy
@@ -122,6 +472,9 @@ pub struct Checks {
     #[arg(long, value_enum)]
     pub host: Option<Host>,
     /// Also check models and options against what `probe` printed; may be repeated
+    ///
+    /// A file that can't be read, lists no agent or lists one twice gives exit 2. An option whose `type` is not
+    /// `select` is passed over, unless it is the model. A rule without a model may use any model's options.
     #[arg(long, value_name = "FILE")]
     pub capabilities: Vec<PathBuf>,
     /// Silence the warnings or notes with this code; may be repeated

@@ -53,8 +53,8 @@ lints! {
     PARTIAL_CARRY = Note "partial-carry": "A `set` leaves other fields as an earlier step set them.", "Name those fields too.";
     UNKNOWN_AGENT = Warning "unknown-agent": "No known agent has this name.", "Correct it, or list a custom agent under the policy's `families`.";
     FAMILY_CONFLICT = Warning "family-conflict": "Two rules name one agent family, or a name could mean several.", "Merge the rules, or use the family's id.";
-    UNKNOWN_KEY = Warning "unknown-key": "Kandev ignores this key, trigger or action.", "Correct or move it.";
-    RESERVED_OPTION = Warning "reserved-option": "A rule names a permission or the model among its options.", "Use a `set_session_mode` action, or the rule's own `model`.";
+    UNKNOWN_KEY = Warning "unknown-key": "Kandev ignores this key, trigger or action, which is misplaced or close to a known name. Other unknown names are left alone, as they may be newer.", "Correct or move it.";
+    RESERVED_OPTION = Warning "reserved-option": "A rule names a permission or the model among its options, where it is never sent. With capabilities, each option of category `mode` or `permissions` counts.", "Use a `set_session_mode` action, or the rule's own `model`.";
     UNKNOWN_MODEL = Warning "unknown-model": "The agent doesn't offer this model.", "Use one that is on offer, or probe the agent again.";
     UNKNOWN_OPTION = Warning "unknown-option": "The agent doesn't offer this option.", "Use one that is on offer, or probe the agent again.";
     UNKNOWN_VALUE = Warning "unknown-value": "The agent doesn't offer this value.", "Use one that is on offer, or probe the agent again.";
@@ -62,11 +62,11 @@ lints! {
     UNGUARDED_PROFILE = Note "unguarded-profile": "A profile can run a required step, and lacks the guard.", "Paste the line that `kandev-workflow init URL` prints into its Command prefix.";
     RULE_AFTER_PROFILE_SWITCH = Warning "rule-after-profile-switch": "A task may have left its original session, the only one that rules configure.", "Replace the pin before it with a `set`, or pin this step too.";
     PIN_OVERRIDDEN = Warning "pin-overridden": "A pinned step runs on another model, which an earlier rule set in the session of that profile.", "Turn the pin into a `set`, with `kandev-workflow set --unpin`.";
-    RULE_SKIPPED = Warning "rule-skipped": "A move enters this step without applying its rules.", "Remove the move, or put it under `on_turn_complete`.";
-    RULE_NEVER_RUNS = Warning "rule-never-runs": "No task can get this rule.", "Write it for the agent that starts the task, or remove it.";
+    RULE_SKIPPED = Warning "rule-skipped": "A move enters this step without applying its rules. Kandev skips them after `on_turn_start`, and after every event trigger but `on_children_completed`.", "Remove the move, or put it under `on_turn_complete`.";
+    RULE_NEVER_RUNS = Warning "rule-never-runs": "No task can get this rule: tasks start on another agent or on a terminal, or the rule names `Dynamic`.", "Write it for the agent that starts the task, or remove it.";
     TARGET_FINISHED = Warning "target-finished": "The session that this step targets is always finished by then.", "Give the step that leaves it the end policy `park`.";
     EXPORT_TOO_LARGE = Warning "export-too-large": "The export is over Kandev's 1 MiB.", "Split it.";
-    SPLIT_CONVERSATION = Note "split-conversation": "Pins of one agent split a conversation that rules would keep whole.", "Run `kandev-workflow migrate`.";
+    SPLIT_CONVERSATION = Note "split-conversation": "Pins of one agent split a conversation that rules would keep whole. Only workflows of up to 16 steps, in documents of up to 100 steps, are checked for this.", "Run `kandev-workflow migrate`.";
     REPEATED_STEP_NAME = Note "repeated-step-name": "Two steps share a name, so Kandev's Git sync skips the workflow.", "Rename one.";
     UNMET_REQUIREMENT = Error "unmet-requirement": "On some path, a step doesn't run with what the policy requires.", "Give the workflow a default profile that meets the policy, and each step that prompts a full `set`.";
     UNUSED_REQUIREMENT = Error "unused-requirement": "A requirement of the policy matches no step.", "Correct its names, or remove it.";

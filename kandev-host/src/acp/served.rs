@@ -1,6 +1,9 @@
 //! Whether another model than the selected one has answered a turn.
 //!
 //! Agents name that model by their provider's id, such as `claude-sonnet-5-5`, and list it by an alias, such as `sonnet`.
+//!
+//! The id counts as the selected model if either name holds the other, and no other listed model has exactly that id.
+//! If `default` or `auto…` is selected, any id counts.
 
 use kandev_acp_model::SelectOption;
 use serde_json::Value;
