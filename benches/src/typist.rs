@@ -4,14 +4,14 @@ use std::error::Error;
 use std::io;
 
 use kandev_lsp::lsp_server::{Message, Notification};
-use kandev_lsp::{Server, Setting};
+use kandev_lsp::{FileSetup, LanguageServer};
 use kandev_rules::Document;
 use serde_json::json;
 
 /// Adds a space to the first line, and takes it away again.
 #[derive(Debug)]
 pub struct Typist {
-    server: Server,
+    server: LanguageServer,
     text: String,
     /// The two edits, as they come over the wire.
     edits: [Vec<u8>; 2],
@@ -21,7 +21,8 @@ impl Typist {
     /// Opens the workload of this many steps, as YAML.
     pub fn new(steps: usize) -> Result<Self, Box<dyn Error>> {
         let text = crate::workflow(steps, 0).to_string().parse::<Document>()?.to_yaml()?;
-        let (mut server, uri) = (Server::new(|_| Setting::default()), "file:///boards/board.yml");
+        let (mut server, uri) =
+            (LanguageServer::new(|_| FileSetup::default()), "file:///boards/board.yml");
         let opened = json!({"textDocument": {"uri": uri, "version": 1, "text": text}});
         server.handle(Notification::new("textDocument/didOpen".to_owned(), opened).into());
         let (mut edits, end) = ([Vec::new(), Vec::new()], text.find('\n').unwrap_or(0));

@@ -23,6 +23,7 @@ mod configuration;
 #[cfg(feature = "schemars")]
 mod json_schema;
 mod layers;
+mod runs_with;
 mod surrogates;
 mod text;
 mod wire;
@@ -31,6 +32,7 @@ pub use capabilities::{Capabilities, Choice, SelectOption};
 pub use catalogue::{Catalogue, Family, Resolution};
 pub use configuration::{Configuration, Field};
 pub use layers::Layers;
+pub use runs_with::RunsWith;
 #[doc(hidden)]
 pub use surrogates::without_lone_surrogates;
 pub use text::{Printable, Quoted};

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use kandev_acp_model::{Catalogue, Printable};
 use kandev_lint::{StepChange, render};
-use kandev_live::Board;
+use kandev_live::StoredBoard;
 use kandev_rules::{Document, Workflow};
 
 use crate::args::{ChangeFormat, Diff};
@@ -85,7 +85,7 @@ fn read(arguments: &Diff) -> Result<[Vec<Source>; 2], Error> {
         if !is_live[1 - side] && sides[1 - side].iter().all(|file| file.bytes.is_empty()) {
             return Err(Error::NoWorkflowIn(sources::name(paths[1 - side])));
         }
-        let text = |board: &Board| {
+        let text = |board: &StoredBoard| {
             (is_live[1 - side] || names.contains(&board.name)).then(|| kandev.described(board))
         };
         sides[side] = sources::of_kandev(&kandev, &policies[side].kandev_checker(&address)?, text);

@@ -55,7 +55,8 @@ impl Found {
                             .filter(|run| matches!(run.basis, Basis::Default | Basis::Restore)),
                     );
                 }
-                self.models.extend(chosen.into_iter().filter_map(|run| run.model.clone()));
+                self.models
+                    .extend(chosen.into_iter().filter_map(|run| run.runs_with.model.clone()));
             }
         }
     }

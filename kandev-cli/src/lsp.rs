@@ -5,8 +5,8 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use kandev_lint::Usage;
-use kandev_lsp::{ServeError, Server, Setting, serve};
+use kandev_lint::PolicyUsage;
+use kandev_lsp::{FileSetup, LanguageServer, ServeError, serve};
 
 use crate::args::Checks;
 use crate::error::{Error, Exit};
@@ -20,7 +20,7 @@ const RESTS_FOR_ONE_LOOK: u32 = 20;
 /// What the workflows beside one use of their policy. Searching for them at each key would be slow.
 struct Others {
     revision: u64,
-    usage: Option<Usage>,
+    usage: Option<PolicyUsage>,
     /// The policy's folder, unless no file there can matter.
     folder: Option<PathBuf>,
     /// Each other file there that is a workflow or may become one.
@@ -31,7 +31,7 @@ struct Others {
 impl Others {
     fn of(file: &Path, policies: &Policies, revision: u64, has_entries: bool) -> Self {
         let (this_file, policy, mut usage) =
-            (input::placed(file), policies.find(file), Usage::default());
+            (input::placed(file), policies.find(file), PolicyUsage::default());
         let folder =
             policy.as_deref().and_then(Path::parent).filter(|_| has_entries).map(Path::to_owned);
         let mut others = Self {
@@ -68,14 +68,14 @@ impl Others {
 pub fn execute(checks: &Checks) -> Result<Exit, Error> {
     let (mut policies, hasher) = (Policies::new(checks), RandomState::new());
     let mut beside = HashMap::<PathBuf, Others>::new();
-    let server = Server::new(move |path| {
-        let (path, mut setting) = (path.unwrap_or(Path::new("-")), Setting::default());
+    let server = LanguageServer::new(move |path| {
+        let (path, mut setting) = (path.unwrap_or(Path::new("-")), FileSetup::default());
         match policies.of(path).map(|loaded| (loaded.checker(path), loaded.revision)) {
             Ok((checker, revision)) => {
                 let known = beside.remove(path).and_then(|mut cached| {
                     (cached.revision == revision && !cached.has_news(path)).then_some(cached)
                 });
-                let has_entries = || !checker.check_policy(&Usage::default()).is_empty();
+                let has_entries = || !checker.check_policy(&PolicyUsage::default()).is_empty();
                 let others =
                     known.unwrap_or_else(|| Others::of(path, &policies, revision, has_entries()));
                 (setting.checker, setting.usage) = (checker, others.usage.clone());

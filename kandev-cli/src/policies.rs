@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use kandev_acp_model::Capabilities;
-use kandev_lint::{Checker, Finding, Policy, Usage};
+use kandev_lint::{Checker, Finding, Policy, PolicyUsage};
 use kandev_rules::Document;
 
 use crate::args::Checks;
@@ -66,7 +66,7 @@ pub struct Loaded {
     checker: Checker<'static>,
     /// Each file that it was made of.
     sources: Vec<(PathBuf, Stamp)>,
-    pub usage: Usage,
+    pub usage: PolicyUsage,
     #[cfg_attr(
         not(feature = "lsp"),
         expect(dead_code, reason = "only the language server reloads")
@@ -208,7 +208,7 @@ impl Policies {
     pub fn complete(
         &self,
         policy: &Path,
-        usage: &mut Usage,
+        usage: &mut PolicyUsage,
         is_known: impl Fn(&Path) -> bool,
     ) -> bool {
         let Some(loaded) = self.loaded.get(&Some(policy.to_owned())) else { return false };
@@ -286,7 +286,7 @@ impl Policies {
             policy: Arc::new(policy),
             checker,
             sources,
-            usage: Usage::default(),
+            usage: PolicyUsage::default(),
             revision: self.loads,
         })
     }

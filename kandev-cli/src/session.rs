@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use kandev_acp_model::{Printable, Quoted};
 use kandev_live::Story;
 use kandev_session::{
-    Change, EventCause, Recorded, SessionRecord, SessionState, Totals, find_original,
+    EventCause, FieldChange, Recorded, SessionRecord, SessionState, Totals, find_original,
 };
 use kandev_workflow::host::TaskSummary;
 use serde_json::{Value, json};
@@ -121,7 +121,7 @@ fn story(history: &[Recorded], sessions: &[SessionRecord], output: &mut Output) 
     Ok(())
 }
 
-fn change(Change { field, from, to, .. }: &Change) -> String {
+fn change(FieldChange { field, from, to, .. }: &FieldChange) -> String {
     let to = to.as_deref().unwrap_or("unknown");
     from.as_ref().map_or_else(|| format!("{field}={to}"), |from| format!("{field} {from} → {to}"))
 }

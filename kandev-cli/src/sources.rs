@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use kandev_lint::Checker;
-use kandev_live::{Board, Kandev};
+use kandev_live::{Kandev, StoredBoard};
 use kandev_rules::Document;
 
 use crate::error::Error;
@@ -77,9 +77,9 @@ pub fn of_workspaces(kandev: &Kandev, base: &Checker<'static>) -> Vec<Source> {
 pub fn of_kandev(
     kandev: &Kandev,
     base: &Checker<'static>,
-    text: impl Fn(&Board) -> Option<String>,
+    text: impl Fn(&StoredBoard) -> Option<String>,
 ) -> Vec<Source> {
-    let source = |board: &Board| {
+    let source = |board: &StoredBoard| {
         let (name, place) =
             (format!("{} / {}", board.workspace, board.name), board.workspace.clone());
         Some(Source {

@@ -14,7 +14,7 @@ use crate::draft::Draft;
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
-pub struct AgentProfile {
+pub struct ProfileChoice {
     /// The id that a stored step pins.
     pub id: String,
     /// The name that people see.
@@ -32,7 +32,7 @@ pub struct AgentProfile {
     pub config_options: Option<BTreeMap<String, String>>,
 }
 
-impl AgentProfile {
+impl ProfileChoice {
     /// A profile with no model, mode or options of its own.
     pub fn new(
         id: impl Into<String>,
@@ -67,7 +67,7 @@ pub struct Context {
     /// The host's agents.
     pub catalogue: Catalogue,
     /// The configured profiles. Only their families can be chosen for a rule.
-    pub profiles: Vec<AgentProfile>,
+    pub profiles: Vec<ProfileChoice>,
     /// By family id.
     pub offers: BTreeMap<String, Offer>,
     /// Whether every edit is refused, as for a synced workflow.
@@ -242,7 +242,7 @@ impl Context {
     }
 
     /// How an export of this version names a profile.
-    pub(crate) fn descriptor(&self, profile: &AgentProfile, version: Option<i64>) -> Descriptor {
+    pub(crate) fn descriptor(&self, profile: &ProfileChoice, version: Option<i64>) -> Descriptor {
         let mut descriptor =
             Descriptor::new(self.label(self.catalogue.family_id(&profile.agent_name)));
         descriptor.model = profile.model.clone().unwrap_or_default();

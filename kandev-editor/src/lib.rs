@@ -4,7 +4,7 @@
 //! thing that the author does as an [`Edit`]. No edit makes a step that Kandev would reject.
 //!
 //! ```
-//! use kandev_editor::{AgentProfile, Context, Edit, Editor};
+//! use kandev_editor::{ProfileChoice, Context, Edit, Editor};
 //!
 //! let mut context = Context::default();
 //! context.profiles.push(AgentProfile::new("profile-1", "Codex, careful", "codex-acp"));
@@ -32,7 +32,7 @@ mod selector;
 mod summary;
 mod view;
 
-pub use context::{AgentProfile, Context, Offer};
+pub use context::{Context, Offer, ProfileChoice};
 pub use edit::{Edit, OperationKind};
 pub use editor::{Behaviour, Editor};
 pub use history::Direction;

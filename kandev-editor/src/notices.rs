@@ -1,6 +1,6 @@
 //! A step's findings, and the ways to settle those about carried settings.
 
-use kandev_lint::{Finding, Remedy, Scope};
+use kandev_lint::{Finding, FixScope, Remedy};
 use kandev_pathflow::{Analysis, Carry};
 use kandev_rules::{Operation, Rule, Severity};
 use serde::Serialize;
@@ -140,7 +140,7 @@ impl Editor {
     /// What `fix` writes to bring a family's original settings back in a step: a `set` where it knows them, else a restore.
     pub(crate) fn advised_restore(&self, step: usize, family: &str) -> Operation {
         let workflow = self.workflow();
-        let mut scope = Scope::default();
+        let mut scope = FixScope::default();
         (scope.workflow, scope.family) =
             (Some(workflow.name().to_owned()), Some(family.to_owned()));
         scope.step = workflow.steps().get(step).map(|step| step.name().to_owned());

@@ -1,7 +1,7 @@
 //! What the whole board runs with, and what `check` says of the whole file.
 
 use kandev_acp_model::Configuration;
-use kandev_lint::{Checker, Finding, MayRunWith, Usage, render};
+use kandev_lint::{Checker, Finding, MayRunWith, PolicyUsage, render};
 use kandev_rules::{Document, Location, Outline, Severity};
 use serde::Serialize;
 
@@ -64,13 +64,17 @@ impl Editor {
         let (analysis, checker) = (self.analysis(), self.context.checker().with_family(family));
         let words = |run: &MayRunWith| {
             let mut values = Configuration::new();
-            values.model.clone_from(&run.model);
-            values.config_options = run.config_options.clone();
+            values.model.clone_from(&run.runs_with.model);
+            values.config_options = run.runs_with.config_options.clone();
             let profile = run.profile_id.as_ref().map(|id| format!("Profile {id}"));
-            let agent =
-                run.family.as_deref().or(profile.as_deref()).unwrap_or("As picked for the task");
+            let agent = run
+                .runs_with
+                .family
+                .as_deref()
+                .or(profile.as_deref())
+                .unwrap_or("As picked for the task");
             let host = if run.only_on.is_some() { " (only on Kandev)" } else { "" };
-            self.context.describe(agent, &values, run.mode.as_deref()) + host
+            self.context.describe(agent, &values, run.runs_with.mode.as_deref()) + host
         };
         let mut overview = checker.overview(&analysis);
         if analysis.board_order().len() <= MOST_STEPS_WITH_SIGHTS {
@@ -82,7 +86,9 @@ impl Editor {
             let mut usual = Vec::from_iter(step.usual());
             if usual.iter().any(|run| !run.is_as_picked()) {
                 usual.retain(|run| !run.is_as_picked());
-            } else if let Some(plain) = usual.iter().min_by_key(|run| run.family.is_some()) {
+            } else if let Some(plain) =
+                usual.iter().min_by_key(|run| run.runs_with.family.is_some())
+            {
                 usual = vec![plain];
             }
             let mut others = step.other_models();
@@ -130,7 +136,7 @@ impl Editor {
     /// that match nothing in it. They may be for its other files.
     pub fn check(&self, text: &str) -> Vec<FindingView> {
         let (reading, checker, mut usage) =
-            (Document::read(text), self.checker(), Usage::default());
+            (Document::read(text), self.checker(), PolicyUsage::default());
         let findings = checker.check_noting(&reading, &mut usage);
         let mut idle = checker.check_policy(&usage);
         idle.retain(|finding| finding.code == "unused-requirement");

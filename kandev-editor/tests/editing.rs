@@ -3,7 +3,7 @@
 
 use kandev_acp_model::{Capabilities, Field, Probe, SelectOption};
 use kandev_editor::{
-    AgentProfile, Behaviour, Context, Direction, Edit, Editor, OperationKind, Refusal,
+    Behaviour, Context, Direction, Edit, Editor, OperationKind, ProfileChoice, Refusal,
 };
 use kandev_rules::{Document, Step};
 use kandev_testkit::strategy;
@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 fn context() -> Context {
     let mut context = Context::default();
     context.profiles = ["Codex", "codex-acp", "claude"]
-        .map(|agent| AgentProfile::new(format!("p-{agent}"), agent, agent))
+        .map(|agent| ProfileChoice::new(format!("p-{agent}"), agent, agent))
         .into();
     for family in ["codex-acp", "grok-acp"] {
         context.offers.entry(family.into()).or_default().probe =

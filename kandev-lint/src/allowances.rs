@@ -7,7 +7,7 @@ use kandev_rules::{Document, Location, Path, Workflow};
 
 use crate::lint::UNUSED_ALLOW;
 use crate::policy::inline::{self, Inline};
-use crate::{Checker, Finding, Lint, Usage};
+use crate::{Checker, Finding, Lint, PolicyUsage};
 
 pub(crate) struct Allowances<'a> {
     checker: &'a Checker<'a>,
@@ -16,7 +16,7 @@ pub(crate) struct Allowances<'a> {
     comments: Vec<(Inline<'a>, bool)>,
     /// The comments' indices, by step.
     by_step: HashMap<Path, Vec<usize>>,
-    pub(crate) usage: Usage,
+    pub(crate) usage: PolicyUsage,
 }
 
 impl<'a> Allowances<'a> {
@@ -49,7 +49,7 @@ impl<'a> Allowances<'a> {
             by_step.entry(step).or_default().push(index);
         }
         let comments = comments.into_iter().map(|comment| (comment, false)).collect();
-        Self { checker, text, workflows, comments, by_step, usage: Usage::default() }
+        Self { checker, text, workflows, comments, by_step, usage: PolicyUsage::default() }
     }
 
     /// Whether a kind of finding is allowed at a place. What allows it counts as used.

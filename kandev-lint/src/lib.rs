@@ -43,18 +43,18 @@ mod policy;
 pub mod render;
 mod stored_profile;
 
-pub use answers::board::{Board, BoardMove, BoardStep};
+pub use answers::board::{BoardGraph, BoardMove, BoardStep};
 pub use answers::diff::{PathChange, StepChange};
-pub use answers::explain::{Possibility, Row};
+pub use answers::explain::{FamilyRow, Possibility};
 pub use answers::overview::{InSession, MayRunWith, Overview, SeenStep, StepOverview};
 pub use checker::Checker;
-pub use edits::fix::request::{Addition, FixError, Fixed, Remedy, Scope, Unfixed};
+pub use edits::fix::request::{Addition, FixError, FixScope, Fixed, Remedy, Unfixed};
 pub use edits::migrate::{MigrateOptions, Migrated, Migration, StayingPin};
-pub use edits::rule::{ChangeError, Edited, Place, replace_model, set_rule};
+pub use edits::rule::{ChangeError, Edited, EditedPlace, replace_model, set_rule};
 pub use finding::{Finding, Label};
 pub use kandev_session::{Gate, Observed, Shortfall};
 pub use lint::{Lint, UnknownLint};
 #[cfg(feature = "toml")]
 pub use policy::PolicyError;
-pub use policy::{Policy, Requirements, UnplacedFile, Usage};
+pub use policy::{Policy, PolicyUsage, Requirements, UnplacedFile};
 pub use stored_profile::{ProfileState, StoredProfile};

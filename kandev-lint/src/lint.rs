@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use kandev_acp_model::Quoted;
-use kandev_pathflow::Policy as Edges;
+use kandev_pathflow::EdgePolicy as Edges;
 use kandev_rules::{Code, Severity, nearest};
 use serde::{Deserialize, Deserializer};
 

@@ -4,7 +4,9 @@
 use std::collections::BTreeMap;
 
 use kandev_acp_model::{Capabilities, Catalogue, SelectOption};
-use kandev_lint::{Checker, Finding, Policy, ProfileState, Remedy, Scope, StoredProfile, render};
+use kandev_lint::{
+    Checker, Finding, FixScope, Policy, ProfileState, Remedy, StoredProfile, render,
+};
 use kandev_pathflow::Analysis;
 use kandev_rules::{Descriptor, Document, Severity};
 use serde_json::{Value, json};
@@ -81,7 +83,7 @@ fn a_drag_past_a_step_is_one_error_and_fix_writes_the_rule_that_check_advises() 
     assert_eq!(Vec::from_iter(shown.iter().map(|finding| finding.code)), ["unmet-requirement"]);
     assert_eq!(shown[0].sources, ["Build"]);
 
-    let fixed = checker().fix(&text, Remedy::Restore, &Scope::default()).unwrap();
+    let fixed = checker().fix(&text, Remedy::Restore, &FixScope::default()).unwrap();
     let [added] = &fixed.added[..] else { panic!("{fixed:?}") };
     let advised = findings.iter().find_map(|finding| finding.suggestion.as_ref()).unwrap();
     assert!(added.step == "Review" && advised.contains(&format!("{:#}", added.rule)), "{advised}");
@@ -141,7 +143,7 @@ fn a_terminal_gets_no_rule_and_a_fallback_counts_unless_the_model_is_offered() {
     let analysis = Analysis::new(&document.workflows()[0], Catalogue::builtin());
     let usual_model = |checker: Checker<'_>| {
         let build = checker.overview(&analysis).steps(Some(1)).next().unwrap();
-        build.may_run_with[0].model.clone().unwrap()
+        build.may_run_with[0].runs_with.model.clone().unwrap()
     };
     assert_eq!(usual_model(knowing(|_| ())), "luna");
     assert_eq!(usual_model(knowing(|profile| profile.is_terminal = true)), "sol");
@@ -193,7 +195,7 @@ fn a_pin_that_a_rule_overrides_is_a_warning_with_no_policy() {
 fn fix_does_not_write_a_cheap_default_into_the_review() {
     let steps = vec![step("Plan", "sol"), step("Build", "luna"), step("Review", "")];
     let text = export(&[workflow("Ship", codex("luna"), steps)]);
-    let fixed = checker().fix(&text, Remedy::Restore, &Scope::default()).unwrap();
+    let fixed = checker().fix(&text, Remedy::Restore, &FixScope::default()).unwrap();
     assert_eq!(
         Vec::from_iter(fixed.added.iter().map(|added| added.rule.operation().name())),
         ["restore_original"]

@@ -2,7 +2,7 @@
 #![cfg(test)]
 
 use kandev_acp_model::Catalogue;
-use kandev_lint::{Checker, FixError, Fixed, Remedy, Scope};
+use kandev_lint::{Checker, FixError, FixScope, Fixed, Remedy};
 use kandev_pathflow::Moves;
 use kandev_rules::{Document, RewriteError};
 use kandev_testkit::strategy;
@@ -21,7 +21,7 @@ const SOURCE: &str = "\
 const ACTION: &str = "- type: configure_session\n  config:\n    rules:\n      - agent_name: Codex\n        operation: keep\n";
 
 fn fixed(text: &str, remedy: Remedy) -> Result<Fixed, FixError> {
-    Checker::default().with_moves(Moves::Board).fix(text, remedy, &Scope::default())
+    Checker::default().with_moves(Moves::Board).fix(text, remedy, &FixScope::default())
 }
 
 fn warnings(text: &str) -> usize {
@@ -119,7 +119,7 @@ fn conflicting_rules_are_not_overwritten() {
 
 #[test]
 fn a_named_step_has_its_note_resolved_too() {
-    let mut scope = Scope::default();
+    let mut scope = FixScope::default();
     scope.step = Some("Done".into());
     let added = Checker::default()
         .fix(&format!("{SOURCE}- {{name: Done, position: 2}}\n"), Remedy::Restore, &scope)
@@ -156,8 +156,10 @@ fn no_rule_is_added_after_a_pin_has_switched_the_task_away() {
     assert_eq!(fixed(&text, Remedy::Restore).unwrap().added[0].step, "Done");
     let checker = Checker::default().with_profile("other", kandev_rules::Descriptor::new("Claude"));
     let only_codex: kandev_lint::Policy = "agents = ['codex']\nmoves = 'board'".parse().unwrap();
-    let result =
-        checker.with_policy(only_codex, "").fix(&text, Remedy::Restore, &Scope::default()).unwrap();
+    let result = checker
+        .with_policy(only_codex, "")
+        .fix(&text, Remedy::Restore, &FixScope::default())
+        .unwrap();
     assert_eq!(result.added, []);
     assert_eq!(result.left[0].reason, "`Target` has switched the task to another session");
 }
@@ -177,7 +179,7 @@ fn the_restore_goes_past_an_idle_column_to_the_step_that_prompts() {
 #[test]
 fn what_a_checker_allows_is_not_fixed() {
     let checker = Checker::default().allowing("carry-forward".parse().unwrap());
-    assert_eq!(checker.fix(SOURCE, Remedy::Keep, &Scope::default()).unwrap().document, SOURCE);
+    assert_eq!(checker.fix(SOURCE, Remedy::Keep, &FixScope::default()).unwrap().document, SOURCE);
 }
 
 proptest! {
@@ -216,7 +218,7 @@ fn a_typo_in_an_agents_name_is_not_spread_unless_it_is_asked_for() {
     assert!(!suggests(Checker::default()));
     assert!(suggests(Checker::default().allowing("unknown-agent".parse().unwrap())));
 
-    let mut scope = Scope::default();
+    let mut scope = FixScope::default();
     scope.family = Some("cluade".into());
     assert_eq!(Checker::default().fix(&text, Remedy::Keep, &scope).unwrap().added.len(), 1);
     assert_eq!(fixed(&SOURCE.replace("Codex", "in-house"), Remedy::Keep).unwrap().added.len(), 1);

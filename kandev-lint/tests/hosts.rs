@@ -2,7 +2,7 @@
 #![cfg(test)]
 
 use kandev_acp_model::{Capabilities, Catalogue};
-use kandev_lint::{Checker, Finding, Policy, Remedy, Scope, render, replace_model};
+use kandev_lint::{Checker, Finding, FixScope, Policy, Remedy, render, replace_model};
 use kandev_pathflow::Analysis;
 use kandev_rules::{Document, Severity};
 use serde_json::{Value, json};
@@ -128,7 +128,8 @@ fn each_says_what_to_write() {
 #[test]
 fn fix_names_the_model_where_it_is_known() {
     let fix = |policy, words| {
-        let fixed = checker(policy).fix(&board(words), Remedy::Restore, &Scope::default()).unwrap();
+        let fixed =
+            checker(policy).fix(&board(words), Remedy::Restore, &FixScope::default()).unwrap();
         let rules = Vec::from_iter(
             fixed.added.iter().map(|addition| format!("{} {}", addition.step, addition.rule)),
         );
@@ -180,7 +181,7 @@ fn a_drag_is_one_note_for_each_cause_in_steps_that_prompt() {
     assert_eq!(render::by_cause(&findings("", &board(words))).count(), 1);
     assert_eq!(steps_with("carry-on-drag", "", "opus: go | go codex=luna"), "");
     let fixed =
-        checker("moves = 'any'").fix(&board(words), Remedy::Restore, &Scope::default()).unwrap();
+        checker("moves = 'any'").fix(&board(words), Remedy::Restore, &FixScope::default()).unwrap();
     assert_eq!(String::from_iter(fixed.added.iter().map(|addition| addition.step.as_str())), "ACF");
 }
 
@@ -215,7 +216,9 @@ fn a_rule_behind_an_idle_column_and_a_pin_may_apply() {
         [None, Some(1), Some(1)]
     );
     assert_eq!(
-        Vec::from_iter(steps[2].may_run_with.iter().map(|run| run.model.as_deref().unwrap())),
+        Vec::from_iter(
+            steps[2].may_run_with.iter().map(|run| run.runs_with.model.as_deref().unwrap())
+        ),
         ["luna", "sol"]
     );
 }

@@ -2,7 +2,7 @@
 #![cfg(test)]
 
 use kandev_lint::render::Sarif;
-use kandev_lint::{Checker, Finding, Lint, Policy, Remedy, Scope, UnplacedFile, Usage};
+use kandev_lint::{Checker, Finding, FixScope, Lint, Policy, PolicyUsage, Remedy, UnplacedFile};
 use kandev_pathflow::{Host, Moves};
 use kandev_rules::{Code, Document};
 use serde_json::{Value, json};
@@ -156,7 +156,7 @@ fn only_a_real_comment_in_or_above_a_step_allows() {
         );
     }
     let promoted = checker("severity.carry-on-board = 'warning'");
-    let added = promoted.fix(&text, Remedy::Keep, &Scope::default()).unwrap().added;
+    let added = promoted.fix(&text, Remedy::Keep, &FixScope::default()).unwrap().added;
     assert_eq!(Vec::from_iter(added.iter().map(|addition| addition.step_index)), [3, 5]);
 }
 
@@ -197,7 +197,7 @@ fn a_model_that_is_not_offered_meets_no_requirement() {
 #[test]
 fn each_step_pattern_must_match_unless_a_file_is_unreadable() {
     let checker = checker("[[require]]\nsteps = ['A', 'Reveiw']\noriginal = true");
-    let mut usage = Usage::default();
+    let mut usage = PolicyUsage::default();
     checker.check_noting(&Document::read(&board("", &[""])), &mut usage);
     let messages =
         Vec::from_iter(checker.check_policy(&usage).into_iter().map(|finding| finding.message));
@@ -225,7 +225,7 @@ fn an_allowance_is_narrowed_by_file_workflow_and_step_and_reported_if_idle() {
     ] {
         let (checker, mut usage) = (
             checker(&format!("[[allow]]\ncode = 'carry-on-board'\n{narrowing}")),
-            Usage::default(),
+            PolicyUsage::default(),
         );
         assert_eq!(
             checker.check_noting(&Document::read(&text), &mut usage).len(),

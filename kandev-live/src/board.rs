@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
-pub struct Board {
+pub struct StoredBoard {
     /// The workflow's id.
     pub id: String,
     /// Its name.
@@ -25,7 +25,7 @@ pub struct Board {
     pub(crate) steps: Vec<Value>,
 }
 
-impl Board {
+impl StoredBoard {
     /// It as a document of stored steps, for any function that takes a workflow's text.
     pub fn text(&self) -> String {
         format!("{:#}\n", self.to_value())

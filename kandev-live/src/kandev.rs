@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kandev_acp_model::{Capabilities, Catalogue, Quoted, Resolution};
-use kandev_lint::{Checker, Finding, ProfileState, StoredProfile, Usage};
+use kandev_lint::{Checker, Finding, PolicyUsage, ProfileState, StoredProfile};
 use kandev_rules::{Descriptor, Document, Path};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::Board;
+use crate::StoredBoard;
 use crate::board::{each_object, each_profile_owner};
 
 /// The release that the analysis is tested against.
@@ -19,7 +19,7 @@ const KNOWN_VERSION: [u64; 3] = [0, 95, 1];
 #[non_exhaustive]
 pub struct Kandev {
     /// Every workflow of every workspace.
-    pub boards: Vec<Board>,
+    pub boards: Vec<StoredBoard>,
     /// By id.
     pub profiles: BTreeMap<String, StoredProfile>,
     /// What its agents offer, by family id. Only a server tells.
@@ -30,7 +30,7 @@ pub struct Kandev {
 
 impl Kandev {
     /// A checker for one board, which also knows this Kandev's profiles and agents.
-    pub fn checker<'a>(&self, base: &Checker<'a>, board: &Board) -> Checker<'a> {
+    pub fn checker<'a>(&self, base: &Checker<'a>, board: &StoredBoard) -> Checker<'a> {
         let mut checker = base.clone().with_all_profiles(&self.profiles);
         for name in self.profiles.values().map(|profile| &profile.settings.agent_name) {
             // An empty list says only that this custom agent exists.
@@ -48,7 +48,11 @@ impl Kandev {
 
     /// Every board with its findings, for cards that come from any board of its workspace. Findings have no lines, so the
     /// first note of each names its workspace, workflow and step.
-    pub fn check(&self, base: &Checker<'_>, usage: &mut Usage) -> Vec<(&Board, Vec<Finding>)> {
+    pub fn check(
+        &self,
+        base: &Checker<'_>,
+        usage: &mut PolicyUsage,
+    ) -> Vec<(&StoredBoard, Vec<Finding>)> {
         let mut checked = Vec::new();
         for workspace in self.workspaces() {
             let reading = workspace.read();
@@ -76,7 +80,7 @@ impl Kandev {
     }
 
     /// A board's text with each profile described in place of its id, to compare it with a file.
-    pub fn described(&self, board: &Board) -> String {
+    pub fn described(&self, board: &StoredBoard) -> String {
         let mut value = board.to_value();
         each_profile_owner(&mut value, &mut |owner, id| {
             let Some(profile) =
@@ -111,7 +115,7 @@ impl Kandev {
 
     /// The profiles that its boards name.
     pub fn profiles_in_use(&self) -> impl Iterator<Item = &StoredProfile> {
-        let ids = BTreeSet::from_iter(self.boards.iter().flat_map(Board::profile_ids));
+        let ids = BTreeSet::from_iter(self.boards.iter().flat_map(StoredBoard::profile_ids));
         ids.into_iter()
             .filter_map(|id| self.profiles.get(&id))
             .filter(|profile| profile.state != ProfileState::Deleted)
@@ -148,7 +152,7 @@ fn as_exported(settings: &Descriptor) -> Value {
 }
 
 /// Those of a workspace's findings that are about its board with this index, or about all its boards.
-fn findings_of(board: &Board, index: usize, findings: &[Finding]) -> Vec<Finding> {
+fn findings_of(board: &StoredBoard, index: usize, findings: &[Finding]) -> Vec<Finding> {
     let workflows = Path::default().key("workflows");
     let board_path = workflows.clone().index(index);
     let mut of_board = Vec::new();

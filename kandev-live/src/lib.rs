@@ -2,7 +2,7 @@
 //!
 //! | Feature | Gives |
 //! |---|---|
-//! | `server` | `Server`, which reads a [`Kandev`] over HTTP and applies a `Change`. Its calls block. |
+//! | `server` | `Server`, which reads a [`Kandev`] over HTTP and applies a `BoardChange`. Its calls block. |
 //! | `guard` | `Guard`, which checks each prompt that Kandev sends to an agent |
 //! | `sqlite`, `postgres` | `Database`, which reads one from its tables, with an `Audit` and a task's `Story`. It never writes. |
 //!
@@ -39,21 +39,21 @@ mod server;
 mod story;
 mod workspace;
 
-pub use board::Board;
+pub use board::StoredBoard;
 #[cfg(feature = "guard")]
 pub use guard::{Guard, Guarded, PolicySource};
 pub use kandev::Kandev;
 pub use retirement::Repinned;
 #[cfg(feature = "server")]
 pub use server::{
-    ApplyError, Change, Leftover, LeftoverError, Reversal, Server, ServerError, TaskUnderWay,
+    ApplyError, BoardChange, Leftover, LeftoverError, Reversal, Server, ServerError, TaskUnderWay,
 };
 pub use workspace::Workspace;
 #[cfg(feature = "database")]
 pub use {
     audit::{
-        Audit, AuditOptions, Cause, DayUsage, Group, GroupBy, LoopingTask, Loops, Pattern, Return,
-        Savings, Scope, StepUsage, Surprise, Switching, SwitchingOnModel, Tally,
+        Audit, AuditOptions, AuditScope, DayUsage, Group, GroupBy, LoopingTask, Loops, Pattern,
+        Return, Savings, StepUsage, Surprise, SurpriseCause, Switching, SwitchingOnModel, Tally,
     },
     database::{Database, DatabaseError},
     story::Story,

@@ -4,7 +4,7 @@ use kandev_acp_model::Quoted;
 use kandev_host::rows;
 use kandev_lint::Checker;
 use kandev_session::{
-    Change, Event, EventCause, Occasion, Recorded, SessionRecord, SessionState, TaskStore,
+    Event, EventCause, FieldChange, Occasion, Recorded, SessionRecord, SessionState, TaskStore,
     find_original,
 };
 
@@ -88,7 +88,8 @@ impl Database {
 
 /// The engine's last event that gave the session this model.
 fn from_history(history: &[Recorded], session: &SessionRecord, model: &str) -> Option<String> {
-    let gives = |change: &Change| change.field == "model" && change.to.as_deref() == Some(model);
+    let gives =
+        |change: &FieldChange| change.field == "model" && change.to.as_deref() == Some(model);
     let mut events = history
         .iter()
         .rev()
@@ -178,36 +179,36 @@ fn recorded(log: TaskLog, places: &mut Places) -> Vec<Recorded> {
     };
     let (mut all, mut session, mut model) = (Vec::new(), String::new(), None);
     for (at, happening) in log.happenings {
-        let event = match happening {
-            Happening::RuleWarning(_) => continue,
-            Happening::Move(arrival) => {
-                let [from, to] =
-                    [arrival.from, Some(arrival.to)].map(|id| name(id.map(StepKey::Id)));
-                let mut event = Event::new(EventCause::Move, to.as_deref());
-                event.changes.extend(
-                    Change::between("step", from.as_deref(), to.as_deref())
-                        .filter(|_| from.is_some()),
-                );
-                event.occasion = match arrival.trigger {
-                    Trigger::Created | Trigger::CreatedByAgent => Some(Occasion::Created),
-                    Trigger::Dragged => Some(Occasion::Dragged),
-                    Trigger::Automatic => Some(Occasion::Automatic),
-                    Trigger::Other => None,
-                };
-                event
-            }
-            Happening::Turn(turn) => {
-                let mut event = Event::new(EventCause::Prompt, name(turn.step).as_deref());
-                let last: Option<String> = std::mem::replace(&mut model, turn.model.clone());
-                event.changes.extend(
-                    last.zip(turn.model.as_ref())
-                        .and_then(|(last, now)| Change::between("model", Some(&last), Some(now))),
-                );
-                (event.model, event.tokens, event.cost, session) =
-                    (turn.model, turn.tokens, turn.cost, turn.session);
-                event
-            }
-        };
+        let event =
+            match happening {
+                Happening::RuleWarning(_) => continue,
+                Happening::Move(arrival) => {
+                    let [from, to] =
+                        [arrival.from, Some(arrival.to)].map(|id| name(id.map(StepKey::Id)));
+                    let mut event = Event::new(EventCause::Move, to.as_deref());
+                    event.changes.extend(
+                        FieldChange::between("step", from.as_deref(), to.as_deref())
+                            .filter(|_| from.is_some()),
+                    );
+                    event.occasion = match arrival.trigger {
+                        Trigger::Created | Trigger::CreatedByAgent => Some(Occasion::Created),
+                        Trigger::Dragged => Some(Occasion::Dragged),
+                        Trigger::Automatic => Some(Occasion::Automatic),
+                        Trigger::Other => None,
+                    };
+                    event
+                }
+                Happening::Turn(turn) => {
+                    let mut event = Event::new(EventCause::Prompt, name(turn.step).as_deref());
+                    let last: Option<String> = std::mem::replace(&mut model, turn.model.clone());
+                    event.changes.extend(last.zip(turn.model.as_ref()).and_then(|(last, now)| {
+                        FieldChange::between("model", Some(&last), Some(now))
+                    }));
+                    (event.model, event.tokens, event.cost, session) =
+                        (turn.model, turn.tokens, turn.cost, turn.session);
+                    event
+                }
+            };
         all.extend(at.map(|at| Recorded::new(at, &session, event)));
     }
     all

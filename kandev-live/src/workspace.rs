@@ -3,7 +3,7 @@
 use kandev_rules::{Document, Reading};
 use serde_json::{Value, json};
 
-use crate::{Board, Kandev};
+use crate::{Kandev, StoredBoard};
 
 /// The boards of one workspace. A card that is sent from one to another keeps its sessions, so they are analysed together.
 #[derive(Debug, Clone)]
@@ -12,7 +12,7 @@ pub struct Workspace<'a> {
     /// Its name.
     pub name: &'a str,
     /// Its boards, in the order of its document.
-    pub boards: Vec<&'a Board>,
+    pub boards: Vec<&'a StoredBoard>,
 }
 
 impl Workspace<'_> {
@@ -45,7 +45,7 @@ impl Kandev {
     }
 
     /// The workspace that one of its boards is in.
-    pub fn workspace_of<'a>(&'a self, board: &'a Board) -> Workspace<'a> {
+    pub fn workspace_of<'a>(&'a self, board: &'a StoredBoard) -> Workspace<'a> {
         let boards = self.boards.iter().filter(|other| other.workspace_id == board.workspace_id);
         Workspace { name: &board.workspace, boards: boards.collect() }
     }

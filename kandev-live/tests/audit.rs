@@ -4,8 +4,8 @@
 use std::time::{Duration, SystemTime};
 
 use jiff::tz::TimeZone;
-use kandev_lint::{Checker, Policy, Usage};
-use kandev_live::{Audit, AuditOptions, Cause, Database, GroupBy};
+use kandev_lint::{Checker, Policy, PolicyUsage};
+use kandev_live::{Audit, AuditOptions, Database, GroupBy, SurpriseCause};
 use kandev_session::SessionState;
 use pollster::block_on;
 use rusqlite::{Connection, params};
@@ -103,7 +103,7 @@ fn a_report_has_its_scope_then_usage_then_surprises() {
     insta::assert_snapshot!(audit);
     assert!(audit.has_broken_policy() && audit.notes.is_empty());
     let first = json!({"code": "not-as-configured", "cause": "creation", "task_id": "c", "task_title": "Task c", "at": "2027-01-01T00:00:02Z",
-        "workflow": "Ship", "step": "Implement", "model": "sol", "cost": {"amount": 0.05, "currency": "USD"}, "advice": Cause::Creation.advice(),
+        "workflow": "Ship", "step": "Implement", "model": "sol", "cost": {"amount": 0.05, "currency": "USD"}, "advice": SurpriseCause::Creation.advice(),
         "message": "`Implement` ran on `sol`; its rule names `luna`. The task was created in this step, where it runs as its profile is."});
     assert_eq!(json!(audit)["surprises"][0], first);
 }
@@ -267,7 +267,7 @@ fn a_deleted_or_disabled_profile_is_a_finding() {
     let findings = |edit: &str| {
         let kandev = block_on(Kandev::new().sql(edit).open().read()).unwrap();
         let findings =
-            kandev.check(&Checker::default(), &mut Usage::default()).remove(0).1.into_iter();
+            kandev.check(&Checker::default(), &mut PolicyUsage::default()).remove(0).1.into_iter();
         Vec::from_iter(
             findings
                 .filter(|finding| finding.code == "unusable-profile")
@@ -332,7 +332,7 @@ fn a_turn_ran_on_the_model_of_its_usage_whatever_kandev_intended() {
 }
 
 impl Kandev {
-    fn causes(&self) -> Vec<Cause> {
+    fn causes(&self) -> Vec<SurpriseCause> {
         self.audit().surprises.into_iter().map(|surprise| surprise.cause).collect()
     }
 
@@ -359,29 +359,29 @@ fn a_cause_is_named_only_where_the_records_show_it() {
         kandev
     };
     // A typed message may have carried the model, or the agent may have fallen back.
-    assert_eq!(departing().causes(), [Cause::Unknown]);
+    assert_eq!(departing().causes(), [SurpriseCause::Unknown]);
     assert_eq!(
         departing().message("t1", ["user", "message", ""], json!({"auto_start": true})).causes(),
-        [Cause::Fallback]
+        [SurpriseCause::Fallback]
     );
     let pick = r#"UPDATE task_sessions SET metadata = '{"runtime_config_overrides": {"config_options": {"model": "mini"}}}'"#;
-    assert_eq!(departing().sql(pick).causes(), [Cause::Chat]);
+    assert_eq!(departing().sql(pick).causes(), [SurpriseCause::Chat]);
 
     let carried = |edit: &str| {
         Kandev::new().task("t", "plan=sol implement=luna review=luna").sql(edit).causes()
     };
-    assert_eq!(carried(""), [Cause::Drag]);
+    assert_eq!(carried(""), [SurpriseCause::Drag]);
     assert_eq!(
         carried(
             "UPDATE task_step_transitions SET trigger = 'engine_transition' WHERE to_workflow_step_id = 'review'"
         ),
-        [Cause::Carried]
+        [SurpriseCause::Carried]
     );
     assert_eq!(
         carried(
             "UPDATE workflow_steps SET updated_at = '2027-02-01 00:00:00+00:00' WHERE id = 'implement'"
         ),
-        [Cause::Unknown]
+        [SurpriseCause::Unknown]
     );
 }
 

@@ -4,8 +4,8 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use kandev_lint::{Checker, Usage};
-use kandev_live::{ApplyError, Change, Server, ServerError};
+use kandev_lint::{Checker, PolicyUsage};
+use kandev_live::{ApplyError, BoardChange, Server, ServerError};
 use serde_json::{Value, json};
 use tiny_http::{Header, Response};
 
@@ -118,8 +118,8 @@ impl Mock {
         edit(&mut self.1.lock().unwrap().board);
     }
 
-    fn migration(&self) -> Result<Change, ApplyError> {
-        let (kandev, mut change) = (self.0.read()?, Change::default());
+    fn migration(&self) -> Result<BoardChange, ApplyError> {
+        let (kandev, mut change) = (self.0.read()?, BoardChange::default());
         let board = &kandev.boards[0];
         change.add(
             &kandev,
@@ -134,7 +134,7 @@ impl Mock {
     }
 
     /// Gives the places that are left.
-    fn undo(&self, change: &Change) -> Vec<String> {
+    fn undo(&self, change: &BoardChange) -> Vec<String> {
         let reversal = self.0.reversal(change).unwrap();
         self.0.apply(&reversal.change, &|| false).unwrap();
         reversal.left
@@ -169,7 +169,7 @@ fn a_failed_probe_is_said_and_faults_nothing() {
         let mock = Mock::new(2);
         mock.edit(|board| board[key] = json!("failed"));
         let kandev = mock.0.read().unwrap();
-        let findings = kandev.check(&Checker::default(), &mut Usage::default()).remove(0).1;
+        let findings = kandev.check(&Checker::default(), &mut PolicyUsage::default()).remove(0).1;
         (
             kandev.notes.len(),
             findings.iter().filter(|finding| finding.code.starts_with("unknown-")).count(),

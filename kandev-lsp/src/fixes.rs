@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use kandev_acp_model::{Printable, Quoted};
-use kandev_lint::{Checker, Finding, Lint, Remedy, Scope, set_rule};
+use kandev_lint::{Checker, Finding, FixScope, Lint, Remedy, set_rule};
 use kandev_rules::{Document, Operation, Outline, Reading, Workflow};
 use serde_json::{Value, json};
 
@@ -127,7 +127,7 @@ impl Fixer<'_> {
 
     /// The `set` that `fix` writes where it knows the original settings.
     fn advised_set(&self, finding: &Finding) -> Option<(String, Edit)> {
-        let mut scope = Scope::default();
+        let mut scope = FixScope::default();
         (scope.workflow, scope.step) = (finding.workflow.clone(), Some(finding.step.clone()?));
         scope.family = Some(finding.family.clone()?);
         let added = self.checker.fix(self.reading.text(), Remedy::Restore, &scope).ok()?.added;

@@ -1,14 +1,14 @@
 //! A language server for Kandev workflow files: the findings of `check`, quick fixes, what each step
 //! runs with, and completion.
 //!
-//! [`serve`] speaks on standard input and output. A [`Server`] is the same without a transport.
+//! [`serve`] speaks on standard input and output. A [`LanguageServer`] is the same without a transport.
 //!
 //! ```
 //! use kandev_lsp::lsp_server::{Message, Notification};
-//! use kandev_lsp::{Server, Setting};
+//! use kandev_lsp::{LanguageServer, FileSetup};
 //! use serde_json::json;
 //!
-//! let mut server = Server::new(|_| Setting::default());
+//! let mut server = LanguageServer::new(|_| FileSetup::default());
 //! let document = json!({"uri": "file:///board.yml", "version": 1, "text": "type: kandev_workflow"});
 //! server.handle(Notification::new("textDocument/didOpen".into(), json!({"textDocument": document})).into());
 //!
@@ -26,7 +26,7 @@ mod stdio;
 mod steps;
 mod text;
 
-/// The crate whose messages a [`Server`] takes.
+/// The crate whose messages a [`LanguageServer`] takes.
 pub use lsp_server;
-pub use server::{Server, Setting};
+pub use server::{FileSetup, LanguageServer};
 pub use stdio::{ServeError, serve, serve_on};

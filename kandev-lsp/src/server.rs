@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Debug, Formatter};
 use std::path::{Path, PathBuf};
 
-use kandev_lint::{Checker, Usage};
+use kandev_lint::{Checker, PolicyUsage};
 use kandev_rules::{Document, Reading, Severity, limits};
 use lsp_server::{ErrorCode, Message, Notification, Request, Response};
 use percent_encoding::percent_decode_str;
@@ -19,13 +19,13 @@ use crate::{completion, fixes, steps};
 /// How one file is checked.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
-pub struct Setting {
+pub struct FileSetup {
     /// With the file's policy and capabilities.
     pub checker: Checker<'static>,
     /// Why those could not be loaded. It is shown in the file, so that silence is never an all-clear.
     pub trouble: Option<String>,
     /// What the policy's other files use of it. With this, a requirement that matches no step is shown.
-    pub usage: Option<Usage>,
+    pub usage: Option<PolicyUsage>,
     /// When this differs from before, the file is checked again.
     pub revision: u64,
 }
@@ -50,10 +50,10 @@ impl Open {
     }
 }
 
-type Settings = dyn FnMut(Option<&Path>) -> Setting;
+type Settings = dyn FnMut(Option<&Path>) -> FileSetup;
 
 /// A language server between its `initialize` and its `shutdown`.
-pub struct Server {
+pub struct LanguageServer {
     settings: Box<Settings>,
     open: BTreeMap<String, Open>,
     client: Client,
@@ -96,9 +96,9 @@ struct Published<'a> {
     diagnostics: Vec<Diagnostic<'a>>,
 }
 
-impl Server {
+impl LanguageServer {
     /// `settings` is asked at each edit and each [`Self::refresh`], with the file's path if it has one.
-    pub fn new(settings: impl FnMut(Option<&Path>) -> Setting + 'static) -> Self {
+    pub fn new(settings: impl FnMut(Option<&Path>) -> FileSetup + 'static) -> Self {
         Self {
             settings: Box::new(settings),
             open: BTreeMap::new(),
@@ -141,7 +141,7 @@ impl Server {
         }
     }
 
-    /// Looks for files whose [`Setting`] has changed.
+    /// Looks for files whose [`FileSetup`] has changed.
     pub fn refresh(&mut self) {
         for open in self.open.values_mut().filter(|open| open.is_workflow) {
             open.is_due |= (self.settings)(open.path.as_deref()).revision != open.revision;
@@ -299,7 +299,7 @@ impl Server {
     }
 }
 
-impl Debug for Server {
+impl Debug for LanguageServer {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.debug_struct("Server").field("open", &self.open.keys()).finish_non_exhaustive()
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use lsp_server::{ErrorCode, Message, ProtocolError, Request, RequestId, Response};
 
-use crate::{Server, frames};
+use crate::{LanguageServer, frames};
 
 /// Not every editor can watch files for us, and a policy may lie outside its workspace.
 const REFRESH: Duration = Duration::from_secs(1);
@@ -30,7 +30,7 @@ pub enum ServeError {
 }
 
 /// Runs until the editor says `exit`, or goes away.
-pub fn serve(server: Server) -> Result<(), ServeError> {
+pub fn serve(server: LanguageServer) -> Result<(), ServeError> {
     serve_on(server, BufReader::new(io::stdin()), io::stdout().lock())
 }
 
@@ -43,7 +43,7 @@ enum Phase {
 
 /// As [`serve`], on other streams. A thread reads `input` until that ends.
 pub fn serve_on(
-    mut server: Server,
+    mut server: LanguageServer,
     input: impl BufRead + Send + 'static,
     mut output: impl Write,
 ) -> Result<(), ServeError> {
@@ -113,7 +113,7 @@ fn cancels(message: &Message, id: &RequestId) -> bool {
     matches!(message, Message::Notification(notification) if notification.method == "$/cancelRequest" && notification.params["id"] == serde_json::json!(id))
 }
 
-fn answer(server: &mut Server, phase: &mut Phase, request: Request) -> Option<Message> {
+fn answer(server: &mut LanguageServer, phase: &mut Phase, request: Request) -> Option<Message> {
     let refusal = |code: ErrorCode, why: &str| {
         Response::new_err(request.id.clone(), code as i32, why.to_owned())
     };

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use kandev_lint::Policy;
 use kandev_lsp::lsp_server::{Message, Notification, Request};
-use kandev_lsp::{Server, Setting};
+use kandev_lsp::{FileSetup, LanguageServer};
 use kandev_testkit::strategy;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -30,8 +30,8 @@ const BOARD: &str = "\
 ";
 
 struct Editor {
-    server: Server,
-    setting: Rc<RefCell<Setting>>,
+    server: LanguageServer,
+    setting: Rc<RefCell<FileSetup>>,
     text: String,
 }
 
@@ -42,14 +42,14 @@ fn position(text: &str, offset: usize) -> Value {
 
 impl Editor {
     fn open(text: &str) -> Self {
-        let mut setting = Setting::default();
+        let mut setting = FileSetup::default();
         setting.checker = setting
             .checker
             .with_capabilities("codex", strategy::full_capabilities())
             .with_host(kandev_pathflow::Host::Engine);
         let setting = Rc::new(RefCell::new(setting));
         let shared = Rc::clone(&setting);
-        let server = Server::new(move |path| {
+        let server = LanguageServer::new(move |path| {
             assert_eq!(path.unwrap().to_str(), Some("/a b/board.yml"));
             shared.borrow().clone()
         });
@@ -205,7 +205,7 @@ fn a_changed_or_broken_policy_shows_at_the_next_refresh() {
     assert_eq!(editor.codes(), None);
     let policy: Policy = "severity.carry-forward = 'error'".parse().unwrap();
     editor.setting.replace_with(|old| {
-        let mut new = Setting::default();
+        let mut new = FileSetup::default();
         (new.checker, new.revision, new.trouble) =
             (old.checker.clone().with_policy(policy, ""), 1, Some("no file".into()));
         new

@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::decisions::{self, FamilyRules};
 use crate::graph::{MASK_BITS, Mask, StepGraph, Transfer};
 use crate::runs::Workspace;
-use crate::{Edge, Policy};
+use crate::{Edge, EdgePolicy};
 
 /// A step that a family may enter with changed settings, and that has no rule for it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
@@ -20,8 +20,8 @@ pub struct Carry<'a> {
     pub step: usize,
     /// The family's id.
     pub family: &'a str,
-    /// The fewest edges that lead here: [`Policy::Configured`] for a warning, and a later one for a note.
-    pub policy: Policy,
+    /// The fewest edges that lead here: [`EdgePolicy::Configured`] for a warning, and a later one for a note.
+    pub policy: EdgePolicy,
 }
 
 /// For each step, one bit for each of up to [`MASK_BITS`] families.
@@ -113,7 +113,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// The state in which a family may enter a step, before that step's own rule.
-    pub fn incoming(&self, step: usize, family: &str, policy: Policy) -> State {
+    pub fn incoming(&self, step: usize, family: &str, policy: EdgePolicy) -> State {
         let is_changed = self.families().position(|id| id == family).is_some_and(|number| {
             let arriving = self.masks[number / MASK_BITS].arriving(&self.graph, policy);
             arriving.get(step).is_some_and(|mask| mask >> (number % MASK_BITS) & 1 == 1)
@@ -135,9 +135,9 @@ impl<'a> Analysis<'a> {
                 step,
                 family: families[bit].id,
                 policy: if masks.configured[step] >> bit & 1 == 1 {
-                    Policy::Configured
+                    EdgePolicy::Configured
                 } else {
-                    Policy::Board
+                    EdgePolicy::Board
                 },
             })
         })
@@ -150,11 +150,11 @@ impl<'a> Analysis<'a> {
             steps.get(step).is_some_and(|step| !step.is_pinned() && step.starts_prompt(true));
         let chunks = self.masks.iter().zip(self.families.chunks(MASK_BITS));
         chunks.filter(move |_| counts).flat_map(move |(masks, families)| {
-            let arriving = masks.arriving(&self.graph, Policy::Any)[step];
+            let arriving = masks.arriving(&self.graph, EdgePolicy::Any)[step];
             bits(arriving & !masks.board[step] & !masks.decided[step]).map(move |bit| Carry {
                 step,
                 family: families[bit].id,
-                policy: Policy::Any,
+                policy: EdgePolicy::Any,
             })
         })
     }
@@ -181,18 +181,18 @@ impl Masks {
         }
         Self {
             decided,
-            configured: graph.flood(Policy::Configured, &transfers),
-            board: graph.flood(Policy::Board, &transfers),
+            configured: graph.flood(EdgePolicy::Configured, &transfers),
+            board: graph.flood(EdgePolicy::Board, &transfers),
             transfers,
             any: OnceLock::new(),
         }
     }
 
-    fn arriving(&self, graph: &StepGraph, policy: Policy) -> &[Mask] {
+    fn arriving(&self, graph: &StepGraph, policy: EdgePolicy) -> &[Mask] {
         match policy {
-            Policy::Configured => &self.configured,
-            Policy::Board => &self.board,
-            Policy::Any => self.any.get_or_init(|| graph.flood(policy, &self.transfers)),
+            EdgePolicy::Configured => &self.configured,
+            EdgePolicy::Board => &self.board,
+            EdgePolicy::Any => self.any.get_or_init(|| graph.flood(policy, &self.transfers)),
         }
     }
 }

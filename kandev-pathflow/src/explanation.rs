@@ -6,9 +6,9 @@ use kandev_rules::{Operation, Rule};
 use serde::Serialize;
 
 use crate::decisions::FamilyRules;
-use crate::reach::{Arrival, Assignments};
+use crate::reach::{Assignments, CarriedValue};
 use crate::witness::Witnesses;
-use crate::{Analysis, Carry, Policy};
+use crate::{Analysis, Carry, EdgePolicy};
 
 /// The three rules that settle a carry, for [`Step::set_rule`](kandev_rules::Step::set_rule). They
 /// spell the family as the nearest source does.
@@ -40,7 +40,7 @@ impl Resolutions {
 #[non_exhaustive]
 pub struct Explanation<'a> {
     /// Every value that may arrive, by field and then by step.
-    pub values: Vec<Arrival<'a>>,
+    pub values: Vec<CarriedValue<'a>>,
     /// Every step that sets one of them, ascending.
     pub sources: Vec<usize>,
     /// A shortest way from a source to the step, both included.
@@ -58,7 +58,7 @@ pub struct Summary<'a> {
     #[serde(flatten)]
     pub carry: Carry<'a>,
     /// The first [`Summary::MOST`] values that may arrive.
-    pub values: Vec<Arrival<'a>>,
+    pub values: Vec<CarriedValue<'a>>,
     /// The nearest source, then others: all of them, or [`Summary::MOST`] where there are more.
     pub sources: Vec<usize>,
     /// The number of moves from the nearest source.
@@ -81,7 +81,7 @@ impl Summary<'_> {
 
 impl<'a> Analysis<'a> {
     /// Every value that may arrive at a step, whether or not it has a rule for the family.
-    pub fn arrivals(&self, step: usize, family: &str, policy: Policy) -> Vec<Arrival<'a>> {
+    pub fn arrivals(&self, step: usize, family: &str, policy: EdgePolicy) -> Vec<CarriedValue<'a>> {
         let mut values = Vec::new();
         if let Some(family) = self.family(family).filter(|_| step < self.graph.steps()) {
             let assignments = Assignments::new(&self.graph, family, policy);
@@ -94,7 +94,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// A shortest way by which changed settings reach a step, from the `set` on; empty if none do.
-    pub fn path(&self, step: usize, family: &str, policy: Policy) -> Vec<usize> {
+    pub fn path(&self, step: usize, family: &str, policy: EdgePolicy) -> Vec<usize> {
         let witnesses =
             self.family(family).map(|family| Witnesses::new(&self.graph, family, policy));
         witnesses
@@ -117,7 +117,7 @@ impl<'a> Analysis<'a> {
     /// Summarizes many carries, with one pass over the graph for each family. The result is by
     /// family and policy, and otherwise in the order given.
     pub fn summarize(&self, carries: impl IntoIterator<Item = Carry<'a>>) -> Vec<Summary<'a>> {
-        let mut groups: BTreeMap<(&str, Policy), Vec<Carry<'a>>> = BTreeMap::new();
+        let mut groups: BTreeMap<(&str, EdgePolicy), Vec<Carry<'a>>> = BTreeMap::new();
         for carry in carries {
             groups.entry((carry.family, carry.policy)).or_default().push(carry);
         }
@@ -132,7 +132,7 @@ impl<'a> Analysis<'a> {
     fn summarize_family(
         &self,
         family: &FamilyRules<'a>,
-        policy: Policy,
+        policy: EdgePolicy,
         carries: &[Carry<'a>],
     ) -> Vec<Summary<'a>> {
         let witnesses = Witnesses::new(&self.graph, family, policy);

@@ -13,7 +13,7 @@ use serde::Serialize;
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Policy {
+pub enum EdgePolicy {
     /// Configured moves and feeders.
     Configured,
     /// Those, and a move by hand from each step to the next.
@@ -22,7 +22,7 @@ pub enum Policy {
     Any,
 }
 
-impl Policy {
+impl EdgePolicy {
     fn counts(self, edge: EdgeKind) -> bool {
         self != Self::Configured || edge != EdgeKind::Board
     }
@@ -36,7 +36,7 @@ pub enum EdgeKind {
     Move(usize),
     /// The target pulls from the source.
     Feeder,
-    /// A move by hand or by approval; [`Policy::Configured`] lacks it.
+    /// A move by hand or by approval; [`EdgePolicy::Configured`] lacks it.
     Board,
 }
 
@@ -125,8 +125,12 @@ impl StepGraph {
         })
     }
 
-    /// The graph stores no drags, so [`Policy::Any`] gives the same successors as [`Policy::Board`].
-    pub(crate) fn successors(&self, step: usize, policy: Policy) -> impl Iterator<Item = usize> {
+    /// The graph stores no drags, so [`EdgePolicy::Any`] gives the same successors as [`EdgePolicy::Board`].
+    pub(crate) fn successors(
+        &self,
+        step: usize,
+        policy: EdgePolicy,
+    ) -> impl Iterator<Item = usize> {
         let edges = self.graph.edges(NodeIndex::new(step));
         edges.filter(move |edge| policy.counts(*edge.weight())).map(|edge| edge.target().index())
     }
@@ -137,22 +141,26 @@ impl StepGraph {
         edges.map(move |edge| Edge { from, to: edge.target().index(), kind: *edge.weight() })
     }
 
-    pub(crate) fn predecessors(&self, step: usize, policy: Policy) -> impl Iterator<Item = usize> {
+    pub(crate) fn predecessors(
+        &self,
+        step: usize,
+        policy: EdgePolicy,
+    ) -> impl Iterator<Item = usize> {
         let edges = self.graph.edges_directed(NodeIndex::new(step), Direction::Incoming);
         edges.filter(move |edge| policy.counts(*edge.weight())).map(|edge| edge.source().index())
     }
 
     /// The facts that may arrive at each step.
-    pub(crate) fn flood(&self, policy: Policy, transfers: &[Transfer]) -> Vec<Mask> {
-        if policy == Policy::Any {
+    pub(crate) fn flood(&self, policy: EdgePolicy, transfers: &[Transfer]) -> Vec<Mask> {
+        if policy == EdgePolicy::Any {
             return spread_everywhere(transfers);
         }
         spread(self.board_order.iter().copied(), transfers, |step| self.successors(step, policy))
     }
 
     /// The same against the edges: the facts that come back to each step from those after it.
-    pub(crate) fn flood_back(&self, policy: Policy, transfers: &[Transfer]) -> Vec<Mask> {
-        if policy == Policy::Any {
+    pub(crate) fn flood_back(&self, policy: EdgePolicy, transfers: &[Transfer]) -> Vec<Mask> {
+        if policy == EdgePolicy::Any {
             return spread_everywhere(transfers);
         }
         let order = self.board_order.iter().rev().copied();

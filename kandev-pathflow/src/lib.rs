@@ -48,10 +48,10 @@ mod witness;
 
 pub use analysis::{Analysis, Carry};
 pub use explanation::{Explanation, Resolutions, Summary};
-pub use graph::{Edge, EdgeKind, Policy};
-pub use reach::Arrival;
+pub use graph::{Edge, EdgeKind, EdgePolicy};
+pub use reach::CarriedValue;
 pub use runs::{
-    Assumptions, Basis, Cause, Contrast, Host, KandevRun, KnownProfile, Moves, NamedStep, Obstacle,
-    Quirk, RuleReach, RuleValue, Run, Runs, Seen, Setup, Sights, Switch, TooLarge, TurnChange,
-    Versions,
+    Assumptions, Basis, Contrast, Departure, Host, KandevRun, KnownProfile, Moves, NamedStep,
+    Obstacle, Quirk, RuleReach, RuleValue, Run, RunCause, Runs, Seen, Setup, Sights, TooLarge,
+    TurnChange, Versions,
 };

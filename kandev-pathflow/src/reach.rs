@@ -5,7 +5,7 @@ use kandev_acp_model::Field;
 use kandev_rules::Operation;
 use serde::Serialize;
 
-use crate::Policy;
+use crate::EdgePolicy;
 use crate::analysis::bits;
 use crate::decisions::FamilyRules;
 use crate::graph::{MASK_BITS, Mask, StepGraph, Transfer};
@@ -14,7 +14,7 @@ use crate::graph::{MASK_BITS, Mask, StepGraph, Transfer};
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
-pub struct Arrival<'a> {
+pub struct CarriedValue<'a> {
     /// The model, or an option.
     pub field: Field,
     /// The value.
@@ -23,7 +23,7 @@ pub struct Arrival<'a> {
     pub source: usize,
 }
 
-impl<'a> Arrival<'a> {
+impl<'a> CarriedValue<'a> {
     /// A value that the step with this index sets.
     pub fn new(field: Field, value: &'a str, source: usize) -> Self {
         Self { field, value, source }
@@ -43,8 +43,8 @@ pub(crate) struct Assignment<'a> {
 }
 
 impl<'a> Assignment<'a> {
-    pub(crate) fn arrival(self) -> Arrival<'a> {
-        Arrival {
+    pub(crate) fn arrival(self) -> CarriedValue<'a> {
+        CarriedValue {
             field: self.option.map_or(Field::Model, Field::option),
             value: self.value,
             source: self.step,
@@ -66,13 +66,13 @@ struct Round {
 /// A family's assignments, by field and then by step.
 pub(crate) struct Assignments<'g, 'a> {
     graph: &'g StepGraph,
-    policy: Policy,
+    policy: EdgePolicy,
     fields: Vec<Vec<Assignment<'a>>>,
     restores: Vec<Transfer>,
 }
 
 impl<'g, 'a> Assignments<'g, 'a> {
-    pub(crate) fn new(graph: &'g StepGraph, family: &FamilyRules<'a>, policy: Policy) -> Self {
+    pub(crate) fn new(graph: &'g StepGraph, family: &FamilyRules<'a>, policy: EdgePolicy) -> Self {
         let mut fields: HashMap<Option<&str>, Vec<Assignment<'a>>> = HashMap::default();
         let mut restores = vec![Transfer::default(); graph.steps()];
         for decision in &family.decisions {

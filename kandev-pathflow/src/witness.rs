@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use kandev_rules::Operation;
 
-use crate::Policy;
+use crate::EdgePolicy;
 use crate::decisions::{Decision, FamilyRules};
 use crate::graph::StepGraph;
 
@@ -21,7 +21,7 @@ pub(crate) struct Witnesses<'a>(Vec<Option<Witness<'a>>>);
 impl<'a> Witnesses<'a> {
     /// One search from all sources at once. A path through a second `set` is never the shortest, so
     /// all of the source's values arrive along it.
-    pub(crate) fn new(graph: &StepGraph, family: &FamilyRules<'a>, policy: Policy) -> Self {
+    pub(crate) fn new(graph: &StepGraph, family: &FamilyRules<'a>, policy: EdgePolicy) -> Self {
         let mut passes_on = vec![true; graph.steps()];
         let mut queue = VecDeque::new();
         for &decision in &family.decisions {
@@ -33,7 +33,7 @@ impl<'a> Witnesses<'a> {
         let mut witnesses = vec![None; graph.steps()];
         let (mut unreached, mut ahead) = (graph.board_order.clone(), Vec::new());
         while let Some(witness) = queue.pop_front() {
-            if policy == Policy::Any {
+            if policy == EdgePolicy::Any {
                 ahead.extend(unreached.extract_if(.., |step| *step != witness.previous));
             } else {
                 ahead.extend(graph.successors(witness.previous, policy));

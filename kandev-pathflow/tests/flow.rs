@@ -6,7 +6,7 @@ mod plain_search;
 use std::collections::BTreeSet;
 
 use kandev_acp_model::{Catalogue, Family, Field};
-use kandev_pathflow::{Analysis, Policy, Summary};
+use kandev_pathflow::{Analysis, EdgePolicy, Summary};
 use kandev_rules::{Document, State, Workflow};
 use plain_search::PlainSearch;
 use proptest::collection::{btree_map, vec};
@@ -88,12 +88,12 @@ proptest! {
         let mut expected_carries = 0;
         for (step, family) in (0..workflow.steps().len()).flat_map(|step| FAMILIES.map(|family| (step, family))) {
             let mut is_settled = workflow.steps()[step].is_pinned() || searches[0].operation(step, family).is_some();
-            for (search, policy) in searches.iter().zip([Policy::Configured, Policy::Board, Policy::Any]) {
+            for (search, policy) in searches.iter().zip([EdgePolicy::Configured, EdgePolicy::Board, EdgePolicy::Any]) {
                 let found: BTreeSet<_> = fields()
                     .flat_map(|field| search.sources(step, family, &field).into_iter().map(move |(source, moves)| (field.clone(), source, moves)))
                     .collect();
                 prop_assert_eq!(analysis.incoming(step, family, policy) == State::Changed, !found.is_empty());
-                let is_idle = policy == Policy::Any && workflow.steps()[step].prompt().is_empty();
+                let is_idle = policy == EdgePolicy::Any && workflow.steps()[step].prompt().is_empty();
                 if found.is_empty() || is_idle || std::mem::replace(&mut is_settled, true) {
                     continue;
                 }
@@ -139,7 +139,7 @@ proptest! {
     }
 }
 
-fn carries(steps: &Value) -> Vec<(usize, Policy)> {
+fn carries(steps: &Value) -> Vec<(usize, EdgePolicy)> {
     let workflow = read(steps);
     Analysis::new(&workflow, Catalogue::builtin())
         .carries()
@@ -157,7 +157,7 @@ fn a_cycle_that_reenters_changed_warns_at_the_step_before_the_change() {
         {"name": "Plan", "position": 0, "events": {"on_turn_complete": [{"type": "move_to_next"}]}},
         {"name": "Build", "position": 5, "events": {"on_enter": set_model(), "on_comment": [{"type": "move_to_previous"}]}},
     ]);
-    assert_eq!(carries(&steps), [(0, Policy::Configured)]);
+    assert_eq!(carries(&steps), [(0, EdgePolicy::Configured)]);
 }
 
 #[test]
@@ -168,7 +168,7 @@ fn values_flow_through_a_pinned_step_and_along_feeders_and_by_hand() {
         {"id": "c", "name": "Review", "position": 2, "pull_from_step_id": "b", "events": {"on_exit": [{"type": "move_to_next"}]}},
         {"id": "d", "name": "Done", "position": 3},
     ]);
-    assert_eq!(carries(&steps), [(2, Policy::Configured), (3, Policy::Board)]);
+    assert_eq!(carries(&steps), [(2, EdgePolicy::Configured), (3, EdgePolicy::Board)]);
 }
 
 #[test]

@@ -57,7 +57,7 @@ mod write;
 pub use document::{Document, Shape};
 pub use edit::EditError;
 pub use ledger::{Admission, Ledger, Stay};
-pub use next::{BrokenMove, Guard, Next};
+pub use next::{BrokenMove, MoveGuard, Next};
 pub use path::Path;
 pub use problem::{Code, Invalid, Location, Problem, Severity};
 pub use reading::Reading;

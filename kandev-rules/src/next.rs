@@ -10,7 +10,7 @@ const TURN_COMPLETE: &str = "on_turn_complete";
 /// Something that must hold before a move is made, and that only the host can know.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Guard<'a> {
+pub enum MoveGuard<'a> {
     /// `wait_for_quorum`: the decisions of the task's participants reach a threshold.
     Quorum {
         /// Whose decisions count, such as `reviewer`.
@@ -56,7 +56,7 @@ impl Workflow {
     /// `requires_approval` is left to [`Self::step_after_approval`].
     ///
     /// ```
-    /// use kandev_rules::{Document, Guard};
+    /// use kandev_rules::{Document, MoveGuard};
     ///
     /// let document: Document = "
     /// - {id: review, name: Review, position: 0, events: {on_turn_complete: [
@@ -67,7 +67,7 @@ impl Workflow {
     /// ".parse()?;
     /// let workflow = &document.workflows()[0];
     ///
-    /// let approved = |guard: Guard| matches!(guard, Guard::Quorum { threshold: "all_approve", .. });
+    /// let approved = |guard: MoveGuard| matches!(guard, MoveGuard::Quorum { threshold: "all_approve", .. });
     /// assert_eq!(workflow.next_step(0, "on_turn_complete", approved)?.map(|next| next.step), Some(2));
     /// assert_eq!(workflow.next_step(0, "on_turn_complete", |_| false)?.map(|next| next.step), Some(1));
     /// # Ok::<(), Box<dyn std::error::Error>>(())
@@ -76,12 +76,12 @@ impl Workflow {
         &self,
         from: usize,
         trigger: &str,
-        mut holds: impl FnMut(Guard<'_>) -> bool,
+        mut holds: impl FnMut(MoveGuard<'_>) -> bool,
     ) -> Result<Option<Next>, BrokenMove> {
         let Some(step) = self.steps().get(from) else { return Ok(None) };
         let awaits_signal = trigger == TURN_COMPLETE
             && step.node.get("auto_advance_requires_signal").and_then(Node::as_flag) == Some(true);
-        if matches!(trigger, "on_enter" | "on_exit") || awaits_signal && !holds(Guard::Signal) {
+        if matches!(trigger, "on_enter" | "on_exit") || awaits_signal && !holds(MoveGuard::Signal) {
             return Ok(None);
         }
         for (index, action) in actions(step, trigger).iter().enumerate() {
@@ -153,13 +153,13 @@ fn actions<'a>(step: &'a Step, trigger: &str) -> &'a [Node] {
 }
 
 /// The older form, directly in `config`, wins. A quorum that lacks a part is no guard.
-fn quorum(config: &Node) -> Option<Guard<'_>> {
+fn quorum(config: &Node) -> Option<MoveGuard<'_>> {
     let quorum = match config.get("wait_for_quorum") {
         Some(older) => older,
         None => config.get("if")?.get("wait_for_quorum")?,
     };
     let part = |key: &str| quorum.get(key)?.as_string().filter(|text| !text.is_empty());
-    Some(Guard::Quorum { role: part("role")?, threshold: part("threshold")? })
+    Some(MoveGuard::Quorum { role: part("role")?, threshold: part("threshold")? })
 }
 
 /// Only a real boolean counts.

@@ -1,7 +1,7 @@
 //! Which step comes next.
 #![cfg(test)]
 
-use kandev_rules::{Document, Guard, Via, Workflow};
+use kandev_rules::{Document, MoveGuard, Via, Workflow};
 use serde_json::{Value, json};
 
 /// Stored steps `a`, `b` and `c`, where `b` has these keys.
@@ -15,7 +15,11 @@ fn completing(actions: Value) -> Document {
     board(json!({"events": {"on_turn_complete": actions}}))
 }
 
-fn next(workflow: &Workflow, from: usize, holds: impl FnMut(Guard<'_>) -> bool) -> Option<&str> {
+fn next(
+    workflow: &Workflow,
+    from: usize,
+    holds: impl FnMut(MoveGuard<'_>) -> bool,
+) -> Option<&str> {
     let next = workflow.next_step(from, "on_turn_complete", holds).unwrap()?;
     let step = &workflow.steps()[next.step];
     Some(step.id().unwrap_or(step.name()))
@@ -25,8 +29,9 @@ fn next(workflow: &Workflow, from: usize, holds: impl FnMut(Guard<'_>) -> bool) 
 fn the_example_s_review_goes_by_its_reviewers() {
     let document: Document = include_str!("../../examples/escalate-on-rework.yml").parse().unwrap();
     let decided = |reached: &str| {
-        let holds =
-            |guard: Guard<'_>| guard == Guard::Quorum { role: "reviewer", threshold: reached };
+        let holds = |guard: MoveGuard<'_>| {
+            guard == MoveGuard::Quorum { role: "reviewer", threshold: reached }
+        };
         next(&document.workflows()[0], 2, holds)
     };
     assert_eq!(
@@ -64,7 +69,7 @@ fn a_signal_is_waited_for_and_the_trigger_gives_the_way_of_arriving() {
     let events = json!({"on_turn_complete": moves, "on_turn_start": moves, "on_comment": moves});
     let document = board(json!({"auto_advance_requires_signal": true, "events": events}));
     let workflow = &document.workflows()[0];
-    assert_eq!(next(workflow, 1, |guard| guard == Guard::Signal), Some("c"));
+    assert_eq!(next(workflow, 1, |guard| guard == MoveGuard::Signal), Some("c"));
     let via = |trigger| workflow.next_step(1, trigger, |_| false).unwrap().map(|next| next.via);
     let triggers = ["on_turn_complete", "on_turn_start", "on_comment", "on_heartbeat"];
     assert_eq!(triggers.map(via), [None, Some(Via::TurnStart), Some(Via::Event), None]);

@@ -94,10 +94,10 @@ impl Situation<'_> {
     /// Those that hold a prompt, and those that only warn.
     fn shortfalls(&self, observed: &Observed) -> (Vec<Shortfall>, Vec<Shortfall>) {
         let mut shortfalls = self.gate.shortfalls(observed, self.catalogue);
-        let model = observed.model.as_deref();
+        let model = observed.runs_with.model.as_deref();
         if let Some(served_by) = self.served_by.filter(|_| model == self.selected_model()) {
             let mut as_served = observed.clone();
-            as_served.model = Some(served_by.to_owned());
+            as_served.runs_with.model = Some(served_by.to_owned());
             for shortfall in self.gate.shortfalls(&as_served, self.catalogue) {
                 if !shortfalls.contains(&shortfall) {
                     shortfalls.push(shortfall);
@@ -111,7 +111,7 @@ impl Situation<'_> {
                 Vec::from_iter(self.failed_on.iter().map(|model| Quoted(model).to_string()));
             shortfalls.push(Shortfall {
                 what: "model".to_owned(),
-                value: observed.model.clone(),
+                value: observed.runs_with.model.clone(),
                 wanted: format!(
                     "another fallback after a turn that has failed on {}",
                     failed.join(" and ")
@@ -124,7 +124,7 @@ impl Situation<'_> {
     }
 
     fn selected_model(&self) -> Option<&str> {
-        self.acknowledged.as_ref().unwrap_or(&self.confirmed).model.as_deref()
+        self.acknowledged.as_ref().unwrap_or(&self.confirmed).runs_with.model.as_deref()
     }
 
     fn fallbacks(&self) -> Vec<&str> {
@@ -168,8 +168,8 @@ impl Situation<'_> {
     /// False if these values are sure to fail too.
     fn may_pass_with(&self, values: &Configuration) -> bool {
         let mut observed = self.acknowledged.as_ref().unwrap_or(&self.confirmed).clone();
-        observed.model = values.model.clone().or(observed.model);
-        observed.config_options.extend(values.config_options.clone());
+        observed.runs_with.model = values.model.clone().or(observed.runs_with.model);
+        observed.runs_with.config_options.extend(values.config_options.clone());
         let (failures, _) = self.shortfalls(&observed);
         !values.is_empty()
             && failures.iter().all(|failure| failure.value.is_none() && failure.what != "mode")

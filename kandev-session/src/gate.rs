@@ -1,9 +1,8 @@
 //! What a policy and the runtime say to each other before a prompt.
 
-use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
-use kandev_acp_model::{Catalogue, Quoted};
+use kandev_acp_model::{Catalogue, Quoted, RunsWith};
 use serde::{Deserialize, Serialize};
 
 /// What one step requires, for [`Session::enforce`](crate::Session::enforce). `Policy::gate` gives one.
@@ -24,14 +23,9 @@ pub trait Gate: Send + Sync {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Observed {
-    /// The agent's name.
-    pub family: Option<String>,
-    /// The model.
-    pub model: Option<String>,
-    /// The other options.
-    pub config_options: BTreeMap<String, String>,
-    /// The permission mode.
-    pub mode: Option<String>,
+    /// The agent, by any of its names, and its settings.
+    #[serde(flatten)]
+    pub runs_with: RunsWith,
     /// The model that the task started with, if that was of the same agent.
     pub original_model: Option<String>,
 }

@@ -72,7 +72,7 @@ pub enum Occasion {
 /// One field's old and new value; `None` is unknown, or absent.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Change {
+pub struct FieldChange {
     /// `model`, or an option's id. A switch also has `agent`.
     pub field: String,
     /// The value before.
@@ -81,7 +81,7 @@ pub struct Change {
     pub to: Option<String>,
 }
 
-impl Change {
+impl FieldChange {
     /// The change, if the values differ.
     pub fn between(field: &str, from: Option<&str>, to: Option<&str>) -> Option<Self> {
         let owned = |value: Option<&str>| value.map(str::to_owned);
@@ -111,7 +111,7 @@ pub struct Event {
     /// The step's name.
     pub step: Option<String>,
     /// The fields that changed.
-    pub changes: Vec<Change>,
+    pub changes: Vec<FieldChange>,
     /// The warning's sentence. In JSON it is `{"message": …}`.
     #[serde(with = "as_message")]
     pub warning: Option<String>,

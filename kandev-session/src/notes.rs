@@ -15,13 +15,13 @@ use crate::{Patch, SessionRecord};
 pub(crate) const NOTES_KEY: &str = "kandev_workflow";
 /// The metadata key of the agent's own id for the conversation.
 pub(crate) const CONVERSATION_KEY: &str = "kandev_workflow_acp_session_id";
-/// Each entry of [`Place::ran`] is a note of its own, under this prefix.
+/// Each entry of [`StepPlace::ran`] is a note of its own, under this prefix.
 const RAN_PREFIX: &str = "ran:";
 
 /// Where the `Engine` has placed a session in its workflow.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Place {
+pub struct StepPlace {
     /// The key of the step that the session was last in.
     pub step: Option<String>,
     /// That step's name, for the history and the policy. Format 0.2 has it only with a history.
@@ -129,7 +129,7 @@ pub(crate) enum Defaults {
 /// A session's notes as the store has them. A [`Draft`](crate::Draft) writes only those that it has changed.
 #[derive(Debug, Clone)]
 pub(crate) struct StoredNotes {
-    place: Place,
+    place: StepPlace,
     hosting: Hosting,
     standing: Standing,
     pending: Pending,

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::notes::{self, CONVERSATION_KEY, Defaults, NOTES_KEY, Pending};
 use crate::standing::Standing;
-use crate::{AgentProfile, Hosting, Layer, Patch, Place, SNAPSHOT_KEY, Start, StoreError};
+use crate::{AgentProfile, Hosting, Layer, Patch, SNAPSHOT_KEY, Start, StepPlace, StoreError};
 
 /// What the `state` column says, as far as the engine cares.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -47,7 +47,7 @@ pub struct SessionRecord {
     /// The `state` column.
     pub state: SessionState,
     /// Where the `Engine` has placed it in its workflow.
-    pub place: Place,
+    pub place: StepPlace,
     /// What the `Engine` has noted of its agent's process.
     pub hosting: Hosting,
     pub(crate) standing: Standing,
@@ -109,7 +109,7 @@ impl SessionRecord {
             is_passthrough: false,
             is_primary: false,
             state: SessionState::default(),
-            place: Place::default(),
+            place: StepPlace::default(),
             hosting: Hosting::default(),
             standing: Standing::default(),
             pending: Pending::default(),

@@ -6,7 +6,8 @@ use kandev_acp_model::{Field, Quoted};
 use kandev_rules::Step;
 
 use crate::{
-    Cause, Change, Effect, Event, EventCause, FieldOutcome, Outcome, Reason, Status, Warning,
+    Effect, Event, EventCause, FieldChange, FieldOutcome, Outcome, Reason, Status, Warning,
+    WarningCause,
 };
 
 /// An operation's results so far.
@@ -19,7 +20,7 @@ pub(crate) struct Report<'a> {
     pub(crate) family: Option<String>,
     pub(crate) effect: Effect,
     /// Trouble with the operation as a whole.
-    pub(crate) causes: Vec<Cause>,
+    pub(crate) causes: Vec<WarningCause>,
     pub(crate) fields: Vec<FieldOutcome>,
 }
 
@@ -39,7 +40,7 @@ impl<'a> Report<'a> {
     }
 
     /// This report with one more trouble.
-    pub(crate) fn because(mut self, cause: Cause) -> Self {
+    pub(crate) fn because(mut self, cause: WarningCause) -> Self {
         self.causes.push(cause);
         self
     }
@@ -71,7 +72,7 @@ impl<'a> Report<'a> {
         let change = |outcome: &FieldOutcome| {
             let is_recorded = outcome.status == Status::Recorded;
             let to = if is_recorded { &outcome.requested } else { &outcome.in_effect };
-            Change::between(outcome.field.name(), outcome.previous.as_deref(), to.as_deref())
+            FieldChange::between(outcome.field.name(), outcome.previous.as_deref(), to.as_deref())
         };
         Event {
             changes: self.fields.iter().filter_map(change).collect(),
@@ -112,7 +113,7 @@ impl<'a> Report<'a> {
         let failures =
             self.fields.iter().filter_map(|field| Some(failure(field, field.status.reason()?)));
         let troubles: Vec<String> =
-            failures.chain(self.causes.iter().map(Cause::to_string)).collect();
+            failures.chain(self.causes.iter().map(WarningCause::to_string)).collect();
         let succeeded = self.fields.iter().filter(|field| field.status.reason().is_none());
         let succeeded: Vec<String> = succeeded
             .filter_map(|field| {

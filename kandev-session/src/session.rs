@@ -3,12 +3,12 @@
 use kandev_acp_model::{Catalogue, Quoted};
 use kandev_rules::{Settings, Step, Via};
 
-use crate::draft::{Draft, Scope, held};
+use crate::draft::{Draft, DraftScope, held};
 use crate::gate::listed;
 use crate::report::Report;
 use crate::{
-    Agent, Booking, Cancellation, Cause, Effect, Gate, Observed, Outcome, Retry, TaskStore,
-    TurnEnd, sanitize,
+    Agent, Booking, Cancellation, Effect, Gate, Observed, Outcome, Retry, TaskStore, TurnEnd,
+    WarningCause, sanitize,
 };
 
 /// Which start of a session's agent process this is.
@@ -155,7 +155,7 @@ impl<'a, S: TaskStore> Session<'a, S> {
         // Nothing remembers what was tried, so each further call would send the same again.
         let mut causes = outcome.warning.iter().flat_map(|warning| &warning.causes);
         if let Some(held) = &mut outcome.held
-            && causes.any(|cause| matches!(cause, Cause::NotStored(_)))
+            && causes.any(|cause| matches!(cause, WarningCause::NotStored(_)))
         {
             held.can_wait = false;
         }
@@ -180,7 +180,7 @@ impl<'a, S: TaskStore> Session<'a, S> {
 
     async fn load<'s>(&'s self, step: Option<&'s Step>) -> Result<Draft<'s>, Report<'s>> {
         let Self { catalogue, task_id, session_id, cancellation, store } = *self;
-        let scope = Scope {
+        let scope = DraftScope {
             catalogue,
             task_id,
             cancellation,
@@ -191,7 +191,7 @@ impl<'a, S: TaskStore> Session<'a, S> {
             store.load(task_id).await.and_then(|sessions| Draft::of(scope, sessions, session_id));
         loaded.map_err(|error| {
             Report::new(task_id, session_id, step)
-                .because(Cause::StoreUnreadable(sanitize(&error.to_string())))
+                .because(WarningCause::StoreUnreadable(sanitize(&error.to_string())))
         })
     }
 
@@ -222,7 +222,8 @@ impl<'a, S: TaskStore> Session<'a, S> {
             && let Err(error) = self.store.save(self.session_id, &patch).await
         {
             if patch.changes_metadata() {
-                return draft.skipped(step, Cause::NotRecorded(sanitize(&error.to_string())));
+                return draft
+                    .skipped(step, WarningCause::NotRecorded(sanitize(&error.to_string())));
             }
             outcome.warn_last(draft.not_saved(&patch, &error, step));
         }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::decision::Tries;
 use crate::meter::Meter;
-use crate::{Cause, Change};
+use crate::{FieldChange, WarningCause};
 
 /// Stands in `unconfirmed` for a value that no list can show.
 const UNSETTLED: &str = "\n";
@@ -62,12 +62,12 @@ pub(crate) struct Drift {
 }
 
 impl Drift {
-    pub(crate) fn change(&self) -> Option<Change> {
-        Change::between(self.field.name(), Some(&self.from), Some(&self.to))
+    pub(crate) fn change(&self) -> Option<FieldChange> {
+        FieldChange::between(self.field.name(), Some(&self.from), Some(&self.to))
     }
 }
 
-impl From<Drift> for Cause {
+impl From<Drift> for WarningCause {
     fn from(Drift { field, from, to }: Drift) -> Self {
         Self::Drifted { field, from, to }
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Cost, Occasion, Place, Tokens, Usage};
+use crate::{Cost, Occasion, StepPlace, Tokens, Usage};
 
 /// What a host has heard of a turn, for [`Session::end_turn`](crate::Session::end_turn). Any part may be missing.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
@@ -31,7 +31,7 @@ pub struct TurnEnd {
     pub was_refused: bool,
     /// Where the `Engine` had placed the session when the turn began.
     #[serde(skip)]
-    pub place: Option<Place>,
+    pub place: Option<StepPlace>,
     /// Whether the `Engine` has cancelled or drained the turn.
     #[serde(skip)]
     pub occasion: Option<Occasion>,

@@ -15,7 +15,7 @@ use crate::report::name;
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(tag = "cause", content = "detail", rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Cause {
+pub enum WarningCause {
     /// The step's `configure_session` action is invalid.
     InvalidRules,
     /// The task's sessions could not be read.
@@ -128,7 +128,7 @@ pub enum Cause {
     },
 }
 
-impl Display for Cause {
+impl Display for WarningCause {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         const UNCHANGED: &str = "so no setting was changed";
         match self {
@@ -271,7 +271,7 @@ pub struct Warning {
     /// The session's agent family.
     pub family: Option<String>,
     /// Trouble with the operation as a whole.
-    pub causes: Vec<Cause>,
+    pub causes: Vec<WarningCause>,
     /// The fields that failed.
     pub fields: Vec<FieldOutcome>,
 }

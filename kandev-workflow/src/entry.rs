@@ -1,9 +1,6 @@
 //! What the engine's calls give back.
 
-use std::collections::BTreeMap;
-use std::fmt::{self, Display, Formatter};
-
-use kandev_acp_model::{Capabilities, Configuration, Field, Printable};
+use kandev_acp_model::{Capabilities, Configuration, Field, RunsWith};
 use kandev_session::{Draft, Held, Outcome, Tokens, Usage, Warning};
 use serde::Serialize;
 
@@ -66,60 +63,25 @@ impl Entry {
     /// What the step's prompt runs with. After a switch of model that no list followed, only the options
     /// that were set since are known.
     pub fn runs_with(&self) -> RunsWith {
-        RunsWith::new(
-            self.family.clone(),
-            self.mode.clone(),
-            self.known.clone(),
-            self.list.as_ref(),
-        )
+        let values = without_mode(self.known.clone(), self.list.as_ref());
+        RunsWith::new(self.family.as_deref(), values, self.mode.as_deref())
     }
 }
 
-/// An agent and its settings. It displays as `codex-acp: model=luna, effort=max, mode=plan`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct RunsWith {
-    /// The family's id, unless the session has a profile id that the host doesn't describe.
-    pub family: Option<String>,
-    /// The model, if the agent has told.
-    pub model: Option<String>,
-    /// The permission mode; `None` where neither a profile nor a step names one.
-    pub mode: Option<String>,
-    /// The other options.
-    pub config_options: BTreeMap<String, String>,
+/// What a session runs with while its agent is running.
+pub(crate) fn runs_with(draft: &Draft<'_>) -> RunsWith {
+    let known = draft.record().last_known().cloned().unwrap_or_default();
+    RunsWith::new(draft.family(), without_mode(known, draft.list()), draft.named_mode())
 }
 
-impl RunsWith {
-    fn new(
-        family: Option<String>,
-        mode: Option<String>,
-        mut known: Configuration,
-        list: Option<&Capabilities>,
-    ) -> Self {
-        for option in list.into_iter().flat_map(Capabilities::options) {
-            if option.is_mode() {
-                known.remove(&Field::option(&option.id));
-            }
+/// Some agents list their permission mode as an option. [`RunsWith`] has a field of its own for the mode.
+fn without_mode(mut values: Configuration, list: Option<&Capabilities>) -> Configuration {
+    for option in list.map(Capabilities::options).unwrap_or_default() {
+        if option.is_mode() {
+            values.remove(&Field::option(&option.id));
         }
-        Self { family, mode, model: known.model, config_options: known.config_options }
     }
-
-    /// That of a session whose agent is running.
-    pub(crate) fn of_draft(draft: &Draft<'_>) -> Self {
-        let (family, mode) = (draft.family(), draft.named_mode());
-        let known = draft.record().last_known().cloned().unwrap_or_default();
-        Self::new(family.map(str::to_owned), mode.map(str::to_owned), known, draft.list())
-    }
-}
-
-impl Display for RunsWith {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let family = Printable(self.family.as_deref().unwrap_or("unknown"));
-        write!(f, "{family}: model={}", Printable(self.model.as_deref().unwrap_or("unknown")))?;
-        let options = self.config_options.iter().map(|(id, value)| (id.as_str(), value));
-        let mut rest = options.chain(self.mode.iter().map(|mode| ("mode", mode)));
-        rest.try_for_each(|(id, value)| write!(f, ", {}={}", Printable(id), Printable(value)))
-    }
+    values
 }
 
 /// The end of one prompt.

@@ -50,14 +50,14 @@ mod spawn;
 mod task;
 
 pub use engine::Engine;
-pub use entry::{Arrival, Entry, RunsWith, Turn};
+pub use entry::{Arrival, Entry, Turn};
 pub use error::Error;
 pub use helper::{Helper, NewHelper};
 pub use plan::StepName;
 pub use task::Task;
 
 #[doc(inline)]
-pub use kandev_acp_model::{Catalogue, Configuration};
+pub use kandev_acp_model::{Catalogue, Configuration, RunsWith};
 #[cfg(feature = "postgres")]
 #[doc(inline)]
 pub use kandev_host::PostgresStore;
@@ -70,7 +70,7 @@ pub use kandev_host::acp::AcpAgents;
 #[doc(inline)]
 pub use kandev_lint::Policy;
 #[doc(inline)]
-pub use kandev_rules::{Descriptor, Document, Guard, Profile, Settings, Via, Workflow};
+pub use kandev_rules::{Descriptor, Document, MoveGuard, Profile, Settings, Via, Workflow};
 #[doc(inline)]
 pub use kandev_session::{
     Agents, Cancellation, Held, Outcome, Recorded, RunningAgent, SessionRecord, TaskStore, Totals,

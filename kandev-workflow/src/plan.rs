@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use kandev_rules::{Demand, Earlier, Step, Via, Workflow};
-use kandev_session::{AgentProfile, Place};
+use kandev_session::{AgentProfile, StepPlace};
 
 use crate::engine::Shared;
 
@@ -95,7 +95,7 @@ impl Plan {
     }
 
     /// Notes that a session is in this step.
-    pub(crate) fn name_step(&self, place: &mut Place) {
+    pub(crate) fn name_step(&self, place: &mut StepPlace) {
         let names = [
             (&mut place.step, self.key.as_str()),
             (&mut place.step_name, self.step.name()),

@@ -3,7 +3,7 @@
 use kandev_acp_model::Catalogue;
 use kandev_rules::{Admission, Candidate, Ledger, Route};
 use kandev_session::{
-    AgentProfile, Place, SessionRecord, SessionState, Stage, TaskStore, find_original,
+    AgentProfile, SessionRecord, SessionState, Stage, StepPlace, TaskStore, find_original,
 };
 
 use crate::plan::{Plan, Target};
@@ -124,7 +124,7 @@ impl Sessions {
 }
 
 /// Notes an admission in the place of its session.
-pub(crate) fn place(plan: &Plan, admission: &Admission, rank: Option<u64>, place: &mut Place) {
+pub(crate) fn place(plan: &Plan, admission: &Admission, rank: Option<u64>, place: &mut StepPlace) {
     let stay = admission.stay;
     let is_repeated = matches!(admission.route, Route::Keep(_))
         && place.step.as_ref() == Some(&plan.key)

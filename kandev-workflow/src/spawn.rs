@@ -145,8 +145,8 @@ struct ToolCall<'a> {
 }
 
 impl Launcher for ToolCall<'_> {
-    async fn task(&self, task_id: &str) -> Result<Option<spawn::Task>, LaunchError> {
-        let mut task = spawn::Task::default();
+    async fn task(&self, task_id: &str) -> Result<Option<spawn::SpawnTask>, LaunchError> {
+        let mut task = spawn::SpawnTask::default();
         // Each task counts as a workspace of its own.
         task.workspace_id = task_id.to_owned();
         task.step = Some(self.profiles.of_step());
@@ -162,7 +162,7 @@ impl Launcher for ToolCall<'_> {
         }))
     }
 
-    async fn launch(&self, launch: &spawn::Launch) -> Result<Spawned, LaunchError> {
+    async fn launch(&self, launch: &spawn::SessionToStart) -> Result<Spawned, LaunchError> {
         let new = self.profiles.start(&launch.profile).await.map_err(failed)?;
         let spawned = Spawned {
             task_id: launch.task_id.clone(),

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use kandev_benches::{Table, medians, task, workflow};
 use kandev_lint::Checker;
 use kandev_lsp::lsp_server::{Message, Notification, Request};
-use kandev_lsp::{Server, Setting, serve_on};
+use kandev_lsp::{FileSetup, LanguageServer, serve_on};
 use kandev_rules::Document;
 use serde_json::{Value, json};
 
@@ -19,7 +19,8 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     let text = workflow(STEPS, 0).to_string().parse::<Document>()?.to_yaml()?;
     let ((input, mut keys), (answers, output)) = (io::pipe()?, io::pipe()?);
     std::thread::spawn(|| {
-        serve_on(Server::new(|_| Setting::default()), BufReader::new(input), output).is_ok()
+        serve_on(LanguageServer::new(|_| FileSetup::default()), BufReader::new(input), output)
+            .is_ok()
     });
     let tell = |method: &str, params: Value| {
         Message::from(Notification::new(format!("textDocument/{method}"), params))

@@ -41,7 +41,7 @@ mod tests {
     // No input is known to cause a panic, so this can't be shown from outside.
     #[test]
     fn a_panic_becomes_the_operations_reply_for_good() {
-        let mut handle = KandevOperation(Ok(kandev_json::Operation::start("spawn", "{}")));
+        let mut handle = KandevOperation(Ok(kandev_json::JsonOperation::start("spawn", "{}")));
         let reply = with::<()>(Some(&mut handle), |_| panic!("bug {}", 1)).unwrap_err();
         assert_eq!(reply, r#"{"error":{"code":"panic","message":"bug 1"}}"#);
         assert_eq!(with(Some(&mut handle), |_| Ok(())), Err(reply));

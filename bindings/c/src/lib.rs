@@ -17,11 +17,11 @@ mod webassembly;
 use std::ffi::{CString, c_char};
 
 use boundary::{guarded, into_c, text};
-use kandev_json::{ErrorCode, Operation, error_reply};
+use kandev_json::{ErrorCode, JsonOperation, error_reply};
 
 /// A runtime operation under way. It may pass between threads, but only one may use it at a time.
 #[derive(Debug)]
-pub struct KandevOperation(Result<Operation, String>);
+pub struct KandevOperation(Result<JsonOperation, String>);
 
 /// Runs a stateless method, such as `check` with `{"document": "…"}`. Any number of threads may at once.
 ///
@@ -67,7 +67,9 @@ pub unsafe extern "C" fn kandev_start(
 ) -> *mut KandevOperation {
     // SAFETY: the caller's promise.
     let (method, request) = unsafe { (text("method", method), text("request_json", request_json)) };
-    Box::into_raw(Box::new(KandevOperation(guarded(|| Ok(Operation::start(method?, request?))))))
+    Box::into_raw(Box::new(KandevOperation(guarded(|| {
+        Ok(JsonOperation::start(method?, request?))
+    }))))
 }
 
 /// Replies with what the operation needs from the host, or with how it ended: then the `kind` is
@@ -128,7 +130,7 @@ pub unsafe extern "C" fn kandev_drop(operation: *mut KandevOperation) {
 
 fn with<T>(
     handle: Option<&mut KandevOperation>,
-    action: impl FnOnce(&mut Operation) -> Result<T, String>,
+    action: impl FnOnce(&mut JsonOperation) -> Result<T, String>,
 ) -> Result<T, String> {
     let handle =
         handle.ok_or_else(|| error_reply(ErrorCode::InvalidArgument, "`operation` is NULL"))?;

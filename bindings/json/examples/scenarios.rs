@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use kandev_acp_model::{Capabilities, Catalogue, Configuration, Field};
 use kandev_session::{Agent, AgentError, Session, Start};
-use kandev_testkit::strategy::{self, Event};
+use kandev_testkit::strategy::{self, TaskEvent};
 use kandev_testkit::{FaultyStore, Habit, MemoryStore, Moment, SimulatedAgent};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -97,7 +97,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         };
 
         let mut operations = Vec::new();
-        for (number, event) in [Event::Restart].into_iter().chain(history).enumerate() {
+        for (number, event) in [TaskEvent::Restart].into_iter().chain(history).enumerate() {
             // Every fifth event finds the agent stopped.
             let is_stopped = number % 5 == 4;
             let start = match number {
@@ -107,18 +107,18 @@ fn main() -> Result<(), Box<dyn Error>> {
             };
             let (method, argument, outcome) = pollster::block_on(async {
                 match &event {
-                    Event::Enter(index) => match index.get(document.workflows()[0].steps()) {
+                    TaskEvent::Enter(index) => match index.get(document.workflows()[0].steps()) {
                         step if is_stopped => {
                             ("record_step", json!(step), session.record_step(step, start).await)
                         }
                         step => ("enter_step", json!(step), session.enter_step(&agent, step).await),
                     },
-                    Event::Choose(choice) if is_stopped => (
+                    TaskEvent::Choose(choice) if is_stopped => (
                         "record_choice",
                         json!(choice.values()),
                         session.record_choice(choice).await,
                     ),
-                    Event::Choose(choice) => {
+                    TaskEvent::Choose(choice) => {
                         ("choose", json!(choice.values()), session.choose(&agent, choice).await)
                     }
                     _ => {

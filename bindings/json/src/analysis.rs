@@ -1,7 +1,7 @@
 //! Methods that follow settings through a workflow. They go on despite a document's errors.
 
 use kandev_acp_model::{Catalogue, Quoted};
-use kandev_lint::{Checker, Row, StepChange, StepOverview, render};
+use kandev_lint::{Checker, FamilyRow, StepChange, StepOverview, render};
 use kandev_pathflow::{Analysis, Resolutions, Summary};
 use kandev_rules::{Document, Step};
 use serde::Serialize;
@@ -78,7 +78,7 @@ replies! {
         /// How many conversations a task has that goes from the start step through each later one.
         conversations: usize,
         /// What rules do, by family and field.
-        rows: Vec<Row<'a>>,
+        rows: Vec<FamilyRow<'a>>,
         /// Whether a list was cut, at 100,000 items or 32 MiB.
         has_more: bool,
     }

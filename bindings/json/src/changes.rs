@@ -2,7 +2,7 @@
 
 use kandev_acp_model::Catalogue;
 use kandev_lint::{
-    ChangeError, Checker, Edited, FixError, Fixed, MigrateOptions, Migrated, Remedy, Scope,
+    ChangeError, Checker, Edited, FixError, FixScope, Fixed, MigrateOptions, Migrated, Remedy,
 };
 use kandev_rules::Rule;
 
@@ -60,7 +60,7 @@ requests! {
 }
 
 pub(crate) fn fix(request: FixRequest, checker: Checker<'_>) -> Answered<Fixed> {
-    let mut scope = Scope::default();
+    let mut scope = FixScope::default();
     (scope.step, scope.family) = (request.step, request.family);
     let code = |error: &FixError| match error {
         FixError::Invalid(_) => ErrorCode::Unreadable,

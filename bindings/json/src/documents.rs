@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 #[cfg(any(feature = "schemars", feature = "toml"))]
 use kandev_lint::Policy;
 use kandev_lint::render::{self, InFile};
-use kandev_lint::{Checker, Finding, Usage};
+use kandev_lint::{Checker, Finding, PolicyUsage};
 use kandev_rules::{Descriptor, Document, Problem, Reading, Severity, Shape, Step, Workflow};
 use serde_json::{Value, json};
 
@@ -147,7 +147,7 @@ pub(crate) fn workflow(document: &Document, index: Option<usize>) -> Result<&Wor
 }
 
 pub(crate) fn check(request: CheckRequest, checker: Checker<'_>) -> Answered<Findings<'static>> {
-    let (file, mut usage) = (request.file.as_deref().unwrap_or("<stdin>"), Usage::default());
+    let (file, mut usage) = (request.file.as_deref().unwrap_or("<stdin>"), PolicyUsage::default());
     let findings = checker.check_noting(&Document::read(&request.document), &mut usage);
     ok(&Findings {
         findings: findings.iter().map(|finding| render::in_file(finding, file)).collect(),

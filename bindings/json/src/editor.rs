@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use kandev_acp_model::{Catalogue, Configuration, Probe, ProbeStatus};
 use kandev_editor::{
-    AgentProfile, Context, Direction, Edit, FamilyView, FieldView, FindingView, Refusal, RunsView,
+    Context, Direction, Edit, FamilyView, FieldView, FindingView, ProfileChoice, Refusal, RunsView,
     StepView,
 };
-use kandev_lint::{Board, Policy};
+use kandev_lint::{BoardGraph, Policy};
 use kandev_rules::{Code, Document, Step, Workflow};
 use serde::Deserialize;
 use serde_json::Value;
@@ -30,7 +30,7 @@ requests! {
     #[serde(default)]
     struct EditorContext {
         /// The configured profiles. Only their families can be chosen for a rule.
-        profiles: Vec<AgentProfile>,
+        profiles: Vec<ProfileChoice>,
         /// By family: what `kandev-workflow probe` prints, or Kandev's `model_config`. Null is as if the family were left out.
         capabilities: BTreeMap<String, Option<Probe>>,
         /// Whether every edit is refused.
@@ -103,7 +103,7 @@ replies! {
         workflows: Vec<&'a str>,
         /// The families that this workflow's rules name.
         families: Vec<FamilyView>,
-        board: Board<'a>,
+        board: BoardGraph<'a>,
         /// The steps with a warning of any kind, in board order.
         warned_steps: Vec<usize>,
         can_undo: bool,
@@ -187,32 +187,32 @@ impl From<Refusal> for Error {
 
 /// A [`kandev_editor::Editor`] with the text that its document came from.
 #[derive(Debug)]
-pub struct Editor {
+pub struct JsonEditor {
     editor: kandev_editor::Editor,
     text: String,
 }
 
-methods! { &mut Editor;
-    "apply" => Editor::apply,
-    "check" => Editor::check,
-    "load" => Editor::load,
-    "overview" => Editor::overview,
-    "provide_options" => Editor::provide_options,
-    "redo" => Editor::redo,
-    "replace_document" => Editor::replace_document,
-    "retry_options" => Editor::retry_options,
-    "runs" => Editor::runs,
-    "save" => Editor::save,
-    "set_context" => Editor::set_context,
-    "show_workflow" => Editor::show_workflow,
-    "step" => Editor::step,
-    "step_lines" => Editor::step_lines,
-    "undo" => Editor::undo,
-    "view" => Editor::view,
-    "waiting_steps" => Editor::waiting_steps,
+methods! { &mut JsonEditor;
+    "apply" => JsonEditor::apply,
+    "check" => JsonEditor::check,
+    "load" => JsonEditor::load,
+    "overview" => JsonEditor::overview,
+    "provide_options" => JsonEditor::provide_options,
+    "redo" => JsonEditor::redo,
+    "replace_document" => JsonEditor::replace_document,
+    "retry_options" => JsonEditor::retry_options,
+    "runs" => JsonEditor::runs,
+    "save" => JsonEditor::save,
+    "set_context" => JsonEditor::set_context,
+    "show_workflow" => JsonEditor::show_workflow,
+    "step" => JsonEditor::step,
+    "step_lines" => JsonEditor::step_lines,
+    "undo" => JsonEditor::undo,
+    "view" => JsonEditor::view,
+    "waiting_steps" => JsonEditor::waiting_steps,
 }
 
-impl Editor {
+impl JsonEditor {
     /// Opens a document. The error is a whole reply.
     pub fn open(request: &str) -> Result<Self, String> {
         let open = |OpenRequest { document: text, workflow, context }| {

@@ -1,7 +1,7 @@
 //! The whole engine as JSON in and JSON out, for the C, Go and web bindings. It holds no logic.
 //!
-//! [`call`] runs a stateless method, an [`Operation`] runs the engine against the host's store and agent
-//! by request and answer, and an [`Editor`] keeps a document between edits. Every reply is
+//! [`call`] runs a stateless method, an [`JsonOperation`] runs the engine against the host's store and agent
+//! by request and answer, and an [`JsonEditor`] keeps a document between edits. Every reply is
 //! `{"ok": …}` or `{"error": {"code", "message"}}`; the method `schemas` describes them all.
 //!
 //! ```
@@ -60,9 +60,9 @@ mod routing;
 mod schema;
 mod sessions;
 
-pub use editor::Editor;
+pub use editor::JsonEditor;
 pub use methods::call;
-pub use operation::Operation;
+pub use operation::JsonOperation;
 pub use reply::{ErrorCode, error_reply};
 #[cfg(feature = "schemars")]
 #[doc(hidden)]

@@ -2,7 +2,7 @@
 
 use kandev_acp_model::Capabilities;
 use kandev_session::AgentError;
-use kandev_session::spawn::{LaunchError, SessionProfile, Spawned, Task};
+use kandev_session::spawn::{LaunchError, SessionProfile, SpawnTask, Spawned};
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Value, json};
@@ -74,7 +74,7 @@ pub fn derive_schema() -> Value {
         schemas.answer::<bool, String>("write_snapshot"),
         schemas.answer::<Option<Capabilities>, AgentError>("capabilities"),
         schemas.answer::<Option<Capabilities>, AgentError>("set"),
-        schemas.answer::<Option<Task>, LaunchError>("task"),
+        schemas.answer::<Option<SpawnTask>, LaunchError>("task"),
         schemas.answer::<Option<SessionProfile>, LaunchError>("session"),
         schemas.answer::<Spawned, LaunchError>("launch"),
         schemas.answer::<(), LaunchError>("rename"),

@@ -4,7 +4,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use kandev_json::{Editor, Operation, call};
+use kandev_json::{JsonEditor, JsonOperation, call};
 use serde_json::{Value, json};
 
 const FORGOTTEN: &str = include_str!("../../../examples/forgotten-restore.yml");
@@ -222,14 +222,14 @@ fn a_bad_call_gets_a_code() {
     }
 }
 
-fn entering() -> Operation {
+fn entering() -> JsonOperation {
     let rule = json!({"agent_name": "codex", "operation": "set", "model": "luna", "config_options": {"effort": "max"}});
     let step = json!({"name": "Implement", "events": {"on_enter": [{"type": "configure_session", "config": {"rules": [rule]}}]}});
     let request = conforming(
         &["operations", "start", "enter_step"],
         json!({"session": {"task_id": "t", "id": "s"}, "step": step}),
     );
-    let mut operation = Operation::start("enter_step", &request.to_string());
+    let mut operation = JsonOperation::start("enter_step", &request.to_string());
     answer(
         &mut operation,
         json!({"kind": "sessions", "ok": [{"id": "s", "agent_profile_snapshot": {"agent_name": "codex-acp"}}]}),
@@ -241,7 +241,7 @@ fn entering() -> Operation {
     operation
 }
 
-fn answer(operation: &mut Operation, answer: Value) -> Value {
+fn answer(operation: &mut JsonOperation, answer: Value) -> Value {
     conforming(
         &["operations", "next"],
         ok(&operation.answer(&conforming(&["operations", "answer"], answer).to_string())),
@@ -289,7 +289,7 @@ fn a_cancelled_operation_still_stores_and_then_takes_no_answer() {
 
 #[test]
 fn spawn_runs_by_request_and_answer() {
-    let mut operation = Operation::start(
+    let mut operation = JsonOperation::start(
         "spawn",
         r#"{"caller": {"task_id": "t", "session_id": ""}, "arguments": {"prompt": "Go"}}"#,
     );
@@ -303,14 +303,15 @@ fn spawn_runs_by_request_and_answer() {
         json!({"kind": "launch", "error": {"kind": "conflict", "detail": "workspace_preparing"}}),
     );
     assert_eq!(end["error"]["code"], "CONFLICT");
-    assert_eq!(code(&Operation::start("spwan", "{}").next()), "unknown_method");
+    assert_eq!(code(&JsonOperation::start("spwan", "{}").next()), "unknown_method");
 }
 
 #[test]
 fn the_editor_keeps_its_document_between_calls() {
-    let mut editor =
-        Editor::open(&conforming(&["editor", "open"], json!({"document": FORGOTTEN})).to_string())
-            .unwrap();
+    let mut editor = JsonEditor::open(
+        &conforming(&["editor", "open"], json!({"document": FORGOTTEN})).to_string(),
+    )
+    .unwrap();
     let mut ask = |method: &str, request: Value| {
         let request = conforming(&["editor", "methods", method, "request"], request);
         conforming(
@@ -330,7 +331,7 @@ fn the_editor_keeps_its_document_between_calls() {
     assert!(ask("save", json!({}))["document"].as_str().unwrap().starts_with("# The mistake"));
     assert_eq!(ask("undo", json!({}))["steps"], json!([2]));
     assert_eq!(ask("save", json!({}))["document"], FORGOTTEN);
-    assert_eq!(code(&Editor::open(r#"{"document": ""}"#).unwrap_err()), "unreadable");
+    assert_eq!(code(&JsonEditor::open(r#"{"document": ""}"#).unwrap_err()), "unreadable");
 }
 
 #[test]

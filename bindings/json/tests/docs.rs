@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use kandev_json::{Operation, call};
+use kandev_json::{JsonOperation, call};
 use serde_json::{Value, json};
 
 const PAGE: &str = include_str!("../../../docs/json-api.md");
@@ -54,7 +54,7 @@ fn the_listed_methods_are_all_that_exist() {
 fn the_listed_operations_are_all_that_exist() {
     let listed = code_in(between("## Operations", "need the host's"));
     for method in &listed {
-        let reply = parse(&Operation::start(method, "{}").next());
+        let reply = parse(&JsonOperation::start(method, "{}").next());
         assert_ne!(reply["error"]["code"], "unknown_method", "{method}");
     }
     let api = api();
@@ -90,7 +90,7 @@ fn each_error_shown_is_read_as_an_answer() {
             for kind in code_in(cells[0]) {
                 let request =
                     json!({"session": {"task_id": "t", "id": "s"}, "step": {"name": "Plan"}});
-                let mut operation = Operation::start("enter_step", &request.to_string());
+                let mut operation = JsonOperation::start("enter_step", &request.to_string());
                 let answer = json!({"kind": kind, "error": parse(error)});
                 let reply = parse(&operation.answer(&answer.to_string()));
                 assert_eq!(reply["error"]["code"], "wrong_answer", "{answer}: {reply}");

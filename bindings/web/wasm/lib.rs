@@ -11,14 +11,14 @@ pub fn call(method: &str, request: &str) -> String {
 /// An editor, whose document stays in the module between edits.
 #[wasm_bindgen]
 #[derive(Debug)]
-pub struct Editor(kandev_json::Editor);
+pub struct Editor(kandev_json::JsonEditor);
 
 #[wasm_bindgen]
 impl Editor {
     /// Opens a document, or throws the error reply.
     #[wasm_bindgen(constructor)]
     pub fn new(request: &str) -> Result<Self, String> {
-        kandev_json::Editor::open(request).map(Self)
+        kandev_json::JsonEditor::open(request).map(Self)
     }
 
     /// Runs one of the editor's methods.

@@ -13,7 +13,7 @@ mod writing;
 use std::slice;
 
 use kandev_acp_model::{Configuration, Field, Quoted};
-use kandev_lint::{ChangeError, MigrateOptions, Remedy, Scope, replace_model, set_rule};
+use kandev_lint::{ChangeError, FixScope, MigrateOptions, Remedy, replace_model, set_rule};
 use kandev_live::Repinned;
 use kandev_rules::{Document, EditError, Operation, Settings};
 
@@ -66,7 +66,7 @@ impl Edit for Fixing<'_> {
     }
 
     fn make(&self, source: &Source<'_>) -> Result<Change, Error> {
-        let mut scope = Scope::default();
+        let mut scope = FixScope::default();
         (scope.step, scope.family) = (self.arguments.step.clone(), self.arguments.family.clone());
         if let Some(index) = source.workflow {
             let document = Document::read(source.text).into_document();

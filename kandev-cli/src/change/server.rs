@@ -4,7 +4,7 @@ use std::path::Path;
 
 use kandev_acp_model::Quoted;
 use kandev_lint::Checker;
-use kandev_live::{ApplyError, Board, Change, Kandev, Workspace};
+use kandev_live::{ApplyError, BoardChange, Kandev, StoredBoard, Workspace};
 
 use super::batch::{self, Edit, Outcome, Reach, Source};
 use super::{patch, writing};
@@ -20,7 +20,7 @@ struct Proposal<'a> {
     editing: &'a Editing,
     kandev: &'a Kandev,
     checker: &'a Checker<'static>,
-    change: Change,
+    change: BoardChange,
     /// Why each board that the edit would change can't be written.
     unwritable: Vec<ApplyError>,
     is_whole: bool,
@@ -63,10 +63,10 @@ impl<'a> Proposal<'a> {
     fn add(
         &mut self,
         mut workspace: Workspace<'_>,
-        chosen: &[&Board],
+        chosen: &[&StoredBoard],
         output: &mut Output,
     ) -> Result<(), Error> {
-        let is_chosen = |board: &Board| chosen.iter().any(|other| other.id == board.id);
+        let is_chosen = |board: &StoredBoard| chosen.iter().any(|other| other.id == board.id);
         // A board with errors would make every edit of its workspace decline.
         for invalid in workspace.boards.extract_if(.., |board| !board.is_valid()) {
             let name = format!("{} / {}", invalid.workspace, invalid.name);
@@ -126,7 +126,7 @@ impl<'a> Proposal<'a> {
     }
 
     /// The policy knows a workspace's text by the path that `board` is synced from.
-    fn source<'s>(&self, name: &'s str, text: &'s str, board: &Board) -> Source<'s>
+    fn source<'s>(&self, name: &'s str, text: &'s str, board: &StoredBoard) -> Source<'s>
     where
         'a: 's,
     {
@@ -149,7 +149,7 @@ impl<'a> Proposal<'a> {
 }
 
 /// The boards that have the names on the command line.
-fn chosen<'a>(edit: &dyn Edit, kandev: &'a Kandev) -> Result<Vec<&'a Board>, Error> {
+fn chosen<'a>(edit: &dyn Edit, kandev: &'a Kandev) -> Result<Vec<&'a StoredBoard>, Error> {
     let mut boards =
         Vec::from_iter(kandev.boards.iter().filter(|board| {
             edit.workflow().is_none_or(|name| board.name == name || board.id == name)

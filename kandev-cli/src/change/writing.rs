@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use kandev_acp_model::Quoted;
-use kandev_live::{ApplyError, Change, Server, TaskUnderWay};
+use kandev_live::{ApplyError, BoardChange, Server, TaskUnderWay};
 
 use crate::args::{Asking, Undo};
 use crate::error::{Error, Exit, tell};
@@ -13,7 +13,7 @@ use crate::{input, live};
 /// Whether it changed any board or session, or would have.
 pub fn carry_out(
     server: &Server,
-    change: &Change,
+    change: &BoardChange,
     only_shows: bool,
     asking: &Asking,
 ) -> Result<bool, Error> {
@@ -55,7 +55,7 @@ pub fn carry_out(
 /// The outer error comes before any write.
 fn write(
     server: &Server,
-    change: &Change,
+    change: &BoardChange,
     deferred: &Deferred,
 ) -> Result<Result<(), ApplyError>, Error> {
     let (file, result) = (save(change)?, server.apply(change, &|| deferred.has_signal()));
@@ -98,7 +98,7 @@ fn agrees(question: &str, asking: &Asking) -> Result<bool, Error> {
 }
 
 /// Gives the name of a new file in the current folder, which is on the disk by then.
-fn save(change: &Change) -> Result<String, Error> {
+fn save(change: &BoardChange) -> Result<String, Error> {
     let prefix = format!("kandev-undo-{}-", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"));
     let saved = || {
         // No `.json`, or `check` would take it for a workflow.
@@ -116,7 +116,7 @@ fn save(change: &Change) -> Result<String, Error> {
 pub fn undo(arguments: &Undo) -> Result<Exit, Error> {
     let unreadable =
         |cause| Error::NotAChange { file: arguments.file.display().to_string(), cause };
-    let change: Change =
+    let change: BoardChange =
         serde_json::from_str(&input::text(&arguments.file)?).map_err(unreadable)?;
     let server = live::server(&arguments.server)?;
     let reversal = server.reversal(&change).map_err(|cause| Error::server(&server, cause))?;

@@ -13,8 +13,9 @@ pub fn differences(plan: &Plan<'_>, family: &str) -> Vec<Vec<KandevRun>> {
 }
 
 pub fn remark(run: &KandevRun) -> String {
-    let values = (!run.values.is_empty()).then(|| run.values.to_string());
-    let mode = run.mode.as_ref().map(|mode| format!("mode {mode}"));
+    let values = run.runs_with.values();
+    let values = (!values.is_empty()).then(|| values.to_string());
+    let mode = run.runs_with.mode.as_ref().map(|mode| format!("mode {mode}"));
     let settings = match Vec::from_iter(values.into_iter().chain(mode)).join(", ") {
         named if named.is_empty() => "its profile's own settings".to_owned(),
         named => format!("{}, and otherwise its profile's own settings", Printable(&named)),

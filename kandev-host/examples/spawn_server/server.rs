@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use kandev_session::spawn::{
-    self, Caller, Conflict, Launch, LaunchError, Launcher, SessionProfile, Spawned, StepProfiles,
-    Task,
+    self, Caller, Conflict, LaunchError, Launcher, SessionProfile, SessionToStart, SpawnTask,
+    Spawned, StepProfiles,
 };
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ListToolsResult,
@@ -55,8 +55,8 @@ impl ServerHandler for SpawnServer {
 }
 
 impl Launcher for SpawnServer {
-    async fn task(&self, task_id: &str) -> Result<Option<Task>, LaunchError> {
-        let mut task = Task::default();
+    async fn task(&self, task_id: &str) -> Result<Option<SpawnTask>, LaunchError> {
+        let mut task = SpawnTask::default();
         task.primary_profile_id = "planner".into();
         match task_id {
             "own" | "preparing" => {}
@@ -73,7 +73,7 @@ impl Launcher for SpawnServer {
         Ok(Some(SessionProfile { task_id: "own".into(), agent_profile_id: "planner".into() }))
     }
 
-    async fn launch(&self, launch: &Launch) -> Result<Spawned, LaunchError> {
+    async fn launch(&self, launch: &SessionToStart) -> Result<Spawned, LaunchError> {
         if launch.task_id == "preparing" {
             return Err(LaunchError::Conflict(Conflict::WorkspacePreparing));
         }

@@ -48,8 +48,8 @@ mod watchdog;
 pub use agents::{AcpAgents, AcpConversation};
 pub use hooks::{Decision, PermissionRequest};
 pub use offers::AuthMethod;
-pub use process::{AgentProcess, ProcessError, Timeouts, Turn};
-pub use relay::{Opening, Relay, Setting, Verdict, Watcher};
+pub use process::{AgentProcess, ProcessError, ProcessTurn, Timeouts};
+pub use relay::{ClientSetting, Opening, Relay, Verdict, Watcher};
 pub use session::{AcpSession, Survey};
 
 /// The SDK, in the version that [`AcpSession`] takes a connection from.

@@ -13,14 +13,14 @@ use crate::{Checker, Lint};
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
-pub struct Board<'a> {
+pub struct BoardGraph<'a> {
     /// The steps, in board order.
     pub steps: Vec<BoardStep<'a>>,
     /// One move for each pair of steps and trigger.
     pub moves: Vec<BoardMove<'a>>,
 }
 
-/// One step of a [`Board`].
+/// One step of a [`BoardGraph`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
@@ -39,7 +39,7 @@ pub struct BoardStep<'a> {
     pub has_warning: bool,
 }
 
-/// One arrow of a [`Board`].
+/// One arrow of a [`BoardGraph`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
@@ -54,7 +54,7 @@ pub struct BoardMove<'a> {
 
 impl Checker<'_> {
     /// An analysed workflow as a picture.
-    pub fn board<'a>(&self, analysis: &Analysis<'a>) -> Board<'a> {
+    pub fn board<'a>(&self, analysis: &Analysis<'a>) -> BoardGraph<'a> {
         self.board_allowing(analysis, &mut Allowances::of_workflow(self, analysis.workflow()))
     }
 
@@ -62,7 +62,7 @@ impl Checker<'_> {
         &self,
         analysis: &Analysis<'a>,
         allowances: &mut Allowances<'_>,
-    ) -> Board<'a> {
+    ) -> BoardGraph<'a> {
         let (workflow, family) = (analysis.workflow(), self.assumptions.family.as_deref());
         let (steps, edges) = (workflow.steps(), self.assumptions.moves.into());
         let is_shown = |id: &&str| family.is_none_or(|family| family == *id);
@@ -105,7 +105,7 @@ impl Checker<'_> {
             },
         });
         let mut seen = HashSet::new();
-        Board {
+        BoardGraph {
             steps: analysis.board_order().iter().map(step).collect(),
             moves: moves.filter(|&edge| seen.insert(edge)).collect(),
         }

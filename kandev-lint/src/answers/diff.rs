@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use kandev_pathflow::{Analysis, Assumptions, Cause, Contrast, Moves, Run, Versions};
+use kandev_pathflow::{Analysis, Assumptions, Contrast, Moves, Run, RunCause, Versions};
 use kandev_rules::{Descriptor, Profile, Step, Workflow};
 use serde::Serialize;
 
@@ -153,7 +153,7 @@ fn follow(
     let versions = overviews[0]
         .runs()
         .and(overviews[1].runs())
-        .and_then(|_| Versions::new(analyses, &same, assumptions, Cause::CreatedElsewhere));
+        .and_then(|_| Versions::new(analyses, &same, assumptions, RunCause::CreatedElsewhere));
     let Ok(versions) = versions else {
         followed.iter_mut().for_each(|step| step.is_unsure = true);
         return followed;

@@ -24,7 +24,7 @@ pub struct Possibility<'a> {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
-pub struct Row<'a> {
+pub struct FamilyRow<'a> {
     /// The step's name.
     pub step: &'a str,
     /// The step's index in its workflow.
@@ -50,7 +50,7 @@ pub(super) fn row<'a>(
     family: &'a str,
     runs: Option<&[Run<'a>]>,
     is_only: bool,
-) -> Row<'a> {
+) -> FamilyRow<'a> {
     let of_family =
         Vec::from_iter(runs.into_iter().flatten().filter(|run| run.setup.family == Some(family)));
     let decided_in = |run: &Run<'a>| {
@@ -103,7 +103,7 @@ pub(super) fn row<'a>(
         Some(run.path[from..].iter().map(|passed| passed.name).collect())
     };
     let shown = &analysis.workflow().steps()[step];
-    Row {
+    FamilyRow {
         step: shown.name(),
         step_index: step,
         family,

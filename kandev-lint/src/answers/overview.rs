@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use kandev_acp_model::{Capabilities, Field};
+use kandev_acp_model::{Capabilities, Field, RunsWith};
 use kandev_pathflow::{
-    Analysis, Basis, Cause, NamedStep, Quirk, Run, Runs, Seen, Sights, TooLarge,
+    Analysis, Basis, NamedStep, Quirk, Run, RunCause, Runs, Seen, Sights, TooLarge,
 };
 use kandev_rules::Step;
 use kandev_session::Gate;
@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::conversations::{count, numbers};
 use super::tasks::named;
-use crate::{Checker, Row};
+use crate::{Checker, FamilyRow};
 
 /// How many runs of one step are listed.
 const MOST_RUNS: usize = 256;
@@ -36,14 +36,9 @@ pub enum InSession {
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct MayRunWith {
-    /// The family's id; none for the agent that a person picks, unless another entry names it.
-    pub family: Option<String>,
-    /// The model.
-    pub model: Option<String>,
-    /// The options that the file shows.
-    pub config_options: BTreeMap<String, String>,
-    /// The permission mode.
-    pub mode: Option<String>,
+    /// The agent and its settings. There is no family for the agent that a person picks, unless another entry names it.
+    #[serde(flatten)]
+    pub runs_with: RunsWith,
     /// The id of the profile that launched the session, in stored steps.
     pub profile_id: Option<String>,
     /// That profile's name, if it is known.
@@ -55,7 +50,7 @@ pub struct MayRunWith {
     /// Whether the session is a terminal, to which no rule applies.
     pub is_terminal: bool,
     /// The commonest thing that leads to it.
-    pub cause: Cause,
+    pub cause: RunCause,
     /// Whether the step's own rule is skipped on that way.
     pub skips_rule: bool,
     /// What decided the model.
@@ -206,7 +201,7 @@ impl<'a> Overview<'a> {
     }
 
     /// The same for one family, field by field: a row for each step in board order, or the full row of `only_step`.
-    pub fn rows<'s>(&'s self, family: &'s str, only_step: Option<usize>) -> Vec<Row<'s>> {
+    pub fn rows<'s>(&'s self, family: &'s str, only_step: Option<usize>) -> Vec<FamilyRow<'s>> {
         let row = |step| {
             let ways = self.runs().ok().map(|runs| runs.each_way(step));
             super::explain::row(self.analysis, step, family, ways.as_deref(), only_step.is_some())
@@ -217,12 +212,10 @@ impl<'a> Overview<'a> {
     pub(crate) fn describe(&self, run: &Run<'_>, has_path: bool) -> MayRunWith {
         let name = |step: NamedStep<'_>| step.name.to_owned();
         let source = run.source.or(run.options_source());
-        let is_created_apart = matches!(run.cause, Cause::CreatedElsewhere | Cause::CreatedByAgent);
+        let is_created_apart =
+            matches!(run.cause, RunCause::CreatedElsewhere | RunCause::CreatedByAgent);
         MayRunWith {
-            family: run.setup.family.map(str::to_owned),
-            model: run.setup.model.map(str::to_owned),
-            config_options: run.setup.config_options.clone(),
-            mode: run.setup.mode.map(str::to_owned),
+            runs_with: run.setup.into(),
             profile_id: run.setup.profile_id.map(str::to_owned),
             profile_name: run.setup.profile_id.and_then(|id| self.profile_names.get(id)).cloned(),
             session: match (run.in_original, run.in_other) {
@@ -247,39 +240,35 @@ impl<'a> Overview<'a> {
             is_only_on_engine: run.is_only_on_engine,
             quirk: run.quirk,
             first_session_in: run.first_session.map(named),
-            has_picked_pin: run.cause == Cause::PickedProfile,
-            is_unprompted: run.cause == Cause::Unprompted,
+            has_picked_pin: run.cause == RunCause::PickedProfile,
+            is_unprompted: run.cause == RunCause::Unprompted,
         }
     }
 
     /// Each of a step's runs may be on a fallback instead, unless its agent is known to lack that model.
     fn add_fallbacks(&self, step: usize, runs: &mut Vec<MayRunWith>) {
-        let (count, name) = (runs.len(), self.analysis.workflow().steps()[step].name());
-        for (model, at) in self
-            .fallbacks
-            .get(step)
-            .into_iter()
-            .flatten()
-            .flat_map(|model| (0..count).map(move |at| (model, at)))
-        {
-            let run = MayRunWith {
-                model: Some(model.clone()),
-                basis: Basis::Fallback,
-                source: Some(name.to_owned()),
-                source_workflow: None,
-                ..runs[at].clone()
-            };
-            let list = run.family.as_ref().and_then(|family| self.offered.get(family));
-            let is_listed = |other: &MayRunWith| {
-                (&other.family, &other.model, &other.config_options, &other.mode)
-                    == (&run.family, &run.model, &run.config_options, &run.mode)
-            };
-            // Only the engine falls back.
-            if run.only_on.is_none()
-                && !list.is_some_and(|list| list.rules_out(&Field::Model, model))
-                && !runs.iter().any(is_listed)
-            {
-                runs.push(run);
+        let Some(models) = self.fallbacks.get(step).filter(|models| !models.is_empty()) else {
+            return;
+        };
+        let step_name = self.analysis.workflow().steps()[step].name();
+        // Only the engine falls back.
+        let on_engine = Vec::from_iter(runs.iter().filter(|run| run.only_on.is_none()).cloned());
+        for model in models {
+            for run in &on_engine {
+                let mut fallback = MayRunWith {
+                    basis: Basis::Fallback,
+                    source: Some(step_name.to_owned()),
+                    source_workflow: None,
+                    ..run.clone()
+                };
+                fallback.runs_with.model = Some(model.clone());
+                let list =
+                    run.runs_with.family.as_ref().and_then(|family| self.offered.get(family));
+                let is_lacking = list.is_some_and(|list| list.rules_out(&Field::Model, model));
+                let is_listed = runs.iter().any(|listed| listed.runs_with == fallback.runs_with);
+                if !is_lacking && !is_listed {
+                    runs.push(fallback);
+                }
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Runs every check.
 
-use kandev_pathflow::{Analysis, Policy as Edges};
+use kandev_pathflow::{Analysis, EdgePolicy as Edges};
 use kandev_rules::{Document, Reading, Step, Workflow};
 
 use super::{
@@ -10,7 +10,7 @@ use super::{
 };
 use crate::allowances::Allowances;
 use crate::lint::{UNMET_REQUIREMENT, UNUSED_ALLOW};
-use crate::{Checker, Finding, Usage};
+use crate::{Checker, Finding, PolicyUsage};
 
 impl Checker<'_> {
     /// Every finding, in the order of the text. Analysis goes on despite errors.
@@ -18,11 +18,11 @@ impl Checker<'_> {
     /// After 100,000 findings, or 64 MiB of names in them, one `too-many-findings` stands for the
     /// rest. Notes are the first to be left out.
     pub fn check(&self, reading: &Reading<'_>) -> Vec<Finding> {
-        self.check_noting(reading, &mut Usage::default())
+        self.check_noting(reading, &mut PolicyUsage::default())
     }
 
     /// As [`Self::check`], noting which entries of the policy have mattered.
-    pub fn check_noting(&self, reading: &Reading<'_>, usage: &mut Usage) -> Vec<Finding> {
+    pub fn check_noting(&self, reading: &Reading<'_>, usage: &mut PolicyUsage) -> Vec<Finding> {
         let mut findings =
             Findings::new(self, Allowances::new(self, reading.text(), reading.document()));
         findings.allowances.usage = std::mem::take(usage);
@@ -49,7 +49,7 @@ impl Checker<'_> {
     }
 
     /// Notes only which steps of a document the requirements name, for [`Self::check_policy`]. That is far quicker than a check.
-    pub fn note_required_steps(&self, reading: &Reading<'_>, usage: &mut Usage) {
+    pub fn note_required_steps(&self, reading: &Reading<'_>, usage: &mut PolicyUsage) {
         let checker = self.clone().allowing(UNMET_REQUIREMENT);
         for workflow in reading.document().map_or(&[][..], Document::workflows) {
             let analysis = Analysis::new(workflow, self.catalogue);
@@ -57,7 +57,11 @@ impl Checker<'_> {
         }
     }
 
-    fn check_requirements<'c>(&'c self, analysis: &Analysis<'c>, usage: Usage) -> Findings<'c> {
+    fn check_requirements<'c>(
+        &'c self,
+        analysis: &Analysis<'c>,
+        usage: PolicyUsage,
+    ) -> Findings<'c> {
         let subject = Subject::new(self, None, analysis, analysis.board_order());
         let mut findings = Findings::new(self, Allowances::of_workflow(self, analysis.workflow()));
         findings.allowances.usage = usage;
@@ -90,7 +94,7 @@ impl Checker<'_> {
 
     /// The policy's requirements that have matched no step, and its allowances that have silenced
     /// nothing, once all its files are checked. Their locations are in the policy's text.
-    pub fn check_policy(&self, usage: &Usage) -> Vec<Finding> {
+    pub fn check_policy(&self, usage: &PolicyUsage) -> Vec<Finding> {
         let mut usage = usage.clone();
         let idle = self
             .policy
@@ -139,7 +143,9 @@ impl Checker<'_> {
         }
         for (index, analysis) in self.analyses(workflows).enumerate() {
             if Some(index) != except {
-                unmet.extend(self.check_requirements(&analysis, Usage::default()).finish(None));
+                unmet.extend(
+                    self.check_requirements(&analysis, PolicyUsage::default()).finish(None),
+                );
             }
         }
         unmet

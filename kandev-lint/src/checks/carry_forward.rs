@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
 use kandev_acp_model::Quoted;
-use kandev_pathflow::{Carry, Moves, Policy, Summary};
+use kandev_pathflow::{Carry, EdgePolicy, Moves, Summary};
 use kandev_rules::{Reading, Selection};
 
 use super::agent_names::correction;
@@ -30,7 +30,7 @@ fn changed_families<'a>(subject: &'a Subject<'_>, step: usize) -> Option<HashSet
     Some(changed.filter_map(|run| run.setup.family).collect())
 }
 
-pub(crate) fn check(subject: &Subject<'_>, policy: Policy, findings: &mut Findings<'_>) {
+pub(crate) fn check(subject: &Subject<'_>, policy: EdgePolicy, findings: &mut Findings<'_>) {
     let (lint, analysis) = (Lint::of_carry(policy), subject.analysis);
     if findings.is_allowed(lint) {
         return;
@@ -42,12 +42,12 @@ pub(crate) fn check(subject: &Subject<'_>, policy: Policy, findings: &mut Findin
         )
     });
     let is_news = |carry: &Carry<'_>| {
-        policy != Policy::Board
+        policy != EdgePolicy::Board
             || subject.step(carry.step).has_work()
             || !settled.contains(carry.family)
     };
     let into = |step| {
-        let drags = (policy == Policy::Any).then(|| analysis.drag_carries_into(step));
+        let drags = (policy == EdgePolicy::Any).then(|| analysis.drag_carries_into(step));
         analysis
             .carries_into(step)
             .filter(|carry| carry.policy == policy && is_news(carry))
@@ -77,7 +77,7 @@ pub(crate) fn check(subject: &Subject<'_>, policy: Policy, findings: &mut Findin
         let step = summary.carry.step;
         if meant.is_some() || !subject.tasks.has_profiles() {
             findings.add(lint, found);
-        } else if policy == Policy::Any {
+        } else if policy == EdgePolicy::Any {
             // A disproved `carry-forward` is still reported, as the specification requires. A disproved note is not.
             if dragged.reach().is_none_or(|reach| reach.obstacle(step, family).is_none()) {
                 findings.add(lint, found);
@@ -178,7 +178,7 @@ fn advice(
     let Carry { step: index, family, .. } = summary.carry;
     let hindrance = match summary.carry.policy {
         // The board's own moves say nothing of where a drag finds the task.
-        Policy::Any if !step.has_session_target() => None,
+        EdgePolicy::Any if !step.has_session_target() => None,
         _ => subject.tasks.hindrance(index, family),
     };
     if let Some(why) = hindrance {

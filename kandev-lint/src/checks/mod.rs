@@ -27,7 +27,7 @@ mod way;
 use std::fmt::Debug;
 
 use kandev_acp_model::{Field, Quoted};
-use kandev_pathflow::{Analysis, Arrival};
+use kandev_pathflow::{Analysis, CarriedValue};
 use kandev_rules::{Descriptor, Path, Profile, Reading, Rule, Rules, Step, Workflow};
 
 pub(crate) use findings::Findings;
@@ -204,10 +204,10 @@ impl<'a> Subject<'a> {
     }
 
     /// Such as "model `luna` and `effort` = `max` from `Implement`".
-    fn describe(&self, values: &[Arrival<'_>]) -> String {
-        let mut shown: Vec<&Arrival<'_>> = values.iter().take(VALUES_SHOWN).collect();
+    fn describe(&self, values: &[CarriedValue<'_>]) -> String {
+        let mut shown: Vec<&CarriedValue<'_>> = values.iter().take(VALUES_SHOWN).collect();
         shown.sort_by_key(|value| value.source);
-        let describe = |value: &&Arrival<'_>| match &value.field {
+        let describe = |value: &&CarriedValue<'_>| match &value.field {
             Field::Model => format!("model {}", Quoted(value.value)),
             Field::Option(id) => format!("{} = {}", Quoted(id), Quoted(value.value)),
         };
@@ -228,7 +228,7 @@ impl<'a> Subject<'a> {
         finding: Finding,
         family: &str,
         sources: &[usize],
-        values: &[Arrival<'_>],
+        values: &[CarriedValue<'_>],
     ) -> Finding {
         let label = |&source: &usize| {
             let placed = self.reading.and(self.decision(source, family))?;

@@ -1,7 +1,7 @@
 //! `pin-overridden`: a step pins the profile of a session that an earlier rule has changed.
 
 use kandev_acp_model::Quoted;
-use kandev_pathflow::{Arrival, Cause, Run};
+use kandev_pathflow::{CarriedValue, Run, RunCause};
 
 use super::way::notes_of_run;
 use super::{Findings, Subject};
@@ -19,7 +19,7 @@ pub(super) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
             subject.checker.settings_of(&profile).and_then(|settings| settings.values().model);
         let is_overridden = |run: &Run<'_>| {
             let has_other_model = run.setup.model != pinned_model.as_deref();
-            run.cause <= Cause::BoardMove
+            run.cause <= RunCause::BoardMove
                 && run.has_profile_of_step
                 && !run.rule_values.is_empty()
                 && has_other_model
@@ -28,7 +28,7 @@ pub(super) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
         findings.add(PIN_OVERRIDDEN, || {
             let left = run.rule_values.iter();
             let values = Vec::from_iter(left.filter_map(|set| {
-                Some(Arrival::new(set.field.clone(), set.value, set.source.index?))
+                Some(CarriedValue::new(set.field.clone(), set.value, set.source.index?))
             }));
             let family = run.setup.family.unwrap_or_default();
             let clause = format!(

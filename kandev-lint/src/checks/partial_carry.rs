@@ -1,7 +1,7 @@
 //! `partial-carry`: a `set` leaves an earlier step's other fields in force.
 
 use kandev_acp_model::{Configuration, Quoted};
-use kandev_pathflow::{Arrival, Cause, Runs, Summary};
+use kandev_pathflow::{CarriedValue, RunCause, Runs, Summary};
 
 use super::{Findings, Subject};
 use crate::Finding;
@@ -53,14 +53,15 @@ fn left_in_force<'a>(
     step: usize,
     family: &str,
     named: &Configuration,
-) -> Vec<Arrival<'a>> {
-    let mut values = Vec::<Arrival<'a>>::new();
+) -> Vec<CarriedValue<'a>> {
+    let mut values = Vec::<CarriedValue<'a>>::new();
     for run in runs.each_way(step) {
-        if run.setup.family != Some(family) || run.cause >= Cause::Drag {
+        if run.setup.family != Some(family) || run.cause >= RunCause::Drag {
             continue;
         }
         for set in run.rule_values.into_iter().filter(|set| named.get(&set.field).is_none()) {
-            let value = set.source.index.map(|source| Arrival::new(set.field, set.value, source));
+            let value =
+                set.source.index.map(|source| CarriedValue::new(set.field, set.value, source));
             values.extend(
                 value.filter(|value| values.len() < Summary::MOST && !values.contains(value)),
             );

@@ -2,7 +2,7 @@
 //! `weak-original` and `unchecked-requirement`, where passing would mean less than it seems to.
 
 use kandev_acp_model::{Field, Quoted};
-use kandev_pathflow::{Basis, Cause, NamedStep, Quirk, Run};
+use kandev_pathflow::{Basis, NamedStep, Quirk, Run, RunCause};
 use kandev_rules::{Path, Reading};
 
 use super::offered::refusal;
@@ -103,7 +103,7 @@ fn check_step(
         breaches().find(|(breach, _)| breach.value.is_some()).or_else(|| breaches().next())
     {
         let gravities = breaches().map(|(breach, run)| match breach.value {
-            _ if run.cause > Cause::BoardMove => Gravity::Unusual,
+            _ if run.cause > RunCause::BoardMove => Gravity::Unusual,
             None => Gravity::DependsOnPick,
             Some(_) => Gravity::Ordinary,
         });
@@ -306,7 +306,7 @@ fn advice(
     let is_from_profile = breach.source.is_none() || run.basis == Basis::Restore;
     if breach.is_refused {
         "name one that is on offer, or probe the agent again".to_owned()
-    } else if run.cause == Cause::FallbackModel {
+    } else if run.cause == RunCause::FallbackModel {
         "take the profile's fallback model away, or choose one that meets the policy".to_owned()
     } else if run.quirk == Some(Quirk::DroppedProfile) {
         "name each profile's agent by its display name".to_owned()

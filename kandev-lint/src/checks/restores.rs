@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use kandev_acp_model::Quoted;
-use kandev_pathflow::{Analysis, Arrival, Cause, Moves, Run};
+use kandev_pathflow::{Analysis, CarriedValue, Moves, Run, RunCause};
 use kandev_rules::Operation;
 
 use super::way::notes_of_run;
@@ -41,8 +41,11 @@ pub(crate) fn misses<'a>(
             .family
             .filter(|&family| counts && misses.iter().all(|miss| miss.family != family))
         {
-            let lint =
-                if run.cause == Cause::Unprompted { RESTORE_IF_UNPROMPTED } else { RESTORE_MISSES };
+            let lint = if run.cause == RunCause::Unprompted {
+                RESTORE_IF_UNPROMPTED
+            } else {
+                RESTORE_MISSES
+            };
             misses.push(Miss { family, lint, run });
         }
     }
@@ -70,9 +73,9 @@ fn finding(
 ) -> Finding {
     let &Miss { family, lint, ref run } = miss;
     let left = run.rule_values.iter();
-    let values = Vec::from_iter(
-        left.filter_map(|set| Some(Arrival::new(set.field.clone(), set.value, set.source.index?))),
-    );
+    let values = Vec::from_iter(left.filter_map(|set| {
+        Some(CarriedValue::new(set.field.clone(), set.value, set.source.index?))
+    }));
     let mut sources = Vec::from_iter(values.iter().map(|value| value.source));
     sources.dedup();
     let when = if lint == RESTORE_IF_UNPROMPTED {

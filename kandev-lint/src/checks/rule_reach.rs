@@ -1,7 +1,7 @@
 //! `rule-after-profile-switch` and `rule-never-runs`: a rule isn't for the session that the task is in.
 
 use kandev_acp_model::{Family, Quoted, Resolution};
-use kandev_pathflow::{Cause, Obstacle, Switch};
+use kandev_pathflow::{Departure, Obstacle, RunCause};
 
 use super::{Findings, Placed, Subject};
 use crate::Finding;
@@ -126,7 +126,12 @@ fn other_family(
     }
 }
 
-fn switched(subject: &Subject<'_>, placed: Placed<'_>, switch: Switch, is_always: bool) -> Finding {
+fn switched(
+    subject: &Subject<'_>,
+    placed: Placed<'_>,
+    switch: Departure,
+    is_always: bool,
+) -> Finding {
     let workflow = subject.workflow();
     let verdict = if is_always { "never apply" } else { "may not apply" };
     let message = format!(
@@ -137,10 +142,10 @@ fn switched(subject: &Subject<'_>, placed: Placed<'_>, switch: Switch, is_always
     let label = subject
         .label(&workflow.step_path(switch.step).key("name"), "the switch happens here".to_owned());
     let mut notes = vec![ONLY_ORIGINAL.to_owned()];
-    if switch.cause == Cause::Drag {
+    if switch.cause == RunCause::Drag {
         notes.push("this is so for a card that is dragged".to_owned());
     }
-    let help = if switch.cause == Cause::CreatedElsewhere {
+    let help = if switch.cause == RunCause::CreatedElsewhere {
         notes.push(format!(
             "this is so for a task that is created in {}",
             subject.name(switch.beginning)

@@ -1,7 +1,7 @@
 //! `stale-option`: on Kandev, a context reset stops a task whose model lacks a stored option's value.
 
 use kandev_acp_model::{Field, Quoted};
-use kandev_pathflow::{Arrival, Basis, Run, Runs};
+use kandev_pathflow::{Basis, CarriedValue, Run, Runs};
 use kandev_rules::Rule;
 
 use super::offered::refusal;
@@ -18,7 +18,7 @@ pub(crate) struct Stale<'a> {
     /// That rule, also naming the option, with the value that the agent falls back to.
     pub(crate) mended: Option<Rule>,
     pub(crate) field: Field,
-    value: Arrival<'a>,
+    value: CarriedValue<'a>,
     run: Run<'a>,
 }
 
@@ -55,7 +55,7 @@ pub(crate) fn stale_at<'a>(
             if named.get(&field).is_some() || found.iter().any(is_known) {
                 continue;
             }
-            let value = Arrival::new(field.clone(), set.value, source);
+            let value = CarriedValue::new(field.clone(), set.value, source);
             let mended = offered.value(&field).and_then(|fallback| {
                 let mut values = named.clone();
                 values.set(field.clone(), fallback);
@@ -82,7 +82,7 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
 fn finding(subject: &Subject<'_>, step: usize, stale: &Stale<'_>) -> Finding {
     let Stale { family, switch, field, value, run, .. } = stale;
     let model = run.setup.model.unwrap_or_default();
-    let values = [value.clone(), Arrival::new(Field::Model, model, *switch)];
+    let values = [value.clone(), CarriedValue::new(Field::Model, model, *switch)];
     let message = format!(
         "on Kandev, {} may send no prompt: its context reset fails, as {} still has {}, which {} doesn't offer",
         subject.name(step),

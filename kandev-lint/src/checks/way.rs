@@ -1,6 +1,6 @@
 //! How a task comes to a run, as a finding's notes.
 
-use kandev_pathflow::{Cause, NamedStep, Run};
+use kandev_pathflow::{NamedStep, Run, RunCause};
 
 use crate::answers::tasks::quoted;
 
@@ -10,24 +10,26 @@ const STEPS_NAMED: usize = 24;
 pub(super) fn notes_of_run(run: &Run<'_>) -> Vec<String> {
     let Some(first) = run.path.first().copied().map(quoted) else { return Vec::new() };
     let cause = match run.cause {
-        Cause::StartTask => {
+        RunCause::StartTask => {
             format!("this is so for every task from Start task, which creates it in {first}")
         }
-        Cause::BoardMove => "the task takes one of the board's own moves".to_owned(),
-        Cause::NotStarted | Cause::Unprompted => {
+        RunCause::BoardMove => "the task takes one of the board's own moves".to_owned(),
+        RunCause::NotStarted | RunCause::Unprompted => {
             format!("the task is created in {first}, and not started at once")
         }
-        Cause::PickedProfile if run.is_terminal => "the person picks a terminal profile".to_owned(),
-        Cause::PickedProfile => "the person picks a profile that a step pins".to_owned(),
-        Cause::Drag => "the card is dragged".to_owned(),
-        Cause::NoSession => format!("the task is created in {first} without a session"),
-        Cause::CreatedElsewhere => format!("the task is created in {first}"),
-        Cause::CreatedByAgent => format!("an agent creates the task in {first}"),
-        Cause::OtherProfile => {
+        RunCause::PickedProfile if run.is_terminal => {
+            "the person picks a terminal profile".to_owned()
+        }
+        RunCause::PickedProfile => "the person picks a profile that a step pins".to_owned(),
+        RunCause::Drag => "the card is dragged".to_owned(),
+        RunCause::NoSession => format!("the task is created in {first} without a session"),
+        RunCause::CreatedElsewhere => format!("the task is created in {first}"),
+        RunCause::CreatedByAgent => format!("an agent creates the task in {first}"),
+        RunCause::OtherProfile => {
             "the task comes with an original session of another profile, so no rule applies to it"
                 .to_owned()
         }
-        Cause::OtherWorkflow => {
+        RunCause::OtherWorkflow => {
             "the card is sent from another workflow, and keeps its session".to_owned()
         }
         _ => "the profile's model isn't offered, so the session starts on its `fallback_model`"

@@ -4,7 +4,7 @@ use kandev_acp_model::Configuration;
 use kandev_rules::{Descriptor, Document, EditError, Profile, Shape, Workflow};
 
 use super::rule::chosen;
-use crate::{ChangeError, Checker, Edited, Place};
+use crate::{ChangeError, Checker, Edited, EditedPlace};
 
 impl Checker<'_> {
     /// Makes an agent with this model and these options the default profile of the workflow with this index, or of the
@@ -88,7 +88,7 @@ fn edit_workflow(
     }
     let workflow =
         document.workflow_mut(indices.start).ok_or(ChangeError::UnknownWorkflow(indices.start))?;
-    let place = Place::new(workflow, None, true);
+    let place = EditedPlace::new(workflow, None, true);
     edit(workflow)?;
     let document = document.rewrite(text)?;
     let changed = if document == text { Vec::new() } else { vec![place] };

@@ -71,7 +71,7 @@ pub enum ChangeError {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
-pub struct Place {
+pub struct EditedPlace {
     /// The workflow's name.
     pub workflow: String,
     /// The step's name; none for the default.
@@ -80,7 +80,7 @@ pub struct Place {
     pub is_profile: bool,
 }
 
-impl Place {
+impl EditedPlace {
     pub(super) fn new(workflow: &Workflow, step: Option<usize>, is_profile: bool) -> Self {
         let step = step.map(|step| workflow.steps()[step].name().to_owned());
         Self { workflow: workflow.name().to_owned(), step, is_profile }
@@ -95,7 +95,7 @@ pub struct Edited {
     /// The whole new text, as [`Document::rewrite`] writes it.
     pub document: String,
     /// What is different in it.
-    pub changed: Vec<Place>,
+    pub changed: Vec<EditedPlace>,
 }
 
 /// The one index, or all.
@@ -175,7 +175,7 @@ pub(super) fn edit_step(
     let unknown = || ChangeError::UnknownName(step.to_owned());
     let &(index, at) = found.first().ok_or_else(unknown)?;
     let workflow = document.workflow_mut(index).ok_or_else(unknown)?;
-    let place = Place::new(workflow, Some(at), is_profile);
+    let place = EditedPlace::new(workflow, Some(at), is_profile);
     edit(workflow, at)?;
     let document = document.rewrite(text)?;
     Ok(Edited { changed: Vec::from_iter((document != text).then_some(place)), document })
@@ -215,7 +215,7 @@ pub fn replace_model(
         let Some(workflow) = document.workflow_mut(index) else { continue };
         if workflow.default_profile().as_ref().is_some_and(has_old) {
             workflow.set_profile_model(None, new);
-            changed.push(Place::new(workflow, None, true));
+            changed.push(EditedPlace::new(workflow, None, true));
         }
         for at in 0..workflow.steps().len() {
             let is_pin = workflow.steps()[at].profile().as_ref().is_some_and(has_old);
@@ -236,7 +236,7 @@ pub fn replace_model(
             let replaced: Vec<Rule> = replaced.collect::<Result<_, _>>()?;
             replaced.iter().try_for_each(|rule| step.replace_rule(rule.agent_name(), rule))?;
             if is_profile || !replaced.is_empty() {
-                changed.push(Place::new(workflow, Some(at), is_profile));
+                changed.push(EditedPlace::new(workflow, Some(at), is_profile));
             }
         }
     }

@@ -156,12 +156,12 @@ impl Gate for Requirements {
     /// It compares the agent, model, options and mode, and not the conversation.
     fn shortfalls(&self, observed: &Observed, catalogue: &Catalogue) -> Vec<Shortfall> {
         let facts = Facts {
-            family: observed.family.as_deref().map(|name| catalogue.family_id(name)),
-            model: observed.model.as_deref(),
-            options: Some(&observed.config_options),
-            mode: observed.mode.as_deref(),
-            is_on_first_model: observed.model.is_some()
-                && observed.model == observed.original_model,
+            family: observed.runs_with.family.as_deref().map(|name| catalogue.family_id(name)),
+            model: observed.runs_with.model.as_deref(),
+            options: Some(&observed.runs_with.config_options),
+            mode: observed.runs_with.mode.as_deref(),
+            is_on_first_model: observed.runs_with.model.is_some()
+                && observed.runs_with.model == observed.original_model,
         };
         let mut shortfalls = Vec::new();
         for requirement in self.each() {

@@ -222,7 +222,7 @@ impl Requirement {
 
 /// Which of a [`Policy`]'s entries have mattered so far. One serves all the files under that policy.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
-pub struct Usage {
+pub struct PolicyUsage {
     pub(crate) allowances: BTreeSet<usize>,
     /// The index of a requirement, and of each of its `steps` patterns that has matched.
     pub(crate) requirements: BTreeSet<(usize, usize)>,
@@ -278,7 +278,7 @@ impl Policy {
         }
     }
 
-    pub(crate) fn unused(&self, usage: &Usage) -> impl Iterator<Item = (Lint, Finding)> {
+    pub(crate) fn unused(&self, usage: &PolicyUsage) -> impl Iterator<Item = (Lint, Finding)> {
         let finding = |lint: Lint, place: Option<&Location>, message: String| {
             let help = Some("correct its names, or remove it".to_owned());
             (

@@ -69,8 +69,19 @@ struct Words<'a> {
 }
 
 fn is_alike(a: &MayRunWith, b: &MayRunWith) -> bool {
-    (&a.family, &a.model, &a.config_options, &a.mode, &a.profile_id)
-        == (&b.family, &b.model, &b.config_options, &b.mode, &b.profile_id)
+    (
+        &a.runs_with.family,
+        &a.runs_with.model,
+        &a.runs_with.config_options,
+        &a.runs_with.mode,
+        &a.profile_id,
+    ) == (
+        &b.runs_with.family,
+        &b.runs_with.model,
+        &b.runs_with.config_options,
+        &b.runs_with.mode,
+        &b.profile_id,
+    )
 }
 
 fn is_among(run: &MayRunWith, others: &[MayRunWith]) -> bool {
@@ -86,8 +97,11 @@ impl Words<'_> {
             side.iter().any(MayRunWith::is_any) && side.iter().all(|run| run.is_picked)
         });
         let mut families = Vec::new();
-        for family in
-            sides.iter().copied().flatten().map(|run| run.family.as_ref().filter(|_| is_picked))
+        for family in sides
+            .iter()
+            .copied()
+            .flatten()
+            .map(|run| run.runs_with.family.as_ref().filter(|_| is_picked))
         {
             if let Err(place) = families.binary_search(&family) {
                 families.insert(place, family);
@@ -98,7 +112,8 @@ impl Words<'_> {
             let [before, after] = sides.map(|side| {
                 let of = |family: Option<&String>| {
                     Vec::from_iter(
-                        side.iter().filter(|run| !is_picked || run.family.as_ref() == family),
+                        side.iter()
+                            .filter(|run| !is_picked || run.runs_with.family.as_ref() == family),
                     )
                 };
                 Some(of(family)).filter(|runs| !runs.is_empty()).unwrap_or_else(|| of(None))
@@ -273,7 +288,8 @@ impl Words<'_> {
         };
         let has_agent = !is_picked
             && varies(&|other| {
-                (&other.family, &other.profile_id) == (&run.family, &run.profile_id)
+                (&other.runs_with.family, &other.profile_id)
+                    == (&run.runs_with.family, &run.profile_id)
             });
         let mut words = Vec::new();
         if has_agent {
@@ -283,7 +299,7 @@ impl Words<'_> {
                 (self.escape)(&run.agent_and_profile(self.catalogue))
             });
         }
-        match &run.model {
+        match &run.runs_with.model {
             Some(model) => words.push((self.escape)(model)),
             None if !has_agent => words.push("its own model".to_owned()),
             None => {}
@@ -291,11 +307,11 @@ impl Words<'_> {
         let options = run.options().filter(|option| {
             varies(&|other| other.options().any(|other_option| other_option == *option))
         });
-        let is_telling = all
-            .iter()
-            .all(|other| other.mode == run.mode || other.short_mode() != run.short_mode());
-        let mode = if is_telling { run.short_mode() } else { run.mode.clone() }
-            .filter(|_| varies(&|other| other.mode == run.mode));
+        let is_telling = all.iter().all(|other| {
+            other.runs_with.mode == run.runs_with.mode || other.short_mode() != run.short_mode()
+        });
+        let mode = if is_telling { run.short_mode() } else { run.runs_with.mode.clone() }
+            .filter(|_| varies(&|other| other.runs_with.mode == run.runs_with.mode));
         let mode = mode.map(|mode| format!("mode {}", (self.escape)(&mode)));
         let details: Vec<String> = options
             .take(2 * MOST_SHOWN)

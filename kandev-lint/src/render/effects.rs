@@ -43,9 +43,9 @@ fn effect(change: &StepChange, catalogue: &Catalogue) -> Option<String> {
     let only_in = |runs: &'_ [MayRunWith], others: &[MayRunWith]| {
         runs.iter().find(|run| others.iter().all(|other| words(other) != words(run))).cloned()
     };
-    let family = only_in(&after, &before).or_else(|| only_in(&before, &after))?.family;
+    let family = only_in(&after, &before).or_else(|| only_in(&before, &after))?.runs_with.family;
     let [old, new] = [&before, &after].map(|runs| {
-        let of_family = runs.iter().find(|run| run.family == family);
+        let of_family = runs.iter().find(|run| run.runs_with.family == family);
         of_family.or(runs.iter().find(|run| run.is_any())).or(runs.first()).map(words)
     });
     Some(format!("{} → {}", old?, new?))

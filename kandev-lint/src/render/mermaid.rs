@@ -6,7 +6,7 @@ use kandev_rules::{Reading, State};
 
 use super::words;
 use crate::allowances::Allowances;
-use crate::{Board, BoardStep, Checker, MayRunWith, Overview};
+use crate::{BoardGraph, BoardStep, Checker, MayRunWith, Overview};
 
 const STYLES: &str = "  classDef original fill:#e3f4e8,stroke:#2f7d46,color:#14281a
   classDef changed fill:#fdf0d5,stroke:#a86a00,color:#33230a
@@ -47,7 +47,7 @@ impl Checker<'_> {
 /// A class, and the label's lines after the name.
 type Look = (&'static str, Vec<String>);
 
-fn body(board: &Board<'_>, prefix: &str, overview: &Overview<'_>) -> String {
+fn body(board: &BoardGraph<'_>, prefix: &str, overview: &Overview<'_>) -> String {
     let steps = board.steps.iter().map(|step| {
         let (class, lines) = runs(overview, step);
         format!(
@@ -87,7 +87,7 @@ fn runs(overview: &Overview<'_>, step: &BoardStep<'_>) -> Look {
     // A picture has room for what the board itself does, and none for drags.
     let mut answer = overview.step(step.index, &overview.at(step.index), 4 * MOST_RUNS, false);
     answer.may_run_with = words::ordinary(&answer.may_run_with);
-    let is_plain = |run: &MayRunWith| run.is_any() && run.mode.is_none();
+    let is_plain = |run: &MayRunWith| run.is_any() && run.runs_with.mode.is_none();
     let is_changed = |run: &MayRunWith| run.basis == Basis::Set || run.options_source.is_some();
     let is_pin = |run: &MayRunWith| matches!(run.basis, Basis::Pin | Basis::Target);
     let (class, mut lines) = match &answer.may_run_with {

@@ -78,7 +78,8 @@ fn all_steps(overview: &Overview<'_>, steps: &[StepOverview<'_>]) -> String {
         let mut others = Vec::new();
         for (run, cause) in step.other_models() {
             let is_same_agent =
-                usual.iter().all(|usual| usual.family == run.family) && names_agents;
+                usual.iter().all(|usual| usual.runs_with.family == run.runs_with.family)
+                    && names_agents;
             others.push(format!("{} ({cause})", run.model_words(catalogue, is_same_agent)));
         }
         others.extend(step.has_more.then(|| "…".to_owned()));
@@ -101,9 +102,9 @@ fn one_step(overview: &Overview<'_>, step: &StepOverview<'_>) -> String {
             if number == 0 { step.step } else { "  or" },
             &if number == 0 { conversation(step) } else { String::new() },
             &run.agent_and_profile(overview.analysis.catalogue()),
-            run.model.as_deref().unwrap_or("its own"),
+            run.runs_with.model.as_deref().unwrap_or("its own"),
             or_dash(&Vec::from_iter(run.options()).join(", ")),
-            or_dash(run.mode.as_deref().unwrap_or_default()),
+            or_dash(run.runs_with.mode.as_deref().unwrap_or_default()),
             &run.decided_by(step),
         ]));
         if run.path.len() > 1 {

@@ -1,23 +1,26 @@
 //! What a step may run with, in words. The methods leave users' text as it is.
 
 use kandev_acp_model::{Catalogue, Printable, Resolution};
-use kandev_pathflow::{Basis, Cause, Seen};
+use kandev_pathflow::{Basis, RunCause, Seen};
 
 use crate::{MayRunWith, StepOverview};
 
 impl MayRunWith {
     /// Whether it is the agent that a person picks, as it is.
     pub(super) fn is_any(&self) -> bool {
-        self.family.is_none() && self.profile_id.is_none()
+        self.runs_with.family.is_none() && self.profile_id.is_none()
     }
 
     /// Whether the agent runs just as a person picked it, with nothing changed.
     pub fn is_as_picked(&self) -> bool {
-        self.is_picked && self.model.is_none() && self.config_options.is_empty()
+        self.is_picked && self.runs_with.model.is_none() && self.runs_with.config_options.is_empty()
     }
 
     pub(super) fn agent(&self, catalogue: &Catalogue) -> String {
-        match (self.family.as_deref().map(|id| (id, catalogue.resolve(id))), &self.profile_id) {
+        match (
+            self.runs_with.family.as_deref().map(|id| (id, catalogue.resolve(id))),
+            &self.profile_id,
+        ) {
             (Some((_, Resolution::Known(family))), _) if !family.display_name.is_empty() => {
                 family.display_name.clone()
             }
@@ -29,17 +32,17 @@ impl MayRunWith {
 
     /// Such as "Codex (Strong)".
     pub(super) fn agent_and_profile(&self, catalogue: &Catalogue) -> String {
-        let profile = self.profile_name.as_ref().filter(|_| self.family.is_some());
+        let profile = self.profile_name.as_ref().filter(|_| self.runs_with.family.is_some());
         self.agent(catalogue) + &profile.map(|name| format!(" ({name})")).unwrap_or_default()
     }
 
     pub(super) fn options(&self) -> impl Iterator<Item = String> {
-        self.config_options.iter().map(|(id, value)| format!("{id}={value}"))
+        self.runs_with.config_options.iter().map(|(id, value)| format!("{id}={value}"))
     }
 
     /// Copilot's modes are addresses that differ only in their fragment.
     pub(super) fn short_mode(&self) -> Option<String> {
-        let mode = self.mode.as_deref()?;
+        let mode = self.runs_with.mode.as_deref()?;
         Some(
             mode.rfind('#')
                 .filter(|_| mode.contains("://"))
@@ -62,7 +65,8 @@ impl MayRunWith {
     }
 
     fn after_agent(&self, agent: String, most_options: usize) -> String {
-        let agent = self.model.as_ref().map_or(agent.clone(), |model| format!("{agent} {model}"));
+        let agent =
+            self.runs_with.model.as_ref().map_or(agent.clone(), |model| format!("{agent} {model}"));
         let mode = self.short_mode().map(|mode| format!("mode {mode}"));
         Vec::from_iter([agent].into_iter().chain(self.options().take(most_options)).chain(mode))
             .join(", ")
@@ -70,18 +74,18 @@ impl MayRunWith {
 
     /// Equal for runs on one model. An agent's own model is the one that the person picked, whichever the agent.
     pub(super) fn model_key(&self) -> [Option<&str>; 3] {
-        match &self.model {
-            Some(model) => [self.family.as_deref(), Some(model), None],
-            None => [self.family.as_deref(), None, self.profile_id.as_deref()],
+        match &self.runs_with.model {
+            Some(model) => [self.runs_with.family.as_deref(), Some(model), None],
+            None => [self.runs_with.family.as_deref(), None, self.profile_id.as_deref()],
         }
     }
 
     /// Such as "Codex luna", or only "luna".
     pub(super) fn model_words(&self, catalogue: &Catalogue, omits_agent: bool) -> String {
-        match &self.model {
+        match &self.runs_with.model {
             Some(model) if omits_agent => model.clone(),
             Some(model) => format!("{} {model}", self.agent(catalogue)),
-            None if self.is_picked && self.family.is_some() => {
+            None if self.is_picked && self.runs_with.family.is_some() => {
                 format!("{} as picked", self.agent(catalogue))
             }
             None => self.agent_and_profile(catalogue),
@@ -98,22 +102,22 @@ impl MayRunWith {
         match (self.cause, from) {
             _ if self.basis == Basis::Fallback => "the policy's fallback".to_owned(),
             _ if self.is_only_on_engine => "not on Kandev".to_owned(),
-            (Cause::FallbackModel, _) => "the profile's fallback".to_owned(),
-            (Cause::OtherWorkflow, _) => format!(
+            (RunCause::FallbackModel, _) => "the profile's fallback".to_owned(),
+            (RunCause::OtherWorkflow, _) => format!(
                 "sent from {}",
                 self.source_workflow.as_deref().unwrap_or("another workflow")
             ),
-            (Cause::OtherProfile, _) => "came with another profile".to_owned(),
-            (Cause::CreatedByAgent, _) => "created by an agent".to_owned(),
-            (Cause::PickedProfile, _) if self.is_terminal => "terminal picked".to_owned(),
-            (Cause::PickedProfile, _) => "pinned profile picked".to_owned(),
+            (RunCause::OtherProfile, _) => "came with another profile".to_owned(),
+            (RunCause::CreatedByAgent, _) => "created by an agent".to_owned(),
+            (RunCause::PickedProfile, _) if self.is_terminal => "terminal picked".to_owned(),
+            (RunCause::PickedProfile, _) => "pinned profile picked".to_owned(),
             _ if self.comes_from.is_none() => "created here".to_owned(),
-            (Cause::CreatedElsewhere, _) => {
+            (RunCause::CreatedElsewhere, _) => {
                 format!("created in {}", self.begins_in.as_deref().unwrap_or_default())
             }
-            (Cause::NotStarted | Cause::Unprompted, _) => "not started at once".to_owned(),
-            (Cause::NoSession, _) => "created without a session".to_owned(),
-            (Cause::Drag, Some(from)) => format!("dragged from {from}"),
+            (RunCause::NotStarted | RunCause::Unprompted, _) => "not started at once".to_owned(),
+            (RunCause::NoSession, _) => "created without a session".to_owned(),
+            (RunCause::Drag, Some(from)) => format!("dragged from {from}"),
             (_, from) => format!("moved from {}", from.unwrap_or_default()),
         }
     }
@@ -128,10 +132,10 @@ impl MayRunWith {
         let others = [
             self.has_picked_pin.then_some("if a pinned profile was picked"),
             match self.cause {
-                Cause::CreatedByAgent => Some("if an agent created the task"),
-                Cause::OtherProfile => Some("if the task came with another profile"),
-                Cause::OtherWorkflow => Some("if the card came from another workflow"),
-                Cause::FallbackModel => Some("if the profile's model isn't offered"),
+                RunCause::CreatedByAgent => Some("if an agent created the task"),
+                RunCause::OtherProfile => Some("if the task came with another profile"),
+                RunCause::OtherWorkflow => Some("if the card came from another workflow"),
+                RunCause::FallbackModel => Some("if the profile's model isn't offered"),
                 _ => None,
             },
             self.only_on.map(|_| "only on Kandev"),
@@ -182,7 +186,9 @@ impl StepOverview<'_> {
     /// person may pick. There is none for a step that such a task passes over.
     pub fn usual(&self) -> impl Iterator<Item = &MayRunWith> {
         let is_usual = |run: &&MayRunWith| {
-            run.cause == Cause::StartTask && !run.is_only_on_engine && run.basis != Basis::Fallback
+            run.cause == RunCause::StartTask
+                && !run.is_only_on_engine
+                && run.basis != Basis::Fallback
         };
         self.may_run_with.iter().filter(is_usual)
     }
@@ -202,7 +208,7 @@ impl StepOverview<'_> {
 
     /// Its runs for a reader: where rules name some agents, that the others are as picked goes without saying.
     pub fn worth_showing(&self) -> impl Iterator<Item = &MayRunWith> {
-        let is_changed_pick = |run: &MayRunWith| run.is_picked && run.family.is_some();
+        let is_changed_pick = |run: &MayRunWith| run.is_picked && run.runs_with.family.is_some();
         let has_changed_pick = self.may_run_with.iter().any(is_changed_pick);
         self.may_run_with.iter().filter(move |run| !(has_changed_pick && run.is_any()))
     }
@@ -210,11 +216,13 @@ impl StepOverview<'_> {
 
 /// The runs of tasks that follow the board; for a step that those pass over, its commonest.
 pub(super) fn ordinary(runs: &[MayRunWith]) -> Vec<MayRunWith> {
-    let rarest = runs.first().map_or(Cause::BoardMove, |first| first.cause.max(Cause::BoardMove));
+    let rarest =
+        runs.first().map_or(RunCause::BoardMove, |first| first.cause.max(RunCause::BoardMove));
     let ordinary = || runs.iter().filter(|run| run.cause <= rarest && !run.is_only_on_engine);
     // An agent that only rarer tasks have changed needs no mention beside the others.
     let goes_without_saying = |run: &MayRunWith| {
-        let mut same_agent = ordinary().filter(|other| other.family == run.family);
+        let mut same_agent =
+            ordinary().filter(|other| other.runs_with.family == run.runs_with.family);
         !run.is_any()
             && same_agent.all(MayRunWith::is_as_picked)
             && ordinary().any(MayRunWith::is_any)

@@ -11,7 +11,7 @@ use crate::database::task_log::{Trigger, Turn};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Cause {
+pub enum SurpriseCause {
     /// An earlier step's rule had set the model, and the card was dragged.
     Drag,
     /// The same, after moves that nobody made by hand.
@@ -46,7 +46,7 @@ pub enum Cause {
     Unknown,
 }
 
-impl Cause {
+impl SurpriseCause {
     /// One line on how to prevent it.
     pub fn advice(self) -> &'static str {
         match self {
@@ -90,7 +90,7 @@ impl Cause {
 /// A cause, and the index of the earlier step whose rule has a part in it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Explanation {
-    pub(super) cause: Cause,
+    pub(super) cause: SurpriseCause,
     source: Option<usize>,
 }
 
@@ -106,19 +106,19 @@ impl Explanation {
         let has_rule = step.is_some_and(|step| step.rules().is_some());
         let omission = || match trace.omission {
             _ if !trace.is_original(&turn.session) && has_rule && trace.has_changed_workflow() => {
-                Cause::OtherWorkflow
+                SurpriseCause::OtherWorkflow
             }
-            _ if !trace.is_original(&turn.session) && has_rule => Cause::OtherProfile,
-            Some(Omission::Creation) => Cause::Creation,
-            Some(Omission::DuringTurn) => Cause::MovedDuringTurn,
-            Some(Omission::Warned) => Cause::RuleFailed,
-            None => Cause::Unknown,
+            _ if !trace.is_original(&turn.session) && has_rule => SurpriseCause::OtherProfile,
+            Some(Omission::Creation) => SurpriseCause::Creation,
+            Some(Omission::DuringTurn) => SurpriseCause::MovedDuringTurn,
+            Some(Omission::Warned) => SurpriseCause::RuleFailed,
+            None => SurpriseCause::Unknown,
         };
         if !fault.is_of_model {
             // Nothing records who has set an option or a mode, so only an entry that was left out explains one.
             let has_entry = has_rule || step.is_some_and(|step| step.session_mode().is_some());
             return Self {
-                cause: if has_entry { omission() } else { Cause::Unknown },
+                cause: if has_entry { omission() } else { SurpriseCause::Unknown },
                 source: None,
             };
         }
@@ -126,30 +126,37 @@ impl Explanation {
         let is_from_other_workflow =
             moves.first().map(|first| &first.workflow) != moves.last().map(|last| &last.workflow);
         let cause = match running.origin {
-            Origin::Unknown => Cause::Unknown,
-            Origin::Chat => Cause::Chat,
-            Origin::Fallback => Cause::Fallback,
-            Origin::ReplacedPin => Cause::TaskOverride,
-            Origin::Creator => Cause::Subtask,
-            Origin::LateSnapshot(_) => Cause::LateSnapshot,
-            Origin::Policy => Cause::Policy,
-            Origin::Rule(source) | Origin::Restore(source) if source == place => Cause::Board,
+            Origin::Unknown => SurpriseCause::Unknown,
+            Origin::Chat => SurpriseCause::Chat,
+            Origin::Fallback => SurpriseCause::Fallback,
+            Origin::ReplacedPin => SurpriseCause::TaskOverride,
+            Origin::Creator => SurpriseCause::Subtask,
+            Origin::LateSnapshot(_) => SurpriseCause::LateSnapshot,
+            Origin::Policy => SurpriseCause::Policy,
+            Origin::Rule(source) | Origin::Restore(source) if source == place => {
+                SurpriseCause::Board
+            }
             _ if places.rules_the_model(place, turn.family.as_deref()) => omission(),
-            Origin::Profile if places.pins_the_model(place, turn.model.as_deref()) => Cause::Board,
-            _ if is_from_other_workflow => Cause::OtherWorkflow,
+            Origin::Profile if places.pins_the_model(place, turn.model.as_deref()) => {
+                SurpriseCause::Board
+            }
+            _ if is_from_other_workflow => SurpriseCause::OtherWorkflow,
             Origin::Rule(_)
                 if moves.iter().skip(1).any(|later| later.trigger == Trigger::Dragged) =>
             {
-                Cause::Drag
+                SurpriseCause::Drag
             }
-            Origin::Rule(_) => Cause::Carried,
-            Origin::Profile if trace.omission == Some(Omission::Creation) => Cause::Creation,
-            Origin::Profile | Origin::Restore(_) => Cause::Profile,
+            Origin::Rule(_) => SurpriseCause::Carried,
+            Origin::Profile if trace.omission == Some(Omission::Creation) => {
+                SurpriseCause::Creation
+            }
+            Origin::Profile | Origin::Restore(_) => SurpriseCause::Profile,
         };
         let source = match (cause, running.origin) {
-            (Cause::Drag | Cause::Carried | Cause::OtherWorkflow, Origin::Rule(source)) => {
-                Some(source)
-            }
+            (
+                SurpriseCause::Drag | SurpriseCause::Carried | SurpriseCause::OtherWorkflow,
+                Origin::Rule(source),
+            ) => Some(source),
             _ => None,
         };
         Self { cause, source }
@@ -161,35 +168,39 @@ impl Explanation {
             .source
             .map(|source| format!("The rule of {} had set that", places.all[source].label()));
         let words = match (self.cause, source) {
-            (Cause::Drag, Some(source)) => {
+            (SurpriseCause::Drag, Some(source)) => {
                 return format!("{source}, and the card was dragged here.");
             }
-            (Cause::OtherWorkflow, Some(source)) => {
+            (SurpriseCause::OtherWorkflow, Some(source)) => {
                 return format!("{source}, in the workflow that the card came from.");
             }
             (_, Some(source)) => return format!("{source}, and nothing set it back."),
-            (Cause::Creation, _) => {
+            (SurpriseCause::Creation, _) => {
                 "The task was created in this step, where it runs as its profile is."
             }
-            (Cause::Chat, _) => "A person had picked that in the chat.",
-            (Cause::OtherWorkflow, _) => "The card came from another workflow, with its sessions.",
-            (Cause::TaskOverride, _) => "The task had replaced a pin by another profile.",
-            (Cause::Fallback, _) => "The agent fell back to that.",
-            (Cause::Subtask, _) => "An agent on that model created the task.",
-            (Cause::OtherProfile, _) => {
+            (SurpriseCause::Chat, _) => "A person had picked that in the chat.",
+            (SurpriseCause::OtherWorkflow, _) => {
+                "The card came from another workflow, with its sessions."
+            }
+            (SurpriseCause::TaskOverride, _) => "The task had replaced a pin by another profile.",
+            (SurpriseCause::Fallback, _) => "The agent fell back to that.",
+            (SurpriseCause::Subtask, _) => "An agent on that model created the task.",
+            (SurpriseCause::OtherProfile, _) => {
                 "The task had left its original session, and rules configure no other."
             }
-            (Cause::LateSnapshot, _) => {
+            (SurpriseCause::LateSnapshot, _) => {
                 "Kandev restored a model that was set before the agent first started."
             }
-            (Cause::MovedDuringTurn, _) => {
+            (SurpriseCause::MovedDuringTurn, _) => {
                 "The card was moved during a turn, so Kandev didn't apply the rule."
             }
-            (Cause::RuleFailed, _) => "Kandev warned that it couldn't apply the rule.",
-            (Cause::Profile, _) => "Its session's profile has that model.",
-            (Cause::Board, _) => "The step's own rule or pin gives that.",
-            (Cause::Policy, _) => "The policy's enforcement put it on that.",
-            (Cause::Drag | Cause::Carried | Cause::Unknown, _) => "The cause is unknown.",
+            (SurpriseCause::RuleFailed, _) => "Kandev warned that it couldn't apply the rule.",
+            (SurpriseCause::Profile, _) => "Its session's profile has that model.",
+            (SurpriseCause::Board, _) => "The step's own rule or pin gives that.",
+            (SurpriseCause::Policy, _) => "The policy's enforcement put it on that.",
+            (SurpriseCause::Drag | SurpriseCause::Carried | SurpriseCause::Unknown, _) => {
+                "The cause is unknown."
+            }
         };
         words.to_owned()
     }

@@ -76,8 +76,10 @@ impl Case<'_> {
             return Verdict { is_in_doubt: *is_in_doubt, ..Verdict::default() };
         }
         let mut observed = Observed::default();
-        (observed.family, observed.model) = (turn.family.clone(), turn.model.clone());
-        (observed.mode, observed.config_options) = (turn.mode.clone(), turn.options.clone());
+        observed.runs_with.family.clone_from(&turn.family);
+        observed.runs_with.model.clone_from(&turn.model);
+        observed.runs_with.mode.clone_from(&turn.mode);
+        observed.runs_with.config_options.clone_from(&turn.options);
         observed.original_model = match (&self.trace.original_family, &turn.family) {
             // No model of another agent is the original one.
             (Some(first), Some(now)) if first != now => Some(String::new()),

@@ -25,11 +25,11 @@ use jiff::tz::TimeZone;
 use kandev_lint::Checker;
 use serde::Serialize;
 
-pub use causes::Cause;
+pub use causes::SurpriseCause;
 pub(crate) use origins::{Origin, Trace};
 pub(crate) use places::Places;
 pub use report::{
-    Audit, DayUsage, Group, LoopingTask, Loops, Pattern, Return, Savings, Scope, StepUsage,
+    Audit, AuditScope, DayUsage, Group, LoopingTask, Loops, Pattern, Return, Savings, StepUsage,
     Surprise, Switching, SwitchingOnModel,
 };
 pub use tally::Tally;
@@ -79,14 +79,14 @@ impl AuditOptions {
         self.time_zone.clone().unwrap_or_else(TimeZone::system)
     }
 
-    fn scope(&self, database: &Database, checker: &Checker<'_>) -> Scope {
+    fn scope(&self, database: &Database, checker: &Checker<'_>) -> AuditScope {
         let zone = self.zone();
         let local = |time: Option<SystemTime>| {
             let time = jiff::Timestamp::try_from(time?).ok()?;
             Some(format!("{:.0}", time.display_with_offset(zone.to_offset(time))))
         };
         let offset = || zone.to_offset(jiff::Timestamp::now()).to_string();
-        Scope {
+        AuditScope {
             database: database.name.clone(),
             since: local(self.since),
             until: local(self.until),

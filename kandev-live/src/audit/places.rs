@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::SystemTime;
 
 use kandev_acp_model::{Configuration, Quoted};
-use kandev_lint::{Checker, Requirements, StoredProfile, UnplacedFile, Usage};
+use kandev_lint::{Checker, PolicyUsage, Requirements, StoredProfile, UnplacedFile};
 use kandev_rules::{Document, Operation, Profile, Selection, Step, Workflow};
 
 use crate::Kandev;
@@ -164,7 +164,7 @@ impl Places {
 
     /// A line for each requirement that matches no step of any board, and so holds no turn to anything.
     pub(crate) fn idle_requirements(&self) -> Vec<String> {
-        let mut usage = Usage::default();
+        let mut usage = PolicyUsage::default();
         if self.kandev.boards.is_empty() || !self.checker.has_requirements_for(None) {
             return Vec::new();
         }

@@ -3,7 +3,7 @@
 use kandev_session::Cost;
 use serde::Serialize;
 
-use super::{Cause, GroupBy, Tally};
+use super::{GroupBy, SurpriseCause, Tally};
 
 pub(super) const UNMET: &str = "unmet-requirement";
 pub(super) const NOT_AS_CONFIGURED: &str = "not-as-configured";
@@ -13,12 +13,12 @@ pub(super) const NOT_AS_CONFIGURED: &str = "not-as-configured";
 #[non_exhaustive]
 pub struct Audit {
     /// What was audited, and against what.
-    pub scope: Scope,
+    pub scope: AuditScope,
     /// The sums of all its turns.
     pub total: Tally,
     /// For each step and model, in board order.
     pub usage: Vec<StepUsage>,
-    /// By what [`Scope::by`] says, the dearest first.
+    /// By what [`AuditScope::by`] says, the dearest first.
     pub groups: Vec<Group>,
     /// For each day and model, oldest first.
     pub days: Vec<DayUsage>,
@@ -65,7 +65,7 @@ impl Audit {
 /// What an audit has covered.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct Scope {
+pub struct AuditScope {
     /// The database's path or address, without any password.
     pub database: String,
     /// The period's start, in RFC 3339.
@@ -148,7 +148,7 @@ pub struct Surprise {
     /// `unmet-requirement`, or `not-as-configured`: something else than the step's own rule or pin names.
     pub code: &'static str,
     /// Why.
-    pub cause: Cause,
+    pub cause: SurpriseCause,
     /// The task.
     pub task_id: String,
     /// Its title.
@@ -176,7 +176,7 @@ pub struct Pattern {
     /// As in a [`Surprise`].
     pub code: &'static str,
     /// Why.
-    pub cause: Cause,
+    pub cause: SurpriseCause,
     /// The workflow's name.
     pub workflow: Option<String>,
     /// In how many tasks it happened.

@@ -9,7 +9,7 @@ use kandev_rules::Descriptor;
 use serde_json::{Map, Value};
 
 use super::{Database, DatabaseError, filled, text};
-use crate::{Board, Kandev};
+use crate::{Kandev, StoredBoard};
 
 /// When each step and each profile was last edited, by id.
 pub(crate) type Edits = HashMap<String, SystemTime>;
@@ -101,10 +101,18 @@ const WORKFLOW: [&str; 6] =
     ["id", "name", "workspace_id", "agent_profile_id", "source", "source_path"];
 
 /// Without its workspace's name and its steps.
-fn board(row: &dyn Row) -> Board {
+fn board(row: &dyn Row) -> StoredBoard {
     let [id, name, workspace_id, agent_profile_id, source, source_path] =
         std::array::from_fn(|column| text(row, column));
-    Board { id, name, workspace_id, agent_profile_id, source, source_path, ..Board::default() }
+    StoredBoard {
+        id,
+        name,
+        workspace_id,
+        agent_profile_id,
+        source,
+        source_path,
+        ..StoredBoard::default()
+    }
 }
 
 impl Database {
@@ -153,7 +161,7 @@ impl Database {
         for board in self.all(("workflows", &WORKFLOW), &mut notes, board).await? {
             let mut steps = steps.remove(&board.id).unwrap_or_default();
             steps.sort_by_key(|step| step["position"].as_i64());
-            kandev.boards.push(Board {
+            kandev.boards.push(StoredBoard {
                 workspace: named(board.workspace_id.clone()),
                 steps,
                 ..board

@@ -3,7 +3,7 @@
 //! On the wire they are the same calls. What Kandev sends by itself may be wrong, so only picks are recorded.
 
 use kandev_acp_model::{Capabilities, Catalogue, Configuration, Field};
-use kandev_host::acp::{AcpSession, Opening, Setting};
+use kandev_host::acp::{AcpSession, ClientSetting, Opening};
 use kandev_rules::{Operation, Rule, Selection, Step};
 use kandev_session::Agent;
 use pollster::block_on;
@@ -39,8 +39,8 @@ impl StartUp {
         }
     }
 
-    pub(super) fn note(&mut self, setting: Setting, list: Option<Capabilities>) {
-        if let Setting::Value(Field::Model, model) = setting {
+    pub(super) fn note(&mut self, setting: ClientSetting, list: Option<Capabilities>) {
+        if let ClientSetting::Value(Field::Model, model) = setting {
             self.model = Some(model);
         }
         if let Some(settings) = list.as_ref().map(settings_in)

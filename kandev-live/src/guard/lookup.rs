@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::Guarded;
 use super::memory::FirstSession;
 use crate::server::StoredSession;
-use crate::{Board, Server, ServerError};
+use crate::{Server, ServerError, StoredBoard};
 
 /// The step that a task is in.
 pub(super) struct Place {
@@ -52,7 +52,7 @@ impl Server {
     }
 
     /// The place's workflow, without its steps.
-    pub(super) fn board_of(&self, place: &Place) -> Result<Board, ServerError> {
+    pub(super) fn board_of(&self, place: &Place) -> Result<StoredBoard, ServerError> {
         self.get("/workflows/{}", &place.workflow_id)
     }
 

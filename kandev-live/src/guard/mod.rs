@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use kandev_acp_model::{Capabilities, Catalogue, Configuration, Field, Quoted};
-use kandev_host::acp::{AcpSession, Opening, Setting, Verdict, Watcher};
+use kandev_host::acp::{AcpSession, ClientSetting, Opening, Verdict, Watcher};
 use kandev_lint::{Policy, Requirements, UnplacedFile};
 use kandev_rules::{Settings, Step};
 use kandev_session::{Agent, Cancellation, Outcome, Session, Start, sanitize};
@@ -311,7 +311,7 @@ impl Watcher for Guard {
     fn set_by_client(
         &mut self,
         session: &AcpSession,
-        setting: Setting,
+        setting: ClientSetting,
         list: Option<Capabilities>,
     ) {
         let Some(conversation) = self.conversations.get_mut(session.id()) else { return };
@@ -319,7 +319,7 @@ impl Watcher for Guard {
             return start_up.note(setting, list);
         }
         let mut values = std::mem::take(&mut conversation.unrecorded);
-        if let Setting::Value(field, value) = &setting {
+        if let ClientSetting::Value(field, value) = &setting {
             conversation.has_been_set = true;
             values.set(field.clone(), value);
         }
@@ -330,7 +330,7 @@ impl Watcher for Guard {
             return;
         }
         self.record_calls(&values);
-        if let Setting::Mode(_) = setting {
+        if let ClientSetting::Mode(_) = setting {
             self.memory.note_mode();
         }
         // The next prompt writes again, and tells of a failure.

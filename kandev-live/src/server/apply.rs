@@ -9,9 +9,9 @@ use ureq::http::Method;
 
 use super::change::{Write, place, written};
 use super::client::api;
-use super::{Change, Server, ServerError};
+use super::{BoardChange, Server, ServerError};
 
-/// Why a [`Change`] was not made. The boards are then as they were, except after [`Self::ReadOnly`] and [`Self::Partial`].
+/// Why a [`BoardChange`] was not made. The boards are then as they were, except after [`Self::ReadOnly`] and [`Self::Partial`].
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ApplyError {
@@ -73,7 +73,11 @@ impl Server {
     /// Makes a change, unless any of its boards or their profiles differs from what was read. Each place is read again just
     /// before its write, and read back after it. On a failure, or once `should_stop` says so, what has been written is put back;
     /// but not in a board that somebody else is changing too, who may rely on it.
-    pub fn apply(&self, change: &Change, should_stop: &dyn Fn() -> bool) -> Result<(), ApplyError> {
+    pub fn apply(
+        &self,
+        change: &BoardChange,
+        should_stop: &dyn Fn() -> bool,
+    ) -> Result<(), ApplyError> {
         self.ensure_unchanged(change)?;
         let (writes, mut progress) = (Vec::from_iter(change.writes()), Progress::default());
         let result =
@@ -98,7 +102,7 @@ impl Server {
         }
     }
 
-    fn ensure_unchanged(&self, change: &Change) -> Result<(), ApplyError> {
+    fn ensure_unchanged(&self, change: &BoardChange) -> Result<(), ApplyError> {
         // A rule may have been made of a profile's settings.
         let profiles = self.profiles_with_tools()?;
         if let Some((_, old)) =

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Server, ServerError};
-use crate::{Board, Kandev};
+use crate::{Kandev, StoredBoard};
 
 #[derive(Deserialize)]
 struct Workspace {
@@ -19,7 +19,7 @@ impl Server {
         let mut kandev = Kandev::default();
         kandev.note_version(&self.greet()?);
         for workspace in self.list::<Workspace>("/workspaces", "", "workspaces")? {
-            let boards = self.list::<Board>(
+            let boards = self.list::<StoredBoard>(
                 "/workflows?workspace_id={}&include_hidden=true",
                 &workspace.id,
                 "workflows",
@@ -29,7 +29,7 @@ impl Server {
             for board in boards {
                 let board_steps =
                     steps.extract_if(.., |step| step["workflow_id"] == board.id).collect();
-                kandev.boards.push(Board {
+                kandev.boards.push(StoredBoard {
                     workspace: workspace.name.clone(),
                     workspace_id: workspace.id.clone(),
                     steps: in_order(board_steps),
@@ -43,9 +43,9 @@ impl Server {
     }
 
     /// A board as it is now.
-    pub(super) fn read_again(&self, board: &Board) -> Result<Board, ServerError> {
+    pub(super) fn read_again(&self, board: &StoredBoard) -> Result<StoredBoard, ServerError> {
         let steps = in_order(self.list("/workflows/{}/workflow/steps", &board.id, "steps")?);
-        Ok(Board {
+        Ok(StoredBoard {
             workspace: board.workspace.clone(),
             workspace_id: board.workspace_id.clone(),
             steps,

@@ -9,13 +9,13 @@ use serde_json::{Value, json};
 
 use super::ApplyError;
 use super::leftovers::Retirement;
-use crate::{Board, Kandev};
+use crate::{Kandev, StoredBoard};
 
 /// Boards as they were read, and as they are to be. Save it as JSON before [`Server::apply`](super::Server::apply), since
 /// [`Server::reversal`](super::Server::reversal) needs it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename = "kandev_workflow_change")]
-pub struct Change {
+pub struct BoardChange {
     pub(super) boards: Vec<Versions>,
     /// Those that the boards name, by id. Undoing doesn't depend on them.
     #[serde(skip)]
@@ -29,13 +29,13 @@ pub struct Change {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Versions {
-    pub(super) old: Board,
-    pub(super) new: Board,
+    pub(super) old: StoredBoard,
+    pub(super) new: StoredBoard,
 }
 
 /// One request: for a step, or for a workflow's default profile.
 pub(super) struct Write<'a> {
-    pub(super) board: &'a Board,
+    pub(super) board: &'a StoredBoard,
     /// The whole step as it was read.
     pub(super) step: Option<&'a Value>,
     /// The fields to write, as they were and as they are to be.
@@ -43,11 +43,16 @@ pub(super) struct Write<'a> {
     pub(super) new: Value,
 }
 
-impl Change {
+impl BoardChange {
     /// Adds one of a Kandev's boards, with an edit of its [`text`](Board::text). That may change the default, and steps' pins and events.
-    pub fn add(&mut self, kandev: &Kandev, board: &Board, edited: &str) -> Result<(), ApplyError> {
+    pub fn add(
+        &mut self,
+        kandev: &Kandev,
+        board: &StoredBoard,
+        edited: &str,
+    ) -> Result<(), ApplyError> {
         let not_an_edit = || ApplyError::NotAnEdit(board.name.clone());
-        let Board { agent_profile_id, steps, .. } =
+        let StoredBoard { agent_profile_id, steps, .. } =
             serde_json::from_str(edited).map_err(|_| not_an_edit())?;
         let rest = |step: &Value| {
             let mut rest = step.as_object().cloned().unwrap_or_default();
@@ -59,7 +64,7 @@ impl Change {
         }
         let versions = Versions {
             old: board.clone(),
-            new: Board { agent_profile_id, steps, ..board.clone() },
+            new: StoredBoard { agent_profile_id, steps, ..board.clone() },
         };
         if let Some(path) = board.synced_from()
             && versions.writes().next().is_some()
@@ -89,7 +94,7 @@ impl Change {
         self.retirement =
             Some(Retirement { family, old: old.trim().to_owned(), new: new.trim().to_owned() });
         let is_unchanged =
-            |board: &&Board| self.boards.iter().all(|changed| changed.old.id != board.id);
+            |board: &&StoredBoard| self.boards.iter().all(|changed| changed.old.id != board.id);
         let unchanged = kandev.boards.iter().filter(is_unchanged);
         self.unchanged_boards =
             unchanged.map(|board| Versions { old: board.clone(), new: board.clone() }).collect();
@@ -129,7 +134,7 @@ impl Write<'_> {
     }
 }
 
-pub(super) fn place(board: &Board, step: Option<&Value>) -> String {
+pub(super) fn place(board: &StoredBoard, step: Option<&Value>) -> String {
     match step {
         Some(step) => format!(
             "step {} of {}",

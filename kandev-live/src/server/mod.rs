@@ -11,7 +11,7 @@ mod tasks;
 mod undo;
 
 pub use apply::ApplyError;
-pub use change::Change;
+pub use change::BoardChange;
 #[cfg(feature = "guard")]
 pub(crate) use client::ESCAPED;
 pub use client::{Server, ServerError};

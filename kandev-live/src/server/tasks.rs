@@ -14,9 +14,9 @@ use super::change::Versions;
 use super::client::api;
 use super::leftovers::{Leftover, Retirement, Setting, Waiting};
 use super::sessions::StoredSession;
-use super::{Change, Server, ServerError};
+use super::{BoardChange, Server, ServerError};
 
-/// A task under way that a [`Change`] bears on. It displays as a sentence.
+/// A task under way that a [`BoardChange`] bears on. It displays as a sentence.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TaskUnderWay {
@@ -97,7 +97,7 @@ struct Task {
 
 impl Server {
     /// The tasks under way that a change bears on. It asks for the sessions of each.
-    pub fn tasks_under_way(&self, change: &Change) -> Result<Vec<TaskUnderWay>, ServerError> {
+    pub fn tasks_under_way(&self, change: &BoardChange) -> Result<Vec<TaskUnderWay>, ServerError> {
         let (profiles, mut affected) = (self.profiles()?, Vec::new());
         for versions in change.boards.iter().chain(&change.unchanged_boards) {
             for task in self.list::<Task>("/workflows/{}/tasks", &versions.old.id, "tasks")? {

@@ -6,8 +6,8 @@ use kandev_lint::{ProfileState, StoredProfile};
 use serde_json::Value;
 
 use super::change::{Versions, place, written};
-use super::{Change, Server, ServerError};
-use crate::Board;
+use super::{BoardChange, Server, ServerError};
+use crate::StoredBoard;
 use crate::board::profile_ids_in;
 
 /// The result of [`Server::reversal`].
@@ -15,7 +15,7 @@ use crate::board::profile_ids_in;
 #[non_exhaustive]
 pub struct Reversal {
     /// For [`Server::apply`].
-    pub change: Change,
+    pub change: BoardChange,
     /// The places that it leaves as they are, each as a sentence with the reason.
     pub left: Vec<String>,
 }
@@ -26,7 +26,7 @@ impl Server {
     ///
     /// It leaves a place that somebody has edited since, or whose old profile is gone. The default profile then stays if
     /// such a step may run on it, and with it each step that used to pin that profile.
-    pub fn reversal(&self, change: &Change) -> Result<Reversal, ServerError> {
+    pub fn reversal(&self, change: &BoardChange) -> Result<Reversal, ServerError> {
         self.greet()?;
         let (profiles, mut reversal) = (self.profiles_with_tools()?, Reversal::default());
         for versions in &change.boards {
@@ -48,10 +48,10 @@ impl Server {
 
 fn restored(
     versions: &Versions,
-    present: &Board,
+    present: &StoredBoard,
     profiles: &BTreeMap<String, StoredProfile>,
     left: &mut Vec<String>,
-) -> Board {
+) -> StoredBoard {
     // Why the fields that a write has replaced can't be put back.
     let obstacle = |old: &Value, new: &Value, now: &Value| {
         let is_unusable = |id: &String| {
@@ -109,8 +109,8 @@ fn restored(
 /// is left has set there.
 fn leave_steps_of_default(
     versions: &Versions,
-    present: &Board,
-    restored: &mut Board,
+    present: &StoredBoard,
+    restored: &mut StoredBoard,
     left: &mut Vec<String>,
 ) {
     for (step, now) in restored.steps.iter_mut().zip(&present.steps) {

@@ -1,7 +1,7 @@
 //! Takes one task along one path, on both hosts.
 
 use indexmap::IndexMap;
-use kandev_acp_model::Configuration;
+use kandev_acp_model::RunsWith;
 use kandev_rules::Via;
 use serde::Serialize;
 
@@ -18,13 +18,9 @@ const MOST_TASKS: usize = 1_024;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct KandevRun {
-    /// The agent's family, if it is known.
-    pub family: Option<String>,
-    /// The model and options. What is absent is the agent's or the profile's own.
+    /// The agent and its settings. What is absent is the agent's or the profile's own.
     #[serde(flatten)]
-    pub values: Configuration,
-    /// The permission mode.
-    pub mode: Option<String>,
+    pub runs_with: RunsWith,
     /// Why the hosts differ.
     pub quirk: Quirk,
 }
@@ -92,11 +88,8 @@ fn only_on_kandev(machine: &Machine<'_>, tasks: &[Outcome]) -> Vec<KandevRun> {
     let mut known = foldhash::HashSet::from_iter(setups(Runner::Engine).map(|(setup, _)| setup));
     let mut runs = Vec::new();
     for (setup, quirk) in setups(Runner::Kandev).filter(|&(setup, _)| known.insert(setup)) {
-        let mut values = Configuration::new();
-        values.model = setup.model.map(str::to_owned);
-        values.config_options = setup.config_options.clone();
-        let [family, mode] = [setup.family, setup.mode].map(|text| text.map(str::to_owned));
-        runs.push(KandevRun { family, values, mode, quirk: quirk.unwrap_or(Quirk::LastUsed) });
+        let quirk = quirk.unwrap_or(Quirk::LastUsed);
+        runs.push(KandevRun { runs_with: setup.into(), quirk });
     }
     runs
 }

@@ -9,14 +9,16 @@ use kandev_rules::Via;
 use super::columns::Runner;
 use super::search::{Entry, Search};
 use super::task::RuleFate;
-use super::{Assumptions, Basis, Cause, Host, Moves, NamedStep, Quirk, RuleReach, Run, TooLarge};
+use super::{
+    Assumptions, Basis, Host, Moves, NamedStep, Quirk, RuleReach, Run, RunCause, TooLarge,
+};
 use crate::Analysis;
 
 /// What each step of a workflow may run with, after its own rule, for the tasks that the [`Assumptions`] cover.
 ///
 /// ```
 /// # use kandev_acp_model::Catalogue;
-/// # use kandev_pathflow::{Analysis, Assumptions, Cause, Runs};
+/// # use kandev_pathflow::{Analysis, Assumptions, RunCause, Runs};
 /// let document: kandev_rules::Document = "
 /// - {name: Plan, position: 0, agent_profile: {agent_name: Claude, model: opus}}
 /// - {name: Implement, position: 1}
@@ -25,7 +27,7 @@ use crate::Analysis;
 /// let runs = Runs::new(&analysis, &Assumptions::default())?;
 ///
 /// let [usual, other] = &runs.at(1)[..] else { panic!() };
-/// assert_eq!((usual.setup.model, usual.cause), (Some("opus"), Cause::StartTask));
+/// assert_eq!((usual.setup.model, usual.cause), (Some("opus"), RunCause::StartTask));
 /// assert!(other.is_picked);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
@@ -50,7 +52,7 @@ impl<'a> Runs<'a> {
         );
         let mut search = Search::new([analysis], &[], &others, assumptions)?;
         let watched = Vec::from_iter(search.machine.columns.launches.ids().map(|launch| [launch]));
-        search.explore(&watched, assumptions.host, Cause::OtherWorkflow)?;
+        search.explore(&watched, assumptions.host, RunCause::OtherWorkflow)?;
 
         let mut entries_by_step = vec![Vec::new(); analysis.graph.steps()];
         for (number, entry) in

@@ -6,7 +6,7 @@ use kandev_acp_model::{Catalogue, Resolution};
 use kandev_rules::Descriptor;
 use serde::{Deserialize, Serialize};
 
-use crate::Policy;
+use crate::EdgePolicy;
 
 /// What the caller knows and the file doesn't say.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -93,7 +93,7 @@ pub enum Moves {
     Any,
 }
 
-impl From<Moves> for Policy {
+impl From<Moves> for EdgePolicy {
     fn from(moves: Moves) -> Self {
         match moves {
             Moves::Board => Self::Board,

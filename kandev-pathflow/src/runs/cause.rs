@@ -7,7 +7,7 @@ use serde::Serialize;
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Cause {
+pub enum RunCause {
     /// It comes from the dialog's *Start task*, and goes from each step to the next.
     StartTask,
     /// It takes another of the board's configured moves.
@@ -34,7 +34,7 @@ pub enum Cause {
     FallbackModel,
 }
 
-impl Cause {
+impl RunCause {
     /// Those that a search tries, in order. It takes each of them with and without a fallback model.
     pub(super) const SEARCHED: [Self; 11] = [
         Self::StartTask,

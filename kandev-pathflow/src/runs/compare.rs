@@ -7,7 +7,7 @@ use super::columns::{Column, Launch};
 use super::pool::Id;
 use super::search::{Entry, Search};
 use super::sight::{ORIGINS_AT_ONCE, Whereabouts};
-use super::{Assumptions, Cause, Host, NamedStep, Setup, TooLarge};
+use super::{Assumptions, Host, NamedStep, RunCause, Setup, TooLarge};
 use crate::Analysis;
 
 const ONLY_OLD_HOLDS: Whereabouts = 0b01;
@@ -37,7 +37,7 @@ pub struct Contrast<'a> {
     /// How much of the entry has happened, in the version where that is less.
     pub via: Via,
     /// The commonest thing that leads to it.
-    pub cause: Cause,
+    pub cause: RunCause,
     /// Whether the task has been in a step with no session.
     pub has_waited: bool,
     /// Whether the task's first session has opened during this stay in the step, in the new version.
@@ -65,7 +65,7 @@ impl<'a> Versions<'a> {
         analyses: [&'a Analysis<'a>; 2],
         same: &[[usize; 2]],
         assumptions: &Assumptions,
-        rarest: Cause,
+        rarest: RunCause,
     ) -> Result<Self, TooLarge> {
         let is_step =
             |steps: &[usize; 2]| (0..2).all(|side| steps[side] < analyses[side].graph.steps());
@@ -131,7 +131,7 @@ impl<'a> Versions<'a> {
                 .iter()
                 .any(|task| search.machine.columns.launches[task.watched].is_fallback)
             {
-                true => Cause::FallbackModel,
+                true => RunCause::FallbackModel,
                 false => entry.cause,
             },
             has_waited,

@@ -5,13 +5,13 @@ use kandev_rules::{Earlier, Via};
 use super::columns::Runner;
 use super::search::Entry;
 use super::task::RuleFate;
-use super::{Cause, Moves, Runs};
+use super::{Moves, RunCause, Runs};
 use crate::Edge;
 
 /// How a task comes to be in a session that isn't its original.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Switch {
+pub struct Departure {
     /// The step that takes it there.
     pub step: usize,
     /// The step in which it began.
@@ -19,7 +19,7 @@ pub struct Switch {
     /// The later step that opened its original session, if it had waited without one.
     pub first_session: Option<usize>,
     /// The commonest thing that leads to it.
-    pub cause: Cause,
+    pub cause: RunCause,
 }
 
 /// Why a rule never runs.
@@ -27,7 +27,7 @@ pub struct Switch {
 #[non_exhaustive]
 pub enum Obstacle<'a> {
     /// The task has always left its original session.
-    Switched(Switch),
+    Switched(Departure),
     /// The original session is always of another family, such as this one.
     OtherFamily {
         /// Its id.
@@ -46,14 +46,14 @@ struct Original {
     family: Option<String>,
     is_terminal: bool,
     beginning: usize,
-    cause: Cause,
+    cause: RunCause,
 }
 
 #[derive(Debug, Clone, Default)]
 struct StepReach {
     /// The commonest first.
     originals: Vec<Original>,
-    switch: Option<Switch>,
+    switch: Option<Departure>,
     skipping: Vec<Edge>,
     is_target_finished: bool,
 }
@@ -93,7 +93,7 @@ impl RuleReach {
     }
 
     /// The commonest way in which a task is out of its original session in a step.
-    pub fn switch(&self, step: usize) -> Option<Switch> {
+    pub fn switch(&self, step: usize) -> Option<Departure> {
         self.0.get(step)?.switch
     }
 
@@ -150,10 +150,10 @@ fn step_of(runs: &Runs<'_>, entry: &Entry<1>) -> Option<usize> {
     runs.search.column(runs.search.node(entry).at[0])?.named.index
 }
 
-fn switch(runs: &Runs<'_>, last: u32) -> Option<Switch> {
+fn switch(runs: &Runs<'_>, last: u32) -> Option<Departure> {
     let way = runs.search.way(last);
     let opening = way.iter().skip(1).find(|entry| entry.effects[0].opens_task);
-    Some(Switch {
+    Some(Departure {
         step: step_of(runs, way.iter().rfind(|entry| entry.effects[0].has_switched)?)?,
         beginning: step_of(runs, way[0])?,
         first_session: opening.and_then(|entry| step_of(runs, entry)),
@@ -183,7 +183,7 @@ fn is_target_finished(runs: &Runs<'_>, step: usize) -> bool {
             && has_had_session(number)
     });
     let Some((_, first)) = switches.next() else { return false };
-    let rarest = first.cause.max(Cause::BoardMove);
+    let rarest = first.cause.max(RunCause::BoardMove);
     first.effects[0].is_session_new
         && switches
             .take_while(|(_, entry)| entry.cause <= rarest)

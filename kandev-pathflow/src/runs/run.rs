@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use kandev_acp_model::Field;
+use kandev_acp_model::{Field, RunsWith};
 use serde::Serialize;
 
-use super::{Cause, Quirk};
+use super::{Quirk, RunCause};
 
-/// An agent and its settings. What is absent is the agent's or the profile's own.
+/// A borrowed [`RunsWith`], and the profile behind it. What is absent is the agent's or the profile's own.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
@@ -22,6 +22,17 @@ pub struct Setup<'a> {
     pub mode: Option<&'a str>,
     /// The id of the profile that launched the session, in stored steps.
     pub profile_id: Option<&'a str>,
+}
+
+impl From<Setup<'_>> for RunsWith {
+    fn from(setup: Setup<'_>) -> Self {
+        let mut runs_with = Self::default();
+        runs_with.family = setup.family.map(str::to_owned);
+        runs_with.model = setup.model.map(str::to_owned);
+        runs_with.mode = setup.mode.map(str::to_owned);
+        runs_with.config_options = setup.config_options.clone();
+        runs_with
+    }
 }
 
 /// A step of the analysed workflow, or of one that a card came from.
@@ -89,7 +100,7 @@ pub struct Run<'a> {
     /// Whether the agent and model are known to be those that the task started with.
     pub is_on_first_model: bool,
     /// The commonest thing that leads to it: on the released Kandev, if that is covered and can run it.
-    pub cause: Cause,
+    pub cause: RunCause,
     /// What decided the model.
     pub basis: Basis,
     /// The step where it did; none for a person or the workflow's default.

@@ -10,7 +10,7 @@ use super::pool::Id;
 use super::task::{Action, Creation, Effect, Outcome, Progress, Task};
 use super::ways::{Exit, Stop, Ways};
 use super::workspace::PlacedStep;
-use super::{Assumptions, Cause, Host, Moves};
+use super::{Assumptions, Host, Moves, RunCause};
 use crate::Analysis;
 
 const MOST_STEPS: usize = 500;
@@ -47,7 +47,7 @@ pub(super) struct Entry<const N: usize> {
     pub(super) node: u32,
     /// How many entries lead to this one.
     pub(super) depth: u16,
-    pub(super) cause: Cause,
+    pub(super) cause: RunCause,
     pub(super) effects: [Effect; N],
 }
 
@@ -67,7 +67,7 @@ pub(super) struct Search<'a, const N: usize> {
     /// In the order made.
     pub(super) entries: Vec<Entry<N>>,
     /// The cause whose turn it is.
-    cause: Cause,
+    cause: RunCause,
     /// For each launch, the steps of other workflows that are worth trying.
     outside: HashMap<Id<Launch>, Vec<Stop<N>>>,
     /// By the number of a dragged card's node.
@@ -97,7 +97,7 @@ impl<'a, const N: usize> Search<'a, N> {
             machine: Machine::new(columns),
             nodes: IndexMap::default(),
             entries: Vec::new(),
-            cause: Cause::StartTask,
+            cause: RunCause::StartTask,
             outside: HashMap::default(),
             first_lifts: HashMap::default(),
             outcomes: std::array::from_fn(|_| Vec::new()),
@@ -109,16 +109,16 @@ impl<'a, const N: usize> Search<'a, N> {
         &mut self,
         watched: &[[Id<Launch>; N]],
         host: Host,
-        rarest: Cause,
+        rarest: RunCause,
     ) -> Result<(), TooLarge> {
         let mut exits = Vec::new();
-        for cause in Cause::SEARCHED.into_iter().filter(|&cause| cause <= rarest) {
+        for cause in RunCause::SEARCHED.into_iter().filter(|&cause| cause <= rarest) {
             self.cause = cause;
             let known = self.nodes.len();
             let mut creations = self.ways.creations(cause);
             for &runner in host.runners() {
                 for &launches in watched {
-                    if cause == Cause::OtherWorkflow {
+                    if cause == RunCause::OtherWorkflow {
                         creations = self.creations_outside(launches[0]);
                     }
                     self.create(runner, launches, &creations);
@@ -128,7 +128,7 @@ impl<'a, const N: usize> Search<'a, N> {
             // The nodes of earlier causes get only the actions that this one adds.
             let mut number = 0;
             while number < self.nodes.len() {
-                let commonest = if number < known { cause } else { Cause::StartTask };
+                let commonest = if number < known { cause } else { RunCause::StartTask };
                 self.expand(number, commonest, &mut exits);
                 self.check_size()?;
                 number += 1;
@@ -175,16 +175,16 @@ impl<'a, const N: usize> Search<'a, N> {
             Node { at: [None; N], tasks: watched.map(|watched| Task { runner, watched, progress }) }
         };
         for &(creation, stop) in creations {
-            if self.cause != Cause::PickedProfile {
+            if self.cause != RunCause::PickedProfile {
                 self.enter(None, planned(creation, None), stop, Via::Move);
             }
             let may_pick =
                 self.column(stop[0]).is_some_and(|column| column.routing(runner).default.is_none());
-            if may_pick && pick.is_some() && self.cause >= Cause::PickedProfile {
+            if may_pick && pick.is_some() && self.cause >= RunCause::PickedProfile {
                 self.enter(None, planned(creation, pick), stop, Via::Move);
             }
         }
-        if self.cause == Cause::OtherProfile && self.ways.moves == Moves::Any {
+        if self.cause == RunCause::OtherProfile && self.ways.moves == Moves::Any {
             let known = self.entries.len();
             for pick in [None, pick.filter(|_| !launch.is_terminal)] {
                 self.apply(
@@ -201,11 +201,11 @@ impl<'a, const N: usize> Search<'a, N> {
     }
 
     /// Tries the actions that belong to the causes from `commonest` to the present one.
-    fn expand(&mut self, number: usize, commonest: Cause, exits: &mut Vec<Exit<N>>) {
+    fn expand(&mut self, number: usize, commonest: RunCause, exits: &mut Vec<Exit<N>>) {
         let causes = commonest..=self.cause;
         let Some((&node, &entry)) = self.nodes.get_index(number) else { return };
         let may_drag = self.ways.moves == Moves::Any;
-        let drags = may_drag && causes.contains(&Cause::Drag);
+        let drags = may_drag && causes.contains(&RunCause::Drag);
         if node.at == [None; N] {
             let left = self.first_lifts.get(&(number as u32)).map(|first| first.from);
             let inside = if drags { &self.ways.shared[..] } else { &[] };
@@ -217,15 +217,16 @@ impl<'a, const N: usize> Search<'a, N> {
             }
             return;
         }
-        let adds_moves = [Cause::StartTask, Cause::BoardMove, Cause::NotStarted, Cause::Drag]
-            .iter()
-            .any(|cause| causes.contains(cause));
+        let adds_moves =
+            [RunCause::StartTask, RunCause::BoardMove, RunCause::NotStarted, RunCause::Drag]
+                .iter()
+                .any(|cause| causes.contains(cause));
         let is_crowded = |task: &Task| {
             task.started()
                 .is_some_and(|started| self.machine.sessions[started.sessions].is_crowded())
         };
         if !adds_moves
-            || may_drag && self.cause > Cause::StartTask && node.tasks.iter().any(is_crowded)
+            || may_drag && self.cause > RunCause::StartTask && node.tasks.iter().any(is_crowded)
         {
             return;
         }
@@ -248,7 +249,7 @@ impl<'a, const N: usize> Search<'a, N> {
                 }
             }
         }
-        if causes.contains(&Cause::NotStarted)
+        if causes.contains(&RunCause::NotStarted)
             && node.tasks.iter().any(|task| task.may_be_started())
         {
             let actions =
@@ -256,7 +257,7 @@ impl<'a, const N: usize> Search<'a, N> {
             self.apply(Some(entry), node, node.at, actions);
         }
         // Within one workflow, this gives the same as creating the task in the step.
-        if self.cause == Cause::OtherWorkflow && node.tasks[0].runner == Runner::Kandev {
+        if self.cause == RunCause::OtherWorkflow && node.tasks[0].runner == Runner::Kandev {
             let actions = node
                 .at
                 .map(|column| column.map(|column| Action::OpenPage { column: column.into() }));
@@ -336,7 +337,7 @@ impl<'a, const N: usize> Search<'a, N> {
         let soonest = slot.or_insert(entry);
         self.entries.push(Entry { previous, node: number, depth, cause: self.cause, effects });
         // A configured move may be a shortcut. Rarer causes are none: a way has as few of those as it can.
-        if depth < self.entries[*soonest as usize].depth && self.cause <= Cause::BoardMove {
+        if depth < self.entries[*soonest as usize].depth && self.cause <= RunCause::BoardMove {
             *soonest = entry;
         }
         number

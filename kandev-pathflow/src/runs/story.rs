@@ -5,7 +5,7 @@ use kandev_acp_model::Field;
 use super::columns::Change;
 use super::search::Search;
 use super::task::RuleFate;
-use super::{Basis, Cause, NamedStep, RuleValue, Run};
+use super::{Basis, NamedStep, RuleValue, Run, RunCause};
 
 impl Search<'_, 1> {
     /// The run after the entry with this number; `None` if no session is followed by then. It doesn't compare the hosts.
@@ -85,7 +85,7 @@ impl Search<'_, 1> {
                 == launch.profile,
             is_terminal: launch.is_terminal,
             is_on_first_model: task.started()?.starts_alike && has_launch_model,
-            cause: if launch.is_fallback { Cause::FallbackModel } else { last.cause },
+            cause: if launch.is_fallback { RunCause::FallbackModel } else { last.cause },
             basis,
             source,
             rule_values,

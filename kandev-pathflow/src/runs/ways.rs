@@ -6,8 +6,8 @@ use kandev_rules::{Target, Via};
 use super::columns::{Columns, Launch};
 use super::task::Creation;
 use super::workspace::PlacedStep;
-use super::{Cause, Moves};
-use crate::{Analysis, Policy};
+use super::{Moves, RunCause};
+use crate::{Analysis, EdgePolicy};
 
 /// A step's column in each version; `None` where a version lacks the step.
 pub(super) type Stop<const N: usize> = [Option<u16>; N];
@@ -42,14 +42,14 @@ impl Analysis<'_> {
             Vec::from_iter(self.workflow.start_step().into_iter().chain(self.start_task_step()));
         while let Some(step) = due.pop() {
             if !std::mem::replace(&mut is_reached[step], true) {
-                due.extend(self.graph.successors(step, Policy::Board));
+                due.extend(self.graph.successors(step, EdgePolicy::Board));
             }
         }
         self.board_order().iter().copied().filter(|&step| !is_reached[step]).collect()
     }
 
     /// The ways to create a task that this cause adds, each with its step.
-    fn creations(&self, cause: Cause, moves: Moves) -> Vec<(Creation, usize)> {
+    fn creations(&self, cause: RunCause, moves: Moves) -> Vec<(Creation, usize)> {
         use Creation::{ByAgent, Prepared, Started, WithoutSession};
         let each = |creations: &[Creation], steps: &[usize]| {
             Vec::from_iter(
@@ -71,21 +71,21 @@ impl Analysis<'_> {
         let waiting = || each(&[WithoutSession], &self.unstarted_steps());
         let started = || each(&[Started], self.start_task_step().as_slice());
         match (cause, moves) {
-            (Cause::StartTask, _) => started(),
-            (Cause::NotStarted, _) => ordinary(unstarted()),
-            (Cause::PickedProfile, _) => ordinary([started(), unstarted()].concat()),
-            (Cause::CreatedElsewhere, Moves::Board) => {
+            (RunCause::StartTask, _) => started(),
+            (RunCause::NotStarted, _) => ordinary(unstarted()),
+            (RunCause::PickedProfile, _) => ordinary([started(), unstarted()].concat()),
+            (RunCause::CreatedElsewhere, Moves::Board) => {
                 let steps = self.unreached_steps();
                 [each(&[Started, Prepared], &steps), ordinary(each(&[WithoutSession], &steps))]
                     .concat()
             }
-            (Cause::NoSession, Moves::Board) => ordinary(waiting()),
-            (Cause::NoSession, Moves::Any) => waiting(),
-            (Cause::Unprompted, _) => unstarted(),
-            (Cause::CreatedElsewhere, Moves::Any) => {
+            (RunCause::NoSession, Moves::Board) => ordinary(waiting()),
+            (RunCause::NoSession, Moves::Any) => waiting(),
+            (RunCause::Unprompted, _) => unstarted(),
+            (RunCause::CreatedElsewhere, Moves::Any) => {
                 each(&[Started, Prepared, WithoutSession], self.board_order())
             }
-            (Cause::CreatedByAgent, Moves::Any) => each(&[ByAgent], self.board_order()),
+            (RunCause::CreatedByAgent, Moves::Any) => each(&[ByAgent], self.board_order()),
             _ => Vec::new(),
         }
     }
@@ -96,8 +96,8 @@ impl Analysis<'_> {
 pub(super) struct Exit<const N: usize> {
     pub(super) to: Stop<N>,
     pub(super) via: Via,
-    /// [`Cause::StartTask`] if it leads to the next step.
-    pub(super) cause: Cause,
+    /// [`RunCause::StartTask`] if it leads to the next step.
+    pub(super) cause: RunCause,
 }
 
 #[derive(Debug)]
@@ -152,7 +152,7 @@ impl<'a, const N: usize> Ways<'a, N> {
                     Exit {
                         to: ways.stop(side, edge.to),
                         via,
-                        cause: if is_forward { Cause::StartTask } else { Cause::BoardMove },
+                        cause: if is_forward { RunCause::StartTask } else { RunCause::BoardMove },
                     }
                 };
                 let mut exits = Vec::from_iter(analysis.graph.edges_from(from).map(exit));
@@ -168,7 +168,7 @@ impl<'a, const N: usize> Ways<'a, N> {
                 [Some((first_column + steps.partition_point(|step| step.index < index)) as u16); N]
             };
             for step in steps {
-                let exit = |&(to, via)| Exit { to: stop(to), via, cause: Cause::OtherWorkflow };
+                let exit = |&(to, via)| Exit { to: stop(to), via, cause: RunCause::OtherWorkflow };
                 ways.outside.push(stop(step.index));
                 ways.exits.push(step.skipping_moves.iter().map(exit).collect());
             }
@@ -193,7 +193,7 @@ impl<'a, const N: usize> Ways<'a, N> {
     }
 
     /// The ways to create a task that this cause adds in any version.
-    pub(super) fn creations(&self, cause: Cause) -> Vec<(Creation, Stop<N>)> {
+    pub(super) fn creations(&self, cause: RunCause) -> Vec<(Creation, Stop<N>)> {
         let mut creations = Vec::new();
         for (side, analysis) in self.versions.iter().enumerate().rev() {
             let found = analysis.creations(cause, self.moves).into_iter();

@@ -4,7 +4,7 @@ use kandev_acp_model::{Capabilities, Configuration, Field};
 
 use super::Draft;
 use crate::notes::Defaults;
-use crate::{Cause, FieldOutcome};
+use crate::{FieldOutcome, WarningCause};
 
 /// A list's model and options. Permissions are left out, since the host may be changing them.
 pub(super) fn settings_in(list: &Capabilities) -> Configuration {
@@ -59,7 +59,7 @@ impl Draft<'_> {
         &self,
         target: &Configuration,
         sent: &[FieldOutcome],
-    ) -> Vec<Cause> {
+    ) -> Vec<WarningCause> {
         if self.record.pending.defaults != Some(Defaults::Missed) {
             return Vec::new();
         }
@@ -70,7 +70,7 @@ impl Draft<'_> {
                 .snapshot()
                 .is_some_and(|snapshot| snapshot.get(&outcome.field).is_some());
             if let (false, Some(value)) = (was_seen, &outcome.requested) {
-                causes.push(Cause::DefaultRestored {
+                causes.push(WarningCause::DefaultRestored {
                     field: outcome.field.clone(),
                     value: value.clone(),
                 });
@@ -82,7 +82,7 @@ impl Draft<'_> {
             let is_option =
                 field != Field::Model && !field.is_reserved() && !self.is_permission(&field);
             if is_option && target.get(&field).is_none() {
-                causes.push(Cause::OriginalValueUnknown { field, value: value.to_owned() });
+                causes.push(WarningCause::OriginalValueUnknown { field, value: value.to_owned() });
             }
         }
         causes

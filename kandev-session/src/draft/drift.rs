@@ -5,7 +5,7 @@ use kandev_rules::Step;
 
 use super::Draft;
 use crate::standing::{Drift, Freshness};
-use crate::{Agent, Cause, Event, EventCause, Warning};
+use crate::{Agent, Event, EventCause, Warning, WarningCause};
 
 impl Draft<'_> {
     /// Warns of what the agent has changed by itself since the last entry, choice or prompt. Those operations begin with
@@ -24,7 +24,7 @@ impl Draft<'_> {
             return None;
         }
         let mut report = self.report(step);
-        report.causes.extend(self.record.standing.untold_drift.drain(..).map(Cause::from));
+        report.causes.extend(self.record.standing.untold_drift.drain(..).map(WarningCause::from));
         report.finish().warning
     }
 
@@ -90,7 +90,7 @@ impl Draft<'_> {
             return;
         }
         let mut report = self.report(step);
-        report.causes.extend(drifts.iter().cloned().map(Cause::from));
+        report.causes.extend(drifts.iter().cloned().map(WarningCause::from));
         let changes = drifts.iter().filter_map(Drift::change).collect();
         self.log(|| Event { changes, ..report.event(EventCause::Drift) });
     }

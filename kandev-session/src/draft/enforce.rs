@@ -1,6 +1,6 @@
 //! Carries out the [decision](crate::decision) before a prompt.
 
-use kandev_acp_model::{Configuration, Quoted};
+use kandev_acp_model::{Configuration, Quoted, RunsWith};
 use kandev_rules::Step;
 
 use super::Draft;
@@ -10,8 +10,8 @@ use crate::notes::NotedRule;
 use crate::report::Report;
 use crate::standing::{Freshness, Substitution};
 use crate::{
-    Agent, Cause, Effect, Event, EventCause, Gate, Held, Observed, Outcome, Retry, Shortfall,
-    Status, Warning,
+    Agent, Effect, Event, EventCause, Gate, Held, Observed, Outcome, Retry, Shortfall, Status,
+    Warning, WarningCause,
 };
 
 impl Draft<'_> {
@@ -112,7 +112,7 @@ impl Draft<'_> {
         values.model = values.model.or(fallback.of.clone());
         let mut report = self.send_unstored(agent, &values, step).await;
         if values.model.is_none() {
-            report.causes.push(Cause::OriginalModelUnknown(fallback.by));
+            report.causes.push(WarningCause::OriginalModelUnknown(fallback.by));
         } else if self.record.standing.model() != values.model.as_deref() {
             let why = Some("the stored model could not be set back".to_owned());
             self.record.standing.fallback =
@@ -167,10 +167,7 @@ impl Draft<'_> {
             record.model_of_original.as_deref()
         };
         Observed {
-            family: self.family().map(str::to_owned),
-            model: values.model,
-            config_options: values.config_options,
-            mode,
+            runs_with: RunsWith::new(self.family(), values, mode.as_deref()),
             original_model: original_model.map(str::to_owned),
         }
     }
@@ -260,7 +257,7 @@ impl Draft<'_> {
                     self.log_news(&report, EventCause::Enforce);
                 }
                 if !warnings.is_empty() {
-                    report.causes.push(Cause::Unmet(listed(&warnings)));
+                    report.causes.push(WarningCause::Unmet(listed(&warnings)));
                 }
                 report.finish()
             }
@@ -290,14 +287,14 @@ impl Draft<'_> {
     }
 
     /// A fallback warns at each prompt, and any other remedy once.
-    fn why_it_passes(&self, tries: Option<Tries>) -> Option<Cause> {
+    fn why_it_passes(&self, tries: Option<Tries>) -> Option<WarningCause> {
         let standing = &self.record.standing;
         match standing.fallback.as_ref().filter(|fallback| standing.model() == Some(&fallback.by)) {
             Some(Substitution { by, why: Some(why), .. }) => {
-                Some(Cause::FellBack { model: by.clone(), why: why.clone() })
+                Some(WarningCause::FellBack { model: by.clone(), why: why.clone() })
             }
-            Some(_) => Some(Cause::PutOnProfile(tries?.had)),
-            None => Some(Cause::Corrected(tries?.had)),
+            Some(_) => Some(WarningCause::PutOnProfile(tries?.had)),
+            None => Some(WarningCause::Corrected(tries?.had)),
         }
     }
 
@@ -318,5 +315,5 @@ pub(crate) fn held(
     can_wait: bool,
 ) -> Outcome {
     let held = Held { message: format!("the prompt is held: {why}."), shortfalls, can_wait };
-    Outcome { held: Some(held), ..report.because(Cause::Held(why)).finish() }
+    Outcome { held: Some(held), ..report.because(WarningCause::Held(why)).finish() }
 }

@@ -18,13 +18,13 @@ use crate::notes::{self, StoredNotes};
 use crate::report::Report;
 use crate::standing::Standing;
 use crate::{
-    Cancellation, Cause, Event, EventCause, Hosting, OptionList, Outcome, Patch, Place,
-    SessionRecord, StoreError, Warning, find_original, sanitize,
+    Cancellation, Event, EventCause, Hosting, OptionList, Outcome, Patch, SessionRecord, StepPlace,
+    StoreError, Warning, WarningCause, find_original, sanitize,
 };
 
 /// What is the same for every operation on a task.
 #[derive(Debug, Clone, Copy)]
-pub struct Scope<'a> {
+pub struct DraftScope<'a> {
     /// What agent names stand for.
     pub catalogue: &'a Catalogue,
     /// The task.
@@ -43,7 +43,7 @@ pub struct Scope<'a> {
 /// needs on one draft, and so reads and writes once.
 #[derive(Debug)]
 pub struct Draft<'a> {
-    scope: Scope<'a>,
+    scope: DraftScope<'a>,
     /// The session, with every change so far.
     record: SessionRecord,
     stored_notes: StoredNotes,
@@ -58,7 +58,7 @@ pub struct Draft<'a> {
 impl<'a> Draft<'a> {
     /// The session `session_id` among all of a task's.
     pub fn of(
-        scope: Scope<'a>,
+        scope: DraftScope<'a>,
         mut sessions: Vec<SessionRecord>,
         session_id: &str,
     ) -> Result<Self, StoreError> {
@@ -80,7 +80,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Goes on from the [record](Self::into_record) of an earlier draft, as when the store can't be read.
-    pub fn resume(scope: Scope<'a>, record: SessionRecord) -> Self {
+    pub fn resume(scope: DraftScope<'a>, record: SessionRecord) -> Self {
         let stored_notes = StoredNotes::of(&record);
         Self {
             scope,
@@ -111,7 +111,7 @@ impl<'a> Draft<'a> {
     }
 
     /// The session's place in its workflow, to change.
-    pub fn place_mut(&mut self) -> &mut Place {
+    pub fn place_mut(&mut self) -> &mut StepPlace {
         &mut self.record.place
     }
 
@@ -143,7 +143,7 @@ impl<'a> Draft<'a> {
     }
 
     /// The outcome of an operation on this session that tried nothing, for this reason.
-    pub fn skipped(&self, step: Option<&Step>, cause: Cause) -> Outcome {
+    pub fn skipped(&self, step: Option<&Step>, cause: WarningCause) -> Outcome {
         self.report(step).because(cause).finish()
     }
 
@@ -163,9 +163,9 @@ impl<'a> Draft<'a> {
     ) -> Option<Warning> {
         let detail = sanitize(&error.to_string());
         let cause = if patch.changes_metadata() {
-            Cause::NotStored(detail)
+            WarningCause::NotStored(detail)
         } else {
-            Cause::HistoryNotStored(detail)
+            WarningCause::HistoryNotStored(detail)
         };
         self.skipped(step, cause).warning
     }

@@ -6,7 +6,9 @@ use kandev_rules::Step;
 use super::Draft;
 use crate::report::Report;
 use crate::standing::Freshness;
-use crate::{Agent, AgentError, Cause, Change, EventCause, FieldOutcome, Patch, sanitize};
+use crate::{
+    Agent, AgentError, EventCause, FieldChange, FieldOutcome, Patch, WarningCause, sanitize,
+};
 
 impl Draft<'_> {
     /// The mode that a profile or a step has had set, as it is now. `None` where neither names one.
@@ -45,7 +47,7 @@ impl Draft<'_> {
             None => Some(agent.set_mode(mode).await),
         };
         if let Err(error) = result.unwrap_or(Err(AgentError::Cancelled)) {
-            report.causes.push(Cause::ModeNotSet {
+            report.causes.push(WarningCause::ModeNotSet {
                 mode: mode.to_owned(),
                 why: sanitize(&error.to_string()),
             });
@@ -77,7 +79,7 @@ impl Draft<'_> {
         let is_taken = self.set_mode(agent, mode, &mut trouble).await;
         let mut event = trouble.event(EventCause::Rule);
         if is_taken {
-            event.changes.extend(Change::between("mode", before.as_deref(), Some(mode)));
+            event.changes.extend(FieldChange::between("mode", before.as_deref(), Some(mode)));
             let mut patch = Patch::new();
             patch.set_mode(mode);
             self.store(patch);
@@ -144,7 +146,7 @@ impl Draft<'_> {
                 "an earlier model changed it to {}, and no rule sets a mode",
                 Quoted(&listed.current_value)
             );
-            report.causes.push(Cause::ModeNotSet { mode: first.to_owned(), why });
+            report.causes.push(WarningCause::ModeNotSet { mode: first.to_owned(), why });
         }
     }
 

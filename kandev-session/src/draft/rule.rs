@@ -10,8 +10,8 @@ use crate::notes::NotedRule;
 use crate::report::Report;
 use crate::request::Request;
 use crate::{
-    Agent, Cause, Effect, EventCause, FieldOutcome, Outcome, Patch, Reason, Start, Status, Warning,
-    storage,
+    Agent, Effect, EventCause, FieldOutcome, Outcome, Patch, Reason, Start, Status, Warning,
+    WarningCause, storage,
 };
 
 impl Draft<'_> {
@@ -22,7 +22,7 @@ impl Draft<'_> {
         (self.record.pending.rule, self.record.pending.rule_deaths) = (NotedRule::None, 0);
         let mut report = self.report(Some(step));
         match self.select(step, &mut report) {
-            Some(_) if !via.runs_on_enter() => report.causes.push(Cause::RuleSkipped),
+            Some(_) if !via.runs_on_enter() => report.causes.push(WarningCause::RuleSkipped),
             Some(operation) => self.apply(agent, operation.values(), &mut report).await,
             None => {}
         }
@@ -83,7 +83,7 @@ impl Draft<'_> {
                     self.record.pending.recorded = Configuration::new();
                     report.effect = Effect::Restored;
                 }
-                (None, None) => report.causes.push(Cause::NoSnapshot),
+                (None, None) => report.causes.push(WarningCause::NoSnapshot),
             }
         }
         if report.effect != Effect::NoRule {
@@ -115,7 +115,7 @@ impl Draft<'_> {
     pub fn record_choice(&mut self, choice: &Settings) -> Outcome {
         let mut report = self.report(None);
         if self.record.is_passthrough {
-            report.causes.push(Cause::Passthrough);
+            report.causes.push(WarningCause::Passthrough);
         } else {
             self.defer(Request::Set(&self.chosen(choice)), &mut report);
         }
@@ -173,9 +173,9 @@ impl Draft<'_> {
             0 => return None,
             1 => {
                 self.apply_noted(agent, &self.record.pending.rule.clone(), &mut report).await;
-                report.causes.push(Cause::RuleRepeated(name));
+                report.causes.push(WarningCause::RuleRepeated(name));
             }
-            _ => report.causes.push(Cause::RuleLost(name)),
+            _ => report.causes.push(WarningCause::RuleLost(name)),
         }
         self.record.pending.rule_deaths = if report.has_lost_agent() { 2 } else { 0 };
         self.log_news(&report, EventCause::Replay);
@@ -213,7 +213,7 @@ impl Draft<'_> {
         let first = if values.is_none() { self.first_values() } else { None };
         let Some(request) = values.map(Request::Set).or(first.as_ref().map(Request::Restore))
         else {
-            return report.causes.push(Cause::NoSnapshot);
+            return report.causes.push(WarningCause::NoSnapshot);
         };
         let patch = self.send(agent, request, report).await;
         self.store(patch);
@@ -252,14 +252,14 @@ impl Draft<'_> {
     /// The `set` or restore that applies to this session; otherwise the report says why none does.
     fn select<'s>(&self, step: &'s Step, report: &mut Report<'_>) -> Option<&'s Operation> {
         let cause = match (step.rules(), self.record.is_original, self.record.agent_name()) {
-            (None, ..) if step.has_invalid_rules() => Cause::InvalidRules,
+            (None, ..) if step.has_invalid_rules() => WarningCause::InvalidRules,
             (None, ..) => {
                 report.effect = Effect::NoRule;
                 return None;
             }
-            (_, None, _) => Cause::NoOriginal,
-            (_, Some(false), _) => Cause::NotOriginal,
-            (_, Some(true), None) => Cause::NoFamily,
+            (_, None, _) => WarningCause::NoOriginal,
+            (_, Some(false), _) => WarningCause::NotOriginal,
+            (_, Some(true), None) => WarningCause::NoFamily,
             (Some(rules), Some(true), Some(name)) => match rules.select(self.scope.catalogue, name)
             {
                 Selection::Rule(rule) if *rule.operation() == Operation::Keep => {
@@ -270,10 +270,10 @@ impl Draft<'_> {
                     report.effect = Effect::NoRule;
                     return None;
                 }
-                Selection::Rule(_) if self.record.is_passthrough => Cause::Passthrough,
+                Selection::Rule(_) if self.record.is_passthrough => WarningCause::Passthrough,
                 Selection::Rule(rule) => return Some(rule.operation()),
-                Selection::Ambiguous(name) => Cause::AmbiguousName(name),
-                Selection::Conflict(count) => Cause::ConflictingRules(count),
+                Selection::Ambiguous(name) => WarningCause::AmbiguousName(name),
+                Selection::Conflict(count) => WarningCause::ConflictingRules(count),
             },
         };
         report.causes.push(cause);

@@ -8,7 +8,7 @@ use crate::exchange::Exchange;
 use crate::report::Report;
 use crate::request::Request;
 use crate::standing::Freshness;
-use crate::{Agent, AgentError, Cause, Effect, FieldOutcome, Patch, Reason, storage};
+use crate::{Agent, AgentError, Effect, FieldOutcome, Patch, Reason, WarningCause, storage};
 
 impl<'a> Draft<'a> {
     /// Makes a request's calls, and gives what the store should hear of them.
@@ -30,7 +30,7 @@ impl<'a> Draft<'a> {
         report.fields.retain(|field| request.reports(field, layers));
         if let Request::Restore(snapshot) = request {
             if let (Some(kept_model), None) = (&layers.overrides.model, &snapshot.model) {
-                report.causes.push(Cause::OriginalModelUnknown(kept_model.clone()));
+                report.causes.push(WarningCause::OriginalModelUnknown(kept_model.clone()));
             }
             report.causes.extend(self.doubts_about_restore(snapshot, &report.fields));
         }

@@ -11,8 +11,8 @@ use crate::report::Report;
 use crate::request::Request;
 use crate::standing::{Drift, Freshness, Standing};
 use crate::{
-    Agent, Cause, Change, Effect, Event, EventCause, Occasion, Outcome, Patch, Reason, Start,
-    Status, TaskStore, Warning, sanitize,
+    Agent, Effect, Event, EventCause, FieldChange, Occasion, Outcome, Patch, Reason, Start, Status,
+    TaskStore, Warning, WarningCause, sanitize,
 };
 
 impl Draft<'_> {
@@ -66,13 +66,13 @@ impl Draft<'_> {
                 Start::Resume => Occasion::Resume,
                 Start::ContextReset => Occasion::ContextReset,
             }),
-            changes: Change::all(&Configuration::new(), &opening),
+            changes: FieldChange::all(&Configuration::new(), &opening),
             warning: earlier.as_ref().map(|warning| warning.message.clone()),
             ..Event::new(EventCause::Start, step.map(Step::name))
         });
         if start == Start::First && self.is_original() && self.record.snapshot().is_none() {
             let trouble = self.capture_snapshot(store, opening, is_whole).await.err();
-            report.causes.extend(trouble.map(Cause::SnapshotNotStored));
+            report.causes.extend(trouble.map(WarningCause::SnapshotNotStored));
         }
 
         self.replay(agent, replay, &mut report).await;

@@ -6,8 +6,8 @@ use super::Draft;
 use crate::meter::Meter;
 use crate::standing::{Freshness, Substitution};
 use crate::{
-    Agent, Booking, Cause, Cost, Effect, Event, EventCause, Outcome, SessionRecord, TurnEnd, Usage,
-    sanitize,
+    Agent, Booking, Cost, Effect, Event, EventCause, Outcome, SessionRecord, TurnEnd, Usage,
+    WarningCause, sanitize,
 };
 
 impl Draft<'_> {
@@ -46,7 +46,9 @@ impl Draft<'_> {
         let troubles = troubles(turn, &booking);
         let mut logged = self.report(step);
         logged.causes.extend(troubles.iter().cloned());
-        logged.causes.extend(turn.failure.as_deref().map(|why| Cause::TurnFailed(sanitize(why))));
+        logged
+            .causes
+            .extend(turn.failure.as_deref().map(|why| WarningCause::TurnFailed(sanitize(why))));
         self.log(|| Event {
             step: step_name,
             workflow,
@@ -59,7 +61,7 @@ impl Draft<'_> {
         });
 
         let mut report = self.report(step).with_effect(Effect::Kept);
-        report.causes.extend(drifts.into_iter().map(Cause::from).chain(troubles));
+        report.causes.extend(drifts.into_iter().map(WarningCause::from).chain(troubles));
         let mut outcome = report.finish();
         outcome.warn_last(self.send_recorded(agent, None).await);
         (outcome, booking)
@@ -98,21 +100,22 @@ impl Draft<'_> {
     }
 }
 
-fn troubles(turn: &TurnEnd, booking: &Booking) -> Vec<Cause> {
+fn troubles(turn: &TurnEnd, booking: &Booking) -> Vec<WarningCause> {
     let mut causes = Vec::new();
     if let (Some(expected), Some(model)) = (&booking.sent_to, &booking.model)
         && expected != model
     {
-        causes.push(Cause::ServedByOther { expected: expected.clone(), model: model.clone() });
+        causes
+            .push(WarningCause::ServedByOther { expected: expected.clone(), model: model.clone() });
     }
     if let Some(Usage { used, size, .. }) = turn.usage
         && size > 0
         && used > size
     {
-        causes.push(Cause::ContextOverflow { used, size });
+        causes.push(WarningCause::ContextOverflow { used, size });
     }
     if let Some(reason) = turn.stop_reason.as_deref().filter(|reason| *reason != "end_turn") {
-        causes.push(Cause::TurnCutShort(sanitize(reason)));
+        causes.push(WarningCause::TurnCutShort(sanitize(reason)));
     }
     causes
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Candidates, Launch, Launcher, SpawnError, Spawned, Task, launch_profile};
+use super::{Candidates, Launcher, SessionToStart, SpawnError, SpawnTask, Spawned, launch_profile};
 use crate::sanitize;
 
 /// The session that calls the tool. The default is unknown: the payload then names it.
@@ -40,7 +40,7 @@ fn sender(key: &str, known: &str, claimed: Option<String>) -> Result<String, Spa
 /// Runs the tool with the arguments that the agent sent.
 ///
 /// Kandev's handler gets them with `sender_task_id` and `sender_session_id` added: pass that payload with
-/// [`Caller::default`]. Unless the sender's session is found in its task, it gives no profile and [`Launch`]
+/// [`Caller::default`]. Unless the sender's session is found in its task, it gives no profile and [`SessionToStart`]
 /// doesn't name it.
 pub async fn call(
     launcher: &impl Launcher,
@@ -92,7 +92,7 @@ pub async fn call(
     }
     let profile = launch_profile(&candidates).ok_or(SpawnError::NoProfile)?;
 
-    let launch = Launch { task_id, prompt, profile, caller };
+    let launch = SessionToStart { task_id, prompt, profile, caller };
     let spawned = launcher.launch(&launch).await?;
     if let Some(name) = arguments.name.as_deref().map(str::trim).filter(|name| !name.is_empty()) {
         // The session runs, with or without its name.
@@ -101,7 +101,7 @@ pub async fn call(
     with_profile(launcher, spawned).await
 }
 
-async fn task(launcher: &impl Launcher, id: &str) -> Result<Task, SpawnError> {
+async fn task(launcher: &impl Launcher, id: &str) -> Result<SpawnTask, SpawnError> {
     launcher.task(id).await?.ok_or_else(|| SpawnError::UnknownTask(id.to_owned()))
 }
 

@@ -9,7 +9,7 @@ use super::{Caller, Conflict, LaunchProfile};
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
-pub struct Task {
+pub struct SpawnTask {
     /// The workspace that it belongs to.
     pub workspace_id: String,
     /// Its current step; `None` if it has none, or the step cannot be loaded.
@@ -44,7 +44,7 @@ pub struct SessionProfile {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
-pub struct Launch {
+pub struct SessionToStart {
     /// The task that gets the session.
     pub task_id: String,
     /// The session's first prompt.
@@ -87,7 +87,7 @@ pub enum LaunchError {
 /// The host's tasks and sessions.
 pub trait Launcher {
     /// The task with this id, if there is one.
-    fn task(&self, task_id: &str) -> impl Future<Output = Result<Option<Task>, LaunchError>>;
+    fn task(&self, task_id: &str) -> impl Future<Output = Result<Option<SpawnTask>, LaunchError>>;
 
     /// The session with this id, if there is one.
     fn session(
@@ -99,7 +99,8 @@ pub trait Launcher {
     ///
     /// It never makes a replacement checkout: a workspace that cannot be attached is a
     /// [`LaunchError::Conflict`]. The tool calls it at most once.
-    fn launch(&self, launch: &Launch) -> impl Future<Output = Result<Spawned, LaunchError>>;
+    fn launch(&self, launch: &SessionToStart)
+    -> impl Future<Output = Result<Spawned, LaunchError>>;
 
     /// Names a session that has just been launched.
     fn rename(&self, session_id: &str, name: &str)

@@ -22,6 +22,8 @@ mod tool;
 
 pub use error::{Conflict, SpawnError};
 pub use flow::{Caller, call};
-pub use launcher::{Launch, LaunchError, Launcher, SessionProfile, Spawned, StepProfiles, Task};
+pub use launcher::{
+    LaunchError, Launcher, SessionProfile, SessionToStart, SpawnTask, Spawned, StepProfiles,
+};
 pub use precedence::{Candidates, LaunchProfile, ProfileSource, launch_profile};
 pub use tool::{TOOL_NAME, tool};

@@ -1,7 +1,7 @@
 //! Agents whose lists depend on an option, lack a model, or don't come.
 
 use kandev_acp_model::{Capabilities, SelectOption};
-use kandev_session::{Cause, Reason};
+use kandev_session::{Reason, WarningCause};
 use kandev_testkit::Habit;
 use serde_json::json;
 
@@ -80,7 +80,7 @@ fn an_agent_without_a_model_list_is_asked_and_a_restore_says_what_it_cannot_do()
     assert_eq!((host.restart().warning, host.current().as_str()), (None, "model=luna, effort=max"));
     assert_eq!(
         host.enter(&restore()).warning.unwrap().causes,
-        [Cause::OriginalModelUnknown("luna".into())]
+        [WarningCause::OriginalModelUnknown("luna".into())]
     );
 }
 

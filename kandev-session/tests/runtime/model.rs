@@ -1,11 +1,11 @@
 //! Random tasks, against a model of the runtime that fits on a page.
 
 use kandev_acp_model::{Capabilities, Catalogue, Configuration, Field};
-use kandev_pathflow::{Analysis, EdgeKind, Policy};
+use kandev_pathflow::{Analysis, EdgeKind, EdgePolicy};
 use kandev_rules::{Operation, Selection, Step};
-use kandev_session::{Cause, Outcome, Start};
+use kandev_session::{Outcome, Start, WarningCause};
 use kandev_testkit::Habit;
-use kandev_testkit::strategy::{self, Event};
+use kandev_testkit::strategy::{self, TaskEvent};
 use pollster::block_on;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -70,7 +70,7 @@ proptest! {
 
         for event in history {
             let (outcome, has_failed): (Outcome, bool) = match &event {
-                Event::Enter(index) => {
+                TaskEvent::Enter(index) => {
                     let step = index.get(steps);
                     let elsewhere = block_on(host.named("other").enter_step(&other_agent, step));
                     prop_assert_eq!((elsewhere.warning.is_some(), other_agent.calls()), (step.rules().is_some(), vec![]));
@@ -85,7 +85,7 @@ proptest! {
                     };
                     (outcome, has_failed)
                 }
-                Event::Choose(choice) => (block_on(host.session().choose(&host.agent, choice)), model.set(choice.values())),
+                TaskEvent::Choose(choice) => (block_on(host.session().choose(&host.agent, choice)), model.set(choice.values())),
                 _ => (host.restart(), false),
             };
             prop_assert_eq!(outcome.warning.is_some(), has_failed, "{:?}", outcome);
@@ -123,7 +123,7 @@ proptest! {
                 host.agent.catch_up();
             }
             let (outcome, has_failed): (Outcome, bool) = match &event {
-                Event::Enter(index) => {
+                TaskEvent::Enter(index) => {
                     let step = index.get(steps);
                     let has_failed = match operation(step) {
                         Some(Operation::Set(settings)) => model.set(settings.values()),
@@ -132,11 +132,11 @@ proptest! {
                     };
                     (host.enter(step), has_failed)
                 }
-                Event::Choose(choice) => (block_on(host.session().choose(&host.agent, choice)), model.set(choice.values())),
+                TaskEvent::Choose(choice) => (block_on(host.session().choose(&host.agent, choice)), model.set(choice.values())),
                 _ => (host.restart(), false),
             };
             // A default that no list had shown in time is restored all the same, and the warning says so.
-            let is_of_default = |cause: &Cause| matches!(cause, Cause::DefaultRestored { .. });
+            let is_of_default = |cause: &WarningCause| matches!(cause, WarningCause::DefaultRestored { .. });
             let has_other_trouble = outcome.warning.as_ref().is_some_and(|warning| !warning.fields.is_empty() || !warning.causes.iter().all(is_of_default));
             prop_assert_eq!(has_other_trouble, has_failed, "{:?}", outcome);
             prop_assert_eq!(&host.agent.current(), &model.current);
@@ -160,14 +160,14 @@ proptest! {
         for event in history {
             let edges = analysis.edges().filter(|edge| edge.from == at && edge.kind != EdgeKind::Board);
             let next: Vec<usize> = edges.map(|edge| edge.to).collect();
-            let (Event::Enter(index), false) = (event, next.is_empty()) else {
+            let (TaskEvent::Enter(index), false) = (event, next.is_empty()) else {
                 prop_assert_eq!(host.restart().warning, None);
                 continue;
             };
             at = *index.get(&next);
             let step = &workflow.steps()[at];
             if host.agent.current() != strategy::full_capabilities().current() && !step.is_pinned() && operation(step).is_none() {
-                prop_assert!(analysis.carries_into(at).any(|carry| carry.family == "codex-acp" && carry.policy == Policy::Configured));
+                prop_assert!(analysis.carries_into(at).any(|carry| carry.family == "codex-acp" && carry.policy == EdgePolicy::Configured));
             }
             prop_assert_eq!(host.enter(step).warning, None);
         }

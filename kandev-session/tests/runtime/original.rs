@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use kandev_acp_model::{Catalogue, Family};
 use kandev_rules::Step;
-use kandev_session::{Cause, Outcome, Session, SessionRecord, Start, find_original};
+use kandev_session::{Outcome, Session, SessionRecord, Start, WarningCause, find_original};
 use pollster::block_on;
 use serde_json::{Value, json};
 
@@ -22,7 +22,7 @@ fn original_of(sessions: &[(Value, Option<u64>)]) -> Value {
     json!([found["session_id"], found["basis"]])
 }
 
-fn untouched(host: &Host, outcome: Outcome) -> Vec<Cause> {
+fn untouched(host: &Host, outcome: Outcome) -> Vec<WarningCause> {
     assert_eq!((host.calls().len(), host.overrides()), (0, Value::Null));
     outcome.warning.unwrap().causes
 }
@@ -61,7 +61,7 @@ fn a_session_from_a_profile_switch_is_left_alone_with_a_warning() {
     assert_eq!(block_on(session.initialize(&host.agent, Start::First, None)).warning, None);
     assert_eq!(
         untouched(&host, block_on(session.enter_step(&host.agent, &luna_max()))),
-        [Cause::NotOriginal]
+        [WarningCause::NotOriginal]
     );
     assert_eq!(host.kandevs_keys("switched"), json!({}));
 }
@@ -71,20 +71,20 @@ fn a_task_without_an_identifiable_original_gets_a_warning() {
     let host = Host::new();
     host.store.create_session("task", "second", "codex-acp");
     host.store.set_metadata("second", json!({"origin": "task_initial"}));
-    assert_eq!(untouched(&host, host.enter(&luna_max())), [Cause::NoOriginal]);
+    assert_eq!(untouched(&host, host.enter(&luna_max())), [WarningCause::NoOriginal]);
 }
 
 #[test]
 fn a_passthrough_session_is_not_configured() {
     let host = Host::new();
     host.store.set_passthrough("original");
-    assert_eq!(untouched(&host, host.enter(&luna_max())), [Cause::Passthrough]);
+    assert_eq!(untouched(&host, host.enter(&luna_max())), [WarningCause::Passthrough]);
 }
 
 #[test]
 fn a_session_without_a_family_gets_a_warning() {
     let host = Host::prepared("", offered("sol", "high"), []);
-    assert_eq!(untouched(&host, host.enter(&luna_max())), [Cause::NoFamily]);
+    assert_eq!(untouched(&host, host.enter(&luna_max())), [WarningCause::NoFamily]);
 }
 
 #[test]
@@ -92,7 +92,10 @@ fn two_spellings_of_one_family_cancel_each_other() {
     let host = Host::new();
     let rules = ["codex", "codex-acp"]
         .map(|name| json!({"agent_name": name, "operation": "set", "model": "luna"}));
-    assert_eq!(untouched(&host, host.enter(&step(json!(rules)))), [Cause::ConflictingRules(2)]);
+    assert_eq!(
+        untouched(&host, host.enter(&step(json!(rules)))),
+        [WarningCause::ConflictingRules(2)]
+    );
 }
 
 #[test]
@@ -107,7 +110,7 @@ fn a_name_that_two_families_share_applies_to_neither() {
     let session = Session::new(&host.store, &catalogue, "task", "original");
     assert_eq!(
         untouched(&host, block_on(session.enter_step(&host.agent, &luna_max()))),
-        [Cause::AmbiguousName("codex".into())]
+        [WarningCause::AmbiguousName("codex".into())]
     );
 }
 
@@ -118,5 +121,5 @@ fn a_stored_step_with_an_invalid_action_warns() {
         json!({"name": "Old", "events": {"on_enter": [{"type": "configure_session"}]}}),
     )
     .unwrap();
-    assert_eq!(untouched(&host, host.enter(&step)), [Cause::InvalidRules]);
+    assert_eq!(untouched(&host, host.enter(&step)), [WarningCause::InvalidRules]);
 }

@@ -1,7 +1,7 @@
 //! What survives, and what happens when the store fails.
 
 use kandev_acp_model::Catalogue;
-use kandev_session::{Cause, Outcome, Session, SessionRecord, Start};
+use kandev_session::{Outcome, Session, SessionRecord, Start, WarningCause};
 use kandev_testkit::{FaultyStore, MemoryStore, Moment, SimulatedAgent};
 use pollster::block_on;
 use serde_json::{Value, json};
@@ -60,7 +60,7 @@ fn deleting_the_session_deletes_its_snapshot() {
     let host = Host::new();
     host.store.delete_session("original");
     host.store.create_session("task", "original", "codex-acp");
-    assert_eq!(host.enter(&restore()).warning.unwrap().causes, [Cause::NoSnapshot]);
+    assert_eq!(host.enter(&restore()).warning.unwrap().causes, [WarningCause::NoSnapshot]);
 }
 
 #[test]
@@ -100,7 +100,7 @@ fn a_store_that_cannot_be_read_changes_nothing() {
     let host = Host::new();
     let (outcome, _) =
         failing(&host, 0, async |session| session.enter_step(&host.agent, &luna_max()).await);
-    assert!(matches!(outcome.warning.unwrap().causes[..], [Cause::StoreUnreadable(_)]));
+    assert!(matches!(outcome.warning.unwrap().causes[..], [WarningCause::StoreUnreadable(_)]));
     assert!(host.calls().is_empty());
 }
 
@@ -109,11 +109,11 @@ fn a_snapshot_or_a_recording_that_cannot_be_stored_is_reported() {
     let host = Host::unstarted();
     let (outcome, _) =
         failing(&host, 1, async |session| session.record_step(&luna_max(), Start::First).await);
-    assert!(matches!(outcome.warning.unwrap().causes[..], [Cause::NotRecorded(_)]));
+    assert!(matches!(outcome.warning.unwrap().causes[..], [WarningCause::NotRecorded(_)]));
     let (outcome, _) = failing(&host, 1, async |session| {
         session.initialize(&host.agent, Start::First, None).await
     });
-    assert!(matches!(outcome.warning.unwrap().causes[..], [Cause::SnapshotNotStored(_)]));
+    assert!(matches!(outcome.warning.unwrap().causes[..], [WarningCause::SnapshotNotStored(_)]));
 }
 
 #[test]

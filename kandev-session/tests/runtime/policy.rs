@@ -1,7 +1,7 @@
 //! The storage policy, as a table: what is stored after each operation, by how the agent takes it.
 
 use kandev_acp_model::{Capabilities, Field, SelectOption};
-use kandev_session::{Agent, AgentError, Cause, Start};
+use kandev_session::{Agent, AgentError, Start, WarningCause};
 use kandev_testkit::{Habit, Moment, SimulatedAgent};
 use pollster::block_on;
 use serde_json::json;
@@ -153,7 +153,7 @@ fn a_missing_list_erases_nothing_and_is_no_snapshot() {
         let before = host.kandevs_keys("original");
         let warning =
             block_on(host.session().initialize(&agent, Start::First, None)).warning.unwrap();
-        assert!(matches!(warning.causes[..], [Cause::SnapshotNotStored(_)]));
+        assert!(matches!(warning.causes[..], [WarningCause::SnapshotNotStored(_)]));
         assert_eq!(host.kandevs_keys("original"), before);
     }
 }

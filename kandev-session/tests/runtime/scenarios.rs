@@ -1,7 +1,7 @@
 //! Rules, where nothing else goes wrong.
 
 use kandev_acp_model::{Field, SelectOption};
-use kandev_session::{Cause, Effect, Reason, Start, Status};
+use kandev_session::{Effect, Reason, Start, Status, WarningCause};
 use kandev_testkit::Habit;
 use pollster::block_on;
 use serde_json::json;
@@ -122,7 +122,7 @@ fn restore_without_a_trustworthy_snapshot_guesses_nothing() {
         host.put("original_effective_config", snapshot);
         let before = (host.calls(), host.metadata());
         let warning = host.enter(&restore()).warning.unwrap();
-        assert_eq!(warning.causes, [Cause::NoSnapshot]);
+        assert_eq!(warning.causes, [WarningCause::NoSnapshot]);
         assert!(warning.message.contains("restoration is unavailable"));
         assert_eq!((host.calls(), host.metadata()), before);
     }

@@ -13,13 +13,13 @@ struct Board {
     failure: Option<LaunchError>,
     /// What the launch result says, and the new row, if not the profile asked for.
     reported: Option<(&'static str, &'static str)>,
-    launches: RefCell<Vec<Launch>>,
+    launches: RefCell<Vec<SessionToStart>>,
     names: RefCell<Vec<String>>,
 }
 
 impl Launcher for Board {
-    async fn task(&self, id: &str) -> Result<Option<Task>, LaunchError> {
-        let mut task = Task::default();
+    async fn task(&self, id: &str) -> Result<Option<SpawnTask>, LaunchError> {
+        let mut task = SpawnTask::default();
         task.workspace_id = if id == "foreign" { "theirs" } else { "ours" }.into();
         task.step = self.step.clone();
         task.primary_profile_id = if self.has_no_primary { "" } else { "primary" }.into();
@@ -34,7 +34,7 @@ impl Launcher for Board {
         }))
     }
 
-    async fn launch(&self, launch: &Launch) -> Result<Spawned, LaunchError> {
+    async fn launch(&self, launch: &SessionToStart) -> Result<Spawned, LaunchError> {
         self.launches.borrow_mut().push(launch.clone());
         let agent_profile_id =
             self.reported.map_or(&*launch.profile.id, |(result, _)| result).into();

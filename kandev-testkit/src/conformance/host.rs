@@ -8,7 +8,7 @@ use kandev_workflow::{Engine, Task};
 
 use super::{Broken, Verdict, expect};
 use crate::board::Reference;
-use crate::strategy::{self, Event, Scenario};
+use crate::strategy::{self, Scenario, TaskEvent};
 
 /// Takes a new task through a scenario on this store and these agents. After each event it sends a prompt, and compares
 /// the session, the model that answered, and what is stored with the [`Reference`].
@@ -36,7 +36,7 @@ pub async fn check_host(
     let verdict: Verdict = async {
         let document = scenario.board.document()?;
         for (number, event) in (1..).zip(&scenario.events) {
-            if let Event::Restart = event {
+            if let TaskEvent::Restart = event {
                 engine.shut_down().await;
                 engine = start();
             }
@@ -58,14 +58,14 @@ async fn follow(
     task: &Task,
     workflow: &Workflow,
     scenario: &Scenario,
-    event: &Event,
+    event: &TaskEvent,
     reference: &mut Reference,
 ) -> Verdict {
     let (to, via) = match event {
-        Event::Enter(to) => (to, Via::Move),
-        Event::Arrive(to, via) => (to, *via),
-        Event::Restart => return compare(task, reference).await,
-        Event::Choose(choice) => {
+        TaskEvent::Enter(to) => (to, Via::Move),
+        TaskEvent::Arrive(to, via) => (to, *via),
+        TaskEvent::Restart => return compare(task, reference).await,
+        TaskEvent::Choose(choice) => {
             let _ = task.choose(choice).await?;
             reference.sessions[reference.active].values.overlay(choice.values());
             return compare(task, reference).await;

@@ -2,8 +2,8 @@
 
 use kandev_acp_model::{Catalogue, Configuration, Field};
 use kandev_session::{
-    AgentProfile, Draft, Event, EventCause, Layer, NewRow, Original, Patch, SNAPSHOT_KEY, Scope,
-    SessionRecord, SessionState, StoreError, Switch, TaskStore, find_original,
+    AgentProfile, Draft, DraftScope, Event, EventCause, Layer, NewRow, Original, Patch,
+    SNAPSHOT_KEY, SessionRecord, SessionState, StoreError, Switch, TaskStore, find_original,
 };
 use serde_json::{Value, json};
 
@@ -64,7 +64,7 @@ fn profile() -> AgentProfile {
 
 /// The patch of a change to the notes in this metadata.
 fn noting(metadata: &Value, change: impl FnOnce(&mut Draft<'_>)) -> Patch {
-    let scope = Scope {
+    let scope = DraftScope {
         catalogue: Catalogue::builtin(),
         task_id: "",
         cancellation: None,

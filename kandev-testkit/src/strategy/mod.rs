@@ -23,7 +23,7 @@ use proptest::{option, prop_oneof};
 use serde_json::{Value, json};
 
 pub use boards::{board, board_of, two_boards, workflow};
-pub use scenario::{Event, Scenario, history, scenario};
+pub use scenario::{Scenario, TaskEvent, history, scenario};
 
 use crate::{Habit, Moment};
 

@@ -13,7 +13,7 @@ use crate::board::Board;
 /// Something that happens to a task.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
-pub enum Event {
+pub enum TaskEvent {
     /// It enters a step: pick one with [`Index::index`], from all steps or from those in reach.
     Enter(Index),
     /// It comes to a step in a way that doesn't run `on_enter`.
@@ -31,17 +31,17 @@ pub struct Scenario {
     /// The board.
     pub board: Board,
     /// In order. The first enters a step.
-    pub events: Vec<Event>,
+    pub events: Vec<TaskEvent>,
 }
 
 /// Up to `most_events` things that happen to one task.
-pub fn history(most_events: usize) -> impl Strategy<Value = Vec<Event>> {
+pub fn history(most_events: usize) -> impl Strategy<Value = Vec<TaskEvent>> {
     let via = prop_oneof![Just(Via::TurnStart), Just(Via::Event)];
     let event = prop_oneof![
-        1 => Just(Event::Restart),
-        5 => any::<Index>().prop_map(Event::Enter),
-        1 => settings().prop_map(Event::Choose),
-        1 => (any::<Index>(), via).prop_map(|(step, via)| Event::Arrive(step, via)),
+        1 => Just(TaskEvent::Restart),
+        5 => any::<Index>().prop_map(TaskEvent::Enter),
+        1 => settings().prop_map(TaskEvent::Choose),
+        1 => (any::<Index>(), via).prop_map(|(step, via)| TaskEvent::Arrive(step, via)),
     ];
     vec(event, 0..=most_events)
 }
@@ -49,7 +49,7 @@ pub fn history(most_events: usize) -> impl Strategy<Value = Vec<Event>> {
 /// A [`board`] and up to 16 events, for [`check_host`](crate::conformance::check_host).
 pub fn scenario() -> impl Strategy<Value = Scenario> {
     (board(), any::<Index>(), history(15)).prop_map(|(board, first, mut events)| {
-        events.insert(0, Event::Enter(first));
+        events.insert(0, TaskEvent::Enter(first));
         Scenario { board, events }
     })
 }
@@ -60,12 +60,12 @@ impl Debug for Scenario {
         let position = |step: &Index| step.index(self.board.columns.len());
         for (number, event) in (1..).zip(&self.events) {
             match event {
-                Event::Enter(step) => writeln!(f, "{number}. enter Step {}", position(step))?,
-                Event::Arrive(step, via) => {
+                TaskEvent::Enter(step) => writeln!(f, "{number}. enter Step {}", position(step))?,
+                TaskEvent::Arrive(step, via) => {
                     writeln!(f, "{number}. arrive in Step {} via {via:?}", position(step))?;
                 }
-                Event::Restart => writeln!(f, "{number}. restart")?,
-                Event::Choose(choice) => writeln!(f, "{number}. choose {}", choice.values())?,
+                TaskEvent::Restart => writeln!(f, "{number}. restart")?,
+                TaskEvent::Choose(choice) => writeln!(f, "{number}. choose {}", choice.values())?,
             }
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! Takes a task from step to step by the board's own moves.
 
 use kandev_workflow::rules::BrokenMove;
-use kandev_workflow::{Entry, Error, Guard, Task, Turn, Workflow};
+use kandev_workflow::{Entry, Error, MoveGuard, Task, Turn, Workflow};
 use serde_json::{Value, json};
 
 /// A board can loop without end, and each round costs money.
@@ -37,8 +37,8 @@ pub async fn drive(
             entry.held.is_none() && (turn.is_some() || entry.has_prompted || decided.is_some());
         visits.push(visit(workflow.steps()[step].name(), entry, turn));
         let decided = decided.take();
-        let holds = |guard: Guard<'_>| match guard {
-            Guard::Quorum { threshold, .. } => decided.as_deref() == Some(threshold),
+        let holds = |guard: MoveGuard<'_>| match guard {
+            MoveGuard::Quorum { threshold, .. } => decided.as_deref() == Some(threshold),
             _ => false,
         };
         if !is_due || visits.len() == MOST_STEPS {

@@ -1,7 +1,7 @@
 //! A person's choice, between entries.
 
 use kandev_rules::Settings;
-use kandev_session::{Cause, Outcome, SessionRecord, Stage, Warning};
+use kandev_session::{Outcome, SessionRecord, Stage, Warning, WarningCause};
 
 use super::{Current, Operation, joined, traced};
 use crate::Error;
@@ -41,7 +41,7 @@ impl<'a> Operation<'a> {
         {
             warning = joined([
                 warning,
-                current.draft.skipped(None, Cause::Displaced { from, to }).warning,
+                current.draft.skipped(None, WarningCause::Displaced { from, to }).warning,
             ]);
         }
         Ok((current, warning))

@@ -2,7 +2,7 @@
 
 use kandev_lint::Requirements;
 use kandev_rules::Step;
-use kandev_session::{Cause, Outcome, Retry, Warning};
+use kandev_session::{Outcome, Retry, Warning, WarningCause};
 
 use super::{Current, Operation, joined};
 
@@ -22,7 +22,10 @@ impl<'a> Operation<'a> {
                 Err(error) => {
                     return joined([
                         warning,
-                        current.draft.skipped(step, Cause::TurnFailed(error.to_string())).warning,
+                        current
+                            .draft
+                            .skipped(step, WarningCause::TurnFailed(error.to_string()))
+                            .warning,
                     ]);
                 }
             };

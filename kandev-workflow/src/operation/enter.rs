@@ -2,7 +2,7 @@
 
 use kandev_lint::Requirements;
 use kandev_rules::{Admission, Route};
-use kandev_session::{Cause, Event, EventCause, Outcome, Retry, Stage, sanitize};
+use kandev_session::{Event, EventCause, Outcome, Retry, Stage, WarningCause, sanitize};
 
 use super::start::Started;
 use super::{Current, Operation, joined, traced};
@@ -126,7 +126,7 @@ impl<'a> Operation<'a> {
             return Err(error);
         };
         let mut outcome =
-            draft.skipped(Some(step), Cause::StoreUnreadable(sanitize(&cause.to_string())));
+            draft.skipped(Some(step), WarningCause::StoreUnreadable(sanitize(&cause.to_string())));
         let mut event = Event::new(EventCause::Rule, Some(step.name()));
         event.warning = outcome.warning.as_ref().map(ToString::to_string);
         draft.log(|| event);

@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering;
 
 use kandev_rules::Step;
 use kandev_session::{
-    AgentError, Draft, Outcome, Scope, SessionRecord, StoreError, TaskStore, Warning,
+    AgentError, Draft, DraftScope, Outcome, SessionRecord, StoreError, TaskStore, Warning,
 };
 
 use crate::engine::Shared;
@@ -57,8 +57,8 @@ impl<'a> Operation<'a> {
         Reached(self.slot.live.as_ref().map(|live| &live.agent))
     }
 
-    fn scope(&self) -> Scope<'a> {
-        Scope {
+    fn scope(&self) -> DraftScope<'a> {
+        DraftScope {
             catalogue: &self.engine.catalogue,
             task_id: self.task.id(),
             cancellation: self.task.cancellation.as_ref(),

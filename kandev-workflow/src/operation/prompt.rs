@@ -8,8 +8,8 @@ use futures_lite::future::{or, poll_once};
 use kandev_acp_model::Quoted;
 use kandev_lint::Requirements;
 use kandev_session::{
-    AgentError, Cause, Gate, Held, Occasion, Outcome, Place, Reply, Retry, SessionRecord, Warning,
-    sanitize,
+    AgentError, Gate, Held, Occasion, Outcome, Reply, Retry, SessionRecord, StepPlace, Warning,
+    WarningCause, sanitize,
 };
 use tokio::sync::{OwnedMutexGuard, watch};
 
@@ -229,7 +229,7 @@ impl<'a> Operation<'a> {
         match self.resume().await {
             // Only the store can tell a helper which step its task is in.
             Err(Error::Store(error)) if self.task.owner.helper.is_none() => {
-                let cause = Cause::StoreUnreadable(sanitize(&error.to_string()));
+                let cause = WarningCause::StoreUnreadable(sanitize(&error.to_string()));
                 let current = self.remembered_alive().ok_or(Error::Store(error))?;
                 let warning =
                     joined([self.take_untold(), current.draft.skipped(None, cause).warning]);
@@ -240,7 +240,11 @@ impl<'a> Operation<'a> {
     }
 
     /// Why the policy can't be applied to this prompt. `entered` is where this engine last left the task.
-    fn objection(&self, entered: Option<&Place>, place: &Place) -> Result<Option<String>, Error> {
+    fn objection(
+        &self,
+        entered: Option<&StepPlace>,
+        place: &StepPlace,
+    ) -> Result<Option<String>, Error> {
         if !self.task.engine.enforces() {
             return Ok(None);
         } else if place.workflow.is_none() || place.step_name.is_none() {
@@ -256,7 +260,7 @@ impl<'a> Operation<'a> {
     }
 }
 
-pub(super) fn gate_of(task: &Task, place: &Place) -> Result<Option<Requirements>, Error> {
+pub(super) fn gate_of(task: &Task, place: &StepPlace) -> Result<Option<Requirements>, Error> {
     match (&place.workflow, &place.step_name) {
         (Some(workflow), Some(step)) => task.engine.gate(workflow, step),
         _ => Ok(None),

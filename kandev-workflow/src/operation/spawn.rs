@@ -1,13 +1,13 @@
 //! Starts a helper: a session beside the task's own, with its own agent and its own lock.
 
 use kandev_session::{
-    AgentProfile, Change, Event, EventCause, NewRow, Occasion, Place, Retry, SessionRecord,
-    TaskStore, Warning,
+    AgentProfile, Event, EventCause, FieldChange, NewRow, Occasion, Retry, SessionRecord,
+    StepPlace, TaskStore, Warning,
 };
 
 use super::prompt::gate_of;
 use super::{Current, Operation, joined, traced};
-use crate::{Error, RunsWith, Task};
+use crate::{Error, RunsWith, Task, entry};
 
 impl<'a> Operation<'a> {
     /// The agent is started first, so that a failure stores no session. One that the policy would hold is stopped at once.
@@ -35,7 +35,7 @@ impl<'a> Operation<'a> {
         }
         let mut event = Event::new(EventCause::Switch, task_place.step_name.as_deref());
         event.occasion = Some(Occasion::Spawned);
-        event.changes.extend(Change::between("agent", None, current.draft.family()));
+        event.changes.extend(FieldChange::between("agent", None, current.draft.family()));
         current.draft.log(|| event);
         let started = self.adopt(&mut current, opened, None).await;
 
@@ -47,7 +47,7 @@ impl<'a> Operation<'a> {
             self.stop_agent().await;
             return Err(Error::Held(Box::new(held)));
         }
-        let runs_with = RunsWith::of_draft(&current.draft);
+        let runs_with = entry::runs_with(&current.draft);
         self.remember(current.draft.into_record());
         Ok((runs_with, traced(joined([started.outcome.warning, verdict.warning, not_saved]))))
     }
@@ -82,7 +82,7 @@ impl<'a> Operation<'a> {
 }
 
 /// A helper works in its task's present step. That step's requirements hold for it, and its turns are booked there.
-fn follow(task: &Place, helper: &mut Place) {
+fn follow(task: &StepPlace, helper: &mut StepPlace) {
     helper.step_name.clone_from(&task.step_name);
     helper.workflow.clone_from(&task.workflow);
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use kandev_acp_model::Field;
 use kandev_rules::Step;
 use kandev_session::{
-    AgentError, Cause, Draft, Event, EventCause, FieldOutcome, Launch, Outcome, Patch, Reason,
-    Start, TaskStore, Warning, sanitize,
+    AgentError, Draft, Event, EventCause, FieldOutcome, Launch, Outcome, Patch, Reason, Start,
+    TaskStore, Warning, WarningCause, sanitize,
 };
 
 use super::{Current, Operation, cancellable, joined};
@@ -58,7 +58,8 @@ impl<'a> Operation<'a> {
                 return Ok(None);
             }
             let first = self.start(current, resets, step).await?;
-            let is_rule_repeated = |cause: &Cause| matches!(cause, Cause::RuleRepeated(_));
+            let is_rule_repeated =
+                |cause: &WarningCause| matches!(cause, WarningCause::RuleRepeated(_));
             let has_repeated_rule = first
                 .outcome
                 .warning
@@ -143,7 +144,7 @@ impl<'a> Operation<'a> {
 
         let is_fresh = !is_regained && !has_reopened(&agent, &launch);
         let cause = if is_regained {
-            had_turns.then_some(Cause::ConversationRegained)
+            had_turns.then_some(WarningCause::ConversationRegained)
         } else if is_fresh && had_turns {
             note_loss(draft, &agent, &launch)
         } else {
@@ -261,7 +262,7 @@ fn has_reopened(agent: &Running, launch: &Launch) -> bool {
 }
 
 /// The agent has opened a new conversation in place of one that had turns. If it failed to reopen that, later starts try again.
-fn note_loss(draft: &mut Draft<'_>, agent: &Running, launch: &Launch) -> Option<Cause> {
+fn note_loss(draft: &mut Draft<'_>, agent: &Running, launch: &Launch) -> Option<WarningCause> {
     let (failure, hosting) = (agent.process.reopen_failure(), draft.hosting_mut());
     if failure.is_some() && hosting.lost_conversation.is_empty() {
         (hosting.lost_conversation, hosting.reopenings) =
@@ -273,15 +274,15 @@ fn note_loss(draft: &mut Draft<'_>, agent: &Running, launch: &Launch) -> Option<
     } else {
         "its id is not stored"
     };
-    Some(Cause::ConversationLost(sanitize(failure.unwrap_or(unexplained))))
+    Some(WarningCause::ConversationLost(sanitize(failure.unwrap_or(unexplained))))
 }
 
 /// Books a turn whose end was never stored, with an unknown cost.
 fn give_up_on_turn(draft: &mut Draft<'_>, step: Option<&Step>) -> Option<Warning> {
-    let warning = draft.skipped(step, Cause::TurnNotBooked).warning;
+    let warning = draft.skipped(step, WarningCause::TurnNotBooked).warning;
     let mut event = Event::new(EventCause::Prompt, draft.record().place.step_name.as_deref());
     event.warning =
-        draft.skipped(None, Cause::TurnNotBooked).warning.map(|warning| warning.message);
+        draft.skipped(None, WarningCause::TurnNotBooked).warning.map(|warning| warning.message);
     draft.log(|| event);
     draft.hosting_mut().open_turn = 0;
     draft.forget_total();

@@ -2,8 +2,8 @@
 
 use kandev_rules::{Admission, Route};
 use kandev_session::{
-    AgentProfile, Change, Event, EventCause, NewRow, Occasion, SessionRecord, SessionState, Start,
-    Switch, TaskStore,
+    AgentProfile, Event, EventCause, FieldChange, NewRow, Occasion, SessionRecord, SessionState,
+    Start, Switch, TaskStore,
 };
 use serde_json::Value;
 
@@ -128,8 +128,8 @@ fn event(left: &SessionRecord, entered: &SessionRecord, is_new: bool, plan: &Pla
     };
     let mut event = Event::new(EventCause::Switch, Some(plan.step.name()));
     event.occasion = Some(if is_new { Occasion::Created } else { Occasion::Reused });
-    event.changes.extend(Change::between("agent", left.agent_name(), entered.agent_name()));
-    event.changes.extend(Change::between(
+    event.changes.extend(FieldChange::between("agent", left.agent_name(), entered.agent_name()));
+    event.changes.extend(FieldChange::between(
         "model",
         model(left).as_deref(),
         model(entered).as_deref(),

@@ -4,7 +4,7 @@ use futures_lite::future::poll_once;
 use kandev_testkit::{Habit, Moment, SimulatedAgent, SimulatedAgents, strategy};
 use kandev_workflow::model::{Configuration, Field, SelectOption};
 use kandev_workflow::rules::Settings;
-use kandev_workflow::session::{Agent, AgentError, Cause, EventCause};
+use kandev_workflow::session::{Agent, AgentError, EventCause, WarningCause};
 use kandev_workflow::{Arrival, Document, Engine, Error, Policy, Via};
 use pollster::block_on;
 use proptest::collection::vec;
@@ -97,7 +97,7 @@ fn a_fallback_warns_is_in_the_history_and_is_for_its_step_alone() {
     let rig = rig(vec![refuses("sol")], &["unlisted", "terra"]);
     let (reached, turn) = review(&rig);
     assert_eq!(reached, "terra");
-    assert!(matches!(turn.unwrap().warning.unwrap().causes[..], [Cause::FellBack { .. }]));
+    assert!(matches!(turn.unwrap().warning.unwrap().causes[..], [WarningCause::FellBack { .. }]));
     let history = block_on(rig.task().history()).unwrap();
     assert!(history.iter().any(|record| record.event.cause == EventCause::Enforce
         && record.event.changes.iter().any(|change| change.to.as_deref() == Some("terra"))));
@@ -206,7 +206,7 @@ fn a_prompt_hears_of_another_backends_move() {
         match block_on(rig.task().prompt("Review it")) {
             Ok(turn) => assert!(
                 !is_enforced
-                    && matches!(turn.warning.unwrap().causes[..], [Cause::Displaced { .. }])
+                    && matches!(turn.warning.unwrap().causes[..], [WarningCause::Displaced { .. }])
             ),
             Err(error) => assert!(is_enforced && matches!(error, Error::Held(_))),
         }

@@ -2,7 +2,7 @@
 
 use kandev_testkit::{MemoryStore, SimulatedAgents};
 use kandev_workflow::rules::{Descriptor, Profile};
-use kandev_workflow::session::{Cause, Effect};
+use kandev_workflow::session::{Effect, WarningCause};
 use kandev_workflow::{Arrival, Document, Engine, Error, Via};
 use serde_json::json;
 
@@ -112,7 +112,7 @@ async fn an_arrival_that_applies_no_rule_says_so() {
     let skipped = enter("Plan", Via::TurnStart).await;
     assert_eq!(
         (skipped.runs_with().model.unwrap(), skipped.warning.unwrap().causes),
-        ("sol".into(), vec![Cause::RuleSkipped])
+        ("sol".into(), vec![WarningCause::RuleSkipped])
     );
     assert_eq!(enter("Audit", Via::Event).await.session, 1);
     assert_eq!(enter("Audit", Via::TurnStart).await.session, 2);
@@ -125,7 +125,7 @@ async fn a_switched_task_resumes_where_it_was_with_its_mode() {
         let _ = rig.pass(step).await;
     }
     let warned = rig.task().enter(&rig.workflow, "Review", Via::Move).await.unwrap();
-    assert_eq!(warned.warning.unwrap().causes, [Cause::NotOriginal]);
+    assert_eq!(warned.warning.unwrap().causes, [WarningCause::NotOriginal]);
     rig.engine.shut_down().await;
     rig.engine = rig.backend();
     assert_eq!(rig.task().current_step(&rig.workflow).await.unwrap(), Some(4));
@@ -176,7 +176,7 @@ async fn a_session_in_a_terminal_is_never_switched_or_started() {
     let entry = rig.task().enter(&rig.workflow, "Plan", Via::Move).await.unwrap();
     assert_eq!(
         (entry.outcome.effect, entry.warning.unwrap().causes),
-        (Effect::Skipped, vec![Cause::Passthrough])
+        (Effect::Skipped, vec![WarningCause::Passthrough])
     );
     assert!(matches!(rig.task().prompt("Go").await, Err(Error::Passthrough(_))));
     assert_eq!(rig.agents.conversations(), 0);

@@ -4,7 +4,7 @@ use kandev_testkit::{Habit, Moment, strategy};
 use kandev_workflow::Via;
 use kandev_workflow::model::Catalogue;
 use kandev_workflow::rules::{Ledger, Settings};
-use kandev_workflow::session::{AgentError, Cause, EventCause};
+use kandev_workflow::session::{AgentError, EventCause, WarningCause};
 use proptest::option::weighted;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -128,7 +128,7 @@ async fn follow(board: Board, moves: Vec<Move>) {
         };
         let since_start = &history[(0..history.len()).rfind(is_start).unwrap()..];
         let explains = |warning: &String| {
-            [Cause::NotOriginal, Cause::RuleSkipped]
+            [WarningCause::NotOriginal, WarningCause::RuleSkipped]
                 .iter()
                 .all(|cause| !warning.contains(&cause.to_string()))
         };

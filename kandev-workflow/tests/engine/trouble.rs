@@ -4,7 +4,9 @@ use std::sync::{Arc, Mutex};
 
 use kandev_testkit::{Habit, MemoryStore, Moment, SimulatedAgents, SimulatedConversation};
 use kandev_workflow::model::{Configuration, Field};
-use kandev_workflow::session::{Agent, AgentError, Cancellation, Cause, Launch, OptionList, Reply};
+use kandev_workflow::session::{
+    Agent, AgentError, Cancellation, Launch, OptionList, Reply, WarningCause,
+};
 use kandev_workflow::{Agents, Engine, Error, RunningAgent, Via};
 use serde_json::json;
 
@@ -110,7 +112,7 @@ async fn a_dead_agent_is_started_again_and_a_lost_conversation_is_told() {
     rig.cue(Some(Fault::Agent(Habit::CannotReopen)));
     let turn = rig.task().prompt("Go").await.unwrap();
     assert!(turn.text.starts_with("model=luna"));
-    assert!(matches!(turn.warning.unwrap().causes[..], [Cause::ConversationLost(_)]));
+    assert!(matches!(turn.warning.unwrap().causes[..], [WarningCause::ConversationLost(_)]));
 }
 
 #[tokio::test]
@@ -119,7 +121,10 @@ async fn a_write_that_fails_warns_and_is_made_later() {
     let _ = rig.pass("Fresh").await;
     rig.cue(Some(Fault::Store(1, Moment::Before)));
     let entry = rig.task().enter(&rig.workflow, "Plan", Via::Move).await.unwrap();
-    assert_eq!(entry.warning.unwrap().causes, [Cause::NotStored("down, password=[secret]".into())]);
+    assert_eq!(
+        entry.warning.unwrap().causes,
+        [WarningCause::NotStored("down, password=[secret]".into())]
+    );
     rig.engine.shut_down().await;
     assert_eq!(rig.sessions().await[0].effective().to_string(), "model=luna");
 }
@@ -132,7 +137,7 @@ async fn a_store_that_is_down_holds_back_a_switch_but_no_prompt() {
     down();
     let entry = rig.task().enter(&rig.workflow, "Review", Via::Move).await.unwrap();
     assert_eq!(entry.runs_with().model.unwrap(), "luna");
-    assert!(matches!(entry.warning.unwrap().causes[..], [Cause::StoreUnreadable(_)]));
+    assert!(matches!(entry.warning.unwrap().causes[..], [WarningCause::StoreUnreadable(_)]));
     down();
     assert!(rig.answer().await.starts_with("model=luna"));
     down();

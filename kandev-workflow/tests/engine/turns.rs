@@ -2,7 +2,7 @@
 
 use kandev_testkit::{Habit, MemoryStore, SimulatedAgent, SimulatedAgents, strategy};
 use kandev_workflow::model::{Capabilities, SelectOption};
-use kandev_workflow::session::{Cause, EventCause};
+use kandev_workflow::session::{EventCause, WarningCause};
 use kandev_workflow::{Document, Engine, Entry, Task, Via, Workflow};
 use pollster::block_on;
 use proptest::test_runner::{Config as ProptestConfig, RngSeed};
@@ -54,12 +54,12 @@ fn a_fallback_is_told_once_at_the_next_entry_or_prompt() {
     assert_eq!(turn.model.as_deref(), Some("terra"));
     assert!(matches!(
         turn.warning.unwrap().causes[..],
-        [Cause::Drifted { .. }, Cause::ServedByOther { .. }]
+        [WarningCause::Drifted { .. }, WarningCause::ServedByOther { .. }]
     ));
     let entry = run.enter("Plain");
     assert_eq!(entry.runs_with().model.as_deref(), Some("terra"));
     assert!(
-        matches!(&entry.warning.unwrap().causes[..], [Cause::Drifted { from, to, .. }] if from == "luna" && to == "terra")
+        matches!(&entry.warning.unwrap().causes[..], [WarningCause::Drifted { from, to, .. }] if from == "luna" && to == "terra")
     );
     assert_eq!((run.enter("Plain").warning, run.enter("Set").warning), (None, None));
 
@@ -74,7 +74,10 @@ fn a_fallback_is_told_once_at_the_next_entry_or_prompt() {
 fn a_fallback_is_told_even_if_the_next_step_ends_the_conversation() {
     let run = Run::with(vec![Habit::FallsBackTo("terra".into())]);
     let _ = (run.enter("Plain"), block_on(run.task.prompt("Go")));
-    assert!(matches!(run.enter("Reset").warning.unwrap().causes[..], [Cause::Drifted { .. }]));
+    assert!(matches!(
+        run.enter("Reset").warning.unwrap().causes[..],
+        [WarningCause::Drifted { .. }]
+    ));
 }
 
 #[test]

@@ -243,9 +243,14 @@ fn in_one_version<'a>(
 /// Whether the two lists of a change differ. The tests of the search hold each list to the oracle.
 fn has_other_runs(change: &StepChange) -> bool {
     let [before, after] = [&change.before, &change.after].map(|runs| {
-        BTreeSet::from_iter(
-            runs.iter().map(|run| (&run.family, &run.model, &run.config_options, &run.mode)),
-        )
+        BTreeSet::from_iter(runs.iter().map(|run| {
+            (
+                &run.runs_with.family,
+                &run.runs_with.model,
+                &run.runs_with.config_options,
+                &run.runs_with.mode,
+            )
+        }))
     });
     before != after
 }

@@ -148,7 +148,7 @@ type Running = Pin<Box<dyn Future<Output = Ending> + Send>>;
 /// let end = operation.answer(r#"{"kind": "sessions", "error": "the database is locked"}"#);
 /// assert!(end.contains("could not be read (the database is locked)"));
 /// ```
-pub struct Operation {
+pub struct JsonOperation {
     running: Option<Running>,
     remote: Remote,
     cancellation: Cancellation,
@@ -156,7 +156,7 @@ pub struct Operation {
     reply: String,
 }
 
-impl Operation {
+impl JsonOperation {
     /// Runs up to the first request. If `method` or `request` is wrong, every reply says so.
     pub fn start(method: &str, request: &str) -> Self {
         let (remote, cancellation) = (Remote::default(), Cancellation::new());
@@ -202,7 +202,7 @@ impl Operation {
     }
 }
 
-impl Debug for Operation {
+impl Debug for JsonOperation {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.debug_struct("Operation").field("reply", &self.reply).finish_non_exhaustive()
     }

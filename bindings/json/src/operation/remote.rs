@@ -6,7 +6,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
 
 use kandev_acp_model::{Capabilities, Configuration, Field};
-use kandev_session::spawn::{Launch, LaunchError, Launcher, SessionProfile, Spawned, Task};
+use kandev_session::spawn::{
+    LaunchError, Launcher, SessionProfile, SessionToStart, SpawnTask, Spawned,
+};
 use kandev_session::{Agent, AgentError, Event, Patch, SessionRecord, StoreError, TaskStore};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -34,7 +36,7 @@ replies! {
         Set { field: &'a Field, value: &'a str },
         Task { task_id: &'a str },
         Session { session_id: &'a str },
-        Launch { launch: &'a Launch },
+        Launch { launch: &'a SessionToStart },
         Rename { session_id: &'a str, name: &'a str },
     }
 }
@@ -179,7 +181,7 @@ impl Agent for Remote {
 }
 
 impl Launcher for Remote {
-    async fn task(&self, task_id: &str) -> Result<Option<Task>, LaunchError> {
+    async fn task(&self, task_id: &str) -> Result<Option<SpawnTask>, LaunchError> {
         self.ask(Need::Task { task_id }).await
     }
 
@@ -187,7 +189,7 @@ impl Launcher for Remote {
         self.ask(Need::Session { session_id }).await
     }
 
-    async fn launch(&self, launch: &Launch) -> Result<Spawned, LaunchError> {
+    async fn launch(&self, launch: &SessionToStart) -> Result<Spawned, LaunchError> {
         self.ask(Need::Launch { launch }).await
     }
 

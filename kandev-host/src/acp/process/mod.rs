@@ -23,7 +23,7 @@ use super::inbox::{Inbox, MOST_BYTES};
 use super::offers::{Offers, greeting};
 use super::request::{Failure, request};
 use turn::Canceller;
-pub use turn::Turn;
+pub use turn::ProcessTurn;
 
 use super::{AcpSession, AuthMethod, Connection};
 use crate::lock;

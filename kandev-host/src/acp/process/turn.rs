@@ -22,7 +22,7 @@ const LATE_USAGE: Duration = Duration::from_millis(100);
 /// The end of one prompt.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct Turn {
+pub struct ProcessTurn {
     /// ACP's reason, such as `end_turn`.
     pub stop_reason: String,
     /// The text of the agent's answer.
@@ -41,7 +41,11 @@ pub struct Turn {
 impl AgentProcess {
     /// Sends a prompt, and waits for the turn to end. Dropping the future cancels the turn, and so
     /// does a silence of [`Timeouts::prompt`](super::Timeouts::prompt). An agent that doesn't end it even then is stopped.
-    pub async fn prompt(&self, session: &AcpSession, text: &str) -> Result<Turn, ProcessError> {
+    pub async fn prompt(
+        &self,
+        session: &AcpSession,
+        text: &str,
+    ) -> Result<ProcessTurn, ProcessError> {
         self.end_last_turn(session).await?;
         let ((ended, end), cancellation) = (oneshot::channel(), Cancellation::new());
         lock(&self.child).forget_log();
@@ -87,7 +91,7 @@ impl AgentProcess {
             heard.unwrap_or_default(),
             reply["stopReason"].as_str().unwrap_or_default().to_owned(),
         );
-        Ok(Turn {
+        Ok(ProcessTurn {
             stop_reason,
             text,
             tokens: tokens::read(&reply["usage"], None).or(streamed),

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use kandev_acp_model::Field;
 use serde_json::{Value, json};
 
-use super::watcher::{Job, Opening, Setting};
+use super::watcher::{ClientSetting, Job, Opening};
 use crate::acp::AcpSession;
 use crate::acp::request::Link;
 use crate::lock;
@@ -28,7 +28,7 @@ pub(super) enum ClientCall {
     /// With the session's id, unless the agent is to choose one.
     Open(Option<String>),
     /// `revision` counts the lists that had come when it was sent. A value that isn't text is no setting.
-    Set { session_id: String, setting: Option<Setting>, revision: u64 },
+    Set { session_id: String, setting: Option<ClientSetting>, revision: u64 },
 }
 
 /// A call that the agent has yet to answer.
@@ -241,10 +241,10 @@ impl Calls {
                 let session = self.session(session_id);
                 self.remember_options(session.id(), result);
                 match setting {
-                    Some(Setting::Value(field, value)) => {
+                    Some(ClientSetting::Value(field, value)) => {
                         session.note_reply(result, Some((field, value)), *revision)
                     }
-                    Some(Setting::Mode(mode)) => {
+                    Some(ClientSetting::Mode(mode)) => {
                         session.note_mode(mode);
                         session.note_reply(result, None, *revision);
                     }
@@ -296,13 +296,13 @@ impl Watched {
 }
 
 /// What `session/set_config_option` sets with this id and value.
-pub(super) fn setting(session: &AcpSession, id: &str, value: &str) -> Setting {
+pub(super) fn setting(session: &AcpSession, id: &str, value: &str) -> ClientSetting {
     let (list, value) = (session.list().unwrap_or_default(), value.to_owned());
     match list.options().iter().find(|option| option.id == id) {
-        Some(option) if option.is_mode() => Setting::Mode(value),
+        Some(option) if option.is_mode() => ClientSetting::Mode(value),
         _ if list.model().map_or("model", |model| &model.id) == id => {
-            Setting::Value(Field::Model, value)
+            ClientSetting::Value(Field::Model, value)
         }
-        _ => Setting::Value(Field::option(id), value),
+        _ => ClientSetting::Value(Field::option(id), value),
     }
 }

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::calls::{self, Calls, ClientCall};
 use super::from_agent::ToClient;
-use super::watcher::{Job, Setting, Verdict};
+use super::watcher::{ClientSetting, Job, Verdict};
 use crate::acp::AcpSession;
 
 /// How often a prompt that waits looks whether it still must.
@@ -304,8 +304,8 @@ impl Forwarder {
                 .value
                 .as_str()
                 .map(|value| calls::setting(&session(), &text(&params.config_id), value)),
-            "session/set_model" => Some(Setting::Value(Field::Model, text(&params.model_id))),
-            "session/set_mode" => Some(Setting::Mode(text(&params.mode_id))),
+            "session/set_model" => Some(ClientSetting::Value(Field::Model, text(&params.model_id))),
+            "session/set_mode" => Some(ClientSetting::Mode(text(&params.mode_id))),
             _ => return None,
         };
         Some(ClientCall::Set { revision: session().revision(), session_id, setting })

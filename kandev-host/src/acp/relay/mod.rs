@@ -15,7 +15,7 @@ use std::thread;
 use std::time::Duration;
 
 pub(super) use calls::Calls;
-pub use watcher::{Opening, Setting, Verdict, Watcher};
+pub use watcher::{ClientSetting, Opening, Verdict, Watcher};
 
 use self::from_agent::ToClient;
 #[cfg(unix)]

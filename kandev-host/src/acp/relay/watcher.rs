@@ -13,7 +13,12 @@ pub trait Watcher: Send {
     fn opened(&mut self, session: &AcpSession, opening: Opening);
 
     /// The agent has taken a setting from the client. `list` is what it had afterwards.
-    fn set_by_client(&mut self, session: &AcpSession, setting: Setting, list: Option<Capabilities>);
+    fn set_by_client(
+        &mut self,
+        session: &AcpSession,
+        setting: ClientSetting,
+        list: Option<Capabilities>,
+    );
 
     /// The client has sent a prompt. If it cancels that meanwhile, `cancellation` is raised and the verdict no longer counts.
     fn before_prompt(&mut self, session: &AcpSession, cancellation: &Cancellation) -> Verdict;
@@ -31,7 +36,7 @@ pub struct Opening {
 
 /// What a client has set.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Setting {
+pub enum ClientSetting {
     /// The model or an option, and its value.
     Value(Field, String),
     /// The permission mode.
@@ -52,7 +57,7 @@ pub struct Verdict {
 
 pub(super) enum Job {
     Opened(AcpSession, Opening),
-    SetByClient(AcpSession, Setting, Option<Capabilities>),
+    SetByClient(AcpSession, ClientSetting, Option<Capabilities>),
     Prompt(AcpSession, Cancellation, Box<dyn FnOnce(Verdict) + Send>),
 }
 

@@ -7,7 +7,7 @@ use kandev_pathflow::Analysis;
 use kandev_rules::{Operation, Rule, Workflow};
 
 use super::placement::Wanted;
-use super::request::Scope;
+use super::request::FixScope;
 use crate::allowances::Allowances;
 use crate::answers::recommended::{DefaultSet, default_set};
 use crate::answers::tasks::Tasks;
@@ -28,7 +28,7 @@ pub(super) fn mends(
     checker: &Checker<'_>,
     workflow: &Workflow,
     allowances: &mut Allowances<'_>,
-    scope: &Scope,
+    scope: &FixScope,
     added: &[Wanted],
 ) -> Mends {
     let (analysis, steps) = (Analysis::new(workflow, checker.catalogue), workflow.steps());

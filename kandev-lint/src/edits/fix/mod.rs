@@ -6,10 +6,10 @@ pub(crate) mod request;
 
 use std::collections::HashSet;
 
-use kandev_pathflow::Policy;
+use kandev_pathflow::EdgePolicy;
 use kandev_rules::{Document, Selection, Workflow};
 
-use self::request::{Addition, FixError, Fixed, MOST_ADDITIONS, Remedy, Scope, Unfixed};
+use self::request::{Addition, FixError, FixScope, Fixed, MOST_ADDITIONS, Remedy, Unfixed};
 use crate::Checker;
 use crate::allowances::Allowances;
 
@@ -19,7 +19,7 @@ impl Checker<'_> {
     ///
     /// For Kandev, it also turns a restore that would miss into a `set` where the model is known, and
     /// names an option that would go stale.
-    pub fn fix(&self, text: &str, remedy: Remedy, scope: &Scope) -> Result<Fixed, FixError> {
+    pub fn fix(&self, text: &str, remedy: Remedy, scope: &FixScope) -> Result<Fixed, FixError> {
         let mut document: Document = text.parse()?;
         let mut steps = document.workflows().iter().flat_map(Workflow::steps);
         let unknown_step =
@@ -56,7 +56,10 @@ impl Checker<'_> {
             let mends = kandev::mends(self, workflow, &mut allowances, scope, &rules);
             if !mends.rules.is_empty() {
                 let mended = Vec::from_iter(
-                    mends.rules.into_iter().map(|(step, rule)| (step, rule, Policy::Configured)),
+                    mends
+                        .rules
+                        .into_iter()
+                        .map(|(step, rule)| (step, rule, EdgePolicy::Configured)),
                 );
                 placement::add(workflow, self.catalogue, &mended)?;
                 // A restore that became a `set` now carries into the later steps. That is intended, so they get

@@ -1,10 +1,10 @@
 //! Which steps get a fix's rules.
 
 use kandev_acp_model::Catalogue;
-use kandev_pathflow::{Analysis, Carry, Edge, Moves, Policy};
+use kandev_pathflow::{Analysis, Carry, Edge, EdgePolicy, Moves};
 use kandev_rules::{EditError, Operation, Rule, Selection, Severity, State, Workflow};
 
-use super::request::{FixError, Remedy, Scope, Unfixed};
+use super::request::{FixError, FixScope, Remedy, Unfixed};
 use crate::allowances::Allowances;
 use crate::answers::recommended::is_recommended;
 use crate::answers::tasks::Tasks;
@@ -13,12 +13,12 @@ use crate::lint::CARRY_FORWARD;
 use crate::{Checker, Lint};
 
 /// A step, its new rule, and the edges by which changed settings reach it.
-pub(super) type Wanted = (usize, Rule, Policy);
+pub(super) type Wanted = (usize, Rule, EdgePolicy);
 
 pub(super) fn rules(
     checker: &Checker<'_>,
     (workflow, allowances): (&Workflow, &mut Allowances<'_>),
-    (remedy, scope): (Remedy, &Scope),
+    (remedy, scope): (Remedy, &FixScope),
     mut room: usize,
     left: &mut Vec<Unfixed>,
 ) -> Result<Vec<Wanted>, FixError> {
@@ -33,7 +33,7 @@ pub(super) fn rules(
         let lint = Lint::of_carry(carry.policy);
         let Some(severity) = checker.severity(lint) else { return false };
         let is_due = lint == CARRY_FORWARD || follows_drags || severity >= Severity::Warning;
-        let is_moot = carry.policy == Policy::Board
+        let is_moot = carry.policy == EdgePolicy::Board
             && !steps[carry.step].has_work()
             && scope.step.is_none()
             && settled.contains(&carry.family);
@@ -52,7 +52,7 @@ pub(super) fn rules(
     let dragged = dragged.as_ref().unwrap_or(&tasks);
     let into = |&step: &usize| analysis.carries_into(step).chain(analysis.drag_carries_into(step));
     for carry in analysis.board_order().iter().flat_map(into).filter(is_in_scope) {
-        if carry.policy == Policy::Any
+        if carry.policy == EdgePolicy::Any
             && dragged
                 .reach()
                 .is_some_and(|reach| reach.obstacle(carry.step, carry.family).is_some())
@@ -64,7 +64,7 @@ pub(super) fn rules(
         if has_conflict(carry.step, family) {
             return Err(FixError::Conflict(step.name().to_owned()));
         }
-        let is_dragged_to = carry.policy == Policy::Any && !step.has_session_target();
+        let is_dragged_to = carry.policy == EdgePolicy::Any && !step.has_session_target();
         match tasks.hindrance(carry.step, family).filter(|_| !is_dragged_to) {
             Some(reason) => unfixed.push((
                 carry,
@@ -114,7 +114,7 @@ pub(super) fn rules(
     for (.., policy) in
         rules.iter_mut().filter(|(step, ..)| follows_drags && steps[*step].starts_prompt(true))
     {
-        *policy = Policy::Any;
+        *policy = EdgePolicy::Any;
     }
     rules.sort_by_key(|(step, ..)| steps[*step].position());
     let rules = if remedy == Remedy::Restore { needed(workflow, catalogue, rules)? } else { rules };
@@ -175,11 +175,11 @@ fn pass_idle_columns(
     let mut follows_idle = reached(idle, &ahead);
     for (step, _, policy) in rules.iter_mut() {
         if std::mem::take(&mut follows_idle[*step]) && prompts(*step) {
-            *policy = Policy::Board.max(*policy);
+            *policy = EdgePolicy::Board.max(*policy);
         }
     }
     let further = (0..steps.len()).filter(|&step| follows_idle[step] && prompts(step));
-    rules.extend(further.map(|step| (step, restore.clone(), Policy::Board)));
+    rules.extend(further.map(|step| (step, restore.clone(), EdgePolicy::Board)));
 }
 
 /// The rules that changed settings still reach once all of them are in place.

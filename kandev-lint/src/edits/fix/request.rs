@@ -23,7 +23,7 @@ pub enum Remedy {
 /// Which warnings a fix resolves. The default is all.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Scope {
+pub struct FixScope {
     /// Only in the workflows with this name.
     pub workflow: Option<String>,
     /// Only in the steps with this name or id. There, the notes about moves by hand are resolved too.
@@ -93,7 +93,7 @@ pub enum FixError {
     /// The scope names a workflow, step or family that the document doesn't have.
     #[error("the document has no workflow, step or agent family {}", Quoted(.0))]
     UnknownName(String),
-    /// A new rule would repeat a name that looks like a typo. Naming it in the [`Scope`] overrules this.
+    /// A new rule would repeat a name that looks like a typo. Naming it in the [`FixScope`] overrules this.
     #[error("did you mean {} for the agent {}? Correct it first, or name it as the family to fix", Quoted(.meant), Quoted(.name))]
     Misspelt {
         /// The name as written.

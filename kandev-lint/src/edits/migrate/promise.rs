@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kandev_acp_model::Quoted;
 use kandev_pathflow::{
-    Analysis, Cause, Contrast, Moves, NamedStep, Runs, Setup, TooLarge, TurnChange, Versions,
+    Analysis, Contrast, Moves, NamedStep, RunCause, Runs, Setup, TooLarge, TurnChange, Versions,
 };
 use kandev_rules::Step;
 
@@ -76,13 +76,13 @@ impl Promise<'_> {
         };
 
         // Each search is made only for a draft that has passed the smaller ones.
-        let versions = Versions::new([old, draft], &same, &on_board, Cause::CreatedElsewhere)?;
+        let versions = Versions::new([old, draft], &same, &on_board, RunCause::CreatedElsewhere)?;
         trial.compare(&versions, Moves::Board);
         if trial.breaches.is_empty() {
             trial.compare_turns(&versions);
         }
         if trial.breaches.is_empty() {
-            let versions = Versions::new([old, draft], &same, &anywhere, Cause::OtherProfile)?;
+            let versions = Versions::new([old, draft], &same, &anywhere, RunCause::OtherProfile)?;
             trial.compare(&versions, Moves::Any);
         }
         if trial.breaches.is_empty() {
@@ -115,7 +115,7 @@ impl<'a> Trial<'a> {
         for contrast in versions.contrasts() {
             let step = contrast.steps[1];
             // Whether one model is offered says nothing of another, so `compare_possibilities` takes those.
-            if self.breaches.contains_key(&step) || contrast.cause == Cause::FallbackModel {
+            if self.breaches.contains_key(&step) || contrast.cause == RunCause::FallbackModel {
                 continue;
             }
             if let Some(reason) = self.fault_of(&contrast, moves) {
@@ -136,7 +136,7 @@ impl<'a> Trial<'a> {
         let had_its_pin = switches_to_pin(&self.old_steps[step]);
 
         if was_picked && !is_picked && !had_its_pin && !is_still_pinned {
-            if contrast.cause == Cause::StartTask {
+            if contrast.cause == RunCause::StartTask {
                 return Some(self.of_replaced_pick(step));
             }
             self.exceptions.were_picked.insert(step);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kandev_pathflow::{Cause, NamedStep};
+use kandev_pathflow::{NamedStep, RunCause};
 
 use crate::answers::tasks::named;
 
@@ -31,13 +31,13 @@ impl Reason {
     }
 
     /// This reason, also saying what a path doesn't show of how its task begins.
-    pub(super) fn for_task(mut self, cause: Cause) -> Self {
+    pub(super) fn for_task(mut self, cause: RunCause) -> Self {
         self.message += match cause {
-            Cause::NotStarted | Cause::Unprompted => ", if the task isn't started at once",
-            Cause::NoSession => ", if the task is created without a session",
-            Cause::CreatedByAgent => ", if an agent creates the task",
-            Cause::OtherProfile => ", if the task comes with another profile",
-            Cause::FallbackModel => ", if the profile's model isn't offered",
+            RunCause::NotStarted | RunCause::Unprompted => ", if the task isn't started at once",
+            RunCause::NoSession => ", if the task is created without a session",
+            RunCause::CreatedByAgent => ", if an agent creates the task",
+            RunCause::OtherProfile => ", if the task comes with another profile",
+            RunCause::FallbackModel => ", if the profile's model isn't offered",
             _ => "",
         };
         self
