@@ -10,7 +10,7 @@ import (
 type Field struct {
 	// Kind is model or option.
 	Kind string `json:"kind"`
-	// ID is the option's; empty for the model.
+	// ID is the option's id. It is empty for the model.
 	ID string `json:"id,omitempty"`
 }
 
@@ -29,7 +29,7 @@ type Configuration struct {
 // Option is one of an agent's settings, in Kandev's JSON. It also decodes from ACP's. The model is the
 // one whose id or category is model.
 type Option struct {
-	// Type is select if it is empty. Other types are passed over.
+	// Type defaults to select. Options of other types are ignored.
 	Type         string   `json:"type,omitempty"`
 	ID           string   `json:"id"`
 	Name         string   `json:"name,omitempty"`
@@ -83,28 +83,33 @@ func (o *Option) UnmarshalJSON(data []byte) error {
 // Transport makes the configuration calls of one agent session. The host owns the connection and bounds
 // each wait. See [AgentError] for what an error means.
 type Transport interface {
-	// Capabilities gives the option list that the agent last sent, the model included, without asking
-	// the agent. It may be a cache that lags: it is trusted only where it agrees with what the agent has
-	// acknowledged. With nil, values are sent unchecked.
+	// Capabilities gives the option list that the agent last sent, the model included, without asking the agent.
+	// The list may be an out-of-date cache: it is trusted only where it agrees with what the agent has
+	// acknowledged. If the list is nil, values are sent unchecked.
 	Capabilities(ctx context.Context) ([]Option, error)
 
-	// Set sets the model or one option, even if it seems to have that value. It returns the complete
-	// list from the agent's reply, or nil for an acknowledgement without one. That list is trusted, so
-	// never return a cached one.
+	// Set sets the model or one option, even if the agent seems to have that value. If the agent has no way to set
+	// it, Set must return an error.
+	//
+	// Set returns the complete option list from the agent's reply, which confirms the value at once or shows that
+	// the agent ignored it. That list is trusted, so never return a cached one. If the reply has no list, return
+	// nil. The value is then stored as unconfirmed, and [Session.Enforce] holds a prompt that depends on it until
+	// Capabilities shows it.
 	Set(ctx context.Context, field Field, value string) ([]Option, error)
 }
 
-// Agent is a [Transport] that knows what its process was started with. [Lagging] makes one.
+// Agent is a [Transport] that knows what its process was started with. Make one with [Lagging], or add
+// AppliedProfile to your own type.
 type Agent interface {
 	Transport
 
-	// AppliedProfile gives the model and options that the host gave this process at its start, without
-	// any that failed. Where the host used the profile's fallback_model, that is the model.
+	// AppliedProfile gives the model and options that the host gave this process at its start, without any that
+	// failed. If the host used the profile's fallback_model, give that model: a restore returns to it.
 	AppliedProfile() Configuration
 }
 
-// Lagging makes an [Agent] of a transport whose process has been given this profile. It is right whether
-// or not the transport's list lags.
+// Lagging makes an [Agent] from a transport and the profile values that the host has applied to its process.
+// Despite the name, it also suits a transport whose option list is always up to date.
 func Lagging(transport Transport, applied Configuration) Agent { return lagging{transport, applied} }
 
 type lagging struct {

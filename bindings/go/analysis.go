@@ -14,12 +14,12 @@ type Finding struct {
 	Suggestion string `json:"suggestion,omitempty"`
 }
 
-// CheckOptions is all that is known beside a document. The zero value is the command line's default.
+// CheckOptions is what a check knows besides the document. The zero value is the command line's default.
 type CheckOptions struct {
 	// File is the name to put in findings: the document's path from the policy's folder, if there is one.
 	File      string
 	Catalogue []Family
-	// Capabilities holds rules to what each family's agent offers.
+	// Capabilities lists what each family's agent offers. Rules are checked against these lists.
 	Capabilities map[string][]Option
 	// Allow lists the codes of warnings and notes to leave out.
 	Allow []string
@@ -45,7 +45,7 @@ func Check(document []byte, options CheckOptions) ([]Finding, error) {
 
 // Analysis says where changed settings carry forward in one workflow.
 type Analysis struct {
-	// Steps holds the names. Elsewhere a step is its index here.
+	// Steps holds the steps' names. The other fields refer to a step by its index in this list.
 	Steps    []string `json:"steps"`
 	Families []string `json:"families"`
 	Carries  []Carry  `json:"carries"`
@@ -53,16 +53,17 @@ type Analysis struct {
 	HasMore bool `json:"has_more"`
 }
 
-// Carry is a step that a family may enter with changed settings, and that has no rule for it.
+// Carry is a step that an agent family may enter with changed settings, and that has no rule for that family.
 type Carry struct {
 	Step   int    `json:"step"`
 	Family string `json:"family"`
-	// Policy is configured for a warning, and board where only moves by hand lead here.
+	// Policy is "configured" if the workflow's own moves lead here, which is a warning. It is "board" if only
+	// moves by hand do.
 	Policy string `json:"policy"`
 	// Values and Sources hold up to ten each.
 	Values  []Arrival `json:"values"`
 	Sources []int     `json:"sources"`
-	// Path is a shortest way from Sources[0], if that takes at most ten Moves.
+	// Path is a shortest way from Sources[0] to the step. It is given only if Moves is at most ten.
 	Path        []int       `json:"path"`
 	Moves       int         `json:"moves"`
 	Resolutions Resolutions `json:"resolutions"`

@@ -27,7 +27,7 @@ type Conversion struct {
 	YAML string          `json:"yaml"`
 	// Problems holds warnings, such as a profile that has no match and was left out.
 	Problems []Problem `json:"problems"`
-	// Unmatched holds the descriptors of those profiles, after [ToStored].
+	// Unmatched holds the descriptors for which [ToStored] found no profile.
 	Unmatched []Descriptor `json:"unmatched,omitempty"`
 }
 
@@ -39,8 +39,9 @@ func convert(method string, document []byte, request object) (Conversion, error)
 	return conversion, verdict(conversion.Problems)
 }
 
-// ToPortable exports stored steps, a JSON list or {"steps": […]}, as the workflow with this name. If
-// an import would reject the result, it comes with a [*ValidationError].
+// ToPortable exports stored steps, a JSON list or {"steps": […]}, as the workflow with this name. Steps that
+// [ValidateStep] accepts always give a document. If an import would reject that document, it is returned together
+// with a [*ValidationError].
 func ToPortable(steps []byte, name string, profiles []Profile) (Conversion, error) {
 	return convert("to_portable", steps, object{"name": name, "profiles": profiles})
 }
@@ -53,13 +54,15 @@ type Import struct {
 	WorkflowID string
 	// StepIDs has a different new id for each step; [Validate] tells how many there are.
 	StepIDs []string
-	// Profiles are tried in order, and the first exact match is pinned. A tie is an ambiguous-profile warning.
+	// Profiles are tried in order, so list the oldest first. The first exact match is pinned, and a tie is an
+	// ambiguous-profile warning.
 	Profiles []Profile
 	// Match gives the ids of all profiles that a descriptor may stand for, the best first. It is asked
 	// once for each descriptor that none of Profiles matches.
 	Match func(Descriptor) []string
-	// Present has, by step name, the id of the profile that a stored step has now, and PresentDefault
-	// the workflow's. Each stays while it is among the matches, as in Git sync.
+	// Present and PresentDefault are for Git sync. Present maps each step's name to the id of the profile that it
+	// pins now, and PresentDefault is the id of the workflow's default profile. Such a profile is kept as long as
+	// it still matches.
 	Present        map[string]string
 	PresentDefault string
 	// MaxVersion is as for [ValidateUpTo].
@@ -77,7 +80,7 @@ func ToStored(document []byte, to Import) (Conversion, error) {
 	if to.Match == nil || len(conversion.Unmatched) == 0 {
 		return conversion, err
 	}
-	// The host's code never runs inside the engine, so that is called again with its answers.
+	// The engine can't call Match itself, so add Match's answers to the profiles and convert again.
 	profiles := slices.Clone(to.Profiles)
 	for _, descriptor := range conversion.Unmatched {
 		ids := to.Match(descriptor)

@@ -18,7 +18,7 @@ type Place struct {
 type StepRef struct {
 	// Step is its name or id.
 	Step string
-	// Workflow is an index, needed only if several have such a step.
+	// Workflow is the workflow's index. It is needed only if several workflows have such a step.
 	Workflow *int
 }
 
@@ -32,7 +32,7 @@ func RemoveRule(document []byte, at StepRef, family string, catalogue []Family) 
 	return onDocument[Edited]("set", document, object{"step": at.Step, "workflow": at.Workflow, "remove": family, "catalogue": catalogue})
 }
 
-// ReplaceModel puts another model in each of a family's rules, pins and defaults that names this one.
+// ReplaceModel replaces one model with another in all of a family's rules, pins and defaults.
 func ReplaceModel(document []byte, family, model, with string, catalogue []Family) (Edited, error) {
 	return onDocument[Edited]("replace", document, object{"family": family, "model": model, "with": with, "catalogue": catalogue})
 }
@@ -42,7 +42,7 @@ type Fixed struct {
 	Document string     `json:"document"`
 	Added    []Addition `json:"added"`
 	Left     []Unfixed  `json:"left"`
-	// Unmended is what Kandev still gets wrong, and only the author can mend.
+	// Unmended lists what Kandev still gets wrong after the fix. Only the author can correct these.
 	Unmended []Unfixed `json:"unmended"`
 }
 
@@ -52,7 +52,7 @@ type Addition struct {
 	Step      string `json:"step"`
 	StepIndex int    `json:"step_index"`
 	Rule      Rule   `json:"rule"`
-	// Replaces is the rule that it took the place of, which Kandev would have got wrong.
+	// Replaces is the rule that the new one replaced, because Kandev would have got it wrong.
 	Replaces *Rule `json:"replaces,omitempty"`
 }
 
@@ -64,7 +64,7 @@ type Unfixed struct {
 	Reason   string `json:"reason"`
 }
 
-// FixOptions adjusts [Fix]. An empty Step or Family is all.
+// FixOptions adjusts [Fix]. An empty Step means every step, and an empty Family every family.
 type FixOptions struct {
 	CheckOptions
 	Step   string
@@ -81,7 +81,7 @@ func Fix(document []byte, with Operation, options FixOptions) (Fixed, error) {
 	return onDocument[Fixed]("fix", document, request)
 }
 
-// Migrated is a document whose pins have become rules, where each pinned step then runs as before.
+// Migrated is a document whose pins have become rules, wherever the step then runs as it did before.
 type Migrated struct {
 	Document  string      `json:"document"`
 	Workflows []Migration `json:"workflows"`
@@ -92,9 +92,11 @@ type Migration struct {
 	Workflow            string `json:"workflow"`
 	ConversationsBefore int    `json:"conversations_before"`
 	ConversationsAfter  int    `json:"conversations_after"`
-	// Warning, for a change to a file, says what may differ between the joined profiles though a file can't show it.
+	// Warning says what may differ between the merged profiles, though a file can't show it. It is empty if
+	// nothing changed.
 	Warning string `json:"warning"`
-	// Summary, for a change, names the default profile and the steps that may run on it in place of what they did.
+	// Summary names the default profile, and the steps that may now run on it instead of their old profile. It is
+	// empty if nothing changed.
 	Summary string `json:"summary"`
 	// Converted names the steps whose pins are gone.
 	Converted []string     `json:"converted"`
@@ -111,7 +113,7 @@ type StayingPin struct {
 	// Reason is a stable name, such as other-agent.
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
-	// Path has the steps of a task that shows it. It is empty if every task does.
+	// Path is a way through the steps on which a task shows why the pin must stay. It is empty if every task does.
 	Path []string `json:"path"`
 	// Help says what the author could change.
 	Help string `json:"help"`
@@ -120,11 +122,11 @@ type StayingPin struct {
 // MigrateOptions adjusts [Migrate].
 type MigrateOptions struct {
 	CheckOptions
-	// Workflow is the index of the only one to migrate.
+	// Workflow is the index of the only workflow to migrate.
 	Workflow *int
 	// KeepPins names the steps whose pins stay.
 	KeepPins []string
-	// AcceptedModes are the permission modes that any step may get as the default profile's.
+	// AcceptedModes lists the permission modes that any step may inherit from the default profile.
 	AcceptedModes []string
 }
 

@@ -43,7 +43,8 @@ type AgentErrorKind string
 const (
 	// AgentRefused is an error answer. Like every other kind, it never erases a stored value.
 	AgentRefused AgentErrorKind = "refused"
-	// AgentUnavailable is an answer that says nothing against the value, such as a missing login.
+	// AgentUnavailable is an error that every call would get, whatever the value, such as a missing login.
+	// Use it for ACP's codes -32000 and -32002. The operation then makes no further calls.
 	AgentUnavailable AgentErrorKind = "unavailable"
 	// AgentTimedOut is no answer in time.
 	AgentTimedOut AgentErrorKind = "timed_out"
@@ -57,9 +58,9 @@ const (
 
 // AgentError lets an [Agent] say what a failure means.
 //
-// Other errors are sorted by what they wrap: a deadline or a network timeout is [AgentTimedOut], a
-// cancelled context [AgentCancelled], a closed stream or failed network call [AgentDisconnected], and
-// all the rest [AgentRefused].
+// Any other error is classified by what it wraps. A deadline or a network timeout is [AgentTimedOut], a cancelled
+// context is [AgentCancelled], and a closed stream or failed network call is [AgentDisconnected]. All the rest are
+// [AgentRefused].
 type AgentError struct {
 	// Kind is [AgentUnavailable] if it is empty.
 	Kind AgentErrorKind
@@ -125,7 +126,7 @@ const (
 
 func (c Conflict) Error() string { return string(c) }
 
-// SpawnError is the spawn tool's error. Its JSON is Kandev's.
+// SpawnError is the spawn tool's error. It encodes as Kandev's error JSON, so send it to the agent unchanged.
 type SpawnError struct {
 	// Code is BAD_REQUEST, VALIDATION_ERROR, NOT_FOUND, FORBIDDEN, CONFLICT or INTERNAL_ERROR.
 	Code    string           `json:"code"`

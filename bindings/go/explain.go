@@ -1,6 +1,6 @@
 package kandev
 
-// Run is one thing that a step may run with. What is empty is the agent's or the profile's own.
+// Run is one set of settings that a step may run with. An empty setting is left to the profile or the agent.
 type Run struct {
 	// Family is empty for the agent that a person picks, unless another run names it.
 	Family string `json:"family"`
@@ -15,37 +15,40 @@ type Run struct {
 	IsPicked bool `json:"is_picked"`
 	// IsTerminal says that the session is a terminal, to which no rule applies.
 	IsTerminal bool `json:"is_terminal"`
-	// Cause is the commonest thing that leads to this, such as start_task, drag or other_workflow.
+	// Cause is the commonest thing that leads to this run, such as start_task, drag or other_workflow.
 	Cause string `json:"cause"`
-	// SkipsRule says that the step's own rule is skipped on that way.
+	// SkipsRule says that the step's own rule is skipped when a task arrives this way.
 	SkipsRule bool `json:"skips_rule"`
 	// Basis is what decided the model: picked, default, pin, target, set or restore.
 	Basis string `json:"basis"`
-	// Source names the step where it did, and OptionsSource the one that last set options.
+	// Source names the step that decided the model, and OptionsSource the step that last set options.
 	Source        string `json:"source"`
 	OptionsSource string `json:"options_source"`
-	// SourceWorkflow is the workflow of Source, if that is another.
+	// SourceWorkflow names the workflow that Source is in, if that is not the one being explained.
 	SourceWorkflow string `json:"source_workflow"`
 	// ComesFrom is the step that the task has just left.
 	ComesFrom string `json:"comes_from"`
-	// BeginsIn is where the task was created, if none from Kandev's dialog runs with this.
+	// BeginsIn is the step that the task was created in. It is set only if no task from Kandev's dialog gets this
+	// run.
 	BeginsIn string `json:"begins_in"`
-	// Path is the commonest way here, if one step was asked about.
+	// Path is the commonest way to this run. It is set only if [ExplainOptions.Step] is.
 	Path []string `json:"path"`
-	// OnlyOn is "kandev" if only the released Kandev runs with this. Quirk is then the cause.
+	// OnlyOn is "kandev" if this run happens only on the released Kandev. Quirk then names the behaviour of Kandev
+	// that causes it.
 	OnlyOn string `json:"only_on"`
 	Quirk  string `json:"quirk"`
-	// IsOnlyOnEngine says that only the engine runs with this, though Kandev is covered too.
+	// IsOnlyOnEngine says that this run happens only on this engine, in an answer that covers Kandev too.
 	IsOnlyOnEngine bool `json:"is_only_on_engine"`
-	// FirstSessionIn is the step that opened the task's first session, if it must have waited until then.
+	// FirstSessionIn is the step that opened the task's first session, if the run needs a task that had no session
+	// before that step.
 	FirstSessionIn string `json:"first_session_in"`
 	// HasPickedPin says that the person must have picked a profile that a step pins.
 	HasPickedPin bool `json:"has_picked_pin"`
-	// IsUnprompted says that the task must not have been started as it was created.
+	// IsUnprompted says that the run needs a task that was created without being started.
 	IsUnprompted bool `json:"is_unprompted"`
 }
 
-// Coverage says which tasks an answer is for. What is empty is the policy's, or the default.
+// Coverage says which tasks an answer covers. An empty field takes the policy's value, or else the default.
 type Coverage struct {
 	// Host is "both", or "engine" to leave out what only the released Kandev does.
 	Host string `json:"host,omitempty"`
@@ -63,7 +66,8 @@ type StepRuns struct {
 	MayRunWith    []Run `json:"may_run_with"`
 	// Sees lists the steps that a task can have been in before. It is nil on a board that is too large to tell.
 	Sees []SeenStep `json:"sees"`
-	// IsExact is false on a board so tangled that the list may hold too much. HasMore means it was cut.
+	// IsExact is false if the board is so tangled that MayRunWith may list runs that can't happen. HasMore is set
+	// if that list was cut.
 	IsExact bool `json:"is_exact"`
 	HasMore bool `json:"has_more"`
 }
@@ -78,7 +82,7 @@ type SeenStep struct {
 // Explanation is what each step of a workflow may run with.
 type Explanation struct {
 	Steps []StepRuns `json:"steps"`
-	// Conversations is how many a task has that goes from the start step through each later one.
+	// Conversations counts the conversations of a task that goes from the start step through each later step.
 	Conversations int `json:"conversations"`
 	// HasMore is set if a list was cut, at 100,000 items or 32 MiB of JSON.
 	HasMore bool `json:"has_more"`
@@ -95,7 +99,7 @@ type ExplainOptions struct {
 	Profiles  []Profile
 	Catalogue []Family
 	Coverage
-	// Policy is the team's, for its agents, host and moves.
+	// Policy is the team's policy, which supplies the agents, the host and the moves.
 	Policy *Policy
 	// File is the document's path from the policy's folder. It is needed if a requirement has Files.
 	File string
@@ -108,23 +112,26 @@ func Explain(document []byte, options ExplainOptions) (Explanation, error) {
 	return onDocument[Explanation]("explain", document, request)
 }
 
-// StepChange is a step that runs with something else than before.
+// StepChange is a step that runs with other settings than before.
 type StepChange struct {
 	Workflow string `json:"workflow"`
 	Step     string `json:"step"`
 	Before   []Run  `json:"before"`
 	After    []Run  `json:"after"`
 	HasMore  bool   `json:"has_more"`
-	// ReviewersBefore and ReviewersAfter are the profiles of its run_code_review actions, if those differ.
+	// ReviewersBefore and ReviewersAfter are the profiles of the step's run_code_review actions, if those have
+	// changed.
 	ReviewersBefore []Descriptor `json:"reviewers_before"`
 	ReviewersAfter  []Descriptor `json:"reviewers_after"`
-	// ByPath has the changes that Before and After don't show, since both hold both settings.
+	// ByPath lists the changes that Before and After hide: a path now gets other settings, but both lists hold the
+	// old and the new ones.
 	ByPath []PathChange `json:"by_path"`
-	// NoLongerSees names the earlier steps whose turns it has lost on some path.
+	// NoLongerSees names the earlier steps whose turns are, on some path, no longer in this step's conversation.
 	NoLongerSees []string `json:"no_longer_sees"`
-	// NowSees is the opposite, for a step that has lost a context reset or the start policy new.
+	// NowSees names the earlier steps whose turns are newly in this step's conversation, because the step has lost
+	// a context reset or the start policy "new".
 	NowSees []string `json:"now_sees"`
-	// NoLongerPrompts is set if entering it could start its prompt, and no longer can.
+	// NoLongerPrompts is set if entering the step used to be able to start its prompt, and no longer can.
 	NoLongerPrompts bool `json:"no_longer_prompts"`
 }
 
@@ -138,7 +145,7 @@ type PathChange struct {
 // Difference is how two versions of a document differ in what steps run with.
 type Difference struct {
 	Changes []StepChange `json:"changes"`
-	// Markdown is the same, for a pull request's comment.
+	// Markdown describes the changes for a pull request's comment.
 	Markdown string `json:"markdown"`
 	HasMore  bool   `json:"has_more"`
 }

@@ -9,7 +9,8 @@ import (
 type HistoryStore interface {
 	Store
 
-	// PatchWithEvents is Patch, and appends the events in the same transaction. The patch may be {}.
+	// PatchWithEvents applies a patch as Patch does, and appends the events in the same transaction. The patch may
+	// be {}.
 	PatchWithEvents(ctx context.Context, sessionID string, patch json.RawMessage, events []Event) error
 }
 

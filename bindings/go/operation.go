@@ -30,7 +30,8 @@ func (m *message) isEnd() bool {
 	return m.Kind == "outcome" || m.Kind == "spawned" || m.Kind == "spawn_failed"
 }
 
-// unknownRequest is a failure that the engine takes for no kind, so the operation ends with an error.
+// unknownRequest answers a request that this package doesn't know. The engine accepts no such failure, so the
+// operation ends with an error.
 var unknownRequest = object{"kind": "unknown_request"}
 
 // run drives one operation. perform gives each request's result, or its failure in the engine's terms.

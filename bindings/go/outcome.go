@@ -21,11 +21,11 @@ type Status string
 const (
 	// StatusApplied means that the agent's last reply shows the value.
 	StatusApplied Status = "applied"
-	// StatusUnconfirmed means that it was acknowledged without an option list.
+	// StatusUnconfirmed means that the agent acknowledged the value without sending an option list.
 	StatusUnconfirmed Status = "unconfirmed"
-	// StatusRecorded means that it waits for the agent's next start.
+	// StatusRecorded means that the value is stored for the agent's next start.
 	StatusRecorded Status = "recorded"
-	// StatusFailed means that it didn't, or that nobody knows.
+	// StatusFailed means that the field did not get the value, or that the result is unknown.
 	StatusFailed Status = "failed"
 )
 
@@ -36,7 +36,7 @@ type Outcome struct {
 	// Step is the step's name, or nil if there is none.
 	Step   *string `json:"step"`
 	Effect Effect  `json:"effect"`
-	// Fields holds each that was asked for, the model first; then each that changed unasked.
+	// Fields holds the fields that were asked for, the model first, and then any that changed unasked.
 	Fields []FieldOutcome `json:"fields"`
 	// Warning is what to show in the conversation, or nil.
 	Warning *Warning `json:"warning"`
@@ -56,7 +56,7 @@ type FieldOutcome struct {
 	// Offered is what the agent offers instead, if it lacks the value or the option.
 	Offered []string `json:"offered,omitempty"`
 	Status  Status   `json:"status"`
-	// Reason says why it failed, such as value_not_offered or timed_out.
+	// Reason says why the field failed, such as value_not_offered or timed_out.
 	Reason string `json:"reason,omitempty"`
 	// Detail is the provider's text, without secrets and paths.
 	Detail string `json:"detail,omitempty"`

@@ -1,15 +1,15 @@
 package kandev
 
-// Policy is what a team says once about all its workflows: the content of a kandev-workflow.toml.
+// Policy is a team's requirements and settings for all its workflows: the content of a kandev-workflow.toml.
 type Policy struct {
-	// Capabilities names files that probe printed. The host reads them into [CheckOptions].
+	// Capabilities names files with the output of kandev-workflow probe. The host reads them into [CheckOptions].
 	Capabilities []string `json:"capabilities,omitempty"`
 	// Families names custom agents.
 	Families []string `json:"families,omitempty"`
-	// Agents names the only ones that people pick.
+	// Agents names the only agents that people pick for a task.
 	Agents []string `json:"agents,omitempty"`
 	Coverage
-	// Severity is by code; [SeverityOff] silences one.
+	// Severity overrides the severity of findings, by their code. [SeverityOff] silences a code.
 	Severity map[string]Severity `json:"severity,omitempty"`
 	Allow    []Allowance         `json:"allow,omitempty"`
 	Require  []Requirement       `json:"require,omitempty"`
@@ -18,7 +18,8 @@ type Policy struct {
 // SeverityOff is for [Policy] only: no finding has it.
 const SeverityOff Severity = "off"
 
-// Reach holds globs for what a policy's entry applies to. A nil list is all.
+// Reach holds globs for the files, workflows and steps that a policy's entry applies to. A nil list matches
+// everything.
 type Reach struct {
 	Files     []string `json:"files,omitzero"`
 	Workflows []string `json:"workflows,omitzero"`
@@ -40,13 +41,15 @@ type Requirement struct {
 	Original bool                `json:"original,omitempty"`
 	Options  map[string][]string `json:"options,omitempty"`
 	Modes    []string            `json:"modes,omitzero"`
-	// Sees names the steps whose turns must be in its conversation, wherever the task has been through them.
+	// Sees names earlier steps. If the task has been through one of them, its turns must be in this step's
+	// conversation.
 	Sees []string `json:"sees,omitzero"`
 	// FreshContext requires that the step begins with an empty conversation.
 	FreshContext bool `json:"fresh_context,omitempty"`
 	// InEveryWorkflow makes a workflow with no such step an error.
 	InEveryWorkflow bool `json:"in_every_workflow,omitempty"`
-	// Enforce is nil or true to hold a prompt that would break it. With false, such a prompt only warns.
+	// Enforce is nil or true to hold a prompt that would break the requirement. With false, such a prompt only
+	// warns.
 	Enforce *bool `json:"enforce,omitempty"`
 	// Fallback has the models to try, in order, before a prompt is held.
 	Fallback []string `json:"fallback,omitzero"`

@@ -9,7 +9,7 @@ import (
 // object is a request. A nil or absent member takes its default.
 type object map[string]any
 
-// asJSON takes bytes for JSON text, which encoding/json would turn into base64.
+// asJSON marks a []byte as JSON text. Otherwise encoding/json would turn it into base64.
 func asJSON(value any) any {
 	if text, isBytes := value.([]byte); isBytes {
 		return json.RawMessage(text)
@@ -17,7 +17,7 @@ func asJSON(value any) any {
 	return value
 }
 
-// given is nil for a zero value, so that the default holds.
+// given turns a zero value into nil, so that the engine uses its default.
 func given[T comparable](value T) any {
 	if value == *new(T) {
 		return nil
@@ -33,7 +33,7 @@ func encode(request any) ([]byte, error) {
 	return text, nil
 }
 
-// crashed is an engine that stopped in the middle of a call.
+// crashed makes the error for an engine that stopped in the middle of a call.
 func crashed(cause error) error { return &Error{Code: "panic", Message: cause.Error()} }
 
 func decode[T any](reply []byte, crash error) (T, error) {
@@ -49,7 +49,7 @@ func decode[T any](reply []byte, crash error) (T, error) {
 	}
 	if envelope.Error != nil {
 		if envelope.Error.Code == "invalid_request" {
-			// The place is in a request that the caller never saw.
+			// Drop the line and column, which point into JSON that the caller never saw.
 			envelope.Error.Message, _, _ = strings.Cut(envelope.Error.Message, " at line 1 column ")
 		}
 		return envelope.OK, envelope.Error

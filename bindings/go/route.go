@@ -20,28 +20,33 @@ type Entry struct {
 	// From is the step that the task was in, or nil for a new task.
 	From *int
 	Via  Via
-	// FromVia is how the task had come to From. It matters only if that is Step: after ViaEvent, a
+	// FromVia is how the task had come to From. It matters only if From is the same as Step: after ViaEvent, a
 	// move may still switch the session.
 	FromVia Via
-	// Sessions are all of the task's, oldest first.
+	// Sessions lists all of the task's sessions, oldest first.
 	Sessions  []TaskSession
 	Catalogue []Family
 }
 
-// TaskSession is a session, as far as routing cares.
+// TaskSession is what [Route] needs to know about a session.
 type TaskSession struct {
 	ID string `json:"id"`
-	// ProfileID is what launched it if the document is stored steps, and Profile if that is an export.
+	// ProfileID or Profile names the profile that the session was launched with. Use ProfileID if the document is
+	// stored steps, and Profile if it is an export.
 	ProfileID string      `json:"profile_id,omitempty"`
 	Profile   *Descriptor `json:"profile,omitempty"`
 	// IsActive is Kandev's is_primary.
 	IsActive   bool `json:"is_active"`
 	IsOriginal bool `json:"is_original"`
 	// IsFinished marks a session that the host will never revive, so that no step returns to it.
+	//
+	// The Kandev of August 2026 leaves a session COMPLETED at a switch and revives it later, so there only
+	// CANCELLED is finished. On a server with session policies, COMPLETED, FAILED and CANCELLED are all finished,
+	// which is how the Rust stores read them.
 	IsFinished bool `json:"is_finished"`
 	// IsPassthrough marks a terminal session, which no step takes the task out of.
 	IsPassthrough bool `json:"is_passthrough"`
-	// LastRan holds the steps that last ran in it, for a session_target.
+	// LastRan lists the steps that last ran in this session. A session_target finds its session by this list.
 	LastRan []int `json:"last_ran,omitempty"`
 }
 
@@ -60,7 +65,8 @@ type Routing struct {
 	Arrival SessionArrival `json:"arrival"`
 	// SessionID is empty if the session is to be created.
 	SessionID string `json:"session_id"`
-	// ProfileID or Profile is what to launch it with. With neither, that is what the person chose.
+	// ProfileID or Profile names the profile to launch the session with. If neither is set, use the profile that
+	// the person chose.
 	ProfileID string      `json:"profile_id"`
 	Profile   *Descriptor `json:"profile"`
 	// Finishes is the session that the switch ends for good, if any.
@@ -72,7 +78,8 @@ type Routing struct {
 	ResetsContext bool `json:"resets_context"`
 }
 
-// Route says which session runs a step of a document. It changes nothing.
+// Route says which session runs a step of a document. It changes nothing: the host keeps, reuses or creates the
+// session that it names.
 func Route(document []byte, entry Entry) (Routing, error) {
 	request := object{
 		"workflow": entry.Workflow, "step": entry.Step, "from": entry.From, "from_via": given(string(entry.FromVia)),

@@ -6,7 +6,7 @@ import "context"
 type Start string
 
 const (
-	// FirstStart is the session's very first.
+	// FirstStart is the first start in the session's life.
 	FirstStart Start = "first"
 	// Resume is any later start.
 	Resume Start = "resume"
@@ -16,9 +16,12 @@ const (
 
 // Session is one session of a task. It holds no state, so make one wherever it is needed.
 //
-// The host runs one operation at a time for each session. Trouble with the agent or the store is part
-// of the [Outcome], and so is cancellation: it stops further agent calls, and what succeeded is still
-// stored. An error means a wrong argument. Repeating an operation is harmless.
+// The host runs one operation at a time for each session. An error means a wrong argument, or a prompt that
+// [Session.Enforce] holds. Trouble with the agent or the store is reported in the [Outcome] instead: post its
+// warning's StatusMessage to the conversation.
+//
+// Cancelling the context stops further agent calls, and what succeeded is still stored. Repeating an operation is
+// harmless.
 type Session struct {
 	Store     Store
 	TaskID    string
@@ -26,27 +29,38 @@ type Session struct {
 	Catalogue []Family
 }
 
-// Initialize prepares a new agent process, after the profile is applied and before any prompt. On the
-// original session's first start it captures the snapshot; then it replays the stored settings. The
-// step may be nil, and is only named in a warning.
+// Initialize prepares a new agent process or a reset context. On the original session's first start it captures
+// the snapshot, which is the settings that a restore returns to. Then it replays the stored settings. The step may
+// be nil, and is only named in a warning.
+//
+// Call Initialize after applying the profile's model, mode and options, and before any prompt. Don't apply stored
+// models or options yourself, because the snapshot must be taken first. The host still applies the stored
+// permission mode.
 func (s Session) Initialize(ctx context.Context, agent Agent, start Start, step any) (Outcome, error) {
 	return s.run(ctx, agent, "initialize", object{"start": start, "step": asJSON(step)})
 }
 
-// EnterStep applies a step's rule to the running agent, also during a turn. Call it after any context
-// reset, and before the step's prompt.
+// EnterStep applies a step's rule to the running agent. Call it after any profile switch or context reset.
+// Afterwards go on to plan mode, set_session_mode and the step's prompt, whatever the outcome.
+//
+// Call it also when a card is moved during a turn, although Kandev calls that agent "not ready". Then give that
+// turn's [Session.EndTurn] the step that the turn began in, and set [TurnEnd.SentTo].
 func (s Session) EnterStep(ctx context.Context, agent Agent, step any) (Outcome, error) {
 	return s.run(ctx, agent, "enter_step", object{"step": asJSON(step)})
 }
 
-// RecordStep stores a step's rule while the agent isn't running, for Initialize to apply at nextStart.
-// If the agent is running after all, the next operation that is given it applies the rule.
+// RecordStep stores a step's rule while the agent isn't running, for Initialize to apply at nextStart. Pass
+// [FirstStart] when a launch creates a session or starts a prepared one, and [Resume] otherwise. If the agent is
+// running after all, the next operation that takes an agent applies the rule.
 func (s Session) RecordStep(ctx context.Context, step any, nextStart Start) (Outcome, error) {
 	return s.run(ctx, noAgent{}, "record_step", object{"step": asJSON(step), "start": nextStart})
 }
 
-// Choose applies what a person chose in the chat selector, as a set rule would be. The model may be
-// given as an option.
+// Choose applies what a person chose in the chat selector, in the same way as a set rule. The model may be given
+// as an option. Permission modes are left to the host.
+//
+// If a message carries a model, call Choose before [Session.Enforce]. A model that the host sets directly is lost
+// at a restart, and is reported as a change that the agent made by itself.
 func (s Session) Choose(ctx context.Context, agent Agent, choice Configuration) (Outcome, error) {
 	return s.run(ctx, agent, "choose", object{"choice": choice})
 }
@@ -56,7 +70,7 @@ func (s Session) RecordChoice(ctx context.Context, choice Configuration) (Outcom
 	return s.run(ctx, noAgent{}, "record_choice", object{"choice": choice})
 }
 
-// noAgent is for the operations that call none.
+// noAgent stands in for the agent in operations that never call one.
 type noAgent struct{ Transport }
 
 func (noAgent) AppliedProfile() Configuration { return Configuration{} }

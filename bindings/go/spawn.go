@@ -8,7 +8,7 @@ import (
 	"kandev-workflow/kandev/spawntool"
 )
 
-// Candidates are the profile ids that compete for a spawned session, strongest first. Empty is none.
+// Candidates are the profile ids that a spawned session may get, in order of precedence. An empty id is skipped.
 type Candidates struct {
 	Step            string `json:"step"`
 	WorkflowDefault string `json:"workflow_default"`
@@ -39,7 +39,7 @@ type Caller struct {
 	SessionID string `json:"session_id"`
 }
 
-// Task is a task, as far as spawning cares. An empty id is none.
+// Task is what [Spawn] needs to know about a task. Leave an id empty if there is none.
 type Task struct {
 	WorkspaceID string `json:"workspace_id"`
 	// Step is nil if the task has none, or it cannot be loaded.
@@ -95,18 +95,18 @@ type Tool struct {
 	OutputSchema json.RawMessage `json:"outputSchema"`
 }
 
-// SpawnTool gives the tool's name, description and schemas, and never fails. Package spawntool has them
-// without the engine.
+// SpawnTool gives the tool's name, description and schemas, and never fails. Package spawntool has the same values
+// as constants, for a program that only lists the tool and need not link the engine.
 func SpawnTool() (Tool, error) {
 	return Tool{spawntool.Name, spawntool.Description, []byte(spawntool.InputSchema), []byte(spawntool.OutputSchema)}, nil
 }
 
-// Spawn runs the tool with the arguments that the agent sent, as a map or as JSON bytes. The tool's
-// own errors are a [*SpawnError]. Once the context is cancelled, no session is launched.
+// Spawn runs the tool with the arguments that the agent sent, as a map or as JSON bytes. The tool's own errors are
+// a [*SpawnError]. Once the context is cancelled, no session is launched.
 //
-// Kandev's handler gets the arguments with sender_task_id and sender_session_id added: pass that payload
-// with an empty [Caller]. Unless the sender's session is found in its task, it gives no profile and
-// [Launch] doesn't name it. An empty task_id is the sender's task.
+// Kandev's handler gets the arguments with sender_task_id and sender_session_id added: pass that payload with an
+// empty [Caller]. If the sender's session is not found in the sender's task, its profile is not a candidate and
+// [Launch] doesn't name it. An empty task_id means the sender's task.
 func Spawn(ctx context.Context, launcher Launcher, caller Caller, arguments any) (Spawned, error) {
 	if launcher == nil {
 		return Spawned{}, &Error{Code: "invalid_argument", Message: "the launcher is nil"}

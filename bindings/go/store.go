@@ -16,11 +16,15 @@ type SessionRow struct {
 	IsPassthrough        bool      `json:"is_passthrough"`
 }
 
-// Store reads a task's sessions and writes their metadata. Each write is one atomic statement, and
-// leaves every key that it doesn't name; package sqlstore has one ready.
+// Store reads a task's sessions and writes their metadata. Each write is one atomic statement, and leaves alone
+// every key that it doesn't name. Package sqlstore has a ready store, and SQL to copy in its folder sql.
 //
-// A write's context is never cancelled with the operation's, so that what the agent has applied is
-// stored. The store bounds its own wait.
+// The host's own changes to runtime_config and runtime_config_overrides must go through Patch too, such as
+// {"runtime_config_overrides": {"mode": "plan"}}. Code that reads such a key, merges, and writes it back whole can
+// lose a field that another writer has just stored.
+//
+// Cancelling an operation never cancels a write, so that what the agent has applied is stored. The store needs a
+// timeout of its own.
 type Store interface {
 	// Sessions gives every session of a task, in any order.
 	Sessions(ctx context.Context, taskID string) ([]SessionRow, error)
@@ -35,14 +39,14 @@ type Store interface {
 
 // Original is a task's original session, and how that is known.
 type Original struct {
-	// SessionID is empty if there is none.
+	// SessionID is empty if the task has no original session.
 	SessionID string `json:"session_id"`
-	// Basis is marked or earliest; or, for none, several_marked, tied or no_candidate.
+	// Basis is marked or earliest if a session was found. Otherwise it is several_marked, tied or no_candidate.
 	Basis  string `json:"basis"`
 	Reason string `json:"reason"`
 }
 
-// FindOriginal finds the session that rules configure, among all of one task's.
+// FindOriginal finds the session that rules configure. Give it all the sessions of one task.
 func FindOriginal(sessions []SessionRow) (Original, error) {
 	return call[Original]("find_original", object{"sessions": append([]SessionRow{}, sessions...)})
 }

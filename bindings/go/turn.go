@@ -2,22 +2,23 @@ package kandev
 
 import "context"
 
-// Enforcement is the policy that [Session.Enforce] holds a step to, and what only the host knows.
+// Enforcement is what [Session.Enforce] needs besides the step: the policy, and facts that only the host knows.
 type Enforcement struct {
 	Policy Policy
 	// Workflow is the workflow's name. File is its path from the policy's folder, which is needed if a
 	// requirement has Files.
 	Workflow, File string
-	// Mode is the permission mode in effect. Without it, a requirement's Modes holds the prompt.
+	// Mode is the permission mode in effect. If it is empty, a requirement with Modes holds the prompt.
 	Mode string
-	// TakesAcknowledgements lets a value pass once the agent has acknowledged it. Otherwise a list must
-	// show the value too.
+	// TakesAcknowledgements lets a value pass once the agent has acknowledged it, without waiting for an option
+	// list to show it. An ignored call, or a change between turns, then shows only at [Session.EndTurn].
 	TakesAcknowledgements bool
-	// HasWaited says that the last hold had CanWait, and that the list has not changed in time. The list
-	// then counts as up to date, so a value that it doesn't show was ignored by the agent.
+	// HasWaited says that the host has waited after [Held.CanWait], and the option list has not changed. A value
+	// that the list doesn't show then counts as ignored by the agent, and the next remedy is tried.
 	HasWaited bool
-	// FailedOn has the models on which this prompt has failed before any output or tool call: each
-	// [Booking]'s SentTo and Model. Only another fallback passes then.
+	// FailedOn lists the models on which this prompt has failed before any output or tool call. After such a
+	// failure, append the [Booking]'s SentTo and Model. Enforce then passes only a fallback model that is not in
+	// this list.
 	FailedOn []string
 }
 
@@ -26,8 +27,9 @@ type Held struct {
 	// Message says what the agent has, what is wanted, and what became of each try.
 	Message    string      `json:"message"`
 	Shortfalls []Shortfall `json:"shortfalls"`
-	// CanWait is set if the agent has acknowledged settings that pass, and only the host's list has yet to
-	// show them. Ask again when the list has changed, which sends nothing; or with HasWaited, if it doesn't.
+	// CanWait is set if the agent has acknowledged settings that meet the policy, but the host's option list
+	// doesn't show them yet. Call Enforce again when the list has changed, which sends nothing to the agent. If
+	// the list doesn't change in time, call Enforce with HasWaited.
 	CanWait bool `json:"can_wait"`
 }
 
@@ -37,26 +39,57 @@ type Shortfall struct {
 	What string `json:"what"`
 	// Value is what the agent has, or nil if that is not confirmed.
 	Value *string `json:"value"`
-	// Wanted is what would do, in words.
+	// Wanted describes the values that would meet the requirement.
 	Wanted string `json:"wanted"`
-	// IsCertain is false if it might pass with more known.
+	// IsCertain is false if too little is known to tell, so the settings might meet the requirement.
 	IsCertain bool `json:"is_certain"`
 }
 
 // HeldError says that no prompt may be sent.
 type HeldError struct {
 	Held
-	// Warning is the outcome's.
+	// Warning is the same warning as in the [Outcome].
 	Warning Warning
 }
 
 func (e *HeldError) Error() string { return e.Warning.Message }
 
-// Enforce holds the agent to the policy. Call it before each prompt, in every step, and send none after an
-// error. For settings that don't pass, that is a [*HeldError].
+// Enforce checks the agent's settings against the policy, and tries to correct them. Call it before each prompt,
+// in every step, and send no prompt after an error. If the settings can't be corrected, the error is a
+// [*HeldError].
 //
-// Settings that pass cost no call. Otherwise it sends the step's rule again, else the stored settings or the
-// profile's, and then each fallback. Only the rule's values are stored: the next step gets the stored ones back.
+// Settings that meet the policy cost no call. Otherwise Enforce sends the step's rule again, or else the stored
+// settings or the profile's, and then each fallback model. Only the rule's values are stored, so the next step
+// gets the stored settings back.
+//
+// A host runs each prompt in a loop like this one:
+//
+//	to := kandev.Enforcement{Policy: policy, Workflow: workflowName, File: path}
+//	for {
+//		to.Mode = currentMode()
+//		outcome, err := session.Enforce(ctx, agent, step, to)
+//		post(outcome.Warning)
+//		var held *kandev.HeldError
+//		if errors.As(err, &held) && held.CanWait {
+//			to.HasWaited = !listChangesWithin(2 * time.Second)
+//			continue
+//		} else if err != nil {
+//			return err // held.Shortfalls says what is unmet.
+//		}
+//
+//		turn, hadOutput := sendPrompt(ctx) // A failed turn has Failure, and WasRefused after an error answer.
+//		outcome, booking, err := session.EndTurn(ctx, agent, turn, step)
+//		post(outcome.Warning)
+//		if err != nil || turn.Failure == "" {
+//			return err
+//		} else if hadOutput {
+//			return errors.New(turn.Failure)
+//		}
+//		to.HasWaited, to.FailedOn = false, append(to.FailedOn, booking.SentTo, booking.Model)
+//	}
+//
+// The loop ends, because no remedy is sent twice and no prompt goes to a model in FailedOn. Run it outside the
+// goroutine that updates the option list, or the list can't change while the loop waits.
 func (s Session) Enforce(ctx context.Context, agent Agent, step any, to Enforcement) (Outcome, error) {
 	outcome, err := s.run(ctx, agent, "enforce", object{
 		"step": asJSON(step), "policy": to.Policy, "workflow": to.Workflow, "file": to.File, "mode": given(to.Mode),
@@ -77,7 +110,7 @@ type Cost struct {
 
 // Usage is ACP's usage_update.
 type Usage struct {
-	// Used is the tokens in the context, and Size those that it can hold.
+	// Used is the number of tokens in the context, and Size is how many the context can hold.
 	Used int `json:"used"`
 	Size int `json:"size"`
 	// Cost is the conversation's running total in a [TurnEnd], and the turn's share in a [Booking].
@@ -85,7 +118,7 @@ type Usage struct {
 	Cost *Cost `json:"cost"`
 }
 
-// Tokens are those of one turn.
+// Tokens counts the tokens of one turn.
 type Tokens struct {
 	Input      int `json:"input"`
 	Output     int `json:"output"`
@@ -99,26 +132,28 @@ type TurnEnd struct {
 	StopReason string  `json:"stop_reason,omitempty"`
 	Usage      *Usage  `json:"usage"`
 	Tokens     *Tokens `json:"tokens"`
-	// Cost is what this turn alone has cost, for a host that knows. It is booked as it is.
+	// Cost is what this turn alone has cost, if the host knows. The amount is booked unchanged. A running total
+	// goes in Usage instead.
 	Cost *Cost `json:"cost"`
-	// ServedBy is the model that answered, if the agent says that it was another than the selected one.
-	// It then counts for the step's policy, until the next entry, choice of a model or start of the agent.
+	// ServedBy is the model that answered, if the agent says that it was not the selected one. The policy is then
+	// checked against this model until a step is entered, a model is chosen or the agent starts again.
 	ServedBy string `json:"served_by,omitempty"`
-	// SentTo is the model that it was sent to. Give it only if an operation has run since, as when
-	// the card was moved during the turn.
+	// SentTo is the model that the prompt was sent to. Give it only if an operation has run since the prompt, as
+	// when the card was moved during the turn.
 	SentTo string `json:"sent_to,omitempty"`
 	// IsFirst marks a conversation's first turn, also after a context reset: its total counts from zero.
 	IsFirst bool `json:"is_first"`
 	// Failure is why the turn failed, for the history.
 	Failure string `json:"failure,omitempty"`
-	// WasRefused says that the failure was an error from the agent. Without a new total, such a turn is
-	// taken to have spent nothing.
+	// WasRefused says that the agent answered the prompt with an error. Unless Usage has a new total, such a turn
+	// is taken to have cost nothing.
 	WasRefused bool `json:"was_refused"`
 }
 
-// Booking is what a turn is booked as.
+// Booking is the model and cost that are recorded for a turn.
 type Booking struct {
-	// Model is the one that it ran on, and SentTo the one that it was sent to. Empty is unknown.
+	// Model is the model that the turn ran on, and SentTo is the model that its prompt was sent to. Each is empty
+	// if it is unknown.
 	Model  string `json:"model"`
 	SentTo string `json:"sent_to"`
 	Usage  *Usage `json:"usage"`
@@ -126,8 +161,9 @@ type Booking struct {
 	Cost *Cost `json:"cost"`
 }
 
-// EndTurn books a turn, and warns of what the agent has changed by itself. Call it once the agent's events
-// up to the turn's end are handled: here even a list that lags counts as up to date. The step may be nil.
+// EndTurn records a finished or failed turn, and warns of settings that the agent has changed by itself. Call it
+// only after handling the agent's events up to the turn's end, because EndTurn takes the option list to be up to
+// date. The step may be nil.
 func (s Session) EndTurn(ctx context.Context, agent Agent, turn TurnEnd, step any) (Outcome, Booking, error) {
 	end, err := s.operate(ctx, agent, "end_turn", object{"turn": turn, "step": asJSON(step)})
 	return end.Outcome, end.Booking, err

@@ -54,7 +54,8 @@ const (
 	SeverityNote    Severity = "note"
 )
 
-// Problem is one thing wrong with a document. Line and Column count from 1, and are 0 without text.
+// Problem is one thing wrong with a document. Line and Column count from 1, and are 0 if there is no source text
+// to point into.
 type Problem struct {
 	Code     string   `json:"code"`
 	Severity Severity `json:"severity"`
@@ -122,8 +123,9 @@ func onDocument[T any](method string, document []byte, request object) (T, error
 	return call[T](method, request)
 }
 
-// Validate checks YAML or JSON as Kandev's import does. If it is invalid, the error is a
-// [*ValidationError] with every problem.
+// Validate checks YAML or JSON as Kandev's import does. If the document is invalid, the error is a
+// [*ValidationError] with every problem. An import must still apply its own limit of 1 MiB, and require that
+// [Outline.Shape] is "export".
 func Validate(document []byte) (Outline, error) { return ValidateUpTo(document, 0) }
 
 // ValidateUpTo is [Validate] for a host whose structs hold no later export version than maxVersion.

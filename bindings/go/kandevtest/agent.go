@@ -32,5 +32,6 @@ func (a Agent) Set(ctx context.Context, field kandev.Field, value string) ([]kan
 	return a.Capabilities(ctx)
 }
 
-// AppliedProfile is empty, as for an agent on its own defaults. [kandev.Lagging] gives it another.
+// AppliedProfile is empty, as for an agent on its own defaults. Wrap the agent in [kandev.Lagging] to give it a
+// profile.
 func (Agent) AppliedProfile() kandev.Configuration { return kandev.Configuration{} }

@@ -9,18 +9,18 @@ import (
 	"kandev-workflow/kandev"
 )
 
-// AgentFixture is a host's way to an agent, with a mock behind it.
+// AgentFixture connects the host's own agent code to a mock agent, for [CheckAgent].
 type AgentFixture struct {
-	// Start starts a process and applies the profile, as the host does before Initialize. It gives what
-	// the host passes to that, and a way to ask the mock itself for its values. It must not wait for
-	// anything that the host doesn't.
+	// Start starts a process and applies the profile, as the host does before Initialize. It returns the agent
+	// that the host would pass to Initialize, and a function that reads the mock's actual values. Start must not
+	// wait for anything that the host doesn't wait for.
 	Start func(ctx context.Context, profile kandev.Configuration) (agent kandev.Agent, actual func() kandev.Configuration, err error)
-	// Profile and Other each have a model and an option that the mock takes. They differ in both, from
-	// each other and from its defaults.
+	// Profile and Other each have a model and an option that the mock accepts. Both values must differ between
+	// Profile, Other and the mock's defaults.
 	Profile, Other kandev.Configuration
 }
 
-// starts is enough to meet a cache that is only sometimes late.
+// starts is how often the check is repeated, to catch a cache that is only sometimes late.
 const starts = 20
 
 // CheckAgent checks the promises of [kandev.Agent], and names the first that is broken. Above all, it finds

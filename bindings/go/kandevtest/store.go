@@ -13,7 +13,8 @@ import (
 	"kandev-workflow/kandev"
 )
 
-// Fixture is a store on an empty database, and a way around it. All are called from several goroutines.
+// Fixture is a store on an empty database, with functions that reach the database directly. The store and the
+// functions are called from several goroutines.
 type Fixture struct {
 	Store kandev.Store
 	// Insert adds a session with exactly this text as its metadata, started after all earlier ones, and

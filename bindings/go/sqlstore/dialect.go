@@ -25,7 +25,8 @@ var (
 	postgresHistory string
 )
 
-// Both databases take these. Go's drivers store bytes in SQLite as a blob, hence the casts.
+// These statements work in both databases. The casts are needed because Go's drivers store bytes in SQLite as a
+// blob.
 const (
 	selectSessions = `SELECT id, coalesce(CAST(metadata AS TEXT), ''), coalesce(CAST(agent_profile_snapshot AS TEXT), ''),
 		started_at, coalesce(is_passthrough, 0) <> 0 FROM task_sessions WHERE task_id = $1`
@@ -37,9 +38,10 @@ const (
 
 type dialect struct {
 	patch, snapshot, createHistory string
-	// reserve takes the write lock before a transaction reads, while it can still wait for that.
+	// reserve takes the write lock before a transaction's first read. After a read, SQLite no longer waits for
+	// that lock.
 	reserve string
-	// arguments are those of patch and snapshot.
+	// arguments builds the parameters of the patch and snapshot statements.
 	arguments func(sessionID, value string) []any
 	// abortsOnError says that a failed statement makes its whole transaction fail.
 	abortsOnError bool
@@ -61,5 +63,5 @@ func postgresDialect() dialect {
 		arguments: func(sessionID, value string) []any { return []any{sessionID, value} }}
 }
 
-// now is text, as Kandev's driver writes it, because drivers differ in what they make of a time.
+// now formats the time as Kandev's driver does, because drivers differ in how they store a time.Time.
 func now() string { return time.Now().UTC().Format("2006-01-02 15:04:05.999999999-07:00") }

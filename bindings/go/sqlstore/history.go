@@ -12,24 +12,25 @@ import (
 // HistoryStore is a [kandev.HistoryStore], whose events are in the table kandev_workflow_history.
 type HistoryStore struct{ Store }
 
-// WithHistory gives a store that keeps events too. Without its table no write succeeds: see [HistoryStore.CreateHistory].
+// WithHistory gives a store that also keeps events. Call [HistoryStore.CreateHistory] first: a write with events
+// fails if their table is missing.
 func (s Store) WithHistory() HistoryStore { return HistoryStore{s} }
 
-// CreateHistory makes the table where there is none. A session's events go when it is deleted.
+// CreateHistory makes the history table unless it exists. Deleting a session deletes its events.
 func (s HistoryStore) CreateHistory(ctx context.Context) error {
 	_, err := s.db.ExecContext(ctx, s.dialect.createHistory)
 	return err
 }
 
-// PatchWithEvents stores both or neither.
+// PatchWithEvents stores both the patch and the events, or neither.
 func (s HistoryStore) PatchWithEvents(ctx context.Context, sessionID string, patch json.RawMessage, events []kandev.Event) error {
 	return s.write(ctx, sessionID, true, func(ctx context.Context, writer Store) error {
-		// The patch locks the session's row first, so events are in its order.
+		// Patch first: that locks the session's row, so events are stored in the same order as patches.
 		if err := writer.patch(ctx, sessionID, patch); err != nil {
 			return err
 		}
 		for _, event := range events {
-			// Rust reads no null here.
+			// Write an empty list rather than null, which the Rust stores can't read.
 			event.Changes = append([]kandev.Change{}, event.Changes...)
 			text, err := json.Marshal(event)
 			if err != nil {

@@ -10,7 +10,8 @@ type beginner interface {
 	BeginTx(ctx context.Context, options *sql.TxOptions) (*sql.Tx, error)
 }
 
-// sparing keeps a context from ending the caller's transaction, as an interrupted statement does.
+// sparing removes cancellation from the context if db is the caller's transaction, which an interrupted statement
+// would end.
 func sparing(ctx context.Context, db DB) context.Context {
 	if _, isPool := db.(beginner); isPool {
 		return ctx

@@ -1,5 +1,7 @@
-// Package sqlstore is a [kandev.Store] on Kandev's task_sessions table, in SQLite or PostgreSQL. It imports
-// no driver. Its rows are those of the Rust stores, so the kandev-workflow command reads them.
+// Package sqlstore is a [kandev.Store] on Kandev's task_sessions table, in SQLite or PostgreSQL. It writes the
+// same rows as the Rust stores, so the kandev-workflow command can read them.
+//
+// The package imports no driver. It is tested with mattn's and modernc's SQLite drivers, and with pgx.
 package sqlstore
 
 import (
@@ -13,7 +15,7 @@ import (
 	"kandev-workflow/kandev"
 )
 
-// patience bounds a write, whose context is never cancelled.
+// patience is the timeout of a write, which cancelling the operation doesn't stop.
 const patience = 10 * time.Second
 
 // The reasons for which a write changes nothing.
@@ -22,9 +24,16 @@ var (
 	ErrUnreadable     = errors.New("its metadata is not a JSON object")
 )
 
-// DB is a [*sql.DB], a [*sql.Tx], or a wrapper such as sqlx's; or a [*sql.Conn] with no transaction open.
-// One without BeginTx is taken for a transaction: writes then last only if the caller commits, and one that
-// fails leaves it usable. Its statements are never interrupted, since that would end it.
+// DB is a [*sql.DB], a [*sql.Tx], a wrapper such as sqlx's, or a [*sql.Conn] with no transaction open. Outside a
+// transaction, a write times out after ten seconds.
+//
+// A DB without a BeginTx method is treated as the caller's transaction:
+//
+//   - Writes last only if the caller commits. After a rollback the agent has settings that aren't stored, so enter
+//     the step again.
+//   - A write that fails leaves the transaction usable.
+//   - Statements are never interrupted, since that would end the transaction. On PostgreSQL, set lock_timeout
+//     yourself.
 type DB interface {
 	ExecContext(ctx context.Context, query string, arguments ...any) (sql.Result, error)
 	QueryContext(ctx context.Context, query string, arguments ...any) (*sql.Rows, error)
@@ -36,11 +45,12 @@ type Store struct {
 	dialect dialect
 }
 
-// SQLite needs version 3.38 or later. Open the database with a busy timeout, which bounds a wait for a lock,
-// and with _txlock=immediate: a transaction that has read doesn't wait for another writer, but fails.
+// SQLite makes a store for SQLite 3.38 or later. Open the database with a busy timeout, which limits the wait for
+// a lock. Also give _txlock=immediate: without it, a transaction that has already read fails instead of waiting
+// for another writer.
 func SQLite(db DB) Store { return Store{db, sqliteDialect()} }
 
-// Postgres takes any driver with $1 parameters.
+// Postgres makes a store for PostgreSQL, with any driver that takes $1 parameters.
 func Postgres(db DB) Store { return Store{db, postgresDialect()} }
 
 // CreateTable makes a small task_sessions where there is none. Kandev has its own.
@@ -97,7 +107,8 @@ func (s Store) patch(ctx context.Context, sessionID string, patch json.RawMessag
 	return err
 }
 
-// update says why it changed no row, if that is the row's fault.
+// update runs a statement, and reports whether it changed a row. A missing session or unreadable metadata is an
+// error.
 func (s Store) update(ctx context.Context, statement, sessionID string, value []byte) (bool, error) {
 	result, err := s.db.ExecContext(ctx, statement, s.dialect.arguments(sessionID, string(value))...)
 	if err != nil {

@@ -8,10 +8,11 @@ import { Viewport } from "./viewport.js";
 
 customElements.define("board-viewport", Viewport);
 
+/** A board with more steps is not drawn, but can still be edited. */
 const MOST_STEPS = 200;
-/** Inside a step's padding. */
+/** The width left for text inside a step's padding. */
 const TEXT_WIDTH = NODE.width - 24;
-/** As in the style sheet. */
+/** These fonts must match `styles.css`. */
 const FONTS = { title: "600 15px", run: "13.5px", state: "12.5px" };
 export const isWide: MediaQueryList = matchMedia("(min-width: 900px)");
 
@@ -39,7 +40,10 @@ function line(kind: keyof typeof FONTS, text: string, shown: string): TemplateRe
   return html`<span class="spoken">${text}</span><span class="line ${kind}" aria-hidden="true">${shown}</span>`;
 }
 
-/** There is room for two lines: the usual model, and then its options or how many other runs there are. `models` has the whole board's. */
+/**
+ * A step's two lines of settings: its usual model, then its options and the number of other runs. `models` lists the models of
+ * the whole board.
+ */
 function runLines({ runs: [first, ...moreRuns], other_models }: RunsView, models: readonly string[]): TemplateResult[] {
   if (first === undefined) return [];
   const [agent = "", model, ...options] = first.split(" · ");

@@ -21,7 +21,7 @@ export function revealSettings(): void {
   document.querySelector(".settings h2")?.scrollIntoView({ block: "nearest", behavior: "smooth" });
 }
 
-/** For a button that goes away when it is pressed, or that shows another step. */
+/** Moves focus to the step's settings. Call this from a button that disappears when pressed, or that shows another step. */
 export function focusSettings(): void {
   document.querySelector<HTMLElement>(".settings select")?.focus({ preventScroll: true });
 }
@@ -30,7 +30,7 @@ export function counted(count: number, noun: string): string {
   return `${String(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** The engine puts names in backticks. They stay text either way. */
+/** Highlights the names that the engine puts in backticks. They are never read as markup. */
 export function withNames(message: string): (TemplateResult | string)[] {
   return message.split("`").map((part, index) => (index % 2 === 1 ? html`<span class="name">${part}</span>` : part));
 }

@@ -1,4 +1,4 @@
-/** Reads what a person hands to the page. Each function throws what is wrong with it. @module */
+/** Reads the files that a person hands to the page. A file that can't be used throws an error that says why. @module */
 import { call, type Probe, type TeamPolicy } from "kandev-workflow";
 import { parse, TomlError } from "smol-toml";
 
@@ -26,7 +26,7 @@ export function pastedName(text: string): string {
   return asJson(text) === undefined ? "pasted.yml" : "pasted.json";
 }
 
-/** Errors in a workflow are the editor's to show; this is about text that holds none. */
+/** Throws if the text holds no workflow at all. A workflow with errors passes, because the editor shows those. */
 export function requireWorkflow(text: string): void {
   const { workflows, problems, shape } = call("validate", { document: text });
   if (workflows.some(({ steps }) => steps.length > 0 || shape === "export")) return;
@@ -49,7 +49,7 @@ function probesIn(text: string): [string, Probe][] {
   return typeof value === "object" && value !== null && !Array.isArray(value) ? Object.entries(value as Record<string, Probe>) : [];
 }
 
-/** By family id. */
+/** Reads the output of `kandev-workflow probe`, and returns the probes by family id. */
 export function readProbes(text: string): Record<string, Probe> {
   const entries = probesIn(text);
   if (!entries.some(([, probe]) => offersAnything(probe))) throw new Error("it lists no agent's models, as the output of kandev-workflow probe does");
@@ -63,13 +63,13 @@ export function kindOf(name: string, text: string): Kind {
   return call("validate", { document: text }).workflows.length === 0 && probesIn(text).some(([, probe]) => offersAnything(probe)) ? "probe" : "workflow";
 }
 
-/** What the engine says against a policy; `undefined` if nothing. */
+/** The engine's error message for a policy, or `undefined` if the policy is valid. */
 function objection(policy: TeamPolicy): string | undefined {
   try {
     call("check", { document: "", policy });
     return undefined;
   } catch (error) {
-    // Its place is in the request, and not in the file.
+    // Drop the line and column, which point into the JSON request and not into the file.
     return String(error).replace(/^.*?request: | at line \d+ column \d+$/g, "");
   }
 }

@@ -7,10 +7,13 @@ import { missingProbes, namesFiles } from "./setup.js";
 
 const MOST_SHOWN = 50;
 
-/** The status asks for the file's folder then, so the finding is not listed too. */
+/** Whether a finding means that the file's folder is unknown. The status asks for the folder, so the error list omits it. */
 export const lacksPath = ({ code }: FindingView): boolean => code === "unchecked-requirement";
 
-/** For the whole file, whichever workflow or family is shown. */
+/**
+ * The status badge for the whole file, whichever workflow or family is shown. The badge counts every finding, whereas the text
+ * output of `check` counts each cause once.
+ */
 export function status({ findings, setup }: Session): TemplateResult {
   const counts = (["error", "warning"] as const).map((kind) => [findings.filter(({ severity }) => severity === kind).length, kind] as const);
   const text = counts.filter(([count]) => count > 0).map(([count, kind]) => counted(count, kind)).join(", ");

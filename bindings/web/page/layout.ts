@@ -1,16 +1,21 @@
-/** The steps wind through a grid in board order, so that a long board fits a window, and any is laid out at once. @module */
+/**
+ * Lays the steps out in board order, in rows of alternating direction. A long board then fits a window, and layout is fast at
+ * any size.
+ *
+ * @module
+ */
 import type { Board } from "kandev-workflow";
 
 export const NODE = { width: 260, height: 104 };
-/** Between the steps, for arrows and their labels. The rows move further apart if their labels need that. */
+/** The space between steps, for arrows and their labels. Rows move further apart if their labels need more. */
 const GAP = { width: 76, leastHeight: 52 };
 const COLUMN_WIDTH = NODE.width + GAP.width;
-/** About what a desktop has for the board. */
+/** Roughly the space that the board gets on a desktop screen. */
 const WINDOW = { width: 640, height: 440 };
 /** A board with more steps has to be panned anyway, so it may be wider than the window. */
 const MOST_STEPS_WITHOUT_PANNING = 30;
 const LABEL_LINE = 15;
-/** Between a step and the labels below it. */
+/** The space between a step and the labels below it. */
 const LABEL_MARGIN = 10;
 /** How far an arrow between two columns runs above or below their middle. */
 const OFF_MIDDLE = 22;
@@ -30,7 +35,7 @@ export interface Arrow {
   triggers: string[];
   points: Point[];
   label: Point;
-  /** How the label stands to that point. One above or below it is between two columns, and has a line for each word. */
+  /** Where the label sits relative to `label`. A label above or below is between two columns, and has one word on each line. */
   stands: "on" | "above" | "below";
 }
 
@@ -46,13 +51,13 @@ interface Move extends Pick<Arrow, "from" | "to" | "triggers"> {
   places: [from: number, to: number];
 }
 
-/** Where a move's label stands below a step: that step's place, and the middle of the lines that the label has to itself. */
+/** Where a move's label sits below a step: the step's place in board order, and the distance down to the label's middle. */
 interface Shelf {
   place: number;
   depth: number;
 }
 
-/** The fewest that are readable in the window; otherwise those that come closest. */
+/** The fewest columns with which the board is readable in the window, or else the number that comes closest. */
 function columnsFor(steps: number): number {
   const zoom = (columns: number): number =>
     Math.min(READABLE * 0.9, WINDOW.width / (columns * COLUMN_WIDTH), WINDOW.height / (Math.ceil(steps / columns) * (NODE.height + GAP.leastHeight)));
@@ -60,7 +65,7 @@ function columnsFor(steps: number): number {
   return Array.from({ length: most }, (_, index) => index + 1).reduce((best, columns) => (zoom(columns) > zoom(best) ? columns : best));
 }
 
-/** One for each pair of steps, with all its triggers. */
+/** The board's moves, merged into one for each pair of steps, with all of that pair's triggers. */
 function movesOf(board: Board): Move[] {
   const [moves, places] = [new Map<string, Move>(), new Map(board.steps.map(({ index }, place) => [index, place]))];
   for (const { from, to, trigger } of board.moves) {
@@ -96,20 +101,20 @@ function shelve(moves: readonly Move[], columns: number): { shelves: Map<Move, S
 
 type Route = Pick<Arrow, "points" | "label" | "stands">;
 
-/** Between neighbours in one row. The forward arrow runs above the backward one. */
+/** Routes an arrow between neighbours in one row. The forward arrow runs above the backward one. */
 function across(a: Point, b: Point, isForward: boolean): Route {
   const [edge, side] = [(Math.sign(b.x - a.x) * NODE.width) / 2, isForward ? -1 : 1];
   const y = a.y + side * OFF_MIDDLE;
   return { points: [{ x: a.x + edge, y }, { x: b.x - edge, y }], label: { x: (a.x + b.x) / 2, y: y + side * 4 }, stands: isForward ? "above" : "below" };
 }
 
-/** Between neighbours in one column. The forward arrow runs left of the backward one. */
+/** Routes an arrow between neighbours in one column. The forward arrow runs left of the backward one. */
 function upOrDown(a: Point, b: Point, isForward: boolean, labelY: number): Route {
   const [edge, x] = [(Math.sign(b.y - a.y) * NODE.height) / 2, a.x - (isForward ? 70 : 10)];
   return { points: [{ x, y: a.y + edge }, { x, y: b.y - edge }], label: { x, y: labelY }, stands: "on" };
 }
 
-/** Out below, along the gaps, and in from above. Arrows to one step share a lane. */
+/** Routes an arrow out of the bottom of one step, along the gaps, and into the top of another. Arrows to one step share a lane. */
 function detour(a: Point, b: Point, lane: number, labelY: number, isNextRow: boolean): Route {
   const [start, end] = [{ x: a.x + 60, y: a.y + NODE.height / 2 }, { x: b.x + 122, y: b.y - NODE.height / 2 }];
   const [above, beside] = [end.y - 12 - lane * 2, b.x + NODE.width / 2 + 12 + lane * 6];
@@ -119,7 +124,7 @@ function detour(a: Point, b: Point, lane: number, labelY: number, isNextRow: boo
 
 let last: { shape: string; drawing: Drawing } | undefined;
 
-/** Edits change no move, so one drawing serves until another workflow is opened. */
+/** Lays out the board. Edits never change a move, so the last drawing is reused until the steps or moves differ. */
 export function arrange(board: Board, hasOneColumn: boolean): Drawing {
   const shape = JSON.stringify([hasOneColumn, board.steps.map((step) => step.index), board.moves]);
   if (last?.shape === shape) return last.drawing;

@@ -6,7 +6,7 @@ import { ref } from "lit/directives/ref.js";
 import { counted, focusSettings, withNames } from "./controls.js";
 import type { Proposal, Session } from "./session.js";
 
-/** Such as "Line 12, in Build". An added line belongs to the step of the line before it. */
+/** A hunk's heading, such as "Line 12, in Build". An added line belongs to the step of the line before it. */
 function heading({ oldStart, lines }: StructuredPatchHunk, steps: Proposal["steps"]): string {
   const names = new Set<string>();
   let lastOldLine = oldStart - 1;
@@ -29,7 +29,7 @@ function whyItStays({ step, message, path, help }: Migration["staying"][number])
 }
 
 function openOnce(dialog: Element | undefined): void {
-  // It isn't in the page yet.
+  // The dialog isn't in the page yet, so open it after this render.
   queueMicrotask(() => {
     if (dialog instanceof HTMLDialogElement && !dialog.open) dialog.showModal();
   });

@@ -14,7 +14,7 @@ export const EXAMPLES: readonly { label: string; name: string; text: string }[] 
   { label: "Pinned profiles", name: "pinned-profiles.yml", text: pinned },
 ];
 
-/** A migration that waits for a yes. */
+/** A migration that the person has yet to confirm. */
 export interface Proposal {
   before: string;
   after: string;
@@ -34,7 +34,7 @@ export class Session {
   step = 0;
   family: string | undefined;
   setup: Setup = { probes: {}, probeFiles: {} };
-  /** Of the whole file as it now stands. */
+  /** The findings for the whole file, with every edit so far. */
   findings: FindingView[] = [];
   proposal: Proposal | undefined;
   message: string | undefined;
@@ -78,7 +78,7 @@ export class Session {
     if (example) this.open(example.name, example.text);
   }
 
-  /** Takes a workflow, probes and a policy, in any mix unless `only` says what they are. It names each file that it could not use. */
+  /** Loads a workflow, probes and a policy, in any mix unless `only` says what they are. `message` names each file that failed. */
   async take(files: readonly File[], only?: Kind): Promise<void> {
     const [failures, usable] = [new Array<string>(), new Array<{ kind: Kind; name: string; text: string }>()];
     const fail = (kind: Kind, name: string, error: unknown): number => failures.push(failed(`Cannot ${kind === "workflow" ? "open" : "use"} ${name}`, error));
@@ -94,7 +94,7 @@ export class Session {
         fail(kind, file.name, error);
       }
     }
-    // Whoever keeps their edits has cancelled the whole drop.
+    // A person who declines to discard their edits cancels the whole drop.
     if (usable.some(({ kind }) => kind === "workflow") && !this.#mayDiscardEdits()) return;
     for (const { kind, name, text } of usable) {
       try {
@@ -150,7 +150,7 @@ export class Session {
     });
   }
 
-  /** Nothing that is shown may be older than the document. */
+  /** Brings the selection and the findings up to date with the document, and drops any proposed migration. */
   #refresh(): void {
     if (!this.editor) return;
     const { board, families } = this.editor.overview();

@@ -4,14 +4,14 @@ import exampleCapabilities from "../../../examples/capabilities.json";
 
 /** What a person has loaded beside the workflow. */
 export interface Setup {
-  /** By family id. The example's lists stand in while there are none. */
+  /** The loaded probes, by family id. Example lists are used while there are none. */
   probes: Readonly<Record<string, Probe>>;
-  /** The names of the files that they came from, by family id. */
+  /** The name of the file that each probe came from, by family id. */
   probeFiles: Readonly<Record<string, string>>;
   policy?: { name: string; content: TeamPolicy } | undefined;
-  /** The name of a policy that could not be read, until another is. */
+  /** The name of a policy file that could not be read. Loading a valid policy clears it. */
   unreadPolicy?: string | undefined;
-  /** The workflow file's folder, from the policy's. It is unknown until a person says. */
+  /** The workflow file's folder, relative to the policy's folder. It is unknown until a person enters it. */
   folder?: string | undefined;
 }
 
@@ -19,13 +19,16 @@ export function familyLabel(id: string): string {
   return call("catalogue", {}).families.find((family) => family.id === id)?.display_name ?? id;
 }
 
-/** The files that the policy names, and of whose names none is loaded. */
+/** The probe files that the policy names but that are not loaded, judged by file name. */
 export function missingProbes({ policy, probes, probeFiles }: Setup): string[] {
   const loaded = Object.keys(probes).map((family) => probeFiles[family]);
   return (policy?.content.capabilities ?? []).filter((path) => !loaded.includes(path.split("/").at(-1)));
 }
 
-/** Empty while the folder is unknown or absolute, so that a requirement with `files` is reported as unchecked. */
+/**
+ * The workflow's path from the policy's folder. The path is empty while the folder is unknown or absolute, so that a
+ * requirement with `files` is reported as unchecked.
+ */
 export function pathOf({ folder }: Setup, name: string): string {
   if (folder === undefined || /^(\/|\w:)/.test(folder)) return "";
   const parts = folder.split("/").filter((part) => !["", "."].includes(part.trim()));
@@ -37,7 +40,10 @@ export function namesFiles({ policy }: Setup): boolean {
   return [...(policy?.content.allow ?? []), ...(policy?.content.require ?? [])].some(({ files }) => files !== undefined);
 }
 
-/** A page has no configured profiles, so each agent with capabilities stands for one. */
+/**
+ * The editor's context. The page knows no configured profiles, so it makes up one for each agent with capabilities. Only an
+ * export can pin a made-up profile. A template or stored steps can only return to a pin that the step has had.
+ */
 export function contextOf(setup: Setup, name: string): EditorContext {
   const isExample = Object.keys(setup.probes).length === 0;
   const capabilities = isExample ? exampleCapabilities : setup.probes;

@@ -5,7 +5,7 @@ import { lacksPath } from "./findings.js";
 import type { Session } from "./session.js";
 import { familyLabel, missingProbes, namesFiles } from "./setup.js";
 
-/** The probes and the policy that the file is held to. */
+/** The panel for the probes and the policy that the file is checked against. */
 export function sources(session: Session): TemplateResult {
   const { probes, policy } = session.setup;
   const families = Object.keys(probes);
@@ -31,7 +31,7 @@ export function sources(session: Session): TemplateResult {
   </section>`;
 }
 
-/** Only a policy with `files` needs it, and isn't applied in full without it. */
+/** The field for the workflow's folder. It is shown only for a policy with `files`, which can't be fully applied without it. */
 export function folderField(session: Session): TemplateResult | typeof nothing {
   const { folder } = session.setup;
   const setFolder = (event: Event): void => {

@@ -64,7 +64,7 @@ function workspace(session: Session, editor: Editor, { workflows, workflow, fami
     session.change({ step });
     revealSettings();
   };
-  // Only a running agent could say.
+  // Only a running agent could list a model's options, so the page reports the look-up as failed.
   const lookUp = ({ detail }: CustomEvent<OptionsNeeded>): void => {
     editor.provideOptions(detail.family, detail.model, { status: "failed", error: "The loaded probe lacks them. Load the output of kandev-workflow probe, which has each model's." });
   };

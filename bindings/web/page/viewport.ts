@@ -2,7 +2,10 @@ import { css, type CSSResult, html, LitElement, type PropertyDeclarations, type 
 
 import { READABLE } from "./layout.js";
 
-/** Pans and zooms its child, by scrolling, dragging, Ctrl and the wheel, or buttons. The child can follow `--zoom`, and the attribute `far`. */
+/**
+ * Pans and zooms its child, by scrolling, dragging, Ctrl and the wheel, or buttons. The child's styles can use `--zoom`, and
+ * the attribute `far`, which is set when text is too small to read.
+ */
 export class Viewport extends LitElement {
   static override properties: PropertyDeclarations = { drawing: { attribute: false }, centre: { attribute: false }, zoom: { state: true } };
   static override styles: CSSResult = css`
@@ -14,7 +17,7 @@ export class Viewport extends LitElement {
     button { min-width: 44px; min-height: 44px; font: inherit; color: inherit; background: none; border: 1px solid var(--kandev-border); border-radius: 8px; cursor: pointer; }
   `;
 
-  /** The child's size. Another object is another picture, which starts anew. */
+  /** The child's size. Setting a new object resets the zoom and the scroll position. */
   declare drawing: { width: number; height: number };
   /** The point to keep in view. */
   declare centre: { x: number; y: number } | undefined;

@@ -4,21 +4,24 @@ import { ensureLoaded, KandevError, unwrap } from "./reply.js";
 
 type Methods = Api["editor"]["methods"];
 
-/** What an {@link Editor} opens. */
+/**
+ * The document that an {@link Editor} opens, and its context. The context's `capabilities` takes Kandev's `model_config` or
+ * ACP's `configOptions`, by family. Set `is_read_only` for a synced workflow.
+ */
 export type EditorOptions = Api["editor"]["open"];
 
 /**
- * A document under edit, which stays inside the module. One of its workflows is shown, and steps are named
- * by their index in that.
+ * A document that is being edited. The editor shows one of its workflows at a time, and a step is named by its index in that
+ * workflow, in the order written.
  *
- * A refused edit throws a `KandevError` and changes nothing. Call {@link Editor.close} when its form is cancelled.
+ * A refused edit throws a `KandevError` and changes nothing. Call {@link Editor.close} when the form is cancelled or saved.
  */
 export class Editor {
   #engine: Engine | undefined;
   readonly #listeners = new Set<(changedSteps: readonly number[]) => void>();
   /** An edit answers with its step's view, so drawing it needs no second analysis. */
   #lastView: { step: number; view: StepView } | undefined;
-  /** By workflow, what listeners last heard of each step that a look-up may still change. */
+  /** For each workflow, the steps that a look-up may still change, each in the state that listeners were last told of. */
   readonly #unchecked = new Map<number, ReadonlyMap<number, string>>();
   #waiting: Methods["waiting_steps"]["reply"] | undefined;
   #workflow: number;
@@ -53,23 +56,26 @@ export class Editor {
     return view;
   }
 
-  /** Takes back the last edit, and gives its step if there was one. Its workflow is then shown. */
+  /** Undoes the last edit, shows its workflow, and returns the index of its step, if any. All workflows share one history. */
   undo(): number | undefined {
     return this.#go("undo");
   }
 
-  /** Makes the last edit that was taken back again, as {@link Editor.undo} does the reverse. */
+  /** Repeats the last edit that was undone, and returns as {@link Editor.undo} does. */
   redo(): number | undefined {
     return this.#go("redo");
   }
 
-  /** Goes on in another of the document's workflows, with the history and all that is set aside. */
+  /** Shows another of the document's workflows. The undo history and the rules that were set aside are kept. */
   showWorkflow(workflow: number): void {
     this.#call("show_workflow", { workflow });
     this.#changed([]);
   }
 
-  /** Takes the data of a new version of the saved text, such as the method `migrate` gives, as one edit that can be undone. */
+  /**
+   * Replaces the document, for example with the result of `migrate`, as one edit that can be undone. Only the new text's data
+   * is taken, not its comments.
+   */
   replaceDocument(document: string): void {
     this.#changed(this.#call("replace_document", { document }).steps);
   }
@@ -84,7 +90,7 @@ export class Editor {
     return this.#call("check", {}).findings;
   }
 
-  /** Whether a step can be saved, which it can't while a new model's options are awaited. */
+  /** Whether a step can be saved. A step can't be saved while the options of its new model are being looked up. */
   canSave(step: number): boolean {
     return this.#waiting?.steps.includes(step) !== true;
   }
@@ -94,7 +100,10 @@ export class Editor {
     return this.#waiting?.awaited ?? [];
   }
 
-  /** A step in Kandev's JSON, ready to save. A stored one always has `agent_profile_id` and `events`, since Kandev keeps what is left out. */
+  /**
+   * A step in Kandev's JSON, ready to save. A stored step always has `agent_profile_id` and `events`, because Kandev keeps the
+   * old value of a field that is left out.
+   */
   step(step: number): Step {
     return this.#call("step", { step });
   }
@@ -114,19 +123,25 @@ export class Editor {
     return this.#call("save", {});
   }
 
-  /** Goes on in a document that the host has changed. Rules that were set aside are kept, unless the host has changed that step's pin or rules. */
+  /**
+   * Loads a document that the host has changed, and clears the undo history. To change workflow, use {@link
+   * Editor.showWorkflow}. A step keeps the rules that were set aside, unless the host has changed its pin or rules.
+   */
   load(document: string, workflow = 0): void {
     this.#call("load", { document, workflow });
     this.#changed([]);
   }
 
-  /** Replaces the profiles, capabilities and read-only flag. */
+  /** Replaces the whole context, for example when profiles or capabilities arrive. Edits are kept. */
   setContext(context: EditorContext): void {
     this.#call("set_context", context);
     this.#changed([]);
   }
 
-  /** Answers a request for one model's options. What is neither a list nor a reply with the status `ok` is a failed look-up. */
+  /**
+   * Answers a request for one model's options. Anything but an option list or a reply with the status `ok` counts as a failed
+   * look-up. A failed look-up removes no saved value, and the rule's card offers to try again.
+   */
   provideOptions(family: string, model: string, options: Probe | null | undefined): void {
     if (!this.#engine) return;
     this.#changed(this.#call("provide_options", { family, model, options: options ?? null }).steps);
@@ -138,7 +153,10 @@ export class Editor {
     this.#changed([]);
   }
 
-  /** Calls `listener` whenever a view may have changed, with the steps that have changed, or whose `canSave` has. Returns how to stop. */
+  /**
+   * Calls `listener` whenever a view may have changed. The listener gets the steps whose content or `canSave` has changed.
+   * Returns a function that unsubscribes.
+   */
   subscribe(listener: (changedSteps: readonly number[]) => void): () => void {
     this.#listeners.add(listener);
     return () => {

@@ -13,7 +13,7 @@ export class KandevError extends Error {
   }
 }
 
-/** A reply's value, or its error thrown. */
+/** Returns a reply's value, or throws its error. */
 export function unwrap(reply: string): unknown {
   const { ok, error } = JSON.parse(reply) as { ok?: unknown; error?: Api["error"] };
   if (error) throw new KandevError(error.code, error.message);

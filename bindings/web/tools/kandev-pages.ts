@@ -1,5 +1,5 @@
-// Works a Kandev's own pages for `scripts/test kandev`. The argument is the server's address.
-// Each line of input is an order. The answer is a line with what the page sent for it.
+// Drives the web pages of a running Kandev for `scripts/test kandev`. The argument is the server's address.
+// Each line of input is a command. The answer is a line with what the page sent to the server.
 import { EventEmitter, once } from "node:events";
 import { createInterface } from "node:readline";
 import { chromium } from "@playwright/test";
@@ -26,7 +26,7 @@ type Order = Create | Move | { kind: "open" | "start"; task: string } | { kind: 
 
 interface Answer {
   sent: unknown;
-  /** For an HTTP request. */
+  /** The path, if the page sent an HTTP request. */
   path?: string;
   reply?: unknown;
 }
@@ -51,7 +51,7 @@ page.on("websocket", (socket) => {
   });
 });
 
-/** Loading a page takes seconds, so one that is open stays. */
+/** Opens a page unless it is already open, since loading takes seconds. */
 async function visit(path: string): Promise<void> {
   if (!page.url().endsWith(path)) await page.goto(path);
 }

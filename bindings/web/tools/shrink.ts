@@ -17,7 +17,7 @@ function rewrite(module: binaryen.Module, { name, params, results, vars, body }:
 
 export function shrunk(bytes: Uint8Array): Uint8Array {
   const module = binaryen.readBinary(withoutPlaces(bytes));
-  // With these empty, each caller's message and place are dead code.
+  // Emptying the panic functions turns each caller's message and source location into dead code.
   for (const panicFunction of functionsOf(module).filter(({ name }) => PANIC.test(name))) rewrite(module, { ...panicFunction, vars: [], body: module.unreachable() });
 
   // Inlining, merging and sharing expressions would leave fewer bytes, but ones that gzip does worse on.

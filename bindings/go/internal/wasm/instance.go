@@ -19,7 +19,8 @@ type instance struct {
 	failure error
 }
 
-// invoke does nothing once the instance has failed, so that callers need to check only at their end.
+// invoke calls an exported function. It does nothing once the instance has failed, so a caller can make several
+// calls and check failure once.
 func (i *instance) invoke(name string, arguments ...uint64) uint64 {
 	if i.failure != nil {
 		return 0
@@ -38,14 +39,14 @@ func (i *instance) invoke(name string, arguments ...uint64) uint64 {
 	return uint64(uint32(i.stack[0]))
 }
 
-// from gives the memory at and after an address, until the next call.
+// from gives the engine's memory from an address onwards. The slice is valid until the next invoke.
 func (i *instance) from(address uint64) []byte {
 	memory := i.module.Memory()
 	view, _ := memory.Read(uint32(address), memory.Size()-uint32(address))
 	return view
 }
 
-// pass copies two strings in, for the next call.
+// pass copies a method's name and its request into the engine's memory, and gives their addresses.
 func (i *instance) pass(method string, request []byte) (methodAt, requestAt uint64) {
 	length := len(method) + 1 + len(request) + 1
 	if length > mostBytes {

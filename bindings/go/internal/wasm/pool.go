@@ -37,7 +37,9 @@ func newPool(memoryBytes uint32) (*pool, error) {
 	cores := runtime.GOMAXPROCS(0)
 	ctx := experimental.WithCompilationWorkers(context.Background(), cores)
 	engine := wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfig().WithMemoryLimitPages(memoryBytes/pageBytes))
-	// Calling it is all that matters: it lets Go's scheduler and collector have their turn during a long call.
+	// Go can't interrupt compiled WebAssembly, so a garbage collection would stall every goroutine until a long
+	// call ends. The engine calls this empty function at every 1,024th allocation, which lets the scheduler and
+	// the collector run.
 	breathe := api.GoFunc(func(context.Context, []uint64) {})
 	host := engine.NewHostModuleBuilder("host").NewFunctionBuilder().WithGoFunction(breathe, nil, nil).Export("breathe")
 	if _, err := host.Instantiate(ctx); err != nil {
@@ -50,7 +52,7 @@ func newPool(memoryBytes uint32) (*pool, error) {
 	return &pool{runtime: engine, compiled: compiled, idle: make(chan *instance, 4*cores)}, nil
 }
 
-// get never waits for another caller.
+// get takes an idle instance or makes a new one, so it never waits for another caller.
 func (p *pool) get() (*instance, error) {
 	select {
 	case idle := <-p.idle:

@@ -1,6 +1,9 @@
 // Package wasm runs libkandev as WebAssembly. Its functions are those of kandev.h.
 //
 // scripts/go-generate makes kandev.wasm. An error means that the engine stopped in the middle of a call.
+//
+// Translating the module to Go source would run faster and start at once. But each cold build would take over a
+// minute and gigabytes of memory, and each change would add 14 MB to the repository.
 package wasm
 
 // Call runs a stateless method.
@@ -43,7 +46,7 @@ func Start(method string, request []byte) (*Operation, error) {
 	return &Operation{pool, instance, instance.invoke("kandev_start", methodAt, requestAt)}, nil
 }
 
-// Next gives the pending request, or the ending.
+// Next gives the pending request, or how the operation ended.
 func (o *Operation) Next() ([]byte, error) {
 	return o.instance.take(o.instance.invoke("kandev_next", o.address))
 }
@@ -54,7 +57,7 @@ func (o *Operation) Answer(answer []byte) ([]byte, error) {
 	return o.instance.take(o.instance.invoke("kandev_answer", o.address, answerAt))
 }
 
-// Cancel lets no further agent call be requested.
+// Cancel stops the operation from requesting further agent calls.
 func (o *Operation) Cancel() { o.instance.invoke("kandev_cancel", o.address) }
 
 // Drop frees the operation, ended or not.

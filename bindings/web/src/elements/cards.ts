@@ -4,7 +4,7 @@ import type { Edit, NoticeView, OperationKind, RuleView, StepView } from "../gen
 import { dropDown } from "./drop-down.js";
 import type { FieldChange } from "./model-selector.js";
 
-/** Applies an edit. `focus` lists selectors to try, where the edit removes the control that made it. */
+/** Applies an edit. If the edit removes the control that made it, `focus` lists selectors for the element to focus instead. */
 export type Apply = (edit: Edit, focus?: string) => void;
 
 /** Where focus goes once a new rule's card is there. */
@@ -53,7 +53,7 @@ export function ruleCard(view: StepView, rule: RuleView, index: number, apply: A
   </div>`;
 }
 
-/** The engine's message as a sentence. It puts names in backticks, which stay text either way. */
+/** Formats the engine's message as a sentence. Names in backticks are highlighted, and never read as markup. */
 function sentence(message: string): (TemplateResult | string)[] {
   return `${message.charAt(0).toUpperCase()}${message.slice(1)}${message.endsWith("?") ? "" : "."}`.split("`").map((part, index) => (index % 2 === 1 ? html`<span class="name">${part}</span>` : part));
 }

@@ -16,7 +16,7 @@ export interface DropDown {
   choose: (value: string | null) => void;
 }
 
-/** A closed list may cut off a longer label, so that is repeated below it. */
+/** A closed list may cut off a label longer than this, so such a label is repeated below the list. */
 const LONGEST_UNCUT = 26;
 
 /** A labelled native list, which phones and screen readers already know how to work. */

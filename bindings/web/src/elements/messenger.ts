@@ -4,13 +4,19 @@ import { attempt, KandevError } from "../reply.js";
 import { withAgentSettings } from "./agent-settings.js";
 import { guardNextTap } from "./tap-guard.js";
 
-/** The detail of `stepchange`. */
+/**
+ * The detail of `stepchange`. Events are about the workflow that is shown. Changes to another workflow are reported when that
+ * workflow is shown again.
+ */
 export interface StepChange {
-  /** The step's index in its workflow. After an undo or a late look-up it may be another than the one shown, whose own event then follows. */
+  /**
+   * The step's index in its workflow. After an undo or a late look-up this may not be the step on screen. An event for the
+   * step on screen then follows.
+   */
   index: number;
   /** The index of that workflow, which an undo may have changed. */
   workflow: number;
-  /** The whole step as the editor has it, in Kandev's JSON. */
+  /** The whole step as the editor has it, ready for Kandev's `PUT`. */
   step: Step;
   /** Gives the host's own copy of the step with the new pin and rules, so that the host's other edits stay. */
   applyTo: (step: Step) => Step;
@@ -18,7 +24,10 @@ export interface StepChange {
   canSave: boolean;
 }
 
-/** The detail of `optionsneeded`, to be answered with {@link Editor.provideOptions}. */
+/**
+ * The detail of `optionsneeded`, to be answered with {@link Editor.provideOptions}. The event comes only for a `model_config`
+ * with `supports_dynamic_models: true`.
+ */
 export interface OptionsNeeded {
   family: string;
   model: string;
@@ -31,13 +40,16 @@ interface Speaker extends EventTarget {
 
 const messengers = new WeakMap<Editor, Messenger>();
 
-/** Tells the host all that happens in one editor, through that editor's elements. */
+/** Turns one editor's changes into events, and dispatches them on that editor's elements. */
 export class Messenger {
   readonly #editor: Editor;
   readonly #connected = new Set<Speaker>();
-  /** While no element is in the page, the last one goes on telling its own listeners. */
+  /** The last element to leave the page. Events go to its listeners until an element is connected again. */
   #closed: Speaker | undefined;
-  /** By workflow, the steps that only such an element has told of. The next one repeats them, for listeners further up. */
+  /**
+   * For each workflow, the steps that changed while no element was in the page. Those events could not bubble up to the host,
+   * so the next element repeats them.
+   */
   readonly #missed = new Map<number, number[]>();
   #asked = new Set<string>();
 
@@ -66,13 +78,13 @@ export class Messenger {
     if (this.#connected.delete(element) && this.#connected.size === 0) this.#closed = element;
   }
 
-  /** For an element that has been given another editor. */
+  /** Stops using an element that has been given another editor. */
   forget(element: Speaker): void {
     this.#connected.delete(element);
     if (this.#closed === element) this.#closed = undefined;
   }
 
-  /** Tells what the host may have missed, and asks for each look-up that is still to be made. */
+  /** Repeats the events that the host may have missed, and asks for each look-up that has not been asked for yet. */
   catchUp(): void {
     if (this.#connected.size > 0) {
       const missed = this.#missed.get(this.#editor.workflow) ?? [];
@@ -105,7 +117,10 @@ export class Messenger {
     return new Map([...hidden, ...shown].map((entry) => [JSON.stringify([entry[1].family, entry[1].model]), entry]));
   }
 
-  /** The first element also tells of the steps that none shows. An element's last event is always of the step that it shows. */
+  /**
+   * Emits `stepchange` for these steps. The first element also emits it for steps that no element shows. An element's last
+   * event is always about the step that it shows.
+   */
   #tell(steps: readonly number[]): void {
     const [editor, speakers] = [this.#editor, this.#speakers];
     const hidden = steps.filter((index) => speakers.every(({ step }) => step !== index));

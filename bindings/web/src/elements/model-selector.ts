@@ -12,8 +12,8 @@ export interface FieldChange {
 }
 
 /**
- * A model and its options. It shows `fields`, from a rule's view or from the method `selector`, and
- * emits `fieldchange`; the host answers with new `fields`.
+ * Drop-down lists for a model and its options. Set `fields` from a rule's view, or from `call("selector", { capabilities,
+ * values })`. The element emits `fieldchange`, and the host answers with new `fields`.
  */
 export class ModelSelector extends LitElement {
   static override styles: CSSResultGroup = controls;

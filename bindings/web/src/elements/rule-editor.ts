@@ -11,8 +11,17 @@ import { controls, editor } from "./styles.js";
 import { watchTaps } from "./tap-guard.js";
 
 /**
- * One step's agent settings. It draws the view of `editor` for the index `step`, and emits `stepchange`
- * and `optionsneeded`. Its children, such as the host's WIP controls, stand between the header and the rules.
+ * Edits one step's agent settings. The element shows the step of `editor` whose index is `step`, and emits `stepchange` and
+ * `optionsneeded`. Its children, such as the host's WIP controls, appear between the header and the rules.
+ *
+ * When an editor's last element leaves the page, listeners on that element still get events, so a form with a closed panel
+ * stays up to date. Listeners on its ancestors get those events once an element is back in the page.
+ *
+ * After a tap has made an edit, a second tap in the same place within half a second presses no other control, not even one of
+ * the host's.
+ *
+ * Colours follow the page's `color-scheme`. To theme the elements, set `--kandev-text`, `--kandev-muted`, `--kandev-surface`,
+ * `--kandev-card`, `--kandev-border`, `--kandev-accent`, `--kandev-warning`, `--kandev-danger` and `--kandev-radius`.
  */
 export class RuleEditor extends LitElement {
   static override styles: CSSResultGroup = [controls, editor];
@@ -44,7 +53,7 @@ export class RuleEditor extends LitElement {
     this.#messenger?.disconnect(this);
   }
 
-  /** Called when any view may have changed. A refusal is then out of date. */
+  /** Called when any view may have changed. The message of an earlier refused edit no longer applies. */
   editorChanged(): void {
     this.#error = undefined;
     this.requestUpdate();

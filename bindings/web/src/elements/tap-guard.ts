@@ -5,7 +5,7 @@ const PIXELS = 32;
 
 /** The click that is being handled. */
 let current: { event: MouseEvent; control: string } | undefined;
-/** The last one that made an edit. */
+/** The last click that made an edit. */
 let guarded: typeof current;
 
 /** Elements are reused for other cards, so a control is known by its name and those of the groups around it. */
@@ -30,18 +30,18 @@ function hear(event: MouseEvent): void {
   }
 }
 
-/** A choice or a key has come between, so the next tap is no second half. */
+/** Input that no click caused means that the next tap is not part of a double tap. */
 function hearInput(): void {
   if (!current) guarded = undefined;
 }
 
-/** A list opens at `mousedown`. */
+/** Starts watching taps. `mousedown` is watched as well as `click`, because a drop-down list opens at `mousedown`. */
 export function watchTaps(): void {
   addEventListener("input", hearInput, true);
   for (const type of ["mousedown", "click"] as const) addEventListener(type, hear, true);
 }
 
-/** Call it at each edit. If a tap has made that, a second one in its place presses no other control. */
+/** Call this at each edit. If a tap made the edit, a second tap in the same place is kept from pressing another control. */
 export function guardNextTap(): void {
   guarded = current ?? guarded;
 }
