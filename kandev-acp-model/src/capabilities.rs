@@ -78,11 +78,13 @@ impl SelectOption {
     }
 
     /// Whether its id or category says that it selects the permission mode.
+    #[doc(hidden)]
     pub fn is_mode(&self) -> bool {
         names_mode(&self.id) || self.category.as_deref().is_some_and(names_mode)
     }
 
     /// Whether it decides what the agent may do unasked: the mode, or one of category `permissions`.
+    #[doc(hidden)]
     pub fn is_permission(&self) -> bool {
         let names_permissions = |category: &str| category.eq_ignore_ascii_case("permissions");
         self.is_mode() || self.category.as_deref().is_some_and(names_permissions)
@@ -115,33 +117,39 @@ impl Capabilities {
     }
 
     /// Whether it is [`partial`](Self::partial).
+    #[doc(hidden)]
     pub fn is_partial(&self) -> bool {
         self.is_partial
     }
 
     /// This list as one that came before the last switch of model: it proves nothing about options.
     #[must_use]
+    #[doc(hidden)]
     pub fn outdated(self) -> Self {
         Self { is_outdated: true, ..self }
     }
 
     /// Whether it is [`outdated`](Self::outdated).
+    #[doc(hidden)]
     pub fn is_outdated(&self) -> bool {
         self.is_outdated
     }
 
     /// This list as one into which the transport has written a value that the agent only acknowledged. It confirms no call.
     #[must_use]
+    #[doc(hidden)]
     pub fn assumed(self) -> Self {
         Self { is_assumed: true, ..self }
     }
 
     /// Whether it is [`assumed`](Self::assumed) or [`outdated`](Self::outdated).
+    #[doc(hidden)]
     pub fn is_assumed(&self) -> bool {
         self.is_assumed || self.is_outdated
     }
 
     /// Whether this list shows that the agent doesn't offer a value. An empty list shows nothing.
+    #[doc(hidden)]
     pub fn rules_out(&self, field: &Field, value: &str) -> bool {
         match self.get(field) {
             _ if self.is_outdated && *field != Field::Model => false,
@@ -161,6 +169,7 @@ impl Capabilities {
     }
 
     /// Every option except the model's.
+    #[doc(hidden)]
     pub fn other_options(&self) -> impl Iterator<Item = &SelectOption> {
         let options = self.options.iter().enumerate();
         options.filter_map(|(index, option)| (Some(index) != self.model).then_some(option))
@@ -182,6 +191,7 @@ impl Capabilities {
 
     /// Whether a field is an option that stands for the model or for permissions, by its name or by
     /// what this list says of it.
+    #[doc(hidden)]
     pub fn is_reserved(&self, field: &Field) -> bool {
         field.is_reserved()
             || matches!(field, Field::Option(id)
@@ -201,6 +211,7 @@ impl Capabilities {
 
     /// This list with one field's current value replaced, if the list has that field.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_value(&self, field: &Field, value: &str) -> Self {
         let id = self.get(field).map(|option| &option.id);
         let replace = |option: &SelectOption| {

@@ -55,6 +55,7 @@ pub struct Family {
 impl Family {
     /// Whether a rule can match the family with this id. Kandev routes a `Dynamic` profile to another
     /// agent, and its session then has no agent name.
+    #[doc(hidden)]
     pub fn takes_rules(id: &str) -> bool {
         id != "dynamic"
     }

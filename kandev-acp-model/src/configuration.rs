@@ -35,11 +35,13 @@ impl Field {
 
     /// Whether this is an option named `model` or `mode`, in any case. Those are never sent as
     /// options: the model has its own field, and the permission mode belongs to the host.
+    #[doc(hidden)]
     pub fn is_reserved(&self) -> bool {
         matches!(self, Self::Option(id) if names_model(id) || names_mode(id))
     }
 
     /// Whether this is an option named `mode`, in any case.
+    #[doc(hidden)]
     pub fn is_mode(&self) -> bool {
         matches!(self, Self::Option(id) if names_mode(id))
     }

@@ -33,7 +33,11 @@ pub use catalogue::{Catalogue, Family, Resolution};
 pub use configuration::{Configuration, Field};
 pub use layers::Layers;
 pub use runs_with::RunsWith;
-#[doc(hidden)]
-pub use surrogates::without_lone_surrogates;
-pub use text::{Printable, Quoted};
 pub use wire::{CapabilitiesError, Probe, ProbeStatus};
+
+// For the other crates of this workspace, and not part of the API.
+#[doc(hidden)]
+pub use {
+    surrogates::without_lone_surrogates,
+    text::{Printable, Quoted},
+};

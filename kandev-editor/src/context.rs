@@ -241,7 +241,8 @@ impl Context {
             .ok_or_else(|| "This agent offers nothing to set.".to_owned())
     }
 
-    /// How an export of this version names a profile.
+    /// How an export of this version names a profile. Below version 3 that leaves out its options, so two profiles
+    /// that differ only in those look alike, and the editor shows the first.
     pub(crate) fn descriptor(&self, profile: &ProfileChoice, version: Option<i64>) -> Descriptor {
         let mut descriptor =
             Descriptor::new(self.label(self.catalogue.family_id(&profile.agent_name)));

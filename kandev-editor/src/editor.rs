@@ -47,6 +47,7 @@ impl Editor {
     }
 
     /// Names the text that the document was read from, so that its comments can allow findings. Call it after opening or loading.
+    #[doc(hidden)]
     pub fn set_source(&mut self, text: &str) {
         self.source = Some((text.to_owned(), self.document.clone()));
     }
@@ -62,6 +63,7 @@ impl Editor {
     }
 
     /// Its index in the document.
+    #[doc(hidden)]
     pub fn workflow_index(&self) -> usize {
         self.workflow
     }
@@ -79,11 +81,13 @@ impl Editor {
     }
 
     /// The flow of settings through it.
+    #[doc(hidden)]
     pub fn analysis(&self) -> Analysis<'_> {
         Analysis::new(self.workflow(), &self.context.catalogue).among(self.document.workflows())
     }
 
     /// Everything but the workflow.
+    #[doc(hidden)]
     pub fn context(&self) -> &Context {
         &self.context
     }
@@ -107,6 +111,7 @@ impl Editor {
     }
 
     /// Takes a new version of the whole document, such as a migrated one, as one edit that can be undone.
+    #[doc(hidden)]
     pub fn replace_document(&mut self, document: Document) -> Result<(), Refusal> {
         if self.context.is_read_only {
             return Err(Refusal::ReadOnly);

@@ -29,12 +29,14 @@ impl Editor {
     }
 
     /// The steps that can't be saved until a new model's options have come.
+    #[doc(hidden)]
     pub fn waiting_steps(&self) -> Vec<usize> {
         let is_waiting = |&index: &usize| self.awaited_by((self.workflow, index)).next().is_some();
         self.unchecked_steps().into_iter().filter(is_waiting).collect()
     }
 
     /// The steps that an answer or a new context may still change: those that wait, and those whose look-up has failed.
+    #[doc(hidden)]
     pub fn unchecked_steps(&self) -> Vec<usize> {
         self.unchecked()
             .filter(|&(workflow, _)| workflow == self.workflow)

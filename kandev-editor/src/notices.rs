@@ -45,6 +45,7 @@ pub(crate) fn carry_into<'a>(
 
 impl Editor {
     /// The steps that have a warning of any kind, for the family with this id or for all, in board order.
+    #[doc(hidden)]
     pub fn warned_steps(&self, family: Option<&str>) -> Vec<usize> {
         let analysis = self.analysis();
         let mut is_warned = vec![false; analysis.board_order().len()];

@@ -116,6 +116,7 @@ impl Editor {
     }
 
     /// The line on which each of the workflow's steps begins in the document's text, in the order written.
+    #[doc(hidden)]
     pub fn step_lines(&self, text: &str) -> Vec<usize> {
         let Some(outline) = Outline::of(text) else { return Vec::new() };
         let spans = (0..self.workflow().steps().len())

@@ -76,6 +76,7 @@ pub struct StepView {
 
 impl Context {
     /// The family with this id, as people see it.
+    #[doc(hidden)]
     pub fn family_view(&self, id: &str) -> FamilyView {
         FamilyView { id: id.to_owned(), label: self.label(id).to_owned() }
     }

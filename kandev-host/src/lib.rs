@@ -45,6 +45,7 @@ pub mod rows;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
+#[doc(hidden)]
 pub use address_shape::looks_like_address;
 /// The pool's crate, in the version that [`PostgresStore::from_pool`] takes.
 #[cfg(feature = "postgres")]

@@ -91,6 +91,7 @@ impl<'a> Checker<'a> {
 
     /// This checker for another document under the same policy, named as in [`Self::with_policy`].
     #[must_use]
+    #[doc(hidden)]
     pub fn for_file(self, file: &str) -> Self {
         Self { file: file.trim_start_matches("./").to_owned(), ..self }
     }
@@ -151,21 +152,25 @@ impl<'a> Checker<'a> {
     }
 
     /// The catalogue that it resolves names through.
+    #[doc(hidden)]
     pub fn catalogue(&self) -> &'a Catalogue {
         self.catalogue
     }
 
     /// What it takes as given: the profiles, agents, host and moves.
+    #[doc(hidden)]
     pub fn assumptions(&self) -> &Assumptions {
         &self.assumptions
     }
 
     /// What it knows a family's agent to offer.
+    #[doc(hidden)]
     pub fn capabilities(&self, agent_name: &str) -> Option<&Capabilities> {
         self.offered.get(self.catalogue.family_id(agent_name))
     }
 
     /// The families outside the catalogue that its policy or capabilities name.
+    #[doc(hidden)]
     pub fn custom_families(&self) -> impl Iterator<Item = &str> {
         let names = self.policy.families.iter().chain(self.offered.keys()).map(String::as_str);
         names.filter(|name| matches!(self.catalogue.resolve(name), Resolution::Unknown(_)))

@@ -102,6 +102,7 @@ pub(crate) enum Gravity {
 impl Finding {
     /// Those of the findings after an edit that none from before it says too. A requirement that only unusual tasks broke is
     /// newly broken once ordinary ones do.
+    #[doc(hidden)]
     pub fn only_new(mut findings: Vec<Self>, earlier: &[Self]) -> Vec<Self> {
         let mut gravest = HashMap::new();
         for finding in earlier {
@@ -141,6 +142,7 @@ impl Finding {
     }
 
     /// For a broken requirement, the indices of the steps on the commonest way that breaks it.
+    #[doc(hidden)]
     pub fn way(&self) -> &[usize] {
         &self.way
     }

@@ -43,7 +43,6 @@ mod policy;
 pub mod render;
 mod stored_profile;
 
-pub use answers::board::{BoardGraph, BoardMove, BoardStep};
 pub use answers::diff::{PathChange, StepChange};
 pub use answers::explain::{FamilyRow, Possibility};
 pub use answers::overview::{InSession, MayRunWith, Overview, SeenStep, StepOverview};
@@ -58,3 +57,7 @@ pub use lint::{Lint, UnknownLint};
 pub use policy::PolicyError;
 pub use policy::{Policy, PolicyUsage, Requirements, UnplacedFile};
 pub use stored_profile::{ProfileState, StoredProfile};
+
+// For the other crates of this workspace, and not part of the API.
+#[doc(hidden)]
+pub use answers::board::{BoardGraph, BoardMove, BoardStep};

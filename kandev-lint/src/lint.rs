@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use kandev_acp_model::Quoted;
-use kandev_pathflow::EdgePolicy as Edges;
+use kandev_pathflow::EdgePolicy;
 use kandev_rules::{Code, Severity, nearest};
 use serde::{Deserialize, Deserializer};
 
@@ -95,10 +95,10 @@ pub(crate) const SYMPTOMS: [Lint; 7] = [
 
 impl Lint {
     /// The finding for settings that carry forward over these edges, and over no fewer.
-    pub(crate) fn of_carry(edges: Edges) -> Self {
+    pub(crate) fn of_carry(edges: EdgePolicy) -> Self {
         match edges {
-            Edges::Configured => CARRY_FORWARD,
-            Edges::Board => CARRY_ON_BOARD,
+            EdgePolicy::Configured => CARRY_FORWARD,
+            EdgePolicy::Board => CARRY_ON_BOARD,
             _ => CARRY_ON_DRAG,
         }
     }
@@ -146,5 +146,17 @@ impl FromStr for Lint {
 impl<'de> Deserialize<'de> for Lint {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
+#[cfg(feature = "schemars")]
+impl schemars::JsonSchema for Lint {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "LintCode".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        let codes = Vec::from_iter(Self::ALL.iter().map(|lint| lint.code));
+        schemars::json_schema!({"type": "string", "enum": codes})
     }
 }

@@ -52,6 +52,7 @@ impl StoredProfile {
     }
 
     /// The keys that no rule can set, and in which another profile differs from it.
+    #[doc(hidden)]
     pub fn keys_unlike<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a str> {
         let mut keys = BTreeSet::new();
         for key in self.other_keys.iter().chain(&other.other_keys) {
@@ -69,6 +70,7 @@ impl StoredProfile {
     }
 
     /// Whether `kandev-workflow guard` sees its prompts.
+    #[doc(hidden)]
     pub fn is_guarded(&self) -> bool {
         let words = Vec::from_iter(
             self.command_prefix.split_whitespace().map(|word| word.trim_matches(['\'', '"'])),

@@ -5,7 +5,7 @@ use kandev_lint::render::Sarif;
 use kandev_lint::{Checker, Finding, FixScope, Lint, Policy, PolicyUsage, Remedy, UnplacedFile};
 use kandev_pathflow::{Host, Moves};
 use kandev_rules::{Code, Document};
-use serde_json::{Value, json};
+use serde_json::json;
 
 const CHEAP: &str = "{type: configure_session, config: {rules: [{agent_name: claude, operation: set, model: haiku, config_options: {effort: low}}]}}";
 const RESTORE: &str = "{type: configure_session, config: {rules: [{agent_name: claude, operation: restore_original}]}}";
@@ -267,40 +267,30 @@ fn a_mistake_gets_its_line_and_what_was_meant() {
 }
 
 #[test]
-fn the_schema_has_the_keys_that_are_read() {
+fn the_schema_takes_what_the_reader_takes() {
     let schema = Policy::schema();
-    let sample = |part: &Value| match part["type"].as_str() {
-        Some("boolean") => json!(true),
-        Some("object") => json!({}),
-        Some(_) => json!(["x"]),
-        None => part["enum"][0].clone(),
-    };
-    let whole = |part: &Value| -> Value {
-        part["properties"]
-            .as_object()
-            .unwrap()
-            .iter()
-            .map(|(key, property)| (key, sample(property)))
-            .collect()
-    };
-    let mut policy = whole(&schema);
-    ["allow", "require"]
-        .into_iter()
-        .for_each(|key| policy[key] = json!([whole(&schema["properties"][key]["items"])]));
-    policy["severity"] = whole(&schema["properties"]["severity"]);
-    assert!(
-        jsonschema::is_valid(&schema, &policy)
-            && serde_json::from_value::<Policy>(policy.clone()).is_ok()
-    );
-    for pointer in ["", "/allow/0", "/require/0"] {
-        let mut wrong = policy.clone();
-        wrong.pointer_mut(pointer).unwrap()["other"] = json!(1);
-        // The message lists every key that is read.
-        let keys =
-            serde_json::from_value::<Policy>(wrong).unwrap_err().to_string().matches('`').count()
-                / 2
-                - 1;
-        assert_eq!(keys, policy.pointer(pointer).unwrap().as_object().unwrap().len());
+    for (policy, is_valid) in [
+        (json!({"moves": "board", "host": "engine", "agents": ["codex"]}), true),
+        (json!({"severity": {"carry-forward": "off"}, "allow": [{"code": "carry-on-drag"}]}), true),
+        (
+            json!({"require": [{"steps": ["A"], "options": {"effort": ["high"]}, "enforce": false}]}),
+            true,
+        ),
+        (json!({"moves": "some"}), false),
+        (json!({"other": 1}), false),
+        (json!({"severity": {"no-such-code": "off"}}), false),
+        (json!({"severity": {"carry-forward": "loud"}}), false),
+        (json!({"allow": [{"steps": ["A"]}]}), false),
+        (json!({"allow": [{"code": "no-such-code"}]}), false),
+        (json!({"require": [{"models": []}]}), false),
+        (json!({"require": [{"models": ["sol"], "model": "sol"}]}), false),
+    ] {
+        assert_eq!(jsonschema::is_valid(&schema, &policy), is_valid, "the schema, of {policy}");
+        assert_eq!(
+            serde_json::from_value::<Policy>(policy.clone()).is_ok(),
+            is_valid,
+            "the reader, of {policy}"
+        );
     }
 }
 

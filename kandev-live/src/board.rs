@@ -37,11 +37,13 @@ impl StoredBoard {
     }
 
     /// Whether it reads without an error.
+    #[doc(hidden)]
     pub fn is_valid(&self) -> bool {
         self.read().into_valid().is_ok()
     }
 
     /// It as an edit of its [workspace's text](crate::Workspace::text) has left it, once that is read as JSON.
+    #[doc(hidden)]
     pub fn edited_in(&self, workspace: &Value) -> Option<Self> {
         let workflows = workspace["workflows"].as_array()?;
         let workflow = workflows.iter().find(|workflow| workflow["id"] == self.id)?;
@@ -50,6 +52,7 @@ impl StoredBoard {
     }
 
     /// The path of the file that Kandev syncs it from, which may be empty. Only that file can change it.
+    #[doc(hidden)]
     pub fn synced_from(&self) -> Option<&str> {
         (!["", "manual"].contains(&self.source.as_str())).then_some(&self.source_path)
     }

@@ -80,6 +80,7 @@ impl Kandev {
     }
 
     /// A board's text with each profile described in place of its id, to compare it with a file.
+    #[doc(hidden)]
     pub fn described(&self, board: &StoredBoard) -> String {
         let mut value = board.to_value();
         each_profile_owner(&mut value, &mut |owner, id| {
@@ -96,6 +97,7 @@ impl Kandev {
 
     /// A file's text with each profile as this Kandev has it, to compare it with a board. Versions 1 and 2 don't show a
     /// profile's options. Of several that fit, one that is in use is taken.
+    #[doc(hidden)]
     pub fn completed(&self, document: &Document) -> String {
         let enabled =
             self.profiles.values().filter(|profile| profile.state == ProfileState::Enabled);
@@ -114,7 +116,7 @@ impl Kandev {
     }
 
     /// The profiles that its boards name.
-    pub fn profiles_in_use(&self) -> impl Iterator<Item = &StoredProfile> {
+    pub(crate) fn profiles_in_use(&self) -> impl Iterator<Item = &StoredProfile> {
         let ids = BTreeSet::from_iter(self.boards.iter().flat_map(StoredBoard::profile_ids));
         ids.into_iter()
             .filter_map(|id| self.profiles.get(&id))

@@ -40,7 +40,9 @@ mod story;
 mod workspace;
 
 pub use board::StoredBoard;
+// For the command line, and not part of the API.
 #[cfg(feature = "guard")]
+#[doc(hidden)]
 pub use guard::{Guard, Guarded, PolicySource};
 pub use kandev::Kandev;
 pub use retirement::Repinned;

@@ -22,7 +22,7 @@ impl Workspace<'_> {
     }
 
     /// The same, read.
-    pub fn read(&self) -> Reading<'static> {
+    pub(crate) fn read(&self) -> Reading<'static> {
         Document::read_value(&self.to_value())
     }
 
@@ -45,7 +45,7 @@ impl Kandev {
     }
 
     /// The workspace that one of its boards is in.
-    pub fn workspace_of<'a>(&'a self, board: &'a StoredBoard) -> Workspace<'a> {
+    pub(crate) fn workspace_of<'a>(&'a self, board: &'a StoredBoard) -> Workspace<'a> {
         let boards = self.boards.iter().filter(|other| other.workspace_id == board.workspace_id);
         Workspace { name: &board.workspace, boards: boards.collect() }
     }

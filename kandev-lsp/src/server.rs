@@ -108,7 +108,7 @@ impl LanguageServer {
     }
 
     /// What to answer `initialize` with.
-    pub fn greeting() -> Value {
+    pub(crate) fn greeting() -> Value {
         json!({
             "serverInfo": {"name": "kandev-workflow", "version": env!("CARGO_PKG_VERSION")},
             "capabilities": {
@@ -123,7 +123,7 @@ impl LanguageServer {
     }
 
     /// Takes the parameters of `initialize`, and gives the [greeting](Self::greeting) for that editor. From now on it sends only what that understands.
-    pub fn meet(&mut self, parameters: &Value) -> Value {
+    pub(crate) fn meet(&mut self, parameters: &Value) -> Value {
         self.client = Client::of(&parameters["capabilities"]);
         let mut greeting = Self::greeting();
         if !self.client.takes_fixes {

@@ -81,21 +81,25 @@ impl<'a> Analysis<'a> {
     }
 
     /// The workflow that was analysed.
+    #[doc(hidden)]
     pub fn workflow(&self) -> &'a Workflow {
         self.workflow
     }
 
     /// The catalogue that resolved its agents' names.
+    #[doc(hidden)]
     pub fn catalogue(&self) -> &'a Catalogue {
         self.catalogue
     }
 
     /// The steps by ascending position.
+    #[doc(hidden)]
     pub fn board_order(&self) -> &[usize] {
         &self.graph.board_order
     }
 
     /// The families that rules name, in the order they first appear.
+    #[doc(hidden)]
     pub fn families(&self) -> impl Iterator<Item = &'a str> {
         self.families.iter().map(|family| family.id)
     }
@@ -106,6 +110,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// The rule that counts for a family in a step.
+    #[doc(hidden)]
     pub fn rule(&self, step: usize, family: &str) -> Option<&'a Rule> {
         let decisions = &self.family(family)?.decisions;
         let found = decisions.binary_search_by_key(&step, |decision| decision.step).ok()?;
@@ -113,6 +118,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// The state in which a family may enter a step, before that step's own rule.
+    #[doc(hidden)]
     pub fn incoming(&self, step: usize, family: &str, policy: EdgePolicy) -> State {
         let is_changed = self.families().position(|id| id == family).is_some_and(|number| {
             let arriving = self.masks[number / MASK_BITS].arriving(&self.graph, policy);
@@ -144,6 +150,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// The carries into a step that only a drag causes. Only a step that prompts has any.
+    #[doc(hidden)]
     pub fn drag_carries_into(&self, step: usize) -> impl Iterator<Item = Carry<'a>> {
         let steps = self.workflow.steps();
         let counts =

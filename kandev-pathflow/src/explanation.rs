@@ -94,6 +94,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// A shortest way by which changed settings reach a step, from the `set` on; empty if none do.
+    #[doc(hidden)]
     pub fn path(&self, step: usize, family: &str, policy: EdgePolicy) -> Vec<usize> {
         let witnesses =
             self.family(family).map(|family| Witnesses::new(&self.graph, family, policy));
@@ -116,6 +117,7 @@ impl<'a> Analysis<'a> {
 
     /// Summarizes many carries, with one pass over the graph for each family. The result is by
     /// family and policy, and otherwise in the order given.
+    #[doc(hidden)]
     pub fn summarize(&self, carries: impl IntoIterator<Item = Carry<'a>>) -> Vec<Summary<'a>> {
         let mut groups: BTreeMap<(&str, EdgePolicy), Vec<Carry<'a>>> = BTreeMap::new();
         for carry in carries {

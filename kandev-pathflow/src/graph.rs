@@ -54,6 +54,7 @@ pub struct Edge {
 
 impl Edge {
     /// How a task arrives by it.
+    #[doc(hidden)]
     pub fn via(&self, workflow: &Workflow) -> Via {
         let EdgeKind::Move(number) = self.kind else { return Via::Move };
         let action = workflow.steps().get(self.from).and_then(|step| step.moves().get(number));

@@ -47,11 +47,17 @@ mod runs;
 mod witness;
 
 pub use analysis::{Analysis, Carry};
-pub use explanation::{Explanation, Resolutions, Summary};
+pub use explanation::{Explanation, Resolutions};
 pub use graph::{Edge, EdgeKind, EdgePolicy};
 pub use reach::CarriedValue;
 pub use runs::{
-    Assumptions, Basis, Contrast, Departure, Host, KandevRun, KnownProfile, Moves, NamedStep,
-    Obstacle, Quirk, RuleReach, RuleValue, Run, RunCause, Runs, Seen, Setup, Sights, TooLarge,
-    TurnChange, Versions,
+    Assumptions, Basis, Host, KnownProfile, Moves, NamedStep, Quirk, RuleValue, Run, RunCause,
+    Runs, Seen, Setup, TooLarge,
+};
+
+// For the other crates of this workspace, and not part of the API.
+#[doc(hidden)]
+pub use {
+    explanation::Summary,
+    runs::{Contrast, Departure, KandevRun, Obstacle, RuleReach, Sights, TurnChange, Versions},
 };

@@ -25,6 +25,7 @@ pub struct CarriedValue<'a> {
 
 impl<'a> CarriedValue<'a> {
     /// A value that the step with this index sets.
+    #[doc(hidden)]
     pub fn new(field: Field, value: &'a str, source: usize) -> Self {
         Self { field, value, source }
     }

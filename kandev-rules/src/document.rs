@@ -38,6 +38,7 @@ pub struct Document {
 
 impl Document {
     /// The `type` of a document that stands for a Kandev's workspace. Each of its `workflows` has stored `steps`.
+    #[doc(hidden)]
     pub const WORKSPACE_TYPE: &str = "kandev_workspace";
 
     /// The form that it was read from.
@@ -62,12 +63,14 @@ impl Document {
     }
 
     /// The agent name of every rule, in the order written.
+    #[doc(hidden)]
     pub fn agent_names(&self) -> impl Iterator<Item = &str> {
         let steps = self.workflows.iter().flat_map(Workflow::steps);
         steps.filter_map(Step::rules).flat_map(Rules::as_slice).map(Rule::agent_name)
     }
 
     /// Whether a name is in the catalogue or in a rule. Any other is a typo, which would match nothing.
+    #[doc(hidden)]
     pub fn knows_family(&self, catalogue: &Catalogue, name: &str) -> bool {
         matches!(catalogue.resolve(name), Resolution::Known(_))
             || self.agent_names().any(|agent_name| agent_name == name.trim())

@@ -48,6 +48,7 @@ impl Step {
     }
 
     /// Puts `rule` in the place of the one with exactly this agent name, or after the others.
+    #[doc(hidden)]
     pub fn replace_rule(&mut self, agent_name: &str, rule: &Rule) -> Result<(), EditError> {
         let mut names = self.rules().into_iter().flat_map(Rules::as_slice).map(Rule::agent_name);
         if rule.agent_name() != agent_name && names.any(|name| name == rule.agent_name()) {
@@ -57,6 +58,7 @@ impl Step {
     }
 
     /// Gives the step the `configure_session` action of `source` just as it is written, or none.
+    #[doc(hidden)]
     pub fn copy_rules(&mut self, source: Option<&Self>) -> Result<(), EditError> {
         let source = source.and_then(|source| Some((source, source.configure.as_ref()?.action)));
         self.replace_action(|_, _| {
@@ -78,6 +80,7 @@ impl Step {
     /// This step as Kandev's `PUT` needs it. That keeps any field which is left out, so a stored step without a pin gets
     /// `"agent_profile_id": ""`, and one without events `"events": {}`.
     #[must_use]
+    #[doc(hidden)]
     pub fn for_update(&self) -> Self {
         let mut step = self.clone();
         for (key, empty) in
@@ -91,6 +94,7 @@ impl Step {
     }
 
     /// Adds a `set_session_mode` action, before any that prompts.
+    #[doc(hidden)]
     pub fn add_session_mode(&mut self, mode: &str) -> Result<(), EditError> {
         let config = Node::new_map([("mode", Node::new_text(mode))]);
         let mut actions = self.entry_actions().to_vec();
@@ -103,6 +107,7 @@ impl Step {
     }
 
     /// Adds an `auto_start_agent` action.
+    #[doc(hidden)]
     pub fn add_auto_start(&mut self) -> Result<(), EditError> {
         self.set_entry_actions([self.entry_actions(), &[action("auto_start_agent")]].concat())
     }
@@ -178,6 +183,7 @@ impl Step {
 
 impl Workflow {
     /// Sets the profile for steps that pin none. Only a workflow with a name has a place for it.
+    #[doc(hidden)]
     pub fn set_default_profile(&mut self, profile: Option<&Profile>) -> Result<(), EditError> {
         let node =
             with_profile(&self.node, self.shape, profile).filter(|_| !self.name().is_empty());
@@ -191,6 +197,7 @@ impl Workflow {
     }
 
     /// Gives a step's pin, or with `None` the default, another model. Only a descriptor has one.
+    #[doc(hidden)]
     pub fn set_profile_model(&mut self, step: Option<usize>, model: &str) {
         let edited = |owner: &Node| {
             Some(owner.with(

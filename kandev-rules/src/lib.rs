@@ -61,12 +61,20 @@ pub use next::{BrokenMove, MoveGuard, Next};
 pub use path::Path;
 pub use problem::{Code, Invalid, Location, Problem, Severity};
 pub use reading::Reading;
-pub use rewrite::{Outline, RewriteError};
+pub use rewrite::RewriteError;
 pub use route::{Candidate, Demand, Earlier, Route, Via};
 pub use rule::{Operation, Rule, RuleError, Settings, State};
 pub use selection::{Rules, Selection};
-pub use step::{Descriptor, Move, Profile, Step, StepRef, Target};
-pub use stray::{Stray, StrayKind};
-pub use suggest::nearest;
-pub use workflow::{StepIndex, Workflow};
+pub use step::{Descriptor, Profile, Step};
+pub use workflow::Workflow;
 pub use write::WriteError;
+
+// For the other crates of this workspace, and not part of the API.
+#[doc(hidden)]
+pub use {
+    rewrite::Outline,
+    step::{Move, StepRef, Target},
+    stray::{Stray, StrayKind},
+    suggest::nearest,
+    workflow::StepIndex,
+};

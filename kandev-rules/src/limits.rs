@@ -11,6 +11,6 @@ pub const OPTIONS: usize = 256;
 /// Lists and maps inside each other.
 pub const NESTING: usize = 64;
 /// Bytes that YAML aliases expand to, counting 32 for each value on top of its text.
-pub const ALIAS_BYTES: usize = 64 << 20;
+pub(crate) const ALIAS_BYTES: usize = 64 << 20;
 /// Errors reported for one document. As many warnings are listed; further ones are left out.
-pub const PROBLEMS: usize = 50_000;
+pub(crate) const PROBLEMS: usize = 50_000;

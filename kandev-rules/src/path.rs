@@ -19,6 +19,7 @@ pub struct Path(pub(crate) Vec<Segment>);
 impl Path {
     /// The path of a key in the map at this path.
     #[must_use]
+    #[doc(hidden)]
     pub fn key(mut self, key: &str) -> Self {
         self.0.push(Segment::Key(key.into()));
         self
@@ -26,22 +27,26 @@ impl Path {
 
     /// The path of an item in the list at this path.
     #[must_use]
+    #[doc(hidden)]
     pub fn index(mut self, index: usize) -> Self {
         self.0.push(Segment::Index(index));
         self
     }
 
     /// Whether this is `outer`, or leads through it.
+    #[doc(hidden)]
     pub fn starts_with(&self, outer: &Self) -> bool {
         self.0.starts_with(&outer.0)
     }
 
     /// The rest of this path, if it [starts with](Self::starts_with) `outer`.
+    #[doc(hidden)]
     pub fn within(&self, outer: &Self) -> Option<Self> {
         Some(Self(self.0.strip_prefix(&outer.0[..])?.to_vec()))
     }
 
     /// The map's path and the key, if this ends with a key.
+    #[doc(hidden)]
     pub fn split_key(&self) -> Option<(Self, &str)> {
         match self.0.split_last()? {
             (Segment::Key(key), parent) => Some((Self(parent.to_vec()), key)),

@@ -123,6 +123,7 @@ pub struct Location {
 
 impl Location {
     /// The place of some bytes of any text.
+    #[doc(hidden)]
     pub fn of(text: &str, span: Range<usize>) -> Self {
         crate::syntax::Source::at(text, span)
     }

@@ -83,6 +83,7 @@ impl<'a> Reading<'a> {
 
     /// This reading for a host that can hold no later export version than `highest`: a later one is an error.
     #[must_use]
+    #[doc(hidden)]
     pub fn up_to_version(mut self, highest: i64) -> Self {
         if let Some(version) =
             self.document().and_then(Document::version).filter(|&version| version > highest)
@@ -125,21 +126,25 @@ impl<'a> Reading<'a> {
     }
 
     /// Whether this was meant as a Kandev workflow, however broken, rather than as some other YAML.
+    #[doc(hidden)]
     pub fn is_workflow(&self) -> bool {
         self.is_workflow
     }
 
     /// The text that locations refer to; empty if the document didn't come from text.
+    #[doc(hidden)]
     pub fn text(&self) -> &str {
         self.source.as_ref().map_or("", |source| &source.text)
     }
 
     /// Whether the text is JSON, or YAML that is written like it.
+    #[doc(hidden)]
     pub fn is_json(&self) -> bool {
         self.text().trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n']).starts_with(['{', '['])
     }
 
     /// Where the key is that a path ends with; otherwise as [`Self::locate`].
+    #[doc(hidden)]
     pub fn locate_key(&self, path: &Path) -> Option<Location> {
         let Some((Segment::Key(key), parent)) = path.0.split_last() else {
             return self.locate(path);

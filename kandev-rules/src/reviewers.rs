@@ -9,6 +9,7 @@ fn review_config(action: &Node) -> Option<&Node> {
 
 impl Workflow {
     /// The profile of each `run_code_review` of a step that names one, with the path of its `config`.
+    #[doc(hidden)]
     pub fn reviewers(&self, step: usize) -> Vec<(Path, Profile)> {
         let actions = self.steps.get(step).map_or(&[][..], |step| step.entry_actions());
         let reviewer = |(index, action)| {
@@ -22,6 +23,7 @@ impl Workflow {
     }
 
     /// Gives another model to those of a step's reviewers that `is_meant` picks. Only a descriptor has one.
+    #[doc(hidden)]
     pub fn set_reviewer_model(
         &mut self,
         step: usize,

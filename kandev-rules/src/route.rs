@@ -27,11 +27,13 @@ pub enum Via {
 
 impl Via {
     /// Whether the step's profile or target can switch the session.
+    #[doc(hidden)]
     pub fn may_switch(self) -> bool {
         self >= Self::TurnStart
     }
 
     /// Whether the step's context reset, rule, mode and prompt follow.
+    #[doc(hidden)]
     pub fn runs_on_enter(self) -> bool {
         self == Self::Move
     }
@@ -113,6 +115,7 @@ impl<P> Default for Demand<P> {
 
 impl<P> Demand<P> {
     /// This demand with its profile in other terms.
+    #[doc(hidden)]
     pub fn map<Q>(self, convert: impl FnOnce(P) -> Q) -> Demand<Q> {
         Demand { profile: self.profile.map(convert), target: self.target, is_fresh: self.is_fresh }
     }
@@ -120,7 +123,7 @@ impl<P> Demand<P> {
     /// The demand for a task that is in the step already, as after a crash. It asks for no second
     /// session, unless the step's profile has been edited since.
     #[must_use]
-    pub fn again(self) -> Self {
+    pub(crate) fn again(self) -> Self {
         let profile = self.profile.filter(|_| self.target.is_none());
         Self { profile, target: None, is_fresh: false }
     }
@@ -169,6 +172,7 @@ impl Workflow {
     }
 
     /// Every step's demand, in the order written.
+    #[doc(hidden)]
     pub fn demands(&self) -> impl Iterator<Item = Demand> {
         let index = OnceCell::new();
         (0..self.steps.len()).map(move |step| self.demand_by(step, &index))

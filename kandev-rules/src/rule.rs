@@ -151,6 +151,7 @@ impl Rule {
 
     /// A rule for the same agent name with another operation.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_operation(&self, operation: Operation) -> Self {
         Self { agent_name: self.agent_name.clone(), operation }
     }

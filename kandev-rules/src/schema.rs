@@ -63,6 +63,7 @@ pub fn snapshot() -> Value {
 
 /// A schema of this module, with the rules and profiles of a family held to the models and option values
 /// that its agent offers. An editor completes those.
+#[doc(hidden)]
 pub fn offering(mut schema: Value, names: &[&str], offered: &Capabilities) -> Value {
     let values = |option: &SelectOption| {
         Vec::from_iter(option.choices.iter().map(|choice| choice.value.clone()))

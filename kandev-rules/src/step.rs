@@ -79,13 +79,7 @@ impl Move {
         &self.trigger
     }
 
-    /// Whether Kandev runs the target's `on_enter` after it, and so applies its rule. A trigger that
-    /// this version doesn't know is given the benefit of the doubt.
-    pub fn runs_on_enter(&self) -> bool {
-        self.via().runs_on_enter()
-    }
-
-    /// How a task that it moves arrives.
+    /// How a task arrives after this move. A trigger that this version doesn't know is taken to run `on_enter`.
     pub fn via(&self) -> Via {
         self.via
     }
@@ -126,6 +120,7 @@ impl Descriptor {
     }
 
     /// Whether an import would take `profile` for this one. Options count only where this has them.
+    #[doc(hidden)]
     pub fn matches(&self, profile: &Self) -> bool {
         let has_options = |options| profile.config_options.iter().flatten().eq(options);
         (&self.agent_name, &self.model, &self.mode)
@@ -182,6 +177,7 @@ pub enum Profile {
 impl Profile {
     /// This profile with its agent named by family id, and without blanks, so that equal profiles compare equal.
     #[must_use]
+    #[doc(hidden)]
     pub fn resolved(mut self, catalogue: &Catalogue) -> Self {
         if let Self::Descriptor(descriptor) = &mut self {
             let values = descriptor.values();
@@ -259,6 +255,7 @@ impl Step {
     }
 
     /// Whether this is its name or its id.
+    #[doc(hidden)]
     pub fn is_named(&self, name: &str) -> bool {
         self.name().trim() == name.trim() || self.id() == Some(name)
     }
@@ -274,6 +271,7 @@ impl Step {
     }
 
     /// Whether the step has a `configure_session` action that Kandev would reject.
+    #[doc(hidden)]
     pub fn has_invalid_rules(&self) -> bool {
         self.configure.as_ref().is_some_and(|configure| configure.rules.is_none())
     }
@@ -289,17 +287,19 @@ impl Step {
     }
 
     /// The moves under every trigger except `on_enter` and `on_exit`.
+    #[doc(hidden)]
     pub fn moves(&self) -> &[Move] {
         &self.moves
     }
 
     /// The step that this one pulls tasks from.
+    #[doc(hidden)]
     pub fn feeder(&self) -> Option<StepRef<'_>> {
         self.feeder.as_ref().map(Link::as_ref)
     }
 
     /// Whether `on_enter` has an action of this type, such as `auto_start_agent`.
-    pub fn has_entry_action(&self, action_type: &str) -> bool {
+    pub(crate) fn has_entry_action(&self, action_type: &str) -> bool {
         self.entry_actions().iter().any(|action| action.text("type") == action_type)
     }
 
@@ -330,6 +330,7 @@ impl Step {
 
     /// Whether it is only a place to wait, such as a backlog: it starts no agent, chooses no session
     /// and has no `set` rule.
+    #[doc(hidden)]
     pub fn is_idle(&self) -> bool {
         let mut rules = self.rules().into_iter().flat_map(Rules::as_slice);
         !(self.starts_prompt(false)
@@ -339,11 +340,13 @@ impl Step {
     }
 
     /// Whether an agent is meant to work in it. Otherwise it is an idle column with no prompt, such as Done.
+    #[doc(hidden)]
     pub fn has_work(&self) -> bool {
         !self.is_idle() || !self.prompt().is_empty()
     }
 
     /// Whether it has a `session_target`, and so cannot hold rules.
+    #[doc(hidden)]
     pub fn has_session_target(&self) -> bool {
         self.node.get("session_target").is_some()
     }
@@ -364,6 +367,7 @@ impl Step {
     }
 
     /// Whether a switch away from this step ends its session for good (end policy `complete`).
+    #[doc(hidden)]
     pub fn completes_session(&self) -> bool {
         self.node.text("profile_session_end_policy") == "complete"
     }

@@ -113,6 +113,7 @@ impl<'a> Search<'a> {
 
 impl Document {
     /// The strays outside the steps.
+    #[doc(hidden)]
     pub fn strays(&self) -> Vec<Stray<'_>> {
         let mut search = Search::default();
         if self.shape == Shape::Export || format::is_workspace(&self.root) {
@@ -133,6 +134,7 @@ impl Document {
 
 impl Workflow {
     /// The strays in one step. Outside rules, a name that resembles no known one is none: it may be newer.
+    #[doc(hidden)]
     pub fn strays(&self, step: usize) -> Vec<Stray<'_>> {
         let mut search = Search::default();
         let Some(node) = self.steps.get(step).map(|step| &step.node) else { return search.0 };

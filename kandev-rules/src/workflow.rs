@@ -56,11 +56,13 @@ impl Workflow {
     }
 
     /// Builds the look-up by position and id.
+    #[doc(hidden)]
     pub fn index(&self) -> StepIndex<'_> {
         StepIndex::new(&self.steps)
     }
 
     /// Where it is in the document.
+    #[doc(hidden)]
     pub fn path(&self) -> Path {
         match &self.layout {
             Layout::List(steps) => Path(steps.0[..steps.0.len().saturating_sub(1)].to_vec()),
@@ -69,6 +71,7 @@ impl Workflow {
     }
 
     /// Where a step is in the document.
+    #[doc(hidden)]
     pub fn step_path(&self, step: usize) -> Path {
         match (&self.layout, self.steps.get(step)) {
             (Layout::List(list), Some(step)) => list.clone().index(step.item),
@@ -77,6 +80,7 @@ impl Workflow {
     }
 
     /// Where a step's rule is in the document, by its index in [`Step::rules`].
+    #[doc(hidden)]
     pub fn rule_path(&self, step: usize, rule: usize) -> Path {
         let configure = self.steps.get(step).and_then(|step| step.configure.as_ref());
         let action = configure.map_or(0, |configure| configure.action);
@@ -84,11 +88,13 @@ impl Workflow {
     }
 
     /// Where one of a step's [`moves`](Step::moves) is in the document.
+    #[doc(hidden)]
     pub fn move_path(&self, step: usize, action: &Move) -> Path {
         self.events_path(step).key(&action.trigger).index(action.action)
     }
 
     /// Where a step's `events` are in the document, or would be.
+    #[doc(hidden)]
     pub fn events_path(&self, step: usize) -> Path {
         match self.layout {
             Layout::Events => Path::default(),
@@ -133,7 +139,7 @@ impl<'a> StepIndex<'a> {
     }
 
     /// The step that a reference names.
-    pub fn find(&self, reference: StepRef<'_>) -> Option<usize> {
+    pub(crate) fn find(&self, reference: StepRef<'_>) -> Option<usize> {
         match reference {
             StepRef::Id(id) => self.ids.get(id).copied(),
             StepRef::Position(position) => {

@@ -30,6 +30,7 @@ impl Cancellation {
     }
 
     /// The result of `work`, unless the flag is raised while it is still waiting.
+    #[doc(hidden)]
     pub async fn race<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         let raised = async {
             let listener = self.0.1.listen();

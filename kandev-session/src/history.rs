@@ -83,13 +83,14 @@ pub struct FieldChange {
 
 impl FieldChange {
     /// The change, if the values differ.
+    #[doc(hidden)]
     pub fn between(field: &str, from: Option<&str>, to: Option<&str>) -> Option<Self> {
         let owned = |value: Option<&str>| value.map(str::to_owned);
         (from != to).then(|| Self { field: field.to_owned(), from: owned(from), to: owned(to) })
     }
 
     /// Every field in which two configurations differ.
-    pub fn all(from: &Configuration, to: &Configuration) -> Vec<Self> {
+    pub(crate) fn all(from: &Configuration, to: &Configuration) -> Vec<Self> {
         let mut fields: Vec<Field> =
             from.fields().chain(to.fields()).map(|(field, _)| field).collect();
         fields.sort();
@@ -151,6 +152,7 @@ impl Event {
     }
 
     /// What a prompt's turn cost, if that is known.
+    #[doc(hidden)]
     pub fn turn_cost(&self) -> Option<&Cost> {
         self.usage.as_ref().map_or(&self.cost, |usage| &usage.cost).as_ref()
     }

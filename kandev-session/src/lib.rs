@@ -62,16 +62,13 @@ mod warning;
 pub use agent::{Agent, AgentError, OptionList};
 pub use agents::{Agents, Launch, Reply, RunningAgent};
 pub use cancellation::Cancellation;
-pub use draft::{Draft, DraftScope};
 pub use gate::{Gate, Held, Observed, Retry, Shortfall};
 pub use history::{Event, EventCause, FieldChange, Occasion, Recorded};
-pub use notes::{Hosting, Stage, StepPlace};
 pub use original::{Original, find_original};
 pub use outcome::{Effect, FieldOutcome, Outcome, Reason, Status};
 pub use patch::{Layer, Patch};
 pub use profile::AgentProfile;
 pub use record::{SessionRecord, SessionState};
-pub use sanitize::sanitize;
 pub use session::{Session, Start};
 pub use store::{SNAPSHOT_KEY, StoreError, TaskStore};
 pub use switch::{NewRow, Switch};
@@ -79,3 +76,11 @@ pub use tokens::Tokens;
 pub use turn::{Booking, TurnEnd};
 pub use usage::{Cost, Total, Totals, Usage};
 pub use warning::{Warning, WarningCause};
+
+// For the other crates of this workspace, and not part of the API.
+#[doc(hidden)]
+pub use {
+    draft::{Draft, DraftScope},
+    notes::{Hosting, Stage, StepPlace},
+    sanitize::sanitize,
+};

@@ -42,6 +42,7 @@ impl<'a> Original<'a> {
     }
 
     /// Why, in words.
+    #[doc(hidden)]
     pub fn reason(self) -> &'static str {
         match self {
             Self::Marked(_) => "it is marked as the task's first session",

@@ -35,12 +35,14 @@ impl Outcome {
     }
 
     /// Whether a call has found the agent gone.
+    #[doc(hidden)]
     pub fn has_lost_agent(&self) -> bool {
         let failures = self.warning.iter().flat_map(|warning| &warning.fields);
         failures.chain(&self.fields).any(FieldOutcome::has_lost_agent)
     }
 
     /// Puts the warning of something that came before this operation in front of its own.
+    #[doc(hidden)]
     pub fn warn_first(&mut self, earlier: Option<Warning>) {
         if let (Some(held), Some(earlier)) = (&mut self.held, &earlier) {
             held.message = format!("{} {earlier}", held.message);
@@ -51,6 +53,7 @@ impl Outcome {
     }
 
     /// Adds the warning of something that came after this operation.
+    #[doc(hidden)]
     pub fn warn_last(&mut self, later: Option<Warning>) {
         if later.is_some() {
             self.warning = Warning::join(self.warning.take().into_iter().chain(later));
@@ -178,6 +181,7 @@ pub enum Reason {
 
 impl Reason {
     /// Whether the call may or may not have taken effect.
+    #[doc(hidden)]
     pub fn leaves_value_unknown(&self) -> bool {
         matches!(
             self,

@@ -22,6 +22,7 @@ pub enum Layer {
 
 impl Layer {
     /// Its key in the metadata.
+    #[doc(hidden)]
     pub fn key(self) -> &'static str {
         match self {
             Self::Runtime => "runtime_config",
@@ -69,18 +70,21 @@ impl Patch {
     }
 
     /// Adds an event for the history.
+    #[doc(hidden)]
     pub fn record(&mut self, event: Event) -> &mut Self {
         self.events.push(event);
         self
     }
 
     /// Stores the session's permission mode.
+    #[doc(hidden)]
     pub fn set_mode(&mut self, mode: impl Into<String>) -> &mut Self {
         self.mode = Some(mode.into());
         self
     }
 
     /// Adds a patch that was meant to follow this one.
+    #[doc(hidden)]
     pub fn append(&mut self, mut later: Self) {
         self.fields.append(&mut later.fields);
         self.mode = later.mode.or(self.mode.take());
@@ -90,6 +94,7 @@ impl Patch {
     }
 
     /// Whether it changes nothing, and has no event.
+    #[doc(hidden)]
     pub fn is_empty(&self) -> bool {
         !self.changes_metadata() && self.events.is_empty()
     }

@@ -20,6 +20,7 @@ pub struct AgentProfile {
 
 impl AgentProfile {
     /// The profile that an export describes.
+    #[doc(hidden)]
     pub fn described(descriptor: &Descriptor, catalogue: &Catalogue) -> Self {
         let text = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
         Self {
@@ -31,6 +32,7 @@ impl AgentProfile {
     }
 
     /// Whether both stand for one profile: by their ids if both have one, else by what they say.
+    #[doc(hidden)]
     pub fn is_same(&self, other: &Self) -> bool {
         match (&self.id, &other.id) {
             (Some(id), Some(other_id)) => id == other_id,

@@ -85,6 +85,7 @@ impl SessionRecord {
 
     /// As [`Self::new`], with only what Kandev itself stores. That is enough for [`find_original`](crate::find_original) and
     /// [`Self::effective`], and keeps the runtime's types out of a program that needs no more.
+    #[doc(hidden)]
     pub fn without_notes(
         id: &str,
         metadata: &Value,
@@ -152,6 +153,7 @@ impl SessionRecord {
     }
 
     /// The two columns' JSON, as [`Self::parse`] reads it.
+    #[doc(hidden)]
     pub fn parse_columns(
         id: &str,
         metadata: Option<&str>,
@@ -183,7 +185,7 @@ impl SessionRecord {
     }
 
     /// The model that it runs on where none is stored: the snapshot's, else its profile's.
-    pub fn first_model(&self) -> Option<&str> {
+    pub(crate) fn first_model(&self) -> Option<&str> {
         let profile =
             || self.place.profile_model.as_deref().or(self.layers.profile.model.as_deref());
         self.snapshot
@@ -215,6 +217,7 @@ impl SessionRecord {
     }
 
     /// The values that the agent had when an operation last looked. One that is absent is unknown.
+    #[doc(hidden)]
     pub fn last_known(&self) -> Option<&Configuration> {
         self.standing.known.as_ref()
     }

@@ -35,6 +35,7 @@ pub struct NewRow {
 impl NewRow {
     /// The row of a session that is spawned beside its task's own. `is_workflow_switch` is
     /// [the winning profile's](crate::spawn::LaunchProfile::is_workflow_switch).
+    #[doc(hidden)]
     pub fn helper(profile: &AgentProfile, is_workflow_switch: bool) -> Self {
         let mut metadata = json!({NOTES_KEY: {"is_helper": true}});
         if is_workflow_switch {
@@ -59,6 +60,7 @@ fn marks(sessions: &[SessionRecord]) -> Vec<Mark> {
 
 impl Switch {
     /// A switch to an existing session, decided on the sessions `seen`.
+    #[doc(hidden)]
     pub fn to(task_id: &str, session_id: &str, seen: &[SessionRecord]) -> Self {
         Self {
             task_id: task_id.to_owned(),
@@ -72,6 +74,7 @@ impl Switch {
 
     /// This switch, to a session that it creates. A task's first is marked as its original.
     #[must_use]
+    #[doc(hidden)]
     pub fn creating(self, profile: &AgentProfile) -> Self {
         let metadata = if self.seen.is_empty() {
             json!({"origin": "task_initial"})

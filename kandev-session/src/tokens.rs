@@ -33,6 +33,7 @@ impl Tokens {
 
     /// From the five counts and the total that an agent of this family reports. Some agents count cached tokens as input too,
     /// or thinking as output. The total shows that, and without one the family does.
+    #[doc(hidden)]
     pub fn reported(counts: [u64; 5], total: Option<u64>, family: Option<&str>) -> Self {
         let as_reported = Self::new(counts);
         let Self { input, output, thought, cache_read, cache_write } = as_reported;
@@ -62,6 +63,7 @@ impl Tokens {
     }
 
     /// The five counts, in the order of the fields.
+    #[doc(hidden)]
     pub fn counts(self) -> [u64; 5] {
         [self.input, self.output, self.thought, self.cache_read, self.cache_write]
     }
@@ -72,6 +74,7 @@ impl Tokens {
     }
 
     /// The sum of two, either of which may be unknown.
+    #[doc(hidden)]
     pub fn sum(a: Option<Self>, b: Option<Self>) -> Option<Self> {
         let add = |(a, b): (Self, Self)| {
             Self::new(std::array::from_fn(|at| a.counts()[at].saturating_add(b.counts()[at])))

@@ -44,6 +44,7 @@ impl Cost {
     }
 
     /// Adds another cost, unless that is in another currency or the sum is too large.
+    #[doc(hidden)]
     pub fn try_add(&mut self, other: &Self) -> bool {
         let sum = Self::new(self.amount + other.amount, String::new())
             .filter(|_| self.currency == other.currency);
@@ -140,12 +141,8 @@ impl Totals {
         totals
     }
 
-    /// Counts one turn.
-    pub fn add(&mut self, family: Option<&str>, model: Option<&str>, usage: &Usage) {
-        self.add_turn(family, model, None, usage.cost.as_ref());
-    }
-
     /// Counts one turn, with whatever is known of it.
+    #[doc(hidden)]
     pub fn add_turn(
         &mut self,
         family: Option<&str>,

@@ -278,6 +278,7 @@ pub struct Warning {
 
 impl Warning {
     /// One warning that says what all of these say, in order.
+    #[doc(hidden)]
     pub fn join(warnings: impl IntoIterator<Item = Self>) -> Option<Self> {
         warnings.into_iter().reduce(|mut all, next| {
             if !all.message.contains(&next.message) {

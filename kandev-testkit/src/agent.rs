@@ -69,6 +69,7 @@ impl SimulatedAgent {
 
     /// This agent, not yet used, offering these values too. A new field starts at `default`.
     #[must_use]
+    #[doc(hidden)]
     pub fn offering<'a>(self, values: impl IntoIterator<Item = &'a Configuration>) -> Self {
         let mut more: BTreeMap<Field, BTreeSet<&str>> = [(Field::Model, BTreeSet::new())].into();
         for (field, value) in values

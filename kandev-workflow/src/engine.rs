@@ -10,7 +10,8 @@ use kandev_lint::{Policy, Requirements};
 use kandev_rules::Profile;
 use kandev_session::{AgentProfile, Agents, TaskStore};
 
-use crate::erased::{AnyAgents, Store};
+use crate::dyn_agents::DynAgents;
+use crate::dyn_store::Store;
 use crate::slots::{Owner, Slots};
 use crate::{Error, Task};
 
@@ -32,7 +33,7 @@ struct AppliedPolicy {
 
 pub(crate) struct Shared {
     pub(crate) store: Store,
-    pub(crate) agents: Box<dyn AnyAgents>,
+    pub(crate) agents: Box<dyn DynAgents>,
     pub(crate) catalogue: Arc<Catalogue>,
     pub(crate) has_history: bool,
     pub(crate) slots: Slots,

@@ -2,8 +2,8 @@
 //!
 //! This is the one crate that a backend names. An [`Engine`] joins a [`TaskStore`] with [`Agents`];
 //! [`Task::enter`] then switches session, resets the context, and applies the step's rule and mode.
-//! What a backend needs is on this page. The re-exported crates have the rest: `rules` to edit documents,
-//! `lint` to check them, and `session` and `model` to write a store or agents of your own.
+//! What a backend needs is on this page. The modules have the rest: [`rules`] to edit documents, [`lint`] and
+//! [`pathflow`] to check them, and [`session`] and [`model`] to write a store or agents of your own.
 //!
 //! | Feature | Gives |
 //! |---|---|
@@ -34,12 +34,14 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod dyn_agents;
+mod dyn_store;
 mod engine;
 mod entry;
-mod erased;
 mod error;
 mod helper;
 mod live_agent;
+mod modules;
 mod operation;
 mod plan;
 mod sessions;
@@ -53,6 +55,7 @@ pub use engine::Engine;
 pub use entry::{Arrival, Entry, Turn};
 pub use error::Error;
 pub use helper::{Helper, NewHelper};
+pub use modules::*;
 pub use plan::StepName;
 pub use task::Task;
 
@@ -75,18 +78,6 @@ pub use kandev_rules::{Descriptor, Document, MoveGuard, Profile, Settings, Via, 
 pub use kandev_session::{
     Agents, Cancellation, Held, Outcome, Recorded, RunningAgent, SessionRecord, TaskStore, Totals,
     Warning,
-};
-
-#[cfg(any(feature = "acp", feature = "postgres", feature = "sqlite"))]
-#[doc(no_inline)]
-pub use kandev_host as host;
-#[cfg(feature = "live")]
-#[doc(no_inline)]
-pub use kandev_live as live;
-#[doc(no_inline)]
-pub use {
-    kandev_acp_model as model, kandev_lint as lint, kandev_pathflow as pathflow,
-    kandev_rules as rules, kandev_session as session,
 };
 
 #[cfg(doctest)]

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 
 use kandev_session::SessionRecord;
 
-use crate::erased::Running;
+use crate::dyn_agents::Running;
 
 pub(crate) struct Live {
     pub(crate) agent: Running,

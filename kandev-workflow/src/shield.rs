@@ -3,12 +3,12 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use crate::erased::Boxed;
+use futures::future::BoxFuture;
 
 /// Runs on the caller's task, at no extra cost. Dropped midway, it goes on in the background, so that
 /// what the agent has applied is still stored.
 pub(crate) struct Shielded<T: Send + 'static> {
-    work: Option<Boxed<'static, T>>,
+    work: Option<BoxFuture<'static, T>>,
     has_begun: bool,
 }
 

@@ -52,7 +52,7 @@ pub unsafe extern "C" fn kandev_free(reply: *mut c_char) {
     }
 }
 
-/// Starts `initialize`, `enter_step`, `record_step`, `choose`, `record_choice` or `spawn`. Any number of
+/// Starts `initialize`, `enter_step`, `record_step`, `choose`, `record_choice`, `enforce`, `end_turn` or `spawn`. Any number of
 /// threads may at once.
 ///
 /// Never returns NULL: a wrong argument shows in the reply of `kandev_next`. The caller owns the

@@ -23,11 +23,11 @@ macro_rules! requests_with_setup {
                 pub(crate) allow: Option<Vec<kandev_lint::Lint>>,
                 /// The team's policy. Its `capabilities` are not read.
                 pub(crate) policy: Option<kandev_lint::Policy>,
-                /// The document's name, for findings and for the policy's `files`.
+                /// The document's name in findings. If a requirement has `files`, this must be the path from the policy's folder.
                 pub(crate) file: Option<String>,
                 /// What runs the workflow. The default is the policy's, or `both`.
                 pub(crate) host: Option<kandev_pathflow::Host>,
-                /// How cards move. The default is the policy's, or `board`.
+                /// How cards move. The default is the policy's, or `any`.
                 pub(crate) moves: Option<kandev_pathflow::Moves>,
             }
         }

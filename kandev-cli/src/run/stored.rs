@@ -2,8 +2,8 @@
 //!
 //! A simulated agent would overwrite a real task's model. A real one could never restore a simulated snapshot.
 
+use kandev_host::{AnyStore, rows};
 use kandev_session::{Cancellation, SessionRecord, SessionState, Start, TaskStore, find_original};
-use kandev_workflow::host::{AnyStore, rows};
 
 use super::lock::{TaskLock, wait_for_task};
 use crate::database::Database;

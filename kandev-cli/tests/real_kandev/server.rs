@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 
-use kandev_workflow::host::{AnyStore, rows};
+use kandev_host::{AnyStore, rows};
 use serde_json::{Value, json};
 use tungstenite::client::ClientRequestBuilder;
 

@@ -1,8 +1,6 @@
 //! The [`Agent`](kandev_session::Agent) trait over ACP version 1, on any async runtime.
 //!
-//! [`AcpSession`] works on a connection that the host owns. [`AgentProcess`] is for a host that has
-//! none yet: it starts an agent on stdio and sends its prompts. [`AcpAgents`] does that for the engine.
-//! [`Relay`] stands between another client and its agent.
+//! [`AcpAgents`] starts agents on stdio for the engine. [`AcpSession`] works on a connection that the host owns.
 //!
 //! Agents differ on the wire, and this is how each difference is handled.
 //!
@@ -47,10 +45,17 @@ mod watchdog;
 
 pub use agents::{AcpAgents, AcpConversation};
 pub use hooks::{Decision, PermissionRequest};
-pub use offers::AuthMethod;
-pub use process::{AgentProcess, ProcessError, ProcessTurn, Timeouts};
-pub use relay::{ClientSetting, Opening, Relay, Verdict, Watcher};
-pub use session::{AcpSession, Survey};
+pub use process::Timeouts;
+pub use session::AcpSession;
+
+// For the other crates of this workspace, and not part of the API.
+#[doc(hidden)]
+pub use {
+    offers::AuthMethod,
+    process::{AgentProcess, ProcessError, ProcessTurn},
+    relay::{ClientSetting, Opening, Relay, Verdict, Watcher},
+    session::Survey,
+};
 
 /// The SDK, in the version that [`AcpSession`] takes a connection from.
 pub use agent_client_protocol;

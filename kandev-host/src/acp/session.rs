@@ -117,6 +117,7 @@ impl AcpSession {
 
     /// Switches to each listed model to learn its options, and back. It makes no call to an agent that
     /// has only the older `session/set_model`, which may change the user's own settings.
+    #[doc(hidden)]
     pub async fn survey(&self) -> Result<Survey, AgentError> {
         let first = self.capabilities().await?.unwrap_or_default();
         let models = lock(&self.known).listed.as_ref().and_then(Capabilities::model).cloned();

@@ -54,6 +54,7 @@ pub struct BoardMove<'a> {
 
 impl Checker<'_> {
     /// An analysed workflow as a picture.
+    #[doc(hidden)]
     pub fn board<'a>(&self, analysis: &Analysis<'a>) -> BoardGraph<'a> {
         self.board_allowing(analysis, &mut Allowances::of_workflow(self, analysis.workflow()))
     }

@@ -1,6 +1,6 @@
 //! Runs every check.
 
-use kandev_pathflow::{Analysis, EdgePolicy as Edges};
+use kandev_pathflow::{Analysis, EdgePolicy};
 use kandev_rules::{Document, Reading, Step, Workflow};
 
 use super::{
@@ -49,6 +49,7 @@ impl Checker<'_> {
     }
 
     /// Notes only which steps of a document the requirements name, for [`Self::check_policy`]. That is far quicker than a check.
+    #[doc(hidden)]
     pub fn note_required_steps(&self, reading: &Reading<'_>, usage: &mut PolicyUsage) {
         let checker = self.clone().allowing(UNMET_REQUIREMENT);
         for workflow in reading.document().map_or(&[][..], Document::workflows) {
@@ -95,21 +96,24 @@ impl Checker<'_> {
     /// The policy's requirements that have matched no step, and its allowances that have silenced
     /// nothing, once all its files are checked. Their locations are in the policy's text.
     pub fn check_policy(&self, usage: &PolicyUsage) -> Vec<Finding> {
+        // A file that could not be read might have used any entry.
+        if usage.has_unread_file {
+            return Vec::new();
+        }
         let mut usage = usage.clone();
-        let idle = self
-            .policy
-            .allow
-            .iter()
-            .enumerate()
-            .filter(|(_, allowance)| !self.may_report(allowance.code));
-        usage.allowances.extend(idle.map(|(index, _)| index));
+        for (index, allowance) in self.policy.allow.iter().enumerate() {
+            if !self.may_report(allowance.code) {
+                usage.allowances.insert(index);
+            }
+        }
         let rated = |(lint, finding)| Some(Finding { severity: self.severity(lint)?, ..finding });
-        self.policy.unused(&usage).filter(|_| !usage.has_unread_file).filter_map(rated).collect()
+        self.policy.unused(&usage).into_iter().filter_map(rated).collect()
     }
 
     /// The warnings and notes of some steps of an analysed workflow, for an editor. They have no lines.
     ///
     /// `source` is the text that the workflow came from, with its document as it was read. Its comments can allow findings.
+    #[doc(hidden)]
     pub fn check_steps(
         &self,
         analysis: &Analysis<'_>,
@@ -173,12 +177,12 @@ fn warnings(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     creation::check(subject, findings);
     restores::check(subject, findings);
     stale_option::check(subject, findings);
-    carry_forward::check(subject, Edges::Configured, findings);
+    carry_forward::check(subject, EdgePolicy::Configured, findings);
 }
 
 fn notes(subject: &Subject<'_>, findings: &mut Findings<'_>) {
-    carry_forward::check(subject, Edges::Board, findings);
-    carry_forward::check(subject, Edges::Any, findings);
+    carry_forward::check(subject, EdgePolicy::Board, findings);
+    carry_forward::check(subject, EdgePolicy::Any, findings);
     partial_carry::check(subject, findings);
     import::check_step_names(subject, findings);
     split_conversation::check(subject, findings);

@@ -9,6 +9,7 @@ use serde::de::IgnoredAny;
 use toml::Spanned;
 
 use super::Policy;
+use super::usage::EntryLocations;
 
 /// Why a text is no [`Policy`].
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -38,9 +39,12 @@ impl FromStr for Policy {
         };
         let policy: Self = toml::from_str(text).map_err(located)?;
         let Entries { allow, require } = toml::from_str(text).map_err(located)?;
-        let places = [allow, require]
-            .map(|entries| entries.iter().map(|entry| Location::of(text, entry.span())).collect());
-        Ok(Self { places, ..policy })
+        let locate = |entry: Spanned<IgnoredAny>| Location::of(text, entry.span());
+        let locations = EntryLocations {
+            allowances: allow.into_iter().map(locate).collect(),
+            requirements: require.into_iter().map(locate).collect(),
+        };
+        Ok(Self { locations, ..policy })
     }
 }
 

@@ -24,7 +24,7 @@ pub enum UnplacedFile {
 }
 
 /// One pattern or more. For names only `*` and `?` are special, since ids hold slashes and brackets.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(try_from = "Vec<String>")]
 pub(crate) struct Globs(Vec<(String, WildMatch)>);
 
@@ -40,6 +40,21 @@ impl TryFrom<Vec<String>> for Globs {
             (pattern, matcher)
         };
         Ok(Self(patterns.into_iter().map(compiled).collect()))
+    }
+}
+
+#[cfg(feature = "schemars")]
+impl schemars::JsonSchema for Globs {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Globs".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({"type": "array", "items": {"type": "string"}, "minItems": 1})
     }
 }
 

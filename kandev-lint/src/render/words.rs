@@ -12,6 +12,7 @@ impl MayRunWith {
     }
 
     /// Whether the agent runs just as a person picked it, with nothing changed.
+    #[doc(hidden)]
     pub fn is_as_picked(&self) -> bool {
         self.is_picked && self.runs_with.model.is_none() && self.runs_with.config_options.is_empty()
     }
@@ -207,6 +208,7 @@ impl StepOverview<'_> {
     }
 
     /// Its runs for a reader: where rules name some agents, that the others are as picked goes without saying.
+    #[doc(hidden)]
     pub fn worth_showing(&self) -> impl Iterator<Item = &MayRunWith> {
         let is_changed_pick = |run: &MayRunWith| run.is_picked && run.runs_with.family.is_some();
         let has_changed_pick = self.may_run_with.iter().any(is_changed_pick);

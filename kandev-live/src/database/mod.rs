@@ -81,6 +81,7 @@ impl Database {
     }
 
     /// Its sessions, read-only.
+    #[doc(hidden)]
     pub fn store(&self) -> &AnyStore {
         &self.store
     }

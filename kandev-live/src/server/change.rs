@@ -89,6 +89,7 @@ impl BoardChange {
 
     /// Has [`Server::tasks_under_way`](super::Server::tasks_under_way) name each task of the Kandev that is on a family's old
     /// model, whatever gave it that. Call it after the last [`add`](Self::add).
+    #[doc(hidden)]
     pub fn retire(&mut self, kandev: &Kandev, family: &str, [old, new]: [&str; 2]) {
         let family = Catalogue::builtin().family_id(family).to_owned();
         self.retirement =
@@ -101,6 +102,7 @@ impl BoardChange {
     }
 
     /// What it writes, such as "step `Review` of `Ship`". It is empty if nothing differs.
+    #[doc(hidden)]
     pub fn places(&self) -> Vec<String> {
         self.writes().map(|write| write.place()).collect()
     }

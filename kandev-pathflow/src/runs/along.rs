@@ -28,6 +28,7 @@ pub struct KandevRun {
 impl Analysis<'_> {
     /// For each step of a path, what only Kandev may run it with. A person creates the task in the first
     /// step, and moves it by hand through the others. The path ends early at an index that is no step's.
+    #[doc(hidden)]
     pub fn kandev_runs(&self, assumptions: &Assumptions, path: &[usize]) -> Vec<Vec<KandevRun>> {
         let mut machine = Machine::new(Columns::new(&[self], &[], assumptions));
         let path = &path[..path.iter().take_while(|&&step| step < self.graph.steps()).count()];

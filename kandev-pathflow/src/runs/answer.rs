@@ -68,11 +68,13 @@ impl<'a> Runs<'a> {
     }
 
     /// The analysis that it rests on.
+    #[doc(hidden)]
     pub fn analysis(&self) -> &'a Analysis<'a> {
         self.search.ways.versions[0]
     }
 
     /// Where rules run.
+    #[doc(hidden)]
     pub fn reach(&self) -> &RuleReach {
         self.reach.get_or_init(|| RuleReach::new(self))
     }
@@ -132,6 +134,7 @@ impl<'a> Runs<'a> {
     }
 
     /// As [`Self::at`], but with each agent that has rules by name, and with a run of its own for each kind of session.
+    #[doc(hidden)]
     pub fn each_way(&self, step: usize) -> Vec<Run<'_>> {
         self.runs_of(
             self.entries(step)
@@ -141,6 +144,7 @@ impl<'a> Runs<'a> {
     }
 
     /// What a step's restore may leave on Kandev in place of the original settings.
+    #[doc(hidden)]
     pub fn missed_restores(&self, step: usize) -> Vec<Run<'_>> {
         let missed = self.entries(step).filter(|(_, entry)| {
             entry.effects[0].rule == RuleFate::Missed && entry.effects[0].is_listed
@@ -150,6 +154,7 @@ impl<'a> Runs<'a> {
 
     /// What the original session may have as a step resets its context, which is before the step's rule. Each path ends in
     /// that step.
+    #[doc(hidden)]
     pub fn before_reset(&self, step: usize) -> Vec<Run<'_>> {
         let resets = self.entries(step).filter(|(_, entry)| {
             entry.effects[0].resets_context && !entry.effects[0].is_session_new
@@ -161,6 +166,7 @@ impl<'a> Runs<'a> {
     }
 
     /// The commonest way by which a task enters a step without an empty conversation.
+    #[doc(hidden)]
     pub fn path_without_reset(&self, step: usize) -> Option<Vec<NamedStep<'_>>> {
         let (number, _) = self.entries(step).find(|(_, entry)| {
             let [effect] = entry.effects;
@@ -170,6 +176,7 @@ impl<'a> Runs<'a> {
     }
 
     /// Whether an arrival that runs the step's `on_enter` may change the task's session.
+    #[doc(hidden)]
     pub fn may_switch_into(&self, step: usize) -> bool {
         self.entries(step).any(|(_, entry)| {
             entry.effects[0].has_switched && entry.effects[0].via == Some(Via::Move)

@@ -30,11 +30,13 @@ pub struct Assumptions {
 
 impl Assumptions {
     /// The names of the agents that a person may pick; empty for any.
+    #[doc(hidden)]
     pub fn pickable(&self) -> &[String] {
         if self.family.is_some() { self.family.as_slice() } else { &self.agents }
     }
 
     /// Whether Kandev's import drops a profile with this agent name. It matches display names, and those exactly.
+    #[doc(hidden)]
     pub fn import_drops(&self, catalogue: &Catalogue, name: &str) -> bool {
         let families = catalogue.families();
         if families.is_empty() || families.iter().any(|family| family.display_name == name) {

@@ -51,6 +51,7 @@ impl RunCause {
     ];
 
     /// Whether the task is one that Kandev's dialog has created, dragged or not.
+    #[doc(hidden)]
     pub fn is_from_dialog(self) -> bool {
         self <= Self::Unprompted
     }

@@ -123,6 +123,7 @@ pub struct Run<'a> {
 
 impl<'a> Run<'a> {
     /// The step whose rule last set options that are in force.
+    #[doc(hidden)]
     pub fn options_source(&self) -> Option<NamedStep<'a>> {
         self.rule_values.iter().rfind(|set| set.field != Field::Model).map(|set| set.source)
     }

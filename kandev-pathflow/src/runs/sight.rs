@@ -150,6 +150,7 @@ impl Sights {
 
 impl Runs<'_> {
     /// Who has seen the turns of the steps with these indices. An index that is no step's is passed over.
+    #[doc(hidden)]
     pub fn sights(&self, origins: &[usize]) -> Sights {
         let mut by_step = vec![Vec::new(); self.analysis().graph.steps()];
         let origins =
@@ -184,6 +185,7 @@ impl Runs<'_> {
     }
 
     /// A way through `origin` to `step`, after which the step lacks the origin's turns; empty if there is none.
+    #[doc(hidden)]
     pub fn path_without_turn(&self, origin: usize, step: usize) -> Vec<NamedStep<'_>> {
         let is_in_step = |entry: &Entry<1>| {
             entry.effects[0].is_in_followed

@@ -14,6 +14,7 @@ pub(super) type Stop<const N: usize> = [Option<u16>; N];
 
 impl Analysis<'_> {
     /// Where *Start task* creates a task: in the first step that starts an agent, or else in the start step.
+    #[doc(hidden)]
     pub fn start_task_step(&self) -> Option<usize> {
         let starts_agent = |&step: &usize| self.workflow.steps()[step].starts_prompt(false);
         self.board_order().iter().copied().find(starts_agent).or_else(|| self.workflow.start_step())
@@ -29,6 +30,7 @@ impl Analysis<'_> {
     }
 
     /// The steps that Kandev's dialog creates tasks in, that of *Start task* first.
+    #[doc(hidden)]
     pub fn dialog_steps(&self) -> Vec<usize> {
         let (started, mut steps) = (self.start_task_step(), self.unstarted_steps());
         steps.retain(|&step| Some(step) != started);

@@ -16,7 +16,7 @@ use crate::{
 
 impl Draft<'_> {
     /// As [`Session::enforce_again`](crate::Session::enforce_again): [`Self::mend`], and then the verdict.
-    pub async fn enforce(
+    pub(crate) async fn enforce(
         &mut self,
         agent: &impl Agent,
         step: Option<&Step>,

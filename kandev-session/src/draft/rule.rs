@@ -70,7 +70,7 @@ impl Draft<'_> {
     }
 
     /// As [`Session::record_step`](crate::Session::record_step).
-    pub fn record_step(&mut self, step: &Step, next_start: Start) -> Outcome {
+    pub(crate) fn record_step(&mut self, step: &Step, next_start: Start) -> Outcome {
         (self.record.standing.served, self.record.standing.tries) = (None, None);
         (self.record.pending.rule, self.record.pending.rule_deaths) = (NotedRule::None, 0);
         let mut report = self.report(Some(step));
@@ -112,7 +112,7 @@ impl Draft<'_> {
     }
 
     /// As [`Session::record_choice`](crate::Session::record_choice).
-    pub fn record_choice(&mut self, choice: &Settings) -> Outcome {
+    pub(crate) fn record_choice(&mut self, choice: &Settings) -> Outcome {
         let mut report = self.report(None);
         if self.record.is_passthrough {
             report.causes.push(WarningCause::Passthrough);

@@ -19,6 +19,7 @@ impl Board {
     }
 
     /// The first workflow, as an export has it. Keys at their defaults are left out.
+    #[doc(hidden)]
     pub fn to_json(&self) -> Value {
         let mut workflow = json!({"name": "Board"});
         if let Some(default) = self.default {

@@ -79,11 +79,13 @@ pub struct Board {
 
 impl Board {
     /// The numbers of both workflows' steps.
+    #[doc(hidden)]
     pub fn all_steps(&self) -> Range<usize> {
         0..self.columns.len() + self.other.as_ref().map_or(0, |other| other.columns.len())
     }
 
     /// A step's workflow, and the number of that workflow's first step.
+    #[doc(hidden)]
     pub fn workflow_of(&self, step: usize) -> (&Self, usize) {
         match &self.other {
             Some(other) if step >= self.columns.len() => (other, self.columns.len()),
@@ -98,11 +100,13 @@ impl Board {
     }
 
     /// The default profile of a step's workflow.
+    #[doc(hidden)]
     pub fn default_at(&self, step: usize) -> Option<Pin> {
         self.workflow_of(step).0.default
     }
 
     /// The step that this one's `session_target` names.
+    #[doc(hidden)]
     pub fn target(&self, step: usize) -> Option<usize> {
         let Kind::Target(source) = self.column(step).kind else { return None };
         Some(self.workflow_of(step).1 + source)

@@ -9,7 +9,7 @@ use super::chat::model_of;
 use super::prompt::Prepared;
 use super::{Operation, joined, traced};
 use crate::Turn;
-use crate::erased::Reached;
+use crate::dyn_agents::Reached;
 
 pub(super) struct Booked {
     pub(super) turn: Turn,

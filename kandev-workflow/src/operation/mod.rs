@@ -17,8 +17,8 @@ use kandev_session::{
     AgentError, Draft, DraftScope, Outcome, SessionRecord, StoreError, TaskStore, Warning,
 };
 
+use crate::dyn_agents::Reached;
 use crate::engine::Shared;
-use crate::erased::Reached;
 use crate::sessions::Sessions;
 use crate::slots::{Locked, Unsaved};
 use crate::{Error, Task};

@@ -14,7 +14,7 @@ use kandev_session::{
 use tokio::sync::{OwnedMutexGuard, watch};
 
 use super::{Current, Operation, joined};
-use crate::erased::Running;
+use crate::dyn_agents::Running;
 use crate::live_agent::new_token;
 use crate::slots::OpenTurn;
 use crate::{Error, Task, Turn};

@@ -11,7 +11,7 @@ use kandev_session::{
 
 use super::{Current, Operation, cancellable, joined};
 use crate::Error;
-use crate::erased::{Reached, Running};
+use crate::dyn_agents::{Reached, Running};
 use crate::live_agent::{Live, new_token};
 
 /// How many later starts try a conversation that could not be reopened.

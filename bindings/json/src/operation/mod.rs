@@ -37,8 +37,8 @@ requests! {
         /// Whether the host wants `events` with each `patch`.
         #[serde(default)]
         keeps_history: bool,
-        /// The model and options that the host gave the agent's process at its start, without any that failed.
-        /// `initialize` needs it, since the host's list may not show them yet.
+        /// The model and options that the host gave the agent's process at its start, without any that failed, or `{}`.
+        /// Give it in every operation. `initialize` refuses a request without it, since the host's list may not show them yet.
         applied_profile: Option<Configuration>,
     }
 
@@ -139,6 +139,9 @@ type Running = Pin<Box<dyn Future<Output = Ending> + Send>>;
 ///
 /// [`Self::next`] says what the engine needs; the host does it and passes the result to [`Self::answer`],
 /// until the reply's `kind` is `outcome`, `spawned` or `spawn_failed`. It may be dropped at any point.
+///
+/// An operation never asks for a model that the agent's list lacks. Only Rust's own transport tries that, with
+/// ACP's older `session/set_model`.
 ///
 /// ```
 /// let request = r#"{"session": {"task_id": "t", "id": "s", "applied_profile": {}}, "start": "first"}"#;

@@ -32,11 +32,16 @@ replies! {
             events: Option<&'a [Event]>,
         },
         WriteSnapshot { session_id: &'a str, snapshot: &'a Configuration },
+        /// Answer with the option list that the agent last sent, or null. The list may be an out-of-date cache.
         Capabilities,
+        /// Answer with the option list from the agent's reply, or with null if the reply has none. Never answer with a cached list.
         Set { field: &'a Field, value: &'a str },
+        /// Answer with null if no task has this id.
         Task { task_id: &'a str },
+        /// Answer with null if no session has this id.
         Session { session_id: &'a str },
         Launch { launch: &'a SessionToStart },
+        /// Answer with null. A failure here does not fail the spawn.
         Rename { session_id: &'a str, name: &'a str },
     }
 }

@@ -144,7 +144,7 @@ impl AgentProcess {
     }
 
     /// The ways to log in that the agent offers. None is ever used unasked.
-    pub fn auth_methods(&self) -> &[AuthMethod] {
+    pub(crate) fn auth_methods(&self) -> &[AuthMethod] {
         &self.offers.auth_methods
     }
 
@@ -166,15 +166,8 @@ impl AgentProcess {
 
     /// Reopens an earlier conversation, by `session/resume` or else `session/load`. Agents don't keep
     /// all its settings, and most can't reopen one that never had a prompt.
-    pub async fn reopen_session(
-        &self,
-        id: &str,
-        folder: &Path,
-    ) -> Result<AcpSession, ProcessError> {
-        self.reopen(id, folder).await?
-    }
-
-    /// The inner error is the agent's refusal. The outer one is a want of login, or no answer.
+    ///
+    /// The inner error is the agent's refusal. The outer error means that the agent wants a login, or did not answer.
     pub(super) async fn reopen(
         &self,
         id: &str,
@@ -196,7 +189,7 @@ impl AgentProcess {
 
     /// Cancels a session's turn and lets go of it, with `session/close` where the agent offers that. A failure costs only
     /// the agent's memory, so none is reported.
-    pub async fn close_session(&self, session: &AcpSession) {
+    pub(crate) async fn close_session(&self, session: &AcpSession) {
         let mailbox = lock(&self.inbox).open.remove(session.id());
         drop(Canceller(
             mailbox

@@ -129,7 +129,7 @@ impl AgentProcess {
 
     /// The session's last `usage_update`, if one has come since this was last asked. Its cost is the
     /// session's running total.
-    pub fn take_usage(&self, session: &AcpSession) -> Option<Usage> {
+    pub(crate) fn take_usage(&self, session: &AcpSession) -> Option<Usage> {
         self.with_mailbox(session, |mailbox| mailbox.usage.take())?
     }
 
