@@ -29,16 +29,13 @@ pub async fn execute(arguments: &Audit, output: &mut Output) -> Result<Exit, Err
     let checker = policies.kandev_checker(&live::Address::Database(&address))?;
 
     let mut options = AuditOptions::default();
-    options.since = arguments
-        .since
-        .as_deref()
-        .map(|text| moment(text, 0).ok_or(Error::Time("--since")))
-        .transpose()?;
-    options.until = arguments
-        .until
-        .as_deref()
-        .map(|text| moment(text, 1).ok_or(Error::Time("--until")))
-        .transpose()?;
+    if let Some(since) = &arguments.since {
+        options.since = Some(moment(since, 0).ok_or(Error::Time("--since"))?);
+    }
+    if let Some(until) = &arguments.until {
+        // `--until` includes its day.
+        options.until = Some(moment(until, 1).ok_or(Error::Time("--until"))?);
+    }
     if options.until.is_some() && options.until <= options.since {
         return Err(Error::EmptyPeriod);
     }

@@ -1,7 +1,7 @@
 //! `kandev-workflow diff`.
 
 use std::collections::BTreeMap;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
 
 use kandev_acp_model::{Catalogue, Printable};
@@ -11,6 +11,7 @@ use kandev_rules::{Document, Workflow};
 
 use crate::args::{ChangeFormat, Diff};
 use crate::error::{Error, Exit};
+use crate::json::{InFile, Lines};
 use crate::live::Address;
 use crate::output::Output;
 use crate::policies::{Policies, ensure_placed};
@@ -18,163 +19,228 @@ use crate::sources::{self, Source};
 use crate::{input, select};
 
 /// The old documents and the new ones that are compared with each other.
-type Sides<'a> = [Vec<&'a Source>; 2];
+#[derive(Default)]
+struct Group<'a> {
+    old: Vec<&'a Source>,
+    new: Vec<&'a Source>,
+}
 
 enum Compared {
     /// Under `--only-workflows`, neither side is a workflow.
-    Other,
+    NoWorkflow,
     /// The errors have been printed.
     Invalid,
     Changes(Vec<StepChange>),
+}
+
+/// The changes of one group. The name is a file's or a workspace's, and empty for a single comparison.
+struct Changed<'a> {
+    name: &'a str,
+    changes: Vec<StepChange>,
 }
 
 pub fn execute(arguments: &Diff, output: &mut Output) -> Result<Exit, Error> {
     if input::is_standard(&arguments.old) && input::is_standard(&arguments.new) {
         return Err(Error::SharedInput);
     }
-    let [old, new] = read(arguments)?;
+    let (old, new) = read(arguments)?;
     if old.is_empty() && new.is_empty() && !arguments.only_workflows {
-        let names = [&arguments.old, &arguments.new].map(|path| sources::name(path));
-        return Err(Error::NoWorkflowIn(names.join(" or ")));
+        let names =
+            format!("{} or {}", sources::name(&arguments.old), sources::name(&arguments.new));
+        return Err(Error::NoWorkflowIn(names));
     }
     for source in new.iter().filter(|source| !source.bytes.is_empty()) {
         ensure_placed(&source.checker, &source.name)?;
     }
-    let groups = grouped([&arguments.old, &arguments.new], [&old, &new]);
-    let compared = Vec::from_iter(
-        groups.into_iter().map(|(file, sides)| (file, compare(&sides, arguments.only_workflows))),
-    );
-    let is_invalid = compared.iter().any(|(_, comparison)| matches!(comparison, Compared::Invalid));
+    let mut has_workflow = false;
+    let mut is_invalid = false;
+    let mut changed = Vec::new();
+    for (name, group) in grouped(arguments, &old, &new) {
+        match compare(&group, arguments.only_workflows) {
+            Compared::NoWorkflow => continue,
+            Compared::Invalid => is_invalid = true,
+            Compared::Changes(changes) if changes.is_empty() => {}
+            Compared::Changes(changes) => changed.push(Changed { name, changes }),
+        }
+        has_workflow = true;
+    }
     if arguments.format != ChangeFormat::Json {
-        if compared.iter().all(|(_, comparison)| matches!(comparison, Compared::Other)) {
+        if !has_workflow {
             return Ok(Exit::Success);
         }
-        arguments.title.iter().try_for_each(|title| heading(title, arguments.format, output))?;
+        if let Some(title) = &arguments.title {
+            heading(title, arguments.format, output)?;
+        }
     }
     if is_invalid {
         return Ok(Exit::Findings);
     }
-    let changed = compared.iter().filter_map(|(file, comparison)| match comparison {
-        Compared::Changes(changes) if !changes.is_empty() => Some((*file, &changes[..])),
-        _ => None,
-    });
-    let changed = Vec::from_iter(changed);
-    print(&changed, arguments, output)?;
+    print(&changed, arguments.format, output)?;
     Ok(if arguments.exit_code && !changed.is_empty() { Exit::Findings } else { Exit::Success })
 }
 
-/// A Kandev that is compared with files shows only the workflows that those have.
-fn read(arguments: &Diff) -> Result<[Vec<Source>; 2], Error> {
-    // The new version's policy is for both.
-    let mut policies = [Policies::none(), Policies::new(&arguments.checks)];
-    let (paths, mut sides) = ([&arguments.old, &arguments.new], <[Vec<Source>; 2]>::default());
-    let is_live = paths.map(|path| Address::of(path).is_some());
-    for side in if is_live[0] { [1, 0] } else { [0, 1] } {
-        let Some(address) = Address::of(paths[side]) else {
-            sides[side] = sources::read(paths[side], &mut policies[side])?;
-            continue;
-        };
-        let ((_, kandev), mut names) = (address.read()?, Vec::new());
-        for file in sides[1 - side].iter_mut().filter(|_| !is_live[1 - side]) {
-            if let Ok(document) = Document::read_bytes(&file.bytes).into_valid() {
-                names
-                    .extend(document.workflows().iter().map(|workflow| workflow.name().to_owned()));
-                file.bytes = kandev.completed(&document).into_bytes();
-            }
+/// The old documents and the new ones. The new side's policy is for both, so the old side is read without any.
+fn read(arguments: &Diff) -> Result<(Vec<Source>, Vec<Source>), Error> {
+    let old_policies = &mut Policies::none();
+    let new_policies = &mut Policies::new(&arguments.checks);
+    match (Address::of(&arguments.old), Address::of(&arguments.new)) {
+        (None, None) => Ok((
+            sources::read(&arguments.old, old_policies)?,
+            sources::read(&arguments.new, new_policies)?,
+        )),
+        (Some(old), Some(new)) => {
+            Ok((all_boards(&old, old_policies)?, all_boards(&new, new_policies)?))
         }
-        if !is_live[1 - side] && sides[1 - side].iter().all(|file| file.bytes.is_empty()) {
-            return Err(Error::NoWorkflowIn(sources::name(paths[1 - side])));
+        (Some(old), None) => {
+            let mut files = sources::read(&arguments.new, new_policies)?;
+            Ok((boards_like(&mut files, &arguments.new, &old, old_policies)?, files))
         }
-        let text = |board: &StoredBoard| {
-            (is_live[1 - side] || names.contains(&board.name)).then(|| kandev.described(board))
-        };
-        sides[side] = sources::of_kandev(&kandev, &policies[side].kandev_checker(&address)?, text);
+        (None, Some(new)) => {
+            let mut files = sources::read(&arguments.old, old_policies)?;
+            let boards = boards_like(&mut files, &arguments.old, &new, new_policies)?;
+            Ok((files, boards))
+        }
     }
-    Ok(sides)
 }
 
-/// Two folders are compared file by file, and a Kandev workspace by workspace. Otherwise all workflows are matched by name.
-fn grouped<'a>(paths: [&Path; 2], sides: [&'a [Source]; 2]) -> BTreeMap<&'a str, Sides<'a>> {
-    let is_live = paths.map(|path| Address::of(path).is_some());
-    let is_split = if paths.iter().all(|path| path.is_dir()) { [true; 2] } else { is_live };
-    let mut groups = BTreeMap::<&str, Sides<'_>>::new();
-    for side in [0, 1].into_iter().filter(|&side| is_split[side]) {
-        sides[side]
-            .iter()
-            .for_each(|source| groups.entry(&source.place).or_default()[side].push(source));
+fn all_boards(address: &Address<'_>, policies: &mut Policies) -> Result<Vec<Source>, Error> {
+    let (_, kandev) = address.read()?;
+    let checker = policies.kandev_checker(address)?;
+    Ok(sources::of_kandev(&kandev, &checker, |board| Some(kandev.described(board))))
+}
+
+/// The boards of a Kandev that have the name of a workflow in the files at `path`. The files get the options of that
+/// Kandev's profiles, which an export may leave out, so that those don't count as a change.
+fn boards_like(
+    files: &mut [Source],
+    path: &Path,
+    address: &Address<'_>,
+    policies: &mut Policies,
+) -> Result<Vec<Source>, Error> {
+    let (_, kandev) = address.read()?;
+    if files.iter().all(|file| file.bytes.is_empty()) {
+        return Err(Error::NoWorkflowIn(sources::name(path)));
+    }
+    let mut names = Vec::new();
+    for file in files {
+        if let Ok(document) = Document::read_bytes(&file.bytes).into_valid() {
+            names.extend(document.workflows().iter().map(|workflow| workflow.name().to_owned()));
+            file.bytes = kandev.completed(&document).into_bytes();
+        }
+    }
+    let text_if_named =
+        |board: &StoredBoard| names.contains(&board.name).then(|| kandev.described(board));
+    Ok(sources::of_kandev(&kandev, &policies.kandev_checker(address)?, text_if_named))
+}
+
+/// Two folders are compared file by file, and a Kandev workspace by workspace. Otherwise all workflows form one group.
+fn grouped<'a>(
+    arguments: &Diff,
+    old: &'a [Source],
+    new: &'a [Source],
+) -> BTreeMap<&'a str, Group<'a>> {
+    let are_folders = arguments.old.is_dir() && arguments.new.is_dir();
+    let splits_old = are_folders || Address::of(&arguments.old).is_some();
+    let splits_new = are_folders || Address::of(&arguments.new).is_some();
+    let mut groups = BTreeMap::<&str, Group<'_>>::new();
+    if splits_old {
+        for source in old {
+            groups.entry(&source.place).or_default().old.push(source);
+        }
+    }
+    if splits_new {
+        for source in new {
+            groups.entry(&source.place).or_default().new.push(source);
+        }
     }
     if groups.is_empty() {
-        groups.insert("", Sides::default());
+        groups.insert("", Group::default());
     }
-    for side in [0, 1].into_iter().filter(|&side| !is_split[side]) {
-        groups.values_mut().for_each(|group| group[side].extend(sides[side]));
+    // A side that isn't split is compared as a whole with each group of the other.
+    for group in groups.values_mut() {
+        if !splits_old {
+            group.old.extend(old);
+        }
+        if !splits_new {
+            group.new.extend(new);
+        }
     }
     groups
 }
 
-fn compare(sides: &Sides<'_>, only_workflows: bool) -> Compared {
-    let (mut workflows, mut has_workflow, mut is_invalid) =
-        (<[Vec<Workflow>; 2]>::default(), false, false);
-    for (sources, workflows) in sides.iter().zip(&mut workflows) {
-        for source in sources {
-            let reading = Document::read_bytes(&source.bytes);
-            let is_other = only_workflows && !reading.is_workflow();
-            has_workflow |= !is_other;
-            // Git stands `/dev/null` in for a file that is new or gone.
-            if !is_other && !source.bytes.is_empty() {
-                let document = select::valid_document(&reading, &source.name);
-                is_invalid |= document.is_none();
-                workflows.extend(document.into_iter().flat_map(Document::workflows).cloned());
-            }
+/// What the documents on one side of a group hold.
+#[derive(Default)]
+struct Side {
+    workflows: Vec<Workflow>,
+    has_workflow_file: bool,
+    is_invalid: bool,
+}
+
+fn read_side(sources: &[&Source], only_workflows: bool) -> Side {
+    let mut side = Side::default();
+    for source in sources {
+        let reading = Document::read_bytes(&source.bytes);
+        if only_workflows && !reading.is_workflow() {
+            continue;
+        }
+        side.has_workflow_file = true;
+        // Git stands `/dev/null` in for a file that is new or gone.
+        if source.bytes.is_empty() {
+            continue;
+        }
+        match select::valid_document(&reading, &source.name) {
+            Some(document) => side.workflows.extend_from_slice(document.workflows()),
+            None => side.is_invalid = true,
         }
     }
-    match sides[1].first().or(sides[0].first()).filter(|_| has_workflow) {
-        None => Compared::Other,
-        Some(_) if is_invalid => Compared::Invalid,
-        Some(source) => Compared::Changes(source.checker.diff(&workflows[0], &workflows[1])),
+    side
+}
+
+fn compare(group: &Group<'_>, only_workflows: bool) -> Compared {
+    let old = read_side(&group.old, only_workflows);
+    let new = read_side(&group.new, only_workflows);
+    let Some(source) = group.new.first().or(group.old.first()) else { return Compared::NoWorkflow };
+    if !old.has_workflow_file && !new.has_workflow_file {
+        Compared::NoWorkflow
+    } else if old.is_invalid || new.is_invalid {
+        Compared::Invalid
+    } else {
+        Compared::Changes(source.checker.diff(&old.workflows, &new.workflows))
     }
 }
 
-fn heading(title: &str, format: ChangeFormat, output: &mut Output) -> std::io::Result<()> {
+fn heading(title: &str, format: ChangeFormat, output: &mut Output) -> io::Result<()> {
     match format {
         ChangeFormat::Markdown => writeln!(output, "## {}\n", render::markdown(title)),
         _ => writeln!(output, "# {}\n", Printable(title)),
     }
 }
 
-/// Each file's changes; its name is a workspace's for a Kandev, and empty for a single comparison.
-fn print(
-    changed: &[(&str, &[StepChange])],
-    arguments: &Diff,
-    output: &mut Output,
-) -> Result<(), Error> {
-    let render = match arguments.format {
+fn print(changed: &[Changed<'_>], format: ChangeFormat, output: &mut Output) -> io::Result<()> {
+    let render = match format {
         ChangeFormat::Text => render::changes,
         ChangeFormat::Markdown => render::changes_as_markdown,
         ChangeFormat::Json => {
-            write!(output, r#"{{"changes": ["#)?;
-            for (at, (file, change)) in changed
-                .iter()
-                .flat_map(|(file, all)| all.iter().map(move |change| (file, change)))
-                .enumerate()
-            {
-                if file.is_empty() {
-                    output.json_item(at, change)?
-                } else {
-                    output.json_item_in(file, at, change)?
-                }
-            }
-            return Ok(writeln!(output, "\n]}}")?);
+            let changes = Lines(|| {
+                changed.iter().flat_map(|group| {
+                    group.changes.iter().map(|item| InFile { file: group.name, item })
+                })
+            });
+            return output.json(&BTreeMap::from([("changes", changes)]));
         }
     };
-    for (index, (file, changes)) in
-        changed.iter().chain(changed.is_empty().then_some(&("", &[][..]))).enumerate()
-    {
-        write!(output, "{}", if index == 0 { "" } else { "\n" })?;
-        if !file.is_empty() {
-            heading(file, arguments.format, output)?;
+    if changed.is_empty() {
+        // This says that nothing has changed.
+        return write!(output, "{}", render(&[], Catalogue::builtin()));
+    }
+    for (index, group) in changed.iter().enumerate() {
+        if index > 0 {
+            writeln!(output)?;
         }
-        write!(output, "{}", render(changes, Catalogue::builtin()))?;
+        if !group.name.is_empty() {
+            heading(group.name, format, output)?;
+        }
+        write!(output, "{}", render(&group.changes, Catalogue::builtin()))?;
     }
     Ok(())
 }

@@ -3,13 +3,15 @@
 use std::io::{self, Write};
 
 use kandev_acp_model::Printable;
-use kandev_lint::{Checker, render};
+use kandev_lint::{Checker, Overview, render};
 use kandev_pathflow::Analysis;
-use kandev_rules::{Document, Reading, Step, Workflow};
+use kandev_rules::{Document, Reading, Workflow};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::args::{Explain, Format, Selected};
 use crate::error::{Error, Exit};
+use crate::json::{InFile, Lines};
 use crate::output::Output;
 use crate::policies::{Policies, ensure_placed};
 use crate::{select, sources};
@@ -32,27 +34,19 @@ fn analysed(
         return Err(Error::NoWorkflowIn(sources::name(&arguments.file)));
     }
     let readings = Vec::from_iter(sources.iter().map(|source| Document::read_bytes(&source.bytes)));
-    let valid = sources.iter().zip(&readings);
-    let valid = Vec::from_iter(valid.filter_map(|(source, reading)| {
-        Some((source, reading, select::valid_document(reading, &source.name)?))
-    }));
+    let mut valid = Vec::new();
+    for (source, reading) in sources.iter().zip(&readings) {
+        if let Some(document) = select::valid_document(reading, &source.name) {
+            valid.push((source, reading, document));
+        }
+    }
     let exit = if valid.len() < sources.len() { Exit::Findings } else { Exit::Success };
     if valid.is_empty() {
         return Ok(exit);
     }
-    let workflows = valid.iter().flat_map(|(.., document)| document.workflows());
-    if let Some(name) = arguments
-        .workflow
-        .as_deref()
-        .filter(|name| !workflows.clone().any(|workflow| workflow.name() == *name))
-    {
-        return Err(Error::unknown("workflow", name, workflows.map(Workflow::name)));
-    }
-    // It is enough that one document knows the name.
-    let family = arguments.family.as_ref().and_then(|name| {
-        valid.iter().map(|(.., document)| select::family(name, document)).reduce(Result::or)
-    });
-    let family = family.transpose()?;
+    let documents = Vec::from_iter(valid.iter().map(|&(.., document)| document));
+    let family = ensure_names_are_known(arguments, &documents)?;
+
     let mut all = Vec::new();
     for (source, reading, document) in valid {
         let Ok(workflows) = select::workflows(document, arguments.workflow.as_deref()) else {
@@ -68,19 +62,34 @@ fn analysed(
             .collect();
         all.push(Analysed { name: &source.name, checker, reading, analyses });
     }
-    show(&all).map(|()| exit)
+    show(&all)?;
+    Ok(exit)
+}
+
+/// Fails unless some document has the workflow and knows the family that were asked for. Gives that family's id.
+fn ensure_names_are_known<'a>(
+    arguments: &'a Selected,
+    documents: &[&Document],
+) -> Result<Option<&'a str>, Error> {
+    let workflow_names =
+        documents.iter().flat_map(|document| document.workflows()).map(Workflow::name);
+    if let Some(name) = &arguments.workflow
+        && !workflow_names.clone().any(|known| known == name)
+    {
+        return Err(Error::unknown("workflow", name, workflow_names));
+    }
+    let Some(name) = &arguments.family else { return Ok(None) };
+    documents.iter().map(|document| select::family(name, document)).reduce(Result::or).transpose()
 }
 
 pub fn graph(arguments: &Selected, output: &mut Output) -> Result<Exit, Error> {
-    analysed(arguments, |all| {
-        for (index, document) in all.iter().enumerate() {
-            if all.len() > 1 {
-                writeln!(
-                    output,
-                    "{}%% {}",
-                    if index == 0 { "" } else { "\n" },
-                    Printable(document.name)
-                )?;
+    analysed(arguments, |documents| {
+        for (index, document) in documents.iter().enumerate() {
+            if index > 0 {
+                writeln!(output)?;
+            }
+            if documents.len() > 1 {
+                writeln!(output, "%% {}", Printable(document.name))?;
             }
             write!(output, "{}", document.checker.flowchart(document.reading, &document.analyses))?;
         }
@@ -88,82 +97,95 @@ pub fn graph(arguments: &Selected, output: &mut Output) -> Result<Exit, Error> {
     })
 }
 
-/// A workflow in its document, and the one step of it that is asked about.
-type Asked<'a> = (&'a Analysed<'a>, &'a Analysis<'a>, Option<usize>);
+/// A workflow to explain.
+struct Asked<'a> {
+    document: &'a Analysed<'a>,
+    analysis: &'a Analysis<'a>,
+    /// The index of the step that `--step` names.
+    step: Option<usize>,
+}
+
+impl<'a> Asked<'a> {
+    fn overview(&self) -> Overview<'a> {
+        self.document.checker.overview(self.analysis)
+    }
+}
 
 pub fn table(arguments: &Explain, output: &mut Output) -> Result<Exit, Error> {
-    analysed(&arguments.selected, |all| {
-        let mut asked: Vec<Asked<'_>> = all
-            .iter()
-            .flat_map(|document| {
-                document.analyses.iter().map(move |analysis| (document, analysis, None))
-            })
-            .collect();
+    analysed(&arguments.selected, |documents| {
+        let mut asked = Vec::new();
+        for document in documents {
+            for analysis in &document.analyses {
+                asked.push(Asked { document, analysis, step: None });
+            }
+        }
         let has_headings = asked.len() > 1;
         if let Some(name) = &arguments.step {
-            select::step(
-                asked.iter().flat_map(|(_, analysis, _)| analysis.workflow().steps()),
-                name,
-            )?;
-            asked.retain_mut(|(_, analysis, step)| {
-                *step = analysis
-                    .workflow()
-                    .steps()
-                    .iter()
-                    .position(|candidate| Step::is_named(candidate, name));
-                step.is_some()
-            });
+            select::step(asked.iter().flat_map(|asked| asked.analysis.workflow().steps()), name)?;
+            for asked in &mut asked {
+                asked.step =
+                    asked.analysis.workflow().steps().iter().position(|step| step.is_named(name));
+            }
+            asked.retain(|asked| asked.step.is_some());
         }
         if arguments.format == Format::Json {
             return Ok(json(&asked, output)?);
         }
-        for (index, &(document, analysis, step)) in asked.iter().enumerate() {
+        for (index, asked) in asked.iter().enumerate() {
+            if index > 0 {
+                writeln!(output)?;
+            }
             if has_headings {
-                let (gap, name) = (if index == 0 { "" } else { "\n" }, analysis.workflow().name());
-                let heading = match document.name {
-                    _ if all.len() == 1 => name.to_owned(),
+                let name = asked.analysis.workflow().name();
+                let heading = match asked.document.name {
+                    _ if documents.len() == 1 => name.to_owned(),
                     file if file.ends_with(name) => file.to_owned(),
                     file => format!("{file}: {name}"),
                 };
-                writeln!(output, "{gap}# {}\n", Printable(&heading))?;
+                writeln!(output, "# {}\n", Printable(&heading))?;
             }
-            let overview = document.checker.overview(analysis);
-            let overview = if step.is_some() { overview.with_sights() } else { overview };
-            write!(output, "{}", render::table(&overview, step))?;
+            let mut overview = asked.overview();
+            if asked.step.is_some() {
+                overview = overview.with_sights();
+            }
+            write!(output, "{}", render::table(&overview, asked.step))?;
         }
         Ok(())
     })
 }
 
+#[derive(Serialize)]
+struct JsonAnswer<Rows, Steps> {
+    rows: Rows,
+    steps: Steps,
+    workflows: Vec<Value>,
+}
+
 fn json(asked: &[Asked<'_>], output: &mut Output) -> io::Result<()> {
-    write!(output, r#"{{"rows": ["#)?;
-    let mut overviews = asked
-        .iter()
-        .map(|&(document, analysis, _)| document.checker.overview(analysis).with_sights())
-        .peekable();
-    // A row doesn't name its workflow, so only one workflow can have them.
-    if let (Some(&(Analysed { checker, .. }, analysis, step)), Some(overview)) =
-        (asked.first(), overviews.peek())
-    {
-        let families: Vec<&str> = match &checker.assumptions().family {
-            Some(family) => vec![family],
-            None => analysis.families().collect(),
-        };
-        for (index, row) in
-            families.iter().flat_map(|family| overview.rows(family, step)).enumerate()
-        {
-            output.json_item(index, &row)?;
-        }
+    let overviews =
+        Vec::from_iter(asked.iter().map(|asked| (asked, asked.overview().with_sights())));
+    // A row doesn't name its workflow, so only the first workflow has rows.
+    let rows = Lines(|| {
+        overviews.iter().take(1).flat_map(|(asked, overview)| {
+            let families = match &asked.document.checker.assumptions().family {
+                Some(family) => vec![family.as_str()],
+                None => asked.analysis.families().collect(),
+            };
+            families.into_iter().flat_map(|family| overview.rows(family, asked.step))
+        })
+    });
+    let steps = Lines(|| {
+        overviews.iter().flat_map(|(asked, overview)| {
+            overview.steps(asked.step).map(|item| InFile { file: asked.document.name, item })
+        })
+    });
+    let mut workflows = Vec::new();
+    for (asked, overview) in &overviews {
+        workflows.push(json!({
+            "file": asked.document.name,
+            "workflow": asked.analysis.workflow().name(),
+            "conversations": overview.conversations(),
+        }));
     }
-    write!(output, "\n], \"steps\": [")?;
-    let (mut numbers, mut counts) = (0.., Vec::new());
-    for (&(document, analysis, step), overview) in asked.iter().zip(overviews) {
-        let file = document.name;
-        overview
-            .steps(step)
-            .zip(&mut numbers)
-            .try_for_each(|(step_overview, at)| output.json_item_in(file, at, &step_overview))?;
-        counts.push(json!({"file": file, "workflow": analysis.workflow().name(), "conversations": overview.conversations()}));
-    }
-    writeln!(output, "\n], \"workflows\": {}}}", Value::from(counts))
+    output.json(&JsonAnswer { rows, steps, workflows })
 }

@@ -6,12 +6,11 @@ use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 
 use kandev_host::acp::{Relay, Watcher};
-use kandev_lint::Policy;
 use kandev_live::{Guard, Guarded, PolicySource, Server};
 
 use crate::error::Error;
-use crate::policies::FILE_NAME;
-use crate::{args, input, live};
+use crate::policies::{self, FILE_NAME};
+use crate::{args, live};
 
 const RECORDS_FOLDER: &str = "kandev-workflow-guard";
 
@@ -90,10 +89,7 @@ fn policy_source(named: Option<PathBuf>) -> PolicySource {
                 _ => home.join(FILE_NAME),
             },
         };
-        let text = input::text(&path).map_err(|error| error.to_string())?;
-        let policy: Policy = text.parse().map_err(|cause| {
-            Error::Policy { file: path.display().to_string(), cause }.to_string()
-        })?;
+        let policy = policies::read_file(&path).map_err(|error| error.to_string())?;
         Ok(Some(Arc::new(policy)))
     })
 }

@@ -52,12 +52,14 @@ pub enum Origin {
 
 /// The named files, and those under the named folders.
 pub fn files(paths: &[PathBuf]) -> impl Iterator<Item = Result<(PathBuf, Origin), Error>> {
-    paths.iter().flat_map(|path| {
-        let found = path.is_dir().then(|| {
-            walk(path).filter(|entry| entry.as_ref().map_or(true, |file| may_be_workflow(file)))
-        });
-        let named = found.is_none().then(|| Ok((path.clone(), Origin::Named)));
-        found.into_iter().flatten().map(|path| Ok((path?, Origin::Found))).chain(named)
+    paths.iter().flat_map(|path| -> Box<dyn Iterator<Item = _>> {
+        if !path.is_dir() {
+            return Box::new(std::iter::once(Ok((path.clone(), Origin::Named))));
+        }
+        Box::new(walk(path).filter_map(|entry| match entry {
+            Ok(file) => may_be_workflow(&file).then_some(Ok((file, Origin::Found))),
+            Err(error) => Some(Err(error)),
+        }))
     })
 }
 
@@ -84,11 +86,12 @@ pub fn text(path: &Path) -> Result<String, Error> {
 /// Absolute, in its real folder. The file itself may be a link, or not exist yet.
 pub fn placed(path: &Path) -> PathBuf {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    let real = path
-        .parent()
-        .zip(path.file_name())
-        .and_then(|(folder, name)| Some(folder.canonicalize().ok()?.join(name)));
-    real.unwrap_or(path)
+    if let (Some(folder), Some(name)) = (path.parent(), path.file_name())
+        && let Ok(real_folder) = folder.canonicalize()
+    {
+        return real_folder.join(name);
+    }
+    path
 }
 
 /// Each absolute path that a file has through the links in this one, [`placed`] first.

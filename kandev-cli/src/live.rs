@@ -34,18 +34,12 @@ pub enum Address<'a> {
 impl<'a> Address<'a> {
     /// `None` for anything that is no URL and no SQLite file.
     pub fn of(path: &'a Path) -> Option<Self> {
-        const SQLITE: &[u8; 16] = b"SQLite format 3\0";
-        let (text, mut header) = (path.to_str()?, [0; SQLITE.len()]);
+        let text = path.to_str()?;
         match text.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase()).as_deref() {
             Some("http" | "https") => Some(Self::Server(text)),
             Some("postgres" | "postgresql") => Some(Self::Database(text)),
-            // A pipe must not lose its first bytes.
-            _ if !path.is_file() => None,
-            _ => File::open(path)
-                .and_then(|mut file| file.read_exact(&mut header))
-                .ok()
-                .filter(|()| header == *SQLITE)
-                .map(|()| Self::Database(text)),
+            _ if is_sqlite(path) => Some(Self::Database(text)),
+            _ => None,
         }
     }
 
@@ -61,15 +55,11 @@ impl<'a> Address<'a> {
                 ["localhost", "127.0.0.1", "[::1]"].contains(&host)
             }
             Self::Database(path) => {
+                let Ok(path) = Path::new(path).canonicalize() else { return false };
                 let real = |path: PathBuf| path.canonicalize().ok();
-                let is_named = crate::local_database::find()
-                    .ok()
-                    .and_then(real)
-                    .is_some_and(|found| Some(found) == real(path.into()));
-                is_named
-                    || real(path.into())
-                        .zip(home().and_then(real))
-                        .is_some_and(|(path, home)| path.starts_with(home))
+                let configured = crate::local_database::find().ok().and_then(real);
+                let is_in_home = home().and_then(real).is_some_and(|home| path.starts_with(home));
+                is_in_home || configured == Some(path)
             }
         }
     }
@@ -85,8 +75,19 @@ impl<'a> Address<'a> {
     }
 }
 
+fn is_sqlite(path: &Path) -> bool {
+    const HEADER: [u8; 16] = *b"SQLite format 3\0";
+    let mut start = [0; HEADER.len()];
+    // Only a plain file is opened, since a pipe would lose its first bytes.
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start == HEADER
+}
+
 pub fn tell_notes(notes: &[String]) {
-    notes.iter().for_each(|note| tell(&format!("note: {note}")));
+    for note in notes {
+        tell(&format!("note: {note}"));
+    }
 }
 
 #[cfg(feature = "server")]

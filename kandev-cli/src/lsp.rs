@@ -17,9 +17,12 @@ use crate::policies::{MOST_SEARCHED, Policies, Stamp, stamp};
 const REST: Duration = Duration::from_millis(300);
 const RESTS_FOR_ONE_LOOK: u32 = 20;
 
-/// What the workflows beside one use of their policy. Searching for them at each key would be slow.
+/// What the other workflows under a file's policy use of that policy. It is kept, since searching for them at each
+/// keystroke would be slow.
 struct Others {
+    /// The policy's revision that this was worked out for.
     revision: u64,
+    /// `None` if there is no policy, or there were too many files to search.
     usage: Option<PolicyUsage>,
     /// The policy's folder, unless no file there can matter.
     folder: Option<PathBuf>,
@@ -30,64 +33,76 @@ struct Others {
 
 impl Others {
     fn of(file: &Path, policies: &Policies, revision: u64, has_entries: bool) -> Self {
-        let (this_file, policy, mut usage) =
-            (input::placed(file), policies.find(file), PolicyUsage::default());
-        let folder =
-            policy.as_deref().and_then(Path::parent).filter(|_| has_entries).map(Path::to_owned);
         let mut others = Self {
             revision,
             usage: None,
-            folder,
+            folder: None,
             files: Vec::new(),
             looks_again_at: Instant::now(),
         };
-        others.has_news(file);
-        let is_searched = policy.is_some_and(|policy| {
-            policies.complete(&policy, &mut usage, |other| other == this_file)
-        });
-        Self { usage: is_searched.then_some(usage), ..others }
+        let Some(policy) = policies.find(file) else { return others };
+        if has_entries {
+            others.folder = policy.parent().map(Path::to_owned);
+        }
+        others.files = others.look_at_files(file);
+        let this_file = input::placed(file);
+        let mut usage = PolicyUsage::default();
+        if policies.complete(&policy, &mut usage, |other| other == this_file) {
+            others.usage = Some(usage);
+        }
+        others
     }
 
-    fn has_news(&mut self, file: &Path) -> bool {
+    fn has_changed(&mut self, file: &Path) -> bool {
+        Instant::now() >= self.looks_again_at && self.look_at_files(file) != self.files
+    }
+
+    fn look_at_files(&mut self, file: &Path) -> Vec<(PathBuf, Stamp)> {
+        let Some(folder) = &self.folder else { return Vec::new() };
         let start = Instant::now();
-        if start < self.looks_again_at {
-            return false;
+        let this_file = input::placed(file);
+        let mut files = Vec::new();
+        for path in input::walk(folder).flatten().take(MOST_SEARCHED) {
+            if input::may_be_workflow(&path) && path != this_file {
+                let stamp = stamp(&path);
+                files.push((path, stamp));
+            }
         }
-        let (this_file, found) =
-            (input::placed(file), self.folder.iter().flat_map(|folder| input::walk(folder)));
-        let others = found
-            .flatten()
-            .take(MOST_SEARCHED)
-            .filter(|path| input::may_be_workflow(path) && *path != this_file);
-        let files = Vec::from_iter(others.map(|path| (path.clone(), stamp(&path))));
         self.looks_again_at = Instant::now() + REST.max(start.elapsed() * RESTS_FOR_ONE_LOOK);
-        std::mem::replace(&mut self.files, files) != self.files
+        files
     }
 }
 
 pub fn execute(checks: &Checks) -> Result<Exit, Error> {
-    let (mut policies, hasher) = (Policies::new(checks), RandomState::new());
-    let mut beside = HashMap::<PathBuf, Others>::new();
+    let mut policies = Policies::new(checks);
+    let hasher = RandomState::new();
+    let mut others_by_file = HashMap::<PathBuf, Others>::new();
     let server = LanguageServer::new(move |path| {
-        let (path, mut setting) = (path.unwrap_or(Path::new("-")), FileSetup::default());
-        match policies.of(path).map(|loaded| (loaded.checker(path), loaded.revision)) {
-            Ok((checker, revision)) => {
-                let known = beside.remove(path).and_then(|mut cached| {
-                    (cached.revision == revision && !cached.has_news(path)).then_some(cached)
-                });
-                let has_entries = || !checker.check_policy(&PolicyUsage::default()).is_empty();
-                let others =
-                    known.unwrap_or_else(|| Others::of(path, &policies, revision, has_entries()));
-                (setting.checker, setting.usage) = (checker, others.usage.clone());
-                setting.revision = hasher.hash_one((revision, &others.usage));
-                beside.insert(path.to_owned(), others);
-            }
+        let path = path.unwrap_or(Path::new("-"));
+        let mut setup = FileSetup::default();
+        let loaded = match policies.of(path) {
+            Ok(loaded) => loaded,
             Err(error) => {
                 let trouble = format!("this file is checked without its policy: {error}");
-                (setting.revision, setting.trouble) = (hasher.hash_one(&trouble), Some(trouble));
+                setup.revision = hasher.hash_one(&trouble);
+                setup.trouble = Some(trouble);
+                return setup;
             }
+        };
+        let revision = loaded.revision;
+        setup.checker = loaded.checker(path);
+        let is_current = match others_by_file.get_mut(path) {
+            Some(others) => others.revision == revision && !others.has_changed(path),
+            None => false,
+        };
+        if !is_current {
+            let has_entries = !setup.checker.check_policy(&PolicyUsage::default()).is_empty();
+            others_by_file
+                .insert(path.to_owned(), Others::of(path, &policies, revision, has_entries));
         }
-        setting
+        setup.usage = others_by_file.get(path).and_then(|others| others.usage.clone());
+        setup.revision = hasher.hash_one((revision, &setup.usage));
+        setup
     });
     match serve(server) {
         Err(ServeError::Abrupt) => Ok(Exit::Findings),

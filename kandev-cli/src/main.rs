@@ -16,6 +16,7 @@ mod help;
 mod init;
 mod input;
 mod interrupt;
+mod json;
 mod live;
 mod local_database;
 #[cfg(feature = "lsp")]

@@ -1,11 +1,11 @@
 //! Standard output.
 
-use std::io::{self, BufWriter, ErrorKind, Stdout, Write};
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, Stdout, Write};
 
 use anstream::{AutoStream, ColorChoice};
 use kandev_acp_model::{Configuration, Printable};
-use kandev_lint::render::Style;
-use kandev_session::{Total, Totals};
+use kandev_lint::render::{Columns, Style};
+use kandev_session::Totals;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -29,26 +29,15 @@ impl Output {
         writeln!(self)
     }
 
-    /// One item of a JSON list that is written as it grows, on a line of its own.
-    pub fn json_item(&mut self, index: usize, item: &impl Serialize) -> io::Result<()> {
-        write!(self, "{}\n  ", if index == 0 { "" } else { "," })?;
-        Ok(serde_json::to_writer(self, item)?)
-    }
-
-    /// The same, with a `file` beside the item's own fields.
-    pub fn json_item_in(
-        &mut self,
-        file: &str,
-        index: usize,
-        item: &impl Serialize,
-    ) -> io::Result<()> {
-        #[derive(Serialize)]
-        struct InFile<'a, T> {
-            file: &'a str,
-            #[serde(flatten)]
-            item: T,
+    /// Writes a document or a patch: byte for byte to a pipe or a file, and with control characters escaped to a terminal.
+    pub fn document(&mut self, text: &str) -> io::Result<()> {
+        if !io::stdout().is_terminal() {
+            return self.write_all(text.as_bytes());
         }
-        self.json_item(index, &InFile { file, item })
+        for line in text.lines() {
+            writeln!(self, "{}", Printable(line))?;
+        }
+        Ok(())
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
@@ -92,30 +81,22 @@ pub fn configuration_text(values: &Configuration) -> String {
     if values.is_empty() { "(none)".to_owned() } else { values.to_string() }
 }
 
-/// One very long name doesn't widen the whole table.
-pub fn column_width<'a>(names: impl Iterator<Item = &'a str>) -> usize {
-    names.map(|name| name.chars().count()).max().unwrap_or(0).min(32)
-}
-
 /// A table after a blank line, or nothing if no agent reported a cost or tokens.
 pub fn write_totals(totals: &Totals, output: &mut Output) -> io::Result<()> {
-    let name = |name: &Option<String>| Printable(name.as_deref().unwrap_or("unknown")).to_string();
-    let row = |total: &Total| {
+    if totals.as_slice().iter().all(|total| total.cost.is_none() && total.tokens.is_none()) {
+        return Ok(());
+    }
+    let mut table = Columns::default();
+    table.add_row(["Agent", "Model", "Turns", "Cost"]);
+    for total in totals.as_slice() {
         let cost = match (&total.cost, total.turns_without_cost) {
             (None, _) => "unknown".to_owned(),
             (Some(cost), 0) => cost.to_string(),
             (Some(cost), unknown) => format!("{cost}, and unknown for {unknown}"),
         };
-        [name(&total.family), name(&total.model), total.turns.to_string(), cost]
-    };
-    let mut rows = vec![["Agent", "Model", "Turns", "Cost"].map(str::to_owned)];
-    rows.extend(totals.as_slice().iter().map(row));
-    if totals.as_slice().iter().all(|total| total.cost.is_none() && total.tokens.is_none()) {
-        return Ok(());
+        let family = total.family.as_deref().unwrap_or("unknown");
+        let model = total.model.as_deref().unwrap_or("unknown");
+        table.add_row([family, model, &total.turns.to_string(), &cost]);
     }
-    let [agents, models] = [0, 1].map(|at| column_width(rows.iter().map(|row| row[at].as_str())));
-    writeln!(output)?;
-    rows.iter().try_for_each(|[agent, model, turns, cost]| {
-        writeln!(output, "{agent:agents$}  {model:models$}  {turns:5}  {cost}")
-    })
+    write!(output, "\n{table}")
 }

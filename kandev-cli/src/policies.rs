@@ -50,11 +50,19 @@ impl Checks {
     }
 }
 
+/// Reads a policy alone, without the capabilities that it names.
+pub fn read_file(path: &Path) -> Result<Policy, Error> {
+    input::text(path)?
+        .parse()
+        .map_err(|cause| Error::Policy { file: path.display().to_string(), cause })
+}
+
 /// Refuses a document that the checker's requirements with `files` would pass over. `name` is for the message.
 pub fn ensure_placed(checker: &Checker<'_>, name: &str) -> Result<(), Error> {
     checker.check_file().map_err(|cause| Error::Unplaced { name: name.to_owned(), cause })
 }
 
+/// One policy, read together with the flags and its capabilities files.
 pub struct Loaded {
     checks: Checks,
     path: Option<PathBuf>,
@@ -77,6 +85,10 @@ pub struct Loaded {
 impl Loaded {
     pub fn folder(&self) -> Option<&Path> {
         self.path.as_deref()?.parent()
+    }
+
+    pub fn policy(&self) -> &Policy {
+        &self.policy
     }
 
     pub fn has_requirements(&self) -> bool {
@@ -117,6 +129,7 @@ impl Loaded {
     }
 }
 
+/// The policies that a command has come across. Each is read once, and again when one of its files has changed.
 pub struct Policies {
     checks: Checks,
     /// By absolute path; `None` is no policy.
@@ -154,9 +167,11 @@ impl Policies {
 
     /// The policy of a Kandev's boards: the current folder's or, for the local Kandev, else the one in its home.
     pub fn of_kandev(&mut self, address: &Address<'_>) -> Result<&mut Loaded, Error> {
-        let in_home = || Some(live::home()?.join(FILE_NAME)).filter(|policy| policy.is_file());
-        let may_be_in_home = address.is_local() && !self.checks.no_config;
-        self.load(self.find(live::policy_path()).or_else(|| in_home().filter(|_| may_be_in_home)))
+        let mut policy = self.find(live::policy_path());
+        if policy.is_none() && address.is_local() && !self.checks.no_config {
+            policy = live::home().map(|home| home.join(FILE_NAME)).filter(|path| path.is_file());
+        }
+        self.load(policy)
     }
 
     /// The checker for a Kandev's boards, under their policy.
@@ -184,9 +199,10 @@ impl Policies {
         let mut folders = Vec::new();
         for policy in BTreeSet::from_iter(policies) {
             let loaded = self.load(policy)?;
-            let folder =
-                loaded.folder().map(input::shortened).filter(|path| *path != Path::new(""));
-            folders.extend(loaded.is_made_of(file).then(|| folder.unwrap_or_else(|| ".".into())));
+            if loaded.is_made_of(file) {
+                let folder = loaded.folder().map(input::shortened).unwrap_or_default();
+                folders.push(if folder.as_os_str().is_empty() { ".".into() } else { folder });
+            }
         }
         Ok(folders)
     }
@@ -258,19 +274,31 @@ impl Policies {
     }
 
     fn read(&mut self, path: Option<&Path>) -> Result<Loaded, Error> {
-        let mut sources = Vec::from_iter(
-            path.filter(|path| path.is_file()).map(|path| (path.to_owned(), stamp(path))),
-        );
-        let name = path.map(input::shortened).unwrap_or_default();
-        let text = path.map(|_| input::text(&name)).transpose()?.unwrap_or_default();
+        let mut sources = Vec::new();
+        let mut name = PathBuf::new();
+        let mut text = String::new();
+        if let Some(path) = path {
+            if path.is_file() {
+                sources.push((path.to_owned(), stamp(path)));
+            }
+            name = input::shortened(path);
+            text = input::text(&name)?;
+        }
         let unreadable = |cause| Error::Policy { file: name.display().to_string(), cause };
         let policy: Policy = text.parse().map_err(unreadable)?;
         let policy_files =
             policy.capability_files().iter().map(|file| name.with_file_name("").join(file));
         let Checks { allow, host, moves, .. } = &self.checks;
-        let mut checker = allow.iter().copied().fold(Checker::default(), Checker::allowing);
-        checker = host.map(Into::into).into_iter().fold(checker, Checker::with_host);
-        checker = moves.map(Into::into).into_iter().fold(checker, Checker::with_moves);
+        let mut checker = Checker::default();
+        for &lint in allow {
+            checker = checker.allowing(lint);
+        }
+        if let Some(host) = *host {
+            checker = checker.with_host(host.into());
+        }
+        if let Some(moves) = *moves {
+            checker = checker.with_moves(moves.into());
+        }
         // Those of the flags come last, and so win.
         for file in policy_files.chain(self.checks.capabilities.clone()) {
             for (family, list) in self.capabilities(&file, &mut sources)? {

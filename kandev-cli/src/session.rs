@@ -5,9 +5,10 @@ use std::time::SystemTime;
 
 use jiff::Timestamp;
 use kandev_acp_model::{Printable, Quoted};
+use kandev_lint::render::Columns;
 use kandev_live::Story;
 use kandev_session::{
-    EventCause, FieldChange, Recorded, SessionRecord, SessionState, Totals, find_original,
+    Event, EventCause, FieldChange, Recorded, SessionRecord, SessionState, Totals, find_original,
 };
 use kandev_workflow::host::TaskSummary;
 use serde_json::{Value, json};
@@ -16,16 +17,13 @@ use crate::args::{Format, Session};
 use crate::database::Database;
 use crate::error::{Error, Exit};
 use crate::live;
-use crate::output::{Output, column_width, configuration_json, configuration_text, write_totals};
+use crate::output::{Output, configuration_json, configuration_text, write_totals};
 
 pub async fn execute(arguments: &Session, output: &mut Output) -> Result<Exit, Error> {
     let database = Database::named(&arguments.db)?;
     let Some(task) = &arguments.task else {
-        list(
-            &database.read(async |opened| Ok(opened.store().tasks().await?)).await?,
-            arguments.format,
-            output,
-        )?;
+        let tasks = database.read(async |opened| Ok(opened.store().tasks().await?)).await?;
+        list(&tasks, arguments.format, output)?;
         return Ok(Exit::Success);
     };
     let Story { why, sessions, history, notes, .. } = database
@@ -36,8 +34,8 @@ pub async fn execute(arguments: &Session, output: &mut Output) -> Result<Exit, E
     match arguments.format {
         Format::Text => {
             writeln!(output, "{why}\n")?;
-            text(task, &sessions, output)?;
-            story(&history, &sessions, output)?;
+            write_sessions(task, &sessions, output)?;
+            write_history(&history, &sessions, output)?;
             write_totals(&Totals::of(&history, &sessions), output)?;
         }
         Format::Json => {
@@ -61,73 +59,78 @@ fn list(tasks: &[TaskSummary], format: Format, output: &mut Output) -> io::Resul
     if tasks.is_empty() {
         return writeln!(output, "The database has no task with a session.");
     }
-    let width = column_width(tasks.iter().map(|task| task.id.as_str()).chain(["Task"]));
-    writeln!(output, "{:width$}  Sessions  Updated", "Task")?;
-    tasks.iter().try_for_each(|task| {
-        let (id, updated) = (Printable(&task.id).to_string(), task.updated_at.and_then(time));
-        writeln!(output, "{id:width$}  {:<8}  {}", task.sessions, updated.unwrap_or_default())
-    })
+    let mut table = Columns::default();
+    table.add_row(["Task", "Sessions", "Updated"]);
+    for task in tasks {
+        let updated = task.updated_at.and_then(time).unwrap_or_default();
+        table.add_row([&task.id, &task.sessions.to_string(), &updated]);
+    }
+    write!(output, "{table}")
 }
 
-fn story(history: &[Recorded], sessions: &[SessionRecord], output: &mut Output) -> io::Result<()> {
+fn write_history(
+    history: &[Recorded],
+    sessions: &[SessionRecord],
+    output: &mut Output,
+) -> io::Result<()> {
     if history.is_empty() {
         return Ok(());
     }
-    let steps = history.iter().filter_map(|recorded| recorded.event.step.as_deref());
-    let width = column_width(steps.chain(["Step"]));
-    writeln!(output, "\n{:20}  Session  {:width$}  What happened", "Time", "Step")?;
+    let mut table = Columns::default();
+    table.add_row(["Time", "Session", "Step", "What happened"]);
     for Recorded { at, session_id, event, .. } in history {
-        let number = sessions
-            .iter()
-            .position(|session| session.id == *session_id)
-            .map_or("-".to_owned(), |index| (index + 1).to_string());
-        let step = Printable(event.step.as_deref().unwrap_or("-")).to_string();
-        let word = |value: Value| value.as_str().unwrap_or_default().replace('_', " ");
-        let occasion = event.occasion.map(|occasion| format!(" ({})", word(json!(occasion))));
-        let model = event
-            .model
-            .iter()
-            .filter(|_| event.changes.is_empty())
-            .map(|model| format!("model={model}"));
-        let usage = event
-            .usage
-            .iter()
-            .map(ToString::to_string)
-            .chain(event.tokens.map(|tokens| format!("tokens: {tokens}")));
-        let cost = event.cost.iter().map(|cost| format!("cost {cost}"));
-        let changes = match Vec::from_iter(
-            event.changes.iter().map(change).chain(model).chain(usage).chain(cost),
-        )
-        .join(", ")
-        {
-            none if none.is_empty() && event.cause == EventCause::Rule => {
-                ": no setting changed".to_owned()
-            }
-            none if none.is_empty() => none,
-            changes => format!(": {changes}"),
+        let number = match sessions.iter().position(|session| session.id == *session_id) {
+            Some(index) => (index + 1).to_string(),
+            None => "-".to_owned(),
         };
-        let (at, cause) = (time(*at).unwrap_or_default(), word(json!(event.cause)));
-        writeln!(
-            output,
-            "{at:20}  {number:<7}  {step:width$}  {cause}{}{}",
-            occasion.unwrap_or_default(),
-            Printable(&changes)
-        )?;
-        event
-            .warning
-            .iter()
-            .try_for_each(|warning| writeln!(output, "  warning: {}", Printable(warning)))?;
+        let step = event.step.as_deref().unwrap_or("-");
+        table.add_row([&time(*at).unwrap_or_default(), &number, step, &what_happened(event)]);
+        if let Some(warning) = &event.warning {
+            table.add_remark(&format!("warning: {warning}"));
+        }
     }
-    Ok(())
+    write!(output, "\n{table}")
+}
+
+/// Such as "rule: model sol → luna".
+fn what_happened(event: &Event) -> String {
+    let in_words = |name: Value| name.as_str().unwrap_or_default().replace('_', " ");
+    let mut text = in_words(json!(event.cause));
+    if let Some(occasion) = event.occasion {
+        text += &format!(" ({})", in_words(json!(occasion)));
+    }
+    let mut details = Vec::from_iter(event.changes.iter().map(change));
+    if let Some(model) = &event.model
+        && event.changes.is_empty()
+    {
+        details.push(format!("model={model}"));
+    }
+    if let Some(usage) = &event.usage {
+        details.push(usage.to_string());
+    }
+    if let Some(tokens) = event.tokens {
+        details.push(format!("tokens: {tokens}"));
+    }
+    if let Some(cost) = &event.cost {
+        details.push(format!("cost {cost}"));
+    }
+    if details.is_empty() && event.cause == EventCause::Rule {
+        details.push("no setting changed".to_owned());
+    }
+    if details.is_empty() { text } else { format!("{text}: {}", details.join(", ")) }
 }
 
 fn change(FieldChange { field, from, to, .. }: &FieldChange) -> String {
     let to = to.as_deref().unwrap_or("unknown");
-    from.as_ref().map_or_else(|| format!("{field}={to}"), |from| format!("{field} {from} → {to}"))
+    match from {
+        Some(from) => format!("{field} {from} → {to}"),
+        None => format!("{field}={to}"),
+    }
 }
 
-fn text(task: &str, sessions: &[SessionRecord], output: &mut Output) -> io::Result<()> {
-    let (task, original) = (Quoted(task), find_original(sessions));
+fn write_sessions(task: &str, sessions: &[SessionRecord], output: &mut Output) -> io::Result<()> {
+    let task = Quoted(task);
+    let original = find_original(sessions);
     let id = original.session().map(|session| &session.id);
     match id {
         Some(id) => writeln!(
@@ -164,10 +167,9 @@ fn text(task: &str, sessions: &[SessionRecord], output: &mut Output) -> io::Resu
         ] {
             writeln!(output, "  {name:9}  {}", configuration_text(values))?;
         }
-        session
-            .mode()
-            .iter()
-            .try_for_each(|mode| writeln!(output, "  mode       {}", Printable(mode)))?;
+        if let Some(mode) = session.mode() {
+            writeln!(output, "  mode       {}", Printable(mode))?;
+        }
     }
     Ok(())
 }
@@ -183,7 +185,8 @@ fn state(session: &SessionRecord) -> &'static str {
 fn json(task: &str, sessions: &[SessionRecord], history: &[Recorded]) -> Value {
     let tell = |recorded: &Recorded| {
         let mut entry = json!(recorded.event);
-        (entry["at"], entry["session_id"]) = (json!(time(recorded.at)), json!(recorded.session_id));
+        entry["at"] = json!(time(recorded.at));
+        entry["session_id"] = json!(recorded.session_id);
         entry
     };
     let describe = |session: &SessionRecord| {

@@ -14,33 +14,56 @@ pub trait Row {
     fn time(&self, column: usize) -> Option<SystemTime>;
 }
 
-/// Folds a query's rows into a copy of `start`, and holds only one at a time. Its text values are `$1`, `$2` and so on.
+/// A statement that reads.
+#[derive(Debug, Clone, Copy)]
+pub struct Query<'a> {
+    pub(crate) sql: &'a str,
+    pub(crate) values: &'a [&'a str],
+    #[cfg_attr(
+        not(feature = "sqlite"),
+        expect(dead_code, reason = "only SQLite can block a thread")
+    )]
+    pub(crate) has_few_rows: bool,
+}
+
+impl<'a> Query<'a> {
+    /// A statement of any size, with the texts for `$1`, `$2` and so on.
+    pub fn new(sql: &'a str, values: &'a [&'a str]) -> Self {
+        Self { sql, values, has_few_rows: false }
+    }
+
+    /// A statement for one task or for the boards, which is quick enough to run on the caller's thread.
+    pub fn small(sql: &'a str, values: &'a [&'a str]) -> Self {
+        Self { sql, values, has_few_rows: true }
+    }
+}
+
+/// Folds a query's rows into a copy of `start`, and holds only one row at a time.
 pub async fn fold<T: Clone + Send + 'static>(
     store: &AnyStore,
-    (sql, values): (&str, &[&str]),
+    query: Query<'_>,
     start: T,
     add: fn(&mut T, &dyn Row),
 ) -> Result<T, StoreError> {
     match store {
         #[cfg(feature = "sqlite")]
-        AnyStore::Sqlite(store) => store.fold(sql, values, start, add).await,
+        AnyStore::Sqlite(store) => store.fold(query, start, add).await,
         #[cfg(feature = "postgres")]
-        AnyStore::Postgres(store) => store.fold(sql, values, start, add).await,
+        AnyStore::Postgres(store) => store.fold(query.sql, query.values, start, add).await,
     }
 }
 
 /// The names of a table's columns; none if there is no such table.
-pub async fn columns(store: &AnyStore, table: &str) -> Result<Vec<String>, StoreError> {
-    let sql = match store {
+pub async fn columns(store: &AnyStore, table: &'static str) -> Result<Vec<String>, StoreError> {
+    match store {
         #[cfg(feature = "sqlite")]
-        AnyStore::Sqlite(_) => "SELECT name FROM pragma_table_info($1)",
+        AnyStore::Sqlite(store) => store.columns(table).await,
         #[cfg(feature = "postgres")]
-        AnyStore::Postgres(_) => {
-            "SELECT attname::text FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0"
+        AnyStore::Postgres(store) => {
+            let sql = "SELECT attname::text FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0";
+            let add: fn(&mut Vec<String>, &dyn Row) =
+                |names, row| names.extend(row.text(0).map(str::to_owned));
+            store.fold(sql, &[table], Vec::new(), add).await
         }
-    };
-    fold(store, (sql, &[table]), Vec::new(), |names, row| {
-        names.extend(row.text(0).map(str::to_owned))
-    })
-    .await
+    }
 }

@@ -39,6 +39,7 @@ mod checks;
 mod edits;
 mod finding;
 mod lint;
+mod new_findings;
 mod policy;
 pub mod render;
 mod stored_profile;
@@ -55,7 +56,7 @@ pub use kandev_session::{Gate, Observed, Shortfall};
 pub use lint::{Lint, UnknownLint};
 #[cfg(feature = "toml")]
 pub use policy::PolicyError;
-pub use policy::{Policy, PolicyUsage, Requirements, UnplacedFile};
+pub use policy::{Policy, PolicyUsage, Requirements, StarterPolicy, UnplacedFile};
 pub use stored_profile::{ProfileState, StoredProfile};
 
 // For the other crates of this workspace, and not part of the API.

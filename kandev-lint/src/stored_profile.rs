@@ -32,6 +32,9 @@ pub struct StoredProfile {
     pub fallback_model: Option<String>,
     /// The words that Kandev puts before its agent's command.
     pub command_prefix: String,
+    /// Whether its prefix runs the guard with a policy that is known to lack the requirements being checked. The
+    /// profile then counts as unguarded.
+    pub has_guard_with_other_policy: bool,
     /// Its other keys, which no rule can set, such as `auto_approve` and its environment. Each has a number that is equal
     /// where the values are, so that no value is kept. Empty if they are unknown.
     pub other_keys: Vec<(String, u64)>,
@@ -47,6 +50,7 @@ impl StoredProfile {
             is_terminal: false,
             fallback_model: None,
             command_prefix: String::new(),
+            has_guard_with_other_policy: false,
             other_keys: Vec::new(),
         }
     }
@@ -69,19 +73,25 @@ impl StoredProfile {
         keys
     }
 
-    /// Whether `kandev-workflow guard` sees its prompts.
+    /// Whether `kandev-workflow guard` sees its prompts, and is not known to read another policy.
     #[doc(hidden)]
     pub fn is_guarded(&self) -> bool {
-        let words = Vec::from_iter(
-            self.command_prefix.split_whitespace().map(|word| word.trim_matches(['\'', '"'])),
-        );
-        let is_guard = |pair: &[&str]| {
-            pair[0]
-                .rsplit(['/', '\\'])
-                .next()
-                .is_some_and(|name| name.starts_with("kandev-workflow"))
-                && pair[1] == "guard"
+        self.guard_arguments().is_some() && !self.has_guard_with_other_policy
+    }
+
+    /// The words after `kandev-workflow guard` in its prefix, up to `--`. `None` if the guard doesn't see its prompts.
+    #[doc(hidden)]
+    pub fn guard_arguments(&self) -> Option<Vec<String>> {
+        if self.is_terminal {
+            return None;
+        }
+        let words = shlex::split(&self.command_prefix)?;
+        let is_our_program = |path: &str| {
+            let file_name = path.rsplit(['/', '\\']).next().unwrap_or(path);
+            file_name.starts_with("kandev-workflow")
         };
-        !self.is_terminal && words.windows(2).any(is_guard)
+        let start =
+            words.windows(2).position(|pair| is_our_program(&pair[0]) && pair[1] == "guard")?;
+        Some(words.into_iter().skip(start + 2).take_while(|word| word != "--").collect())
     }
 }

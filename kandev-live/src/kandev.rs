@@ -40,10 +40,13 @@ impl Kandev {
                 checker = checker.with_capabilities(name, Capabilities::default().partial());
             }
         }
-        checker = self.capabilities.iter().fold(checker, |checker, (family, list)| {
-            checker.with_capabilities(family, list.clone())
-        });
-        board.synced_from().into_iter().fold(checker, Checker::for_file)
+        for (family, list) in &self.capabilities {
+            checker = checker.with_capabilities(family, list.clone());
+        }
+        match board.synced_from() {
+            Some(file) => checker.for_file(file),
+            None => checker,
+        }
     }
 
     /// Every board with its findings, for cards that come from any board of its workspace. Findings have no lines, so the

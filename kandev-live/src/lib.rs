@@ -29,6 +29,8 @@ mod audit;
 mod board;
 #[cfg(feature = "database")]
 mod database;
+#[cfg(feature = "server")]
+mod edited_workspace;
 #[cfg(feature = "guard")]
 mod guard;
 mod kandev;
@@ -41,10 +43,13 @@ mod workspace;
 
 pub use board::StoredBoard;
 // For the command line, and not part of the API.
+#[cfg(feature = "server")]
+pub use edited_workspace::EditedWorkspace;
 #[cfg(feature = "guard")]
 #[doc(hidden)]
 pub use guard::{Guard, Guarded, PolicySource};
 pub use kandev::Kandev;
+#[doc(hidden)]
 pub use retirement::Repinned;
 #[cfg(feature = "server")]
 pub use server::{

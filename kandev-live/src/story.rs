@@ -1,7 +1,7 @@
 //! One task's history, and why it is on its model.
 
 use kandev_acp_model::Quoted;
-use kandev_host::rows;
+use kandev_host::rows::{self, Query};
 use kandev_lint::Checker;
 use kandev_session::{
     Event, EventCause, FieldChange, Occasion, Recorded, SessionRecord, SessionState, TaskStore,
@@ -38,7 +38,8 @@ impl Database {
     pub async fn story(&self, task_id: &str) -> Result<Option<Story>, DatabaseError> {
         let mut sessions = self.store.load(task_id).await?;
         sessions.sort_by_key(|session| (session.started_at, session.id.clone()));
-        let (mut history, mut notes) = (self.store.history(task_id).await?, Vec::new());
+        let mut history = self.store.history(task_id).await?;
+        let mut notes = Vec::new();
         let mut log = TaskLog::default();
         let (kandev, edits) = self.read_with_edits().await?;
         let mut places = Places::new(kandev, edits, &Checker::default());
@@ -47,17 +48,17 @@ impl Database {
         }
         if sessions.iter().any(|session| session.state == SessionState::Finished) {
             let sql = "SELECT id FROM task_sessions WHERE task_id = $1 AND state = 'COMPLETED'";
-            let completed = rows::fold(&self.store, (sql, &[task_id]), Vec::new(), |ids, row| {
-                ids.extend(row.text(0).map(str::to_owned))
-            })
-            .await?;
-            let is_revived = |session: &&mut SessionRecord| {
-                completed.contains(&session.id) && session.place.step.is_none()
-            };
-            sessions
-                .iter_mut()
-                .filter(is_revived)
-                .for_each(|session| session.state = SessionState::Open);
+            let completed =
+                rows::fold(&self.store, Query::small(sql, &[task_id]), Vec::new(), |ids, row| {
+                    ids.extend(row.text(0).map(str::to_owned))
+                })
+                .await?;
+            for session in &mut sessions {
+                // Kandev revives a completed session. The engine, whose sessions have a step, never does.
+                if completed.contains(&session.id) && session.place.step.is_none() {
+                    session.state = SessionState::Open;
+                }
+            }
         }
         let original = find_original(&sessions).session();
         let Some(active) =

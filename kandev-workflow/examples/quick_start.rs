@@ -9,7 +9,9 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let task = engine.task("task-1");
     for step in ["Plan", "Implement", "Review"] {
         let entry = task.enter(&file.workflows()[0], step, Via::Move).await?;
-        entry.warning.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        if let Some(warning) = &entry.warning {
+            eprintln!("warning: {warning}");
+        }
         println!("{step} ({}): {}", entry.runs_with(), task.prompt("Do this step.").await?.text);
     }
     engine.shut_down().await;

@@ -48,7 +48,9 @@ pub mod lint {
         Checker, Finding, Label, Lint, ProfileState, StoredProfile, UnknownLint, render,
     };
     // The policy.
-    pub use kandev_lint::{Policy, PolicyError, PolicyUsage, Requirements, UnplacedFile};
+    pub use kandev_lint::{
+        Policy, PolicyError, PolicyUsage, Requirements, StarterPolicy, UnplacedFile,
+    };
     // What each step runs with, and where that has changed.
     pub use kandev_lint::{
         FamilyRow, InSession, MayRunWith, Overview, PathChange, Possibility, SeenStep, StepChange,
@@ -106,7 +108,7 @@ pub mod live {
     pub use kandev_live::{Kandev, Server, ServerError, StoredBoard, Workspace};
     // Changing them.
     pub use kandev_live::{
-        ApplyError, BoardChange, Leftover, LeftoverError, Reversal, TaskUnderWay,
+        ApplyError, BoardChange, EditedWorkspace, Leftover, LeftoverError, Reversal, TaskUnderWay,
     };
     // Its database, and audits.
     #[cfg(any(feature = "postgres", feature = "sqlite"))]

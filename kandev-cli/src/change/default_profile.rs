@@ -5,7 +5,8 @@ use std::slice;
 use kandev_acp_model::Configuration;
 use kandev_rules::{Document, Operation, Shape};
 
-use super::batch::{self, Change, Edit, Reach, Source};
+use super::apply::apply;
+use super::edit::{Edit, NewText, Reach, Source};
 use super::remarks;
 use crate::args::Set;
 use crate::error::{Error, Exit, tell};
@@ -28,9 +29,8 @@ pub fn set(
         workflow: arguments.workflow.as_deref(),
         profile: arguments.family.as_deref().zip(values),
     };
-    if !batch::apply(&setting, slice::from_ref(&arguments.file), &arguments.editing, output)?
-        .has_changed
-    {
+    let outcome = apply(&setting, slice::from_ref(&arguments.file), &arguments.editing, output)?;
+    if !outcome.has_changed {
         tell(match setting.profile {
             Some(_) => "the workflow has that default profile already",
             None => "the workflow has no default profile",
@@ -59,7 +59,7 @@ impl Edit for SettingDefault<'_> {
         select::workflow_index(document, workflow)
     }
 
-    fn make(&self, source: &Source<'_>) -> Result<Change, Error> {
+    fn make(&self, source: &Source<'_>) -> Result<NewText, Error> {
         let Source { checker, text, workflow, .. } = source;
         let edited = match self.profile {
             Some((family, values)) => checker.set_default(text, *workflow, family, values),
@@ -73,6 +73,6 @@ impl Edit for SettingDefault<'_> {
                 "note: an import keeps the default only if Kandev has a profile with that agent, model and mode".to_owned(),
             );
         }
-        Ok(Change::new(document, remarks))
+        Ok(NewText::new(document, remarks))
     }
 }

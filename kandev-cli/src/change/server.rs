@@ -6,7 +6,7 @@ use kandev_acp_model::Quoted;
 use kandev_lint::Checker;
 use kandev_live::{ApplyError, BoardChange, Kandev, StoredBoard, Workspace};
 
-use super::batch::{self, Edit, Outcome, Reach, Source};
+use super::edit::{Edit, Outcome, Reach, Source};
 use super::{patch, writing};
 use crate::args::Editing;
 use crate::error::{Error, tell};
@@ -38,9 +38,15 @@ pub fn apply(
     let kandev = &server.read().map_err(|cause| Error::server(&server, cause))?;
     live::tell_notes(&kandev.notes);
     let chosen = chosen(edit, kandev)?;
-    let (change, unwritable) = Default::default();
-    let mut proposal =
-        Proposal { edit, editing, kandev, checker, change, unwritable, is_whole: true };
+    let mut proposal = Proposal {
+        edit,
+        editing,
+        kandev,
+        checker,
+        change: BoardChange::default(),
+        unwritable: Vec::new(),
+        is_whole: true,
+    };
     for workspace in kandev.workspaces() {
         proposal.add(workspace, &chosen, output)?;
     }
@@ -50,7 +56,9 @@ pub fn apply(
     }
     let is_whole = is_whole && unwritable.is_empty();
     let refusal = if change.places().is_empty() { unwritable.pop() } else { None };
-    unwritable.iter().for_each(|why| tell(&format!("warning: {why}")));
+    for why in &unwritable {
+        tell(&format!("warning: {why}"));
+    }
     if let Some(cause) = refusal {
         return Err(Error::NotApplied { cause });
     }
@@ -97,30 +105,21 @@ impl<'a> Proposal<'a> {
             }
         }
 
-        let edited: serde_json::Value =
-            serde_json::from_str(&text).map_err(|why| whole.declined(why))?;
-        let mut written = Vec::new();
-        for &board in &workspace.boards {
-            let new_board = board
-                .edited_in(&edited)
-                .ok_or_else(|| whole.declined("the edit lost a workflow"))?;
-            match self.change.add(self.kandev, board, &new_board.text()) {
-                Ok(()) => written.push(new_board),
-                Err(why @ ApplyError::Synced { .. }) => {
-                    self.unwritable.push(why);
-                    written.push(board.clone());
-                }
-                Err(cause) => return Err(Error::NotApplied { cause }),
-            }
-        }
+        let added = self.change.add_workspace(self.kandev, &workspace, &text);
+        let added = added.map_err(|cause| Error::NotApplied { cause })?;
+        self.unwritable.extend(added.refusals);
         let mut new_workspace = workspace.clone();
-        new_workspace.boards = written.iter().collect();
+        new_workspace.boards = added.boards.iter().collect();
         whole.ensure_harmless(&new_workspace.text(), self.editing)?;
-        for (old, new) in workspace.boards.iter().zip(&written).filter(|_| self.editing.diff) {
-            batch::print(
-                &patch::unified(Path::new("-"), Path::new(""), &old.text(), &new.text()),
-                output,
-            )?;
+        if self.editing.diff {
+            for (old, new) in workspace.boards.iter().zip(&added.boards) {
+                output.document(&patch::unified(
+                    Path::new("-"),
+                    Path::new(""),
+                    &old.text(),
+                    &new.text(),
+                ))?;
+            }
         }
         Ok(())
     }
@@ -139,10 +138,14 @@ impl<'a> Proposal<'a> {
         let edited = source.edited(self.edit)?;
         self.is_whole &= edited.is_whole;
         if self.edit.names_its_workflows() {
-            edited.remarks.iter().for_each(|remark| tell(remark));
+            for remark in &edited.remarks {
+                tell(remark);
+            }
         } else if !edited.remarks.is_empty() {
             tell(&format!("{}:", source.name));
-            edited.remarks.iter().for_each(|remark| tell(&format!("  {remark}")));
+            for remark in &edited.remarks {
+                tell(&format!("  {remark}"));
+            }
         }
         Ok(edited.document)
     }
@@ -163,8 +166,12 @@ fn chosen<'a>(edit: &dyn Edit, kandev: &'a Kandev) -> Result<Vec<&'a StoredBoard
     }
     let mut unknown = None;
     boards.retain(|board| {
-        let found = board.read().document().map(|document| edit.find_names(document, None));
-        !matches!(found.map(|found| found.map_err(|error| unknown = Some(error))), Some(Err(())))
+        let reading = board.read();
+        // A board that can't be read stays, so that it is reported as having errors.
+        let Some(document) = reading.document() else { return true };
+        let Err(error) = edit.find_names(document, None) else { return true };
+        unknown = Some(error);
+        false
     });
     match (unknown, &boards[..]) {
         (Some(error), []) => Err(error),

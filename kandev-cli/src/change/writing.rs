@@ -19,7 +19,9 @@ pub fn carry_out(
 ) -> Result<bool, Error> {
     let places = change.places();
     let mut tasks = server.tasks_under_way(change).map_err(|cause| Error::server(server, cause))?;
-    tasks.iter().for_each(|task| tell(&format!("warning: {task}")));
+    for task in &tasks {
+        tell(&format!("warning: {task}"));
+    }
     tasks.retain(|task| !task.leftovers.is_empty() && !asking.leave_tasks);
     let has_work = !places.is_empty() || !tasks.is_empty();
     if only_shows || !has_work {
@@ -58,7 +60,8 @@ fn write(
     change: &BoardChange,
     deferred: &Deferred,
 ) -> Result<Result<(), ApplyError>, Error> {
-    let (file, result) = (save(change)?, server.apply(change, &|| deferred.has_signal()));
+    let file = save(change)?;
+    let result = server.apply(change, &|| deferred.has_signal());
     match &result {
         Ok(()) => {
             tell(&format!("Done, and read back. To go back: kandev-workflow undo {server} {file}"))
@@ -120,7 +123,9 @@ pub fn undo(arguments: &Undo) -> Result<Exit, Error> {
         serde_json::from_str(&input::text(&arguments.file)?).map_err(unreadable)?;
     let server = live::server(&arguments.server)?;
     let reversal = server.reversal(&change).map_err(|cause| Error::server(&server, cause))?;
-    reversal.left.iter().for_each(|why| tell(&format!("warning: {why}, so it is left as it is")));
+    for why in &reversal.left {
+        tell(&format!("warning: {why}, so it is left as it is"));
+    }
     if !carry_out(&server, &reversal.change, false, &arguments.asking)? {
         tell("there is nothing to put back");
     }

@@ -46,7 +46,7 @@ pub fn execute(arguments: &Run, output: &mut Output) -> Result<Exit, Error> {
     policy
         .check_file(&file)
         .map_err(|cause| Error::Unplaced { name: input.name.clone(), cause })?;
-    let plan = Plan::new(arguments, document, (policy, file))?;
+    let plan = Plan::new(arguments, document, policy, file)?;
     let unmatched =
         policy::report_unmatched(arguments, &mut policies, (&input.name, &reading), plan.workflow)?;
     if unmatched == Some(Severity::Error) {
@@ -97,7 +97,7 @@ impl Runner<'_> {
             tell("note: --prompt is sent only to an agent that --agent names");
         }
         let engine =
-            Engine::new(store, cast).with_policy(self.plan.policy.0.clone(), &self.plan.policy.1);
+            Engine::new(store, cast).with_policy(self.plan.policy.clone(), &self.plan.file);
         let task =
             engine.task(self.task_id()).started_with(&named).with_cancellation(self.cancellation);
         if self.arguments.continues {
@@ -135,7 +135,8 @@ impl Runner<'_> {
         })
     }
 
-    /// A profile wins over `--family`, which is otherwise held to a stored task's.
+    /// The family of the task's original session. A stored task's wins, then the first step's profile, then `--family`.
+    /// It is an error if a person picked a stored task's agent, and `--family` names another.
     fn original_family(&self, stored: &[SessionRecord]) -> Result<String, Error> {
         let original = find_original(stored).session().or(stored.first());
         let known = original.and_then(SessionRecord::agent_name).map(input::family_id);
@@ -147,15 +148,16 @@ impl Runner<'_> {
                 family: known.to_owned(),
             }),
             (Some(known), _) => Ok(known.to_owned()),
-            (None, named) => self.plan.pinned_family().or_else(|| named.clone()).map_or_else(
-                || match self.plan.path.first() {
-                    Some(&first) => {
+            (None, named) => {
+                match (self.plan.pinned_family().or_else(|| named.clone()), self.plan.path.first())
+                {
+                    (Some(family), _) => Ok(family),
+                    (None, Some(&first)) => {
                         Err(Error::NoFamily(self.plan.workflow.steps()[first].name().to_owned()))
                     }
-                    None => Ok(String::new()),
-                },
-                Ok,
-            ),
+                    (None, None) => Ok(String::new()),
+                }
+            }
         }
     }
 
@@ -192,7 +194,8 @@ impl Runner<'_> {
         on_kandev: Vec<Vec<KandevRun>>,
         report: &mut Report<'_>,
     ) -> Result<ControlFlow<()>, Error> {
-        let (mut mentioned, mut on_kandev) = (BTreeSet::new(), on_kandev.into_iter());
+        let mut mentioned_families = BTreeSet::new();
+        let mut on_kandev = on_kandev.into_iter();
         for &step in self.plan.path.iter().take_while(|_| !self.cancellation.is_cancelled()) {
             let entry = task.enter(self.plan.workflow, step, Via::Move).await?;
             report.step(
@@ -201,11 +204,12 @@ impl Runner<'_> {
                 &on_kandev.next().unwrap_or_default(),
             )?;
             if let Some(held) = &entry.held {
-                return Ok(report.held(held).map(ControlFlow::Break)?);
+                report.held(held)?;
+                return Ok(ControlFlow::Break(()));
             }
             let family = entry.runs_with().family.unwrap_or_default();
             let is_real = real_families.contains(&family);
-            if !is_real && !real_families.is_empty() && mentioned.insert(family.clone()) {
+            if !is_real && !real_families.is_empty() && mentioned_families.insert(family.clone()) {
                 tell(&format!(
                     "note: {} is simulated, and gets no prompt; --agent 'FAMILY=COMMAND' names a real one",
                     Quoted(&family)
@@ -214,10 +218,14 @@ impl Runner<'_> {
             // Whoever names a stored task's present step again wants another turn there.
             let prompts =
                 entry.should_prompt || self.plan.workflow.steps()[step].starts_prompt(false);
-            if let Some(text) = self.arguments.prompt.as_ref().filter(|_| is_real && prompts) {
+            if let Some(text) = &self.arguments.prompt
+                && is_real
+                && prompts
+            {
                 let turn = task.prompt(text).await;
                 if let Err(kandev_workflow::Error::Held(held)) = &turn {
-                    return Ok(report.held(held).map(ControlFlow::Break)?);
+                    report.held(held)?;
+                    return Ok(ControlFlow::Break(()));
                 }
                 report.prompt(&entry.runs_with(), &turn)?;
                 let has_finished = turn.is_ok_and(|turn| turn.stop_reason == "end_turn");
@@ -238,14 +246,14 @@ impl Runner<'_> {
 
 /// A write that the engine still holds would be lost with the process, so a database that is restarting gets a few tries.
 async fn shut_down(engine: &Engine) -> Result<(), Error> {
-    let mut tries = 1..5;
-    while let Some((_, cause)) =
-        engine.try_shut_down().await.err().and_then(|mut failures| failures.pop())
-    {
-        if tries.next().is_none() {
+    let mut retries_left = 4;
+    loop {
+        let mut failures = engine.try_shut_down().await.err().unwrap_or_default();
+        let Some((_task_id, cause)) = failures.pop() else { return Ok(()) };
+        if retries_left == 0 {
             return Err(Error::NotStored(cause));
         }
+        retries_left -= 1;
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
-    Ok(())
 }

@@ -15,15 +15,17 @@ pub struct Plan<'a> {
     /// The id of the family that `--family` names.
     pub family: Option<String>,
     pub path: Vec<usize>,
-    /// With the name by which it knows the file.
-    pub policy: (Arc<Policy>, String),
+    pub policy: Arc<Policy>,
+    /// The name by which the policy knows the workflow's file.
+    pub file: String,
 }
 
 impl<'a> Plan<'a> {
     pub fn new(
         arguments: &Run,
         document: &'a Document,
-        policy: (Arc<Policy>, String),
+        policy: Arc<Policy>,
+        file: String,
     ) -> Result<Self, Error> {
         let workflow = select::workflow(document, arguments.workflow.as_deref())?;
         // A capabilities file may know a family that the catalogue doesn't.
@@ -39,15 +41,13 @@ impl<'a> Plan<'a> {
                 board.into_iter().skip_while(|&step| Some(step) != start).collect()
             }
         };
-        Ok(Self { workflow, family, path, policy })
+        Ok(Self { workflow, family, path, policy, file })
     }
 
     /// Each fallback that the policy has for any step.
     pub fn fallbacks(&self) -> Vec<Configuration> {
-        let (checker, mut all) = (
-            Checker::default().with_policy(Arc::clone(&self.policy.0), &self.policy.1),
-            Vec::new(),
-        );
+        let checker = Checker::default().with_policy(Arc::clone(&self.policy), &self.file);
+        let mut all = Vec::new();
         for step in self.workflow.steps() {
             let requirements = checker.requirements(Some(self.workflow.name()), step.name());
             all.extend(

@@ -191,6 +191,27 @@ fn init_prints_the_guards_line_and_check_names_the_profiles_that_lack_it() {
     assert_eq!(unguarded().unwrap(), "`sol`");
     set_prefix(0, &line);
     assert_eq!(unguarded(), None);
+
+    // A guard counts only with a policy that holds what this one does.
+    let other = folder.path("other policy.toml");
+    let with_other = format!("kandev-workflow guard --config '{}' --", other.display());
+    for (prefix, text, is_guarded) in [
+        (with_other.as_str(), POLICY.to_owned(), true),
+        (&with_other, format!("{POLICY}\n[[require]]\nsteps = ['Other']\nmodels = ['any']"), true),
+        (&with_other, format!("{POLICY}\nenforce = false"), false),
+        (&with_other, "[[require]]\nsteps = ['Other']\nmodels = ['any']".to_owned(), false),
+        (&with_other, "[[require".to_owned(), false),
+        ("kandev-workflow guard --config kandev-workflow.toml --", String::new(), false),
+        ("kandev-workflow guard --", String::new(), false),
+    ] {
+        std::fs::write(&other, &text).unwrap();
+        set_prefix(0, prefix);
+        assert_eq!(unguarded().is_none(), is_guarded, "{prefix} with {text}");
+    }
+    let told = folder.run(&format!("check {}", server.address)).stderr;
+    assert!(told.contains("warning: `sol` counts as unguarded: its guard reads"), "{told}");
+    let printed = folder.run(&format!("init {}", server.address)).stdout;
+    assert!(printed.contains("The guard of `sol` doesn't read this policy"), "{printed}");
 }
 
 #[test]

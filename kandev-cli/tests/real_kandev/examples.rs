@@ -1,33 +1,25 @@
-//! The examples, and the README's first board, run as their comments say.
+//! The examples run as their comments say.
 
 use kandev_rules::Document;
 use serde_json::json;
 
-use crate::agents::profile;
 use crate::board::Board;
-use crate::command::printed;
 use crate::requests::Creation;
-use crate::server::KANDEV;
 use crate::task::{Task, side_by_side};
 use crate::walk::{BEGINNINGS, walk};
 
-fn top(path: &str) -> String {
+pub fn top(path: &str) -> String {
     format!("{}/../{path}", env!("CARGO_MANIFEST_DIR"))
 }
 
 /// Kimi stands in for Codex, and Hermes for Claude.
-fn with_stand_ins(text: &str) -> String {
+pub fn with_stand_ins(text: &str) -> String {
     let names = [("Codex", "Kimi"), ("codex", "kimi"), ("Claude", "Hermes"), ("claude", "hermes")];
     names.into_iter().fold(text.to_owned(), |text, (real, stand_in)| text.replace(real, stand_in))
 }
 
-fn board(label: &str, text: &str) -> Board {
+pub fn board(label: &str, text: &str) -> Board {
     Board::import(label, json!(with_stand_ins(text).parse::<Document>().unwrap()))
-}
-
-fn readme_board() -> String {
-    let readme = std::fs::read_to_string(top("README.md")).unwrap();
-    readme.split("```yaml\n").nth(1).unwrap().split_once("```").unwrap().0.to_owned()
 }
 
 fn example(name: &str) -> Board {
@@ -88,30 +80,4 @@ fn the_right_examples_run_as_they_say_after_any_drag() {
             board.label
         );
     });
-}
-
-#[test]
-#[ignore = "scripts/test kandev"]
-fn kandev_imports_the_readme_s_board_as_it_is_written() {
-    let text = with_stand_ins(&readme_board());
-    KANDEV.import(&text).unwrap();
-    // Finding the board asserts that Kandev kept each profile that it names.
-    let board = Board::find("the README", json!(text.parse::<Document>().unwrap()));
-    assert_eq!(board.first_profile(), Some(profile("gpt-6.2-sol")));
-}
-
-#[test]
-#[ignore = "scripts/test kandev"]
-fn the_readme_s_mistake_happens_and_its_fix_works() {
-    let text = readme_board();
-    let fixed = printed("fix", &text);
-    let summaries = side_by_side([&text, &fixed], |text| {
-        Task::after(&board("the README", text), Creation::StartTask, profile("turbo"), "0")
-            .summary()
-    });
-    let mistake = "0 gpt-6.2-sol low; 1 gpt-6-luna low; 2 gpt-6-luna low";
-    let dragged_back = "0 gpt-6-luna low; 1 gpt-6-luna low; 2 gpt-6-luna low";
-    assert_eq!(summaries[0], format!("{mistake}; {dragged_back}"));
-    let meant = "0 gpt-6.2-sol low; 1 gpt-6-luna low; 2 gpt-6.2-sol low";
-    assert_eq!(summaries[1], format!("{meant}; {meant}"));
 }

@@ -23,6 +23,7 @@ mod examples;
 mod guard;
 mod imports;
 mod live;
+mod manual;
 mod migrations;
 mod page;
 mod random;

@@ -15,13 +15,13 @@ use rusqlite::{Connection, OpenFlags};
 use serde_json::json;
 
 use crate::database::{PATIENCE, Write};
-use crate::rows::Row;
+use crate::rows::{Query, Row};
 use crate::{TaskSummary, lock};
 
 /// A [`TaskStore`] on the `task_sessions` table of an SQLite
 /// file, which Kandev may be writing to too.
 ///
-/// It works under any async runtime. Every write, and whatever has to wait for a lock, runs on a
+/// It works under any async runtime. Every write, every long read, and whatever has to wait for a lock, runs on a
 /// pool of threads for blocking work. Clones share one connection.
 #[derive(Debug, Clone)]
 pub struct SqliteStore {
@@ -37,7 +37,7 @@ impl SqliteStore {
     /// table from us is switched to write-ahead logging.
     pub async fn open(path: impl AsRef<Path>) -> Result<Self, StoreError> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
-        let store = Self::connect(path.as_ref(), flags).await?;
+        let store = Self::connect(path.as_ref(), flags)?;
         let has_write_ahead_log =
             store.run(|connection| write::prepare(connection).map_err(StoreError::backend)).await?;
         Ok(Self { has_write_ahead_log, ..store })
@@ -45,7 +45,7 @@ impl SqliteStore {
 
     /// Opens an existing file, also in a read-only folder. Every write fails.
     pub async fn open_read_only(path: impl AsRef<Path>) -> Result<Self, StoreError> {
-        Self::connect(path.as_ref(), OpenFlags::SQLITE_OPEN_READ_ONLY).await
+        Self::connect(path.as_ref(), OpenFlags::SQLITE_OPEN_READ_ONLY)
     }
 
     /// This store, waiting at most this long for a busy database. The default is 10 seconds.
@@ -66,9 +66,9 @@ impl SqliteStore {
         self.read(read::tasks).await
     }
 
-    async fn connect(path: &Path, flags: OpenFlags) -> Result<Self, StoreError> {
-        let path = path.to_owned();
-        let connection = blocking::unblock(move || Connection::open_with_flags(path, flags)).await;
+    fn connect(path: &Path, flags: OpenFlags) -> Result<Self, StoreError> {
+        // This only opens the file. SQLite reads it, and takes its locks, at the first statement.
+        let connection = Connection::open_with_flags(path, flags);
         Ok(Self {
             connection: Arc::new(Mutex::new(connection.map_err(StoreError::backend)?)),
             patience: PATIENCE,
@@ -106,12 +106,20 @@ impl SqliteStore {
         self.run(move |connection| work(connection)).await
     }
 
-    /// With a write-ahead log a reader waits for no writer, and reading a task's few rows takes less
-    /// time than waking another thread. Gives up at any lock or error.
-    fn load_at_once(&self, task_id: &str) -> Option<Vec<SessionRecord>> {
-        let connection = self.has_write_ahead_log.then(|| self.connection.try_lock().ok())??;
-        connection.busy_timeout(Duration::ZERO).ok()?;
-        read::sessions(&connection, task_id).ok()
+    /// As [`Self::read`], for a few rows. Those take less time than waking another thread, so they are read on the
+    /// caller's, unless that meets a lock or an error.
+    async fn read_few<T: Send + 'static>(
+        &self,
+        work: impl Fn(&Connection) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        if (self.has_write_ahead_log || self.is_read_only)
+            && let Ok(connection) = self.connection.try_lock()
+            && connection.busy_timeout(Duration::ZERO).is_ok()
+            && let Ok(result) = work(&connection)
+        {
+            return Ok(result);
+        }
+        self.read(work).await
     }
 
     /// Adds a session of an agent, marked as the original if its task has no other. A session that
@@ -128,15 +136,21 @@ impl SqliteStore {
 
     pub(crate) async fn fold<T: Clone + Send + 'static>(
         &self,
-        sql: &str,
-        values: &[&str],
+        query: Query<'_>,
         start: T,
         add: fn(&mut T, &dyn Row),
     ) -> Result<T, StoreError> {
-        let (sql, values) =
-            (sql.to_owned(), Vec::from_iter(values.iter().map(|&value| value.to_owned())));
-        self.read(move |connection| {
+        let sql = query.sql.to_owned();
+        let values = Vec::from_iter(query.values.iter().map(|&value| value.to_owned()));
+        let work = move |connection: &Connection| {
             read::fold(connection, &sql, &values, start.clone(), add).map_err(StoreError::backend)
+        };
+        if query.has_few_rows { self.read_few(work).await } else { self.read(work).await }
+    }
+
+    pub(crate) async fn columns(&self, table: &'static str) -> Result<Vec<String>, StoreError> {
+        self.read_few(move |connection| {
+            read::columns(connection, table).map_err(StoreError::backend)
         })
         .await
     }
@@ -144,11 +158,8 @@ impl SqliteStore {
 
 impl TaskStore for SqliteStore {
     async fn load(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
-        if let Some(sessions) = self.load_at_once(task_id) {
-            return Ok(sessions);
-        }
         let task_id = task_id.to_owned();
-        self.read(move |connection| read::sessions(connection, &task_id)).await
+        self.read_few(move |connection| read::sessions(connection, &task_id)).await
     }
 
     async fn save(&self, session_id: &str, patch: &Patch) -> Result<(), StoreError> {
@@ -177,6 +188,6 @@ impl TaskStore for SqliteStore {
 
     async fn history(&self, task_id: &str) -> Result<Vec<Recorded>, StoreError> {
         let task_id = task_id.to_owned();
-        self.read(move |connection| read::history(connection, &task_id)).await
+        self.read_few(move |connection| read::history(connection, &task_id)).await
     }
 }

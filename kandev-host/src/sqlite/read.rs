@@ -38,6 +38,16 @@ pub(super) fn has_table(connection: &Connection, name: &str) -> rusqlite::Result
     connection.prepare_cached("SELECT 1 FROM sqlite_schema WHERE name = ?")?.exists([name])
 }
 
+/// The names of a table's columns; none if there is no such table.
+pub(super) fn columns(connection: &Connection, table: &str) -> rusqlite::Result<Vec<String>> {
+    if !has_table(connection, table)? {
+        return Ok(Vec::new());
+    }
+    // Preparing this is several times quicker than running `pragma_table_info`.
+    let select = connection.prepare(&format!("SELECT * FROM {table}"))?;
+    Ok(select.column_names().map(str::to_owned).collect())
+}
+
 /// A text column, whose bytes SQLite doesn't check.
 fn text<'a>(id: &str, row: &'a Row<'_>, column: usize) -> Result<Option<&'a str>, StoreError> {
     let value = row.get_ref(column).map_err(StoreError::backend)?;

@@ -10,11 +10,10 @@ use crate::{Finding, ProfileState};
 const HELP: &str = "paste the line that `kandev-workflow init URL` prints into each one's Command prefix; a terminal profile ignores it";
 
 pub(super) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
-    let Some(profiles) =
-        subject.checker.all_profiles.as_ref().filter(|_| !findings.is_allowed(UNGUARDED_PROFILE))
-    else {
+    let Some(profiles) = &subject.checker.all_profiles else { return };
+    if findings.is_allowed(UNGUARDED_PROFILE) {
         return;
-    };
+    }
     let unguarded = || {
         profiles
             .iter()

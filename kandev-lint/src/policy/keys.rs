@@ -91,10 +91,9 @@ pub(crate) struct Allowance {
     pub(super) steps: Option<Globs>,
 }
 
-/// A `[[require]]` entry: what steps must run with, on every path.
+/// The keys of a `[[require]]` entry. `Requirement` has checked that they make sense together.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
-#[cfg_attr(feature = "schemars", schemars(rename = "Requirement"))]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct RequirementKeys {
     /// Only in these files: globs, relative to the policy.

@@ -9,6 +9,7 @@ pub(crate) mod inline;
 mod keys;
 mod reach;
 mod requirement;
+mod starter;
 mod usage;
 
 use kandev_rules::Severity;
@@ -23,6 +24,7 @@ pub use keys::Policy;
 use keys::{Allowance, Level};
 use reach::Reach;
 pub(crate) use requirement::Requirement;
+pub use starter::StarterPolicy;
 pub use usage::PolicyUsage;
 
 use crate::Lint;
@@ -85,7 +87,14 @@ impl Policy {
         self.require.iter().any(|requirement| requirement.is_enforced)
     }
 
-    /// `None` if it is off.
+    /// Whether each requirement by which `other` can hold a prompt is one of this policy's too.
+    #[doc(hidden)]
+    pub fn enforces_all_of(&self, other: &Self) -> bool {
+        let mut enforced = other.require.iter().filter(|requirement| requirement.is_enforced);
+        enforced.all(|requirement| self.require.contains(requirement))
+    }
+
+    /// How much a kind of finding matters; `None` if it is turned off.
     pub(crate) fn severity(&self, lint: Lint) -> Option<Severity> {
         match self.severity.get(&lint) {
             None => Some(lint.severity),

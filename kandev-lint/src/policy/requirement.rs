@@ -23,10 +23,9 @@ pub(crate) enum RequirementError {
     FallbackNeverTried,
 }
 
-/// A `[[require]]` entry that asks for something. It dereferences to its keys.
-#[derive(Debug, Clone, Deserialize)]
+/// A `[[require]]` entry: what steps must run with, on every path.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
-#[cfg_attr(feature = "schemars", schemars(inline))]
 #[serde(try_from = "RequirementKeys")]
 pub(crate) struct Requirement {
     keys: RequirementKeys,

@@ -17,9 +17,10 @@ pub fn effects(changes: &[StepChange], catalogue: &Catalogue) -> Vec<String> {
             others += 1;
             continue;
         };
-        let line = match has_several_workflows {
-            true => format!("{} / {}: {effect}", change.workflow, change.step),
-            false => format!("{}: {effect}", change.step),
+        let line = if has_several_workflows {
+            format!("{} / {}: {effect}", change.workflow, change.step)
+        } else {
+            format!("{}: {effect}", change.step)
         };
         lines.push(Printable(&line).to_string());
     }

@@ -3,8 +3,10 @@
 mod changes;
 mod ci;
 mod codes;
+mod columns;
 mod effects;
 mod mermaid;
+mod migrations;
 mod sarif;
 mod table;
 mod text;
@@ -14,6 +16,7 @@ use serde::Serialize;
 
 pub use changes::{changes, changes_as_markdown};
 pub use ci::github;
+pub use migrations::migrations;
 pub use sarif::Sarif;
 pub use table::table;
 pub use text::{Style, text};
@@ -22,6 +25,7 @@ pub use text::{Style, text};
 #[doc(hidden)]
 pub use {
     changes::markdown,
+    columns::Columns,
     effects::effects,
     mermaid::colour,
     text::by_cause,

@@ -80,8 +80,9 @@ fn profile(row: &dyn Row) -> (String, StoredProfile, Option<SystemTime>) {
     let options = stored
         .get_mut("config_options")
         .and_then(|value| serde_json::from_value(value.take()).ok());
-    (settings.model, settings.mode, settings.config_options) =
-        (text(row, 3), text(row, 4), Some(options.unwrap_or_default()));
+    settings.model = text(row, 3);
+    settings.mode = text(row, 4);
+    settings.config_options = Some(options.unwrap_or_default());
     let state = match (row.time(7), row.integer(6)) {
         (Some(_), _) => ProfileState::Deleted,
         (None, Some(0)) => ProfileState::Disabled,
@@ -134,7 +135,9 @@ impl Database {
         let meta = HashMap::<_, _>::from_iter(
             self.all(("kandev_meta", &["key", "value"]), &mut Vec::new(), pair).await?,
         );
-        meta.get("kandev_version").into_iter().for_each(|version| kandev.note_version(version));
+        if let Some(version) = meta.get("kandev_version") {
+            kandev.note_version(version);
+        }
         let mut names = HashMap::new();
         for table in ["workspaces", "agents"] {
             names.extend(self.all((table, &["id", "name"]), &mut notes, pair).await?);
@@ -144,15 +147,17 @@ impl Database {
             self.all(("agent_profiles", &PROFILE), &mut notes, profile).await?
         {
             profile.settings.agent_name = named(profile.settings.agent_name);
-            edits.extend(edited.map(|at| (id.clone(), at)));
+            if let Some(edited) = edited {
+                edits.insert(id.clone(), edited);
+            }
             kandev.profiles.insert(id, profile);
         }
-        let (columns, mut steps) = (
-            [&STEP.map(|column| column.0)[..], &["updated_at"]].concat(),
-            HashMap::<String, Vec<Value>>::new(),
-        );
+        let columns = [&STEP.map(|(name, _)| name)[..], &["updated_at"]].concat();
+        let mut steps = HashMap::<String, Vec<Value>>::new();
         for (step, edited) in self.all(("workflow_steps", &columns), &mut notes, step).await? {
-            edits.extend(step["id"].as_str().map(str::to_owned).zip(edited));
+            if let (Some(id), Some(edited)) = (step["id"].as_str(), edited) {
+                edits.insert(id.to_owned(), edited);
+            }
             steps
                 .entry(step["workflow_id"].as_str().unwrap_or_default().to_owned())
                 .or_default()

@@ -10,7 +10,7 @@ mod turns;
 use std::collections::HashMap;
 
 use kandev_acp_model::Quoted;
-use kandev_host::rows::{self, Row};
+use kandev_host::rows::{self, Query, Row};
 use kandev_host::{Address, AnyStore};
 use kandev_lint::UnplacedFile;
 use kandev_session::StoreError;
@@ -73,7 +73,8 @@ pub struct Database {
 impl Database {
     /// Opens it, and sees which tables and columns it has.
     pub async fn open(address: &Address) -> Result<Self, DatabaseError> {
-        let (store, mut columns) = (AnyStore::open_read_only(address).await?, HashMap::new());
+        let store = AnyStore::open_read_only(address).await?;
+        let mut columns = HashMap::new();
         for table in TABLES {
             columns.insert(table, rows::columns(&store, table).await?);
         }
@@ -96,16 +97,22 @@ impl Database {
         let lacking = Vec::from_iter(
             names.iter().copied().filter(|name| columns.iter().all(|column| column != name)),
         );
-        let note = match self.has(table) {
-            true => format!(
-                "the table `{table}` lacks `{}`, as in an older Kandev; that counts as unknown",
-                lacking.join("`, `")
-            ),
-            false => format!(
+        if lacking.is_empty() {
+            return lacking;
+        }
+        let note = if self.has(table) {
+            let names = lacking.join("`, `");
+            format!(
+                "the table `{table}` lacks `{names}`, as in an older Kandev; that counts as unknown"
+            )
+        } else {
+            format!(
                 "there is no table `{table}`, as in an older Kandev; what it holds counts as unknown"
-            ),
+            )
         };
-        notes.extend((!lacking.is_empty() && !notes.contains(&note)).then_some(note));
+        if !notes.contains(&note) {
+            notes.push(note);
+        }
         lacking
     }
 
@@ -113,9 +120,12 @@ impl Database {
     fn select(&self, table: &str, names: &[&str], notes: &mut Vec<String>) -> Vec<String> {
         let named = Vec::from_iter(names.iter().copied().filter(|name| !name.is_empty()));
         let lacking = self.lacking(table, &named, notes);
-        let column = |name: &&str| match name.is_empty() || lacking.contains(name) {
-            true => "NULL".to_owned(),
-            false => format!("{table}.\"{name}\""),
+        let column = |name: &&str| {
+            if name.is_empty() || lacking.contains(name) {
+                "NULL".to_owned()
+            } else {
+                format!("{table}.\"{name}\"")
+            }
         };
         names.iter().map(column).collect()
     }
@@ -131,11 +141,12 @@ impl Database {
         if !self.has(table) {
             return Ok(Vec::new());
         }
-        Ok(rows::fold(&self.store, (&sql, &[]), (Vec::new(), read), |(all, read), row| {
-            all.push(read(row))
-        })
-        .await?
-        .0)
+        // `fold` takes a plain function, so `read` travels beside the rows.
+        let start = (Vec::new(), read);
+        let query = Query::small(&sql, &[]);
+        let (all, _) =
+            rows::fold(&self.store, query, start, |(all, read), row| all.push(read(row))).await?;
+        Ok(all)
     }
 }
 

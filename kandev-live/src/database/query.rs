@@ -165,21 +165,17 @@ impl Database {
             "(SELECT coalesce(metadata, '') FROM {MESSAGES} WHERE turn_id = {TURNS}.id AND author_type = 'agent' AND type = 'message' \
              ORDER BY created_at LIMIT 1)"
         );
-        turns.columns.push(match self.has(USAGE) {
-            true => format!(
+        turns.columns.push(if self.has(USAGE) { format!(
                 "CASE WHEN EXISTS (SELECT 1 FROM {USAGE} WHERE session_id = {TURNS}.task_session_id AND turn_id = {TURNS}.id) \
                  THEN NULL ELSE {answer} END"
-            ),
-            false => answer,
-        });
+            ) } else { answer });
         messages
             .columns
             .push("CASE WHEN author_type <> 'user' THEN substr(content, 1, 1000) END".to_owned());
-        messages.condition = match has_guard {
-            true => {
-                "(author_type = 'user' OR type IN ('status', 'error') OR type = 'message' AND content LIKE '`kandev-workflow: %')"
-            }
-            false => "(author_type = 'user' OR type IN ('status', 'error'))",
+        messages.condition = if has_guard {
+            "(author_type = 'user' OR type IN ('status', 'error') OR type = 'message' AND content LIKE '`kandev-workflow: %')"
+        } else {
+            "(author_type = 'user' OR type IN ('status', 'error'))"
         };
         vec![usage, turns, messages, moves, sessions, tasks]
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::SystemTime;
 
-use kandev_host::rows::{self, Row};
+use kandev_host::rows::{self, Query, Row};
 use kandev_session::StoreError;
 use serde::Deserialize;
 
@@ -29,7 +29,7 @@ struct ReplacedPin {
     replacement_profile_id: String,
 }
 
-/// It holds only the task at hand.
+/// Gathers one task's rows, and hands its log to the listener when the next task's rows begin.
 #[derive(Clone)]
 struct Reader<L> {
     listener: L,
@@ -61,8 +61,8 @@ impl<L: Listener> Reader<L> {
             Kind::Message => {
                 let metadata: MessageMetadata<'_> = parsed(row.text(FIRST_TEXT + 3));
                 self.turns.entry(text(row, FIRST_TEXT)).or_default().add_message(row, &metadata);
-                if let Some(step_id) =
-                    metadata.workflow_step_id.filter(|_| metadata.workflow_session_config)
+                if metadata.workflow_session_config
+                    && let Some(step_id) = metadata.workflow_step_id
                 {
                     self.task
                         .happenings
@@ -98,7 +98,9 @@ impl<L: Listener> Reader<L> {
         {
             let completed_at = evidence.completed_at;
             if let Some((at, turn)) = evidence.conclude() {
-                busy_times.extend(at.zip(completed_at));
+                if let (Some(start), Some(end)) = (at, completed_at) {
+                    busy_times.push((start, end));
+                }
                 task.happenings.push((at, Happening::Turn(Box::new(turn))));
             }
         }
@@ -160,15 +162,17 @@ impl Database {
         notes: &mut Vec<String>,
     ) -> Result<L, StoreError> {
         let sql = self.tasks_query(tasks, has_guard, notes);
-        let task_id = if let Tasks::One(id) = tasks { Some(id) } else { None };
+        let query = match &tasks {
+            Tasks::One(task_id) => Query::small(&sql, std::slice::from_ref(task_id)),
+            Tasks::All | Tasks::ActiveSince(_) => Query::new(&sql, &[]),
+        };
         let reader = Reader {
             listener,
             task: TaskLog::default(),
             turns: HashMap::new(),
             loose_usage: Vec::new(),
         };
-        let mut reader =
-            rows::fold(&self.store, (&sql, task_id.as_slice()), reader, Reader::add).await?;
+        let mut reader = rows::fold(&self.store, query, reader, Reader::add).await?;
         reader.finish_task();
         Ok(reader.listener)
     }
