@@ -15,9 +15,9 @@ pub struct Choice {
     pub name: String,
     /// A longer explanation.
     pub description: Option<String>,
-    /// The label of the group that holds it, in a grouped list.
+    /// The label of the group that holds the choice, in a grouped list.
     pub group: Option<String>,
-    /// For a model that was probed: the other options under it, where they aren't the list's own.
+    /// For a model that was probed: the options that the agent offers with this model, if they differ from the list's.
     pub options: Option<Capabilities>,
 }
 
@@ -77,13 +77,13 @@ impl SelectOption {
         self.choices.iter().any(|choice| choice.value == value)
     }
 
-    /// Whether its id or category says that it selects the permission mode.
+    /// Whether the option's id or category says that it selects the permission mode.
     #[doc(hidden)]
     pub fn is_mode(&self) -> bool {
         names_mode(&self.id) || self.category.as_deref().is_some_and(names_mode)
     }
 
-    /// Whether it decides what the agent may do unasked: the mode, or one of category `permissions`.
+    /// Whether the option decides what the agent may do unasked: the mode, or one of category `permissions`.
     #[doc(hidden)]
     pub fn is_permission(&self) -> bool {
         let names_permissions = |category: &str| category.eq_ignore_ascii_case("permissions");
@@ -98,6 +98,7 @@ impl SelectOption {
 #[derive(Debug, Clone, Default, Eq)]
 pub struct Capabilities {
     options: Arc<[SelectOption]>,
+    /// The index in `options` of the option that selects the model.
     model: Option<usize>,
     is_partial: bool,
     is_outdated: bool,
@@ -110,39 +111,40 @@ impl Capabilities {
         &self.options
     }
 
-    /// This list as only a part of what the agent offers: that it lacks a field then proves nothing.
+    /// Marks the list as only a part of what the agent offers. The agent may then have a field that the list lacks.
     #[must_use]
     pub fn partial(self) -> Self {
         Self { is_partial: true, ..self }
     }
 
-    /// Whether it is [`partial`](Self::partial).
+    /// Whether the list is [`partial`](Self::partial).
     #[doc(hidden)]
     pub fn is_partial(&self) -> bool {
         self.is_partial
     }
 
-    /// This list as one that came before the last switch of model: it proves nothing about options.
+    /// Marks the list as older than the last switch of model. The agent's other options may have changed since.
     #[must_use]
     #[doc(hidden)]
     pub fn outdated(self) -> Self {
         Self { is_outdated: true, ..self }
     }
 
-    /// Whether it is [`outdated`](Self::outdated).
+    /// Whether the list is [`outdated`](Self::outdated).
     #[doc(hidden)]
     pub fn is_outdated(&self) -> bool {
         self.is_outdated
     }
 
-    /// This list as one into which the transport has written a value that the agent only acknowledged. It confirms no call.
+    /// Marks the list as holding a value that the transport wrote in, because the agent only acknowledged the call.
+    /// Such a list confirms no call.
     #[must_use]
     #[doc(hidden)]
     pub fn assumed(self) -> Self {
         Self { is_assumed: true, ..self }
     }
 
-    /// Whether it is [`assumed`](Self::assumed) or [`outdated`](Self::outdated).
+    /// Whether the list is [`assumed`](Self::assumed) or [`outdated`](Self::outdated).
     #[doc(hidden)]
     pub fn is_assumed(&self) -> bool {
         self.is_assumed || self.is_outdated
@@ -151,8 +153,10 @@ impl Capabilities {
     /// Whether this list shows that the agent doesn't offer a value. An empty list shows nothing.
     #[doc(hidden)]
     pub fn rules_out(&self, field: &Field, value: &str) -> bool {
+        if self.is_outdated && *field != Field::Model {
+            return false;
+        }
         match self.get(field) {
-            _ if self.is_outdated && *field != Field::Model => false,
             Some(option) => !option.offers(value),
             None => !self.is_partial && !self.options.is_empty(),
         }
@@ -172,7 +176,7 @@ impl Capabilities {
     #[doc(hidden)]
     pub fn other_options(&self) -> impl Iterator<Item = &SelectOption> {
         let options = self.options.iter().enumerate();
-        options.filter_map(|(index, option)| (Some(index) != self.model).then_some(option))
+        options.filter(|(index, _)| Some(*index) != self.model).map(|(_, option)| option)
     }
 
     /// The option behind a field.
@@ -185,28 +189,31 @@ impl Capabilities {
 
     /// A field's current value. An empty model is none.
     pub fn value(&self, field: &Field) -> Option<&str> {
-        let value = self.get(field).map(|option| option.current_value.as_str());
-        value.filter(|value| *field != Field::Model || !value.is_empty())
+        let value = self.get(field)?.current_value.as_str();
+        if *field == Field::Model && value.is_empty() { None } else { Some(value) }
     }
 
     /// Whether a field is an option that stands for the model or for permissions, by its name or by
     /// what this list says of it.
     #[doc(hidden)]
     pub fn is_reserved(&self, field: &Field) -> bool {
+        let Field::Option(id) = field else { return false };
         field.is_reserved()
-            || matches!(field, Field::Option(id)
-                if self.model().is_some_and(|model| model.id == *id)
-                    || self.get(field).is_some_and(SelectOption::is_permission))
+            || self.model().is_some_and(|model| model.id == *id)
+            || self.get(field).is_some_and(SelectOption::is_permission)
     }
 
     /// The current values, in the form of Kandev's snapshot: the permission mode and empty option
     /// values are included.
     pub fn current(&self) -> Configuration {
-        let model = self.value(&Field::Model).map(|model| (Field::Model, model));
-        let options = self
-            .other_options()
-            .map(|option| (Field::option(&option.id), option.current_value.as_str()));
-        model.into_iter().chain(options).collect()
+        let mut current = Configuration::new();
+        if let Some(model) = self.value(&Field::Model) {
+            current.set(Field::Model, model);
+        }
+        for option in self.other_options() {
+            current.set(Field::option(&option.id), &option.current_value);
+        }
+        current
     }
 
     /// This list with one field's current value replaced, if the list has that field.
@@ -225,10 +232,11 @@ impl Capabilities {
     }
 }
 
-/// A list is mostly compared with a clone of itself, at each entry.
+/// Tries the pointers first, since entering a step mostly compares a list with a clone of itself.
 impl PartialEq for Capabilities {
     fn eq(&self, other: &Self) -> bool {
-        (self.is_partial, self.is_outdated) == (other.is_partial, other.is_outdated)
+        self.is_partial == other.is_partial
+            && self.is_outdated == other.is_outdated
             && (Arc::ptr_eq(&self.options, &other.options) || self.options == other.options)
     }
 }

@@ -107,7 +107,9 @@ impl Configuration {
     pub fn set(&mut self, field: Field, value: impl Into<String>) {
         match field {
             Field::Model => self.model = Some(value.into()),
-            Field::Option(id) => drop(self.config_options.insert(id, value.into())),
+            Field::Option(id) => {
+                self.config_options.insert(id, value.into());
+            }
         }
     }
 

@@ -16,13 +16,14 @@ impl Printable<'_> {
 
 impl Display for Printable<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|character| {
+        for character in self.0.chars() {
             if Self::is_control(character) {
-                character.escape_default().fmt(f)
+                character.escape_default().fmt(f)?;
             } else {
-                f.write_char(character)
+                f.write_char(character)?;
             }
-        })
+        }
+        Ok(())
     }
 }
 

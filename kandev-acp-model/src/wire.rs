@@ -14,6 +14,7 @@ pub struct CapabilitiesError {
     cause: serde_json::Error,
 }
 
+/// A [`SelectOption`] as JSON has it.
 #[derive(Serialize, Deserialize)]
 struct WireOption {
     id: String,
@@ -45,7 +46,7 @@ struct WireChoice {
     name: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     description: Option<String>,
-    /// Any JSON, since it is also the agent's own place for extensions.
+    /// Holds [`MODEL_OPTIONS`]. Any JSON is taken, since agents put their extensions here too.
     #[serde(rename = "_meta", default, skip_serializing_if = "Value::is_null")]
     meta: Value,
 }
@@ -125,6 +126,7 @@ impl From<&SelectOption> for WireOption {
     }
 }
 
+/// Deserializes a value. `place` names the value in an error.
 fn read<'a, T: Deserialize<'a>>(
     value: &'a Value,
     place: impl FnOnce() -> String,
@@ -156,9 +158,10 @@ fn read_options(options: &[Value]) -> Result<Capabilities, CapabilitiesError> {
 
 /// Whether passing over an option of another `type` would lose a select, or the list of models.
 fn is_meant_as_select(option: &Value, kind: &str) -> bool {
-    let is_model = option["id"].as_str().is_some_and(names_model)
-        || option["category"].as_str().is_some_and(names_model) && option["options"].is_array();
-    is_model || kind.trim().eq_ignore_ascii_case("select")
+    let has_model_id = option["id"].as_str().is_some_and(names_model);
+    let lists_models =
+        option["category"].as_str().is_some_and(names_model) && option["options"].is_array();
+    has_model_id || lists_models || kind.trim().eq_ignore_ascii_case("select")
 }
 
 impl Capabilities {
@@ -171,12 +174,14 @@ impl Capabilities {
         options.unwrap_or_default().or_models(&models["availableModels"], Some(current))
     }
 
+    /// Adds an option `model` made from a separate list of models, unless this list has a model already.
+    /// Without `current`, the first model is the current one.
     fn or_models(self, models: &Value, current: Option<&str>) -> Result<Self, CapabilitiesError> {
         if self.model().is_some() {
             return Ok(self);
         }
         let models: Option<Vec<WireChoice>> = read(models, || "the model list".into())?;
-        let choices = models.into_iter().flatten().map(|model| model.into_choice(None));
+        let choices = models.unwrap_or_default().into_iter().map(|model| model.into_choice(None));
         let choices: Vec<Choice> = choices.collect::<Result<_, _>>()?;
         let Some(first) = choices.first() else {
             return Ok(self);
@@ -251,11 +256,11 @@ impl From<Capabilities> for Probe {
 /// Takes a reply as [`Probe::from_reply`] does, or a bare `configOptions` list.
 impl<'de> Deserialize<'de> for Probe {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match Value::deserialize(deserializer)? {
+        let probe = match Value::deserialize(deserializer)? {
             Value::Array(options) => read_options(&options).map(Self::from),
             reply => Self::from_reply(&reply),
-        }
-        .map_err(serde::de::Error::custom)
+        };
+        probe.map_err(serde::de::Error::custom)
     }
 }
 
@@ -263,6 +268,7 @@ impl Probe {
     /// Reads an agent's `model_config` from `GET /agents/available`, or the reply to
     /// `POST /agent-models/<agent id>/resolve`.
     pub fn from_reply(reply: &Value) -> Result<Self, CapabilitiesError> {
+        // Refuse a reply that is not an object.
         read::<serde_json::Map<String, Value>>(reply, || "the capability reply".into())?;
         let text = |key: &str| reply[key].as_str().filter(|text| !text.is_empty());
         let options: Option<Capabilities> =
