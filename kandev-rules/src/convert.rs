@@ -8,6 +8,7 @@ use crate::{
     Code, Descriptor, Problem, Reading, Shape, Step, StepIndex, StepRef, Workflow, read, write,
 };
 
+/// The keys that Kandev's database fills in, and that an export lacks.
 const STORAGE_KEYS: [&str; 4] = ["id", "workflow_id", "created_at", "updated_at"];
 /// A stored workflow's keys that say where it lives, which no file may decide.
 const HOST_KEYS: [&str; 2] = ["workspace_id", "source"];
@@ -24,18 +25,19 @@ impl Workflow {
         mut describe: impl FnMut(&str) -> Option<Descriptor>,
     ) -> Reading<'static> {
         let mut warnings = Vec::new();
-        let mut has_profile_options = false;
         let mut profile = |owner: &Node| {
             let id = owner.text("agent_profile_id");
-            match Some(id).filter(|id| !id.is_empty()).map(&mut describe) {
-                Some(Some(descriptor)) => {
+            if id.is_empty() {
+                return owner.without(&["agent_profile_id"]);
+            }
+            match describe(id) {
+                Some(descriptor) => {
                     owner.replacing("agent_profile_id", "agent_profile", descriptor.to_node())
                 }
-                Some(None) => {
+                None => {
                     warnings.push(unmapped(id));
                     owner.without(&["agent_profile_id"])
                 }
-                None => owner.without(&["agent_profile_id"]),
             }
         };
         let index = self.index();
@@ -47,33 +49,9 @@ impl Workflow {
             .collect();
         let mut header = profile(&self.header()).with("name", Node::new_text(name));
 
-        for owner in steps.iter().chain([&header]) {
-            map_profiles(owner, &mut |owner: &Node| {
-                has_profile_options |= owner
-                    .get("agent_profile")
-                    .is_some_and(|profile| profile.get("config_options").is_some());
-                owner.clone()
-            });
-        }
-        let needs_version_2 = |step: &Node| {
-            step.get("session_target").is_some()
-                || step.get("complete_task_on_enter").and_then(Node::as_flag) == Some(true)
-        };
-        let version =
-            if has_profile_options { 3 } else { 1 + i64::from(steps.iter().any(needs_version_2)) };
-        for (at, step) in steps
-            .iter_mut()
-            .enumerate()
-            .filter(|(_, step)| version >= 2 && step.get("complete_task_on_enter").is_none())
-        {
-            // What version 1 implies has to be written out.
-            let is_named_done = ["done", "complete", "completed", "approved"]
-                .iter()
-                .any(|name| step.text("name").trim().eq_ignore_ascii_case(name));
-            *step = step.with(
-                "complete_task_on_enter",
-                Node::new_bool(is_named_done && index.board_order().last() == Some(&at)),
-            );
+        let version = lowest_version(&header, &steps);
+        if version >= 2 {
+            write_out_completion(&mut steps, index.board_order().last().copied());
         }
         if version == 3 {
             for owner in steps.iter_mut().chain([&mut header]) {
@@ -116,28 +94,27 @@ impl Workflow {
                     owner.clone()
                 };
             };
-            let matches = find_profiles(&descriptor);
-            match present
-                .filter(|id| matches.contains(id))
-                .map_or(matches, |id| vec![id])
-                .split_first()
+            let mut matches = find_profiles(&descriptor);
+            if let Some(id) = present
+                && matches.contains(&id)
             {
-                Some((id, others)) => {
-                    warnings.extend(tie(owner, id, others));
-                    owner.replacing("agent_profile", "agent_profile_id", Node::new_text(id))
-                }
-                None => {
-                    warnings.push(unmapped(&descriptor.agent_name));
-                    owner.without(&["agent_profile", "agent_profile_id"])
-                }
+                matches = vec![id];
             }
+            let Some((id, others)) = matches.split_first() else {
+                warnings.push(unmapped(&descriptor.agent_name));
+                return owner.without(&["agent_profile", "agent_profile_id"]);
+            };
+            if let Some(warning) = tie(owner, id, others) {
+                warnings.push(warning);
+            }
+            owner.replacing("agent_profile", "agent_profile_id", Node::new_text(id))
         };
         let ids: Vec<String> = self.steps.iter().map(new_id).collect();
         let index = self.index();
         let steps = self.relinked(&index, Shape::StoredSteps, |step| Node::new_text(&ids[step]));
         let start = self.start_step();
-        let steps = steps.iter().zip(&ids).enumerate().map(|(at, (step, id))| {
-            let is_outranked = start != Some(at)
+        let steps = steps.iter().zip(&ids).enumerate().map(|(step_index, (step, id))| {
+            let is_outranked = start != Some(step_index)
                 && step.get("is_start_step").and_then(Node::as_flag) == Some(true);
             let step = if is_outranked {
                 step.with("is_start_step", Node::new_bool(false))
@@ -148,8 +125,8 @@ impl Workflow {
             let step = step
                 .with("id", Node::new_text(id))
                 .with("workflow_id", Node::new_text(workflow_id));
-            // The step itself comes first, before its code reviews.
-            let mut step_profile = present(Some(&self.steps[at]));
+            // `map_profiles` visits the step before its code reviews, so only the step gets its present profile.
+            let mut step_profile = present(Some(&self.steps[step_index]));
             map_profiles(&step, &mut |owner: &Node| profile(owner, step_profile.take()))
         });
         let steps = Node::new_list(steps);
@@ -158,6 +135,7 @@ impl Workflow {
         Reading::of(Some(&root.into()), warnings)
     }
 
+    /// The workflow's keys, without its steps and without the keys that belong to its host.
     fn header(&self) -> Node {
         write::record(
             self.shape.workflow_fields(),
@@ -172,23 +150,20 @@ impl Workflow {
         shape: Shape,
         link: impl Fn(usize) -> Node,
     ) -> Vec<Node> {
-        let keys = |shape| match shape {
-            Shape::Export => ("step_position", "pull_from_step_position"),
-            _ => ("step_id", "pull_from_step_id"),
-        };
-        let ((old_key, old_feeder_key), (key, feeder_key)) = (keys(self.shape), keys(shape));
+        let (old_key, old_feeder_key) = link_keys(self.shape);
+        let (key, feeder_key) = link_keys(shape);
         let relink = |map: &Node| match read::reference(map, self.shape)
             .and_then(|target| index.find(target))
         {
             Some(target) => map.replacing(old_key, key, link(target)),
             None => map.clone(),
         };
-        let convert = |(at, step): (usize, &Step)| {
+        let convert = |(step_index, step): (usize, &Step)| {
             let node = map_configs(&step.to_node(), "move_to_step", &mut &relink);
             let node = node.map_values(|key, value| {
                 if key == "session_target" { relink(value) } else { value.clone() }
             });
-            match index.feeder(at) {
+            match index.feeder(step_index) {
                 Some(feeder) => node.replacing(old_feeder_key, feeder_key, link(feeder)),
                 None => node.without(&[old_feeder_key, feeder_key]),
             }
@@ -196,6 +171,7 @@ impl Workflow {
         self.steps.iter().enumerate().map(convert).collect()
     }
 
+    /// A warning for each step that pulls from a step which the workflow lacks.
     fn lost_feeders<'a>(&'a self, index: &'a StepIndex<'_>) -> impl Iterator<Item = Problem> + 'a {
         let is_gone = |feeder: StepRef<'_>| index.find(feeder).is_none();
         self.steps.iter().filter(move |step| step.feeder().is_some_and(is_gone)).map(|step| {
@@ -206,6 +182,57 @@ impl Workflow {
     }
 }
 
+/// The keys with which a shape names a move's or a `session_target`'s step, and a feeder.
+fn link_keys(shape: Shape) -> (&'static str, &'static str) {
+    match shape {
+        Shape::Export => ("step_position", "pull_from_step_position"),
+        _ => ("step_id", "pull_from_step_id"),
+    }
+}
+
+/// The lowest export version that can hold a workflow.
+fn lowest_version(header: &Node, steps: &[Node]) -> i64 {
+    let needs_version_2 = |step: &Node| {
+        step.get("session_target").is_some()
+            || step.get("complete_task_on_enter").and_then(Node::as_flag) == Some(true)
+    };
+    if steps.iter().any(has_profile_options) || has_profile_options(header) {
+        3
+    } else if steps.iter().any(needs_version_2) {
+        2
+    } else {
+        1
+    }
+}
+
+/// Whether the profile of a step or workflow, or of one of its code reviews, has `config_options`.
+fn has_profile_options(owner: &Node) -> bool {
+    let mut has_options = false;
+    map_profiles(owner, &mut |owner: &Node| {
+        if let Some(profile) = owner.get("agent_profile") {
+            has_options |= profile.get("config_options").is_some();
+        }
+        owner.clone()
+    });
+    has_options
+}
+
+/// Gives `complete_task_on_enter` to each step that lacks it, as versions 2 and 3 require. The value is what
+/// version 1 implies: the board's last step completes the task, if it has a name such as Done.
+fn write_out_completion(steps: &mut [Node], last_on_board: Option<usize>) {
+    for (index, step) in steps.iter_mut().enumerate() {
+        if step.get("complete_task_on_enter").is_some() {
+            continue;
+        }
+        let is_named_done = ["done", "complete", "completed", "approved"]
+            .iter()
+            .any(|name| step.text("name").trim().eq_ignore_ascii_case(name));
+        let completes = is_named_done && last_on_board == Some(index);
+        *step = step.with("complete_task_on_enter", Node::new_bool(completes));
+    }
+}
+
+/// The warning that other profiles match as well as the chosen one, if any do.
 fn tie(owner: &Node, chosen: &str, others: &[String]) -> Option<Problem> {
     let (next, more) = others.split_first()?;
     let more = if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) };
@@ -226,12 +253,13 @@ fn unmapped(profile: &str) -> Problem {
     .warning()
 }
 
+/// Adds empty `config_options` to a profile that has none, as version 3 requires.
 fn with_profile_options(owner: &Node) -> Node {
-    match owner.get("agent_profile").filter(|profile| profile.get("config_options").is_none()) {
-        Some(profile) => {
+    match owner.get("agent_profile") {
+        Some(profile) if profile.get("config_options").is_none() => {
             owner.with("agent_profile", profile.with("config_options", Node::new_map([])))
         }
-        None => owner.clone(),
+        _ => owner.clone(),
     }
 }
 

@@ -41,7 +41,7 @@ impl Document {
     #[doc(hidden)]
     pub const WORKSPACE_TYPE: &str = "kandev_workspace";
 
-    /// The form that it was read from.
+    /// The form that the document was read from.
     pub fn shape(&self) -> Shape {
         self.shape
     }
@@ -76,13 +76,13 @@ impl Document {
             || self.agent_names().any(|agent_name| agent_name == name.trim())
     }
 
-    /// One workflow, for editing.
+    /// The workflow with this index, for editing.
     pub fn workflow_mut(&mut self, workflow: usize) -> Option<&mut Workflow> {
         self.workflows.get_mut(workflow)
     }
 }
 
-/// Its YAML, so that a failed test shows a board that can be read and saved.
+/// Shows the document's YAML, so that a failed test shows a board that can be read and saved.
 impl Debug for Document {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self.to_yaml() {

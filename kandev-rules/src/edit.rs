@@ -4,9 +4,9 @@ use kandev_acp_model::{Catalogue, Quoted};
 
 use crate::format::CONFIGURE_SESSION;
 use crate::syntax::Node;
-use crate::{Profile, Rule, Rules, Shape, Step, Workflow, read};
+use crate::{Profile, Rule, Shape, Step, Workflow, read};
 
-/// Why a step's rules can't be edited. A case's text is the step's name.
+/// Why a step's rules can't be edited. The `String` in a variant is the step's name.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum EditError {
@@ -50,7 +50,7 @@ impl Step {
     /// Puts `rule` in the place of the one with exactly this agent name, or after the others.
     #[doc(hidden)]
     pub fn replace_rule(&mut self, agent_name: &str, rule: &Rule) -> Result<(), EditError> {
-        let mut names = self.rules().into_iter().flat_map(Rules::as_slice).map(Rule::agent_name);
+        let mut names = self.rule_list().iter().map(Rule::agent_name);
         if rule.agent_name() != agent_name && names.any(|name| name == rule.agent_name()) {
             return Err(EditError::DuplicateAgent(self.name().to_owned()));
         }
@@ -60,9 +60,10 @@ impl Step {
     /// Gives the step the `configure_session` action of `source` just as it is written, or none.
     #[doc(hidden)]
     pub fn copy_rules(&mut self, source: Option<&Self>) -> Result<(), EditError> {
-        let source = source.and_then(|source| Some((source, source.configure.as_ref()?.action)));
         self.replace_action(|_, _| {
-            source.map(|(source, index)| (index, source.entry_actions()[index].clone()))
+            let source = source?;
+            let index = source.configure.as_ref()?.action;
+            Some((index, source.entry_actions()[index].clone()))
         })
     }
 
@@ -77,8 +78,8 @@ impl Step {
         Ok(())
     }
 
-    /// This step as Kandev's `PUT` needs it. That keeps any field which is left out, so a stored step without a pin gets
-    /// `"agent_profile_id": ""`, and one without events `"events": {}`.
+    /// This step as Kandev's `PUT` needs it. A `PUT` keeps any field that is left out, so a stored step without a pin
+    /// gets `"agent_profile_id": ""`, and a stored step without events gets `"events": {}`.
     #[must_use]
     #[doc(hidden)]
     pub fn for_update(&self) -> Self {
@@ -112,6 +113,7 @@ impl Step {
         self.set_entry_actions([self.entry_actions(), &[action("auto_start_agent")]].concat())
     }
 
+    /// Removes every rule for this agent's family, and puts `replacement` where the first was, or else last.
     fn replace_rules(
         &mut self,
         catalogue: &Catalogue,
@@ -128,19 +130,21 @@ impl Step {
             let empty = Node::new_map([]);
             let config = action.get("config").unwrap_or(&empty);
             let mut rules = Vec::new();
-            for (old, node) in
-                step.rules().into_iter().flat_map(Rules::as_slice).zip(config.list("rules"))
-            {
-                if is_replaced(old) {
-                    rules.extend(replacement.take().map(|rule| rule.written_over(node)));
-                } else {
+            for (old_rule, node) in step.rule_list().iter().zip(config.list("rules")) {
+                if !is_replaced(old_rule) {
                     rules.push(node.clone());
+                } else if let Some(rule) = replacement.take() {
+                    rules.push(rule.written_over(node));
                 }
             }
-            rules.extend(replacement.map(|rule| rule.written_over(&empty)));
-            (!rules.is_empty()).then(|| {
-                (index, action.with("config", config.with("rules", Node::new_list(rules))))
-            })
+            if let Some(rule) = replacement {
+                rules.push(rule.written_over(&empty));
+            }
+            if rules.is_empty() {
+                return None;
+            }
+            let config = config.with("rules", Node::new_list(rules));
+            Some((index, action.with("config", config)))
         })
     }
 
@@ -151,7 +155,10 @@ impl Step {
     ) -> Result<(), EditError> {
         self.editable_events()?;
         let mut actions = self.entry_actions().to_vec();
-        let old = self.configure.as_ref().map(|old| (old.action, actions.remove(old.action)));
+        let mut old = None;
+        if let Some(configure) = &self.configure {
+            old = Some((configure.action, actions.remove(configure.action)));
+        }
         match change(self, old) {
             Some(_) if self.is_pinned => return Err(EditError::Pinned(self.name().to_owned())),
             Some((index, action)) => actions.insert(index.min(actions.len()), action),
@@ -161,12 +168,14 @@ impl Step {
         self.set_entry_actions(actions)
     }
 
+    /// The step's `events`, unless they are so broken that an edit would lose what is written there.
     fn editable_events(&self) -> Result<Node, EditError> {
         let events = self.node.get("events").cloned().unwrap_or_else(|| Node::new_map([]));
         let is_readable = events.is_map() && events.get("on_enter").is_none_or(Node::is_list);
-        (is_readable && !self.has_invalid_rules())
-            .then_some(events)
-            .ok_or_else(|| EditError::InvalidEvents(self.name().to_owned()))
+        if !is_readable || self.has_invalid_rules() {
+            return Err(EditError::InvalidEvents(self.name().to_owned()));
+        }
+        Ok(events)
     }
 
     pub(crate) fn set_entry_actions(&mut self, actions: Vec<Node>) -> Result<(), EditError> {
@@ -185,40 +194,50 @@ impl Workflow {
     /// Sets the profile for steps that pin none. Only a workflow with a name has a place for it.
     #[doc(hidden)]
     pub fn set_default_profile(&mut self, profile: Option<&Profile>) -> Result<(), EditError> {
+        if self.name().is_empty() {
+            return Err(EditError::NoDefaultProfile);
+        }
         let node =
-            with_profile(&self.node, self.shape, profile).filter(|_| !self.name().is_empty());
-        let node = node.ok_or(EditError::NoDefaultProfile)?;
-        // Above the steps, where an export has it.
-        self.node = node.get("steps").map_or_else(
-            || node.clone(),
-            |steps| node.without(&["steps"]).with("steps", steps.clone()),
-        );
+            with_profile(&self.node, self.shape, profile).ok_or(EditError::NoDefaultProfile)?;
+        // Move `steps` to the end, so that the profile stands above them, as in an export.
+        self.node = match node.get("steps") {
+            Some(steps) => node.without(&["steps"]).with("steps", steps.clone()),
+            None => node,
+        };
         Ok(())
     }
 
-    /// Gives a step's pin, or with `None` the default, another model. Only a descriptor has one.
+    /// Changes the model of a step's pin, or with `None` of the default profile. A profile id is left as it is.
     #[doc(hidden)]
     pub fn set_profile_model(&mut self, step: Option<usize>, model: &str) {
-        let edited = |owner: &Node| {
-            Some(owner.with(
-                "agent_profile",
-                owner.get("agent_profile")?.with("model", Node::new_text(model)),
-            ))
-        };
-        match step.map(|step| self.steps.get_mut(step)) {
-            Some(Some(step)) => edited(&step.node)
-                .into_iter()
-                .for_each(|node| *step = read::edited_step(step, &node)),
-            Some(None) => {}
-            None => edited(&self.node).into_iter().for_each(|node| self.node = node),
+        match step {
+            Some(index) => {
+                if let Some(step) = self.steps.get_mut(index)
+                    && let Some(node) = with_profile_model(&step.node, model)
+                {
+                    *step = read::edited_step(step, &node);
+                }
+            }
+            None => {
+                if let Some(node) = with_profile_model(&self.node, model) {
+                    self.node = node;
+                }
+            }
         }
     }
+}
+
+/// `owner` with another model in its `agent_profile`. `None` if it has no `agent_profile`.
+pub(crate) fn with_profile_model(owner: &Node, model: &str) -> Option<Node> {
+    let profile = owner.get("agent_profile")?.with("model", Node::new_text(model));
+    Some(owner.with("agent_profile", profile))
 }
 
 fn action(action_type: &str) -> Node {
     Node::new_map([("type", Node::new_text(action_type))])
 }
 
+/// A step or workflow with this profile, or with none. `None` if its shape can't name a profile in that way.
 fn with_profile(owner: &Node, shape: Shape, profile: Option<&Profile>) -> Option<Node> {
     Some(match (profile, shape) {
         (None, Shape::Export) => owner.without(&["agent_profile"]),

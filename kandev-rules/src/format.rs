@@ -23,6 +23,7 @@ pub(crate) const ACTION_TYPES: [&str; 13] = [
     "move_to_step",
 ];
 
+/// What Kandev reads a field as.
 #[derive(Clone, Copy)]
 pub(crate) enum Type {
     Text,
@@ -30,7 +31,9 @@ pub(crate) enum Type {
     Flag,
     /// A map that Kandev keeps whole, whose scalars are never converted.
     FreeForm,
+    /// A map with these typed fields.
     Record(Fields),
+    /// A list of such maps.
     Records(Fields),
 }
 

@@ -6,7 +6,7 @@ use kandev_acp_model::Catalogue;
 
 use crate::{Candidate, Demand, Earlier, Profile, Route, Step, Via, Workflow};
 
-/// One task's sessions, numbered from 0 as they were created. It does no I/O: a host either keeps one
+/// One task's sessions, numbered from 0 as they were created. A ledger does no I/O: a host either keeps one
 /// in memory, or fills one from its stored rows before each entry.
 ///
 /// `P` is whatever the caller tells profiles apart by.
@@ -41,7 +41,7 @@ pub struct Stay {
 pub struct Admission {
     /// How the step gets its session.
     pub route: Route,
-    /// That session's number.
+    /// The number of the session that runs the step.
     pub session: usize,
     /// The session that the task leaves for good.
     pub finishes: Option<usize>,
@@ -65,38 +65,42 @@ impl<P: Clone + PartialEq> Ledger<P> {
     /// If the task is in that step already, only the parts that the earlier arrival skipped are done. For example, a
     /// move after an event's arrival may still switch the session, but a second move makes no second session.
     pub fn admit(&mut self, index: usize, step: &Step, demand: Demand<P>, via: Via) -> Admission {
-        let done = (self.stay.step == Some(index)).then_some(self.stay.via);
-        let target = match demand.target {
-            Some(Earlier::Step(source)) => self.last_ran.get(&source).copied(),
-            _ => None,
-        };
-        for (number, session) in self.sessions.iter_mut().enumerate() {
-            session.is_target = target == Some(number);
-        }
+        let earlier_arrival =
+            if self.stay.step == Some(index) { Some(self.stay.via) } else { None };
+        self.mark_target(demand.target);
         let may_be_targeted = demand.profile.is_some();
-        let demand = if done.is_some_and(Via::may_switch) { demand.again() } else { demand };
+        let is_routed_already = earlier_arrival.is_some_and(Via::may_switch);
+        let demand = if is_routed_already { demand.again() } else { demand };
         let route = demand.route(via, &self.sessions);
 
         let is_new_task = self.sessions.is_empty();
-        let via = if is_new_task { Via::Move } else { via.max(done.unwrap_or(via)) };
-        let left = self.sessions.iter().rposition(|session| session.is_active).unwrap_or(0);
+        let via = match earlier_arrival {
+            _ if is_new_task => Via::Move,
+            Some(earlier) => via.max(earlier),
+            None => via,
+        };
+        let previous = self.sessions.iter().rposition(|session| session.is_active).unwrap_or(0);
         let session = match route {
             Route::Keep(session) | Route::Reuse(session) => session,
             Route::Create => self.create(demand.profile),
             Route::CreateLike(other) => self.create(self.sessions[other].profile.clone()),
         };
-        let switches = session != left;
-        let finishes = (switches && self.stay.completes).then_some(left);
-        self.sessions[left].is_finished |= finishes.is_some();
-        self.sessions[left].is_active = false;
+        let switches = session != previous;
+        let mut finishes = None;
+        if switches && self.stay.completes {
+            self.sessions[previous].is_finished = true;
+            finishes = Some(previous);
+        }
+        self.sessions[previous].is_active = false;
         self.sessions[session].is_active = true;
         if may_be_targeted && via.may_switch() {
             self.last_ran.insert(index, session);
         }
 
-        let has_switched = switches || done.is_some() && self.stay.has_switched;
-        let may_reset =
-            switches || done != Some(Via::Move) && !self.sessions[session].is_passthrough;
+        let had_switched = earlier_arrival.is_some() && self.stay.has_switched;
+        let has_switched = switches || had_switched;
+        let has_run_on_enter = earlier_arrival == Some(Via::Move);
+        let may_reset = switches || (!has_run_on_enter && !self.sessions[session].is_passthrough);
         self.stay =
             Stay { step: Some(index), via, has_switched, completes: step.completes_session() };
         Admission {
@@ -109,6 +113,18 @@ impl<P: Clone + PartialEq> Ledger<P> {
         }
     }
 
+    /// Sets [`Candidate::is_target`] on the session that the targeted step last ran in, and clears it on the others.
+    fn mark_target(&mut self, target: Option<Earlier>) {
+        let targeted_session = match target {
+            Some(Earlier::Step(source)) => self.last_ran.get(&source).copied(),
+            _ => None,
+        };
+        for (number, session) in self.sessions.iter_mut().enumerate() {
+            session.is_target = targeted_session == Some(number);
+        }
+    }
+
+    /// Adds a session, and gives its number.
     fn create(&mut self, profile: Option<P>) -> usize {
         let is_original = self.sessions.is_empty();
         self.sessions.push(Candidate { is_original, ..Candidate::new(profile) });

@@ -28,7 +28,7 @@ pub enum MoveGuard<'a> {
 pub struct Next {
     /// The index in [`Workflow::steps`].
     pub step: usize,
-    /// What to enter it with.
+    /// How the task arrives in that step.
     pub via: Via,
 }
 
@@ -43,9 +43,9 @@ pub struct Next {
 pub struct BrokenMove {
     /// The name of the step that has the move.
     pub step: String,
-    /// The trigger that it is listed under.
+    /// The trigger that the move is listed under.
     pub trigger: String,
-    /// Its place in that list, from 1.
+    /// The move's place in the trigger's list, from 1.
     pub number: usize,
 }
 
@@ -79,9 +79,12 @@ impl Workflow {
         mut holds: impl FnMut(MoveGuard<'_>) -> bool,
     ) -> Result<Option<Next>, BrokenMove> {
         let Some(step) = self.steps().get(from) else { return Ok(None) };
+        if matches!(trigger, "on_enter" | "on_exit") {
+            return Ok(None);
+        }
         let awaits_signal = trigger == TURN_COMPLETE
             && step.node.get("auto_advance_requires_signal").and_then(Node::as_flag) == Some(true);
-        if matches!(trigger, "on_enter" | "on_exit") || awaits_signal && !holds(MoveGuard::Signal) {
+        if awaits_signal && !holds(MoveGuard::Signal) {
             return Ok(None);
         }
         for (index, action) in actions(step, trigger).iter().enumerate() {
@@ -89,7 +92,7 @@ impl Workflow {
             let is_move =
                 matches!(action.text("type"), "move_to_next" | "move_to_previous" | "move_to_step");
             if is_move
-                && !is_true(config.and_then(|config| config.get("requires_approval")))
+                && !config.is_some_and(requires_approval)
                 && config.and_then(quorum).is_none_or(&mut holds)
             {
                 return self.make_move(from, trigger, index);
@@ -100,13 +103,12 @@ impl Workflow {
 
     /// Where a person's approval takes a task from the step with index `from`. `None` if it stays.
     ///
-    /// That is the first move of `on_turn_complete` other than `move_to_previous`, whatever its guard. A step
-    /// with no action there is followed by the next on the board.
+    /// An approval follows the first move of `on_turn_complete` other than `move_to_previous`, whatever its guard.
+    /// A step with no action there is followed by the next on the board.
     pub fn step_after_approval(&self, from: usize) -> Result<Option<Next>, BrokenMove> {
         let Some(step) = self.steps().get(from) else { return Ok(None) };
-        let (actions, neighbour) =
-            (actions(step, TURN_COMPLETE), self.index().follow(from, Target::Next));
-        if actions.is_empty() {
+        let neighbour = self.index().follow(from, Target::Next);
+        if actions(step, TURN_COMPLETE).is_empty() {
             return Ok(neighbour.map(|step| Next { step, via: Via::Move }));
         }
         let leads_on = |action: &&Move| match action.target() {
@@ -152,7 +154,8 @@ fn actions<'a>(step: &'a Step, trigger: &str) -> &'a [Node] {
     step.node.get("events").map_or(&[], |events| events.list(trigger))
 }
 
-/// The older form, directly in `config`, wins. A quorum that lacks a part is no guard.
+/// A move's `wait_for_quorum` guard. The older form, directly in `config`, wins over the form under `if`.
+/// A quorum without a role or a threshold is no guard.
 fn quorum(config: &Node) -> Option<MoveGuard<'_>> {
     let quorum = match config.get("wait_for_quorum") {
         Some(older) => older,
@@ -162,7 +165,8 @@ fn quorum(config: &Node) -> Option<MoveGuard<'_>> {
     Some(MoveGuard::Quorum { role: part("role")?, threshold: part("threshold")? })
 }
 
-/// Only a real boolean counts.
-fn is_true(flag: Option<&Node>) -> bool {
-    flag.is_some_and(|flag| flag.as_string().is_none() && flag.as_flag() == Some(true))
+/// Only a real boolean counts here, and not a word such as `yes`.
+fn requires_approval(config: &Node) -> bool {
+    let Some(flag) = config.get("requires_approval") else { return false };
+    flag.as_string().is_none() && flag.as_flag() == Some(true)
 }

@@ -82,6 +82,7 @@ impl Serialize for Path {
 /// A path on the stack, which costs nothing until a problem needs it.
 #[derive(Clone, Copy)]
 pub(crate) enum Place<'a> {
+    /// The place that a whole path names.
     At(&'a Path),
     Key(&'a Place<'a>, &'a str),
     Index(&'a Place<'a>, usize),

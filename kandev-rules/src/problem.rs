@@ -125,7 +125,7 @@ impl Location {
     /// The place of some bytes of any text.
     #[doc(hidden)]
     pub fn of(text: &str, span: Range<usize>) -> Self {
-        crate::syntax::Source::at(text, span)
+        crate::syntax::Source::locate_span(text, span)
     }
 }
 
@@ -183,7 +183,7 @@ impl Problem {
         self
     }
 
-    /// Asks whether `meant` was meant. Without one, it gives the other help.
+    /// Adds "did you mean" and a correction if there is a likely word, and the help `otherwise` if there is not.
     pub(crate) fn correcting(self, meant: Option<&'static str>, otherwise: &str) -> Self {
         match meant {
             Some(word) => {
@@ -212,7 +212,10 @@ impl Display for Problem {
             write!(f, "{}: ", self.path)?;
         }
         f.write_str(&self.message)?;
-        self.help.iter().try_for_each(|help| write!(f, " ({help})"))
+        if let Some(help) = &self.help {
+            write!(f, " ({help})")?;
+        }
+        Ok(())
     }
 }
 
@@ -230,6 +233,9 @@ impl Invalid {
     /// The value, if there is one and no problem is an error.
     pub(crate) fn or<T>(value: Option<T>, mut problems: Vec<Problem>) -> Result<T, Self> {
         problems.retain(|problem| problem.severity == Severity::Error);
-        value.filter(|_| problems.is_empty()).ok_or(Self(problems))
+        match value {
+            Some(value) if problems.is_empty() => Ok(value),
+            _ => Err(Self(problems)),
+        }
     }
 }

@@ -39,20 +39,10 @@ impl Document {
 }
 
 impl<'a> Reading<'a> {
+    /// `bytes` is the size before decoding. `broken_encoding` names the encoding if the file was not valid in it.
     fn of_text(text: Cow<'a, str>, bytes: usize, broken_encoding: Option<&str>) -> Self {
-        let refusal = if bytes > limits::DOCUMENT_BYTES {
-            let message =
-                format!("the document is larger than {} MiB", limits::DOCUMENT_BYTES >> 20);
-            Some((Problem::new(Code::LimitExceeded, message), 0))
-        } else {
-            broken_encoding.map(|encoding| {
-                let problem =
-                    Problem::new(Code::Encoding, format!("the file is not valid {encoding}"));
-                (problem.help("save it as UTF-8"), text.find('\u{fffd}').unwrap_or(0))
-            })
-        };
         let mut problems = Vec::new();
-        let (tree, source) = match refusal {
+        let (tree, source) = match refusal(&text, bytes, broken_encoding) {
             Some((problem, offset)) => {
                 let (mark, source) = syntax::unparsed(text, offset);
                 problems.push(Problem { mark, ..problem });
@@ -64,14 +54,15 @@ impl<'a> Reading<'a> {
         for problem in &mut reading.problems {
             problem.location = Some(source.locate(problem.mark));
         }
-        reading
-            .problems
-            .sort_by_key(|problem| problem.location.as_ref().map_or(0, |at| at.span.start));
+        reading.problems.sort_by_key(|problem| {
+            problem.location.as_ref().map_or(0, |location| location.span.start)
+        });
         // Wrong indentation or a conflict marker can end the document early, or make it one long text.
         let is_whole = tree.is_some_and(|tree| tree.root.is_map() || tree.root.is_list())
             && reading.problems.iter().all(|problem| problem.code != Code::ExtraDocument);
-        reading.is_workflow =
-            reading.is_workflow || !is_whole && read::mentions_workflow(&source.text);
+        if !reading.is_workflow && !is_whole {
+            reading.is_workflow = read::mentions_workflow(&source.text);
+        }
         Self { source: Some(source), ..reading }
     }
 
@@ -81,12 +72,12 @@ impl<'a> Reading<'a> {
         Self { document, problems, is_workflow, source: None }
     }
 
-    /// This reading for a host that can hold no later export version than `highest`: a later one is an error.
+    /// Adds an error if the export's version is above `highest`, the latest that the host can hold.
     #[must_use]
     #[doc(hidden)]
     pub fn up_to_version(mut self, highest: i64) -> Self {
-        if let Some(version) =
-            self.document().and_then(Document::version).filter(|&version| version > highest)
+        if let Some(version) = self.document().and_then(Document::version)
+            && version > highest
         {
             let path = Path::default().key("version");
             let problem = Problem::new(
@@ -150,12 +141,28 @@ impl<'a> Reading<'a> {
             return self.locate(path);
         };
         let map = self.document.as_ref()?.root.nearest(&Path(parent.to_vec()));
-        Some(self.source.as_ref()?.locate(map.entry(key).map_or(map, |(key, _)| key).mark()))
+        let source = self.source.as_ref()?;
+        let node = map.entry(key).map_or(map, |(key, _)| key);
+        Some(source.locate(node.mark()))
     }
 
     /// Where a path is in the text; if nothing is there, the nearest place on the way. A value that
     /// comes through an alias is found at its anchor.
     pub fn locate(&self, path: &Path) -> Option<Location> {
-        Some(self.source.as_ref()?.locate(self.document.as_ref()?.root.nearest(path).mark()))
+        let source = self.source.as_ref()?;
+        let node = self.document.as_ref()?.root.nearest(path);
+        Some(source.locate(node.mark()))
     }
+}
+
+/// Why a text is not even parsed, with the offset to report that at.
+fn refusal(text: &str, bytes: usize, broken_encoding: Option<&str>) -> Option<(Problem, usize)> {
+    if bytes > limits::DOCUMENT_BYTES {
+        let message = format!("the document is larger than {} MiB", limits::DOCUMENT_BYTES >> 20);
+        return Some((Problem::new(Code::LimitExceeded, message), 0));
+    }
+    let encoding = broken_encoding?;
+    let problem = Problem::new(Code::Encoding, format!("the file is not valid {encoding}"));
+    let first_bad_character = text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
+    Some((problem.help("save it as UTF-8"), first_bad_character))
 }

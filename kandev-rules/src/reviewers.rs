@@ -1,10 +1,12 @@
 //! The profiles that `run_code_review` actions name. Each reviews in a session of its own.
 
+use crate::edit::with_profile_model;
 use crate::syntax::Node;
 use crate::{EditError, Path, Profile, Workflow};
 
+/// The action's `config`, if the action is a code review.
 fn review_config(action: &Node) -> Option<&Node> {
-    action.get("config").filter(|_| action.text("type") == "run_code_review")
+    if action.text("type") == "run_code_review" { action.get("config") } else { None }
 }
 
 impl Workflow {
@@ -12,17 +14,20 @@ impl Workflow {
     #[doc(hidden)]
     pub fn reviewers(&self, step: usize) -> Vec<(Path, Profile)> {
         let actions = self.steps.get(step).map_or(&[][..], |step| step.entry_actions());
-        let reviewer = |(index, action)| {
-            let profile = Profile::read(review_config(action)?, self.shape)?;
+        let mut reviewers = Vec::new();
+        for (index, action) in actions.iter().enumerate() {
+            let Some(config) = review_config(action) else { continue };
+            let Some(profile) = Profile::read(config, self.shape) else { continue };
             let is_blank = matches!(&profile, Profile::Descriptor(descriptor) if descriptor.agent_name.is_empty());
-            (!is_blank).then(|| {
-                (self.events_path(step).key("on_enter").index(index).key("config"), profile)
-            })
-        };
-        actions.iter().enumerate().filter_map(reviewer).collect()
+            if !is_blank {
+                let path = self.events_path(step).key("on_enter").index(index).key("config");
+                reviewers.push((path, profile));
+            }
+        }
+        reviewers
     }
 
-    /// Gives another model to those of a step's reviewers that `is_meant` picks. Only a descriptor has one.
+    /// Changes the model of each of a step's reviewers that `is_meant` picks. A profile id is left as it is.
     #[doc(hidden)]
     pub fn set_reviewer_model(
         &mut self,
@@ -30,17 +35,17 @@ impl Workflow {
         is_meant: impl Fn(&Profile) -> bool,
         model: &str,
     ) -> Result<(), EditError> {
-        let (shape, Some(step)) = (self.shape, self.steps.get_mut(step)) else { return Ok(()) };
-        let edited = |action: &Node| {
-            let config = review_config(action).filter(|config| {
-                Profile::read(config, shape).is_some_and(|profile| is_meant(&profile))
-            })?;
-            let profile = config.get("agent_profile")?.with("model", Node::new_text(model));
-            Some(action.with("config", config.with("agent_profile", profile)))
-        };
-        let actions = step.entry_actions().iter();
-        step.set_entry_actions(
-            actions.map(|action| edited(action).unwrap_or_else(|| action.clone())).collect(),
-        )
+        let Some(step) = self.steps.get_mut(step) else { return Ok(()) };
+        let mut actions = step.entry_actions().to_vec();
+        for action in &mut actions {
+            if let Some(config) = review_config(action)
+                && let Some(profile) = Profile::read(config, self.shape)
+                && is_meant(&profile)
+                && let Some(config) = with_profile_model(config, model)
+            {
+                *action = action.with("config", config);
+            }
+        }
+        step.set_entry_actions(actions)
     }
 }

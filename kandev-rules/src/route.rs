@@ -45,7 +45,7 @@ impl Via {
 pub enum Earlier {
     /// The task's original.
     Initial,
-    /// The one that the step with this index last ran in.
+    /// The session that the step with this index last ran in.
     Step(usize),
 }
 
@@ -53,11 +53,11 @@ pub enum Earlier {
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Demand<P = Profile> {
-    /// Its pin, or that of the step that it targets; else the workflow's default.
+    /// The step's pin, or the pin of the step that it targets; else the workflow's default.
     pub profile: Option<P>,
-    /// Its `session_target`.
+    /// The step's `session_target`.
     pub target: Option<Earlier>,
-    /// Whether its start policy is `new`.
+    /// Whether the step's start policy is `new`.
     pub is_fresh: bool,
 }
 
@@ -65,17 +65,17 @@ pub struct Demand<P = Profile> {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Candidate<P = Profile> {
-    /// The profile that launched it; `None` equals no step's.
+    /// The profile that launched the session. `None` matches no step's profile.
     pub profile: Option<P>,
-    /// Whether the task is in it.
+    /// Whether the task is in this session.
     pub is_active: bool,
-    /// Whether it is the task's original.
+    /// Whether this is the task's original session.
     pub is_original: bool,
-    /// Whether it has ended for good.
+    /// Whether the session has ended for good.
     pub is_finished: bool,
-    /// Whether the step that [`Earlier::Step`] names last ran in it.
+    /// Whether the step that [`Earlier::Step`] names last ran in this session.
     pub is_target: bool,
-    /// Whether it is a terminal that a person drives. No step takes the task out of one.
+    /// Whether the session is a terminal that a person drives. No step takes the task out of one.
     pub is_passthrough: bool,
 }
 
@@ -98,15 +98,15 @@ impl<P> Candidate<P> {
 pub enum Route {
     /// In the active session.
     Keep(usize),
-    /// In a parked one.
+    /// In a parked session.
     Reuse(usize),
-    /// In a new one with the demand's profile, or else the one that the person chose.
+    /// In a new session with the demand's profile, or else the profile that the person chose.
     Create,
-    /// In a new one with this session's profile.
+    /// In a new session with this session's profile.
     CreateLike(usize),
 }
 
-/// That of a step which takes the task in whichever session it is.
+/// The demand of a step that leaves the task in whichever session it is in.
 impl<P> Default for Demand<P> {
     fn default() -> Self {
         Self { profile: None, target: None, is_fresh: false }
@@ -114,7 +114,7 @@ impl<P> Default for Demand<P> {
 }
 
 impl<P> Demand<P> {
-    /// This demand with its profile in other terms.
+    /// This demand with its profile converted to another type.
     #[doc(hidden)]
     pub fn map<Q>(self, convert: impl FnOnce(P) -> Q) -> Demand<Q> {
         Demand { profile: self.profile.map(convert), target: self.target, is_fresh: self.is_fresh }
@@ -124,7 +124,7 @@ impl<P> Demand<P> {
     /// session, unless the step's profile has been edited since.
     #[must_use]
     pub(crate) fn again(self) -> Self {
-        let profile = self.profile.filter(|_| self.target.is_none());
+        let profile = if self.target.is_none() { self.profile } else { None };
         Self { profile, target: None, is_fresh: false }
     }
 
@@ -139,11 +139,11 @@ impl<P> Demand<P> {
         let newest =
             |is_wanted: &dyn Fn(&Candidate<P>) -> bool| sessions.iter().rposition(is_wanted);
         let active = newest(&|session| session.is_active).unwrap_or(0);
+        if !via.may_switch() || sessions[active].is_passthrough {
+            return Route::Keep(active);
+        }
         let has_profile = |session: &Candidate<P>| session.profile == self.profile;
         let (reusable, otherwise) = match self.target {
-            _ if !via.may_switch() || sessions[active].is_passthrough => {
-                return Route::Keep(active);
-            }
             None if self.profile.is_none() => return Route::Keep(active),
             None if has_profile(&sessions[active]) => (Some(active), Route::Create),
             None => {
@@ -157,7 +157,10 @@ impl<P> Demand<P> {
                 (newest(&|session| session.is_target && !session.is_finished), Route::Create)
             }
         };
-        match reusable.filter(|_| !self.is_fresh) {
+        if self.is_fresh {
+            return otherwise;
+        }
+        match reusable {
             Some(session) if session == active => Route::Keep(active),
             Some(session) => Route::Reuse(session),
             None => otherwise,
@@ -166,7 +169,8 @@ impl<P> Demand<P> {
 }
 
 impl Workflow {
-    /// What the step with this index asks for. A target without a profile to go by is none.
+    /// What the step with this index asks for. A `session_target` is ignored if the step that it names is missing,
+    /// or has neither a pin nor a default profile.
     pub fn demand(&self, step: usize) -> Demand {
         self.demand_by(step, &OnceCell::new())
     }
@@ -178,28 +182,30 @@ impl Workflow {
         (0..self.steps.len()).map(move |step| self.demand_by(step, &index))
     }
 
+    /// `index` is built only if the step targets another step.
     fn demand_by<'a>(&'a self, step: usize, index: &OnceCell<StepIndex<'a>>) -> Demand {
         let Some(step) = self.steps.get(step) else {
             return Demand::default();
         };
-        let profile_of = |step: &Step| {
-            step.is_pinned().then(|| step.profile()).flatten().or_else(|| self.default_profile())
-        };
-        let targeted = match step.session_target() {
-            None => None,
-            Some(SessionTarget::Initial) => Some((Earlier::Initial, profile_of(step))),
-            Some(SessionTarget::Step(source)) => {
-                let source = index.get_or_init(|| self.index()).find(source);
-                source.and_then(|source| {
-                    Some((Earlier::Step(source), Some(profile_of(&self.steps[source])?)))
-                })
+        let (target, profile) = match step.session_target() {
+            None => (None, self.pin_or_default(step)),
+            Some(SessionTarget::Initial) => (Some(Earlier::Initial), self.pin_or_default(step)),
+            Some(SessionTarget::Step(reference)) => {
+                if let Some(source) = index.get_or_init(|| self.index()).find(reference)
+                    && let Some(profile) = self.pin_or_default(&self.steps[source])
+                {
+                    (Some(Earlier::Step(source)), Some(profile))
+                } else {
+                    (None, self.pin_or_default(step))
+                }
             }
-        };
-        let (target, profile) = match targeted {
-            Some((target, profile)) => (Some(target), profile),
-            None => (None, profile_of(step)),
         };
         let is_fresh = (profile.is_some() || target.is_some()) && step.starts_new_session();
         Demand { profile, target, is_fresh }
+    }
+
+    fn pin_or_default(&self, step: &Step) -> Option<Profile> {
+        let pin = if step.is_pinned() { step.profile() } else { None };
+        pin.or_else(|| self.default_profile())
     }
 }

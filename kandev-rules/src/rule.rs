@@ -169,22 +169,20 @@ impl Rule {
     /// This rule written over `old`, whose unknown keys stay.
     pub(crate) fn written_over(&self, old: &Node) -> Node {
         let values = self.operation.values();
-        let fields = [
-            ("agent_name", Some(Node::new_text(&self.agent_name))),
-            ("operation", Some(Node::new_text(self.operation.name()))),
-            ("model", values.and_then(|values| values.model.as_deref()).map(Node::new_text)),
-            (
-                "config_options",
-                values
-                    .map(|values| &values.config_options)
-                    .filter(|map| !map.is_empty())
-                    .map(Node::new_text_map),
-            ),
-        ];
-        fields.into_iter().fold(old.clone(), |node, (key, value)| match value {
-            Some(value) => node.with(key, value),
-            None => node.without(&[key]),
-        })
+        let model = values.and_then(|values| values.model.as_deref());
+        let node = old
+            .with("agent_name", Node::new_text(&self.agent_name))
+            .with("operation", Node::new_text(self.operation.name()));
+        let node = match model {
+            Some(model) => node.with("model", Node::new_text(model)),
+            None => node.without(&["model"]),
+        };
+        match values {
+            Some(values) if !values.config_options.is_empty() => {
+                node.with("config_options", Node::new_text_map(&values.config_options))
+            }
+            _ => node.without(&["config_options"]),
+        }
     }
 }
 

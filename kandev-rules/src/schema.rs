@@ -61,42 +61,62 @@ pub fn snapshot() -> Value {
     titled("Kandev original effective configuration", schema)
 }
 
-/// A schema of this module, with the rules and profiles of a family held to the models and option values
-/// that its agent offers. An editor completes those.
+/// Narrows one of this module's schemas, so that a rule or profile with one of these agent `names` takes only the
+/// models and option values that are `offered`. An editor then completes those values.
 #[doc(hidden)]
 pub fn offering(mut schema: Value, names: &[&str], offered: &Capabilities) -> Value {
-    let values = |option: &SelectOption| {
-        Vec::from_iter(option.choices.iter().map(|choice| choice.value.clone()))
-    };
-    let by_model = offered.model().into_iter().flat_map(|models| models.choices.iter());
-    let lists = [offered].into_iter().chain(by_model.filter_map(|model| model.options.as_ref()));
     let mut options = BTreeMap::<&str, BTreeSet<String>>::new();
-    for option in lists.flat_map(Capabilities::other_options) {
-        options.entry(&option.id).or_default().extend(values(option));
+    add_option_values(&mut options, offered);
+    if let Some(models) = offered.model() {
+        for model in models.choices.iter() {
+            if let Some(under_model) = &model.options {
+                add_option_values(&mut options, under_model);
+            }
+        }
     }
     let options: Value =
         options.into_iter().map(|(id, values)| (id, json!({"enum": values}))).collect();
     let mut then = json!({"properties": {"config_options": {"properties": options}}});
     if let Some(models) = offered.model() {
         // An export writes an empty model for a profile without one.
-        then["properties"]["model"] = json!({"anyOf": [{"enum": values(models)}, {"type": ["string", "null"], "maxLength": 0}]});
+        then["properties"]["model"] = json!({"anyOf": [{"enum": choice_values(models)}, {"type": ["string", "null"], "maxLength": 0}]});
     }
     let is_family =
         json!({"required": ["agent_name"], "properties": {"agent_name": {"enum": names}}});
-    hold(&mut schema, &json!({"if": is_family, "then": then}));
+    add_condition(&mut schema, &json!({"if": is_family, "then": then}));
     schema
 }
 
+fn choice_values(option: &SelectOption) -> Vec<String> {
+    option.choices.iter().map(|choice| choice.value.clone()).collect()
+}
+
+/// Adds the values of every option in `list` but the model, by option id.
+fn add_option_values<'a>(values: &mut BTreeMap<&'a str, BTreeSet<String>>, list: &'a Capabilities) {
+    for option in list.other_options() {
+        values.entry(&option.id).or_default().extend(choice_values(option));
+    }
+}
+
 /// Adds a condition to each part of a schema that names an agent and a model.
-fn hold(schema: &mut Value, condition: &Value) {
+fn add_condition(schema: &mut Value, condition: &Value) {
     if ["agent_name", "model"].iter().all(|key| schema["properties"].get(key).is_some()) {
-        let earlier = schema["allOf"].as_array().into_iter().flatten();
-        schema["allOf"] = earlier.chain([condition]).cloned().collect();
+        let mut conditions = schema["allOf"].as_array().cloned().unwrap_or_default();
+        conditions.push(condition.clone());
+        schema["allOf"] = Value::Array(conditions);
         return;
     }
     match schema {
-        Value::Object(parts) => parts.values_mut().for_each(|part| hold(part, condition)),
-        Value::Array(parts) => parts.iter_mut().for_each(|part| hold(part, condition)),
+        Value::Object(parts) => {
+            for part in parts.values_mut() {
+                add_condition(part, condition);
+            }
+        }
+        Value::Array(parts) => {
+            for part in parts {
+                add_condition(part, condition);
+            }
+        }
         _ => {}
     }
 }
@@ -154,19 +174,18 @@ fn needs_config(key: &str, value: Value) -> Value {
     })
 }
 
+/// Adds what the validator asks of a step beyond its fields' types.
 fn constrain_step(step: &mut Value) {
     require_name(step);
     step["properties"]["wip_limit"]["exclusiveMinimum"] = json!(-1);
     let triggers = &mut step["properties"]["events"]["properties"];
     for (trigger, _) in format::EVENTS {
         triggers[trigger]["items"] = json!({"$ref": "#/$defs/action"});
-    }
-    for (trigger, _) in
-        format::EVENTS.iter().filter(|(name, _)| !["on_enter", "on_exit"].contains(name))
-    {
-        triggers[trigger]["items"]["if"] = is_action("move_to_step");
-        triggers[trigger]["items"]["then"] =
-            needs_config("step_position", json!({"type": "number"}));
+        if !matches!(*trigger, "on_enter" | "on_exit") {
+            triggers[trigger]["items"]["if"] = is_action("move_to_step");
+            triggers[trigger]["items"]["then"] =
+                needs_config("step_position", json!({"type": "number"}));
+        }
     }
     let on_enter = &mut triggers["on_enter"];
     on_enter["items"]["allOf"] = json!([
@@ -176,6 +195,7 @@ fn constrain_step(step: &mut Value) {
     on_enter["contains"] = is_action(CONFIGURE_SESSION);
     on_enter["minContains"] = json!(0);
     on_enter["maxContains"] = json!(1);
+    // A step that pins a profile cannot have rules.
     step["if"] =
         json!({"required": ["agent_profile"], "properties": {"agent_profile": {"type": "object"}}});
     step["then"] = json!({"properties": {"events": {"properties": {

@@ -17,7 +17,7 @@ pub enum Selection<'a> {
     Rule(&'a Rule),
     /// No rule names the family.
     NoRule,
-    /// This name, the session's or a rule's, could mean several families, so nothing applies.
+    /// The session's or a rule's agent name, given here, could mean several families, so nothing applies.
     Ambiguous(String),
     /// This many rules name the family in different spellings, so none applies.
     Conflict(usize),

@@ -8,7 +8,7 @@ use serde_json::Value;
 use smol_str::SmolStr;
 
 use crate::syntax::{self, Node};
-use crate::{Invalid, Rules, Shape, Via, format, read};
+use crate::{Invalid, Rule, Rules, Shape, Via, format, read};
 
 /// How one step names another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -47,6 +47,7 @@ pub enum Target<'a> {
     Step(StepRef<'a>),
 }
 
+/// An owned [`Target`].
 #[derive(Debug, Clone)]
 pub(crate) enum Destination {
     Next,
@@ -58,6 +59,7 @@ pub(crate) enum Destination {
 #[derive(Debug, Clone)]
 pub struct Move {
     pub(crate) trigger: SmolStr,
+    /// The index in the trigger's list.
     pub(crate) action: usize,
     pub(crate) destination: Destination,
     via: Via,
@@ -74,7 +76,7 @@ impl Move {
         Self { trigger: trigger.into(), action, destination, via }
     }
 
-    /// The trigger that it is listed under, such as `on_turn_complete`.
+    /// The trigger that the move is listed under, such as `on_turn_complete`.
     pub fn trigger(&self) -> &str {
         &self.trigger
     }
@@ -84,7 +86,7 @@ impl Move {
         self.via
     }
 
-    /// Where it leads.
+    /// Where the move leads.
     pub fn target(&self) -> Target<'_> {
         match &self.destination {
             Destination::Next => Target::Next,
@@ -123,8 +125,9 @@ impl Descriptor {
     #[doc(hidden)]
     pub fn matches(&self, profile: &Self) -> bool {
         let has_options = |options| profile.config_options.iter().flatten().eq(options);
-        (&self.agent_name, &self.model, &self.mode)
-            == (&profile.agent_name, &profile.model, &profile.mode)
+        self.agent_name == profile.agent_name
+            && self.model == profile.model
+            && self.mode == profile.mode
             && self.config_options.as_ref().is_none_or(has_options)
     }
 
@@ -137,23 +140,25 @@ impl Descriptor {
     }
 
     pub(crate) fn to_node(&self) -> Node {
-        let texts =
-            [("agent_name", &self.agent_name), ("model", &self.model), ("mode", &self.mode)];
-        let texts =
-            texts.into_iter().filter(|(key, text)| *key == "agent_name" || !text.is_empty());
-        let options = self
-            .config_options
-            .iter()
-            .map(|options| ("config_options", Node::new_text_map(options)));
-        Node::new_map(texts.map(|(key, text)| (key, Node::new_text(text))).chain(options))
+        let mut entries = vec![("agent_name", Node::new_text(&self.agent_name))];
+        if !self.model.is_empty() {
+            entries.push(("model", Node::new_text(&self.model)));
+        }
+        if !self.mode.is_empty() {
+            entries.push(("mode", Node::new_text(&self.mode)));
+        }
+        if let Some(options) = &self.config_options {
+            entries.push(("config_options", Node::new_text_map(options)));
+        }
+        Node::new_map(entries)
     }
 
     pub(crate) fn read(node: &Node) -> Self {
         let options = |map: &Node| {
-            let (mut options, entries) = (BTreeMap::new(), map.entries().iter());
-            options.extend(
-                entries.map(|(id, value)| (id.written().to_owned(), value.written().to_owned())),
-            );
+            let mut options = BTreeMap::new();
+            for (id, value) in map.entries() {
+                options.insert(id.written().to_owned(), value.written().to_owned());
+            }
             options
         };
         Self {
@@ -185,11 +190,12 @@ impl Profile {
             descriptor.mode = descriptor.mode.trim().to_owned();
             descriptor.model = values.model.unwrap_or_default();
             descriptor.config_options =
-                Some(values.config_options).filter(|options| !options.is_empty());
+                if values.config_options.is_empty() { None } else { Some(values.config_options) };
         }
         self
     }
 
+    /// The profile that a step, a workflow or a code review's `config` names. An export's ids are ignored.
     pub(crate) fn read(owner: &Node, shape: Shape) -> Option<Self> {
         match owner.text("agent_profile_id") {
             id if !id.is_empty() && shape != Shape::Export => Some(Self::Id(id.to_owned())),
@@ -215,7 +221,7 @@ pub(crate) enum SessionTarget<'a> {
 pub struct Step {
     pub(crate) node: Node,
     pub(crate) shape: Shape,
-    /// The index in the list that it was read from, which may also hold nulls and wrong types.
+    /// The index in the list that the step was read from, which may also hold nulls and wrong types.
     pub(crate) item: usize,
     pub(crate) position: i64,
     pub(crate) is_pinned: bool,
@@ -251,10 +257,11 @@ impl Step {
 
     /// The id of a stored or template step.
     pub fn id(&self) -> Option<&str> {
-        Some(self.node.text("id")).filter(|id| !id.is_empty())
+        let id = self.node.text("id");
+        if id.is_empty() { None } else { Some(id) }
     }
 
-    /// Whether this is its name or its id.
+    /// Whether `name` is the step's name or its id.
     #[doc(hidden)]
     pub fn is_named(&self, name: &str) -> bool {
         self.name().trim() == name.trim() || self.id() == Some(name)
@@ -268,6 +275,11 @@ impl Step {
     /// The rules that apply on entry; none if the step has no valid `configure_session` action.
     pub fn rules(&self) -> Option<&Rules> {
         self.configure.as_ref()?.rules.as_ref()
+    }
+
+    /// The step's [rules](Self::rules) as a list, which may be empty.
+    pub(crate) fn rule_list(&self) -> &[Rule] {
+        self.rules().map_or(&[], Rules::as_slice)
     }
 
     /// Whether the step has a `configure_session` action that Kandev would reject.
@@ -325,27 +337,26 @@ impl Step {
     /// Whether Kandev prompts the agent after `on_enter`. After a switch of session, having a
     /// prompt is enough.
     pub fn starts_prompt(&self, has_switched: bool) -> bool {
-        self.has_entry_action("auto_start_agent") || has_switched && !self.prompt().is_empty()
+        self.has_entry_action("auto_start_agent") || (has_switched && !self.prompt().is_empty())
     }
 
-    /// Whether it is only a place to wait, such as a backlog: it starts no agent, chooses no session
+    /// Whether the step is only a place to wait, such as a backlog: it starts no agent, chooses no session
     /// and has no `set` rule.
     #[doc(hidden)]
     pub fn is_idle(&self) -> bool {
-        let mut rules = self.rules().into_iter().flat_map(Rules::as_slice);
-        !(self.starts_prompt(false)
-            || self.is_pinned
-            || self.has_session_target()
-            || rules.any(|rule| rule.operation().values().is_some()))
+        !self.starts_prompt(false)
+            && !self.is_pinned
+            && !self.has_session_target()
+            && self.rule_list().iter().all(|rule| rule.operation().values().is_none())
     }
 
-    /// Whether an agent is meant to work in it. Otherwise it is an idle column with no prompt, such as Done.
+    /// Whether an agent is meant to work in the step. Otherwise it is an idle column with no prompt, such as Done.
     #[doc(hidden)]
     pub fn has_work(&self) -> bool {
         !self.is_idle() || !self.prompt().is_empty()
     }
 
-    /// Whether it has a `session_target`, and so cannot hold rules.
+    /// Whether the step has a `session_target`, and so cannot hold rules.
     #[doc(hidden)]
     pub fn has_session_target(&self) -> bool {
         self.node.get("session_target").is_some()

@@ -1,4 +1,4 @@
-//! Names that Kandev passes over without a word.
+//! Finds the keys, triggers and action types that Kandev silently ignores, such as misspelt ones.
 
 use crate::format::{self, CONFIGURE_SESSION, Fields};
 use crate::syntax::Node;
@@ -25,7 +25,7 @@ pub struct Stray<'a> {
     pub path: Path,
     /// What is written there.
     pub name: &'a str,
-    /// What is the matter with it.
+    /// Why the name has no effect.
     pub kind: StrayKind,
 }
 
@@ -51,6 +51,7 @@ fn names(fields: Fields) -> impl Iterator<Item = &'static str> + Clone {
     fields.iter().map(|&(name, _)| name)
 }
 
+/// The known name that `name` is probably a misspelling of. `None` if `name` is itself known.
 fn near_miss(
     name: &str,
     known: impl IntoIterator<Item = &'static str, IntoIter: Clone>,
@@ -59,25 +60,28 @@ fn near_miss(
     if known.clone().any(|known| known == name) { None } else { nearest(name, known) }
 }
 
+/// The strays found so far. The methods take each path as a closure, so that only a stray pays for building one.
 #[derive(Default)]
 struct Search<'a>(Vec<Stray<'a>>);
 
 impl<'a> Search<'a> {
+    /// Records each key of `map` that `judge` finds fault with.
     fn each_key(
         &mut self,
         map: &'a Node,
         path: &impl Fn() -> Path,
         judge: impl Fn(&str) -> Option<StrayKind>,
     ) {
-        let names = map.entries().iter().map(|(key, _)| key.written());
-        self.0.extend(
-            names.filter_map(|name| {
-                Some(Stray { kind: judge(name)?, path: path().key(name), name })
-            }),
-        );
+        for (key, _) in map.entries() {
+            let name = key.written();
+            if let Some(kind) = judge(name) {
+                self.0.push(Stray { path: path().key(name), name, kind });
+            }
+        }
     }
 
-    fn keys(
+    /// Records each key of `map` that is a near miss of a known key.
+    fn misspelt_keys(
         &mut self,
         map: &'a Node,
         path: &impl Fn() -> Path,
@@ -87,19 +91,21 @@ impl<'a> Search<'a> {
     }
 
     fn action(&mut self, trigger: &str, action: &'a Node, path: &impl Fn() -> Path) {
-        self.keys(action, path, names(format::ACTION));
+        self.misspelt_keys(action, path, names(format::ACTION));
         let name = action.text("type");
         let kind = match name {
             CONFIGURE_SESSION if trigger != "on_enter" => Some(StrayKind::MisplacedRules),
             _ => near_miss(name, format::ACTION_TYPES).map(StrayKind::Action),
         };
-        self.0.extend(kind.map(|kind| Stray { path: path().key("type"), name, kind }));
+        if let Some(kind) = kind {
+            self.0.push(Stray { path: path().key("type"), name, kind });
+        }
         let Some(config) = action.get("config") else { return };
         let path = || path().key("config");
         if name.starts_with("move_to_") {
-            self.keys(config, &path, MOVE_KEYS);
+            self.misspelt_keys(config, &path, MOVE_KEYS);
         } else if name == CONFIGURE_SESSION {
-            self.keys(config, &path, ["rules"]);
+            self.misspelt_keys(config, &path, ["rules"]);
             for (index, rule) in config.list("rules").iter().enumerate() {
                 self.each_key(rule, &|| path().key("rules").index(index), |key| match key {
                     "options" => Some(StrayKind::Key("config_options")),
@@ -117,40 +123,38 @@ impl Document {
     pub fn strays(&self) -> Vec<Stray<'_>> {
         let mut search = Search::default();
         if self.shape == Shape::Export || format::is_workspace(&self.root) {
-            search.keys(&self.root, &Path::default, names(format::EXPORT));
+            search.misspelt_keys(&self.root, &Path::default, names(format::EXPORT));
             for (index, workflow) in self.root.list("workflows").iter().enumerate() {
-                search.keys(
+                search.misspelt_keys(
                     workflow,
                     &|| Path::default().key("workflows").index(index),
                     names(self.shape.workflow_fields()),
                 );
             }
         } else if self.shape != Shape::Events {
-            search.keys(&self.root, &Path::default, names(self.shape.workflow_fields()));
+            search.misspelt_keys(&self.root, &Path::default, names(self.shape.workflow_fields()));
         }
         search.0
     }
 }
 
 impl Workflow {
-    /// The strays in one step. Outside rules, a name that resembles no known one is none: it may be newer.
+    /// The strays in one step. Outside rules, a name that resembles no known name is not a stray, since a newer
+    /// Kandev may know it.
     #[doc(hidden)]
     pub fn strays(&self, step: usize) -> Vec<Stray<'_>> {
         let mut search = Search::default();
         let Some(node) = self.steps.get(step).map(|step| &step.node) else { return search.0 };
         let triggers = names(format::EVENTS).chain(LATER_TRIGGERS);
         search.each_key(node, &|| self.step_path(step), |key| {
-            let misplaced = triggers
-                .clone()
-                .any(|trigger| trigger == key)
-                .then_some(StrayKind::Shallow("events"));
-            misplaced.or_else(|| {
-                near_miss(key, names(self.shape.step_fields()).chain(LATER_STEP_KEYS))
-                    .map(StrayKind::Key)
-            })
+            if triggers.clone().any(|trigger| trigger == key) {
+                return Some(StrayKind::Shallow("events"));
+            }
+            let step_keys = names(self.shape.step_fields()).chain(LATER_STEP_KEYS);
+            near_miss(key, step_keys).map(StrayKind::Key)
         });
         if let Some(profile) = node.get("agent_profile") {
-            search.keys(
+            search.misspelt_keys(
                 profile,
                 &|| self.step_path(step).key("agent_profile"),
                 ["agent_name", "model", "mode", "config_options"],
@@ -160,10 +164,9 @@ impl Workflow {
         search.each_key(events, &|| self.events_path(step), |key| {
             near_miss(key, triggers.clone()).map(StrayKind::Trigger)
         });
-        for (trigger, actions) in
-            events.entries().iter().map(|(key, actions)| (key.written(), actions))
-        {
-            // Under a misspelt trigger, the spelling is the one mistake.
+        for (trigger, actions) in events.entries() {
+            let trigger = trigger.written();
+            // Judge the actions by the trigger that was meant, so that a misspelt trigger is reported only once.
             let meant = near_miss(trigger, triggers.clone()).unwrap_or(trigger);
             for (index, action) in actions.items().iter().enumerate() {
                 search.action(meant, action, &|| self.events_path(step).key(trigger).index(index));

@@ -37,7 +37,7 @@ impl Workflow {
         &self.steps
     }
 
-    /// One step, for editing.
+    /// The step with this index, for editing.
     pub fn step_mut(&mut self, step: usize) -> Option<&mut Step> {
         self.steps.get_mut(step)
     }
@@ -61,7 +61,7 @@ impl Workflow {
         StepIndex::new(&self.steps)
     }
 
-    /// Where it is in the document.
+    /// Where the workflow is in the document.
     #[doc(hidden)]
     pub fn path(&self) -> Path {
         match &self.layout {
@@ -107,6 +107,7 @@ impl Workflow {
 #[derive(Debug, Clone)]
 pub struct StepIndex<'a> {
     steps: &'a [Step],
+    /// Every step, by ascending position.
     board: Vec<usize>,
     /// The first step at each position, ascending.
     positions: Vec<(i64, usize)>,
@@ -128,6 +129,7 @@ impl<'a> StepIndex<'a> {
             }
             ranks[step] = positions.len() - 1;
         }
+        // Collected backwards, so that the first step with an id overwrites the later ones.
         let stored = steps.iter().enumerate().rev().filter(|(_, step)| step.shape != Shape::Export);
         let ids = stored.filter_map(|(index, step)| Some((step.id()?, index))).collect();
         Self { steps, board, positions, ranks, ids }

@@ -18,13 +18,14 @@ impl Document {
         serde_saphyr::to_string(self).map_err(|error| WriteError(error.to_string()))
     }
 
+    /// The document's tree, with every edit made since it was read.
     pub(crate) fn to_node(&self) -> Node {
         let mut workflows = self.workflows.iter().map(Workflow::to_node);
         if self.shape != Shape::Export && !format::is_workspace(&self.root) {
             return workflows.next().unwrap_or_else(|| self.root.clone());
         }
         self.root.map_values(|key, value| match key {
-            "workflows" => splice(value, &mut workflows),
+            "workflows" => with_edited_items(value, &mut workflows),
             _ => typed(format::EXPORT, key, value),
         })
     }
@@ -34,9 +35,9 @@ impl Workflow {
     fn to_node(&self) -> Node {
         let mut steps = self.steps.iter().map(Step::to_node);
         match self.layout {
-            Layout::List(_) if self.node.is_list() => splice(&self.node, &mut steps),
+            Layout::List(_) if self.node.is_list() => with_edited_items(&self.node, &mut steps),
             Layout::List(_) => self.node.map_values(|key, value| match key {
-                "steps" => splice(value, &mut steps),
+                "steps" => with_edited_items(value, &mut steps),
                 _ => typed(self.shape.workflow_fields(), key, value),
             }),
             Layout::Step => steps.next().unwrap_or_else(|| Node::new_map([])),
@@ -55,12 +56,19 @@ impl Step {
 }
 
 /// The list with each of its maps replaced by the next edited one; what wasn't readable stays.
-fn splice(list: &Node, edited: &mut impl Iterator<Item = Node>) -> Node {
+fn with_edited_items(list: &Node, edited: &mut impl Iterator<Item = Node>) -> Node {
     list.map_items(|item| {
-        item.is_map().then(|| edited.next()).flatten().unwrap_or_else(|| item.clone())
+        if item.is_map()
+            && let Some(replacement) = edited.next()
+        {
+            replacement
+        } else {
+            item.clone()
+        }
     })
 }
 
+/// A map with each of its values [`typed`] as `fields` says.
 pub(crate) fn record(fields: Fields, node: &Node) -> Node {
     node.map_values(|key, value| typed(fields, key, value))
 }

@@ -22,7 +22,7 @@ fn misspelt(map: &Node, wanted: &str) -> Option<String> {
     keys.find(is_like).map(|key| format!("did you mean `{wanted}` for {}?", Quoted(key)))
 }
 
-/// `str::trim`, without decoding the ends of a text that is plainly trimmed.
+/// A faster `str::trim`: a text that starts and ends with visible ASCII needs no decoding.
 #[inline]
 fn trimmed(text: &str) -> &str {
     match text.as_bytes() {
@@ -48,34 +48,36 @@ fn rule_problem(error: &RuleError) -> Problem {
     Problem::new(code, error.to_string())
 }
 
+/// Why an action has no rules to read. `list` is what stands under `config.rules`.
+fn no_rules(action: &Node, config: Option<&Node>, list: Option<&Node>) -> Problem {
+    if let Some(list) = list
+        && !list.is_list()
+    {
+        return wrong_type("`rules`", list, "a list").help("start each rule with `- `");
+    }
+    let help = match config {
+        None if action.entry("rules").is_some() => Some("put `rules` under `config`".to_owned()),
+        None => misspelt(action, "config"),
+        Some(config) => misspelt(config, "rules"),
+    };
+    let help =
+        help.unwrap_or_else(|| "add one under `config.rules`, or remove the action".to_owned());
+    Problem::new(Code::EmptyRules, "`configure_session` has no rules").help(help)
+}
+
 impl Reader {
+    /// An action's rules, if it has some and all are valid.
     pub(super) fn rules(&mut self, place: Place<'_>, action: &Node) -> Option<Rules> {
         let config = action.get("config");
         if config.is_some_and(|config| !config.is_map()) {
+            // The check of field types has reported this.
             return None;
         }
-        let (place, list) = (place.key("config"), config.and_then(|config| config.get("rules")));
+        let place = place.key("config");
+        let list = config.and_then(|config| config.get("rules"));
         let items = list.map_or(&[][..], Node::items);
         if items.is_empty() {
-            let problem = match list {
-                Some(list) if !list.is_list() => {
-                    wrong_type("`rules`", list, "a list").help("start each rule with `- `")
-                }
-                _ => {
-                    let help = match config {
-                        None if action.entry("rules").is_some() => {
-                            Some("put `rules` under `config`".to_owned())
-                        }
-                        None => misspelt(action, "config"),
-                        Some(config) => misspelt(config, "rules"),
-                    };
-                    Problem::new(Code::EmptyRules, "`configure_session` has no rules").help(
-                        help.unwrap_or_else(|| {
-                            "add one under `config.rules`, or remove the action".to_owned()
-                        }),
-                    )
-                }
-            };
+            let problem = no_rules(action, config, list);
             self.report_key(place, config.unwrap_or(action), "rules", problem);
             return None;
         }
@@ -95,11 +97,11 @@ impl Reader {
                 )
                 .help("merge the two into one");
                 self.report_key(place.index(index), item, "agent_name", problem);
-            } else {
-                rules.extend(rule);
+            } else if let Some(rule) = rule {
+                rules.push(rule);
             }
         }
-        (rules.len() == items.len()).then(|| Rules(rules.into()))
+        if rules.len() == items.len() { Some(Rules(rules.into())) } else { None }
     }
 
     pub(super) fn rule(&mut self, place: Place<'_>, node: &Node) -> Option<Rule> {
@@ -142,7 +144,8 @@ impl Reader {
                 if let Some(typed) = other {
                     self.report_key(place, rule, "operation", unknown_operation(typed));
                 }
-                self.settings_are_well_formed(place, fields);
+                // Report the settings' mistakes too, whichever operation was meant.
+                self.check_settings(place, fields);
                 return None;
             }
         };
@@ -160,7 +163,7 @@ impl Reader {
 
     fn settings(&mut self, place: Place<'_>, fields: &RuleFields<'_>) -> Option<Settings> {
         let rule = fields.map;
-        if !self.settings_are_well_formed(place, fields) {
+        if !self.check_settings(place, fields) {
             return None;
         }
         let options = fields.options.map_or(&[][..], Node::entries);
@@ -181,9 +184,12 @@ impl Reader {
         None
     }
 
-    fn settings_are_well_formed(&mut self, place: Place<'_>, fields: &RuleFields<'_>) -> bool {
+    /// Reports a model or option of the wrong type, and a blank option. Says whether there was nothing to report.
+    fn check_settings(&mut self, place: Place<'_>, fields: &RuleFields<'_>) -> bool {
         let mut is_valid = true;
-        if let Some(model) = fields.model.filter(|model| model.as_string().is_none()) {
+        if let Some(model) = fields.model
+            && model.as_string().is_none()
+        {
             self.report(place.key("model"), model, not_text("`model`", model));
             is_valid = false;
         }

@@ -9,7 +9,7 @@ use crate::format::{self, EXPORT_TYPE, LATEST_VERSION};
 use crate::path::Place;
 use crate::syntax::Node;
 use crate::workflow::Layout;
-use crate::{Code, Path, Problem, Rules, Shape, Step, Workflow, limits};
+use crate::{Code, Path, Problem, Shape, Workflow, limits};
 
 impl Reader {
     pub(super) fn workflows(&mut self, root: &Node) -> Vec<Workflow> {
@@ -41,24 +41,38 @@ impl Reader {
 
     fn export_header(&mut self, place: Place<'_>, root: &Node) {
         self.field_types(place, root, format::EXPORT, "workflows");
-        let version = root.get("version").map(Node::as_integer);
-        self.version = Some(version.flatten().unwrap_or(1));
-        let problem = match version {
-            None => Some("`version` is missing".to_owned()),
-            Some(Some(1..=LATEST_VERSION) | None) => None,
-            Some(Some(version)) => Some(format!("version {version} is not supported")),
+        self.export_version(place, root);
+        self.export_type(place, root);
+        let has_no_workflows = match root.get("workflows") {
+            Some(list) => list.is_list() && list.items().iter().all(Node::is_null),
+            None => true,
         };
-        if let Some(message) = problem {
-            let help = format!("versions 1 to {LATEST_VERSION} are read");
-            self.report_key(
-                place,
-                root,
-                "version",
-                Problem::new(Code::UnsupportedVersion, message).help(help),
-            );
-            // What a later format means can only be guessed.
-            self.has_given_up |= self.version > Some(LATEST_VERSION);
+        if has_no_workflows {
+            let problem = Problem::new(Code::MissingValue, "the export has no workflows");
+            self.report_key(place, root, "workflows", problem);
         }
+    }
+
+    /// Sets `self.version`. Without a readable version, the export is read as version 1.
+    fn export_version(&mut self, place: Place<'_>, root: &Node) {
+        let written = root.get("version");
+        let version = written.and_then(Node::as_integer).unwrap_or(1);
+        self.version = Some(version);
+        let message = if written.is_none() {
+            "`version` is missing".to_owned()
+        } else if !(1..=LATEST_VERSION).contains(&version) {
+            format!("version {version} is not supported")
+        } else {
+            return;
+        };
+        let help = format!("versions 1 to {LATEST_VERSION} are read");
+        let problem = Problem::new(Code::UnsupportedVersion, message).help(help);
+        self.report_key(place, root, "version", problem);
+        // What a later format means can only be guessed.
+        self.has_given_up |= version > LATEST_VERSION;
+    }
+
+    fn export_type(&mut self, place: Place<'_>, root: &Node) {
         let help = format!("write `type: {EXPORT_TYPE}`");
         match root.get("type") {
             None => {
@@ -73,17 +87,6 @@ impl Reader {
                 self.report_key(place, root, "type", problem.help(help));
             }
             Some(_) => {}
-        }
-        if root
-            .get("workflows")
-            .is_none_or(|list| list.is_list() && list.items().iter().all(Node::is_null))
-        {
-            self.report_key(
-                place,
-                root,
-                "workflows",
-                Problem::new(Code::MissingValue, "the export has no workflows"),
-            );
         }
     }
 
@@ -113,7 +116,7 @@ impl Reader {
             if self.expect_map(place.index(index), item) {
                 self.step = Some(steps.len());
                 let step = self.step(place.index(index), item, index);
-                for rule in step.rules().map_or(&[][..], Rules::as_slice) {
+                for rule in step.rule_list() {
                     if !names.contains(rule.agent_name()) {
                         names.insert(rule.agent_name().into());
                     }
@@ -123,6 +126,7 @@ impl Reader {
         }
         let workflow =
             Workflow { node: node.clone(), shape: self.shape, layout: Layout::List(list), steps };
+        // There are at most as many families as names, so most workflows need no name resolved.
         if names.len() > limits::FAMILIES {
             self.family_limit(&workflow);
         }
@@ -131,6 +135,7 @@ impl Reader {
         workflow
     }
 
+    /// Reads one step's `events`, bare or under that key, as a workflow of one step.
     fn events_only(&mut self, root: &Node) -> Workflow {
         self.step = Some(0);
         let first_problem = self.problems.len();
@@ -139,6 +144,7 @@ impl Reader {
             if is_wrapped { root.clone() } else { Node::new_map([("events", root.clone())]) };
         let steps = vec![self.step(Place::At(&Path::default()), &node, 0)];
         if !is_wrapped {
+            // The text has no `events` key, so take that off the front of each path.
             for problem in &mut self.problems[first_problem..] {
                 problem.path.0.drain(..problem.path.0.len().min(1));
             }
@@ -150,19 +156,24 @@ impl Reader {
     }
 
     pub(super) fn require_name(&mut self, place: Place<'_>, node: &Node, owner: &str) {
-        if node
-            .get("name")
-            .is_none_or(|name| matches!(name, Node::Scalar(_, _, text) if text.is_empty()))
-        {
+        let is_unnamed = match node.get("name") {
+            None => true,
+            Some(Node::Scalar(_, _, text)) => text.is_empty(),
+            // A list or map is reported for its type.
+            Some(_) => false,
+        };
+        if is_unnamed {
             let problem = Problem::new(Code::MissingValue, format!("the {owner} has no `name`"));
             self.report_key(place, node, "name", problem);
         }
     }
 
+    /// Reports the first step at which the rules have named too many agent families.
     fn family_limit(&mut self, workflow: &Workflow) {
-        let (mut names, mut families) = (HashSet::default(), HashSet::default());
+        let mut names = HashSet::default();
+        let mut families = HashSet::default();
         for (index, step) in workflow.steps.iter().enumerate() {
-            for rule in Step::rules(step).map_or(&[][..], Rules::as_slice) {
+            for rule in step.rule_list() {
                 if names.insert(rule.agent_name()) {
                     families.insert(Catalogue::builtin().resolve(rule.agent_name()).id());
                 }

@@ -9,9 +9,10 @@ use crate::{Code, Path, Problem, Severity, Step, StepIndex, Workflow};
 
 const COMPLETES: &str = "complete_task_on_enter";
 const FALLBACK: &str = "disable_unclassified_fallback";
-const START: &str = "profile_session_start_policy";
-const END: &str = "profile_session_end_policy";
+const START_POLICY: &str = "profile_session_start_policy";
+const END_POLICY: &str = "profile_session_end_policy";
 
+/// A warning for a broken rule that the released Kandev does not enforce.
 fn broken(message: impl Into<String>) -> Problem {
     Problem::new(Code::VersionRule, message).warning()
 }
@@ -23,11 +24,18 @@ impl Reader {
         broken(message).severity(severity)
     }
 
+    /// Checks the keys that versions 2 and 3 add to a step. Only an export has a version.
     pub(super) fn later_step(&mut self, place: Place<'_>, step: &Step) {
         let Some(version) = self.version else { return };
         let node = &step.node;
-        let [completes, fallback, profile, target, start, end] =
-            node.pick([COMPLETES, FALLBACK, "agent_profile", "session_target", START, END]);
+        let [completes, fallback, profile, target, start, end] = node.pick([
+            COMPLETES,
+            FALLBACK,
+            "agent_profile",
+            "session_target",
+            START_POLICY,
+            END_POLICY,
+        ]);
         self.has_session_targets |= target.is_some();
         for (key, flag) in [(COMPLETES, completes), (FALLBACK, fallback)] {
             if flag.is_some_and(|flag| flag.as_flag().is_none()) {
@@ -37,7 +45,7 @@ impl Reader {
                 self.report_key(place, node, key, problem);
             }
         }
-        for (key, policy) in [(START, start), (END, end)] {
+        for (key, policy) in [(START_POLICY, start), (END_POLICY, end)] {
             if policy.is_some_and(|policy| policy.is_map() || policy.is_list()) {
                 self.report_key(place, node, key, self.rejected(format!("`{key}` must be text")));
             }
@@ -60,9 +68,8 @@ impl Reader {
 
     /// Checks the `agent_profile` in `owner`, if there is one.
     pub(super) fn later_descriptor(&mut self, place: Place<'_>, owner: &Node) {
-        let (Some(version), Some(profile)) = (self.version, owner.get("agent_profile")) else {
-            return;
-        };
+        let Some(version) = self.version else { return };
+        let Some(profile) = owner.get("agent_profile") else { return };
         let is_clean = |node: &Node| {
             node.as_string().is_some_and(|text| !text.is_empty() && text == text.trim())
         };
@@ -83,17 +90,17 @@ impl Reader {
         self.report_key(place.key("agent_profile"), profile, "config_options", problem);
     }
 
+    /// Checks a step's `session_target`, if it has one.
     pub(super) fn later_session_target(
         &mut self,
         workflow: &Workflow,
         index: &StepIndex<'_>,
-        at: usize,
+        step_index: usize,
     ) {
-        let step = &workflow.steps[at];
-        let (Some(version), Some(target)) = (self.version, step.node.get("session_target")) else {
-            return;
-        };
-        let is_source = |source: &Step| {
+        let step = &workflow.steps[step_index];
+        let Some(version) = self.version else { return };
+        let Some(target) = step.node.get("session_target") else { return };
+        let may_be_targeted = |source: &Step| {
             source.position < step.position
                 && source.is_pinned
                 && source.node.get("session_target").is_none()
@@ -110,12 +117,19 @@ impl Reader {
                 "a step with a `session_target` cannot pin a profile"
             }
             Some(SessionTarget::Step(source))
-                if !index.find(source).is_some_and(|at| is_source(&workflow.steps[at])) =>
+                if !index
+                    .find(source)
+                    .is_some_and(|source| may_be_targeted(&workflow.steps[source])) =>
             {
                 "`session_target` must name an earlier step that pins a profile and has no target itself"
             }
             Some(_) => return,
         };
-        self.report_in(workflow, at, Path::default().key("session_target"), self.rejected(message));
+        self.report_in(
+            workflow,
+            step_index,
+            Path::default().key("session_target"),
+            self.rejected(message),
+        );
     }
 }

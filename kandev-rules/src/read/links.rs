@@ -4,7 +4,6 @@ use kandev_acp_model::Quoted;
 
 use super::Reader;
 use crate::path::Place;
-use crate::syntax::Node;
 use crate::{Code, Path, Problem, Shape, StepIndex, StepRef, Target, Workflow};
 
 /// How many steps a hint lists.
@@ -31,52 +30,72 @@ fn unknown_target(workflow: &Workflow, index: &StepIndex<'_>, reference: StepRef
 impl Reader {
     pub(super) fn links(&mut self, workflow: &Workflow) {
         let index = workflow.index();
-        let feeder_key = self.feeder_key();
-        for (at, step) in workflow.steps.iter().enumerate() {
+        for step_index in 0..workflow.steps.len() {
             if self.has_given_up {
                 return;
             }
-            let is_unreadable = |position: &Node| position.as_integer().is_none();
-            if let Some(first) =
-                index.find(StepRef::Position(step.position)).filter(|&first| first != at)
-                && !step.node.get("position").is_some_and(is_unreadable)
-            {
-                let message = format!(
-                    "step {} already has position {}",
-                    Quoted(workflow.steps[first].name()),
-                    step.position
-                );
-                let problem = Problem::new(Code::DuplicatePosition, message)
-                    .help("give each step its own `position`; a missing one is 0");
-                self.report_in(
-                    workflow,
-                    at,
-                    Path::default().key("position"),
-                    problem.severity(self.link_severity()),
-                );
-            }
-            for action in &step.moves {
-                if let Target::Step(target) = action.target()
-                    && index.find(target).is_none()
-                {
-                    let key = if self.shape == Shape::Export { "step_position" } else { "step_id" };
-                    let path =
-                        Path::default().key("events").key(&action.trigger).index(action.action);
-                    let problem = unknown_target(workflow, &index, target)
-                        .severity(self.move_severity(&action.trigger));
-                    self.report_in(workflow, at, path.key("config").key(key), problem);
-                }
-            }
-            if let Some(feeder) = step.feeder().filter(|&feeder| index.find(feeder).is_none()) {
-                let problem =
-                    unknown_target(workflow, &index, feeder).severity(self.link_severity());
-                self.report_in(workflow, at, Path::default().key(feeder_key), problem);
-            }
+            self.duplicate_position(workflow, &index, step_index);
+            self.unknown_move_targets(workflow, &index, step_index);
+            self.unknown_feeder(workflow, &index, step_index);
             if self.has_session_targets {
-                self.later_session_target(workflow, &index, at);
+                self.later_session_target(workflow, &index, step_index);
             }
         }
         self.feeder_cycles(workflow, &index);
+    }
+
+    fn duplicate_position(
+        &mut self,
+        workflow: &Workflow,
+        index: &StepIndex<'_>,
+        step_index: usize,
+    ) {
+        let step = &workflow.steps[step_index];
+        let Some(first) = index.find(StepRef::Position(step.position)) else { return };
+        if first == step_index {
+            return;
+        }
+        // A position that is not a number counts as 0, and has been reported for its type.
+        if step.node.get("position").is_some_and(|position| position.as_integer().is_none()) {
+            return;
+        }
+        let message = format!(
+            "step {} already has position {}",
+            Quoted(workflow.steps[first].name()),
+            step.position
+        );
+        let problem = Problem::new(Code::DuplicatePosition, message)
+            .help("give each step its own `position`; a missing one is 0")
+            .severity(self.link_severity());
+        self.report_in(workflow, step_index, Path::default().key("position"), problem);
+    }
+
+    fn unknown_move_targets(
+        &mut self,
+        workflow: &Workflow,
+        index: &StepIndex<'_>,
+        step_index: usize,
+    ) {
+        for action in &workflow.steps[step_index].moves {
+            if let Target::Step(target) = action.target()
+                && index.find(target).is_none()
+            {
+                let key = if self.shape == Shape::Export { "step_position" } else { "step_id" };
+                let path = Path::default().key("events").key(&action.trigger).index(action.action);
+                let problem = unknown_target(workflow, index, target)
+                    .severity(self.move_severity(&action.trigger));
+                self.report_in(workflow, step_index, path.key("config").key(key), problem);
+            }
+        }
+    }
+
+    fn unknown_feeder(&mut self, workflow: &Workflow, index: &StepIndex<'_>, step_index: usize) {
+        if let Some(feeder) = workflow.steps[step_index].feeder()
+            && index.find(feeder).is_none()
+        {
+            let problem = unknown_target(workflow, index, feeder).severity(self.link_severity());
+            self.report_in(workflow, step_index, Path::default().key(self.feeder_key()), problem);
+        }
     }
 
     fn feeder_key(&self) -> &'static str {
@@ -88,18 +107,22 @@ impl Reader {
         let mut visited_by = vec![None; workflow.steps.len()];
         for start in 0..workflow.steps.len() {
             let mut current = Some(start);
-            while let Some(step) = current.filter(|&step| visited_by[step].is_none()) {
+            while let Some(step) = current
+                && visited_by[step].is_none()
+            {
                 visited_by[step] = Some(start);
                 current = index.feeder(step);
             }
-            if let Some(step) = current.filter(|&step| visited_by[step] == Some(start)) {
+            if let Some(step) = current
+                && visited_by[step] == Some(start)
+            {
                 let name = Quoted(workflow.steps[step].name());
-                let message = match index.feeder(step).filter(|&feeder| feeder != step) {
-                    Some(feeder) => format!(
+                let message = match index.feeder(step) {
+                    Some(feeder) if feeder != step => format!(
                         "step {name} pulls from itself through {}",
                         Quoted(workflow.steps[feeder].name())
                     ),
-                    None => format!("step {name} pulls from itself"),
+                    _ => format!("step {name} pulls from itself"),
                 };
                 self.report_in(
                     workflow,

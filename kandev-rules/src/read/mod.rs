@@ -17,16 +17,19 @@ use crate::path::Place;
 use crate::syntax::{Mark, Node, Tree};
 use crate::{Code, Document, Invalid, Path, Problem, Rule, Severity, Shape, Step, limits};
 
+/// The state of one pass over a tree. Each submodule adds the methods for its part of a document.
 struct Reader {
-    /// Kandev's check on saving one step passes over its name and its WIP limit.
+    /// Whether one step is read by itself. Kandev doesn't check the name and the WIP limit when it saves one step.
     is_lone_step: bool,
     shape: Shape,
     /// The export's version; `None` in the other shapes.
     version: Option<i64>,
+    /// The index of the workflow being read, which each problem records.
     workflow: Option<usize>,
+    /// The index of the step being read, likewise.
     step: Option<usize>,
     problems: Vec<Problem>,
-    /// An anchor's mistake is one mistake, however many aliases repeat it.
+    /// Each problem's node and message, so that a mistake under an anchor is not reported again for each alias.
     reported: HashSet<(Mark, String)>,
     errors: usize,
     /// A limit was passed, or the version is unknown: there will be no document.
@@ -93,22 +96,24 @@ pub(crate) fn document(tree: &Tree, problems: &mut Vec<Problem>) -> Option<Docum
     }
     let workflows = reader.workflows(root);
     problems.append(&mut reader.problems);
-    (!reader.has_given_up).then(|| Document {
-        root: root.clone(),
-        shape,
-        workflows,
-        warnings: Vec::new(),
-    })
+    if reader.has_given_up {
+        return None;
+    }
+    Some(Document { root: root.clone(), shape, workflows, warnings: Vec::new() })
 }
 
+/// Reads a stored step by itself. There is a step, errors or not, if the node is a map.
 pub(crate) fn lone_step(node: &Node) -> (Option<Step>, Vec<Problem>) {
     let mut reader = Reader { is_lone_step: true, ..Reader::new(Shape::StoredSteps) };
     let top = Path::default();
-    let step =
-        reader.expect_map(Place::At(&top), node).then(|| reader.step(Place::At(&top), node, 0));
-    (step, reader.problems)
+    if !reader.expect_map(Place::At(&top), node) {
+        return (None, reader.problems);
+    }
+    let step = reader.step(Place::At(&top), node, 0);
+    (Some(step), reader.problems)
 }
 
+/// Reads `node` as the new form of the step `old`. Its problems are not kept.
 pub(crate) fn edited_step(old: &Step, node: &Node) -> Step {
     Reader::new(old.shape).step(Place::At(&Path::default()), node, old.item)
 }

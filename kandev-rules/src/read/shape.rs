@@ -1,7 +1,7 @@
 //! Tells the four shapes apart, and workflows from other YAML.
 
 use crate::format::{self, CONFIGURE_SESSION, EXPORT_TYPE};
-use crate::syntax::{Entry, Node};
+use crate::syntax::Node;
 use crate::{Code, Problem, Shape, nearest};
 
 fn has_trigger(node: &Node) -> bool {
@@ -11,22 +11,27 @@ fn has_trigger(node: &Node) -> bool {
 /// Keys that say little, since much other YAML has them too.
 const COMMON_KEYS: [&str; 4] = ["id", "name", "color", "prompt"];
 
+/// Whether only steps have this key. A long key may be misspelt, but a short key must match exactly.
+fn is_step_key(key: &str) -> bool {
+    if COMMON_KEYS.contains(&key) {
+        return false;
+    }
+    let fields = Shape::StoredSteps.step_fields().iter().map(|(name, _)| *name);
+    nearest(key, fields.filter(|name| *name == key || name.len() > 7)).is_some()
+}
+
 /// Whether a list looks like steps: some item has a key that only steps have, or no item has a foreign key.
 fn may_be_steps(items: &[Node]) -> bool {
-    let is_common = |(key, _): &Entry| COMMON_KEYS.contains(&key.written());
-    let is_telling = |entry: &Entry| {
-        let key = entry.0.written();
-        let fields = Shape::StoredSteps.step_fields().iter().map(|(name, _)| *name);
-        !is_common(entry)
-            && nearest(key, fields.filter(|name| *name == key || name.len() > 7)).is_some()
-    };
     let is_step = |item: &Node| {
-        item.get("position").is_some() || has_trigger(item) || item.entries().iter().any(is_telling)
+        item.get("position").is_some()
+            || has_trigger(item)
+            || item.entries().iter().any(|(key, _)| is_step_key(key.written()))
+    };
+    let has_only_common_keys = |item: &Node| {
+        item.is_map() && item.entries().iter().all(|(key, _)| COMMON_KEYS.contains(&key.written()))
     };
     items.iter().any(is_step)
-        || items
-            .iter()
-            .all(|item| item.is_null() || item.is_map() && item.entries().iter().all(is_common))
+        || items.iter().all(|item| item.is_null() || has_only_common_keys(item))
 }
 
 pub(super) fn detect(root: &Node) -> Option<Shape> {
@@ -47,6 +52,7 @@ pub(super) fn detect(root: &Node) -> Option<Shape> {
     }
 }
 
+/// The problem for a document that has none of the four shapes.
 pub(super) fn unknown(root: &Node) -> Problem {
     let message =
         if root.is_null() { "the document is empty" } else { "this is not a Kandev workflow" };
@@ -59,16 +65,17 @@ pub(super) fn unknown(root: &Node) -> Problem {
     )
 }
 
-/// Stricter than [`detect`]: CI systems also have `version`, `workflows` and `steps`.
+/// Whether a tree was meant as a Kandev workflow. This is stricter than [`detect`], since
+/// CI systems also have `version`, `workflows` and `steps`.
 pub(crate) fn resembles_workflow(root: &Node) -> bool {
     let is_step = |step: &Node| {
-        step.get("events").is_some_and(has_trigger)
-            || step.get("position").is_some()
-                && ["workflow_id", "is_start_step", "allow_manual_move"]
-                    .iter()
-                    .any(|key| step.get(key).is_some())
+        if step.get("events").is_some_and(has_trigger) {
+            return true;
+        }
+        let kandev_keys = ["workflow_id", "is_start_step", "allow_manual_move"];
+        step.get("position").is_some() && kandev_keys.iter().any(|key| step.get(key).is_some())
     };
-    // Under any key, so that a misspelt `steps` is reported and not passed over.
+    // Look for steps under any key, so that a misspelt `steps` is reported and not passed over.
     let has_steps =
         |workflow: &Node| workflow.entries().iter().flat_map(|(_, list)| list.items()).any(is_step);
     let has_actions = |events: &Node| {
@@ -82,7 +89,7 @@ pub(crate) fn resembles_workflow(root: &Node) -> bool {
         || has_actions(root.get("events").unwrap_or(root))
 }
 
-/// The same question for text whose tree is missing, or may be only a part of it.
+/// Whether a text was meant as a Kandev workflow, for when it has no tree or the tree may hold only a part of it.
 pub(crate) fn mentions_workflow(text: &str) -> bool {
     let words = [
         CONFIGURE_SESSION,
@@ -91,9 +98,9 @@ pub(crate) fn mentions_workflow(text: &str) -> bool {
         "auto_start_agent",
         "on_turn_complete",
     ];
-    // Alone, it could be the name of a database or a service.
-    let is_type = |(at, _): (usize, &str)| {
-        text[..at].trim_end_matches(['"', '\'', ':', ' ', '\t']).ends_with("type")
+    // `kandev_workflow` counts only after `type`. Alone, it could be the name of a database or a service.
+    let is_type = |(offset, _): (usize, &str)| {
+        text[..offset].trim_end_matches(['"', '\'', ':', ' ', '\t']).ends_with("type")
     };
     words.iter().any(|word| text.contains(word)) || text.match_indices(EXPORT_TYPE).any(is_type)
 }

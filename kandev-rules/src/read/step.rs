@@ -10,18 +10,21 @@ use crate::{Code, Move, Problem, Severity, Shape, Step, StepRef};
 
 /// The step that a `config` or a `session_target` names.
 pub(crate) fn reference(map: &Node, shape: Shape) -> Option<StepRef<'_>> {
-    let position = || map.get("step_position")?.as_integer().map(StepRef::Position);
-    let id = || map.get("step_id")?.as_string().filter(|id| !id.is_empty()).map(StepRef::Id);
-    if shape == Shape::Export { position() } else { id() }
+    if shape == Shape::Export {
+        return map.get("step_position")?.as_integer().map(StepRef::Position);
+    }
+    let id = map.get("step_id")?.as_string()?;
+    if id.is_empty() { None } else { Some(StepRef::Id(id)) }
 }
 
 impl Reader {
+    /// `item` is the step's index in the list that it is written in.
     pub(super) fn step(&mut self, place: Place<'_>, node: &Node, item: usize) -> Step {
         self.field_types(place, node, self.shape.step_fields(), "");
         if self.shape != Shape::Events && !self.is_lone_step {
             self.require_name(place, node, "step");
         }
-        let [position, wip_limit, profile, feeder, triggers] = node.pick([
+        let [position, wip_limit, profile, feeder, events] = node.pick([
             "position",
             "wip_limit",
             "agent_profile",
@@ -34,76 +37,59 @@ impl Reader {
                 .help("0 means unlimited");
             self.report_key(place, node, "wip_limit", problem);
         }
+        // An export names profiles by descriptor and steps by position, so its ids are ignored.
         let is_portable = self.shape == Shape::Export;
-        let stored_id =
-            |key: &str| (!is_portable).then(|| node.text(key)).filter(|id| !id.is_empty());
+        let is_pinned = profile.and_then(Node::present).is_some()
+            || (!is_portable && !node.text("agent_profile_id").is_empty());
+        let feeder = if is_portable {
+            integer(feeder).map(Link::Position)
+        } else {
+            match node.text("pull_from_step_id") {
+                "" => None,
+                id => Some(Link::Id(id.into())),
+            }
+        };
         let mut step = Step {
             node: node.clone(),
             shape: self.shape,
             item,
             position: integer(position).unwrap_or(0),
-            is_pinned: profile.and_then(Node::present).is_some()
-                || stored_id("agent_profile_id").is_some(),
-            feeder: if is_portable {
-                integer(feeder).map(Link::Position)
-            } else {
-                stored_id("pull_from_step_id").map(|id| Link::Id(id.into()))
-            },
+            is_pinned,
+            feeder,
             moves: Vec::new(),
             configure: None,
         };
-        let events = place.key("events");
-        for (trigger, actions) in triggers.map_or(&[][..], Node::entries) {
-            let trigger = trigger.written();
-            let list = events.key(trigger);
-            for (index, action) in actions.items().iter().enumerate() {
-                match trigger {
-                    "on_enter" => self.entry_action(list.index(index), action, index, &mut step),
-                    "on_exit" => {}
-                    _ => {
-                        let destination = self.destination(list.index(index), trigger, action);
-                        step.moves.extend(destination.map(|to| Move::new(trigger, index, to)));
-                    }
-                }
-            }
+        if let Some(events) = events {
+            self.events(place.key("events"), events, &mut step);
         }
         self.later_step(place, &step);
         step
     }
 
-    fn entry_action(&mut self, place: Place<'_>, action: &Node, index: usize, step: &mut Step) {
-        match action.text("type") {
-            CONFIGURE_SESSION => {
-                if step.is_pinned {
-                    let problem = Problem::new(
-                        Code::RulesWithProfile,
-                        "a step that pins a profile cannot have session rules",
-                    )
-                    .help(
-                        "rules configure the original session: remove them or the step's profile",
-                    );
-                    self.report_key(place, action, "type", problem);
-                }
-                if step.has_session_target() {
-                    let problem = Problem::new(
-                        Code::RulesWithTarget,
-                        "a step with a `session_target` cannot have session rules",
-                    )
-                    .help("remove one of them, or move the rules to the next step");
-                    self.report_key(place, action, "type", problem);
-                }
-                let rules = self.rules(place, action).filter(|_| !step.is_pinned);
-                if step.configure.is_none() {
-                    step.configure = Some(Configure { action: index, rules });
-                } else {
-                    let problem = Problem::new(
-                        Code::DuplicateAction,
-                        "the step has a second `configure_session`",
-                    )
-                    .help("put all rules in the first one");
-                    self.report_key(place, action, "type", problem);
+    /// Reads the actions under each trigger, and fills in the step's rules and moves.
+    fn events(&mut self, place: Place<'_>, events: &Node, step: &mut Step) {
+        for (trigger, actions) in events.entries() {
+            let trigger = trigger.written();
+            let list = place.key(trigger);
+            for (index, action) in actions.items().iter().enumerate() {
+                match trigger {
+                    "on_enter" => self.entry_action(list.index(index), action, index, step),
+                    "on_exit" => {}
+                    _ => {
+                        if let Some(destination) =
+                            self.destination(list.index(index), trigger, action)
+                        {
+                            step.moves.push(Move::new(trigger, index, destination));
+                        }
+                    }
                 }
             }
+        }
+    }
+
+    fn entry_action(&mut self, place: Place<'_>, action: &Node, index: usize, step: &mut Step) {
+        match action.text("type") {
+            CONFIGURE_SESSION => self.configure_session(place, action, index, step),
             "set_session_mode" => self.session_mode(place, action),
             "run_code_review" => {
                 if let Some(config) = action.get("config") {
@@ -111,6 +97,42 @@ impl Reader {
                 }
             }
             _ => {}
+        }
+    }
+
+    fn configure_session(
+        &mut self,
+        place: Place<'_>,
+        action: &Node,
+        index: usize,
+        step: &mut Step,
+    ) {
+        if step.is_pinned {
+            let problem = Problem::new(
+                Code::RulesWithProfile,
+                "a step that pins a profile cannot have session rules",
+            )
+            .help("rules configure the original session: remove them or the step's profile");
+            self.report_key(place, action, "type", problem);
+        }
+        if step.has_session_target() {
+            let problem = Problem::new(
+                Code::RulesWithTarget,
+                "a step with a `session_target` cannot have session rules",
+            )
+            .help("remove one of them, or move the rules to the next step");
+            self.report_key(place, action, "type", problem);
+        }
+        // Rules that won't be used are still read, so that their mistakes are reported.
+        let rules = self.rules(place, action);
+        if step.configure.is_none() {
+            let rules = if step.is_pinned { None } else { rules };
+            step.configure = Some(Configure { action: index, rules });
+        } else {
+            let problem =
+                Problem::new(Code::DuplicateAction, "the step has a second `configure_session`")
+                    .help("put all rules in the first one");
+            self.report_key(place, action, "type", problem);
         }
     }
 
@@ -125,6 +147,7 @@ impl Reader {
         self.report_key(place.key("config"), config, "mode", problem);
     }
 
+    /// Where an action leads, if it is a move. A `move_to_step` without a usable target is reported.
     fn destination(
         &mut self,
         place: Place<'_>,

@@ -37,6 +37,7 @@ pub(super) fn not_text(subject: &str, node: &Node) -> Problem {
     }
 }
 
+/// The problem for a value that is not of its field's type, with a hint for the usual slips.
 fn mismatch(place: Place<'_>, node: &Node, kind: Type) -> Problem {
     let problem = |expected| wrong_type(&place.subject(), node, expected);
     match kind {
@@ -61,7 +62,7 @@ fn mismatch(place: Place<'_>, node: &Node, kind: Type) -> Problem {
 
 /// Whether a value fits its field at a glance, as most do.
 #[inline]
-fn is_settled(node: &Node, kind: Type) -> bool {
+fn plainly_fits(node: &Node, kind: Type) -> bool {
     matches!(
         (kind, node),
         (_, Node::Scalar(_, Kind::Null, _))
@@ -78,7 +79,7 @@ impl Reader {
         for (key, value) in map.entries() {
             let key = key.written();
             if let Some(kind) = format::type_of(fields, key)
-                && !is_settled(value, kind)
+                && !plainly_fits(value, kind)
                 && !(value.is_list() && key == skip)
             {
                 self.value_type(place.key(key), value, kind);
@@ -88,7 +89,7 @@ impl Reader {
 
     fn value_type(&mut self, place: Place<'_>, node: &Node, kind: Type) {
         match (kind, node) {
-            _ if is_settled(node, kind) => {}
+            _ if plainly_fits(node, kind) => {}
             (Type::Integer, _) if node.as_integer().is_some() => {}
             (Type::Flag, _) if node.as_flag().is_some() => {}
             (Type::Record(fields), Node::Map(..)) => self.field_types(place, node, fields, ""),
@@ -105,6 +106,7 @@ impl Reader {
         }
     }
 
+    /// Says whether the node is a map, and reports it if it is not.
     pub(super) fn expect_map(&mut self, place: Place<'_>, node: &Node) -> bool {
         if !node.is_map() && !self.has_given_up {
             self.report(place, node, wrong_type(&place.subject(), node, "a map"));
@@ -112,10 +114,13 @@ impl Reader {
         node.is_map()
     }
 
+    /// Reports each key that a map has twice, at any depth.
     pub(super) fn repeated_keys(&mut self, place: Place<'_>, node: &Node) {
         let is_scalar = |node: &Node| matches!(node, Node::Scalar(..));
-        for (index, item) in node.items().iter().enumerate().filter(|(_, item)| !is_scalar(item)) {
-            self.repeated_keys(place.index(index), item);
+        for (index, item) in node.items().iter().enumerate() {
+            if !is_scalar(item) {
+                self.repeated_keys(place.index(index), item);
+            }
         }
         for key in keys::repeated(node.entries()) {
             if self.has_given_up {
@@ -125,8 +130,10 @@ impl Reader {
             let problem = Problem::new(Code::DuplicateKey, message).help("remove one");
             self.report(place.key(key.written()), key, problem);
         }
-        for (key, value) in node.entries().iter().filter(|(_, value)| !is_scalar(value)) {
-            self.repeated_keys(place.key(key.written()), value);
+        for (key, value) in node.entries() {
+            if !is_scalar(value) {
+                self.repeated_keys(place.key(key.written()), value);
+            }
         }
     }
 }

@@ -9,25 +9,15 @@ use crate::syntax::{FALSE_WORDS, Kind, Node, TRUE_WORDS};
 
 /// A value on one line, in YAML's flow style or as JSON.
 pub(super) fn flow(node: &Node, is_json: bool) -> String {
-    let join = |parts: Vec<String>| parts.join(", ");
     match node {
         Node::List(_, items) => {
-            format!("[{}]", join(items.iter().map(|item| flow(item, is_json)).collect()))
+            let items: Vec<String> = items.iter().map(|item| flow(item, is_json)).collect();
+            format!("[{}]", items.join(", "))
         }
         Node::Map(_, entries) => {
-            format!(
-                "{{{}}}",
-                join(
-                    entries
-                        .iter()
-                        .map(|(key, value)| format!(
-                            "{}: {}",
-                            flow(key, is_json),
-                            flow(value, is_json)
-                        ))
-                        .collect()
-                )
-            )
+            let entries: Vec<String> =
+                entries.iter().map(|(key, value)| flow_entry(key, value, is_json)).collect();
+            format!("{{{}}}", entries.join(", "))
         }
         Node::Scalar(_, Kind::Null, _) => "null".to_owned(),
         Node::Scalar(_, Kind::Text, text) if is_json || !is_word(text) => quoted(text),
@@ -35,31 +25,37 @@ pub(super) fn flow(node: &Node, is_json: bool) -> String {
     }
 }
 
-/// A value as lines of block YAML, without their ends.
+/// A map's entry on one line.
+pub(super) fn flow_entry(key: &Node, value: &Node, is_json: bool) -> String {
+    format!("{}: {}", flow(key, is_json), flow(value, is_json))
+}
+
+/// A value as lines of block YAML, without line breaks.
 pub(super) fn block(node: &Node) -> Vec<String> {
     let mut lines = Vec::new();
     for item in node.items() {
-        let marked = |(index, line): (usize, String)| {
-            format!("{} {line}", if index == 0 { '-' } else { ' ' })
-        };
-        lines.extend(block(item).into_iter().enumerate().map(marked));
+        for (index, line) in block(item).into_iter().enumerate() {
+            let marker = if index == 0 { '-' } else { ' ' };
+            lines.push(format!("{marker} {line}"));
+        }
     }
     for (key, value) in node.entries() {
         if is_filled(value) {
             lines.push(format!("{}:", flow(key, false)));
             lines.extend(block(value).into_iter().map(|line| format!("  {line}")));
         } else {
-            lines.push(format!("{}: {}", flow(key, false), flow(value, false)));
+            lines.push(flow_entry(key, value, false));
         }
     }
     if lines.is_empty() { vec![flow(node, false)] } else { lines }
 }
 
+/// Whether the node is a list or map with something in it.
 pub(super) fn is_filled(node: &Node) -> bool {
     !node.items().is_empty() || !node.entries().is_empty()
 }
 
-/// Whether every YAML reader takes it for text without quotes.
+/// Whether `text` needs no quotes for every YAML reader to take it as text.
 fn is_word(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphabetic())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.'))

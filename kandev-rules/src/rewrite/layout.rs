@@ -3,6 +3,7 @@
 //! A value owns the comment on its last line, the comment lines directly above it, and those below
 //! that are indented deeper than it.
 
+/// A text, with look-ups by byte offset.
 #[derive(Clone, Copy)]
 pub(super) struct Layout<'a>(pub(super) &'a str);
 
@@ -27,6 +28,7 @@ impl<'a> Layout<'a> {
             .len()
     }
 
+    /// The part of the offset's line that comes before it.
     pub(super) fn before(self, offset: usize) -> &'a str {
         &self.0[self.line_start(offset)..offset]
     }
@@ -35,6 +37,7 @@ impl<'a> Layout<'a> {
         self.before(offset).chars().count()
     }
 
+    /// Whether only indentation stands between a line break and this offset.
     pub(super) fn is_on_own_line(self, offset: usize) -> bool {
         self.0[..offset].trim_end_matches([' ', '\t']).ends_with(['\n', '\r'])
     }
@@ -43,7 +46,8 @@ impl<'a> Layout<'a> {
     pub(super) fn dash(self, item_start: usize) -> usize {
         let mut end = item_start;
         loop {
-            let (start, line) = (self.line_start(end), self.before(end));
+            let start = self.line_start(end);
+            let line = self.before(end);
             if line.trim_start().starts_with('-') || self.previous_line_end(end) == start {
                 return end - line.trim_start().len();
             }
@@ -54,17 +58,22 @@ impl<'a> Layout<'a> {
     /// The end of the line above the value that starts here, and above its comments. What comes
     /// before `floor` is another value's, even if it looks like a comment.
     pub(super) fn above(self, start: usize, floor: usize) -> usize {
-        let (mut end, column) = (self.previous_line_end(start), self.column(start));
-        let is_own = |end: usize| {
+        let mut end = self.previous_line_end(start);
+        let column = self.column(start);
+        let is_comment_of_value = |end: usize| {
             comment_column(self.before(end)).is_some_and(|indent| indent <= column || floor == 0)
         };
-        while end > floor && is_own(end) && self.previous_line_end(end) < self.line_start(end) {
+        while end > floor
+            && is_comment_of_value(end)
+            && self.previous_line_end(end) < self.line_start(end)
+        {
             end = self.previous_line_end(end);
         }
         end
     }
 
-    /// The end of the last line of a value in this column that ends here, with its comments.
+    /// The end of a value's last line, or of the last comment below that belongs to the value. The value starts in
+    /// `column` and ends at `end`.
     pub(super) fn below(self, end: usize, column: usize) -> usize {
         let mut end = self.line_end(end);
         loop {
@@ -80,7 +89,7 @@ impl<'a> Layout<'a> {
         }
     }
 
-    /// Past the spaces here, a comma if there is one, and the spaces after it.
+    /// The offset past the spaces here, a comma if there is one, and the spaces after it.
     pub(super) fn after_comma(self, offset: usize) -> usize {
         let rest = self.0[offset..].trim_start_matches([' ', '\t']);
         self.0.len() - rest.strip_prefix(',').unwrap_or(rest).trim_start_matches([' ', '\t']).len()
@@ -91,6 +100,7 @@ impl<'a> Layout<'a> {
     }
 }
 
+/// The indentation of a line that is only a comment.
 fn comment_column(line: &str) -> Option<usize> {
     let text = line.trim_start_matches([' ', '\t']);
     text.starts_with('#').then_some(line.len() - text.len())

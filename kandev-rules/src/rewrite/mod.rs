@@ -10,6 +10,7 @@ pub use outline::Outline;
 
 use align::same;
 
+use crate::syntax::Node;
 use crate::{Document, Path};
 
 /// Why edits can't be written into a text safely. [`Document::to_yaml`] still works.
@@ -33,22 +34,25 @@ impl Document {
     /// A value under an anchor changes only if all its aliases change alike. The result is
     /// read again and compared.
     pub fn rewrite(&self, text: &str) -> Result<String, RewriteError> {
-        let read = |text: &str| {
-            Self::read(text)
-                .into_document()
-                .map(|document| document.to_node())
-                .ok_or(RewriteError::Unsafe)
-        };
-        let (old, new) = (read(text)?, self.to_node());
+        let old = read_tree(text).ok_or(RewriteError::Unsafe)?;
+        let new = self.to_node();
         if same(&old, &new) {
             return Ok(text.to_owned());
         }
         let outline = outline::parse(text).ok_or(RewriteError::Unsafe)?;
         let (rewritten, shared) = splice::apply(text, &outline, &old, &new);
-        // Of a document at the size limit, each of these takes hundreds of megabytes.
+        // Free these before reading again: for a document at the size limit, each takes hundreds of megabytes.
         drop((outline, old));
-        rewritten
-            .filter(|rewritten| read(rewritten).is_ok_and(|result| same(&result, &new)))
-            .ok_or(shared.map_or(RewriteError::Unsafe, RewriteError::Shared))
+        if let Some(rewritten) = rewritten
+            && read_tree(&rewritten).is_some_and(|result| same(&result, &new))
+        {
+            return Ok(rewritten);
+        }
+        Err(shared.map_or(RewriteError::Unsafe, RewriteError::Shared))
     }
+}
+
+/// The tree of the document in `text`, in the form in which it would be written back.
+fn read_tree(text: &str) -> Option<Node> {
+    Some(Document::read(text).into_document()?.to_node())
 }

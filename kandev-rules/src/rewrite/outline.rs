@@ -18,12 +18,15 @@ pub struct Outline {
     pub(super) shared: HashSet<usize>,
 }
 
+/// A key or value as it stands in the text.
 #[derive(Debug, Default)]
 pub(super) struct Written {
-    /// Without the space after it; empty for an omitted value.
+    /// The value's bytes, without the space after it; empty for an omitted value.
     pub(super) span: Range<usize>,
+    /// The id of the value's anchor, or of the anchor that an alias uses; 0 for none.
     pub(super) anchor: usize,
     pub(super) is_alias: bool,
+    /// Whether this is a list or map in brackets or braces.
     pub(super) is_flow: bool,
     is_map: bool,
     /// A scalar's value.
@@ -37,34 +40,40 @@ impl Written {
         if self.is_map { self.children.as_chunks().0 } else { &[] }
     }
 
-    /// The comments in a part of the text that holds no other values than this one's.
+    /// The comments in `part` of the text. No value but this one and those inside it may stand in `part`.
     pub(super) fn comments(&self, text: &str, part: Range<usize>) -> Vec<Range<usize>> {
-        let (mut due, mut gaps, mut done) = (vec![self], Vec::new(), part.start);
-        while let Some(value) = due.pop() {
-            due.extend(value.children.iter().rev());
-            if value.children.is_empty()
-                && !value.is_flow
-                && (done..=part.end).contains(&value.span.start)
-            {
-                gaps.push(done..value.span.start);
-                done = value.span.end;
-            }
-        }
-        gaps.push(done..part.end);
         let mut comments: Vec<Range<usize>> = Vec::new();
-        for gap in gaps {
-            for (at, _) in text.get(gap.clone()).unwrap_or_default().match_indices('#') {
-                let start = gap.start + at;
-                let is_apart = text[..start]
+        for gap in self.gaps_between_scalars(part) {
+            for (offset, _) in text.get(gap.clone()).unwrap_or_default().match_indices('#') {
+                let start = gap.start + offset;
+                let follows_space = text[..start]
                     .chars()
                     .next_back()
                     .is_none_or(|previous| previous.is_whitespace() || previous == '\u{feff}');
-                if is_apart && comments.last().is_none_or(|last| last.end <= start) {
+                let is_inside_comment = comments.last().is_some_and(|last| start < last.end);
+                if follows_space && !is_inside_comment {
                     comments.push(start..Layout(text).line_end(start));
                 }
             }
         }
         comments
+    }
+
+    /// The stretches of `part` outside scalars and aliases. Only there can a `#` start a comment.
+    fn gaps_between_scalars(&self, part: Range<usize>) -> Vec<Range<usize>> {
+        let mut gaps = Vec::new();
+        let mut gap_start = part.start;
+        let mut unvisited = vec![self];
+        while let Some(value) = unvisited.pop() {
+            unvisited.extend(value.children.iter().rev());
+            let is_scalar = value.children.is_empty() && !value.is_flow;
+            if is_scalar && (gap_start..=part.end).contains(&value.span.start) {
+                gaps.push(gap_start..value.span.start);
+                gap_start = value.span.end;
+            }
+        }
+        gaps.push(gap_start..part.end);
+        gaps
     }
 }
 
@@ -80,15 +89,21 @@ impl Outline {
     }
 
     fn find(&self, path: &Path) -> Option<&Written> {
-        path.0.iter().try_fold(&self.root, |value, segment| match segment {
-            Segment::Index(index) => value.children.get(*index).filter(|_| !value.is_map),
-            Segment::Key(name) => {
-                value.entries().iter().find(|[key, _]| key.text == *name).map(|[_, child]| child)
-            }
-        })
+        let mut value = &self.root;
+        for segment in &path.0 {
+            value = match segment {
+                Segment::Index(_) if value.is_map => return None,
+                Segment::Index(index) => value.children.get(*index)?,
+                Segment::Key(name) => {
+                    let [_, child] = value.entries().iter().find(|[key, _]| key.text == *name)?;
+                    child
+                }
+            };
+        }
+        Some(value)
     }
 
-    /// All of the value at a path. An alias is not followed.
+    /// The bytes of the whole value at a path. An alias is not followed.
     pub fn span(&self, path: &Path) -> Option<Range<usize>> {
         self.find(path).map(|value| value.span.clone())
     }
@@ -100,14 +115,18 @@ impl Outline {
 
     /// The path of the innermost value that holds an offset.
     pub fn path_at(&self, offset: usize) -> Path {
-        let (mut path, mut value) = (Path::default(), &self.root);
+        let mut path = Path::default();
+        let mut value = &self.root;
         while let Some(index) = value.children.iter().position(|child| child.span.contains(&offset))
         {
-            path = match (value.is_map, index % 2) {
-                (false, _) => path.index(index),
-                (true, 1) => path.key(&value.children[index - 1].text),
-                (true, _) => break,
-            };
+            if !value.is_map {
+                path = path.index(index);
+            } else if index % 2 == 1 {
+                path = path.key(&value.children[index - 1].text);
+            } else {
+                // The offset is in a key, which has no path.
+                break;
+            }
             value = &value.children[index];
         }
         path
@@ -115,14 +134,15 @@ impl Outline {
 
     /// Whether an alias uses this value, or anything in it.
     pub(super) fn holds_shared(&self, value: &Written) -> bool {
-        !value.is_alias && self.shared.contains(&value.anchor)
-            || value.children.iter().any(|child| self.holds_shared(child))
+        let is_shared = !value.is_alias && self.shared.contains(&value.anchor);
+        is_shared || value.children.iter().any(|child| self.holds_shared(child))
     }
 }
 
-/// The parser bounds the depth.
+/// Outlines the text's first document. The YAML parser limits nesting, so an outline is safe to walk recursively.
 pub(super) fn parse(text: &str) -> Option<Outline> {
-    let (mut open, mut shared) = (Vec::<Written>::new(), HashSet::default());
+    let mut open: Vec<Written> = Vec::new();
+    let mut shared = HashSet::default();
     for event in yaml_events(text) {
         let (event, span) = event.ok()?;
         let span = span.byte_range()?;
@@ -160,15 +180,13 @@ pub(super) fn parse(text: &str) -> Option<Outline> {
             return Some(Outline { root: finished, shared });
         };
         // The parser puts an omitted value where the next token is; it belongs after its colon.
-        if let Some(key) = parent
-            .children
-            .last()
-            .filter(|_| finished.span.is_empty() && finished.children.is_empty())
-        {
-            let end = text[key.span.end..]
-                .trim_start_matches(' ')
-                .strip_prefix(':')
-                .map_or(key.span.end, |rest| text.len() - rest.len());
+        let is_omitted = finished.span.is_empty() && finished.children.is_empty();
+        if is_omitted && let Some(key) = parent.children.last() {
+            let after_key = text[key.span.end..].trim_start_matches(' ');
+            let end = match after_key.strip_prefix(':') {
+                Some(after_colon) => text.len() - after_colon.len(),
+                None => key.span.end,
+            };
             finished.span = end..end;
         }
         parent.children.push(finished);

@@ -31,7 +31,8 @@ impl<'de> Deserialize<'de> for Tree {
     }
 }
 
-/// Marks count values and keys in the order they start, which is how the source finds them again.
+/// Builds the tree from a deserializer's calls. It numbers values and keys in the order they start, which is how
+/// [`Source`](super::Source) finds them in the text again.
 struct Builder {
     marks: u32,
     depth: usize,
@@ -55,6 +56,7 @@ impl Builder {
         Ok(())
     }
 
+    /// Starts a list or map. Gives its mark, and the index in `stack` that its first child will have.
     fn open<E: Error>(&mut self) -> Result<(Mark, usize), E> {
         self.depth += 1;
         if self.depth > limits::NESTING {

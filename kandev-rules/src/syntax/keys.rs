@@ -39,9 +39,15 @@ pub(crate) fn repeated(entries: &[Entry]) -> impl Iterator<Item = &Node> {
 }
 
 pub(super) fn any_repeated(entries: &[Entry]) -> bool {
-    // Most maps have no two keys of one length.
-    let length = |(key, _): &Entry| 1_u64 << (key.written().len() % 64);
-    let lengths =
-        entries.iter().map(length).try_fold(0, |all, one| (all & one == 0).then_some(all | one));
-    lengths.is_none() && repeated(entries).next().is_some()
+    // Keys of different lengths differ, and most maps have no two keys of one length. So compare the keys only
+    // once a length repeats. Each bit stands for a length, modulo 64.
+    let mut seen_lengths = 0_u64;
+    for (key, _) in entries {
+        let length_bit = 1_u64 << (key.written().len() % 64);
+        if seen_lengths & length_bit != 0 {
+            return repeated(entries).next().is_some();
+        }
+        seen_lengths |= length_bit;
+    }
+    false
 }

@@ -21,6 +21,7 @@ impl Mark {
     pub(crate) const NONE: Self = Self(u32::MAX);
 }
 
+/// What YAML or JSON takes a scalar for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
     Null,
@@ -30,6 +31,7 @@ pub(crate) enum Kind {
     Text,
 }
 
+/// A map's key and its value.
 pub(crate) type Entry = (Node, Node);
 
 #[derive(Debug, Clone)]
@@ -39,13 +41,13 @@ pub(crate) enum Node {
     Map(Mark, Arc<[Entry]>),
 }
 
-/// A parser's text, as a scalar keeps it.
+/// Copies a parser's text for a scalar to keep. A common word is not copied.
 #[inline]
 pub(super) fn stored(text: &str) -> SmolStr {
     format::word(text).map_or_else(|| text.into(), SmolStr::new_static)
 }
 
-/// A parser's alternating keys and values, as a map keeps them.
+/// Pairs a parser's alternating keys and values into a map's entries.
 #[inline]
 pub(super) fn paired(mut nodes: Drain<'_, Node>) -> Arc<[Entry]> {
     // Over a range, `collect` knows the length and allocates once.
@@ -153,9 +155,9 @@ impl Node {
         values
     }
 
-    /// Null counts as absent, as it does in Kandev's typed fields.
+    /// This node, unless it is null. Null counts as absent, as it does in Kandev's typed fields.
     pub(crate) fn present(&self) -> Option<&Self> {
-        (!self.is_null()).then_some(self)
+        if self.is_null() { None } else { Some(self) }
     }
 
     /// A key's value, if it is [`present`](Self::present).

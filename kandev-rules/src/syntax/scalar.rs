@@ -2,7 +2,7 @@
 
 use super::{Kind, Node};
 
-/// What a flag takes besides a boolean, quoted or not.
+/// The words that a flag takes besides `true` and `false`, quoted or not.
 pub(crate) const TRUE_WORDS: [&str; 8] = ["y", "Y", "yes", "Yes", "YES", "on", "On", "ON"];
 pub(crate) const FALSE_WORDS: [&str; 8] = ["n", "N", "no", "No", "NO", "off", "Off", "OFF"];
 
@@ -32,7 +32,10 @@ fn parse_number(text: &str) -> Option<Number> {
     if !starts_like_a_number(text) {
         return None;
     }
-    if let ([b'1'..=b'9', ..] | b"0", Ok(decimal)) = (text.as_bytes(), text.parse::<u64>()) {
+    // Most numbers are plain decimals. A leading zero would mean octal.
+    if matches!(text.as_bytes(), [b'1'..=b'9', ..] | b"0")
+        && let Ok(decimal) = text.parse::<u64>()
+    {
         return Some(Number::Integer(decimal.into()));
     }
     let (sign, unsigned) = match text.strip_prefix('-') {
@@ -66,7 +69,7 @@ fn parse_number(text: &str) -> Option<Number> {
     float.map(|float| Number::Float(f64::from(sign) * float))
 }
 
-/// `2026-01-02`, alone or before a time of day.
+/// Whether the text is a date such as `2026-01-02`, alone or before a time of day.
 fn is_date(text: &str) -> bool {
     let (date, time) = text.split_once(['T', 't', ' ']).unwrap_or((text, "0:0:0"));
     let within = |part: &str, most: u8| {

@@ -16,10 +16,13 @@ struct Cursor {
     column: usize,
 }
 
+/// A document's text, in which a [`Mark`] can be located.
 #[derive(Debug, Clone)]
 pub(crate) struct Source<'a> {
     pub(crate) text: Cow<'a, str>,
+    /// The bytes of each mark.
     spans: OnceLock<Vec<Range<u32>>>,
+    /// The line and column at every [`STRIDE`]th byte.
     checkpoints: OnceLock<Vec<Cursor>>,
 }
 
@@ -37,13 +40,15 @@ impl<'a> Source<'a> {
         }
     }
 
-    pub(crate) fn at(text: &'a str, span: Range<usize>) -> Location {
-        let offset = |at: usize| u32::try_from(at).unwrap_or(u32::MAX);
-        Self::new(text.into(), Some(Vec::from_iter(Some(offset(span.start)..offset(span.end)))))
-            .locate(Mark(0))
+    /// The line and column of some bytes of any text.
+    pub(crate) fn locate_span(text: &'a str, span: Range<usize>) -> Location {
+        let start = u32::try_from(span.start).unwrap_or(u32::MAX);
+        let end = u32::try_from(span.end).unwrap_or(u32::MAX);
+        let span = start..end;
+        Self::new(text.into(), Some(vec![span])).locate(Mark(0))
     }
 
-    /// A mark without a place in the text is at its start.
+    /// Where a mark is. A mark that has no place in the text is put at the text's start.
     pub(crate) fn locate(&self, mark: Mark) -> Location {
         let bom = self.text.len() - without_bom(&self.text).len();
         let spans = self.spans.get_or_init(|| json_spans(self.text.as_bytes(), bom));
@@ -52,14 +57,14 @@ impl<'a> Source<'a> {
         };
         let clamp = |offset: u32| self.text.floor_char_boundary(offset as usize).max(bom);
         let span = clamp(span.start)..clamp(span.end);
-        let checkpoints = self.checkpoints.get_or_init(|| self.index(bom));
+        let checkpoints = self.checkpoints.get_or_init(|| self.find_checkpoints(bom));
         let block = span.start / STRIDE;
         let Cursor { line, column } =
             self.advance(checkpoints[block], (block * STRIDE).max(bom)..span.start);
         Location { line, column, span }
     }
 
-    fn index(&self, bom: usize) -> Vec<Cursor> {
+    fn find_checkpoints(&self, bom: usize) -> Vec<Cursor> {
         let mut checkpoints = vec![Cursor { line: 1, column: 1 }];
         for block in 0..self.text.len() / STRIDE {
             let bytes = (block * STRIDE).max(bom)..(block + 1) * STRIDE;
@@ -68,6 +73,7 @@ impl<'a> Source<'a> {
         checkpoints
     }
 
+    /// Moves a cursor over these bytes of the text.
     fn advance(&self, mut cursor: Cursor, range: Range<usize>) -> Cursor {
         let bytes = self.text.as_bytes();
         for offset in range {
@@ -94,7 +100,9 @@ fn json_spans(json: &[u8], mut offset: usize) -> Vec<Range<u32>> {
             _ if is_filler(byte) => continue,
             b'[' | b'{' => start,
             b'"' => {
-                while let Some(&byte) = json.get(offset).filter(|&&byte| byte != b'"') {
+                while let Some(&byte) = json.get(offset)
+                    && byte != b'"'
+                {
                     offset += if byte == b'\\' { 2 } else { 1 };
                 }
                 offset += 1;

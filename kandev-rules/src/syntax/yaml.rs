@@ -12,6 +12,7 @@ use super::scalar::plain_kind;
 use super::{Entry, Kind, Mark, Node, Tree, keys, too_deep};
 use crate::{Code, Problem, limits};
 
+/// What each value counts towards [`limits::ALIAS_BYTES`], on top of its text.
 const NODE_BYTES: usize = 32;
 
 type Failure = Box<Problem>;
@@ -27,17 +28,17 @@ pub(super) fn parse(text: &str, problems: &mut Vec<Problem>) -> (Option<Tree>, V
     let mut builder = Builder::default();
     match builder.first_document(&mut events) {
         Ok(()) => {
-            problems.extend(builder.extra_document(events));
+            if let Some(warning) = builder.extra_document(events) {
+                problems.push(warning);
+            }
             builder.into_parts()
         }
-        Err(problem) => {
-            let offset =
-                builder.spans.get(problem.mark.0 as usize).map_or(0, |span| span.start as usize);
-            let help = problem
-                .help
-                .clone()
-                .or_else(|| likely_cause(text, offset).filter(|_| problem.code == Code::Syntax));
-            problems.push(Problem { help, ..*problem });
+        Err(mut problem) => {
+            if problem.help.is_none() && problem.code == Code::Syntax {
+                let span = builder.spans.get(problem.mark.0 as usize);
+                problem.help = likely_cause(text, span.map_or(0, |span| span.start as usize));
+            }
+            problems.push(*problem);
             (None, builder.spans)
         }
     }
@@ -47,22 +48,25 @@ pub(super) fn parse(text: &str, problems: &mut Vec<Problem>) -> (Option<Tree>, V
 fn likely_cause(text: &str, offset: usize) -> Option<String> {
     let (before, after) = text.split_at(text.floor_char_boundary(offset));
     let mut lines = before.rsplit('\n').take(3).chain(after.lines().take(2));
-    let cause = |line: &str| match line.trim_start() {
-        _ if line.contains('\u{a0}') => {
-            Some("there is a no-break space on this line or one beside it; replace it with a space")
-        }
-        line if line.starts_with("//") || line.starts_with("/*") => {
-            Some("JSON has no comments, and YAML's start with `#`")
-        }
-        _ if line.trim_start_matches(' ').starts_with('\t')
-            && !text.trim_start().starts_with(['{', '[']) =>
-        {
-            Some("this line or one beside it is indented with a tab; use spaces")
-        }
-        line if line.starts_with("```") => Some("remove the Markdown fence"),
-        _ => None,
-    };
-    lines.find_map(cause).map(str::to_owned)
+    lines.find_map(|line| cause_in_line(text, line)).map(str::to_owned)
+}
+
+/// Advice on a common mistake, if this line of `text` has one.
+fn cause_in_line(text: &str, line: &str) -> Option<&'static str> {
+    let content = line.trim_start();
+    let is_tab_indented = line.trim_start_matches(' ').starts_with('\t');
+    let is_json = || text.trim_start().starts_with(['{', '[']);
+    if line.contains('\u{a0}') {
+        Some("there is a no-break space on this line or one beside it; replace it with a space")
+    } else if content.starts_with("//") || content.starts_with("/*") {
+        Some("JSON has no comments, and YAML's start with `#`")
+    } else if is_tab_indented && !is_json() {
+        Some("this line or one beside it is indented with a tab; use spaces")
+    } else if content.starts_with("```") {
+        Some("remove the Markdown fence")
+    } else {
+        None
+    }
 }
 
 /// A finished node, with what it costs to use it again through an alias.
@@ -78,7 +82,9 @@ struct Open {
     mark: Mark,
     is_map: bool,
     anchor: usize,
+    /// The index of the first child in [`Builder::children`].
     first_child: usize,
+    /// The indices of the entries whose key is `<<`.
     merge_keys: Vec<usize>,
     bytes: usize,
     height: usize,
@@ -91,18 +97,19 @@ struct Scalar<'a> {
     bytes: Range<usize>,
 }
 
-/// Takes nodes in the order of the text. Anchor 0 is none.
+/// Builds the tree from the parser's events, in the order of the text. The anchor id 0 means no anchor.
 #[derive(Default)]
 struct Builder {
     spans: Vec<Range<u32>>,
     open: Vec<Open>,
+    /// Finished nodes that wait for their parent to end.
     children: Vec<Node>,
     anchors: HashMap<usize, Built>,
     alias_bytes: usize,
     repeats_keys: bool,
 }
 
-fn at(mark: Mark, problem: Problem) -> Failure {
+fn failure_at(mark: Mark, problem: Problem) -> Failure {
     Box::new(Problem { mark, ..problem })
 }
 
@@ -161,6 +168,7 @@ impl Builder {
         self.children.push(built.node);
     }
 
+    /// A warning if anything but empty documents follows the first document.
     fn extra_document<'a>(
         &mut self,
         mut events: impl Iterator<Item = Result<(Event<'a>, Span), ScanError>>,
@@ -169,9 +177,11 @@ impl Builder {
             Some((text, _)) => plain_kind(text) != Kind::Null,
             None => event.is_node(),
         };
-        let (start, problem) = match events
-            .find(|event| event.as_ref().map_or(true, |(event, _)| is_content(event)))?
-        {
+        let first_unread = events.find(|event| match event {
+            Ok((event, _)) => is_content(event),
+            Err(_) => true,
+        })?;
+        let (start, problem) = match first_unread {
             Ok((_, span)) => (
                 span.start.byte_offset()?,
                 Problem::new(Code::ExtraDocument, "only the first YAML document is read")
@@ -186,7 +196,7 @@ impl Builder {
                 .help("check that the lines above are not indented further than this one"),
             ),
         };
-        Some(*at(self.mark(start..start), problem.warning()))
+        Some(Problem { mark: self.mark(start..start), ..problem.warning() })
     }
 
     fn mark(&mut self, bytes: Range<usize>) -> Mark {
@@ -204,22 +214,29 @@ impl Builder {
             ),
         };
         let offset = error.marker().byte_offset().unwrap_or_default();
-        at(self.mark(offset..offset), problem)
+        failure_at(self.mark(offset..offset), problem)
     }
 
     fn scalar(&mut self, scalar: Scalar<'_>, anchor: usize) {
         let Scalar { text, kind, is_plain, bytes } = scalar;
-        let mut key = None;
-        if let Some(map) = self.open.last_mut().filter(|open| open.is_map) {
-            let child = self.children.len() - map.first_child;
-            if child % 2 == 1 {
-                key = self.children.last().map(Node::mark);
+        let mut key_mark = None;
+        if let Some(parent) = self.open.last_mut()
+            && parent.is_map
+        {
+            // A map's children are its keys and values in turn.
+            let child = self.children.len() - parent.first_child;
+            let is_value = child % 2 == 1;
+            if is_value {
+                key_mark = self.children.last().map(Node::mark);
             } else if is_plain && text == "<<" {
-                map.merge_keys.push(child / 2);
+                parent.merge_keys.push(child / 2);
             }
         }
-        // An omitted value has no text to point at, so it borrows its key's.
-        let mark = key.filter(|_| kind == Kind::Null).unwrap_or_else(|| self.mark(bytes));
+        let mark = match key_mark {
+            // An omitted value has no text to point at, so it borrows its key's.
+            Some(key_mark) if kind == Kind::Null => key_mark,
+            _ => self.mark(bytes),
+        };
         let node = Node::Scalar(mark, kind, stored(&text));
         self.add(Built { node, bytes: NODE_BYTES + text.len(), height: 0 }, anchor);
     }
@@ -239,13 +256,13 @@ impl Builder {
                 return Ok(());
             }
         };
-        Err(at(self.mark(bytes), problem))
+        Err(failure_at(self.mark(bytes), problem))
     }
 
     fn begin(&mut self, is_map: bool, anchor: usize, offset: usize) -> Result<(), Failure> {
         let mark = self.mark(offset..offset);
         if self.open.len() == limits::NESTING {
-            return Err(at(mark, too_deep()));
+            return Err(failure_at(mark, too_deep()));
         }
         self.open.push(Open {
             mark,
@@ -268,7 +285,7 @@ impl Builder {
             {
                 let problem = Problem::new(Code::Syntax, "a list or map cannot be a key")
                     .help("quote text that starts with `{{` or `[`");
-                return Err(at(key.mark(), problem));
+                return Err(failure_at(key.mark(), problem));
             }
             if !open.merge_keys.is_empty() {
                 entries = merge(entries.to_vec(), &open.merge_keys)?.into();
@@ -291,13 +308,13 @@ fn merge(mut entries: Vec<Entry>, merge_keys: &[usize]) -> Result<Vec<Entry>, Fa
         [_, second, ..] => {
             let problem = Problem::new(Code::DuplicateKey, "`<<` appears twice in this map")
                 .help("merge several maps with `<<: [*first, *second]`");
-            return Err(at(entries[second].0.mark(), problem));
+            return Err(failure_at(entries[second].0.mark(), problem));
         }
     };
     let (key, value) = entries.remove(index);
     let sources = if value.is_list() { value.items() } else { std::slice::from_ref(&value) };
     if !sources.iter().all(Node::is_map) {
-        return Err(at(
+        return Err(failure_at(
             key.mark(),
             Problem::new(Code::Syntax, "`<<` takes a map or a list of maps"),
         ));
