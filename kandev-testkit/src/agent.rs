@@ -9,15 +9,18 @@ use kandev_session::{Agent, AgentError, Cost, OptionList, Reply, Usage};
 
 use crate::{Habit, Moment, lock};
 
+/// What changes over a simulated agent's life.
 #[derive(Debug)]
 struct State {
     list: Capabilities,
     calls: Vec<(Field, String)>,
     mode: Option<String>,
     is_gone: bool,
+    /// The conversation's cost so far.
     cents: u64,
     /// With [`Habit::ListLags`], the list before each change that the host may not have heard of.
     earlier: Vec<Capabilities>,
+    /// The values that [`SimulatedAgent::apply_profile`] has set.
     profile: Configuration,
 }
 
@@ -37,7 +40,7 @@ pub struct SimulatedTurn {
     pub reply: Result<Reply, AgentError>,
     /// The turn's `usage_update`.
     pub usage: Option<Usage>,
-    /// Whether it had any output.
+    /// Whether the turn had any output.
     pub has_worked: bool,
 }
 
@@ -67,34 +70,29 @@ impl SimulatedAgent {
             .offering(family_rules.filter_map(|rule| rule.operation().values()))
     }
 
-    /// This agent, not yet used, offering these values too. A new field starts at `default`.
+    /// A fresh agent with this agent's habits, which offers these values too. A new field starts at `default`.
     #[must_use]
     #[doc(hidden)]
     pub fn offering<'a>(self, values: impl IntoIterator<Item = &'a Configuration>) -> Self {
         let mut more: BTreeMap<Field, BTreeSet<&str>> = [(Field::Model, BTreeSet::new())].into();
-        for (field, value) in values
-            .into_iter()
-            .flat_map(Configuration::fields)
-            .filter(|(field, _)| !field.is_reserved())
-        {
-            more.entry(field).or_default().insert(value);
+        for (field, value) in values.into_iter().flat_map(Configuration::fields) {
+            if !field.is_reserved() {
+                more.entry(field).or_default().insert(value);
+            }
         }
-        let extend = |option: &SelectOption, values: BTreeSet<&str>| {
-            let mut extended = option.clone();
-            let new = values.into_iter().filter(|value| !option.offers(value)).map(Choice::new);
-            extended.choices = option.choices.iter().cloned().chain(new).collect();
-            extended
-        };
-        let known = self.defaults.model().map(|model| (Field::Model, model));
-        let known = known
-            .into_iter()
-            .chain(self.defaults.other_options().map(|option| (Field::option(&option.id), option)));
-        let mut options: Vec<SelectOption> = known
-            .map(|(field, option)| extend(option, more.remove(&field).unwrap_or_default()))
-            .collect();
-        options.extend(more.into_iter().map(|(field, values)| {
-            extend(&SelectOption::new(field.name(), "default", ["default"]), values)
-        }));
+        let mut options = Vec::new();
+        if let Some(model) = self.defaults.model() {
+            let values = more.remove(&Field::Model).unwrap_or_default();
+            options.push(with_more_values(model, values));
+        }
+        for option in self.defaults.other_options() {
+            let values = more.remove(&Field::option(&option.id)).unwrap_or_default();
+            options.push(with_more_values(option, values));
+        }
+        for (field, values) in more {
+            let option = SelectOption::new(field.name(), "default", ["default"]);
+            options.push(with_more_values(&option, values));
+        }
         Self { habits: self.habits, ..Self::new(options.into_iter().collect()) }
     }
 
@@ -119,7 +117,9 @@ impl SimulatedAgent {
     pub fn restart(&self) {
         let mut state = lock(&self.state);
         self.change_list(&mut state, self.defaults.clone());
-        (state.mode, state.is_gone, state.cents) = (None, false, 0);
+        state.mode = None;
+        state.is_gone = false;
+        state.cents = 0;
         state.profile = Configuration::new();
     }
 
@@ -139,6 +139,7 @@ impl SimulatedAgent {
         lock(&self.state).earlier.clear();
     }
 
+    /// With [`Habit::ListLags`], how many changes old the host's list is.
     fn lag(&self) -> Option<usize> {
         self.find(|habit| if let Habit::ListLags(changes) = habit { Some(*changes) } else { None })
     }
@@ -161,13 +162,12 @@ impl SimulatedAgent {
         lock(&self.state).mode.clone()
     }
 
-    /// An agent that lists no modes takes any.
+    /// Sets the permission mode. An agent that lists no modes takes any.
     pub(crate) fn take_mode(&self, mode: &str) -> Result<(), AgentError> {
         if let Some(option) = self.list().options().iter().find(|option| option.is_mode()) {
             self.call(&Field::option(&option.id), mode)?;
         }
-        let state = &mut *lock(&self.state);
-        state.mode = Some(mode.to_owned());
+        lock(&self.state).mode = Some(mode.to_owned());
         Ok(())
     }
 
@@ -185,23 +185,25 @@ impl SimulatedAgent {
 
     /// The list as a client sees it.
     pub(crate) fn shown(&self) -> Capabilities {
-        self.veiled(self.list())
+        self.visible_part(self.list())
     }
 
-    fn veiled(&self, list: Capabilities) -> Capabilities {
+    /// The list without its model, if the agent [lists no models](Habit::ListsNoModels).
+    fn visible_part(&self, list: Capabilities) -> Capabilities {
         if self.has(&Habit::ListsNoModels) { list.other_options().cloned().collect() } else { list }
     }
 
+    /// What `pick` gives for the first habit for which it gives anything.
     pub(crate) fn find<'a, T>(&'a self, pick: impl FnMut(&'a Habit) -> Option<T>) -> Option<T> {
         self.habits.iter().find_map(pick)
     }
 
     /// Goes on with an earlier conversation, after a [restart](Self::restart).
     pub fn reopen(&self) {
-        let cents =
-            self.find(
-                |habit| if let Habit::ReopensAtCents(cents) = habit { Some(*cents) } else { None },
-            );
+        let cents = self.find(|habit| match habit {
+            Habit::ReopensAtCents(cents) => Some(*cents),
+            _ => None,
+        });
         lock(&self.state).cents = cents.unwrap_or(0).into();
     }
 
@@ -209,6 +211,7 @@ impl SimulatedAgent {
     pub fn take_turn(&self) -> SimulatedTurn {
         let mut reply = Reply::new(self.stop_reason(), self.current().to_string());
         reply.served_by = self.stand_in().map(str::to_owned);
+        // The turn fails if either the selected model or the fallback model is one that fails.
         let failure = self.failure();
         self.fall_back();
         self.catch_up();
@@ -221,7 +224,7 @@ impl SimulatedAgent {
         }
     }
 
-    /// What it reports after one more turn.
+    /// Adds one turn's cost, and gives the usage that the agent then reports.
     pub(crate) fn charge(&self) -> Option<Usage> {
         if self.has(&Habit::OverflowsContext) {
             return Some(Usage::new(450_000, 200_000, None));
@@ -233,49 +236,49 @@ impl SimulatedAgent {
         Some(Usage::new(1_000, 200_000, Cost::new(*cents as f64 / 100.0, "USD")))
     }
 
-    /// If a turn fails now, whether it has output first.
+    /// `Some` if a turn on the current model fails. The flag says whether the turn has output before it fails.
     pub(crate) fn failure(&self) -> Option<bool> {
-        let now = self.current().model?;
-        self.find(|habit| {
-            if let Habit::FailsTurnsOn { model, after_output } = habit {
-                (*model == now).then_some(*after_output)
-            } else {
-                None
+        let selected = self.current().model?;
+        self.find(|habit| match habit {
+            Habit::FailsTurnsOn { model, after_output } if *model == selected => {
+                Some(*after_output)
             }
+            _ => None,
         })
     }
 
     /// The model that answers in place of the selected one.
     pub(crate) fn stand_in(&self) -> Option<&str> {
-        let now = self.current().model?;
-        self.find(|habit| {
-            if let Habit::ServesWithOther { model, other } = habit {
-                (*model == now).then_some(other.as_str())
-            } else {
-                None
-            }
+        let selected = self.current().model?;
+        self.find(|habit| match habit {
+            Habit::ServesWithOther { model, other } if *model == selected => Some(other.as_str()),
+            _ => None,
         })
     }
 
     pub(crate) fn stop_reason(&self) -> &str {
-        self.find(
-            |habit| if let Habit::StopsWith(reason) = habit { Some(reason.as_str()) } else { None },
-        )
-        .unwrap_or("end_turn")
+        let reason = self.find(|habit| match habit {
+            Habit::StopsWith(reason) => Some(reason.as_str()),
+            _ => None,
+        });
+        reason.unwrap_or("end_turn")
     }
 
     pub(crate) fn takes_unlisted_models(&self) -> bool {
         self.has(&Habit::TakesUnlistedModels) || self.has(&Habit::ListsNoModels)
     }
 
-    /// Switches model unasked, if that is a habit.
+    /// With [`Habit::FallsBackTo`], switches to the fallback model unasked. Says whether the agent has that habit.
     pub(crate) fn fall_back(&self) -> bool {
         let model = self
             .find(|habit| if let Habit::FallsBackTo(model) = habit { Some(model) } else { None });
+        let Some(model) = model else { return false };
         let list = &mut lock(&self.state).list;
-        model.inspect(|model| *list = list.with_value(&Field::Model, model)).is_some()
+        *list = list.with_value(&Field::Model, model);
+        true
     }
 
+    /// Records and answers a call that sets one field.
     pub(crate) fn call(&self, field: &Field, value: &str) -> OptionList {
         let mut state = lock(&self.state);
         let failure = self.habits.iter().find_map(|habit| match habit {
@@ -285,7 +288,9 @@ impl SimulatedAgent {
             _ => None,
         });
         state.calls.push((field.clone(), value.to_owned()));
-        state.is_gone |= *field == Field::Model && self.has(&Habit::DiesOnModel(value.to_owned()));
+        if *field == Field::Model && self.has(&Habit::DiesOnModel(value.to_owned())) {
+            state.is_gone = true;
+        }
         if state.is_gone {
             return Err(AgentError::Disconnected("the process has exited".to_owned()));
         }
@@ -297,9 +302,13 @@ impl SimulatedAgent {
             state.is_gone = matches!(error, AgentError::Disconnected(_));
             return Err(error.clone());
         }
-        Ok((!self.has(&Habit::AcknowledgesWithoutList)).then(|| self.veiled(state.list.clone())))
+        if self.has(&Habit::AcknowledgesWithoutList) {
+            return Ok(None);
+        }
+        Ok(Some(self.visible_part(state.list.clone())))
     }
 
+    /// The list after a call that sets this field, or the agent's refusal.
     fn changed(
         &self,
         list: &Capabilities,
@@ -309,14 +318,8 @@ impl SimulatedAgent {
         let option = list
             .get(field)
             .ok_or_else(|| AgentError::Refused(format!("unknown option {}", field.name())))?;
-        let is_loose = *field == Field::Model && self.has(&Habit::MatchesModelsLoosely);
-        let mut values = option.choices.iter().map(|choice| choice.value.as_str());
-        let value =
-            if option.offers(value) || *field == Field::Model && self.takes_unlisted_models() {
-                Some(value)
-            } else {
-                values.find(|listed| is_loose && value.contains(listed))
-            }
+        let value = self
+            .accepted_value(option, field, value)
             .ok_or_else(|| AgentError::Refused(format!("invalid value {value}")))?;
         for habit in &self.habits {
             match habit {
@@ -334,8 +337,9 @@ impl SimulatedAgent {
         }
         let old_model = list.value(&Field::Model);
         let mut list = self.with_models(list.with_value(field, value), field, value);
-        for habit in self.habits.iter().filter(|_| option.is_mode()) {
+        for habit in &self.habits {
             if let Habit::ModeChangesModel { mode, model } = habit
+                && option.is_mode()
                 && mode == value
             {
                 list = list.with_value(&Field::Model, model);
@@ -347,7 +351,25 @@ impl SimulatedAgent {
         })
     }
 
-    /// The list once an option that decides the models has this value.
+    /// The value that the agent takes when it is asked for `value`. `None` if it takes none.
+    fn accepted_value<'a>(
+        &self,
+        option: &'a SelectOption,
+        field: &Field,
+        value: &'a str,
+    ) -> Option<&'a str> {
+        let is_model = *field == Field::Model;
+        if option.offers(value) || (is_model && self.takes_unlisted_models()) {
+            return Some(value);
+        }
+        if is_model && self.has(&Habit::MatchesModelsLoosely) {
+            let mut listed = option.choices.iter().map(|choice| choice.value.as_str());
+            return listed.find(|listed| value.contains(listed));
+        }
+        None
+    }
+
+    /// The list with the models that go with this value, if the field [decides the models](Habit::OptionListsModels).
     fn with_models(&self, list: Capabilities, field: &Field, value: &str) -> Capabilities {
         let mut choices = None;
         for habit in &self.habits {
@@ -363,20 +385,18 @@ impl SimulatedAgent {
                 _ => {}
             }
         }
-        let (Some(mut models), Some(choices)) =
-            (choices.as_ref().and(list.model().cloned()), choices)
-        else {
-            return list;
-        };
+        let Some(choices) = choices else { return list };
+        let Some(mut models) = list.model().cloned() else { return list };
         models.choices = choices;
-        if let Some(first) =
-            models.choices.first().filter(|_| !models.offers(&models.current_value))
+        if !models.offers(&models.current_value)
+            && let Some(first) = models.choices.first()
         {
             models.current_value = first.value.clone();
         }
         [models].into_iter().chain(list.other_options().cloned()).collect()
     }
 
+    /// The list after a switch to `model`, with the options that this model has.
     fn after_switch(&self, list: &Capabilities, model: &str) -> Capabilities {
         let probed = self.defaults.under(model).unwrap_or(&self.defaults);
         let mut options: Vec<SelectOption> = probed.other_options().cloned().collect();
@@ -400,15 +420,22 @@ impl SimulatedAgent {
         for option in &mut options {
             let old = list.value(&Field::option(&option.id)).filter(|old| option.offers(old));
             let lists_models = |habit: &Habit| matches!(habit, Habit::OptionListsModels { option: id, .. } if *id == option.id);
-            let is_steady = option.is_permission() || self.habits.iter().any(lists_models);
-            let value = mode.filter(|_| option.is_mode()).or(old.filter(|_| is_steady || !resets));
+            let keeps_value =
+                !resets || option.is_permission() || self.habits.iter().any(lists_models);
+            let value = if option.is_mode() && mode.is_some() {
+                mode
+            } else if keeps_value {
+                old
+            } else {
+                None
+            };
             if let Some(value) = value {
                 value.clone_into(&mut option.current_value);
             }
         }
         let mut models = list.model().cloned();
-        if let Some(models) =
-            models.as_mut().filter(|_| self.has(&Habit::SwitchUnlistsStartingModel))
+        if self.has(&Habit::SwitchUnlistsStartingModel)
+            && let Some(models) = &mut models
         {
             let is_kept =
                 |choice: &&Choice| self.defaults.value(&Field::Model) != Some(&choice.value);
@@ -418,22 +445,35 @@ impl SimulatedAgent {
     }
 }
 
+/// The option with those of `values` that it lacks added to its choices.
+fn with_more_values(option: &SelectOption, values: BTreeSet<&str>) -> SelectOption {
+    let mut extended = option.clone();
+    let new = values.into_iter().filter(|value| !option.offers(value)).map(Choice::new);
+    extended.choices = option.choices.iter().cloned().chain(new).collect();
+    extended
+}
+
 impl Agent for SimulatedAgent {
     async fn capabilities(&self) -> OptionList {
         let state = lock(&self.state);
-        Ok(Some(self.veiled(state.earlier.first().unwrap_or(&state.list).clone())))
+        Ok(Some(self.visible_part(state.earlier.first().unwrap_or(&state.list).clone())))
     }
 
     fn applied_profile(&self) -> Option<Configuration> {
-        self.lag().map(|_| lock(&self.state).profile.clone())
+        if self.lag().is_some() { Some(lock(&self.state).profile.clone()) } else { None }
     }
 
     async fn set(&self, field: &Field, value: &str) -> OptionList {
-        self.call(field, value).map(|list| list.filter(|_| self.lag().is_none()))
+        let list = self.call(field, value)?;
+        if self.lag().is_some() { Ok(None) } else { Ok(list) }
     }
 
     async fn set_unlisted_model(&self, model: &str) -> Option<OptionList> {
-        self.takes_unlisted_models().then(|| self.call(&Field::Model, model).map(|_| None))
+        if !self.takes_unlisted_models() {
+            return None;
+        }
+        // The older call's reply has no list.
+        Some(self.call(&Field::Model, model).map(|_| None))
     }
 
     fn mode(&self) -> Option<String> {

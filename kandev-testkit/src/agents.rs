@@ -21,10 +21,11 @@ pub struct SimulatedAgents {
     started: Arc<Started>,
 }
 
+/// What the clones of one [`SimulatedAgents`] share.
 #[derive(Default)]
 struct Started {
     conversations: AtomicUsize,
-    /// By task.
+    /// By task id, oldest first.
     processes: Mutex<HashMap<String, Vec<Weak<Process>>>>,
     prompts: Mutex<Vec<(String, Configuration)>>,
 }
@@ -35,6 +36,7 @@ impl Started {
     }
 }
 
+/// Stands for an agent's process, which outlives a conversation that is reset.
 struct Process {
     agent: Arc<SimulatedAgent>,
     is_stopped: AtomicBool,
@@ -43,7 +45,7 @@ struct Process {
 }
 
 impl SimulatedAgents {
-    /// Agents that `make` makes, or fails to.
+    /// Calls `make` for each launch. An error from `make` fails the launch.
     pub fn new(
         make: impl Fn(&Launch) -> Result<SimulatedAgent, AgentError> + Send + Sync + 'static,
     ) -> Self {
@@ -92,8 +94,11 @@ impl Agents for SimulatedAgents {
 
     async fn start(&self, launch: &Launch) -> Result<SimulatedConversation, AgentError> {
         let agent = Arc::new((self.make)(launch)?);
-        let reopened = launch.conversation.clone().filter(|_| !agent.has(&Habit::CannotReopen));
-        reopened.iter().for_each(|_| agent.reopen());
+        let reopened =
+            if agent.has(&Habit::CannotReopen) { None } else { launch.conversation.clone() };
+        if reopened.is_some() {
+            agent.reopen();
+        }
         let process = Arc::new(Process {
             agent,
             is_stopped: AtomicBool::new(false),
@@ -179,7 +184,8 @@ impl RunningAgent for SimulatedConversation {
 
     async fn reset(&self) -> Result<Self, AgentError> {
         self.process.agent.restart();
-        let (process, started) = (Arc::clone(&self.process), Arc::clone(&self.started));
+        let process = Arc::clone(&self.process);
+        let started = Arc::clone(&self.started);
         Ok(Self { id: started.new_conversation(), process, started })
     }
 

@@ -32,17 +32,21 @@ impl<S> FaultyStore<S> {
         self.calls.load(Ordering::Relaxed)
     }
 
+    /// Counts a call and passes it on to the store, unless it is the call to fail.
     async fn pass<T, F>(&self, call: impl FnOnce() -> F) -> Result<T, StoreError>
     where
         F: Future<Output = Result<T, StoreError>>,
     {
         let number = self.calls.fetch_add(1, Ordering::Relaxed);
-        match self.fault.filter(|&(faulty, _)| faulty == number) {
-            None => return call().await,
-            Some((_, Moment::After)) => drop(call().await?),
-            Some((_, Moment::Before)) => {}
+        if let Some((faulty_call, moment)) = self.fault
+            && faulty_call == number
+        {
+            if moment == Moment::After {
+                call().await?;
+            }
+            return Err(StoreError::backend(format!("injected failure of call {number}")));
         }
-        Err(StoreError::backend(format!("injected failure of call {number}")))
+        call().await
     }
 }
 

@@ -1,4 +1,4 @@
-//! The switches of the simulated agent.
+//! The ways in which the simulated agent can be told to behave.
 
 use kandev_acp_model::{Capabilities, Field};
 use kandev_session::AgentError;
@@ -26,7 +26,8 @@ pub enum Habit {
     ModelOffers {
         /// The model.
         model: String,
-        /// What it offers. An option whose value it lacks takes the current value given here.
+        /// The options under that model. An option that no longer offers its old value takes the current value
+        /// given here.
         options: Capabilities,
     },
     /// A model switch returns every option but permissions and a provider to its default.
@@ -59,11 +60,11 @@ pub enum Habit {
     AcknowledgesWithoutList,
     /// One call fails. Over ACP, a timeout is silence, and a lost connection ends the agent.
     FailsCall {
-        /// Its number, counted from 0 over the agent's life.
+        /// The call's number, counted from 0 over the agent's life.
         call: usize,
-        /// Whether it takes effect first.
+        /// Whether the call takes effect first.
         moment: Moment,
-        /// How it fails.
+        /// How the call fails.
         error: AgentError,
     },
     /// Over ACP, a `config_option_update` comes before each reply, as from Codex.
@@ -78,16 +79,16 @@ pub enum Habit {
     FallsBackTo(String),
     /// Over ACP, a session opens without its options. They come as an update, or not at all.
     OpensWithoutList(Option<Moment>),
-    /// The same, only for a session that is reopened; `session/load` then replies `null`.
+    /// Like [`Self::OpensWithoutList`], but for a session that is reopened; `session/load` then replies `null`.
     ReopensWithoutList(Option<Moment>),
     /// An option's value decides which models are listed, as a provider does. Its other values list
     /// the starting models. A model that leaves the list gives way to the first.
     OptionListsModels {
         /// The option's id.
         option: String,
-        /// Its value.
+        /// The option's value.
         value: String,
-        /// The models under it.
+        /// The models that are listed while the option has that value.
         models: Vec<String>,
     },
     /// The older `session/set_model` takes any name, as in Gemini.
@@ -142,14 +143,14 @@ pub enum Habit {
     FailsTurnsOn {
         /// The model.
         model: String,
-        /// Whether it writes some text first.
+        /// Whether the agent writes some text first.
         after_output: bool,
     },
     /// A model is selected and listed, and another answers for it, which only the turn's `_meta` says.
     ServesWithOther {
         /// The selected model.
         model: String,
-        /// The one that answers.
+        /// The model that answers.
         other: String,
     },
     /// Each turn ends with this stop reason.

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use crate::lock;
 
+/// One stored session.
 #[derive(Debug)]
 struct Row {
     id: String,
@@ -66,7 +67,7 @@ impl Task {
         self.rows.iter_mut().find(|row| row.id == id).ok_or_else(|| unknown(id))
     }
 
-    /// Metadata that can't be read is never overwritten.
+    /// A session's metadata, for a write. Metadata that can't be read is an error, so that it is never overwritten.
     fn writable_metadata(&mut self, id: &str) -> Result<&mut Value, StoreError> {
         let row = self.row(id)?;
         if !row.metadata.is_object() {
@@ -149,14 +150,16 @@ impl MemoryStore {
     /// Replaces an existing session's metadata.
     pub fn set_metadata(&self, session_id: &str, metadata: Value) {
         let _ = self.with_task_of(session_id, |task| {
-            task.row(session_id).map(|row| row.metadata = metadata)
+            task.row(session_id)?.metadata = metadata;
+            Ok(())
         });
     }
 
     /// Marks an existing session as one whose agent runs in a terminal.
     pub fn set_passthrough(&self, session_id: &str) {
         let _ = self.with_task_of(session_id, |task| {
-            task.row(session_id).map(|row| row.is_passthrough = true)
+            task.row(session_id)?.is_passthrough = true;
+            Ok(())
         });
     }
 
@@ -181,7 +184,10 @@ impl MemoryStore {
 
 impl TaskStore for MemoryStore {
     async fn load(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
-        self.read().by_task.get(task_id).map_or(Ok(Vec::new()), |task| lock(task).sessions())
+        match self.read().by_task.get(task_id) {
+            Some(task) => lock(task).sessions(),
+            None => Ok(Vec::new()),
+        }
     }
 
     async fn save(&self, session_id: &str, patch: &Patch) -> Result<(), StoreError> {
@@ -237,11 +243,9 @@ impl TaskStore for MemoryStore {
     }
 
     async fn history(&self, task_id: &str) -> Result<Vec<Recorded>, StoreError> {
-        Ok(self
-            .read()
-            .by_task
-            .get(task_id)
-            .map(|task| lock(task).history.clone())
-            .unwrap_or_default())
+        match self.read().by_task.get(task_id) {
+            Some(task) => Ok(lock(task).history.clone()),
+            None => Ok(Vec::new()),
+        }
     }
 }

@@ -34,17 +34,20 @@ impl Board {
         let name = format!("Step {position}");
         let mut step = json!({"name": name, "position": position, "complete_task_on_enter": false});
         let is_start = self.start.is_some_and(|start| start.index(self.columns.len()) == position);
-        let optional = [
-            (is_start, "is_start_step", json!(true)),
-            (column.is_new, "profile_session_start_policy", json!("new")),
-            (column.completes, "profile_session_end_policy", json!("complete")),
-            (column.has_prompt, "prompt", json!("Go")),
-            (column.feeder.is_some(), "pull_from_step_position", json!(column.feeder)),
-        ];
-        for (is_present, key, value) in optional {
-            if is_present {
-                step[key] = value;
-            }
+        if is_start {
+            step["is_start_step"] = json!(true);
+        }
+        if column.is_new {
+            step["profile_session_start_policy"] = json!("new");
+        }
+        if column.completes {
+            step["profile_session_end_policy"] = json!("complete");
+        }
+        if column.has_prompt {
+            step["prompt"] = json!("Go");
+        }
+        if let Some(feeder) = column.feeder {
+            step["pull_from_step_position"] = json!(feeder);
         }
 
         if let Some(mode) = column.mode {
@@ -85,7 +88,8 @@ fn descriptor((agent, model): Pin) -> Value {
 }
 
 fn add_rule(step: &mut Value, operation: &str, mut rule: Value) {
-    (rule["agent_name"], rule["operation"]) = (json!("codex"), json!(operation));
+    rule["agent_name"] = json!("codex");
+    rule["operation"] = json!(operation);
     add_action(step, "on_enter", json!({"type": "configure_session", "config": {"rules": [rule]}}));
 }
 

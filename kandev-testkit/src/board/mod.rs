@@ -23,17 +23,17 @@ pub const PINS: [Pin; 3] = [("Codex", "luna"), ("Codex", "terra"), ("Claude", "l
 /// How a step chooses its session or its settings. Kandev allows one of these at a time.
 #[derive(Debug, Clone)]
 pub enum Kind {
-    /// It does neither.
+    /// The step chooses neither.
     Plain,
     /// A `set` for Codex.
     Set(Settings),
     /// A `restore_original` for Codex.
     Restore,
-    /// It pins a profile.
+    /// The step pins a profile.
     Pin(Pin),
-    /// It returns to the task's first session.
+    /// The step returns to the task's first session.
     Initial,
-    /// It returns to the session of the earlier, pinned step with this index.
+    /// The step returns to the session of the earlier, pinned step with this index.
     Target(usize),
 }
 
@@ -41,25 +41,25 @@ pub enum Kind {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Column {
-    /// Its rule, pin or target.
+    /// The step's rule, pin or target.
     pub kind: Kind,
-    /// Whether its start policy is `new`.
+    /// Whether the step's start policy is `new`.
     pub is_new: bool,
-    /// Whether its end policy is `complete`.
+    /// Whether the step's end policy is `complete`.
     pub completes: bool,
-    /// Whether it resets the context.
+    /// Whether the step resets the context.
     pub resets: bool,
-    /// The permission mode that it sets.
+    /// The permission mode that the step sets.
     pub mode: Option<&'static str>,
     /// Each move's trigger, and which of its workflow's steps it leads to.
     pub moves: Vec<(&'static str, Index)>,
-    /// Whether its first move waits for the reviewers' approval.
+    /// Whether the step's first move waits for the reviewers' approval.
     pub is_guarded: bool,
-    /// The index of the earlier step that it pulls tasks from.
+    /// The index of the earlier step that this step pulls tasks from.
     pub feeder: Option<usize>,
-    /// Whether it has a prompt text.
+    /// Whether the step has a prompt text.
     pub has_prompt: bool,
-    /// Whether it has `auto_start_agent`.
+    /// Whether the step has `auto_start_agent`.
     pub starts_agent: bool,
 }
 
@@ -102,14 +102,16 @@ impl Board {
     /// The default profile of a step's workflow.
     #[doc(hidden)]
     pub fn default_at(&self, step: usize) -> Option<Pin> {
-        self.workflow_of(step).0.default
+        let (workflow, _) = self.workflow_of(step);
+        workflow.default
     }
 
     /// The step that this one's `session_target` names.
     #[doc(hidden)]
     pub fn target(&self, step: usize) -> Option<usize> {
         let Kind::Target(source) = self.column(step).kind else { return None };
-        Some(self.workflow_of(step).1 + source)
+        let (_, first) = self.workflow_of(step);
+        Some(first + source)
     }
 
     /// The step's pin, that of the step that it targets, or else the default.

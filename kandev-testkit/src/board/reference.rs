@@ -16,7 +16,7 @@ pub struct ExpectedSession {
     pub values: Configuration,
     /// The permission mode, if a step has set one.
     pub mode: Option<&'static str>,
-    /// `None` is the Codex that the person picked.
+    /// The profile that launched the session. `None` is the Codex that the person picked.
     profile: Option<Pin>,
     is_finished: bool,
     first_values: Configuration,
@@ -31,16 +31,17 @@ pub struct Reference {
     pub sessions: Vec<ExpectedSession>,
     /// The index of the session that the task is in.
     pub active: usize,
-    /// The step that it is in.
+    /// The step that the task is in.
     pub step: Option<usize>,
     /// By step, the session that it last ran in.
     last_ran: HashMap<usize, usize>,
 }
 
 impl Reference {
-    /// Moves the task to another of the workflow's steps than the one that it is in.
+    /// Moves the task to the step `to`, which must not be the step that it is in.
     pub fn enter(&mut self, board: &Board, to: usize, via: Via) {
-        let (column, profile) = (&board.columns[to], board.profile(to));
+        let column = &board.columns[to];
+        let profile = board.profile(to);
         let Some(from) = self.step.replace(to) else {
             self.active = self.create(profile);
             self.last_ran.insert(to, 0);
@@ -51,7 +52,8 @@ impl Reference {
         }
         let is_open = |session: &usize| !self.sessions[*session].is_finished;
         let (reusable, profile) = match column.kind {
-            Kind::Initial => (Some(0).filter(is_open), self.sessions[0].profile),
+            Kind::Initial if is_open(&0) => (Some(0), self.sessions[0].profile),
+            Kind::Initial => (None, self.sessions[0].profile),
             Kind::Target(source) => (self.last_ran.get(&source).copied().filter(is_open), profile),
             _ if profile.is_none() || self.sessions[self.active].profile == profile => {
                 (Some(self.active), profile)
@@ -91,7 +93,9 @@ impl Reference {
     fn run_on_enter(&mut self, column: &Column) {
         let session = &mut self.sessions[self.active];
         session.mode = column.mode.or(session.mode);
-        if self.active == 0 && session.profile.is_none_or(|(agent, _)| agent == "Codex") {
+        // Rules apply only to the task's original session, and every rule of a board is for Codex.
+        let is_codex = session.profile.is_none_or(|(agent, _)| agent == "Codex");
+        if self.active == 0 && is_codex {
             match &column.kind {
                 Kind::Set(settings) => session.values.overlay(settings.values()),
                 Kind::Restore => session.values = session.first_values.clone(),

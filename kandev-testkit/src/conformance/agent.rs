@@ -17,10 +17,16 @@ pub async fn check_agent(agent: &impl Agent) -> Result<(), Broken> {
     };
     Broken::among([
         ("an option can be set, and the list follows", options_are_set(agent).await),
-        ("the model can be set, and the list follows", is_set(agent, &Field::Model, &other).await),
-        ("a value that is in effect can be set again", is_set(agent, &Field::Model, &other).await),
+        (
+            "the model can be set, and the list follows",
+            check_set(agent, &Field::Model, &other).await,
+        ),
+        (
+            "a value that is in effect can be set again",
+            check_set(agent, &Field::Model, &other).await,
+        ),
         ("a refusal is reported as one, and changes nothing", refusal_is_reported(agent).await),
-        ("calls work after a refusal", is_set(agent, &Field::Model, &original).await),
+        ("calls work after a refusal", check_set(agent, &Field::Model, &original).await),
     ])
 }
 
@@ -28,14 +34,17 @@ async fn list(agent: &impl Agent) -> Verdict<Capabilities> {
     Ok(agent.capabilities().await?.ok_or("`capabilities` gave no list")?)
 }
 
+/// The current model, and another that the agent offers.
 async fn two_models(agent: &impl Agent) -> Verdict<(String, String)> {
     let list = list(agent).await?;
     let model = list.model().ok_or("the list has no model")?;
     let other = model.choices.iter().find(|choice| choice.value != model.current_value);
-    Ok((model.current_value.clone(), other.ok_or("the list has no second model")?.value.clone()))
+    let other = other.ok_or("the list has no second model")?;
+    Ok((model.current_value.clone(), other.value.clone()))
 }
 
-async fn is_set(agent: &impl Agent, field: &Field, value: &str) -> Verdict {
+/// Sets a field, and checks that the list and the reply show the new value.
+async fn check_set(agent: &impl Agent, field: &Field, value: &str) -> Verdict {
     let reply = agent.set(field, value).await?;
     let after = list(agent).await?;
     expect(&format!("`{}` afterwards", field.name()), after.value(field), Some(value))?;
@@ -49,20 +58,20 @@ async fn is_set(agent: &impl Agent, field: &Field, value: &str) -> Verdict {
     }
 }
 
+/// Sets each option to another value and back. Permissions are left alone.
 async fn options_are_set(agent: &impl Agent) -> Verdict {
     let list = list(agent).await?;
-    for option in list
-        .other_options()
-        .filter(|option| !option.is_permission() && option.offers(&option.current_value))
-    {
-        let other = option
-            .choices
-            .iter()
-            .map(|choice| &choice.value)
-            .find(|&value| *value != option.current_value);
-        for value in other.into_iter().chain([&option.current_value]) {
-            is_set(agent, &Field::option(&option.id), value).await?;
+    for option in list.other_options() {
+        if option.is_permission() || !option.offers(&option.current_value) {
+            continue;
         }
+        let field = Field::option(&option.id);
+        if let Some(other) =
+            option.choices.iter().find(|choice| choice.value != option.current_value)
+        {
+            check_set(agent, &field, &other.value).await?;
+        }
+        check_set(agent, &field, &option.current_value).await?;
     }
     Ok(())
 }

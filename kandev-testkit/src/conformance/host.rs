@@ -32,7 +32,8 @@ pub async fn check_host(
 ) -> Result<(), Broken> {
     let store = Arc::new(store);
     let start = || Engine::new(Arc::clone(&store), agents.clone());
-    let (mut engine, mut reference) = (start(), Reference::default());
+    let mut engine = start();
+    let mut reference = Reference::default();
     let verdict: Verdict = async {
         let document = scenario.board.document()?;
         for (number, event) in (1..).zip(&scenario.events) {
@@ -54,6 +55,7 @@ pub async fn check_host(
     )])
 }
 
+/// Plays one event on the task and on the reference, and compares them.
 async fn follow(
     task: &Task,
     workflow: &Workflow,
@@ -83,6 +85,7 @@ async fn follow(
     compare(task, reference).await
 }
 
+/// Sends a prompt, and compares the model that answers and the stored sessions with the reference.
 async fn compare(task: &Task, reference: &Reference) -> Verdict {
     let expected = &reference.sessions[reference.active].values;
     expect("the model that answered", &task.prompt("Go").await?.model, &expected.model)?;

@@ -45,11 +45,14 @@ impl Broken {
         self.0.iter().map(|&(promise, _)| promise)
     }
 
+    /// An error with each promise whose check failed, if any did.
     fn among(cases: impl IntoIterator<Item = (&'static str, Verdict)>) -> Result<(), Self> {
-        let broken = cases
-            .into_iter()
-            .filter_map(|(promise, verdict)| Some((promise, verdict.err()?.to_string())));
-        let broken: Vec<_> = broken.collect();
+        let mut broken = Vec::new();
+        for (promise, verdict) in cases {
+            if let Err(seen) = verdict {
+                broken.push((promise, seen.to_string()));
+            }
+        }
         if broken.is_empty() { Ok(()) } else { Err(Self(broken)) }
     }
 }
@@ -61,8 +64,10 @@ impl Debug for Broken {
     }
 }
 
+/// The result of checking one promise. An error says what was seen.
 type Verdict<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
 
+/// Like `assert_eq!`, but gives an error and doesn't panic.
 fn expect<T: PartialEq + Debug>(what: &str, found: T, expected: T) -> Verdict {
     if found == expected {
         return Ok(());
@@ -71,7 +76,8 @@ fn expect<T: PartialEq + Debug>(what: &str, found: T, expected: T) -> Verdict {
     if whole.len() <= LONGEST_WHOLE {
         return Err(whole.into());
     }
-    let (expected, found) = (format!("{expected:#?}\n"), format!("{found:#?}\n"));
+    let expected = format!("{expected:#?}\n");
+    let found = format!("{found:#?}\n");
     let mut message = format!("{what}:");
     for change in TextDiff::from_lines(&expected, &found).iter_all_changes() {
         let side = match change.tag() {
@@ -86,7 +92,8 @@ fn expect<T: PartialEq + Debug>(what: &str, found: T, expected: T) -> Verdict {
 
 /// Runs `work` on a thread for each writer, with a barrier for all of them.
 fn race<T: Send>(work: impl Fn(usize, &Barrier) -> T + Sync) -> Verdict<Vec<T>> {
-    let (work, barrier) = (&work, &Barrier::new(WRITERS));
+    let work = &work;
+    let barrier = &Barrier::new(WRITERS);
     thread::scope(|scope| {
         let start = |writer| scope.spawn(move || work(writer, barrier));
         let threads: Vec<_> = (0..WRITERS).map(start).collect();

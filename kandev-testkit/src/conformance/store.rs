@@ -10,6 +10,7 @@ use super::{Broken, Verdict, WRITERS, expect, race};
 use crate::MemoryStore;
 
 const ROUNDS: usize = 25;
+/// Names that break a store which puts them into SQL or a JSON path unescaped.
 const AWKWARD: [&str; 9] = [
     "a.b",
     "$.x[0]",
@@ -46,7 +47,7 @@ pub trait StoreFixture: Sync {
 /// Checks every promise of a store, with several threads where they race. It blocks, so call it from
 /// a plain `#[test]`.
 pub fn check_store(fixture: &impl StoreFixture) -> Result<(), Broken> {
-    let suite = Suite(fixture);
+    let suite = Suite { fixture };
     Broken::among([
         ("a task's sessions are read, and no others", suite.reads()),
         ("a patch sets and removes only the fields it names", suite.patches()),
@@ -61,46 +62,51 @@ pub fn check_store(fixture: &impl StoreFixture) -> Result<(), Broken> {
     ])
 }
 
+/// A patch that sets one override.
 fn setting(field: Field, value: &str) -> Patch {
     let mut patch = Patch::new();
     patch.set(Layer::Overrides, field, value);
     patch
 }
 
-/// Each call opens a handle of its own, so nothing can pass on a cache.
-struct Suite<'a, F>(&'a F);
+/// The checks. They read and write through separate handles, so that a store cannot pass by answering from a cache.
+struct Suite<'a, F> {
+    fixture: &'a F,
+}
 
 impl<F: StoreFixture> Suite<'_, F> {
-    /// A session in a task of the same name.
+    /// Adds a session in a task of the same name.
     fn add(&self, id: &str, metadata: &Value) {
-        self.0.insert(id, id, &metadata.to_string());
+        self.fixture.insert(id, id, &metadata.to_string());
     }
 
     fn stored(&self, id: &str) -> Verdict<Value> {
-        Ok(serde_json::from_str(&self.0.metadata(id))?)
+        Ok(serde_json::from_str(&self.fixture.metadata(id))?)
     }
 
     fn patch(&self, id: &str, patch: &Patch) -> Result<(), StoreError> {
-        self.0.block_on(self.0.open().save(id, patch))
+        self.fixture.block_on(self.fixture.open().save(id, patch))
     }
 
     fn snapshot(&self, id: &str, model: &str) -> Result<bool, StoreError> {
-        self.0.block_on(self.0.open().save_snapshot(id, &Configuration::new().with_model(model)))
+        self.fixture.block_on(
+            self.fixture.open().save_snapshot(id, &Configuration::new().with_model(model)),
+        )
     }
 
     fn race<T: Send>(
         &self,
         work: impl Fn(&F::Store, usize, &Barrier) -> T + Sync,
     ) -> Verdict<Vec<T>> {
-        race(|writer, barrier| work(&self.0.open(), writer, barrier))
+        race(|writer, barrier| work(&self.fixture.open(), writer, barrier))
     }
 
     fn reads(&self) -> Verdict {
-        self.0.insert("read", "read-b", r#"{"runtime_config_overrides": {"model": "luna"}}"#);
-        self.0.insert("read", "read-a", "{}");
-        self.0.insert("read-other", "read-c", "{}");
-        let store = self.0.open();
-        let sessions = self.0.block_on(store.load("read"))?;
+        self.fixture.insert("read", "read-b", r#"{"runtime_config_overrides": {"model": "luna"}}"#);
+        self.fixture.insert("read", "read-a", "{}");
+        self.fixture.insert("read-other", "read-c", "{}");
+        let store = self.fixture.open();
+        let sessions = self.fixture.block_on(store.load("read"))?;
         expect("sessions", sessions.len(), 2)?;
         let first = find_original(&sessions)
             .session()
@@ -108,7 +114,7 @@ impl<F: StoreFixture> Suite<'_, F> {
         expect("the session that started first", first.id.as_str(), "read-b")?;
         expect("its agent", first.agent_name(), Some("codex-acp"))?;
         expect("its model", first.layers().overrides.model.as_deref(), Some("luna"))?;
-        expect("an unknown task's sessions", self.0.block_on(store.load("none"))?.len(), 0)
+        expect("an unknown task's sessions", self.fixture.block_on(store.load("none"))?.len(), 0)
     }
 
     fn patches(&self) -> Verdict {
@@ -151,8 +157,8 @@ impl<F: StoreFixture> Suite<'_, F> {
         ];
         for text in ["", "null", "{}"].into_iter().chain(hollow) {
             let id = format!("empty {text}");
-            self.0.insert(&id, &id, text);
-            self.0.block_on(self.0.open().load(&id))?;
+            self.fixture.insert(&id, &id, text);
+            self.fixture.block_on(self.fixture.open().load(&id))?;
             self.patch(&id, &setting(Field::option("a"), "1"))?;
             let after = json!({"runtime_config_overrides": {"config_options": {"a": "1"}}});
             expect(&format!("`{text}` after a patch"), self.stored(&id)?, after)?;
@@ -164,7 +170,7 @@ impl<F: StoreFixture> Suite<'_, F> {
         for name in AWKWARD {
             // Go writes these three characters as escapes.
             let old = json!({"runtime_config": {"config_options": {name: "old"}}}).to_string();
-            self.0.insert(name, name, &old.replace("<&>", r"\u003c\u0026\u003e"));
+            self.fixture.insert(name, name, &old.replace("<&>", r"\u003c\u0026\u003e"));
             self.patch(
                 name,
                 setting(Field::option(name), name).remove(Layer::Runtime, Field::option(name)),
@@ -176,7 +182,7 @@ impl<F: StoreFixture> Suite<'_, F> {
                 SNAPSHOT_KEY: {"model": name},
             });
             expect("the metadata", self.stored(name)?, after)?;
-            expect("sessions", self.0.block_on(self.0.open().load(name))?.len(), 1)?;
+            expect("sessions", self.fixture.block_on(self.fixture.open().load(name))?.len(), 1)?;
         }
         Ok(())
     }
@@ -199,7 +205,7 @@ impl<F: StoreFixture> Suite<'_, F> {
         let results = self.race(|store, writer, barrier| {
             let write = |round| {
                 barrier.wait();
-                self.0.block_on(
+                self.fixture.block_on(
                     store.save("lost", &setting(Field::option(format!("{writer}-{round}")), "set")),
                 )
             };
@@ -216,15 +222,19 @@ impl<F: StoreFixture> Suite<'_, F> {
 
     fn settles_snapshot_race(&self) -> Verdict {
         let ids: Vec<String> = (0..ROUNDS).map(|round| format!("race-{round}")).collect();
-        ids.iter().for_each(|id| self.add(id, &json!({})));
+        for id in &ids {
+            self.add(id, &json!({}));
+        }
         let answers = self.race(|store, writer, barrier| {
             let write = |id: &String| {
                 barrier.wait();
-                self.0.block_on(
+                self.fixture.block_on(
                     store.save_snapshot(id, &Configuration::new().with_model(writer.to_string())),
                 )
             };
-            ids.iter().map(write).collect::<Vec<_>>().into_iter().collect::<Result<Vec<bool>, _>>()
+            // Play every round even after an error, or the other writers would wait at the barrier forever.
+            let results: Vec<_> = ids.iter().map(write).collect();
+            results.into_iter().collect::<Result<Vec<bool>, _>>()
         })?;
         let answers = answers.into_iter().collect::<Result<Vec<_>, _>>()?;
         for (round, id) in ids.iter().enumerate() {
@@ -254,15 +264,15 @@ impl<F: StoreFixture> Suite<'_, F> {
     fn keeps_unreadable(&self) -> Verdict {
         for text in [r#"{"cut": "#, "[1]", "7", "{unquoted: 1}"] {
             let id = format!("unreadable {text}");
-            self.0.insert(&id, &id, text);
+            self.fixture.insert(&id, &id, text);
             let results = [
-                self.0.block_on(self.0.open().load(&id)).map(drop),
+                self.fixture.block_on(self.fixture.open().load(&id)).map(drop),
                 self.patch(&id, &setting(Field::Model, "luna")),
                 self.snapshot(&id, "sol").map(drop),
             ];
-            expect("the metadata", self.0.metadata(&id).as_str(), text)?;
-            let names_it = |result: &&Result<(), _>| matches!(result, Err(StoreError::Unreadable { session_id, .. }) if *session_id == id);
-            if let Some(result) = results.iter().find(|result| !names_it(result)) {
+            expect("the metadata", self.fixture.metadata(&id).as_str(), text)?;
+            let is_unreadable_error = |result: &&Result<(), _>| matches!(result, Err(StoreError::Unreadable { session_id, .. }) if *session_id == id);
+            if let Some(result) = results.iter().find(|result| !is_unreadable_error(result)) {
                 return Err(format!(
                     "`{text}` gave {result:?}, not `Unreadable` with the session's id"
                 )

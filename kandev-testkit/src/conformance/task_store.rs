@@ -39,7 +39,7 @@ pub trait TaskStoreFixture: Sync {
 /// Checks every promise of a task store, with several threads where they race. It blocks, so call it
 /// from a plain `#[test]`.
 pub fn check_task_store(fixture: &impl TaskStoreFixture) -> Result<(), Broken> {
-    let suite = Suite(fixture);
+    let suite = Suite { fixture };
     Broken::among([
         ("a new session is stored whole, and starts after the others", suite.creates()),
         ("a switch leaves one primary session, and finishes only the one it names", suite.moves()),
@@ -62,7 +62,7 @@ fn profile() -> AgentProfile {
     profile
 }
 
-/// The patch of a change to the notes in this metadata.
+/// The patch that `change` makes to the runtime's notes, in a session with this metadata.
 fn noting(metadata: &Value, change: impl FnOnce(&mut Draft<'_>)) -> Patch {
     let scope = DraftScope {
         catalogue: Catalogue::builtin(),
@@ -77,7 +77,7 @@ fn noting(metadata: &Value, change: impl FnOnce(&mut Draft<'_>)) -> Patch {
     draft.take_patch()
 }
 
-/// Sets the model and the step to `name`, and records an event of that step.
+/// A patch that sets the model and the step to `name`, and records an event of that step.
 fn entering(name: &str) -> Patch {
     let mut patch = noting(&Value::Null, |draft| draft.place_mut().step = Some(name.to_owned()));
     patch.set(Layer::Overrides, Field::Model, name);
@@ -85,6 +85,7 @@ fn entering(name: &str) -> Patch {
     patch
 }
 
+/// A switch to the session `id`, which it creates unless that is among the sessions `seen`.
 fn switching(task: &str, id: &str, seen: &[SessionRecord]) -> Switch {
     let mut switch = Switch::to(task, id, seen);
     switch.patch = entering(id);
@@ -95,43 +96,50 @@ fn ids(sessions: &[SessionRecord], test: impl Fn(&SessionRecord) -> bool) -> Vec
     sessions.iter().filter(|session| test(session)).map(|session| session.id.as_str()).collect()
 }
 
-/// Each call opens a handle of its own, so nothing can pass on a cache.
-struct Suite<'a, F>(&'a F);
+/// The checks. They read and write through separate handles, so that a store cannot pass by answering from a cache.
+struct Suite<'a, F> {
+    fixture: &'a F,
+}
 
 impl<F: TaskStoreFixture> Suite<'_, F> {
-    /// In the order of their ids.
+    /// A task's sessions, in the order of their ids.
     fn load(&self, task: &str) -> Verdict<Vec<SessionRecord>> {
-        let mut sessions = self.0.drive(self.0.connect().load(task))?;
+        let mut sessions = self.fixture.drive(self.fixture.connect().load(task))?;
         sessions.sort_by(|one, other| one.id.cmp(&other.id));
         Ok(sessions)
     }
 
     fn save(&self, id: &str, patch: &Patch) -> Result<(), StoreError> {
-        self.0.drive(self.0.connect().save(id, patch))
+        self.fixture.drive(self.fixture.connect().save(id, patch))
     }
 
     fn switch(&self, switch: &Switch) -> Result<bool, StoreError> {
-        self.0.drive(self.0.connect().switch(switch))
+        self.fixture.drive(self.fixture.connect().switch(switch))
     }
 
-    fn go(&self, task: &str, id: &str, finished: Option<&str>) -> Verdict {
+    /// Switches the task to the session `id`, and expects the store to take the switch.
+    fn switch_to(&self, task: &str, id: &str, finished: Option<&str>) -> Verdict {
         let mut switch = switching(task, id, &self.load(task)?);
         switch.finished = finished.map(str::to_owned);
         expect("the answer to a current switch", self.switch(&switch)?, true)
     }
 
-    /// A new task that has been in these sessions.
+    /// Adds a task that has been in these sessions.
     fn task(&self, task: &str, sessions: &[&str]) -> Verdict {
-        self.0.add_task(task);
-        sessions.iter().try_for_each(|id| self.go(task, id, None))
+        self.fixture.add_task(task);
+        for id in sessions {
+            self.switch_to(task, id, None)?;
+        }
+        Ok(())
     }
 
     /// The step of each event in a task's history.
     fn steps(&self, task: &str) -> Verdict<Vec<String>> {
-        let history = self.0.drive(self.0.connect().history(task))?;
+        let history = self.fixture.drive(self.fixture.connect().history(task))?;
         Ok(history.into_iter().filter_map(|recorded| recorded.event.step).collect())
     }
 
+    /// A task's sessions and the [steps](Self::steps) of its history.
     fn state(&self, task: &str) -> Verdict<(Vec<SessionRecord>, Vec<String>)> {
         Ok((self.load(task)?, self.steps(task)?))
     }
@@ -146,7 +154,7 @@ impl<F: TaskStoreFixture> Suite<'_, F> {
         expect("each start is later than the last", starts.is_sorted_by(|a, b| a < b), true)?;
         let is_marked = matches!(find_original(&sessions), Original::Marked(one) if one == first);
         expect("only the first is marked as the original", is_marked, true)?;
-        let creator = self.0.read_metadata("new-2")["created_by"].take();
+        let creator = self.fixture.read_metadata("new-2")["created_by"].take();
         expect("the second's `created_by`", creator, json!("workflow_switch"))?;
         expect("its profile", second.profile(), profile())?;
         expect("its state", second.state, SessionState::Created)?;
@@ -156,8 +164,9 @@ impl<F: TaskStoreFixture> Suite<'_, F> {
 
     fn adds_helper(&self) -> Verdict {
         self.task("spawn", &["spawn-1"])?;
-        let (before, row) = (self.load("spawn")?, NewRow::helper(&profile(), false));
-        match self.0.drive(self.0.connect().add_helper("spawn", "spawn-2", &row)) {
+        let before = self.load("spawn")?;
+        let row = NewRow::helper(&profile(), false);
+        match self.fixture.drive(self.fixture.connect().add_helper("spawn", "spawn-2", &row)) {
             // The method is optional.
             Err(StoreError::Unsupported(_)) => return Ok(()),
             result => result?,
@@ -169,7 +178,7 @@ impl<F: TaskStoreFixture> Suite<'_, F> {
         expect("the task's own session", first, &before[0])?;
         expect("the helper is primary", helper.is_primary, false)?;
         expect("it starts later", helper.started_at > first.started_at, true)?;
-        expect("its metadata", self.0.read_metadata("spawn-2"), row.metadata)?;
+        expect("its metadata", self.fixture.read_metadata("spawn-2"), row.metadata)?;
         expect("its profile", helper.profile(), profile())
     }
 
@@ -178,7 +187,7 @@ impl<F: TaskStoreFixture> Suite<'_, F> {
         self.task("move", &["move-1", "move-2", "move-3"])?;
         let primary = |session: &SessionRecord| session.is_primary;
         expect("the primary sessions", ids(&self.load("move")?, primary), vec!["move-3"])?;
-        self.go("move", "move-1", Some("move-3"))?;
+        self.switch_to("move", "move-1", Some("move-3"))?;
         let sessions = self.load("move")?;
         expect("the primary sessions after a return", ids(&sessions, primary), vec!["move-1"])?;
         let finished = ids(&sessions, |session| session.state == SessionState::Finished);
@@ -196,23 +205,24 @@ impl<F: TaskStoreFixture> Suite<'_, F> {
             expect("the task", self.state("stale")?, before)
         };
         self.task("stale", &[])?;
-        refuses_after("a first session", &|| self.go("stale", "stale-1", None))?;
-        refuses_after("another session", &|| self.go("stale", "stale-2", None))?;
-        refuses_after("a return", &|| self.go("stale", "stale-1", None))?;
-        refuses_after("a finish", &|| self.go("stale", "stale-1", Some("stale-2")))?;
+        refuses_after("a first session", &|| self.switch_to("stale", "stale-1", None))?;
+        refuses_after("another session", &|| self.switch_to("stale", "stale-2", None))?;
+        refuses_after("a return", &|| self.switch_to("stale", "stale-1", None))?;
+        refuses_after("a finish", &|| self.switch_to("stale", "stale-1", Some("stale-2")))?;
         refuses_after("a step", &|| Ok(self.save("stale-1", &entering("Next"))?))
     }
 
     fn settles_race(&self) -> Verdict {
-        let stores: Vec<_> = (0..WRITERS).map(|_| self.0.connect()).collect();
+        let stores: Vec<_> = (0..WRITERS).map(|_| self.fixture.connect()).collect();
         for task in (0..ROUNDS).map(|round| format!("racing-{round}")) {
             self.task(&task, &[])?;
             for count in [1, 2] {
-                let (seen, id) = (self.load(&task)?, |writer| format!("{task}-{count}-{writer}"));
+                let seen = self.load(&task)?;
+                let id = |writer| format!("{task}-{count}-{writer}");
                 let answers = race(|writer, barrier| {
                     let switch = switching(&task, &id(writer), &seen);
                     barrier.wait();
-                    self.0.drive(stores[writer].switch(&switch))
+                    self.fixture.drive(stores[writer].switch(&switch))
                 })?;
                 let answers = answers.into_iter().collect::<Result<Vec<bool>, _>>()?;
                 let winners: Vec<_> =
@@ -229,7 +239,8 @@ impl<F: TaskStoreFixture> Suite<'_, F> {
     fn fails_whole(&self) -> Verdict {
         self.task("fail", &["fail-1"])?;
         let before = self.state("fail")?;
-        let mut switch = Switch::to("fail", "fail-none", &before.0);
+        let (sessions, _) = &before;
+        let mut switch = Switch::to("fail", "fail-none", sessions);
         switch.finished = Some("fail-1".to_owned());
         let result = self.switch(&switch);
         if !matches!(result, Err(StoreError::UnknownSession(_))) {
@@ -256,10 +267,10 @@ impl<F: TaskStoreFixture> Suite<'_, F> {
             draft.place_mut().ran.insert("a.b".to_owned(), 2);
         }));
         for mut metadata in [full, odd, json!({})] {
-            self.0.write_metadata("every-key", &metadata);
+            self.fixture.write_metadata("every-key", &metadata);
             self.save("every-key", &patch)?;
             patch.apply(&mut metadata);
-            expect("the metadata", self.0.read_metadata("every-key"), metadata)?;
+            expect("the metadata", self.fixture.read_metadata("every-key"), metadata)?;
         }
         Ok(())
     }
@@ -268,23 +279,23 @@ impl<F: TaskStoreFixture> Suite<'_, F> {
         self.task("snapshot", &["snapshot"])?;
         let write = |model| {
             let snapshot = Configuration::new().with_model(model);
-            self.0.drive(self.0.connect().save_snapshot("snapshot", &snapshot))
+            self.fixture.drive(self.fixture.connect().save_snapshot("snapshot", &snapshot))
         };
         expect("the answers to two writes", [write("sol")?, write("luna")?], [true, false])?;
-        let stored = self.0.read_metadata("snapshot")[SNAPSHOT_KEY].take();
+        let stored = self.fixture.read_metadata("snapshot")[SNAPSHOT_KEY].take();
         expect("the snapshot", stored, json!({"model": "sol"}))
     }
 
     fn orders_saves(&self) -> Verdict {
         self.task("order", &["order"])?;
-        let stores: Vec<_> = (0..WRITERS).map(|_| self.0.connect()).collect();
+        let stores: Vec<_> = (0..WRITERS).map(|_| self.fixture.connect()).collect();
         for round in 1..=ROUNDS {
             let results = race(|writer, barrier| {
                 let name = format!("{round}-{writer}");
                 let mut patch = entering(&name);
                 patch.set(Layer::Overrides, Field::option(name), "set");
                 barrier.wait();
-                self.0.drive(stores[writer].save("order", &patch))
+                self.fixture.drive(stores[writer].save("order", &patch))
             })?;
             results.into_iter().collect::<Result<(), _>>()?;
             let (sessions, steps) = self.state("order")?;
@@ -309,23 +320,24 @@ impl<F: TaskStoreFixture> Suite<'_, F> {
         }
         self.save("history-b", &patch)?;
 
-        let store = self.0.connect();
-        let history = self.0.drive(store.history("history"))?;
+        let store = self.fixture.connect();
+        let history = self.fixture.drive(store.history("history"))?;
         if !store.has_history() {
             return expect("the events of a store without a history", history.len(), 0);
         }
         let entered = |id| (id, Event::new(EventCause::Rule, Some(id)));
         let expected = ["history-b", "history-a"].map(entered).into_iter();
         let expected = expected.chain(events.map(|event| ("history-b", event)));
-        let found = history.iter().map(|one| (one.session_id.as_str(), one.event.clone()));
+        let found =
+            history.iter().map(|recorded| (recorded.session_id.as_str(), recorded.event.clone()));
         expect("the history", found.collect::<Vec<_>>(), expected.collect())?;
-        expect("its times are in order", history.is_sorted_by_key(|one| one.at), true)
+        expect("its times are in order", history.is_sorted_by_key(|recorded| recorded.at), true)
     }
 
     fn records_no_failure(&self) -> Verdict {
         self.task("refused", &["refused"])?;
         let before = self.steps("refused")?;
-        self.0.write_metadata("refused", &json!([1]));
+        self.fixture.write_metadata("refused", &json!([1]));
         let results = [self.save("refused", &entering("x")), self.save("none", &entering("x"))];
         if !matches!(
             results,
@@ -335,7 +347,7 @@ impl<F: TaskStoreFixture> Suite<'_, F> {
                 format!("expected `Unreadable` and `UnknownSession`, found {results:?}").into()
             );
         }
-        expect("unreadable metadata", self.0.read_metadata("refused"), json!([1]))?;
+        expect("unreadable metadata", self.fixture.read_metadata("refused"), json!([1]))?;
         expect("the history", self.steps("refused")?, before)
     }
 }

@@ -21,6 +21,7 @@ const INTERNAL_ERROR: i32 = -32603;
 const INVALID_PARAMS: i32 = -32602;
 const METHOD_NOT_FOUND: i32 = -32601;
 
+/// How the agent answers a request.
 enum Reply {
     Result(Value),
     Error(i32, String),
@@ -51,16 +52,10 @@ impl SimulatedAgent {
                 (Some(id), Some(method)) => {
                     (id.clone(), peer.answer(id, method, &message["params"])?)
                 }
-                (None, Some("session/cancel")) => match peer.stalled.take() {
-                    Some(id) => {
-                        if self.has(&Habit::AnswersAfterCancel) {
-                            std::thread::sleep(LATE);
-                            peer.say(&message["params"]["sessionId"], None, "Too late. ")?;
-                        }
-                        (id, Reply::Result(json!({"stopReason": "cancelled"})))
-                    }
-                    None => continue,
-                },
+                (None, Some("session/cancel")) => {
+                    let Some(id) = peer.stalled.take() else { continue };
+                    (id, peer.cancel(&message["params"]["sessionId"])?)
+                }
                 _ => continue,
             };
             match reply {
@@ -81,13 +76,15 @@ impl SimulatedAgent {
     }
 }
 
+/// The agent's side of one connection.
 struct Peer<'a, R, W> {
     agent: &'a SimulatedAgent,
     wire: Wire<'a, R, W>,
     sessions: usize,
     turns: usize,
+    /// With [`Habit::ReportsTokens`], the model of the last turn.
     last_model: Option<String>,
-    /// Their names.
+    /// The names of the session's MCP servers.
     mcp_servers: Vec<String>,
     /// The id of a prompt that waits to be cancelled.
     stalled: Option<Value>,
@@ -98,6 +95,7 @@ struct Peer<'a, R, W> {
 }
 
 impl<R: BufRead, W: Write> Peer<'_, R, W> {
+    /// Sends an update now, or keeps it until after the reply.
     fn announce(&mut self, session: &Value, update: Value, moment: Moment) -> io::Result<()> {
         if moment == Moment::Before {
             return self.wire.notify(session, update);
@@ -112,15 +110,17 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
         self.announce(session, update, moment)
     }
 
-    fn login(&self) -> Option<&str> {
+    /// The id of the login method, if the agent needs a login.
+    fn login_method(&self) -> Option<&str> {
         self.agent
             .find(|habit| if let Habit::NeedsLogin(id) = habit { Some(id.as_str()) } else { None })
     }
 
     fn answer(&mut self, id: &Value, method: &str, params: &Value) -> io::Result<Reply> {
-        let (session, text) =
-            (&params["sessionId"], |key: &str| params[key].as_str().unwrap_or_default());
-        let (agent, done) = (self.agent, || Reply::Result(json!({})));
+        let agent = self.agent;
+        let session = &params["sessionId"];
+        let text = |key: &str| params[key].as_str().unwrap_or_default();
+        let done = || Reply::Result(json!({}));
         let is_legacy = agent.has(&Habit::HasLegacyModels);
         if let Some(servers) = params["mcpServers"].as_array() {
             self.mcp_servers = servers
@@ -130,26 +130,14 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
         }
         Ok(match method {
             "initialize" => self.initialize(params),
-            "authenticate" if self.login() == Some(text("methodId")) => {
+            "authenticate" if self.login_method() == Some(text("methodId")) => {
                 self.is_logged_in = true;
                 done()
             }
-            _ if self.login().is_some() && !self.is_logged_in => {
+            _ if self.login_method().is_some() && !self.is_logged_in => {
                 Reply::Error(AUTH_REQUIRED, "Authentication required".to_owned())
             }
-            "session/new" => {
-                self.sessions += 1;
-                let prefix = agent.find(|habit| {
-                    if let Habit::PrefixesSessions(prefix) = habit {
-                        Some(prefix.as_str())
-                    } else {
-                        None
-                    }
-                });
-                let session =
-                    json!(format!("{}session-{}", prefix.unwrap_or_default(), self.sessions));
-                self.open(&session, json!({"sessionId": session}), Habit::OpensWithoutList)?
-            }
+            "session/new" => self.new_session()?,
             "session/load" if agent.has(&Habit::FailsToReopen) => {
                 Reply::Error(INTERNAL_ERROR, "Internal error".to_owned())
             }
@@ -163,14 +151,15 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
                 Reply::Error(INTERNAL_ERROR, "Internal error".to_owned())
             }
             "session/close" if agent.has(&Habit::OffersClose) => done(),
-            "session/set_mode" => agent.take_mode(text("modeId")).map_or_else(failure, |()| done()),
+            "session/set_mode" => match agent.take_mode(text("modeId")) {
+                Ok(()) => done(),
+                Err(error) => failure(error),
+            },
             "session/set_config_option" => {
                 let is_model =
                     self.options().model().is_some_and(|model| model.id == text("configId"));
-                match text("configId") {
-                    _ if is_model => self.set(session, &Field::Model, text("value"))?,
-                    id => self.set(session, &Field::option(id), text("value"))?,
-                }
+                let field = if is_model { Field::Model } else { Field::option(text("configId")) };
+                self.set(session, &field, text("value"))?
             }
             "session/set_model" if is_legacy || agent.takes_unlisted_models() => {
                 match self.set(session, &Field::Model, text("modelId"))? {
@@ -199,10 +188,21 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
                 "loadSession": !self.agent.has(&Habit::CannotReopen),
                 "sessionCapabilities": {"resume": offered(Habit::FailsResume), "close": offered(Habit::OffersClose)},
             },
-            "authMethods": Vec::from_iter(self.login().map(|id| json!({"id": id, "name": "Log in"}))),
+            "authMethods": Vec::from_iter(self.login_method().map(|id| json!({"id": id, "name": "Log in"}))),
         }))
     }
 
+    fn new_session(&mut self) -> io::Result<Reply> {
+        self.sessions += 1;
+        let prefix = self.agent.find(|habit| match habit {
+            Habit::PrefixesSessions(prefix) => Some(prefix.as_str()),
+            _ => None,
+        });
+        let session = json!(format!("{}session-{}", prefix.unwrap_or_default(), self.sessions));
+        self.open(&session, json!({"sessionId": session}), Habit::OpensWithoutList)
+    }
+
+    /// The `configOptions` that this client is shown.
     fn options(&self) -> Capabilities {
         let list = self.agent.shown();
         if self.agent.has(&Habit::NeedsModelPicker) && !self.has_model_picker {
@@ -214,6 +214,8 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
         }
     }
 
+    /// Starts a session at the defaults, and adds what it offers to `reply`. `without_list` makes the habit that
+    /// keeps the options out of this kind of reply.
     fn open(
         &mut self,
         session: &Value,
@@ -221,16 +223,15 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
         without_list: fn(Option<Moment>) -> Habit,
     ) -> io::Result<Reply> {
         self.agent.restart();
-        if let Some(moment) = [Moment::Before, Moment::After]
-            .into_iter()
-            .find(|&moment| self.agent.has(&without_list(Some(moment))))
-        {
-            self.announce_options(session, moment)?;
+        if self.agent.has(&without_list(Some(Moment::Before))) {
+            self.announce_options(session, Moment::Before)?;
+        } else if self.agent.has(&without_list(Some(Moment::After))) {
+            self.announce_options(session, Moment::After)?;
         } else if !self.agent.has(&without_list(None)) {
             reply["configOptions"] = json!(self.options());
         }
-        if let Some(model) =
-            self.agent.shown().model().filter(|_| self.agent.has(&Habit::HasLegacyModels))
+        if self.agent.has(&Habit::HasLegacyModels)
+            && let Some(model) = self.agent.shown().model()
         {
             let models: Value = model
                 .choices
@@ -240,10 +241,11 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
             reply["models"] =
                 json!({"currentModelId": model.current_value, "availableModels": models});
         }
-        if let Some(modes) = self
-            .agent
-            .find(|habit| if let Habit::HasLegacyModes(modes) = habit { Some(modes) } else { None })
-        {
+        let legacy_modes = self.agent.find(|habit| match habit {
+            Habit::HasLegacyModes(modes) => Some(modes),
+            _ => None,
+        });
+        if let Some(modes) = legacy_modes {
             let listed = Value::from_iter(modes.iter().map(|id| json!({"id": id, "name": id})));
             reply["modes"] = json!({"currentModeId": modes.first(), "availableModes": listed});
         }
@@ -252,13 +254,11 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
 
     fn set(&mut self, session: &Value, field: &Field, value: &str) -> io::Result<Reply> {
         let result = self.agent.call(field, value);
-        for (habit, moment) in [
-            (Habit::NotifiesBeforeReply, Moment::Before),
-            (Habit::NotifiesAfterReply, Moment::After),
-        ] {
-            if result.is_ok() && self.agent.has(&habit) {
-                self.announce_options(session, moment)?;
-            }
+        if result.is_ok() && self.agent.has(&Habit::NotifiesBeforeReply) {
+            self.announce_options(session, Moment::Before)?;
+        }
+        if result.is_ok() && self.agent.has(&Habit::NotifiesAfterReply) {
+            self.announce_options(session, Moment::After)?;
         }
         Ok(match result {
             Ok(Some(_)) => Reply::Result(json!({"configOptions": self.options()})),
@@ -268,6 +268,7 @@ impl<R: BufRead, W: Write> Peer<'_, R, W> {
     }
 }
 
+/// What an agent does on the wire for a client to see this error.
 fn failure(error: AgentError) -> Reply {
     match error {
         AgentError::Refused(message) => Reply::Error(INVALID_PARAMS, message),

@@ -1,4 +1,4 @@
-//! The simulated agent's lines, with the flaws that real agents' have.
+//! Reads and writes the simulated agent's JSON-RPC lines, with the flaws that real agents' output has.
 
 use std::io::{self, BufRead, Write};
 
@@ -13,8 +13,10 @@ pub(super) struct Wire<'a, R, W> {
 }
 
 impl<R: BufRead, W: Write> Wire<'_, R, W> {
+    /// The next message. `None` at the end of the input.
     pub(super) fn receive(&mut self) -> io::Result<Option<Value>> {
-        self.input.next().map(|line| Ok(serde_json::from_str(&line?)?)).transpose()
+        let Some(line) = self.input.next() else { return Ok(None) };
+        Ok(Some(serde_json::from_str(&line?)?))
     }
 
     pub(super) fn send(&mut self, mut message: Value) -> io::Result<()> {

@@ -42,7 +42,8 @@ pub fn two_boards(steps: Range<usize>) -> impl Strategy<Value = Board> {
 /// A [`board`] with this many steps. `pins` weighs pinned steps against nine others, and `oddity` is the chance of each
 /// session policy, of a reset and of a guard.
 pub fn board_of(steps: Range<usize>, pins: u32, oddity: f64) -> impl Strategy<Value = Board> {
-    let (default, start) = (weighted(0.3, select(&PINS[..])), weighted(0.3, any::<Index>()));
+    let default = weighted(0.3, select(&PINS[..]));
+    let start = weighted(0.3, any::<Index>());
     (default, start, vec(column(pins, oddity), steps)).prop_map(|(default, start, drawn)| {
         let mut columns: Vec<Column> = Vec::new();
         for (mut column, target, feeder) in drawn {

@@ -38,14 +38,14 @@ pub fn settings() -> impl Strategy<Value = Settings> {
     (option::weighted(0.7, select(&MODELS[..])), options).prop_filter_map(
         "nothing to set",
         |(model, options)| {
-            let with_model =
-                model.into_iter().fold(Configuration::new(), Configuration::with_model);
-            Settings::new(
-                &options
-                    .into_iter()
-                    .fold(with_model, |values, (id, value)| values.with_option(id, value)),
-            )
-            .ok()
+            let mut values = Configuration::new();
+            if let Some(model) = model {
+                values = values.with_model(model);
+            }
+            for (id, value) in options {
+                values = values.with_option(id, value);
+            }
+            Settings::new(&values).ok()
         },
     )
 }
@@ -91,25 +91,40 @@ pub fn workflow_of_rules(most_steps: usize) -> impl Strategy<Value = Document> {
     let step = (vec(rule(), 0..=3), moves, proptest::bool::weighted(0.1));
     vec(step, 1..=most_steps.max(1)).prop_filter_map("an invalid workflow", |steps| {
         let count = steps.len();
-        let steps = steps.into_iter().enumerate().map(|(position, (mut rules, moves, is_pinned))| {
-            let to_move = |distance: &usize| match distance {
-                1 => json!({"type": "move_to_next"}),
-                _ => json!({"type": "move_to_step", "config": {"step_position": (position + distance) % count}}),
-            };
-            let moves: Value = moves.iter().map(to_move).collect();
-            let mut step = json!({"name": format!("Step {position}"), "position": position, "events": {"on_turn_complete": moves}});
-            rules.sort_by(|a, b| a.agent_name().cmp(b.agent_name()));
-            rules.dedup_by(|a, b| a.agent_name() == b.agent_name());
-            if is_pinned {
-                step["agent_profile"] = json!({"agent_name": "Gemini"});
-            } else if !rules.is_empty() {
-                step["events"]["on_enter"] = json!([{"type": "configure_session", "config": {"rules": rules}}]);
-            }
-            step
-        });
-        let workflow = json!({"name": "Generated", "steps": steps.collect::<Value>()});
-        Document::read_value(&json!({"version": 1, "type": "kandev_workflow", "workflows": [workflow]})).into_valid().ok()
+        let mut written = Vec::new();
+        for (position, (rules, distances, is_pinned)) in steps.into_iter().enumerate() {
+            let moves =
+                distances.iter().map(|&distance| move_by(distance, position, count)).collect();
+            written.push(step_of_rules(position, rules, moves, is_pinned));
+        }
+        let workflow = json!({"name": "Generated", "steps": written});
+        let export = json!({"version": 1, "type": "kandev_workflow", "workflows": [workflow]});
+        Document::read_value(&export).into_valid().ok()
     })
+}
+
+/// A move to the step that is `distance` after `position`, among `count` steps. A `move_to_step` wraps around.
+fn move_by(distance: usize, position: usize, count: usize) -> Value {
+    if distance == 1 {
+        return json!({"type": "move_to_next"});
+    }
+    json!({"type": "move_to_step", "config": {"step_position": (position + distance) % count}})
+}
+
+/// A step of [`workflow_of_rules`]. It has one rule for each agent name in `rules`, or none if it is pinned.
+fn step_of_rules(position: usize, mut rules: Vec<Rule>, moves: Value, is_pinned: bool) -> Value {
+    let name = format!("Step {position}");
+    let mut step =
+        json!({"name": name, "position": position, "events": {"on_turn_complete": moves}});
+    rules.sort_by(|a, b| a.agent_name().cmp(b.agent_name()));
+    rules.dedup_by(|a, b| a.agent_name() == b.agent_name());
+    if is_pinned {
+        step["agent_profile"] = json!({"agent_name": "Gemini"});
+    } else if !rules.is_empty() {
+        step["events"]["on_enter"] =
+            json!([{"type": "configure_session", "config": {"rules": rules}}]);
+    }
+    step
 }
 
 /// A list that offers every value that the other strategies name, each field at its first.
@@ -134,7 +149,8 @@ pub fn capabilities() -> impl Strategy<Value = Capabilities> {
 /// fail or wait for its timeout.
 pub fn habits() -> impl Strategy<Value = Vec<Habit>> {
     let only_low = Capabilities::from_iter([SelectOption::new(OPTIONS[0], VALUES[0], [VALUES[0]])]);
-    let (option, value) = (OPTIONS[1].to_owned(), VALUES[2].to_owned());
+    let option = OPTIONS[1].to_owned();
+    let value = VALUES[2].to_owned();
     let habits = vec![
         Habit::SwitchResetsOptions,
         Habit::ModelOffers { model: MODELS[1].to_owned(), options: only_low },

@@ -14,11 +14,11 @@ use crate::board::Board;
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub enum TaskEvent {
-    /// It enters a step: pick one with [`Index::index`], from all steps or from those in reach.
+    /// The task enters a step. Pick the step with [`Index::index`], from all steps or from those in reach.
     Enter(Index),
-    /// It comes to a step in a way that doesn't run `on_enter`.
+    /// The task comes to a step in a way that doesn't run `on_enter`.
     Arrive(Index, Via),
-    /// Its host and its agent's process are replaced.
+    /// The task's host and its agent's process are replaced.
     Restart,
     /// A person chooses these in the chat selector.
     Choose(Settings),
@@ -30,7 +30,7 @@ pub enum TaskEvent {
 pub struct Scenario {
     /// The board.
     pub board: Board,
-    /// In order. The first enters a step.
+    /// The events in order. The first enters a step.
     pub events: Vec<TaskEvent>,
 }
 
