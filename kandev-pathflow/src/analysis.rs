@@ -7,7 +7,7 @@ use kandev_rules::{Rule, State, Workflow};
 use serde::Serialize;
 
 use crate::decisions::{self, FamilyRules};
-use crate::graph::{MASK_BITS, Mask, StepGraph, Transfer};
+use crate::graph::{MASK_BITS, Mask, StepGraph, Transfer, bits, has_bit};
 use crate::runs::Workspace;
 use crate::{Edge, EdgePolicy};
 
@@ -27,11 +27,14 @@ pub struct Carry<'a> {
 /// For each step, one bit for each of up to [`MASK_BITS`] families.
 #[derive(Debug, Clone)]
 struct Masks {
+    /// The families that the step has a rule for.
     decided: Vec<Mask>,
+    /// The families that may arrive changed, under [`EdgePolicy::Configured`].
     configured: Vec<Mask>,
+    /// The same under [`EdgePolicy::Board`].
     board: Vec<Mask>,
     transfers: Vec<Transfer>,
-    /// Worked out for whoever asks.
+    /// The same under [`EdgePolicy::Any`], worked out when first asked for.
     any: OnceLock<Vec<Mask>>,
 }
 
@@ -120,10 +123,11 @@ impl<'a> Analysis<'a> {
     /// The state in which a family may enter a step, before that step's own rule.
     #[doc(hidden)]
     pub fn incoming(&self, step: usize, family: &str, policy: EdgePolicy) -> State {
-        let is_changed = self.families().position(|id| id == family).is_some_and(|number| {
-            let arriving = self.masks[number / MASK_BITS].arriving(&self.graph, policy);
-            arriving.get(step).is_some_and(|mask| mask >> (number % MASK_BITS) & 1 == 1)
-        });
+        let Some(number) = self.families().position(|id| id == family) else {
+            return State::Original;
+        };
+        let arriving = self.masks[number / MASK_BITS].arriving(&self.graph, policy);
+        let is_changed = arriving.get(step).is_some_and(|&mask| has_bit(mask, number % MASK_BITS));
         if is_changed { State::Changed } else { State::Original }
     }
 
@@ -135,12 +139,12 @@ impl<'a> Analysis<'a> {
     /// One step's carries.
     pub fn carries_into(&self, step: usize) -> impl Iterator<Item = Carry<'a>> {
         let can_hold_rules = self.workflow.steps().get(step).is_some_and(|step| !step.is_pinned());
-        let chunks = self.masks.iter().zip(self.families.chunks(MASK_BITS));
-        chunks.filter(move |_| can_hold_rules).flat_map(move |(masks, families)| {
+        let masks = if can_hold_rules { &self.masks[..] } else { &[] };
+        masks.iter().zip(self.families.chunks(MASK_BITS)).flat_map(move |(masks, families)| {
             bits(masks.board[step] & !masks.decided[step]).map(move |bit| Carry {
                 step,
                 family: families[bit].id,
-                policy: if masks.configured[step] >> bit & 1 == 1 {
+                policy: if has_bit(masks.configured[step], bit) {
                     EdgePolicy::Configured
                 } else {
                     EdgePolicy::Board
@@ -153,10 +157,10 @@ impl<'a> Analysis<'a> {
     #[doc(hidden)]
     pub fn drag_carries_into(&self, step: usize) -> impl Iterator<Item = Carry<'a>> {
         let steps = self.workflow.steps();
-        let counts =
+        let can_have_carries =
             steps.get(step).is_some_and(|step| !step.is_pinned() && step.starts_prompt(true));
-        let chunks = self.masks.iter().zip(self.families.chunks(MASK_BITS));
-        chunks.filter(move |_| counts).flat_map(move |(masks, families)| {
+        let masks = if can_have_carries { &self.masks[..] } else { &[] };
+        masks.iter().zip(self.families.chunks(MASK_BITS)).flat_map(move |(masks, families)| {
             let arriving = masks.arriving(&self.graph, EdgePolicy::Any)[step];
             bits(arriving & !masks.board[step] & !masks.decided[step]).map(move |bit| Carry {
                 step,
@@ -177,12 +181,12 @@ impl Masks {
         let mut decided = vec![0; graph.steps()];
         for (bit, family) in families.iter().enumerate() {
             for decision in &family.decisions {
-                let (operation, transfer) =
-                    (Some(decision.rule.operation()), &mut transfers[decision.step]);
-                transfer.starts |=
-                    Mask::from(State::Original.after(operation) == State::Changed) << bit;
-                transfer.ends |=
-                    Mask::from(State::Changed.after(operation) == State::Original) << bit;
+                let operation = Some(decision.rule.operation());
+                let changes = State::Original.after(operation) == State::Changed;
+                let restores = State::Changed.after(operation) == State::Original;
+                let transfer = &mut transfers[decision.step];
+                transfer.starts |= Mask::from(changes) << bit;
+                transfer.ends |= Mask::from(restores) << bit;
                 decided[decision.step] |= 1 << bit;
             }
         }
@@ -202,13 +206,4 @@ impl Masks {
             EdgePolicy::Any => self.any.get_or_init(|| graph.flood(policy, &self.transfers)),
         }
     }
-}
-
-/// The numbers of the set bits, ascending.
-pub(crate) fn bits(mut mask: Mask) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let bit = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
-        mask &= mask - 1;
-        Some(bit)
-    })
 }

@@ -11,6 +11,7 @@ pub(crate) struct Decision<'a> {
     pub(crate) rule: &'a Rule,
 }
 
+/// The rules that count for one family, in all steps.
 #[derive(Debug, Clone)]
 pub(crate) struct FamilyRules<'a> {
     pub(crate) id: &'a str,
@@ -22,6 +23,7 @@ pub(crate) struct FamilyRules<'a> {
 
 /// The families that a typed name stands for.
 struct Meaning {
+    /// Indices into the list of [`FamilyRules`].
     families: Vec<usize>,
     is_ambiguous: bool,
 }
@@ -41,7 +43,9 @@ pub(crate) fn by_family<'a>(
                 .or_insert_with(|| meaning(catalogue.resolve(rule.agent_name()), &mut families));
             for &family in &meaning.families {
                 let family = &mut families[family];
-                if family.last_named.replace(step) == Some(step) {
+                let is_named_twice = family.last_named == Some(step);
+                family.last_named = Some(step);
+                if is_named_twice {
                     family.decisions.pop_if(|decision| decision.step == step);
                 } else if !meaning.is_ambiguous {
                     family.decisions.push(Decision { step, rule });
@@ -52,6 +56,7 @@ pub(crate) fn by_family<'a>(
     families
 }
 
+/// What a resolved name stands for. A family that is named for the first time is added to `families`.
 fn meaning<'a>(resolution: Resolution<'a>, families: &mut Vec<FamilyRules<'a>>) -> Meaning {
     let ids: Vec<&str> = match &resolution {
         Resolution::Ambiguous(candidates) => {
@@ -59,14 +64,18 @@ fn meaning<'a>(resolution: Resolution<'a>, families: &mut Vec<FamilyRules<'a>>) 
         }
         single => single.id().into_iter().collect(),
     };
-    let number = |&id: &&'a str| {
-        families.iter().position(|family| family.id == id).unwrap_or_else(|| {
-            families.push(FamilyRules { id, decisions: Vec::new(), last_named: None });
-            families.len() - 1
-        })
-    };
-    Meaning {
-        families: ids.iter().filter(|id| Family::takes_rules(id)).map(number).collect(),
-        is_ambiguous: ids.len() > 1,
+    let mut indices = Vec::new();
+    for &id in &ids {
+        if !Family::takes_rules(id) {
+            continue;
+        }
+        match families.iter().position(|family| family.id == id) {
+            Some(index) => indices.push(index),
+            None => {
+                indices.push(families.len());
+                families.push(FamilyRules { id, decisions: Vec::new(), last_named: None });
+            }
+        }
     }
+    Meaning { families: indices, is_ambiguous: ids.len() > 1 }
 }

@@ -83,7 +83,9 @@ impl<'a> Analysis<'a> {
     /// Every value that may arrive at a step, whether or not it has a rule for the family.
     pub fn arrivals(&self, step: usize, family: &str, policy: EdgePolicy) -> Vec<CarriedValue<'a>> {
         let mut values = Vec::new();
-        if let Some(family) = self.family(family).filter(|_| step < self.graph.steps()) {
+        if step < self.graph.steps()
+            && let Some(family) = self.family(family)
+        {
             let assignments = Assignments::new(&self.graph, family, policy);
             assignments.flood(vec![(step, &mut values)], |values, assignment| {
                 values.push(assignment.arrival());
@@ -96,11 +98,9 @@ impl<'a> Analysis<'a> {
     /// A shortest way by which changed settings reach a step, from the `set` on; empty if none do.
     #[doc(hidden)]
     pub fn path(&self, step: usize, family: &str, policy: EdgePolicy) -> Vec<usize> {
-        let witnesses =
-            self.family(family).map(|family| Witnesses::new(&self.graph, family, policy));
-        witnesses
-            .filter(|witnesses| witnesses.get(step).is_some())
-            .map_or_else(Vec::new, |witnesses| witnesses.path(step))
+        let Some(family) = self.family(family) else { return Vec::new() };
+        let witnesses = Witnesses::new(&self.graph, family, policy);
+        if witnesses.get(step).is_some() { witnesses.path(step) } else { Vec::new() }
     }
 
     /// Explains a carry in full; `None` if nothing arrives there in this analysis.
@@ -123,12 +123,13 @@ impl<'a> Analysis<'a> {
         for carry in carries {
             groups.entry((carry.family, carry.policy)).or_default().push(carry);
         }
-        let groups = groups
-            .into_iter()
-            .filter_map(|((id, policy), carries)| Some((self.family(id)?, policy, carries)));
-        groups
-            .flat_map(|(family, policy, carries)| self.summarize_family(family, policy, &carries))
-            .collect()
+        let mut summaries = Vec::new();
+        for ((id, policy), carries) in groups {
+            if let Some(family) = self.family(id) {
+                summaries.extend(self.summarize_family(family, policy, &carries));
+            }
+        }
+        summaries
     }
 
     fn summarize_family(
@@ -138,19 +139,19 @@ impl<'a> Analysis<'a> {
         carries: &[Carry<'a>],
     ) -> Vec<Summary<'a>> {
         let witnesses = Witnesses::new(&self.graph, family, policy);
-        let begin = |&carry: &Carry<'a>| {
-            let witness = witnesses.get(carry.step)?;
+        let mut summaries = Vec::new();
+        for &carry in carries {
+            let Some(witness) = witnesses.get(carry.step) else { continue };
             let path = (witness.moves <= Summary::MOST).then(|| witnesses.path(carry.step));
-            Some(Summary {
+            summaries.push(Summary {
                 carry,
                 values: Vec::new(),
                 sources: vec![witness.source.step],
                 moves: witness.moves,
                 path,
                 nearest: witness.source.rule,
-            })
-        };
-        let mut summaries: Vec<Summary<'a>> = carries.iter().filter_map(begin).collect();
+            });
+        }
         let open = summaries.iter_mut().map(|summary| (summary.carry.step, summary)).collect();
         let assignments = Assignments::new(&self.graph, family, policy).thinned(Summary::MOST);
         assignments.flood(open, |Summary { values, sources, .. }, assignment| {

@@ -1,4 +1,7 @@
-//! The ways that a task gets from one step to another.
+//! The ways that a task gets from one step to another, and how facts flow along them.
+//!
+//! A *fact* is something that one step starts and another may end, such as "this family's settings are changed". A
+//! *flood* finds every step at which each fact may arrive. It handles many facts at once, as the bits of a [`Mask`].
 
 use std::collections::VecDeque;
 
@@ -66,6 +69,22 @@ impl Edge {
 pub(crate) type Mask = u128;
 pub(crate) const MASK_BITS: usize = Mask::BITS as usize;
 
+pub(crate) fn has_bit(mask: Mask, bit: usize) -> bool {
+    (mask >> bit) & 1 == 1
+}
+
+/// The numbers of the set bits, ascending.
+pub(crate) fn bits(mut mask: Mask) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        if mask == 0 {
+            return None;
+        }
+        let lowest = mask.trailing_zeros() as usize;
+        mask &= mask - 1;
+        Some(lowest)
+    })
+}
+
 /// What a step does to the facts that arrive.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Transfer {
@@ -73,7 +92,7 @@ pub(crate) struct Transfer {
     pub(crate) ends: Mask,
 }
 
-/// A node's index is its step's.
+/// The steps of a workflow, and every edge but the drags. A node's index is its step's.
 #[derive(Debug, Clone)]
 pub(crate) struct StepGraph {
     graph: DiGraph<(), EdgeKind>,
@@ -82,7 +101,8 @@ pub(crate) struct StepGraph {
 
 impl StepGraph {
     pub(crate) fn new(workflow: &Workflow) -> Self {
-        let (steps, index) = (workflow.steps(), workflow.index());
+        let steps = workflow.steps();
+        let index = workflow.index();
         let mut graph = DiGraph::with_capacity(steps.len(), steps.len() * 2);
         for _ in steps {
             graph.add_node(());
@@ -90,25 +110,26 @@ impl StepGraph {
         // A move by hand adds nothing beside a configured one that enters the next step in full.
         let mut enters_next = vec![false; steps.len()];
         let mut add = |from: usize, to: usize, kind: EdgeKind| {
-            if from != to && !(kind == EdgeKind::Board && enters_next[from]) {
+            let is_redundant = kind == EdgeKind::Board && enters_next[from];
+            if from != to && !is_redundant {
                 graph.add_edge(NodeIndex::new(from), NodeIndex::new(to), kind);
                 enters_next[from] |= index.follow(from, Target::Next) == Some(to)
                     && Edge { from, to, kind }.via(workflow).runs_on_enter();
             }
         };
-        for (at, step) in steps.iter().enumerate() {
+        for (current, step) in steps.iter().enumerate() {
             for (number, action) in step.moves().iter().enumerate() {
-                if let Some(to) = index.follow(at, action.target()) {
-                    add(at, to, EdgeKind::Move(number));
+                if let Some(to) = index.follow(current, action.target()) {
+                    add(current, to, EdgeKind::Move(number));
                 }
             }
-            if let Some(feeder) = index.feeder(at) {
-                add(feeder, at, EdgeKind::Feeder);
+            if let Some(feeder) = index.feeder(current) {
+                add(feeder, current, EdgeKind::Feeder);
             }
         }
-        for at in 0..steps.len() {
-            if let Some(next) = index.follow(at, Target::Next) {
-                add(at, next, EdgeKind::Board);
+        for from in 0..steps.len() {
+            if let Some(next) = index.follow(from, Target::Next) {
+                add(from, next, EdgeKind::Board);
             }
         }
         Self { graph, board_order: index.board_order().to_vec() }
@@ -169,6 +190,8 @@ impl StepGraph {
     }
 }
 
+/// Passes facts on to neighbours until nothing changes, and returns those that arrive at each step.
+///
 /// A step is visited only when it has a new bit to pass on, so each fact costs time linear in the
 /// graph. A sweep along `order` and one back settle most facts together.
 fn spread<Neighbours: Iterator<Item = usize>>(
@@ -181,18 +204,21 @@ fn spread<Neighbours: Iterator<Item = usize>>(
     let mut queue = VecDeque::new();
     let mut sweeps = order.clone().chain(order.rev()).fuse();
     while let Some(step) = sweeps.next().or_else(|| queue.pop_front()) {
-        if !std::mem::take(&mut is_due[step]) {
+        if !is_due[step] {
             continue;
         }
+        is_due[step] = false;
         let Transfer { starts, ends } = transfers[step];
-        let leaving = starts | arriving[step] & !ends;
+        let leaving = starts | (arriving[step] & !ends);
         if leaving == 0 {
             continue;
         }
         for next in neighbours(step) {
             let new = leaving & !arriving[next];
             arriving[next] |= leaving;
-            if new & !transfers[next].ends != 0 && !std::mem::replace(&mut is_due[next], true) {
+            let has_more_to_pass_on = (new & !transfers[next].ends) != 0;
+            if has_more_to_pass_on && !is_due[next] {
+                is_due[next] = true;
                 queue.push_back(next);
             }
         }
@@ -205,13 +231,18 @@ fn spread<Neighbours: Iterator<Item = usize>>(
 fn spread_everywhere(transfers: &[Transfer]) -> Vec<Mask> {
     let mut arriving: Vec<Mask> = vec![0; transfers.len()];
     for _ in 0..2 {
-        let (mut once, mut twice): (Mask, Mask) = (0, 0);
+        // The facts that leave at least one step, and those that leave at least two.
+        let mut once: Mask = 0;
+        let mut twice: Mask = 0;
+        // Between the two loops, `arriving` holds what leaves each step.
         for (facts, Transfer { starts, ends }) in arriving.iter_mut().zip(transfers) {
-            *facts = starts | *facts & !ends;
+            *facts = starts | (*facts & !ends);
             twice |= once & *facts;
             once |= *facts;
         }
-        arriving.iter_mut().for_each(|leaving| *leaving = twice | once & !*leaving);
+        for facts in &mut arriving {
+            *facts = twice | (once & !*facts);
+        }
     }
     arriving
 }

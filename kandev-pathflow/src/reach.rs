@@ -1,4 +1,10 @@
-//! Which values reach which steps: reaching definitions, a mask's worth at a time.
+//! Which values reach which steps. A compiler would call this reaching definitions.
+//!
+//! An *assignment* is one field of one `set`. It flows along the edges until a restore, or another `set` of its field,
+//! ends it. Each assignment is a bit in a flood, so they are flooded in *batches* of one mask's worth. A step is *open*
+//! while the caller wants to hear of more assignments that reach it.
+
+use std::ops::Range;
 
 use foldhash::HashMap;
 use kandev_acp_model::Field;
@@ -6,9 +12,8 @@ use kandev_rules::Operation;
 use serde::Serialize;
 
 use crate::EdgePolicy;
-use crate::analysis::bits;
 use crate::decisions::FamilyRules;
-use crate::graph::{MASK_BITS, Mask, StepGraph, Transfer};
+use crate::graph::{MASK_BITS, Mask, StepGraph, Transfer, bits, has_bit};
 
 /// A value that may be in effect when a task enters a step.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -53,14 +58,20 @@ impl<'a> Assignment<'a> {
     }
 }
 
-/// A field's number, and the number of one of its assignments.
-type Place = (usize, usize);
+/// Where an assignment is in [`Assignments::fields`].
+#[derive(Clone, Copy)]
+struct Place {
+    field: usize,
+    /// Its index among the field's assignments.
+    number: usize,
+}
 
 /// Assignments to flood with next.
 struct Round {
     places: Vec<Place>,
     /// For each step, what stops a flood there: a restore, or that no step of interest lies beyond it.
     barriers: Vec<Transfer>,
+    /// Where the next round begins, if there is one.
     next: Option<Place>,
 }
 
@@ -116,75 +127,96 @@ impl<'g, 'a> Assignments<'g, 'a> {
         mut open: Vec<(usize, T)>,
         mut wants_more: impl FnMut(&mut T, Assignment<'a>) -> bool,
     ) {
-        let mut next = Some((0, 0));
-        while let Some(from) = next.filter(|_| !open.is_empty()) {
+        let mut next = Some(Place { field: 0, number: 0 });
+        while let Some(from) = next
+            && !open.is_empty()
+        {
             let round = self.round(from, open.iter().map(|&(step, _)| step));
             next = round.next;
             for batch in round.places.chunks(MASK_BITS) {
                 let transfers = self.transfers(batch, &round.barriers);
                 let arriving = self.graph.flood(self.policy, &transfers);
                 open.retain_mut(|(step, state)| {
-                    bits(arriving[*step]).all(|bit| wants_more(state, self.at(batch[bit])))
+                    bits(arriving[*step]).all(|bit| wants_more(state, self.get(batch[bit])))
                 });
             }
         }
     }
 
-    fn at(&self, (field, number): Place) -> Assignment<'a> {
-        self.fields[field][number]
+    fn get(&self, place: Place) -> Assignment<'a> {
+        self.fields[place.field][place.number]
     }
 
     /// The next assignments that may reach an open step.
     ///
-    /// A few steps with few sources stay open to the end. One flood back from them, with a bit for
-    /// each field, spares thousands of floods forward.
-    fn round(&self, (first, skipped): Place, open: impl Iterator<Item = usize>) -> Round {
+    /// A few steps with few sources stay open to the end. Finding out first which fields can reach them spares
+    /// thousands of floods forward.
+    fn round(&self, from: Place, open: impl Iterator<Item = usize>) -> Round {
+        let first = from.field;
         let end = self.fields.len().min(first + MASK_BITS);
+        let has_more_fields = end < self.fields.len();
         let places = (first..end)
-            .flat_map(|field| (0..self.fields[field].len()).map(move |number| (field, number)))
-            .skip(skipped);
+            .flat_map(|field| {
+                (0..self.fields[field].len()).map(move |number| Place { field, number })
+            })
+            .skip(from.number);
         let mut barriers = self.restores.clone();
-        let is_small = end == self.fields.len() && places.clone().nth(2 * MASK_BITS).is_none();
-        let wanted = (!is_small).then(|| {
-            let mut transfers = self.restores.clone();
-            for field in first..end {
-                self.end_at_setters(&mut transfers, field, 1 << (field - first));
-            }
-            open.for_each(|step| transfers[step].starts = Mask::MAX);
-            let wanted = self.graph.flood_back(self.policy, &transfers);
-            for (step, barrier) in barriers.iter_mut().enumerate() {
-                if wanted[step] | transfers[step].starts == 0 {
-                    barrier.ends = Mask::MAX;
-                }
-            }
-            wanted
+        let is_small = !has_more_fields && places.clone().nth(2 * MASK_BITS).is_none();
+        let wanted =
+            if is_small { None } else { Some(self.wanted_fields(first..end, open, &mut barriers)) };
+        let mut places = places.filter(|&place| match &wanted {
+            Some(wanted) => has_bit(wanted[self.get(place).step], place.field - first),
+            None => true,
         });
-        let mut places = places.filter(|&place| {
-            let step = self.at(place).step;
-            wanted.as_ref().is_none_or(|wanted| wanted[step] >> (place.0 - first) & 1 == 1)
-        });
-        Round {
-            places: places.by_ref().take(BATCHES_A_ROUND * MASK_BITS).collect(),
-            barriers,
-            next: places.next().or((end < self.fields.len()).then_some((end, 0))),
-        }
+        let taken = places.by_ref().take(BATCHES_A_ROUND * MASK_BITS).collect();
+        let next = match places.next() {
+            None if has_more_fields => Some(Place { field: end, number: 0 }),
+            next => next,
+        };
+        Round { places: taken, barriers, next }
     }
 
+    /// For each step, which of these fields would reach an open step from there, as one bit for each field.
+    /// A step that isn't open, and from which none would, is added to `barriers`.
+    fn wanted_fields(
+        &self,
+        fields: Range<usize>,
+        open: impl Iterator<Item = usize>,
+        barriers: &mut [Transfer],
+    ) -> Vec<Mask> {
+        let mut transfers = self.restores.clone();
+        for (bit, field) in fields.enumerate() {
+            self.end_at_setters(&mut transfers, field, 1 << bit);
+        }
+        for step in open {
+            transfers[step].starts = Mask::MAX;
+        }
+        let wanted = self.graph.flood_back(self.policy, &transfers);
+        for (step, barrier) in barriers.iter_mut().enumerate() {
+            if wanted[step] == 0 && transfers[step].starts == 0 {
+                barrier.ends = Mask::MAX;
+            }
+        }
+        wanted
+    }
+
+    /// What each step does to a batch, in which each assignment is one bit.
     fn transfers(&self, batch: &[Place], barriers: &[Transfer]) -> Vec<Transfer> {
         let mut transfers = barriers.to_vec();
         let mut bit = 0;
-        for places in batch.chunk_by(|a, b| a.0 == b.0) {
+        for places in batch.chunk_by(|a, b| a.field == b.field) {
             let mut field_bits: Mask = 0;
             for &place in places {
-                transfers[self.at(place).step].starts |= 1 << bit;
+                transfers[self.get(place).step].starts |= 1 << bit;
                 field_bits |= 1 << bit;
                 bit += 1;
             }
-            self.end_at_setters(&mut transfers, places[0].0, field_bits);
+            self.end_at_setters(&mut transfers, places[0].field, field_bits);
         }
         transfers
     }
 
+    /// Ends these facts in each step that sets the field.
     fn end_at_setters(&self, transfers: &mut [Transfer], field: usize, facts: Mask) {
         for assignment in &self.fields[field] {
             transfers[assignment.step].ends |= facts;

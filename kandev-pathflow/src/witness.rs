@@ -13,9 +13,11 @@ use crate::graph::StepGraph;
 pub(crate) struct Witness<'a> {
     pub(crate) source: Decision<'a>,
     pub(crate) moves: usize,
+    /// The step before, on the way from the source.
     previous: usize,
 }
 
+/// For each step, its witness; `None` if no `set` reaches the step.
 pub(crate) struct Witnesses<'a>(Vec<Option<Witness<'a>>>);
 
 impl<'a> Witnesses<'a> {
@@ -31,9 +33,11 @@ impl<'a> Witnesses<'a> {
             }
         }
         let mut witnesses = vec![None; graph.steps()];
-        let (mut unreached, mut ahead) = (graph.board_order.clone(), Vec::new());
+        let mut unreached = graph.board_order.clone();
+        let mut ahead = Vec::new();
         while let Some(witness) = queue.pop_front() {
             if policy == EdgePolicy::Any {
+                // A drag leads to every other step.
                 ahead.extend(unreached.extract_if(.., |step| *step != witness.previous));
             } else {
                 ahead.extend(graph.successors(witness.previous, policy));

@@ -1,4 +1,7 @@
-//! Takes one task along one path, on both hosts.
+//! Takes one task along one given path on both hosts, to find what only the released Kandev runs with.
+//!
+//! No search is needed. The file keeps every state that the task may be in, for each launch, host and usual way to create
+//! it, and has the [`Machine`] move them all one step at a time.
 
 use indexmap::IndexMap;
 use kandev_acp_model::RunsWith;
@@ -11,7 +14,7 @@ use super::task::{Action, Creation, Effect, Outcome, Progress, Task};
 use super::{Assumptions, Quirk};
 use crate::Analysis;
 
-/// A path on which a task can be in more states than this at one step is followed with the first of them.
+/// How many states of the task are kept after an action. Any further ones are dropped.
 const MOST_TASKS: usize = 1_024;
 
 /// Something that a step may run with on the released Kandev, and not on the engine.
@@ -31,32 +34,20 @@ impl Analysis<'_> {
     #[doc(hidden)]
     pub fn kandev_runs(&self, assumptions: &Assumptions, path: &[usize]) -> Vec<Vec<KandevRun>> {
         let mut machine = Machine::new(Columns::new(&[self], &[], assumptions));
-        let path = &path[..path.iter().take_while(|&&step| step < self.graph.steps()).count()];
-        let Some(first) = path.first().map(|&step| &machine.columns.all[step]) else {
-            return Vec::new();
-        };
-        let creations = [
-            (Creation::Started, true),
-            (Creation::Prepared, !first.starts_agent),
-            (Creation::WithoutSession, first.is_idle),
-        ];
-        let mut tasks = Vec::new();
-        for watched in machine.columns.launches.ids() {
-            for (creation, _) in creations.into_iter().filter(|&(_, is_usual)| is_usual) {
-                let progress = Progress::Planned { creation, pick: None };
-                tasks.extend(
-                    [Runner::Engine, Runner::Kandev]
-                        .map(|runner| (Task { runner, watched, progress }, Effect::default())),
-                );
-            }
-        }
+        let valid_steps = path.iter().take_while(|&&step| step < self.graph.steps()).count();
+        let path = &path[..valid_steps];
+        let Some(&first) = path.first() else { return Vec::new() };
+        let mut tasks = planned_tasks(&machine.columns, first);
         let mut runs = Vec::new();
         for (number, &column) in path.iter().enumerate() {
-            if number == 0 || path[number - 1] != column {
+            let has_moved = number == 0 || path[number - 1] != column;
+            if has_moved {
                 tasks = after(&mut machine, &tasks, Action::Move { column, via: Via::Move });
                 let started = after(&mut machine, &tasks, Action::Start { column });
-                let may_wait = machine.columns.all[column].is_idle;
-                tasks.retain(|(task, _)| may_wait || !task.is_waiting());
+                // A task goes on without a session only from an idle step.
+                if !machine.columns.all[column].is_idle {
+                    tasks.retain(|(task, _)| !task.is_waiting());
+                }
                 tasks.extend(started);
             }
             runs.push(only_on_kandev(&machine, &tasks));
@@ -65,10 +56,31 @@ impl Analysis<'_> {
     }
 }
 
+/// A task for each launch, host and usual way to create one in this column.
+fn planned_tasks(columns: &Columns<'_>, column: usize) -> Vec<Outcome> {
+    let mut creations = vec![Creation::Started];
+    if !columns.all[column].starts_agent {
+        creations.push(Creation::Prepared);
+    }
+    if columns.all[column].is_idle {
+        creations.push(Creation::WithoutSession);
+    }
+    let mut tasks = Vec::new();
+    for watched in columns.launches.ids() {
+        for &creation in &creations {
+            let progress = Progress::Planned { creation, pick: None };
+            for runner in [Runner::Engine, Runner::Kandev] {
+                tasks.push((Task { runner, watched, progress }, Effect::default()));
+            }
+        }
+    }
+    tasks
+}
+
 /// The different outcomes of one action on these tasks. Each has the last quirk of its way.
 fn after(machine: &mut Machine<'_>, tasks: &[Outcome], action: Action) -> Vec<Outcome> {
-    let (mut different, mut outcomes) =
-        (IndexMap::<_, _, foldhash::fast::RandomState>::default(), Vec::new());
+    let mut different = IndexMap::<_, _, foldhash::fast::RandomState>::default();
+    let mut outcomes = Vec::new();
     for &(task, earlier) in tasks {
         machine.act(task, action, &mut outcomes);
         for (task, effect) in outcomes.drain(..) {
@@ -80,6 +92,7 @@ fn after(machine: &mut Machine<'_>, tasks: &[Outcome], action: Action) -> Vec<Ou
     different.into_iter().take(MOST_TASKS).collect()
 }
 
+/// The setups that some of these tasks have on Kandev, and none has on the engine.
 fn only_on_kandev(machine: &Machine<'_>, tasks: &[Outcome]) -> Vec<KandevRun> {
     let setups = |runner: Runner| {
         let listed =
@@ -88,9 +101,12 @@ fn only_on_kandev(machine: &Machine<'_>, tasks: &[Outcome]) -> Vec<KandevRun> {
     };
     let mut known = foldhash::HashSet::from_iter(setups(Runner::Engine).map(|(setup, _)| setup));
     let mut runs = Vec::new();
-    for (setup, quirk) in setups(Runner::Kandev).filter(|&(setup, _)| known.insert(setup)) {
-        let quirk = quirk.unwrap_or(Quirk::LastUsed);
-        runs.push(KandevRun { runs_with: setup.into(), quirk });
+    for (setup, quirk) in setups(Runner::Kandev) {
+        if known.insert(setup) {
+            // `LastUsed` is the only quirk that no single action shows.
+            let quirk = quirk.unwrap_or(Quirk::LastUsed);
+            runs.push(KandevRun { runs_with: setup.into(), quirk });
+        }
     }
     runs
 }

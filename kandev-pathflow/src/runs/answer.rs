@@ -1,16 +1,22 @@
-//! A search of one workflow, as what each step may run with.
+//! Searches one workflow, and reads the record as what each step may run with.
+//!
+//! [`Runs::new`] runs the whole search, and lists for each step the entries that leave a task there in its followed
+//! session. A question about a step then picks some of those entries. Entries with the same settings in the same kind
+//! of session make one [`Run`], which is told by the commonest way there.
 
 use std::sync::OnceLock;
 
 use foldhash::HashSet;
 use indexmap::IndexMap;
+use kandev_acp_model::Configuration;
 use kandev_rules::Via;
 
-use super::columns::Runner;
+use super::columns::{Launch, Runner};
+use super::pool::Id;
 use super::search::{Entry, Search};
 use super::task::RuleFate;
 use super::{
-    Assumptions, Basis, Host, Moves, NamedStep, Quirk, RuleReach, Run, RunCause, TooLarge,
+    Assumptions, Basis, Host, Moves, NamedStep, Quirk, RuleReach, Run, RunCause, Setup, TooLarge,
 };
 use crate::Analysis;
 
@@ -43,23 +49,22 @@ pub struct Runs<'a> {
 impl<'a> Runs<'a> {
     /// Works the answer out for all steps.
     pub fn new(analysis: &'a Analysis<'a>, assumptions: &Assumptions) -> Result<Self, TooLarge> {
-        let workspace = analysis.workspace.as_ref().filter(|_| assumptions.moves == Moves::Any);
-        let others = Vec::from_iter(
-            workspace
-                .into_iter()
-                .flat_map(|workspace| workspace.steps_outside(analysis.workflow))
-                .cloned(),
-        );
+        let mut others = Vec::new();
+        if assumptions.moves == Moves::Any
+            && let Some(workspace) = &analysis.workspace
+        {
+            others.extend(workspace.steps_outside(analysis.workflow).cloned());
+        }
         let mut search = Search::new([analysis], &[], &others, assumptions)?;
         let watched = Vec::from_iter(search.machine.columns.launches.ids().map(|launch| [launch]));
         search.explore(&watched, assumptions.host, RunCause::OtherWorkflow)?;
 
         let mut entries_by_step = vec![Vec::new(); analysis.graph.steps()];
-        for (number, entry) in
-            (0..).zip(&search.entries).filter(|(_, entry)| entry.effects[0].is_in_followed)
-        {
-            if let Some(entries) = search.node(entry).at[0]
-                .and_then(|column| entries_by_step.get_mut(usize::from(column)))
+        for (number, entry) in (0..).zip(&search.entries) {
+            // The columns of other workflows lie beyond `entries_by_step`.
+            if entry.effects[0].is_in_followed
+                && let Some(column) = search.node(entry).stop[0]
+                && let Some(entries) = entries_by_step.get_mut(usize::from(column))
             {
                 entries.push(number);
             }
@@ -95,20 +100,15 @@ impl<'a> Runs<'a> {
                 .filter(|run| !run.rule_values.is_empty())
                 .map(|run| (run.setup.profile_id, run.setup.family)),
         );
-        let launches = &self.search.machine.columns.launches;
-        let unknown_profiles =
-            launches.ids().map(|launch| launches[launch]).filter(|launch| launch.family.is_none());
-        let unknown_profiles = Vec::from_iter(
-            unknown_profiles
-                .map(|launch| (launch.profile.is_none(), self.search.machine.profile_id(&launch))),
-        );
+        let unknown_profiles = self.profiles_of_unknown_agents();
 
         let mut runs = IndexMap::<_, Run<'_>, foldhash::fast::RandomState>::default();
         for mut run in ways {
-            // The search tries each agent that has rules. One that no rule has changed here is as any other.
-            let agent = (run.setup.profile_id, run.setup.family);
-            if unknown_profiles.contains(&(run.is_picked, agent.0))
-                && !changed_agents.contains(&agent)
+            // For an unknown agent, the search tries each family that has rules. A family that no rule has changed by
+            // this step is like any other, so it isn't named.
+            let Setup { profile_id, family, .. } = run.setup;
+            if unknown_profiles.contains(&(run.is_picked, profile_id))
+                && !changed_agents.contains(&(profile_id, family))
             {
                 run.setup.family = None;
             }
@@ -122,7 +122,8 @@ impl<'a> Runs<'a> {
                 && run.path == earlier.path
                 && run.cause == earlier.cause
             {
-                (earlier.basis, earlier.source) = (run.basis, run.source);
+                earlier.basis = run.basis;
+                earlier.source = run.source;
             }
             earlier.in_original |= run.in_original;
             earlier.in_other |= run.in_other;
@@ -131,6 +132,19 @@ impl<'a> Runs<'a> {
             earlier.is_only_on_engine &= run.is_only_on_engine;
         }
         runs.into_values().collect()
+    }
+
+    /// The profiles whose agent may be any: for each, whether a person picks it, and its id.
+    fn profiles_of_unknown_agents(&self) -> Vec<(bool, Option<&str>)> {
+        let machine = &self.search.machine;
+        let mut profiles = Vec::new();
+        for id in machine.columns.launches.ids() {
+            let launch = &machine.columns.launches[id];
+            if launch.family.is_none() {
+                profiles.push((launch.profile.is_none(), machine.profile_id(launch)));
+            }
+        }
+        profiles
     }
 
     /// As [`Self::at`], but with each agent that has rules by name, and with a run of its own for each kind of session.
@@ -161,7 +175,9 @@ impl<'a> Runs<'a> {
         });
         let mut runs = self.runs_of(resets.filter_map(|(_, entry)| entry.previous));
         runs.retain(|run| run.in_original);
-        runs.iter_mut().for_each(|run| run.path.push(self.search.machine.columns.all[step].named));
+        for run in &mut runs {
+            run.path.push(self.search.machine.columns.all[step].named);
+        }
         runs
     }
 
@@ -185,61 +201,101 @@ impl<'a> Runs<'a> {
 
     /// One run for each different result of these entries, the commonest first.
     fn runs_of(&self, entries: impl Iterator<Item = u32>) -> Vec<Run<'_>> {
-        let mut firsts = IndexMap::<_, FirstEntries, foldhash::fast::RandomState>::default();
+        let commonest = self.commonest_entries(entries);
+        let mut runs = Vec::new();
+        for (&(settings, _), entries) in &commonest {
+            let Some(number) = entries.on_kandev.or(entries.on_engine) else { continue };
+            let Some(mut run) = self.search.run(number) else { continue };
+            self.compare_hosts(&mut run, settings, &commonest);
+            let is_of_engine = entries.on_kandev.is_none();
+            runs.push((is_of_engine, run));
+        }
+        runs.sort_by_key(|(is_of_engine, run)| (*is_of_engine, run.cause));
+        runs.into_iter().map(|(_, run)| run).collect()
+    }
+
+    /// Groups entries by their result, and keeps the commonest of each group on each host.
+    fn commonest_entries(&self, entries: impl Iterator<Item = u32>) -> EntriesByResult {
+        let rank = |number: u32| {
+            let entry = &self.search.entries[number as usize];
+            (entry.cause, entry.depth)
+        };
+        let mut by_result = EntriesByResult::default();
         for number in entries {
             let [task] = self.search.node(&self.search.entries[number as usize]).tasks;
-            let (Some(started), Some(followed)) = (task.started(), task.followed()) else {
-                continue;
+            let Some(started) = task.started() else { continue };
+            let Some(followed) = started.followed else { continue };
+            let settings =
+                Settings { launch: task.watched, values: followed.values, mode: followed.mode };
+            let session = SessionKind {
+                is_original: followed.is_original,
+                starts_alike: started.starts_alike,
             };
-            let (settings, session) = (
-                (task.watched, followed.values, followed.mode),
-                (followed.is_original, started.starts_alike),
-            );
-            let first = firsts.entry((settings, session)).or_default();
+            let commonest = by_result.entry((settings, session)).or_default();
             let known = match task.runner {
-                Runner::Kandev => first.on_kandev.get_or_insert(number),
-                Runner::Engine => first.on_engine.get_or_insert(number),
-            };
-            let rank = |number: u32| {
-                let entry = &self.search.entries[number as usize];
-                (entry.cause, entry.depth)
+                Runner::Kandev => commonest.on_kandev.get_or_insert(number),
+                Runner::Engine => commonest.on_engine.get_or_insert(number),
             };
             if rank(number) < rank(*known) {
                 *known = number;
             }
         }
-        let cause = |number: u32| self.search.entries[number as usize].cause;
-        let mut runs = Vec::new();
-        for (&(settings, _), first) in &firsts {
-            let Some(mut run) =
-                first.on_kandev.or(first.on_engine).and_then(|number| self.search.run(number))
-            else {
-                continue;
-            };
-            // Which session has the settings makes no difference between the hosts.
-            let sessions = [(true, true), (true, false), (false, true), (false, false)];
-            let alike = sessions.map(|session| firsts.get(&(settings, session)));
-            let on_engine =
-                alike.iter().flatten().filter_map(|first| first.on_engine).map(cause).min();
-            run.is_only_on_kandev = on_engine.is_none();
-            run.is_only_on_engine = self.host == Host::Both
-                && alike.iter().flatten().all(|first| first.on_kandev.is_none());
-            if on_engine.is_some_and(|cause| cause <= run.cause) {
-                run.quirk = None;
-            } else if run.is_only_on_kandev {
-                // That is the only difference between the hosts that no single action shows.
-                run.quirk.get_or_insert(Quirk::LastUsed);
-            }
-            runs.push((first.on_kandev.is_none(), run));
-        }
-        runs.sort_by_key(|(is_of_engine, run)| (*is_of_engine, run.cause));
-        runs.into_iter().map(|(_, run)| run).collect()
+        by_result
     }
+
+    /// Notes in a run whether only one host has its settings. Its quirk stays only if the engine doesn't get to the
+    /// same settings as commonly.
+    fn compare_hosts(&self, run: &mut Run<'_>, settings: Settings, commonest: &EntriesByResult) {
+        // Which kind of session has the settings makes no difference between the hosts.
+        let alike = SessionKind::ALL.map(|session| commonest.get(&(settings, session)));
+        let cause_on_engine = alike
+            .iter()
+            .flatten()
+            .filter_map(|entries| entries.on_engine)
+            .map(|number| self.search.entries[number as usize].cause)
+            .min();
+        run.is_only_on_kandev = cause_on_engine.is_none();
+        run.is_only_on_engine = self.host == Host::Both
+            && alike.iter().flatten().all(|entries| entries.on_kandev.is_none());
+        if cause_on_engine.is_some_and(|cause| cause <= run.cause) {
+            run.quirk = None;
+        } else if run.is_only_on_kandev {
+            // `LastUsed` is the only quirk that no single action shows.
+            run.quirk.get_or_insert(Quirk::LastUsed);
+        }
+    }
+}
+
+/// What a followed session runs with.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Settings {
+    launch: Id<Launch>,
+    values: Id<Configuration>,
+    mode: Option<Id<String>>,
+}
+
+/// What else sets two runs apart, where their settings are the same.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct SessionKind {
+    is_original: bool,
+    starts_alike: bool,
+}
+
+impl SessionKind {
+    const ALL: [Self; 4] = [
+        Self { is_original: true, starts_alike: true },
+        Self { is_original: true, starts_alike: false },
+        Self { is_original: false, starts_alike: true },
+        Self { is_original: false, starts_alike: false },
+    ];
 }
 
 /// The number of the commonest entry with some result, on each host.
 #[derive(Default)]
-struct FirstEntries {
+struct CommonestEntries {
     on_kandev: Option<u32>,
     on_engine: Option<u32>,
 }
+
+type EntriesByResult =
+    IndexMap<(Settings, SessionKind), CommonestEntries, foldhash::fast::RandomState>;

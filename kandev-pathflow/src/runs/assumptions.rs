@@ -1,4 +1,7 @@
 //! Which tasks an answer covers.
+//!
+//! A workflow's file doesn't say which agents people pick, what a profile id stands for, which host runs the workflow,
+//! or whether cards are dragged. The caller gives those as [`Assumptions`], and the search tries only what they allow.
 
 use std::collections::BTreeMap;
 

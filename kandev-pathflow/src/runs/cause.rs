@@ -1,4 +1,9 @@
-//! Why a step runs with something: what people did, and what Kandev does otherwise than its specification.
+//! Why a step runs with something.
+//!
+//! A [`RunCause`] is what people did with the task. The causes are ordered from common to rare, and the search adds one
+//! at a time, so each result is reported with the commonest cause that leads to it.
+//!
+//! A [`Quirk`] is something that the released Kandev does otherwise than its specification and the engine.
 
 use serde::Serialize;
 
@@ -35,7 +40,7 @@ pub enum RunCause {
 }
 
 impl RunCause {
-    /// Those that a search tries, in order. It takes each of them with and without a fallback model.
+    /// The causes that a search tries, in order. A fallback model is tried under each of them, so it is not listed.
     pub(super) const SEARCHED: [Self; 11] = [
         Self::StartTask,
         Self::BoardMove,

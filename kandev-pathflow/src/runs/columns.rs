@@ -1,4 +1,10 @@
-//! What entering each step does, and what each profile launches. It is worked out once for a search.
+//! What entering each step does, and what each profile launches. Both are worked out once, before a search.
+//!
+//! A [`Column`] is a step in the form that the search needs, with ids in place of names and values. Its [`Routing`] says
+//! which session the step asks for. There is one for each host, because Kandev's import drops some profiles.
+//!
+//! A [`Launch`] is what a new session starts with. Where a profile's agent is unknown, or is the person's pick, there is
+//! a launch for each family that has rules, and one for all other families.
 
 use kandev_acp_model::{Catalogue, Configuration};
 use kandev_rules::{Demand, Earlier, Profile, Step};
@@ -16,7 +22,7 @@ pub(super) enum Runner {
 }
 
 impl Host {
-    /// The one that people most likely use comes first.
+    /// The hosts to try, with the one that people most likely use first.
     pub(super) fn runners(self) -> &'static [Runner] {
         match self {
             Self::Both => &[Runner::Kandev, Runner::Engine],
@@ -28,7 +34,7 @@ impl Host {
 /// What a session starts with. A profile has several if its agent is unknown, or if it has a fallback model.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Launch {
-    /// `None` for one that a person picks, and that no step names.
+    /// `None` for a profile that a person picks, and that no step names.
     pub(super) profile: Option<Id<Profile>>,
     /// `None` for any agent that has no rules.
     pub(super) family: Option<Id<String>>,
@@ -51,10 +57,18 @@ pub(super) enum Change {
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) struct Routing {
     pub(super) demand: Demand<Id<Profile>>,
-    /// Why it has that demand, if it has any.
+    /// Why the step has that demand, if it has any.
     pub(super) basis: Option<Basis>,
-    /// Its workflow's default profile.
+    /// The default profile of the step's workflow.
     pub(super) default: Option<Id<Profile>>,
+}
+
+/// A profile that a workflow names.
+#[derive(Clone, Copy)]
+struct NamedProfile {
+    id: Id<Profile>,
+    /// Whether Kandev's import keeps the profile.
+    is_imported: bool,
 }
 
 /// A step that a task can be in. A target in its demand is a column's index.
@@ -68,7 +82,7 @@ pub(super) struct Column<'a> {
     pub(super) is_idle: bool,
     pub(super) starts_agent: bool,
     pub(super) mode: Option<Id<String>>,
-    /// By family.
+    /// The step's rules, each with its family.
     pub(super) changes: Vec<(Id<String>, Change)>,
 }
 
@@ -80,8 +94,12 @@ impl Column<'_> {
         }
     }
 
+    /// The step's rule for a session of this launch. No rule applies to a terminal.
     pub(super) fn change_for(&self, launch: &Launch) -> Option<Change> {
-        let family = launch.family.filter(|_| !launch.is_terminal)?;
+        if launch.is_terminal {
+            return None;
+        }
+        let family = launch.family?;
         self.changes.iter().find(|(ruled, _)| *ruled == family).map(|&(_, change)| change)
     }
 }
@@ -106,14 +124,11 @@ impl<'a> Columns<'a> {
         others: &[PlacedStep<'a>],
         assumptions: &Assumptions,
     ) -> Self {
-        let (mut columns, catalogue) = (Self::default(), versions[0].catalogue);
+        let mut columns = Self::default();
+        let catalogue = versions[0].catalogue;
         for analysis in versions {
-            columns.add_steps(
-                &placed_steps(analysis.workflow, &analysis.families),
-                true,
-                catalogue,
-                assumptions,
-            );
+            let steps = placed_steps(analysis.workflow, &analysis.families);
+            columns.add_steps(&steps, true, catalogue, assumptions);
         }
         for steps in others.chunk_by(|a, b| std::ptr::eq(a.workflow, b.workflow)) {
             columns.add_steps(steps, false, catalogue, assumptions);
@@ -122,7 +137,7 @@ impl<'a> Columns<'a> {
         columns
     }
 
-    /// Adds steps of one workflow, in the order written.
+    /// Adds steps of one workflow, in the order written. `is_asked_about` is false for a workflow that cards only come from.
     fn add_steps(
         &mut self,
         steps: &[PlacedStep<'a>],
@@ -131,20 +146,21 @@ impl<'a> Columns<'a> {
         assumptions: &Assumptions,
     ) {
         let Some(&PlacedStep { workflow, .. }) = steps.first() else { return };
-        // A profile's id, and whether it survives an import.
-        let identify = |profiles: &mut Pool<Profile>, profile: Profile| {
-            let is_dropped = matches!(&profile, Profile::Descriptor(settings) if assumptions.import_drops(catalogue, &settings.agent_name));
-            (profiles.id(profile.resolved(catalogue)), !is_dropped)
-        };
         let written_default = workflow.default_profile();
-        let default = written_default.clone().map(|profile| identify(&mut self.profiles, profile));
-        let imported_default = default.and_then(|(id, is_imported)| is_imported.then_some(id));
+        let default = written_default
+            .clone()
+            .map(|profile| self.add_profile(profile, catalogue, assumptions));
+        let engine_default = default.map(|default| default.id);
+        let imported_default =
+            default.filter(|default| default.is_imported).map(|default| default.id);
         let first_column = self.all.len();
         for placed in steps {
             let step = &workflow.steps()[placed.index];
-            let profile = match &placed.demand.profile {
-                profile if *profile == written_default => default,
-                profile => profile.clone().map(|profile| identify(&mut self.profiles, profile)),
+            let profile = if placed.demand.profile == written_default {
+                default
+            } else {
+                let written = placed.demand.profile.clone();
+                written.map(|profile| self.add_profile(profile, catalogue, assumptions))
             };
             let target = placed.demand.target.map(|target| match target {
                 Earlier::Step(source) => {
@@ -155,8 +171,10 @@ impl<'a> Columns<'a> {
             let routing = |profile: Option<Id<Profile>>, is_pinned: bool, default| {
                 let mut demand = Demand::default();
                 demand.profile = profile;
-                demand.target =
-                    target.filter(|&target| target == Earlier::Initial || profile.is_some());
+                // A step without a profile can target only the original session.
+                if target == Some(Earlier::Initial) || profile.is_some() {
+                    demand.target = target;
+                }
                 let basis = match (demand.target, profile) {
                     (Some(_), _) => Some(Basis::Target),
                     (None, Some(_)) => Some(if is_pinned { Basis::Pin } else { Basis::Default }),
@@ -165,8 +183,12 @@ impl<'a> Columns<'a> {
                 demand.is_fresh = placed.demand.is_fresh && basis.is_some();
                 Routing { demand, basis, default }
             };
+            let on_engine =
+                routing(profile.map(|profile| profile.id), step.is_pinned(), engine_default);
             let on_kandev = match profile {
-                Some((id, true)) => routing(Some(id), step.is_pinned(), imported_default),
+                Some(NamedProfile { id, is_imported: true }) => {
+                    routing(Some(id), step.is_pinned(), imported_default)
+                }
                 _ => routing(imported_default, false, imported_default),
             };
             let column = Column {
@@ -176,31 +198,43 @@ impl<'a> Columns<'a> {
                     workflow: workflow.name(),
                     index: is_asked_about.then_some(placed.index),
                 },
-                on_engine: routing(
-                    profile.map(|(id, _)| id),
-                    step.is_pinned(),
-                    default.map(|(id, _)| id),
-                ),
+                on_engine,
                 on_kandev,
                 is_targeted: placed.is_targeted,
                 is_idle: step.is_idle(),
                 starts_agent: step.starts_prompt(false),
-                mode: self.mode(step.session_mode().unwrap_or_default()),
+                mode: self.add_mode(step.session_mode().unwrap_or_default()),
                 changes: placed
                     .rules
                     .iter()
-                    .map(|&(family, values)| self.change(family, values))
+                    .map(|&(family, values)| self.add_change(family, values))
                     .collect(),
             };
             self.all.push(column);
         }
     }
 
-    fn mode(&mut self, mode: &str) -> Option<Id<String>> {
+    fn add_profile(
+        &mut self,
+        profile: Profile,
+        catalogue: &Catalogue,
+        assumptions: &Assumptions,
+    ) -> NamedProfile {
+        let is_imported = match &profile {
+            Profile::Descriptor(settings) => {
+                !assumptions.import_drops(catalogue, &settings.agent_name)
+            }
+            Profile::Id(_) => true,
+        };
+        NamedProfile { id: self.profiles.id(profile.resolved(catalogue)), is_imported }
+    }
+
+    fn add_mode(&mut self, mode: &str) -> Option<Id<String>> {
         (!mode.is_empty()).then(|| self.names.id(mode.to_owned()))
     }
 
-    fn change(&mut self, family: &str, values: Option<&Configuration>) -> (Id<String>, Change) {
+    /// Adds a family's rule: a `set` of these values, or without values a restore.
+    fn add_change(&mut self, family: &str, values: Option<&Configuration>) -> (Id<String>, Change) {
         let family = self.names.id(family.to_owned());
         if !self.families_with_rules.contains(&family) {
             self.families_with_rules.push(family);
@@ -218,6 +252,7 @@ impl<'a> Columns<'a> {
         (family, Change::Set(self.values.id(applied)))
     }
 
+    /// Adds the launches of the agents that a person may pick, and then those of each profile.
     fn add_launches(&mut self, catalogue: &Catalogue, assumptions: &Assumptions) {
         let pickable = assumptions.pickable().iter();
         let pickable = Vec::from_iter(
@@ -235,7 +270,8 @@ impl<'a> Columns<'a> {
             is_fallback: false,
             is_pickable: true,
         };
-        for &family in if pickable.is_empty() { &any_family } else { &pickable } {
+        let picked_families = if pickable.is_empty() { &any_family } else { &pickable };
+        for &family in picked_families {
             self.launches.id(Launch { family, ..unknown });
         }
         for (id, _) in assumptions.profiles.iter().filter(|(_, known)| known.is_terminal) {
@@ -257,7 +293,7 @@ impl<'a> Columns<'a> {
                 profile: Some(id),
                 family,
                 values: self.values.id(settings.values()),
-                mode: self.mode(settings.mode.trim()),
+                mode: self.add_mode(settings.mode.trim()),
                 is_terminal,
                 is_fallback: false,
                 is_pickable: pickable.is_empty() || pickable.contains(&family),
@@ -272,15 +308,14 @@ impl<'a> Columns<'a> {
 
     /// Whether a session of this profile is sure to start on the agent and model of that launch.
     pub(super) fn starts_alike(&self, profile: Option<Id<Profile>>, launch: &Launch) -> bool {
+        if profile == launch.profile {
+            return true;
+        }
         let model = |launch: &Launch| self.values[launch.values].model.as_deref();
-        let mut of_profile = self
-            .launches
-            .ids()
-            .map(|id| &self.launches[id])
-            .filter(|other| other.profile == profile);
-        profile == launch.profile
-            || model(launch).is_some()
-                && of_profile
-                    .all(|other| other.family == launch.family && model(other) == model(launch))
+        let launches = self.launches.ids().map(|id| &self.launches[id]);
+        let mut of_profile = launches.filter(|other| other.profile == profile);
+        model(launch).is_some()
+            && of_profile
+                .all(|other| other.family == launch.family && model(other) == model(launch))
     }
 }

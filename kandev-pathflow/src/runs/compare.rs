@@ -1,14 +1,24 @@
 //! What the same task, on the same path, gets in two versions of a workflow.
+//!
+//! The search runs with two sides, old and new: each node holds the task in both versions, and each action is applied to
+//! both. A *meeting* is an entry after which the task is in the same step, and in its followed session, on both sides.
+//! Meetings are where settings are compared (a [`Contrast`]), and where conversations are (a [`TurnChange`]).
+//!
+//! The task may be in sessions of different profiles on the two sides, so the search watches pairs of launches.
 
 use foldhash::HashSet;
-use kandev_rules::{Earlier, Via};
+use kandev_rules::{Earlier, Profile, Via};
 
 use super::columns::{Column, Launch};
 use super::pool::Id;
 use super::search::{Entry, Search};
-use super::sight::{ORIGINS_AT_ONCE, Whereabouts};
+use super::sight::{ORIGINS_AT_ONCE, Turns, Whereabouts};
 use super::{Assumptions, Host, NamedStep, RunCause, Setup, TooLarge};
 use crate::Analysis;
+
+// The sides, as indices into each array of two.
+const OLD: usize = 0;
+const NEW: usize = 1;
 
 const ONLY_OLD_HOLDS: Whereabouts = 0b01;
 const ONLY_NEW_HOLDS: Whereabouts = 0b10;
@@ -80,17 +90,22 @@ impl<'a> Versions<'a> {
 
     /// The step that an entry leads to, if both versions are in their followed sessions there.
     fn meeting(&self, entry: &Entry<2>) -> Option<[usize; 2]> {
-        let at = self.search.node(entry).at;
-        let index = |side: usize| {
-            self.search.column(at[side]).filter(|_| entry.effects[side].is_in_followed)?.named.index
+        let stop = self.search.node(entry).stop;
+        let step_on = |side: usize| {
+            if !entry.effects[side].is_in_followed {
+                return None;
+            }
+            self.search.column(stop[side])?.named.index
         };
-        Some([index(0)?, index(1)?]).filter(|_| self.search.ways.is_one_step(at))
+        let steps = [step_on(OLD)?, step_on(NEW)?];
+        self.search.ways.is_one_step(stop).then_some(steps)
     }
 
     /// Each different thing that happens in a step that both versions have, the commonest first. There is none if
     /// no task could tell the versions apart.
     pub fn contrasts(&self) -> Vec<Contrast<'_>> {
-        let (mut contrasts, mut known) = (Vec::new(), HashSet::default());
+        let mut contrasts = Vec::new();
+        let mut known = HashSet::default();
         for (number, entry) in (0..).zip(&self.search.entries) {
             let Some(steps) = self.meeting(entry) else { continue };
             let settings = self.search.node(entry).tasks.map(|task| {
@@ -102,41 +117,38 @@ impl<'a> Versions<'a> {
                 entry.effects.map(|effect| (effect.via, effect.starts_prompt, effect.opens_task));
             // A person who starts the agent changes no setting, unless that opens a session.
             let is_entry = entry.effects.iter().any(|effect| effect.via.is_some());
-            if is_entry && known.insert((steps, settings, entered, entry.cause)) {
-                contrasts.extend(self.contrast(number, steps));
+            let is_new = is_entry && known.insert((steps, settings, entered, entry.cause));
+            if is_new && let Some(contrast) = self.contrast(number, steps) {
+                contrasts.push(contrast);
             }
         }
         contrasts
     }
 
     fn contrast(&self, number: u32, steps: [usize; 2]) -> Option<Contrast<'_>> {
-        let (search, way) = (&self.search, self.search.way(number));
+        let search = &self.search;
+        let way = search.way(number);
         let entry = way[way.len() - 1];
         let tasks = search.node(entry).tasks;
-        let arrival = way.iter().rfind(|entry| entry.effects[1].via.is_some())?;
+        let arrival = way.iter().rfind(|entry| entry.effects[NEW].via.is_some())?;
         let vias = entry.effects.iter().filter_map(|effect| effect.via);
         let has_waited =
             way.iter().any(|entry| search.node(entry).tasks.iter().any(|task| task.is_waiting()));
         // Kandev starts a new task's agent because the person says so, whatever the step does.
         let prompts =
             entry.effects.map(|effect| effect.starts_prompt && effect.via == Some(Via::Move));
+        let launches = tasks.map(|task| &search.machine.columns.launches[task.watched]);
+        let is_fallback = launches.iter().any(|launch| launch.is_fallback);
         Some(Contrast {
             steps,
-            setups: [search.machine.setup(tasks[0])?, search.machine.setup(tasks[1])?],
-            is_picked: tasks
-                .map(|task| search.machine.columns.launches[task.watched].profile.is_none()),
+            setups: [search.machine.setup(tasks[OLD])?, search.machine.setup(tasks[NEW])?],
+            is_picked: launches.map(|launch| launch.profile.is_none()),
             prompts,
             via: vias.min()?,
-            cause: match tasks
-                .iter()
-                .any(|task| search.machine.columns.launches[task.watched].is_fallback)
-            {
-                true => RunCause::FallbackModel,
-                false => entry.cause,
-            },
+            cause: if is_fallback { RunCause::FallbackModel } else { entry.cause },
             has_waited,
-            opens_task: arrival.effects[1].opens_task,
-            is_in_original: tasks[1].followed()?.is_original,
+            opens_task: arrival.effects[NEW].opens_task,
+            is_in_original: tasks[NEW].followed()?.is_original,
             entry: number,
         })
     }
@@ -147,60 +159,61 @@ impl<'a> Versions<'a> {
     }
 
     fn steps_along(&self, way: Vec<&Entry<2>>) -> Vec<NamedStep<'_>> {
-        self.search.columns_along(way, 1).into_iter().map(|column| column.named).collect()
+        self.search.columns_along(way, NEW).into_iter().map(|column| column.named).collect()
     }
 
     /// The turns that steps have lost or gained.
     pub fn turn_changes(&self) -> Vec<TurnChange> {
-        let (steps, mut changes) = (self.search.ways.versions[1].board_order(), Vec::new());
+        let steps = self.search.ways.versions[NEW].board_order();
+        let mut changes = Vec::new();
         let meetings = Vec::from_iter(
             self.search
                 .entries
                 .iter()
-                .filter_map(|entry| Some((self.meeting(entry)?[1], entry.node))),
+                .filter_map(|entry| Some((self.meeting(entry)?[NEW], entry.node))),
         );
         for origins in steps.chunks(ORIGINS_AT_ONCE) {
-            let turns = self.search.turns(&Vec::from_iter(
-                origins.iter().map(|&step| self.search.ways.column(1, step)),
-            ));
+            let turns = self.turns(origins);
             for (whereabouts, is_lost) in [(ONLY_OLD_HOLDS, true), (ONLY_NEW_HOLDS, false)] {
                 let mut bits_by_step = vec![0; steps.len()];
-                meetings.iter().for_each(|&(step, node)| {
-                    bits_by_step[step] |= turns[node as usize][whereabouts]
-                });
+                for &(step, node) in &meetings {
+                    bits_by_step[step] |= turns[node as usize][whereabouts];
+                }
                 for &step in steps {
-                    let changed = origins
-                        .iter()
-                        .enumerate()
-                        .filter(|(bit, _)| bits_by_step[step] >> bit & 1 == 1);
-                    changes.extend(changed.map(|(_, &origin)| TurnChange {
-                        step,
-                        origin,
-                        is_lost,
-                    }));
+                    for (bit, &origin) in origins.iter().enumerate() {
+                        if (bits_by_step[step] >> bit) & 1 == 1 {
+                            changes.push(TurnChange { step, origin, is_lost });
+                        }
+                    }
                 }
             }
         }
         changes
     }
 
+    /// [`Search::turns`] for steps of the new version.
+    fn turns(&self, origins: &[usize]) -> Vec<Turns> {
+        let columns =
+            Vec::from_iter(origins.iter().map(|&step| self.search.ways.column(NEW, step)));
+        self.search.turns(&columns)
+    }
+
     /// The steps that a task can come back to and find their own last turn gone, in the new version only.
     pub fn own_turns_lost(&self) -> Vec<TurnChange> {
         let mut lost = Vec::new();
-        for origins in self.search.ways.versions[1].board_order().chunks(ORIGINS_AT_ONCE) {
-            let columns =
-                Vec::from_iter(origins.iter().map(|&step| self.search.ways.column(1, step)));
-            let (turns, mut lost_bits) = (self.search.turns(&columns), 0);
+        for origins in self.search.ways.versions[NEW].board_order().chunks(ORIGINS_AT_ONCE) {
+            let turns = self.turns(origins);
+            let mut lost_bits = 0;
             for entry in &self.search.entries {
                 if let Some([_, step]) = self.meeting(entry)
                     && let Some(bit) = origins.iter().position(|&origin| origin == step)
                 {
-                    lost_bits |=
-                        self.search.turns_on_arrival(entry, &turns)[ONLY_OLD_HOLDS] & 1 << bit;
+                    let on_arrival = self.search.turns_on_arrival(entry, &turns);
+                    lost_bits |= on_arrival[ONLY_OLD_HOLDS] & (1 << bit);
                 }
             }
             for (bit, &step) in origins.iter().enumerate() {
-                if lost_bits >> bit & 1 == 1 {
+                if (lost_bits >> bit) & 1 == 1 {
                     lost.push(TurnChange { step, origin: step, is_lost: true });
                 }
             }
@@ -212,12 +225,9 @@ impl<'a> Versions<'a> {
     pub fn way_of_turn(&self, change: TurnChange) -> Vec<NamedStep<'_>> {
         let whereabouts = if change.is_lost { ONLY_OLD_HOLDS } else { ONLY_NEW_HOLDS };
         let is_in_step =
-            |entry: &Entry<2>| self.meeting(entry).is_some_and(|steps| steps[1] == change.step);
-        self.steps_along(self.search.way_with_turn(
-            self.search.ways.column(1, change.origin),
-            whereabouts,
-            is_in_step,
-        ))
+            |entry: &Entry<2>| self.meeting(entry).is_some_and(|steps| steps[NEW] == change.step);
+        let origin = self.search.ways.column(NEW, change.origin);
+        self.steps_along(self.search.way_with_turn(origin, whereabouts, is_in_step))
     }
 }
 
@@ -240,53 +250,80 @@ fn are_alike(search: &Search<'_, 2>) -> bool {
         )
     };
     let is_same_step = |index: usize| {
-        let stop = [0, 1].map(|side| Some(search.ways.column(side, index) as u16));
-        search.ways.is_one_step(stop) && entering(0, index) == entering(1, index)
+        let stop = [OLD, NEW].map(|side| Some(search.ways.column(side, index) as u16));
+        search.ways.is_one_step(stop) && entering(OLD, index) == entering(NEW, index)
     };
-    old == new && (0..search.ways.versions[0].graph.steps()).all(is_same_step)
+    old == new && (0..search.ways.versions[OLD].graph.steps()).all(is_same_step)
 }
 
 /// The pairs of launches that one task may be in at once, one in each version. Watching others would find nothing.
 fn launches_that_meet(search: &Search<'_, 2>, host: Host) -> Vec<[Id<Launch>; 2]> {
     let columns = &search.machine.columns;
-    // In each pair of profiles, `None` stands for whichever the task is in.
-    let (mut asked, mut may_be_any_pair) = (HashSet::default(), false);
-    for &runner in host.runners() {
-        let profile = |column: Option<&Column<'_>>| {
-            let demand = &column?.routing(runner).demand;
-            demand.profile.filter(|_| demand.target != Some(Earlier::Initial))
-        };
-        for stop in &search.ways.stops {
-            let [old, new] = stop.map(|column| search.column(column));
-            asked.insert([profile(old), profile(new)]);
-            asked.insert([old, new].map(|column| column?.routing(runner).default));
-            // Where only one version starts the agent, or returns to the original, the other may be anywhere.
-            let habit = |column: Option<&Column<'_>>| {
-                column.map(|column| {
-                    (column.starts_agent, column.on_engine.demand.target == Some(Earlier::Initial))
-                })
+    let asked = AskedProfiles::new(search, host);
+    let launches = Vec::from_iter(columns.launches.ids());
+    let mut pairs = Vec::new();
+    for &old in &launches {
+        for &new in &launches {
+            let old_profile = columns.launches[old].profile;
+            let new_profile = columns.launches[new].profile;
+            // One profile is one agent in both versions.
+            let may_meet = if old_profile == new_profile {
+                old == new
+            } else {
+                asked.allows(old_profile, new_profile)
             };
-            if habit(old) != habit(new) {
-                asked.extend([[profile(old), None], [None, profile(new)]]);
-                may_be_any_pair |= old.is_some()
-                    && new.is_some()
-                    && (profile(old).is_none() || profile(new).is_none());
+            if may_meet {
+                pairs.push([old, new]);
             }
         }
     }
-    asked.remove(&[None, None]);
-    let launches = Vec::from_iter(columns.launches.ids());
-    let pairs = launches.iter().flat_map(|&old| launches.iter().map(move |&new| [old, new]));
-    let may_meet = |pair: &[Id<Launch>; 2]| {
-        let [old, new] = pair.map(|launch| columns.launches[launch].profile);
-        // One profile is one agent in both versions.
-        if old == new {
-            return pair[0] == pair[1];
+    pairs
+}
+
+/// The profiles that the steps ask for, in the old and in the new version.
+struct AskedProfiles {
+    /// In a pair, `None` stands for whichever profile the task is in.
+    pairs: HashSet<[Option<Id<Profile>>; 2]>,
+    /// Whether some step may leave the task in any profile, in both versions.
+    may_be_any_pair: bool,
+}
+
+impl AskedProfiles {
+    fn new(search: &Search<'_, 2>, host: Host) -> Self {
+        let mut pairs = HashSet::default();
+        let mut may_be_any_pair = false;
+        let starts_or_returns = |column: &Column<'_>| {
+            (column.starts_agent, column.on_engine.demand.target == Some(Earlier::Initial))
+        };
+        for &runner in host.runners() {
+            let profile_of = |column: &Column<'_>| {
+                let demand = &column.routing(runner).demand;
+                if demand.target == Some(Earlier::Initial) { None } else { demand.profile }
+            };
+            for stop in &search.ways.stops {
+                let [old, new] = stop.map(|column| search.column(column));
+                let old_profile = old.and_then(profile_of);
+                let new_profile = new.and_then(profile_of);
+                pairs.insert([old_profile, new_profile]);
+                pairs.insert([old, new].map(|column| column?.routing(runner).default));
+                // Where only one version starts the agent, or returns to the original, the other may be anywhere.
+                if old.map(starts_or_returns) != new.map(starts_or_returns) {
+                    pairs.extend([[old_profile, None], [None, new_profile]]);
+                    let is_in_both = old.is_some() && new.is_some();
+                    may_be_any_pair |=
+                        is_in_both && (old_profile.is_none() || new_profile.is_none());
+                }
+            }
         }
-        may_be_any_pair
-            || [[old, new], [old, None], [None, new]]
-                .iter()
-                .any(|profiles| asked.contains(profiles))
-    };
-    pairs.filter(may_meet).collect()
+        pairs.remove(&[None, None]);
+        Self { pairs, may_be_any_pair }
+    }
+
+    /// Whether a task may be in these two different profiles at once.
+    fn allows(&self, old: Option<Id<Profile>>, new: Option<Id<Profile>>) -> bool {
+        self.may_be_any_pair
+            || self.pairs.contains(&[old, new])
+            || self.pairs.contains(&[old, None])
+            || self.pairs.contains(&[None, new])
+    }
 }

@@ -1,4 +1,7 @@
-//! Keeps each different value once, so that a task can name it by a small id.
+//! Stores each different value once, and hands out a small id for it.
+//!
+//! The search copies, compares and hashes a task at every action. A task therefore holds an [`Id`] in place of each
+//! list or string, and the value itself stays in a [`Pool`].
 
 use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
@@ -42,16 +45,17 @@ impl<T> Default for Pool<T> {
 }
 
 impl<T: Hash + Eq> Pool<T> {
+    /// The id of a value, which is added if it is new.
     pub(super) fn id(&mut self, value: T) -> Id<T> {
-        Self::id_at(self.0.insert_full(value).0)
+        Self::id_of_index(self.0.insert_full(value).0)
     }
 
-    /// In the order added.
+    /// Every id, in the order in which the values were added.
     pub(super) fn ids(&self) -> impl Iterator<Item = Id<T>> + use<T> {
-        (0..self.0.len()).map(Self::id_at)
+        (0..self.0.len()).map(Self::id_of_index)
     }
 
-    fn id_at(index: usize) -> Id<T> {
+    fn id_of_index(index: usize) -> Id<T> {
         Id(NonZeroU32::MIN.saturating_add(index as u32), PhantomData)
     }
 }

@@ -1,4 +1,8 @@
-//! Whether each step's rules run.
+//! Whether each step's rules run, and why not.
+//!
+//! A rule applies only to the task's original session, only if that is of the rule's family and no terminal, and only on
+//! an arrival that runs `on_enter`. For each step, this file reads from the search's record which original sessions
+//! arrive in that way, how a task comes to be in another session (a [`Departure`]), and which moves skip the rule.
 
 use kandev_rules::{Earlier, Via};
 
@@ -45,13 +49,15 @@ struct Original {
     /// `None` for any.
     family: Option<String>,
     is_terminal: bool,
+    /// The step in which the task began.
     beginning: usize,
     cause: RunCause,
 }
 
+/// What the record shows of one step. See the methods of [`RuleReach`].
 #[derive(Debug, Clone, Default)]
 struct StepReach {
-    /// The commonest first.
+    /// One for each launch, the commonest first.
     originals: Vec<Original>,
     switch: Option<Departure>,
     skipping: Vec<Edge>,
@@ -110,15 +116,21 @@ impl RuleReach {
 
 impl StepReach {
     fn new(runs: &Runs<'_>, step: usize) -> Self {
-        let (search, mut reach) = (&runs.search, Self::default());
+        let search = &runs.search;
         let columns = &search.machine.columns;
-        let counts =
-            |entry: &Entry<1>| search.ways.moves == Moves::Board || entry.cause.is_from_dialog();
+        let mut reach = Self::default();
         let mut launches = Vec::new();
-        for (number, entry) in runs.entries(step).filter(|(_, entry)| counts(entry)) {
-            let ([task], [effect]) = (search.node(entry).tasks, entry.effects);
+        for (number, entry) in runs.entries(step) {
+            let is_covered = search.ways.moves == Moves::Board || entry.cause.is_from_dialog();
+            if !is_covered {
+                continue;
+            }
+            let [task] = search.node(entry).tasks;
+            let [effect] = entry.effects;
             if task.followed().is_some_and(|followed| !followed.is_original) {
-                reach.switch = reach.switch.or_else(|| switch(runs, number));
+                if reach.switch.is_none() {
+                    reach.switch = departure(runs, number);
+                }
             } else if effect.via == Some(Via::Move) && !launches.contains(&task.watched) {
                 launches.push(task.watched);
                 let launch = columns.launches[task.watched];
@@ -130,27 +142,34 @@ impl StepReach {
                 });
             }
             if effect.rule == RuleFate::Skipped && effect.quirk.is_none() {
-                let from = search.previous(entry).and_then(|previous| step_of(runs, previous));
-                for edge in from.into_iter().flat_map(|from| runs.analysis().graph.edges_from(from))
-                {
-                    if edge.to == step
-                        && Some(edge.via(runs.analysis().workflow)) == effect.via
-                        && !reach.skipping.contains(&edge)
-                    {
-                        reach.skipping.push(edge);
-                    }
-                }
+                reach.add_skipping_moves(runs, step, entry);
             }
         }
         Self { is_target_finished: is_target_finished(runs, step), ..reach }
     }
+
+    /// Adds the board's moves by which this entry, which has skipped the step's rule, can have come.
+    fn add_skipping_moves(&mut self, runs: &Runs<'_>, step: usize, entry: &Entry<1>) {
+        let Some(previous) = runs.search.previous(entry) else { return };
+        let Some(from) = step_of(runs, previous) else { return };
+        let analysis = runs.analysis();
+        for edge in analysis.graph.edges_from(from) {
+            let fits_entry =
+                edge.to == step && Some(edge.via(analysis.workflow)) == entry.effects[0].via;
+            if fits_entry && !self.skipping.contains(&edge) {
+                self.skipping.push(edge);
+            }
+        }
+    }
 }
 
+/// The step that an entry leads to; `None` for a lifted card, or a step of another workflow.
 fn step_of(runs: &Runs<'_>, entry: &Entry<1>) -> Option<usize> {
-    runs.search.column(runs.search.node(entry).at[0])?.named.index
+    runs.search.column(runs.search.node(entry).stop[0])?.named.index
 }
 
-fn switch(runs: &Runs<'_>, last: u32) -> Option<Departure> {
+/// The last change of session on the way to the entry with this number.
+fn departure(runs: &Runs<'_>, last: u32) -> Option<Departure> {
     let way = runs.search.way(last);
     let opening = way.iter().skip(1).find(|entry| entry.effects[0].opens_task);
     Some(Departure {
@@ -161,11 +180,13 @@ fn switch(runs: &Runs<'_>, last: u32) -> Option<Departure> {
     })
 }
 
+/// See [`RuleReach::is_target_finished`]. An arrival that gets a new session shows that the target was finished.
 fn is_target_finished(runs: &Runs<'_>, step: usize) -> bool {
     let search = &runs.search;
     let Some(target) = search.machine.columns.all[step].on_engine.demand.target else {
         return false;
     };
+    // Whether the targeted session existed before the entry with this number.
     let has_had_session = |number: u32| {
         search.way(number).iter().rev().skip(1).any(|entry| match target {
             Earlier::Step(source) => {
@@ -175,9 +196,10 @@ fn is_target_finished(runs: &Runs<'_>, step: usize) -> bool {
             _ => entry.effects[0].opens_task,
         })
     };
-    // Kandev has a reason of its own not to find the session.
+    // Only the engine counts. Kandev may miss the session for another reason: see `Quirk::Creation`.
     let mut switches = runs.entries(step).filter(|&(number, entry)| {
-        let ([task], [effect]) = (search.node(entry).tasks, entry.effects);
+        let [task] = search.node(entry).tasks;
+        let [effect] = entry.effects;
         task.runner == Runner::Engine
             && effect.via.is_some_and(Via::may_switch)
             && has_had_session(number)

@@ -1,4 +1,7 @@
-//! One thing that a step may run with.
+//! One thing that a step may run with, as callers see it.
+//!
+//! A [`Run`] has the settings (a [`Setup`]), what decided the model (a [`Basis`]), and a path that leads there. This file
+//! has only the types: `story` makes a run from the search's record, and `answer` merges runs that are alike.
 
 use std::collections::BTreeMap;
 

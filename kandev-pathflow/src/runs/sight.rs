@@ -1,11 +1,15 @@
 //! Which steps have another step's turns in their conversation.
 //!
-//! Turns don't change what happens to a task, so they need no search of their own. They flow along the entries of one,
-//! for 64 steps at a time.
+//! A step has *seen* an earlier step, the *origin*, if both ran in one session with no context reset between them. The
+//! *whereabouts* of the origin's latest turn say whether the followed session still holds that turn.
+//!
+//! Turns don't change what happens to a task, so they need no search of their own. The whereabouts are passed along the
+//! entries of a finished search until nothing changes. Each origin is one bit of a `u64`, so one run serves 64 origins.
 
 use serde::Serialize;
 
 use super::search::{Entry, Search};
+use super::task::Effect;
 use super::{NamedStep, Runs};
 
 /// On which ways to a step its conversation holds an earlier step's latest turns.
@@ -24,42 +28,51 @@ pub enum Seen {
     Never,
 }
 
-/// Where a step's latest turn is: bit 0 is set if the first version's followed session holds it, and bit 1 for the second's.
+/// Where an origin's latest turn is, or else [`NO_TURN`]. Bit 0 is set if the followed session holds the turn in the
+/// first version, and bit 1 if it does in the second.
 pub(super) type Whereabouts = usize;
 
-/// The task has had no turn in that step.
+/// The task has had no turn in the origin.
 const NO_TURN: Whereabouts = 4;
 
-/// For each [`Whereabouts`], one bit for each step whose turn may be there.
+/// For each [`Whereabouts`], one bit for each origin whose turn may be there.
 pub(super) type Turns = [u64; NO_TURN + 1];
+
+/// A task that is being created has had no turn in any origin.
+const NO_TURNS_YET: Turns = [0, 0, 0, 0, u64::MAX];
 
 pub(super) const ORIGINS_AT_ONCE: usize = u64::BITS as usize;
 
 impl<const N: usize> Search<'_, N> {
     /// Where a turn is after an entry. `is_origin` says that the entry is into the turn's own step.
     fn after(entry: &Entry<N>, before: Whereabouts, is_origin: bool) -> Whereabouts {
-        let sides = |holds: fn(&super::task::Effect) -> bool| {
+        let sides_where = |holds: fn(&Effect) -> bool| {
             (0..N).filter(|&side| holds(&entry.effects[side])).map(|side| 1 << side).sum::<usize>()
         };
-        match before {
-            _ if is_origin => sides(|effect| effect.is_in_followed),
-            NO_TURN => NO_TURN,
-            _ => before & !sides(|effect| effect.resets_context),
+        if is_origin {
+            sides_where(|effect| effect.is_in_followed)
+        } else if before == NO_TURN {
+            NO_TURN
+        } else {
+            before & !sides_where(|effect| effect.resets_context)
         }
     }
 
-    /// The last version's column in which an entry has a turn.
+    /// The column, in the last version, in which the task has a turn after this entry. It has none unless it has a
+    /// session, and is in the same step, in all versions.
     fn turn_column(&self, entry: &Entry<N>) -> Option<usize> {
         let node = self.node(entry);
-        let has_turn = self.ways.is_one_step(node.at)
+        let has_turn = self.ways.is_one_step(node.stop)
             && node.tasks.iter().all(|task| task.started().is_some());
-        node.at[N - 1].filter(|_| has_turn).map(usize::from)
+        if has_turn { node.stop[N - 1].map(usize::from) } else { None }
     }
 
-    /// For each node, where the turns of these columns may be. There are at most [`ORIGINS_AT_ONCE`].
+    /// For each node, where the turns of these columns may be. Give at most [`ORIGINS_AT_ONCE`] columns.
     pub(super) fn turns(&self, origins: &[usize]) -> Vec<Turns> {
         let mut bit_of = vec![0_u64; self.machine.columns.all.len()];
-        origins.iter().enumerate().for_each(|(bit, &column)| bit_of[column] = 1 << bit);
+        for (bit, &column) in origins.iter().enumerate() {
+            bit_of[column] = 1 << bit;
+        }
         let origin_bits = Vec::from_iter(
             self.entries
                 .iter()
@@ -67,17 +80,21 @@ impl<const N: usize> Search<'_, N> {
         );
         let mut turns = vec![Turns::default(); self.nodes.len()];
         let mut has_changed = true;
-        while std::mem::take(&mut has_changed) {
+        while has_changed {
+            has_changed = false;
             for (entry, &origin_bit) in self.entries.iter().zip(&origin_bits) {
-                let before = self
-                    .previous(entry)
-                    .map_or([0, 0, 0, 0, u64::MAX], |previous| turns[previous.node as usize]);
+                let before = match self.previous(entry) {
+                    Some(previous) => turns[previous.node as usize],
+                    None => NO_TURNS_YET,
+                };
                 let mut after = turns[entry.node as usize];
                 for (whereabouts, bits) in before.into_iter().enumerate() {
                     after[Self::after(entry, whereabouts, false)] |= bits & !origin_bit;
                 }
                 after[Self::after(entry, NO_TURN, true)] |= origin_bit;
-                has_changed |= std::mem::replace(&mut turns[entry.node as usize], after) != after;
+                let known = &mut turns[entry.node as usize];
+                has_changed |= *known != after;
+                *known = after;
             }
         }
         turns
@@ -94,7 +111,8 @@ impl<const N: usize> Search<'_, N> {
         on_arrival
     }
 
-    /// A way to an entry that `is_wanted`, as whose turn begins the last turn of the column `origin` has these whereabouts.
+    /// A way to a wanted entry, on whose arrival the latest turn of the column `origin` has these whereabouts.
+    /// The way is empty if there is none.
     pub(super) fn way_with_turn(
         &self,
         origin: usize,
@@ -103,37 +121,47 @@ impl<const N: usize> Search<'_, N> {
     ) -> Vec<&Entry<N>> {
         // For each node and whereabouts: the entry that first led there, and the whereabouts before it.
         let mut came_by = vec![[None::<(u32, Whereabouts)>; NO_TURN + 1]; self.nodes.len()];
-        let (mut has_changed, mut last) = (true, None);
-        while last.is_none() && std::mem::take(&mut has_changed) {
+        let mut last = None;
+        let mut has_changed = true;
+        while last.is_none() && has_changed {
+            has_changed = false;
             for (number, entry) in (0..).zip(&self.entries) {
                 for before in 0..=NO_TURN {
-                    let is_possible = self.previous(entry).map_or(before == NO_TURN, |previous| {
-                        came_by[previous.node as usize][before].is_some()
-                    });
-                    if is_possible {
-                        let after =
-                            Self::after(entry, before, self.turn_column(entry) == Some(origin));
-                        let slot = &mut came_by[entry.node as usize][after];
-                        has_changed |= slot.is_none();
-                        slot.get_or_insert((number, before));
-                        if Self::after(entry, before, false) == whereabouts && is_wanted(entry) {
-                            last.get_or_insert((number, before));
-                        }
+                    let is_possible = match self.previous(entry) {
+                        Some(previous) => came_by[previous.node as usize][before].is_some(),
+                        None => before == NO_TURN,
+                    };
+                    if !is_possible {
+                        continue;
+                    }
+                    let is_origin = self.turn_column(entry) == Some(origin);
+                    let slot =
+                        &mut came_by[entry.node as usize][Self::after(entry, before, is_origin)];
+                    if slot.is_none() {
+                        *slot = Some((number, before));
+                        has_changed = true;
+                    }
+                    let on_arrival = Self::after(entry, before, false);
+                    if on_arrival == whereabouts && is_wanted(entry) {
+                        last.get_or_insert((number, before));
                     }
                 }
             }
         }
-        let earlier = |&(number, before): &(u32, Whereabouts)| {
-            came_by[self.previous(&self.entries[number as usize])?.node as usize][before]
-        };
-        let mut way = Vec::from_iter(
-            std::iter::successors(last, earlier).map(|(number, _)| &self.entries[number as usize]),
-        );
+
+        let mut way = Vec::new();
+        while let Some((number, before)) = last {
+            let entry = &self.entries[number as usize];
+            way.push(entry);
+            last =
+                self.previous(entry).and_then(|previous| came_by[previous.node as usize][before]);
+        }
         way.reverse();
         way
     }
 }
 
+// The whereabouts in a search of one version.
 const LACKED: Whereabouts = 0;
 const HELD: Whereabouts = 1;
 
@@ -142,7 +170,7 @@ const HELD: Whereabouts = 1;
 pub struct Sights(Vec<Vec<(usize, Seen)>>);
 
 impl Sights {
-    /// Those of the origins that a task can have been in before this step, in their order, without the step itself.
+    /// The origins that a task can have been in before this step, in the order given. The step itself is left out.
     pub fn of(&self, step: usize) -> &[(usize, Seen)] {
         self.0.get(step).map_or(&[], Vec::as_slice)
     }
@@ -160,24 +188,16 @@ impl Runs<'_> {
             for (step, seen) in by_step.iter_mut().enumerate() {
                 let mut possible = Turns::default();
                 for (_, entry) in self.entries(step) {
-                    possible
-                        .iter_mut()
-                        .zip(turns[entry.node as usize])
-                        .for_each(|(all, bits)| *all |= bits);
+                    for (all, bits) in possible.iter_mut().zip(turns[entry.node as usize]) {
+                        *all |= bits;
+                    }
                 }
-                for (bit, &origin) in
-                    origins.iter().enumerate().filter(|&(_, &origin)| origin != step)
-                {
-                    let when = match [HELD, LACKED, NO_TURN]
-                        .map(|whereabouts| possible[whereabouts] >> bit & 1 == 1)
+                for (bit, &origin) in origins.iter().enumerate() {
+                    if origin != step
+                        && let Some(when) = when_seen(&possible, bit)
                     {
-                        [true, false, false] => Seen::Always,
-                        [true, false, true] => Seen::IfEntered,
-                        [true, true, _] => Seen::Sometimes,
-                        [false, true, _] => Seen::Never,
-                        [false, false, _] => continue,
-                    };
-                    seen.push((origin, when));
+                        seen.push((origin, when));
+                    }
                 }
             }
         }
@@ -189,9 +209,21 @@ impl Runs<'_> {
     pub fn path_without_turn(&self, origin: usize, step: usize) -> Vec<NamedStep<'_>> {
         let is_in_step = |entry: &Entry<1>| {
             entry.effects[0].is_in_followed
-                && self.search.node(entry).at[0].map(usize::from) == Some(step)
+                && self.search.node(entry).stop[0].map(usize::from) == Some(step)
         };
         let way = self.search.way_with_turn(origin, LACKED, is_in_step);
         self.search.columns_along(way, 0).into_iter().map(|column| column.named).collect()
+    }
+}
+
+/// Sums up the whereabouts that one origin's turn may have in a step; `None` if no way leads through the origin.
+fn when_seen(possible: &Turns, origin_bit: usize) -> Option<Seen> {
+    let may_be = |whereabouts: Whereabouts| (possible[whereabouts] >> origin_bit) & 1 == 1;
+    match (may_be(HELD), may_be(LACKED)) {
+        (true, false) if may_be(NO_TURN) => Some(Seen::IfEntered),
+        (true, false) => Some(Seen::Always),
+        (true, true) => Some(Seen::Sometimes),
+        (false, true) => Some(Seen::Never),
+        (false, false) => None,
     }
 }

@@ -1,4 +1,13 @@
 //! A task, what a person can do with it, and what comes of that.
+//!
+//! A [`Task`] is the state that the search explores. It holds as little as it can, since equal tasks are explored only
+//! once. It is *planned* until it is created, *waiting* while it has no session, and *started* from then on.
+//!
+//! A task *watches* one launch, and tells only the sessions of that launch's profile apart. It may *follow* one of those
+//! sessions, and then holds that session's settings.
+//!
+//! An [`Action`] on a task gives a new task and an [`Effect`]. The effect says what happened on the way, and is no part
+//! of the state.
 
 use kandev_acp_model::Configuration;
 use kandev_rules::{Profile, Via};
@@ -16,17 +25,20 @@ pub(super) struct Task {
     pub(super) progress: Progress,
 }
 
-/// A `pick` is a profile that a step names. Without one, the person picks a profile that none does.
+/// How far a task has come.
+///
+/// A `pick` is the profile that the person picks, if a step names it too. `None` stands for any other profile.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Progress {
-    /// Its first move creates it.
+    /// The task doesn't exist yet. Its first move creates it.
     Planned {
         creation: Creation,
         pick: Option<Id<Profile>>,
     },
-    /// It has no session yet. `sent` is the workflow's default, or else the pick.
+    /// The task has no session yet. `task_profile` is the workflow's default, or else the pick.
     Waiting {
-        sent: Option<Id<Profile>>,
+        task_profile: Option<Id<Profile>>,
+        /// Whether `task_profile` is the pick.
         is_pick: bool,
     },
     Started(Started),
@@ -39,20 +51,23 @@ pub(super) enum Creation {
     Started,
     /// By a person, with a session whose agent isn't started.
     Prepared,
+    /// With no session, which the task gets later.
     WithoutSession,
+    /// By an agent, a watcher or an automation.
     ByAgent,
 }
 
+/// The state of a task that has a session.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Started {
     pub(super) sessions: Id<Sessions>,
     /// Whether the original session started on the watched launch's agent and model.
     pub(super) starts_alike: bool,
-    /// `None` until one of the watched sessions is chosen, as it is created.
+    /// `None` until the search chooses to follow a watched session, which it can only as that session is created.
     pub(super) followed: Option<Followed>,
 }
 
-/// The settings of one session.
+/// The settings of the followed session.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Followed {
     pub(super) is_original: bool,
@@ -98,11 +113,13 @@ pub(super) enum RuleFate {
 pub(super) struct Effect {
     /// How much of a step's entry happened; `None` if the task stayed where it was.
     pub(super) via: Option<Via>,
+    /// Whether the action opened the task's first session.
     pub(super) opens_task: bool,
     pub(super) has_switched: bool,
     pub(super) is_session_new: bool,
     pub(super) resets_context: bool,
     pub(super) starts_prompt: bool,
+    /// Whether the task is in the followed session afterwards.
     pub(super) is_in_followed: bool,
     /// Whether the step counts as running with the followed session's settings.
     pub(super) is_listed: bool,
@@ -111,6 +128,7 @@ pub(super) struct Effect {
     pub(super) quirk: Option<Quirk>,
 }
 
+/// A task after an action, and what the action did.
 pub(super) type Outcome = (Task, Effect);
 
 impl Task {
@@ -119,6 +137,10 @@ impl Task {
             Progress::Started(started) => Some(started),
             _ => None,
         }
+    }
+
+    pub(super) fn with_started(self, started: Started) -> Self {
+        Self { progress: Progress::Started(started), ..self }
     }
 
     pub(super) fn followed(self) -> Option<Followed> {

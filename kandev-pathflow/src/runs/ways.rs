@@ -1,4 +1,10 @@
 //! Where tasks are created, and where they can go: in one workflow, or in `N` versions of one at once.
+//!
+//! This file knows the board's layout, and nothing of sessions or settings. It gives the search the *creations* that each
+//! cause adds, the *exits* of each step (the board's moves out of it), and the steps into which a card can be dropped.
+//!
+//! Each version is a *side*, and has a *column* for each of its steps. A [`Stop`] joins the columns that are the same step.
+//! A task takes an exit on all sides at once, unless the exit leads to a step that the other side lacks.
 
 use foldhash::HashSet;
 use kandev_rules::{Target, Via};
@@ -32,9 +38,10 @@ impl Analysis<'_> {
     /// The steps that Kandev's dialog creates tasks in, that of *Start task* first.
     #[doc(hidden)]
     pub fn dialog_steps(&self) -> Vec<usize> {
-        let (started, mut steps) = (self.start_task_step(), self.unstarted_steps());
-        steps.retain(|&step| Some(step) != started);
-        started.into_iter().chain(steps).collect()
+        let start_task_step = self.start_task_step();
+        let mut steps = self.unstarted_steps();
+        steps.retain(|&step| Some(step) != start_task_step);
+        start_task_step.into_iter().chain(steps).collect()
     }
 
     /// The steps that no move of the board leads to from the start step, or from that of *Start task*.
@@ -43,7 +50,8 @@ impl Analysis<'_> {
         let mut due =
             Vec::from_iter(self.workflow.start_step().into_iter().chain(self.start_task_step()));
         while let Some(step) = due.pop() {
-            if !std::mem::replace(&mut is_reached[step], true) {
+            if !is_reached[step] {
+                is_reached[step] = true;
                 due.extend(self.graph.successors(step, EdgePolicy::Board));
             }
         }
@@ -54,13 +62,13 @@ impl Analysis<'_> {
     fn creations(&self, cause: RunCause, moves: Moves) -> Vec<(Creation, usize)> {
         use Creation::{ByAgent, Prepared, Started, WithoutSession};
         let each = |creations: &[Creation], steps: &[usize]| {
-            Vec::from_iter(
-                creations
-                    .iter()
-                    .flat_map(|&creation| steps.iter().map(move |&step| (creation, step))),
-            )
+            let mut pairs = Vec::new();
+            for &creation in creations {
+                pairs.extend(steps.iter().map(|&step| (creation, step)));
+            }
+            pairs
         };
-        // A task is left unstarted as a matter of course only where nothing is meant to happen yet.
+        // Leaving a task unstarted is ordinary only in a step where nothing is meant to happen yet.
         let ordinary = |mut creations: Vec<(Creation, usize)>| {
             creations.retain(|&(creation, step)| match creation {
                 Prepared => !self.workflow.steps()[step].starts_prompt(false),
@@ -98,17 +106,18 @@ impl Analysis<'_> {
 pub(super) struct Exit<const N: usize> {
     pub(super) to: Stop<N>,
     pub(super) via: Via,
-    /// [`RunCause::StartTask`] if it leads to the next step.
+    /// The commonest cause under which a task takes this move: [`RunCause::StartTask`] for a plain move to the next step.
     pub(super) cause: RunCause,
 }
 
+/// The stops of `N` versions of a workflow, and the moves between them.
 #[derive(Debug)]
 pub(super) struct Ways<'a, const N: usize> {
     pub(super) versions: [&'a Analysis<'a>; N],
     pub(super) moves: Moves,
-    /// By column.
+    /// The stop of each of the versions' columns.
     pub(super) stops: Vec<Stop<N>>,
-    /// By column, as if there were no other version.
+    /// The exits of each column, as if there were no other version.
     exits: Vec<Vec<Exit<N>>>,
     /// The steps that all versions have, in the last one's board order.
     pub(super) shared: Vec<Stop<N>>,
@@ -117,7 +126,8 @@ pub(super) struct Ways<'a, const N: usize> {
 }
 
 impl<'a, const N: usize> Ways<'a, N> {
-    /// `same` has the indices of each step that all versions have. The columns after the versions' are other workflows'.
+    /// `same` lists the steps that all versions have, each by its index in every version. `others` are the steps of
+    /// other workflows, whose columns come last.
     pub(super) fn new(
         versions: [&'a Analysis<'a>; N],
         same: &[[usize; N]],
@@ -132,50 +142,64 @@ impl<'a, const N: usize> Ways<'a, N> {
             shared: Vec::new(),
             outside: Vec::new(),
         };
-        for (side, analysis) in versions.iter().enumerate() {
-            for _ in 0..analysis.graph.steps() {
-                let column = ways.stops.len() as u16;
-                ways.stops.push(std::array::from_fn(|at| (at == side).then_some(column)));
-            }
-        }
-        for steps in same {
-            let columns: [usize; N] = std::array::from_fn(|side| ways.column(side, steps[side]));
-            for column in columns {
-                ways.stops[column] = columns.map(|column| Some(column as u16));
-            }
-        }
-        for (side, analysis) in versions.iter().enumerate() {
-            let index = analysis.workflow.index();
-            for from in 0..analysis.graph.steps() {
-                let exit = |edge: crate::Edge| {
-                    let via = edge.via(analysis.workflow);
-                    let is_forward =
-                        via == Via::Move && index.follow(from, Target::Next) == Some(edge.to);
-                    Exit {
-                        to: ways.stop(side, edge.to),
-                        via,
-                        cause: if is_forward { RunCause::StartTask } else { RunCause::BoardMove },
-                    }
-                };
-                let mut exits = Vec::from_iter(analysis.graph.edges_from(from).map(exit));
-                exits.reverse();
-                ways.exits.push(exits);
-            }
-        }
+        ways.add_stops(same);
+        ways.add_exits();
         let in_order = versions[N - 1].board_order().iter().map(|&step| ways.stop(N - 1, step));
         ways.shared = in_order.filter(|stop| !stop.contains(&None)).collect();
         for steps in others.chunk_by(|a, b| std::ptr::eq(a.workflow, b.workflow)) {
-            let first_column = ways.exits.len();
-            let stop = |index: usize| {
-                [Some((first_column + steps.partition_point(|step| step.index < index)) as u16); N]
-            };
-            for step in steps {
-                let exit = |&(to, via)| Exit { to: stop(to), via, cause: RunCause::OtherWorkflow };
-                ways.outside.push(stop(step.index));
-                ways.exits.push(step.skipping_moves.iter().map(exit).collect());
-            }
+            ways.add_other_workflow(steps);
         }
         ways
+    }
+
+    /// Gives each column a stop of its own, and then joins the columns that are the same step.
+    fn add_stops(&mut self, same: &[[usize; N]]) {
+        for (side, analysis) in self.versions.iter().enumerate() {
+            for _ in 0..analysis.graph.steps() {
+                let mut stop = [None; N];
+                stop[side] = Some(self.stops.len() as u16);
+                self.stops.push(stop);
+            }
+        }
+        for steps in same {
+            let columns: [usize; N] = std::array::from_fn(|side| self.column(side, steps[side]));
+            for column in columns {
+                self.stops[column] = columns.map(|column| Some(column as u16));
+            }
+        }
+    }
+
+    fn add_exits(&mut self) {
+        for (side, analysis) in self.versions.iter().enumerate() {
+            let index = analysis.workflow.index();
+            for from in 0..analysis.graph.steps() {
+                let mut exits = Vec::new();
+                for edge in analysis.graph.edges_from(from) {
+                    let via = edge.via(analysis.workflow);
+                    let is_forward =
+                        via == Via::Move && index.follow(from, Target::Next) == Some(edge.to);
+                    let cause = if is_forward { RunCause::StartTask } else { RunCause::BoardMove };
+                    exits.push(Exit { to: self.stop(side, edge.to), via, cause });
+                }
+                // The graph gives the last written edge first.
+                exits.reverse();
+                self.exits.push(exits);
+            }
+        }
+    }
+
+    /// Adds steps of one other workflow. Such a step has the same column in all versions.
+    fn add_other_workflow(&mut self, steps: &[PlacedStep<'a>]) {
+        let first_column = self.exits.len();
+        let stop_of = |index: usize| {
+            let column = first_column + steps.partition_point(|step| step.index < index);
+            [Some(column as u16); N]
+        };
+        for step in steps {
+            let exit = |&(to, via)| Exit { to: stop_of(to), via, cause: RunCause::OtherWorkflow };
+            self.outside.push(stop_of(step.index));
+            self.exits.push(step.skipping_moves.iter().map(exit).collect());
+        }
     }
 
     /// The column of the step with this index in one version.
@@ -188,10 +212,11 @@ impl<'a, const N: usize> Ways<'a, N> {
     }
 
     /// Whether a task is in one and the same step in all versions.
-    pub(super) fn is_one_step(&self, at: Stop<N>) -> bool {
+    pub(super) fn is_one_step(&self, stop: Stop<N>) -> bool {
+        // A column of another workflow is not in `stops`, and is the same in all versions.
         let is_same =
-            |column: u16| self.stops.get(usize::from(column)).is_none_or(|&stop| stop == at);
-        at.iter().all(|column| column.is_some_and(is_same))
+            |column: u16| self.stops.get(usize::from(column)).is_none_or(|&joined| joined == stop);
+        stop.iter().all(|column| column.is_some_and(is_same))
     }
 
     /// The ways to create a task that this cause adds in any version.
@@ -207,9 +232,11 @@ impl<'a, const N: usize> Ways<'a, N> {
     /// The steps of other workflows, with only one of those that do the same to the sessions of this launch.
     pub(super) fn outside_for(&self, columns: &Columns<'_>, launch: &Launch) -> Vec<Stop<N>> {
         let mut known = HashSet::default();
-        let is_new = |stop: &Stop<N>| {
+        let mut stops = Vec::new();
+        for &stop in &self.outside {
             let index = usize::from(stop[0].unwrap_or_default());
-            let (column, step) = (&columns.all[index], columns.all[index].step);
+            let column = &columns.all[index];
+            let step = column.step;
             let effect = (
                 (&column.on_engine, &column.on_kandev, column.change_for(launch), column.mode),
                 (
@@ -219,29 +246,35 @@ impl<'a, const N: usize> Ways<'a, N> {
                     step.completes_session(),
                 ),
             );
-            known.insert(effect) || column.is_targeted || !self.exits[index].is_empty()
-        };
-        self.outside.iter().copied().filter(is_new).collect()
+            let is_new = known.insert(effect);
+            if is_new || column.is_targeted || !self.exits[index].is_empty() {
+                stops.push(stop);
+            }
+        }
+        stops
     }
 
-    /// Adds the moves that all versions have, and those into a step that only one has.
-    pub(super) fn exits(&self, at: Stop<N>, exits: &mut Vec<Exit<N>>) {
+    /// Adds the moves out of a stop to `exits`: those that all versions have, and those into a step that only one has.
+    pub(super) fn exits(&self, from: Stop<N>, exits: &mut Vec<Exit<N>>) {
         let exits_of = |side: usize| {
-            at[side]
+            from[side]
                 .and_then(|column| self.exits.get(usize::from(column)))
                 .map_or(&[][..], Vec::as_slice)
         };
         for side in (0..N).rev() {
             for &exit in exits_of(side) {
-                // Where the task doesn't exist yet, the move creates it. A move that both have is added once.
                 let agrees = |other: usize| {
-                    other == side
-                        || exit.to[other].is_none()
-                        || at[other].is_none()
-                        || other < side
-                            && exits_of(other)
-                                .iter()
-                                .any(|same| (same.to, same.via) == (exit.to, exit.via))
+                    let lacks_step = exit.to[other].is_none();
+                    // In a version where the task doesn't exist yet, the move creates it.
+                    let lacks_task = from[other].is_none();
+                    if other == side || lacks_step || lacks_task {
+                        return true;
+                    }
+                    // A move that both versions have is added only for the later version.
+                    other < side
+                        && exits_of(other)
+                            .iter()
+                            .any(|same| same.to == exit.to && same.via == exit.via)
                 };
                 if (0..N).all(agrees) {
                     exits.push(exit);

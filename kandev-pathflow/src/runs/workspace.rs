@@ -1,4 +1,10 @@
 //! The steps of a document's workflows, as places that a card can come from.
+//!
+//! A card that is sent from another workflow brings its sessions and their settings along, so the search tries the other
+//! workflows' steps too. Most of those steps do the same to a task as some other step, and [`Workspace`] leaves such
+//! repeats out.
+//!
+//! A *skipping move* is one that doesn't run its target's `on_enter`. A drag can stand in for every other move.
 
 use foldhash::HashMap;
 use kandev_acp_model::{Catalogue, Configuration};
@@ -6,7 +12,7 @@ use kandev_rules::{Demand, Earlier, Operation, Via, Workflow};
 
 use crate::decisions::{self, FamilyRules};
 
-/// A step in its workflow.
+/// A step, with what the search needs to know of its place in its workflow.
 #[derive(Debug, Clone)]
 pub(super) struct PlacedStep<'a> {
     pub(super) workflow: &'a Workflow,
@@ -72,19 +78,24 @@ impl<'a> Workspace<'a> {
         self.0.iter().filter(move |step| !std::ptr::eq(step.workflow, workflow))
     }
 
-    /// Keeps alike steps from two workflows, so that one is left whichever workflow asks. `None` for a lone workflow.
+    /// `None` for a lone workflow.
+    ///
+    /// Of steps that do the same to a task, one is kept from each of two workflows. Whichever workflow is analysed,
+    /// one of the two is then outside it.
     pub(crate) fn new(workflows: &'a [Workflow], catalogue: &'a Catalogue) -> Option<Self> {
         if workflows.len() < 2 {
             return None;
         }
         let mut kept = Vec::new();
+        // For each thing that a step can do to a task, the workflows from which such a step is kept.
         let mut owners_by_effect = HashMap::<_, Vec<usize>>::default();
         for (owner, workflow) in workflows.iter().enumerate() {
             let steps = placed_steps(workflow, &decisions::by_family(workflow, catalogue));
             let mut has_skipping_move = vec![false; steps.len()];
             for placed in &steps {
                 for &(to, _) in &placed.skipping_moves {
-                    (has_skipping_move[placed.index], has_skipping_move[to]) = (true, true);
+                    has_skipping_move[placed.index] = true;
+                    has_skipping_move[to] = true;
                 }
             }
             for placed in steps {
