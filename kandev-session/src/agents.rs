@@ -45,8 +45,13 @@ pub struct Launch {
 impl Launch {
     /// A launch with a new conversation.
     pub fn new(task_id: &str, session_id: &str, profile: AgentProfile) -> Self {
-        let (task_id, session_id) = (task_id.to_owned(), session_id.to_owned());
-        Self { task_id, session_id, profile, conversation: None, catalogue: None }
+        Self {
+            task_id: task_id.to_owned(),
+            session_id: session_id.to_owned(),
+            profile,
+            conversation: None,
+            catalogue: None,
+        }
     }
 
     /// Whether the profile's agent is the one with this name, in any spelling that the catalogue knows.

@@ -4,10 +4,13 @@ use kandev_acp_model::{Capabilities, Configuration, Field};
 
 use crate::{AgentError, Reason};
 
+/// What an exchange goes by in place of a list that may lag.
 pub(crate) struct Belief {
     /// The host's list, which may lag.
     pub(crate) list: Option<Capabilities>,
+    /// The known values when the exchange began.
     pub(crate) before: Configuration,
+    /// The known values after the calls so far.
     pub(crate) now: Configuration,
     /// The values that a switch of model must not change.
     staying: Configuration,
@@ -26,6 +29,7 @@ impl Belief {
         Self { list, before: known.clone(), now: known, staying, since_switch: None }
     }
 
+    /// Takes in the answer to one call. After a call for the model that may have worked, no option is known.
     pub(crate) fn hear(&mut self, field: &Field, value: &str, error: Option<&AgentError>) {
         match error {
             None => self.now.set(field.clone(), value),
@@ -42,7 +46,7 @@ impl Belief {
         }
     }
 
-    /// A switch of model may reset any option, and nothing would show which.
+    /// The options to send again after a switch of model. A switch may reset any option, and nothing would show which.
     pub(crate) fn to_send_again(&self) -> Vec<(Field, String)> {
         let Some(sent) = &self.since_switch else { return Vec::new() };
         let is_due = |(field, value): &(Field, &str)| {

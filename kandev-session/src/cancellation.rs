@@ -10,7 +10,14 @@ use event_listener::Event;
 /// Dropping an operation's future would lose what the agent has already applied; cancelling lets
 /// the operation store it and return.
 #[derive(Debug, Clone, Default)]
-pub struct Cancellation(Arc<(AtomicBool, Event)>);
+pub struct Cancellation(Arc<Flag>);
+
+#[derive(Debug, Default)]
+struct Flag {
+    is_raised: AtomicBool,
+    /// Wakes the operations that wait in [`Cancellation::race`].
+    raised: Event,
+}
 
 impl Cancellation {
     /// A flag that isn't raised.
@@ -20,20 +27,20 @@ impl Cancellation {
 
     /// Raises the flag, for good.
     pub fn cancel(&self) {
-        self.0.0.store(true, Ordering::SeqCst);
-        self.0.1.notify(usize::MAX);
+        self.0.is_raised.store(true, Ordering::SeqCst);
+        self.0.raised.notify(usize::MAX);
     }
 
     /// Whether the flag is raised.
     pub fn is_cancelled(&self) -> bool {
-        self.0.0.load(Ordering::SeqCst)
+        self.0.is_raised.load(Ordering::SeqCst)
     }
 
     /// The result of `work`, unless the flag is raised while it is still waiting.
     #[doc(hidden)]
     pub async fn race<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         let raised = async {
-            let listener = self.0.1.listen();
+            let listener = self.0.raised.listen();
             if !self.is_cancelled() {
                 listener.await;
             }

@@ -27,9 +27,9 @@ pub(crate) struct Tries {
     /// How the agent failed the policy at first.
     pub(crate) had: String,
     pub(crate) remedies: Vec<Remedy>,
-    /// Whether a list that lags has had something to catch up with.
+    /// Whether a remedy has sent a value that a lagging list has yet to show. The host will get an event for that.
     pub(crate) has_raised_events: bool,
-    /// Whether they have ended in a hold.
+    /// Whether the tries have ended in a hold.
     pub(crate) is_exhausted: bool,
 }
 
@@ -51,7 +51,7 @@ pub(crate) struct Situation<'a> {
     pub(crate) acknowledged: Option<Observed>,
     /// The model that has answered for the selected one. Both must pass.
     pub(crate) served_by: Option<&'a str>,
-    /// Whether the host's list may still catch up with that.
+    /// Whether the host's list may still catch up with what the agent has acknowledged.
     pub(crate) may_catch_up: bool,
     pub(crate) tried: &'a [Remedy],
     /// The models that this prompt has failed on.
@@ -63,19 +63,29 @@ pub(crate) enum Decision {
     Pass(Vec<Shortfall>),
     /// What the agent has acknowledged would pass, and no call can help the list to show it.
     Wait(Vec<Shortfall>),
+    /// The settings fail these requirements, and this remedy is the next to send.
     Try(Remedy, Vec<Shortfall>),
+    /// The settings fail these requirements, and no remedy is left.
     Hold(Vec<Shortfall>),
+}
+
+/// The requirements that some settings break.
+struct Shortfalls {
+    /// Those that hold a prompt.
+    failures: Vec<Shortfall>,
+    /// Those that only warn.
+    warnings: Vec<Shortfall>,
 }
 
 impl Situation<'_> {
     /// `sources` is called only for settings that fail. It gives `None` where nothing can be sent.
     pub(crate) fn decide(&self, sources: impl FnOnce() -> Option<Sources>) -> Decision {
-        let (mut failures, mut warnings) = self.shortfalls(&self.confirmed);
+        let Shortfalls { mut failures, mut warnings } = self.shortfalls(&self.confirmed);
         if let Some(acknowledged) = &self.acknowledged {
-            let (failures_if_taken, warnings_if_taken) = self.shortfalls(acknowledged);
-            warnings = warnings_if_taken;
-            if self.gate.takes_acknowledgements() || !failures_if_taken.is_empty() {
-                failures = failures_if_taken;
+            let if_taken = self.shortfalls(acknowledged);
+            warnings = if_taken.warnings;
+            if self.gate.takes_acknowledgements() || !if_taken.failures.is_empty() {
+                failures = if_taken.failures;
             } else if self.may_catch_up && !failures.is_empty() {
                 return Decision::Wait(failures);
             }
@@ -91,11 +101,12 @@ impl Situation<'_> {
         }
     }
 
-    /// Those that hold a prompt, and those that only warn.
-    fn shortfalls(&self, observed: &Observed) -> (Vec<Shortfall>, Vec<Shortfall>) {
+    fn shortfalls(&self, observed: &Observed) -> Shortfalls {
         let mut shortfalls = self.gate.shortfalls(observed, self.catalogue);
         let model = observed.runs_with.model.as_deref();
-        if let Some(served_by) = self.served_by.filter(|_| model == self.selected_model()) {
+        if let Some(served_by) = self.served_by
+            && model == self.selected_model()
+        {
             let mut as_served = observed.clone();
             as_served.runs_with.model = Some(served_by.to_owned());
             for shortfall in self.gate.shortfalls(&as_served, self.catalogue) {
@@ -120,19 +131,23 @@ impl Situation<'_> {
                 is_enforced: true,
             });
         }
-        shortfalls.into_iter().partition(|shortfall| shortfall.is_enforced)
+        let (failures, warnings) =
+            shortfalls.into_iter().partition(|shortfall| shortfall.is_enforced);
+        Shortfalls { failures, warnings }
     }
 
     fn selected_model(&self) -> Option<&str> {
         self.acknowledged.as_ref().unwrap_or(&self.confirmed).runs_with.model.as_deref()
     }
 
+    /// The policy's fallbacks that this prompt hasn't failed on.
     fn fallbacks(&self) -> Vec<&str> {
         let mut fallbacks = self.gate.fallbacks();
         fallbacks.retain(|model| !self.failed_on.iter().any(|failed| failed == model));
         fallbacks
     }
 
+    /// The remedies that could mend these failures, in the order to try them.
     fn remedies(&self, sources: &Sources, failures: &[Shortfall]) -> Vec<Remedy> {
         // No setting changes the agent, and the permission mode is never sent to meet a policy.
         if failures.iter().any(|failure| failure.what == "agent") {
@@ -143,7 +158,8 @@ impl Situation<'_> {
             if sources.rule.is_some() {
                 remedies.push(Remedy::Rule);
             }
-            // The rule's own try says all that there is to know of the model that it names.
+            // If the rule names a model, sending the rule again shows whether the agent takes it. The stored
+            // settings would add nothing.
             let rule_names_model = sources.rule.as_ref().is_some_and(|rule| rule.model.is_some());
             let has_wrong_model =
                 failures.iter().any(|failure| failure.what == "model" && failure.value.is_some());
@@ -170,7 +186,7 @@ impl Situation<'_> {
         let mut observed = self.acknowledged.as_ref().unwrap_or(&self.confirmed).clone();
         observed.runs_with.model = values.model.clone().or(observed.runs_with.model);
         observed.runs_with.config_options.extend(values.config_options.clone());
-        let (failures, _) = self.shortfalls(&observed);
+        let failures = self.shortfalls(&observed).failures;
         !values.is_empty()
             && failures.iter().all(|failure| failure.value.is_none() && failure.what != "mode")
     }

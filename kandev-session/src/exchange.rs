@@ -1,16 +1,34 @@
-//! Sends fields to an agent one by one, and judges each by the agent's last word.
+//! Sends fields to an agent one by one, and keeps track of what the agent says.
+//!
+//! An [`Exchange`] is all the calls of one operation. A *field* is the model or one option, and each has one [`Attempt`],
+//! which may take more than one call. The agent's *list* is its options, with their choices and present values. A reply
+//! may bring a new list, or be a bare acknowledgement.
+//!
+//! This file decides which calls to make. `judge` then says what became of each field, by the agent's last word.
 
-use kandev_acp_model::{Capabilities, Configuration, Field, SelectOption};
+mod judge;
+
+use kandev_acp_model::{Capabilities, Configuration, Field};
 
 use crate::belief::Belief;
-use crate::standing::{Call, Standing};
-use crate::{Agent, AgentError, Cancellation, FieldOutcome, OptionList, Reason, Status};
+use crate::standing::Standing;
+use crate::{Agent, AgentError, Cancellation, OptionList, Reason};
 
 /// One silent call may be that field's fault; after this many in a row, it is the agent's.
 const MOST_TIMEOUTS_IN_A_ROW: usize = 2;
 /// Once, and once more if a later field has undone it.
 const MOST_CALLS_OF_A_FIELD: usize = 2;
 
+/// Why a field is sent.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Naming {
+    /// The operation asks for it.
+    Named,
+    /// The operation doesn't, but a call may have changed it, so it is set back.
+    Unnamed,
+}
+
+/// One field to set, and how its last call went.
 struct Attempt {
     field: Field,
     value: String,
@@ -20,7 +38,7 @@ struct Attempt {
     /// How many lists had come in replies before this call, if it was made.
     lists_before: Option<usize>,
     calls: usize,
-    /// Whether the older call may be tried for a model that the list lacks.
+    /// Whether [`Agent::set_unlisted_model`] may be tried for a model that the list lacks.
     may_be_unlisted: bool,
     /// The model once the call was answered.
     model_after: Option<String>,
@@ -29,22 +47,32 @@ struct Attempt {
 }
 
 impl Attempt {
+    fn was_sent(&self) -> bool {
+        self.lists_before.is_some()
+    }
+
+    /// Whether the field was not sent because the list lacks it, or its value.
     fn is_unlisted(&self) -> bool {
         matches!(self.result, Err(Reason::FieldNotOffered | Reason::ValueNotOffered))
     }
 }
 
+/// The calls of one operation.
 pub(crate) struct Exchange<'a, A> {
     agent: &'a A,
     cancellation: Option<&'a Cancellation>,
+    /// The agent's list when the exchange began.
     before: Option<Capabilities>,
+    /// The agent's list as it is now, as far as that is known.
     latest: Option<Capabilities>,
-    lists: usize,
+    /// How many new lists have come since the exchange began.
+    lists_heard: usize,
     /// The model that the session started on, which the agent can run whether it lists it or not.
     pub(crate) first_model: Option<String>,
-    /// True only for a profile.
+    /// True only while a profile is applied.
     pub(crate) may_set_permissions: bool,
     timeouts_in_a_row: usize,
+    /// Whether no more calls are made, since the agent is gone, unavailable or silent, or a call was cancelled.
     has_stopped: bool,
     /// Why the agent couldn't even be asked for its list; the first field is given this reason.
     opening_failure: Option<Reason>,
@@ -69,7 +97,7 @@ impl<'a, A: Agent> Exchange<'a, A> {
             cancellation,
             latest: before.clone(),
             before,
-            lists: 0,
+            lists_heard: 0,
             first_model: None,
             may_set_permissions: false,
             timeouts_in_a_row: 0,
@@ -85,13 +113,14 @@ impl<'a, A: Agent> Exchange<'a, A> {
         let known = standing.known.clone().unwrap_or_default();
         self.belief = Some(Belief::new(self.before.clone(), known, overrides));
         if !self.before.as_ref().is_some_and(|list| standing.is_shown_by(list)) {
-            (self.before, self.latest) = (None, None);
+            self.before = None;
+            self.latest = None;
         }
     }
 
     /// The belief, unless a list shows what the agent had when the exchange began.
     fn belief_alone(&self) -> Option<&Belief> {
-        self.belief.as_ref().filter(|_| self.before.is_none())
+        if self.before.is_none() { self.belief.as_ref() } else { None }
     }
 
     /// The agent's list, unless it is known to be out of date.
@@ -99,43 +128,53 @@ impl<'a, A: Agent> Exchange<'a, A> {
         self.latest.as_ref().filter(|list| !list.is_outdated())
     }
 
-    /// One option, such as a provider, can change which models and options are on offer, and move the
-    /// model. So fields that a list lacked, or that such a move undid, get further turns.
+    /// Sends each field of `target`, the model first.
+    ///
+    /// One option, such as a provider, can change which models and options are on offer, and move the model. So
+    /// while new lists come, each field that a list lacked, or that such a move undid, is tried again.
     pub(crate) async fn send(&mut self, target: &Configuration) {
-        let mut lists = self.lists;
+        let mut lists_handled = self.lists_heard;
         for (field, value) in target.fields().collect::<Vec<_>>() {
-            self.add(field, value.to_owned(), true).await;
+            self.send_field(field, value.to_owned(), Naming::Named).await;
         }
-        while std::mem::replace(&mut lists, self.lists) < self.lists {
+        while lists_handled < self.lists_heard {
+            lists_handled = self.lists_heard;
             for index in 0..self.attempts.len() {
                 if self.is_due_again(&self.attempts[index]) {
                     self.attempt(index).await;
                 }
             }
         }
-        // The older call comes last, as it may change the user's own settings.
-        let is_first_model = |attempt: &Attempt| {
-            attempt.field == Field::Model
-                && attempt.is_unlisted()
-                && Some(&attempt.value) == self.first_model.as_ref()
-                && self.shown(&attempt.field) != Some(&attempt.value)
-        };
-        if self.attempts.first().is_some_and(is_first_model) {
+        // `set_unlisted_model` is the last resort, as it may change the user's own settings.
+        if self.attempts.first().is_some_and(|attempt| self.wants_unlisted_first_model(attempt)) {
             self.attempts[0].may_be_unlisted = true;
             self.attempt(0).await;
-            for index in 1..if self.attempts[0].result.is_ok() { self.attempts.len() } else { 0 } {
-                self.attempt(index).await;
+            if self.attempts[0].result.is_ok() {
+                // The options were tried under another model.
+                for index in 1..self.attempts.len() {
+                    self.attempt(index).await;
+                }
             }
         }
     }
 
-    /// A list without models says nothing of one that the older call has set.
+    /// Whether an attempt is to return to the model that the session started on, which the agent doesn't list.
+    fn wants_unlisted_first_model(&self, attempt: &Attempt) -> bool {
+        attempt.field == Field::Model
+            && attempt.is_unlisted()
+            && Some(&attempt.value) == self.first_model.as_ref()
+            && self.shown(&attempt.field) != Some(&attempt.value)
+    }
+
+    /// Whether a list has come since an attempt's call. A list without models doesn't count for the model, since it
+    /// says nothing of a model that `set_unlisted_model` has set.
     fn has_list_since(&self, attempt: &Attempt) -> bool {
-        attempt.lists_before.is_some_and(|lists| lists < self.lists)
+        attempt.lists_before.is_some_and(|lists| lists < self.lists_heard)
             && self.latest.is_some()
             && (attempt.field != Field::Model || self.shown(&Field::Model).is_some())
     }
 
+    /// Whether the list now has room for a field that it lacked before, or that a change of model has undone.
     fn is_due_again(&self, attempt: &Attempt) -> bool {
         let Attempt { field, value, .. } = attempt;
         let is_undone = attempt.result.is_ok()
@@ -147,49 +186,58 @@ impl<'a, A: Agent> Exchange<'a, A> {
             && self.latest.as_ref().is_some_and(|list| !list.rules_out(field, value))
     }
 
-    /// Sets back each field that changed although it wasn't sent. After a switch of model that no list
-    /// followed, that may be any, so those that somebody chose are sent again.
+    /// Sets back each field that has changed although it wasn't sent.
+    ///
+    /// After a switch of model that no list followed, any option may have changed. So the `overrides` that were in
+    /// effect are sent again.
     pub(crate) async fn set_back(&mut self, overrides: &Configuration) {
         if let Some(belief) = self.belief_alone() {
             for (field, value) in belief.to_send_again() {
                 if !self.is_reserved(&field) && self.shown(&field) != Some(&value) {
-                    self.add(field, value, false).await;
+                    self.send_field(field, value, Naming::Unnamed).await;
                 }
             }
             return;
         }
-        let first = self.previous(&Field::Model);
+        let previous_model = self.previous(&Field::Model);
         let has_switched = self.attempts.iter().any(|attempt| {
             attempt.field == Field::Model
                 && attempt.result.is_ok()
-                && Some(&attempt.value) != first.as_ref()
+                && Some(&attempt.value) != previous_model.as_ref()
         });
-        if let Some(model) =
-            first.filter(|first| self.shown(&Field::Model).is_some_and(|now| now != first))
+        if let Some(model) = previous_model
+            && self.shown(&Field::Model).is_some_and(|now| now != model)
             && self.attempts.iter().all(|attempt| attempt.field != Field::Model)
         {
-            self.add(Field::Model, model, false).await;
+            self.send_field(Field::Model, model, Naming::Unnamed).await;
         }
-        let mut fields = self.changed_options();
-        if has_switched && self.latest.as_ref().is_some_and(Capabilities::is_outdated) {
-            let is_in_effect = |(field, value): &(Field, &str)| {
-                *field != Field::Model && self.previous(field).as_deref() == Some(value)
-            };
-            let chosen = overrides.fields().filter(is_in_effect);
-            fields = chosen.map(|(field, value)| (field, value.to_owned())).collect();
-        }
+        let is_list_outdated = self.latest.as_ref().is_some_and(Capabilities::is_outdated);
+        let mut fields = if has_switched && is_list_outdated {
+            self.options_that_were_in_effect(overrides)
+        } else {
+            self.changed_options()
+        };
         let was_sent = |field: &Field| {
-            self.attempts
-                .iter()
-                .any(|attempt| attempt.field == *field && attempt.lists_before.is_some())
+            self.attempts.iter().any(|attempt| attempt.field == *field && attempt.was_sent())
         };
         fields.retain(|(field, _)| !was_sent(field) && !self.is_reserved(field));
         for (field, value) in fields {
-            self.add(field, value, false).await;
+            self.send_field(field, value, Naming::Unnamed).await;
         }
     }
 
-    /// The options whose value differs from the one at the start, with that value, by id.
+    /// The options of `overrides` that the agent had when the exchange began.
+    fn options_that_were_in_effect(&self, overrides: &Configuration) -> Vec<(Field, String)> {
+        let mut options = Vec::new();
+        for (field, value) in overrides.fields() {
+            if field != Field::Model && self.previous(&field).as_deref() == Some(value) {
+                options.push((field, value.to_owned()));
+            }
+        }
+        options
+    }
+
+    /// The options that have changed since the exchange began, each with its old value, sorted by id.
     fn changed_options(&self) -> Vec<(Field, String)> {
         let (Some(before), Some(latest)) = (&self.before, &self.latest) else {
             return Vec::new();
@@ -205,6 +253,7 @@ impl<'a, A: Agent> Exchange<'a, A> {
         changed
     }
 
+    /// Whether a field must not be sent, as an option that stands for permissions or the model.
     fn is_reserved(&self, field: &Field) -> bool {
         let reserves = |list: &Capabilities| {
             let is_permitted = self.may_set_permissions
@@ -213,16 +262,18 @@ impl<'a, A: Agent> Exchange<'a, A> {
                     .is_some_and(|option| option.is_permission() && !option.is_mode());
             list.is_reserved(field) && !is_permitted
         };
-        // What kind of option an id names doesn't go stale.
-        let stale = self.belief.iter().flat_map(|belief| &belief.list);
-        field.is_reserved()
-            || [&self.before, &self.latest].into_iter().flatten().chain(stale).any(reserves)
+        // Even a list that lags is right about what kind of option an id names.
+        let lagging = self.belief.as_ref().and_then(|belief| belief.list.as_ref());
+        let lists = [self.before.as_ref(), self.latest.as_ref(), lagging];
+        field.is_reserved() || lists.into_iter().flatten().any(reserves)
     }
 
+    /// A field's value in the latest list.
     fn shown(&self, field: &Field) -> Option<&str> {
         self.latest.as_ref()?.value(field)
     }
 
+    /// Why a field should not be sent now, if there is a reason.
     fn objection(&mut self, field: &Field, value: &str) -> Option<Reason> {
         if self.is_reserved(field) {
             return Some(Reason::Reserved);
@@ -231,29 +282,35 @@ impl<'a, A: Agent> Exchange<'a, A> {
         if self.has_stopped || self.cancellation.is_some_and(Cancellation::is_cancelled) {
             return Some(self.opening_failure.take().unwrap_or(Reason::NotSent));
         }
+        let list = self.latest.as_ref()?;
+        if !list.rules_out(field, value) {
+            return None;
+        }
+        // After a call for the model that got no clear answer, the list may be the wrong model's too.
         let is_model_unknown = self.attempts.first().is_some_and(|first| {
             first.field == Field::Model
-                && first.lists_before == Some(self.lists)
+                && first.lists_before == Some(self.lists_heard)
                 && first.result.as_ref().is_err_and(Reason::leaves_value_unknown)
         });
-        let list = self.latest.as_ref().filter(|list| list.rules_out(field, value))?;
-        Some(match list.get(field) {
-            _ if is_model_unknown => Reason::NotSent,
-            Some(_) => Reason::ValueNotOffered,
-            None => Reason::FieldNotOffered,
-        })
+        if is_model_unknown {
+            Some(Reason::NotSent)
+        } else if list.get(field).is_some() {
+            Some(Reason::ValueNotOffered)
+        } else {
+            Some(Reason::FieldNotOffered)
+        }
     }
 
-    async fn add(&mut self, field: Field, value: String, is_named: bool) {
-        let (result, models) =
-            (Err(Reason::NotSent), self.latest.as_ref().and_then(Capabilities::model));
+    /// Adds an attempt for a field, and makes it.
+    async fn send_field(&mut self, field: Field, value: String, naming: Naming) {
+        let models = self.latest.as_ref().and_then(Capabilities::model);
         let may_be_unlisted =
             field == Field::Model && models.is_none_or(|models| models.choices.is_empty());
         self.attempts.push(Attempt {
             field,
             value,
-            is_named,
-            result,
+            is_named: naming == Naming::Named,
+            result: Err(Reason::NotSent),
             lists_before: None,
             calls: 0,
             may_be_unlisted,
@@ -263,10 +320,12 @@ impl<'a, A: Agent> Exchange<'a, A> {
         self.attempt(self.attempts.len() - 1).await;
     }
 
+    /// Makes the call of the attempt with this index, unless there is an objection, and notes the result.
     async fn attempt(&mut self, index: usize) {
-        let (field, value) =
-            (self.attempts[index].field.clone(), self.attempts[index].value.clone());
-        let (objection, lists_before) = (self.objection(&field, &value), self.lists);
+        let field = self.attempts[index].field.clone();
+        let value = self.attempts[index].value.clone();
+        let objection = self.objection(&field, &value);
+        let lists_before = self.lists_heard;
         self.attempts[index].offered = self.offered(&field, objection.as_ref());
         let reply = match &objection {
             None => self.cancellable(async { Some(self.agent.set(&field, &value).await) }).await,
@@ -278,13 +337,19 @@ impl<'a, A: Agent> Exchange<'a, A> {
             Some(_) => None,
         };
         let Some(reply) = reply else {
-            return self.attempts[index].result = objection.map_or(Ok(()), Err);
+            self.attempts[index].result = match objection {
+                Some(reason) => Err(reason),
+                None => Ok(()),
+            };
+            return;
         };
         let result = self.hear(&field, &value, reply).await.map_err(Reason::from);
         let model_after = self.shown(&Field::Model).map(str::to_owned);
         let attempt = &mut self.attempts[index];
-        (attempt.result, attempt.model_after) = (result, model_after);
-        (attempt.lists_before, attempt.calls) = (Some(lists_before), attempt.calls + 1);
+        attempt.result = result;
+        attempt.model_after = model_after;
+        attempt.lists_before = Some(lists_before);
+        attempt.calls += 1;
     }
 
     async fn cancellable(
@@ -299,6 +364,7 @@ impl<'a, A: Agent> Exchange<'a, A> {
         }
     }
 
+    /// Takes in the reply to a call, and returns its error if it is one.
     async fn hear(
         &mut self,
         field: &Field,
@@ -319,129 +385,62 @@ impl<'a, A: Agent> Exchange<'a, A> {
         }
         if let Some(list) = reply?.filter(|list| !list.options().is_empty()) {
             self.latest = Some(list);
-            self.lists += 1;
+            self.lists_heard += 1;
             return Ok(());
         }
         if self.belief.is_some() {
-            (self.before, self.latest) = (None, None);
+            self.before = None;
+            self.latest = None;
             return Ok(());
         }
-        // An update may have reached the transport instead. The old value may only mean that none has.
-        let known = self.agent.capabilities().await.ok().flatten();
-        let shown = known.as_ref().and_then(|list| list.value(field));
+        // The reply has no list, but an update with one may have reached the transport.
+        let transport_list = self.agent.capabilities().await.ok().flatten();
+        self.hear_acknowledgement(field, value, transport_list);
+        Ok(())
+    }
+
+    /// After a bare acknowledgement, takes the transport's list if that has news, and otherwise keeps the latest list.
+    fn hear_acknowledgement(
+        &mut self,
+        field: &Field,
+        value: &str,
+        transport_list: Option<Capabilities>,
+    ) {
+        let shown = transport_list.as_ref().and_then(|list| list.value(field));
         let old = self.latest.as_ref().and_then(|list| list.value(field));
-        let is_contradicted = shown.is_some() && shown != Some(value) && shown != old;
+        let shows_value = shown == Some(value);
+        // The old value is no contradiction: it may only mean that no update has come yet.
+        let is_contradicted = shown.is_some() && !shows_value && shown != old;
         let is_switch = *field == Field::Model && old != Some(value);
         // A transport may write the value into its old list, which then says nothing new.
-        let written = self
-            .latest
-            .as_ref()
-            .filter(|_| shown == Some(value))
-            .map(|list| list.with_value(field, value));
-        let has_news = shown == Some(value)
-            && known.as_ref().map(Capabilities::options)
-                != written.as_ref().map(Capabilities::options);
+        let old_list_with_value = match &self.latest {
+            Some(list) if shows_value => Some(list.with_value(field, value)),
+            _ => None,
+        };
+        let has_news = shows_value
+            && transport_list.as_ref().map(Capabilities::options)
+                != old_list_with_value.as_ref().map(Capabilities::options);
         if is_contradicted || has_news {
-            self.lists += usize::from(is_contradicted || old.is_some());
-            self.latest = known;
+            if is_contradicted || old.is_some() {
+                self.lists_heard += 1;
+            }
+            self.latest = transport_list;
         } else {
-            let list = written.or(self.latest.take());
+            let list = old_list_with_value.or(self.latest.take());
             self.latest = if is_switch { list.map(Capabilities::outdated) } else { list };
         }
-        Ok(())
     }
 
     /// A field's value when the exchange began.
     pub(crate) fn previous(&self, field: &Field) -> Option<String> {
-        let believed = || self.belief.as_ref()?.before.get(field);
-        self.before.as_ref().map_or_else(believed, |list| list.value(field)).map(str::to_owned)
-    }
-
-    fn judge(&self, attempt: &Attempt) -> FieldOutcome {
-        let believed = || self.belief.as_ref()?.now.get(&attempt.field);
-        let shown = self.shown(&attempt.field).or_else(believed);
-        let has_list_since = self.has_list_since(attempt);
-        let is_confirmed = has_list_since && shown == Some(&attempt.value);
-        let (status, in_effect) = match &attempt.result {
-            // Sent where there was no list, and only its reply has shown what it is.
-            Ok(()) if self.is_reserved(&attempt.field) => {
-                (Status::Failed(Reason::ModeChanged), shown)
-            }
-            Ok(()) if is_confirmed => (Status::Applied, shown),
-            Err(Reason::ValueNotOffered) if shown == Some(&attempt.value) => {
-                (Status::Applied, shown)
-            }
-            Ok(()) if has_list_since => (Status::Failed(Reason::NotInEffect), shown),
-            Ok(()) => (Status::Unconfirmed, Some(attempt.value.as_str())),
-            Err(reason) if reason.leaves_value_unknown() && is_confirmed => {
-                (Status::Applied, shown)
-            }
-            Err(reason) if reason.leaves_value_unknown() => (Status::Failed(reason.clone()), None),
-            Err(reason) => (Status::Failed(reason.clone()), shown),
+        let value = match &self.before {
+            Some(list) => list.value(field),
+            None => self.belief.as_ref()?.before.get(field),
         };
-        FieldOutcome {
-            field: attempt.field.clone(),
-            requested: Some(attempt.value.clone()),
-            previous: self.previous(&attempt.field),
-            in_effect: in_effect.map(str::to_owned),
-            offered: match (&self.latest, status.reason()) {
-                (None, Some(_)) if attempt.is_unlisted() => attempt.offered.clone(),
-                (_, reason) => self.offered(&attempt.field, reason),
-            },
-            status,
-        }
+        value.map(str::to_owned)
     }
 
-    /// An unnamed field that could not be set back, where no list shows what it was before.
-    fn judge_set_back(&self, attempt: &Attempt) -> FieldOutcome {
-        let judged = FieldOutcome { requested: None, offered: Vec::new(), ..self.judge(attempt) };
-        match attempt.result {
-            Err(Reason::ValueNotOffered) => {
-                FieldOutcome { status: Status::Failed(Reason::Reset), ..judged }
-            }
-            Err(Reason::FieldNotOffered) => {
-                FieldOutcome { status: Status::Failed(Reason::Vanished), ..judged }
-            }
-            _ => judged,
-        }
-    }
-
-    /// Brings the record of what the agent runs with up to date with these calls.
-    pub(crate) fn settle(&self, standing: &mut Standing) {
-        let sent = self.attempts.iter().filter(|attempt| attempt.lists_before.is_some());
-        let may_have_switched = sent.clone().any(|attempt| {
-            attempt.field == Field::Model
-                && attempt.result.as_ref().err().is_none_or(Reason::leaves_value_unknown)
-                && standing.model() != Some(&attempt.value)
-        });
-        match (self.current_list(), &self.belief) {
-            (Some(list), _) => standing.take_list(list, self.lists > 0),
-            (None, Some(belief)) => standing.known = Some(belief.now.clone()),
-            (None, None) if may_have_switched => standing.forget_options(self.latest.as_ref()),
-            (None, None) => {}
-        }
-        standing.doubts_model &= self.lists == 0;
-        for attempt in sent {
-            let is_listed = self.has_list_since(attempt);
-            let call = match &attempt.result {
-                _ if is_listed && self.shown(&attempt.field) == Some(&attempt.value) => {
-                    Call::Confirmed
-                }
-                Ok(()) if is_listed => Call::Contradicted(self.shown(&attempt.field)),
-                Ok(()) => Call::Acknowledged,
-                Err(reason) if reason.leaves_value_unknown() => Call::Unanswered,
-                Err(_) => {
-                    let is_other_model =
-                        attempt.field == Field::Model && standing.model() != Some(&attempt.value);
-                    standing.doubts_model |= is_other_model && !is_listed;
-                    continue;
-                }
-            };
-            standing.doubts_model &= attempt.field != Field::Model;
-            standing.take_call(&attempt.field, &attempt.value, call);
-        }
-    }
-
+    /// What the list offers in place of a value or an option that it lacks.
     fn offered(&self, field: &Field, reason: Option<&Reason>) -> Vec<String> {
         let (Some(list), Some(reason)) = (&self.latest, reason) else { return Vec::new() };
         match (reason, list.get(field)) {
@@ -454,61 +453,5 @@ impl<'a, A: Agent> Exchange<'a, A> {
             }
             _ => Vec::new(),
         }
-    }
-
-    /// Every named field, then every other field that didn't keep its value.
-    pub(crate) fn finish(&self) -> Vec<FieldOutcome> {
-        let named = self.attempts.iter().filter(|attempt| attempt.is_named);
-        let mut fields: Vec<FieldOutcome> = named.map(|attempt| self.judge(attempt)).collect();
-        if self.belief_alone().is_some() {
-            for attempt in self.attempts.iter().filter(|attempt| attempt.result.is_err()) {
-                if fields.iter().all(|named| named.field != attempt.field) {
-                    fields.push(self.judge_set_back(attempt));
-                }
-            }
-        }
-        let (Some(before), Some(latest)) = (&self.before, &self.latest) else {
-            return fields;
-        };
-        let model =
-            (before.value(&Field::Model) != latest.value(&Field::Model)).then_some(Field::Model);
-        let is_refused = |attempt: &&Attempt| {
-            !attempt.is_named && attempt.result.is_err() && latest.is_outdated()
-        };
-        let mut others: Vec<Field> =
-            self.changed_options().into_iter().map(|(field, _)| field).collect();
-        others.extend(
-            model.into_iter().chain(
-                self.attempts.iter().filter(is_refused).map(|attempt| attempt.field.clone()),
-            ),
-        );
-        others.sort();
-        others.dedup();
-        for field in others {
-            let is_permission = before.get(&field).is_some_and(SelectOption::is_permission);
-            let attempt = self.attempts.iter().find(|attempt| attempt.field == field);
-            let shown = latest.value(&field).map(str::to_owned);
-            let (reason, in_effect) =
-                match attempt.map(|attempt| (attempt.is_named, self.judge(attempt).status)) {
-                    _ if is_permission && shown.is_some() => (Reason::ModeChanged, shown),
-                    Some((true, _) | (_, Status::Unconfirmed)) => continue,
-                    Some((_, Status::Failed(reason)))
-                        if reason.leaves_value_unknown() || latest.is_outdated() =>
-                    {
-                        (reason, None)
-                    }
-                    _ if shown.is_none() => (Reason::Vanished, None),
-                    _ => (Reason::Reset, shown),
-                };
-            fields.push(FieldOutcome {
-                previous: self.previous(&field),
-                field,
-                requested: None,
-                in_effect,
-                offered: Vec::new(),
-                status: Status::Failed(reason),
-            });
-        }
-        fields
     }
 }

@@ -30,8 +30,8 @@ impl Meter {
         }
     }
 
-    /// Takes a total that was reported outside any turn. Where the last one is sure, such growth goes
-    /// to the next turn, so that the shares add up.
+    /// Takes a total that was reported outside any turn. The total is ignored if the meter is already sure of
+    /// its count: the growth then goes to the next turn, so that the shares add up.
     pub(crate) fn calibrate(&mut self, total: Cost) {
         if matches!(self, Self::Reopened(_) | Self::Unknown) {
             *self = Self::At(total);
@@ -47,9 +47,11 @@ impl Meter {
             Self::Reopened(last) if last != total => last,
             Self::Reopened(_) | Self::Unknown => return None,
         };
+        if last.currency() != total.currency() {
+            return None;
+        }
         // A total falls only by starting again.
         let counted = if total.amount() < last.amount() { 0.0 } else { last.amount() };
         Cost::new(total.amount() - counted, total.currency())
-            .filter(|_| last.currency() == total.currency())
     }
 }

@@ -227,6 +227,7 @@ fn is_default<T: Default + PartialEq>(note: &T) -> bool {
     *note == T::default()
 }
 
+/// A note that is one JSON value without parts is stored as it is.
 mod plain {
     use super::{DeserializeOwned, Serialize, Value};
 

@@ -77,16 +77,11 @@ pub fn find_original(sessions: &[SessionRecord]) -> Original<'_> {
         (None, _) => {}
     }
     let candidates = sessions.iter().filter(|session| !session.is_workflow_switch);
-    match candidates
-        .clone()
-        .min_by_key(|session| (session.started_at.is_none(), session.started_at))
-    {
-        None => Original::NoCandidate,
-        Some(first)
-            if candidates.filter(|other| other.started_at == first.started_at).count() > 1 =>
-        {
-            Original::Tied
-        }
-        Some(first) => Original::Earliest(first),
-    }
+    // A session without a start time comes last.
+    let earliest =
+        candidates.clone().min_by_key(|session| (session.started_at.is_none(), session.started_at));
+    let Some(earliest) = earliest else { return Original::NoCandidate };
+    let is_tied =
+        candidates.filter(|session| session.started_at == earliest.started_at).count() > 1;
+    if is_tied { Original::Tied } else { Original::Earliest(earliest) }
 }

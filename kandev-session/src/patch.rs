@@ -100,8 +100,9 @@ impl Patch {
     }
 
     pub(crate) fn changes_metadata(&self) -> bool {
-        let has_more = self.mode.is_some() || self.conversation.is_some() || !self.notes.is_empty();
-        has_more || !self.fields.is_empty()
+        let changes_other_keys =
+            self.mode.is_some() || self.conversation.is_some() || !self.notes.is_empty();
+        changes_other_keys || !self.fields.is_empty()
     }
 
     /// Each change to a layer's model or options; `None` removes the field. A patch may have other keys too.
@@ -164,18 +165,22 @@ fn holder<'a>(metadata: &'a mut Value, layer: Layer, field: &Field) -> &'a mut M
     }
 }
 
-/// As in a merge patch, whatever isn't a map becomes one.
+/// The map under a key. As in a merge patch, whatever is there and isn't a map becomes one.
 fn child<'a>(map: &'a mut Map<String, Value>, key: &str) -> &'a mut Map<String, Value> {
     object(map.entry(key).or_insert(Value::Null))
 }
 
+/// Sets a key, and copies its name only if the key is new.
 fn put(map: &mut Map<String, Value>, key: &str, value: Value) {
     match map.get_mut(key) {
         Some(old) => *old = value,
-        None => _ = map.insert(key.to_owned(), value),
+        None => {
+            map.insert(key.to_owned(), value);
+        }
     }
 }
 
+/// The value as a map. Any other value is replaced by an empty map first.
 fn object(value: &mut Value) -> &mut Map<String, Value> {
     match value {
         Value::Object(map) => map,

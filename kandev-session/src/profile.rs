@@ -22,7 +22,10 @@ impl AgentProfile {
     /// The profile that an export describes.
     #[doc(hidden)]
     pub fn described(descriptor: &Descriptor, catalogue: &Catalogue) -> Self {
-        let text = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
+        let text = |text: &str| {
+            let text = text.trim();
+            if text.is_empty() { None } else { Some(text.to_owned()) }
+        };
         Self {
             id: None,
             family: text(catalogue.family_id(&descriptor.agent_name)),
@@ -37,8 +40,9 @@ impl AgentProfile {
         match (&self.id, &other.id) {
             (Some(id), Some(other_id)) => id == other_id,
             _ => {
-                (&self.family, &self.mode, &self.values)
-                    == (&other.family, &other.mode, &other.values)
+                self.family == other.family
+                    && self.mode == other.mode
+                    && self.values == other.values
             }
         }
     }

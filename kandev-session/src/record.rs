@@ -96,14 +96,14 @@ impl SessionRecord {
             return Err(StoreError::Unreadable { session_id: id.to_owned(), cause });
         }
         let mut layers = Layers::default();
-        layers.profile = lenient(profile_snapshot, "config_options");
+        layers.profile = read_layer(profile_snapshot, "config_options");
         if layers.profile.config_options.is_empty() {
-            layers.profile = lenient(profile_snapshot, "configOptions");
+            layers.profile = read_layer(profile_snapshot, "configOptions");
         }
-        let (runtime, overrides) =
-            (&metadata[Layer::Runtime.key()], &metadata[Layer::Overrides.key()]);
-        layers.runtime = lenient(runtime, "config_options");
-        layers.overrides = lenient(overrides, "config_options");
+        let runtime = &metadata[Layer::Runtime.key()];
+        let overrides = &metadata[Layer::Overrides.key()];
+        layers.runtime = read_layer(runtime, "config_options");
+        layers.overrides = read_layer(overrides, "config_options");
         Ok(Self {
             id: id.to_owned(),
             started_at: None,
@@ -127,12 +127,13 @@ impl SessionRecord {
                 .or_else(|| text(&metadata["session_mode"]))
                 .or_else(|| text(&runtime["mode"])),
             conversation: text(&metadata[CONVERSATION_KEY]),
-            snapshot: strict(&metadata[SNAPSHOT_KEY]),
+            snapshot: read_snapshot(&metadata[SNAPSHOT_KEY]),
             layers,
         })
     }
 
-    /// A snapshot is written once, so defaults that were learnt later are kept beside it.
+    /// Adds the defaults that were learnt later to the snapshot in memory. The store keeps them in a note, since a
+    /// snapshot is written once.
     pub(crate) fn complete_snapshot(&mut self) {
         if let (Some(snapshot), Some(Defaults::Learnt(defaults))) =
             (&mut self.snapshot, &self.pending.defaults)
@@ -178,10 +179,14 @@ impl SessionRecord {
     pub fn profile(&self) -> AgentProfile {
         let mut values = self.layers.profile.clone();
         if let Some(model) = &self.place.profile_model {
-            values.model = Some(model.clone()).filter(|model| !model.is_empty());
+            values.model = if model.is_empty() { None } else { Some(model.clone()) };
         }
-        let (id, mode) = (self.profile_id.clone(), self.profile_mode.clone());
-        AgentProfile { id, family: self.agent_name.clone(), mode, values }
+        AgentProfile {
+            id: self.profile_id.clone(),
+            family: self.agent_name.clone(),
+            mode: self.profile_mode.clone(),
+            values,
+        }
     }
 
     /// The model that it runs on where none is stored: the snapshot's, else its profile's.
@@ -233,7 +238,9 @@ impl SessionRecord {
             };
             match value {
                 Some(value) => stored.set(field.clone(), value),
-                None => drop(stored.remove(field)),
+                None => {
+                    stored.remove(field);
+                }
             }
         }
     }
@@ -252,10 +259,10 @@ impl SessionRecord {
     /// option that only repeats which agent it is.
     pub fn effective(&self) -> Configuration {
         let mut effective = self.layers.effective();
-        let is_own = |value: &String| {
-            [&self.agent_id, &self.agent_name].into_iter().flatten().any(|name| name == value)
+        let names_this_agent = |value: &String| {
+            self.agent_id.as_ref() == Some(value) || self.agent_name.as_ref() == Some(value)
         };
-        effective.config_options.retain(|id, value| id != "agent" || !is_own(value));
+        effective.config_options.retain(|id, value| id != "agent" || !names_this_agent(value));
         effective
     }
 }
@@ -264,8 +271,8 @@ fn text(value: &Value) -> Option<String> {
     value.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
 }
 
-/// Drops each value that is empty or not a string.
-fn lenient(layer: &Value, options_key: &str) -> Configuration {
+/// Reads a layer's model and options, and drops each value that is empty or not a string.
+fn read_layer(layer: &Value, options_key: &str) -> Configuration {
     let model = text(&layer["model"]).map(|model| (Field::Model, model));
     model.into_iter().chain(options(&layer[options_key])).collect()
 }
@@ -275,12 +282,17 @@ fn options(by_id: &Value) -> impl Iterator<Item = (Field, String)> {
     entries.filter_map(|(id, value)| Some((Field::option(id), text(value)?)))
 }
 
-/// One wrongly typed value makes the whole snapshot untrustworthy.
-fn strict(snapshot: &Value) -> Option<Configuration> {
+/// Reads the snapshot; `None` if it is empty. One wrongly typed value makes the whole snapshot untrustworthy, and
+/// gives `None` too.
+fn read_snapshot(snapshot: &Value) -> Option<Configuration> {
     let mut configuration = Configuration::new();
-    let (model, options) = (&snapshot["model"], &snapshot["config_options"]);
+    let model = &snapshot["model"];
+    let options = &snapshot["config_options"];
     if !model.is_null() {
-        configuration.model = Some(model.as_str()?.to_owned()).filter(|model| !model.is_empty());
+        let model = model.as_str()?;
+        if !model.is_empty() {
+            configuration.model = Some(model.to_owned());
+        }
     }
     if !options.is_null() {
         for (id, value) in options.as_object()? {

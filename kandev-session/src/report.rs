@@ -27,13 +27,12 @@ pub(crate) struct Report<'a> {
 impl<'a> Report<'a> {
     /// A report on an operation that has tried nothing yet.
     pub(crate) fn new(task_id: &'a str, session_id: &str, step: Option<&'a Step>) -> Self {
-        let (session_id, effect) = (session_id.to_owned(), Effect::Skipped);
         Self {
             task_id,
-            session_id,
+            session_id: session_id.to_owned(),
             step,
             family: None,
-            effect,
+            effect: Effect::Skipped,
             causes: Vec::new(),
             fields: Vec::new(),
         }
@@ -106,20 +105,25 @@ impl<'a> Report<'a> {
         }
     }
 
+    /// The warning's text: what went wrong, and then what was set as asked.
     fn message(&self) -> String {
-        let family = self.family.iter().map(|family| format!(" for {}", Quoted(family)));
-        let step = self.step.iter().map(|step| format!(" in step {}", Quoted(step.name())));
-        let subject: String = family.chain(step).collect();
-        let failures =
-            self.fields.iter().filter_map(|field| Some(failure(field, field.status.reason()?)));
-        let troubles: Vec<String> =
-            failures.chain(self.causes.iter().map(WarningCause::to_string)).collect();
-        let succeeded = self.fields.iter().filter(|field| field.status.reason().is_none());
-        let succeeded: Vec<String> = succeeded
-            .filter_map(|field| {
-                Some(format!("{} is {}", name(&field.field), Quoted(field.in_effect.as_ref()?)))
-            })
-            .collect();
+        let mut subject = String::new();
+        if let Some(family) = &self.family {
+            subject += &format!(" for {}", Quoted(family));
+        }
+        if let Some(step) = self.step {
+            subject += &format!(" in step {}", Quoted(step.name()));
+        }
+        let mut troubles = Vec::new();
+        let mut succeeded = Vec::new();
+        for outcome in &self.fields {
+            if let Some(reason) = outcome.status.reason() {
+                troubles.push(failure(outcome, reason));
+            } else if let Some(value) = &outcome.in_effect {
+                succeeded.push(format!("{} is {}", name(&outcome.field), Quoted(value)));
+            }
+        }
+        troubles.extend(self.causes.iter().map(WarningCause::to_string));
         let rest = if succeeded.is_empty() {
             String::new()
         } else {
@@ -129,6 +133,7 @@ impl<'a> Report<'a> {
     }
 }
 
+/// A field as a message names it.
 pub(crate) fn name(field: &Field) -> String {
     match field {
         Field::Model => "the model".to_owned(),
@@ -136,25 +141,28 @@ pub(crate) fn name(field: &Field) -> String {
     }
 }
 
-/// Of a long list, those that resemble the request come first.
+/// What the agent offers instead, as the end of a sentence. In a long list, values that resemble the request come first.
 fn offer(outcome: &FieldOutcome) -> String {
     const MOST_NAMED: usize = 20;
     let asked = outcome.requested.as_deref().unwrap_or_default();
     let mut offered: Vec<&str> = outcome.offered.iter().map(String::as_str).collect();
     if offered.len() > MOST_NAMED {
-        let shared =
+        let shared_prefix =
             |value: &str| value.bytes().zip(asked.bytes()).take_while(|(a, b)| a == b).count();
-        offered.sort_by_key(|value| (!value.contains(asked), Reverse(shared(value))));
+        offered.sort_by_key(|value| (!value.contains(asked), Reverse(shared_prefix(value))));
     }
     let named: Vec<String> =
         offered.iter().take(MOST_NAMED).map(|value| Quoted(value).to_string()).collect();
-    match (named.join(", "), offered.len() - named.len()) {
-        _ if named.is_empty() => String::new(),
-        (named, 0) => format!(", only {named}"),
-        (named, more) => format!(", only {named} and {more} more"),
+    if named.is_empty() {
+        return String::new();
+    }
+    match offered.len() - named.len() {
+        0 => format!(", only {}", named.join(", ")),
+        more => format!(", only {} and {more} more", named.join(", ")),
     }
 }
 
+/// What went wrong with one field, in words.
 fn failure(outcome: &FieldOutcome, reason: &Reason) -> String {
     let name = name(&outcome.field);
     let now = Quoted(outcome.in_effect.as_deref().unwrap_or_default());

@@ -6,6 +6,7 @@ use kandev_acp_model::{Configuration, Field, Layers};
 
 use crate::{Effect, FieldOutcome, Reason};
 
+/// The values that an operation sends, and where they come from.
 #[derive(Clone, Copy)]
 pub(crate) enum Request<'a> {
     /// A rule's or a person's values.
@@ -40,7 +41,7 @@ impl<'a> Request<'a> {
         }
     }
 
-    /// Whether fields that it doesn't name must keep their values.
+    /// Whether fields that the request doesn't name must keep their values.
     pub(crate) fn keeps_unnamed_fields(self) -> bool {
         !matches!(self, Self::Restore(_))
     }

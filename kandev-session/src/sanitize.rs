@@ -10,7 +10,7 @@ const MOST_CHARACTERS: usize = 300;
 /// Far more than can be shown, so that a secret cut in two here is out of sight.
 const MOST_BYTES_READ: usize = 16 << 10;
 
-/// Applied in order.
+/// Patterns and their replacements, applied in order.
 const REDACTIONS: [(&str, &str); 9] = [
     (r"-----BEGIN [A-Z ]*KEY-----.*?(-----END [A-Z ]*KEY-----|$)", "[secret]"),
     (r"(?i)\b([a-z][a-z0-9+.-]*://)[^\s/]*@", "${1}[secret]@"),
@@ -34,14 +34,21 @@ const REDACTIONS: [(&str, &str); 9] = [
 
 /// Agents pass on their providers' errors as JSON, often inside more JSON. Only the messages are for people.
 fn unwrapped(text: &str) -> String {
-    let messages = text.find('{').and_then(|start| {
-        let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter::<Value>();
-        let mut messages = messages_in(&values.next()?.ok()?);
-        messages.dedup();
-        let rest = &text[start + values.byte_offset()..];
-        (!messages.is_empty()).then(|| format!("{}{}{rest}", &text[..start], messages.join(": ")))
-    });
-    messages.unwrap_or_else(|| text.to_owned())
+    with_messages_for_json(text).unwrap_or_else(|| text.to_owned())
+}
+
+/// The text with the JSON object at its first `{` replaced by that object's messages; `None` if there are none.
+fn with_messages_for_json(text: &str) -> Option<String> {
+    let start = text.find('{')?;
+    let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter::<Value>();
+    let mut messages = messages_in(&values.next()?.ok()?);
+    if messages.is_empty() {
+        return None;
+    }
+    messages.dedup();
+    let before = &text[..start];
+    let after = &text[start + values.byte_offset()..];
+    Some(format!("{before}{}{after}", messages.join(": ")))
 }
 
 fn messages_in(value: &Value) -> Vec<String> {

@@ -152,7 +152,7 @@ impl<'a, S: TaskStore> Session<'a, S> {
         };
         let outcome = draft.enforce(agent, Some(step), gate, retry).await;
         let mut outcome = self.save(draft, outcome, Some(step)).await;
-        // Nothing remembers what was tried, so each further call would send the same again.
+        // If the tries could not be stored, asking again would send the same remedies again. So the host must not wait.
         let mut causes = outcome.warning.iter().flat_map(|warning| &warning.causes);
         if let Some(held) = &mut outcome.held
             && causes.any(|cause| matches!(cause, WarningCause::NotStored(_)))
@@ -210,7 +210,8 @@ impl<'a, S: TaskStore> Session<'a, S> {
         outcome
     }
 
-    /// Values that were only recorded are lost with their write.
+    /// As [`Self::save`], for values that the agent hasn't got. If the write fails they are lost, so the operation counts
+    /// as skipped.
     async fn save_recorded(
         &self,
         mut draft: Draft<'_>,
@@ -231,7 +232,7 @@ impl<'a, S: TaskStore> Session<'a, S> {
     }
 }
 
-/// A step without rules has lost nothing by a store that is down.
+/// The outcome of an entry whose session could not be read. A step without rules has lost nothing, and gets no warning.
 fn unread_entry(mut report: Report<'_>, step: &Step) -> Outcome {
     if step.rules().is_none() && !step.has_invalid_rules() {
         report.causes.clear();

@@ -108,12 +108,13 @@ impl Standing {
 
     /// The values that the record and the list agree on, and that no call has left in doubt.
     pub(crate) fn confirmed(&self, list: &Capabilities) -> Configuration {
+        let Some(known) = &self.known else { return Configuration::new() };
         let is_confirmed = |(field, value): &(Field, &str)| {
             let is_doubted = self.unconfirmed.get(field).is_some()
-                || *field == Field::Model && self.doubts_model;
+                || (*field == Field::Model && self.doubts_model);
             !is_doubted && list.value(field) == Some(value)
         };
-        self.known.iter().flat_map(Configuration::fields).filter(is_confirmed).collect()
+        known.fields().filter(is_confirmed).collect()
     }
 
     /// Whether the list has the known model and options, and no others. Permissions don't count, since the host may be changing them.
@@ -146,18 +147,26 @@ impl Standing {
                 }
             }
             Freshness::Settled if !list.is_assumed() => {
-                (self.known, self.unconfirmed) = (Some(list.current()), Configuration::new());
+                self.known = Some(list.current());
+                self.unconfirmed = Configuration::new();
             }
             Freshness::Present | Freshness::Settled => self.take_list(list, false),
         }
-        let drift = |(field, from): (Field, &str)| {
-            let to = self.value(&field).filter(|to| *to != from)?.to_owned();
-            Some(Drift { field, from: from.to_owned(), to })
-        };
-        before.fields().filter_map(drift).collect()
+        let mut drifts = Vec::new();
+        for (field, from) in before.fields() {
+            if let Some(to) = self.value(&field)
+                && to != from
+            {
+                drifts.push(Drift { field, from: from.to_owned(), to: to.to_owned() });
+            }
+        }
+        drifts
     }
 
-    /// Takes the values of a list that is up to date. One from a reply is newer than every call that was acknowledged before.
+    /// Takes the values of a list that is up to date.
+    ///
+    /// An unconfirmed value that the list doesn't show stays unconfirmed. The exception is an acknowledged value and
+    /// a list from a reply: that list is newer than the call, so it wins.
     pub(crate) fn take_list(&mut self, list: &Capabilities, is_from_reply: bool) {
         self.confirm_by(list, |_, _| true);
         let mut values = list.current();
@@ -176,6 +185,7 @@ impl Standing {
         self.known = Some(values);
     }
 
+    /// Confirms each unconfirmed value that the list shows, if `may_confirm` allows it for that field.
     fn confirm_by(&mut self, list: &Capabilities, may_confirm: impl Fn(&Self, &Field) -> bool) {
         if list.is_assumed() {
             return;
@@ -187,6 +197,7 @@ impl Standing {
         }
     }
 
+    /// Notes what became of a call that was to set `field` to `value`.
     pub(crate) fn take_call(&mut self, field: &Field, value: &str, call: Call<'_>) {
         let in_effect = match call {
             Call::Confirmed | Call::Acknowledged => Some(value),
@@ -199,10 +210,14 @@ impl Standing {
         match in_effect {
             Some(value) if known.get(field) == Some(value) => {}
             Some(value) => known.set(field.clone(), value),
-            None => drop(known.remove(field)),
+            None => {
+                known.remove(field);
+            }
         }
         match call {
-            Call::Confirmed | Call::Contradicted(_) => drop(self.unconfirmed.remove(field)),
+            Call::Confirmed | Call::Contradicted(_) => {
+                self.unconfirmed.remove(field);
+            }
             // Either call may still take effect, so no value in a list would settle the field.
             Call::Unanswered if has_other_unanswered => {
                 self.unconfirmed.set(field.clone(), UNSETTLED)

@@ -10,12 +10,13 @@ use crate::{FieldOutcome, Layer, Patch, Reason, SessionRecord};
 enum Evidence {
     /// The agent took the value asked for, or will get it at its next start.
     Taken,
-    /// It didn't, and its list has no place for what the field is stored as, or was before.
+    /// The agent didn't take the value, and its list lacks the field's stored value, or else its previous one.
     Unlisted,
-    /// It didn't, or nobody knows: an error, a timeout, or a list that settles nothing.
+    /// The agent didn't take the value, or nobody knows: an error, a timeout, or a list that settles nothing.
     Inconclusive,
 }
 
+/// What to do with a field's stored values.
 #[derive(Clone, Copy)]
 enum Action {
     /// Store the value asked for as an override.
@@ -45,11 +46,13 @@ pub(crate) fn patch(
     let layers = record.layers();
     let mut write = Write { patch: Patch::new(), layers };
     let has_failure = fields.iter().any(|outcome| outcome.status.reason().is_some());
-    let witness = list.filter(|list| has_failure && is_settled(list, fields, record));
+    // Only a settled list can show that a stored value is no longer offered.
+    let settled_list = list.filter(|list| has_failure && is_settled(list, fields, record));
     for outcome in fields {
         let field = &outcome.field;
-        let is_unlisted = |value: Option<&str>| {
-            witness.zip(value).is_some_and(|(list, value)| list.rules_out(field, value))
+        let is_unlisted = |value: Option<&str>| match (settled_list, value) {
+            (Some(list), Some(value)) => list.rules_out(field, value),
+            _ => false,
         };
         let stored = write.stored(field);
         let evidence = match outcome.status.reason() {
@@ -108,6 +111,7 @@ pub(crate) fn clear_overrides(layers: &Layers) -> Patch {
     patch
 }
 
+/// A patch in the making, and the stored layers that it will change.
 struct Write<'a> {
     patch: Patch,
     layers: &'a Layers,
@@ -122,9 +126,11 @@ impl<'a> Write<'a> {
         self.layers.overrides.get(field).or_else(|| self.layers.runtime.get(field))
     }
 
+    /// Stores a value as an override. An empty value removes the field instead.
     fn choose(&mut self, field: &Field, value: &str) {
         if value.is_empty() {
-            return self.forget(field);
+            self.forget(field);
+            return;
         }
         self.patch.set(Layer::Overrides, field.clone(), value);
         if *field == Field::Model && self.layers.overrides.config_options.contains_key("model") {
@@ -133,17 +139,20 @@ impl<'a> Write<'a> {
         }
     }
 
-    /// Where the agent moved a field by itself, noting that as a provider's report makes the next
-    /// start end up there too, without a second warning.
+    /// Stores a value that the agent has moved a field to, as a provider's report. The next start then ends up on that
+    /// value too, without a second warning.
     fn note_displacement(&mut self, outcome: &FieldOutcome) {
-        let moved_to = outcome.in_effect.as_deref().filter(|value| !value.is_empty());
-        if let Some(value) = moved_to.filter(|_| outcome.previous != outcome.in_effect) {
+        let has_moved = outcome.previous != outcome.in_effect;
+        if has_moved
+            && let Some(value) = &outcome.in_effect
+            && !value.is_empty()
+        {
             self.patch.set(Layer::Runtime, outcome.field.clone(), value);
         }
     }
 
-    /// Fields that the snapshot lacks go, or a resume would bring them back. While the model is not
-    /// the snapshot's, they are still that other model's, and stay with it.
+    /// After a restore, removes the stored fields that the snapshot lacks, or a resume would bring them back.
+    /// If the model could not be restored, those fields stay, since they belong to the model that is still in effect.
     fn forget_all_but(
         &mut self,
         snapshot: &Configuration,

@@ -19,6 +19,7 @@ pub struct Switch {
     pub finished: Option<String>,
     /// What to save for the active session.
     pub patch: Patch,
+    /// The sessions that the switch was decided on.
     seen: Vec<Mark>,
 }
 
@@ -45,13 +46,22 @@ impl NewRow {
     }
 }
 
-/// All of a session that routing depends on: its id, whether it is active, whether it is finished, and its step.
-type Mark = (String, bool, bool, Option<String>);
+/// All of a session that routing depends on.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Mark {
+    id: String,
+    is_primary: bool,
+    is_finished: bool,
+    step: Option<String>,
+}
 
+/// The marks of these sessions, sorted, since a store gives sessions in any order.
 fn marks(sessions: &[SessionRecord]) -> Vec<Mark> {
-    let mark = |session: &SessionRecord| {
-        let is_finished = session.state == SessionState::Finished;
-        (session.id.clone(), session.is_primary, is_finished, session.place.step.clone())
+    let mark = |session: &SessionRecord| Mark {
+        id: session.id.clone(),
+        is_primary: session.is_primary,
+        is_finished: session.state == SessionState::Finished,
+        step: session.place.step.clone(),
     };
     let mut marks: Vec<Mark> = sessions.iter().map(mark).collect();
     marks.sort();

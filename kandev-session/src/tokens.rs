@@ -4,7 +4,9 @@ use std::fmt::{self, Display, Formatter};
 
 use serde::{Deserialize, Serialize};
 
+/// The families that count cached tokens as input too.
 const CACHED_IN_INPUT: [&str; 3] = ["copilot-acp", "gemini", "qwen-acp"];
+/// The families that count thinking as output too.
 const THOUGHT_IN_OUTPUT: [&str; 3] = ["codex-acp", "copilot-acp", "qwen-acp"];
 
 /// The tokens of one turn, or of several. No token is in two fields. It displays as `100 in, 50 out, 600 cached, 30 to the cache`.
@@ -39,27 +41,34 @@ impl Tokens {
         let Self { input, output, thought, cache_read, cache_write } = as_reported;
         let without_cached = input.checked_sub(cache_read.saturating_add(cache_write));
         // Gemini's total leaves its thinking out, so that looks like a part of its output.
-        let without_thought = output.checked_sub(thought).filter(|_| family != Some("gemini"));
-        if total.is_none() {
+        let without_thought =
+            if family == Some("gemini") { None } else { output.checked_sub(thought) };
+        let Some(total) = total else {
             let is_among =
                 |families: &[&str]| family.is_some_and(|family| families.contains(&family));
-            let input = without_cached.filter(|_| is_among(&CACHED_IN_INPUT)).unwrap_or(input);
-            let output = without_thought.filter(|_| is_among(&THOUGHT_IN_OUTPUT)).unwrap_or(output);
-            return Self { input, output, ..as_reported };
-        }
+            let mut tokens = as_reported;
+            if is_among(&CACHED_IN_INPUT) {
+                tokens.input = without_cached.unwrap_or(input);
+            }
+            if is_among(&THOUGHT_IN_OUTPUT) {
+                tokens.output = without_thought.unwrap_or(output);
+            }
+            return tokens;
+        };
+        // Take the first reading of the counts that adds up to the total.
         for input in [Some(input), without_cached].into_iter().flatten() {
             for output in [Some(output), without_thought].into_iter().flatten() {
                 let reading = Self { input, output, ..as_reported };
-                if total == Some(reading.total()) {
+                if total == reading.total() {
                     return reading;
                 }
             }
         }
-        let has_no_room_for_cached = total <= Some(input.saturating_add(output));
-        Self {
-            input: without_cached.filter(|_| has_no_room_for_cached).unwrap_or(input),
-            ..as_reported
+        let has_no_room_for_cached = total <= input.saturating_add(output);
+        if has_no_room_for_cached && let Some(input) = without_cached {
+            return Self { input, ..as_reported };
         }
+        as_reported
     }
 
     /// The five counts, in the order of the fields.
@@ -76,10 +85,14 @@ impl Tokens {
     /// The sum of two, either of which may be unknown.
     #[doc(hidden)]
     pub fn sum(a: Option<Self>, b: Option<Self>) -> Option<Self> {
-        let add = |(a, b): (Self, Self)| {
-            Self::new(std::array::from_fn(|at| a.counts()[at].saturating_add(b.counts()[at])))
-        };
-        a.zip(b).map(add).or(a).or(b)
+        let (Some(a), Some(b)) = (a, b) else { return a.or(b) };
+        Some(Self {
+            input: a.input.saturating_add(b.input),
+            output: a.output.saturating_add(b.output),
+            thought: a.thought.saturating_add(b.thought),
+            cache_read: a.cache_read.saturating_add(b.cache_read),
+            cache_write: a.cache_write.saturating_add(b.cache_write),
+        })
     }
 }
 

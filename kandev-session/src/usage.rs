@@ -46,12 +46,12 @@ impl Cost {
     /// Adds another cost, unless that is in another currency or the sum is too large.
     #[doc(hidden)]
     pub fn try_add(&mut self, other: &Self) -> bool {
-        let sum = Self::new(self.amount + other.amount, String::new())
-            .filter(|_| self.currency == other.currency);
-        if let Some(sum) = &sum {
-            self.amount = sum.amount;
+        if self.currency != other.currency {
+            return false;
         }
-        sum.is_some()
+        let Some(sum) = Self::new(self.amount + other.amount, String::new()) else { return false };
+        self.amount = sum.amount;
+        true
     }
 
     /// How much.
@@ -126,7 +126,7 @@ pub struct Total {
 pub struct Totals(Vec<Total>);
 
 impl Totals {
-    /// Those of a task's history.
+    /// The totals of a task's history.
     pub fn of(history: &[Recorded], sessions: &[SessionRecord]) -> Self {
         let mut totals = Self::default();
         for Recorded { session_id, event, .. } in
@@ -151,15 +151,16 @@ impl Totals {
         cost: Option<&Cost>,
     ) {
         let fits = |total: &Total| {
-            let mut costs = total.cost.iter().zip(cost);
-            (total.family.as_deref(), total.model.as_deref()) == (family, model)
-                && costs.all(|(sum, cost)| sum.currency == cost.currency)
+            let is_same_currency = match (&total.cost, cost) {
+                (Some(sum), Some(cost)) => sum.currency == cost.currency,
+                _ => true,
+            };
+            total.family.as_deref() == family && total.model.as_deref() == model && is_same_currency
         };
         let index = self.0.iter().position(fits).unwrap_or_else(|| {
-            let (family, model) = (family.map(str::to_owned), model.map(str::to_owned));
             self.0.push(Total {
-                family,
-                model,
+                family: family.map(str::to_owned),
+                model: model.map(str::to_owned),
                 turns: 0,
                 cost: None,
                 turns_without_cost: 0,

@@ -31,7 +31,7 @@ impl Draft<'_> {
         }
     }
 
-    /// Once a call has changed a value, no later list shows what the session started with.
+    /// Stops waiting for the defaults once a call has changed a value. No later list shows what the session started with.
     pub(super) fn give_up_on_defaults(&mut self, sent: &[FieldOutcome]) {
         let is_change = |outcome: &FieldOutcome| {
             outcome.requested.as_deref()
@@ -69,7 +69,7 @@ impl Draft<'_> {
                 .record
                 .snapshot()
                 .is_some_and(|snapshot| snapshot.get(&outcome.field).is_some());
-            if let (false, Some(value)) = (was_seen, &outcome.requested) {
+            if !was_seen && let Some(value) = &outcome.requested {
                 causes.push(WarningCause::DefaultRestored {
                     field: outcome.field.clone(),
                     value: value.clone(),

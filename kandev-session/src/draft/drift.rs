@@ -19,6 +19,7 @@ impl Draft<'_> {
         self.tell_drift(step)
     }
 
+    /// The warning for the changes that have been noticed, and not yet warned of.
     pub(super) fn tell_drift(&mut self, step: Option<&Step>) -> Option<Warning> {
         if self.record.standing.untold_drift.is_empty() {
             return None;
@@ -52,7 +53,9 @@ impl Draft<'_> {
             let is_back_on_stored = stored.get(&drift.field) == Some(&drift.to);
             !is_back_on_stored && (self.scope.sets_modes || !self.is_permission(&drift.field))
         });
-        self.record.standing.has_own_mode |= drifts.iter().any(|drift| self.is_mode(&drift.field));
+        if drifts.iter().any(|drift| self.is_mode(&drift.field)) {
+            self.record.standing.has_own_mode = true;
+        }
         self.record.standing.untold_drift.extend(drifts.iter().cloned());
         self.log_drift(&drifts, step);
         drifts
@@ -71,13 +74,12 @@ impl Draft<'_> {
         }
         let may_lag = freshness == Freshness::Present && agent.applied_profile().is_some();
         if !may_lag && !list.is_outdated() && self.record.standing.known.is_none() {
-            // Formats up to 0.3 kept no record of most agents. The list replaces these values at once.
+            // Notes in formats up to 0.3 have no known values for most agents. The intended values stand in, so that
+            // the list has something to be compared with.
             self.record.standing.known = Some(self.intended(agent));
         }
-        let drifts = self
-            .record
-            .standing
-            .hear_list(list, if may_lag { Freshness::MayLag } else { freshness });
+        let freshness = if may_lag { Freshness::MayLag } else { freshness };
+        let drifts = self.record.standing.hear_list(list, freshness);
         if !may_lag {
             self.drop_refused_if_unlisted();
         }

@@ -101,7 +101,7 @@ impl Draft<'_> {
         self.log_hold(report, why, Vec::new())
     }
 
-    /// A fallback is for one step. The next one gets the stored settings back.
+    /// Gives the agent its stored settings back, since a fallback is for one step only.
     pub(super) async fn leave_fallback(
         &mut self,
         agent: &impl Agent,
@@ -132,10 +132,13 @@ impl Draft<'_> {
     ) -> Decision {
         let standing = &self.record.standing;
         let is_reachable = self.list.is_ok() && !self.record.is_passthrough;
-        let known = standing.known.as_ref().filter(|_| is_reachable);
-        let confirmed =
-            known.and(self.list()).map(|list| standing.confirmed(list)).unwrap_or_default();
-        let mode = self.present_mode(agent).filter(|_| is_reachable);
+        let known = if is_reachable { standing.known.as_ref() } else { None };
+        let confirmed = match self.list() {
+            Some(list) if known.is_some() => standing.confirmed(list),
+            _ => Configuration::new(),
+        };
+        let mode = self.present_mode(agent);
+        let mode = if is_reachable { mode } else { None };
         let acknowledged = known.filter(|known| **known != confirmed);
         let situation = Situation {
             gate,
@@ -154,9 +157,11 @@ impl Draft<'_> {
 
     /// The model that has answered in this step for the one that is still selected.
     fn served_by(&self, step: Option<&Step>) -> Option<&str> {
-        let (standing, served) = (&self.record.standing, self.record.standing.served.as_ref()?);
-        (served.of.as_deref() == standing.model() && served.step == self.step_name(step))
-            .then_some(&served.by)
+        let standing = &self.record.standing;
+        let served = standing.served.as_ref()?;
+        let is_current =
+            served.of.as_deref() == standing.model() && served.step == self.step_name(step);
+        is_current.then_some(&served.by)
     }
 
     fn observed(&self, values: Configuration, mode: Option<String>) -> Observed {
@@ -182,9 +187,13 @@ impl Draft<'_> {
     }
 
     fn rule_to_repeat(&self, step: Option<&Step>) -> NotedRule {
-        step.map_or_else(|| self.record.pending.rule.clone(), |step| self.rule_of(step))
+        match step {
+            Some(step) => self.rule_of(step),
+            None => self.record.pending.rule.clone(),
+        }
     }
 
+    /// Sends one remedy, and notes it among the tries for this prompt.
     async fn try_remedy(
         &mut self,
         agent: &impl Agent,
@@ -205,7 +214,7 @@ impl Draft<'_> {
             None => self.record.standing.model().map(str::to_owned),
         };
         let mut report = self.report(step);
-        // The model that is for this step only, and why a fallback was needed.
+        // A model that is for this step only. A fallback of the policy comes with the reason why it was needed.
         let mut substitute = None;
         match &remedy {
             Remedy::Rule => self.apply_noted(agent, &self.rule_to_repeat(step), &mut report).await,
@@ -243,6 +252,7 @@ impl Draft<'_> {
         report.finish()
     }
 
+    /// Turns the last decision into the outcome. A remedy that is still untried holds the prompt too.
     fn conclude(&mut self, decision: Decision, step: Option<&Step>) -> Outcome {
         let mut report = self.report(step).with_effect(Effect::Kept);
         let would_run = |failures: &[Shortfall]| {
@@ -251,9 +261,11 @@ impl Draft<'_> {
         match decision {
             Decision::Pass(warnings) => {
                 let tries = self.record.standing.tries.take();
-                let is_news = tries.is_some();
-                report.causes.extend(self.why_it_passes(tries));
-                if is_news {
+                let has_tried = tries.is_some();
+                if let Some(cause) = self.why_it_passes(tries) {
+                    report.causes.push(cause);
+                }
+                if has_tried {
                     self.log_news(&report, EventCause::Enforce);
                 }
                 if !warnings.is_empty() {
@@ -274,9 +286,12 @@ impl Draft<'_> {
                     if tries.remedies.iter().any(|remedy| matches!(remedy, Remedy::Fallback(_))) {
                         why += ", and no fallback would do";
                     }
-                    // The next prompt starts over. But a host that asks again at each event of its list would then never stop.
-                    tries.is_exhausted = true;
-                    self.record.standing.tries = tries.has_raised_events.then_some(tries);
+                    // Usually the tries are forgotten, and the next prompt starts over. They are kept if they have raised
+                    // events: a host that asks again at each event would otherwise send the remedies without end.
+                    if tries.has_raised_events {
+                        tries.is_exhausted = true;
+                        self.record.standing.tries = Some(tries);
+                    }
                 }
                 if self.served_by(step).is_some() || self.record.standing.tries.is_some() {
                     why += "; enter the step again, or choose a model, to try anew";
@@ -286,7 +301,7 @@ impl Draft<'_> {
         }
     }
 
-    /// A fallback warns at each prompt, and any other remedy once.
+    /// The warning for a prompt that passes thanks to a remedy. A fallback warns at each prompt, any other remedy once.
     fn why_it_passes(&self, tries: Option<Tries>) -> Option<WarningCause> {
         let standing = &self.record.standing;
         match standing.fallback.as_ref().filter(|fallback| standing.model() == Some(&fallback.by)) {

@@ -69,13 +69,17 @@ impl<'a> Draft<'a> {
         let family = |session: &SessionRecord| {
             session.agent_name().map(|name| scope.catalogue.family_id(name).to_owned())
         };
-        let model_of_original = original
-            .filter(|original| {
-                is_original == Some(false) && family(original) == family(&sessions[index])
-            })
-            .and_then(|original| original.first_model().map(str::to_owned));
+        let model_of_original = match original {
+            Some(original)
+                if original.id != session_id && family(original) == family(&sessions[index]) =>
+            {
+                original.first_model().map(str::to_owned)
+            }
+            _ => None,
+        };
         let mut record = sessions.swap_remove(index);
-        (record.is_original, record.model_of_original) = (is_original, model_of_original);
+        record.is_original = is_original;
+        record.model_of_original = model_of_original;
         Ok(Self::resume(scope, record))
     }
 
@@ -92,8 +96,8 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// Takes what is known of the agent's process from an earlier draft's record. A backend that remembers its own
-    /// process is not misled by what another backend has stored of another.
+    /// Takes what is known of the agent's process from an earlier draft's record. Several backends may serve one
+    /// session, each with its own process, and the store has only what the last of them wrote.
     pub fn recall(&mut self, earlier: &SessionRecord) {
         if self.record.standing != earlier.standing {
             self.record.standing.clone_from(&earlier.standing);
@@ -105,7 +109,7 @@ impl<'a> Draft<'a> {
         &self.record
     }
 
-    /// The same, once no more is done with the draft.
+    /// The session with every change, once no more is done with the draft.
     pub fn into_record(self) -> SessionRecord {
         self.record
     }
@@ -197,6 +201,7 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// Adds changes to the patch that is still to be written, and to the record.
     fn store(&mut self, patch: Patch) {
         self.record.follow(&patch);
         self.patch.append(patch);

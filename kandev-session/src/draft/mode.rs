@@ -25,16 +25,19 @@ impl Draft<'_> {
             .or_else(|| self.record.standing.given_mode.clone())
     }
 
+    /// The mode that the agent's list shows, unless that list may lag.
     pub(super) fn listed_mode(&self, agent: &impl Agent) -> Option<&str> {
-        let option = self.mode_option().filter(|_| agent.applied_profile().is_none())?;
-        Some(&option.current_value)
+        let option = self.mode_option()?;
+        let may_lag = agent.applied_profile().is_some();
+        if may_lag { None } else { Some(&option.current_value) }
     }
 
     fn mode_option(&self) -> Option<&SelectOption> {
         self.list()?.options().iter().find(|option| option.is_mode())
     }
 
-    /// Whether the agent has taken the mode. The report hears of any other setting that the call has moved.
+    /// Sets the mode, and returns whether the agent has taken it. Any other setting that the call changes is reported,
+    /// unless it is a permission.
     pub(super) async fn set_mode(
         &mut self,
         agent: &impl Agent,
@@ -63,7 +66,7 @@ impl Draft<'_> {
         true
     }
 
-    /// Sets a step's own mode. One that fails is not stored, so the session keeps the one that it had.
+    /// Sets a step's own mode. A mode that fails is not stored, so the session keeps its earlier mode.
     pub(super) async fn enter_mode(
         &mut self,
         agent: &impl Agent,
@@ -74,8 +77,8 @@ impl Draft<'_> {
         if !self.scope.sets_modes || self.record.is_passthrough {
             return;
         }
-        let (before, mut trouble) =
-            (self.record.standing.given_mode.clone(), self.report(Some(step)));
+        let before = self.record.standing.given_mode.clone();
+        let mut trouble = self.report(Some(step));
         let is_taken = self.set_mode(agent, mode, &mut trouble).await;
         let mut event = trouble.event(EventCause::Rule);
         if is_taken {
@@ -95,18 +98,19 @@ impl Draft<'_> {
         has_sent_values: bool,
         report: &mut Report<'_>,
     ) {
-        let Some(stored) = self.record.mode().filter(|_| self.scope.sets_modes).map(str::to_owned)
-        else {
+        if !self.scope.sets_modes {
             return;
-        };
-        let is_profiles = self.record.profile().mode.as_ref() == Some(&stored);
-        if !is_profiles || has_sent_values && self.record.standing.given_mode.is_some() {
+        }
+        let Some(stored) = self.record.mode().map(str::to_owned) else { return };
+        let is_profile_mode = self.record.profile().mode.as_ref() == Some(&stored);
+        let may_have_changed = has_sent_values && self.record.standing.given_mode.is_some();
+        if !is_profile_mode || may_have_changed {
             self.record.standing.given_mode = None;
             self.set_mode(agent, &stored, report).await;
         }
     }
 
-    /// No author chose a change of model that the policy makes, so a named mode that such a change has moved is set back.
+    /// Sets a named mode back if one of the policy's remedies has changed it. No author asked for that change.
     pub(super) async fn keep_mode(&mut self, agent: &impl Agent, report: &mut Report<'_>) {
         let has_moved = report.fields.iter().any(FieldOutcome::is_mode_change);
         match self.record.mode().map(str::to_owned) {
@@ -121,8 +125,10 @@ impl Draft<'_> {
         }
     }
 
-    /// An earlier model may have lacked the session's mode, and a switch back doesn't bring that back. So after a change of model,
-    /// this sets a mode again that a profile or a step has named. Of one that nobody named, it only warns.
+    /// After a change of model, sets the mode that a profile or a step has named, if the agent has lost it. If nobody
+    /// has named a mode, this only warns that the first one is lost.
+    ///
+    /// An earlier model may have lacked the session's mode, and switching back to a model that has it doesn't restore it.
     pub(super) async fn mend_mode(&mut self, agent: &impl Agent, report: &mut Report<'_>) {
         let is_due =
             self.looks_after_mode() && report.has_taken_model() && !report.has_lost_agent();
@@ -150,6 +156,7 @@ impl Draft<'_> {
         }
     }
 
+    /// Whether the runtime keeps the mode in place. It stops once the agent has changed the mode by itself.
     fn looks_after_mode(&self) -> bool {
         self.scope.sets_modes && !self.record.standing.has_own_mode
     }

@@ -1,6 +1,7 @@
 //! Stored options that a new model has refused to keep, where no list shows why.
 //!
-//! An error may pass, so it never drops a stored value. But the agent has lost the value, and a later model must not get it back.
+//! An error may be temporary, so it never drops a stored value. But the agent has lost the value, and a later model
+//! must not get it back. So such an option stays stored, and is noted as refused.
 
 use std::borrow::Cow;
 
@@ -23,11 +24,15 @@ impl Draft<'_> {
 
     /// Takes note of what became of a rule's or a choice's fields, once they are stored.
     pub(super) fn note_refusals(&mut self, fields: &[FieldOutcome]) {
-        let (overrides, refused) =
-            (&self.record.layers.overrides, &mut self.record.pending.refused);
+        let overrides = &self.record.layers.overrides;
+        let refused = &mut self.record.pending.refused;
         for outcome in fields.iter().filter(|outcome| outcome.field != Field::Model) {
             match (&outcome.requested, outcome.status.reason(), overrides.get(&outcome.field)) {
-                (Some(_), None, _) => drop(refused.remove(&outcome.field)),
+                // The option was asked for, and has been taken.
+                (Some(_), None, _) => {
+                    refused.remove(&outcome.field);
+                }
+                // The agent has refused to set a stored option back.
                 (None, Some(Reason::Refused(_)), Some(stored)) => {
                     refused.set(outcome.field.clone(), stored);
                     refused.model.clone_from(&overrides.model);
@@ -42,9 +47,8 @@ impl Draft<'_> {
 
     /// Drops each refused option that the agent's list, which is up to date, turns out to lack.
     pub(super) fn drop_refused_if_unlisted(&mut self) {
-        let (Ok(Some(list)), refused) = (&self.list, &mut self.record.pending.refused) else {
-            return;
-        };
+        let Ok(Some(list)) = &self.list else { return };
+        let refused = &mut self.record.pending.refused;
         if refused.config_options.is_empty() {
             return;
         }

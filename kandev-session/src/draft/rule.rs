@@ -18,8 +18,7 @@ impl Draft<'_> {
     /// As [`Session::enter_step`](crate::Session::enter_step). An arrival that doesn't run `on_enter` only warns of the rule.
     pub async fn enter_step(&mut self, agent: &impl Agent, step: &Step, via: Via) -> Outcome {
         let earlier = self.catch_up(agent, Some(step)).await;
-        (self.record.standing.served, self.record.standing.tries) = (None, None);
-        (self.record.pending.rule, self.record.pending.rule_deaths) = (NotedRule::None, 0);
+        self.forget_last_entry();
         let mut report = self.report(Some(step));
         match self.select(step, &mut report) {
             Some(_) if !via.runs_on_enter() => report.causes.push(WarningCause::RuleSkipped),
@@ -37,9 +36,12 @@ impl Draft<'_> {
             Some(_) => Box::pin(self.leave_fallback(agent, Some(step))).await,
             None => None,
         };
-        match step.session_mode().filter(|_| via.runs_on_enter()) {
-            Some(mode) => Box::pin(self.enter_mode(agent, step, mode, &mut report)).await,
-            None => self.mend_mode(agent, &mut report).await,
+        if via.runs_on_enter()
+            && let Some(mode) = step.session_mode()
+        {
+            Box::pin(self.enter_mode(agent, step, mode, &mut report)).await;
+        } else {
+            self.mend_mode(agent, &mut report).await;
         }
         let mut outcome = report.finish();
         outcome.warn_first(earlier);
@@ -47,9 +49,19 @@ impl Draft<'_> {
         outcome
     }
 
+    /// Clears the notes that were only about the step that the session was in before.
+    fn forget_last_entry(&mut self) {
+        self.record.standing.served = None;
+        self.record.standing.tries = None;
+        self.record.pending.rule = NotedRule::None;
+        self.record.pending.rule_deaths = 0;
+    }
+
     /// Stores a step's rule and mode for the agent's next start, after an entry that was cut short.
     pub fn defer_entry(&mut self, step: &Step) -> Outcome {
-        if let Some(mode) = step.session_mode().filter(|_| !self.record.is_passthrough) {
+        if !self.record.is_passthrough
+            && let Some(mode) = step.session_mode()
+        {
             let mut patch = Patch::new();
             patch.set_mode(mode);
             self.store(patch);
@@ -71,8 +83,7 @@ impl Draft<'_> {
 
     /// As [`Session::record_step`](crate::Session::record_step).
     pub(crate) fn record_step(&mut self, step: &Step, next_start: Start) -> Outcome {
-        (self.record.standing.served, self.record.standing.tries) = (None, None);
-        (self.record.pending.rule, self.record.pending.rule_deaths) = (NotedRule::None, 0);
+        self.forget_last_entry();
         let mut report = self.report(Some(step));
         if let Some(operation) = self.select(step, &mut report) {
             match (operation.values(), self.first_values()) {
@@ -98,12 +109,14 @@ impl Draft<'_> {
             return self.record_choice(choice);
         }
         let earlier = self.catch_up(agent, None).await;
-        let (values, mut report) = (self.chosen(choice), self.report(None));
+        let values = self.chosen(choice);
+        let mut report = self.report(None);
         self.apply(agent, Some(&values), &mut report).await;
         self.log(|| report.event(EventCause::Choice));
         self.record.standing.tries = None;
         if report.has_taken_model() {
-            (self.record.standing.fallback, self.record.standing.served) = (None, None);
+            self.record.standing.fallback = None;
+            self.record.standing.served = None;
         }
         self.mend_mode(agent, &mut report).await;
         let mut outcome = report.finish();
@@ -123,7 +136,7 @@ impl Draft<'_> {
         report.finish()
     }
 
-    /// Kandev's chat selector sends the model as one of the options.
+    /// The values of a choice, with the model taken out of the options. Kandev's chat selector sends it as one of them.
     fn chosen<'c>(&self, choice: &'c Settings) -> Cow<'c, Configuration> {
         let model_id =
             self.list().and_then(|list| list.model()).map_or("model", |option| &option.id);
@@ -142,7 +155,8 @@ impl Draft<'_> {
         if self.record.pending.recorded.is_empty() {
             return drift;
         }
-        Warning::join(drift.into_iter().chain(Box::pin(self.send_recorded(agent, step)).await))
+        let sent = Box::pin(self.send_recorded(agent, step)).await;
+        Warning::join([drift, sent].into_iter().flatten())
     }
 
     /// Sends what was recorded for a next start, to an agent that has turned out to be running still.
@@ -161,7 +175,8 @@ impl Draft<'_> {
         report.finish().warning
     }
 
-    /// Gives a new process the rule that the last one died of, but only once.
+    /// If the agent died while it got a rule, sends the rule to the new process. After a second death the rule is given
+    /// up, so that the task can go on.
     pub(super) async fn finish_rule(
         &mut self,
         agent: &impl Agent,
@@ -182,6 +197,7 @@ impl Draft<'_> {
         report.finish().warning
     }
 
+    /// The step's rule for this session, in the form that the notes keep.
     pub(super) fn rule_of(&self, step: &Step) -> NotedRule {
         match self.select(step, &mut self.report(None)).map(Operation::values) {
             Some(Some(values)) => NotedRule::Set(values.clone()),
@@ -211,9 +227,13 @@ impl Draft<'_> {
         report: &mut Report<'_>,
     ) {
         let first = if values.is_none() { self.first_values() } else { None };
-        let Some(request) = values.map(Request::Set).or(first.as_ref().map(Request::Restore))
-        else {
-            return report.causes.push(WarningCause::NoSnapshot);
+        let request = match (values, &first) {
+            (Some(values), _) => Request::Set(values),
+            (None, Some(first)) => Request::Restore(first),
+            (None, None) => {
+                report.causes.push(WarningCause::NoSnapshot);
+                return;
+            }
         };
         let patch = self.send(agent, request, report).await;
         self.store(patch);
@@ -251,32 +271,42 @@ impl Draft<'_> {
 
     /// The `set` or restore that applies to this session; otherwise the report says why none does.
     fn select<'s>(&self, step: &'s Step, report: &mut Report<'_>) -> Option<&'s Operation> {
-        let cause = match (step.rules(), self.record.is_original, self.record.agent_name()) {
-            (None, ..) if step.has_invalid_rules() => WarningCause::InvalidRules,
-            (None, ..) => {
+        let Some(rules) = step.rules() else {
+            if step.has_invalid_rules() {
+                report.causes.push(WarningCause::InvalidRules);
+            } else {
                 report.effect = Effect::NoRule;
+            }
+            return None;
+        };
+        let agent_name = match self.agent_to_configure() {
+            Ok(name) => name,
+            Err(cause) => {
+                report.causes.push(cause);
                 return None;
             }
-            (_, None, _) => WarningCause::NoOriginal,
-            (_, Some(false), _) => WarningCause::NotOriginal,
-            (_, Some(true), None) => WarningCause::NoFamily,
-            (Some(rules), Some(true), Some(name)) => match rules.select(self.scope.catalogue, name)
-            {
-                Selection::Rule(rule) if *rule.operation() == Operation::Keep => {
-                    report.effect = Effect::Kept;
-                    return None;
-                }
-                Selection::NoRule => {
-                    report.effect = Effect::NoRule;
-                    return None;
-                }
-                Selection::Rule(_) if self.record.is_passthrough => WarningCause::Passthrough,
-                Selection::Rule(rule) => return Some(rule.operation()),
-                Selection::Ambiguous(name) => WarningCause::AmbiguousName(name),
-                Selection::Conflict(count) => WarningCause::ConflictingRules(count),
-            },
         };
-        report.causes.push(cause);
+        match rules.select(self.scope.catalogue, agent_name) {
+            Selection::Rule(rule) if *rule.operation() == Operation::Keep => {
+                report.effect = Effect::Kept
+            }
+            Selection::Rule(_) if self.record.is_passthrough => {
+                report.causes.push(WarningCause::Passthrough)
+            }
+            Selection::Rule(rule) => return Some(rule.operation()),
+            Selection::NoRule => report.effect = Effect::NoRule,
+            Selection::Ambiguous(name) => report.causes.push(WarningCause::AmbiguousName(name)),
+            Selection::Conflict(count) => report.causes.push(WarningCause::ConflictingRules(count)),
+        }
         None
+    }
+
+    /// The name of the session's agent, or why no rule applies to this session.
+    fn agent_to_configure(&self) -> Result<&str, WarningCause> {
+        match self.record.is_original {
+            None => Err(WarningCause::NoOriginal),
+            Some(false) => Err(WarningCause::NotOriginal),
+            Some(true) => self.record.agent_name().ok_or(WarningCause::NoFamily),
+        }
     }
 }

@@ -51,7 +51,8 @@ impl<'a> Draft<'a> {
     {
         let mut report = self.report(step).with_effect(Effect::Set);
         self.send(agent, Request::Set(values), &mut report).await;
-        // The values may be a profile's or a snapshot's. That this model has no place for one is news only if somebody chose it.
+        // The values may be a profile's or a snapshot's. An option that the present model lacks is worth a warning
+        // only if a rule or a person chose it.
         let overrides = &self.record.layers().overrides;
         report.fields.retain(|outcome| match outcome.status.reason() {
             Some(Reason::Reserved) => false,
@@ -89,6 +90,7 @@ impl<'a> Draft<'a> {
         exchange
     }
 
+    /// Brings the record and the draft's list up to date with an exchange whose outcomes are `fields`.
     pub(super) async fn close_exchange(
         &mut self,
         agent: &impl Agent,
@@ -100,8 +102,8 @@ impl<'a> Draft<'a> {
         if fields.iter().any(FieldOutcome::has_lost_agent) {
             self.list =
                 Err(AgentError::Disconnected("it was lost during an earlier call".to_owned()));
-        } else if let Some(list) =
-            exchange.current_list().filter(|_| self.record.standing.unconfirmed.is_empty())
+        } else if let Some(list) = exchange.current_list()
+            && self.record.standing.unconfirmed.is_empty()
         {
             self.list = Ok(Some(list.clone()));
         } else {
@@ -111,6 +113,7 @@ impl<'a> Draft<'a> {
     }
 }
 
+/// These values without the reserved fields and the empty values.
 fn sendable(values: &Configuration) -> Configuration {
     values.fields().filter(|(field, value)| !field.is_reserved() && !value.is_empty()).collect()
 }

@@ -20,8 +20,8 @@ impl Draft<'_> {
     pub async fn apply_profile(&mut self, agent: &impl Agent, step: Option<&Step>) -> Outcome {
         self.begin_process();
         self.hear_list(agent, Freshness::Settled).await;
-        let (profile, mut report) =
-            (self.record.profile(), self.report(step).with_effect(Effect::Set));
+        let profile = self.record.profile();
+        let mut report = self.report(step).with_effect(Effect::Set);
         let mut exchange = self.open_exchange(agent);
         exchange.may_set_permissions = true;
         exchange.send(&profile.values).await;
@@ -31,7 +31,9 @@ impl Draft<'_> {
             field.requested.is_some() && field.status != Status::Failed(Reason::Reserved)
         });
         self.close_exchange(agent, &exchange, &report.fields).await;
-        if let Some(mode) = profile.mode.filter(|_| !report.has_lost_agent()) {
+        if let Some(mode) = profile.mode
+            && !report.has_lost_agent()
+        {
             self.set_mode(agent, &mode, &mut report).await;
         }
         report.finish()
@@ -70,9 +72,10 @@ impl Draft<'_> {
             warning: earlier.as_ref().map(|warning| warning.message.clone()),
             ..Event::new(EventCause::Start, step.map(Step::name))
         });
-        if start == Start::First && self.is_original() && self.record.snapshot().is_none() {
-            let trouble = self.capture_snapshot(store, opening, is_whole).await.err();
-            report.causes.extend(trouble.map(WarningCause::SnapshotNotStored));
+        let needs_snapshot =
+            start == Start::First && self.is_original() && self.record.snapshot().is_none();
+        if needs_snapshot && let Err(why) = self.capture_snapshot(store, opening, is_whole).await {
+            report.causes.push(WarningCause::SnapshotNotStored(why));
         }
 
         self.replay(agent, replay, &mut report).await;
@@ -91,8 +94,11 @@ impl Draft<'_> {
 
     /// Notes that the session has a new, empty conversation, and the agent's id for it.
     pub fn note_empty_conversation(&mut self, id: Option<&str>) {
-        (self.record.hosting.is_unprompted, self.record.standing.meter) = (true, Meter::Zero);
-        if let Some(id) = id.filter(|id| self.record.conversation() != Some(id)) {
+        self.record.hosting.is_unprompted = true;
+        self.record.standing.meter = Meter::Zero;
+        if let Some(id) = id
+            && self.record.conversation() != Some(id)
+        {
             self.note_conversation(id);
         }
     }
@@ -110,7 +116,7 @@ impl Draft<'_> {
         self.record.standing = Standing {
             known: Some(Configuration::new()),
             untold_drift: last.untold_drift.clone(),
-            // An agent that has died of one remedy goes on with the next.
+            // If the agent died during a remedy, the new process gets the next remedy, and not the same again.
             tries: last.tries.clone().filter(|tries| !tries.is_exhausted),
             meter: last.meter.clone().reopened(),
             ..Standing::default()
@@ -118,7 +124,9 @@ impl Draft<'_> {
         self.last_process = Some(Box::new(last));
     }
 
-    /// The stored settings. Kandev also stores what the provider reports, which can't always be trusted.
+    /// The stored settings to send to a new process. `last` is what was known of the process before it.
+    ///
+    /// Kandev also stores what the provider reports, in the runtime layer, and that can't always be trusted.
     fn values_to_replay(&self, agent: &impl Agent, start: Start, last: &Standing) -> Configuration {
         let mut layers = self.record.layers().clone();
         if layers.overrides.model != self.record.pending.refused.model {
@@ -130,7 +138,8 @@ impl Draft<'_> {
         }
         let Some(applied) = agent.applied_profile() else { return layers.replay() };
 
-        // The provider's report comes by events, as the list does. So only what our own record agrees with is replayed.
+        // On this host the provider's report may lag, as the list may. So a reported value is replayed only if the
+        // last process was known to have it.
         if start == Start::First || last.known.is_some() {
             let is_agreed = |(field, value): &(Field, &str)| {
                 last.known.as_ref().is_some_and(|known| known.get(field) == Some(value))
@@ -144,7 +153,9 @@ impl Draft<'_> {
         }
         // An option that nobody named keeps its last value too, if the new process gets the same model.
         let model = layers.replay().model.or_else(|| applied.model.clone());
-        if let Some(known) = last.known.as_ref().filter(|known| known.model == model) {
+        if let Some(known) = &last.known
+            && known.model == model
+        {
             for (field, value) in known.fields() {
                 if field != Field::Model && applied.get(&field).is_none() {
                     layers.runtime.set(field, value);
@@ -175,7 +186,8 @@ impl Draft<'_> {
         (values, is_whole)
     }
 
-    /// An error says why there is no snapshot.
+    /// Stores the session's first values as its snapshot. `is_whole` is false if they may lack the options that the
+    /// profile leaves to the agent. An error says why there is no snapshot.
     async fn capture_snapshot(
         &mut self,
         store: &impl TaskStore,
@@ -188,7 +200,8 @@ impl Draft<'_> {
             return Err("the agent has listed no settings".to_owned());
         }
         let saved = store.save_snapshot(&self.record.id, &values).await;
-        if saved.map_err(|error| sanitize(&error.to_string()))? {
+        let is_written = saved.map_err(|error| sanitize(&error.to_string()))?;
+        if is_written {
             self.record.snapshot = Some(values);
             if !is_whole {
                 let mut agent_defaults = self.list().map(settings_in).unwrap_or_default();
@@ -200,6 +213,7 @@ impl Draft<'_> {
         Ok(())
     }
 
+    /// Sends stored values to a new process.
     async fn replay(
         &mut self,
         agent: &impl Agent,

@@ -22,40 +22,49 @@ impl Draft<'_> {
             Some(known) => known.model.clone(),
             None => self.intended(agent).model,
         };
-        // A list has the turn's own events by now, but maybe not those of an operation that has run since.
+        // The host's list has caught up with the turn by now. But `sent_to` is given only if another operation has run
+        // since the turn began, and the list may not show that operation yet.
         let freshness =
             if turn.sent_to.is_some() { Freshness::Present } else { Freshness::Settled };
         let drifts = self.look(agent, freshness, step).await;
         let sent_to = turn.sent_to.clone().or(expected.clone());
-        // What an operation has set meanwhile is for the next turn.
-        let listed =
-            self.record.standing.model().filter(|_| sent_to == expected).map(str::to_owned);
+        // A model that an operation has set since the turn began is for the next turn, and doesn't count for this one.
+        let listed = if sent_to == expected {
+            self.record.standing.model().map(str::to_owned)
+        } else {
+            None
+        };
         let selected = listed.or(sent_to.clone());
 
         let place = turn.place.as_ref().unwrap_or(&self.record.place);
         let step_name = step.map(|step| step.name().to_owned()).or(place.step_name.clone());
         let workflow = place.workflow.clone();
-        self.record.standing.served = step_name
-            .clone()
-            .zip(turn.served_by.clone())
-            .map(|(step, by)| Substitution { step, of: selected.clone(), by, why: None });
-        let cost = self.share(turn);
+        self.record.standing.served = match (&step_name, &turn.served_by) {
+            (Some(step), Some(by)) => Some(Substitution {
+                step: step.clone(),
+                of: selected.clone(),
+                by: by.clone(),
+                why: None,
+            }),
+            _ => None,
+        };
+        let cost = self.cost_of(turn);
         let usage = turn.usage.clone().map(|usage| Usage { cost: cost.clone(), ..usage });
         let booking = Booking { model: turn.served_by.clone().or(selected), sent_to, usage, cost };
 
         let troubles = troubles(turn, &booking);
         let mut logged = self.report(step);
         logged.causes.extend(troubles.iter().cloned());
-        logged
-            .causes
-            .extend(turn.failure.as_deref().map(|why| WarningCause::TurnFailed(sanitize(why))));
+        if let Some(why) = &turn.failure {
+            logged.causes.push(WarningCause::TurnFailed(sanitize(why)));
+        }
         self.log(|| Event {
             step: step_name,
             workflow,
             occasion: turn.occasion,
             model: booking.model.clone(),
             usage: booking.usage.clone(),
-            cost: booking.cost.clone().filter(|_| booking.usage.is_none()),
+            cost: if booking.usage.is_none() { booking.cost.clone() } else { None },
             tokens: turn.tokens,
             ..logged.event(EventCause::Prompt)
         });
@@ -83,7 +92,7 @@ impl Draft<'_> {
     }
 
     /// What the turn has cost, if that can be told. The conversation's new total is noted.
-    fn share(&mut self, turn: &TurnEnd) -> Option<Cost> {
+    fn cost_of(&mut self, turn: &TurnEnd) -> Option<Cost> {
         let meter = &mut self.record.standing.meter;
         if turn.is_first {
             *meter = Meter::Zero;
@@ -100,6 +109,7 @@ impl Draft<'_> {
     }
 }
 
+/// What to warn of: another model has answered, the context has overflowed, or the turn was cut short.
 fn troubles(turn: &TurnEnd, booking: &Booking) -> Vec<WarningCause> {
     let mut causes = Vec::new();
     if let (Some(expected), Some(model)) = (&booking.sent_to, &booking.model)

@@ -28,7 +28,8 @@ struct Arguments {
     sender_session_id: Option<String>,
 }
 
-/// What the host knows of the caller can't be overruled by the payload.
+/// The sender's id under `key`: what the host knows, or else what the payload claims. A claim that contradicts the
+/// host is an error.
 fn sender(key: &str, known: &str, claimed: Option<String>) -> Result<String, SpawnError> {
     match claimed.filter(|claimed| !claimed.is_empty() && claimed != known) {
         None => Ok(known.to_owned()),
@@ -47,7 +48,7 @@ pub async fn call(
     caller: &Caller,
     arguments: &Value,
 ) -> Result<Spawned, SpawnError> {
-    // A struct alone would also take a list.
+    // Serde would read a struct from a JSON list too, so the arguments are read as a map first.
     let arguments = Map::deserialize(arguments)
         .and_then(Arguments::deserialize)
         .map_err(|error| SpawnError::BadRequest(sanitize(&error.to_string())))?;
@@ -66,8 +67,10 @@ pub async fn call(
     }
 
     let target = task(launcher, &task_id).await?;
-    let is_own_task = task_id == caller.task_id;
-    if !is_own_task && task(launcher, &caller.task_id).await?.workspace_id != target.workspace_id {
+    let is_callers_task = task_id == caller.task_id;
+    if !is_callers_task
+        && task(launcher, &caller.task_id).await?.workspace_id != target.workspace_id
+    {
         return Err(SpawnError::OtherWorkspace(task_id));
     }
     let step = target.step.unwrap_or_default();
@@ -78,12 +81,15 @@ pub async fn call(
         caller: String::new(),
         primary: target.primary_profile_id,
     };
-    let may_inherit = is_own_task && candidates.requested.is_empty();
+    let may_inherit = is_callers_task && candidates.requested.is_empty();
     if (may_inherit || is_session_claimed) && !caller.session_id.is_empty() {
         let found = launcher.session(&caller.session_id).await;
+        // A failed look-up is an error only if the profile may depend on it.
         let found = if may_inherit { found? } else { found.ok().flatten() };
-        let is_foreign =
-            found.as_ref().map_or(is_session_claimed, |session| session.task_id != caller.task_id);
+        let is_foreign = match &found {
+            Some(session) => session.task_id != caller.task_id,
+            None => is_session_claimed,
+        };
         if is_foreign {
             caller.session_id.clear();
         } else if may_inherit {

@@ -55,17 +55,17 @@ pub struct LaunchProfile {
 /// The first candidate that isn't empty. There is no task or workspace default.
 pub fn launch_profile(candidates: &Candidates) -> Option<LaunchProfile> {
     let is_given = |(_, id): &(ProfileSource, &String)| !id.is_empty();
-    let routed = [
+    let of_workflow = [
         (ProfileSource::Step, &candidates.step),
         (ProfileSource::WorkflowDefault, &candidates.workflow_default),
     ];
-    let unrouted = [
+    let others = [
         (ProfileSource::Requested, &candidates.requested),
         (ProfileSource::Caller, &candidates.caller),
         (ProfileSource::Primary, &candidates.primary),
     ];
-    let unrouted = unrouted.into_iter().find(is_given);
-    let (source, id) = routed.into_iter().find(is_given).or(unrouted)?;
-    let is_workflow_switch = unrouted.is_none_or(|(_, otherwise)| otherwise != id);
+    let without_workflow = others.into_iter().find(is_given);
+    let (source, id) = of_workflow.into_iter().find(is_given).or(without_workflow)?;
+    let is_workflow_switch = without_workflow.is_none_or(|(_, otherwise)| otherwise != id);
     Some(LaunchProfile { id: id.clone(), source, is_workflow_switch })
 }
