@@ -66,8 +66,10 @@ pub struct Finding {
     /// Equal among a document's findings that one edit would resolve together.
     #[serde(skip)]
     pub(crate) cause: Option<String>,
+    /// Whether Kandev would reject the file for this finding.
     #[serde(skip)]
     pub(crate) is_rejection: bool,
+    /// For a broken requirement: the indices of this workflow's steps on the commonest way that breaks it.
     #[serde(skip)]
     pub(crate) way: Vec<usize>,
     /// The same way, with the steps of other workflows too.
@@ -83,7 +85,7 @@ pub struct Finding {
 /// Which part of which requirement an `unmet-requirement` is about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Unmet {
-    /// Its index in the policy.
+    /// The requirement's index in the policy.
     pub(crate) requirement: usize,
     pub(crate) key: &'static str,
     pub(crate) gravity: Gravity,
@@ -96,12 +98,13 @@ pub(crate) enum Gravity {
     Unusual,
     /// An ordinary task may, depending on what a person picks.
     DependsOnPick,
+    /// An ordinary task does.
     Ordinary,
 }
 
 impl Finding {
-    /// Those of the findings after an edit that none from before it says too. A requirement that only unusual tasks broke is
-    /// newly broken once ordinary ones do.
+    /// Keeps only the findings that an edit has caused; `earlier` has those from before the edit. A requirement that only
+    /// unusual tasks broke counts as newly broken once ordinary tasks break it.
     #[doc(hidden)]
     pub fn only_new(mut findings: Vec<Self>, earlier: &[Self]) -> Vec<Self> {
         let mut gravest = HashMap::new();
@@ -115,10 +118,11 @@ impl Finding {
         findings
     }
 
-    /// A requirement is broken or not, whichever agent is the first to break it.
+    /// Equal for the same finding before and after an edit. For a requirement the family is left out, since an edit may
+    /// change which agent is the first to break it.
     fn identity(&self) -> impl Hash + Eq + use<> {
         let unmet = self.unmet.map(|unmet| (unmet.requirement, unmet.key));
-        let family = self.family.clone().filter(|_| unmet.is_none());
+        let family = if unmet.is_none() { self.family.clone() } else { None };
         (self.code, self.workflow.clone(), self.step_index, unmet, family)
     }
 
@@ -147,7 +151,7 @@ impl Finding {
         &self.way
     }
 
-    /// This finding, asking whether `meant` was meant. Without one, it gives the other help.
+    /// This finding with the help "did you mean …?". If nothing was `meant`, the help comes from `otherwise`.
     pub(crate) fn correcting(
         self,
         meant: Option<&str>,
@@ -191,7 +195,7 @@ impl Finding {
         Self {
             workflow: named(workflow.map(Workflow::name)),
             step: named(step.map(Step::name)),
-            step_index: step.and(step_index),
+            step_index: if step.is_some() { step_index } else { None },
             prompts: step.is_some_and(|step| step.starts_prompt(true)),
             ..self
         }

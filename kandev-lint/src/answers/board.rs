@@ -64,19 +64,22 @@ impl Checker<'_> {
         analysis: &Analysis<'a>,
         allowances: &mut Allowances<'_>,
     ) -> BoardGraph<'a> {
-        let (workflow, family) = (analysis.workflow(), self.assumptions.family.as_deref());
-        let (steps, edges) = (workflow.steps(), self.assumptions.moves.into());
+        let workflow = analysis.workflow();
+        let steps = workflow.steps();
+        let family = self.assumptions.family.as_deref();
+        let edges = self.assumptions.moves.into();
         let is_shown = |id: &&str| family.is_none_or(|family| family == *id);
         let families: Vec<&str> = analysis.families().filter(is_shown).collect();
         let step = |&index: &usize| {
-            let (mut state, mut operations) = (State::Original, Vec::new());
+            let mut state = State::Original;
+            let mut operations = Vec::new();
             for family in &families {
                 let operation = analysis.rule(index, family).map(Rule::operation);
-                operations.extend(
-                    operation
-                        .map(|operation| operation.name())
-                        .filter(|name| !operations.contains(name)),
-                );
+                if let Some(operation) = operation
+                    && !operations.contains(&operation.name())
+                {
+                    operations.push(operation.name());
+                }
                 if state == State::Original {
                     state = analysis.incoming(index, family, edges).after(operation);
                 }

@@ -18,6 +18,7 @@ pub(crate) fn forward_path<'a>(
 /// Numbers conversations from 1. A new session begins one, and so does a context reset.
 #[derive(Default)]
 pub(crate) struct Conversations {
+    /// By session, the number of its present conversation.
     of_session: Vec<usize>,
     pub(crate) count: usize,
 }
@@ -36,15 +37,19 @@ impl Conversations {
 
 /// Each step's conversation on the [`forward_path`].
 pub(crate) fn numbers(analysis: &Analysis<'_>, first: Option<usize>) -> Vec<Option<usize>> {
-    let (mut ledger, mut conversations) = (Ledger::default(), Conversations::default());
+    let mut ledger = Ledger::default();
+    let mut conversations = Conversations::default();
     let mut numbers = vec![None; analysis.board_order().len()];
     for step in forward_path(analysis, first) {
         let admission = ledger.enter(analysis.workflow(), analysis.catalogue(), step, Via::Move);
-        numbers[step] = admission.map(|admission| conversations.enter(&admission));
+        if let Some(admission) = admission {
+            numbers[step] = Some(conversations.enter(&admission));
+        }
     }
     numbers
 }
 
+/// How many conversations there are in a result of [`numbers`].
 pub(crate) fn count(numbers: &[Option<usize>]) -> usize {
     numbers.iter().flatten().copied().max().unwrap_or(0)
 }

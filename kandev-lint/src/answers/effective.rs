@@ -11,11 +11,13 @@ use crate::{Checker, StoredProfile};
 /// The options that a rule can set under a model; `None` if the list doesn't show them.
 fn options_under<'l>(list: &'l Capabilities, model: Option<&str>) -> Option<Vec<&'l SelectOption>> {
     let under_model = model.and_then(|model| list.under(model)).unwrap_or(list);
-    let settable = under_model.other_options().filter(|option| !option.is_permission());
-    (!under_model.is_partial()).then(|| settable.collect())
+    if under_model.is_partial() {
+        return None;
+    }
+    Some(under_model.other_options().filter(|option| !option.is_permission()).collect())
 }
 
-/// The options that a change between these models may reset, since they don't all have the same values or the same start.
+/// The options that a change between these models may reset: those that are not the same under every one of them.
 pub(crate) fn options_that_vary(list: &Capabilities, models: &BTreeSet<String>) -> Vec<Field> {
     let lists = Vec::from_iter(models.iter().filter_map(|model| options_under(list, Some(model))));
     let mut varying = Vec::new();
@@ -27,7 +29,8 @@ pub(crate) fn options_that_vary(list: &Capabilities, models: &BTreeSet<String>) 
     varying
 }
 
-/// What is absent here is unknown, or is an option that the model doesn't have.
+/// A session's settings, with its agent's defaults filled in. What is absent is unknown, or is an option that the model
+/// doesn't have.
 #[derive(Debug, Clone)]
 pub(crate) struct Effective<'a> {
     family: Option<&'a str>,
@@ -53,7 +56,8 @@ impl<'a> Effective<'a> {
         settings: &'a Descriptor,
     ) -> Self {
         let family = checker.catalogue.family_id(&settings.agent_name);
-        let mode = Some(settings.mode.trim()).filter(|mode| !mode.is_empty());
+        let mode = settings.mode.trim();
+        let mode = if mode.is_empty() { None } else { Some(mode) };
         let id = match profile {
             Profile::Id(id) => Some(id.as_str()),
             Profile::Descriptor(_) => None,
@@ -68,7 +72,8 @@ impl<'a> Effective<'a> {
         mode: Option<&str>,
         profile_id: Option<&'a str>,
     ) -> Self {
-        let (mut mode, mut is_complete) = (mode.map(str::to_owned), false);
+        let mut mode = mode.map(str::to_owned);
+        let mut is_complete = false;
         if let Some(list) = family.and_then(|family| checker.capabilities(family)) {
             values.model = values.model.or(list.value(&Field::Model).map(str::to_owned));
             if let Some(options) = options_under(list, values.model.as_deref()) {
@@ -88,21 +93,23 @@ impl<'a> Effective<'a> {
         Self { family, values, mode, is_complete, profile_id, stored }
     }
 
-    /// How it runs otherwise than `old`, such as "on `luna` in place of `sol`". The mode doesn't count.
+    /// The first way in which these settings differ from `old`, such as "on `luna` in place of `sol`".
+    /// The mode doesn't count.
     pub(crate) fn difference_from(&self, old: &Self) -> Option<String> {
         let shown = |value: Option<&str>, unknown: &str| {
             value.map_or(unknown.to_owned(), |value| Quoted(value).to_string())
         };
         // Which profile has launched the session matters only where its settings are unknown.
-        if self.family != old.family || old.family.is_none() && self.profile_id != old.profile_id {
-            let [new, old] =
-                [self, old].map(|side| shown(side.family.or(side.profile_id), "a person's pick"));
+        let is_other_unknown_profile = old.family.is_none() && self.profile_id != old.profile_id;
+        if self.family != old.family || is_other_unknown_profile {
+            let new = shown(self.family.or(self.profile_id), "a person's pick");
+            let old = shown(old.family.or(old.profile_id), "a person's pick");
             return Some(format!("on {new} in place of {old}"));
         }
         for (field, _) in old.values.fields().chain(self.values.fields()) {
             if self.values.get(&field) != old.values.get(&field) {
-                let [new, old] =
-                    [self, old].map(|side| shown(side.values.get(&field), "the agent's own"));
+                let new = shown(self.values.get(&field), "the agent's own");
+                let old = shown(old.values.get(&field), "the agent's own");
                 return Some(match field {
                     Field::Model => format!("on {new} in place of {old}"),
                     Field::Option(id) => format!("with {} at {new} in place of {old}", Quoted(&id)),

@@ -43,7 +43,8 @@ pub struct FamilyRow<'a> {
     pub path: Vec<&'a str>,
 }
 
-/// `runs` has each way in which the step runs; `None` if those aren't known.
+/// `runs` has each way in which the step runs; `None` if those aren't known. `is_only` says that only this step was asked
+/// about, so that its row is complete and has a path.
 pub(super) fn row<'a>(
     analysis: &Analysis<'a>,
     step: usize,
@@ -51,56 +52,18 @@ pub(super) fn row<'a>(
     runs: Option<&[Run<'a>]>,
     is_only: bool,
 ) -> FamilyRow<'a> {
-    let of_family =
-        Vec::from_iter(runs.into_iter().flatten().filter(|run| run.setup.family == Some(family)));
-    let decided_in = |run: &Run<'a>| {
-        let possibility = |field, value, source: NamedStep<'a>| Possibility {
-            field,
-            value: Some(value),
-            source: Some(source.name),
-        };
-        let mut decided = Vec::from_iter(
-            run.rule_values.iter().map(|set| possibility(set.field.clone(), set.value, set.source)),
-        );
-        if let (Basis::Pin | Basis::Target, Some(model), Some(source)) =
-            (run.basis, run.setup.model, run.source)
-        {
-            decided.push(possibility(Field::Model, model, source));
-        }
-        decided
-    };
-    let by_run = Vec::from_iter(of_family.iter().map(|run| decided_in(run)));
-    // By field. Within one, the commonest value comes first, and the original last.
-    let mut values = Vec::<Possibility<'a>>::new();
-    for value in by_run.iter().flatten() {
-        let start = values.partition_point(|known| known.field < value.field);
-        let has_field =
-            |decided: &Vec<Possibility<'_>>| decided.iter().any(|known| known.field == value.field);
-        if values.get(start).is_none_or(|known| known.field != value.field)
-            && !by_run.iter().all(has_field)
-        {
-            values.insert(
-                start,
-                Possibility { field: value.field.clone(), value: None, source: None },
-            );
-        }
-        let end = start
-            + values[start..]
-                .iter()
-                .take_while(|known| known.field == value.field && known.value.is_some())
-                .count();
-        if !values[start..end].contains(value) {
-            values.insert(end, value.clone());
-        }
-    }
+    let all_runs = runs.unwrap_or_default();
+    let of_family = Vec::from_iter(all_runs.iter().filter(|run| run.setup.family == Some(family)));
+    let by_run = Vec::from_iter(of_family.iter().map(|run| decided_values(run)));
+    let mut values = merged(&by_run);
     let most = if is_only { usize::MAX } else { MOST_VALUES };
     let has_more = values.len() > most || runs.is_none();
     values.truncate(most);
 
-    let carried = |run: &&Run<'a>| {
-        let source = run.rule_values.iter().rfind(|set| set.source.index != Some(step))?.source;
-        let from = run.path.iter().rposition(|&passed| passed == source)?;
-        Some(run.path[from..].iter().map(|passed| passed.name).collect())
+    let path = if is_only {
+        of_family.iter().find_map(|run| carrying_path(run, step)).unwrap_or_default()
+    } else {
+        Vec::new()
     };
     let shown = &analysis.workflow().steps()[step];
     FamilyRow {
@@ -111,6 +74,56 @@ pub(super) fn row<'a>(
         is_pinned: shown.is_pinned(),
         values,
         has_more,
-        path: of_family.iter().filter(|_| is_only).find_map(carried).unwrap_or_default(),
+        path,
     }
+}
+
+/// The values that rules or a pin have decided in one run.
+fn decided_values<'a>(run: &Run<'a>) -> Vec<Possibility<'a>> {
+    let possibility = |field, value, source: NamedStep<'a>| Possibility {
+        field,
+        value: Some(value),
+        source: Some(source.name),
+    };
+    let mut decided = Vec::from_iter(
+        run.rule_values.iter().map(|set| possibility(set.field.clone(), set.value, set.source)),
+    );
+    if matches!(run.basis, Basis::Pin | Basis::Target)
+        && let Some(model) = run.setup.model
+        && let Some(source) = run.source
+    {
+        decided.push(possibility(Field::Model, model, source));
+    }
+    decided
+}
+
+/// The values of all runs, each once, ordered by field. Within a field, the commonest value comes first. If some run
+/// leaves the field undecided, the original value comes last.
+fn merged<'a>(by_run: &[Vec<Possibility<'a>>]) -> Vec<Possibility<'a>> {
+    let mut values = Vec::<Possibility<'a>>::new();
+    for value in by_run.iter().flatten() {
+        let field = &value.field;
+        let start = values.partition_point(|known| known.field < *field);
+        let is_new_field = values.get(start).is_none_or(|known| known.field != *field);
+        let decides_field =
+            |run: &Vec<Possibility<'_>>| run.iter().any(|known| known.field == *field);
+        if is_new_field && !by_run.iter().all(decides_field) {
+            values.insert(start, Possibility { field: field.clone(), value: None, source: None });
+        }
+        let decided = values[start..]
+            .iter()
+            .take_while(|known| known.field == *field && known.value.is_some());
+        let end = start + decided.count();
+        if !values[start..end].contains(value) {
+            values.insert(end, value.clone());
+        }
+    }
+    values
+}
+
+/// The end of a run's path, from the last other step whose rule's value is still in force.
+fn carrying_path<'a>(run: &Run<'a>, step: usize) -> Option<Vec<&'a str>> {
+    let source = run.rule_values.iter().rfind(|set| set.source.index != Some(step))?.source;
+    let from = run.path.iter().rposition(|&passed| passed == source)?;
+    Some(run.path[from..].iter().map(|passed| passed.name).collect())
 }

@@ -153,8 +153,8 @@ impl Checker<'_> {
                     .map(str::to_owned)
                     .collect()
             };
-            (overview.fallbacks, overview.offered) =
-                (workflow.steps().iter().map(fallbacks).collect(), self.offered.clone());
+            overview.fallbacks = workflow.steps().iter().map(fallbacks).collect();
+            overview.offered = self.offered.clone();
         }
         overview
     }
@@ -209,6 +209,7 @@ impl<'a> Overview<'a> {
         self.indices(only_step).map(row).collect()
     }
 
+    /// A run with owned names. Its path is listed only with `has_path`.
     pub(crate) fn describe(&self, run: &Run<'_>, has_path: bool) -> MayRunWith {
         let name = |step: NamedStep<'_>| step.name.to_owned();
         let source = run.source.or(run.options_source());
@@ -233,9 +234,9 @@ impl<'a> Overview<'a> {
                 .filter(|source| source.index.is_none())
                 .map(|source| source.workflow.to_owned()),
             options_source: run.options_source().map(name),
-            begins_in: run.path.first().copied().filter(|_| is_created_apart).map(name),
+            begins_in: if is_created_apart { run.path.first().copied().map(name) } else { None },
             comes_from: run.path.iter().rev().nth(1).copied().map(named),
-            path: run.path.iter().copied().filter(|_| has_path).map(named).collect(),
+            path: if has_path { run.path.iter().copied().map(named).collect() } else { Vec::new() },
             only_on: run.is_only_on_kandev.then_some("kandev"),
             is_only_on_engine: run.is_only_on_engine,
             quirk: run.quirk,
@@ -273,6 +274,7 @@ impl<'a> Overview<'a> {
         }
     }
 
+    /// One step's overview, with the first `most` of its `runs` and their fallbacks.
     pub(crate) fn step(
         &self,
         index: usize,

@@ -22,23 +22,25 @@ pub(crate) fn default_set(
     analysis: &Analysis<'_>,
     family: &str,
 ) -> Option<DefaultSet> {
-    let default = analysis
-        .workflow()
-        .default_profile()
-        .filter(|_| checker.assumptions.host != Host::Engine)?;
+    if checker.assumptions.host == Host::Engine {
+        return None;
+    }
+    let default = analysis.workflow().default_profile()?;
     let settings = checker.settings_of(&default)?;
     let values = settings.values();
     if checker.catalogue.family_id(&settings.agent_name) != family || values.model.is_none() {
         return None;
     }
     let rules = || (0..analysis.board_order().len()).filter_map(|step| analysis.rule(step, family));
-    // A default that is a later step's model, and not the first one's, is most likely the cheap one and about to be changed.
+    // If the default has a later step's model and not the first step's, it is most likely the cheap model, and the author
+    // is about to change it. Don't advise copying it then.
     let first_model = analysis
         .start_task_step()
         .and_then(|step| analysis.rule(step, family)?.operation().values()?.model.as_ref());
     let is_set_later =
         rules().any(|rule| rule.operation().values().is_some_and(|set| set.model == values.model));
-    if first_model.is_some_and(|model| Some(model) != values.model.as_ref()) && is_set_later {
+    let starts_on_other_model = first_model.is_some() && first_model != values.model.as_ref();
+    if starts_on_other_model && is_set_later {
         return None;
     }
     let set_options = rules()
@@ -55,7 +57,8 @@ pub(crate) fn default_set(
 
 /// Whether the workflow has a default profile of this family, and each step that prompts a `set` for it.
 pub(crate) fn is_recommended(checker: &Checker<'_>, analysis: &Analysis<'_>, family: &str) -> bool {
-    let (workflow, default) = (analysis.workflow(), analysis.workflow().default_profile());
+    let workflow = analysis.workflow();
+    let default = workflow.default_profile();
     let agent = default
         .as_ref()
         .and_then(|profile| checker.settings_of(profile))
@@ -77,7 +80,7 @@ pub(crate) fn default_command(family: Option<&str>, model: Option<&str>) -> Stri
         name.starts_with(|c: char| c.is_ascii_alphanumeric())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
     };
-    let (family, model) =
-        (family.filter(is_word).unwrap_or("NAME"), model.filter(is_word).unwrap_or("ID"));
+    let family = family.filter(is_word).unwrap_or("NAME");
+    let model = model.filter(is_word).unwrap_or("ID");
     format!("`kandev-workflow set FILE --default --family {family} --model {model}`")
 }

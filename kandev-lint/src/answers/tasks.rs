@@ -8,6 +8,7 @@ use kandev_pathflow::{
     Analysis, Assumptions, Moves, NamedStep, Obstacle, RuleReach, Runs, TooLarge,
 };
 
+/// What a workflow's tasks may run with. The search is slow, so it is made at the first question that needs it.
 pub(crate) struct Tasks<'a> {
     analysis: &'a Analysis<'a>,
     assumptions: Cow<'a, Assumptions>,
@@ -21,7 +22,7 @@ impl<'a> Tasks<'a> {
         Self { analysis, assumptions, runs: OnceCell::new(), has_profiles: OnceCell::new() }
     }
 
-    /// The same workflow's tasks if cards are dragged anywhere; `None` if these are.
+    /// The same workflow's tasks if cards are dragged anywhere; `None` if `self` assumes that already.
     pub(crate) fn dragged(&self) -> Option<Self> {
         if self.assumptions.moves == Moves::Any {
             return None;
@@ -52,7 +53,10 @@ impl<'a> Tasks<'a> {
 
     /// Which sessions get each step's rules. `None` if no session is known to miss any.
     pub(crate) fn reach(&self) -> Option<&RuleReach> {
-        self.has_profiles().then(|| self.runs())?.map(Runs::reach)
+        if !self.has_profiles() {
+            return None;
+        }
+        self.runs().map(Runs::reach)
     }
 
     /// Why a step can't have a rule that runs for a family, as a clause.

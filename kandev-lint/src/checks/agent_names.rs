@@ -17,11 +17,6 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
         let mut first_of: HashMap<&str, Placed<'_>> = HashMap::new();
         for placed in subject.rules(step) {
             let name = placed.rule.agent_name();
-            let at_name = |lint: Lint, message, help| Finding {
-                help: Some(help),
-                cause: subject.cause(&(lint, name)),
-                ..subject.about(lint, placed, subject.rule_path(placed).key("agent_name"), message)
-            };
             match catalogue.resolve(name) {
                 // A host without a catalogue compares names as they are.
                 Resolution::Unknown(_)
@@ -29,56 +24,66 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
                 Resolution::Unknown(_) => findings.add(UNKNOWN_AGENT, || {
                     let meant =
                         meant_for.entry(name).or_insert_with(|| what_was_meant(name, catalogue));
-                    let message = format!(
-                        "no known agent is named {}, so this rule never applies",
-                        Quoted(name)
-                    );
-                    Finding {
-                        correction: meant.clone(),
-                        ..at_name(
-                            UNKNOWN_AGENT,
-                            message,
-                            help_for_name(meant.as_deref(), catalogue),
-                        )
-                    }
+                    unknown(subject, placed, meant.as_deref())
                 }),
                 Resolution::Ambiguous(families) => findings.add(FAMILY_CONFLICT, || {
                     let message = format!(
                         "{} could mean several agents, so no rule applies to them",
                         Quoted(name)
                     );
-                    at_name(
-                        FAMILY_CONFLICT,
-                        message,
-                        format!("use one of {}", listed(families.iter().map(|family| &*family.id))),
-                    )
+                    let ids = listed(families.iter().map(|family| &*family.id));
+                    at_name(subject, FAMILY_CONFLICT, placed, message, format!("use one of {ids}"))
                 }),
                 Resolution::Known(family) => {
                     let first = *first_of.entry(&family.id).or_insert(placed);
                     if first.index != placed.index {
-                        findings.add(FAMILY_CONFLICT, || {
-                            let message = format!(
-                                "{} and {} are one agent family, so neither rule applies",
-                                Quoted(first.rule.agent_name()),
-                                Quoted(name)
-                            );
-                            let label = subject.label(
-                                &subject.rule_path(first).key("agent_name"),
-                                "the other rule".to_owned(),
-                            );
-                            Finding {
-                                labels: Vec::from_iter(label),
-                                ..at_name(
-                                    FAMILY_CONFLICT,
-                                    message,
-                                    "merge the two into one".to_owned(),
-                                )
-                            }
-                        });
+                        findings.add(FAMILY_CONFLICT, || same_family(subject, first, placed));
                     }
                 }
             }
         }
+    }
+}
+
+/// A finding that points at a rule's `agent_name`.
+fn at_name(
+    subject: &Subject<'_>,
+    lint: Lint,
+    placed: Placed<'_>,
+    message: String,
+    help: String,
+) -> Finding {
+    let path = subject.rule_path(placed).key("agent_name");
+    Finding {
+        help: Some(help),
+        cause: subject.cause(&(lint, placed.rule.agent_name())),
+        ..subject.about(lint, placed, path, message)
+    }
+}
+
+fn unknown(subject: &Subject<'_>, placed: Placed<'_>, meant: Option<&str>) -> Finding {
+    let name = Quoted(placed.rule.agent_name());
+    let message = format!("no known agent is named {name}, so this rule never applies");
+    let help = help_for_name(meant, subject.checker.catalogue);
+    Finding {
+        correction: meant.map(str::to_owned),
+        ..at_name(subject, UNKNOWN_AGENT, placed, message, help)
+    }
+}
+
+/// Two rules of one step name the same family.
+fn same_family(subject: &Subject<'_>, first: Placed<'_>, second: Placed<'_>) -> Finding {
+    let message = format!(
+        "{} and {} are one agent family, so neither rule applies",
+        Quoted(first.rule.agent_name()),
+        Quoted(second.rule.agent_name())
+    );
+    let label =
+        subject.label(&subject.rule_path(first).key("agent_name"), "the other rule".to_owned());
+    let help = "merge the two into one".to_owned();
+    Finding {
+        labels: Vec::from_iter(label),
+        ..at_name(subject, FAMILY_CONFLICT, second, message, help)
     }
 }
 
@@ -88,8 +93,10 @@ pub(crate) fn check_profiles(subject: &Subject<'_>, findings: &mut Findings<'_>)
     let names = || catalogue.families().iter().map(|family| family.display_name.as_str());
     for profile in subject.profiles().filter(|profile| !profile.is_stored) {
         let name = profile.descriptor.agent_name.as_str();
+        if !subject.checker.import_drops(name) {
+            continue;
+        }
         let meant = match catalogue.resolve(name) {
-            _ if !subject.checker.import_drops(name) => continue,
             Resolution::Known(family) => Some(family.display_name.as_str()),
             _ => None,
         };
@@ -122,6 +129,7 @@ pub(crate) fn correction(name: &str, catalogue: &Catalogue) -> Option<String> {
     nearest(name, short_names.iter().map(String::as_str).chain(ids)).map(str::to_owned)
 }
 
+/// The families that a rule can name.
 fn for_rules(catalogue: &Catalogue) -> impl Iterator<Item = &Family> {
     catalogue.families().iter().filter(|family| Family::takes_rules(&family.id))
 }
@@ -163,15 +171,11 @@ pub(crate) fn check_policy(
                 "the policy's `agents` lists {}, and no known agent has that name",
                 Quoted(name)
             );
+            let meant = what_was_meant(name, checker.catalogue);
+            let help = help_for_name(meant.as_deref(), checker.catalogue);
             Finding {
                 location: reading.locate(&Path::default()),
-                help: Some(format!(
-                    "correct the policy: {}",
-                    help_for_name(
-                        what_was_meant(name, checker.catalogue).as_deref(),
-                        checker.catalogue
-                    )
-                )),
+                help: Some(format!("correct the policy: {help}")),
                 ..Finding::new(UNKNOWN_AGENT.code, UNKNOWN_AGENT.severity, message)
             }
         });

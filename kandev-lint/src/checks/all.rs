@@ -78,6 +78,7 @@ impl Checker<'_> {
             workflow.steps().iter().any(|step| self.is_required(workflow, step))
         };
         let is_any_required = workflows.iter().any(has_requirement);
+        // Cards are followed only between the workflows of one chunk.
         let workspace_size = if is_any_required { workflows.len() } else { 1 };
         let analyses = workflows
             .chunks(workspace_size)
@@ -135,7 +136,8 @@ impl Checker<'_> {
         findings.finish(None)
     }
 
-    /// The requirements that workflows break, but for the one with this index, as cards are sent between them all.
+    /// The requirements that these workflows break as cards are sent between them. The workflow with the index `except` is
+    /// not checked.
     pub(crate) fn unmet_requirements(
         &self,
         workflows: &[Workflow],

@@ -15,10 +15,12 @@ use crate::{Finding, Lint};
 
 /// How a finding of this kind begins.
 pub(crate) fn condition(code: &str) -> &'static str {
-    match code {
-        _ if code == CARRY_ON_BOARD.code => "when tasks are moved on by hand, ",
-        _ if code == CARRY_ON_DRAG.code => "when a card is dragged there, ",
-        _ => "",
+    if code == CARRY_ON_BOARD.code {
+        "when tasks are moved on by hand, "
+    } else if code == CARRY_ON_DRAG.code {
+        "when a card is dragged there, "
+    } else {
+        ""
     }
 }
 
@@ -31,35 +33,36 @@ fn changed_families<'a>(subject: &'a Subject<'_>, step: usize) -> Option<HashSet
 }
 
 pub(crate) fn check(subject: &Subject<'_>, policy: EdgePolicy, findings: &mut Findings<'_>) {
-    let (lint, analysis) = (Lint::of_carry(policy), subject.analysis);
+    let lint = Lint::of_carry(policy);
+    let analysis = subject.analysis;
     if findings.is_allowed(lint) {
         return;
     }
-    // Where every step that prompts has its own `set`, what a card brings to an idle column is no news.
+    // Where every step that prompts has its own `set`, what a card brings to an idle column does no harm.
     let settled = LazyCell::new(|| {
         HashSet::<&str>::from_iter(
             analysis.families().filter(|family| is_recommended(subject.checker, analysis, family)),
         )
     });
-    let is_news = |carry: &Carry<'_>| {
+    let matters = |carry: &Carry<'_>| {
         policy != EdgePolicy::Board
             || subject.step(carry.step).has_work()
             || !settled.contains(carry.family)
     };
-    let into = |step| {
+    let carries_into = |step| {
         let drags = (policy == EdgePolicy::Any).then(|| analysis.drag_carries_into(step));
         analysis
             .carries_into(step)
-            .filter(|carry| carry.policy == policy && is_news(carry))
+            .filter(|carry| carry.policy == policy && matters(carry))
             .chain(drags.into_iter().flatten())
     };
-    // What is allowed takes no room.
+    // Drop the steps where the finding is allowed first, so that they don't count towards the limit on findings.
     let mut steps = subject.steps.to_vec();
     steps.retain(|&step| {
-        into(step).next().is_some()
+        carries_into(step).next().is_some()
             && !findings.allowances.cover(lint, &subject.workflow().step_path(step), Some(step))
     });
-    let mut carries = steps.into_iter().flat_map(into);
+    let mut carries = steps.into_iter().flat_map(carries_into);
     let mut corrections = HashMap::new();
     let dragged = subject.tasks.dragged();
     let dragged = dragged.as_ref().unwrap_or(&subject.tasks);
@@ -68,8 +71,11 @@ pub(crate) fn check(subject: &Subject<'_>, policy: EdgePolicy, findings: &mut Fi
     for summary in analysis.summarize(carries.by_ref().take(findings.room())) {
         let family = summary.carry.family;
         let meant = corrections.entry(family).or_insert_with(|| {
-            correction(family, subject.checker.catalogue)
-                .filter(|_| !subject.checker.is_custom(family))
+            if subject.checker.is_custom(family) {
+                None
+            } else {
+                correction(family, subject.checker.catalogue)
+            }
         });
         let set =
             sets.entry(family).or_insert_with(|| default_set(subject.checker, analysis, family));
@@ -96,6 +102,7 @@ pub(crate) fn check(subject: &Subject<'_>, policy: EdgePolicy, findings: &mut Fi
     }
 }
 
+/// Rewords a finding that holds by the rules alone, though no task really runs with the carried values.
 fn disproved(
     subject: &Subject<'_>,
     Carry { step, family, .. }: Carry<'_>,
@@ -125,7 +132,7 @@ fn finding(
     meant: Option<&str>,
     set: Option<&DefaultSet>,
 ) -> Finding {
-    let (step, family) = (summary.carry.step, summary.carry.family);
+    let Carry { step, family, .. } = summary.carry;
     let message = format!(
         "{}{} may run {} with {}",
         condition(lint.code),
@@ -184,7 +191,10 @@ fn advice(
     if let Some(why) = hindrance {
         return (format!("no restore can run here: {why}"), None);
     }
-    let rule = set.map_or_else(|| summary.resolutions().restore, |set| set.rule.clone());
+    let rule = match set {
+        Some(set) => set.rule.clone(),
+        None => summary.resolutions().restore,
+    };
     let (place, text) = match (step.rules(), subject.reading.is_some_and(Reading::is_json)) {
         (Some(_), _) => ("`rules`", subject.pasted(&rule)),
         (None, true) => (

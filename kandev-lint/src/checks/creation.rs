@@ -34,11 +34,14 @@ pub(crate) fn skipped_sets<'a>(
     analysis: &Analysis<'a>,
     step: usize,
 ) -> Vec<(&'a str, &'a Configuration)> {
-    let (profile, catalogue) = (profile(checker, analysis, step), checker.catalogue);
-    let (has_already, _) = at_creation(checker, analysis, step).unwrap_or_default();
-    let starters = profile.as_ref().map_or(checker.assumptions.pickable(), |profile| {
-        std::slice::from_ref(&profile.agent_name)
-    });
+    let profile = profile(checker, analysis, step);
+    let catalogue = checker.catalogue;
+    let (initial_values, _) = at_creation(checker, analysis, step).unwrap_or_default();
+    // The agents that a task may be created on. An empty list means any.
+    let starters = match &profile {
+        Some(profile) => std::slice::from_ref(&profile.agent_name),
+        None => checker.assumptions.pickable(),
+    };
     let skipped = |family: &'a str| {
         let values = analysis.rule(step, family)?.operation().values()?;
         let may_start =
@@ -48,7 +51,7 @@ pub(crate) fn skipped_sets<'a>(
                 || profile.as_ref().is_none_or(|settings| settings.config_options.is_some())
         };
         let changes = values.fields().any(|(field, value)| {
-            !field.is_reserved() && is_shown(&field) && has_already.get(&field) != Some(value)
+            !field.is_reserved() && is_shown(&field) && initial_values.get(&field) != Some(value)
         });
         (may_start && changes).then_some((family, values))
     };
@@ -81,10 +84,10 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
                 advised(subject, step, subject.about(SKIPPED_AT_CREATION, placed, path, message), help)
             });
         }
-        let first_mode = || at_creation(subject.checker, subject.analysis, step)?.1;
-        if let Some(mode) =
-            subject.step(step).session_mode().filter(|&mode| first_mode().as_deref() != Some(mode))
-        {
+        let Some(mode) = subject.step(step).session_mode() else { continue };
+        let (_, initial_mode) =
+            at_creation(subject.checker, subject.analysis, step).unwrap_or_default();
+        if initial_mode.as_deref() != Some(mode) {
             findings.add(SKIPPED_AT_CREATION, || {
                 let message = format!(
                     "on Kandev, a task that is created in {name} runs in its profile's mode, and not in {}",
@@ -98,6 +101,7 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     }
 }
 
+/// This finding with its help, and with notes on why Kandev creates a task in this step.
 fn advised(subject: &Subject<'_>, step: usize, finding: Finding, help: String) -> Finding {
     let mut notes = vec![Quirk::Creation.to_string()];
     if subject.workflow().start_step() != Some(step)

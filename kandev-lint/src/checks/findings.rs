@@ -12,6 +12,7 @@ const MOST_NAME_BYTES: usize = 64 << 20;
 #[derive(Default)]
 struct List {
     findings: Vec<Finding>,
+    /// The size of the names, suggestions and notes in `findings`.
     name_bytes: usize,
 }
 
@@ -19,7 +20,7 @@ pub(crate) struct Findings<'a> {
     checker: &'a Checker<'a>,
     pub(crate) allowances: Allowances<'a>,
     kept: List,
-    /// Those that are listed only if the others leave room.
+    /// The findings that are listed only if `kept` leaves room.
     lesser: List,
     worst_left_out: Option<Severity>,
 }
@@ -68,18 +69,21 @@ impl<'a> Findings<'a> {
         self.kept.findings.push(finding);
     }
 
+    /// Notes that there was no room for a finding of this kind.
     pub(super) fn leave_out(&mut self, lint: Lint) {
         self.worst_left_out = self.worst_left_out.max(self.checker.severity(lint));
     }
 
     pub(crate) fn finish(self, reading: Option<&Reading<'_>>) -> Vec<Finding> {
-        let (room, mut findings, mut lesser) =
-            (self.room(), self.kept.findings, self.lesser.findings.into_iter());
+        let room = self.room();
+        let mut findings = self.kept.findings;
+        let mut lesser = self.lesser.findings.into_iter();
         findings.extend(lesser.by_ref().take(room));
-        findings.sort_by_key(|finding| finding.location.as_ref().map_or(0, |at| at.span.start));
-        if let Some(severity) =
-            self.worst_left_out.max(lesser.map(|finding| finding.severity).max())
-        {
+        findings.sort_by_key(|finding| {
+            finding.location.as_ref().map_or(0, |location| location.span.start)
+        });
+        let worst_lesser_left_out = lesser.map(|finding| finding.severity).max();
+        if let Some(severity) = self.worst_left_out.max(worst_lesser_left_out) {
             let message = format!("only the first {} findings are listed", findings.len());
             let location = reading.and_then(|reading| reading.locate(&Path::default()));
             findings

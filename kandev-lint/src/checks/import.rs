@@ -41,9 +41,12 @@ pub(crate) fn check_version(reading: &Reading<'_>, findings: &mut Findings<'_>) 
 }
 
 pub(crate) fn check_step_names(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+    if subject.reading.is_none() {
+        return;
+    }
     let mut first_of = HashMap::new();
     let name_path = |step: usize| subject.workflow().step_path(step).key("name");
-    for &step in subject.steps.iter().filter(|_| subject.reading.is_some()) {
+    for &step in subject.steps {
         let name = subject.step(step).name();
         let first = *first_of.entry(name).or_insert(step);
         if first != step && !name.is_empty() {

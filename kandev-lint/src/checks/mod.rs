@@ -27,7 +27,7 @@ mod way;
 use std::fmt::Debug;
 
 use kandev_acp_model::{Field, Quoted};
-use kandev_pathflow::{Analysis, CarriedValue};
+use kandev_pathflow::{Analysis, CarriedValue, Run};
 use kandev_rules::{Descriptor, Path, Profile, Reading, Rule, Rules, Step, Workflow};
 
 pub(crate) use findings::Findings;
@@ -42,6 +42,7 @@ const SOURCES_LABELLED: usize = 3;
 /// Steps of one workflow under check.
 pub(crate) struct Subject<'a> {
     checker: &'a Checker<'a>,
+    /// `None` if only some steps are checked, as for an editor, and not a whole document.
     reading: Option<&'a Reading<'a>>,
     analysis: &'a Analysis<'a>,
     steps: &'a [usize],
@@ -63,6 +64,25 @@ struct Described {
     descriptor: Descriptor,
     /// Whether the document has only its id.
     is_stored: bool,
+}
+
+/// A place that names a profile.
+struct NamedProfile {
+    /// `None` for the workflow's default.
+    step: Option<usize>,
+    path: Path,
+    profile: Profile,
+}
+
+impl NamedProfile {
+    /// `owner` is the path of the workflow, the step or the code review that names the profile.
+    fn new(step: Option<usize>, owner: Path, profile: Profile) -> Self {
+        let key = match profile {
+            Profile::Id(_) => "agent_profile_id",
+            Profile::Descriptor(_) => "agent_profile",
+        };
+        Self { step, path: owner.key(key), profile }
+    }
 }
 
 impl<'a> Subject<'a> {
@@ -91,35 +111,30 @@ impl<'a> Subject<'a> {
         self.workflow().steps().is_empty() || self.workflow().step_path(0) != Path::default()
     }
 
-    /// The default belongs to no step, so only the check of a whole document has it.
+    /// Those of the [named profiles](Self::named_profiles) whose settings are known.
     fn profiles(&self) -> impl Iterator<Item = Described> {
-        self.named_profiles().filter_map(|(step, path, profile)| {
+        self.named_profiles().filter_map(|NamedProfile { step, path, profile }| {
             let descriptor = self.checker.settings_of(&profile)?.clone();
             Some(Described { step, path, descriptor, is_stored: matches!(profile, Profile::Id(_)) })
         })
     }
 
-    /// Each profile that is named, with its step and its place.
-    fn named_profiles(&self) -> impl Iterator<Item = (Option<usize>, Path, Profile)> {
+    /// The workflow's default, the pins, and then the code reviewers. The default belongs to no step, so only the check of
+    /// a whole document has it.
+    fn named_profiles(&self) -> impl Iterator<Item = NamedProfile> {
         let workflow = self.workflow();
-        let default = self.reading.map(|_| (None, workflow.default_profile()));
+        let default = if self.reading.is_some() { workflow.default_profile() } else { None };
+        let default = default.map(|profile| NamedProfile::new(None, workflow.path(), profile));
         let pinned = self.steps.iter().filter(|&&step| self.step(step).is_pinned());
-        let pins = pinned.map(|&step| (Some(step), self.step(step).profile()));
-        let owned = default.into_iter().chain(pins).map(|(step, profile)| {
-            (step, step.map_or_else(|| workflow.path(), |step| workflow.step_path(step)), profile)
+        let pins = pinned.filter_map(|&step| {
+            let profile = self.step(step).profile()?;
+            Some(NamedProfile::new(Some(step), workflow.step_path(step), profile))
         });
         let reviewers = self.steps.iter().flat_map(|&step| {
             let reviewers = workflow.reviewers(step).into_iter();
-            reviewers.map(move |(owner, profile)| (Some(step), owner, Some(profile)))
+            reviewers.map(move |(owner, profile)| NamedProfile::new(Some(step), owner, profile))
         });
-        owned.chain(reviewers).filter_map(|(step, owner, profile)| {
-            let key = if let Some(Profile::Id(_)) = profile {
-                "agent_profile_id"
-            } else {
-                "agent_profile"
-            };
-            Some((step, owner.key(key), profile?))
-        })
+        default.into_iter().chain(pins).chain(reviewers)
     }
 
     /// A key that findings share if one edit resolves them all. Text output shows them as one entry.
@@ -176,8 +191,8 @@ impl<'a> Subject<'a> {
 
     /// A finding about a whole step. `clause` follows its name.
     fn of_step(&self, lint: Lint, step: usize, clause: &str) -> Finding {
-        let (path, message) =
-            (self.workflow().step_path(step), format!("{} {clause}", self.name(step)));
+        let path = self.workflow().step_path(step);
+        let message = format!("{} {clause}", self.name(step));
         Finding { path: path.clone(), ..self.finding(lint, step, path.key("name"), message) }
     }
 
@@ -211,15 +226,19 @@ impl<'a> Subject<'a> {
             Field::Model => format!("model {}", Quoted(value.value)),
             Field::Option(id) => format!("{} = {}", Quoted(id), Quoted(value.value)),
         };
-        let by_source = shown.chunk_by(|a, b| a.source == b.source).map(|values| {
-            format!(
+        let mut parts = Vec::new();
+        for of_source in shown.chunk_by(|a, b| a.source == b.source) {
+            let described: Vec<String> = of_source.iter().map(describe).collect();
+            parts.push(format!(
                 "{} from {}",
-                values.iter().map(describe).collect::<Vec<_>>().join(" and "),
-                self.name(values[0].source)
-            )
-        });
-        let more = (values.len() > VALUES_SHOWN).then(|| "and more".to_owned());
-        by_source.chain(more).collect::<Vec<_>>().join(", ")
+                described.join(" and "),
+                self.name(of_source[0].source)
+            ));
+        }
+        if values.len() > VALUES_SHOWN {
+            parts.push("and more".to_owned());
+        }
+        parts.join(", ")
     }
 
     /// This finding with the steps that its values come from, and labels where they are set.
@@ -231,22 +250,38 @@ impl<'a> Subject<'a> {
         values: &[CarriedValue<'_>],
     ) -> Finding {
         let label = |&source: &usize| {
-            let placed = self.reading.and(self.decision(source, family))?;
+            let placed = self.decision(source, family)?;
             let path = match values.iter().find(|value| value.source == source) {
                 Some(value) => self.field_path(placed, &value.field),
                 None => self.rule_path(placed).key("operation"),
             };
             self.label(&path, format!("set here, in {}", self.name(source)))
         };
+        let labels = if self.reading.is_some() {
+            sources.iter().take(SOURCES_LABELLED).filter_map(label).collect()
+        } else {
+            Vec::new()
+        };
         let mut sorted = sources.to_vec();
         sorted.sort_unstable();
         Finding {
             cause: self.cause(&(finding.code == PARTIAL_CARRY.code, family, sorted)),
             sources: sources.iter().map(|&source| self.step(source).name().to_owned()).collect(),
-            labels: sources.iter().take(SOURCES_LABELLED).filter_map(label).collect(),
+            labels,
             ..finding
         }
     }
+}
+
+/// The values that this workflow's rules have left in a run's session.
+fn carried_values<'a>(run: &Run<'a>) -> Vec<CarriedValue<'a>> {
+    let mut values = Vec::new();
+    for set in &run.rule_values {
+        if let Some(source) = set.source.index {
+            values.push(CarriedValue::new(set.field.clone(), set.value, source));
+        }
+    }
+    values
 }
 
 /// Where a field is in the rule or descriptor at this path.

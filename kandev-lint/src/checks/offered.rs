@@ -4,7 +4,7 @@
 use kandev_acp_model::{Capabilities, Field, Quoted, Resolution, SelectOption};
 use kandev_rules::{Path, nearest};
 
-use super::{Findings, Placed, Subject, field_in};
+use super::{Described, Findings, Placed, Subject, field_in};
 use crate::finding::listed;
 use crate::lint::{RESERVED_OPTION, UNCHECKED_MODEL, UNKNOWN_MODEL, UNKNOWN_OPTION, UNKNOWN_VALUE};
 use crate::{Finding, Lint};
@@ -21,73 +21,70 @@ struct Wish<'a> {
 }
 
 pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
-    let list_of =
-        |name: &str| subject.checker.offered.get(subject.checker.catalogue.family_id(name));
-    for placed in subject.steps.iter().flat_map(|&step| subject.rules(step)) {
-        let Some(values) = placed.rule.operation().values() else { continue };
-        let (agent_name, model) = (placed.rule.agent_name(), values.model.as_deref());
-        let list = list_of(agent_name);
-        if model.is_some() {
-            let path = &|| subject.field_path(placed, &Field::Model);
-            note_unchecked(subject, agent_name, Some(placed.step), path, findings);
-        }
-        for (field, value) in values.fields() {
-            let reserving = list.and_then(|list| {
-                lists(list, model).find(|candidate| candidate.is_reserved(&field))
-            });
-            if field.is_reserved() || reserving.is_some() {
-                findings.add(RESERVED_OPTION, || reserved(subject, placed, reserving, &field));
-            } else if let Some(list) = list {
-                let path = &|| subject.field_path(placed, &field);
-                hold(
-                    subject,
-                    list,
-                    &Wish {
-                        agent_name,
-                        model,
-                        field: &field,
-                        value,
-                        step: Some(placed.step),
-                        path,
-                    },
-                    findings,
-                );
-            }
+    for &step in subject.steps {
+        for placed in subject.rules(step) {
+            check_rule(subject, placed, findings);
         }
     }
     if subject.checker.offered.is_empty() {
         return;
     }
     for profile in subject.profiles() {
-        let (agent_name, mode) = (&*profile.descriptor.agent_name, profile.descriptor.mode.trim());
-        let values = profile.descriptor.values();
-        let (model, step) = (values.model.as_deref(), profile.step);
-        if model.is_some() {
-            let path = &|| field_in(profile.path.clone(), &Field::Model);
-            note_unchecked(subject, agent_name, step, path, findings);
+        check_profile(subject, &profile, findings);
+    }
+}
+
+fn list_of<'a>(subject: &Subject<'a>, agent_name: &str) -> Option<&'a Capabilities> {
+    subject.checker.offered.get(subject.checker.catalogue.family_id(agent_name))
+}
+
+fn check_rule(subject: &Subject<'_>, placed: Placed<'_>, findings: &mut Findings<'_>) {
+    let Some(values) = placed.rule.operation().values() else { return };
+    let agent_name = placed.rule.agent_name();
+    let model = values.model.as_deref();
+    let step = Some(placed.step);
+    let list = list_of(subject, agent_name);
+    if model.is_some() {
+        let path = &|| subject.field_path(placed, &Field::Model);
+        note_unchecked(subject, agent_name, step, path, findings);
+    }
+    for (field, value) in values.fields() {
+        let reserving = list
+            .and_then(|list| lists(list, model).find(|candidate| candidate.is_reserved(&field)));
+        if field.is_reserved() || reserving.is_some() {
+            findings.add(RESERVED_OPTION, || reserved(subject, placed, reserving, &field));
+        } else if let Some(list) = list {
+            let path = &|| subject.field_path(placed, &field);
+            let wish = Wish { agent_name, model, field: &field, value, step, path };
+            check_wish(subject, list, &wish, findings);
         }
-        let Some(list) = list_of(agent_name) else { continue };
-        for (field, value) in values.fields() {
-            let path = &|| field_in(profile.path.clone(), &field);
-            hold(
-                subject,
-                list,
-                &Wish { agent_name, model, field: &field, value, step, path },
-                findings,
-            );
-        }
-        // An agent may also take modes outside its option list, which a probe doesn't show.
-        if let Some(option) =
-            list.options().iter().find(|option| option.is_mode() && !mode.is_empty())
-        {
-            let (field, path) = (&Field::option(&option.id), &|| profile.path.clone().key("mode"));
-            hold(
-                subject,
-                list,
-                &Wish { agent_name, model, field, value: mode, step, path },
-                findings,
-            );
-        }
+    }
+}
+
+fn check_profile(subject: &Subject<'_>, profile: &Described, findings: &mut Findings<'_>) {
+    let agent_name = profile.descriptor.agent_name.as_str();
+    let values = profile.descriptor.values();
+    let model = values.model.as_deref();
+    let step = profile.step;
+    if model.is_some() {
+        let path = &|| field_in(profile.path.clone(), &Field::Model);
+        note_unchecked(subject, agent_name, step, path, findings);
+    }
+    let Some(list) = list_of(subject, agent_name) else { return };
+    for (field, value) in values.fields() {
+        let path = &|| field_in(profile.path.clone(), &field);
+        let wish = Wish { agent_name, model, field: &field, value, step, path };
+        check_wish(subject, list, &wish, findings);
+    }
+    // The mode is checked only if it is a listed option. An agent may also take other modes, which a probe doesn't show.
+    let mode = profile.descriptor.mode.trim();
+    if !mode.is_empty()
+        && let Some(option) = list.options().iter().find(|option| option.is_mode())
+    {
+        let field = &Field::option(&option.id);
+        let path = &|| profile.path.clone().key("mode");
+        let wish = Wish { agent_name, model, field, value: mode, step, path };
+        check_wish(subject, list, &wish, findings);
     }
 }
 
@@ -100,7 +97,8 @@ fn note_unchecked(
     path: &dyn Fn() -> Path,
     findings: &mut Findings<'_>,
 ) {
-    let (catalogue, offered) = (subject.checker.catalogue, &subject.checker.offered);
+    let catalogue = subject.checker.catalogue;
+    let offered = &subject.checker.offered;
     let family = catalogue.family_id(agent_name);
     let help = match offered.get(family) {
         Some(list) if list.model().is_some() => return,
@@ -138,9 +136,11 @@ fn lists<'a>(
     model: Option<&str>,
 ) -> impl Iterator<Item = &'a Capabilities> {
     let first = model.and_then(|model| list.under(model)).unwrap_or(list);
-    let others =
-        list.model().filter(|_| model.is_none()).into_iter().flat_map(|option| &*option.choices);
-    [first].into_iter().chain(others.filter_map(|choice| choice.options.as_ref()))
+    let other_models = match list.model() {
+        Some(option) if model.is_none() => &*option.choices,
+        _ => &[],
+    };
+    std::iter::once(first).chain(other_models.iter().filter_map(|choice| choice.options.as_ref()))
 }
 
 /// Why an agent won't take a value, and the list that shows it.
@@ -153,30 +153,35 @@ pub(super) fn refusal<'a>(
     let has_value = |list: &Capabilities| {
         list.get(field).is_some_and(|option| option.offers(value) || option.current_value == value)
     };
-    let candidates = || lists(list, model);
-    match field {
+    if *field == Field::Model {
         // An agent that lists no models is asked for any.
-        Field::Model if list.model().is_none() || has_value(list) => None,
-        Field::Model => Some((UNKNOWN_MODEL, list)),
-        _ if candidates().any(|candidate| {
-            has_value(candidate) || candidate.is_partial() && candidate.get(field).is_none()
-        }) =>
-        {
-            None
+        let is_taken = list.model().is_none() || has_value(list);
+        return if is_taken { None } else { Some((UNKNOWN_MODEL, list)) };
+    }
+    for candidate in lists(list, model) {
+        // A partial list may lack an option that the agent has.
+        if has_value(candidate) || (candidate.is_partial() && candidate.get(field).is_none()) {
+            return None;
         }
-        field => Some(match candidates().find(|candidate| candidate.get(field).is_some()) {
-            Some(candidate) => (UNKNOWN_VALUE, candidate),
-            None => (UNKNOWN_OPTION, candidates().next().unwrap_or(list)),
-        }),
+    }
+    match lists(list, model).find(|candidate| candidate.get(field).is_some()) {
+        Some(candidate) => Some((UNKNOWN_VALUE, candidate)),
+        None => Some((UNKNOWN_OPTION, lists(list, model).next().unwrap_or(list))),
     }
 }
 
-fn hold(subject: &Subject<'_>, list: &Capabilities, wish: &Wish<'_>, findings: &mut Findings<'_>) {
+fn check_wish(
+    subject: &Subject<'_>,
+    list: &Capabilities,
+    wish: &Wish<'_>,
+    findings: &mut Findings<'_>,
+) {
     if let Some((lint, list)) = refusal(list, wish.model, wish.field, wish.value) {
         findings.add(lint, || unknown(subject, lint, list, wish));
     }
 }
 
+/// This finding, pointing at the key of its path in place of the value.
 fn at_key(subject: &Subject<'_>, finding: Finding) -> Finding {
     Finding {
         location: subject.reading.and_then(|reading| reading.locate_key(&finding.path)),
@@ -210,13 +215,11 @@ fn reserved(
 
 fn unknown(subject: &Subject<'_>, lint: Lint, list: &Capabilities, wish: &Wish<'_>) -> Finding {
     let Wish { agent_name, model, field, value, step, path } = *wish;
-    let (agent, name) = (Quoted(agent_name), Quoted(field.name()));
-    let values = || {
-        list.get(field)
-            .iter()
-            .flat_map(|option| option.choices.iter())
-            .map(|choice| choice.value.as_str())
-            .collect()
+    let agent = Quoted(agent_name);
+    let name = Quoted(field.name());
+    let values = || match list.get(field) {
+        Some(option) => option.choices.iter().map(|choice| choice.value.as_str()).collect(),
+        None => Vec::new(),
     };
     let (message, typed, known): (_, _, Vec<&str>) = match lint {
         UNKNOWN_MODEL => (format!("{agent} offers no model {}", Quoted(value)), value, values()),
@@ -236,9 +239,11 @@ fn unknown(subject: &Subject<'_>, lint: Lint, list: &Capabilities, wish: &Wish<'
     let is_by_model = list
         .model()
         .is_some_and(|option| option.choices.iter().any(|choice| choice.options.is_some()));
-    if let Some(probed) = list.value(&Field::Model).filter(|&probed| {
-        lint != UNKNOWN_MODEL && !is_by_model && model.is_some_and(|model| model != probed)
-    }) {
+    if lint != UNKNOWN_MODEL
+        && !is_by_model
+        && let Some(probed) = list.value(&Field::Model)
+        && model.is_some_and(|model| model != probed)
+    {
         notes
             .push(format!("that is for model {}; the model here may offer others", Quoted(probed)));
     }

@@ -1,10 +1,10 @@
 //! `pin-overridden`: a step pins the profile of a session that an earlier rule has changed.
 
 use kandev_acp_model::Quoted;
-use kandev_pathflow::{CarriedValue, Run, RunCause};
+use kandev_pathflow::{Run, RunCause};
 
 use super::way::notes_of_run;
-use super::{Findings, Subject};
+use super::{Findings, Subject, carried_values};
 use crate::Finding;
 use crate::lint::PIN_OVERRIDDEN;
 
@@ -26,10 +26,7 @@ pub(super) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
         };
         let Some(run) = runs.each_way(step).into_iter().find(is_overridden) else { continue };
         findings.add(PIN_OVERRIDDEN, || {
-            let left = run.rule_values.iter();
-            let values = Vec::from_iter(left.filter_map(|set| {
-                Some(CarriedValue::new(set.field.clone(), set.value, set.source.index?))
-            }));
+            let values = carried_values(&run);
             let family = run.setup.family.unwrap_or_default();
             let clause = format!(
                 "stays in the session of its pin, which runs {} with {}",

@@ -13,20 +13,24 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
             return;
         }
         let set_in = |step: usize| subject.analysis.rule(step, family)?.operation().values();
-        let sets = subject.analysis.board_order().iter().filter_map(|&step| set_in(step));
         let mut all_set = Configuration::new();
-        sets.for_each(|set| all_set.overlay(set));
+        for &step in subject.analysis.board_order() {
+            if let Some(set) = set_in(step) {
+                all_set.overlay(set);
+            }
+        }
         let field_count = all_set.fields().count();
         for &step in subject.steps {
-            let Some(named) = set_in(step).filter(|named| named.fields().count() < field_count)
-            else {
+            let Some(named) = set_in(step) else { continue };
+            if named.fields().count() >= field_count {
                 continue;
-            };
+            }
             let Some(runs) = subject.tasks.runs() else { return };
             let values = left_in_force(runs, step, family, named);
-            let Some(placed) = subject.decision(step, family).filter(|_| !values.is_empty()) else {
+            if values.is_empty() {
                 continue;
-            };
+            }
+            let Some(placed) = subject.decision(step, family) else { continue };
             findings.add(PARTIAL_CARRY, || {
                 let message = format!(
                     "{} sets only some fields, so {} may still run with {}",
@@ -60,11 +64,11 @@ fn left_in_force<'a>(
             continue;
         }
         for set in run.rule_values.into_iter().filter(|set| named.get(&set.field).is_none()) {
-            let value =
-                set.source.index.map(|source| CarriedValue::new(set.field, set.value, source));
-            values.extend(
-                value.filter(|value| values.len() < Summary::MOST && !values.contains(value)),
-            );
+            let Some(source) = set.source.index else { continue };
+            let value = CarriedValue::new(set.field, set.value, source);
+            if values.len() < Summary::MOST && !values.contains(&value) {
+                values.push(value);
+            }
         }
     }
     values

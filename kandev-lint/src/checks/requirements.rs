@@ -2,7 +2,7 @@
 //! `weak-original` and `unchecked-requirement`, where passing would mean less than it seems to.
 
 use kandev_acp_model::{Field, Quoted};
-use kandev_pathflow::{Basis, NamedStep, Quirk, Run, RunCause};
+use kandev_pathflow::{Basis, NamedStep, Quirk, Run, RunCause, Runs};
 use kandev_rules::{Path, Reading};
 
 use super::offered::refusal;
@@ -18,15 +18,16 @@ use crate::{Checker, Finding};
 
 /// One thing that a run has, or may have, and shouldn't.
 struct Breach<'a> {
-    /// Such as `model`.
+    /// What the requirement is about, such as `model`.
     what: String,
     /// `None` if the file doesn't say.
     value: Option<&'a str>,
     /// Whether the value would do, but the agent doesn't offer it.
     is_refused: bool,
     wanted: String,
-    /// The step that decided it, and the field of a rule there.
+    /// The step that decided the value.
     source: Option<NamedStep<'a>>,
+    /// The field of a rule that holds such a value; `None` for the agent and the mode.
     field: Option<Field>,
 }
 
@@ -49,7 +50,8 @@ pub(crate) fn check_file(
 }
 
 pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
-    let (checker, workflow) = (subject.checker, subject.workflow());
+    let checker = subject.checker;
+    let workflow = subject.workflow();
     for (index, requirement) in checker.policy.require.iter().enumerate() {
         let reach = requirement.reach();
         let is_covered =
@@ -58,13 +60,11 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
         for &step in subject.steps.iter().filter(is_covered) {
             has_step = true;
             let patterns = requirement.step_patterns(Some(subject.step(step).name()));
-            findings
-                .allowances
-                .usage
-                .requirements
-                .extend(patterns.into_iter().map(|pattern| (index, pattern)));
+            for pattern in patterns {
+                findings.allowances.usage.requirements.insert((index, pattern));
+            }
             if !findings.is_allowed(UNMET_REQUIREMENT) {
-                check_step(subject, (index, requirement), step, findings);
+                StepCheck { subject, index, requirement, step }.run(findings);
             }
         }
         let is_whole = subject.reading.is_some() && subject.is_board();
@@ -88,70 +88,96 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     }
 }
 
-fn check_step(
-    subject: &Subject<'_>,
-    (index, requirement): (usize, &Requirement),
+/// One requirement, checked in one step that it covers.
+struct StepCheck<'a, 's> {
+    subject: &'a Subject<'s>,
+    /// The requirement's index in the policy.
+    index: usize,
+    requirement: &'a Requirement,
     step: usize,
-    findings: &mut Findings<'_>,
-) {
-    let unmet = |key, gravity| Unmet { requirement: index, key, gravity };
-    let Some(runs) = subject.tasks.runs() else { return };
-    let ways = runs.each_way(step);
-    let breaches = || ways.iter().filter_map(|run| Some((breach(subject, requirement, run)?, run)));
-    // A value that is wrong says more than one that is unknown.
-    if let Some((breach, run)) =
-        breaches().find(|(breach, _)| breach.value.is_some()).or_else(|| breaches().next())
-    {
-        let gravities = breaches().map(|(breach, run)| match breach.value {
-            _ if run.cause > RunCause::BoardMove => Gravity::Unusual,
-            None => Gravity::DependsOnPick,
-            Some(_) => Gravity::Ordinary,
-        });
+}
+
+impl StepCheck<'_, '_> {
+    fn run(&self, findings: &mut Findings<'_>) {
+        let Some(runs) = self.subject.tasks.runs() else { return };
+        let ways = runs.each_way(self.step);
+        self.check_settings(&ways, findings);
+        self.check_fresh_context(runs, findings);
+        self.check_fallbacks(findings);
+        self.check_weak_original(&ways, findings);
+    }
+
+    fn unmet(&self, key: &'static str, gravity: Gravity) -> Unmet {
+        Unmet { requirement: self.index, key, gravity }
+    }
+
+    /// The agent, the model, the options and the mode.
+    fn check_settings(&self, ways: &[Run<'_>], findings: &mut Findings<'_>) {
+        let Self { subject, requirement, step, .. } = *self;
+        let breaches =
+            || ways.iter().filter_map(|run| Some((breach(subject, requirement, run)?, run)));
+        // A value that is wrong says more than one that is unknown.
+        let wrong = breaches().find(|(breach, _)| breach.value.is_some());
+        let Some((breach, run)) = wrong.or_else(|| breaches().next()) else { return };
         findings.add(UNMET_REQUIREMENT, || {
-            let gravity = gravities.max().unwrap_or(Gravity::Unusual);
-            of_settings(subject, requirement, step, run, &breach)
-                .breaking(unmet("models", gravity), &run.path)
+            let gravest = breaches().map(|(breach, run)| gravity(&breach, run)).max();
+            let unmet = self.unmet("models", gravest.unwrap_or(Gravity::Unusual));
+            of_settings(subject, requirement, step, run, &breach).breaking(unmet, &run.path)
         });
     }
-    if let Some(path) = requirement.fresh_context.then(|| runs.path_without_reset(step)).flatten() {
+
+    fn check_fresh_context(&self, runs: &Runs<'_>, findings: &mut Findings<'_>) {
+        const CLAUSE: &str =
+            "may go on in an earlier conversation, but the policy requires an empty one";
         const HELP: &str = "add a `reset_agent_context` action to its `on_enter`, and move tasks there by `on_turn_complete`";
+        if !self.requirement.fresh_context {
+            return;
+        }
+        let Some(path) = runs.path_without_reset(self.step) else { return };
         findings.add(UNMET_REQUIREMENT, || {
-            Finding {
+            let finding = Finding {
                 notes: notes_of_way(&path),
                 help: Some(HELP.to_owned()),
-                ..subject.of_step(
-                    UNMET_REQUIREMENT,
-                    step,
-                    "may go on in an earlier conversation, but the policy requires an empty one",
-                )
+                ..self.subject.of_step(UNMET_REQUIREMENT, self.step, CLAUSE)
+            };
+            finding.breaking(self.unmet("fresh_context", Gravity::Ordinary), &path)
+        });
+    }
+
+    /// A fallback must itself be a model that the requirement allows.
+    fn check_fallbacks(&self, findings: &mut Findings<'_>) {
+        const HELP: &str = "add it to the requirement's `models`, or take it out of `fallback`";
+        let Self { subject, requirement, step, .. } = *self;
+        let is_outside = |model: &&String| match &requirement.models {
+            Some(models) => !models.has(model),
+            None => requirement.original,
+        };
+        let Some(model) = requirement.fallback.iter().find(is_outside) else { return };
+        findings.add(UNMET_REQUIREMENT, || {
+            let clause = format!(
+                "has the fallback {}, which is none of the required `models`",
+                Quoted(model)
+            );
+            Finding {
+                help: Some(HELP.to_owned()),
+                cause: subject.cause(&("fallback", model)),
+                ..subject.of_step(UNMET_REQUIREMENT, step, &clause)
             }
-            .breaking(unmet("fresh_context", Gravity::Ordinary), &path)
         });
     }
-    let is_outside = |model: &&String| {
-        requirement.models.as_ref().map_or(requirement.original, |models| !models.has(model))
-    };
-    if let Some(model) = requirement.fallback.iter().find(is_outside) {
-        findings.add(UNMET_REQUIREMENT, || Finding {
-            help: Some(
-                "add it to the requirement's `models`, or take it out of `fallback`".to_owned(),
-            ),
-            cause: subject.cause(&("fallback", model)),
-            ..subject.of_step(
-                UNMET_REQUIREMENT,
-                step,
-                &format!(
-                    "has the fallback {}, which is none of the required `models`",
-                    Quoted(model)
-                ),
-            )
-        });
-    }
-    let Some(models) = requirement.models.as_ref().filter(|_| requirement.original) else { return };
-    let is_weak = |run: &&Run<'_>| {
-        run.is_on_first_model && run.setup.model.is_some_and(|model| !models.has(model))
-    };
-    if let Some(run) = ways.iter().find(is_weak) {
+
+    /// Reports a step that passes only because `original = true` accepts whichever model a task starts with.
+    fn check_weak_original(&self, ways: &[Run<'_>], findings: &mut Findings<'_>) {
+        const HELP: &str =
+            "give the step a rule with a required model, or add this one to `models`";
+        if !self.requirement.original {
+            return;
+        }
+        let Some(models) = &self.requirement.models else { return };
+        let is_weak = |run: &&Run<'_>| {
+            run.is_on_first_model && run.setup.model.is_some_and(|model| !models.has(model))
+        };
+        let Some(run) = ways.iter().find(is_weak) else { return };
         findings.add(WEAK_ORIGINAL, || {
             let clause = format!(
                 "passes only by `original = true`: a task starts{} with model {}, which is not {}",
@@ -162,13 +188,20 @@ fn check_step(
             Finding {
                 family: run.setup.family.map(str::to_owned),
                 notes: notes_of_run(run),
-                help: Some(
-                    "give the step a rule with a required model, or add this one to `models`"
-                        .to_owned(),
-                ),
-                ..subject.of_step(WEAK_ORIGINAL, step, &clause)
+                help: Some(HELP.to_owned()),
+                ..self.subject.of_step(WEAK_ORIGINAL, self.step, &clause)
             }
         });
+    }
+}
+
+fn gravity(breach: &Breach<'_>, run: &Run<'_>) -> Gravity {
+    if run.cause > RunCause::BoardMove {
+        Gravity::Unusual
+    } else if breach.value.is_none() {
+        Gravity::DependsOnPick
+    } else {
+        Gravity::Ordinary
     }
 }
 
@@ -181,12 +214,14 @@ fn on_agent(run: &Run<'_>) -> String {
     }
 }
 
+/// How a run breaks a requirement: its first wrong value, or else its first unknown one.
 fn breach<'a>(
     subject: &Subject<'_>,
     requirement: &Requirement,
     run: &Run<'a>,
 ) -> Option<Breach<'a>> {
-    let (setup, checker) = (&run.setup, subject.checker);
+    let setup = &run.setup;
+    let checker = subject.checker;
     let facts = Facts {
         family: setup.family,
         model: setup.model,
@@ -199,25 +234,21 @@ fn breach<'a>(
         let field = if let Key::Field(field) = &ask.key { Some(field.clone()) } else { None };
         let is_original =
             field == Some(Field::Model) && requirement.original && run.is_on_first_model;
-        let asked =
-            offered.zip(field.as_ref()).zip(ask.value).filter(|_| ask.is_met && !is_original);
-        let is_refused = asked.is_some_and(|((list, field), value)| {
-            refusal(list, setup.model, field, value).is_some()
-        });
-        let (value, source) = match ask.key {
-            // For a picked agent, the run's family is only one that the search tried, so it counts as unknown.
-            Key::Agent => (
-                ask.value.filter(|_| !run.is_picked || !checker.assumptions.pickable().is_empty()),
-                run.source.filter(|_| matches!(run.basis, Basis::Pin | Basis::Target)),
-            ),
-            Key::Field(Field::Model) => (ask.value, run.source),
-            Key::Field(ref option) => (
-                ask.value,
-                run.rule_values.iter().find(|set| set.field == *option).map(|set| set.source),
-            ),
-            Key::Mode => (ask.value, None),
-        };
-        (!ask.is_met || is_refused).then(|| Breach {
+        let mut is_refused = false;
+        if ask.is_met
+            && !is_original
+            && let (Some(list), Some(field), Some(value)) = (offered, &field, ask.value)
+        {
+            is_refused = refusal(list, setup.model, field, value).is_some();
+        }
+        if ask.is_met && !is_refused {
+            return None;
+        }
+        // For a freely picked agent, the run's family is only one that the search tried, so it counts as unknown.
+        let is_free_pick = run.is_picked && checker.assumptions.pickable().is_empty();
+        let value = if matches!(ask.key, Key::Agent) && is_free_pick { None } else { ask.value };
+        let source = source_of(&ask.key, run);
+        Some(Breach {
             what: ask.key.to_string(),
             value,
             is_refused,
@@ -233,6 +264,19 @@ fn breach<'a>(
         .min_by_key(|breach| breach.value.is_none())
 }
 
+/// The step that decided this part of a run, if any did.
+fn source_of<'a>(key: &Key, run: &Run<'a>) -> Option<NamedStep<'a>> {
+    match key {
+        Key::Agent if matches!(run.basis, Basis::Pin | Basis::Target) => run.source,
+        Key::Agent | Key::Mode => None,
+        Key::Field(Field::Model) => run.source,
+        Key::Field(option) => {
+            run.rule_values.iter().find(|set| set.field == *option).map(|set| set.source)
+        }
+    }
+}
+
+/// The finding for a breach.
 fn of_settings(
     subject: &Subject<'_>,
     requirement: &Requirement,
@@ -241,11 +285,11 @@ fn of_settings(
     breach: &Breach<'_>,
 ) -> Finding {
     let Breach { what, value, wanted, field, .. } = breach;
-    let source = breach.source.filter(|_| value.is_some());
-    let from = source
-        .filter(|source| source.index != Some(step))
-        .map(|source| format!(" from {}", quoted(source)));
-    let from = from.unwrap_or_default();
+    let source = if value.is_some() { breach.source } else { None };
+    let from = match source {
+        Some(source) if source.index != Some(step) => format!(" from {}", quoted(source)),
+        _ => String::new(),
+    };
     let on = if what == "agent" { String::new() } else { on_agent(run) };
     let clause = match value {
         Some(value) if breach.is_refused => {
@@ -301,7 +345,7 @@ fn advice(
     let command =
         default_command(subject.analysis.families().find(sets_model).or(run.setup.family), model);
     let has_default = subject.workflow().default_profile().is_some();
-    let is_own_choice = breach.source.is_some_and(|source| source.index == Some(step))
+    let is_decided_here = breach.source.is_some_and(|source| source.index == Some(step))
         && run.basis != Basis::Restore;
     let is_from_profile = breach.source.is_none() || run.basis == Basis::Restore;
     if breach.is_refused {
@@ -314,7 +358,7 @@ fn advice(
         format!(
             "no rule applies to a terminal; give the workflow a default profile that isn't one: {command}"
         )
-    } else if is_own_choice {
+    } else if is_decided_here {
         "change the step's rule or pin to meet the policy".to_owned()
     } else if run.quirk == Some(Quirk::LateSnapshot) {
         "replace the restore with a `set` of the model, and of every option that any step sets"

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use kandev_acp_model::Quoted;
-use kandev_pathflow::{Analysis, CarriedValue, Moves, Run, RunCause};
+use kandev_pathflow::{Analysis, Moves, Run, RunCause};
 use kandev_rules::Operation;
 
 use super::way::notes_of_run;
-use super::{Findings, Placed, Subject};
+use super::{Findings, Placed, Subject, carried_values};
 use crate::answers::recommended::{DefaultSet, default_command, default_set};
 use crate::answers::tasks::Tasks;
 use crate::lint::{RESTORE_IF_UNPROMPTED, RESTORE_MISSES};
@@ -20,7 +20,8 @@ pub(crate) struct Miss<'a> {
     run: Run<'a>,
 }
 
-/// How this step's restores miss. Any restore does for some unusual task, so only the dialog's tasks count.
+/// How this step's restores miss. Every restore misses for some unusual task, so with drags only the tasks from
+/// Kandev's dialog count.
 pub(crate) fn misses<'a>(
     checker: &Checker<'_>,
     analysis: &Analysis<'_>,
@@ -36,11 +37,8 @@ pub(crate) fn misses<'a>(
     let mut misses: Vec<Miss<'_>> = Vec::new();
     for run in tasks.runs().map(|runs| runs.missed_restores(step)).unwrap_or_default() {
         let counts = run.cause.is_from_dialog() || checker.assumptions.moves == Moves::Board;
-        if let Some(family) = run
-            .setup
-            .family
-            .filter(|&family| counts && misses.iter().all(|miss| miss.family != family))
-        {
+        let Some(family) = run.setup.family else { continue };
+        if counts && misses.iter().all(|miss| miss.family != family) {
             let lint = if run.cause == RunCause::Unprompted {
                 RESTORE_IF_UNPROMPTED
             } else {
@@ -72,10 +70,7 @@ fn finding(
     set: Option<&DefaultSet>,
 ) -> Finding {
     let &Miss { family, lint, ref run } = miss;
-    let left = run.rule_values.iter();
-    let values = Vec::from_iter(left.filter_map(|set| {
-        Some(CarriedValue::new(set.field.clone(), set.value, set.source.index?))
-    }));
+    let values = carried_values(run);
     let mut sources = Vec::from_iter(values.iter().map(|value| value.source));
     sources.dedup();
     let when = if lint == RESTORE_IF_UNPROMPTED {

@@ -14,19 +14,16 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     let catalogue = subject.checker.catalogue;
     for &step in subject.steps.iter().filter(|&&step| !subject.step(step).has_session_target()) {
         let Some(first) = subject.rules(step).next() else { continue };
-        let mut is_left_for_good = false;
+        let mut is_always_switched = false;
         for placed in subject.rules(step) {
             let name = placed.rule.agent_name();
             if !Family::takes_rules(catalogue.family_id(name)) {
                 findings.add(RULE_NEVER_RUNS, || dynamic(subject, placed));
                 continue;
             }
-            match subject
-                .tasks
-                .reach()
-                .and_then(|reach| reach.obstacle(step, catalogue.family_id(name)))
-            {
-                Some(Obstacle::Switched(_)) => is_left_for_good = true,
+            let Some(reach) = subject.tasks.reach() else { continue };
+            match reach.obstacle(step, catalogue.family_id(name)) {
+                Some(Obstacle::Switched(_)) => is_always_switched = true,
                 // A name that matches no agent has a finding of its own.
                 Some(Obstacle::OtherFamily { family, beginning })
                     if matches!(catalogue.resolve(name), Resolution::Known(_))
@@ -43,7 +40,7 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
         }
         if let Some(switch) = subject.tasks.reach().and_then(|reach| reach.switch(step)) {
             findings.add(RULE_AFTER_PROFILE_SWITCH, || {
-                switched(subject, first, switch, is_left_for_good)
+                switched(subject, first, switch, is_always_switched)
             });
         }
     }
@@ -84,13 +81,15 @@ fn dynamic(subject: &Subject<'_>, placed: Placed<'_>) -> Finding {
     }
 }
 
+/// `original` is the family of the task's original session, and `beginning` the step where the task begins.
 fn other_family(
     subject: &Subject<'_>,
     placed: Placed<'_>,
     original: &str,
     beginning: usize,
 ) -> Finding {
-    let (workflow, name) = (subject.workflow(), placed.rule.agent_name());
+    let workflow = subject.workflow();
+    let name = placed.rule.agent_name();
     let message = format!(
         "the rule for {} never runs: a task's original session is {} here",
         Quoted(name),
@@ -105,13 +104,15 @@ fn other_family(
         &owner.key("agent_profile").key("agent_name"),
         "this profile starts the task".to_owned(),
     );
+    let help = if Family::takes_rules(original) {
+        "write the rule for that agent, or pin a profile here in its place"
+    } else {
+        NO_DYNAMIC
+    };
     Finding {
         labels: Vec::from_iter(label),
         notes: vec![ONLY_ORIGINAL.to_owned()],
-        help: Some(match Family::takes_rules(original) {
-            true => "write the rule for that agent, or pin a profile here in its place".to_owned(),
-            false => NO_DYNAMIC.to_owned(),
-        }),
+        help: Some(help.to_owned()),
         cause: subject.cause(&(
             RULE_NEVER_RUNS,
             subject.checker.catalogue.family_id(name),
@@ -163,7 +164,7 @@ fn switched(
         "replace the pin with a `set` rule under a default profile, or pin a profile here too and remove the rules"
     };
     Finding {
-        labels: label.into_iter().filter(|_| switch.step != placed.step).collect(),
+        labels: if switch.step == placed.step { Vec::new() } else { Vec::from_iter(label) },
         notes,
         help: Some(help.to_owned()),
         cause: subject.cause(&(RULE_AFTER_PROFILE_SWITCH, switch.step)),

@@ -21,16 +21,16 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
         subject.steps.iter().filter(|step| skipped.contains(step)).filter_map(first_change)
     {
         let Some(runs) = subject.tasks.runs() else { return };
-        let edges = runs.reach().skipping(placed.step).iter();
-        let moves: Vec<(usize, &Move)> = edges
-            .filter_map(|edge| {
-                let EdgeKind::Move(number) = edge.kind else { return None };
-                Some((edge.from, &subject.step(edge.from).moves()[number]))
-            })
-            .collect();
+        let mut moves: Vec<(usize, &Move)> = Vec::new();
+        for edge in runs.reach().skipping(placed.step) {
+            if let EdgeKind::Move(number) = edge.kind {
+                moves.push((edge.from, &subject.step(edge.from).moves()[number]));
+            }
+        }
         let Some(&(from, action)) = moves.first() else { continue };
         findings.add(RULE_SKIPPED, || {
-            let (step, trigger) = (subject.name(placed.step), Quoted(action.trigger()));
+            let step = subject.name(placed.step);
+            let trigger = Quoted(action.trigger());
             let message = format!("Kandev does not apply the rules of {step} to a task that {trigger} moves there from {}", subject.name(from));
             let label = |&(from, action): &(usize, &Move)| subject.label(&subject.workflow().move_path(from, action), "this move does not run `on_enter`".to_owned());
             Finding {

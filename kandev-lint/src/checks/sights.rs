@@ -11,23 +11,24 @@ use crate::lint::UNMET_REQUIREMENT;
 const HELP: &str = "run both in one session, with no `reset_agent_context` between; `migrate` turns pins into rules";
 
 pub(super) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
-    let (checker, workflow) = (subject.checker, subject.workflow());
+    let checker = subject.checker;
+    let workflow = subject.workflow();
     for (index, requirement) in checker.policy.require.iter().enumerate() {
         let reach = requirement.reach();
-        let Some(sees) =
-            requirement.sees.as_ref().filter(|_| reach.covers_workflow(&checker.file, workflow))
-        else {
+        let Some(sees) = &requirement.sees else { continue };
+        if !reach.covers_workflow(&checker.file, workflow) {
             continue;
-        };
+        }
+        // The steps whose turns must have been seen.
         let mut origins = Vec::new();
         for &step in subject.analysis.board_order() {
             let patterns = Vec::from_iter(sees.matching(subject.step(step).name()));
-            origins.extend((!patterns.is_empty()).then_some(step));
-            findings
-                .allowances
-                .usage
-                .sights
-                .extend(patterns.into_iter().map(|pattern| (index, pattern)));
+            if !patterns.is_empty() {
+                origins.push(step);
+            }
+            for pattern in patterns {
+                findings.allowances.usage.sights.insert((index, pattern));
+            }
         }
         let is_covered =
             |&step: &usize| reach.covers(&checker.file, Some(workflow), Some(subject.step(step)));

@@ -1,43 +1,42 @@
 //! `split-conversation`: `migrate` would join conversations that pins of one agent keep apart.
 
 use kandev_acp_model::Quoted;
-use kandev_rules::{Reading, Severity, Step, Workflow};
+use kandev_rules::{Severity, Step, Workflow};
 
 use super::{Findings, Subject};
 use crate::Finding;
 use crate::edits::migrate::{Gain, gain};
 use crate::lint::SPLIT_CONVERSATION;
 
-// Proving a migration takes several times as long as a check, which a note is worth only while both are quick.
+// Proving a migration takes several times as long as a check. A mere note is worth that only on a small board.
 const MOST_STEPS: usize = 16;
 const MOST_STEPS_OF_DOCUMENT: usize = 100;
 
 pub(super) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
-    let (workflow, steps) = (subject.workflow(), subject.workflow().steps());
+    let workflow = subject.workflow();
+    let steps = workflow.steps();
     if findings.is_allowed(SPLIT_CONVERSATION)
         || steps.len() > MOST_STEPS
         || !steps.iter().any(Step::is_pinned)
     {
         return;
     }
+    let Some(reading) = subject.reading else { return };
     // `migrate` declines a document with errors.
-    let valid = subject.reading.filter(|reading| {
-        reading.problems().iter().all(|problem| problem.severity != Severity::Error)
-    });
-    let Some(workflows) = valid.and_then(Reading::document).map(|document| document.workflows())
-    else {
+    if reading.problems().iter().any(|problem| problem.severity == Severity::Error) {
         return;
-    };
+    }
+    let Some(document) = reading.document() else { return };
+    let workflows = document.workflows();
     let mut all_steps = workflows.iter().flat_map(Workflow::steps);
     if all_steps.nth(MOST_STEPS_OF_DOCUMENT).is_some() {
         return;
     }
-    let index = workflows.iter().position(|other| std::ptr::eq(other, workflow));
-    let Some(Gain { step, agent_name, conversations: [before, after] }) =
-        index.and_then(|index| gain(subject.checker, workflows, index))
-    else {
+    let Some(index) = workflows.iter().position(|other| std::ptr::eq(other, workflow)) else {
         return;
     };
+    let Some(gain) = gain(subject.checker, workflows, index) else { return };
+    let Gain { step, agent_name, conversations_before: before, conversations_after: after } = gain;
     findings.add(SPLIT_CONVERSATION, || {
         let message = format!(
             "pins of {} split the task: it has {before} conversations, and with rules it could have {after}",

@@ -31,22 +31,18 @@ pub(crate) fn stale_at<'a>(
     let analysis = runs.analysis();
     let mut found: Vec<Stale<'a>> = Vec::new();
     for run in runs.before_reset(step).into_iter().filter(|run| run.basis == Basis::Set) {
-        let (Some(family), Some(model), Some(switch)) =
-            (run.setup.family, run.setup.model, run.source.and_then(|source| source.index))
-        else {
-            continue;
-        };
-        let (Some(list), Some(rule)) =
-            (checker.capabilities(family), analysis.rule(switch, family))
-        else {
-            continue;
-        };
+        let Some(family) = run.setup.family else { continue };
+        let Some(model) = run.setup.model else { continue };
+        let Some(switch) = run.source.and_then(|source| source.index) else { continue };
+        let Some(list) = checker.capabilities(family) else { continue };
+        let Some(rule) = analysis.rule(switch, family) else { continue };
         let Some(named) = rule.operation().values() else { continue };
         // A value that is set after the model is refused at once, and isn't stored.
         for set in run.rule_values.iter().take_while(|set| set.field != Field::Model) {
-            let (field, Some(source)) = (set.field.clone(), set.source.index) else { continue };
+            let Some(source) = set.source.index else { continue };
+            let field = set.field.clone();
             let is_known = |known: &Stale<'_>| {
-                (known.family, known.switch, &known.field) == (family, switch, &field)
+                known.family == family && known.switch == switch && known.field == field
             };
             let Some((UNKNOWN_VALUE, offered)) = refusal(list, Some(model), &field, set.value)
             else {

@@ -9,16 +9,13 @@ use crate::lint::TARGET_FINISHED;
 pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     let workflow = subject.workflow();
     for &step in subject.steps.iter().filter(|&&step| subject.step(step).has_session_target()) {
-        let path = || workflow.step_path(step).key("session_target");
-        let Some(demand) = subject
-            .tasks
-            .reach()
-            .is_some_and(|reach| reach.is_target_finished(step))
-            .then(|| workflow.demand(step))
-            .filter(|demand| !demand.is_fresh)
-        else {
+        if !subject.tasks.reach().is_some_and(|reach| reach.is_target_finished(step)) {
             continue;
-        };
+        }
+        let demand = workflow.demand(step);
+        if demand.is_fresh {
+            continue;
+        }
         findings.add(TARGET_FINISHED, || {
             let session = match demand.target {
                 Some(Earlier::Step(source)) => format!("the session of {}", subject.name(source)),
@@ -28,13 +25,14 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
                 "{session} is always finished by now, so {} gets an empty conversation",
                 subject.name(step)
             );
+            let path = workflow.step_path(step).key("session_target");
             Finding {
                 help: Some(
                     "give the step that leaves that session `profile_session_end_policy: park`"
                         .to_owned(),
                 ),
                 cause: subject.cause(&demand.target),
-                ..subject.finding(TARGET_FINISHED, step, path(), message)
+                ..subject.finding(TARGET_FINISHED, step, path, message)
             }
         });
     }

@@ -7,12 +7,14 @@ use crate::lint::{TOO_MANY_PATHS, UNCHECKED_REQUIREMENT};
 pub(super) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     let Some(refusal) = subject.tasks.refusal() else { return };
     let workflow = subject.workflow();
-    let (lint, consequence) = match subject.steps.iter().any(|&step| subject.is_required(step)) {
-        true => (UNCHECKED_REQUIREMENT, "no requirement can be shown to hold"),
-        false => (TOO_MANY_PATHS, "it isn't checked whether its rules run"),
+    let has_requirement = subject.steps.iter().any(|&step| subject.is_required(step));
+    let (lint, consequence) = if has_requirement {
+        (UNCHECKED_REQUIREMENT, "no requirement can be shown to hold")
+    } else {
+        (TOO_MANY_PATHS, "it isn't checked whether its rules run")
     };
     // An editor shows a finding only with a step.
-    let step = subject.steps.first().copied().filter(|_| subject.reading.is_none());
+    let step = if subject.reading.is_none() { subject.steps.first().copied() } else { None };
     findings.add(lint, || {
         let message =
             format!("the workflow is too large to follow its tasks, so {consequence}: {refusal}");

@@ -19,12 +19,11 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
         let is_option = |name: &str| {
             subject.checker.offered.values().any(|list| list.get(&Field::option(name)).is_some())
         };
-        for stray in subject
-            .workflow()
-            .strays(step)
-            .into_iter()
-            .filter(|stray| stray.kind != StrayKind::InRule || is_option(stray.name))
-        {
+        for stray in subject.workflow().strays(step) {
+            // An unknown key in a rule is reported only if some agent has an option of that name.
+            if stray.kind == StrayKind::InRule && !is_option(stray.name) {
+                continue;
+            }
             findings.add(UNKNOWN_KEY, || {
                 finding(subject.reading, stray).within(Some(subject.workflow()), Some(step))
             });
@@ -53,10 +52,11 @@ fn finding(reading: Option<&Reading<'_>>, Stray { path, name, kind, .. }: Stray<
         ),
     };
     let is_type = matches!(kind, StrayKind::Action(_) | StrayKind::MisplacedRules);
-    let location =
-        reading.and_then(
-            |reading| if is_type { reading.locate(&path) } else { reading.locate_key(&path) },
-        );
+    let location = match reading {
+        Some(reading) if is_type => reading.locate(&path),
+        Some(reading) => reading.locate_key(&path),
+        None => None,
+    };
     let correction = match kind {
         StrayKind::Key(meant) | StrayKind::Trigger(meant) | StrayKind::Action(meant) => {
             Some(meant.to_owned())

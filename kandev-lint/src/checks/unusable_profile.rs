@@ -3,7 +3,7 @@
 use kandev_acp_model::Quoted;
 use kandev_rules::Profile;
 
-use super::{Findings, Subject};
+use super::{Findings, NamedProfile, Subject};
 use crate::lint::UNUSABLE_PROFILE;
 use crate::{Finding, ProfileState};
 
@@ -11,7 +11,7 @@ pub(super) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     if subject.checker.all_profiles.is_none() {
         return;
     }
-    for (step, path, profile) in subject.named_profiles() {
+    for NamedProfile { step, path, profile } in subject.named_profiles() {
         let Profile::Id(id) = &profile else { continue };
         let (state, help) = match subject.checker.state_of(&profile) {
             ProfileState::Enabled => continue,
@@ -19,8 +19,10 @@ pub(super) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
             ProfileState::Deleted => ("has been deleted", "choose another profile"),
         };
         findings.add(UNUSABLE_PROFILE, || {
-            let owner = step
-                .map_or("the workflow's default".to_owned(), |step| subject.name(step).to_string());
+            let owner = match step {
+                Some(step) => subject.name(step).to_string(),
+                None => "the workflow's default".to_owned(),
+            };
             let name = Quoted(subject.checker.assumptions.profile_names.get(id).unwrap_or(id));
             let message = format!("{owner} names profile {name}, which {state}");
             Finding {

@@ -37,10 +37,12 @@ pub(super) fn notes_of_run(run: &Run<'_>) -> Vec<String> {
     };
     let mut notes = notes_of_way(&run.path);
     notes.push(cause);
-    notes.extend(
-        run.first_session.map(|step| format!("the task has no session until {}", quoted(step))),
-    );
-    notes.extend(run.quirk.map(|quirk| quirk.to_string()));
+    if let Some(step) = run.first_session {
+        notes.push(format!("the task has no session until {}", quoted(step)));
+    }
+    if let Some(quirk) = run.quirk {
+        notes.push(quirk.to_string());
+    }
     notes
 }
 
@@ -49,7 +51,10 @@ pub(super) fn notes_of_way(way: &[NamedStep<'_>]) -> Vec<String> {
         return Vec::new();
     }
     let skipped = way.len().saturating_sub(STEPS_NAMED);
-    let mut names = Vec::from_iter((skipped > 0).then(|| format!("{skipped} steps")));
+    let mut names = Vec::new();
+    if skipped > 0 {
+        names.push(format!("{skipped} steps"));
+    }
     names.extend(way[skipped..].iter().copied().map(quoted));
     vec![format!("by way of {}", names.join(" → "))]
 }

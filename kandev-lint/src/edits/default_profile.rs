@@ -20,13 +20,14 @@ impl Checker<'_> {
         values: &Configuration,
     ) -> Result<Edited, ChangeError> {
         let document: Document = text.parse()?;
-        let (shape, version) = (document.shape(), document.version());
+        let shape = document.shape();
+        let version = document.version();
         edit_workflow(document, text, workflow, |workflow| {
             if workflow.name().is_empty() {
                 return Err(EditError::NoDefaultProfile.into());
             }
             let wanted =
-                self.changed_profile(workflow.default_profile(), family, values, (shape, version))?;
+                self.changed_profile(workflow.default_profile(), family, values, shape, version)?;
             let profile = match shape {
                 Shape::Export => Profile::Descriptor(wanted),
                 _ => self.stored_default(&wanted)?,
@@ -49,19 +50,23 @@ impl Checker<'_> {
         })
     }
 
-    /// Most of a Kandev's profiles have a mode, and a first default has none to keep. It then takes the mode of the
-    /// profiles that fit, but never chooses between modes, since they decide what the agent may do unasked.
+    /// The known profile that is to be the default.
+    ///
+    /// Most of a Kandev's profiles have a mode, but a workflow's first default has no old mode to keep. So if `wanted`
+    /// has no mode and no profile matches exactly, a profile with any mode fits. Several such modes are an error, since
+    /// a mode decides what the agent may do unasked.
     fn stored_default(&self, wanted: &Descriptor) -> Result<Profile, ChangeError> {
         let exact = self.stored_profile(wanted);
         if exact.is_ok() || !wanted.mode.is_empty() {
             return exact;
         }
-        let (mut modes, mut fitting) = (Vec::new(), None);
+        let mut modes = Vec::new();
+        let mut fitting = None;
         for known in self.assumptions.profiles.values() {
             let mut in_mode = wanted.clone();
             in_mode.mode.clone_from(&known.settings.mode);
-            if let (Err(place), Ok(profile)) =
-                (modes.binary_search(&in_mode.mode), self.stored_profile(&in_mode))
+            if let Err(place) = modes.binary_search(&in_mode.mode)
+                && let Ok(profile) = self.stored_profile(&in_mode)
             {
                 modes.insert(place, in_mode.mode);
                 fitting = Some(profile);

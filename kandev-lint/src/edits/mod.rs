@@ -1,4 +1,4 @@
-//! Changes to a file's text. They use the checks and the answers. Of those, only `split-conversation` asks one of them.
+//! Changes to a file's text. The edits use the checks and the answers. Only the check `split-conversation` calls an edit.
 
 mod default_profile;
 pub(crate) mod fix;

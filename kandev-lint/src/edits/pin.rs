@@ -10,8 +10,8 @@ impl Checker<'_> {
     /// Pins a step to an agent with this model and these options, in place of any rule that it has for that agent. The
     /// step is found as [`set_rule`](crate::set_rule) finds it.
     ///
-    /// A pin of the same agent keeps its mode, and whatever `values` doesn't name. Empty `values` stand for the rule's. Stored steps get the id of a
-    /// [known profile](Self::with_profile) with those settings.
+    /// A pin of the same agent keeps its mode, and whatever `values` doesn't name. Empty `values` stand for the rule's.
+    /// Stored steps get the id of a [known profile](Self::with_profile) with those settings.
     pub fn set_pin(
         &self,
         text: &str,
@@ -20,21 +20,23 @@ impl Checker<'_> {
         family: &str,
         values: &Configuration,
     ) -> Result<Edited, ChangeError> {
-        let (shape, version) =
-            text.parse::<Document>().map(|document| (document.shape(), document.version()))?;
-        edit_step(text, workflow, step, true, |workflow, at| {
-            let Some(step) = workflow.step_mut(at) else { return Ok(()) };
+        let (shape, version) = {
+            let document: Document = text.parse()?;
+            (document.shape(), document.version())
+        };
+        edit_step(text, workflow, step, true, |workflow, index| {
+            let Some(step) = workflow.step_mut(index) else { return Ok(()) };
             if step.has_session_target() {
                 return Err(ChangeError::TargetsSession(step.name().to_owned()));
             }
             let rule = step.rules().map(|rules| rules.select(self.catalogue, family));
-            let ruled = if let Some(Selection::Rule(rule)) = rule {
-                rule.operation().values()
-            } else {
-                None
+            let values = match rule {
+                Some(Selection::Rule(rule)) if values.is_empty() => {
+                    rule.operation().values().unwrap_or(values)
+                }
+                _ => values,
             };
-            let values = ruled.filter(|_| values.is_empty()).unwrap_or(values).clone();
-            let pin = self.changed_profile(step.profile(), family, &values, (shape, version))?;
+            let pin = self.changed_profile(step.profile(), family, values, shape, version)?;
             let profile = if shape == Shape::Export {
                 Profile::Descriptor(pin)
             } else {
@@ -56,22 +58,26 @@ impl Checker<'_> {
         family: &str,
         operation: Option<Operation>,
     ) -> Result<Edited, ChangeError> {
-        edit_step(text, workflow, step, false, |workflow, at| {
-            let Some(step) = workflow.step_mut(at) else { return Ok(()) };
-            let (pin, was_pinned) = (self.pin_of(step.profile(), family), step.is_pinned());
+        edit_step(text, workflow, step, false, |workflow, index| {
+            let Some(step) = workflow.step_mut(index) else { return Ok(()) };
+            let pin = self.pin_of(step.profile(), family);
+            let was_pinned = step.is_pinned();
             let copied = || Some(Operation::Set(Settings::new(&pin.as_ref()?.values()).ok()?));
             let operation = operation
                 .or_else(copied)
                 .ok_or_else(|| ChangeError::NoPinToCopy(step.name().to_owned()))?;
             step.set_profile(None)?;
             let mode = pin.as_ref().map(|pin| pin.mode.trim()).filter(|mode| !mode.is_empty());
-            if let (Some(mode), None) = (mode, step.session_mode()) {
+            if let Some(mode) = mode
+                && step.session_mode().is_none()
+            {
                 step.add_session_mode(mode)?;
             }
-            if was_pinned && step.starts_prompt(true) && !step.starts_prompt(false) {
+            let prompts_only_on_switch = step.starts_prompt(true) && !step.starts_prompt(false);
+            if was_pinned && prompts_only_on_switch {
                 step.add_auto_start()?;
             }
-            write_rule(workflow, self.catalogue, at, family, Some(operation))
+            write_rule(workflow, self.catalogue, index, family, Some(operation))
         })
     }
 
@@ -82,7 +88,8 @@ impl Checker<'_> {
         old: Option<Profile>,
         family: &str,
         values: &Configuration,
-        (shape, version): (Shape, Option<i64>),
+        shape: Shape,
+        version: Option<i64>,
     ) -> Result<Descriptor, ChangeError> {
         if shape == Shape::Export && version < Some(3) && !values.config_options.is_empty() {
             return Err(ChangeError::OptionsNeedVersion3);

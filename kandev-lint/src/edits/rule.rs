@@ -98,7 +98,7 @@ pub struct Edited {
     pub changed: Vec<EditedPlace>,
 }
 
-/// The one index, or all.
+/// The indices of the workflows to edit: `only`, or else all.
 pub(crate) fn chosen(
     document: &Document,
     only: Option<usize>,
@@ -122,29 +122,25 @@ pub fn set_rule(
     family: &str,
     operation: Option<Operation>,
 ) -> Result<Edited, ChangeError> {
-    edit_step(text, workflow, step, false, |workflow, at| {
-        write_rule(workflow, catalogue, at, family, operation)
+    edit_step(text, workflow, step, false, |workflow, index| {
+        write_rule(workflow, catalogue, index, family, operation)
     })
 }
 
 pub(super) fn write_rule(
     workflow: &mut Workflow,
     catalogue: &Catalogue,
-    at: usize,
+    index: usize,
     family: &str,
     operation: Option<Operation>,
 ) -> Result<(), ChangeError> {
-    let spelling = spelling(workflow, catalogue, Some(at), family).to_owned();
-    match (workflow.step_mut(at), operation) {
-        (Some(step), Some(_)) if step.has_session_target() => {
-            Err(ChangeError::HasTarget(step.name().to_owned()))
-        }
-        (Some(step), Some(operation)) => {
-            Ok(step.set_rule(catalogue, &Rule::new(&spelling, operation)?)?)
-        }
-        (Some(step), None) => Ok(step.remove_rule(catalogue, family)?),
-        (None, _) => Ok(()),
+    let spelling = spelling(workflow, catalogue, Some(index), family).to_owned();
+    let Some(step) = workflow.step_mut(index) else { return Ok(()) };
+    let Some(operation) = operation else { return Ok(step.remove_rule(catalogue, family)?) };
+    if step.has_session_target() {
+        return Err(ChangeError::HasTarget(step.name().to_owned()));
     }
+    Ok(step.set_rule(catalogue, &Rule::new(&spelling, operation)?)?)
 }
 
 /// Finds the one step with this name, and has `edit` change it by its index.
@@ -158,10 +154,11 @@ pub(super) fn edit_step(
     let mut document: Document = text.parse()?;
     let mut found = Vec::new();
     for index in chosen(&document, workflow)? {
-        let steps = document.workflows()[index].steps().iter().enumerate();
-        found.extend(
-            steps.filter(|(_, candidate)| candidate.is_named(step)).map(|(at, _)| (index, at)),
-        );
+        for (step_index, candidate) in document.workflows()[index].steps().iter().enumerate() {
+            if candidate.is_named(step) {
+                found.push((index, step_index));
+            }
+        }
     }
     if found.len() > 1 {
         found.dedup_by_key(|(index, _)| *index);
@@ -173,12 +170,13 @@ pub(super) fn edit_step(
         });
     }
     let unknown = || ChangeError::UnknownName(step.to_owned());
-    let &(index, at) = found.first().ok_or_else(unknown)?;
+    let &(index, step_index) = found.first().ok_or_else(unknown)?;
     let workflow = document.workflow_mut(index).ok_or_else(unknown)?;
-    let place = EditedPlace::new(workflow, Some(at), is_profile);
-    edit(workflow, at)?;
+    let place = EditedPlace::new(workflow, Some(step_index), is_profile);
+    edit(workflow, step_index)?;
     let document = document.rewrite(text)?;
-    Ok(Edited { changed: Vec::from_iter((document != text).then_some(place)), document })
+    let changed = if document == text { Vec::new() } else { vec![place] };
+    Ok(Edited { document, changed })
 }
 
 /// How this step, or else the workflow, first spells a family in its rules.
@@ -209,34 +207,44 @@ pub fn replace_model(
     let is_old = |name: &str, model: &str| {
         model == old && old != new && catalogue.family_id(name) == catalogue.family_id(family)
     };
-    let has_old = |profile: &Profile| matches!(profile, Profile::Descriptor(descriptor) if is_old(&descriptor.agent_name, descriptor.model.trim()));
-    let (mut document, mut changed) = (text.parse::<Document>()?, Vec::new());
+    let has_old = |profile: &Profile| match profile {
+        Profile::Descriptor(descriptor) => is_old(&descriptor.agent_name, descriptor.model.trim()),
+        Profile::Id(_) => false,
+    };
+    let mut document: Document = text.parse()?;
+    let mut changed = Vec::new();
     for index in 0..document.workflows().len() {
         let Some(workflow) = document.workflow_mut(index) else { continue };
         if workflow.default_profile().as_ref().is_some_and(has_old) {
             workflow.set_profile_model(None, new);
             changed.push(EditedPlace::new(workflow, None, true));
         }
-        for at in 0..workflow.steps().len() {
-            let is_pin = workflow.steps()[at].profile().as_ref().is_some_and(has_old);
+        for step_index in 0..workflow.steps().len() {
+            let is_pin = workflow.steps()[step_index].profile().as_ref().is_some_and(has_old);
             if is_pin {
-                workflow.set_profile_model(Some(at), new);
+                workflow.set_profile_model(Some(step_index), new);
             }
-            let is_reviewer = workflow.reviewers(at).iter().any(|(_, profile)| has_old(profile));
+            let is_reviewer =
+                workflow.reviewers(step_index).iter().any(|(_, profile)| has_old(profile));
             if is_reviewer {
-                workflow.set_reviewer_model(at, has_old, new)?;
+                workflow.set_reviewer_model(step_index, has_old, new)?;
             }
             let is_profile = is_pin || is_reviewer;
-            let Some(step) = workflow.step_mut(at) else { continue };
-            let replaced = step.rules().into_iter().flat_map(Rules::as_slice).filter_map(|rule| {
-                let values = rule.operation().values()?;
-                is_old(rule.agent_name(), values.model.as_deref()?)
-                    .then(|| Rule::set(rule.agent_name(), &values.clone().with_model(new)))
-            });
-            let replaced: Vec<Rule> = replaced.collect::<Result<_, _>>()?;
-            replaced.iter().try_for_each(|rule| step.replace_rule(rule.agent_name(), rule))?;
+            let Some(step) = workflow.step_mut(step_index) else { continue };
+            let mut replaced = Vec::new();
+            for rule in step.rules().into_iter().flat_map(Rules::as_slice) {
+                if let Some(values) = rule.operation().values()
+                    && let Some(model) = &values.model
+                    && is_old(rule.agent_name(), model)
+                {
+                    replaced.push(Rule::set(rule.agent_name(), &values.clone().with_model(new))?);
+                }
+            }
+            for rule in &replaced {
+                step.replace_rule(rule.agent_name(), rule)?;
+            }
             if is_profile || !replaced.is_empty() {
-                changed.push(EditedPlace::new(workflow, Some(at), is_profile));
+                changed.push(EditedPlace::new(workflow, Some(step_index), is_profile));
             }
         }
     }

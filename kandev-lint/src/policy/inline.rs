@@ -15,62 +15,79 @@ pub(crate) struct Inline<'a> {
     pub(crate) step: Option<Path>,
 }
 
+/// Every code that the text's comments allow.
 pub(crate) fn read<'a>(text: &'a str, document: &Document) -> Vec<Inline<'a>> {
-    let Some(outline) = text.contains(MARKER).then(|| Outline::of(text)).flatten() else {
+    if !text.contains(MARKER) {
         return Vec::new();
-    };
-    let paths = document
-        .workflows()
-        .iter()
-        .flat_map(|workflow| (0..workflow.steps().len()).map(|step| workflow.step_path(step)));
-    let steps: Vec<(Range<usize>, Path)> =
-        paths.filter_map(|path| Some((outline.span(&path)?, path))).collect();
-    let headings: Vec<Heading> =
-        steps.iter().map(|(span, _)| Heading::of(text, span.start)).collect();
+    }
+    let Some(outline) = Outline::of(text) else { return Vec::new() };
+    let mut steps = Vec::new();
+    for workflow in document.workflows() {
+        for step in 0..workflow.steps().len() {
+            let path = workflow.step_path(step);
+            if let Some(span) = outline.span(&path) {
+                steps.push(StepText { heading: Heading::of(text, span.start), span, path });
+            }
+        }
+    }
     let mut found = Vec::new();
     for comment in outline.comments(text) {
         let Some((before, rest)) = text[comment.clone()].split_once(MARKER) else { continue };
         let lead = &text[line_start(text, comment.start)..comment.start];
-        let is_alone = is_filler(lead);
         // Only a comment that starts with the marker counts: not prose, and not a step that is commented out.
-        if !before.trim_end().ends_with('#')
-            || is_alone && before.contains(|character| !"# \t".contains(character))
-        {
+        let follows_hash = before.trim_end().ends_with('#');
+        let is_commented_out =
+            is_filler(lead) && before.contains(|character| !"# \t".contains(character));
+        if !follows_hash || is_commented_out {
             continue;
         }
-        let next = steps.partition_point(|(span, _)| span.start <= comment.start);
-        let holds = |&at: &usize| {
-            comment.start < steps[at].0.end || steps[at].0.end >= comment.start - lead.len()
-        };
-        let heads = |heading: &Heading| {
-            comment.start >= heading.start && (lead.len() <= heading.indent || lead.contains('-'))
-        };
-        let owner = next
-            .checked_sub(1)
-            .filter(holds)
-            .or(headings.get(next).is_some_and(heads).then_some(next));
-        let step = owner.map(|at| steps[at].1.clone());
-        let list = rest
-            .trim_start()
-            .strip_prefix("allow")
-            .and_then(|rest| rest.trim_start().strip_prefix('['));
-        let Some((list, (codes, _))) = list.and_then(|list| Some((list, list.split_once(']')?)))
-        else {
+        let step = step_of_comment(&steps, comment.start, lead).map(|step| step.path.clone());
+        let list = after_bracket(rest).unwrap_or_default();
+        let Some((codes, _)) = list.split_once(']') else {
             found.push(Inline { code: None, span: comment, step });
             continue;
         };
-        let mut start = comment.end - list.len();
+        let mut offset = comment.end - list.len();
         for padded in codes.split(',') {
-            let at = start + padded.len() - padded.trim_start().len();
+            let code = padded.trim();
+            let start = offset + padded.len() - padded.trim_start().len();
             found.push(Inline {
-                code: Some(padded.trim()),
-                span: at..at + padded.trim().len(),
+                code: Some(code),
+                span: start..start + code.len(),
                 step: step.clone(),
             });
-            start += padded.len() + 1;
+            offset += padded.len() + 1;
         }
     }
     found
+}
+
+/// What follows `allow[`, if the text begins with that.
+fn after_bracket(text: &str) -> Option<&str> {
+    text.trim_start().strip_prefix("allow")?.trim_start().strip_prefix('[')
+}
+
+/// Where a step is in the text.
+struct StepText {
+    span: Range<usize>,
+    heading: Heading,
+    path: Path,
+}
+
+/// The step that a comment is in, or else the step that it stands directly above. `start` is the comment's offset, and
+/// `lead` is what comes before the comment on its line.
+fn step_of_comment<'s>(steps: &'s [StepText], start: usize, lead: &str) -> Option<&'s StepText> {
+    let next = steps.partition_point(|step| step.span.start <= start);
+    let line_start = start - lead.len();
+    if let Some(previous) = steps[..next].last()
+        && previous.span.end >= line_start
+    {
+        return Some(previous);
+    }
+    let step = steps.get(next)?;
+    let is_in_heading = start >= step.heading.start;
+    let is_aligned = lead.len() <= step.heading.indent || lead.contains('-');
+    (is_in_heading && is_aligned).then_some(step)
 }
 
 /// The comment lines directly above a step, with its dash.
@@ -101,6 +118,7 @@ fn line_start(text: &str, offset: usize) -> usize {
     text[..offset].rfind(['\n', '\r']).map_or(after_bom, |end| end + 1)
 }
 
+/// Whether the start of a line has only blanks and dashes.
 fn is_filler(lead: &str) -> bool {
     lead.trim_start_matches([' ', '\t', '-']).is_empty()
 }

@@ -6,12 +6,15 @@ use kandev_rules::Severity;
 use crate::Finding;
 
 pub(super) fn full_message(finding: &Finding) -> String {
-    let lines = [&finding.message]
-        .into_iter()
-        .chain(&finding.notes)
-        .chain(&finding.help)
-        .chain(&finding.suggestion);
-    lines.map(String::as_str).collect::<Vec<_>>().join("\n")
+    let mut lines = vec![finding.message.as_str()];
+    lines.extend(finding.notes.iter().map(String::as_str));
+    if let Some(help) = &finding.help {
+        lines.push(help);
+    }
+    if let Some(suggestion) = &finding.suggestion {
+        lines.push(suggestion);
+    }
+    lines.join("\n")
 }
 
 pub(super) fn relative(file: &str) -> &str {
@@ -27,11 +30,9 @@ pub fn github(finding: &Finding, file: &str) -> String {
     };
     let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
     let file = data(&Printable(relative(file)).to_string()).replace(':', "%3A").replace(',', "%2C");
-    let place = finding.location.as_ref().map(|at| format!(",line={},col={}", at.line, at.column));
-    format!(
-        "::{level} file={file}{},title={}::{}",
-        place.unwrap_or_default(),
-        finding.code,
-        data(&full_message(finding))
-    )
+    let place = match &finding.location {
+        Some(location) => format!(",line={},col={}", location.line, location.column),
+        None => String::new(),
+    };
+    format!("::{level} file={file}{place},title={}::{}", finding.code, data(&full_message(finding)))
 }

@@ -25,15 +25,15 @@ impl Checker<'_> {
         let mut allowances = Allowances::new(self, reading.text(), reading.document());
         let mut text = "flowchart LR\n".to_owned();
         for (number, analysis) in analyses.iter().enumerate() {
-            let (overview, board) =
-                (self.overview(analysis), self.board_allowing(analysis, &mut allowances));
+            let overview = self.overview(analysis);
+            let board = self.board_allowing(analysis, &mut allowances);
             let prefix = if number == 0 { "s".to_owned() } else { format!("w{number}s") };
             let body = body(&board, &prefix, &overview);
             if analyses.len() == 1 && overview.conversations() <= 1 {
                 text += &body;
             } else {
-                let (name, count) =
-                    (analysis.workflow().name(), words::conversations(overview.conversations()));
+                let name = analysis.workflow().name();
+                let count = words::conversations(overview.conversations());
                 let title =
                     label(&if name.is_empty() { count } else { format!("{name}, {count}") });
                 text +=
@@ -44,29 +44,35 @@ impl Checker<'_> {
     }
 }
 
-/// A class, and the label's lines after the name.
-type Look = (&'static str, Vec<String>);
-
-fn body(board: &BoardGraph<'_>, prefix: &str, overview: &Overview<'_>) -> String {
-    let steps = board.steps.iter().map(|step| {
-        let (class, lines) = runs(overview, step);
-        format!(
-            "  {prefix}{}[\"{}<br>{}\"]:::{class}\n",
-            step.index,
-            label(step.name),
-            lines.join("<br>")
-        )
-    });
-    let moves = board.moves.iter().map(|edge| {
-        let arrow = edge
-            .trigger
-            .map_or("-.->".to_owned(), |trigger| format!("-->|\"{}\"|", label(trigger)));
-        format!("  {prefix}{} {arrow} {prefix}{}\n", edge.from, edge.to)
-    });
-    steps.chain(moves).collect()
+/// How a step's box is drawn.
+struct Look {
+    /// One of the classes in [`STYLES`].
+    class: &'static str,
+    /// The label's lines after the step's name.
+    lines: Vec<String>,
 }
 
-fn state(step: &BoardStep<'_>) -> Look {
+/// A line for each step, and for each move.
+fn body(board: &BoardGraph<'_>, prefix: &str, overview: &Overview<'_>) -> String {
+    let mut text = String::new();
+    for step in &board.steps {
+        let Look { class, lines } = look(overview, step);
+        let name = label(step.name);
+        let lines = lines.join("<br>");
+        text += &format!("  {prefix}{}[\"{name}<br>{lines}\"]:::{class}\n", step.index);
+    }
+    for edge in &board.moves {
+        let arrow = match edge.trigger {
+            Some(trigger) => format!("-->|\"{}\"|", label(trigger)),
+            None => "-.->".to_owned(),
+        };
+        text += &format!("  {prefix}{} {arrow} {prefix}{}\n", edge.from, edge.to);
+    }
+    text
+}
+
+/// A step's look going by its state alone, without what it runs with.
+fn look_of_state(step: &BoardStep<'_>) -> Look {
     let (class, state) = match step.state {
         _ if step.is_pinned => ("pinned", "pinned profile".to_owned()),
         _ if step.has_warning => ("warning", "carried forward".to_owned()),
@@ -75,58 +81,68 @@ fn state(step: &BoardStep<'_>) -> Look {
         State::Original => ("original", step.operations.join(", ")),
         State::Changed => ("changed", step.operations.join(", ")),
     };
-    (class, vec![format!("({})", label(&state))])
+    Look { class, lines: vec![format!("({})", label(&state))] }
 }
 
 /// The class that [`Checker::flowchart`] gives a step, were it without a warning: `original`, `changed` or `pinned`.
 pub fn colour(overview: &Overview<'_>, step: &BoardStep<'_>) -> &'static str {
-    runs(overview, &BoardStep { has_warning: false, ..step.clone() }).0
+    look(overview, &BoardStep { has_warning: false, ..step.clone() }).class
 }
 
-fn runs(overview: &Overview<'_>, step: &BoardStep<'_>) -> Look {
+fn look(overview: &Overview<'_>, step: &BoardStep<'_>) -> Look {
     // A picture has room for what the board itself does, and none for drags.
     let mut answer = overview.step(step.index, &overview.at(step.index), 4 * MOST_RUNS, false);
     answer.may_run_with = words::ordinary(&answer.may_run_with);
     let is_plain = |run: &MayRunWith| run.is_any() && run.runs_with.mode.is_none();
     let is_changed = |run: &MayRunWith| run.basis == Basis::Set || run.options_source.is_some();
     let is_pin = |run: &MayRunWith| matches!(run.basis, Basis::Pin | Basis::Target);
-    let (class, mut lines) = match &answer.may_run_with {
-        runs if runs.iter().all(is_plain) => state(step),
-        _ if step.has_warning => state(step),
-        runs if runs.iter().any(is_changed) => ("changed", Vec::new()),
-        runs if runs.iter().any(is_pin) => ("pinned", Vec::new()),
-        _ => ("original", Vec::new()),
+    let runs = &answer.may_run_with;
+    let are_all_plain = runs.iter().all(is_plain);
+    let Look { class, mut lines } = if are_all_plain || step.has_warning {
+        look_of_state(step)
+    } else if runs.iter().any(is_changed) {
+        Look { class: "changed", lines: Vec::new() }
+    } else if runs.iter().any(is_pin) {
+        Look { class: "pinned", lines: Vec::new() }
+    } else {
+        Look { class: "original", lines: Vec::new() }
     };
-    for run in
-        answer.worth_showing().take(MOST_RUNS).filter(|_| !answer.may_run_with.iter().all(is_plain))
-    {
-        let summary = run.summary(overview.analysis.catalogue(), 2 * MOST_RUNS);
-        lines.extend([label(&summary), format!("({})", label(&run.decided_by(&answer)))]);
+    if !are_all_plain {
+        for run in answer.worth_showing().take(MOST_RUNS) {
+            lines.push(label(&run.summary(overview.analysis.catalogue(), 2 * MOST_RUNS)));
+            lines.push(format!("({})", label(&run.decided_by(&answer))));
+        }
     }
-    lines.extend((answer.worth_showing().count() > MOST_RUNS).then(|| "and more".to_owned()));
-    lines.extend(
-        answer
-            .conversation
-            .filter(|_| overview.conversations() > 1)
-            .map(|number| format!("conversation {number}")),
-    );
-    lines.extend(answer.resets_context.then(|| "context reset".to_owned()));
-    (class, lines)
+    if answer.worth_showing().count() > MOST_RUNS {
+        lines.push("and more".to_owned());
+    }
+    if let Some(number) = answer.conversation
+        && overview.conversations() > 1
+    {
+        lines.push(format!("conversation {number}"));
+    }
+    if answer.resets_context {
+        lines.push("context reset".to_owned());
+    }
+    Look { class, lines }
 }
 
 /// Everything that Mermaid, Markdown or HTML could read as markup becomes a numeric entity.
 fn label(text: &str) -> String {
     let characters: Vec<char> = Printable(text).to_string().chars().collect();
-    let is_in_word = |at: usize| {
-        at > 0
-            && characters[at - 1].is_alphanumeric()
-            && characters.get(at + 1).is_some_and(|next| next.is_alphanumeric())
+    let is_in_word = |index: usize| {
+        index > 0
+            && characters[index - 1].is_alphanumeric()
+            && characters.get(index + 1).is_some_and(|next| next.is_alphanumeric())
     };
-    let escape = |(at, &c): (usize, &char)| match c {
-        '_' | '-' if is_in_word(at) => c.to_string(),
+    let escape = |(index, &c): (usize, &char)| match c {
+        '_' | '-' if is_in_word(index) => c.to_string(),
         // Mermaid uses these two as placeholders of its own.
         '\u{fb02}' | '\u{b6}' => format!("#{};", u32::from(c)),
-        _ if c.is_ascii_alphanumeric() || !c.is_ascii() || (at > 0 && matches!(c, ' ' | ',')) => {
+        _ if c.is_ascii_alphanumeric()
+            || !c.is_ascii()
+            || (index > 0 && matches!(c, ' ' | ',')) =>
+        {
             c.to_string()
         }
         _ => format!("#{};", u32::from(c)),

@@ -21,7 +21,7 @@ const MOST_MARKED: usize = 200;
 /// One run's results. Of more than 25,000, it keeps the most severe.
 #[derive(Debug, Default)]
 pub struct Sarif {
-    /// Each with its number among all.
+    /// The results by severity, each with its number in the order of adding.
     kept: BTreeMap<Severity, Vec<(usize, Value)>>,
     added: usize,
 }
@@ -36,18 +36,22 @@ impl Sarif {
             let occurrence =
                 *occurrences.entry(identity).and_modify(|count| *count += 1).or_insert(1);
             self.added += 1;
-            if self.added > MOST_RESULTS
-                && self
-                    .kept
-                    .range_mut(..finding.severity)
-                    .find_map(|(_, lesser)| lesser.pop())
-                    .is_none()
-            {
+            if self.added > MOST_RESULTS && !self.drop_less_severe(finding.severity) {
                 continue;
             }
             let result = result(finding, file, source, &format!("{identity:016x}:{occurrence}"));
             self.kept.entry(finding.severity).or_default().push((self.added, result));
         }
+    }
+
+    /// Makes room by dropping the latest of the least severe results. False if none is less severe than this.
+    fn drop_less_severe(&mut self, severity: Severity) -> bool {
+        for (_, results) in self.kept.range_mut(..severity) {
+            if results.pop().is_some() {
+                return true;
+            }
+        }
+        false
     }
 
     /// How many findings there is no room for.
@@ -72,7 +76,7 @@ impl Sarif {
     }
 }
 
-/// Has no line or index in it, so that an alert outlives edits around it.
+/// A finding's fingerprint. It has no line or index in it, so that an alert outlives edits around it.
 fn identity(finding: &Finding, file: &str) -> u64 {
     let names = [&finding.workflow, &finding.step, &finding.family]
         .map(|name| name.as_deref().unwrap_or_default());
@@ -85,24 +89,28 @@ fn identity(finding: &Finding, file: &str) -> u64 {
     hasher.finish()
 }
 
-fn region(at: Option<&Location>, source: &str) -> Value {
-    let (line, column, span) = at.map_or((1, 1, 0..0), |at| (at.line, at.column, at.span.clone()));
+fn region(location: Option<&Location>, source: &str) -> Value {
+    let (line, column, span) = match location {
+        Some(location) => (location.line, location.column, location.span.clone()),
+        None => (1, 1, 0..0),
+    };
     let rest = source.get(span.start..).unwrap_or_default();
     let first_line = || {
         rest[..rest.floor_char_boundary(MOST_MARKED)].split(['\n', '\r']).next().unwrap_or_default()
     };
     let marked =
         source.get(span).filter(|text| !text.is_empty()).unwrap_or_else(first_line).trim_end();
-    let (breaks, last) =
-        (marked.matches('\n').count(), marked.rsplit('\n').next().unwrap_or_default());
-    let end = if breaks == 0 { column } else { 1 } + last.chars().count();
+    let breaks = marked.matches('\n').count();
+    let last_line = marked.rsplit('\n').next().unwrap_or_default();
+    let last_line_column = if breaks == 0 { column } else { 1 };
+    let end = last_line_column + last_line.chars().count();
     json!({"startLine": line, "startColumn": column, "endLine": line + breaks, "endColumn": end})
 }
 
 fn result(finding: &Finding, file: &str, source: &str, fingerprint: &str) -> Value {
     let uri = utf8_percent_encode(&relative(file).replace(std::path::MAIN_SEPARATOR, "/"), IN_PATH)
         .to_string();
-    let place = |at: Option<&Location>| json!({"artifactLocation": {"uri": uri}, "region": region(at, source)});
+    let place = |location: Option<&Location>| json!({"artifactLocation": {"uri": uri}, "region": region(location, source)});
     // In a message, brackets make links and braces placeholders.
     let message = |text: &str| {
         let text = text.replace('\\', r"\\").replace('[', r"\[").replace(']', r"\]");

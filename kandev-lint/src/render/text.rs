@@ -27,10 +27,10 @@ pub enum Style {
     Coloured,
 }
 
-/// One document's findings, with those of one cause as one: the gravest and first in a step that prompts, whose
-/// notes name the other steps. Where a step's settings break a requirement, what else is said of them is left out.
+/// One document's findings, with those of one cause merged into one. The gravest is shown, if possible in a step that
+/// prompts, and its notes name the other steps. Where a step's settings break a requirement, other findings about those
+/// settings are left out.
 pub fn by_cause(findings: &[Finding]) -> impl Iterator<Item = Finding> {
-    let (mut groups, mut numbers) = (Vec::<Vec<&Finding>>::new(), HashMap::new());
     let step_of = |finding: &'_ Finding| {
         (finding.workflow.clone(), finding.step_index, finding.family.clone())
     };
@@ -41,35 +41,37 @@ pub fn by_cause(findings: &[Finding]) -> impl Iterator<Item = Finding> {
     let is_symptom = |finding: &Finding| {
         SYMPTOMS.iter().any(|lint| lint.code == finding.code) && broken.contains(&step_of(finding))
     };
+    let mut groups = Vec::<Vec<&Finding>>::new();
+    let mut group_of_cause = HashMap::new();
     for finding in findings.iter().filter(|finding| broken.is_empty() || !is_symptom(finding)) {
-        let number = finding
-            .cause
-            .as_deref()
-            .map_or(groups.len(), |cause| *numbers.entry(cause).or_insert(groups.len()));
-        match groups.get_mut(number) {
+        let index = match finding.cause.as_deref() {
+            Some(cause) => *group_of_cause.entry(cause).or_insert(groups.len()),
+            None => groups.len(),
+        };
+        match groups.get_mut(index) {
             Some(group) => group.push(finding),
             None => groups.push(vec![finding]),
         }
     }
-    groups.into_iter().map(|mut group| {
-        group.sort_by_key(|finding| Reverse((finding.severity, finding.prompts)));
-        let mut first = group[0].clone();
-        for rest in group[1..].chunk_by(|a, b| a.code == b.code) {
-            let names = listed(
-                rest.iter()
-                    .take(STEPS_NAMED)
-                    .map(|finding| finding.step.as_deref().unwrap_or("the default")),
-            );
-            let more = if rest.len() > STEPS_NAMED {
-                format!(" and {} more", rest.len() - STEPS_NAMED)
-            } else {
-                String::new()
-            };
-            let when = if first.code == rest[0].code { "" } else { condition(rest[0].code) };
-            first.notes.push(format!("{when}the same holds for {names}{more}"));
-        }
-        first
-    })
+    groups.into_iter().map(merged)
+}
+
+/// The findings of one cause as one. The group is never empty.
+fn merged(mut group: Vec<&Finding>) -> Finding {
+    group.sort_by_key(|finding| Reverse((finding.severity, finding.prompts)));
+    let mut first = group[0].clone();
+    for rest in group[1..].chunk_by(|a, b| a.code == b.code) {
+        let named = rest.iter().take(STEPS_NAMED);
+        let names = listed(named.map(|finding| finding.step.as_deref().unwrap_or("the default")));
+        let more = if rest.len() > STEPS_NAMED {
+            format!(" and {} more", rest.len() - STEPS_NAMED)
+        } else {
+            String::new()
+        };
+        let when = if first.code == rest[0].code { "" } else { condition(rest[0].code) };
+        first.notes.push(format!("{when}the same holds for {names}{more}"));
+    }
+    first
 }
 
 /// A finding with its source lines, where `source` is the
@@ -111,21 +113,29 @@ fn excerpt<'a>(
     kind: AnnotationKind,
     label: Option<&'a str>,
 ) -> Vec<Element<'a>> {
-    let (line, span, is_whole_start) = window(source, &location.span);
+    let Window { line, span, has_line_start } = window(source, &location.span);
     let snippet =
         Snippet::source(line).line_start(location.line).annotation(kind.span(span).label(label));
-    if is_whole_start {
+    if has_line_start {
         return vec![snippet.path(file).into()];
     }
     // The renderer would count the column from the cut.
     vec![Origin::path(file).line(location.line).char_column(location.column).into(), snippet.into()]
 }
 
-/// The part of a span's first line that is shown, the span within it, and whether the line's start is.
-fn window(source: &str, span: &Range<usize>) -> (String, Range<usize>, bool) {
+/// The part of a span's first line that is shown.
+struct Window {
+    line: String,
+    /// The marked part of `line`.
+    span: Range<usize>,
+    /// False if the start of the line is cut off.
+    has_line_start: bool,
+}
+
+fn window(source: &str, span: &Range<usize>) -> Window {
     let start = source.floor_char_boundary(span.start);
     let left = source.floor_char_boundary(start.saturating_sub(REACH));
-    let line_start = source[left..start].rfind(['\n', '\r']).map(|at| left + at + 1);
+    let line_start = source[left..start].rfind(['\n', '\r']).map(|offset| left + offset + 1);
     let rest = &source[start..source.floor_char_boundary(start + REACH)];
     let rest = rest.split(['\n', '\r']).next().unwrap_or_default();
     // A list or a map has no end of its own here, so the rest of its first line stands for it.
@@ -134,7 +144,12 @@ fn window(source: &str, span: &Range<usize>) -> (String, Range<usize>, bool) {
 
     let shown = |text: &str| text.replace(|c| c != '\t' && Printable::is_control(c), "\u{fffd}");
     let before = shown(source[line_start.unwrap_or(left)..start].trim_start_matches('\u{feff}'));
-    let (inside, after) = (shown(&rest[..length]), shown(&rest[length..]));
+    let inside = shown(&rest[..length]);
+    let after = shown(&rest[length..]);
     let span = before.len()..before.len() + inside.len();
-    (before + &inside + &after, span, line_start.is_some() || left == 0)
+    Window {
+        line: before + &inside + &after,
+        span,
+        has_line_start: line_start.is_some() || left == 0,
+    }
 }

@@ -6,7 +6,7 @@ use kandev_pathflow::{Basis, RunCause, Seen};
 use crate::{MayRunWith, StepOverview};
 
 impl MayRunWith {
-    /// Whether it is the agent that a person picks, as it is.
+    /// Whether this run stands for whichever agent a person picks, unchanged.
     pub(super) fn is_any(&self) -> bool {
         self.runs_with.family.is_none() && self.profile_id.is_none()
     }
@@ -18,37 +18,40 @@ impl MayRunWith {
     }
 
     pub(super) fn agent(&self, catalogue: &Catalogue) -> String {
-        match (
-            self.runs_with.family.as_deref().map(|id| (id, catalogue.resolve(id))),
-            &self.profile_id,
-        ) {
-            (Some((_, Resolution::Known(family))), _) if !family.display_name.is_empty() => {
-                family.display_name.clone()
-            }
-            (Some((id, _)), _) => id.to_owned(),
-            (None, Some(id)) => format!("profile {}", self.profile_name.as_ref().unwrap_or(id)),
-            (None, None) => "as picked".to_owned(),
+        if let Some(id) = &self.runs_with.family {
+            return match catalogue.resolve(id) {
+                Resolution::Known(family) if !family.display_name.is_empty() => {
+                    family.display_name.clone()
+                }
+                _ => id.clone(),
+            };
+        }
+        match &self.profile_id {
+            Some(id) => format!("profile {}", self.profile_name.as_ref().unwrap_or(id)),
+            None => "as picked".to_owned(),
         }
     }
 
     /// Such as "Codex (Strong)".
     pub(super) fn agent_and_profile(&self, catalogue: &Catalogue) -> String {
-        let profile = self.profile_name.as_ref().filter(|_| self.runs_with.family.is_some());
-        self.agent(catalogue) + &profile.map(|name| format!(" ({name})")).unwrap_or_default()
+        let agent = self.agent(catalogue);
+        match &self.profile_name {
+            Some(name) if self.runs_with.family.is_some() => format!("{agent} ({name})"),
+            _ => agent,
+        }
     }
 
     pub(super) fn options(&self) -> impl Iterator<Item = String> {
         self.runs_with.config_options.iter().map(|(id, value)| format!("{id}={value}"))
     }
 
-    /// Copilot's modes are addresses that differ only in their fragment.
+    /// The mode, with an address cut down to its fragment. Copilot's modes are addresses that differ only there.
     pub(super) fn short_mode(&self) -> Option<String> {
         let mode = self.runs_with.mode.as_deref()?;
-        Some(
-            mode.rfind('#')
-                .filter(|_| mode.contains("://"))
-                .map_or(mode.to_owned(), |at| format!("…{}", &mode[at..])),
-        )
+        match mode.rfind('#') {
+            Some(fragment) if mode.contains("://") => Some(format!("…{}", &mode[fragment..])),
+            _ => Some(mode.to_owned()),
+        }
     }
 
     /// Such as "Codex luna, effort=max, mode plan", with at most this many options.
@@ -66,14 +69,18 @@ impl MayRunWith {
     }
 
     fn after_agent(&self, agent: String, most_options: usize) -> String {
-        let agent =
-            self.runs_with.model.as_ref().map_or(agent.clone(), |model| format!("{agent} {model}"));
-        let mode = self.short_mode().map(|mode| format!("mode {mode}"));
-        Vec::from_iter([agent].into_iter().chain(self.options().take(most_options)).chain(mode))
-            .join(", ")
+        let mut parts = vec![match &self.runs_with.model {
+            Some(model) => format!("{agent} {model}"),
+            None => agent,
+        }];
+        parts.extend(self.options().take(most_options));
+        if let Some(mode) = self.short_mode() {
+            parts.push(format!("mode {mode}"));
+        }
+        parts.join(", ")
     }
 
-    /// Equal for runs on one model. An agent's own model is the one that the person picked, whichever the agent.
+    /// Equal for runs on one model: the family and the model, or the family and the profile where the model is unknown.
     pub(super) fn model_key(&self) -> [Option<&str>; 3] {
         match &self.runs_with.model {
             Some(model) => [self.runs_with.family.as_deref(), Some(model), None],
@@ -130,21 +137,30 @@ impl MayRunWith {
             Some(name) => Some(format!("if first started in {name}")),
             None => self.is_unprompted.then(|| "if not started at once".to_owned()),
         };
-        let others = [
-            self.has_picked_pin.then_some("if a pinned profile was picked"),
-            match self.cause {
-                RunCause::CreatedByAgent => Some("if an agent created the task"),
-                RunCause::OtherProfile => Some("if the task came with another profile"),
-                RunCause::OtherWorkflow => Some("if the card came from another workflow"),
-                RunCause::FallbackModel => Some("if the profile's model isn't offered"),
-                _ => None,
-            },
-            self.only_on.map(|_| "only on Kandev"),
-            self.is_only_on_engine.then_some("not on Kandev"),
-        ];
-        start.into_iter().chain(others.into_iter().flatten().map(str::to_owned))
+        let mut conditions = Vec::from_iter(start);
+        if self.has_picked_pin {
+            conditions.push("if a pinned profile was picked".to_owned());
+        }
+        let cause = match self.cause {
+            RunCause::CreatedByAgent => Some("if an agent created the task"),
+            RunCause::OtherProfile => Some("if the task came with another profile"),
+            RunCause::OtherWorkflow => Some("if the card came from another workflow"),
+            RunCause::FallbackModel => Some("if the profile's model isn't offered"),
+            _ => None,
+        };
+        if let Some(cause) = cause {
+            conditions.push(cause.to_owned());
+        }
+        if self.only_on.is_some() {
+            conditions.push("only on Kandev".to_owned());
+        }
+        if self.is_only_on_engine {
+            conditions.push("not on Kandev".to_owned());
+        }
+        conditions.into_iter()
     }
 
+    /// Such as "rule of Plan, if created in Build".
     pub(super) fn decided_by(&self, step: &StepOverview<'_>) -> String {
         let of = |what: &str, source: &Option<String>| match source.as_deref() {
             Some(source) if source != step.step || self.source_workflow.is_some() => {
@@ -196,8 +212,8 @@ impl StepOverview<'_> {
 
     /// One run for each other model than the usual ones, with what leads to it, such as "dragged from Build".
     pub fn other_models(&self) -> Vec<(&MayRunWith, String)> {
-        let (mut known, mut others) =
-            (Vec::from_iter(self.usual().map(MayRunWith::model_key)), Vec::new());
+        let mut known = Vec::from_iter(self.usual().map(MayRunWith::model_key));
+        let mut others = Vec::new();
         for run in &self.may_run_with {
             if !known.contains(&run.model_key()) {
                 known.push(run.model_key());
@@ -207,7 +223,7 @@ impl StepOverview<'_> {
         others
     }
 
-    /// Its runs for a reader: where rules name some agents, that the others are as picked goes without saying.
+    /// The runs to show a reader. Where rules name some agents, the run that stands for all other agents is left out.
     #[doc(hidden)]
     pub fn worth_showing(&self) -> impl Iterator<Item = &MayRunWith> {
         let is_changed_pick = |run: &MayRunWith| run.is_picked && run.runs_with.family.is_some();

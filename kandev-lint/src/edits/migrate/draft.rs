@@ -35,13 +35,15 @@ struct SharedSession<'a> {
 
 impl<'a> SharedSession<'a> {
     fn new(planner: &'a Planner<'_>, base: &'a Base, pins: &[(usize, Effective<'_>)]) -> Self {
-        let (checker, catalogue) = (planner.checker, planner.checker.catalogue);
+        let checker = planner.checker;
+        let catalogue = checker.catalogue;
         let agent_name =
             spelling(planner.analysis.workflow(), catalogue, None, &base.settings.agent_name);
         let default = base.effective(checker);
         let steps = || planner.workflows.iter().flat_map(Workflow::steps);
 
-        let (mut changed, mut models) = (BTreeSet::new(), BTreeSet::new());
+        let mut changed = BTreeSet::new();
+        let mut models = BTreeSet::new();
         for (_, pin) in pins {
             let fields = pin.values.fields().chain(default.values.fields()).map(|(field, _)| field);
             changed
@@ -70,7 +72,8 @@ impl<'a> SharedSession<'a> {
         if self.changed.is_empty() {
             return None;
         }
-        let (mut values, mut lacks_a_field) = (named.clone(), false);
+        let mut values = named.clone();
+        let mut lacks_a_field = false;
         for field in &self.changed {
             match wanted.values.get(field) {
                 Some(value) => values.set(field.clone(), value),
@@ -79,21 +82,39 @@ impl<'a> SharedSession<'a> {
         }
         // A restore can miss on Kandev, so it is used only where a `set` can't name all that other steps change.
         let restores = lacks_a_field && wanted.values == self.default.values;
-        let settings = Settings::new(&values).ok().filter(|_| !restores);
-        Rule::new(self.agent_name, settings.map_or(Operation::RestoreOriginal, Operation::Set)).ok()
+        let operation = match Settings::new(&values) {
+            Ok(settings) if !restores => Operation::Set(settings),
+            _ => Operation::RestoreOriginal,
+        };
+        Rule::new(self.agent_name, operation).ok()
     }
 }
 
-/// `before` has the old workflow's runs on the board's moves.
+/// What a converted step gets in place of its pin.
+#[derive(Clone)]
+struct Replacement {
+    /// `None` if the step needs no rule.
+    rule: Option<Rule>,
+    /// The pin's mode.
+    mode: Option<String>,
+}
+
+/// Rewrites the workflow with `base` as its default, and rules in place of the `converted` pins. `before` has the old
+/// workflow's runs on the board's moves.
 pub(super) fn write(
     planner: &Planner<'_>,
     before: &Runs<'_>,
     base: &Base,
     converted: &[&Pin],
 ) -> Result<Draft, EditError> {
-    let (checker, old) = (planner.checker, planner.analysis.workflow());
-    let (pinned, started, prepared) = Default::default();
-    let mut draft = Draft { workflow: old.clone(), pinned, started, prepared };
+    let checker = planner.checker;
+    let old = planner.analysis.workflow();
+    let mut draft = Draft {
+        workflow: old.clone(),
+        pinned: Vec::new(),
+        started: Vec::new(),
+        prepared: Vec::new(),
+    };
     if old.default_profile().is_none() {
         draft.workflow.set_default_profile(Some(&base.profile))?;
     }
@@ -101,10 +122,11 @@ pub(super) fn write(
     let pins = Vec::from_iter(pins);
     let session = SharedSession::new(planner, base, &pins);
 
-    // For each converted step, its rule and its pin's mode.
+    // By step; `None` for a step that isn't converted.
     let mut replacements = vec![None; old.steps().len()];
     for (pin, (step, wanted)) in converted.iter().zip(&pins) {
-        replacements[*step] = Some((session.rule_for(&pin.values(), wanted), wanted.mode.clone()));
+        let rule = session.rule_for(&pin.values(), wanted);
+        replacements[*step] = Some(Replacement { rule, mode: wanted.mode.clone() });
     }
     // A turn's start switches to a pin, but runs no rule. So the step that it leaves must have the settings already.
     let mut next_replacements = vec![None; old.steps().len()];
@@ -114,26 +136,26 @@ pub(super) fn write(
     }
 
     for &index in before.analysis().board_order() {
-        let (Some(step), runs) = (draft.workflow.step_mut(index), before.at(index)) else {
-            continue;
-        };
+        let Some(step) = draft.workflow.step_mut(index) else { continue };
+        let runs = before.at(index);
         let mut mode = common(runs.iter().map(|run| Effective::of_setup(checker, run.setup).mode));
-        if let Some((rule, _)) = &replacements[index] {
+        if let Some(replacement) = &replacements[index] {
             step.set_profile(None)?;
-            if let Some(rule) = rule {
+            if let Some(rule) = &replacement.rule {
                 step.set_rule(checker.catalogue, rule)?;
             }
         } else if step.is_pinned() || step.has_session_target() {
             continue;
-        } else if let Some((rule, next_mode)) =
-            next_replacements[index].filter(|_| step.rules().is_none())
+        } else if let Some(next) = next_replacements[index]
+            && step.rules().is_none()
         {
-            if let Some(rule) = rule {
+            if let Some(rule) = &next.rule {
                 step.set_rule(checker.catalogue, rule)?;
                 draft.prepared.push(index);
             }
-            mode.clone_from(next_mode);
+            mode.clone_from(&next.mode);
         } else if old.default_profile().is_none() {
+            // The new default would take this step over. If the step always followed a pin that stays, pin it to the same.
             let stays = |&source: &usize| replacements[source].is_none();
             let pinned = runs.iter().filter(|run| !run.is_picked);
             let followed =
@@ -144,12 +166,14 @@ pub(super) fn write(
             }
             continue;
         }
-        if let Some(mode) =
-            mode.filter(|_| session.may_change_mode && step.session_mode().is_none())
+        if let Some(mode) = mode
+            && session.may_change_mode
+            && step.session_mode().is_none()
         {
             step.add_session_mode(&mode)?;
         }
-        if step.starts_prompt(true) && !step.starts_prompt(false) && before.may_switch_into(index) {
+        let prompts_only_on_switch = step.starts_prompt(true) && !step.starts_prompt(false);
+        if prompts_only_on_switch && before.may_switch_into(index) {
             step.add_auto_start()?;
             draft.started.push(index);
         }
@@ -160,24 +184,26 @@ pub(super) fn write(
     Ok(draft)
 }
 
-/// The value that all have.
+/// The value that all items have; `None` if they differ, or there are none.
 fn common<T: PartialEq>(mut values: impl Iterator<Item = Option<T>>) -> Option<T> {
     let first = values.next()?;
-    values.all(|other| other == first).then_some(first)?
+    if values.all(|other| other == first) { first } else { None }
 }
 
-/// A step that followed a pin keeps what arrives, and any other returns to the default.
+/// Gives a rule to each step that changed settings would carry into. A step that followed a pin or a rule gets `keep`,
+/// and any other returns to the default.
 fn settle_carries(
     checker: &Checker<'_>,
     before: &Runs<'_>,
     workflow: &mut Workflow,
     back_to_default: &Rule,
 ) -> Result<(), EditError> {
-    let (catalogue, name) = (checker.catalogue, back_to_default.agent_name());
+    let catalogue = checker.catalogue;
+    let name = back_to_default.agent_name();
     let analysis = Analysis::new(workflow, catalogue);
     let on_board = checker.clone().with_moves(Moves::Board);
-    let (tasks, family) =
-        (Tasks::new(&analysis, on_board.assumptions()), catalogue.family_id(name));
+    let tasks = Tasks::new(&analysis, on_board.assumptions());
+    let family = catalogue.family_id(name);
     let can_run = |step: usize| {
         tasks.hindrance(step, family).is_none()
             && tasks.reach().is_none_or(|reach| reach.switch(step).is_none())
@@ -192,7 +218,9 @@ fn settle_carries(
         } else {
             back_to_default.operation().clone()
         };
-        if let (Some(step), Ok(rule)) = (workflow.step_mut(index), Rule::new(name, operation)) {
+        if let Some(step) = workflow.step_mut(index)
+            && let Ok(rule) = Rule::new(name, operation)
+        {
             step.set_rule(catalogue, &rule)?;
         }
     }

@@ -104,7 +104,8 @@ impl Checker<'_> {
         options: &MigrateOptions,
     ) -> Result<Migrated, ChangeError> {
         let mut document: Document = text.parse()?;
-        let (old, indices) = (document.workflows(), chosen(&document, options.workflow)?);
+        let old = document.workflows();
+        let indices = chosen(&document, options.workflow)?;
         let steps = || old[indices.clone()].iter().flat_map(Workflow::steps);
         if let Some(name) =
             options.keep_pins.iter().find(|name| !steps().any(|step| step.is_named(name)))
@@ -113,17 +114,17 @@ impl Checker<'_> {
         }
         // One workflow's new rules may break a requirement of another until that has rules too. So all are tried together first.
         let (mut new, mut reports) =
-            self.migrate_each(old, &indices, options, Concern::OwnWorkflow);
+            self.migrate_each(old, &indices, options, Concern::ThisWorkflow);
         if reports.iter().any(|report| report.summary.is_some()) {
-            let [before, after] =
-                [old, &new].map(|workflows| self.unmet_requirements(workflows, None));
+            let before = self.unmet_requirements(old, None);
+            let after = self.unmet_requirements(&new, None);
             if !Finding::only_new(after, &before).is_empty() {
                 (new, reports) = self.migrate_each(old, &indices, options, Concern::AllWorkflows);
             }
         }
         for (index, migrated) in new.into_iter().enumerate() {
-            if let Some(workflow) =
-                document.workflow_mut(index).filter(|_| indices.contains(&index))
+            if let Some(workflow) = document.workflow_mut(index)
+                && indices.contains(&index)
             {
                 *workflow = migrated;
             }
@@ -131,6 +132,7 @@ impl Checker<'_> {
         Ok(Migrated { document: document.rewrite(text)?, workflows: reports })
     }
 
+    /// Migrates the workflows with these indices in turn. Gives all workflows, and a report for each of those indices.
     fn migrate_each(
         &self,
         old: &[Workflow],
@@ -138,14 +140,15 @@ impl Checker<'_> {
         options: &MigrateOptions,
         concern: Concern,
     ) -> (Vec<Workflow>, Vec<Migration>) {
-        let (mut workflows, mut reports) = (old.to_vec(), Vec::new());
+        let mut workflows = old.to_vec();
+        let mut reports = Vec::new();
         for index in indices.clone() {
             let migrated = {
                 let mut analysis = Analysis::new(&workflows[index], self.catalogue);
                 if workflows[index].steps().iter().any(Step::is_pinned) {
                     analysis = analysis.among(&workflows);
                 }
-                let planner = Planner::new(self, (&workflows, index), &analysis, options, concern);
+                let planner = Planner::new(self, &workflows, index, &analysis, options, concern);
                 let plan = planner.plan();
                 reports.push(report(&planner, plan.as_ref()));
                 plan.ok().map(|plan| plan.draft.workflow)
@@ -163,8 +166,8 @@ pub(crate) struct Gain {
     /// The first step whose conversation it would join to another.
     pub(crate) step: usize,
     pub(crate) agent_name: String,
-    /// Before and after.
-    pub(crate) conversations: [usize; 2],
+    pub(crate) conversations_before: usize,
+    pub(crate) conversations_after: usize,
 }
 
 /// `None` if [`Checker::migrate`] would leave the workflow with this index as it is.
@@ -172,36 +175,47 @@ pub(crate) fn gain(checker: &Checker<'_>, workflows: &[Workflow], index: usize) 
     let analysis = Analysis::new(&workflows[index], checker.catalogue).among(workflows);
     let options = MigrateOptions::default();
     let planner =
-        Planner::new(checker, (workflows, index), &analysis, &options, Concern::AllWorkflows);
+        Planner::new(checker, workflows, index, &analysis, &options, Concern::AllWorkflows);
     let plan = planner.plan().ok()?;
     let joined = plan.converted.iter().find(|pin| pin.profile != plan.base.profile)?;
     Some(Gain {
         step: joined.step,
         agent_name: plan.base.settings.agent_name.clone(),
-        conversations: [planner.conversations, plan.conversation_count()],
+        conversations_before: planner.conversations,
+        conversations_after: plan.conversation_count(),
     })
 }
 
 fn report(planner: &Planner<'_>, plan: Result<&Plan<'_>, &Stays>) -> Migration {
     let workflow = planner.analysis.workflow();
     let name = |step: usize| workflow.steps()[step].name().to_owned();
-    let stays = plan.map_or_else(|stays| stays, |plan| &plan.stays);
+    let stays = match plan {
+        Ok(plan) => &plan.stays,
+        Err(stays) => stays,
+    };
     let staying = planner.analysis.board_order().iter().filter_map(|&step| {
         let reason::Reason { code, message, help, path } = stays.get(&step)?.clone();
         Some(StayingPin { step: name(step), reason: code, message, path, help })
     });
-    let plan = plan.ok();
-    Migration {
+    let unchanged = Migration {
         workflow: workflow.name().to_owned(),
-        warning: plan.and_then(|plan| notes::blind_spot(planner, plan)),
-        summary: plan.map(|plan| notes::summary(planner, plan)),
+        warning: None,
+        summary: None,
         conversations_before: planner.conversations,
-        conversations_after: plan.map_or(planner.conversations, Plan::conversation_count),
-        default: plan
-            .filter(|_| workflow.default_profile().is_none())
-            .map(|plan| plan.base.settings.clone()),
-        converted: plan.iter().flat_map(|plan| &plan.converted).map(|pin| name(pin.step)).collect(),
+        conversations_after: planner.conversations,
+        default: None,
+        converted: Vec::new(),
         staying: staying.collect(),
-        notes: plan.map(|plan| notes::all(planner, plan)).unwrap_or_default(),
+        notes: Vec::new(),
+    };
+    let Ok(plan) = plan else { return unchanged };
+    Migration {
+        warning: notes::blind_spot(planner, plan),
+        summary: Some(notes::summary(planner, plan)),
+        conversations_after: plan.conversation_count(),
+        default: workflow.default_profile().is_none().then(|| plan.base.settings.clone()),
+        converted: plan.converted.iter().map(|pin| name(pin.step)).collect(),
+        notes: notes::all(planner, plan),
+        ..unchanged
     }
 }

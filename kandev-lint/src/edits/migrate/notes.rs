@@ -21,7 +21,8 @@ fn names<'s>(planner: &Planner<'_>, steps: impl IntoIterator<Item = &'s usize>) 
 }
 
 fn described(profile: &Descriptor) -> String {
-    let (name, mut values) = (Quoted(&profile.agent_name), profile.values());
+    let name = Quoted(&profile.agent_name);
+    let mut values = profile.values();
     let mut words = match values.model.take() {
         Some(model) => format!("{name} {}", Quoted(&model)),
         None => name.to_string(),
@@ -35,9 +36,10 @@ fn described(profile: &Descriptor) -> String {
     words
 }
 
-/// The one sentence with all that a prompt may get otherwise than it did.
+/// One sentence with every way in which a prompt may now run with other settings than before.
 pub(super) fn summary(planner: &Planner<'_>, plan: &Plan<'_>) -> String {
-    let (workflow, exceptions) = (planner.analysis.workflow(), &plan.exceptions);
+    let workflow = planner.analysis.workflow();
+    let exceptions = &plan.exceptions;
     let of_workflow = match workflow.name() {
         "" => String::new(),
         name => format!(" of {}", Quoted(name)),
@@ -101,9 +103,10 @@ pub(super) fn all(planner: &Planner<'_>, plan: &Plan<'_>) -> Vec<String> {
             "now has `auto_start_agent`, since only a switch of session started its prompt",
         ),
     ];
-    for alike in new_sights(planner.analysis.board_order(), plan).chunk_by(|a, b| a.1 == b.1) {
-        let origins = listed(alike[0].1.iter().map(|&origin| steps[origin].name()));
-        let seeing = Vec::from_iter(alike.iter().map(|(step, _)| *step));
+    let sights = new_sights(planner.analysis.board_order(), plan);
+    for alike in sights.chunk_by(|a, b| a.origins == b.origins) {
+        let origins = listed(alike[0].origins.iter().map(|&origin| steps[origin].name()));
+        let seeing = Vec::from_iter(alike.iter().map(|sight| sight.step));
         notes.push(about(&seeing, &format!("now sees the turns of {origins}")));
     }
     notes.extend([
@@ -139,23 +142,31 @@ fn carried_elsewhere(planner: &Planner<'_>, default: &Profile) -> Option<String>
     })
 }
 
-/// The first steps with work that see more than they did, each with the steps whose turns those are.
-fn new_sights(order: &[usize], plan: &Plan<'_>) -> Vec<(usize, Vec<usize>)> {
+/// A step that sees more than it did.
+struct NewSight {
+    step: usize,
+    /// The steps whose turns it has gained, in board order.
+    origins: Vec<usize>,
+}
+
+/// The first steps with work that see more than they did.
+fn new_sights(order: &[usize], plan: &Plan<'_>) -> Vec<NewSight> {
     let has_work = |&step: &usize| plan.draft.workflow.steps()[step].has_work();
     let gained = plan.exceptions.gained_turns.iter().map(|turn| (turn.step, turn.origin));
     let gained = BTreeSet::from_iter(gained);
-    let origins = |step: usize| {
+    let new_sight = |step: usize| {
         let of_step = gained.range((step, 0)..(step + 1, 0));
         let mut origins = Vec::from_iter(of_step.map(|(_, origin)| *origin).filter(has_work));
         origins.sort_by_key(|&origin| plan.draft.workflow.steps()[origin].position());
-        (!origins.is_empty()).then_some((step, origins))
+        (!origins.is_empty()).then_some(NewSight { step, origins })
     };
-    order.iter().copied().filter(has_work).filter_map(origins).take(MOST_SIGHTS).collect()
+    order.iter().copied().filter(has_work).filter_map(new_sight).take(MOST_SIGHTS).collect()
 }
 
 /// The steps that, on the way forward, go on in a conversation whose last turn was another model's.
 fn model_changes(plan: &Plan<'_>) -> Vec<usize> {
-    let (mut last_models, mut changing) = (HashMap::new(), Vec::new());
+    let mut last_models = HashMap::new();
+    let mut changing = Vec::new();
     for pin in &plan.converted {
         let model = pin.values().model;
         if let Some(conversation) = plan.conversations[pin.step]

@@ -59,8 +59,8 @@ impl<'a> Pins<'a> {
     ) -> Self {
         let steps = analysis.workflow().steps();
         let pin = |&step: &usize| {
-            let (profile, is_kept) =
-                (steps[step].profile()?, kept.iter().any(|name| steps[step].is_named(name)));
+            let profile = steps[step].profile()?;
+            let is_kept = kept.iter().any(|name| steps[step].is_named(name));
             Some(Pin { step, settings: checker.settings_of(&profile).cloned(), profile, is_kept })
         };
         Self { checker, analysis, all: analysis.board_order().iter().filter_map(pin).collect() }
@@ -92,7 +92,8 @@ impl<'a> Pins<'a> {
             let message = "it names a profile by id, which only an export or its Kandev describes";
             return Some(Reason::new("unknown-profile", message, "give the Kandev's address"));
         };
-        let (name, model) = (Quoted(&settings.agent_name), settings.model.trim());
+        let name = Quoted(&settings.agent_name);
+        let model = settings.model.trim();
         let models = self.checker.capabilities(&settings.agent_name).and_then(|list| list.model());
         if matches!(profile, Profile::Descriptor(_))
             && self.checker.import_drops(&settings.agent_name)
@@ -116,7 +117,7 @@ impl<'a> Pins<'a> {
     }
 
     /// Why a pin stays whatever the default is.
-    pub(super) fn own_reason(&self, pin: &Pin) -> Option<Reason> {
+    pub(super) fn reason_under_any_default(&self, pin: &Pin) -> Option<Reason> {
         if pin.is_kept {
             return Some(Reason::new(
                 "kept",
@@ -127,9 +128,10 @@ impl<'a> Pins<'a> {
         self.flaw(&pin.profile, pin.settings.as_ref())
     }
 
-    /// Why a pin's session can't be one with the default's.
+    /// Why a pin can't share the default's session.
     fn difference(&self, pin: &Pin, base: &Base) -> Option<Reason> {
-        let (settings, agent) = (pin.settings.as_ref()?, Quoted(&base.settings.agent_name));
+        let settings = pin.settings.as_ref()?;
+        let agent = Quoted(&base.settings.agent_name);
         if self.family(settings) != self.family(&base.settings) {
             let message = format!(
                 "it is another agent, and rules configure only the first session, of {agent}"
@@ -142,30 +144,30 @@ impl<'a> Pins<'a> {
         }
         let stored = self.checker.stored(&pin.profile)?;
         let keys = stored.keys_unlike(self.checker.stored(&base.profile)?);
-        (!keys.is_empty()).then(|| {
-            let message = format!(
-                "its profile differs from the first session's in {}, which no rule can set",
-                listed(keys)
-            );
-            Reason::new(
-                "profile-keys",
-                message,
-                "make the profiles equal in that, in Kandev's settings",
-            )
-        })
+        if keys.is_empty() {
+            return None;
+        }
+        let message = format!(
+            "its profile differs from the first session's in {}, which no rule can set",
+            listed(keys)
+        );
+        let help = "make the profiles equal in that, in Kandev's settings";
+        Some(Reason::new("profile-keys", message, help))
     }
 
-    /// The profiles worth trying as the default.
+    /// `None` if this profile can't be a default that rules build on.
+    fn base(&self, profile: &Profile) -> Option<Base> {
+        let settings = self.checker.settings_of(profile)?;
+        if self.flaw(profile, Some(settings)).is_some() {
+            return None;
+        }
+        Some(Base { profile: profile.clone(), settings: settings.clone() })
+    }
+
+    /// The profiles worth trying as the default: the workflow's default if it has one, or else some of its pins.
     pub(super) fn bases(&self) -> Vec<Base> {
-        let base = |profile: &Profile| {
-            let settings = self
-                .checker
-                .settings_of(profile)
-                .filter(|settings| self.flaw(profile, Some(settings)).is_none())?;
-            Some(Base { profile: profile.clone(), settings: settings.clone() })
-        };
         if let Some(profile) = self.analysis.workflow().default_profile() {
-            return Vec::from_iter(base(&profile));
+            return Vec::from_iter(self.base(&profile));
         }
         let start = self.analysis.start_task_step();
         let first = self.all.iter().find(|pin| Some(pin.step) == start);
@@ -175,12 +177,12 @@ impl<'a> Pins<'a> {
         let mut bases: Vec<Base> = Vec::new();
         // A kept pin with the default's profile would share its session.
         for pin in first.into_iter().chain(&self.all).filter(|pin| !kept.contains(&&pin.profile)) {
-            if bases.len() < MOST_BASES && bases.iter().all(|base| base.profile != pin.profile) {
-                bases.extend(
-                    base(&pin.profile).filter(|base| {
-                        agent.is_none_or(|agent| agent == self.family(&base.settings))
-                    }),
-                );
+            if bases.len() < MOST_BASES
+                && bases.iter().all(|base| base.profile != pin.profile)
+                && let Some(base) = self.base(&pin.profile)
+                && agent.is_none_or(|agent| agent == self.family(&base.settings))
+            {
+                bases.push(base);
             }
         }
         bases
@@ -188,7 +190,8 @@ impl<'a> Pins<'a> {
 
     /// The pins that no rule can stand for, whatever the paths through the board.
     pub(super) fn obvious_stays(&self, base: &Base) -> Stays {
-        let (workflow, mut stays) = (self.analysis.workflow(), Stays::new());
+        let workflow = self.analysis.workflow();
+        let mut stays = Stays::new();
         let mut is_fresh = Vec::new();
         for (step, demand) in workflow.steps().iter().zip(workflow.demands()) {
             is_fresh.push(demand.is_fresh);
@@ -202,7 +205,9 @@ impl<'a> Pins<'a> {
             }
         }
         for pin in &self.all {
-            if let Some(reason) = self.own_reason(pin).or_else(|| self.difference(pin, base)) {
+            if let Some(reason) =
+                self.reason_under_any_default(pin).or_else(|| self.difference(pin, base))
+            {
                 stays.insert(pin.step, reason);
             } else if is_fresh[pin.step] {
                 let message = "its start policy `new` asks for a conversation of its own";

@@ -31,16 +31,18 @@ pub(super) struct Plan<'a> {
 /// Whose requirements a plan must keep.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Concern {
-    OwnWorkflow,
+    ThisWorkflow,
     AllWorkflows,
 }
 
 pub(super) struct Planner<'a> {
     pub(super) checker: &'a Checker<'a>,
-    /// Those between which cards can be sent, the analysed one among them.
+    /// All workflows between which cards can be sent.
     pub(super) workflows: &'a [Workflow],
+    /// The index of the workflow to migrate.
     index: usize,
     pub(super) analysis: &'a Analysis<'a>,
+    /// How many conversations a task has before the migration.
     pub(super) conversations: usize,
     options: &'a MigrateOptions,
     concern: Concern,
@@ -53,6 +55,7 @@ pub(super) struct Planner<'a> {
 struct Before<'a> {
     /// In the engine, on the board's moves.
     ordinary: Runs<'a>,
+    /// On every host that the checker covers, with drags too.
     all: Runs<'a>,
     findings: OnceCell<Vec<Finding>>,
 }
@@ -75,7 +78,8 @@ impl<'a> Planner<'a> {
     /// `analysis` is that of the workflow with this index, among the others.
     pub(super) fn new(
         checker: &'a Checker<'a>,
-        (workflows, index): (&'a [Workflow], usize),
+        workflows: &'a [Workflow],
+        index: usize,
         analysis: &'a Analysis<'a>,
         options: &'a MigrateOptions,
         concern: Concern,
@@ -108,12 +112,14 @@ impl<'a> Planner<'a> {
 
     /// The plan with the fewest conversations; or, if none has fewer than now, why each pin stays.
     pub(super) fn plan(&self) -> Result<Plan<'_>, Stays> {
-        let (mut best, mut first_stays) = (None::<Plan<'_>>, None);
+        let mut best: Option<Plan<'_>> = None;
+        let mut first_stays = None;
         let mut otherwise = Reason::new(
             "no-gain",
             "a rule in its place would join no conversations",
             "it can go once another pin of its agent can",
         );
+        // A budget that all defaults share: each attempt uses up as many steps as the board has.
         let mut attempts = (0..MOST_STEPS_TRIED).step_by(self.analysis.board_order().len().max(1));
         for base in self.pins.bases() {
             let mut stays = self.pins.obvious_stays(&base);
@@ -130,18 +136,20 @@ impl<'a> Planner<'a> {
                 }
             }
         }
-        best.ok_or_else(|| {
-            let mut stays = first_stays.unwrap_or_default();
-            for pin in &self.pins.all {
-                stays.entry(pin.step).or_insert_with(|| {
-                    self.pins.own_reason(pin).unwrap_or_else(|| otherwise.clone())
-                });
-            }
-            stays
-        })
+        if let Some(plan) = best {
+            return Ok(plan);
+        }
+        let mut stays = first_stays.unwrap_or_default();
+        for pin in &self.pins.all {
+            stays.entry(pin.step).or_insert_with(|| {
+                self.pins.reason_under_any_default(pin).unwrap_or_else(|| otherwise.clone())
+            });
+        }
+        Err(stays)
     }
 
-    /// A plan with this default, and with fewer conversations than `to_beat`.
+    /// A plan with this default, and with fewer conversations than `to_beat`. Each failed attempt adds the pins that it
+    /// blames to `stays`, and the next attempt leaves those.
     fn attempt(
         &self,
         base: Base,
@@ -182,8 +190,9 @@ impl<'a> Planner<'a> {
                 accepted_modes: &self.options.accepted_modes,
             };
             let breaches = match promise.judge(&analysis)? {
-                Ok(exceptions) => match self.new_findings(before, &analysis, &workflows) {
-                    breaches if breaches.is_empty() => {
+                Ok(exceptions) => {
+                    let breaches = self.new_findings(before, &analysis, &workflows);
+                    if breaches.is_empty() {
                         let stays = stays.clone();
                         return Ok(Plan {
                             base,
@@ -194,8 +203,8 @@ impl<'a> Planner<'a> {
                             draft,
                         });
                     }
-                    breaches => breaches,
-                },
+                    breaches
+                }
                 Err(breaches) => breaches,
             };
             for (step, reason) in blame(breaches, &suspects) {
@@ -233,7 +242,8 @@ impl<'a> Planner<'a> {
 
     fn breach_of(&self, finding: &Finding) -> Breach {
         const STEPS_BLAMED: usize = 64;
-        let (workflow, order) = (self.analysis.workflow(), self.analysis.board_order());
+        let workflow = self.analysis.workflow();
+        let order = self.analysis.board_order();
         let help = finding.help.as_deref().unwrap_or("see what `check` says of that finding");
         let mut reason = Reason::new(
             "new-warning",
@@ -241,10 +251,12 @@ impl<'a> Planner<'a> {
             help,
         );
         reason.path.clone_from(&finding.way_by_name);
-        let is_of_own_workflow = finding.workflow.as_deref().unwrap_or_default() == workflow.name();
+        let is_of_this_workflow =
+            finding.workflow.as_deref().unwrap_or_default() == workflow.name();
         let steps = match finding.step_index {
-            Some(step) if is_of_own_workflow => {
-                let end = order.iter().position(|&other| other == step).map_or(0, |at| at + 1);
+            Some(step) if is_of_this_workflow => {
+                let end =
+                    order.iter().position(|&other| other == step).map_or(0, |index| index + 1);
                 order[end.saturating_sub(STEPS_BLAMED)..end].to_vec()
             }
             _ => {
@@ -262,16 +274,19 @@ impl Plan<'_> {
     }
 }
 
-/// For each breach, the nearest of the suspects before it, or else the last suspect of all.
+/// Chooses the pins to put back: for each breach, the last suspect on its way, or else the last suspect of all.
 fn blame(breaches: Vec<Breach>, suspects: &[usize]) -> Vec<(usize, Reason)> {
-    let (mut in_own_step, mut in_later_step) = (Vec::new(), Vec::new());
+    let mut in_suspect_step = Vec::new();
+    let mut in_later_step = Vec::new();
     for Breach { steps, reason } in breaches {
         match steps.iter().rfind(|step| suspects.contains(step)).or(suspects.last()) {
-            Some(suspect) if Some(suspect) == steps.last() => in_own_step.push((*suspect, reason)),
+            Some(suspect) if Some(suspect) == steps.last() => {
+                in_suspect_step.push((*suspect, reason))
+            }
             Some(suspect) => in_later_step.push((*suspect, reason)),
             None => {}
         }
     }
-    // A step's own fault may be all that is wrong with those after it.
-    if in_own_step.is_empty() { in_later_step } else { in_own_step }
+    // A breach in a suspect's step may be the cause of the breaches in later steps, so put those pins back first.
+    if in_suspect_step.is_empty() { in_later_step } else { in_suspect_step }
 }

@@ -1,10 +1,11 @@
-//! Holds a draft to what `migrate` promises, and says on which ways it fails.
+//! Checks a draft against what `migrate` promises, and says on which ways it fails.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use kandev_acp_model::Quoted;
 use kandev_pathflow::{
-    Analysis, Contrast, Moves, NamedStep, RunCause, Runs, Setup, TooLarge, TurnChange, Versions,
+    Analysis, Assumptions, Contrast, Moves, NamedStep, RunCause, Runs, Setup, TooLarge, TurnChange,
+    Versions,
 };
 use kandev_rules::Step;
 
@@ -35,20 +36,28 @@ pub(super) struct Promise<'a> {
     pub(super) accepted_modes: &'a [String],
 }
 
+/// One thing that a step may have run with before the migration.
+struct OldRun<'a> {
+    setup: Setup<'a>,
+    /// Whether a person had picked the session's profile.
+    was_picked: bool,
+    settings: Effective<'a>,
+}
+
 /// What one draft has shown so far.
 struct Trial<'a> {
     promise: &'a Promise<'a>,
     old_steps: &'a [Step],
     draft: &'a Analysis<'a>,
-    /// By step, all that it may have run with, and whether a person had picked that.
-    old_runs: Vec<Vec<(Setup<'a>, bool, Effective<'a>)>>,
+    /// By step, all that it may have run with, the commonest first.
+    old_runs: Vec<Vec<OldRun<'a>>>,
     exceptions: Exceptions,
-    /// The commonest of each step.
+    /// By step, its commonest breach.
     breaches: BTreeMap<usize, Breach>,
 }
 
 impl Promise<'_> {
-    /// The inner error has what the draft breaks.
+    /// The draft's exceptions if it keeps the promise, or else its breaches. The outer error is a board that is too large.
     pub(super) fn judge(
         &self,
         draft: &Analysis<'_>,
@@ -56,15 +65,16 @@ impl Promise<'_> {
         let old = self.before.analysis();
         let old_steps = old.workflow().steps();
         let same = Vec::from_iter((0..old_steps.len()).map(|step| [step; 2]));
-        let [on_board, anywhere] = [Moves::Board, Moves::Any].map(|moves| {
-            let mut assumptions = self.checker.assumptions.clone();
-            assumptions.moves = moves;
-            assumptions
-        });
+        let on_board = self.assumptions_with(Moves::Board);
+        let anywhere = self.assumptions_with(Moves::Any);
         let runs_of = |step: usize| {
             let runs = self.before.at(step).into_iter();
-            runs.map(|run| (run.setup, run.is_picked, Effective::of_setup(self.checker, run.setup)))
-                .collect()
+            runs.map(|run| OldRun {
+                setup: run.setup,
+                was_picked: run.is_picked,
+                settings: Effective::of_setup(self.checker, run.setup),
+            })
+            .collect()
         };
         let mut trial = Trial {
             promise: self,
@@ -88,10 +98,17 @@ impl Promise<'_> {
         if trial.breaches.is_empty() {
             trial.compare_possibilities(&Runs::new(draft, &anywhere)?);
         }
-        Ok(match trial.breaches.is_empty() {
-            true => Ok(trial.exceptions),
-            false => Err(trial.breaches.into_values().collect()),
-        })
+        if trial.breaches.is_empty() {
+            Ok(Ok(trial.exceptions))
+        } else {
+            Ok(Err(trial.breaches.into_values().collect()))
+        }
+    }
+
+    fn assumptions_with(&self, moves: Moves) -> Assumptions {
+        let mut assumptions = self.checker.assumptions.clone();
+        assumptions.moves = moves;
+        assumptions
     }
 }
 
@@ -99,6 +116,13 @@ impl Promise<'_> {
 fn keeps_rule_values(old: Setup<'_>, new: Setup<'_>) -> bool {
     old.model.is_none_or(|model| new.model == Some(model))
         && old.config_options.iter().all(|(id, value)| new.config_options.get(id) == Some(value))
+}
+
+fn mode_words(mode: Option<&str>) -> String {
+    match mode {
+        Some(mode) => format!("mode {}", Quoted(mode)),
+        None => "the agent's own mode".to_owned(),
+    }
 }
 
 impl<'a> Trial<'a> {
@@ -110,10 +134,10 @@ impl<'a> Trial<'a> {
         settings.difference_from(&self.promise.default).is_none()
     }
 
-    /// Holds each task to what the same task got in the old version.
+    /// Compares what each task gets with what the same task got in the old version.
     fn compare(&mut self, versions: &Versions<'_>, moves: Moves) {
         for contrast in versions.contrasts() {
-            let step = contrast.steps[1];
+            let [_, step] = contrast.steps;
             // Whether one model is offered says nothing of another, so `compare_possibilities` takes those.
             if self.breaches.contains_key(&step) || contrast.cause == RunCause::FallbackModel {
                 continue;
@@ -127,9 +151,13 @@ impl<'a> Trial<'a> {
         }
     }
 
+    /// How one task breaks the promise in one step, if it does. A difference that the promise allows is noted as an
+    /// exception.
     fn fault_of(&mut self, contrast: &Contrast<'_>, moves: Moves) -> Option<Reason> {
-        let (step, checker) = (contrast.steps[1], self.promise.checker);
-        let [old, new] = contrast.setups.map(|setup| Effective::of_setup(checker, setup));
+        let [_, step] = contrast.steps;
+        let [old_setup, new_setup] = contrast.setups;
+        let old = Effective::of_setup(self.promise.checker, old_setup);
+        let new = Effective::of_setup(self.promise.checker, new_setup);
         let [was_picked, is_picked] = contrast.is_picked;
         let switches_to_pin = |step: &Step| step.is_pinned() && contrast.via.may_switch();
         let is_still_pinned = switches_to_pin(&self.draft.workflow().steps()[step]);
@@ -141,8 +169,8 @@ impl<'a> Trial<'a> {
             }
             self.exceptions.were_picked.insert(step);
         }
-        let is_kept = was_picked && keeps_rule_values(contrast.setups[0], contrast.setups[1]);
-        if let Some(difference) = new.difference_from(&old).filter(|_| !is_kept) {
+        let is_kept = was_picked && keeps_rule_values(old_setup, new_setup);
+        if !is_kept && let Some(difference) = new.difference_from(&old) {
             if moves == Moves::Any && self.is_default(&new) && !is_still_pinned {
                 self.exceptions.on_skipped_rule.insert(step);
             } else if moves == Moves::Any && self.old_steps[step].is_idle() {
@@ -152,9 +180,10 @@ impl<'a> Trial<'a> {
             }
         }
         let had_a_certain_mode = !was_picked && (moves == Moves::Board || had_its_pin);
-        let is_new_mode = match had_a_certain_mode {
-            true => new.mode != old.mode,
-            false => !self.could_have_mode(step, &new),
+        let is_new_mode = if had_a_certain_mode {
+            new.mode != old.mode
+        } else {
+            !self.could_have_mode(step, &new)
         };
         if is_new_mode && let Some(reason) = self.fault_of_mode(step, old.mode.as_deref(), &new) {
             return Some(reason);
@@ -163,12 +192,15 @@ impl<'a> Trial<'a> {
     }
 
     fn fault_of_prompt(&mut self, contrast: &Contrast<'_>, moves: Moves) -> Option<Reason> {
-        let (step, name) = (contrast.steps[1], self.name(contrast.steps[1]));
+        let [_, step] = contrast.steps;
+        let name = self.name(step);
         // Where a person had to start an unusual task's agent, `auto_start_agent` now may.
         let is_first_prompt = contrast.opens_task && (contrast.has_waited || moves == Moves::Any);
-        if contrast.prompts[0] == contrast.prompts[1] || is_first_prompt {
+        let [prompted, prompts] = contrast.prompts;
+        if prompted == prompts || is_first_prompt {
             return None;
-        } else if moves == Moves::Any && self.old_steps[step].is_idle() {
+        }
+        if moves == Moves::Any && self.old_steps[step].is_idle() {
             self.exceptions.detached.insert(step);
             return None;
         }
@@ -179,18 +211,18 @@ impl<'a> Trial<'a> {
         ))
     }
 
-    /// Holds each step to what it could have run with before. That covers the tasks that can't be followed through both
-    /// versions at once, such as cards from other workflows.
+    /// Compares each step with all that it could have run with before. That covers the tasks that can't be followed
+    /// through both versions at once, such as cards from other workflows.
     fn compare_possibilities(&mut self, after: &Runs<'_>) {
         for step in 0..self.old_steps.len() {
             for run in after.at(step) {
                 let new = Effective::of_setup(self.promise.checker, run.setup);
-                let was_possible = self.old_runs[step].iter().any(|(setup, was_picked, old)| {
-                    *was_picked && keeps_rule_values(*setup, run.setup)
-                        || new.difference_from(old).is_none()
+                let was_possible = self.old_runs[step].iter().any(|old| {
+                    let is_kept = old.was_picked && keeps_rule_values(old.setup, run.setup);
+                    is_kept || new.difference_from(&old.settings).is_none()
                 });
-                let usual = self.old_runs[step].first().map(|(_, _, old)| old.clone());
-                let Some(usual) = usual else { break };
+                let Some(usual) = self.old_runs[step].first() else { break };
+                let usual = usual.settings.clone();
                 let mut fault = None;
                 if !was_possible && self.is_default(&new) {
                     self.exceptions.on_skipped_rule.insert(step);
@@ -208,7 +240,7 @@ impl<'a> Trial<'a> {
         }
     }
 
-    /// Each step has seen all that it had seen.
+    /// Checks that each step still sees all the turns that it saw.
     fn compare_turns(&mut self, versions: &Versions<'_>) {
         for change in [versions.turn_changes(), versions.own_turns_lost()].concat() {
             if !change.is_lost {
@@ -221,7 +253,7 @@ impl<'a> Trial<'a> {
     }
 
     fn could_have_mode(&self, step: usize, new: &Effective<'_>) -> bool {
-        self.old_runs[step].iter().any(|(_, _, old)| old.mode == new.mode)
+        self.old_runs[step].iter().any(|old| old.settings.mode == new.mode)
     }
 
     /// Why a step must not get a mode that is new to it; `None` if the author accepts that one.
@@ -238,9 +270,8 @@ impl<'a> Trial<'a> {
             self.exceptions.in_accepted_mode.insert(step);
             return None;
         }
-        let [old_words, new_words] = [old_mode, new.mode.as_deref()].map(|mode| {
-            mode.map_or("the agent's own mode".to_owned(), |mode| format!("mode {}", Quoted(mode)))
-        });
+        let old_words = mode_words(old_mode);
+        let new_words = mode_words(new.mode.as_deref());
         let mut message =
             format!("{} would run in {new_words} in place of {old_words}", self.name(step));
         if is_of_default {
@@ -268,7 +299,8 @@ impl<'a> Trial<'a> {
     }
 
     fn of_settings(&self, contrast: &Contrast<'_>, difference: &str) -> Reason {
-        let (step, name) = (contrast.steps[1], self.name(contrast.steps[1]));
+        let [_, step] = contrast.steps;
+        let name = self.name(step);
         let would = format!("{name} would run {difference}");
         let has_rule = self.draft.workflow().steps()[step].rules().is_some();
         if contrast.opens_task && !contrast.has_waited {
@@ -301,6 +333,7 @@ impl<'a> Trial<'a> {
         }
     }
 
+    /// The reason for a value that an earlier step sets, and this step's rule doesn't name.
     fn of_unnamed(&self, step: usize, difference: &str) -> Reason {
         Reason::new(
             "settings",
@@ -314,9 +347,10 @@ impl<'a> Trial<'a> {
 
     /// The way is cut at its last context reset, since that step's pin has kept the turn.
     fn of_lost_turn(&self, change: TurnChange, way: &[NamedStep<'_>]) -> Breach {
-        let origin = match change.origin == change.step {
-            true => "its own earlier turns".to_owned(),
-            false => self.name(change.origin).to_string(),
+        let origin = if change.origin == change.step {
+            "its own earlier turns".to_owned()
+        } else {
+            self.name(change.origin).to_string()
         };
         let lost = format!("{} would no longer see {origin}", self.name(change.step));
         let help = "the two share a session only if both pins go, or neither";
@@ -324,9 +358,9 @@ impl<'a> Trial<'a> {
         let new_steps = self.draft.workflow().steps();
         let resets =
             |&step: &usize| new_steps[step].resets_context() && !new_steps[step].is_pinned();
-        if let Some(at) = breach.steps.iter().rposition(resets) {
-            let name = self.name(breach.steps[at]);
-            breach.steps.truncate(at + 1);
+        if let Some(last_reset) = breach.steps.iter().rposition(resets) {
+            let name = self.name(breach.steps[last_reset]);
+            breach.steps.truncate(last_reset + 1);
             breach.reason.message = format!(
                 "the context reset of {name} would empty the shared conversation, and {lost}"
             );

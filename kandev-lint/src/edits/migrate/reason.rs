@@ -18,7 +18,7 @@ pub(super) struct Reason {
     pub(super) path: Vec<String>,
 }
 
-/// By step.
+/// The pins that stay: each step with its reason.
 pub(super) type Stays = BTreeMap<usize, Reason>;
 
 impl Reason {
