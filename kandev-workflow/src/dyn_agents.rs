@@ -7,11 +7,11 @@ use kandev_acp_model::{Configuration, Field};
 use kandev_rules::Descriptor;
 use kandev_session::{Agent, AgentError, Agents, Launch, OptionList, Reply, RunningAgent, Usage};
 
-/// A conversation, shared with a prompt that is under way.
+/// A running agent and its conversation. A prompt that is under way holds a clone.
 #[derive(Clone)]
 pub(crate) struct Running {
     pub(crate) process: Arc<dyn DynRunningAgent>,
-    /// `Some` if the transport's list may lag: the values of the profile that the agent has taken.
+    /// The profile's values that the agent has accepted. `Some` only for a transport whose option list may be out of date.
     pub(crate) applied_profile: Option<Configuration>,
 }
 
@@ -26,11 +26,11 @@ impl Running {
     }
 }
 
-/// A session's agent as the runtime calls it. A session in a terminal has none, and neither has one whose start failed.
+/// A session's agent as the runtime calls it. `None` for a session in a terminal, or whose agent failed to start.
 #[derive(Clone, Copy)]
-pub(crate) struct Reached<'a>(pub(crate) Option<&'a Running>);
+pub(crate) struct SessionAgent<'a>(pub(crate) Option<&'a Running>);
 
-impl Reached<'_> {
+impl SessionAgent<'_> {
     fn process(&self) -> Result<&dyn DynRunningAgent, AgentError> {
         let running =
             self.0.ok_or_else(|| AgentError::Disconnected("no agent is running".to_owned()))?;
@@ -38,7 +38,7 @@ impl Reached<'_> {
     }
 }
 
-impl Agent for Reached<'_> {
+impl Agent for SessionAgent<'_> {
     async fn capabilities(&self) -> OptionList {
         self.process()?.capabilities().await
     }

@@ -17,7 +17,7 @@ use crate::{Error, Task};
 
 /// Runs tasks on a store and agents. Clones share everything, so keep one in the server's state.
 ///
-/// It runs one operation at a time for each task, and keeps an agent running for each task's active
+/// An engine runs one operation at a time for each task, and keeps an agent running for each task's active
 /// session until [`Task::stop`]. It works under any async runtime that the store and agents work under.
 #[derive(Clone)]
 pub struct Engine {
@@ -31,6 +31,7 @@ struct AppliedPolicy {
     file: String,
 }
 
+/// What all clones of an engine, and all their tasks, have in common.
 pub(crate) struct Shared {
     pub(crate) store: Store,
     pub(crate) agents: Box<dyn DynAgents>,
@@ -53,11 +54,10 @@ impl Engine {
         catalogue: Catalogue,
     ) -> Self {
         let has_history = store.has_history();
-        let (store, agents, catalogue) = (Store::new(store), Box::new(agents), Arc::new(catalogue));
         let shared = Arc::new(Shared {
-            store,
-            agents,
-            catalogue,
+            store: Store::new(store),
+            agents: Box::new(agents),
+            catalogue: Arc::new(catalogue),
             has_history,
             slots: Slots::default(),
             is_shut_down: AtomicBool::new(false),
@@ -77,10 +77,14 @@ impl Engine {
     }
 
     /// What the policy requires of a step; `None` if that is nothing.
-    pub(crate) fn gate(&self, workflow: &str, step: &str) -> Result<Option<Requirements>, Error> {
+    pub(crate) fn requirements(
+        &self,
+        workflow: &str,
+        step: &str,
+    ) -> Result<Option<Requirements>, Error> {
         let Some(applied) = &self.policy else { return Ok(None) };
-        let gate = applied.policy.gate(&applied.file, workflow, step)?;
-        Ok(Some(gate).filter(|gate| !gate.is_empty()))
+        let requirements = applied.policy.gate(&applied.file, workflow, step)?;
+        if requirements.is_empty() { Ok(None) } else { Ok(Some(requirements)) }
     }
 
     /// Whether the policy holds prompts in any step.

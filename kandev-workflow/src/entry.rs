@@ -4,16 +4,16 @@ use kandev_acp_model::{Capabilities, Configuration, Field, RunsWith};
 use kandev_session::{Draft, Held, Outcome, Tokens, Usage, Warning};
 use serde::Serialize;
 
-/// How a step came by its session.
+/// How a step got its session.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Arrival {
     /// The session is new.
     Created,
-    /// The task was in it already.
+    /// The task was in the session already.
     Kept,
-    /// The task has returned to it.
+    /// The task has returned to an earlier session.
     Reused,
 }
 
@@ -24,9 +24,9 @@ pub enum Arrival {
 pub struct Entry {
     /// The session's number among its task's, from 1 as they were created.
     pub session: usize,
-    /// Whether that is the task's original, which rules configure.
+    /// Whether the session is the task's original, which rules configure.
     pub is_original: bool,
-    /// How the step came by it.
+    /// Whether the session was created, kept or reused.
     pub arrival: Arrival,
     /// Whether the entry opened an empty conversation.
     pub is_context_fresh: bool,
@@ -47,6 +47,7 @@ pub struct Entry {
     pub(crate) mode: Option<String>,
     /// The values that the agent has listed or acknowledged.
     pub(crate) known: Configuration,
+    /// The agent's last option list.
     pub(crate) list: Option<Capabilities>,
 }
 

@@ -1,4 +1,4 @@
-//! Why a call came to nothing.
+//! Why a call failed.
 
 use kandev_acp_model::Quoted;
 use kandev_lint::UnplacedFile;

@@ -7,22 +7,31 @@ use kandev_session::SessionRecord;
 
 use crate::dyn_agents::Running;
 
+/// A running agent, and what the engine remembers of its session between operations.
 pub(crate) struct Live {
     pub(crate) agent: Running,
-    /// Stored with the session. Another value there means that another backend has served it since.
+    /// Identifies this start of the agent, and is stored with the session. A different stored token means that another
+    /// backend has started the session's agent since.
     pub(crate) token: u64,
     /// The session as the last operation left it.
     pub(crate) record: SessionRecord,
     /// The session's number among its task's, from 1.
     pub(crate) number: usize,
-    /// A turn holds this until it is booked, so turns queue.
+    /// A turn holds this lock until it is booked, so that turns run one at a time.
     pub(crate) turns: Arc<tokio::sync::Mutex<()>>,
-    /// Raised when the host stops this agent, so that the prompts in that queue don't start another.
+    /// Set when the host stops this agent, so that the prompts that wait for `turns` don't start another.
     pub(crate) is_dismissed: Arc<AtomicBool>,
     /// Whether a call has found the agent gone.
     pub(crate) is_gone: bool,
-    /// The conversation's tokens after the last turn, and that turn's model. They may explain a failure.
-    pub(crate) context: Option<(u64, String)>,
+    /// `None` until a turn has reported its usage and its model.
+    pub(crate) context: Option<ContextUse>,
+}
+
+/// How full the conversation was after a turn. This may explain why the next turn fails on another model.
+pub(crate) struct ContextUse {
+    pub(crate) tokens: u64,
+    /// The model of that turn.
+    pub(crate) model: String,
 }
 
 impl Live {
@@ -38,5 +47,7 @@ impl Live {
 
 /// A number other than 0 that nothing else has. JSON numbers are exact up to 53 bits.
 pub(crate) fn new_token() -> u64 {
-    uuid::Uuid::new_v4().as_u64_pair().1 & ((1 << 53) - 1) | 1
+    const LOW_53_BITS: u64 = (1 << 53) - 1;
+    let (_, random) = uuid::Uuid::new_v4().as_u64_pair();
+    (random & LOW_53_BITS) | 1
 }

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use kandev_rules::{Demand, Earlier, Step, Via, Workflow};
 use kandev_session::{AgentProfile, StepPlace};
 
+use crate::Error;
 use crate::engine::Shared;
 
 /// A step's name or id, or its index in [`Workflow::steps`].
@@ -40,15 +41,16 @@ impl<N: StepName + ?Sized> StepName for &N {
 /// The step that a `session_target` names.
 pub(crate) struct Target {
     pub(crate) index: usize,
-    /// The keys of all steps. A stored key that is none of them is from before an edit of the workflow.
+    /// The keys of all steps. A stored key that is not among them dates from before an edit of the workflow.
     pub(crate) keys: Vec<String>,
     pub(crate) identity: StepIdentity,
 }
 
+/// One entry into one step.
 pub(crate) struct Plan {
     pub(crate) step: Step,
     pub(crate) index: usize,
-    /// What the step is stored as.
+    /// The step's [`key`].
     pub(crate) key: String,
     pub(crate) via: Via,
     pub(crate) workflow: String,
@@ -78,10 +80,12 @@ impl Plan {
             }
             _ => None,
         };
-        let start = demand.profile.as_ref().and_then(|_| workflow.start_step());
-        let assumed = start
-            .and_then(|start| workflow.demand(start).profile)
-            .map(|profile| engine.resolve(profile));
+        let mut assumed = None;
+        if demand.profile.is_some()
+            && let Some(start) = workflow.start_step()
+        {
+            assumed = workflow.demand(start).profile.map(|profile| engine.resolve(profile));
+        }
         Some(Self {
             step: step.clone(),
             key: key(workflow, step),
@@ -96,23 +100,59 @@ impl Plan {
 
     /// Notes that a session is in this step.
     pub(crate) fn name_step(&self, place: &mut StepPlace) {
-        let names = [
-            (&mut place.step, self.key.as_str()),
-            (&mut place.step_name, self.step.name()),
-            (&mut place.workflow, &self.workflow),
-        ];
-        for (noted, name) in names {
-            name.clone_into(noted.get_or_insert_default());
-        }
+        // `clone_from` and `clone_into` reuse the strings that the place has already.
+        place.step.get_or_insert_default().clone_from(&self.key);
+        self.step.name().clone_into(place.step_name.get_or_insert_default());
+        place.workflow.get_or_insert_default().clone_from(&self.workflow);
     }
 }
 
 /// What a step is stored as. Neither its name nor its id is enough: names can repeat, and every workflow made from
 /// one template has the same ids.
-pub(crate) fn key(workflow: &Workflow, step: &Step) -> String {
+fn key(workflow: &Workflow, step: &Step) -> String {
     match step.id() {
         Some(id) => [workflow.name(), id].join("/"),
         None => [workflow.name(), &step.position().to_string(), step.name()].join("/"),
+    }
+}
+
+/// A workflow's steps in order, as much of each as is needed to find the step that a session has stored.
+pub(crate) struct StepKeys(Vec<StepKey>);
+
+struct StepKey {
+    key: String,
+    identity: StepIdentity,
+}
+
+impl StepKeys {
+    pub(crate) fn of(workflow: &Workflow) -> Self {
+        let steps = workflow
+            .steps()
+            .iter()
+            .map(|step| StepKey { key: key(workflow, step), identity: StepIdentity::of(step) });
+        Self(steps.collect())
+    }
+
+    /// The index of the step that a session is in, if any. It is an error if the workflow no longer has that step.
+    pub(crate) fn find(&self, place: &StepPlace) -> Result<Option<usize>, Error> {
+        let Some(stored_key) = &place.step else { return Ok(None) };
+        if let Some(index) = self.0.iter().position(|step| step.key == *stored_key) {
+            return Ok(Some(index));
+        }
+        // The step may have been moved since, or its workflow renamed.
+        let stored_name = place.step_name.as_deref();
+        let mut matching = self
+            .0
+            .iter()
+            .enumerate()
+            .filter(|(_, step)| step.identity.is_in(stored_key, stored_name));
+        if let Some((index, _)) = matching.next()
+            && matching.next().is_none()
+        {
+            return Ok(Some(index));
+        }
+        let name = stored_name.or(stored_key.rsplit('/').next()).unwrap_or_default();
+        Err(Error::UnknownStep(name.to_owned()))
     }
 }
 
@@ -123,8 +163,11 @@ pub(crate) enum StepIdentity {
 }
 
 impl StepIdentity {
-    pub(crate) fn of(step: &Step) -> Self {
-        step.id().map_or_else(|| Self::Name(step.name().to_owned()), |id| Self::Id(id.to_owned()))
+    fn of(step: &Step) -> Self {
+        match step.id() {
+            Some(id) => Self::Id(id.to_owned()),
+            None => Self::Name(step.name().to_owned()),
+        }
     }
 
     /// Whether a stored key is of this step. Names may hold slashes, so a key's end alone doesn't tell. `name` is the

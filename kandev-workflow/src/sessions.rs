@@ -6,13 +6,23 @@ use kandev_session::{
     AgentProfile, SessionRecord, SessionState, Stage, StepPlace, TaskStore, find_original,
 };
 
-use crate::plan::{Plan, Target};
+use crate::plan::{Plan, StepKeys, Target};
 use crate::{Error, Task};
 
 pub(crate) struct Sessions {
     /// Oldest first.
     records: Vec<SessionRecord>,
+    /// The index of the task's original session.
     original: Option<usize>,
+}
+
+/// A session in which a step has run. The greatest is where the step ran last.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Ran {
+    /// Grows each time the step runs in another session.
+    rank: u64,
+    /// The session's index.
+    session: usize,
 }
 
 /// A profile that is compared with [`AgentProfile::is_same`].
@@ -27,7 +37,8 @@ impl PartialEq for Identity {
 
 impl Sessions {
     pub(crate) async fn load(task: &Task) -> Result<Self, Error> {
-        task.engine.shared.store.load(task.id()).await.map(Self::new).map_err(Error::Store)
+        let records = task.engine.shared.store.load(task.id()).await.map_err(Error::Store)?;
+        Ok(Self::new(records))
     }
 
     pub(crate) fn new(mut records: Vec<SessionRecord>) -> Self {
@@ -46,20 +57,41 @@ impl Sessions {
         self.records
     }
 
-    /// `None` for a task without sessions.
+    /// The index of the session that the task is in. `None` for a task without sessions.
     pub(crate) fn active(&self) -> Option<usize> {
+        if self.records.is_empty() {
+            return None;
+        }
         let primary = self.records.iter().rposition(|record| record.is_primary);
-        primary.or(self.original).or((!self.records.is_empty()).then_some(0))
+        Some(primary.or(self.original).unwrap_or(0))
     }
 
-    /// When the step with this key last ran, as a count that grows with each entry, and the index of its session.
-    fn last_ran(&self, key: &str) -> Option<(u64, usize)> {
-        let ranks = self.records.iter().enumerate();
-        ranks.filter_map(|(index, record)| Some((*record.place.ran.get(key)?, index))).max()
+    pub(crate) fn active_record(&self) -> Option<&SessionRecord> {
+        self.records.get(self.active()?)
     }
 
-    /// The session of a target that has been renamed or moved since it ran, or whose workflow has been renamed. That is one with
-    /// the target's profile, in which a step ran that no longer has its key: at best one with the target's name.
+    /// As [`Task::current_step`].
+    pub(crate) fn current_step(&self, steps: &StepKeys) -> Result<Option<usize>, Error> {
+        match self.active_record() {
+            Some(record) => steps.find(&record.place),
+            None => Ok(None),
+        }
+    }
+
+    /// Where the step with this key last ran.
+    fn last_ran(&self, key: &str) -> Option<Ran> {
+        let records = self.records.iter().enumerate();
+        records
+            .filter_map(|(session, record)| {
+                Some(Ran { rank: *record.place.ran.get(key)?, session })
+            })
+            .max()
+    }
+
+    /// Finds a target's session after its key has changed: the step was renamed or moved, or its workflow renamed.
+    ///
+    /// The session must have the target's profile, and have run a step whose key the workflow no longer has. An old key
+    /// with the target's id or name is preferred, and then the highest rank.
     fn ran_before_an_edit(
         &self,
         target: &Target,
@@ -67,27 +99,33 @@ impl Sessions {
         catalogue: &Catalogue,
     ) -> Option<usize> {
         let wanted = plan.demand.profile.clone().map(Identity);
-        let alike = self
-            .records
-            .iter()
-            .enumerate()
-            .filter(|(_, record)| identity(record, plan, catalogue) == wanted);
-        let entries = alike.flat_map(|(index, record)| {
-            record.place.ran.iter().map(move |(key, rank)| (key, *rank, index))
-        });
-        let edited = entries.filter(|(key, ..)| !target.keys.contains(key));
-        edited
-            .max_by_key(|(key, rank, index)| (target.identity.is_in(key, None), *rank, *index))
-            .map(|(.., index)| index)
+        let mut best = None;
+        for (session, record) in self.records.iter().enumerate() {
+            if identity(record, plan, catalogue) != wanted {
+                continue;
+            }
+            for (key, &rank) in &record.place.ran {
+                if !target.keys.contains(key) {
+                    let names_target = target.identity.is_in(key, None);
+                    best = best.max(Some((names_target, Ran { rank, session })));
+                }
+            }
+        }
+        best.map(|(_, ran)| ran.session)
     }
 
     /// What entering the plan's step does, as the ledger decides it.
     pub(crate) fn admit(&self, plan: &Plan, catalogue: &Catalogue) -> Admission {
-        let (active, mut ledger) = (self.active(), Ledger::default());
+        let active = self.active();
+        let mut ledger = Ledger::default();
         for (index, record) in self.records.iter().enumerate() {
-            let is_compared = plan.demand.profile.is_some();
-            let mut candidate =
-                Candidate::new(is_compared.then(|| identity(record, plan, catalogue)).flatten());
+            // Profiles are compared only for a step that asks for one.
+            let profile = if plan.demand.profile.is_some() {
+                identity(record, plan, catalogue)
+            } else {
+                None
+            };
+            let mut candidate = Candidate::new(profile);
             candidate.is_active = active == Some(index);
             candidate.is_original = self.original == Some(index);
             // No step takes over a helper, which may have an agent of its own running.
@@ -96,16 +134,20 @@ impl Sessions {
             candidate.is_passthrough = record.is_passthrough;
             ledger.sessions.push(candidate);
         }
-        if let Some(place) = active.map(|active| &self.records[active].place) {
+        if let Some(active) = active {
+            let place = &self.records[active].place;
             let stay = &mut ledger.stay;
             stay.step = (place.step.as_ref() == Some(&plan.key)).then_some(plan.index);
-            (stay.via, stay.has_switched, stay.completes) =
-                (place.via, place.has_switched, place.completes);
+            stay.via = place.via;
+            stay.has_switched = place.has_switched;
+            stay.completes = place.completes;
         }
         if let Some(target) = &plan.target {
-            let exact = self.last_ran(&target.keys[target.index]).map(|(_, session)| session);
+            let exact = self.last_ran(&target.keys[target.index]).map(|ran| ran.session);
             let session = exact.or_else(|| self.ran_before_an_edit(target, plan, catalogue));
-            ledger.last_ran.extend(session.map(|session| (target.index, session)));
+            if let Some(session) = session {
+                ledger.last_ran.insert(target.index, session);
+            }
         }
         ledger.admit(plan.index, &plan.step, plan.demand.clone().map(Identity), plan.via)
     }
@@ -116,26 +158,35 @@ impl Sessions {
             return None;
         }
         match self.last_ran(&plan.key) {
-            Some((_, last)) if last == admission.session => None,
-            Some((rank, _)) => Some(rank.saturating_add(1)),
+            Some(last) if last.session == admission.session => None,
+            Some(last) => Some(last.rank.saturating_add(1)),
             None => Some(1),
         }
     }
 }
 
-/// Notes an admission in the place of its session.
-pub(crate) fn place(plan: &Plan, admission: &Admission, rank: Option<u64>, place: &mut StepPlace) {
+/// Notes in a session's place that the task has entered the plan's step. `rank` is from [`Sessions::new_rank`].
+pub(crate) fn note_admission(
+    plan: &Plan,
+    admission: &Admission,
+    rank: Option<u64>,
+    place: &mut StepPlace,
+) {
     let stay = admission.stay;
     let is_repeated = matches!(admission.route, Route::Keep(_))
         && place.step.as_ref() == Some(&plan.key)
         && place.via == stay.via;
     if !is_repeated {
-        (place.stage, place.has_prompted) = (Stage::Arrived, false);
+        place.stage = Stage::Arrived;
+        place.has_prompted = false;
     }
     plan.name_step(place);
-    (place.via, place.has_switched, place.completes) =
-        (stay.via, stay.has_switched, stay.completes);
-    place.ran.extend(rank.map(|rank| (plan.key.clone(), rank)));
+    place.via = stay.via;
+    place.has_switched = stay.has_switched;
+    place.completes = stay.completes;
+    if let Some(rank) = rank {
+        place.ran.insert(plan.key.clone(), rank);
+    }
 }
 
 /// The profile that launched a session, or `None` if no step can pin it, as when a person chose only an agent.
@@ -147,6 +198,7 @@ fn identity(record: &SessionRecord, plan: &Plan, catalogue: &Catalogue) -> Optio
     if record.place.is_picked {
         None
     } else if is_only_an_agent && record.place.profile_model.is_none() {
+        // Version 0.1 stored no profile, so the start step's is assumed.
         let is_possible =
             |assumed: &AgentProfile| assumed.family.is_none() || assumed.family == profile.family;
         plan.assumed.clone().filter(is_possible).map(Identity)

@@ -5,8 +5,8 @@ use std::task::{Context, Poll};
 
 use futures::future::BoxFuture;
 
-/// Runs on the caller's task, at no extra cost. Dropped midway, it goes on in the background, so that
-/// what the agent has applied is still stored.
+/// A future that runs on the caller's task, at no extra cost. If it is dropped midway, it goes on in the background,
+/// so that what the agent has applied is still stored.
 pub(crate) struct Shielded<T: Send + 'static> {
     work: Option<BoxFuture<'static, T>>,
     has_begun: bool,
@@ -20,11 +20,12 @@ impl<T: Send> Future for Shielded<T> {
     type Output = T;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<T> {
-        // Taken out meanwhile, so that work which has ended or panicked is never resumed.
+        // The work is taken out while it is polled, so that it is never resumed after it has ended or panicked.
         let Some(mut work) = self.work.take() else { return Poll::Pending };
         let result = work.as_mut().poll(context);
         if result.is_pending() {
-            (self.work, self.has_begun) = (Some(work), true);
+            self.work = Some(work);
+            self.has_begun = true;
         }
         result
     }
@@ -32,7 +33,9 @@ impl<T: Send> Future for Shielded<T> {
 
 impl<T: Send> Drop for Shielded<T> {
     fn drop(&mut self) {
-        if let Some(work) = self.work.take().filter(|_| self.has_begun) {
+        if let Some(work) = self.work.take()
+            && self.has_begun
+        {
             in_background(work);
         }
     }

@@ -13,8 +13,9 @@ use crate::{Engine, Error, Task};
 /// What becomes of a turn that is under way when its agent is to stop.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum RunningTurn {
+    /// Wait for the turn to end.
     Drain,
-    /// With the reason that the history gets.
+    /// Cancel the turn, with the reason that the history gets.
     Cancel(Occasion),
 }
 

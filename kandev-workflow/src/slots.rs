@@ -20,7 +20,7 @@ pub(crate) struct Owner {
 /// The turn that is under way.
 pub(crate) struct OpenTurn {
     pub(crate) token: u64,
-    /// A value cancels the turn, and says what for. The channel closes when the turn is booked.
+    /// Sending a value cancels the turn, and gives the reason. The channel closes when the turn is booked.
     pub(crate) cancel: watch::Sender<Option<Occasion>>,
 }
 
@@ -28,26 +28,34 @@ pub(crate) struct OpenTurn {
 pub(crate) struct Unsaved {
     pub(crate) session_id: String,
     pub(crate) patch: Patch,
-    /// The token of the turn that it books. A write can be made and still fail, and no turn may be booked twice.
+    /// The token of the turn that the patch books, if any. A store may report a failure for a write that it has made,
+    /// so a retry first checks that this turn is still open.
     pub(crate) turn: Option<u64>,
 }
 
+/// What an owner's lock guards.
 #[derive(Default)]
 pub(crate) struct Slot {
     pub(crate) live: Option<Box<Live>>,
     /// The warning of a call that failed or was held, until a later call can return it.
-    pub(crate) untold: Option<Box<Warning>>,
-    /// The next operation makes these first, in order.
+    pub(crate) pending_warning: Option<Box<Warning>>,
+    /// The writes that the next operation makes first, in order.
     pub(crate) unsaved: Vec<Unsaved>,
     pub(crate) turn: Option<OpenTurn>,
 }
 
 impl Slot {
+    /// Whether the slot can be removed. A pending warning alone doesn't keep it.
+    fn is_idle(&self) -> bool {
+        self.live.is_none() && self.turn.is_none() && self.unsaved.is_empty()
+    }
+
     pub(crate) fn is_in_turn(&self, token: u64) -> bool {
         self.turn.as_ref().is_some_and(|turn| turn.token == token)
     }
 }
 
+/// An owner's entry in [`Slots`].
 #[derive(Default)]
 struct Shared {
     lock: Arc<tokio::sync::Mutex<Slot>>,
@@ -106,6 +114,7 @@ impl DerefMut for Locked<'_> {
     }
 }
 
+/// One caller that holds a lock or waits for it. The last to be dropped removes the slot, if that is empty.
 struct User<'a> {
     slots: &'a Slots,
     owner: &'a Owner,
@@ -116,9 +125,7 @@ impl Drop for User<'_> {
         let mut map = self.slots.map();
         let Some(shared) = map.get_mut(self.owner) else { return };
         shared.users -= 1;
-        let is_empty =
-            |slot: &Slot| slot.live.is_none() && slot.turn.is_none() && slot.unsaved.is_empty();
-        if shared.users == 0 && shared.lock.try_lock().is_ok_and(|slot| is_empty(&slot)) {
+        if shared.users == 0 && shared.lock.try_lock().is_ok_and(|slot| slot.is_idle()) {
             map.remove(self.owner);
             if map.len() * 4 < map.capacity() {
                 map.shrink_to_fit();

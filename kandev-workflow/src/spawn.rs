@@ -3,15 +3,16 @@
 use std::sync::OnceLock;
 
 use kandev_rules::{Profile, Workflow};
+use kandev_session::AgentProfile;
 use kandev_session::spawn::{
     self, Caller, Candidates, LaunchError, LaunchProfile, Launcher, SessionProfile, SpawnError,
     Spawned, StepProfiles,
 };
-use kandev_session::{AgentProfile, Warning};
 use serde_json::Value;
 use tokio::sync::oneshot;
 
-use crate::operation::Operation;
+use crate::operation::{Operation, joined};
+use crate::plan::StepKeys;
 use crate::sessions::Sessions;
 use crate::shield::{in_background, shield};
 use crate::task::traced;
@@ -31,11 +32,14 @@ impl Task {
         profiles.requested = requested.map(|profile| self.engine.shared.resolve(profile));
         let mut candidates = Candidates::default();
         let StepProfiles { pinned, workflow_default } = profiles.of_step();
-        (candidates.step, candidates.workflow_default) = (pinned, workflow_default);
-        candidates.requested = profiles.requested.as_ref().map(name).unwrap_or_default();
-        candidates.primary = name(&profiles.primary);
-        let winner = spawn::launch_profile(&candidates);
-        profiles.start(&winner.ok_or_else(|| Error::NoSession(self.id().to_owned()))?).await
+        candidates.step = pinned;
+        candidates.workflow_default = workflow_default;
+        candidates.requested = profiles.requested.as_ref().map(profile_id).unwrap_or_default();
+        candidates.primary = profile_id(&profiles.primary);
+        let Some(winner) = spawn::launch_profile(&candidates) else {
+            return Err(Error::NoSession(self.id().to_owned()));
+        };
+        profiles.start(&winner).await
     }
 
     /// Runs `spawn_session_kandev` with the arguments that the agent of session `caller` has sent. Gives the tool's
@@ -59,7 +63,7 @@ impl Task {
             in_background(async move {
                 let mut result = helper.prompt(&prompt).await;
                 if let Ok(turn) = &mut result {
-                    turn.warning = Warning::join(warning.into_iter().chain(turn.warning.take()));
+                    turn.warning = joined([warning, turn.warning.take()]);
                 }
                 let _ = turn_ended.send(result);
             });
@@ -68,7 +72,7 @@ impl Task {
     }
 }
 
-/// The profiles that compete for one helper. The precedence goes by ids, so each is known by its [`name`].
+/// The profiles that compete for one helper. The precedence goes by ids, so each is known by its [`profile_id`].
 struct Profiles<'a> {
     task: &'a Task,
     pinned: Option<AgentProfile>,
@@ -83,64 +87,74 @@ impl<'a> Profiles<'a> {
     async fn load(task: &'a Task, workflow: &Workflow) -> Result<Self, Error> {
         Operation::begin(task).await.write_unsaved().await.map_err(Error::Store)?;
         let sessions = Sessions::load(task).await?;
-        let active = sessions.active().ok_or_else(|| Error::NoSession(task.id().to_owned()))?;
-        let step = task.current_step(workflow).await?.map(|index| &workflow.steps()[index]);
+        let active =
+            sessions.active_record().ok_or_else(|| Error::NoSession(task.id().to_owned()))?;
         let resolve = |profile: Profile| task.engine.shared.resolve(profile);
+        let mut pinned = None;
+        let mut workflow_default = None;
+        if let Some(step) = sessions.current_step(&StepKeys::of(workflow))? {
+            pinned = workflow.steps()[step].profile().map(resolve);
+            workflow_default = workflow.default_profile().map(resolve);
+        }
         let records = sessions.records();
         Ok(Self {
             task,
-            pinned: step.and_then(|step| step.profile()).map(resolve),
-            workflow_default: step.and_then(|_| workflow.default_profile()).map(resolve),
+            pinned,
+            workflow_default,
             requested: None,
-            primary: records[active].profile(),
+            primary: active.profile(),
             sessions: records.iter().map(|record| (record.id.clone(), record.profile())).collect(),
         })
     }
 
     fn of_step(&self) -> StepProfiles {
         StepProfiles {
-            pinned: self.pinned.as_ref().map(name).unwrap_or_default(),
-            workflow_default: self.workflow_default.as_ref().map(name).unwrap_or_default(),
+            pinned: self.pinned.as_ref().map(profile_id).unwrap_or_default(),
+            workflow_default: self.workflow_default.as_ref().map(profile_id).unwrap_or_default(),
         }
     }
 
     async fn start(&self, winner: &LaunchProfile) -> Result<NewHelper, Error> {
         let named = [&self.pinned, &self.workflow_default, &self.requested].into_iter().flatten();
         let mut known = named.chain(self.sessions.iter().map(|(_, profile)| profile));
-        let profile = match known.find(|profile| name(profile) == winner.id) {
+        let profile = match known.find(|profile| profile_id(profile) == winner.id) {
             Some(profile) => profile.clone(),
             None => self.task.engine.shared.resolve(Profile::Id(winner.id.clone())),
         };
         let helper = self.task.helper(&uuid::Uuid::new_v4().to_string());
-        let LaunchProfile { id: profile_id, is_workflow_switch, .. } = winner.clone();
+        let LaunchProfile { id, is_workflow_switch, .. } = winner.clone();
         shield(async move {
             let operation = Operation::begin(&helper.0).await;
             let started = operation.spawn(helper.session_id(), profile, is_workflow_switch).await;
             let (runs_with, warning) = traced(started)?;
-            Ok(NewHelper { helper, profile_id, runs_with, warning })
+            Ok(NewHelper { helper, profile_id: id, runs_with, warning })
         })
         .await
     }
 }
 
-/// A profile's id. One from an export has none, and is named like `codex-acp: model=luna, mode=plan`.
-fn name(profile: &AgentProfile) -> String {
+/// A profile from an export has no id, and gets one like `codex-acp: model=luna, mode=plan`.
+fn profile_id(profile: &AgentProfile) -> String {
     if let Some(id) = &profile.id {
         return id.clone();
     }
     let family = profile.family.as_deref().unwrap_or("unknown");
-    let values = profile.values.fields().map(|(field, value)| format!("{}={value}", field.name()));
-    let mode = profile.mode.iter().map(|mode| format!("mode={mode}"));
-    match Vec::from_iter(values.chain(mode)).join(", ") {
-        settings if settings.is_empty() => family.to_owned(),
-        settings => format!("{family}: {settings}"),
+    let mut settings: Vec<String> =
+        profile.values.fields().map(|(field, value)| format!("{}={value}", field.name())).collect();
+    if let Some(mode) = &profile.mode {
+        settings.push(format!("mode={mode}"));
+    }
+    if settings.is_empty() {
+        family.to_owned()
+    } else {
+        format!("{family}: {}", settings.join(", "))
     }
 }
 
 /// The engine as the launcher of one call of the tool.
 struct ToolCall<'a> {
     profiles: Profiles<'a>,
-    /// With its first prompt.
+    /// The helper that the call has started, and its first prompt.
     launched: OnceLock<(NewHelper, String)>,
 }
 
@@ -150,7 +164,7 @@ impl Launcher for ToolCall<'_> {
         // Each task counts as a workspace of its own.
         task.workspace_id = task_id.to_owned();
         task.step = Some(self.profiles.of_step());
-        task.primary_profile_id = name(&self.profiles.primary);
+        task.primary_profile_id = profile_id(&self.profiles.primary);
         Ok(Some(task))
     }
 
@@ -158,7 +172,7 @@ impl Launcher for ToolCall<'_> {
         let found = self.profiles.sessions.iter().find(|(id, _)| id == session_id);
         Ok(found.map(|(_, profile)| SessionProfile {
             task_id: self.profiles.task.id().to_owned(),
-            agent_profile_id: name(profile),
+            agent_profile_id: profile_id(profile),
         }))
     }
 

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use kandev_acp_model::Printable;
-use kandev_rules::{Profile, Settings, Step, Via, Workflow};
+use kandev_rules::{Profile, Settings, Via, Workflow};
 use kandev_session::{
     AgentProfile, Cancellation, Occasion, Outcome, Recorded, SessionRecord, TaskStore, Totals,
 };
 use tracing::{Instrument, info_span};
 
 use crate::operation::Operation;
-use crate::plan::{self, Plan, StepIdentity};
+use crate::plan::{Plan, StepKeys};
 use crate::sessions::Sessions;
 use crate::shield::shield;
 use crate::shutdown::RunningTurn;
@@ -33,7 +33,7 @@ pub struct Task {
 #[derive(Debug)]
 pub(crate) struct Chosen {
     pub(crate) profile: AgentProfile,
-    /// Whether that is only an agent, and so equal to no step's profile.
+    /// Whether the person chose only an agent. Such a profile equals no step's profile.
     pub(crate) is_picked: bool,
 }
 
@@ -85,11 +85,10 @@ impl Task {
         step: N,
         via: Via,
     ) -> impl Future<Output = Result<Entry, Error>> + Send + use<N> {
-        let (task, plan) = (
-            self.clone(),
-            step.find(workflow)
-                .and_then(|index| Plan::new(&self.engine.shared, workflow, index, via)),
-        );
+        let task = self.clone();
+        let plan = step
+            .find(workflow)
+            .and_then(|index| Plan::new(&self.engine.shared, workflow, index, via));
         let plan = plan.ok_or_else(|| Error::UnknownStep(step.to_string()));
         let step = Printable(plan.as_ref().map_or("", |plan| plan.step.name()));
         let span = info_span!("enter", task = %Printable(self.id()), %step, ?via);
@@ -102,10 +101,11 @@ impl Task {
     /// Enters the task's present step again, in the way that it arrived there: what to do after a crash. Gives the step's
     /// index too, or `None` for a task that has entered no step.
     pub async fn reenter(&self, workflow: &Workflow) -> Result<Option<(usize, Entry)>, Error> {
-        let Some(step) = self.current_step(workflow).await? else { return Ok(None) };
         let sessions = Sessions::load(self).await?;
-        let via = sessions.active().map(|active| sessions.records()[active].place.via);
-        Ok(Some((step, self.enter(workflow, step, via.unwrap_or_default()).await?)))
+        let Some(active) = sessions.active_record() else { return Ok(None) };
+        let Some(step) = StepKeys::of(workflow).find(&active.place)? else { return Ok(None) };
+        let entry = self.enter(workflow, step, active.place.via).await?;
+        Ok(Some((step, entry)))
     }
 
     /// Applies what a person chose in the chat selector to the active session, as a `set` would be.
@@ -113,7 +113,8 @@ impl Task {
         &self,
         choice: &Settings,
     ) -> impl Future<Output = Result<Outcome, Error>> + Send + use<> {
-        let (task, choice) = (self.clone(), choice.clone());
+        let task = self.clone();
+        let choice = choice.clone();
         let span = info_span!("choose", task = %Printable(self.id()));
         shield(
             async move { traced(Operation::begin(&task).await.choose(&choice).await) }
@@ -127,7 +128,8 @@ impl Task {
     /// Under a [policy](Engine::with_policy) it may fail with [`Error::Held`]. A turn that fails before any output or tool call is then
     /// sent again on the next fallback.
     pub fn prompt(&self, text: &str) -> impl Future<Output = Result<Turn, Error>> + Send + use<> {
-        let (task, text) = (self.clone(), text.to_owned());
+        let task = self.clone();
+        let text = text.to_owned();
         let span = info_span!("prompt", task = %Printable(self.id()));
         shield(async move { traced(Operation::prompt(&task, &text).await) }.instrument(span))
     }
@@ -171,30 +173,9 @@ impl Task {
         &self,
         workflow: &Workflow,
     ) -> impl Future<Output = Result<Option<usize>, Error>> + Send + use<> {
-        let named = |step: &Step| (plan::key(workflow, step), StepIdentity::of(step));
-        let (task, steps): (_, Vec<_>) =
-            (self.clone(), workflow.steps().iter().map(named).collect());
-        async move {
-            let sessions = Sessions::load(&task).await?;
-            let Some(place) = sessions.active().map(|active| &sessions.records()[active].place)
-            else {
-                return Ok(None);
-            };
-            let (Some(stored), name) = (&place.step, place.step_name.as_deref()) else {
-                return Ok(None);
-            };
-            if let Some(index) = steps.iter().position(|(key, _)| key == stored) {
-                return Ok(Some(index));
-            }
-            // The step may have been moved since, or its workflow renamed.
-            let mut alike = (0..steps.len()).filter(|&index| steps[index].1.is_in(stored, name));
-            match (alike.next(), alike.next()) {
-                (Some(only), None) => Ok(Some(only)),
-                _ => Err(Error::UnknownStep(
-                    name.or(stored.rsplit('/').next()).unwrap_or_default().to_owned(),
-                )),
-            }
-        }
+        let task = self.clone();
+        let steps = StepKeys::of(workflow);
+        async move { Sessions::load(&task).await?.current_step(&steps) }
     }
 
     /// The task's stored sessions, oldest first.
@@ -213,7 +194,8 @@ impl Task {
 
     /// What the turns of the task and its helpers have cost, by model. It is [`Error::NoHistory`] unless the store keeps one.
     pub fn totals(&self) -> impl Future<Output = Result<Totals, Error>> + Send + use<> {
-        let (history, sessions) = (self.history(), self.sessions());
+        let history = self.history();
+        let sessions = self.sessions();
         let has_history = self.engine.shared.has_history;
         async move {
             if !has_history {
@@ -224,6 +206,7 @@ impl Task {
     }
 }
 
+/// Logs the error, if there is one, and passes the result on.
 pub(crate) fn traced<T>(result: Result<T, Error>) -> Result<T, Error> {
     result.inspect_err(|error| tracing::error!("{error}"))
 }

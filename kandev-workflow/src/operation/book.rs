@@ -9,13 +9,15 @@ use super::chat::model_of;
 use super::prompt::Prepared;
 use super::{Operation, joined, traced};
 use crate::Turn;
-use crate::dyn_agents::Reached;
+use crate::dyn_agents::SessionAgent;
+use crate::live_agent::ContextUse;
 
+/// A turn whose end has been recorded.
 pub(super) struct Booked {
     pub(super) turn: Turn,
     /// The model that the turn was sent to.
     pub(super) sent_to: Option<String>,
-    /// Why it failed, if it did.
+    /// Why the turn failed, if it did.
     pub(super) failure: Option<String>,
 }
 
@@ -25,33 +27,15 @@ impl<'a> Operation<'a> {
         prepared: Prepared,
         reply: &Result<Reply, AgentError>,
     ) -> Booked {
-        let mut end = TurnEnd::default();
-        end.usage = prepared.agent.process.take_usage();
-        end.place = Some(prepared.record.place.clone());
-        end.occasion = self.engine.is_shut_down.load(Ordering::SeqCst).then_some(Occasion::Drained);
-        match reply {
-            Ok(reply) => {
-                (end.stop_reason, end.tokens) = (Some(reply.stop_reason.clone()), reply.tokens);
-                end.served_by.clone_from(&reply.served_by);
-            }
-            Err(AgentError::Cancelled) => {
-                end.occasion = Some(prepared.cancelled_as.borrow().unwrap_or(Occasion::Cancelled));
-            }
-            Err(error) => {
-                end.failure = Some(self.explain(&prepared, error, &end));
-                end.was_refused =
-                    matches!(error, AgentError::Refused(_) | AgentError::Unavailable(_));
-            }
-        }
-
+        let mut end = self.turn_end(&prepared, reply);
         let mut draft = self.session_now(&prepared).await;
         let is_replaced = draft.record().hosting.agent != prepared.record.hosting.agent;
         if draft.record().last_known() != prepared.record.last_known() && !is_replaced {
             end.sent_to = model_of(&prepared.record);
         }
-        let agent = Reached(Some(&prepared.agent));
+        let agent = SessionAgent(Some(&prepared.agent));
         let (outcome, booking) = if is_replaced {
-            // The session's notes are another process's by now, so only the history hears of this turn.
+            // The session's notes describe another agent process by now, so this turn goes only into the history.
             let mut as_it_began = Draft::resume(self.scope(), prepared.record.clone());
             let ended = as_it_began.end_turn(&agent, &end, None).await;
             for event in as_it_began.take_patch().events() {
@@ -70,17 +54,21 @@ impl<'a> Operation<'a> {
         if is_open {
             draft.hosting_mut().open_turn = 0;
         }
-        self.slot.turn.take_if(|turn| turn.token == prepared.token);
+        if self.slot.is_in_turn(prepared.token) {
+            self.slot.turn = None;
+        }
         if reply.is_ok() && draft.record().place.step == prepared.record.place.step {
             draft.place_mut().has_prompted = true;
         }
         let not_saved =
             self.save_booking(&mut draft, None, is_open.then_some(prepared.token)).await;
         self.remember(draft.into_record());
-        if let Some(live) = self.slot.live.as_mut().filter(|live| live.agent.is(&prepared.agent)) {
+        if let Some(live) = &mut self.slot.live
+            && live.agent.is(&prepared.agent)
+        {
             live.is_gone |= matches!(reply, Err(AgentError::Disconnected(_)));
             if let (Some(usage), Some(model)) = (&booking.usage, &booking.model) {
-                live.context = Some((usage.used, model.clone()));
+                live.context = Some(ContextUse { tokens: usage.used, model: model.clone() });
             }
         }
         let turn = Turn {
@@ -93,6 +81,32 @@ impl<'a> Operation<'a> {
             warning: traced(joined([prepared.warning, outcome.warning, not_saved])),
         };
         Booked { turn, sent_to: booking.sent_to, failure: end.failure }
+    }
+
+    /// How a turn has ended, as the runtime wants to be told.
+    fn turn_end(&self, prepared: &Prepared, reply: &Result<Reply, AgentError>) -> TurnEnd {
+        let mut end = TurnEnd::default();
+        end.usage = prepared.agent.process.take_usage();
+        end.place = Some(prepared.record.place.clone());
+        if self.engine.is_shut_down.load(Ordering::SeqCst) {
+            end.occasion = Some(Occasion::Drained);
+        }
+        match reply {
+            Ok(reply) => {
+                end.stop_reason = Some(reply.stop_reason.clone());
+                end.tokens = reply.tokens;
+                end.served_by.clone_from(&reply.served_by);
+            }
+            Err(AgentError::Cancelled) => {
+                end.occasion = Some(prepared.cancelled_as.borrow().unwrap_or(Occasion::Cancelled));
+            }
+            Err(error) => {
+                end.failure = Some(self.explain(prepared, error, &end));
+                end.was_refused =
+                    matches!(error, AgentError::Refused(_) | AgentError::Unavailable(_));
+            }
+        }
+        end
     }
 
     /// The turn's session as it is stored, or else as this engine last knew it.
@@ -115,18 +129,20 @@ impl<'a> Operation<'a> {
         let mut parts = vec![sanitize(&error.to_string())];
         let has_overflowed =
             end.usage.as_ref().is_some_and(|usage| usage.size > 0 && usage.used > usage.size);
-        if let Some((used, last_model)) =
-            self.slot.live.as_ref().and_then(|live| live.context.as_ref())
-            && let Some(model) =
-                model_of(&prepared.record).filter(|model| model != last_model && !has_overflowed)
+        if !has_overflowed
+            && let Some(live) = &self.slot.live
+            && let Some(context) = &live.context
+            && let Some(model) = model_of(&prepared.record)
+            && model != context.model
         {
             parts.push(format!(
-                "the conversation had {used} tokens on {}, which may be more than {} takes",
-                Quoted(last_model),
+                "the conversation had {} tokens on {}, which may be more than {} takes",
+                context.tokens,
+                Quoted(&context.model),
                 Quoted(&model)
             ));
         }
-        // The text of a lost connection is those words already.
+        // The error of a lost connection has the agent's last words in it already.
         if let Some(words) = prepared.agent.process.last_words()
             && !matches!(error, AgentError::Disconnected(_))
         {

@@ -11,9 +11,9 @@ impl<'a> Operation<'a> {
         self.ensure_wanted()?;
         let (Current { mut draft, .. }, resumed) = self.resume().await?;
         let mut outcome = draft.choose(&self.agent(), choice).await;
-        self.hear(&outcome);
-        let is_taken = outcome.fields.iter().any(|field| field.status.reason().is_none());
-        if is_taken && draft.record().place.stage == Stage::Entered {
+        self.note_lost_agent(&outcome);
+        let is_any_accepted = outcome.fields.iter().any(|field| field.status.reason().is_none());
+        if is_any_accepted && draft.record().place.stage == Stage::Entered {
             draft.place_mut().stage = Stage::Chosen;
         }
         let not_saved = self.save(&mut draft, None).await;
@@ -31,18 +31,19 @@ impl<'a> Operation<'a> {
             Some(session_id) => self.take_helper(sessions.into_records(), active, session_id)?,
             None => self.take(sessions.into_records(), active)?,
         };
+        // Another backend may have taken the session over, or moved the task. The caller is warned if the model differs.
         let displaced = self.slot.live.as_ref().filter(|live| !live.is_of(current.draft.record()));
         let model_before = displaced.and_then(|live| model_of(&live.record));
         let started = self.ensure_agent(&mut current, false, None).await?;
-        let mut warning =
-            joined([self.take_untold(), started.and_then(|started| started.outcome.warning)]);
+        let mut warning = joined([
+            self.take_pending_warning(),
+            started.and_then(|started| started.outcome.warning),
+        ]);
         if let (Some(from), Some(to)) = (model_before, model_of(current.draft.record()))
             && from != to
         {
-            warning = joined([
-                warning,
-                current.draft.skipped(None, WarningCause::Displaced { from, to }).warning,
-            ]);
+            let displaced = current.draft.skipped(None, WarningCause::Displaced { from, to });
+            warning = joined([warning, displaced.warning]);
         }
         Ok((current, warning))
     }

@@ -7,12 +7,13 @@ use kandev_session::{Outcome, Retry, Warning, WarningCause};
 use super::{Current, Operation, joined};
 
 impl<'a> Operation<'a> {
-    /// Sends whatever may bring the session within its requirements. It ends, since no remedy is sent twice.
+    /// Sends whatever may bring the session within its requirements, and starts a new agent whenever one dies of that.
+    /// The loop ends because no remedy is sent twice.
     pub(super) async fn mend(
         &mut self,
         current: &mut Current<'a>,
         step: Option<&Step>,
-        gate: &Requirements,
+        requirements: &Requirements,
         retry: &Retry,
     ) -> Option<Warning> {
         let mut warning = None;
@@ -20,17 +21,12 @@ impl<'a> Operation<'a> {
             let started = match self.ensure_agent(current, false, step).await {
                 Ok(started) => started.and_then(|started| started.outcome.warning),
                 Err(error) => {
-                    return joined([
-                        warning,
-                        current
-                            .draft
-                            .skipped(step, WarningCause::TurnFailed(error.to_string()))
-                            .warning,
-                    ]);
+                    let cause = WarningCause::TurnFailed(error.to_string());
+                    return joined([warning, current.draft.skipped(step, cause).warning]);
                 }
             };
-            let mended = current.draft.mend(&self.agent(), step, gate, retry).await;
-            self.hear(&mended);
+            let mended = current.draft.mend(&self.agent(), step, requirements, retry).await;
+            self.note_lost_agent(&mended);
             let has_lost_agent = mended.has_lost_agent();
             warning = joined([warning, started, mended.warning]);
             if !has_lost_agent {
@@ -39,16 +35,16 @@ impl<'a> Operation<'a> {
         }
     }
 
-    /// Whether the prompt may go out now, after all that was `tried`.
+    /// Whether the prompt may go out now. `tried` is the warning from [`Self::mend`], which comes first in the result.
     pub(super) async fn judge(
         &self,
         current: &mut Current<'a>,
         step: Option<&Step>,
-        gate: &Requirements,
+        requirements: &Requirements,
         retry: &Retry,
         tried: Option<Warning>,
     ) -> Outcome {
-        let mut verdict = current.draft.judge(&self.agent(), step, gate, retry).await;
+        let mut verdict = current.draft.judge(&self.agent(), step, requirements, retry).await;
         verdict.warn_first(tried);
         verdict
     }

@@ -17,7 +17,7 @@ use kandev_session::{
     AgentError, Draft, DraftScope, Outcome, SessionRecord, StoreError, TaskStore, Warning,
 };
 
-use crate::dyn_agents::Reached;
+use crate::dyn_agents::SessionAgent;
 use crate::engine::Shared;
 use crate::sessions::Sessions;
 use crate::slots::{Locked, Unsaved};
@@ -42,7 +42,7 @@ impl<'a> Operation<'a> {
         Self { task, engine, slot: engine.slots.lock(&task.owner).await }
     }
 
-    /// Work that may start an agent asks this first.
+    /// Fails after a shutdown or a cancellation. Work that may start an agent calls this first.
     fn ensure_wanted(&self) -> Result<(), Error> {
         if self.engine.is_shut_down.load(Ordering::SeqCst) {
             Err(Error::ShutDown)
@@ -53,8 +53,8 @@ impl<'a> Operation<'a> {
         }
     }
 
-    fn agent(&self) -> Reached<'_> {
-        Reached(self.slot.live.as_ref().map(|live| &live.agent))
+    fn agent(&self) -> SessionAgent<'_> {
+        SessionAgent(self.slot.live.as_ref().map(|live| &live.agent))
     }
 
     fn scope(&self) -> DraftScope<'a> {
@@ -67,6 +67,7 @@ impl<'a> Operation<'a> {
         }
     }
 
+    /// Reads the task's sessions, after making the writes that earlier operations still owe.
     async fn load(&mut self) -> Result<Sessions, Error> {
         if !self.slot.unsaved.is_empty() {
             Box::pin(self.write_unsaved()).await.map_err(Error::Store)?;
@@ -78,7 +79,9 @@ impl<'a> Operation<'a> {
     fn take(&self, sessions: Vec<SessionRecord>, index: usize) -> Result<Current<'a>, Error> {
         let id = sessions[index].id.clone();
         let mut draft = Draft::of(self.scope(), sessions, &id).map_err(Error::Store)?;
-        if let Some(live) = self.slot.live.as_ref().filter(|live| live.is_of(draft.record())) {
+        if let Some(live) = &self.slot.live
+            && live.is_of(draft.record())
+        {
             draft.recall(&live.record);
         }
         Ok(Current { draft, number: index + 1 })
@@ -95,37 +98,43 @@ impl<'a> Operation<'a> {
 
     /// [`Self::remembered`], where the agent can still take a prompt.
     fn remembered_alive(&self) -> Option<Current<'a>> {
-        self.remembered().filter(|_| self.slot.live.as_ref().is_some_and(|live| live.is_alive()))
+        let live = self.slot.live.as_ref()?;
+        if live.is_alive() { self.remembered() } else { None }
     }
 
+    /// Keeps the session for [`Self::remembered`], if the running agent is that session's.
     fn remember(&mut self, record: SessionRecord) {
-        if let Some(live) = self.slot.live.as_mut().filter(|live| live.is_of(&record)) {
+        if let Some(live) = &mut self.slot.live
+            && live.is_of(&record)
+        {
             live.record = record;
         }
     }
 
     /// Notes whether an operation's calls have found the agent gone.
-    fn hear(&mut self, outcome: &Outcome) {
+    fn note_lost_agent(&mut self, outcome: &Outcome) {
         if let Some(live) = &mut self.slot.live {
             live.is_gone |= outcome.has_lost_agent();
         }
     }
 
-    /// Before the running agent is replaced: keeps a warning of what it has changed by itself, for the next result.
+    /// Checks whether the running agent has changed a setting by itself, before that agent is replaced. The warning goes
+    /// into the next result.
     async fn notice_last_drift(&mut self, step: Option<&Step>) {
         let Some(Current { mut draft, .. }) = self.remembered() else { return };
         let Some(drift) = draft.notice_drift(&self.agent(), step).await else { return };
         let not_saved = self.save(&mut draft, step).await;
         self.remember(draft.into_record());
-        self.tell_later(joined([Some(drift), not_saved]));
+        self.warn_later(joined([Some(drift), not_saved]));
     }
 
-    fn tell_later(&mut self, warning: Option<Warning>) {
-        self.slot.untold = joined([self.take_untold(), warning]).map(Box::new);
+    /// Keeps a warning until a later call can return it.
+    fn warn_later(&mut self, warning: Option<Warning>) {
+        self.slot.pending_warning = joined([self.take_pending_warning(), warning]).map(Box::new);
     }
 
-    fn take_untold(&mut self) -> Option<Warning> {
-        self.slot.untold.take().map(|warning| *warning)
+    fn take_pending_warning(&mut self) -> Option<Warning> {
+        self.slot.pending_warning.take().map(|warning| *warning)
     }
 
     /// Writes what the draft has changed. A write that fails gives a warning, and is kept for the next operation.
@@ -151,7 +160,8 @@ impl<'a> Operation<'a> {
         if result.is_ok() {
             result = self.engine.store.save(&draft.record().id, &patch).await;
         }
-        let warning = draft.not_saved(&patch, &result.err()?, step);
+        let Err(error) = result else { return None };
+        let warning = draft.not_saved(&patch, &error, step);
         self.slot.unsaved.push(Unsaved { session_id: draft.record().id.clone(), patch, turn });
         warning
     }
@@ -168,12 +178,20 @@ impl<'a> Operation<'a> {
         }
     }
 
+    /// Makes the writes that earlier operations still owe, in order. A write that fails stays, with all that follow it.
     pub(crate) async fn write_unsaved(&mut self) -> Result<(), StoreError> {
         while let Some(Unsaved { session_id, patch, turn }) = self.slot.unsaved.first() {
-            let is_open = |record: &SessionRecord| {
-                record.id == *session_id && Some(record.hosting.open_turn) == *turn
+            let is_due = match *turn {
+                None => true,
+                // The failed write may have been made after all, and no turn may be booked twice.
+                Some(token) => {
+                    let records = self.engine.store.load(self.task.id()).await?;
+                    records
+                        .iter()
+                        .any(|record| record.id == *session_id && record.hosting.open_turn == token)
+                }
             };
-            if turn.is_none() || self.engine.store.load(self.task.id()).await?.iter().any(is_open) {
+            if is_due {
                 match self.engine.store.save(session_id, patch).await {
                     Ok(()) | Err(StoreError::UnknownSession(_)) => {}
                     Err(error) => return Err(error),
@@ -197,11 +215,11 @@ async fn cancellable<T>(
     }
 }
 
-fn joined<const COUNT: usize>(warnings: [Option<Warning>; COUNT]) -> Option<Warning> {
+pub(crate) fn joined<const COUNT: usize>(warnings: [Option<Warning>; COUNT]) -> Option<Warning> {
     Warning::join(warnings.into_iter().flatten())
 }
 
-/// The warning that a call returns is traced too.
+/// Logs the warning, if there is one, and passes it on.
 fn traced(warning: Option<Warning>) -> Option<Warning> {
     warning.inspect(|warning| tracing::warn!("{warning}"))
 }

@@ -11,8 +11,9 @@ use kandev_session::{
     AgentError, Gate, Held, Occasion, Outcome, Reply, Retry, SessionRecord, StepPlace, Warning,
     WarningCause, sanitize,
 };
-use tokio::sync::{OwnedMutexGuard, watch};
+use tokio::sync::{Mutex, OwnedMutexGuard, watch};
 
+use super::book::Booked;
 use super::{Current, Operation, joined};
 use crate::dyn_agents::Running;
 use crate::live_agent::new_token;
@@ -60,8 +61,10 @@ struct Failure {
 }
 
 impl<'a> Operation<'a> {
+    /// Sends a prompt, and sends it again on each of the policy's fallbacks while it fails before any output.
     pub(crate) async fn prompt(task: &'a Task, text: &str) -> Result<Turn, Error> {
-        let (mut retry, mut failure) = (Retry::default(), None::<Failure>);
+        let mut retry = Retry::default();
+        let mut failure: Option<Failure> = None;
         loop {
             let (mut operation, turn) = Self::queue(task).await?;
             let prepared = operation.prepare_prompt(turn, &retry, failure.as_ref()).await;
@@ -75,12 +78,14 @@ impl<'a> Operation<'a> {
                     failed_before.push(*turn);
                     prepared
                 }
+                // The retry can't be sent, so the caller gets the failure of the earlier turn.
                 (Err(_), Some(Failure { why, mut turn, .. })) => {
-                    turn.warning = joined([turn.warning, operation.take_untold()]);
+                    turn.warning = joined([turn.warning, operation.take_pending_warning()]);
                     return Err(Error::Prompt { why, turn });
                 }
             };
-            let (agent, place) = (prepared.agent.clone(), prepared.record.place.clone());
+            let agent = prepared.agent.clone();
+            let place = prepared.record.place.clone();
             let reply = {
                 let mut call = pin!(prepared.send(task, text));
                 // The prompt goes out before the lock is free, so that no entry can come between the check and it.
@@ -97,22 +102,16 @@ impl<'a> Operation<'a> {
             operation = Self::begin(task).await;
             let mut booked = operation.book(prepared, &reply).await;
             if reply == Err(AgentError::Cancelled) {
-                operation.tell_later(booked.turn.warning);
+                operation.warn_later(booked.turn.warning);
                 return Err(Error::Cancelled);
             }
             drop(operation);
             booked.turn.failed_before = failed_before;
-            let Some(why) = booked.failure else { return Ok(booked.turn) };
+            let Some(why) = booked.failure.take() else { return Ok(booked.turn) };
 
-            for model in [&booked.sent_to, &booked.turn.model].into_iter().flatten() {
-                if !retry.failed_on.contains(model) {
-                    retry.failed_on.push(model.clone());
-                }
-            }
+            note_failed_models(&mut retry, &booked);
             let turn = Box::new(booked.turn);
-            let is_untried = |model: &&str| !retry.failed_on.iter().any(|failed| failed == model);
-            let has_fallback_left =
-                gate_of(task, &place)?.is_some_and(|gate| gate.fallbacks().iter().any(is_untried));
+            let has_fallback_left = has_fallback_left(task, &place, &retry)?;
             if agent.process.has_worked() || booked.sent_to.is_none() || !has_fallback_left {
                 return Err(Error::Prompt { why, turn });
             }
@@ -120,21 +119,28 @@ impl<'a> Operation<'a> {
         }
     }
 
-    /// Locks the task once its agent has no turn under way. All that a prompt depends on is looked at only then.
+    /// Locks the task once its agent has no turn under way. Also gives the agent's turn lock, if an agent is running.
+    /// The caller must look at the session only after this, since it may change during the wait.
     async fn queue(task: &'a Task) -> Result<(Self, Option<OwnedMutexGuard<()>>), Error> {
-        let (mut waited, mut was_dismissed) = (None::<OwnedMutexGuard<()>>, false);
+        let mut waited: Option<OwnedMutexGuard<()>> = None;
+        let mut was_dismissed = false;
         loop {
             Self::store_tasks_step(task).await?;
             let operation = Self::begin(task).await;
             if was_dismissed {
-                return operation.ensure_wanted().and(Err(Error::Cancelled));
+                operation.ensure_wanted()?;
+                return Err(Error::Cancelled);
             }
             let Some(live) = &operation.slot.live else { return Ok((operation, None)) };
-            let (turns, is_dismissed) = (Arc::clone(&live.turns), Arc::clone(&live.is_dismissed));
-            let waited_for_this =
-                waited.take().filter(|turn| Arc::ptr_eq(OwnedMutexGuard::mutex(turn), &turns));
-            if let Some(turn) = waited_for_this.or_else(|| Arc::clone(&turns).try_lock_owned().ok())
+            let turns = Arc::clone(&live.turns);
+            let is_dismissed = Arc::clone(&live.is_dismissed);
+            // The agent may have been replaced during the wait, and a new agent has a new lock.
+            if let Some(turn) = waited.take()
+                && is_guard_of(&turn, &turns)
             {
+                return Ok((operation, Some(turn)));
+            }
+            if let Ok(turn) = Arc::clone(&turns).try_lock_owned() {
                 return Ok((operation, Some(turn)));
             }
             drop(operation);
@@ -143,6 +149,8 @@ impl<'a> Operation<'a> {
         }
     }
 
+    /// All that comes before a prompt: a running agent, the policy's check, and the record of the open turn.
+    /// `failure` is the earlier turn, if this is a retry.
     async fn prepare_prompt(
         &mut self,
         turn: Option<OwnedMutexGuard<()>>,
@@ -151,15 +159,14 @@ impl<'a> Operation<'a> {
     ) -> Result<Prepared, Error> {
         self.ensure_wanted()?;
         // A helper follows its task from step to step, so only the task itself can have been moved by another backend.
-        let entered = self
-            .slot
-            .live
-            .as_ref()
-            .filter(|_| self.task.engine.enforces() && self.task.owner.helper.is_none())
-            .map(|live| live.record.place.clone());
+        let is_enforced_task = self.task.engine.enforces() && self.task.owner.helper.is_none();
+        let entered = match &self.slot.live {
+            Some(live) if is_enforced_task => Some(live.record.place.clone()),
+            _ => None,
+        };
         let (mut current, resumed) = self.resume_for_prompt().await?;
         let place = &current.draft.record().place;
-        let gate = gate_of(self.task, place)?;
+        let requirements = requirements_of(self.task, place)?;
         let objection = match failure {
             Some(failure) if failure.step != place.step => {
                 Some("the task has left the step since its turn failed".to_owned())
@@ -170,28 +177,33 @@ impl<'a> Operation<'a> {
             let held = current.draft.hold(None, why).held;
             return Err(self.give_up(current, held, resumed).await);
         }
-        // Even a step that requires nothing is told of drift, and leaves an earlier step's fallback.
-        let gate = gate.unwrap_or_default();
-        let tried = self.mend(&mut current, None, &gate, retry).await;
+        // `mend` runs even if the step requires nothing: it also reports drift, and undoes an earlier step's fallback.
+        let requirements = requirements.unwrap_or_default();
+        let tried = self.mend(&mut current, None, &requirements, retry).await;
 
         // If the turn's end is never stored, the next start sees that from this token.
-        let (token, before) = (new_token(), current.draft.record().hosting.clone());
+        let token = new_token();
+        let hosting_before = current.draft.record().hosting.clone();
         let hosting = current.draft.hosting_mut();
         hosting.is_unprompted = false;
         hosting.open_turn = if self.engine.has_history { token } else { 0 };
         let not_saved = self.save(&mut current.draft, None).await;
         // The verdict comes after the write, since the agent may change during one.
         let Outcome { warning: checked, held, .. } =
-            self.judge(&mut current, None, &gate, retry, tried).await;
+            self.judge(&mut current, None, &requirements, retry, tried).await;
         let warning = joined([resumed, checked, not_saved]);
         let may_send = held.is_none() && !self.task.is_cancelled();
-        let Some(live) = self.slot.live.as_ref().filter(|_| may_send) else {
-            *current.draft.hosting_mut() = before;
-            return Err(self.give_up(current, held, warning).await);
+        let live = match &self.slot.live {
+            Some(live) if may_send => live,
+            _ => {
+                *current.draft.hosting_mut() = hosting_before;
+                return Err(self.give_up(current, held, warning).await);
+            }
         };
 
-        let (agent, turns) = (live.agent.clone(), Arc::clone(&live.turns));
-        let turn = match turn.filter(|turn| Arc::ptr_eq(OwnedMutexGuard::mutex(turn), &turns)) {
+        let agent = live.agent.clone();
+        let turns = Arc::clone(&live.turns);
+        let turn = match turn.filter(|turn| is_guard_of(turn, &turns)) {
             Some(turn) => turn,
             // This operation has started the agent, so no other turn is under way.
             None => turns.lock_owned().await,
@@ -207,7 +219,7 @@ impl<'a> Operation<'a> {
         Ok(Prepared { record, agent, token, warning, cancelled_as, _turn: turn })
     }
 
-    /// The error of a prompt that isn't sent. Its warning waits for the next call, as nothing else would tell of a restart or a drift.
+    /// The error for a prompt that isn't sent. An error carries no warning, so `warning` is kept for the next call.
     pub(super) async fn give_up(
         &mut self,
         mut current: Current<'a>,
@@ -216,23 +228,27 @@ impl<'a> Operation<'a> {
     ) -> Error {
         let not_saved = self.save(&mut current.draft, None).await;
         self.remember(current.draft.into_record());
-        self.tell_later(joined([warning, not_saved]));
+        self.warn_later(joined([warning, not_saved]));
+        if self.task.is_cancelled() {
+            return Error::Cancelled;
+        }
         match held {
-            _ if self.task.is_cancelled() => Error::Cancelled,
             Some(held) => Error::Held(Box::new(held)),
             None => Error::Passthrough(self.task.id().to_owned()),
         }
     }
 
-    /// Where the agent runs, a store that is down doesn't hold back a prompt.
+    /// [`Self::resume`], which falls back on the remembered session if the store is down and the agent is still running.
     async fn resume_for_prompt(&mut self) -> Result<(Current<'a>, Option<Warning>), Error> {
         match self.resume().await {
             // Only the store can tell a helper which step its task is in.
             Err(Error::Store(error)) if self.task.owner.helper.is_none() => {
                 let cause = WarningCause::StoreUnreadable(sanitize(&error.to_string()));
                 let current = self.remembered_alive().ok_or(Error::Store(error))?;
-                let warning =
-                    joined([self.take_untold(), current.draft.skipped(None, cause).warning]);
+                let warning = joined([
+                    self.take_pending_warning(),
+                    current.draft.skipped(None, cause).warning,
+                ]);
                 Ok((current, warning))
             }
             resumed => resumed,
@@ -247,22 +263,50 @@ impl<'a> Operation<'a> {
     ) -> Result<Option<String>, Error> {
         if !self.task.engine.enforces() {
             return Ok(None);
-        } else if place.workflow.is_none() || place.step_name.is_none() {
+        }
+        if place.workflow.is_none() || place.step_name.is_none() {
             return Ok(Some("the task's step is not stored by name; enter it again".to_owned()));
         }
         let Some(left) = entered.filter(|entered| entered.step != place.step) else {
             return Ok(None);
         };
-        let was_enforced =
-            gate_of(self.task, left)?.is_some_and(|gate| !gate.enforced().is_empty());
+        let was_enforced = requirements_of(self.task, left)?
+            .is_some_and(|requirements| !requirements.enforced().is_empty());
+        if !was_enforced {
+            return Ok(None);
+        }
         let name = Quoted(left.step_name.as_deref().unwrap_or_default());
-        Ok(was_enforced.then(|| format!("another backend has moved the task out of {name}")))
+        Ok(Some(format!("another backend has moved the task out of {name}")))
     }
 }
 
-pub(super) fn gate_of(task: &Task, place: &StepPlace) -> Result<Option<Requirements>, Error> {
+fn is_guard_of(guard: &OwnedMutexGuard<()>, lock: &Arc<Mutex<()>>) -> bool {
+    Arc::ptr_eq(OwnedMutexGuard::mutex(guard), lock)
+}
+
+/// Rules out both the model that a failed turn was sent to, and the model that answered it.
+fn note_failed_models(retry: &mut Retry, failed: &Booked) {
+    for model in [&failed.sent_to, &failed.turn.model].into_iter().flatten() {
+        if !retry.failed_on.contains(model) {
+            retry.failed_on.push(model.clone());
+        }
+    }
+}
+
+/// Whether the step has a fallback on which this prompt hasn't failed yet.
+fn has_fallback_left(task: &Task, place: &StepPlace, retry: &Retry) -> Result<bool, Error> {
+    let Some(requirements) = requirements_of(task, place)? else { return Ok(false) };
+    let has_failed_on = |model: &str| retry.failed_on.iter().any(|failed| failed == model);
+    Ok(requirements.fallbacks().iter().any(|model| !has_failed_on(model)))
+}
+
+/// What the policy requires of the step that a session is in; `None` if nothing, or if the step isn't stored by name.
+pub(super) fn requirements_of(
+    task: &Task,
+    place: &StepPlace,
+) -> Result<Option<Requirements>, Error> {
     match (&place.workflow, &place.step_name) {
-        (Some(workflow), Some(step)) => task.engine.gate(workflow, step),
+        (Some(workflow), Some(step)) => task.engine.requirements(workflow, step),
         _ => Ok(None),
     }
 }

@@ -5,12 +5,13 @@ use kandev_session::{
     StepPlace, TaskStore, Warning,
 };
 
-use super::prompt::gate_of;
+use super::prompt::requirements_of;
 use super::{Current, Operation, joined, traced};
 use crate::{Error, RunsWith, Task, entry};
 
 impl<'a> Operation<'a> {
-    /// The agent is started first, so that a failure stores no session. One that the policy would hold is stopped at once.
+    /// Starts a helper and stores its session. The agent is started first, so that a failure stores nothing.
+    /// If the policy would hold the helper's prompts, its agent is stopped again at once.
     pub(crate) async fn spawn(
         mut self,
         session_id: &str,
@@ -20,12 +21,11 @@ impl<'a> Operation<'a> {
         self.ensure_wanted()?;
         let sessions = self.load().await?;
         let active =
-            sessions.active().ok_or_else(|| Error::NoSession(self.task.id().to_owned()))?;
-        let task_place = &sessions.records()[active].place;
-        let gate = gate_of(self.task, task_place)?.unwrap_or_default();
+            sessions.active_record().ok_or_else(|| Error::NoSession(self.task.id().to_owned()))?;
+        let task_place = &active.place;
+        let requirements = requirements_of(self.task, task_place)?.unwrap_or_default();
         let row = NewRow::helper(&profile, is_workflow_switch);
-        let mut current =
-            self.take_new(sessions.records(), session_id, Some(&row), profile, false)?;
+        let mut current = self.take_new(sessions.records(), session_id, &row, profile, false)?;
         follow(task_place, current.draft.place_mut());
 
         let opened = self.open(&mut current.draft, None, false, None).await?;
@@ -40,8 +40,8 @@ impl<'a> Operation<'a> {
         let started = self.adopt(&mut current, opened, None).await;
 
         let retry = Retry::default();
-        let tried = self.mend(&mut current, None, &gate, &retry).await;
-        let verdict = self.judge(&mut current, None, &gate, &retry, tried).await;
+        let tried = self.mend(&mut current, None, &requirements, &retry).await;
+        let verdict = self.judge(&mut current, None, &requirements, &retry, tried).await;
         let not_saved = self.save(&mut current.draft, None).await;
         if let Some(held) = verdict.held {
             self.stop_agent().await;
@@ -71,8 +71,9 @@ impl<'a> Operation<'a> {
         active: usize,
         session_id: &str,
     ) -> Result<Current<'a>, Error> {
-        let is_it = |record: &SessionRecord| record.id == session_id && record.place.is_helper;
-        let index = sessions.iter().position(is_it);
+        let is_this_helper =
+            |record: &SessionRecord| record.id == session_id && record.place.is_helper;
+        let index = sessions.iter().position(is_this_helper);
         let index = index.ok_or_else(|| Error::UnknownHelper(session_id.to_owned()))?;
         let task_place = sessions[active].place.clone();
         let mut current = self.take(sessions, index)?;

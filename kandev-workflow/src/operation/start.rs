@@ -11,13 +11,13 @@ use kandev_session::{
 
 use super::{Current, Operation, cancellable, joined};
 use crate::Error;
-use crate::dyn_agents::{Reached, Running};
+use crate::dyn_agents::{Running, SessionAgent};
 use crate::live_agent::{Live, new_token};
 
 /// How many later starts try a conversation that could not be reopened.
 const MOST_REOPENINGS: u64 = 3;
 
-/// A conversation that is on its profile, and not yet the task's.
+/// A conversation that has its profile's settings, and is not yet the task's.
 pub(super) struct Opened {
     pub(super) agent: Running,
     pub(super) start: Start,
@@ -32,7 +32,8 @@ pub(super) struct Started {
 }
 
 impl<'a> Operation<'a> {
-    /// Starts the session's agent unless it runs already, or gives it an empty conversation. A session in a terminal gets none.
+    /// Starts the session's agent unless it is running, and with `resets` gives it an empty conversation. `None` if no
+    /// conversation was opened. A session in a terminal gets no agent.
     pub(super) async fn ensure_agent(
         &mut self,
         current: &mut Current<'a>,
@@ -45,11 +46,11 @@ impl<'a> Operation<'a> {
         if is_served && !resets && !record.is_passthrough {
             return Ok(None);
         }
-        // Most operations end above, and needn't carry the rest around.
+        // Most operations return above. Boxing the rest keeps their futures small.
         Box::pin(async {
             if self.slot.live.as_ref().is_some_and(|live| live.is_of(current.draft.record())) {
                 let drift = current.draft.notice_drift(&self.agent(), step).await;
-                self.tell_later(drift);
+                self.warn_later(drift);
             }
             if !is_served || current.draft.record().is_passthrough {
                 self.stop_agent().await;
@@ -58,15 +59,7 @@ impl<'a> Operation<'a> {
                 return Ok(None);
             }
             let first = self.start(current, resets, step).await?;
-            let is_rule_repeated =
-                |cause: &WarningCause| matches!(cause, WarningCause::RuleRepeated(_));
-            let has_repeated_rule = first
-                .outcome
-                .warning
-                .iter()
-                .flat_map(|warning| &warning.causes)
-                .any(is_rule_repeated);
-            if !(has_repeated_rule && first.outcome.has_lost_agent()) {
+            if !(has_repeated_rule(&first.outcome) && first.outcome.has_lost_agent()) {
                 return Ok(Some(first));
             }
             // The agent has crashed twice while this rule was applied. Start it again without the rule, so that the task can go on.
@@ -88,9 +81,10 @@ impl<'a> Operation<'a> {
         let running = self.slot.live.as_ref().map(|live| live.agent.clone());
         match self.open(&mut current.draft, running, resets, step).await {
             Ok(opened) => Ok(self.adopt(current, opened, step).await),
-            Err(error) => Err(self
-                .log_failure(&current.draft.record().id, EventCause::Start, step, error)
-                .await),
+            Err(error) => {
+                let session_id = &current.draft.record().id;
+                Err(self.log_failure(session_id, EventCause::Start, step, error).await)
+            }
         }
     }
 
@@ -111,7 +105,7 @@ impl<'a> Operation<'a> {
         let mut launch = Launch::new(self.task.id(), &record.id, record.profile());
         launch.catalogue = Some(Arc::clone(&self.engine.catalogue));
         launch.profile.family = draft.family().map(str::to_owned);
-        launch.conversation = record.conversation().filter(|_| !resets).map(str::to_owned);
+        launch.conversation = if resets { None } else { record.conversation().map(str::to_owned) };
         let not_started =
             |why: String| Error::NotStarted { family: launch.profile.family.clone(), why };
 
@@ -128,7 +122,7 @@ impl<'a> Operation<'a> {
             error => not_started(sanitize(&error.to_string())),
         })?;
 
-        let profile = draft.apply_profile(&Reached(Some(&agent)), step).await;
+        let profile = draft.apply_profile(&SessionAgent(Some(&agent)), step).await;
         // A snapshot taken now would not be the profile's, and could never be replaced.
         if start == Start::First && profile.fields.iter().any(is_unsettled) {
             agent.process.stop().await;
@@ -143,28 +137,34 @@ impl<'a> Operation<'a> {
         }
 
         let is_fresh = !is_regained && !has_reopened(&agent, &launch);
-        let cause = if is_regained {
-            had_turns.then_some(WarningCause::ConversationRegained)
-        } else if is_fresh && had_turns {
+        let cause = if !had_turns {
+            None
+        } else if is_regained {
+            Some(WarningCause::ConversationRegained)
+        } else if is_fresh {
             note_loss(draft, &agent, &launch)
         } else {
             None
         };
-        let warning =
-            joined([profile.warning, cause.and_then(|cause| draft.skipped(step, cause).warning)]);
+        let conversation_warning = cause.and_then(|cause| draft.skipped(step, cause).warning);
+        let warning = joined([profile.warning, conversation_warning]);
         Ok(Opened { agent, start, is_fresh, warning })
     }
 
-    /// Agents give the same error for a conversation that is gone and for passing trouble. So the next few starts try a lost one
-    /// first, unless a context reset has made it worthless.
+    /// Tries to reopen a conversation that an earlier start has lost.
+    ///
+    /// Agents give the same error for a conversation that is gone and for a passing fault. So the next few starts try the
+    /// lost conversation first, unless a context reset has made it worthless.
     async fn regain(
         &self,
         draft: &mut Draft<'a>,
         launch: &Launch,
         resets: bool,
     ) -> Option<Running> {
-        let lost =
-            Some(draft.record().hosting.lost_conversation.clone()).filter(|id| !id.is_empty())?;
+        let lost = draft.record().hosting.lost_conversation.clone();
+        if lost.is_empty() {
+            return None;
+        }
         let mut launch = launch.clone();
         launch.conversation = Some(lost.clone());
         let mut agent = if resets {
@@ -178,7 +178,8 @@ impl<'a> Operation<'a> {
         let hosting = draft.hosting_mut();
         hosting.reopenings += 1;
         if resets || agent.is_some() || hosting.reopenings >= MOST_REOPENINGS {
-            (hosting.lost_conversation, hosting.reopenings) = (String::new(), 0);
+            hosting.lost_conversation = String::new();
+            hosting.reopenings = 0;
         }
         if agent.is_some() {
             hosting.is_unprompted = false;
@@ -195,10 +196,11 @@ impl<'a> Operation<'a> {
         opened: Opened,
         step: Option<&Step>,
     ) -> Box<Started> {
-        let (draft, Opened { agent, start, is_fresh, warning }) = (&mut current.draft, opened);
+        let draft = &mut current.draft;
+        let Opened { agent, start, is_fresh, warning } = opened;
         let has_shared_total = !is_fresh && self.was_served_meanwhile(draft).await;
         let mut outcome = draft
-            .initialize(&Reached(Some(&agent)), &self.engine.store, start, step, warning)
+            .initialize(&SessionAgent(Some(&agent)), &self.engine.store, start, step, warning)
             .await;
         let open_turn = draft.record().hosting.open_turn;
         if open_turn != 0 && !self.slot.is_in_turn(open_turn) {
@@ -234,7 +236,7 @@ impl<'a> Operation<'a> {
         sessions.iter().any(|now| now.id == draft.record().id && draft.has_been_served_since(now))
     }
 
-    /// The error itself is what the caller hears of, even if the history can't take it.
+    /// Records an error in the history, if there is one, and gives the error back. A failed write is only logged.
     pub(super) async fn log_failure(
         &self,
         session_id: &str,
@@ -255,19 +257,29 @@ impl<'a> Operation<'a> {
     }
 }
 
+/// Whether a start has sent a rule again that an earlier agent did not survive.
+fn has_repeated_rule(outcome: &Outcome) -> bool {
+    let Some(warning) = &outcome.warning else { return false };
+    warning.causes.iter().any(|cause| matches!(cause, WarningCause::RuleRepeated(_)))
+}
+
+/// Whether the agent is in the conversation that the launch asked for.
 fn has_reopened(agent: &Running, launch: &Launch) -> bool {
     launch.conversation.is_some()
         && agent.process.reopen_failure().is_none()
         && agent.process.conversation() == launch.conversation.as_deref()
 }
 
-/// The agent has opened a new conversation in place of one that had turns. If it failed to reopen that, later starts try again.
+/// Handles an agent that has opened a new conversation in place of one with turns. If the agent reported a failure to
+/// reopen the old conversation, its id is kept so that later starts try again.
 fn note_loss(draft: &mut Draft<'_>, agent: &Running, launch: &Launch) -> Option<WarningCause> {
-    let (failure, hosting) = (agent.process.reopen_failure(), draft.hosting_mut());
+    let failure = agent.process.reopen_failure();
+    let hosting = draft.hosting_mut();
     if failure.is_some() && hosting.lost_conversation.is_empty() {
-        (hosting.lost_conversation, hosting.reopenings) =
-            (launch.conversation.clone().unwrap_or_default(), 0);
+        hosting.lost_conversation = launch.conversation.clone().unwrap_or_default();
+        hosting.reopenings = 0;
     }
+    // An agent that names no conversations gets no warning.
     agent.process.conversation()?;
     let unexplained = if launch.conversation.is_some() {
         "the agent opened another"
@@ -289,11 +301,13 @@ fn give_up_on_turn(draft: &mut Draft<'_>, step: Option<&Step>) -> Option<Warning
     warning
 }
 
-/// As in Kandev, a value that isn't offered is only a warning, but a refused model fails the launch.
+/// Whether this field of a profile fails a first start. As in Kandev, a value that isn't offered is only a warning, but a
+/// refused model fails the launch.
 fn is_unsettled(outcome: &FieldOutcome) -> bool {
-    outcome.status.reason().is_some_and(|reason| match reason {
-        Reason::NotSent | Reason::Unavailable(_) => true,
-        Reason::Refused(_) => outcome.field == Field::Model,
-        reason => reason.leaves_value_unknown(),
-    })
+    match outcome.status.reason() {
+        None => false,
+        Some(Reason::NotSent | Reason::Unavailable(_)) => true,
+        Some(Reason::Refused(_)) => outcome.field == Field::Model,
+        Some(reason) => reason.leaves_value_unknown(),
+    }
 }

@@ -3,15 +3,14 @@
 use kandev_rules::{Admission, Route};
 use kandev_session::{
     AgentProfile, Event, EventCause, FieldChange, NewRow, Occasion, SessionRecord, SessionState,
-    Start, Switch, TaskStore,
+    Start, StoreError, Switch, TaskStore,
 };
-use serde_json::Value;
 
 use super::start::Started;
 use super::{Current, Operation};
 use crate::Error;
 use crate::plan::Plan;
-use crate::sessions::{Sessions, place};
+use crate::sessions::{Sessions, note_admission};
 
 impl<'a> Operation<'a> {
     /// The agent is started first, so that a failure leaves the task where it was. `None` if another
@@ -22,8 +21,8 @@ impl<'a> Operation<'a> {
         admission: &Admission,
         plan: &Plan,
     ) -> Result<Option<(Current<'a>, Box<Started>)>, Error> {
-        let (step, left) =
-            (Some(&plan.step), sessions.active().map(|index| &sessions.records()[index]));
+        let step = Some(&plan.step);
+        let left = sessions.active_record();
         self.notice_last_drift(step).await;
         let (mut current, mut switch) = self.destination(sessions, admission.route, plan)?;
         let draft = &mut current.draft;
@@ -35,14 +34,14 @@ impl<'a> Operation<'a> {
             (Err(error), None) => return Err(error),
         };
 
-        place(plan, admission, sessions.new_rank(plan, admission), draft.place_mut());
+        note_admission(plan, admission, sessions.new_rank(plan, admission), draft.place_mut());
         // On a first start, the conversation's id is stored later, with the snapshot. After a crash between the two,
         // the next start is then a first one again.
         if opened.is_fresh && opened.start != Start::First {
             draft.note_empty_conversation(opened.agent.process.conversation());
         }
         if let Some(left) = left {
-            let event = event(left, draft.record(), switch.new_row.is_some(), plan);
+            let event = switch_event(left, draft.record(), switch.new_row.is_some(), plan);
             draft.log(|| event);
         }
         switch.patch = draft.take_patch();
@@ -50,7 +49,10 @@ impl<'a> Operation<'a> {
         let result = self.engine.store.switch(&switch).await;
         if !matches!(result, Ok(true)) {
             opened.agent.process.stop().await;
-            return result.map(|_| None).map_err(Error::Store);
+            return match result {
+                Ok(_) => Ok(None),
+                Err(error) => Err(Error::Store(error)),
+            };
         }
         tracing::info!(
             session = current.number,
@@ -62,6 +64,7 @@ impl<'a> Operation<'a> {
         Ok(Some((current, started)))
     }
 
+    /// The session that the route leads to, and the switch that will make it the active one.
     fn destination(
         &self,
         sessions: &Sessions,
@@ -79,7 +82,11 @@ impl<'a> Operation<'a> {
         };
         let id = uuid::Uuid::new_v4().to_string();
         let switch = Switch::to(self.task.id(), &id, records).creating(&profile);
-        let current = self.take_new(records, &id, switch.new_row.as_ref(), profile, is_picked)?;
+        // `creating` always sets the row.
+        let Some(row) = &switch.new_row else {
+            return Err(Error::Store(StoreError::UnknownSession(id)));
+        };
+        let current = self.take_new(records, &id, row, profile, is_picked)?;
         Ok((current, switch))
     }
 
@@ -88,29 +95,33 @@ impl<'a> Operation<'a> {
         &self,
         records: &[SessionRecord],
         id: &str,
-        row: Option<&NewRow>,
+        row: &NewRow,
         profile: AgentProfile,
         is_picked: bool,
     ) -> Result<Current<'a>, Error> {
-        let (metadata, profile_snapshot) =
-            row.map_or((&Value::Null, &Value::Null), |row| (&row.metadata, &row.profile_snapshot));
         let mut record =
-            SessionRecord::new(id, metadata, profile_snapshot).map_err(Error::Store)?;
+            SessionRecord::new(id, &row.metadata, &row.profile_snapshot).map_err(Error::Store)?;
         record.state = SessionState::Created;
         let mut current = self.take([records, &[record]].concat(), records.len())?;
         let place = current.draft.place_mut();
-        (place.profile_model, place.is_picked) =
-            (Some(profile.values.model.unwrap_or_default()), is_picked);
+        place.profile_model = Some(profile.values.model.unwrap_or_default());
+        place.is_picked = is_picked;
         current.draft.hosting_mut().is_unprompted = true;
         Ok(current)
     }
 
+    /// A new session's profile, and whether a person picked only its agent. A person's choice counts only for a task's
+    /// first session.
     fn new_profile(&self, plan: &Plan, is_first: bool) -> Result<(AgentProfile, bool), Error> {
-        let chosen = self.task.chosen.as_deref().filter(|_| is_first);
+        let chosen = if is_first { self.task.chosen.as_deref() } else { None };
         match (plan.demand.profile.clone(), chosen) {
             // If the host doesn't describe this profile id, the person's choice still tells its agent.
             (Some(mut profile), _) => {
-                profile.family = profile.family.or_else(|| chosen?.profile.family.clone());
+                if profile.family.is_none()
+                    && let Some(chosen) = chosen
+                {
+                    profile.family.clone_from(&chosen.profile.family);
+                }
                 Ok((profile, false))
             }
             (None, Some(chosen)) => Ok((chosen.profile.clone(), chosen.is_picked)),
@@ -119,7 +130,8 @@ impl<'a> Operation<'a> {
     }
 }
 
-fn event(left: &SessionRecord, entered: &SessionRecord, is_new: bool, plan: &Plan) -> Event {
+/// The history's entry for a switch from one session to another.
+fn switch_event(left: &SessionRecord, entered: &SessionRecord, is_new: bool, plan: &Plan) -> Event {
     let model = |record: &SessionRecord| {
         let stored = record.layers().replay().model;
         stored
