@@ -30,6 +30,61 @@ pub enum Start {
 /// The host runs one operation at a time for each session. Operations don't fail: trouble with the
 /// agent or the store is part of the [`Outcome`]. Repeating one is harmless, so after a crash the
 /// host enters the step again.
+///
+/// Dropping an operation's future loses what the agent has applied, so raise its [`Cancellation`] instead.
+///
+/// # How settings are applied
+///
+/// 1. On the original session's first start, the runtime captures the snapshot: after the profile, before any
+///    override. It warns if it gets none, and never captures one later. On every start it replays the
+///    stored settings.
+/// 2. It sends the model first, then options by id, each checked against the agent's latest list. An equal
+///    value is sent all the same. A field that the list lacks is judged again after the others, since a
+///    provider option can change the models on offer.
+/// 3. A value that the list still lacks is not sent, because agents match loosely; the warning lists what is
+///    offered. Only the older `session/set_model` is tried without a listing: where the agent lists no models,
+///    and for the model that the session started on.
+/// 4. If a model switch resets a field that the rule doesn't name, it sets the field back. Where no list
+///    follows the switch, it sends the chosen options again.
+/// 5. No rule, choice, restore or replay sends a permission: the mode, or an option of category `mode` or
+///    `permissions`. A profile may. An agent that changes one is reported. Only a list shows a category, so a
+///    replay without one sends the model first; if no reply brings one either, options go out unchecked.
+/// 6. An entry reads the store once and writes it once. A switch and a snapshot are a write each.
+///
+/// | What became of a field | A rule or a choice stores | A replay stores |
+/// |---|---|---|
+/// | The last reply shows it, or acknowledges it without a list | The new value | Nothing |
+/// | It failed, and the agent's list lacks the stored value | The removal of that value | The same |
+/// | It failed in any other way: an error, a timeout, no login, no list | Nothing | Nothing |
+///
+/// A list counts only while the agent is on every other stored value, so a failed model call never costs
+/// that model's options. An option that a new model refuses to keep is sent to no other model, and is removed once a list lacks it.
+/// A restore also removes the options that the snapshot lacks, once the model is back.
+///
+/// Calls stop when the agent is gone or unavailable, and after two timeouts in a row. Provider text in
+/// a warning loses its JSON wrapping, secrets, paths and control characters, and is cut to 300 characters. That goes by
+/// patterns, so a short secret with no label can pass.
+///
+/// # A list that lags
+///
+/// `Agent::applied_profile` gives the values that you applied at the process's start. Your option list may then be a cache that events
+/// fill: it counts only where it agrees with what the agent has acknowledged. A list in a reply always counts, so return one if you can.
+/// `None` promises a list that never lags, as `AcpSession`'s.
+///
+/// - The snapshot is the profile's values, over the agent's defaults if the list is already that model's, or becomes so before anything
+///   else is sent. Otherwise a restore uses the defaults that the agent listed under its first model, and warns of that.
+/// - Without a current list, values are sent unchecked, and after a model call each option that should stay is sent again.
+/// - Of the provider's stored report, a restart replays only what agrees with the acknowledged values.
+/// - `end_turn` takes the list as up to date, unless `sent_to` says that an operation has run since the prompt. Without it, a change that
+///   the agent made by itself is lost at a restart.
+/// - `enforce` passes a value that is both acknowledged and listed. Until then the hold has `can_wait`, and asking again sends nothing.
+///   If the list doesn't change, call `enforce_again` with `has_waited`: the agent has then ignored the call, and the next remedy is tried.
+///   A gate that is `taking_acknowledgements()` passes at once, and so trusts the agent's word.
+///   The `Engine` has no clock and never calls `enforce_again`, so there a call that the agent ignores holds the prompt, with no fallback.
+/// - The permission mode comes from `Agent::mode`, never from such a list.
+/// - After a warning that the store could not be read or written, the notes may be out of date. Repeat that operation before `enforce`.
+///
+/// The test kit's `Habit::ListLags` is such a host.
 #[derive(Debug)]
 pub struct Session<'a, S> {
     store: &'a S,
@@ -61,6 +116,9 @@ impl<'a, S: TaskStore> Session<'a, S> {
     /// On the original session's first start, this captures the snapshot. For any session, it then
     /// replays the stored settings; only what the agent no longer lists is dropped. `current_step` is
     /// only named in the warning: its rule is applied by [`Self::enter_step`] or [`Self::record_step`].
+    ///
+    /// Pass the record's `next_start()` as `start`, or [`Start::ContextReset`] after a context reset. Store the
+    /// conversation's id afterwards.
     pub async fn initialize(
         &self,
         agent: &impl Agent,
@@ -127,6 +185,8 @@ impl<'a, S: TaskStore> Session<'a, S> {
     }
 
     /// [`Self::enforce`] after a wait in vain, or after a turn that has failed.
+    ///
+    /// After a turn that has failed before any output, name its model in `failed_on` to move on to the next fallback.
     pub async fn enforce_again(
         &self,
         agent: &impl Agent,

@@ -70,6 +70,9 @@ impl StoreError {
 /// - concurrent saves lose nothing, and the history has their order
 /// - a task's history has its sessions' events, oldest first
 /// - a save that fails leaves no event
+///
+/// Where you hold a lock, [`Patch::apply`] merges a patch into the metadata. In SQL, [`Patch::to_value`] is a JSON
+/// merge patch. Read each row with [`SessionRecord::parse`].
 #[auto_impl::auto_impl(&, Arc, Box)]
 pub trait TaskStore: Send + Sync {
     /// Every session of a task, in any order, with `started_at`, `is_primary` and `state` filled in.

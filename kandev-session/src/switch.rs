@@ -34,6 +34,13 @@ pub struct NewRow {
 }
 
 impl NewRow {
+    /// The row of a session that a step opens beside the sessions `seen`. A task's first is marked as its original.
+    #[doc(hidden)]
+    pub fn for_step(profile: &AgentProfile, seen: &[SessionRecord]) -> Self {
+        let metadata = if seen.is_empty() { json!({"origin": "task_initial"}) } else { json!({"created_by": "workflow_switch"}) };
+        Self { metadata, profile_snapshot: profile.to_snapshot() }
+    }
+
     /// The row of a session that is spawned beside its task's own. `is_workflow_switch` is
     /// [the winning profile's](crate::spawn::LaunchProfile::is_workflow_switch).
     #[doc(hidden)]
@@ -82,16 +89,11 @@ impl Switch {
         }
     }
 
-    /// This switch, to a session that it creates. A task's first is marked as its original.
+    /// This switch, to a session that it creates with this row.
     #[must_use]
     #[doc(hidden)]
-    pub fn creating(self, profile: &AgentProfile) -> Self {
-        let metadata = if self.seen.is_empty() {
-            json!({"origin": "task_initial"})
-        } else {
-            json!({"created_by": "workflow_switch"})
-        };
-        Self { new_row: Some(NewRow { metadata, profile_snapshot: profile.to_snapshot() }), ..self }
+    pub fn creating(self, row: NewRow) -> Self {
+        Self { new_row: Some(row), ..self }
     }
 
     /// Whether the task's sessions are still those that the switch was decided on.

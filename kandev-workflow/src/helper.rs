@@ -10,6 +10,9 @@ use crate::{Error, RunsWith, Task, Turn};
 ///
 /// No rule configures it and no step takes it over. The policy holds its prompts as it does the task's, by the step
 /// that the task is in at the time.
+///
+/// [`Task::helper`] finds it again, also after a restart. The engine stores no name for a helper, and `on_update`
+/// doesn't tell a helper's updates from its task's.
 #[derive(Debug, Clone)]
 pub struct Helper(pub(crate) Task);
 

@@ -79,6 +79,12 @@ impl Task {
     ///
     /// After an error or a crash, just enter the task's step again. That makes no second session, repeats no reset,
     /// and asks for no prompt that has been answered. It sends the rule and mode again, unless a person has chosen settings since.
+    ///
+    /// | `Via` | The task was moved by | Session switch | Reset, rule, mode, prompt |
+    /// |---|---|---|---|
+    /// | `Move` | Its creation, a person, an approval, a feeder, `on_turn_complete`, `on_children_completed` | yes | yes |
+    /// | `TurnStart` | `on_turn_start` | yes | no; a skipped rule warns |
+    /// | `Event` | Any other event trigger | no | no; a skipped rule warns |
     pub fn enter<N: StepName>(
         &self,
         workflow: &Workflow,

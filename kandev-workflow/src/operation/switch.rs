@@ -81,13 +81,9 @@ impl<'a> Operation<'a> {
             Route::Create => self.new_profile(plan, records.is_empty())?,
         };
         let id = uuid::Uuid::new_v4().to_string();
-        let switch = Switch::to(self.task.id(), &id, records).creating(&profile);
-        // `creating` always sets the row.
-        let Some(row) = &switch.new_row else {
-            return Err(Error::Store(StoreError::UnknownSession(id)));
-        };
-        let current = self.take_new(records, &id, row, profile, is_picked)?;
-        Ok((current, switch))
+        let row = NewRow::for_step(&profile, records);
+        let current = self.take_new(records, &id, &row, profile, is_picked)?;
+        Ok((current, Switch::to(self.task.id(), &id, records).creating(row)))
     }
 
     /// Begins work on a session that isn't stored yet.

@@ -259,6 +259,7 @@ impl<'a> Planner<'a> {
                     order.iter().position(|&other| other == step).map_or(0, |index| index + 1);
                 order[end.saturating_sub(STEPS_BLAMED)..end].to_vec()
             }
+            None if is_of_this_workflow => Vec::new(),
             _ => {
                 reason.help = "migrate the workflows together, without `--workflow`".to_owned();
                 Vec::new()
