@@ -47,12 +47,12 @@ impl FromStr for Address {
     }
 }
 
-/// Accepts more than libpq does, so that a mistyped connection string never becomes a file that has
-/// the password in its name.
+/// Whether one of libpq's keywords stands before a `=`. This accepts more than libpq does, so that a mistyped
+/// connection string never becomes a file that has the password in its name.
 fn has_keyword(text: &str) -> bool {
-    text.match_indices('=').any(|(at, _)| {
+    text.match_indices('=').any(|(equals_sign, _)| {
         let is_break = |c: char| c.is_whitespace() || ";&?'\"".contains(c);
-        let word = text[..at].trim_end().rsplit(is_break).next().unwrap_or_default();
+        let word = text[..equals_sign].trim_end().rsplit(is_break).next().unwrap_or_default();
         is_keyword(&word.to_ascii_lowercase())
     })
 }
@@ -84,17 +84,20 @@ fn postgres(_: &str) -> Result<Place, AddressError> {
     Err(AddressError::FeatureOff("postgres"))
 }
 
-fn sqlite(text: &str) -> Result<Place, AddressError> {
-    let decode = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy();
+/// Whether SQLite would open a temporary or in-memory database for this path or `file:` URI.
+fn stores_nothing(text: &str) -> bool {
     let is_no_file = |path: &str| matches!(path.trim(), "" | ":memory:");
-    let stores_nothing = text.strip_prefix("file:").map_or(is_no_file(text), |uri| {
-        let (path, query) = uri.split_once('?').unwrap_or((uri, ""));
-        let is_memory = |pair| matches!(&*decode(pair), "mode=memory" | "vfs=memdb");
-        is_no_file(&decode(path))
-            || matches!(path, "//" | "//localhost")
-            || query.split('&').any(is_memory)
-    });
-    if stores_nothing {
+    let Some(uri) = text.strip_prefix("file:") else { return is_no_file(text) };
+    let decode = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy();
+    let (path, query) = uri.split_once('?').unwrap_or((uri, ""));
+    let is_memory = |pair| matches!(&*decode(pair), "mode=memory" | "vfs=memdb");
+    is_no_file(&decode(path))
+        || matches!(path, "//" | "//localhost")
+        || query.split('&').any(is_memory)
+}
+
+fn sqlite(text: &str) -> Result<Place, AddressError> {
+    if stores_nothing(text) {
         return Err(AddressError::StoresNothing);
     }
     #[cfg(feature = "sqlite")]

@@ -15,10 +15,10 @@ const SECRET_KEYS: [&str; 5] = ["password", "pwd", "secret", "token", "_key"];
 /// assert!(!looks_like_address("boards/ship.yml"));
 /// ```
 pub fn looks_like_address(text: &str) -> bool {
-    is_url(text) || !is_plainly_a_path(text) && has_secret_key(text)
+    is_url(text) || (!is_plainly_a_path(text) && has_secret_key(text))
 }
 
-/// Also one that has lost its scheme, a colon or a slash, such as `me:secret@db/kandev`.
+/// Whether the text is a URL, even one that has lost its scheme, a colon or a slash, such as `me:secret@db/kandev`.
 pub(crate) fn is_url(text: &str) -> bool {
     let text = text.trim_start().to_ascii_lowercase();
     if text.contains("://") {
@@ -38,16 +38,18 @@ pub(crate) fn is_url(text: &str) -> bool {
     has_scheme || has_login || has_query || has_five_parts
 }
 
-/// It begins at the top, at a drive, or with `./` or `../`.
+/// Whether the text begins at the root, at a drive, or with `./` or `../`.
 fn is_plainly_a_path(text: &str) -> bool {
     let has_drive =
         matches!(text.as_bytes(), [letter, b':', b'/' | b'\\', ..] if letter.is_ascii_alphabetic());
     let rest = text.trim_start_matches('.');
-    has_drive || rest.starts_with(['/', '\\']) && !rest.starts_with("//")
+    has_drive || (rest.starts_with(['/', '\\']) && !rest.starts_with("//"))
 }
 
 fn has_secret_key(text: &str) -> bool {
     let text = text.to_ascii_lowercase();
-    text.match_indices('=')
-        .any(|(at, _)| SECRET_KEYS.iter().any(|key| text[..at].trim_end().ends_with(key)))
+    text.match_indices('=').any(|(equals_sign, _)| {
+        let before = text[..equals_sign].trim_end();
+        SECRET_KEYS.iter().any(|key| before.ends_with(key))
+    })
 }

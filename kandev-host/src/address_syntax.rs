@@ -1,6 +1,6 @@
 //! The words of a database's address, and what can be wrong with one.
 
-/// libpq's, and the driver's own `keepalives_retries`.
+/// libpq's keywords, and the driver's own `keepalives_retries`.
 const KEYWORDS: &str = "application_name channel_binding client_encoding connect_timeout dbname \
     fallback_application_name gssdelegation gssencmode gsslib host hostaddr keepalives \
     keepalives_count keepalives_idle keepalives_interval keepalives_retries krbsrvname \
@@ -15,18 +15,18 @@ const KEYWORDS: &str = "application_name channel_binding client_encoding connect
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum AddressError {
-    /// It is empty, or one of SQLite's names for a database in memory.
+    /// The text is empty, or one of SQLite's names for a database in memory.
     #[error(
         "an empty or in-memory database would store nothing; name a file or a PostgreSQL server"
     )]
     StoresNothing,
-    /// It looks like a URL, but not like PostgreSQL's.
+    /// The text looks like a URL, but not like PostgreSQL's.
     #[error("expected an SQLite file, a `postgres://` URL or a `key=value` connection string")]
     UnknownKind,
     /// The crate was built without the feature that is named here.
     #[error("this kind of database needs the `{0}` feature of kandev-host, which is off")]
     FeatureOff(&'static str),
-    /// It is meant for PostgreSQL, but has this fault.
+    /// The text is meant for PostgreSQL, but has this fault.
     #[error("invalid PostgreSQL connection string: {0}")]
     ConnectionString(String),
 }

@@ -57,7 +57,7 @@ pub use sqlite::SqliteStore;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 pub use {address::Address, address_syntax::AddressError, any::AnyStore, database::TaskSummary};
 
-/// What these locks guard stays whole if a holder panics.
+/// Locks a mutex even if it is poisoned. What this crate's locks guard stays whole if a holder panics.
 #[cfg(any(feature = "acp", feature = "sqlite"))]
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)

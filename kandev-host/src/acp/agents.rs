@@ -17,10 +17,12 @@ use serde_json::Value;
 
 use super::hooks::Hooks;
 use super::{
-    AcpSession, AgentProcess, Decision, PermissionRequest, ProcessError, Timeouts, served, tokens,
+    AcpSession, AgentProcess, Decision, PermissionRequest, ProcessError, ProcessTurn, Timeouts,
+    served, tokens,
 };
 use crate::lock;
 
+/// The pause before the second try to reopen a conversation.
 const SECOND_TRY: Duration = Duration::from_secs(1);
 
 type MakeCommand = Arc<dyn Fn(&Launch) -> Option<Command> + Send + Sync>;
@@ -29,10 +31,10 @@ type ListServers = Arc<dyn Fn(&Launch) -> Vec<Value> + Send + Sync>;
 /// [`Agents`] that run on stdio: a process for each active session, as an [`AgentProcess`].
 #[derive(Clone, Default)]
 pub struct AcpAgents {
-    /// By the name that was given, which only a launch can resolve. The last that fits counts.
+    /// Each family's name as it was given, and its command. Only a launch can resolve a name. The last match counts.
     commands: Vec<(String, MakeCommand)>,
     profiles: HashMap<String, Descriptor>,
-    /// The id of a login method, likewise.
+    /// Each family's name, and the id of its login method. The last match counts here too.
     logins: Vec<(String, String)>,
     timeouts: Timeouts,
     hooks: Hooks,
@@ -133,9 +135,9 @@ impl AcpAgents {
             let id = launch.profile.id.as_deref().unwrap_or_default();
             return Err(format!("the agent of profile {} is unknown", Quoted(id)));
         };
-        let make = self.commands.iter().rfind(|(name, _)| launch.is_of(name));
-        let (_, make) =
-            make.ok_or_else(|| format!("no command is given for {}", Quoted(family)))?;
+        let Some((_, make)) = self.commands.iter().rfind(|(name, _)| launch.is_of(name)) else {
+            return Err(format!("no command is given for {}", Quoted(family)));
+        };
         make(launch).ok_or_else(|| "its command is empty, or has an open quote".to_owned())
     }
 }
@@ -148,8 +150,12 @@ impl Agents for AcpAgents {
         let folder = std::path::absolute(command.get_current_dir().unwrap_or(Path::new(".")))
             .map_err(|error| AgentError::Unavailable(format!("it has no folder: {error}")))?;
         let mcp_servers = self.mcp_servers.as_ref().map(|list| list(launch)).unwrap_or_default();
-        let (task_id, session_id) = (launch.task_id.clone(), launch.session_id.clone());
-        let hooks = Hooks { task_id, session_id, mcp_servers, ..self.hooks.clone() };
+        let hooks = Hooks {
+            task_id: launch.task_id.clone(),
+            session_id: launch.session_id.clone(),
+            mcp_servers,
+            ..self.hooks.clone()
+        };
         let process = Arc::new(
             AgentProcess::launch_with(command, self.timeouts, hooks).await.map_err(unavailable)?,
         );
@@ -157,23 +163,16 @@ impl Agents for AcpAgents {
             process.authenticate(method).await.map_err(unavailable)?;
         }
         let reopened = match &launch.conversation {
-            Some(id) => match process.reopen(id, &folder).await.map_err(unavailable)? {
-                // Agents give the same error for a lost conversation and for passing trouble. Try once
-                // more, since a new conversation would replace this one for good.
-                Err(ProcessError::Request { cause: AgentError::Refused(_), .. }) => {
-                    Timer::after(SECOND_TRY).await;
-                    Some(process.reopen(id, &folder).await.map_err(unavailable)?)
-                }
-                reopened => Some(reopened),
-            },
+            Some(id) => Some(reopen_with_retry(&process, id, &folder).await.map_err(unavailable)?),
             None => None,
         };
         let (session, reopen_failure) = match reopened {
             Some(Ok(session)) => (session, None),
-            failed => {
-                let why = failed.and_then(Result::err).map(|error| error.to_string());
-                (process.new_session(&folder).await.map_err(unavailable)?, why)
+            Some(Err(refusal)) => {
+                let session = process.new_session(&folder).await.map_err(unavailable)?;
+                (session, Some(refusal.to_string()))
             }
+            None => (process.new_session(&folder).await.map_err(unavailable)?, None),
         };
         let is_gemini = launch.is_of("gemini");
         let total = launch.is_of("copilot-acp").then(Box::default);
@@ -189,6 +188,24 @@ impl Debug for AcpAgents {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let families = Vec::from_iter(self.commands.iter().map(|(name, _)| name));
         f.debug_struct("AcpAgents").field("families", &families).finish_non_exhaustive()
+    }
+}
+
+/// As [`AgentProcess::reopen`], with a second try after a refusal.
+///
+/// Agents give the same error for a lost conversation and for passing trouble, and a new conversation would replace
+/// this one for good.
+async fn reopen_with_retry(
+    process: &AgentProcess,
+    id: &str,
+    folder: &Path,
+) -> Result<Result<AcpSession, ProcessError>, ProcessError> {
+    match process.reopen(id, folder).await? {
+        Err(ProcessError::Request { cause: AgentError::Refused(_), .. }) => {
+            Timer::after(SECOND_TRY).await;
+            process.reopen(id, folder).await
+        }
+        reopened => Ok(reopened),
     }
 }
 
@@ -212,6 +229,17 @@ pub struct AcpConversation {
     total: Option<Box<Mutex<Tokens>>>,
     /// Gemini's tokens are read in a way of their own.
     is_gemini: bool,
+}
+
+impl AcpConversation {
+    /// The tokens of this turn alone. Call it once for each turn, since it moves the running total on.
+    fn take_turn_tokens(&self, turn: &ProcessTurn) -> Option<Tokens> {
+        let family = if self.is_gemini { Some("gemini") } else { None };
+        let reported = tokens::read(&turn.usage, family).or(turn.tokens)?;
+        let Some(total) = &self.total else { return Some(reported) };
+        let previous_total = std::mem::replace(&mut *lock(total), reported);
+        Some(tokens::since(previous_total, reported))
+    }
 }
 
 impl Agent for AcpConversation {
@@ -253,15 +281,11 @@ impl RunningAgent for AcpConversation {
         let list = self.session.list();
         match self.process.prompt(&self.session, text).await {
             Ok(turn) => {
+                let tokens = self.take_turn_tokens(&turn);
                 let mut reply = Reply::new(turn.stop_reason, turn.text);
                 reply.served_by =
                     list.and_then(|list| served::other(list.model()?, &turn.served_by));
-                let reported =
-                    tokens::read(&turn.usage, self.is_gemini.then_some("gemini")).or(turn.tokens);
-                reply.tokens = reported.map(|now| match &self.total {
-                    Some(total) => tokens::since(std::mem::replace(&mut lock(total), now), now),
-                    None => now,
-                });
+                reply.tokens = tokens;
                 Ok(reply)
             }
             Err(ProcessError::Request { cause, .. }) => Err(cause),
@@ -270,7 +294,7 @@ impl RunningAgent for AcpConversation {
     }
 
     async fn finish_cancelled_turn(&self) {
-        // An agent that doesn't end it is stopped, which `is_alive` then shows.
+        // An agent that doesn't end the turn is stopped, which `is_alive` then shows.
         let _ = self.process.end_last_turn(&self.session).await;
     }
 
@@ -291,11 +315,10 @@ impl RunningAgent for AcpConversation {
         if session.id() != self.session.id() {
             self.process.close_session(&self.session).await;
         }
-        let (process, folder) = (Arc::clone(&self.process), self.folder.clone());
         Ok(Self {
-            process,
+            process: Arc::clone(&self.process),
             session,
-            folder,
+            folder: self.folder.clone(),
             reopen_failure: None,
             total: self.total.as_ref().map(|_| Box::default()),
             is_gemini: self.is_gemini,

@@ -15,6 +15,7 @@ use futures_lite::FutureExt;
 use super::watchdog::Watchdog;
 use crate::lock;
 
+/// How much of the end of standard error is kept.
 const LOG_BYTES: usize = 4096;
 
 /// Killed when dropped; on Unix, with everything that it started.
@@ -37,8 +38,8 @@ impl Child {
             .stderr(errors_writer)
             .kill_on_drop(true)
             .spawn()?;
-        let (stdin, stdout) =
-            process.stdin.take().zip(process.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        let stdin = process.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
+        let stdout = process.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
         let log = Arc::new(Mutex::new(VecDeque::new()));
         let tail = Arc::clone(&log);
         thread::Builder::new().name("acp-stderr".to_owned()).spawn(move || {
@@ -78,8 +79,8 @@ impl Child {
         matches!(self.process.try_status(), Ok(None))
     }
 
-    /// It fails only for a process that has ended.
     pub(super) fn kill(&mut self) {
+        // Killing fails only for a process that has ended.
         let _ = self.process.kill();
     }
 
@@ -87,7 +88,7 @@ impl Child {
         lock(&self.log).clear();
     }
 
-    /// The last lines that it wrote to standard error.
+    /// The last lines that the process wrote to standard error.
     pub(super) fn last_words(&self) -> String {
         let log = String::from_utf8_lossy(lock(&self.log).make_contiguous()).into_owned();
         let lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).collect();

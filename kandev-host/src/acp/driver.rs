@@ -13,11 +13,11 @@ use futures::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, SinkExt, Stream, fut
 use serde_json::Value;
 
 use super::hooks::{Decision, Hooks, PermissionRequest, cancelled};
-use super::inbox::{Inbox, MOST_BYTES, Mailbox};
+use super::inbox::{Inbox, MOST_BYTES};
 use super::{Connection, repair};
 use crate::lock;
 
-/// How the connection ends reaches callers through their requests.
+/// Runs the connection until `end` completes. It returns no error: callers learn of one when their requests fail.
 pub(super) async fn drive(
     (stdin, stdout): (ChildStdin, ChildStdout),
     inbox: Arc<Mutex<Inbox>>,
@@ -32,13 +32,11 @@ pub(super) async fn drive(
         Dispatch::Notification(message) => {
             lock(&inbox).hear(&message.method, &message.params);
             // The updates that replay a reopened conversation come before its session is open.
-            let is_news =
-                message.method == "session/update" && lock(&inbox).of(&message.params).is_some();
-            hooks
-                .listen
-                .iter()
-                .filter(|_| is_news)
-                .for_each(|listen| listen(&hooks.task_id, &message.params["update"]));
+            let is_live_update = message.method == "session/update"
+                && lock(&inbox).mailbox_for(&message.params).is_some();
+            if is_live_update && let Some(listen) = &hooks.listen {
+                listen(&hooks.task_id, &message.params["update"]);
+            }
             Ok(())
         }
         Dispatch::Request(message, responder) => {
@@ -62,7 +60,7 @@ pub(super) async fn drive(
     let _ = client.connect_with(transport, main).await;
 }
 
-/// Ends with the output, or at a line that is too long.
+/// The agent's messages. The stream ends with the output, or at a line that is too long.
 fn messages(
     stdout: ChildStdout,
     inbox: Arc<Mutex<Inbox>>,
@@ -70,16 +68,17 @@ fn messages(
     stream::try_unfold((BufReader::new(stdout), inbox), async |(mut reader, inbox)| {
         loop {
             let mut line = Vec::new();
-            match (&mut reader).take(MOST_BYTES as u64 + 1).read_until(b'\n', &mut line).await? {
-                0 => return Ok(None),
-                length if length > MOST_BYTES => {
-                    lock(&inbox).has_overflowed = true;
-                    return Ok(None);
-                }
-                _ => {}
+            let length =
+                (&mut reader).take(MOST_BYTES as u64 + 1).read_until(b'\n', &mut line).await?;
+            if length == 0 {
+                return Ok(None);
+            }
+            if length > MOST_BYTES {
+                lock(&inbox).has_overflowed = true;
+                return Ok(None);
             }
             if let Some(message) = repair::message(&line) {
-                lock(&inbox).overhear(&message);
+                lock(&inbox).note_version(&message);
                 return Ok(Some((message, (reader, inbox))));
             }
         }
@@ -88,13 +87,13 @@ fn messages(
 
 /// The answer to a permission request. The connection goes on while the host makes up its mind.
 async fn decide(hooks: Hooks, inbox: Arc<Mutex<Inbox>>, params: Value) -> Value {
-    let waiting = |mailbox: &mut Mailbox| {
-        mailbox.open_requests += 1;
-        mailbox.cancellation.clone()
-    };
-    let Some(cancellation) = lock(&inbox).of(&params).map(waiting) else {
+    let cancellation = match lock(&inbox).mailbox_for(&params) {
+        Some(mailbox) => {
+            mailbox.open_requests += 1;
+            mailbox.cancellation.clone()
+        }
         // The session has been closed, which cancelled its turn.
-        return cancelled();
+        None => return cancelled(),
     };
     let request = PermissionRequest {
         task_id: hooks.task_id,
@@ -106,9 +105,9 @@ async fn decide(hooks: Hooks, inbox: Arc<Mutex<Inbox>>, params: Value) -> Value 
         Some(decide) if !cancellation.is_cancelled() => cancellation.race(decide(request)).await,
         _ => Some(Decision::Reject),
     };
-    if let Some(mailbox) = lock(&inbox).of(&params) {
-        (mailbox.open_requests, mailbox.heard_at) =
-            (mailbox.open_requests.saturating_sub(1), Instant::now());
+    if let Some(mailbox) = lock(&inbox).mailbox_for(&params) {
+        mailbox.open_requests = mailbox.open_requests.saturating_sub(1);
+        mailbox.heard_at = Instant::now();
     }
     // ACP wants `cancelled` for every request that is open at a cancellation, or that crosses it.
     match decision {

@@ -1,4 +1,4 @@
-//! What a host gives an agent: answers to its permission requests, MCP servers, and an ear for its updates.
+//! What a host gives an agent: answers to its permission requests, MCP servers, and a listener for its updates.
 
 use std::sync::Arc;
 
@@ -32,7 +32,8 @@ pub enum Decision {
 }
 
 impl Decision {
-    /// `cancelled` is the last resort, since it tells the agent that the whole turn is.
+    /// The reply to a request with these options. `cancelled` is the last resort, since it tells the agent that the
+    /// whole turn is cancelled.
     pub(super) fn answer(&self, options: &Value) -> Value {
         let find =
             |key: &str, value: &str| options.as_array()?.iter().find(|option| option[key] == value);
@@ -41,13 +42,15 @@ impl Decision {
             Self::Reject => None,
             Self::Choose(id) => find("optionId", id),
         };
-        let option = chosen.or_else(|| {
-            ["reject_once", "reject_always"].into_iter().find_map(|kind| find("kind", kind))
-        });
-        option.map_or_else(
-            cancelled,
-            |option| json!({"outcome": {"outcome": "selected", "optionId": option["optionId"]}}),
-        )
+        let option = chosen
+            .or_else(|| find("kind", "reject_once"))
+            .or_else(|| find("kind", "reject_always"));
+        match option {
+            Some(option) => {
+                json!({"outcome": {"outcome": "selected", "optionId": option["optionId"]}})
+            }
+            None => cancelled(),
+        }
     }
 }
 
@@ -59,7 +62,7 @@ pub(super) type Decide =
     Arc<dyn Fn(PermissionRequest) -> BoxFuture<'static, Decision> + Send + Sync>;
 pub(super) type Listen = Arc<dyn Fn(&str, &Value) + Send + Sync>;
 
-/// Those of one process. The default rejects everything, names no server and hears nothing.
+/// The hooks of one process. The default rejects everything, names no server and hears nothing.
 #[derive(Clone, Default)]
 pub(super) struct Hooks {
     pub(super) task_id: String,

@@ -13,11 +13,11 @@ pub(super) struct Known {
     pub(super) legacy_model: Option<SelectOption>,
     /// A new session without options has none, but a reopened one may just not have said.
     is_reopened: bool,
-    /// Why the first list could not be read, until another has come.
+    /// Why the options are unknown: a list could not be read, or a call is overdue. The next list clears it.
     pub(super) trouble: Option<AgentError>,
     /// How many lists have come.
     pub(super) revision: u64,
-    /// How many changes in a row no list has followed in time.
+    /// How many changes in a row the agent has not confirmed with a list in time.
     pub(super) unannounced: usize,
     /// The mode that was last taken or announced, where no option holds it.
     mode: Option<String>,
@@ -38,7 +38,8 @@ impl Known {
             (Err(error), _) => (None, Some(error)),
         };
         let has_model = listed.as_ref().is_some_and(|listed| listed.model().is_some());
-        let legacy_model = legacy.unwrap_or_default().model().filter(|_| !has_model).cloned();
+        let legacy_model =
+            if has_model { None } else { legacy.unwrap_or_default().model().cloned() };
         let modes = reply["modes"]["availableModes"].as_array().into_iter().flatten();
         Self {
             listed,
@@ -54,19 +55,26 @@ impl Known {
         }
     }
 
+    /// The mode, unless a listed option holds it.
     pub(super) fn unlisted_mode(&self) -> Option<String> {
-        let has_option =
-            self.listed.iter().flat_map(Capabilities::options).any(SelectOption::is_mode);
-        self.mode.clone().filter(|_| !has_option)
+        if self.mode_option().is_some() { None } else { self.mode.clone() }
+    }
+
+    fn mode_option(&self) -> Option<&SelectOption> {
+        self.listed.as_ref()?.options().iter().find(|option| option.is_mode())
+    }
+
+    fn lists_model(&self) -> bool {
+        self.listed.as_ref().is_some_and(|listed| listed.model().is_some())
     }
 
     pub(super) fn list(&self) -> Option<Capabilities> {
         let list = self.merged_list()?;
-        let lists_model = self.listed.as_ref().is_some_and(|listed| listed.model().is_some());
-        let is_assumed = self.has_assumed_option || self.has_assumed_model && !lists_model;
+        let is_assumed = self.has_assumed_option || (self.has_assumed_model && !self.lists_model());
         Some(if is_assumed { list.assumed() } else { list })
     }
 
+    /// The listed options, with the legacy model in front if they have no model.
     fn merged_list(&self) -> Option<Capabilities> {
         match (&self.listed, &self.legacy_model) {
             (Some(listed), Some(model)) if listed.model().is_none() => {
@@ -76,11 +84,8 @@ impl Known {
             }
             (None, Some(model)) => {
                 let list = Capabilities::from_iter([model.clone()]);
-                Some(if self.is_reopened || model.choices.is_empty() {
-                    list.partial()
-                } else {
-                    list
-                })
+                let may_have_more = self.is_reopened || model.choices.is_empty();
+                Some(if may_have_more { list.partial() } else { list })
             }
             (listed, _) => listed.clone(),
         }
@@ -93,7 +98,8 @@ impl Known {
         self.revision += 1;
     }
 
-    /// Takes in the reply to a call that was sent at this revision, and that `set` a value. True if it has a list.
+    /// Takes in the reply to a call that was sent at this revision. `set` is the field and value that the call set.
+    /// Returns whether the reply has a list.
     pub(super) fn take_reply(
         &mut self,
         reply: &Value,
@@ -101,7 +107,10 @@ impl Known {
         revision: u64,
     ) -> Result<bool, AgentError> {
         let listed = options(reply)?.filter(|listed| !listed.options().is_empty());
-        let has_list = listed.map(|listed| self.replace(listed)).is_some();
+        let has_list = listed.is_some();
+        if let Some(listed) = listed {
+            self.replace(listed);
+        }
         if let Some((field, value)) = set {
             self.assume(field, value, revision);
         }
@@ -109,9 +118,7 @@ impl Known {
     }
 
     pub(super) fn replace_mode(&mut self, mode: &str) {
-        let option =
-            self.listed.iter().flat_map(Capabilities::options).find(|option| option.is_mode());
-        match option.map(|option| Field::option(&option.id)) {
+        match self.mode_option().map(|option| Field::option(&option.id)) {
             Some(field) => {
                 self.listed = self.listed.as_ref().map(|list| list.with_value(&field, mode))
             }
@@ -128,8 +135,8 @@ impl Known {
         self.revision != revision && self.listed.as_ref().is_some_and(is_shown)
     }
 
-    /// An outdated list can't be right about a value that the agent has since refused.
-    pub(super) fn doubt(&mut self, field: &Field, value: &str) {
+    /// Drops an option from an outdated list if that shows a value which the agent has since failed to take.
+    pub(super) fn forget_refused(&mut self, field: &Field, value: &str) {
         if let Some(listed) = &mut self.listed
             && listed.is_outdated()
             && *field != Field::Model
@@ -142,35 +149,42 @@ impl Known {
 
     /// Notes a value that was acknowledged, unless a list has come since the call.
     pub(super) fn assume(&mut self, field: &Field, value: &str, revision: u64) {
-        let is_switch = *field == Field::Model
+        let changes_model = *field == Field::Model
             && self.list().as_ref().and_then(|list| list.value(field)) != Some(value);
-        if let Some(listed) = self.listed.as_mut().filter(|_| self.revision == revision) {
+        if self.revision == revision
+            && let Some(listed) = &mut self.listed
+        {
             self.has_assumed_option |= listed.value(field) != Some(value);
             let assumed = listed.with_value(field, value);
-            *listed = if is_switch { assumed.outdated() } else { assumed };
+            *listed = if changes_model { assumed.outdated() } else { assumed };
         }
-        if *field == Field::Model
-            && self.listed.as_ref().is_none_or(|listed| listed.model().is_none())
-        {
-            self.has_assumed_model |= is_switch;
-            let unlisted = || SelectOption::new("model", "", None::<String>);
-            value.clone_into(&mut self.legacy_model.get_or_insert_with(unlisted).current_value);
+        if *field == Field::Model && !self.lists_model() {
+            self.has_assumed_model |= changes_model;
+            let model = self
+                .legacy_model
+                .get_or_insert_with(|| SelectOption::new("model", "", None::<String>));
+            value.clone_into(&mut model.current_value);
         }
     }
 }
 
-/// As in the SDK, an option that can't be read is passed over; unlike there, a list that can't is an error.
+/// Reads a message's `configOptions`. As in the SDK, an unreadable option is passed over. Unlike there, a list in
+/// which nothing can be read is an error.
 pub(super) fn options(message: &Value) -> Result<Option<Capabilities>, AgentError> {
     let list = &message["configOptions"];
-    Option::deserialize(list).or_else(|error| {
-        let read =
-            |option| Capabilities::deserialize(json!([option])).ok()?.options().first().cloned();
-        let readable: Capabilities =
-            list.as_array().into_iter().flatten().filter_map(read).collect();
-        if readable.options().is_empty() {
-            Err(AgentError::Unreadable(error.to_string()))
-        } else {
-            Ok(Some(readable))
-        }
-    })
+    let error = match Option::deserialize(list) {
+        Ok(listed) => return Ok(listed),
+        Err(error) => error,
+    };
+    let readable: Capabilities =
+        list.as_array().into_iter().flatten().filter_map(read_option).collect();
+    if readable.options().is_empty() {
+        Err(AgentError::Unreadable(error.to_string()))
+    } else {
+        Ok(Some(readable))
+    }
+}
+
+fn read_option(option: &Value) -> Option<SelectOption> {
+    Capabilities::deserialize(json!([option])).ok()?.options().first().cloned()
 }

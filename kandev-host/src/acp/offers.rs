@@ -14,6 +14,18 @@ pub struct AuthMethod {
     pub name: String,
 }
 
+impl AuthMethod {
+    /// `None` for a method without an id, and for a terminal's, which ACP forbids passing to `authenticate`.
+    fn read(method: &Value) -> Option<Self> {
+        if method["type"] == "terminal" {
+            return None;
+        }
+        let id = method["id"].as_str()?;
+        Some(Self { id: id.to_owned(), name: sanitize(method["name"].as_str().unwrap_or(id)) })
+    }
+}
+
+/// What the agent's reply to `initialize` says that it can do.
 #[derive(Default)]
 pub(super) struct Offers {
     /// The methods that reopen a session, the cheapest first.
@@ -24,6 +36,7 @@ pub(super) struct Offers {
     mcp_transports: Value,
 }
 
+/// The parameters of `initialize`.
 pub(super) fn greeting() -> Value {
     json!({
         "protocolVersion": 1,
@@ -37,30 +50,19 @@ impl Offers {
     pub(super) fn read(reply: Value) -> Self {
         let agent = &reply["agentCapabilities"];
         let has = |key: &str| agent["sessionCapabilities"][key].is_object();
-        let reopening =
-            [("session/resume", has("resume")), ("session/load", agent["loadSession"] == true)];
-        let method = |method: &Value| {
-            // ACP forbids passing a terminal's method to `authenticate`.
-            let id = method["id"].as_str().filter(|_| method["type"] != "terminal")?;
-            Some(AuthMethod {
-                id: id.to_owned(),
-                name: sanitize(method["name"].as_str().unwrap_or(id)),
-            })
-        };
+        let mut reopening = Vec::new();
+        if has("resume") {
+            reopening.push("session/resume");
+        }
+        if agent["loadSession"] == true {
+            reopening.push("session/load");
+        }
+        let auth_methods = reply["authMethods"].as_array().into_iter().flatten();
         Self {
-            reopening: reopening
-                .into_iter()
-                .filter(|(_, has)| *has)
-                .map(|(name, _)| name)
-                .collect(),
+            reopening,
             can_close: has("close"),
             mcp_transports: agent["mcpCapabilities"].clone(),
-            auth_methods: reply["authMethods"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(method)
-                .collect(),
+            auth_methods: auth_methods.filter_map(AuthMethod::read).collect(),
         }
     }
 
@@ -79,14 +81,14 @@ impl Offers {
         reachable
     }
 
-    /// As a clause.
+    /// The agent's login methods, as a clause for an error message.
     pub(super) fn ways_to_log_in(&self) -> String {
         let name = |method: &AuthMethod| format!("{} ({})", Quoted(&method.id), method.name);
-        match Vec::from_iter(self.auth_methods.iter().map(name)).join(", ") {
-            names if names.is_empty() => {
-                "it has no login method, so log in with its own command".to_owned()
-            }
-            names => format!("its login methods are {names}"),
+        let names = Vec::from_iter(self.auth_methods.iter().map(name)).join(", ");
+        if names.is_empty() {
+            "it has no login method, so log in with its own command".to_owned()
+        } else {
+            format!("its login methods are {names}")
         }
     }
 }

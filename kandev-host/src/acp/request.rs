@@ -30,40 +30,51 @@ impl Link {
         timeout: Duration,
         read: impl FnOnce(Value) -> Result<T, AgentError> + Send + 'static,
     ) -> Result<T, Failure> {
-        let link = match self {
-            Self::Sdk(connection) => {
-                return request(connection, (method, params), timeout, read).await;
+        match self {
+            Self::Sdk(connection) => request(connection, (method, params), timeout, read).await,
+            Self::Relay(relay) => {
+                request_through_relay(relay, (method, params), timeout, read).await
             }
-            Self::Relay(link) => link.clone(),
-        };
-        let (sender, receiver) = oneshot::channel();
-        let session_id = params["sessionId"].as_str().unwrap_or_default().to_owned();
-        if let Some(calls) = link.upgrade() {
-            let link = link.clone();
-            let read_reply = move |reply: Result<Value, Value>| {
-                if let Some((calls, result)) = link.upgrade().zip(reply.as_ref().ok()) {
-                    calls.remember_options(&session_id, result);
-                }
-                let _ = sender.send(reply.map(read));
-            };
-            calls.send(method, params, Box::new(read_reply));
         }
-        let answer = async {
-            match receiver.await {
-                Ok(Ok(read)) => Ok(read?),
-                Ok(Err(error)) => Err(serde_json::from_value(error).map_or_else(
-                    |error| AgentError::Unreadable(error.to_string()).into(),
-                    |error| failure(&error),
-                )),
-                Err(_) => Err(closed()),
-            }
-        };
-        let answer = answer.or(deadline(timeout)).await;
-        if let Some(calls) = link.upgrade() {
-            calls.note_overdue_calls();
-        }
-        answer
     }
+}
+
+/// As [`request`], but written among the messages that a relay passes on.
+async fn request_through_relay<T: Send + 'static>(
+    relay: &Weak<Calls>,
+    (method, params): (&str, Value),
+    timeout: Duration,
+    read: impl FnOnce(Value) -> Result<T, AgentError> + Send + 'static,
+) -> Result<T, Failure> {
+    let (sender, receiver) = oneshot::channel();
+    let session_id = params["sessionId"].as_str().unwrap_or_default().to_owned();
+    if let Some(calls) = relay.upgrade() {
+        let relay = relay.clone();
+        let read_reply = move |reply: Result<Value, Value>| {
+            if let Some(calls) = relay.upgrade()
+                && let Ok(result) = &reply
+            {
+                calls.remember_options(&session_id, result);
+            }
+            let _ = sender.send(reply.map(read));
+        };
+        calls.send(method, params, Box::new(read_reply));
+    }
+    let answer = async {
+        match receiver.await {
+            Ok(Ok(read)) => Ok(read?),
+            Ok(Err(raw_error)) => match serde_json::from_value(raw_error) {
+                Ok(error) => Err(failure(&error)),
+                Err(unreadable) => Err(AgentError::Unreadable(unreadable.to_string()).into()),
+            },
+            Err(_) => Err(closed()),
+        }
+    };
+    let answer = answer.or(deadline(timeout)).await;
+    if let Some(calls) = relay.upgrade() {
+        calls.note_overdue_calls();
+    }
+    answer
 }
 
 fn closed() -> Failure {
@@ -77,7 +88,7 @@ async fn deadline<T>(timeout: Duration) -> Result<T, Failure> {
 
 pub(super) struct Failure {
     pub(super) error: AgentError,
-    /// Of the agent's answer, if that was an error.
+    /// The JSON-RPC code, if the agent answered with an error.
     pub(super) code: Option<ErrorCode>,
 }
 
@@ -97,7 +108,8 @@ impl From<AgentError> for Failure {
     }
 }
 
-/// `read` gets the reply in its place among the agent's updates, and also if it comes too late.
+/// Sends a request, and waits for its reply. `read` gets the reply in its place among the agent's updates, and even if
+/// it comes after the timeout.
 pub(super) async fn request<T: Send + 'static>(
     connection: &Connection,
     (method, params): (&str, Value),
@@ -128,9 +140,8 @@ pub(super) async fn request<T: Send + 'static>(
 fn failure(error: &agent_client_protocol::Error) -> Failure {
     let detail = error
         .data
-        .iter()
-        .flat_map(|data| [data, &data["details"], &data["message"]])
-        .find_map(Value::as_str);
+        .as_ref()
+        .and_then(|data| data.as_str().or(data["details"].as_str()).or(data["message"].as_str()));
     let text = match detail.filter(|detail| !error.message.contains(detail)) {
         Some(detail) => format!("{}: {detail}", error.message),
         None => error.message.clone(),

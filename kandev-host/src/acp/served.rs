@@ -17,17 +17,16 @@ pub(super) fn in_reply(reply: &Value) -> Vec<String> {
 /// The other model, by its name in the list if it has one.
 pub(super) fn other(models: &SelectOption, served: &[String]) -> Option<String> {
     let selected = models.current_value.as_str();
-    // These choose a model for each turn, so none is wrong.
-    if selected == "default"
-        || selected.starts_with("auto")
-        || served.iter().any(|id| listed_as(models, id) == Some(selected))
-    {
+    // Such a selection leaves the choice to the agent, so no model is wrong.
+    let is_automatic = selected == "default" || selected.starts_with("auto");
+    if is_automatic || served.iter().any(|id| listed_as(models, id) == Some(selected)) {
         return None;
     }
     served.first().map(|id| listed_as(models, id).unwrap_or(id).to_owned())
 }
 
-/// The listed value that is this id; or else the selected one, or any other, that is a part of it or holds it.
+/// The listed value that stands for this id. An exact match comes first, then a value that holds the id or is a part
+/// of it. Among equal matches, the selected value wins.
 fn listed_as<'a>(models: &'a SelectOption, id: &str) -> Option<&'a str> {
     // A suffix such as `[1m]` names a variant.
     let stem = |name: &str| name.split('[').next().unwrap_or_default().to_lowercase();

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use async_io::Timer;
 use event_listener::Event;
 use futures_lite::FutureExt;
-use kandev_acp_model::{Capabilities, Configuration, Field, Quoted, SelectOption};
+use kandev_acp_model::{Capabilities, Configuration, Field, Quoted};
 use kandev_session::{Agent, AgentError, OptionList};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -26,8 +26,10 @@ const FURTHER_LIST: Duration = Duration::from_millis(500);
 const LIST_AFTER_SET: Duration = Duration::from_millis(500);
 /// The same for an option that has the value already, or once several changes went unannounced.
 const UNLIKELY_LIST: Duration = Duration::from_millis(100);
+/// After this many changes in a row without a list, a list counts as unlikely.
 const MOST_UNANNOUNCED: usize = 3;
 
+/// The outcome of setting a value: the new list, or `None` if the agent has only acknowledged the call.
 type Answer = Result<Option<Capabilities>, Failure>;
 
 /// What an agent offers under each of its models.
@@ -51,6 +53,7 @@ pub struct AcpSession {
     id: Arc<str>,
     timeout: Duration,
     known: Arc<Mutex<Known>>,
+    /// Wakes those who wait for a list.
     announcement: Arc<Event>,
     /// Until when a list that the opening reply lacked is waited for.
     first_list_by: Instant,
@@ -104,14 +107,16 @@ impl AcpSession {
             return;
         }
         let mut known = lock(&self.known);
-        match (update["sessionUpdate"].as_str(), options(update), update["currentModeId"].as_str())
+        let kind = &update["sessionUpdate"];
+        if kind == "config_option_update"
+            && let Ok(Some(listed)) = options(update)
         {
-            (Some("config_option_update"), Ok(Some(listed)), _) => {
-                known.replace(listed);
-                self.announcement.notify(usize::MAX);
-            }
-            (Some("current_mode_update"), _, Some(mode)) => known.replace_mode(mode),
-            _ => {}
+            known.replace(listed);
+            self.announcement.notify(usize::MAX);
+        } else if kind == "current_mode_update"
+            && let Some(mode) = update["currentModeId"].as_str()
+        {
+            known.replace_mode(mode);
         }
     }
 
@@ -124,46 +129,53 @@ impl AcpSession {
         let Some(mut models) = models.filter(|models| models.choices.len() > 1) else {
             return Ok(Survey { capabilities: first, missed: Vec::new() });
         };
-        let offer = |list: &Capabilities| -> Vec<_> {
-            list.other_options().map(|option| (option.id.clone(), option.choices.clone())).collect()
-        };
-        let (mut choices, mut missed) = (models.choices.to_vec(), Vec::<(_, AgentError)>::new());
+        let mut choices = models.choices.to_vec();
+        let mut missed: Vec<(String, AgentError)> = Vec::new();
         for choice in choices.iter_mut().filter(|choice| choice.value != models.current_value) {
             let listed = match missed.last() {
+                // An agent that has stopped answering is not asked again.
                 Some((_, error @ (AgentError::TimedOut | AgentError::Disconnected(_)))) => {
                     Err(error.clone())
                 }
-                _ => self
-                    .set_config_option(&models.id, &Field::Model, &choice.value)
-                    .await
-                    .map_err(|failure| failure.error),
+                _ => self.list_under_model(&models.id, &choice.value).await,
             };
-            match listed
-                .map(|list| list.filter(|list| list.value(&Field::Model) == Some(&choice.value)))
-            {
-                Ok(Some(list)) if offer(&list) == offer(&first) => {}
-                Ok(Some(list)) => choice.options = Some(list.other_options().cloned().collect()),
-                Ok(None) => missed.push((
-                    choice.value.clone(),
-                    AgentError::Unreadable("no list shows the model".to_owned()),
-                )),
+            match listed {
+                Ok(list) if offered_choices(&list) == offered_choices(&first) => {}
+                Ok(list) => choice.options = Some(list.other_options().cloned().collect()),
                 Err(error) => missed.push((choice.value.clone(), error)),
             }
         }
-        if missed.last().is_none_or(|(_, error)| *error != AgentError::TimedOut) {
+        let has_timed_out = matches!(missed.last(), Some((_, AgentError::TimedOut)));
+        if !has_timed_out {
             // The survey holds whether or not the agent goes back.
             let _ = self.set_config_option(&models.id, &Field::Model, &models.current_value).await;
         }
         models.choices = choices.into();
-        let surveyed =
-            |option: &SelectOption| if option.id == models.id { &models } else { option }.clone();
-        Ok(Survey { capabilities: first.options().iter().map(surveyed).collect(), missed })
+        let options = first
+            .options()
+            .iter()
+            .map(|option| if option.id == models.id { &models } else { option });
+        Ok(Survey { capabilities: options.cloned().collect(), missed })
+    }
+
+    /// Switches to a model, and gives the list that shows it.
+    async fn list_under_model(
+        &self,
+        option_id: &str,
+        model: &str,
+    ) -> Result<Capabilities, AgentError> {
+        match self.set_config_option(option_id, &Field::Model, model).await {
+            Ok(Some(list)) if list.value(&Field::Model) == Some(model) => Ok(list),
+            Ok(_) => Err(AgentError::Unreadable("no list shows the model".to_owned())),
+            Err(failure) => Err(failure.error),
+        }
     }
 
     pub(super) fn list(&self) -> Option<Capabilities> {
         lock(&self.known).list()
     }
 
+    /// Whether the wait for a first list is over: one has come, or an error stands in its place.
     pub(super) fn has_list(&self) -> bool {
         let known = lock(&self.known);
         known.listed.is_some() || known.trouble.is_some()
@@ -188,25 +200,44 @@ impl AcpSession {
         self.call(("session/set_model", params), &Field::Model, model).await
     }
 
-    /// Gives the list that came with the reply or around it.
+    /// Sends `session/set_mode`, for an agent that lists no option for its mode.
+    async fn set_legacy_mode(&self, mode: &str) -> Result<(), AgentError> {
+        let modes = lock(&self.known).legacy_modes.clone();
+        if !modes.is_empty() && !modes.iter().any(|listed| listed == mode) {
+            return Err(offers_only(&modes));
+        }
+        let message = ("session/set_mode", json!({"sessionId": self.id(), "modeId": mode}));
+        let known = Arc::clone(&self.known);
+        let mode = mode.to_owned();
+        let read = move |_| {
+            lock(&known).replace_mode(&mode);
+            Ok(())
+        };
+        self.link.request(message, self.timeout, read).await.map_err(|failure| failure.error)
+    }
+
+    /// Sends a call that sets a value, and gives the list that came with the reply or around it.
     async fn call(&self, message: (&str, Value), field: &Field, value: &str) -> Answer {
-        let (known, own_field, own_value) =
-            (Arc::clone(&self.known), field.clone(), value.to_owned());
         let (revision, before) = {
-            let known = lock(&known);
+            let known = lock(&self.known);
             (known.revision, known.list())
+        };
+        let read = {
+            let known = Arc::clone(&self.known);
+            let field = field.clone();
+            let value = value.to_owned();
+            move |reply| lock(&known).take_reply(&reply, Some((&field, &value)), revision)
         };
         let has_replied_with_list = self
             .link
-            .request(message, self.timeout, move |reply| {
-                lock(&known).take_reply(&reply, Some((&own_field, &own_value)), revision)
-            })
+            .request(message, self.timeout, read)
             .await
-            .inspect_err(|_| lock(&self.known).doubt(field, value))?;
-        let old = before.as_ref().and_then(|list| list.value(field));
-        let is_likely = *field == Field::Model
-            || old != Some(value) && lock(&self.known).unannounced < MOST_UNANNOUNCED;
-        let patience = if is_likely { LIST_AFTER_SET } else { UNLIKELY_LIST };
+            .inspect_err(|_| lock(&self.known).forget_refused(field, value))?;
+
+        let is_change = before.as_ref().and_then(|list| list.value(field)) != Some(value);
+        let is_list_likely = *field == Field::Model
+            || (is_change && lock(&self.known).unannounced < MOST_UNANNOUNCED);
+        let patience = if is_list_likely { LIST_AFTER_SET } else { UNLIKELY_LIST };
         let deadline = Instant::now() + patience.min(self.timeout);
         self.wait(deadline, |known| known.confirms(field, value, revision)).await;
 
@@ -217,7 +248,9 @@ impl AcpSession {
             // A list that has come may be the one that an earlier call waited for in vain.
             let latest = known.revision;
             known.assume(field, value, latest);
-            known.unannounced += usize::from(old != Some(value));
+            if is_change {
+                known.unannounced += 1;
+            }
             return Ok(None);
         }
         Ok(known.list())
@@ -258,7 +291,13 @@ impl AcpSession {
     }
 }
 
-fn only<'a>(modes: impl IntoIterator<Item = &'a String>) -> AgentError {
+/// Each option but the model, by its id, with its choices. The current values are left out.
+fn offered_choices(list: &Capabilities) -> Vec<impl PartialEq> {
+    list.other_options().map(|option| (&option.id, &option.choices)).collect()
+}
+
+/// The refusal of a mode that isn't among these.
+fn offers_only<'a>(modes: impl IntoIterator<Item = &'a String>) -> AgentError {
     AgentError::Refused(format!(
         "it offers only {}",
         Vec::from_iter(modes.into_iter().map(|mode| Quoted(mode).to_string())).join(", ")
@@ -270,7 +309,10 @@ impl Agent for AcpSession {
         self.wait(self.first_list_by, |known| known.listed.is_some() || known.trouble.is_some())
             .await;
         let known = lock(&self.known);
-        known.trouble.clone().map_or_else(|| Ok(known.list()), Err)
+        match &known.trouble {
+            Some(error) => Err(error.clone()),
+            None => Ok(known.list()),
+        }
     }
 
     async fn set(&self, field: &Field, value: &str) -> OptionList {
@@ -283,14 +325,16 @@ impl Agent for AcpSession {
             _ => Some(field.name()),
         };
         if let Some(id) = option_id {
-            let has_older_way = |failure: &Failure| {
-                let was_a_guess = listed.is_none() && has_legacy_models;
-                failure.is_unknown_method()
-                    || was_a_guess && matches!(failure.error, AgentError::Refused(_))
+            let failure = match self.set_config_option(id, field, value).await {
+                Ok(list) => return Ok(list),
+                Err(failure) => failure,
             };
-            match self.set_config_option(id, field, value).await {
-                Err(failure) if *field == Field::Model && has_older_way(&failure) => {}
-                result => return result.map_err(|failure| failure.error),
+            // Without a list the option's id was a guess, so a refusal says nothing about the model.
+            let was_a_guess = listed.is_none() && has_legacy_models;
+            let is_refused = matches!(failure.error, AgentError::Refused(_));
+            let may_take_older_call = failure.is_unknown_method() || (was_a_guess && is_refused);
+            if *field != Field::Model || !may_take_older_call {
+                return Err(failure.error);
             }
         }
         self.set_model(value).await.map_err(|failure| failure.error)
@@ -310,24 +354,10 @@ impl Agent for AcpSession {
     async fn set_mode(&self, mode: &str) -> Result<(), AgentError> {
         let list = self.capabilities().await?.unwrap_or_default();
         let Some(option) = list.options().iter().find(|option| option.is_mode()) else {
-            let modes = lock(&self.known).legacy_modes.clone();
-            if !modes.is_empty() && !modes.iter().any(|listed| listed == mode) {
-                return Err(only(&modes));
-            }
-            let message = ("session/set_mode", json!({"sessionId": self.id(), "modeId": mode}));
-            let (known, mode) = (Arc::clone(&self.known), mode.to_owned());
-            let read = move |_| {
-                lock(&known).replace_mode(&mode);
-                Ok(())
-            };
-            return self
-                .link
-                .request(message, self.timeout, read)
-                .await
-                .map_err(|failure| failure.error);
+            return self.set_legacy_mode(mode).await;
         };
         if !option.offers(mode) {
-            return Err(only(option.choices.iter().map(|choice| &choice.value)));
+            return Err(offers_only(option.choices.iter().map(|choice| &choice.value)));
         }
         let field = Field::option(&option.id);
         match self.set(&field, mode).await?.as_ref().and_then(|list| list.value(&field)) {

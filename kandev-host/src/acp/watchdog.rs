@@ -6,12 +6,13 @@ use std::process::{Command, Stdio};
 
 /// A shell that leads the child's process group, and kills the group when its input ends.
 ///
-/// Only we hold that pipe, so it ends however we do, even by `SIGKILL`. A group also takes along what
+/// Only we hold that pipe, so it closes whenever we end, even by `SIGKILL`. A group also takes along what
 /// a wrapper such as `npx` has started.
 #[derive(Debug)]
 pub(super) struct Watchdog(std::process::Child);
 
 impl Watchdog {
+    /// Starts the shell, and makes `command` join its process group.
     pub(super) fn guard(command: &mut Command) -> io::Result<Self> {
         let mut shell = Command::new("/bin/sh")
             .args([
@@ -27,7 +28,7 @@ impl Watchdog {
             .map_err(|error| {
                 io::Error::new(error.kind(), format!("/bin/sh, which guards it: {error}"))
             })?;
-        // Its output ends once it ignores signals. Until then, one that is meant for the child would end it.
+        // The shell closes its output once it ignores signals. Until then, a signal for the child would end it too.
         if let Some(mut output) = shell.stdout.take() {
             io::copy(&mut output, &mut io::sink())?;
         }

@@ -60,23 +60,15 @@ impl ConnectionString {
             let (keyword, rest) = pair
                 .filter(|(keyword, _)| !keyword.contains(char::is_whitespace))
                 .ok_or_else(|| invalid("a word has no `=`; put a value with spaces in 'quotes'"))?;
-            let value;
-            (value, text) = take_value(rest.trim_start())?;
+            let (value, after_value) = take_value(rest.trim_start())?;
             self.set(keyword, value)?;
+            text = after_value;
         }
         Ok(())
     }
 
     fn read_url(&mut self, url: &str) -> Result<(), AddressError> {
-        // People leave `?`, `/` and `@` in a password unescaped.
-        let is_query = |rest: &str| rest.split_once('=').is_some_and(|(key, _)| is_word(key));
-        let query_at = url.match_indices('?').find(|&(at, _)| is_query(&url[at + 1..]));
-        let head = &url[..query_at.map_or(url.len(), |(at, _)| at)];
-        let authority = head.split('/').next().unwrap_or_default();
-        let (login, rest) = match authority.rfind('@').or_else(|| head.rfind('@')) {
-            Some(at) => (&url[..at], &url[at + 1..]),
-            None => ("", url),
-        };
+        let (login, rest) = split_login(url);
         let (user, password) = login.split_once(':').unwrap_or((login, ""));
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (servers, dbname) = rest.split_once('/').unwrap_or((rest, ""));
@@ -86,13 +78,18 @@ impl ConnectionString {
         let servers = servers.split(',').map(host_and_port).collect::<Result<Vec<_>, _>>()?;
         let (hosts, ports): (Vec<_>, Vec<_>) = servers.into_iter().unzip();
 
-        let parts = [("user", user), ("password", password), ("dbname", dbname)];
-        let (hosts, ports) = (hosts.join(","), ports.join(","));
-        let lists = [("host", hosts.as_str()), ("port", ports.as_str())];
-        let lists = lists.into_iter().filter(|(_, list)| list.contains(|c| c != ','));
-        for (keyword, value) in parts.into_iter().chain(lists) {
+        for (keyword, value) in [("user", user), ("password", password), ("dbname", dbname)] {
             self.set(keyword, decode(value)?)?;
         }
+        for (keyword, list) in [("host", hosts), ("port", ports)] {
+            if list.iter().any(|item| !item.is_empty()) {
+                self.set(keyword, decode(&list.join(","))?)?;
+            }
+        }
+        self.read_query(query)
+    }
+
+    fn read_query(&mut self, query: &str) -> Result<(), AddressError> {
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             match pair.split_once('=').ok_or_else(|| invalid("a parameter has no `=`"))? {
                 ("ssl", "true") => self.set("sslmode", "require".to_owned())?,
@@ -107,6 +104,22 @@ impl ConnectionString {
     }
 }
 
+/// Splits a URL that has no scheme into its `user:password`, which may be empty, and what follows the `@`.
+///
+/// People leave `?`, `/` and `@` in a password unescaped, so only a `?` before `word=` starts the query.
+fn split_login(url: &str) -> (&str, &str) {
+    let is_query = |rest: &str| rest.split_once('=').is_some_and(|(key, _)| is_word(key));
+    let before_query = match url.match_indices('?').find(|&(mark, _)| is_query(&url[mark + 1..])) {
+        Some((mark, _)) => &url[..mark],
+        None => url,
+    };
+    let authority = before_query.split('/').next().unwrap_or_default();
+    match authority.rfind('@').or_else(|| before_query.rfind('@')) {
+        Some(login_end) => (&url[..login_end], &url[login_end + 1..]),
+        None => ("", url),
+    }
+}
+
 fn is_word(text: &str) -> bool {
     !text.is_empty() && text.chars().all(|c| c.is_ascii_alphabetic() || c == '_')
 }
@@ -114,14 +127,21 @@ fn is_word(text: &str) -> bool {
 /// The value at the start of the text, and what follows it.
 fn take_value(text: &str) -> Result<(String, &str), AddressError> {
     let quoted = text.strip_prefix('\'');
-    let (mut value, mut rest) = (String::new(), quoted.unwrap_or(text).chars());
+    let is_quoted = quoted.is_some();
+    let mut rest = quoted.unwrap_or(text).chars();
+    let mut value = String::new();
     loop {
-        match (rest.next(), quoted.is_some()) {
-            (Some('\\'), _) => value.extend(rest.next()),
-            (None, true) => return Err(invalid("a quote is not closed")),
-            (None, false) | (Some('\''), true) => break,
-            (Some(c), false) if c.is_whitespace() => break,
-            (Some(c), _) => value.push(c),
+        match rest.next() {
+            Some('\\') => {
+                if let Some(escaped) = rest.next() {
+                    value.push(escaped);
+                }
+            }
+            Some('\'') if is_quoted => break,
+            Some(c) if !is_quoted && c.is_whitespace() => break,
+            Some(c) => value.push(c),
+            None if is_quoted => return Err(invalid("a quote is not closed")),
+            None => break,
         }
     }
     Ok((value, rest.as_str()))

@@ -90,7 +90,7 @@ impl PostgresStore {
         Ok(!self.server.read(rows::TABLE, &[name]).await?.is_empty())
     }
 
-    /// Looks first, since even `IF NOT EXISTS` needs the right to create.
+    /// Creates a table that is missing. It looks first, since even `IF NOT EXISTS` needs the right to create.
     async fn create(&self, table: &str, sql: &str) -> Result<(), StoreError> {
         if self.has_table(table).await? {
             return Ok(());
@@ -125,7 +125,8 @@ impl PostgresStore {
         mut all: T,
         add: fn(&mut T, &dyn crate::rows::Row),
     ) -> Result<T, StoreError> {
-        self.server.stream(sql, values, |row| add(&mut all, row)).await.map(|()| all)
+        self.server.stream(sql, values, |row| add(&mut all, row)).await?;
+        Ok(all)
     }
 
     async fn stored(&self, id: &str) -> Result<Stored, StoreError> {
@@ -144,6 +145,7 @@ impl PostgresStore {
             Err(fault) => fault.is(&SqlState::INVALID_TEXT_REPRESENTATION),
         };
         if needs_reason {
+            // Reading the row fails with a better error if the session is missing or its metadata is broken.
             self.stored(update.session_id).await?.record(update.session_id)?;
         }
         Ok(!changed?.is_empty())

@@ -18,8 +18,8 @@ use tokio::time::timeout;
 /// How long a query over a whole table may take to give its next row.
 const LONG_SORT: Duration = Duration::from_secs(60);
 
-/// The driver sends both settings when it connects. A pooler's connections to the server began
-/// without ours, and get them by `SET`.
+/// Gives a row if the connection is direct. The driver sends both settings when it connects. A pooler's
+/// connections to the server began without ours, and get them by `SET`.
 const IS_DIRECT: &str = "
     SELECT FROM pg_settings WHERE name IN ('application_name', 'client_encoding') AND source = 'client'
     HAVING count(*) = 2";
@@ -39,11 +39,11 @@ impl Fault {
         matches!(self, Self::Driver(error) if error.code() == Some(code))
     }
 
-    /// Class 57P is the server's farewell, and 08 a pooler's.
+    /// Whether the connection is gone. The server ends one with an error of class 57P, and a pooler with class 08.
     fn is_lost(&self) -> bool {
-        let is_farewell =
-            |code: &SqlState| ["57P", "08"].iter().any(|class| code.code().starts_with(class));
-        matches!(self, Self::Driver(error) if error.code().is_none_or(is_farewell))
+        let Self::Driver(error) = self else { return false };
+        let Some(state) = error.code() else { return true };
+        state.code().starts_with("57P") || state.code().starts_with("08")
     }
 }
 
@@ -58,8 +58,15 @@ impl From<Fault> for StoreError {
 
 /// The driver keeps the cause out of its own message, so this shows the last one in the chain.
 #[derive(Debug, thiserror::Error)]
-#[error("{}", std::iter::successors(Some(self.0.as_ref() as &dyn Error), |error| (*error).source()).last().map(ToString::to_string).unwrap_or_default())]
+#[error("{}", root_cause(self.0.as_ref()))]
 struct Driver(#[source] Box<dyn Error + Send + Sync>);
+
+fn root_cause(mut error: &dyn Error) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
+}
 
 pub(super) fn failed(error: impl Error + Send + Sync + 'static) -> StoreError {
     StoreError::backend(Driver(error.into()))
@@ -93,12 +100,12 @@ impl Server {
         Self { pool, patience, is_read_only: false, may_be_pooler: Arc::default() }
     }
 
-    /// The patience, as a value for the setting of that name.
+    /// The patience, as a value for PostgreSQL's `lock_timeout`.
     pub(super) fn lock_timeout(&self) -> String {
         self.patience.as_millis().clamp(1, i32::MAX as u128).to_string()
     }
 
-    /// After a restart of the server, each pooled connection may fail once.
+    /// Tries again on a lost connection, since each pooled one may fail once after a restart of the server.
     pub(super) async fn read(&self, sql: &str, values: &[&str]) -> Result<Vec<Row>, StoreError> {
         let mut retries = self.pool.status().size;
         loop {
@@ -143,7 +150,7 @@ impl Server {
         Ok(self.run(async |client| self.read_committed(client, work).await).await?)
     }
 
-    /// The server isn't asked to enforce it, since a pooler would pass that on to other clients.
+    /// The server isn't asked to be read-only, since a pooler would pass that setting on to other clients.
     fn check_writable(&self) -> Result<(), StoreError> {
         if self.is_read_only { Err(StoreError::backend("the store is read-only")) } else { Ok(()) }
     }
@@ -157,8 +164,13 @@ impl Server {
         let limit = self.patience.saturating_add(Duration::from_secs(1));
         let result = timeout(limit, attempt).await;
         // A connection that is stuck or lost must not go back into the pool.
-        if result.as_ref().map_or(true, |result| result.as_ref().is_err_and(Fault::is_lost)) {
-            drop(client.map(Client::take));
+        let is_unusable = match &result {
+            Ok(Ok(_)) => false,
+            Ok(Err(fault)) => fault.is_lost(),
+            Err(_timed_out) => true,
+        };
+        if is_unusable && let Some(client) = client {
+            drop(Client::take(client));
         }
         result.map_err(silent)?
     }
@@ -199,7 +211,8 @@ impl Server {
         }
     }
 
-    /// Behind a pooler, a prepared statement's name may mean nothing, or another client's statement.
+    /// Whether statements may be prepared. Behind a pooler, a prepared statement's name may mean nothing, or another
+    /// client's statement.
     async fn keeps_statements(&self, client: &Client) -> Result<bool, Fault> {
         if self.may_be_pooler.load(Ordering::Relaxed) {
             return Ok(false);

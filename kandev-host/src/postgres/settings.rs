@@ -19,6 +19,7 @@ use super::server::failed;
 use super::tls::{Mode, Tls};
 use crate::AddressError;
 
+/// Each keyword, and the environment variable that gives its default.
 const VARIABLES: [(&str, &str); 28] = [
     ("application_name", "PGAPPNAME"),
     ("channel_binding", "PGCHANNELBINDING"),
@@ -79,7 +80,9 @@ impl Settings {
 
 /// Reads a connection string, and checks its values too.
 pub(crate) fn checked(text: &str) -> Result<ConnectionString, AddressError> {
-    text.parse().and_then(|string| Settings::new(&string).map(|_| string))
+    let string = text.parse()?;
+    Settings::new(&string)?;
+    Ok(string)
 }
 
 /// A setting as the driver spells it, or `None` if the driver needn't know it. A setting that we can't
@@ -141,8 +144,8 @@ fn in_drivers_terms<'a>(
     })
 }
 
-/// Takes what the string leaves out from the environment. It connects when it is first used.
-pub(super) fn pool(string: &ConnectionString) -> Result<Pool, StoreError> {
+/// The string, with what it leaves out taken from the environment, and always with a host.
+fn with_defaults(string: &ConnectionString) -> Result<ConnectionString, StoreError> {
     let mut string = string.clone();
     for (keyword, variable) in VARIABLES {
         if let Some(value) = std::env::var(variable).ok().filter(|value| !value.is_empty()) {
@@ -158,42 +161,54 @@ pub(super) fn pool(string: &ConnectionString) -> Result<Pool, StoreError> {
     // The driver wants a name for TLS even where it has an address.
     let host = string.get("hostaddr").unwrap_or_else(|| default_host()).to_owned();
     string.0.entry("host".to_owned()).or_insert(host);
+    Ok(string)
+}
 
+/// A pool for the string and the environment. It connects when it is first used.
+pub(super) fn pool(string: &ConnectionString) -> Result<Pool, StoreError> {
+    let string = with_defaults(string)?;
     let Settings { config, mut tls } = Settings::new(&string).map_err(StoreError::backend)?;
-    if !config.get_hosts().iter().any(|host| matches!(host, Host::Tcp(_)))
-        && config.get_hostaddrs().is_empty()
-    {
+    let uses_tcp = config.get_hosts().iter().any(|host| matches!(host, Host::Tcp(_)))
+        || !config.get_hostaddrs().is_empty();
+    if !uses_tcp {
         // As in libpq, a Unix socket has no TLS whatever the mode.
         tls.mode = Mode::Disable;
     }
     let driver = ConfigConnectImpl { tls: tls.connector().map_err(StoreError::backend)? };
-    let hosts = each_host(&string)
-        .iter()
-        .map(|single_host| Ok(Settings::new(single_host)?.config))
-        .collect::<Result<_, AddressError>>();
-    let connector =
-        Connector { driver, mode: tls.mode, hosts: hosts.map_err(StoreError::backend)? };
+    let mut hosts = Vec::new();
+    for single_host in each_host(&string) {
+        hosts.push(Settings::new(&single_host).map_err(StoreError::backend)?.config);
+    }
+    let connector = Connector { driver, mode: tls.mode, hosts };
     let manager = Manager::from_connect(config, connector, ManagerConfig::default());
     Pool::builder(manager).build().map_err(failed)
 }
 
 /// The string once for each of its hosts; none if it has only one, or its lists don't match.
 fn each_host(string: &ConnectionString) -> Vec<ConnectionString> {
-    let lists = ["host", "hostaddr", "port"].map(|keyword| {
-        (keyword, Vec::from_iter(string.get(keyword).into_iter().flat_map(|list| list.split(','))))
-    });
-    let count = lists[0].1.len();
-    let only = |index: usize| {
-        let mut single_host = string.clone();
-        for (keyword, list) in lists.iter().filter(|(_, list)| list.len() == count) {
-            single_host.0.insert((*keyword).to_owned(), list[index].to_owned());
-        }
-        single_host
+    let list = |keyword| match string.get(keyword) {
+        Some(list) => list.split(',').collect(),
+        None => Vec::new(),
     };
-    let fits = count > 1
-        && [0, count].contains(&lists[1].1.len())
-        && [0, 1, count].contains(&lists[2].1.len());
-    (0..if fits { count } else { 0 }).map(only).collect()
+    let hosts = list("host");
+    let addresses = list("hostaddr");
+    let ports = list("port");
+    let count = hosts.len();
+    let addresses_match = addresses.is_empty() || addresses.len() == count;
+    // A single port serves every host.
+    let ports_match = ports.len() <= 1 || ports.len() == count;
+    if count <= 1 || !addresses_match || !ports_match {
+        return Vec::new();
+    }
+    let mut strings = vec![string.clone(); count];
+    for (keyword, values) in [("host", hosts), ("hostaddr", addresses), ("port", ports)] {
+        if values.len() == count {
+            for (single_host, value) in strings.iter_mut().zip(values) {
+                single_host.0.insert(keyword.to_owned(), value.to_owned());
+            }
+        }
+    }
+    strings
 }
 
 /// Where the Linux distributions' libpq looks for a socket, else where PostgreSQL's own does.
@@ -209,7 +224,7 @@ fn default_host() -> &'static str {
 struct Connector {
     driver: ConfigConnectImpl<MakeRustlsConnect>,
     mode: Mode,
-    /// Empty if there is only one.
+    /// The settings for each host. Empty if there is only one host.
     hosts: Vec<Config>,
 }
 
@@ -217,7 +232,8 @@ type Connected = Result<(Client, JoinHandle<()>), tokio_postgres::Error>;
 
 impl Connect for Connector {
     fn connect(&self, config: &Config) -> Pin<Box<dyn Future<Output = Connected> + Send + '_>> {
-        let (whole, mut hosts) = (config.clone(), self.hosts.clone());
+        let whole = config.clone();
+        let mut hosts = self.hosts.clone();
         if config.get_load_balance_hosts() == LoadBalanceHosts::Random {
             let order = RandomState::new();
             hosts.sort_by_cached_key(|host| {
@@ -225,7 +241,7 @@ impl Connect for Connector {
             });
         }
         Box::pin(async move {
-            // The store's own patience bounds the last one.
+            // The store's own patience bounds the wait for the last host.
             let last = hosts.pop().unwrap_or(whole);
             for host in hosts {
                 let limit = host.get_connect_timeout().copied().unwrap_or(Duration::MAX);

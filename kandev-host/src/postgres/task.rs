@@ -9,9 +9,10 @@ use super::server::{Fault, query};
 use super::update::Update;
 use crate::database::{NewSession, must_change};
 
+/// Locks a name until the transaction ends.
 pub(super) const LOCK_NAME: &str =
     "SELECT FROM pg_advisory_xact_lock(hashtextextended('kandev-workflow ' || $1, 0))";
-// Some other program's table of that name may have other ids, or be closed to us.
+/// Gives a row if there is a `tasks` table to lock. Another program's may have other ids, or be closed to us.
 const TASKS_TABLE: &str = "
     SELECT FROM pg_attribute
     WHERE attrelid = to_regclass('tasks') AND attname = 'id' AND atttypid IN ('text'::regtype, 'varchar'::regtype)
@@ -40,6 +41,7 @@ const FINISH: &str = "
 pub(super) struct LockedTask<'a> {
     client: &'a Client,
     id: &'a str,
+    /// Whether there is a `tasks` table that lacks this task.
     is_unknown: bool,
 }
 
@@ -62,10 +64,12 @@ impl<'a> LockedTask<'a> {
     }
 
     pub(super) async fn switch(&self, switch: &Switch, patch: &Update<'_>) -> Result<bool, Fault> {
-        let (client, session_id) = (self.client, &switch.session_id);
+        let client = self.client;
+        let session_id = &switch.session_id;
         // Patches don't lock the task, but they change what the switch was decided on.
         let locking = format!("{} ORDER BY id FOR NO KEY UPDATE", rows::SESSIONS);
-        if !switch.is_current(&rows::sessions(&query(client, &locking, &[self.id]).await?)?) {
+        let sessions = rows::sessions(&query(client, &locking, &[self.id]).await?)?;
+        if !switch.is_current(&sessions) {
             return Ok(false);
         }
         if let Some(new) = NewSession::of_switch(switch) {

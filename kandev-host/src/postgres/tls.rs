@@ -62,9 +62,13 @@ impl Tls {
                 return Err(invalid(format!("`sslmode` must be {modes}")));
             }
         };
-        let [roots, certificate, key] =
-            ["sslrootcert", "sslcert", "sslkey"].map(|keyword| string.get(keyword).map(Into::into));
-        Ok(Self { mode, uses_system_roots, roots, certificate, key })
+        Ok(Self {
+            mode,
+            uses_system_roots,
+            roots: string.get("sslrootcert").map(PathBuf::from),
+            certificate: string.get("sslcert").map(PathBuf::from),
+            key: string.get("sslkey").map(PathBuf::from),
+        })
     }
 
     pub(super) fn connector(&self) -> Result<MakeRustlsConnect, TlsError> {

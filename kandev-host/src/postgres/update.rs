@@ -52,7 +52,10 @@ impl<'a> Update<'a> {
     }
 
     pub(super) fn values(&self) -> Vec<&str> {
-        let always = [self.session_id, &self.json, &self.lock_timeout];
-        always.into_iter().chain(self.events.as_deref()).collect()
+        let mut values = vec![self.session_id, &self.json, &self.lock_timeout];
+        if let Some(events) = &self.events {
+            values.push(events);
+        }
+        values
     }
 }

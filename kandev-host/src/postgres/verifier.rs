@@ -49,11 +49,14 @@ fn check_dates(fields: &TbsCertificate, now: UnixTime) -> Result<(), Certificate
 /// The common name counts only in a certificate without alternative names.
 fn has_common_name(fields: &TbsCertificate, server: &ServerName<'_>) -> bool {
     let mut extensions = fields.extensions.iter().flatten();
+    if extensions.any(|extension| extension.extn_id == rfc5280::ID_CE_SUBJECT_ALT_NAME) {
+        return false;
+    }
     let mut attributes = fields.subject.0.iter().flat_map(|names| names.0.iter());
-    let name = attributes.find(|attribute| attribute.oid == rfc4519::CN);
-    !extensions.any(|extension| extension.extn_id == rfc5280::ID_CE_SUBJECT_ALT_NAME)
-        && name
-            .is_some_and(|name| name.value.value().eq_ignore_ascii_case(server.to_str().as_bytes()))
+    let Some(name) = attributes.find(|attribute| attribute.oid == rfc4519::CN) else {
+        return false;
+    };
+    name.value.value().eq_ignore_ascii_case(server.to_str().as_bytes())
 }
 
 impl ServerCertVerifier for Verifier {
@@ -71,13 +74,12 @@ impl ServerCertVerifier for Verifier {
             // A self-signed certificate as its own root, which rustls refuses for being a CA's.
             check_dates(&fields(certificate)?, now)?;
         } else {
-            let (anchors, algorithms) = (&self.anchors, self.algorithms.all);
             verify_server_cert_signed_by_trust_anchor(
                 &parsed,
-                anchors,
+                &self.anchors,
                 intermediates,
                 now,
-                algorithms,
+                self.algorithms.all,
             )?;
         }
         if self.checks_name
@@ -97,7 +99,7 @@ impl ServerCertVerifier for Verifier {
         crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
     }
 
-    /// By the bare key, so that `require` also takes the X.509 version 1 that rustls can't parse.
+    /// Verifies by the bare key, so that `require` also takes the X.509 version 1 that rustls can't parse.
     fn verify_tls13_signature(
         &self,
         message: &[u8],

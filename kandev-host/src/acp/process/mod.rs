@@ -22,8 +22,8 @@ use super::hooks::Hooks;
 use super::inbox::{Inbox, MOST_BYTES};
 use super::offers::{Offers, greeting};
 use super::request::{Failure, request};
-use turn::Canceller;
 pub use turn::ProcessTurn;
+use turn::cancel_turn;
 
 use super::{AcpSession, AuthMethod, Connection};
 use crate::lock;
@@ -110,7 +110,8 @@ impl AgentProcess {
         let cannot_start = |cause| ProcessError::Start { program: program.clone(), cause };
         let (mut child, stdin, stdout) = Child::spawn(command).map_err(cannot_start)?;
         let inbox = Arc::default();
-        let ((connected, connection), (stop, stopped)) = (oneshot::channel(), oneshot::channel());
+        let (connected, connection) = oneshot::channel();
+        let (stop, stopped) = oneshot::channel();
         // One of the agent's own children may hold its output open after it has ended.
         let end = child.ended().or(async { _ = stopped.await });
         let driver = drive((stdin, stdout), Arc::clone(&inbox), hooks, connected, end);
@@ -121,20 +122,19 @@ impl AgentProcess {
         let connection =
             connection.await.map_err(|_| cannot_start(io::ErrorKind::BrokenPipe.into()))?;
 
-        let (child, stop) = (Mutex::new(child), Mutex::new(Some(stop)));
         let process = Self {
             connection,
             inbox,
             timeouts,
             offers: Offers::default(),
             mcp_servers,
-            child,
-            stop,
+            child: Mutex::new(child),
+            stop: Mutex::new(Some(stop)),
         };
         let read = |reply| Ok(Offers::read(reply));
         let mut offers = process.request("initialize", greeting(), timeouts.start, read).await;
-        if let Some(version) =
-            lock(&process.inbox).version.as_ref().filter(|&version| *version != 1)
+        if let Some(version) = &lock(&process.inbox).version
+            && *version != 1
         {
             let why =
                 format!("it speaks ACP protocol version {version}, and we speak only version 1");
@@ -191,11 +191,11 @@ impl AgentProcess {
     /// the agent's memory, so none is reported.
     pub(crate) async fn close_session(&self, session: &AcpSession) {
         let mailbox = lock(&self.inbox).open.remove(session.id());
-        drop(Canceller(
-            mailbox
-                .filter(|mailbox| mailbox.is_in_turn)
-                .map(|mailbox| (&self.connection, session, mailbox.cancellation)),
-        ));
+        if let Some(mailbox) = mailbox
+            && mailbox.is_in_turn
+        {
+            cancel_turn(&self.connection, session, &mailbox.cancellation);
+        }
         if self.offers.can_close {
             let params = json!({"sessionId": session.id()});
             let _ = self.request("session/close", params, GRACE, |_| Ok(())).await;
@@ -232,8 +232,9 @@ impl AgentProcess {
             params["sessionId"] = json!(id);
             lock(&self.inbox).open.remove(id);
         }
-        let (connection, inbox, timeout) =
-            (self.connection.clone(), Arc::clone(&self.inbox), self.timeouts.call);
+        let connection = self.connection.clone();
+        let inbox = Arc::clone(&self.inbox);
+        let timeout = self.timeouts.call;
         let read = move |reply: Value| {
             let id = id.as_deref().or(reply["sessionId"].as_str());
             let id =
@@ -271,11 +272,11 @@ impl AgentProcess {
                 ))
             }
             AgentError::Disconnected(_) => {
-                // Its last words may still be in the pipe.
+                // The agent's last words may still be in the pipe.
                 Timer::after(LAST_WORDS).await;
-                let words = Some(sanitize(&lock(&self.child).last_words()))
-                    .filter(|words| !words.is_empty());
-                AgentError::Disconnected(words.unwrap_or_else(|| "it closed its output".to_owned()))
+                let words = sanitize(&lock(&self.child).last_words());
+                let why = if words.is_empty() { "it closed its output".to_owned() } else { words };
+                AgentError::Disconnected(why)
             }
             // The methods come first, as a long text is cut.
             AgentError::Unavailable(text) if needs_login => AgentError::Unavailable(format!(

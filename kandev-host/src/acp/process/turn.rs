@@ -1,7 +1,7 @@
 //! A prompt, from its sending to its end or its cancellation.
 
 use std::pin::pin;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use agent_client_protocol::UntypedMessage;
 use async_io::Timer;
@@ -16,7 +16,7 @@ use crate::acp::inbox::Mailbox;
 use crate::acp::{AcpSession, Connection, served, tokens};
 use crate::lock;
 
-/// How long after a turn without usage that is still waited for.
+/// How long to wait for a `usage_update` after a turn that had none.
 const LATE_USAGE: Duration = Duration::from_millis(100);
 
 /// The end of one prompt.
@@ -30,7 +30,7 @@ pub struct ProcessTurn {
     /// The tokens that the agent reported. Copilot's are those of the whole session.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tokens: Option<Tokens>,
-    /// The same as it was sent, for whoever knows the agent's family.
+    /// The reply's `usage` as it was sent, for whoever knows the agent's family.
     #[serde(skip)]
     pub(in crate::acp) usage: serde_json::Value,
     /// The models that the agent says have answered, by their provider's ids.
@@ -47,60 +47,63 @@ impl AgentProcess {
         text: &str,
     ) -> Result<ProcessTurn, ProcessError> {
         self.end_last_turn(session).await?;
-        let ((ended, end), cancellation) = (oneshot::channel(), Cancellation::new());
+        let (ended, end) = oneshot::channel();
+        let cancellation = Cancellation::new();
         lock(&self.child).forget_log();
-        self.with_mailbox(session, |mailbox| {
-            (mailbox.answer, mailbox.heard_at, mailbox.is_in_turn) =
-                (String::new(), Instant::now(), true);
-            (mailbox.tokens, mailbox.served_by, mailbox.has_worked) = (None, None, false);
-            (mailbox.announced, mailbox.worked_on) = Default::default();
-            (mailbox.turn_end, mailbox.cancellation) = (Some(end), cancellation.clone());
-        });
-        // This is called or dropped when the reply comes, however late.
+        self.with_mailbox(session, |mailbox| mailbox.start_turn(end, cancellation.clone()));
+        // `read` is called or dropped when the reply comes, however late. Either way `end` completes.
         let read = move |reply: Value| {
             drop::<oneshot::Sender<()>>(ended);
             Ok(reply)
         };
         let params = json!({"sessionId": session.id(), "prompt": [{"type": "text", "text": text}]});
         let mut reply = pin!(self.request("session/prompt", params, Duration::MAX, read));
-        let mut canceller = Canceller(Some((&self.connection, session, cancellation)));
+        let mut canceller =
+            Canceller { connection: &self.connection, session, cancellation, is_turn_over: false };
         let Some(reply) = async { Some(reply.as_mut().await) }.or(self.silence(session)).await
         else {
             drop(canceller);
-            let is_stuck = async { reply.await.is_err_and(|(_, failure)| failure.code.is_none()) };
-            if is_stuck.or(async { (Timer::after(GRACE).await, true).1 }).await {
+            // Any reply, even an error, shows that the agent has ended the cancelled turn.
+            let has_replied = match within_grace(reply).await {
+                Some(Ok(_)) => true,
+                Some(Err((_, failure))) => failure.code.is_some(),
+                None => false,
+            };
+            if !has_replied {
                 self.stop().await;
             }
             return self.explained(Err(("session/prompt", AgentError::TimedOut.into()))).await;
         };
-        canceller.0 = None;
+        canceller.is_turn_over = true;
         self.with_mailbox(session, |mailbox| mailbox.is_in_turn = false);
         if reply.is_err() {
-            // What it logs about a failure may still be in the pipe.
+            // What the agent logs about a failure may still be in the pipe.
             Timer::after(LAST_WORDS).await;
         }
         let reply = self.explained(reply).await?;
         if self.with_mailbox(session, |mailbox| mailbox.usage.is_none()) == Some(true) {
             Timer::after(LATE_USAGE).await;
         }
-        let heard = self
-            .with_mailbox(session, |mailbox| (std::mem::take(&mut mailbox.answer), mailbox.tokens));
-        let named = self.with_mailbox(session, Mailbox::take_served_by).flatten();
-        let served_by = named.unwrap_or_else(|| served::in_reply(&reply));
-        let ((text, streamed), stop_reason) = (
-            heard.unwrap_or_default(),
-            reply["stopReason"].as_str().unwrap_or_default().to_owned(),
-        );
-        Ok(ProcessTurn {
-            stop_reason,
-            text,
-            tokens: tokens::read(&reply["usage"], None).or(streamed),
-            usage: reply["usage"].clone(),
-            served_by,
-        })
+        Ok(self.take_turn(session, &reply))
     }
 
-    /// A cancelled turn goes on until the agent has ended it, and the next one would take its text.
+    /// Puts a turn together from the prompt's reply and the session's mailbox.
+    fn take_turn(&self, session: &AcpSession, reply: &Value) -> ProcessTurn {
+        let (text, streamed_tokens) = self
+            .with_mailbox(session, |mailbox| (std::mem::take(&mut mailbox.answer), mailbox.tokens))
+            .unwrap_or_default();
+        let named_in_updates = self.with_mailbox(session, Mailbox::take_served_by).flatten();
+        ProcessTurn {
+            stop_reason: reply["stopReason"].as_str().unwrap_or_default().to_owned(),
+            text,
+            tokens: tokens::read(&reply["usage"], None).or(streamed_tokens),
+            usage: reply["usage"].clone(),
+            served_by: named_in_updates.unwrap_or_else(|| served::in_reply(reply)),
+        }
+    }
+
+    /// Waits for the agent to end a cancelled turn, whose text would otherwise go into the next turn's answer. An agent
+    /// that doesn't end it in time is stopped.
     pub(in crate::acp) async fn end_last_turn(
         &self,
         session: &AcpSession,
@@ -109,7 +112,7 @@ impl AgentProcess {
         else {
             return Ok(());
         };
-        if async { (end.await, true).1 }.or(async { (Timer::after(GRACE).await, false).1 }).await {
+        if within_grace(end).await.is_some() {
             return Ok(());
         }
         self.stop().await;
@@ -124,7 +127,8 @@ impl AgentProcess {
     }
 
     pub(in crate::acp) fn last_words(&self) -> Option<String> {
-        Some(lock(&self.child).last_words()).filter(|words| !words.is_empty())
+        let words = lock(&self.child).last_words();
+        if words.is_empty() { None } else { Some(words) }
     }
 
     /// The session's last `usage_update`, if one has come since this was last asked. Its cost is the
@@ -141,7 +145,7 @@ impl AgentProcess {
         lock(&self.inbox).open.get_mut(session.id()).map(work)
     }
 
-    /// Completes when the agent has said nothing of the session for too long.
+    /// Gives `None` when the agent has said nothing of the session for too long.
     async fn silence<T>(&self, session: &AcpSession) -> Option<T> {
         let mut left = self.timeouts.prompt.unwrap_or(Duration::MAX);
         while !left.is_zero() {
@@ -149,26 +153,50 @@ impl AgentProcess {
             let silent = self.with_mailbox(session, |mailbox| {
                 if mailbox.open_requests > 0 { Duration::ZERO } else { mailbox.heard_at.elapsed() }
             });
-            // The turn of a closed session is cancelled already, and the agent may serve another.
-            left = silent
-                .zip(self.timeouts.prompt)
-                .map_or(Duration::MAX, |(silent, most)| most.saturating_sub(silent));
+            left = match (silent, self.timeouts.prompt) {
+                (Some(silent), Some(limit)) => limit.saturating_sub(silent),
+                // The turn of a closed session is cancelled already, and the agent may serve another.
+                _ => Duration::MAX,
+            };
         }
         None
     }
 }
 
-/// Cancels a turn that nobody waits for any more.
-pub(super) struct Canceller<'a>(pub(super) Option<(&'a Connection, &'a AcpSession, Cancellation)>);
+/// The future's output, or `None` if it takes longer than [`GRACE`].
+async fn within_grace<T>(future: impl Future<Output = T>) -> Option<T> {
+    let too_late = async {
+        Timer::after(GRACE).await;
+        None
+    };
+    async { Some(future.await) }.or(too_late).await
+}
+
+/// Sends `session/cancel`, and ends the turn's permission requests.
+pub(super) fn cancel_turn(
+    connection: &Connection,
+    session: &AcpSession,
+    cancellation: &Cancellation,
+) {
+    let method = "session/cancel".to_owned();
+    let params = json!({"sessionId": session.id()});
+    // Sending fails only once the connection has ended, and the turn with it.
+    let _ = connection.send_notification(UntypedMessage { method, params });
+    cancellation.cancel();
+}
+
+/// When dropped, cancels a turn that nobody waits for any more.
+struct Canceller<'a> {
+    connection: &'a Connection,
+    session: &'a AcpSession,
+    cancellation: Cancellation,
+    is_turn_over: bool,
+}
 
 impl Drop for Canceller<'_> {
     fn drop(&mut self) {
-        if let Some((connection, session, cancellation)) = &self.0 {
-            let (method, params) =
-                ("session/cancel".to_owned(), json!({"sessionId": session.id()}));
-            // It fails only once the connection has ended, and the turn with it.
-            let _ = connection.send_notification(UntypedMessage { method, params });
-            cancellation.cancel();
+        if !self.is_turn_over {
+            cancel_turn(self.connection, self.session, &self.cancellation);
         }
     }
 }

@@ -25,16 +25,16 @@ type ReplyReader = Box<dyn FnOnce(Result<Value, Value>) + Send>;
 
 /// A call of the client's that bears on a session's settings.
 pub(super) enum ClientCall {
-    /// With the session's id, unless the agent is to choose one.
+    /// Opens a session. It has the session's id, unless the agent is to choose one.
     Open(Option<String>),
-    /// `revision` counts the lists that had come when it was sent. A value that isn't text is no setting.
+    /// Sets a value. `setting` is `None` if the value isn't text. `revision` counts the lists that came before the call.
     Set { session_id: String, setting: Option<ClientSetting>, revision: u64 },
 }
 
 /// A call that the agent has yet to answer.
 struct Pending {
     caller: Caller,
-    /// The session that it may change, unless it opens one.
+    /// The session that the call may change. `None` for a call that opens one.
     session_id: Option<String>,
     sent: Instant,
 }
@@ -45,6 +45,16 @@ enum Caller {
     Client(Arc<ClientCall>),
 }
 
+impl Pending {
+    fn opens_session(&self) -> bool {
+        match &self.caller {
+            Caller::Client(call) => matches!(**call, ClientCall::Open(_)),
+            Caller::Relay(_) => false,
+        }
+    }
+}
+
+/// A session whose settings the relay follows.
 struct Watched {
     session: AcpSession,
     /// The last `configOptions` as the agent wrote them.
@@ -60,6 +70,7 @@ struct State {
     early_options: HashMap<String, Value>,
 }
 
+/// What the relay's threads share: the agent's input, the unanswered calls, and the sessions.
 pub(in crate::acp) struct Calls {
     to_agent: Mutex<Option<ChildStdin>>,
     state: Mutex<State>,
@@ -96,6 +107,7 @@ impl Calls {
         lock(&self.state).pending.clear();
     }
 
+    /// Queues a job for the watcher.
     pub(super) fn give(&self, job: Job) {
         // The watcher's thread ends only after the last sender.
         let _ = self.jobs.send(job);
@@ -118,6 +130,7 @@ impl Calls {
         }
     }
 
+    /// Looks out for the reply to a call of the client's.
     pub(super) fn expect(&self, id: &Value, call: ClientCall) {
         let session_id = match &call {
             ClientCall::Open(_) => None,
@@ -157,8 +170,8 @@ impl Calls {
 
     fn new_session(self: &Arc<Self>, id: &str, reply: &Value) -> AcpSession {
         let session = AcpSession::over(Link::Relay(Arc::downgrade(self)), id, reply, TIMEOUT);
-        if let Some(mode) =
-            reply["modes"]["currentModeId"].as_str().filter(|_| session.listed_mode().is_none())
+        if let Some(mode) = reply["modes"]["currentModeId"].as_str()
+            && session.listed_mode().is_none()
         {
             session.note_mode(mode);
         }
@@ -178,34 +191,43 @@ impl Calls {
             Some(error) => Err(error.take()),
             None => Ok(message["result"].take()),
         };
-        let answered = lock(&self.state).pending.get_mut(&id).map(|pending| {
-            let caller = match &mut pending.caller {
-                Caller::Relay(read) => Caller::Relay(read.take()),
-                Caller::Client(call) => Caller::Client(Arc::clone(call)),
-            };
-            (caller, pending.session_id.take())
-        });
-        if let Some((caller, session_id)) = answered {
+        if let Some((caller, session_id)) = self.take_caller(&id) {
             if let Some(session_id) = session_id {
                 self.session(&session_id).note_answered_call();
             }
             match caller {
                 Caller::Relay(Some(read)) => read(reply),
                 Caller::Relay(None) => {}
-                Caller::Client(call) => self.hear_reply(&call, reply.as_ref().ok()),
+                Caller::Client(call) => {
+                    // A refused call has changed nothing.
+                    if let Ok(result) = &reply {
+                        self.hear_result(&call, result);
+                    }
+                }
             }
             // Only now may a prompt stop waiting for the reply.
             lock(&self.state).pending.remove(&id);
         }
-        !message["id"].as_str().is_some_and(|id| id.starts_with(&self.id_prefix))
+        let is_for_us = message["id"].as_str().is_some_and(|id| id.starts_with(&self.id_prefix));
+        !is_for_us
+    }
+
+    /// Who made the call with this id, and the session that it may change. The call stays pending.
+    fn take_caller(&self, id: &str) -> Option<(Caller, Option<String>)> {
+        let mut state = lock(&self.state);
+        let pending = state.pending.get_mut(id)?;
+        let caller = match &mut pending.caller {
+            Caller::Relay(read) => Caller::Relay(read.take()),
+            Caller::Client(call) => Caller::Client(Arc::clone(call)),
+        };
+        Some((caller, pending.session_id.take()))
     }
 
     fn hear_update(&self, notification: &Value) {
-        let (mut state, id) =
-            (lock(&self.state), notification["sessionId"].as_str().unwrap_or_default());
+        let mut state = lock(&self.state);
+        let id = notification["sessionId"].as_str().unwrap_or_default();
         let options = &notification["update"]["configOptions"];
-        let is_opening = |pending: &Pending| matches!(&pending.caller, Caller::Client(call) if matches!(**call, ClientCall::Open(_)));
-        if options.is_array() && state.pending.values().any(is_opening) {
+        if options.is_array() && state.pending.values().any(Pending::opens_session) {
             state.early_options.insert(id.to_owned(), options.clone());
         }
         if let Some(watched) = state.sessions.get_mut(id) {
@@ -214,46 +236,53 @@ impl Calls {
         }
     }
 
-    /// `result` is `None` if the agent has refused.
-    fn hear_reply(self: &Arc<Self>, call: &ClientCall, result: Option<&Value>) {
-        match (call, result) {
-            (ClientCall::Open(asked_id), Some(result)) => {
-                let Some(id) = result["sessionId"].as_str().or(asked_id.as_deref()) else { return };
-                let (mut state, mut result) =
-                    (lock(&self.state), result.as_object().cloned().unwrap_or_default());
-                if let Some(options) = state.early_options.remove(id) {
-                    result.entry("configOptions").or_insert(options);
-                }
-                let result = Value::Object(result);
-                let session = self.new_session(id, &result);
-                self.give(Job::Opened(
-                    session.clone(),
-                    Opening { is_new: asked_id.is_none(), list: session.list() },
-                ));
-                state.sessions.insert(
-                    id.to_owned(),
-                    Watched { session, raw_options: result["configOptions"].clone() },
-                );
+    /// The agent has accepted a call of the client's.
+    fn hear_result(self: &Arc<Self>, call: &ClientCall, result: &Value) {
+        match call {
+            ClientCall::Open(asked_id) => self.hear_opened(asked_id.as_deref(), result),
+            ClientCall::Set { session_id, setting, revision } => {
+                self.hear_set(session_id, setting.as_ref(), *revision, result);
             }
-            (_, None) => {}
-            (ClientCall::Set { session_id, setting, revision }, Some(result)) => {
-                // The session may have been reopened since the call.
-                let session = self.session(session_id);
-                self.remember_options(session.id(), result);
-                match setting {
-                    Some(ClientSetting::Value(field, value)) => {
-                        session.note_reply(result, Some((field, value)), *revision)
-                    }
-                    Some(ClientSetting::Mode(mode)) => {
-                        session.note_mode(mode);
-                        session.note_reply(result, None, *revision);
-                    }
-                    None => session.note_reply(result, None, *revision),
-                }
-                if let Some(setting) = setting {
-                    self.give(Job::SetByClient(session.clone(), setting.clone(), session.list()));
-                }
+        }
+    }
+
+    fn hear_opened(self: &Arc<Self>, asked_id: Option<&str>, result: &Value) {
+        let Some(id) = result["sessionId"].as_str().or(asked_id) else { return };
+        let mut state = lock(&self.state);
+        let mut result = result.as_object().cloned().unwrap_or_default();
+        if let Some(options) = state.early_options.remove(id) {
+            result.entry("configOptions").or_insert(options);
+        }
+        let result = Value::Object(result);
+        let session = self.new_session(id, &result);
+        let opening = Opening { is_new: asked_id.is_none(), list: session.list() };
+        self.give(Job::Opened(session.clone(), opening));
+        let raw_options = result["configOptions"].clone();
+        state.sessions.insert(id.to_owned(), Watched { session, raw_options });
+    }
+
+    fn hear_set(
+        self: &Arc<Self>,
+        session_id: &str,
+        setting: Option<&ClientSetting>,
+        revision: u64,
+        result: &Value,
+    ) {
+        // The session may have been reopened since the call.
+        let session = self.session(session_id);
+        self.remember_options(session.id(), result);
+        match setting {
+            Some(ClientSetting::Value(field, value)) => {
+                session.note_reply(result, Some((field, value)), revision)
             }
+            Some(ClientSetting::Mode(mode)) => {
+                session.note_mode(mode);
+                session.note_reply(result, None, revision);
+            }
+            None => session.note_reply(result, None, revision),
+        }
+        if let Some(setting) = setting {
+            self.give(Job::SetByClient(session.clone(), setting.clone(), session.list()));
         }
     }
 
@@ -268,7 +297,8 @@ impl Calls {
     pub(super) fn updates(&self, session: &AcpSession) -> Vec<Value> {
         let raw_options =
             lock(&self.state).sessions.get(session.id()).map(|watched| watched.raw_options.clone());
-        let (mut updates, list) = (Vec::new(), session.list().unwrap_or_default());
+        let list = session.list().unwrap_or_default();
+        let mut updates = Vec::new();
         if let Some(Value::Array(mut options)) = raw_options {
             // An agent may have taken a value without sending a list.
             for option in options.iter_mut().filter(|option| option["currentValue"].is_string()) {
@@ -297,12 +327,15 @@ impl Watched {
 
 /// What `session/set_config_option` sets with this id and value.
 pub(super) fn setting(session: &AcpSession, id: &str, value: &str) -> ClientSetting {
-    let (list, value) = (session.list().unwrap_or_default(), value.to_owned());
-    match list.options().iter().find(|option| option.id == id) {
-        Some(option) if option.is_mode() => ClientSetting::Mode(value),
-        _ if list.model().map_or("model", |model| &model.id) == id => {
-            ClientSetting::Value(Field::Model, value)
-        }
-        _ => ClientSetting::Value(Field::option(id), value),
+    let list = session.list().unwrap_or_default();
+    let value = value.to_owned();
+    let option = list.options().iter().find(|option| option.id == id);
+    let model_option_id = list.model().map_or("model", |model| &model.id);
+    if option.is_some_and(|option| option.is_mode()) {
+        ClientSetting::Mode(value)
+    } else if id == model_option_id {
+        ClientSetting::Value(Field::Model, value)
+    } else {
+        ClientSetting::Value(Field::option(id), value)
     }
 }

@@ -60,7 +60,9 @@ pub(super) fn pass_on(
     client: &ToClient,
     calls: &Arc<Calls>,
 ) -> io::Result<()> {
-    let (mut buffer, mut filled) = (vec![0; CHUNK_BYTES], 0);
+    let mut buffer = vec![0; CHUNK_BYTES];
+    let mut filled = 0;
+    // The first two find changes of settings. The last finds replies, which matter only while a call is pending.
     let finders = ["config_option_update", "current_mode_update", "\"id\""].map(Finder::new);
     loop {
         if filled == MOST_LINE_BYTES {
@@ -78,24 +80,35 @@ pub(super) fn pass_on(
         let Some(last_end) = memrchr(b'\n', &buffer[..filled]) else { continue };
         let lines = &buffer[..=last_end];
         let finders = if calls.expects_any() { &finders[..] } else { &finders[..2] };
-        let mut passed = 0;
-        for line in lines_with(lines, finders) {
-            let message = repair::message(&lines[line.clone()])
-                .and_then(|text| serde_json::from_str(&text).ok());
-            // What we say after a reply must not overtake what the agent said before it.
-            client.write(&lines[passed..line.start])?;
-            passed = if message.is_none_or(|message| calls.hear(message)) {
-                line.start
-            } else {
-                line.end
-            };
-        }
-        client.write(&lines[passed..])?;
+        pass_lines(lines, finders, client, calls)?;
         buffer.copy_within(last_end + 1..filled, 0);
         filled -= last_end + 1;
     }
 }
 
+/// Writes whole lines to the client. `calls` first hears each line that a finder matches, and may keep it back.
+fn pass_lines(
+    lines: &[u8],
+    finders: &[Finder<'_>],
+    client: &ToClient,
+    calls: &Arc<Calls>,
+) -> io::Result<()> {
+    let mut unwritten_from = 0;
+    for line in lines_with(lines, finders) {
+        let message =
+            repair::message(&lines[line.clone()]).and_then(|text| serde_json::from_str(&text).ok());
+        // What we say after a reply must not overtake what the agent said before it.
+        client.write(&lines[unwritten_from..line.start])?;
+        let is_for_client = match message {
+            Some(message) => calls.hear(message),
+            None => true,
+        };
+        unwritten_from = if is_for_client { line.start } else { line.end };
+    }
+    client.write(&lines[unwritten_from..])
+}
+
+/// Reads once, but tries again if a signal interrupts.
 fn read(agent: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
     loop {
         match agent.read(buffer) {
@@ -107,7 +120,8 @@ fn read(agent: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
 
 /// Passes on a line whose start fills the buffer. Gives how many bytes after its end are then in the buffer.
 fn finish_line(agent: &mut impl Read, buffer: &mut [u8], client: &ToClient) -> io::Result<usize> {
-    let (mut output, mut filled) = (lock(&client.output), buffer.len());
+    let mut output = lock(&client.output);
+    let mut filled = buffer.len();
     while filled > 0 {
         let end = memchr(b'\n', &buffer[..filled]).map(|end| end + 1);
         output.write_all(&buffer[..end.unwrap_or(filled)])?;
@@ -126,10 +140,12 @@ fn lines_with(lines: &[u8], finders: &[Finder<'_>]) -> Vec<Range<usize>> {
     let mut found = Vec::new();
     for finder in finders {
         let mut from = 0;
-        while let Some(at) = finder.find(&lines[from..]).map(|at| from + at) {
-            let start = memrchr(b'\n', &lines[..at]).map_or(0, |end| end + 1);
-            from = memchr(b'\n', &lines[at..]).map_or(lines.len(), |end| at + end + 1);
-            found.push(start..from);
+        while let Some(offset) = finder.find(&lines[from..]) {
+            let hit = from + offset;
+            let start = memrchr(b'\n', &lines[..hit]).map_or(0, |newline| newline + 1);
+            let end = memchr(b'\n', &lines[hit..]).map_or(lines.len(), |newline| hit + newline + 1);
+            found.push(start..end);
+            from = end;
         }
     }
     found.sort_by_key(|line| line.start);

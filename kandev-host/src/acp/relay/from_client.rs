@@ -17,11 +17,12 @@ use super::from_agent::ToClient;
 use super::watcher::{ClientSetting, Job, Verdict};
 use crate::acp::AcpSession;
 
-/// How often a prompt that waits looks whether it still must.
+/// How often to check whether a waiting prompt may go on.
 const TICK: Duration = Duration::from_millis(10);
 /// An agent may answer a call only once the client has answered one of the agent's. When a prompt has waited this long
 /// for such an answer, the client's replies go first.
 const PATIENCE: Duration = Duration::from_millis(500);
+/// The pause before changed settings are announced a second time.
 const REPETITION_DELAY: Duration = Duration::from_millis(300);
 
 const INVALID_REQUEST: i32 = -32600;
@@ -41,7 +42,7 @@ struct Body {
     params: Params,
 }
 
-/// Each takes any JSON, so that one of an unexpected type doesn't hide the others.
+/// Each field takes any JSON, so that one of an unexpected type doesn't hide the others.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Params {
@@ -57,7 +58,7 @@ fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }
 
-/// A line, and as much of its message as matters. One that isn't JSON has no head.
+/// A line, and as much of its message as matters. A line that isn't a JSON object has an empty head.
 struct Line {
     bytes: Vec<u8>,
     head: Head,
@@ -67,20 +68,27 @@ struct Line {
 
 impl Line {
     fn read(bytes: Vec<u8>) -> Self {
-        let json = Some(&bytes[..])
-            .filter(|bytes| bytes.trim_ascii_start().starts_with(b"{"))
-            .unwrap_or_default();
+        let is_object = bytes.trim_ascii_start().starts_with(b"{");
+        let json: &[u8] = if is_object { &bytes } else { &[] };
         let head: Head = serde_json::from_slice(json).unwrap_or_default();
-        let has_params = head
+        let needs_params = head
             .method
             .as_ref()
             .is_some_and(|method| method.starts_with("session/") || method.starts_with("$/"));
-        let body: Option<Body> = has_params.then(|| serde_json::from_slice(json).ok()).flatten();
-        Self { head, params: body.unwrap_or_default().params, bytes, arrived: Instant::now() }
+        let body: Body = if needs_params {
+            serde_json::from_slice(json).unwrap_or_default()
+        } else {
+            Body::default()
+        };
+        Self { head, params: body.params, bytes, arrived: Instant::now() }
     }
 
     fn is(&self, method: &str) -> bool {
         self.head.method.as_deref() == Some(method)
+    }
+
+    fn is_reply(&self) -> bool {
+        self.head.method.is_none() && self.head.id.is_some()
     }
 
     /// The reply to a JSON-RPC batch that has a session's request. Its calls may run in any order, so it can't be checked.
@@ -104,7 +112,7 @@ impl Line {
         )
     }
 
-    /// The answer that this line makes due for an earlier prompt, if it cancels that.
+    /// If this line cancels an earlier prompt, the answer that the prompt gets: its key in the reply, and its value.
     fn answer_to(&self, prompt: &Self) -> Option<(&'static str, Value)> {
         if self.is("session/cancel") && self.params.session_id == prompt.params.session_id {
             Some(("result", json!({"stopReason": "cancelled"})))
@@ -123,19 +131,22 @@ impl Line {
 
 enum Event {
     Line(Box<Line>),
+    /// The client's output has ended.
     End,
     Verdict(Box<AcpSession>, Cancellation, Verdict),
 }
 
+/// Writes the client's lines to the agent, and queues those that must wait.
 struct Forwarder {
     calls: Arc<Calls>,
     client: Arc<ToClient>,
     events: SyncSender<Event>,
     queue: VecDeque<Line>,
-    /// Set until the watcher has given its verdict. It is about the prompt at the queue's front, unless it is cancelled.
+    /// Set while the watcher decides about a prompt, which is at the queue's front unless it has been cancelled.
     question: Option<Cancellation>,
 }
 
+/// Starts two threads: one reads the client's lines, and the other forwards them.
 pub(super) fn start(
     input: impl Read + Send + 'static,
     calls: Arc<Calls>,
@@ -145,19 +156,21 @@ pub(super) fn start(
     let mut forwarder =
         Forwarder { calls, client, events: events.clone(), queue: VecDeque::new(), question: None };
     thread::Builder::new().spawn(move || forwarder.run(&due_events))?;
-    thread::Builder::new().spawn(move || {
-        let mut input = BufReader::with_capacity(64 << 10, input);
-        loop {
-            let mut bytes = Vec::new();
-            let has_ended = input.read_until(b'\n', &mut bytes).is_err() || bytes.is_empty();
-            let event =
-                if has_ended { Event::End } else { Event::Line(Box::new(Line::read(bytes))) };
-            if events.send(event).is_err() || has_ended {
-                return;
-            }
-        }
-    })?;
+    thread::Builder::new().spawn(move || read_lines(input, &events))?;
     Ok(())
+}
+
+/// Sends an event for each line, and one for the input's end. It stops early if the forwarder has gone.
+fn read_lines(input: impl Read, events: &SyncSender<Event>) {
+    let mut input = BufReader::with_capacity(64 << 10, input);
+    loop {
+        let mut bytes = Vec::new();
+        let has_ended = input.read_until(b'\n', &mut bytes).is_err() || bytes.is_empty();
+        let event = if has_ended { Event::End } else { Event::Line(Box::new(Line::read(bytes))) };
+        if events.send(event).is_err() || has_ended {
+            return;
+        }
+    }
 }
 
 fn notify(client: &ToClient, session: &AcpSession, update: &Value) {
@@ -168,7 +181,7 @@ fn notify(client: &ToClient, session: &AcpSession, update: &Value) {
 impl Forwarder {
     fn run(&mut self, events: &Receiver<Event>) {
         let mut has_ended = false;
-        while !(has_ended && self.queue.is_empty()) {
+        while !has_ended || !self.queue.is_empty() {
             let event = if self.queue.is_empty() {
                 events.recv().ok()
             } else {
@@ -215,20 +228,24 @@ impl Forwarder {
         }
     }
 
+    /// Asks the watcher about a prompt. The verdict comes back as an event.
     fn ask(&mut self, prompt: &Line) {
         self.calls.note_overdue_calls();
-        let (session, cancellation) =
-            (self.calls.session(&text(&prompt.params.session_id)), Cancellation::new());
+        let session = self.calls.session(&text(&prompt.params.session_id));
+        let cancellation = Cancellation::new();
         self.question = Some(cancellation.clone());
-        let (events, about) =
-            (self.events.clone(), (Box::new(session.clone()), cancellation.clone()));
-        let answer = move |verdict| drop(events.send(Event::Verdict(about.0, about.1, verdict)));
+        let answer = {
+            let events = self.events.clone();
+            let session = Box::new(session.clone());
+            let cancellation = cancellation.clone();
+            move |verdict| drop(events.send(Event::Verdict(session, cancellation, verdict)))
+        };
         self.calls.give(Job::Prompt(session, cancellation, Box::new(answer)));
     }
 
     fn let_replies_pass(&mut self) {
         for line in std::mem::take(&mut self.queue) {
-            if line.head.method.is_none() && line.head.id.is_some() {
+            if line.is_reply() {
                 self.pass_on(&line);
             } else {
                 self.queue.push_back(line);
@@ -236,7 +253,7 @@ impl Forwarder {
         }
     }
 
-    /// What the watcher has changed is told even if its prompt is cancelled.
+    /// Acts on a verdict. The client is told what the watcher has changed, even if the prompt has been cancelled.
     fn conclude(&mut self, session: &AcpSession, cancellation: &Cancellation, verdict: Verdict) {
         if verdict.has_changed_settings {
             self.announce_settings(session);
@@ -250,32 +267,35 @@ impl Forwarder {
         if cancellation.is_cancelled() {
             return;
         }
-        match (self.queue.pop_front(), verdict.hold) {
-            (Some(prompt), Some(message)) => {
+        let Some(prompt) = self.queue.pop_front() else { return };
+        match verdict.hold {
+            Some(message) => {
                 self.answer(&prompt, "error", json!({"code": INTERNAL_ERROR, "message": message}))
             }
-            (Some(prompt), None) => self.pass_on(&prompt),
-            (None, _) => {}
+            None => self.pass_on(&prompt),
         }
     }
 
     /// Kandev now and then loses an update that comes as a session's first turn starts. So the settings that the agent has
     /// by then are told once more.
     fn announce_settings(&self, session: &AcpSession) {
-        let (calls, client, session) =
-            (Arc::clone(&self.calls), Arc::clone(&self.client), session.clone());
+        let calls = Arc::clone(&self.calls);
+        let client = Arc::clone(&self.client);
+        let session = session.clone();
         let announce = move || {
-            calls.updates(&session).iter().for_each(|update| notify(&client, &session, update))
+            for update in calls.updates(&session) {
+                notify(&client, &session, &update);
+            }
         };
         announce();
-        // Without a thread, they have still been told once.
+        // If no thread can be started, the client has still been told once.
         let _ = thread::Builder::new().spawn(move || {
             thread::sleep(REPETITION_DELAY);
             announce();
         });
     }
 
-    /// `key` is `result` or `error`.
+    /// Replies to a prompt in the agent's place. `key` is `result` or `error`.
     fn answer(&self, prompt: &Line, key: &str, answer: Value) {
         if let Some(id) = &prompt.head.id {
             self.client.send(&json!({"jsonrpc": "2.0", "id": id, key: answer}));
@@ -285,13 +305,16 @@ impl Forwarder {
     fn pass_on(&self, line: &Line) {
         // Replies are matched by no other kind of id.
         let id = line.head.id.as_ref().filter(|id| id.is_string() || id.is_i64());
-        if let Some((id, call)) = id.and_then(|id| Some((id, self.call_in(line)?))) {
+        if let Some(id) = id
+            && let Some(call) = self.call_in(line)
+        {
             self.calls.expect(id, call);
         }
         // An agent that has ended is noticed by its exit.
         let _ = self.calls.write(&line.bytes);
     }
 
+    /// The line's call, if it opens a session or changes a setting.
     fn call_in(&self, Line { head, params, .. }: &Line) -> Option<ClientCall> {
         let session_id = text(&params.session_id);
         let session = || self.calls.session(&session_id);

@@ -59,8 +59,10 @@ impl Relay {
 
         let group = Pid::from_raw(self.watchdog.group());
         move |number| {
-            if let Some((group, signal)) = group.zip(Signal::from_named_raw(number)) {
-                // It fails only once they have all ended.
+            if let Some(group) = group
+                && let Some(signal) = Signal::from_named_raw(number)
+            {
+                // Sending fails only once the whole group has ended.
                 let _ = kill_process_group(group, signal);
             }
         }
@@ -73,9 +75,10 @@ impl Relay {
         to_client: impl Write + Send + 'static,
         watcher: Option<Box<dyn Watcher>>,
     ) -> io::Result<ExitStatus> {
-        let pipes = self.agent.stdin.take().zip(self.agent.stdout.take());
-        let (mut to_agent, from_agent) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
-        let (to_client, mut calls) = (Arc::new(ToClient::new(to_client)), None);
+        let mut to_agent = self.agent.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
+        let from_agent = self.agent.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
+        let to_client = Arc::new(ToClient::new(to_client));
+        let mut calls = None;
         if let Some(watcher) = watcher {
             let (jobs, due_jobs) = mpsc::channel();
             let shared = Arc::new(Calls::new(to_agent, jobs));
@@ -87,7 +90,8 @@ impl Relay {
                 .spawn(move || from_agent::copy(from_client, |bytes| to_agent.write_all(bytes)))?;
         }
 
-        let (is_passing, has_ended) = mpsc::channel::<()>();
+        // Nothing is sent on this channel. The thread drops its sender once all output has been passed on.
+        let (output_running, output_ended) = mpsc::channel::<()>();
         let output = Arc::clone(&to_client);
         thread::Builder::new().spawn(move || {
             // If the client has gone, the agent learns that from its own pipe.
@@ -97,20 +101,24 @@ impl Relay {
             } else {
                 let _ = from_agent::copy(from_agent, |bytes| output.write(bytes));
             }
-            drop(is_passing);
+            drop(output_running);
         })?;
 
         let status = self.agent.wait();
         drop(self);
-        // A slow client gets all of the last output, so the time that it takes doesn't count.
-        let mut waited = Duration::ZERO;
-        while waited < LAST_OUTPUT
-            && has_ended.recv_timeout(TICK) == Err(mpsc::RecvTimeoutError::Timeout)
-        {
-            if !to_client.is_busy() {
-                waited += TICK;
-            }
-        }
+        wait_for_last_output(&output_ended, &to_client);
         status
+    }
+}
+
+/// Waits at most [`LAST_OUTPUT`]. A slow client gets all of the output, so the time that it takes doesn't count.
+fn wait_for_last_output(output_ended: &mpsc::Receiver<()>, to_client: &ToClient) {
+    let mut waited = Duration::ZERO;
+    while waited < LAST_OUTPUT
+        && output_ended.recv_timeout(TICK) == Err(mpsc::RecvTimeoutError::Timeout)
+    {
+        if !to_client.is_busy() {
+            waited += TICK;
+        }
     }
 }

@@ -55,6 +55,7 @@ pub struct Verdict {
     pub hold: Option<String>,
 }
 
+/// A call of one of the [`Watcher`]'s methods, on its way to the watcher's thread.
 pub(super) enum Job {
     Opened(AcpSession, Opening),
     SetByClient(AcpSession, ClientSetting, Option<Capabilities>),
