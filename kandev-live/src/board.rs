@@ -26,23 +26,23 @@ pub struct StoredBoard {
 }
 
 impl StoredBoard {
-    /// It as a document of stored steps, for any function that takes a workflow's text.
+    /// The board as a document of stored steps, for any function that takes a workflow's text.
     pub fn text(&self) -> String {
         format!("{:#}\n", self.to_value())
     }
 
-    /// The same, read.
+    /// Reads the board's [text](Self::text).
     pub fn read(&self) -> Reading<'static> {
         Document::read_value(&self.to_value())
     }
 
-    /// Whether it reads without an error.
+    /// Whether the board reads without an error.
     #[doc(hidden)]
     pub fn is_valid(&self) -> bool {
         self.read().into_valid().is_ok()
     }
 
-    /// It as an edit of its [workspace's text](crate::Workspace::text) has left it, once that is read as JSON.
+    /// The board as it is in `workspace`, which is an edited [workspace's text](crate::Workspace::text) read as JSON.
     #[doc(hidden)]
     pub fn edited_in(&self, workspace: &Value) -> Option<Self> {
         let workflows = workspace["workflows"].as_array()?;
@@ -51,10 +51,13 @@ impl StoredBoard {
         Some(Self { agent_profile_id, steps, ..self.clone() })
     }
 
-    /// The path of the file that Kandev syncs it from, which may be empty. Only that file can change it.
+    /// The path of the file that Kandev syncs the board from, which may be empty. Only that file can change the board.
     #[doc(hidden)]
     pub fn synced_from(&self) -> Option<&str> {
-        (!["", "manual"].contains(&self.source.as_str())).then_some(&self.source_path)
+        match self.source.as_str() {
+            "" | "manual" => None,
+            _ => Some(&self.source_path),
+        }
     }
 
     pub(crate) fn to_value(&self) -> Value {
@@ -82,8 +85,12 @@ pub(crate) fn profile_ids_in(value: &Value) -> Vec<String> {
 /// Visits each object that names a profile, with that profile's id.
 pub(crate) fn each_profile_owner(value: &mut Value, visit: &mut dyn FnMut(&mut Value, String)) {
     each_object(value, &mut |owner| {
-        let id = owner["agent_profile_id"].as_str().filter(|id| !id.is_empty()).map(str::to_owned);
-        id.into_iter().for_each(|id| visit(owner, id));
+        if let Some(id) = owner["agent_profile_id"].as_str()
+            && !id.is_empty()
+        {
+            let id = id.to_owned();
+            visit(owner, id);
+        }
     });
 }
 
@@ -92,8 +99,16 @@ pub(crate) fn each_object(value: &mut Value, visit: &mut dyn FnMut(&mut Value)) 
         visit(value);
     }
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| each_object(item, visit)),
-        Value::Object(map) => map.values_mut().for_each(|item| each_object(item, visit)),
+        Value::Array(items) => {
+            for item in items {
+                each_object(item, visit);
+            }
+        }
+        Value::Object(map) => {
+            for item in map.values_mut() {
+                each_object(item, visit);
+            }
+        }
         _ => {}
     }
 }

@@ -28,19 +28,18 @@ impl Kandev {
         [old, new]: [&str; 2],
     ) -> serde_json::Result<Repinned> {
         let family = Catalogue::builtin().family_id(family);
-        let (mut workspace, mut left): (Value, _) = (serde_json::from_str(text)?, Vec::new());
+        let mut workspace: Value = serde_json::from_str(text)?;
+        let mut left = Vec::new();
         for workflow in workspace["workflows"].as_array_mut().into_iter().flatten() {
             let workflow_name = Quoted(workflow["name"].as_str().unwrap_or_default()).to_string();
             each_profile_owner(workflow, &mut |owner, id| {
                 let Some(profile) = self.profiles.get(&id) else { return };
                 let falls_back = profile.fallback_model.as_deref() == Some(old.trim());
-                let has_it = falls_back || profile.settings.model == old.trim();
-                if profile.settings.agent_name != family || !has_it {
+                let has_old_model = falls_back || profile.settings.model == old.trim();
+                if profile.settings.agent_name != family || !has_old_model {
                     return;
                 }
-                if let Some(successor) =
-                    self.successor_of(profile, new.trim()).filter(|_| !falls_back)
-                {
+                if !falls_back && let Some(successor) = self.successor_of(profile, new.trim()) {
                     owner["agent_profile_id"] = json!(successor);
                     return;
                 }
@@ -59,7 +58,7 @@ impl Kandev {
         Ok(Repinned { text: format!("{workspace:#}\n"), left })
     }
 
-    /// The id of a profile that is as this one in all but its model.
+    /// The id of an enabled profile that has this model, and is like `profile` in all else.
     fn successor_of(&self, profile: &StoredProfile, model: &str) -> Option<&str> {
         let mut wanted = profile.settings.clone();
         model.clone_into(&mut wanted.model);

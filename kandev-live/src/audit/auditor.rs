@@ -9,7 +9,7 @@ use kandev_lint::UnplacedFile;
 use super::causes::Explanation;
 use super::estimates::Estimates;
 use super::judge::Case;
-use super::origins::Trace;
+use super::origins::{Running, Trace};
 use super::places::Places;
 use super::sums::Sums;
 use super::surprises::Surprises;
@@ -19,7 +19,7 @@ use crate::database::task_log::{Happening, Listener, StepKey, TaskLog, Turn};
 /// A turn, and where it is counted.
 pub(super) struct Booking<'a> {
     pub(super) task: &'a TaskLog,
-    /// From 1, as tasks come.
+    /// Counts the tasks from 1, in the order in which they come.
     task_number: usize,
     pub(super) turn: &'a Turn,
     pub(super) at: Option<SystemTime>,
@@ -28,7 +28,7 @@ pub(super) struct Booking<'a> {
 }
 
 impl Booking<'_> {
-    /// Whether a row has yet to count this task. `last_task` is the row's own note of that.
+    /// Whether a row has yet to count this task. `last_task`, the number of the last that it counted, is updated.
     pub(super) fn is_first_of_task(&self, last_task: &mut usize) -> bool {
         std::mem::replace(last_task, self.task_number) != self.task_number
     }
@@ -71,7 +71,7 @@ impl Listener for Auditor {
 }
 
 impl Auditor {
-    /// `audit` has what is known before any turn is.
+    /// `audit` comes with the parts that don't depend on any turn, such as its scope.
     pub(super) fn new(
         places: Places,
         options: AuditOptions,
@@ -98,21 +98,12 @@ impl Auditor {
             .arrival()
             .filter(|arrival| matches!(&turn.step, Some(StepKey::Id(id)) if *id == arrival.to));
         let place = self.places.find(&turn.step, arrival.map(|arrival| arrival.workflow.as_str()));
-        let breaks_policy = |turn: &Turn, place: usize| {
-            let places = &self.places;
-            Case { turn, at, place: &places.all[place], trace, places }
-                .under_policy()
-                .fault
-                .is_some()
-        };
-        // A turn that has used several models counts as one of a model that the policy forbids, if it has any.
-        let on_model = |model: &String| Turn { model: Some(model.clone()), ..turn.clone() };
-        let forbidden =
-            turn.other_models.iter().map(on_model).find(|turn| breaks_policy(turn, place));
+        let forbidden = self.on_forbidden_model(turn, at, place, trace);
         let turn = forbidden.as_ref().unwrap_or(turn);
         let dragged_from = trace.step_left_without_turn().and_then(|id| self.places.index_of(id));
-        let may_be_of_earlier_step =
-            turn.is_dated_by_its_end && dragged_from.is_some_and(|left| breaks_policy(turn, left));
+        // A turn that is dated by its end may have begun in the step that the card was dragged from.
+        let may_have_broken_earlier_step = turn.is_dated_by_its_end
+            && dragged_from.is_some_and(|earlier| self.breaks_policy(turn, at, earlier, trace));
         let last_model = trace.last_model(&turn.session).map(str::to_owned);
         let running = trace.run(turn, &mut self.places);
 
@@ -121,7 +112,8 @@ impl Auditor {
         let booking = Booking { task, task_number: self.tasks, turn, at, day, place };
         let AuditOptions { since, until, workflow, .. } = &self.options;
         let is_in_workflow = workflow.is_none() || self.places.all[place].workflow == *workflow;
-        let is_covered = is_in_workflow && at >= *since && (until.is_none() || at < *until);
+        let is_in_period = at >= *since && (until.is_none() || at < *until);
+        let is_covered = is_in_workflow && is_in_period;
         self.has_met_workflow |= is_in_workflow;
         self.estimates.note_rates(&booking);
         self.sums.visit(place, is_covered);
@@ -130,24 +122,65 @@ impl Auditor {
         }
         self.sums.add(&booking, &self.places);
         self.estimates.add_switching(&booking, last_model.as_deref());
+        self.judge(&booking, &running, trace, may_have_broken_earlier_step);
+    }
 
-        let (places, step) = (&self.places, &self.places.all[place]);
-        if let (None, Some(cause)) = (&self.unplaced, &step.unplaced) {
+    fn breaks_policy(
+        &self,
+        turn: &Turn,
+        at: Option<SystemTime>,
+        place: usize,
+        trace: &Trace<'_>,
+    ) -> bool {
+        let places = &self.places;
+        let case = Case { turn, at, place: &places.all[place], trace, places };
+        case.under_policy().fault.is_some()
+    }
+
+    /// A turn that has used several models counts as one on a model that the policy forbids, if it has any. This gives
+    /// the turn with the first such model among its other ones.
+    fn on_forbidden_model(
+        &self,
+        turn: &Turn,
+        at: Option<SystemTime>,
+        place: usize,
+        trace: &Trace<'_>,
+    ) -> Option<Turn> {
+        turn.other_models
+            .iter()
+            .map(|model| Turn { model: Some(model.clone()), ..turn.clone() })
+            .find(|turn| self.breaks_policy(turn, at, place, trace))
+    }
+
+    /// Holds a turn to the policy and to its step, and counts the verdict.
+    fn judge(
+        &mut self,
+        booking: &Booking<'_>,
+        running: &Running,
+        trace: &Trace<'_>,
+        may_have_broken_earlier_step: bool,
+    ) {
+        let Booking { task, turn, at, place, .. } = *booking;
+        let places = &self.places;
+        let step = &places.all[place];
+        if self.unplaced.is_none()
+            && let Some(cause) = &step.unplaced
+        {
             self.unplaced = Some((step.workflow.clone().unwrap_or_default(), cause.clone()));
         }
         let verdict = Case { turn, at, place: step, trace, places }.judge();
         let is_quick_chat = turn.step.is_none() && self.records_moves && !task.is_on_a_board;
-        let is_in_doubt = verdict.is_in_doubt && !is_quick_chat || may_be_of_earlier_step;
+        let is_in_doubt = (verdict.is_in_doubt && !is_quick_chat) || may_have_broken_earlier_step;
         self.audit.turns_judged += usize::from(verdict.is_judged);
         self.audit.turns_not_checked += usize::from(is_in_doubt);
         self.audit.turns_before_edits += usize::from(places.is_edited_since(step, at));
         if let Some(fault) = verdict.fault {
-            let explanation = Explanation::new(&fault, (turn, &running), place, trace, places);
-            self.surprises.add(fault, explanation, &booking, places);
+            let explanation = Explanation::new(&fault, turn, running, place, trace, places);
+            self.surprises.add(fault, explanation, booking, places);
         } else if let Some(original_model) = &trace.original_model
             && trace.original_family == turn.family
         {
-            self.estimates.add_intended(&booking, original_model);
+            self.estimates.add_intended(booking, original_model);
         }
     }
 

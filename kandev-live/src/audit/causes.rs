@@ -97,30 +97,23 @@ pub(super) struct Explanation {
 impl Explanation {
     pub(super) fn new(
         fault: &Fault,
-        (turn, running): (&Turn, &Running),
+        turn: &Turn,
+        running: &Running,
         place: usize,
         trace: &Trace<'_>,
         places: &Places,
     ) -> Self {
         let step = places.all[place].step.as_ref();
         let has_rule = step.is_some_and(|step| step.rules().is_some());
-        let omission = || match trace.omission {
-            _ if !trace.is_original(&turn.session) && has_rule && trace.has_changed_workflow() => {
-                SurpriseCause::OtherWorkflow
-            }
-            _ if !trace.is_original(&turn.session) && has_rule => SurpriseCause::OtherProfile,
-            Some(Omission::Creation) => SurpriseCause::Creation,
-            Some(Omission::DuringTurn) => SurpriseCause::MovedDuringTurn,
-            Some(Omission::Warned) => SurpriseCause::RuleFailed,
-            None => SurpriseCause::Unknown,
-        };
         if !fault.is_of_model {
             // Nothing records who has set an option or a mode, so only an entry that was left out explains one.
             let has_entry = has_rule || step.is_some_and(|step| step.session_mode().is_some());
-            return Self {
-                cause: if has_entry { omission() } else { SurpriseCause::Unknown },
-                source: None,
+            let cause = if has_entry {
+                why_not_applied(turn, trace, has_rule)
+            } else {
+                SurpriseCause::Unknown
             };
+            return Self { cause, source: None };
         }
         let moves = trace.moves_since(running);
         let is_from_other_workflow =
@@ -136,7 +129,9 @@ impl Explanation {
             Origin::Rule(source) | Origin::Restore(source) if source == place => {
                 SurpriseCause::Board
             }
-            _ if places.rules_the_model(place, turn.family.as_deref()) => omission(),
+            _ if places.rules_the_model(place, turn.family.as_deref()) => {
+                why_not_applied(turn, trace, has_rule)
+            }
             Origin::Profile if places.pins_the_model(place, turn.model.as_deref()) => {
                 SurpriseCause::Board
             }
@@ -162,46 +157,62 @@ impl Explanation {
         Self { cause, source }
     }
 
-    /// As a sentence.
+    /// The cause as a sentence.
     pub(super) fn words(self, places: &Places) -> String {
-        let source = self
-            .source
-            .map(|source| format!("The rule of {} had set that", places.all[source].label()));
-        let words = match (self.cause, source) {
-            (SurpriseCause::Drag, Some(source)) => {
-                return format!("{source}, and the card was dragged here.");
-            }
-            (SurpriseCause::OtherWorkflow, Some(source)) => {
-                return format!("{source}, in the workflow that the card came from.");
-            }
-            (_, Some(source)) => return format!("{source}, and nothing set it back."),
-            (SurpriseCause::Creation, _) => {
+        if let Some(source) = self.source {
+            let ending = match self.cause {
+                SurpriseCause::Drag => "and the card was dragged here",
+                SurpriseCause::OtherWorkflow => "in the workflow that the card came from",
+                _ => "and nothing set it back",
+            };
+            return format!("The rule of {} had set that, {ending}.", places.all[source].label());
+        }
+        let words = match self.cause {
+            SurpriseCause::Creation => {
                 "The task was created in this step, where it runs as its profile is."
             }
-            (SurpriseCause::Chat, _) => "A person had picked that in the chat.",
-            (SurpriseCause::OtherWorkflow, _) => {
+            SurpriseCause::Chat => "A person had picked that in the chat.",
+            SurpriseCause::OtherWorkflow => {
                 "The card came from another workflow, with its sessions."
             }
-            (SurpriseCause::TaskOverride, _) => "The task had replaced a pin by another profile.",
-            (SurpriseCause::Fallback, _) => "The agent fell back to that.",
-            (SurpriseCause::Subtask, _) => "An agent on that model created the task.",
-            (SurpriseCause::OtherProfile, _) => {
+            SurpriseCause::TaskOverride => "The task had replaced a pin by another profile.",
+            SurpriseCause::Fallback => "The agent fell back to that.",
+            SurpriseCause::Subtask => "An agent on that model created the task.",
+            SurpriseCause::OtherProfile => {
                 "The task had left its original session, and rules configure no other."
             }
-            (SurpriseCause::LateSnapshot, _) => {
+            SurpriseCause::LateSnapshot => {
                 "Kandev restored a model that was set before the agent first started."
             }
-            (SurpriseCause::MovedDuringTurn, _) => {
+            SurpriseCause::MovedDuringTurn => {
                 "The card was moved during a turn, so Kandev didn't apply the rule."
             }
-            (SurpriseCause::RuleFailed, _) => "Kandev warned that it couldn't apply the rule.",
-            (SurpriseCause::Profile, _) => "Its session's profile has that model.",
-            (SurpriseCause::Board, _) => "The step's own rule or pin gives that.",
-            (SurpriseCause::Policy, _) => "The policy's enforcement put it on that.",
-            (SurpriseCause::Drag | SurpriseCause::Carried | SurpriseCause::Unknown, _) => {
+            SurpriseCause::RuleFailed => "Kandev warned that it couldn't apply the rule.",
+            SurpriseCause::Profile => "Its session's profile has that model.",
+            SurpriseCause::Board => "The step's own rule or pin gives that.",
+            SurpriseCause::Policy => "The policy's enforcement put it on that.",
+            SurpriseCause::Drag | SurpriseCause::Carried | SurpriseCause::Unknown => {
                 "The cause is unknown."
             }
         };
         words.to_owned()
+    }
+}
+
+/// Why a turn didn't get what its step sets on entry.
+fn why_not_applied(turn: &Turn, trace: &Trace<'_>, has_rule: bool) -> SurpriseCause {
+    // Rules configure only the original session.
+    if has_rule && !trace.is_original(&turn.session) {
+        return if trace.has_changed_workflow() {
+            SurpriseCause::OtherWorkflow
+        } else {
+            SurpriseCause::OtherProfile
+        };
+    }
+    match trace.omission {
+        Some(Omission::Creation) => SurpriseCause::Creation,
+        Some(Omission::DuringTurn) => SurpriseCause::MovedDuringTurn,
+        Some(Omission::Warned) => SurpriseCause::RuleFailed,
+        None => SurpriseCause::Unknown,
     }
 }

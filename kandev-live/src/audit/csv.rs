@@ -9,7 +9,7 @@ use super::{Audit, GroupBy, StepUsage, Tally};
 const SUMS: &str = "turns,input_tokens,output_tokens,cache_read_tokens,cache_write_tokens,cost,currency,\
     turns_without_cost,turns_with_estimated_cost,thought_tokens,first_day,last_day";
 
-/// A name that a spreadsheet would run gets a `'` before it.
+/// A name as a cell. If a spreadsheet would run it as a formula, it gets a `'` before it.
 fn text(name: Option<&str>) -> String {
     let name = Printable(name.unwrap_or_default()).to_string();
     if name.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{name}") } else { name }
@@ -19,9 +19,10 @@ fn cell(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
-/// In the order of [`SUMS`].
+/// A tally's cells, in the order of [`SUMS`].
 fn sums(tally: &Tally) -> [String; 12] {
-    let (tokens, cost) = (tally.tokens, tally.cost.as_ref());
+    let tokens = tally.tokens;
+    let cost = tally.cost.as_ref();
     [
         tally.turns.to_string(),
         cell(tokens.map(|tokens| tokens.input)),
@@ -56,13 +57,8 @@ impl Audit {
         } else {
             csv.write_record(format!("name,id,{SUMS}").split(','))?;
             for group in &self.groups {
-                csv.write_record(
-                    [
-                        &[text(Some(&group.name)), text(group.id.as_deref())][..],
-                        &sums(&group.tally),
-                    ]
-                    .concat(),
-                )?;
+                let names = [text(Some(&group.name)), text(group.id.as_deref())];
+                csv.write_record([&names[..], &sums(&group.tally)].concat())?;
             }
         }
         csv.flush()

@@ -10,10 +10,11 @@ use super::places::{Expected, Place, Places};
 use super::report::{NOT_AS_CONFIGURED, UNMET};
 use crate::database::task_log::Turn;
 
+/// A setting of a turn that differs from what the policy, a rule or a pin asks for.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Fault {
     pub(super) code: &'static str,
-    /// Whether it is in the model or the agent, and not in an option or the mode.
+    /// Whether the fault is in the model or the agent, and not in an option or the mode.
     pub(super) is_of_model: bool,
     /// Such as "on `luna`".
     pub(super) ran: String,
@@ -38,12 +39,13 @@ impl Fault {
 pub(super) struct Verdict {
     /// A broken requirement goes before anything else.
     pub(super) fault: Option<Fault>,
-    /// Whether it could be held to a requirement, a rule or a pin.
+    /// Whether the turn could be held to a requirement, a rule or a pin.
     pub(super) is_judged: bool,
-    /// Whether it may have broken a requirement, though too little was recorded to tell.
+    /// Whether the turn may have broken a requirement, though too little was recorded to tell.
     pub(super) is_in_doubt: bool,
 }
 
+/// A turn, with all that is needed to judge it.
 pub(super) struct Case<'a> {
     pub(super) turn: &'a Turn,
     pub(super) at: Option<SystemTime>,
@@ -71,7 +73,8 @@ impl Case<'_> {
     }
 
     pub(super) fn under_policy(&self) -> Verdict {
-        let (turn, Place { requirements, is_in_doubt, .. }) = (self.turn, self.place);
+        let turn = self.turn;
+        let Place { requirements, is_in_doubt, .. } = self.place;
         if requirements.is_empty() {
             return Verdict { is_in_doubt: *is_in_doubt, ..Verdict::default() };
         }
@@ -87,14 +90,15 @@ impl Case<'_> {
         };
         let shortfalls = requirements.shortfalls(&observed, self.places.checker.catalogue());
         let fault = shortfalls.iter().find(|shortfall| shortfall.is_certain).map(|shortfall| {
-            let (value, wanted) =
-                (shortfall.value.as_deref().unwrap_or_default(), &shortfall.wanted);
+            let value = shortfall.value.as_deref().unwrap_or_default();
+            let wanted = &shortfall.wanted;
             Fault::new(UNMET, &shortfall.what, value, format!("the policy requires {wanted}"))
         });
         let is_in_doubt = fault.is_none() && (*is_in_doubt || !shortfalls.is_empty());
         Verdict { fault, is_judged: !is_in_doubt, is_in_doubt }
     }
 
+    /// How the turn differs from its step's rule or pin, in all but the mode.
     fn departure(&self, expected: &Expected<'_>) -> Option<Fault> {
         match expected {
             Expected::Set(values) => self.departure_from("its rule names", values),
@@ -114,7 +118,8 @@ impl Case<'_> {
         }
     }
 
-    fn departure_from(&self, owner: &str, values: &Configuration) -> Option<Fault> {
+    /// The first of these values that the turn is known to differ from. `source` begins the fault's `expected` clause.
+    fn departure_from(&self, source: &str, values: &Configuration) -> Option<Fault> {
         for (field, wanted) in values.fields() {
             let value = match &field {
                 Field::Model => self.turn.model.as_ref(),
@@ -130,7 +135,7 @@ impl Case<'_> {
                     NOT_AS_CONFIGURED,
                     &what,
                     value,
-                    format!("{owner} {}", Quoted(wanted)),
+                    format!("{source} {}", Quoted(wanted)),
                 ));
             }
         }
@@ -139,18 +144,18 @@ impl Case<'_> {
 
     /// A step's own mode wins over its pin's.
     fn departure_of_mode(&self, expected: Option<&Expected<'_>>) -> Option<Fault> {
-        let mode = self
-            .turn
-            .mode
-            .as_ref()
-            .filter(|_| !self.places.is_edited_since(self.place, self.at))?;
-        let (owner, wanted) = match (self.place.step.as_ref()?.session_mode(), expected) {
+        let mode = self.turn.mode.as_ref()?;
+        if self.places.is_edited_since(self.place, self.at) {
+            return None;
+        }
+        let (source, wanted) = match (self.place.step.as_ref()?.session_mode(), expected) {
             (Some(wanted), _) => ("the step sets", wanted),
             (None, Some(Expected::Pin(profile))) => ("its pin names", profile.settings.mode.trim()),
             _ => return None,
         };
-        (!wanted.is_empty() && wanted != mode).then(|| {
-            Fault::new(NOT_AS_CONFIGURED, "mode", mode, format!("{owner} {}", Quoted(wanted)))
-        })
+        if wanted.is_empty() || wanted == mode {
+            return None;
+        }
+        Some(Fault::new(NOT_AS_CONFIGURED, "mode", mode, format!("{source} {}", Quoted(wanted))))
     }
 }

@@ -60,11 +60,11 @@ pub enum GroupBy {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct AuditOptions {
-    /// Only those that started at or after this.
+    /// Only the turns that started at or after this.
     pub since: Option<SystemTime>,
-    /// Only those that started before this.
+    /// Only the turns that started before this.
     pub until: Option<SystemTime>,
-    /// Only those in workflows with this name.
+    /// Only the turns in workflows with this name.
     pub workflow: Option<String>,
     /// What the groups are.
     pub by: GroupBy,
@@ -85,12 +85,15 @@ impl AuditOptions {
             let time = jiff::Timestamp::try_from(time?).ok()?;
             Some(format!("{:.0}", time.display_with_offset(zone.to_offset(time))))
         };
-        let offset = || zone.to_offset(jiff::Timestamp::now()).to_string();
+        let time_zone = match zone.iana_name() {
+            Some(name) => name.to_owned(),
+            None => format!("UTC{}", zone.to_offset(jiff::Timestamp::now())),
+        };
         AuditScope {
             database: database.name.clone(),
             since: local(self.since),
             until: local(self.until),
-            time_zone: zone.iana_name().map_or_else(|| format!("UTC{}", offset()), str::to_owned),
+            time_zone,
             workflow: self.workflow.clone(),
             policy: self.policy_name.clone(),
             has_requirements: checker.has_requirements_for(None),
@@ -107,8 +110,8 @@ impl Database {
         checker: &Checker<'static>,
         options: &AuditOptions,
     ) -> Result<Audit, DatabaseError> {
-        let (has_turns, has_history) =
-            (self.has("task_session_turns"), self.has("kandev_workflow_history"));
+        let has_turns = self.has("task_session_turns");
+        let has_history = self.has("kandev_workflow_history");
         if !has_turns && !has_history {
             return Err(DatabaseError::NoTable("task_session_turns"));
         }
@@ -117,9 +120,12 @@ impl Database {
         let has_board =
             kandev.boards.iter().any(|board| Some(&board.name) == options.workflow.as_ref());
         let places = Places::new(kandev, edits, checker);
-        let (scope, idle_requirements) = (options.scope(self, checker), places.idle_requirements());
-        let (has_guard, audit) =
-            (places.has_guard(), Audit { scope, idle_requirements, ..Audit::default() });
+        let has_guard = places.has_guard();
+        let audit = Audit {
+            scope: options.scope(self, checker),
+            idle_requirements: places.idle_requirements(),
+            ..Audit::default()
+        };
         let mut auditor =
             Auditor::new(places, options.clone(), self.has("task_step_transitions"), audit);
         if has_turns {

@@ -6,14 +6,14 @@ use std::time::SystemTime;
 use super::places::{Expected, Places};
 use crate::database::task_log::{Author, Move, Session, TaskLog, Trigger, Turn};
 
-/// A number is the index of a place.
+/// Where a model came from. A number is the index of the place whose rule had a part in it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Origin {
-    /// The session began on it.
+    /// The session began on the model.
     Profile,
     /// The same, with a profile that the task has put in place of a pin.
     ReplacedPin,
-    /// The agent that created the task was on it.
+    /// The agent that created the task was on the model.
     Creator,
     Rule(usize),
     Restore(usize),
@@ -21,7 +21,7 @@ pub(crate) enum Origin {
     LateSnapshot(usize),
     Chat,
     Fallback,
-    /// The guard or the engine has insisted on it.
+    /// The guard or the engine has insisted on the model.
     Policy,
     Unknown,
 }
@@ -31,7 +31,7 @@ pub(crate) enum Origin {
 pub(crate) struct Running {
     pub(crate) model: Option<String>,
     pub(crate) origin: Origin,
-    /// How many of the task's moves had been made when it got that model.
+    /// How many of the task's moves had been made when the session got that model.
     moves_before: usize,
 }
 
@@ -44,7 +44,16 @@ pub(crate) enum Omission {
 }
 
 /// The last rule with a model that the task has met since its original session's last turn.
-enum MetRule {
+struct MetRule {
+    effect: Effect,
+    /// How many moves the task had made once it was in the rule's step.
+    moves: usize,
+    /// Whether Kandev is known not to have applied the rule.
+    is_passed_over: bool,
+}
+
+/// What a rule does to the model.
+enum Effect {
     Set {
         place: usize,
         model: String,
@@ -52,10 +61,11 @@ enum MetRule {
     Restore {
         place: usize,
     },
-    /// A step has been edited or deleted since, so it may have had any.
+    /// The step has been edited or deleted since, or the task's agent is unknown, so any rule may have applied.
     Unknown,
 }
 
+/// What is known of one task, as its moves and turns are played in order.
 pub(crate) struct Trace<'t> {
     task: &'t TaskLog,
     /// The id of the task's first session, which may be deleted by now.
@@ -66,8 +76,7 @@ pub(crate) struct Trace<'t> {
     moves: Vec<&'t Move>,
     moves_before_last_turn: usize,
     pub(crate) omission: Option<Omission>,
-    /// With the number of moves up to it, and whether Kandev is known to have passed over it.
-    met_rule: Option<(MetRule, usize, bool)>,
+    met_rule: Option<MetRule>,
     /// The models of all rules that the task has met; `None` once one is unknown.
     ruled_models: Option<Vec<String>>,
     /// By session.
@@ -101,9 +110,14 @@ impl<'t> Trace<'t> {
 
     /// The id of the step that the card was last dragged out of, if no turn has been seen since it came there.
     pub(crate) fn step_left_without_turn(&self) -> Option<&'t str> {
-        let is_drag = |arrival: &&Move| arrival.trigger == Trigger::Dragged;
-        let drag = self.arrival().filter(is_drag)?;
-        drag.from.as_deref().filter(|_| self.moves.len() >= self.moves_before_last_turn + 2)
+        let arrival = self.arrival()?;
+        // One move brought the card to that step, and another took it out.
+        let has_moved_twice = self.moves.len() >= self.moves_before_last_turn + 2;
+        if arrival.trigger == Trigger::Dragged && has_moved_twice {
+            arrival.from.as_deref()
+        } else {
+            None
+        }
     }
 
     /// The moves since a session got its model, and the one before those.
@@ -127,40 +141,58 @@ impl<'t> Trace<'t> {
         self.moves.push(arrival);
         self.omission = match arrival.trigger {
             Trigger::Created => Some(Omission::Creation),
-            _ => arrival.is_during_turn.then_some(Omission::DuringTurn),
+            _ if arrival.is_during_turn => Some(Omission::DuringTurn),
+            _ => None,
         };
-        let place = places.index_of(&arrival.to).filter(|_| places.was_settled(&arrival.to, at));
-        let is_rule_known = |&place: &usize| {
-            self.original_family.is_some()
-                || places.all[place].step.as_ref().is_some_and(|step| step.rules().is_none())
-        };
-        let rule = match place.filter(is_rule_known) {
-            None => MetRule::Unknown,
-            Some(place) => {
-                match places.expected(&places.all[place], self.original_family.as_deref(), at) {
-                    Some(Expected::Restore) => MetRule::Restore { place },
-                    Some(Expected::Set(values)) if let Some(model) = values.model.clone() => {
-                        MetRule::Set { place, model }
-                    }
-                    _ => return,
+        let Some(effect) = self.effect_of_step(&arrival.to, at, places) else { return };
+        match &effect {
+            Effect::Set { model, .. } => {
+                if let Some(models) = &mut self.ruled_models
+                    && !models.contains(model)
+                {
+                    models.push(model.clone());
                 }
             }
-        };
-        match (&rule, &mut self.ruled_models) {
-            (MetRule::Set { model, .. }, Some(models)) if !models.contains(model) => {
-                models.push(model.clone())
-            }
-            (MetRule::Unknown, models) => *models = None,
-            _ => {}
+            Effect::Restore { .. } => {}
+            Effect::Unknown => self.ruled_models = None,
         }
-        self.met_rule = Some((rule, self.moves.len(), self.omission.is_some()));
+        self.met_rule = Some(MetRule {
+            effect,
+            moves: self.moves.len(),
+            is_passed_over: self.omission.is_some(),
+        });
     }
 
+    /// What a step's rule did to the original session's model at this time; `None` if it left the model alone.
+    fn effect_of_step(
+        &self,
+        step_id: &str,
+        at: Option<SystemTime>,
+        places: &Places,
+    ) -> Option<Effect> {
+        let Some(place) = places.index_of(step_id) else { return Some(Effect::Unknown) };
+        let has_no_rules =
+            places.all[place].step.as_ref().is_some_and(|step| step.rules().is_none());
+        let is_rule_known =
+            places.was_settled(step_id, at) && (self.original_family.is_some() || has_no_rules);
+        if !is_rule_known {
+            return Some(Effect::Unknown);
+        }
+        match places.expected(&places.all[place], self.original_family.as_deref(), at)? {
+            Expected::Restore => Some(Effect::Restore { place }),
+            Expected::Set(values) => Some(Effect::Set { place, model: values.model.clone()? }),
+            Expected::Pin(_) => None,
+        }
+    }
+
+    /// Kandev has warned that it could not apply this step's rule.
     pub(crate) fn note_warning(&mut self, step_id: &str) {
         if self.arrival().is_some_and(|arrival| arrival.to == step_id) {
             self.omission = Some(Omission::Warned);
-            if let Some((_, moves, is_passed_over)) = &mut self.met_rule {
-                *is_passed_over |= *moves == self.moves.len();
+            if let Some(rule) = &mut self.met_rule
+                && rule.moves == self.moves.len()
+            {
+                rule.is_passed_over = true;
             }
         }
     }
@@ -172,10 +204,10 @@ impl<'t> Trace<'t> {
         if is_first_turn && self.is_original(&turn.session) {
             self.original_family = self.original_family.take().or_else(|| turn.family.clone());
             // Where the profile doesn't show the original model, a turn that no rule came before does.
-            if self.original_model.is_none() && !self.moves.is_empty() && self.met_rule.is_none() {
-                let has_fallen_back = turn.author == Some(Author::Agent);
-                self.original_model =
-                    turn.intended_model.clone().or(turn.model.clone()).filter(|_| !has_fallen_back);
+            let is_before_any_rule = !self.moves.is_empty() && self.met_rule.is_none();
+            let has_fallen_back = turn.author == Some(Author::Agent);
+            if self.original_model.is_none() && is_before_any_rule && !has_fallen_back {
+                self.original_model = turn.intended_model.clone().or_else(|| turn.model.clone());
             }
         }
         let running = self.explain(turn, is_first_turn, places);
@@ -185,6 +217,7 @@ impl<'t> Trace<'t> {
         running
     }
 
+    /// Tries the evidence in turn: the turn's author, the last rule, the session's last turn, and Kandev's stored models.
     fn explain(&mut self, turn: &Turn, is_first_turn: bool, places: &mut Places) -> Running {
         let now = self.moves.len();
         let from =
@@ -195,50 +228,42 @@ impl<'t> Trace<'t> {
             return from(Origin::Unknown, now);
         };
 
-        // The guard applies a rule that Kandev has passed over.
-        let is_by_guard = turn.author == Some(Author::Policy);
-        match (&turn.author, &met_rule) {
-            (Some(Author::Agent), _) => return from(Origin::Fallback, now),
-            (Some(Author::Person), _) => return from(Origin::Chat, now),
-            (Some(Author::Rule(step)), _) => {
+        match &turn.author {
+            Some(Author::Agent) => return from(Origin::Fallback, now),
+            Some(Author::Person) => return from(Origin::Chat, now),
+            Some(Author::Rule(step)) => {
                 return from(Origin::Rule(places.find(&Some(step.clone()), None)), now);
             }
-            (_, Some((MetRule::Set { place, model: set }, moves, is_passed_over)))
-                if set == model && (!is_passed_over || is_by_guard) =>
-            {
-                return from(Origin::Rule(*place), *moves);
-            }
-            (_, Some((MetRule::Restore { place }, moves, is_passed_over)))
-                if self.original_model == turn.model && (!is_passed_over || is_by_guard) =>
-            {
-                return from(Origin::Restore(*place), *moves);
-            }
-            (Some(Author::Policy), _) => return from(Origin::Policy, now),
-            (_, Some((MetRule::Restore { place }, moves, false)))
-                if self.original_model.is_some()
-                    && session.stored_models().snapshot == turn.model =>
-            {
-                return from(Origin::LateSnapshot(*place), *moves);
-            }
-            _ => {}
+            Some(Author::Policy) | None => {}
         }
+        if let Some(rule) = &met_rule
+            && let Some(origin) = self.origin_in_rule(rule, turn, session)
+        {
+            return from(origin, rule.moves);
+        }
+        if turn.author == Some(Author::Policy) {
+            return from(Origin::Policy, now);
+        }
+
         let last = match self.running.get(&session.id) {
             Some(last) => last.clone(),
             None => self.start_of(session, turn, places),
         };
         let is_unchanged = last.model == turn.model;
-        let is_rule_unknown = matches!(met_rule, Some((MetRule::Unknown, ..)));
-        if is_unchanged
-            && met_rule.is_none_or(|(_, _, is_passed_over)| is_passed_over && !is_rule_unknown)
-        {
+        let is_rule_unknown = matches!(met_rule, Some(MetRule { effect: Effect::Unknown, .. }));
+        let may_rule_have_run =
+            is_rule_unknown || met_rule.is_some_and(|rule| !rule.is_passed_over);
+        if is_unchanged && !may_rule_have_run {
             return last;
         }
-        // Only an agent or a typed message departs from what Kandev intended, and no session's first message carries a model.
-        // Once its profile is edited, nothing shows whether a guard did.
+        // Only an agent or a typed message departs from what Kandev intended, and no session's first message carries a
+        // model. Once the session's profile is edited, nothing shows whether a guard did.
         let is_departure = turn.intended_model.is_some() && turn.intended_model != turn.model;
+        let message_has_no_model = turn.is_automatic || is_first_turn;
+        let may_be_fallback = !is_unchanged || last.origin == Origin::Fallback;
         if is_departure
-            && (turn.is_automatic || is_first_turn)
-            && (!is_unchanged || last.origin == Origin::Fallback)
+            && message_has_no_model
+            && may_be_fallback
             && places.profile_of(session).is_some()
         {
             return from(Origin::Fallback, now);
@@ -246,12 +271,41 @@ impl<'t> Trace<'t> {
         let stored = session.stored_models();
         let is_of_no_rule =
             self.ruled_models.as_ref().is_some_and(|models| !models.contains(model));
-        let is_pick = stored.picked == turn.model && !is_rule_unknown
-            || stored.overridden == turn.model
-                && stored.snapshot != turn.model
-                && !is_departure
-                && is_of_no_rule;
-        from(if is_pick { Origin::Chat } else { Origin::Unknown }, now)
+        let is_last_pick = stored.picked == turn.model && !is_rule_unknown;
+        // Only a person can have set an override that neither a rule nor a restore gives.
+        let is_override_by_person = stored.overridden == turn.model
+            && stored.snapshot != turn.model
+            && !is_departure
+            && is_of_no_rule;
+        from(
+            if is_last_pick || is_override_by_person { Origin::Chat } else { Origin::Unknown },
+            now,
+        )
+    }
+
+    /// The origin of a turn's model, if the rule that the task has met accounts for it.
+    fn origin_in_rule(&self, rule: &MetRule, turn: &Turn, session: &Session) -> Option<Origin> {
+        // The guard applies a rule that Kandev has passed over.
+        let is_by_guard = turn.author == Some(Author::Policy);
+        if rule.is_passed_over && !is_by_guard {
+            return None;
+        }
+        match &rule.effect {
+            Effect::Set { place, model } if turn.model.as_ref() == Some(model) => {
+                Some(Origin::Rule(*place))
+            }
+            Effect::Restore { place } if self.original_model == turn.model => {
+                Some(Origin::Restore(*place))
+            }
+            Effect::Restore { place }
+                if !is_by_guard
+                    && self.original_model.is_some()
+                    && session.stored_models().snapshot == turn.model =>
+            {
+                Some(Origin::LateSnapshot(*place))
+            }
+            _ => None,
+        }
     }
 
     /// What a session had before its first turn.
@@ -262,16 +316,16 @@ impl<'t> Trace<'t> {
         let mut origin = if is_replacement { Origin::ReplacedPin } else { Origin::Profile };
         let is_by_agent =
             self.moves.first().is_some_and(|first| first.trigger == Trigger::CreatedByAgent);
-        if model.is_none() || is_by_agent {
-            let stored = session.stored_models();
-            if is_by_agent
-                && self.is_original(&session.id)
-                && model.is_some()
-                && stored.snapshot != model
-            {
-                (model, origin) = (stored.snapshot, Origin::Creator);
-            } else if model.is_none() && stored.overridden.is_none() {
+        if model.is_none() {
+            if session.stored_models().overridden.is_none() {
                 model.clone_from(&first_turn.intended_model);
+            }
+        } else if is_by_agent && self.is_original(&session.id) {
+            // A task that an agent has created starts on that agent's model, which Kandev's snapshot shows.
+            let snapshot = session.stored_models().snapshot;
+            if snapshot != model {
+                model = snapshot;
+                origin = Origin::Creator;
             }
         }
         let moves_before =
@@ -280,7 +334,7 @@ impl<'t> Trace<'t> {
     }
 }
 
-/// `None` if its profile names none, or has been edited since.
+/// The model that a session began on: as recorded, or else its profile's, unless that has been edited since.
 fn first_model(session: &Session, places: &Places) -> Option<String> {
     session.first_model.clone().or_else(|| places.profile_of(session)?.settings.values().model)
 }

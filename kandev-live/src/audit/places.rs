@@ -5,12 +5,13 @@ use std::time::SystemTime;
 
 use kandev_acp_model::{Configuration, Quoted};
 use kandev_lint::{Checker, PolicyUsage, Requirements, StoredProfile, UnplacedFile};
-use kandev_rules::{Document, Operation, Profile, Selection, Step, Workflow};
+use kandev_rules::{Operation, Profile, Selection, Step, Workflow};
 
 use crate::Kandev;
 use crate::database::Edits;
 use crate::database::task_log::{Session, StepKey};
 
+/// A step in which turns are counted. It may be deleted or unknown.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Place {
     pub(crate) workspace: Option<String>,
@@ -18,7 +19,7 @@ pub(crate) struct Place {
     pub(crate) name: Option<String>,
     pub(crate) id: Option<String>,
     pub(crate) requirements: Requirements,
-    /// Why the requirements that have `files` are missing from those.
+    /// Why the requirements that have `files` are missing from `requirements`.
     pub(crate) unplaced: Option<UnplacedFile>,
     /// Whether a requirement may be for this step, whose name is lost.
     pub(crate) is_in_doubt: bool,
@@ -55,15 +56,13 @@ pub(crate) struct Places {
 
 impl Places {
     pub(crate) fn new(kandev: Kandev, edits: Edits, checker: &Checker<'static>) -> Self {
-        let (mut all, mut indices) = (Vec::new(), HashMap::new());
+        let mut all = Vec::new();
+        let mut indices = HashMap::new();
         for board in &kandev.boards {
-            let (checker, reading) = (kandev.checker(checker, board), board.read());
-            for step in reading
-                .document()
-                .into_iter()
-                .flat_map(Document::workflows)
-                .flat_map(Workflow::steps)
-            {
+            let checker = kandev.checker(checker, board);
+            let reading = board.read();
+            let Some(document) = reading.document() else { continue };
+            for step in document.workflows().iter().flat_map(Workflow::steps) {
                 indices.insert(step.id().map(|id| StepKey::Id(id.to_owned())), all.len());
                 all.push(Place {
                     workspace: Some(board.workspace.clone()),
@@ -80,12 +79,21 @@ impl Places {
         Self { all, checker: checker.clone(), indices, kandev, edits }
     }
 
-    /// A step's index. The id of its workflow helps where the step is deleted.
+    /// A step's index, after adding the step if it is new. The id of its workflow helps where the step is deleted.
     pub(crate) fn find(&mut self, key: &Option<StepKey>, workflow_id: Option<&str>) -> usize {
         if let Some(&index) = self.indices.get(key) {
             return index;
         }
-        let (mut place, mut checker) = (Place::default(), self.checker.clone());
+        let place = self.place_outside_boards(key, workflow_id);
+        self.indices.insert(key.clone(), self.all.len());
+        self.all.push(place);
+        self.all.len() - 1
+    }
+
+    /// The place for a step that none of Kandev's boards has: a deleted one, one of the engine's, or no step at all.
+    fn place_outside_boards(&self, key: &Option<StepKey>, workflow_id: Option<&str>) -> Place {
+        let mut place = Place::default();
+        let mut checker = self.checker.clone();
         match key.clone() {
             Some(StepKey::Id(id)) => {
                 let board =
@@ -99,7 +107,8 @@ impl Places {
             }
             Some(StepKey::Names(workflow, name)) => {
                 place.requirements = checker.requirements(workflow.as_deref(), &name);
-                (place.workflow, place.name) = (workflow, Some(name));
+                place.workflow = workflow;
+                place.name = Some(name);
             }
             None => {}
         }
@@ -111,9 +120,7 @@ impl Places {
         if place.workflow.is_some() || place.name.is_some() {
             place.unplaced = checker.check_file().err();
         }
-        self.indices.insert(key.clone(), self.all.len());
-        self.all.push(place);
-        self.all.len() - 1
+        place
     }
 
     /// The index of the step with this id, if it still exists.
@@ -128,26 +135,30 @@ impl Places {
 
     /// Whether a step or a profile has not been edited since this time.
     pub(crate) fn was_settled(&self, id: &str, at: Option<SystemTime>) -> bool {
-        self.edits.get(id).zip(at).is_some_and(|(edited, at)| *edited < at)
+        let (Some(edited), Some(at)) = (self.edits.get(id), at) else { return false };
+        *edited < at
     }
 
     /// Whether the step, or the profile that it pins, is newer than a turn.
     pub(crate) fn is_edited_since(&self, place: &Place, at: Option<SystemTime>) -> bool {
         let Some(step) = &place.step else { return false };
-        let is_pin_new =
-            || matches!(step.profile(), Some(Profile::Id(id)) if !self.was_settled(&id, at));
-        !self.was_settled(step.id().unwrap_or_default(), at) || step.is_pinned() && is_pin_new()
+        if !self.was_settled(step.id().unwrap_or_default(), at) {
+            return true;
+        }
+        step.is_pinned()
+            && matches!(step.profile(), Some(Profile::Id(id)) if !self.was_settled(&id, at))
     }
 
     /// Whether a step's rule, as it is now, decides the model of a family.
     pub(crate) fn rules_the_model(&self, place: usize, family: Option<&str>) -> bool {
-        let rules = self.all[place].step.as_ref().and_then(Step::rules).zip(family);
-        match rules.map(|(rules, family)| rules.select(self.checker.catalogue(), family)) {
-            Some(Selection::Rule(rule)) => match rule.operation() {
-                Operation::RestoreOriginal => true,
-                operation => operation.values().is_some_and(|values| values.model.is_some()),
-            },
-            _ => false,
+        let Some(rules) = self.all[place].step.as_ref().and_then(Step::rules) else { return false };
+        let Some(family) = family else { return false };
+        let Selection::Rule(rule) = rules.select(self.checker.catalogue(), family) else {
+            return false;
+        };
+        match rule.operation() {
+            Operation::RestoreOriginal => true,
+            operation => operation.values().is_some_and(|values| values.model.is_some()),
         }
     }
 
@@ -187,7 +198,8 @@ impl Places {
 
     /// A profile, unless it has been edited since this time.
     fn profile(&self, id: &str, at: Option<SystemTime>) -> Option<&StoredProfile> {
-        self.kandev.profiles.get(id).filter(|_| self.was_settled(id, at))
+        let profile = self.kandev.profiles.get(id)?;
+        if self.was_settled(id, at) { Some(profile) } else { None }
     }
 
     /// What a step asked of an agent at this time. That is unknown if the step or its profile has been edited since.
@@ -197,11 +209,13 @@ impl Places {
         family: Option<&str>,
         at: Option<SystemTime>,
     ) -> Option<Expected<'a>> {
-        let step = place
-            .step
-            .as_ref()
-            .filter(|step| step.id().is_some_and(|id| self.was_settled(id, at)))?;
-        if let Some(Profile::Id(id)) = step.is_pinned().then(|| step.profile()).flatten() {
+        let step = place.step.as_ref()?;
+        if !self.was_settled(step.id()?, at) {
+            return None;
+        }
+        if step.is_pinned()
+            && let Some(Profile::Id(id)) = step.profile()
+        {
             return self.profile(&id, at).map(Expected::Pin);
         }
         let Selection::Rule(rule) = step.rules()?.select(self.checker.catalogue(), family?) else {

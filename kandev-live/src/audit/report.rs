@@ -28,7 +28,7 @@ pub struct Audit {
     pub surprises: Vec<Surprise>,
     /// How many earlier ones there are.
     pub surprises_left_out: usize,
-    /// All of them, grouped by step, setting and cause. Broken requirements come first, and then those in the most tasks.
+    /// All surprises, by step, setting and cause. Broken requirements come first, and then those in the most tasks.
     pub patterns: Vec<Pattern>,
     /// What cheap steps have saved; `None` where Kandev's rows have no rates to tell.
     pub savings: Option<Savings>,
@@ -70,7 +70,7 @@ pub struct AuditScope {
     pub database: String,
     /// The period's start, in RFC 3339.
     pub since: Option<String>,
-    /// The first moment after it.
+    /// The first moment after the period.
     pub until: Option<String>,
     /// The name of the zone whose days count.
     pub time_zone: String,
@@ -266,6 +266,6 @@ pub struct SwitchingOnModel {
     pub model: String,
     /// Its turns that followed another model's.
     pub after_change: Tally,
-    /// Those that followed its own.
+    /// Its turns that followed one on the same model.
     pub others: Tally,
 }

@@ -8,33 +8,66 @@ use jiff::civil::Date;
 use super::auditor::Booking;
 use super::places::{Place, Places};
 use super::{Audit, DayUsage, Group, GroupBy, LoopingTask, Return, StepUsage, Tally};
-use crate::database::task_log::TaskLog;
+use crate::database::task_log::{TaskLog, Turn};
 
 const DEAREST_TASKS: usize = 10;
 const LOOPING_TASKS: usize = 100;
 
-/// The task at hand.
+/// The sums of the task whose turns are being read.
 #[derive(Clone, Default)]
 struct TaskSums {
     all: Tally,
-    /// For each place that it has worked in, how often it has come back.
+    /// For each place that the task has worked in, how often it has come back.
     returns: BTreeMap<usize, usize>,
     last_place: Option<usize>,
-    /// Whether it has come back to that place.
+    /// Whether the task had worked in `last_place` before this stay.
     is_repeating: bool,
     /// The turns in the stays after a return.
     repeated: Tally,
 }
 
+/// One step's turns on one model, in one currency.
 #[derive(Clone)]
+struct Row {
+    usage: StepUsage,
+    /// The number of the last task that the row has counted.
+    last_task: usize,
+}
+
+impl Row {
+    fn new(place: &Place, turn: &Turn) -> Self {
+        let usage = StepUsage {
+            workspace: place.workspace.clone(),
+            workflow: place.workflow.clone(),
+            step: place.name.clone(),
+            step_id: place.id.clone(),
+            family: turn.family.clone(),
+            model: turn.model.clone(),
+            ..StepUsage::default()
+        };
+        Self { usage, last_task: 0 }
+    }
+
+    fn takes(&self, turn: &Turn) -> bool {
+        if self.usage.family != turn.family || self.usage.model != turn.model {
+            return false;
+        }
+        match (&self.usage.tally.cost, &turn.cost) {
+            (Some(sum), Some(cost)) => sum.currency() == cost.currency(),
+            _ => true,
+        }
+    }
+}
+
+#[derive(Clone, Default)]
 pub(super) struct Sums {
     by: GroupBy,
-    /// By place, each with the number of the last task that it has counted.
-    rows: BTreeMap<usize, Vec<(StepUsage, usize)>>,
-    /// One for each model.
+    /// By place.
+    rows: BTreeMap<usize, Vec<Row>>,
+    /// By day, an entry for each model.
     days: BTreeMap<Option<Date>, Vec<DayUsage>>,
     task: TaskSums,
-    /// All of them only if they are the groups.
+    /// Every task if the audit groups by task, and otherwise only the dearest.
     tasks: Vec<Group>,
     looping_tasks: Vec<LoopingTask>,
     looping_task_count: usize,
@@ -45,7 +78,7 @@ pub(super) struct Sums {
 fn dearest_first<T>(items: &mut [T], tally: impl Fn(&T) -> &Tally) {
     items.sort_by_key(|item| {
         let Tally { cost, tokens, turns, .. } = tally(item);
-        // The bits of numbers from 0 up are in the same order as they are.
+        // Floats that aren't negative sort as their bits do.
         Reverse((
             cost.as_ref().map(|cost| cost.amount().to_bits()),
             tokens.map(|tokens| tokens.total()),
@@ -64,50 +97,38 @@ fn thin_out<T>(items: &mut Vec<T>, most: usize, tally: impl Fn(&T) -> &Tally) {
 
 impl Sums {
     pub(super) fn new(by: GroupBy) -> Self {
-        let (rows, days, task, tasks, looping_tasks, looping_task_count, repeated) =
-            Default::default();
-        Self { by, rows, days, task, tasks, looping_tasks, looping_task_count, repeated }
+        Self { by, ..Self::default() }
     }
 
-    /// Notes where the task at hand works, also before the period. A return to a step is counted only within that.
+    /// Notes where the present task works, also before the period. Only a return within the period is counted.
     pub(super) fn visit(&mut self, place: usize, is_in_period: bool) {
         let task = &mut self.task;
-        if task.last_place.replace(place) != Some(place) {
-            task.is_repeating = task.returns.contains_key(&place);
-            *task.returns.entry(place).or_default() +=
-                usize::from(task.is_repeating && is_in_period);
+        if task.last_place == Some(place) {
+            return;
+        }
+        task.last_place = Some(place);
+        task.is_repeating = task.returns.contains_key(&place);
+        let returns = task.returns.entry(place).or_default();
+        if task.is_repeating && is_in_period {
+            *returns += 1;
         }
     }
 
     pub(super) fn add(&mut self, booking: &Booking<'_>, places: &Places) {
         let turn = booking.turn;
         let rows = self.rows.entry(booking.place).or_default();
-        let fits = |(row, _): &(StepUsage, usize)| {
-            let mut costs = row.tally.cost.iter().zip(&turn.cost);
-            (&row.family, &row.model) == (&turn.family, &turn.model)
-                && costs.all(|(a, b)| a.currency() == b.currency())
+        let index = match rows.iter().position(|row| row.takes(turn)) {
+            Some(index) => index,
+            None => {
+                rows.push(Row::new(&places.all[booking.place], turn));
+                rows.len() - 1
+            }
         };
-        let index = rows.iter().position(fits).unwrap_or_else(|| {
-            let Place { workspace, workflow, name: step, id: step_id, .. } =
-                places.all[booking.place].clone();
-            let (family, model) = (turn.family.clone(), turn.model.clone());
-            rows.push((
-                StepUsage {
-                    workspace,
-                    workflow,
-                    step,
-                    step_id,
-                    family,
-                    model,
-                    ..StepUsage::default()
-                },
-                0,
-            ));
-            rows.len() - 1
-        });
-        let (row, last_task) = &mut rows[index];
-        row.tasks += usize::from(booking.is_first_of_task(last_task));
-        row.tally.add(booking);
+        let row = &mut rows[index];
+        if booking.is_first_of_task(&mut row.last_task) {
+            row.usage.tasks += 1;
+        }
+        row.usage.tally.add(booking);
 
         let models = self.days.entry(booking.day).or_default();
         match models.iter_mut().find(|usage| usage.model == turn.model) {
@@ -140,10 +161,9 @@ impl Sums {
             .map(|(place, times)| Return { step: places.all[place].name.clone(), times });
         self.looping_task_count += 1;
         self.repeated.merge(&repeated);
-        let (task_id, task_title) = (task.id.clone(), task.title.clone());
         self.looping_tasks.push(LoopingTask {
-            task_id,
-            task_title,
+            task_id: task.id.clone(),
+            task_title: task.title.clone(),
             returns: returns.collect(),
             tally: repeated,
         });
@@ -152,10 +172,12 @@ impl Sums {
 
     pub(super) fn finish(mut self, audit: &mut Audit) {
         for mut rows in self.rows.into_values() {
-            rows.sort_by_key(|(row, _)| (Reverse(row.tally.turns), row.model.clone()));
-            audit.usage.extend(rows.into_iter().map(|(row, _)| row));
+            rows.sort_by_key(|row| (Reverse(row.usage.tally.turns), row.usage.model.clone()));
+            audit.usage.extend(rows.into_iter().map(|row| row.usage));
         }
-        audit.usage.iter().for_each(|row| audit.total.merge(&row.tally));
+        for row in &audit.usage {
+            audit.total.merge(&row.tally);
+        }
         audit.days = self.days.into_values().flatten().collect();
         dearest_first(&mut self.tasks, |task| &task.tally);
         audit.dearest_tasks = self.tasks.iter().take(DEAREST_TASKS).cloned().collect();
@@ -163,13 +185,14 @@ impl Sums {
 
         dearest_first(&mut self.looping_tasks, |task| &task.tally);
         self.looping_tasks.truncate(LOOPING_TASKS);
-        (audit.loops.dearest, audit.loops.tasks) = (self.looping_tasks, self.looping_task_count);
+        audit.loops.dearest = self.looping_tasks;
+        audit.loops.tasks = self.looping_task_count;
         audit.loops.tally = self.repeated;
     }
 }
 
 impl Audit {
-    /// Its rows in groups, the dearest first. Of tasks it has only the dearest.
+    /// The audit's turns in groups, the dearest first. Grouping by task gives only the dearest tasks.
     pub(super) fn grouped(&self, by: GroupBy) -> Vec<Group> {
         let known = |name: &Option<String>| name.clone().unwrap_or_else(|| "unknown".to_owned());
         let has_several_workspaces = self.has_several_workspaces();
@@ -181,9 +204,12 @@ impl Audit {
         };
         let has_several_workflows =
             self.usage.windows(2).any(|two| workflow(&two[0]) != workflow(&two[1]));
-        let step = |row: &StepUsage| match has_several_workflows {
-            true => format!("{} / {}", workflow(row), row.step_label()),
-            false => row.step_label().to_owned(),
+        let step = |row: &StepUsage| {
+            if has_several_workflows {
+                format!("{} / {}", workflow(row), row.step_label())
+            } else {
+                row.step_label().to_owned()
+            }
         };
         let rows = self.usage.iter();
         let parts: Vec<(String, Option<String>, &Tally)> = match by {
@@ -197,7 +223,8 @@ impl Audit {
                 self.days.iter().map(|usage| (day(usage), None, &usage.tally)).collect()
             }
         };
-        let (mut groups, mut indices) = (Vec::<Group>::new(), HashMap::new());
+        let mut groups: Vec<Group> = Vec::new();
+        let mut indices = HashMap::new();
         for (name, id, tally) in parts {
             let index = *indices.entry((name.clone(), id.clone())).or_insert(groups.len());
             if index == groups.len() {

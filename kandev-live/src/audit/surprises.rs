@@ -24,14 +24,15 @@ struct Kind {
 
 impl Kind {
     fn message(&self, places: &Places) -> String {
-        let (step, Fault { ran, expected, .. }) = (places.all[self.place].label(), &self.fault);
+        let step = places.all[self.place].label();
+        let Fault { ran, expected, .. } = &self.fault;
         format!("{step} ran {ran}; {expected}. {}", self.explanation.words(places))
     }
 }
 
 #[derive(Clone, Default)]
 pub(super) struct Surprises {
-    /// Each with the number of the last task that it has counted.
+    /// Each pattern, with the number of the last task that it has counted.
     patterns: BTreeMap<Kind, (Pattern, usize)>,
     /// By time, and then by arrival.
     latest: BTreeMap<(Option<SystemTime>, usize), Surprise>,
@@ -46,38 +47,48 @@ impl Surprises {
         booking: &Booking<'_>,
         places: &Places,
     ) {
-        let (task, place) = (booking.task, &places.all[booking.place]);
-        let (code, cause) = (fault.code, explanation.cause);
         let kind = Kind { place: booking.place, fault, explanation };
         self.count += 1;
+        self.keep_if_recent(&kind, booking, places);
+        self.add_to_pattern(kind, booking, places);
+    }
+
+    fn keep_if_recent(&mut self, kind: &Kind, booking: &Booking<'_>, places: &Places) {
         let key = (booking.at, self.count);
-        if self.latest.len() < MOST_SURPRISES
-            || self.latest.keys().next().is_some_and(|oldest| *oldest < key)
-        {
-            let at = booking.at.and_then(|at| jiff::Timestamp::try_from(at).ok());
-            let surprise = Surprise {
-                code,
-                cause,
-                task_id: task.id.clone(),
-                task_title: task.title.clone(),
-                at: at.map(|at| format!("{at:.0}")),
-                workflow: place.workflow.clone(),
-                step: place.name.clone(),
-                model: booking.turn.model.clone(),
-                cost: booking.turn.cost.clone(),
-                message: kind.message(places),
-                advice: cause.advice(),
-            };
-            self.latest.insert(key, surprise);
-            if self.latest.len() > MOST_SURPRISES {
-                self.latest.pop_first();
-            }
+        let is_recent = self.latest.len() < MOST_SURPRISES
+            || self.latest.keys().next().is_some_and(|oldest| *oldest < key);
+        if !is_recent {
+            return;
         }
+        let place = &places.all[booking.place];
+        let cause = kind.explanation.cause;
+        let at = booking.at.and_then(|at| jiff::Timestamp::try_from(at).ok());
+        let surprise = Surprise {
+            code: kind.fault.code,
+            cause,
+            task_id: booking.task.id.clone(),
+            task_title: booking.task.title.clone(),
+            at: at.map(|at| format!("{at:.0}")),
+            workflow: place.workflow.clone(),
+            step: place.name.clone(),
+            model: booking.turn.model.clone(),
+            cost: booking.turn.cost.clone(),
+            message: kind.message(places),
+            advice: cause.advice(),
+        };
+        self.latest.insert(key, surprise);
+        if self.latest.len() > MOST_SURPRISES {
+            self.latest.pop_first();
+        }
+    }
+
+    fn add_to_pattern(&mut self, kind: Kind, booking: &Booking<'_>, places: &Places) {
         let (pattern, last_task) = self.patterns.entry(kind).or_insert_with_key(|kind| {
+            let cause = kind.explanation.cause;
             let pattern = Pattern {
-                code,
+                code: kind.fault.code,
                 cause,
-                workflow: place.workflow.clone(),
+                workflow: places.all[kind.place].workflow.clone(),
                 tasks: 0,
                 tally: Tally::default(),
                 examples: Vec::new(),
@@ -91,7 +102,7 @@ impl Surprises {
         if booking.is_first_of_task(last_task) {
             pattern.tasks += 1;
             if pattern.tasks <= EXAMPLES {
-                pattern.examples.push(task.id.clone());
+                pattern.examples.push(booking.task.id.clone());
                 pattern.example_titles.push(booking.title().to_owned());
             }
         }

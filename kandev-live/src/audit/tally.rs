@@ -24,7 +24,7 @@ pub struct Tally {
     pub turns_with_estimated_cost: usize,
     /// The day of the first turn, in the audit's time zone.
     pub first_day: Option<Date>,
-    /// That of the last.
+    /// The day of the last turn.
     pub last_day: Option<Date>,
 }
 
@@ -51,9 +51,12 @@ impl Tally {
         self.turns += other.turns;
         self.tokens = Tokens::sum(self.tokens, other.tokens);
         self.turns_without_tokens += other.turns_without_tokens;
-        self.first_day = self.first_day.into_iter().chain(other.first_day).min();
+        self.first_day = match (self.first_day, other.first_day) {
+            (Some(day), Some(other_day)) => Some(day.min(other_day)),
+            (day, None) | (None, day) => day,
+        };
         self.last_day = self.last_day.max(other.last_day);
-        let is_added = match (&mut self.cost, &other.cost) {
+        let is_cost_added = match (&mut self.cost, &other.cost) {
             (Some(sum), Some(cost)) => sum.try_add(cost),
             (sum @ None, cost) => {
                 sum.clone_from(cost);
@@ -61,7 +64,7 @@ impl Tally {
             }
             (Some(_), None) => true,
         };
-        if is_added {
+        if is_cost_added {
             self.turns_without_cost += other.turns_without_cost;
             self.turns_with_estimated_cost += other.turns_with_estimated_cost;
         } else {

@@ -25,10 +25,10 @@ fn money(amount: f64, currency: &str) -> String {
 
 /// A sum's marks: `~` if part of it is an estimate, and `+` if turns are missing from it.
 fn marked(sum: Option<String>, estimates: usize, missing: usize) -> String {
-    let mark = |count: usize, mark: &'static str| if count > 0 { mark } else { "" };
-    sum.map_or("unknown".to_owned(), |sum| {
-        format!("{}{sum}{}", mark(estimates, "~"), mark(missing, "+"))
-    })
+    let Some(sum) = sum else { return "unknown".to_owned() };
+    let prefix = if estimates > 0 { "~" } else { "" };
+    let suffix = if missing > 0 { "+" } else { "" };
+    format!("{prefix}{sum}{suffix}")
 }
 
 impl Tally {
@@ -39,6 +39,20 @@ impl Tally {
 
     pub(super) fn token_words(&self) -> String {
         marked(self.tokens.map(|tokens| short(tokens.total() as f64)), 0, self.turns_without_tokens)
+    }
+
+    /// What a turn took on average, such as "0.05 USD and 1.2k cache writes (3 turns)".
+    fn mean_words(&self) -> String {
+        let mut means = Vec::new();
+        if let Some(cost) = &self.cost
+            && let Some(mean) = self.cost_per_turn()
+        {
+            means.push(money(mean, cost.currency()));
+        }
+        if let Some(writes) = self.cache_writes_per_turn() {
+            means.push(format!("{} cache writes", short(writes)));
+        }
+        format!("{} ({})", means.join(" and "), counted(self.turns, "turn"))
     }
 
     /// Such as "3 turns, 0.15 USD".
@@ -89,7 +103,7 @@ impl Measure<'_> {
 }
 
 impl Audit {
-    /// The first that most turns have: a cost, tokens, or just their number.
+    /// Cost if at least half of the turns have one, else tokens on the same terms, else the number of turns.
     pub(super) fn measure(&self) -> Measure<'_> {
         let Tally { turns, cost, tokens, turns_without_cost, turns_without_tokens, .. } =
             &self.total;
@@ -102,9 +116,9 @@ impl Audit {
         }
     }
 
-    /// What was audited, as labels and values.
-    pub(super) fn heading(&self) -> Vec<(&'static str, String)> {
-        let (scope, total) = (&self.scope, &self.total);
+    /// The period that was asked for, and the days that its turns are on.
+    fn period_words(&self) -> String {
+        let scope = &self.scope;
         // The zone is named once, and midnight goes without saying.
         let local =
             |time: &String| time.get(..16).unwrap_or(time).replace("T00:00", "").replace('T', " ");
@@ -114,24 +128,29 @@ impl Audit {
             (None, Some(until)) => format!("before {until}"),
             (None, None) => "all".to_owned(),
         };
-        if let (Some(first), Some(last)) = (total.first_day, total.last_day) {
+        if let (Some(first), Some(last)) = (self.total.first_day, self.total.last_day) {
             period += &if first == last {
                 format!("; turns on {first}")
             } else {
                 format!("; turns from {first} to {last}")
             };
         }
+        format!("{period} ({})", scope.time_zone)
+    }
+
+    /// What was audited, as labels and values.
+    pub(super) fn heading(&self) -> Vec<(&'static str, String)> {
+        let scope = &self.scope;
         let policy = match (&scope.policy, scope.has_requirements) {
             (Some(name), true) => name.clone(),
             (Some(name), false) => format!("{name}, which requires nothing"),
             (None, true) => "the caller's".to_owned(),
             (None, false) => "none, so nothing is required of any turn".to_owned(),
         };
-        let mut lines = vec![
-            ("Database", scope.database.clone()),
-            ("Period", format!("{period} ({})", scope.time_zone)),
-        ];
-        lines.extend(scope.workflow.clone().map(|name| ("Workflow", name)));
+        let mut lines = vec![("Database", scope.database.clone()), ("Period", self.period_words())];
+        if let Some(name) = &scope.workflow {
+            lines.push(("Workflow", name.clone()));
+        }
         lines.push(("Policy", policy));
         lines
     }
@@ -144,10 +163,12 @@ impl Audit {
             (total.turns_without_cost, "+ No cost in this currency was reported for"),
             (total.turns_without_tokens, "+ No tokens were reported for"),
         ];
-        let marks = marks.into_iter().filter(|(turns, _)| *turns > 0);
-        let mut lines = Vec::from_iter(
-            marks.map(|(turns, words)| format!("{words} {}.", counted(turns, "turn"))),
-        );
+        let mut lines = Vec::new();
+        for (turns, words) in marks {
+            if turns > 0 {
+                lines.push(format!("{words} {}.", counted(turns, "turn")));
+            }
+        }
         if total.cost.is_some() {
             lines.push(
                 "Costs are list prices. A profile on a subscription is not billed so.".to_owned(),
@@ -159,12 +180,11 @@ impl Audit {
     /// How many surprises there are, and among how many turns that could be judged.
     pub(super) fn verdict(&self) -> String {
         let surprises = self.surprises.len() + self.surprises_left_out;
-        let judged = match self.turns_judged {
-            judged if judged == self.total.turns => counted(judged, "turn"),
-            judged => format!(
-                "the {judged} of {} that could be judged",
-                counted(self.total.turns, "turn")
-            ),
+        let all_turns = counted(self.total.turns, "turn");
+        let judged = if self.turns_judged == self.total.turns {
+            all_turns
+        } else {
+            format!("the {} of {all_turns} that could be judged", self.turns_judged)
         };
         match (surprises, self.turns_judged) {
             (0, 0) => "No turn was judged: none could be held to a requirement, a rule or a pin."
@@ -199,10 +219,8 @@ impl Audit {
 
     pub(super) fn savings_words(&self) -> Option<String> {
         let savings = self.savings.as_ref()?;
-        let (saved, turns) = (
-            money(savings.saved.amount(), savings.saved.currency()),
-            counted(savings.turns, "turn"),
-        );
+        let saved = money(savings.saved.amount(), savings.saved.currency());
+        let turns = counted(savings.turns, "turn");
         let mut words = format!(
             "Cheaper models saved about {saved} in {turns}. That is an estimate: {}.",
             savings.method
@@ -217,18 +235,21 @@ impl Audit {
     }
 
     pub(super) fn loops_words(&self) -> Option<String> {
-        let (tasks, rounds) =
-            (counted(self.loops.tasks, "task"), self.loops.tally.turns_and_cost());
-        (self.loops.tasks > 0)
-            .then(|| format!("{tasks} came back to a step; those rounds took {rounds}."))
+        if self.loops.tasks == 0 {
+            return None;
+        }
+        let tasks = counted(self.loops.tasks, "task");
+        let rounds = self.loops.tally.turns_and_cost();
+        Some(format!("{tasks} came back to a step; those rounds took {rounds}."))
     }
 }
 
 impl Pattern {
     pub(super) fn headline(&self) -> String {
-        self.workflow
-            .as_ref()
-            .map_or_else(|| self.message.clone(), |name| format!("{name}: {}", self.message))
+        match &self.workflow {
+            Some(name) => format!("{name}: {}", self.message),
+            None => self.message.clone(),
+        }
     }
 
     /// Such as "2 turns, 0.10 USD, in `Add login`, `Fix search` and 4 more tasks".
@@ -260,25 +281,11 @@ impl LoopingTask {
 
 impl SwitchingOnModel {
     pub(super) fn words(&self) -> String {
-        let mean = |tally: &Tally| {
-            let cost = tally
-                .cost_per_turn()
-                .zip(tally.cost.as_ref())
-                .map(|(mean, cost)| money(mean, cost.currency()));
-            let writes = tally
-                .cache_writes_per_turn()
-                .map(|writes| format!("{} cache writes", short(writes)));
-            format!(
-                "{} ({})",
-                Vec::from_iter(cost.into_iter().chain(writes)).join(" and "),
-                counted(tally.turns, "turn")
-            )
-        };
         format!(
             "On {}, a turn after a change of model took {}, and any other {}.",
             Quoted(&self.model),
-            mean(&self.after_change),
-            mean(&self.others)
+            self.after_change.mean_words(),
+            self.others.mean_words()
         )
     }
 }

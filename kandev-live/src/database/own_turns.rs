@@ -8,7 +8,7 @@ use kandev_session::{Event, EventCause, SessionRecord, StoreError};
 use super::task_log::{Author, Happening, Listener, Session, StepKey, TaskLog, Turn};
 use super::{Database, text};
 
-/// A session's row comes before its events.
+/// Task by task: a row for each session, with 0 for the event's id, and then the events.
 const HISTORY: &str = "
     SELECT s.task_id, h.id, h.at, s.id, h.event, NULL
     FROM kandev_workflow_history h JOIN task_sessions s ON s.id = h.session_id
@@ -17,49 +17,76 @@ const HISTORY: &str = "
     WHERE id IN (SELECT session_id FROM kandev_workflow_history)
     ORDER BY 1, 2, 3";
 
+// The columns of `HISTORY`.
+const TASK_ID: usize = 0;
+const EVENT_ID: usize = 1;
+const TIME: usize = 2;
+const SESSION_ID: usize = 3;
+/// An event, or a session's metadata.
+const JSON: usize = 4;
+const PROFILE_SNAPSHOT: usize = 5;
+
+/// The model that an event has given a session, and who did that.
+#[derive(Clone)]
+struct ModelChange {
+    model: Option<String>,
+    author: Option<Author>,
+}
+
+/// Gathers rows into a log, and hands that to the listener when the next task begins.
 #[derive(Clone)]
 struct Reader<L> {
     listener: L,
     task: TaskLog,
-    /// By session, the last model that an event has given it, and who did.
-    last_changes: HashMap<String, (Option<String>, Option<Author>)>,
+    /// By session.
+    last_changes: HashMap<String, ModelChange>,
 }
 
 impl<L: Listener> Reader<L> {
     fn add(&mut self, row: &dyn Row) {
-        let (task_id, session_id) = (row.text(0).unwrap_or_default(), text(row, 3));
+        let task_id = row.text(TASK_ID).unwrap_or_default();
         if self.task.id != task_id {
             self.finish_task();
             self.task.id = task_id.to_owned();
         }
-        if row.integer(1) == Some(0) {
-            let record = SessionRecord::parse(&session_id, row.text(4), row.text(5)).ok();
-            return self.task.sessions.push(Session {
-                id: session_id,
-                started_at: row.time(2),
-                family: record.as_ref().and_then(|record| record.agent_name().map(str::to_owned)),
-                first_model: record.and_then(|record| record.snapshot()?.model.clone()),
-                ..Session::default()
-            });
+        if row.integer(EVENT_ID) == Some(0) {
+            self.add_session(row);
+        } else {
+            self.add_event(row);
         }
-        let Some(event) = row.text(4).and_then(|json| serde_json::from_str::<Event>(json).ok())
-        else {
-            return;
-        };
+    }
+
+    fn add_session(&mut self, row: &dyn Row) {
+        let id = text(row, SESSION_ID);
+        let record = SessionRecord::parse(&id, row.text(JSON), row.text(PROFILE_SNAPSHOT)).ok();
+        self.task.sessions.push(Session {
+            id,
+            started_at: row.time(TIME),
+            family: record.as_ref().and_then(|record| record.agent_name().map(str::to_owned)),
+            first_model: record.and_then(|record| record.snapshot()?.model.clone()),
+            ..Session::default()
+        });
+    }
+
+    fn add_event(&mut self, row: &dyn Row) {
+        let Some(json) = row.text(JSON) else { return };
+        let Ok(event) = serde_json::from_str::<Event>(json) else { return };
+        let session_id = text(row, SESSION_ID);
         let step = event.step.clone().map(|step| StepKey::Names(event.workflow.clone(), step));
         if event.cause != EventCause::Prompt {
             if let Some(change) = event.changes.iter().find(|change| change.field == "model") {
-                self.last_changes
-                    .insert(session_id, (change.to.clone(), author(event.cause, step)));
+                let change =
+                    ModelChange { model: change.to.clone(), author: author(event.cause, step) };
+                self.last_changes.insert(session_id, change);
             }
             return;
         }
         let session = self.task.sessions.iter().find(|session| session.id == session_id);
         let last_change =
-            self.last_changes.get(&session_id).filter(|(model, _)| *model == event.model);
+            self.last_changes.get(&session_id).filter(|change| change.model == event.model);
         let turn = Turn {
             family: session.and_then(|session| session.family.clone()),
-            author: last_change.and_then(|(_, author)| author.clone()),
+            author: last_change.and_then(|change| change.author.clone()),
             session: session_id,
             cost: event.turn_cost().cloned(),
             step,
@@ -67,7 +94,7 @@ impl<L: Listener> Reader<L> {
             tokens: event.tokens,
             ..Turn::default()
         };
-        self.task.happenings.push((row.time(2), Happening::Turn(Box::new(turn))));
+        self.task.happenings.push((row.time(TIME), Happening::Turn(Box::new(turn))));
     }
 
     fn finish_task(&mut self) {

@@ -61,14 +61,14 @@ impl StartUp {
             self.first_lists.iter().find(|settings| settings.model == profile.model);
         let mut original = under_profile.or(self.first_lists.first()).cloned().unwrap_or(present);
         // A conversation that is loaded comes with the settings that it had last.
-        if let Some(snapshot) = stored.snapshot().filter(|_| !self.is_new) {
-            original.config_options.iter_mut().for_each(|(id, value)| {
-                snapshot
-                    .config_options
-                    .get(id)
-                    .into_iter()
-                    .for_each(|first| value.clone_from(first));
-            });
+        if !self.is_new
+            && let Some(snapshot) = stored.snapshot()
+        {
+            for (id, value) in &mut original.config_options {
+                if let Some(first_value) = snapshot.config_options.get(id) {
+                    value.clone_from(first_value);
+                }
+            }
             original.model = snapshot.model.or(original.model);
         }
         original.overlay(profile);
@@ -88,27 +88,28 @@ fn settings_in(list: &Capabilities) -> Configuration {
 impl Guard {
     /// What Kandev sends where it applies this rule.
     pub(super) fn expected_of_kandev(&self, rule: Option<&Rule>) -> Result<Configuration, Trouble> {
-        Ok(match rule.map(Rule::operation).filter(|_| self.memory.is_original()) {
-            Some(Operation::Set(settings)) => settings.values().clone(),
-            Some(Operation::RestoreOriginal) => self
-                .ask(|server| server.stored_session(&self.guarded.session_id))?
-                .snapshot()
-                .unwrap_or_default(),
-            _ => Configuration::new(),
-        })
+        // Rules configure only the original session.
+        if !self.memory.is_original() {
+            return Ok(Configuration::new());
+        }
+        match rule.map(Rule::operation) {
+            Some(Operation::Set(settings)) => Ok(settings.values().clone()),
+            Some(Operation::RestoreOriginal) => {
+                let stored = self.ask(|server| server.stored_session(&self.guarded.session_id))?;
+                Ok(stored.snapshot().unwrap_or_default())
+            }
+            _ => Ok(Configuration::new()),
+        }
     }
 
     /// Records those of Kandev's values that aren't its version of the step's rule.
     pub(super) fn record_calls(&self, values: &Configuration) {
-        self.record_pick(
-            &values
-                .fields()
-                .filter(|(field, value)| !self.memory.take_expected(field, value))
-                .collect(),
-        );
+        let picks =
+            values.fields().filter(|(field, value)| !self.memory.take_expected(field, value));
+        self.record_pick(&picks.collect());
     }
 
-    /// Begins the record if this is the first that the guard sees of the session, and adds what has happened while no agent ran.
+    /// Begins the record if the guard has never seen the session, and adds what has happened while no agent ran.
     pub(super) fn record_start_up(
         &self,
         start_up: &StartUp,
@@ -118,20 +119,53 @@ impl Guard {
         let stored = self.ask(|server| server.stored_session(&self.guarded.session_id))?;
         let has_record = self.memory.read()?;
         if !has_record {
-            let (profile, first_session) =
-                self.ask(|server| server.origins(&self.guarded, &stored))?;
-            let present = block_on(session.capabilities())
-                .ok()
-                .flatten()
-                .as_ref()
-                .map(settings_in)
-                .unwrap_or_default();
-            let original = start_up.original(&profile.values(), &stored, present);
-            self.memory.begin(Beginning { profile, original, first_session });
+            self.begin_record(start_up, session, &stored)?;
         }
+        let overrides = stored.overrides();
+        let was_unguarded = !has_record && !start_up.is_new;
+        self.record_new_overrides(&overrides, place, was_unguarded)?;
 
-        // Kandev has stored the picks and the rules that came meanwhile, but not their order.
-        let (overrides, known) = (stored.overrides(), self.memory.overrides_of_kandev());
+        // The message that has started the agent may carry a model, which Kandev stores nowhere.
+        if let Some(model) = &start_up.model {
+            let replayed_models = [
+                overrides.model.clone(),
+                stored.reported().model,
+                self.memory.profile().values().model,
+            ];
+            let is_replayed = replayed_models.iter().flatten().any(|replayed| replayed == model);
+            if !is_replayed {
+                self.record_calls(&Configuration::new().with_model(model));
+            }
+        }
+        self.memory.note_overrides(overrides);
+        Ok(())
+    }
+
+    fn begin_record(
+        &self,
+        start_up: &StartUp,
+        session: &AcpSession,
+        stored: &StoredSession,
+    ) -> Result<(), Trouble> {
+        let (profile, first_session) = self.ask(|server| server.origins(&self.guarded, stored))?;
+        let present = match block_on(session.capabilities()) {
+            Ok(Some(list)) => settings_in(&list),
+            _ => Configuration::default(),
+        };
+        let original = start_up.original(&profile.values(), stored, present);
+        self.memory.begin(Beginning { profile, original, first_session });
+        Ok(())
+    }
+
+    /// Records the step's rule, and the overrides that Kandev has stored since the last prompt. Kandev doesn't store
+    /// their order, so values that may be an earlier step's go before the rule, and the others after it.
+    fn record_new_overrides(
+        &self,
+        overrides: &Configuration,
+        place: &Place,
+        was_unguarded: bool,
+    ) -> Result<(), Trouble> {
+        let known = self.memory.overrides_of_kandev();
         let changed: Configuration =
             overrides.fields().filter(|(field, value)| known.get(field) != Some(value)).collect();
         let has_moved = self.memory.stay().entry.step_id != place.step_id;
@@ -140,7 +174,6 @@ impl Guard {
         // may have missed any rule before the session had a guard. Then an earlier step's value is still there.
         let is_restore = rule_for(&place.step, &agent_name)
             .is_some_and(|rule| matches!(rule.operation(), Operation::RestoreOriginal));
-        let was_unguarded = !has_record && !start_up.is_new;
         let steps = if has_moved && (is_restore || was_unguarded) && !changed.is_empty() {
             self.ask(|server| server.steps_around(place))?
         } else {
@@ -154,20 +187,6 @@ impl Guard {
         self.record_pick(&changed.fields().filter(is_of_some_rule).collect());
         self.arrive(place)?;
         self.record_calls(&changed.fields().filter(|value| !is_of_some_rule(value)).collect());
-
-        // The message that has started the agent may carry a model, which Kandev stores nowhere.
-        let is_explained = |model: &&String| {
-            let replayed = [
-                overrides.model.clone(),
-                stored.reported().model,
-                self.memory.profile().values().model,
-            ];
-            replayed.into_iter().flatten().any(|known| known == **model)
-        };
-        if let Some(model) = start_up.model.as_ref().filter(|model| !is_explained(model)) {
-            self.record_calls(&Configuration::new().with_model(model));
-        }
-        self.memory.note_overrides(overrides);
         Ok(())
     }
 }

@@ -18,7 +18,7 @@ pub(super) struct Place {
 
 #[derive(Deserialize)]
 struct Task {
-    /// Demanded, so that a reply of another shape isn't taken for a task without a step.
+    /// Required, so that a reply of another shape isn't taken for a task without a step.
     #[serde(rename = "id")]
     _id: String,
     workflow_id: Option<String>,
@@ -26,7 +26,7 @@ struct Task {
 }
 
 impl StoredSession {
-    /// Its profile as Kandev noted it. The model there may have followed later changes.
+    /// The session's profile as Kandev noted it. The model there may have followed later changes.
     fn noted_profile(&self) -> Descriptor {
         let profile = self.record().map(|record| record.profile()).unwrap_or_default();
         let mut settings = Descriptor::new(profile.family.unwrap_or_default());
@@ -56,6 +56,7 @@ impl Server {
         self.get("/workflows/{}", &place.workflow_id)
     }
 
+    /// All steps of the place's workflow.
     pub(super) fn steps_around(&self, place: &Place) -> Result<Vec<Step>, ServerError> {
         self.list("/workflows/{}/workflow/steps", &place.workflow_id, "steps")
     }
@@ -80,22 +81,26 @@ impl Server {
         session: &StoredSession,
     ) -> Result<(Descriptor, FirstSession), ServerError> {
         let profiles = self.profiles()?;
-        let settings = |id: Option<&str>, session: &StoredSession| {
-            id.and_then(|id| profiles.get(id))
-                .map_or_else(|| session.noted_profile(), |profile| profile.settings.clone())
+        let settings =
+            |id: Option<&str>, session: &StoredSession| match id.and_then(|id| profiles.get(id)) {
+                Some(profile) => profile.settings.clone(),
+                None => session.noted_profile(),
+            };
+        let profile_id = if guarded.profile_id.is_empty() {
+            session.agent_profile_id.as_deref()
+        } else {
+            Some(guarded.profile_id.as_str())
         };
-        let profile_id = Some(guarded.profile_id.as_str()).filter(|id| !id.is_empty());
-        let profile = settings(profile_id.or(session.agent_profile_id.as_deref()), session);
+        let profile = settings(profile_id, session);
         if session.metadata["origin"] == "task_initial" {
             return Ok((profile, FirstSession::This));
         }
         let sessions = self.sessions_of(&guarded.task_id)?;
         let records = Vec::from_iter(sessions.iter().filter_map(StoredSession::record));
         let original = find_original(&records).session();
-        let first_session = match sessions
-            .iter()
-            .find(|other| original.is_some_and(|original| original.id == other.id))
-        {
+        let first =
+            original.and_then(|original| sessions.iter().find(|stored| stored.id == original.id));
+        let first_session = match first {
             Some(first) if first.id == guarded.session_id => FirstSession::This,
             Some(first) => FirstSession::Other(settings(first.agent_profile_id.as_deref(), first)),
             None => FirstSession::Unknown,

@@ -33,12 +33,13 @@ pub(super) enum MemoryError {
 #[serde(rename_all = "snake_case")]
 pub(super) enum FirstSession {
     This,
-    /// One with this profile.
+    /// Another session, which has this profile.
     Other(Descriptor),
     #[default]
     Unknown,
 }
 
+/// What a new record starts from.
 pub(super) struct Beginning {
     pub(super) profile: Descriptor,
     /// What the session has with only its profile.
@@ -52,7 +53,7 @@ pub(super) struct Entry {
     pub(super) step_id: String,
     /// The step's rule for this agent, to notice an edit.
     pub(super) rule: Option<String>,
-    /// Where there is a rule, to notice that the card has left and come back.
+    /// The id of the last move if there is a rule, to notice that the card has left and come back.
     pub(super) last_move: Option<u64>,
 }
 
@@ -61,7 +62,7 @@ pub(super) struct Entry {
 pub(super) struct Stay {
     #[serde(flatten)]
     pub(super) entry: Entry,
-    /// The values of that rule, as Kandev sees it, that Kandev has yet to send.
+    /// The values of the step's rule, as Kandev sees it, that Kandev has yet to send.
     expected: Configuration,
     /// Whether a permission mode has been set.
     pub(super) has_mode: bool,
@@ -82,6 +83,7 @@ struct Record {
 #[derive(Default)]
 struct Records {
     present: Record,
+    /// What the file holds.
     written: Record,
 }
 
@@ -115,15 +117,11 @@ impl Memory {
             cause,
         };
         let bytes = match std::fs::read(self.path()) {
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
-                ) =>
-            {
-                return Ok(false);
-            }
-            bytes => bytes.map_err(|error| unreadable(error.to_string()))?,
+            Ok(bytes) => bytes,
+            Err(error) => match error.kind() {
+                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => return Ok(false),
+                _ => return Err(unreadable(error.to_string())),
+            },
         };
         let record: Record =
             serde_json::from_slice(&bytes).map_err(|error| unreadable(error.to_string()))?;
@@ -140,15 +138,7 @@ impl Memory {
         if records.present == records.written {
             return Ok(());
         }
-        let write = || -> io::Result<()> {
-            std::fs::create_dir_all(&self.folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-            file.write_all(&serde_json::to_vec(&records.present)?)?;
-            file.as_file().sync_data()?;
-            file.persist(self.path())?;
-            Ok(())
-        };
-        write().map_err(|error| MemoryError::Unwritable {
+        self.replace_file(&records.present).map_err(|error| MemoryError::Unwritable {
             path: self.path().display().to_string(),
             cause: error.kind().to_string(),
         })?;
@@ -156,11 +146,22 @@ impl Memory {
         Ok(())
     }
 
-    /// The original settings are stored as overrides too, so that a replay brings back what a change of model has reset.
+    fn replace_file(&self, record: &Record) -> io::Result<()> {
+        std::fs::create_dir_all(&self.folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+        file.write_all(&serde_json::to_vec(record)?)?;
+        file.as_file().sync_data()?;
+        file.persist(self.path())?;
+        Ok(())
+    }
+
+    /// Starts the record. The original settings are stored as overrides too, so that a replay brings back what a change
+    /// of model has reset.
     pub(super) fn begin(&self, Beginning { profile, original, first_session }: Beginning) {
         let mut metadata = json!({Layer::Overrides.key(): original});
         if first_session == FirstSession::This {
-            (metadata["origin"], metadata[SNAPSHOT_KEY]) = (json!("task_initial"), json!(original));
+            metadata["origin"] = json!("task_initial");
+            metadata[SNAPSHOT_KEY] = json!(original);
         } else {
             metadata["created_by"] = json!("workflow_switch");
         }
@@ -212,7 +213,7 @@ impl Memory {
     }
 }
 
-/// Its writes reach the file with [`Memory::write`].
+/// The runtime's writes reach the file only with [`Memory::write`].
 impl TaskStore for Memory {
     async fn load(&self, _task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
         let record = &self.records().present;

@@ -7,7 +7,9 @@ use kandev_host::acp::AcpSession;
 use kandev_session::{Agent, AgentError, OptionList};
 use pollster::block_on;
 
-/// The runtime sends a value even if it looks equal, since a host's list may lag. The guard sees every message, so its list doesn't.
+/// Leaves out a call for a value that the agent has already.
+///
+/// The runtime sends such a value, since a host's list may lag. The guard sees every message, so its list doesn't.
 pub(super) struct Sparing<'a> {
     session: &'a AcpSession,
     has_called: AtomicBool,
@@ -22,14 +24,17 @@ impl<'a> Sparing<'a> {
         self.has_called.load(Ordering::Relaxed)
     }
 
-    /// Its model, its options and, as the option `mode`, its permission mode.
+    /// The agent's model, its options and, as the option `mode`, its permission mode.
     pub(super) fn settings(&self) -> Configuration {
         let list = block_on(self.capabilities()).ok().flatten().unwrap_or_default();
         let mut settings = list.current();
-        settings.config_options.extend(self.mode().map(|mode| ("mode".to_owned(), mode)));
+        if let Some(mode) = self.mode() {
+            settings.config_options.insert("mode".to_owned(), mode);
+        }
         settings
     }
 
+    /// The session, for a call that really goes to the agent.
     fn calling(&self) -> &AcpSession {
         self.has_called.store(true, Ordering::Relaxed);
         self.session
@@ -37,9 +42,10 @@ impl<'a> Sparing<'a> {
 
     /// The list, if it shows the value.
     async fn list_with(&self, field: &Field, value: &str) -> Option<OptionList> {
-        let list = self.capabilities().await.ok()??;
+        let Ok(Some(list)) = self.capabilities().await else { return None };
         let is_current = *field == Field::Model || !list.is_outdated();
-        (is_current && list.value(field) == Some(value)).then_some(Ok(Some(list)))
+        let shows_value = is_current && list.value(field) == Some(value);
+        if shows_value { Some(Ok(Some(list))) } else { None }
     }
 }
 
@@ -86,20 +92,26 @@ impl Agent for Sparing<'_> {
 
 /// Such as "the model is set to `sol` in place of `luna`"; `None` if nothing differs.
 pub(super) fn changes(before: &Configuration, after: &Configuration) -> Option<String> {
-    let describe = |(field, value): (Field, &str)| {
+    let mut clauses = Vec::new();
+    for (field, value) in after.fields() {
         let name = if field == Field::Model {
             "the model".to_owned()
         } else {
             Quoted(field.name()).to_string()
         };
         match before.get(&field) {
-            Some(earlier) if earlier == value => None,
-            Some(earlier) => {
-                Some(format!("{name} is set to {} in place of {}", Quoted(value), Quoted(earlier)))
+            Some(earlier) if earlier != value => {
+                clauses.push(format!(
+                    "{name} is set to {} in place of {}",
+                    Quoted(value),
+                    Quoted(earlier)
+                ));
             }
-            None => (field == Field::Model).then(|| format!("{name} is set to {}", Quoted(value))),
+            None if field == Field::Model => {
+                clauses.push(format!("{name} is set to {}", Quoted(value)))
+            }
+            _ => {}
         }
-    };
-    Some(Vec::from_iter(after.fields().filter_map(describe)).join(", and "))
-        .filter(|text| !text.is_empty())
+    }
+    if clauses.is_empty() { None } else { Some(clauses.join(", and ")) }
 }

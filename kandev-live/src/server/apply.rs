@@ -41,7 +41,7 @@ pub enum ApplyError {
     /// Kandev takes no write to some boards, and the others have been changed. It has a sentence for each, by the board's id.
     #[error("the other workflows are changed, but {}", Vec::from_iter(.0.values().cloned()).join("; "))]
     ReadOnly(BTreeMap<String, String>),
-    /// It failed, and not all that it had written could be put back.
+    /// The change failed, and not all that it had written could be put back.
     #[error("{cause}; and this may still have the change: {}", left.join(", "))]
     Partial {
         /// Why it failed.
@@ -61,12 +61,45 @@ impl ApplyError {
 /// How far the writes of one change have come.
 #[derive(Default)]
 struct Progress<'a> {
-    /// Each write that was sent, and whether its fate is known. One whose answer is lost may still be made later.
-    sent: Vec<(&'a Write<'a>, bool)>,
+    sent: Vec<Sent<'a>>,
     /// The ids of the boards in which somebody else is changing pins or rules too.
     contested: BTreeSet<&'a str>,
     /// By a board's id, the refusal of its first write.
     refused: BTreeMap<&'a str, (&'a Write<'a>, ServerError)>,
+}
+
+struct Sent<'a> {
+    write: &'a Write<'a>,
+    /// False if Kandev's answer was lost. Such a write may still be made later.
+    is_outcome_known: bool,
+}
+
+/// The place of a write, as it is now.
+struct Present {
+    /// The whole step; null for a workflow's default.
+    step: Value,
+    /// The fields that the write replaces.
+    fields: Value,
+}
+
+impl Progress<'_> {
+    /// The result of a change in which nothing has failed, though read-only boards may have refused it.
+    fn outcome(&self) -> Result<(), ApplyError> {
+        let Some((_, first_refusal)) = self.refused.values().next() else { return Ok(()) };
+        if self.sent.is_empty() {
+            return Err(first_refusal.clone().into());
+        }
+        let mut sentences = BTreeMap::new();
+        for (&board_id, (write, refusal)) in &self.refused {
+            let name = Quoted(&write.board.name);
+            let workspace = Quoted(&write.board.workspace);
+            sentences.insert(
+                board_id.to_owned(),
+                format!("{name} in {workspace} takes no change ({refusal})"),
+            );
+        }
+        Err(ApplyError::ReadOnly(sentences))
+    }
 }
 
 impl Server {
@@ -79,27 +112,31 @@ impl Server {
         should_stop: &dyn Fn() -> bool,
     ) -> Result<(), ApplyError> {
         self.ensure_unchanged(change)?;
-        let (writes, mut progress) = (Vec::from_iter(change.writes()), Progress::default());
-        let result =
-            writes.iter().try_for_each(|write| self.write(write, &mut progress, should_stop));
-        // The other writer may have put back what it wrote first.
-        let mut contested =
-            writes.iter().filter(|write| progress.contested.contains(&*write.board.id));
-        if let Err(cause) =
-            result.and_then(|()| contested.try_for_each(|write| self.read_back(write)))
-        {
+        let writes = Vec::from_iter(change.writes());
+        let mut progress = Progress::default();
+        if let Err(cause) = self.write_all(&writes, &mut progress, should_stop) {
             self.look_for_other_writers(&writes, &mut progress);
             return Err(self.roll_back(&progress, cause));
         }
-        let sentence = |(id, (write, refusal)): (&&str, &(&Write<'_>, ServerError))| {
-            let (name, workspace) = (Quoted(&write.board.name), Quoted(&write.board.workspace));
-            ((*id).to_owned(), format!("{name} in {workspace} takes no change ({refusal})"))
-        };
-        match progress.refused.values().next() {
-            None => Ok(()),
-            Some((_, refusal)) if progress.sent.is_empty() => Err(refusal.clone().into()),
-            Some(_) => Err(ApplyError::ReadOnly(progress.refused.iter().map(sentence).collect())),
+        progress.outcome()
+    }
+
+    fn write_all<'a>(
+        &self,
+        writes: &'a [Write<'a>],
+        progress: &mut Progress<'a>,
+        should_stop: &dyn Fn() -> bool,
+    ) -> Result<(), ApplyError> {
+        for write in writes {
+            self.write(write, progress, should_stop)?;
         }
+        // In a contested board, the other writer may since have rolled back what it wrote first.
+        for write in writes {
+            if progress.contested.contains(write.board.id.as_str()) {
+                self.read_back(write)?;
+            }
+        }
+        Ok(())
     }
 
     fn ensure_unchanged(&self, change: &BoardChange) -> Result<(), ApplyError> {
@@ -115,9 +152,8 @@ impl Server {
             let is_gone = |step: &&Value| !now.steps.iter().any(|other| is_same_step(other, step));
             if let Some(step) = old.steps.iter().find(is_gone) {
                 return Err(ApplyError::Changed(place(old, Some(step))));
-            } else if (&now.agent_profile_id, now.steps.len())
-                != (&old.agent_profile_id, old.steps.len())
-            {
+            }
+            if now.agent_profile_id != old.agent_profile_id || now.steps.len() != old.steps.len() {
                 return Err(ApplyError::Changed(format!("workflow {}", Quoted(&old.name))));
             }
         }
@@ -134,30 +170,35 @@ impl Server {
         if progress.refused.contains_key(board_id) {
             return Ok(());
         }
-        let (whole, now) = self.present(write)?;
-        if now != write.old {
+        let now = self.present(write)?;
+        if now.fields != write.old {
             progress.contested.insert(board_id);
         }
-        if now == write.new {
+        if now.fields == write.new {
             return Ok(());
-        } else if now != write.old || write.step.is_some_and(|step| !is_same_step(step, &whole)) {
+        }
+        let has_changed = now.fields != write.old
+            || write.step.is_some_and(|step| !is_same_step(step, &now.step));
+        if has_changed {
             return Err(ApplyError::Changed(write.place()));
-        } else if should_stop() {
+        }
+        if should_stop() {
             return Err(ApplyError::Interrupted);
         }
-        let is_first = progress.sent.last().is_none_or(|(last, _)| last.board.id != board_id);
+        let is_first_in_board =
+            progress.sent.last().is_none_or(|last| last.write.board.id != board_id);
         match self.send(write, &write.new) {
-            Err(refusal @ ServerError::Refused { status: 403 | 409, .. }) if is_first => {
+            Err(refusal @ ServerError::Refused { status: 403 | 409, .. }) if is_first_in_board => {
                 progress.refused.insert(board_id, (write, refusal));
                 Ok(())
             }
             answer => {
-                let is_known = matches!(
+                let is_outcome_known = matches!(
                     answer,
                     Ok(())
                         | Err(ServerError::Refused { status: ..=500, .. } | ServerError::BadToken)
                 );
-                progress.sent.push((write, is_known));
+                progress.sent.push(Sent { write, is_outcome_known });
                 answer?;
                 self.read_back(write)
             }
@@ -165,14 +206,14 @@ impl Server {
     }
 
     fn read_back(&self, write: &Write<'_>) -> Result<(), ApplyError> {
-        let is_stored = self.present(write)?.1 == write.new;
+        let is_stored = self.present(write)?.fields == write.new;
         if is_stored { Ok(()) } else { Err(ApplyError::NotStored(write.place())) }
     }
 
     /// Before a roll-back: a board is contested if a step that was still to be written has changed, or can't be read.
     fn look_for_other_writers<'a>(&self, writes: &'a [Write<'a>], progress: &mut Progress<'a>) {
         let is_sent =
-            |write: &Write<'_>| progress.sent.iter().any(|(sent, _)| ptr::eq(*sent, write));
+            |write: &Write<'_>| progress.sent.iter().any(|sent| ptr::eq(sent.write, write));
         for in_board in writes.chunk_by(|a, b| a.board.id == b.board.id) {
             let unsent = Vec::from_iter(in_board.iter().filter(|write| !is_sent(write)));
             if unsent.is_empty() || unsent.len() == in_board.len() {
@@ -193,24 +234,20 @@ impl Server {
 
     /// Puts back what was written, the last first, and gives the error for the caller.
     fn roll_back(&self, progress: &Progress<'_>, cause: ApplyError) -> ApplyError {
-        // Anything but our own value may be somebody's edit, and stays.
-        let put_back = |write: &Write<'_>, is_known: bool| -> Result<bool, ServerError> {
-            let (_, now) = self.present(write)?;
-            if now != write.new {
-                return Ok(is_known && now == write.old);
+        let mut left: Vec<&Write<'_>> = Vec::new();
+        let mut has_timed_out = false;
+        for sent in progress.sent.iter().rev() {
+            let write = sent.write;
+            let is_contested = progress.contested.contains(write.board.id.as_str());
+            // A step that has lost its pin, and wasn't put back, runs on the default.
+            let is_needed_default =
+                write.step.is_none() && left.iter().any(|step| step.board.id == write.board.id);
+            if has_timed_out || is_contested || is_needed_default {
+                left.push(write);
+                continue;
             }
-            self.send(write, &write.old)?;
-            Ok(self.present(write)?.1 == write.old)
-        };
-        let (mut left, mut is_silent) = (Vec::<&Write<'_>>::new(), false);
-        for &(write, is_known) in progress.sent.iter().rev() {
-            let has_step_left = || left.iter().any(|step| step.board.id == write.board.id);
-            // A step that has lost its pin runs on the default.
-            let is_relied_on = progress.contested.contains(&*write.board.id)
-                || write.step.is_none() && has_step_left();
-            let result =
-                if is_silent || is_relied_on { Ok(false) } else { put_back(write, is_known) };
-            is_silent |= matches!(result, Err(ServerError::TimedOut(_)));
+            let result = self.put_back(sent);
+            has_timed_out = matches!(result, Err(ServerError::TimedOut(_)));
             if result != Ok(true) {
                 left.push(write);
             }
@@ -224,16 +261,25 @@ impl Server {
         }
     }
 
-    /// The whole step or workflow as it is now, and those of its fields that a write replaces.
-    fn present(&self, write: &Write<'_>) -> Result<(Value, Value), ServerError> {
+    /// Undoes one write. Returns whether its place is sure to have the old value.
+    fn put_back(&self, sent: &Sent<'_>) -> Result<bool, ServerError> {
+        let write = sent.write;
+        let now = self.present(write)?.fields;
+        // Anything but the value that we wrote may be somebody's edit, and stays.
+        if now != write.new {
+            return Ok(sent.is_outcome_known && now == write.old);
+        }
+        self.send(write, &write.old)?;
+        Ok(self.present(write)?.fields == write.old)
+    }
+
+    fn present(&self, write: &Write<'_>) -> Result<Present, ServerError> {
         let reply: Value = self.request(Method::GET, &path(write), None, self.timeout)?;
-        Ok(match write.step {
-            Some(_) => (reply["step"].clone(), written(&reply["step"])),
-            None => (
-                Value::Null,
-                json!({"agent_profile_id": reply["agent_profile_id"].as_str().unwrap_or_default()}),
-            ),
-        })
+        if write.step.is_some() {
+            return Ok(Present { step: reply["step"].clone(), fields: written(&reply["step"]) });
+        }
+        let default = reply["agent_profile_id"].as_str().unwrap_or_default();
+        Ok(Present { step: Value::Null, fields: json!({"agent_profile_id": default}) })
     }
 
     fn send(&self, write: &Write<'_>, fields: &Value) -> Result<(), ServerError> {
@@ -249,7 +295,7 @@ fn path(write: &Write<'_>) -> String {
     }
 }
 
-/// Kandev raises `order_revision` when the cards in a step are moved.
+/// Compares all but the times and `order_revision`, which Kandev raises when the cards in a step are moved.
 fn is_same_step(a: &Value, b: &Value) -> bool {
     let fields = |step: &Value| {
         let mut fields = step.as_object().cloned().unwrap_or_default();

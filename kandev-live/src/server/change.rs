@@ -17,16 +17,17 @@ use crate::{Kandev, StoredBoard};
 #[serde(tag = "type", rename = "kandev_workflow_change")]
 pub struct BoardChange {
     pub(super) boards: Vec<Versions>,
-    /// Those that the boards name, by id. Undoing doesn't depend on them.
+    /// The profiles that the boards name, by id. Undoing doesn't depend on them.
     #[serde(skip)]
     pub(super) profiles: BTreeMap<String, StoredProfile>,
     #[serde(skip)]
     pub(super) retirement: Option<Retirement>,
-    /// Those whose tasks may be on the retired model all the same.
+    /// With a retirement, the other boards. Their tasks may be on the retired model too.
     #[serde(skip)]
     pub(super) unchanged_boards: Vec<Versions>,
 }
 
+/// One board as it was read, and as it is to be.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Versions {
     pub(super) old: StoredBoard,
@@ -36,7 +37,7 @@ pub(super) struct Versions {
 /// One request: for a step, or for a workflow's default profile.
 pub(super) struct Write<'a> {
     pub(super) board: &'a StoredBoard,
-    /// The whole step as it was read.
+    /// The whole step as it was read; `None` for a write of the default.
     pub(super) step: Option<&'a Value>,
     /// The fields to write, as they were and as they are to be.
     pub(super) old: Value,
@@ -54,12 +55,12 @@ impl BoardChange {
         let not_an_edit = || ApplyError::NotAnEdit(board.name.clone());
         let StoredBoard { agent_profile_id, steps, .. } =
             serde_json::from_str(edited).map_err(|_| not_an_edit())?;
-        let rest = |step: &Value| {
-            let mut rest = step.as_object().cloned().unwrap_or_default();
-            rest.retain(|key, _| key != "agent_profile_id" && key != "events");
-            rest
+        let fixed_fields = |step: &Value| {
+            let mut fields = step.as_object().cloned().unwrap_or_default();
+            fields.retain(|key, _| key != "agent_profile_id" && key != "events");
+            fields
         };
-        if !steps.iter().map(rest).eq(board.steps.iter().map(rest)) {
+        if !steps.iter().map(fixed_fields).eq(board.steps.iter().map(fixed_fields)) {
             return Err(not_an_edit());
         }
         let versions = Versions {
@@ -101,7 +102,7 @@ impl BoardChange {
             unchanged.map(|board| Versions { old: board.clone(), new: board.clone() }).collect();
     }
 
-    /// What it writes, such as "step `Review` of `Ship`". It is empty if nothing differs.
+    /// The places that the change writes, such as "step `Review` of `Ship`". The list is empty if nothing differs.
     #[doc(hidden)]
     pub fn places(&self) -> Vec<String> {
         self.writes().map(|write| write.place()).collect()
@@ -115,10 +116,15 @@ impl BoardChange {
 impl Versions {
     /// A new default comes first and an old one goes last, so that a step without a pin never runs without it.
     pub(super) fn writes(&self) -> impl Iterator<Item = Write<'_>> {
-        let (old, new) = (self.old.default_fields(), self.new.default_fields());
-        let default = Some(Write { board: &self.old, step: None, old, new });
+        let default = Write {
+            board: &self.old,
+            step: None,
+            old: self.old.default_fields(),
+            new: self.new.default_fields(),
+        };
+        let has_new_default = !self.new.agent_profile_id.is_empty();
         let (first, last) =
-            if self.new.agent_profile_id.is_empty() { (None, default) } else { (default, None) };
+            if has_new_default { (Some(default), None) } else { (None, Some(default)) };
         let steps = self.old.steps.iter().zip(&self.new.steps);
         let steps = steps.map(|(old, new)| Write {
             board: &self.old,
@@ -147,8 +153,8 @@ pub(super) fn place(board: &StoredBoard, step: Option<&Value>) -> String {
     }
 }
 
-/// The fields of a step that are written. Kandev refuses rules on a pinned step, so both always go together. It doesn't
-/// store a trigger without actions.
+/// The fields of a step that are written. Kandev refuses rules on a pinned step, so the pin and the events always
+/// go together. A trigger without actions is left out, since Kandev doesn't store it.
 pub(super) fn written(step: &Value) -> Value {
     let mut events = step["events"].as_object().cloned().unwrap_or_default();
     events.retain(|_, actions| !actions.is_null() && *actions != json!([]));

@@ -16,6 +16,7 @@ use ureq::http::{HeaderMap, HeaderName, Method, Request, Uri};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 const MOST_BYTES: u64 = 256 << 20;
+/// The characters that are percent-encoded where an id goes into a URL or a file's name.
 pub(crate) const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
 /// Why a server is of no use. No text in it holds the token, or a header's value.
@@ -28,10 +29,10 @@ pub enum ServerError {
     /// No connection could be made, or it broke, for this reason.
     #[error("it cannot be reached: {0}")]
     Unreachable(String),
-    /// It stayed silent for this long.
+    /// The server stayed silent for this long.
     #[error("it did not answer within {0:?}")]
     TimedOut(Duration),
-    /// It has logins turned on, and there is no token.
+    /// The server has logins turned on, and there is no token.
     #[error("it wants a login (HTTP 401)")]
     NeedsToken,
     /// The token is wrong, or has expired.
@@ -40,7 +41,7 @@ pub enum ServerError {
     /// A header is not `Name: value`, or is an `Authorization` beside a token.
     #[error("a header must be `Name: value`, and `Authorization` can't stand beside a token")]
     BadHeader,
-    /// It redirects, perhaps to a login page. The token must not follow.
+    /// The server redirects, perhaps to a login page. The token must not follow.
     #[error("it redirects to {} (HTTP {status}), which is not followed", Quoted(target))]
     Redirect {
         /// The HTTP status.
@@ -51,10 +52,10 @@ pub enum ServerError {
     /// Something else answers there, with this HTTP status. It may be a proxy that wants a login.
     #[error("its /health answers with HTTP {0}, and not as Kandev's does")]
     NotKandev(u16),
-    /// It doesn't speak the address's protocol.
+    /// The server doesn't speak the address's protocol.
     #[error("it doesn't answer in HTTP; check the port, and whether it is http:// or https://")]
     NotHttp,
-    /// Its certificate is refused, as this clause says.
+    /// The server's certificate is refused, as this clause says.
     #[error("its certificate {0}")]
     Certificate(&'static str),
     /// A request was refused.
@@ -120,7 +121,8 @@ impl Server {
     /// This server, with a personal token. A blank one is none.
     #[must_use]
     pub fn with_token(self, token: &str) -> Self {
-        Self { token: Some(token.trim().to_owned()).filter(|token| !token.is_empty()), ..self }
+        let token = token.trim();
+        Self { token: if token.is_empty() { None } else { Some(token.to_owned()) }, ..self }
     }
 
     /// This server, also sending a header such as `Cookie: session=…`, for a proxy that wants a login. Give any token first.
@@ -141,7 +143,7 @@ impl Server {
         Self { timeout, ..self }
     }
 
-    /// Its version. This is asked first, and without the token unless that is demanded.
+    /// Checks that the server is a Kandev, and gives its version. The token is sent only if the server demands it.
     pub(super) fn greet(&self) -> Result<String, ServerError> {
         #[derive(Deserialize)]
         struct Health {
@@ -178,10 +180,11 @@ impl Server {
         id: &str,
         key: &str,
     ) -> Result<Vec<T>, ServerError> {
-        let list = self.get::<Value>(path, id)?.get_mut(key).map(Value::take);
-        let list = list.and_then(|list| Option::<Vec<T>>::deserialize(list).ok());
-        list.map(Option::unwrap_or_default)
-            .ok_or_else(|| ServerError::Unreadable(format!("GET {}", api(path, id))))
+        let unreadable = || ServerError::Unreadable(format!("GET {}", api(path, id)));
+        let mut reply: Value = self.get(path, id)?;
+        let list = reply.get_mut(key).ok_or_else(unreadable)?.take();
+        let list = Option::<Vec<T>>::deserialize(list).map_err(|_| unreadable())?;
+        Ok(list.unwrap_or_default())
     }
 
     pub(super) fn request<T: DeserializeOwned>(
@@ -192,20 +195,7 @@ impl Server {
         timeout: Duration,
     ) -> Result<T, ServerError> {
         let name = format!("{method} {path}");
-        let failed = |error| match error {
-            ureq::Error::Timeout(_) => ServerError::TimedOut(timeout),
-            ureq::Error::Protocol(_) => ServerError::NotHttp,
-            ureq::Error::Io(error) => {
-                match error.get_ref().and_then(|cause| cause.downcast_ref()) {
-                    Some(rustls::Error::InvalidCertificate(fault)) => {
-                        ServerError::Certificate(in_words(fault))
-                    }
-                    Some(rustls::Error::InvalidMessage(_)) => ServerError::NotHttp,
-                    _ => ServerError::Unreachable(error.to_string()),
-                }
-            }
-            error => ServerError::Unreachable(self.harmless(&error.to_string())),
-        };
+        let failed = |error| self.transport_error(error, timeout);
         let mut request = Request::builder().method(method).uri(format!("{}{path}", self.address));
         for (name, value) in &self.headers {
             request = request.header(name, value);
@@ -250,6 +240,23 @@ impl Server {
         }
     }
 
+    fn transport_error(&self, error: ureq::Error, timeout: Duration) -> ServerError {
+        match error {
+            ureq::Error::Timeout(_) => ServerError::TimedOut(timeout),
+            ureq::Error::Protocol(_) => ServerError::NotHttp,
+            ureq::Error::Io(error) => {
+                match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+                    Some(rustls::Error::InvalidCertificate(fault)) => {
+                        ServerError::Certificate(in_words(fault))
+                    }
+                    Some(rustls::Error::InvalidMessage(_)) => ServerError::NotHttp,
+                    _ => ServerError::Unreachable(error.to_string()),
+                }
+            }
+            error => ServerError::Unreachable(self.harmless(&error.to_string())),
+        }
+    }
+
     fn run(
         &self,
         request: Request<impl ureq::AsSendBody>,
@@ -258,7 +265,7 @@ impl Server {
         self.agent.run(self.agent.configure_request(request).timeout_global(Some(timeout)).build())
     }
 
-    /// Also hides a header's secret without its scheme or its cookie's name.
+    /// Hides the token and each header's value, and also a header's secret without its scheme or its cookie's name.
     fn without_logins(&self, text: &str) -> String {
         const SHORTEST_SECRET: usize = 8;
         let values = || self.headers.values().filter_map(|value| value.to_str().ok());
@@ -293,7 +300,7 @@ fn in_words(fault: &CertificateError) -> &'static str {
     }
 }
 
-/// Whether it is HTTP's, and has only a port after its host. In `http://me:secret`, that place holds a password.
+/// Whether a URI is HTTP or HTTPS, with at most a port after its host. In `http://me:secret`, a password stands there.
 fn is_plain(uri: &Uri) -> bool {
     let (Some(authority), Some("http" | "https")) = (uri.authority(), uri.scheme_str()) else {
         return false;
@@ -313,6 +320,7 @@ fn without_secrets(location: &str) -> String {
     }
 }
 
+/// The full path of an API call. `{}` in `path` stands for the id.
 pub(super) fn api(path: &str, id: &str) -> String {
     format!("/api/v1{}", path.replace("{}", &utf8_percent_encode(id, ESCAPED).to_string()))
 }

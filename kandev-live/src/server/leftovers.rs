@@ -52,11 +52,14 @@ pub(super) struct Retirement {
 pub(super) struct Waiting<'a> {
     pub(super) session: &'a StoredSession,
     pub(super) profile: &'a Descriptor,
-    /// Whether it is the one that rules configure, and the task is in it now.
+    /// Whether this is the session that rules configure, and the task is in it now.
     pub(super) is_under_rules: bool,
     pub(super) profiles: &'a BTreeMap<String, StoredProfile>,
-    /// The old and the new board, which have the same steps.
-    pub(super) versions: [&'a Workflow; 2],
+    /// The board before the change.
+    pub(super) old: &'a Workflow,
+    /// The board after the change, which has the same steps.
+    pub(super) new: &'a Workflow,
+    /// The index of the task's step.
     pub(super) step: Option<usize>,
 }
 
@@ -69,43 +72,64 @@ impl Waiting<'_> {
         present.config_options.retain(|id, _| !Field::option(id).is_reserved());
         let mode = self.session.record().and_then(|record| record.mode().map(str::to_owned));
 
-        let values = present.fields().map(|(field, value)| (Setting::Value(field), value));
         let mut leftovers = Vec::new();
-        for (setting, value) in values.chain(mode.as_deref().map(|mode| (Setting::Mode, mode))) {
-            let retired = retirement.filter(|retirement| {
-                setting == Setting::Value(Field::Model)
-                    && retirement.old == value
-                    && retirement.family == self.profile.agent_name
-            });
-            let wanted = match (retired, self.changed_source(&setting, value)) {
-                (Some(retirement), _) => Some(retirement.new.clone()),
-                (None, Some(source)) => {
-                    let steps = self.present_step().into_iter().chain([source]);
-                    let mut given = steps.filter_map(|step| self.given(1, step, &setting));
-                    given.next().or_else(|| self.original(&setting))
-                }
-                (None, None) => continue,
-            };
-            if wanted.as_deref() != Some(value) {
-                let (session_id, present) = (self.session.id.clone(), value.to_owned());
-                leftovers.push(Leftover { session_id, setting, present, wanted });
+        for (field, value) in present.fields() {
+            if let Some(leftover) = self.leftover(Setting::Value(field), value, retirement) {
+                leftovers.push(leftover);
             }
+        }
+        if let Some(mode) = mode
+            && let Some(leftover) = self.leftover(Setting::Mode, &mode, retirement)
+        {
+            leftovers.push(leftover);
         }
         leftovers
     }
 
+    /// `None` if the session may keep this value.
+    fn leftover(
+        &self,
+        setting: Setting,
+        value: &str,
+        retirement: Option<&Retirement>,
+    ) -> Option<Leftover> {
+        let wanted = if let Some(retirement) = retirement
+            && setting == Setting::Value(Field::Model)
+            && retirement.old == value
+            && retirement.family == self.profile.agent_name
+        {
+            Some(retirement.new.clone())
+        } else {
+            let source = self.changed_source(&setting, value)?;
+            self.present_step()
+                .and_then(|step| self.given(self.new, step, &setting))
+                .or_else(|| self.given(self.new, source, &setting))
+                .or_else(|| self.original(&setting))
+        };
+        if wanted.as_deref() == Some(value) {
+            return None;
+        }
+        Some(Leftover {
+            session_id: self.session.id.clone(),
+            setting,
+            present: value.to_owned(),
+            wanted,
+        })
+    }
+
     /// The task's step, if its rule or pin decides this session's settings.
     fn present_step(&self) -> Option<usize> {
-        self.step.filter(|_| self.is_under_rules)
+        if self.is_under_rules { self.step } else { None }
     }
 
     /// The step whose change bears on a present value: the task's own if that gives something new, or else one that gave
     /// the value. `None` if a step that is unchanged, or a person, may have given it.
     fn changed_source(&self, setting: &Setting, value: &str) -> Option<usize> {
-        let has_changed =
-            |step: usize| self.given(0, step, setting) != self.given(1, step, setting);
+        let has_changed = |step: usize| {
+            self.given(self.old, step, setting) != self.given(self.new, step, setting)
+        };
         if let Some(step) = self.present_step()
-            && let Some(given) = self.given(0, step, setting)
+            && let Some(given) = self.given(self.old, step, setting)
         {
             // Any other value has come since the task entered its step.
             return (given == value && has_changed(step)).then_some(step);
@@ -113,13 +137,13 @@ impl Waiting<'_> {
         if *setting == Setting::Value(Field::Model) && self.session.picked_model() == Some(value) {
             return None;
         }
-        let gave_it = |&step: &usize| self.given(0, step, setting).as_deref() == Some(value);
-        let sources = Vec::from_iter((0..self.versions[0].steps().len()).filter(gave_it));
+        let gave_it = |&step: &usize| self.given(self.old, step, setting).as_deref() == Some(value);
+        let sources = Vec::from_iter((0..self.old.steps().len()).filter(gave_it));
         let is_from_the_board =
             !sources.is_empty() || self.original(setting).as_deref() == Some(value);
         if let Some(step) = self.present_step()
             && is_from_the_board
-            && self.given(1, step, setting).is_some()
+            && self.given(self.new, step, setting).is_some()
         {
             return Some(step);
         }
@@ -132,22 +156,23 @@ impl Waiting<'_> {
         (is_stored && sources.iter().copied().all(has_changed)).then_some(source)
     }
 
-    /// What a step's entry gives this session, in the old version (0) or the new (1).
-    fn given(&self, version: usize, step: usize, setting: &Setting) -> Option<String> {
-        let (workflow, index) = (self.versions[version], step);
+    /// What the entry into a step gives this session, in the old or the new board.
+    fn given(&self, workflow: &Workflow, index: usize, setting: &Setting) -> Option<String> {
         let step = workflow.steps().get(index)?;
         if let Some(Profile::Id(id)) = workflow.demand(index).profile
             && Some(&id) != self.session.agent_profile_id.as_ref()
         {
             return None;
         }
-        let pinned = || self.original(setting).filter(|_| step.is_pinned());
-        let Setting::Value(field) = setting else {
-            return step.session_mode().map(str::to_owned).or_else(pinned);
-        };
-        if step.is_pinned() {
-            return pinned();
+        if *setting == Setting::Mode
+            && let Some(mode) = step.session_mode()
+        {
+            return Some(mode.to_owned());
         }
+        if step.is_pinned() {
+            return self.original(setting);
+        }
+        let Setting::Value(field) = setting else { return None };
         match step.rules()?.select(Catalogue::builtin(), &self.profile.agent_name) {
             Selection::Rule(rule) => rule.operation().values()?.get(field).map(str::to_owned),
             _ => None,
@@ -156,10 +181,12 @@ impl Waiting<'_> {
 
     /// The model that the task's step will pin, where that is another session's. A task gets there only by its next move.
     pub(super) fn model_pinned_elsewhere(&self) -> Option<String> {
-        let step = self.versions[1].steps().get(self.present_step()?)?;
+        let step = self.new.steps().get(self.present_step()?)?;
         let Profile::Id(id) = step.profile()? else { return None };
-        let is_elsewhere = Some(&id) != self.session.agent_profile_id.as_ref();
-        Some(self.profiles.get(&id).filter(|_| is_elsewhere)?.settings.model.clone())
+        if Some(&id) == self.session.agent_profile_id.as_ref() {
+            return None;
+        }
+        Some(self.profiles.get(&id)?.settings.model.clone())
     }
 
     /// What the session had before any step changed it.

@@ -31,7 +31,7 @@ impl StoredSession {
         self.record()?.snapshot().cloned()
     }
 
-    /// What picks and Kandev's rules have set. Its selector stores a model as an option too.
+    /// What picks and Kandev's rules have set. The chat's selector stores a model as an option too.
     pub(crate) fn overrides(&self) -> Configuration {
         let mut overrides =
             self.record().map(|record| record.layers().overrides.clone()).unwrap_or_default();
@@ -58,7 +58,8 @@ impl Server {
         struct Reply {
             session: StoredSession,
         }
-        self.get("/task-sessions/{}", id).map(|Reply { session }| session)
+        let Reply { session } = self.get("/task-sessions/{}", id)?;
+        Ok(session)
     }
 
     pub(crate) fn sessions_of(&self, task_id: &str) -> Result<Vec<StoredSession>, ServerError> {

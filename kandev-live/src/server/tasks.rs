@@ -98,22 +98,19 @@ struct Task {
 impl Server {
     /// The tasks under way that a change bears on. It asks for the sessions of each.
     pub fn tasks_under_way(&self, change: &BoardChange) -> Result<Vec<TaskUnderWay>, ServerError> {
-        let (profiles, mut affected) = (self.profiles()?, Vec::new());
+        let profiles = self.profiles()?;
+        let retirement = change.retirement.as_ref();
+        let mut affected = Vec::new();
         for versions in change.boards.iter().chain(&change.unchanged_boards) {
             for task in self.list::<Task>("/workflows/{}/tasks", &versions.old.id, "tasks")? {
-                if task.session_count == Some(0)
-                    || ["COMPLETED", "CANCELLED"].contains(&task.state.as_str())
-                {
+                let has_ended = ["COMPLETED", "CANCELLED"].contains(&task.state.as_str());
+                if task.session_count == Some(0) || has_ended {
                     continue;
                 }
                 let sessions = self.sessions_of(&task.id)?;
-                affected.extend(effect_on(
-                    task,
-                    &sessions,
-                    versions,
-                    &profiles,
-                    change.retirement.as_ref(),
-                ));
+                if let Some(effect) = effect_on(task, &sessions, versions, &profiles, retirement) {
+                    affected.push(effect);
+                }
             }
         }
         Ok(affected)
@@ -122,8 +119,14 @@ impl Server {
     /// Gives a task's sessions the values that its leftovers should have, as a person's pick in the chat would, and reads
     /// them back. A failure doesn't keep the other values from being set.
     pub fn set_right(&self, task: &TaskUnderWay) -> Result<(), LeftoverError> {
-        let results = Vec::from_iter(task.leftovers.iter().map(|leftover| self.replace(leftover)));
-        results.into_iter().collect()
+        let mut first_failure = Ok(());
+        for leftover in &task.leftovers {
+            let result = self.replace(leftover);
+            if first_failure.is_ok() {
+                first_failure = result;
+            }
+        }
+        first_failure
     }
 
     fn replace(&self, leftover: &Leftover) -> Result<(), LeftoverError> {
@@ -153,6 +156,7 @@ impl Server {
     }
 }
 
+/// What the change of its board means for a task; `None` if nothing.
 fn effect_on(
     task: Task,
     sessions: &[StoredSession],
@@ -162,9 +166,12 @@ fn effect_on(
 ) -> Option<TaskUnderWay> {
     let records = Vec::from_iter(sessions.iter().filter_map(StoredSession::record));
     let original_id = find_original(&records).session().map(|record| &record.id);
-    let [old_ids, new_ids] = [&versions.old, &versions.new].map(|board| board.profile_ids());
-    let readings = [versions.old.read(), versions.new.read()];
-    let [old, new] = readings.each_ref().map(|reading| reading.document()?.workflows().first());
+    let old_ids = versions.old.profile_ids();
+    let new_ids = versions.new.profile_ids();
+    let old_reading = versions.old.read();
+    let new_reading = versions.new.read();
+    let old = old_reading.document().and_then(|document| document.workflows().first());
+    let new = new_reading.document().and_then(|document| document.workflows().first());
     let step = versions
         .old
         .steps
@@ -172,30 +179,37 @@ fn effect_on(
         .position(|step| step["id"].as_str() == task.workflow_step_id.as_deref());
     let default = &versions.new.agent_profile_id;
 
-    let (mut abandoned_sessions, mut misses_rules, mut leftovers) = (0, false, Vec::new());
+    let mut abandoned_sessions = 0;
+    let mut misses_rules = false;
+    let mut leftovers = Vec::new();
     let mut awaited_pin = None;
     for session in sessions {
         let Some(profile_id) = &session.agent_profile_id else { continue };
         let is_original = Some(&session.id) == original_id;
-        abandoned_sessions +=
-            usize::from(old_ids.contains(profile_id) && !new_ids.contains(profile_id));
-        misses_rules |=
-            is_original && old_ids != new_ids && !default.is_empty() && profile_id != default;
-        if let (Some(profile), Some(old), Some(new)) = (profiles.get(profile_id), old, new) {
-            let is_under_rules =
-                is_original && task.primary_session_id.as_ref() == Some(&session.id);
-            let waiting = Waiting {
-                session,
-                profile: &profile.settings,
-                is_under_rules,
-                profiles,
-                versions: [old, new],
-                step,
-            };
-            leftovers.extend(waiting.leftovers(retirement));
-            if step.is_some_and(|step| old.steps()[step].profile() != new.steps()[step].profile()) {
-                awaited_pin = awaited_pin.or(waiting.model_pinned_elsewhere());
-            }
+        if old_ids.contains(profile_id) && !new_ids.contains(profile_id) {
+            abandoned_sessions += 1;
+        }
+        let differs_from_default = !default.is_empty() && profile_id != default;
+        if is_original && old_ids != new_ids && differs_from_default {
+            misses_rules = true;
+        }
+        let Some(profile) = profiles.get(profile_id) else { continue };
+        let (Some(old), Some(new)) = (old, new) else { continue };
+        let is_under_rules = is_original && task.primary_session_id.as_ref() == Some(&session.id);
+        let waiting = Waiting {
+            session,
+            profile: &profile.settings,
+            is_under_rules,
+            profiles,
+            old,
+            new,
+            step,
+        };
+        leftovers.extend(waiting.leftovers(retirement));
+        let has_new_pin =
+            step.is_some_and(|step| old.steps()[step].profile() != new.steps()[step].profile());
+        if has_new_pin && awaited_pin.is_none() {
+            awaited_pin = waiting.model_pinned_elsewhere();
         }
     }
     let is_affected =

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use kandev_lint::{ProfileState, StoredProfile};
 use serde_json::Value;
 
-use super::change::{Versions, place, written};
+use super::change::{Versions, Write, place, written};
 use super::{BoardChange, Server, ServerError};
 use crate::StoredBoard;
 use crate::board::profile_ids_in;
@@ -28,7 +28,8 @@ impl Server {
     /// such a step may run on it, and with it each step that used to pin that profile.
     pub fn reversal(&self, change: &BoardChange) -> Result<Reversal, ServerError> {
         self.greet()?;
-        let (profiles, mut reversal) = (self.profiles_with_tools()?, Reversal::default());
+        let profiles = self.profiles_with_tools()?;
+        let mut reversal = Reversal::default();
         for versions in &change.boards {
             let present = match self.read_again(&versions.old) {
                 Err(ServerError::Refused { status: 404, .. }) => {
@@ -46,27 +47,35 @@ impl Server {
     }
 }
 
+/// Why the fields that a write has replaced can't be put back, now that they are as in `now`.
+fn obstacle(
+    write: &Write<'_>,
+    now: &Value,
+    profiles: &BTreeMap<String, StoredProfile>,
+) -> Option<&'static str> {
+    let is_unusable = |id: &String| {
+        !profile_ids_in(now).contains(id)
+            && profiles.get(id).is_none_or(|profile| profile.state != ProfileState::Enabled)
+    };
+    if *now != write.new {
+        Some("has been edited since")
+    } else if profile_ids_in(&write.old).iter().any(is_unusable) {
+        Some("had a profile that is now deleted or disabled")
+    } else {
+        None
+    }
+}
+
+/// The present board with all put back that can be. `left` gets a sentence for each place that can't.
 fn restored(
     versions: &Versions,
     present: &StoredBoard,
     profiles: &BTreeMap<String, StoredProfile>,
     left: &mut Vec<String>,
 ) -> StoredBoard {
-    // Why the fields that a write has replaced can't be put back.
-    let obstacle = |old: &Value, new: &Value, now: &Value| {
-        let is_unusable = |id: &String| {
-            !profile_ids_in(now).contains(id)
-                && profiles.get(id).is_none_or(|profile| profile.state != ProfileState::Enabled)
-        };
-        if now != new {
-            Some("has been edited since")
-        } else if profile_ids_in(old).iter().any(is_unusable) {
-            Some("had a profile that is now deleted or disabled")
-        } else {
-            None
-        }
-    };
-    let (mut restored, mut is_default_needed) = (present.clone(), false);
+    let mut restored = present.clone();
+    // Whether a step that is left has no pin, and so runs on the default.
+    let mut is_default_needed = false;
     for write in versions.writes() {
         let Some(old_step) = write.step else { continue };
         let Some(step) = restored.steps.iter_mut().find(|step| step["id"] == old_step["id"]) else {
@@ -76,7 +85,7 @@ fn restored(
         if now == write.old {
             continue;
         }
-        match obstacle(&write.old, &write.new, &now) {
+        match obstacle(&write, &now, profiles) {
             Some(why) => {
                 left.push(format!("{} {why}", write.place()));
                 is_default_needed |= now["agent_profile_id"] == "";
@@ -90,9 +99,11 @@ fn restored(
     if let Some(write) = versions.writes().find(|write| write.step.is_none())
         && present.agent_profile_id != versions.old.agent_profile_id
     {
-        let needed = (is_default_needed && versions.old.agent_profile_id.is_empty())
-            .then_some("is what a step that is left runs on");
-        match obstacle(&write.old, &write.new, &present.default_fields()).or(needed) {
+        let mut why_left = obstacle(&write, &present.default_fields(), profiles);
+        if why_left.is_none() && is_default_needed && versions.old.agent_profile_id.is_empty() {
+            why_left = Some("is what a step that is left runs on");
+        }
+        match why_left {
             Some(why) => {
                 left.push(format!("{} {why}", write.place()));
                 if is_default_needed {
@@ -105,8 +116,9 @@ fn restored(
     restored
 }
 
-/// A step that pins the default profile stays in the first session, and has no rule. It would run with whatever a rule that
-/// is left has set there.
+/// Takes back the restoring of each step that used to pin the default profile.
+///
+/// Such a step stays in the first session, and has no rule. It would run with whatever a rule that is left has set there.
 fn leave_steps_of_default(
     versions: &Versions,
     present: &StoredBoard,
