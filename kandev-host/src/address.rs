@@ -17,6 +17,10 @@ use crate::postgres::{ConnectionString, checked};
 /// assert_eq!(address.to_string(), "PostgreSQL (host=db user=me)");
 /// # }
 /// ```
+///
+/// Whatever isn't PostgreSQL's is a path or a `file:` URI. A name that looks like a connection string or a mistyped URL
+/// is refused, unless it begins with `./`. So is an empty or in-memory address, which would store nothing. A URI loses
+/// the parameters that SQLite doesn't read.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Address(pub(crate) Place);
 

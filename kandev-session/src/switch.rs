@@ -37,7 +37,11 @@ impl NewRow {
     /// The row of a session that a step opens beside the sessions `seen`. A task's first is marked as its original.
     #[doc(hidden)]
     pub fn for_step(profile: &AgentProfile, seen: &[SessionRecord]) -> Self {
-        let metadata = if seen.is_empty() { json!({"origin": "task_initial"}) } else { json!({"created_by": "workflow_switch"}) };
+        let metadata = if seen.is_empty() {
+            json!({"origin": "task_initial"})
+        } else {
+            json!({"created_by": "workflow_switch"})
+        };
         Self { metadata, profile_snapshot: profile.to_snapshot() }
     }
 

@@ -126,10 +126,12 @@ impl Client {
         let output = BufReader::with_capacity(64 << 10, output);
         let mut client = Self { process, input, output, model, _home: home };
         client.call("session/new", json!({}))?;
-        // The first prompt needs a correction, whose second announcement may come after its reply.
-        for _ in 0..2 {
-            client.call("session/prompt", json!({"sessionId": "one", "updates": 0, "batch": 1}))?;
-        }
+        // The first prompt needs a correction, which the guard announces again a moment later. The second prompt
+        // reads that line, so that no timed turn counts it.
+        let prompt = json!({"sessionId": "one", "updates": 0, "batch": 1});
+        client.call("session/prompt", prompt.clone())?;
+        std::thread::sleep(Duration::from_secs(1));
+        client.call("session/prompt", prompt)?;
         Ok(client)
     }
 

@@ -55,7 +55,8 @@ fn the_readme_s_commands_for_a_kandev_find_its_board_s_mistake() {
     let mut results = Vec::new();
     for line in blocks("README.md", "sh").concat().lines() {
         let Some(arguments) = line.strip_prefix("kandev-workflow ") else { continue };
-        let arguments = arguments.replace("localhost:38429", ADDRESS).replace("Ship", &format!("'{name}'"));
+        let arguments =
+            arguments.replace("localhost:38429", ADDRESS).replace("Ship", &format!("'{name}'"));
         let words = shlex::split(&arguments).unwrap();
         let output = Command::new(env!("CARGO_BIN_EXE_kandev-workflow"))
             .args(words.iter().take_while(|word| *word != ">"))

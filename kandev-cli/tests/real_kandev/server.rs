@@ -332,6 +332,8 @@ impl Server {
         let add = |all: &mut Vec<_>, row: &dyn rows::Row| {
             all.push((0..).map_while(|column| row.text(column)).map(str::to_owned).collect())
         };
-        self.runtime.block_on(rows::fold(store, rows::Query::new(sql, &[id]), Vec::new(), add)).unwrap()
+        self.runtime
+            .block_on(rows::fold(store, rows::Query::new(sql, &[id]), Vec::new(), add))
+            .unwrap()
     }
 }

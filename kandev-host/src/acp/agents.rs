@@ -28,7 +28,11 @@ const SECOND_TRY: Duration = Duration::from_secs(1);
 type MakeCommand = Arc<dyn Fn(&Launch) -> Option<Command> + Send + Sync>;
 type ListServers = Arc<dyn Fn(&Launch) -> Vec<Value> + Send + Sync>;
 
-/// [`Agents`] that run on stdio: a process for each active session, as an [`AgentProcess`].
+/// [`Agents`] that run on stdio: a process for each active session.
+///
+/// On Unix, a `/bin/sh` watchdog kills an agent and its children when your process ends, even by `SIGKILL`. An MCP
+/// server over HTTP or SSE goes only to an agent that declares that transport. The ACP crate turns on `serde_json`'s
+/// `preserve_order` for your whole build.
 #[derive(Clone, Default)]
 pub struct AcpAgents {
     /// Each family's name as it was given, and its command. Only a launch can resolve a name. The last match counts.

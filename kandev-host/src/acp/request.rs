@@ -48,7 +48,8 @@ async fn request_through_relay<T: Send + 'static>(
 ) -> Result<T, Failure> {
     let (sender, receiver) = oneshot::channel();
     let session_id = params["sessionId"].as_str().unwrap_or_default().to_owned();
-    if let Some(calls) = relay.upgrade() {
+    {
+        let calls = relay.upgrade().ok_or_else(closed)?;
         let relay = relay.clone();
         let read_reply = move |reply: Result<Value, Value>| {
             if let Some(calls) = relay.upgrade()

@@ -47,6 +47,9 @@ pub struct Survey {
 /// It sends only `session/set_config_option`, and the older `session/set_model` to an agent that has
 /// no other way. After a reply that doesn't show the value, it waits up to half a second for a list that
 /// does. Don't await its calls inside one of the connection's handlers: that deadlocks.
+///
+/// Give it the reply that opened the session, and pass each `session/update` to [`Self::observe`], also one that came
+/// before that reply.
 #[derive(Clone)]
 pub struct AcpSession {
     link: Link,

@@ -28,6 +28,52 @@ use crate::database::{CREATE_TABLE, HISTORY_TABLE, PATIENCE, Stored, Write, must
 /// for several backends that share it. It also works through PgBouncer in transaction mode.
 ///
 /// It needs a Tokio runtime with timers. Clones share one pool. No error holds the URL.
+///
+/// `jsonb` reorders keys, as it does for Kandev's own writes, and cannot hold NUL. With a history,
+/// `TRUNCATE task_sessions` needs `CASCADE`, as with any foreign key.
+///
+/// # Connecting
+///
+/// What a string leaves out comes from `PGHOST`, `PGHOSTADDR`, `PGPORT`, `PGDATABASE`, `PGUSER`, `PGPASSWORD`,
+/// `PGOPTIONS`, `PGAPPNAME`, `PGCONNECT_TIMEOUT`, `PGTARGETSESSIONATTRS`, `PGCHANNELBINDING`, `PGSSLMODE`,
+/// `PGSSLROOTCERT`, `PGSSLCERT`, `PGSSLKEY` and libpq's other variables. No `.pgpass` or service file is read. Of several hosts, one that
+/// hangs gives way to the next after `connect_timeout`, which must be under the store's patience. A setting or variable that we can't
+/// honour is refused if it would restrict the connection or choose its server (`service`, `sslcrl`, `sslpassword`,
+/// `require_auth`, `requirepeer`, `gssencmode=require`, OAuth), and ignored otherwise.
+///
+/// | `sslmode` | Uses TLS | Checks the certificate |
+/// |---|---|---|
+/// | `disable` | Never | |
+/// | `allow` | If the server refuses a plain connection | No |
+/// | `prefer` (default) | If that works | No |
+/// | `require` | Always | Its chain, if there is a file of roots |
+/// | `verify-ca` | Always | Its chain |
+/// | `verify-full` | Always | Its chain and the host's name |
+///
+/// The file of roots is `sslrootcert`, or else `~/.postgresql/root.crt`. With neither, or with
+/// `sslrootcert=system`, `verify-full` uses the system's roots. `sslcert` and `sslkey` name a client
+/// certificate. TLS is 1.2 or 1.3, by rustls, which can't verify an X.509 version 1 certificate.
+///
+/// **PgBouncer** works in transaction mode, without `max_prepared_statements`. The store sets nothing beyond a
+/// transaction, and sends `options` only if you give some. It keeps prepared statements only on a direct
+/// connection, which it recognizes by where the server says `application_name` and `client_encoding` came
+/// from. So give your own pool an `application_name`, or its statements are planned anew each time.
+///
+/// # Locks
+///
+/// A switch of session goes like this. A store of your own can do the same.
+///
+/// ```sql
+/// BEGIN ISOLATION LEVEL READ COMMITTED;  -- so that the sessions are read as of after the locks
+/// SELECT pg_advisory_xact_lock(hashtextextended('kandev-workflow ' || $1, 0));
+/// SELECT FROM tasks WHERE id = $1 FOR UPDATE;  -- Kandev's own lock, if that table exists
+/// SELECT * FROM task_sessions WHERE task_id = $1 ORDER BY id FOR NO KEY UPDATE;
+/// -- Stop unless Switch::is_current. Insert the new row, if there is one.
+/// UPDATE task_sessions SET is_primary = (id = $2)::integer WHERE task_id = $1;
+/// UPDATE task_sessions SET state = 'COMPLETED' WHERE id = $3;
+/// -- Apply the patch, and append its events.
+/// COMMIT;
+/// ```
 #[derive(Clone)]
 pub struct PostgresStore {
     server: Server,

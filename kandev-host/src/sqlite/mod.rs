@@ -23,6 +23,9 @@ use crate::{TaskSummary, lock};
 ///
 /// It works under any async runtime. Every write, every long read, and whatever has to wait for a lock, runs on a
 /// pool of threads for blocking work. Clones share one connection.
+///
+/// A write is on the disk when it returns. A new row's `started_at` is later than those of its task's other sessions,
+/// even if a clock is ahead. `SqliteStore::open(":memory:")` gives a store that keeps nothing.
 #[derive(Debug, Clone)]
 pub struct SqliteStore {
     connection: Arc<Mutex<Connection>>,

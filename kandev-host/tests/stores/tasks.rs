@@ -51,7 +51,8 @@ impl<F: Fixture> TaskStoreFixture for Tasks<'_, F> {
 /// Switches to a new session, with one event.
 pub fn go(store: &AnyStore, task_id: &str, session_id: &str) -> Result<bool, StoreError> {
     let seen = block_on(store.load(task_id))?;
-    let mut switch = Switch::to(task_id, session_id, &seen).creating(&AgentProfile::default());
+    let row = kandev_session::NewRow::for_step(&AgentProfile::default(), &seen);
+    let mut switch = Switch::to(task_id, session_id, &seen).creating(row);
     switch.patch.record(Event::new(EventCause::Switch, None));
     block_on(store.switch(&switch))
 }

@@ -133,7 +133,7 @@ impl Database {
             auditor = self.tell_tasks(tasks, has_guard, auditor, &mut notes).await?;
         }
         if has_history {
-            auditor = self.tell_own_tasks(auditor).await?;
+            auditor = self.tell_engine_tasks(auditor).await?;
         }
         if let Some((workflow, cause)) = auditor.unplaced.take() {
             return Err(DatabaseError::Unplaced { workflow, cause });

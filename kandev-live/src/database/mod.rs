@@ -1,8 +1,8 @@
 //! Kandev's tables, in any version that has some of them.
 
 mod boards;
+mod engine_turns;
 mod evidence;
-mod own_turns;
 mod query;
 pub(crate) mod task_log;
 mod turns;

@@ -89,7 +89,11 @@ fn entering(name: &str) -> Patch {
 fn switching(task: &str, id: &str, seen: &[SessionRecord]) -> Switch {
     let mut switch = Switch::to(task, id, seen);
     switch.patch = entering(id);
-    if seen.iter().any(|session| session.id == id) { switch } else { switch.creating(&profile()) }
+    if seen.iter().any(|session| session.id == id) {
+        switch
+    } else {
+        switch.creating(NewRow::for_step(&profile(), seen))
+    }
 }
 
 fn ids(sessions: &[SessionRecord], test: impl Fn(&SessionRecord) -> bool) -> Vec<&str> {

@@ -3,7 +3,7 @@
 use kandev_rules::{Admission, Route};
 use kandev_session::{
     AgentProfile, Event, EventCause, FieldChange, NewRow, Occasion, SessionRecord, SessionState,
-    Start, StoreError, Switch, TaskStore,
+    Start, Switch, TaskStore,
 };
 
 use super::start::Started;

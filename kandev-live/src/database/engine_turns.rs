@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use kandev_host::rows::{self, Row};
+use kandev_host::rows::{self, Query, Row};
 use kandev_session::{Event, EventCause, SessionRecord, StoreError};
 
 use super::task_log::{Author, Happening, Listener, Session, StepKey, TaskLog, Turn};
@@ -117,9 +117,13 @@ fn author(cause: EventCause, step: Option<StepKey>) -> Option<Author> {
 }
 
 impl Database {
-    pub(crate) async fn tell_own_tasks<L: Listener>(&self, listener: L) -> Result<L, StoreError> {
+    pub(crate) async fn tell_engine_tasks<L: Listener>(
+        &self,
+        listener: L,
+    ) -> Result<L, StoreError> {
         let reader = Reader { listener, task: TaskLog::default(), last_changes: HashMap::new() };
-        let mut reader = rows::fold(&self.store, (HISTORY, &[]), reader, Reader::add).await?;
+        let mut reader =
+            rows::fold(&self.store, Query::new(HISTORY, &[]), reader, Reader::add).await?;
         reader.finish_task();
         Ok(reader.listener)
     }
