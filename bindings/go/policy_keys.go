@@ -14,7 +14,7 @@ type Policy struct {
 	// The names of custom agents.
 	Families []string `json:"families,omitzero"`
 	// What steps must run with, on every path.
-	Require []map[string]*bool `json:"require,omitzero"`
+	Require []Requirement `json:"require,omitzero"`
 	// How much the findings with each code matter.
 	Severity map[string]Severity `json:"severity,omitzero"`
 }
