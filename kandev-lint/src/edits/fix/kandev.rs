@@ -3,118 +3,157 @@
 use std::collections::HashMap;
 
 use kandev_acp_model::Quoted;
-use kandev_pathflow::Analysis;
+use kandev_pathflow::{Analysis, EdgePolicy};
 use kandev_rules::{Operation, Rule, Workflow};
 
-use super::placement::Wanted;
-use super::request::FixScope;
-use crate::allowances::Allowances;
+use super::placement::NewRule;
+use super::request::Unfixed;
+use super::{Fixer, unfixed};
+use crate::Lint;
 use crate::answers::recommended::{DefaultSet, default_set};
 use crate::answers::tasks::Tasks;
 use crate::checks::{creation, restores, stale_option};
 use crate::lint::{RESTORE_MISSES, SKIPPED_AT_CREATION, STALE_OPTION};
-use crate::{Checker, Lint};
 
 #[derive(Default)]
 pub(super) struct Mends {
-    /// Each takes the place of its step's rule for that family.
-    pub(super) rules: Vec<(usize, Rule)>,
-    /// A step, a family, and why it stays as it is.
-    pub(super) left: Vec<(usize, String, String)>,
+    /// Each rule takes the place of its step's rule for the same family.
+    pub(super) rules: Vec<NewRule>,
+    /// What only the workflow's author can mend.
+    pub(super) unmended: Vec<Unfixed>,
 }
 
-/// `added` has the rules that this fix has just written.
-pub(super) fn mends(
-    checker: &Checker<'_>,
-    workflow: &Workflow,
-    allowances: &mut Allowances<'_>,
-    scope: &FixScope,
-    added: &[Wanted],
-) -> Mends {
-    let (analysis, steps) = (Analysis::new(workflow, checker.catalogue), workflow.steps());
-    let tasks = Tasks::new(&analysis, &checker.assumptions);
-    let mut is_due = |lint: Lint, step: usize, family: &str| {
-        checker.may_report(lint)
-            && scope.step.as_deref().is_none_or(|name| steps[step].is_named(name))
-            && scope.family.as_ref().is_none_or(|name| checker.catalogue.family_id(name) == family)
-            && !allowances.cover(lint, &workflow.step_path(step), Some(step))
-    };
-    let mut mends = Mends::default();
-    for step in analysis.dialog_steps() {
-        for (family, _) in creation::skipped_sets(checker, &analysis, step) {
-            let why = "Kandev skips it for a task that is created here, and only a default profile can change that";
-            mends.left.extend(
-                is_due(SKIPPED_AT_CREATION, step, family)
-                    .then(|| (step, family.to_owned(), why.to_owned())),
-            );
-        }
+impl Fixer<'_> {
+    /// `added` has the rules that this fix has just written.
+    pub(super) fn mends_for_kandev(&mut self, workflow: &Workflow, added: &[NewRule]) -> Mends {
+        let analysis = Analysis::new(workflow, self.checker.catalogue);
+        let tasks = Tasks::new(&analysis, &self.checker.assumptions);
+        let mut mends = Mends::default();
+        self.report_skipped_sets(&analysis, &mut mends);
+        self.replace_restores(&analysis, &tasks, added, &mut mends);
+        self.name_stale_options(&analysis, &tasks, &mut mends);
+        mends
     }
-    let sets = HashMap::<_, _>::from_iter(
-        analysis
-            .families()
-            .filter_map(|family| Some((family, default_set(checker, &analysis, family)?))),
-    );
-    // A `set` that leaves an option as another step set it would lose what the restore gave back.
-    let full_set = |family: &str| {
-        sets.get(family).filter(|set| set.unknown_options.is_none()).map(|set| set.rule.clone())
-    };
-    for (step, rule, _) in
-        added.iter().filter(|(_, rule, _)| *rule.operation() == Operation::RestoreOriginal)
-    {
-        mends.rules.extend(
-            full_set(checker.catalogue.family_id(rule.agent_name())).map(|set| (*step, set)),
-        );
+
+    /// Whether a finding is reported, in the fix's scope, and not allowed.
+    fn should_mend(&mut self, lint: Lint, workflow: &Workflow, step: usize, family: &str) -> bool {
+        self.checker.may_report(lint)
+            && self.scope.step.as_deref().is_none_or(|name| workflow.steps()[step].is_named(name))
+            && self.is_family_in_scope(family)
+            && !self.allowances.cover(lint, &workflow.step_path(step), Some(step))
     }
-    for &step in analysis.board_order() {
-        for miss in restores::misses(checker, &analysis, &tasks, step) {
-            if !is_due(miss.lint, step, miss.family) {
-                continue;
-            }
-            if let Some(set) = full_set(miss.family) {
-                mends.rules.push((step, set));
-            } else if miss.lint == RESTORE_MISSES {
-                let unknown = sets
-                    .get(miss.family)
-                    .and_then(|set: &DefaultSet| set.unknown_options.as_deref())
-                    .unwrap_or("model");
-                let why = format!(
-                    "on Kandev its restore may miss, and the file doesn't say which {unknown} to `set` instead"
-                );
-                mends.left.push((step, miss.family.to_owned(), why));
-            }
-        }
-    }
-    let may_be_stale =
-        |&&step: &&usize| steps[step].resets_context() && checker.may_report(STALE_OPTION);
-    for &step in analysis.board_order().iter().filter(may_be_stale) {
-        let Some(runs) = tasks.runs() else { break };
-        for stale in stale_option::stale_at(checker, runs, step) {
-            match stale.mended {
-                _ if !is_due(STALE_OPTION, step, stale.family) => {}
-                Some(rule) => mends.add_options(stale.switch, rule),
-                None => {
-                    let why = format!(
-                        "the agent's list has no value to fall back to for {}",
-                        Quoted(stale.field.name())
-                    );
-                    mends.left.push((stale.switch, stale.family.to_owned(), why));
+
+    fn report_skipped_sets(&mut self, analysis: &Analysis<'_>, mends: &mut Mends) {
+        let workflow = analysis.workflow();
+        let reason = "Kandev skips it for a task that is created here, and only a default profile can change that";
+        for step in analysis.dialog_steps() {
+            for (family, _) in creation::skipped_sets(self.checker, analysis, step) {
+                if self.should_mend(SKIPPED_AT_CREATION, workflow, step, family) {
+                    mends.unmended.push(unfixed(workflow, step, family, reason.to_owned()));
                 }
             }
         }
     }
-    mends
+
+    /// Puts a `set` of the default profile's values in the place of each restore that is new or would miss.
+    fn replace_restores(
+        &mut self,
+        analysis: &Analysis<'_>,
+        tasks: &Tasks<'_>,
+        added: &[NewRule],
+        mends: &mut Mends,
+    ) {
+        let checker = self.checker;
+        let workflow = analysis.workflow();
+        let default_sets: HashMap<&str, DefaultSet> = analysis
+            .families()
+            .filter_map(|family| Some((family, default_set(checker, analysis, family)?)))
+            .collect();
+        // A `set` that leaves an option as another step set it would lose what the restore gave back.
+        let complete_set = |family: &str| {
+            let set = default_sets.get(family)?;
+            set.unknown_options.is_none().then(|| set.rule.clone())
+        };
+
+        for new in added {
+            if *new.rule.operation() == Operation::RestoreOriginal
+                && let Some(set) = complete_set(checker.catalogue.family_id(new.rule.agent_name()))
+            {
+                mends.add_rule(new.step, set);
+            }
+        }
+        for &step in analysis.board_order() {
+            for miss in restores::misses(checker, analysis, tasks, step) {
+                if !self.should_mend(miss.lint, workflow, step, miss.family) {
+                    continue;
+                }
+                if let Some(set) = complete_set(miss.family) {
+                    mends.add_rule(step, set);
+                } else if miss.lint == RESTORE_MISSES {
+                    let unknown = default_sets
+                        .get(miss.family)
+                        .and_then(|set| set.unknown_options.as_deref())
+                        .unwrap_or("model");
+                    let reason = format!(
+                        "on Kandev its restore may miss, and the file doesn't say which {unknown} to `set` instead"
+                    );
+                    mends.unmended.push(unfixed(workflow, step, miss.family, reason));
+                }
+            }
+        }
+    }
+
+    /// Gives a value to each option that would be stale at a context reset, in the rule that switches the model.
+    fn name_stale_options(
+        &mut self,
+        analysis: &Analysis<'_>,
+        tasks: &Tasks<'_>,
+        mends: &mut Mends,
+    ) {
+        let workflow = analysis.workflow();
+        for &step in analysis.board_order() {
+            if !workflow.steps()[step].resets_context() || !self.checker.may_report(STALE_OPTION) {
+                continue;
+            }
+            let Some(runs) = tasks.runs() else { return };
+            for stale in stale_option::stale_at(self.checker, runs, step) {
+                if !self.should_mend(STALE_OPTION, workflow, step, stale.family) {
+                    continue;
+                }
+                match stale.mended {
+                    Some(rule) => mends.add_options(stale.switch, rule),
+                    None => {
+                        let reason = format!(
+                            "the agent's list has no value to fall back to for {}",
+                            Quoted(stale.field.name())
+                        );
+                        mends.unmended.push(unfixed(workflow, stale.switch, stale.family, reason));
+                    }
+                }
+            }
+        }
+    }
 }
 
 impl Mends {
-    /// One rule may leave several options stale.
+    fn add_rule(&mut self, step: usize, rule: Rule) {
+        self.rules.push(NewRule { step, rule, edges: EdgePolicy::Configured });
+    }
+
+    /// Merges `rule` into any earlier mend of the same rule, since one rule may leave several options stale.
     fn add_options(&mut self, step: usize, rule: Rule) {
-        let same = self
+        let earlier = self
             .rules
             .iter_mut()
-            .find(|(at, known)| *at == step && known.agent_name() == rule.agent_name());
-        let Some((_, known)) = same else { return self.rules.push((step, rule)) };
-        let mut values = known.operation().values().cloned().unwrap_or_default();
-        rule.operation().values().into_iter().for_each(|more| values.overlay(more));
-        *known = Rule::set(rule.agent_name(), &values).unwrap_or(rule);
+            .find(|mend| mend.step == step && mend.rule.agent_name() == rule.agent_name());
+        let Some(earlier) = earlier else {
+            self.add_rule(step, rule);
+            return;
+        };
+        let mut values = earlier.rule.operation().values().cloned().unwrap_or_default();
+        if let Some(more) = rule.operation().values() {
+            values.overlay(more);
+        }
+        earlier.rule = Rule::set(rule.agent_name(), &values).unwrap_or(rule);
     }
 }

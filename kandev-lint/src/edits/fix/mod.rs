@@ -6,9 +6,10 @@ pub(crate) mod request;
 
 use std::collections::HashSet;
 
-use kandev_pathflow::EdgePolicy;
-use kandev_rules::{Document, Selection, Workflow};
+use kandev_acp_model::Catalogue;
+use kandev_rules::{Document, Operation, Selection, Workflow};
 
+use self::placement::{NewRule, Placement};
 use self::request::{Addition, FixError, FixScope, Fixed, MOST_ADDITIONS, Remedy, Unfixed};
 use crate::Checker;
 use crate::allowances::Allowances;
@@ -21,90 +22,171 @@ impl Checker<'_> {
     /// names an option that would go stale.
     pub fn fix(&self, text: &str, remedy: Remedy, scope: &FixScope) -> Result<Fixed, FixError> {
         let mut document: Document = text.parse()?;
-        let mut steps = document.workflows().iter().flat_map(Workflow::steps);
-        let unknown_step =
-            scope.step.as_ref().filter(|name| !steps.any(|step| step.is_named(name)));
-        let is_chosen = |workflow: &Workflow| {
-            scope.workflow.as_ref().is_none_or(|name| workflow.name() == name)
-        };
-        let unknown_workflow =
-            scope.workflow.as_ref().filter(|_| !document.workflows().iter().any(is_chosen));
-        if let Some(name) = unknown_workflow
-            .or(unknown_step)
-            .or(scope.family.as_ref().filter(|name| !document.knows_family(self.catalogue, name)))
-        {
-            return Err(FixError::UnknownName(name.clone()));
+        if let Some(name) = unknown_name(scope, &document, self.catalogue) {
+            return Err(FixError::UnknownName(name.to_owned()));
         }
-        let (mut added, mut left, mut unmended) = (Vec::new(), Vec::new(), Vec::new());
-        let unfixed = document.clone();
-        let mut allowances = Allowances::new(self, text, Some(&unfixed));
-        for index in 0..document.workflows().len() {
-            let Some(workflow) =
-                document.workflow_mut(index).filter(|workflow| is_chosen(workflow))
-            else {
+        let original = document.clone();
+        let allowances = Allowances::new(self, text, Some(&original));
+        let mut fixer = Fixer { checker: self, scope, allowances };
+        let mut added = Vec::new();
+        let mut left = Vec::new();
+        let mut unmended = Vec::new();
+        for (index, before) in original.workflows().iter().enumerate() {
+            if scope.workflow.as_ref().is_some_and(|name| before.name() != name) {
                 continue;
-            };
-            let room = MOST_ADDITIONS.saturating_sub(added.len() + left.len());
-            let mut rules = placement::rules(
-                self,
-                (workflow, &mut allowances),
-                (remedy, scope),
-                room,
-                &mut left,
-            )?;
-            placement::add(workflow, self.catalogue, &rules)?;
-            let mends = kandev::mends(self, workflow, &mut allowances, scope, &rules);
-            if !mends.rules.is_empty() {
-                let mended = Vec::from_iter(
-                    mends
-                        .rules
-                        .into_iter()
-                        .map(|(step, rule)| (step, rule, EdgePolicy::Configured)),
-                );
-                placement::add(workflow, self.catalogue, &mended)?;
-                // A restore that became a `set` now carries into the later steps. That is intended, so they get
-                // `keep`.
-                let kept = placement::rules(
-                    self,
-                    (workflow, &mut allowances),
-                    (Remedy::Keep, scope),
-                    room,
-                    &mut Vec::new(),
-                )?;
-                placement::add(workflow, self.catalogue, &kept)?;
-                rules.extend(mended.into_iter().chain(kept));
             }
-            // A restore that was added and then mended is reported once.
-            let mut seen = HashSet::new();
-            rules.reverse();
-            rules.retain(|(step, rule, _)| {
-                seen.insert(format!("{step} {}", self.catalogue.family_id(rule.agent_name())))
-            });
-            rules.reverse();
-            rules.sort_by_key(|(step, ..)| workflow.steps()[*step].position());
-            let (name, old) = (workflow.name(), unfixed.workflows()[index].steps());
-            added.extend(rules.into_iter().map(|(step, rule, _)| {
-                Addition {
-                    workflow: name.to_owned(),
-                    step: old[step].name().to_owned(),
-                    step_index: step,
-                    replaces: match old[step]
-                        .rules()
-                        .map(|rules| rules.select(self.catalogue, rule.agent_name()))
-                    {
-                        Some(Selection::Rule(rule)) => Some(rule.clone()),
-                        _ => None,
-                    },
-                    rule,
-                }
-            }));
-            unmended.extend(mends.left.into_iter().map(|(step, family, reason)| Unfixed {
-                workflow: name.to_owned(),
-                step: old[step].name().to_owned(),
-                family,
-                reason,
-            }));
+            let Some(workflow) = document.workflow_mut(index) else { continue };
+            let room = MOST_ADDITIONS.saturating_sub(added.len() + left.len());
+            let outcome = fixer.fix_workflow(workflow, remedy, room)?;
+            added
+                .extend(outcome.rules.into_iter().map(|new| addition(new, before, self.catalogue)));
+            left.extend(outcome.left);
+            unmended.extend(outcome.unmended);
         }
         Ok(Fixed { document: document.rewrite(text)?, added, left, unmended })
+    }
+
+    /// The `set` that [`Self::fix`] with [`Remedy::Restore`] would write for one step and family. `None` if it would
+    /// write another kind of rule, or none.
+    ///
+    /// Unlike `fix`, this goes on despite errors elsewhere in the document. `source` is the text whose comments may
+    /// allow findings, with the document that was read from it.
+    #[doc(hidden)]
+    pub fn advised_set(
+        &self,
+        workflow: &Workflow,
+        step: usize,
+        family: &str,
+        source: Option<(&str, &Document)>,
+    ) -> Option<Operation> {
+        let scope = FixScope {
+            workflow: None,
+            step: Some(workflow.steps().get(step)?.name().to_owned()),
+            family: Some(family.to_owned()),
+        };
+        let allowances = match source {
+            Some((text, document)) => Allowances::new(self, text, Some(document)),
+            None => Allowances::of_workflow(self, workflow),
+        };
+        let mut fixer = Fixer { checker: self, scope: &scope, allowances };
+        let outcome =
+            fixer.fix_workflow(&mut workflow.clone(), Remedy::Restore, MOST_ADDITIONS).ok()?;
+        let new = outcome.rules.iter().find(|new| new.step == step)?;
+        match new.rule.operation() {
+            set @ Operation::Set(_) => Some(set.clone()),
+            _ => None,
+        }
+    }
+}
+
+/// What stays the same through one fix.
+struct Fixer<'a> {
+    checker: &'a Checker<'a>,
+    scope: &'a FixScope,
+    allowances: Allowances<'a>,
+}
+
+/// What a fix did to one workflow.
+struct Outcome {
+    /// The rules that were written, in board order.
+    rules: Vec<NewRule>,
+    /// See [`Fixed::left`].
+    left: Vec<Unfixed>,
+    /// See [`Fixed::unmended`].
+    unmended: Vec<Unfixed>,
+}
+
+impl Fixer<'_> {
+    /// Writes the new rules into `workflow`. More than `room` carries to resolve are an error.
+    fn fix_workflow(
+        &mut self,
+        workflow: &mut Workflow,
+        remedy: Remedy,
+        room: usize,
+    ) -> Result<Outcome, FixError> {
+        let catalogue = self.checker.catalogue;
+        let Placement { mut rules, left } = self.place_rules(workflow, remedy, room)?;
+        placement::add(workflow, catalogue, &rules)?;
+
+        let mends = self.mends_for_kandev(workflow, &rules);
+        if !mends.rules.is_empty() {
+            placement::add(workflow, catalogue, &mends.rules)?;
+            // A restore that became a `set` now carries into the later steps. That is intended, so they get `keep`.
+            let keeps = self.place_rules(workflow, Remedy::Keep, room)?.rules;
+            placement::add(workflow, catalogue, &keeps)?;
+            rules.extend(mends.rules);
+            rules.extend(keeps);
+        }
+
+        drop_replaced(&mut rules, catalogue);
+        rules.sort_by_key(|new| workflow.steps()[new.step].position());
+        Ok(Outcome { rules, left, unmended: mends.unmended })
+    }
+
+    fn is_family_in_scope(&self, family: &str) -> bool {
+        let chosen = self.scope.family.as_ref();
+        chosen.is_none_or(|name| self.checker.catalogue.family_id(name) == family)
+    }
+}
+
+/// The first name in the scope that stands for nothing in the document.
+fn unknown_name<'a>(
+    scope: &'a FixScope,
+    document: &Document,
+    catalogue: &Catalogue,
+) -> Option<&'a str> {
+    let workflows = document.workflows();
+    if let Some(name) = &scope.workflow
+        && !workflows.iter().any(|workflow| workflow.name() == name)
+    {
+        return Some(name);
+    }
+    if let Some(name) = &scope.step
+        && !workflows.iter().flat_map(Workflow::steps).any(|step| step.is_named(name))
+    {
+        return Some(name);
+    }
+    if let Some(name) = &scope.family
+        && !document.knows_family(catalogue, name)
+    {
+        return Some(name);
+    }
+    None
+}
+
+/// Keeps the last rule for each step and family, so that a restore that was added and then mended is reported once.
+fn drop_replaced(rules: &mut Vec<NewRule>, catalogue: &Catalogue) {
+    let mut seen = HashSet::new();
+    rules.reverse();
+    rules.retain(|new| {
+        let family = catalogue.family_id(new.rule.agent_name());
+        seen.insert((new.step, family.to_owned()))
+    });
+    rules.reverse();
+}
+
+/// Reports a new rule. `before` is its workflow as it was before the fix.
+fn addition(new: NewRule, before: &Workflow, catalogue: &Catalogue) -> Addition {
+    let step = &before.steps()[new.step];
+    let replaces = match step.rules().map(|rules| rules.select(catalogue, new.rule.agent_name())) {
+        Some(Selection::Rule(rule)) => Some(rule.clone()),
+        _ => None,
+    };
+    Addition {
+        workflow: before.name().to_owned(),
+        step: step.name().to_owned(),
+        step_index: new.step,
+        rule: new.rule,
+        replaces,
+    }
+}
+
+/// Reports a warning that stays.
+fn unfixed(workflow: &Workflow, step: usize, family: &str, reason: String) -> Unfixed {
+    Unfixed {
+        workflow: workflow.name().to_owned(),
+        step: workflow.steps()[step].name().to_owned(),
+        family: family.to_owned(),
+        reason,
     }
 }
