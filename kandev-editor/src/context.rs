@@ -1,6 +1,6 @@
 //! What the host knows beside the workflow.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, btree_set};
 use std::sync::Arc;
 
 use kandev_acp_model::{Capabilities, Catalogue, Configuration, Field, Probe, ProbeStatus};
@@ -97,11 +97,12 @@ impl Default for Context {
 /// What is known of the options of one model.
 pub(crate) enum Options<'a> {
     Known(&'a Capabilities),
-    /// The host has yet to say.
+    /// The host has not looked the options up yet.
     Pending,
     Failed(String),
 }
 
+/// Why a probe gave no list; `None` if it succeeded.
 fn failure(probe: &Probe) -> Option<String> {
     let cause = match probe.status {
         ProbeStatus::Ok => return None,
@@ -118,8 +119,8 @@ impl Context {
     /// The ids of the profiles' families, in the order first seen.
     pub(crate) fn families(&self) -> Vec<&str> {
         let mut families = Vec::new();
-        for id in self.profiles.iter().map(|profile| self.catalogue.family_id(&profile.agent_name))
-        {
+        for profile in &self.profiles {
+            let id = self.catalogue.family_id(&profile.agent_name);
             if !families.contains(&id) {
                 families.push(id);
             }
@@ -130,8 +131,10 @@ impl Context {
     /// The set-up behind every answer. Findings are also held to the offers.
     pub fn checker(&self) -> Checker<'_> {
         let mut checker = Checker::new(&self.catalogue);
-        for profile in self.profiles.iter().filter(|_| !self.has_stand_in_profiles) {
-            checker = checker.with_profile(&profile.id, self.descriptor(profile, Some(3)));
+        if !self.has_stand_in_profiles {
+            for profile in &self.profiles {
+                checker = checker.with_profile(&profile.id, self.descriptor(profile, Some(3)));
+            }
         }
         match &self.policy {
             Some((policy, file)) => checker.with_policy(Arc::clone(policy), file),
@@ -140,7 +143,7 @@ impl Context {
     }
 
     /// Whether a name stands for no agent that anybody knows, as a misspelt one does.
-    pub(crate) fn is_stranger(&self, family: &str) -> bool {
+    pub(crate) fn is_unknown_family(&self, family: &str) -> bool {
         self.catalogue.families().iter().all(|known| known.id != family)
             && !self.offers.contains_key(family)
             && !self.families().contains(&family)
@@ -152,17 +155,22 @@ impl Context {
         draft: Option<&'a Draft>,
         family: &'a str,
     ) -> impl Iterator<Item = &'a str> {
-        let all =
-            draft.filter(|_| self.has_example_offers).into_iter().flat_map(|draft| &draft.models);
-        all.filter(move |(model_family, _)| model_family == family).map(|(_, model)| model.as_str())
+        let remembered = match draft {
+            Some(draft) if self.has_example_offers => draft.models.iter(),
+            _ => btree_set::Iter::default(),
+        };
+        remembered
+            .filter(move |(model_family, _)| model_family == family)
+            .map(|(_, model)| model.as_str())
     }
 
-    /// Whether it is this model's own look-up that failed.
+    /// Whether the look-up of this model's options failed, although the family's models are known.
     pub(crate) fn has_failed(&self, family: &str, model: &str) -> bool {
         self.offered(family).is_ok()
             && matches!(self.options(family, Some(model)), Options::Failed(_))
     }
 
+    /// A family's display name, or else its id.
     pub(crate) fn label<'a>(&'a self, family: &'a str) -> &'a str {
         let known = self
             .catalogue
@@ -175,70 +183,69 @@ impl Context {
     /// A family's models and default options, or why there are none to choose from.
     pub(crate) fn offered(&self, family: &str) -> Result<&Capabilities, String> {
         let probe = &self.offers.get(family).ok_or("No models are known for this agent.")?.probe;
-        failure(probe).map_or(Ok(&probe.capabilities), Err)
-    }
-
-    pub(crate) fn options(&self, family: &str, model: Option<&str>) -> Options<'_> {
-        let offer = self.offers.get(family);
-        match (
-            self.offered(family),
-            offer.zip(model).and_then(|(offer, model)| offer.by_model.get(model)),
-        ) {
-            (Err(error), _) => Options::Failed(error),
-            (_, Some(probe)) => {
-                failure(probe).map_or(Options::Known(&probe.capabilities), Options::Failed)
-            }
-            (Ok(list), None) => {
-                if let Some(model_list) = model.and_then(|model| list.under(model)) {
-                    return Options::Known(model_list);
-                }
-                let is_other = model.is_some_and(|model| {
-                    list.model()
-                        .is_some_and(|models| models.current_value != model && models.offers(model))
-                });
-                if is_other && offer.is_some_and(|offer| offer.probe.options_depend_on_model) {
-                    Options::Pending
-                } else {
-                    Options::Known(list)
-                }
-            }
+        match failure(probe) {
+            Some(error) => Err(error),
+            None => Ok(&probe.capabilities),
         }
     }
 
-    /// Whether a model's list is its own, so that an option which it lacks is gone.
+    /// The options of a family's model, or of its default model if none is named.
+    pub(crate) fn options(&self, family: &str, model: Option<&str>) -> Options<'_> {
+        let default_list = match self.offered(family) {
+            Ok(list) => list,
+            Err(error) => return Options::Failed(error),
+        };
+        let (Some(offer), Some(model)) = (self.offers.get(family), model) else {
+            return Options::Known(default_list);
+        };
+        if let Some(look_up) = offer.by_model.get(model) {
+            return match failure(look_up) {
+                Some(error) => Options::Failed(error),
+                None => Options::Known(&look_up.capabilities),
+            };
+        }
+        if let Some(model_list) = default_list.under(model) {
+            return Options::Known(model_list);
+        }
+        let is_other_model = default_list
+            .model()
+            .is_some_and(|models| models.current_value != model && models.offers(model));
+        if is_other_model && offer.probe.options_depend_on_model {
+            Options::Pending
+        } else {
+            Options::Known(default_list)
+        }
+    }
+
+    /// Whether each model has a list of options to itself, so that an option missing from that list is really gone.
     pub(crate) fn has_options_by_model(&self, family: &str) -> bool {
-        self.offers.get(family).filter(|_| !self.has_example_offers).is_some_and(|offer| {
-            let mut models = offer
-                .probe
-                .capabilities
-                .model()
-                .into_iter()
-                .flat_map(|option| option.choices.iter());
-            offer.probe.options_depend_on_model
-                || !offer.by_model.is_empty()
-                || models.any(|choice| choice.options.is_some())
-        })
+        if self.has_example_offers {
+            return false;
+        }
+        let Some(offer) = self.offers.get(family) else { return false };
+        let models = offer.probe.capabilities.model();
+        offer.probe.options_depend_on_model
+            || !offer.by_model.is_empty()
+            || models
+                .is_some_and(|models| models.choices.iter().any(|model| model.options.is_some()))
     }
 
     /// What a new `set` starts with: the agent's current model, else its first; else its first option.
     pub(crate) fn first_values(&self, family: &str) -> Result<Configuration, String> {
         let list = self.offered(family)?;
-        let fields = [Field::Model]
-            .into_iter()
-            .chain(list.other_options().map(|option| Field::option(&option.id)));
-        let value = |field: Field| {
-            let option = list.get(&field).filter(|_| !list.is_reserved(&field))?;
+        let options = list.other_options().map(|option| Field::option(&option.id));
+        for field in [Field::Model].into_iter().chain(options) {
+            let Some(option) = list.get(&field) else { continue };
+            if list.is_reserved(&field) {
+                continue;
+            }
             let current = option.choices.iter().find(|choice| choice.value == option.current_value);
-            let choice = current
-                .into_iter()
-                .chain(option.choices.iter())
-                .find(|choice| !choice.value.trim().is_empty())?;
-            Some(Configuration::from_iter([(field, &choice.value)]))
-        };
-        fields
-            .filter_map(value)
-            .next()
-            .ok_or_else(|| "This agent offers nothing to set.".to_owned())
+            let mut current_first = current.into_iter().chain(option.choices.iter());
+            if let Some(choice) = current_first.find(|choice| !choice.value.trim().is_empty()) {
+                return Ok(Configuration::from_iter([(field, &choice.value)]));
+            }
+        }
+        Err("This agent offers nothing to set.".to_owned())
     }
 
     /// How an export of this version names a profile. Below version 3 that leaves out its options, so two profiles

@@ -1,6 +1,6 @@
 //! What an author can do, and what each action changes.
 
-use kandev_acp_model::{Catalogue, Configuration, Field};
+use kandev_acp_model::{Capabilities, Catalogue, Field};
 use kandev_rules::{EditError, Operation, Rule, Settings, Step};
 use serde::Deserialize;
 
@@ -84,7 +84,7 @@ pub enum Edit {
     BringBack {},
 }
 
-fn find<'a>(step: &'a Step, name: &str) -> Result<&'a Rule, Refusal> {
+fn find_rule<'a>(step: &'a Step, name: &str) -> Result<&'a Rule, Refusal> {
     rules(step)
         .iter()
         .find(|rule| rule.agent_name() == name)
@@ -110,151 +110,201 @@ impl Editor {
             }
             Edit::PinProfile { profile: None } => step.set_profile(None)?,
             Edit::PinProfile { profile: Some(id) } => {
-                let pin =
-                    self.pins(index, &step).into_iter().find(|(choice, _)| choice.value == *id);
-                let (_, pin) = pin.ok_or_else(|| Refusal::NotOffered(id.clone()))?;
-                draft.set_rules_aside(&mut step)?;
-                step.set_profile(Some(&pin))?;
+                self.pin_profile(index, &mut step, &mut draft, id)?
             }
             Edit::Resolve { family, operation } => {
-                let operation = match operation {
-                    OperationKind::RestoreOriginal => Ok(self.advised_restore(index, family)),
-                    other => self.resumed(&draft, family, *other),
-                };
-                self.resolve(index, &mut step, family, operation)?
+                self.resolve(index, &mut step, &draft, family, *operation)?
             }
+            // The remaining edits change rules, which are shown only in a step that overrides.
             _ if self.behaviour(index, &step) != Behaviour::Override => {
                 return Err(Refusal::NotOverriding);
             }
-            Edit::AddRule { family } => {
-                let operation = self
-                    .operation(self.free(&step, family)?, OperationKind::Set)
-                    .unwrap_or(Operation::Keep);
-                step.replace_rule(family, &Rule::new(family, operation)?)?;
-            }
-            Edit::RemoveRule { rule } => {
-                find(&step, rule)?;
-                // With no catalogue, another spelling of the family is another rule, and stays.
-                step.remove_rule(&Catalogue::from_iter([]), rule)?;
-                draft.is_open = true;
-                draft.sets.remove(catalogue.family_id(rule));
-                draft.unchecked.remove(catalogue.family_id(rule));
-            }
-            Edit::SetFamily { rule, family } => {
-                let operation = match find(&step, rule)?.operation() {
-                    Operation::Set(_) if !self.context.is_stranger(catalogue.family_id(rule)) => {
-                        self.resumed(&draft, self.free(&step, family)?, OperationKind::Set)?
-                    }
-                    other => self.free(&step, family).map(|_| other.clone())?,
-                };
-                step.replace_rule(rule, &Rule::new(family, operation)?)?;
-            }
+            Edit::AddRule { family } => self.add_rule(&mut step, family)?,
+            Edit::RemoveRule { rule } => self.remove_rule(&mut step, &mut draft, rule)?,
+            Edit::SetFamily { rule, family } => self.set_family(&mut step, &draft, rule, family)?,
             Edit::SetOperation { rule, operation } => {
-                let old = find(&step, rule)?;
-                if *operation != OperationKind::Set || old.operation().values().is_none() {
-                    let new = old.with_operation(self.resumed(
-                        &draft,
-                        catalogue.family_id(rule),
-                        *operation,
-                    )?);
-                    step.replace_rule(rule, &new)?;
-                }
+                self.set_operation(&mut step, &draft, rule, *operation)?
             }
             Edit::SetField { rule, field, value } => {
-                let changed =
-                    self.with_field(&draft, find(&step, rule)?, field, value.as_deref())?;
-                if *field == Field::Model && changed != *find(&step, rule)? {
-                    draft.unchecked.insert(catalogue.family_id(rule).to_owned());
-                }
-                step.replace_rule(rule, &changed)?;
+                self.set_field(&mut step, &mut draft, rule, field, value.as_deref())?
             }
         }
         self.drop_lost_options(&mut step, &mut draft)?;
-        self.commit(Version::Step(index, Box::new((step, draft))));
+        self.commit(Version::of_step(index, step, draft));
         Ok(())
     }
 
-    fn free<'a>(&self, step: &Step, family: &'a str) -> Result<&'a str, Refusal> {
-        Some(family)
-            .filter(|family| self.free_families(step).contains(family))
-            .ok_or_else(|| Refusal::NotOffered(family.to_owned()))
-    }
-
-    fn operation(&self, family: &str, kind: OperationKind) -> Result<Operation, Refusal> {
-        Ok(match kind {
-            OperationKind::Keep => Operation::Keep,
-            OperationKind::RestoreOriginal => Operation::RestoreOriginal,
-            OperationKind::Set => Operation::Set(Settings::new(
-                &self.context.first_values(family).map_err(Refusal::NothingToChoose)?,
-            )?),
-        })
-    }
-
-    fn resumed(
+    fn pin_profile(
         &self,
-        draft: &Draft,
-        family: &str,
-        kind: OperationKind,
-    ) -> Result<Operation, Refusal> {
-        let last = draft.sets.get(family).filter(|_| kind == OperationKind::Set);
-        last.cloned().map_or_else(|| self.operation(family, kind), Ok)
+        index: usize,
+        step: &mut Step,
+        draft: &mut Draft,
+        id: &str,
+    ) -> Result<(), Refusal> {
+        let chosen = self.pins(index, step).into_iter().find(|(choice, _)| choice.value == id);
+        let (_, pin) = chosen.ok_or_else(|| Refusal::NotOffered(id.to_owned()))?;
+        draft.set_rules_aside(step)?;
+        Ok(step.set_profile(Some(&pin))?)
     }
 
     fn resolve(
         &self,
         index: usize,
         step: &mut Step,
+        draft: &Draft,
         family: &str,
-        operation: Result<Operation, Refusal>,
+        kind: OperationKind,
     ) -> Result<(), Refusal> {
-        if carry_into(&self.analysis(), index, family).is_none()
-            || rules(step)
-                .iter()
-                .any(|rule| self.context.catalogue.family_id(rule.agent_name()) == family)
-        {
+        let catalogue = &self.context.catalogue;
+        let is_carried = carry_into(&self.analysis(), index, family).is_some();
+        let has_rule =
+            rules(step).iter().any(|rule| catalogue.family_id(rule.agent_name()) == family);
+        if !is_carried || has_rule {
             return Err(Refusal::NotOffered(family.to_owned()));
         }
-        Ok(step.replace_rule(family, &Rule::new(family, operation?)?)?)
+        let operation = match kind {
+            OperationKind::RestoreOriginal => self.advised_restore(index, family),
+            OperationKind::Set | OperationKind::Keep => self.operation_for(draft, family, kind)?,
+        };
+        Ok(step.replace_rule(family, &Rule::new(family, operation)?)?)
     }
 
-    fn with_field(
+    fn add_rule(&self, step: &mut Step, family: &str) -> Result<(), Refusal> {
+        self.require_free_family(step, family)?;
+        let operation = self.first_set(family).unwrap_or(Operation::Keep);
+        Ok(step.replace_rule(family, &Rule::new(family, operation)?)?)
+    }
+
+    fn remove_rule(&self, step: &mut Step, draft: &mut Draft, name: &str) -> Result<(), Refusal> {
+        find_rule(step, name)?;
+        // With no catalogue, another spelling of the family is another rule, and stays.
+        step.remove_rule(&Catalogue::from_iter([]), name)?;
+        let family = self.context.catalogue.family_id(name);
+        draft.is_open = true;
+        draft.sets.remove(family);
+        draft.unchecked.remove(family);
+        Ok(())
+    }
+
+    fn set_family(
         &self,
+        step: &mut Step,
         draft: &Draft,
-        rule: &Rule,
+        name: &str,
+        family: &str,
+    ) -> Result<(), Refusal> {
+        let old = find_rule(step, name)?.operation();
+        self.require_free_family(step, family)?;
+        let corrects_name = self.context.is_unknown_family(self.context.catalogue.family_id(name));
+        let operation = match old {
+            Operation::Set(_) if !corrects_name => {
+                self.operation_for(draft, family, OperationKind::Set)?
+            }
+            _ => old.clone(),
+        };
+        Ok(step.replace_rule(name, &Rule::new(family, operation)?)?)
+    }
+
+    fn set_operation(
+        &self,
+        step: &mut Step,
+        draft: &Draft,
+        name: &str,
+        kind: OperationKind,
+    ) -> Result<(), Refusal> {
+        let old = find_rule(step, name)?;
+        let stays_a_set = kind == OperationKind::Set && old.operation().values().is_some();
+        if stays_a_set {
+            return Ok(());
+        }
+        let family = self.context.catalogue.family_id(name);
+        let new = old.with_operation(self.operation_for(draft, family, kind)?);
+        Ok(step.replace_rule(name, &new)?)
+    }
+
+    fn set_field(
+        &self,
+        step: &mut Step,
+        draft: &mut Draft,
+        name: &str,
         field: &Field,
         value: Option<&str>,
-    ) -> Result<Rule, Refusal> {
-        let mut values: Configuration = rule
-            .operation()
-            .values()
-            .ok_or_else(|| Refusal::NotOffered(field.name().to_owned()))?
-            .clone();
-        let family = self.context.catalogue.family_id(rule.agent_name());
-        let list = match self.context.options(family, values.model.as_deref()) {
-            _ if *field == Field::Model => self.context.offered(family).ok(),
-            Options::Known(list) => Some(list).filter(|list| !list.is_reserved(field)),
-            Options::Pending | Options::Failed(_) => None,
+    ) -> Result<(), Refusal> {
+        let old = find_rule(step, name)?;
+        let Some(mut values) = old.operation().values().cloned() else {
+            return Err(Refusal::NotOffered(field.name().to_owned()));
         };
+        let family = self.context.catalogue.family_id(name);
         match value {
-            None => drop(values.remove(field)),
-            Some(value)
-                if list
-                    .and_then(|list| list.get(field))
-                    .is_some_and(|option| option.offers(value)) =>
-            {
-                values.set(field.clone(), value)
+            Some(value) => {
+                if !self.is_on_offer(draft, family, values.model.as_deref(), field, value) {
+                    return Err(Refusal::NotOffered(value.to_owned()));
+                }
+                values.set(field.clone(), value);
             }
-            Some(value)
-                if *field == Field::Model
-                    && self
-                        .context
-                        .earlier_models(Some(draft), family)
-                        .any(|model| model == value) =>
-            {
-                values.set(Field::Model, value)
+            None => {
+                values.remove(field);
             }
-            Some(value) => return Err(Refusal::NotOffered(value.to_owned())),
         }
-        Ok(Rule::set(rule.agent_name(), &values)?)
+        let new = Rule::set(name, &values)?;
+        if *field == Field::Model && new != *old {
+            draft.unchecked.insert(family.to_owned());
+        }
+        Ok(step.replace_rule(name, &new)?)
+    }
+
+    /// Whether a rule that has this `model` can be given a value for a field.
+    fn is_on_offer(
+        &self,
+        draft: &Draft,
+        family: &str,
+        model: Option<&str>,
+        field: &Field,
+        value: &str,
+    ) -> bool {
+        let offers =
+            |list: &Capabilities| list.get(field).is_some_and(|option| option.offers(value));
+        if *field == Field::Model {
+            return self.context.offered(family).is_ok_and(offers)
+                || self
+                    .context
+                    .earlier_models(Some(draft), family)
+                    .any(|earlier| earlier == value);
+        }
+        match self.context.options(family, model) {
+            Options::Known(list) => !list.is_reserved(field) && offers(list),
+            Options::Pending | Options::Failed(_) => false,
+        }
+    }
+
+    /// Refuses a family that isn't configured, or has a rule in the step already.
+    fn require_free_family(&self, step: &Step, family: &str) -> Result<(), Refusal> {
+        if self.free_families(step).contains(&family) {
+            Ok(())
+        } else {
+            Err(Refusal::NotOffered(family.to_owned()))
+        }
+    }
+
+    /// An operation of this kind. A `set` gets the values that the family last had in the step, if it had any.
+    fn operation_for(
+        &self,
+        draft: &Draft,
+        family: &str,
+        kind: OperationKind,
+    ) -> Result<Operation, Refusal> {
+        match kind {
+            OperationKind::Keep => Ok(Operation::Keep),
+            OperationKind::RestoreOriginal => Ok(Operation::RestoreOriginal),
+            OperationKind::Set => match draft.sets.get(family) {
+                Some(last) => Ok(last.clone()),
+                None => self.first_set(family),
+            },
+        }
+    }
+
+    fn first_set(&self, family: &str) -> Result<Operation, Refusal> {
+        let values = self.context.first_values(family).map_err(Refusal::NothingToChoose)?;
+        Ok(Operation::Set(Settings::new(&values)?))
     }
 }

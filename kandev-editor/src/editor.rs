@@ -4,7 +4,7 @@ use kandev_pathflow::Analysis;
 use kandev_rules::{Document, Step, Workflow};
 use serde::Serialize;
 
-use crate::draft::{Draft, Drafts, History, Version, rules, successor};
+use crate::draft::{Draft, Drafts, History, Version, position_preferring, rules, successor};
 use crate::{Context, Refusal};
 
 /// The three ways, which exclude each other, that a step can treat the agent.
@@ -62,7 +62,7 @@ impl Editor {
         &self.document.workflows()[self.workflow]
     }
 
-    /// Its index in the document.
+    /// The index in the document of the workflow under edit.
     #[doc(hidden)]
     pub fn workflow_index(&self) -> usize {
         self.workflow
@@ -80,7 +80,7 @@ impl Editor {
         self.workflow().steps().get(index).ok_or(Refusal::UnknownStep(index))
     }
 
-    /// The flow of settings through it.
+    /// The flow of settings through the workflow under edit.
     #[doc(hidden)]
     pub fn analysis(&self) -> Analysis<'_> {
         Analysis::new(self.workflow(), &self.context.catalogue).among(self.document.workflows())
@@ -102,10 +102,13 @@ impl Editor {
     /// moved or been renamed, unless the host has changed their pin or their rules. Nothing can be undone.
     pub fn load(&mut self, document: Document, workflow: usize) -> Result<(), Refusal> {
         document.workflows().get(workflow).ok_or(Refusal::UnknownWorkflow(workflow))?;
-        let is_as_it_was =
+        let is_unchanged =
             |old: &Step, new: &Step| old.profile() == new.profile() && rules(old) == rules(new);
-        (self.drafts, self.source) = (self.drafts_in(&document, is_as_it_was), None);
-        (self.document, self.workflow, self.history) = (document, workflow, History::default());
+        self.drafts = self.drafts_in(&document, is_unchanged);
+        self.source = None;
+        self.document = document;
+        self.workflow = workflow;
+        self.history = History::default();
         self.settle();
         Ok(())
     }
@@ -122,27 +125,31 @@ impl Editor {
         Ok(())
     }
 
-    /// The drafts at their steps' places in another version of the document, for the steps whose two versions `keep` theirs.
+    /// The drafts, moved to their steps' places in another version of the document. `keep` is given a step's old and
+    /// new version, and says whether its draft stays.
     fn drafts_in(&self, document: &Document, keep: impl Fn(&Step, &Step) -> bool) -> Drafts {
-        let (before, after) = (self.document.workflows(), document.workflows());
-        let moved = |(&(workflow, index), draft): (&(usize, usize), &Draft)| {
-            let old = before.get(workflow)?;
-            let is_namesake = |new: &Workflow| new.name() == old.name();
-            let in_place = after.get(workflow).is_some_and(is_namesake).then_some(workflow);
-            let workflow =
-                in_place.or_else(|| after.iter().position(is_namesake)).unwrap_or(workflow);
-            let new = after.get(workflow)?;
-            let place = successor(old, index, new)?;
-            keep(&old.steps()[index], &new.steps()[place])
-                .then(|| ((workflow, place), draft.clone()))
-        };
-        self.drafts.iter().filter_map(moved).collect()
+        let new_workflows = document.workflows();
+        let mut moved = Drafts::new();
+        for (&(old_workflow, old_step), draft) in &self.drafts {
+            let Some(old) = self.document.workflows().get(old_workflow) else { continue };
+            // A workflow whose name is gone is taken to have been renamed in its place.
+            let new_workflow =
+                position_preferring(new_workflows, old_workflow, |new| new.name() == old.name())
+                    .unwrap_or(old_workflow);
+            let Some(new) = new_workflows.get(new_workflow) else { continue };
+            let Some(new_step) = successor(old, old_step, new) else { continue };
+            if keep(&old.steps()[old_step], &new.steps()[new_step]) {
+                moved.insert((new_workflow, new_step), draft.clone());
+            }
+        }
+        moved
     }
 
     pub(crate) fn draft(&self, index: usize) -> Option<&Draft> {
         self.drafts.get(&(self.workflow, index))
     }
 
+    /// Copies of a step and its draft for an edit to change, so that a refused edit leaves no trace.
     pub(crate) fn working_copy(&self, index: usize) -> Result<(Step, Draft), Refusal> {
         let step = self.step(index)?;
         if self.context.is_read_only {

@@ -24,8 +24,10 @@ impl Editor {
 
     /// Forgets one model's options, so that its [`RuleView`](crate::RuleView) asks for them again.
     pub fn retry_options(&mut self, family: &str, model: &str) {
-        let offer = self.context.offers.get_mut(self.context.catalogue.family_id(family));
-        offer.and_then(|offer| offer.by_model.remove(model));
+        let family = self.context.catalogue.family_id(family);
+        if let Some(offer) = self.context.offers.get_mut(family) {
+            offer.by_model.remove(model);
+        }
     }
 
     /// The steps that can't be saved until a new model's options have come.
@@ -49,6 +51,7 @@ impl Editor {
         self.unchecked().flat_map(|place| self.awaited_by(place)).collect()
     }
 
+    /// The workflow and step index of each draft that has a new model whose options are still to be checked.
     fn unchecked(&self) -> impl Iterator<Item = (usize, usize)> {
         self.drafts.iter().filter(|(_, draft)| !draft.unchecked.is_empty()).map(|(&place, _)| place)
     }
@@ -57,38 +60,39 @@ impl Editor {
         self.document.workflows().get(workflow)?.steps().get(index)
     }
 
+    /// The family and model of each look-up that one step waits for.
     pub(crate) fn awaited_by(&self, place: (usize, usize)) -> impl Iterator<Item = (&str, &str)> {
         self.step_at(place).into_iter().flat_map(rules).filter_map(move |rule| {
-            let family = self
-                .drafts
-                .get(&place)?
-                .unchecked
-                .get(self.context.catalogue.family_id(rule.agent_name()))?;
+            let draft = self.drafts.get(&place)?;
+            let family =
+                draft.unchecked.get(self.context.catalogue.family_id(rule.agent_name()))?;
             let model = rule.operation().values()?.model.as_deref()?;
             matches!(self.context.options(family, Some(model)), Options::Pending)
                 .then_some((family.as_str(), model))
         })
     }
 
-    /// Finishes each change of model whose options are known.
+    /// Finishes each change of model whose options are known. Gives the shown workflow's steps that this changed.
     pub(crate) fn settle(&mut self) -> Vec<usize> {
         let mut changed = Vec::new();
-        for place @ (workflow, index) in
-            Vec::from_iter(self.unchecked().filter(|_| !self.context.is_read_only))
-        {
+        if self.context.is_read_only {
+            return changed;
+        }
+        for place in Vec::from_iter(self.unchecked()) {
+            let (workflow, index) = place;
             let Some(mut step) = self.step_at(place).cloned() else { continue };
             let mut draft = self.drafts[&place].clone();
-            if self.drop_lost_options(&mut step, &mut draft).unwrap_or(false)
-                && workflow == self.workflow
-            {
+            let has_changed = self.drop_lost_options(&mut step, &mut draft).unwrap_or(false);
+            if has_changed && workflow == self.workflow {
                 changed.push(index);
             }
-            self.swap(workflow, Version::Step(index, Box::new((step, draft))));
+            self.swap(workflow, Version::of_step(index, step, draft));
         }
         changed
     }
 
-    /// Holds rules whose model was changed to that model's own options, once those are known. Returns whether anything went.
+    /// In each rule whose model was changed, drops the values that the new model lacks, once its options are known.
+    /// Returns whether any value was dropped.
     pub(crate) fn drop_lost_options(
         &self,
         step: &mut Step,
@@ -96,14 +100,14 @@ impl Editor {
     ) -> Result<bool, Refusal> {
         let mut has_changed = false;
         for rule in rules(step).to_vec() {
-            let (name, Some(values)) = (rule.agent_name(), rule.operation().values()) else {
+            let Some(values) = rule.operation().values() else { continue };
+            let name = rule.agent_name();
+            let family = self.context.catalogue.family_id(name);
+            let Options::Known(list) = self.context.options(family, values.model.as_deref()) else {
                 continue;
             };
-            let family = self.context.catalogue.family_id(name);
-            if let Options::Known(list) = self.context.options(family, values.model.as_deref())
-                && draft.unchecked.remove(family)
-                && values.model.is_some()
-                && self.context.has_options_by_model(family)
+            let was_unchecked = draft.unchecked.remove(family);
+            if was_unchecked && values.model.is_some() && self.context.has_options_by_model(family)
             {
                 let is_kept = |(field, value): &(Field, &str)| {
                     *field == Field::Model

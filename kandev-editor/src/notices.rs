@@ -1,6 +1,6 @@
 //! A step's findings, and the ways to settle those about carried settings.
 
-use kandev_lint::{Finding, FixScope, Remedy};
+use kandev_lint::Finding;
 use kandev_pathflow::{Analysis, Carry};
 use kandev_rules::{Operation, Rule, Severity};
 use serde::Serialize;
@@ -82,31 +82,24 @@ impl Editor {
         finding: &Finding,
         all: &[Finding],
     ) -> NoticeView {
-        let (context, family) = (&self.context, finding.family.as_deref());
-        let carry = family
-            .filter(|_| finding.code.starts_with("carry-"))
-            .and_then(|family| carry_into(analysis, step, family));
-        let resolves = carry.filter(|_| finding.suggestion.is_some()).map(|carry| carry.family);
-        let restore = resolves.and_then(|family| self.restore_that_holds(step, family, all));
-        let help = match (resolves, &restore) {
-            (Some(family), Some(Operation::Set(settings))) => Some(format!(
-                "Kandev's own restore can miss, so `Restore original` sets `{}`",
-                context.describe(family, settings.values(), None)
-            )),
-            (Some(_), Some(_)) => None,
-            (Some(_), None) => Some(
-                "Kandev's own restore would miss here; choose the values, or give the workflow a default profile".to_owned(),
-            ),
-            (None, _) => finding.help.as_deref().map(|help| match &finding.suggestion {
-                Some(rule) => format!("{}: `{}`", context.reworded(help, family), rule.trim_start_matches("- ")),
-                None => context.reworded(help, family),
-            }),
+        let context = &self.context;
+        let carry = match &finding.family {
+            Some(family) if finding.code.starts_with("carry-") => {
+                carry_into(analysis, step, family)
+            }
+            _ => None,
         };
+        // A carry has a suggestion only where a new rule can settle it.
+        let resolves = match &carry {
+            Some(carry) if finding.suggestion.is_some() => Some(carry.family),
+            _ => None,
+        };
+        let restore = resolves.and_then(|family| self.restore_that_holds(step, family, all));
         NoticeView {
             code: finding.code,
             severity: finding.severity,
             message: context.message_of(finding),
-            help,
+            help: self.help(finding, resolves, restore.as_ref()),
             resolves: resolves.map(|family| context.family_view(family)),
             can_set: resolves.is_some_and(|family| context.first_values(family).is_ok()),
             can_restore: restore.is_some(),
@@ -114,6 +107,38 @@ impl Editor {
                 Some(carry) => analysis.path(step, carry.family, carry.policy),
                 None => finding.way().to_vec(),
             },
+        }
+    }
+
+    /// A notice's help text. `resolves` is the family that its buttons settle, and `restore` is what the button
+    /// "Restore original" would write.
+    fn help(
+        &self,
+        finding: &Finding,
+        resolves: Option<&str>,
+        restore: Option<&Operation>,
+    ) -> Option<String> {
+        let Some(family) = resolves else {
+            // Without buttons, the finding's help says what to do.
+            let help = self.context.reworded(finding.help.as_deref()?, finding.family.as_deref());
+            return Some(match &finding.suggestion {
+                Some(rule) => format!("{help}: `{}`", rule.trim_start_matches("- ")),
+                None => help,
+            });
+        };
+        match restore {
+            Some(Operation::Set(settings)) => {
+                let values = self.context.describe(family, settings.values(), None);
+                Some(format!(
+                    "Kandev's own restore can miss, so `Restore original` sets `{values}`"
+                ))
+            }
+            // A plain restore needs no more words than its button has.
+            Some(_) => None,
+            None => {
+                let advice = "choose the values, or give the workflow a default profile";
+                Some(format!("Kandev's own restore would miss here; {advice}"))
+            }
         }
     }
 
@@ -127,30 +152,20 @@ impl Editor {
         if self.workflow().steps().len() > MOST_STEPS_WITH_TRIALS {
             return Some(Operation::RestoreOriginal);
         }
-        let (operation, mut trial) = (self.advised_restore(step, family), self.workflow().clone());
-        trial
-            .step_mut(step)?
-            .replace_rule(family, &Rule::new(family, operation.clone()).ok()?)
-            .ok()?;
+        let operation = self.advised_restore(step, family);
+        let rule = Rule::new(family, operation.clone()).ok()?;
+        let mut trial = self.workflow().clone();
+        trial.step_mut(step)?.replace_rule(family, &rule).ok()?;
         let analysis =
             Analysis::new(&trial, &self.context.catalogue).among(self.document.workflows());
         let new = Finding::only_new(self.findings(&analysis, &[step]), present);
         new.iter().all(|finding| finding.severity < Severity::Warning).then_some(operation)
     }
 
-    /// What `fix` writes to bring a family's original settings back in a step: a `set` where it knows them, else a restore.
+    /// What `fix` writes to bring a family's original settings back in a step: a `set` where it knows them, else a
+    /// restore.
     pub(crate) fn advised_restore(&self, step: usize, family: &str) -> Operation {
-        let workflow = self.workflow();
-        let mut scope = FixScope::default();
-        (scope.workflow, scope.family) =
-            (Some(workflow.name().to_owned()), Some(family.to_owned()));
-        scope.step = workflow.steps().get(step).map(|step| step.name().to_owned());
-        let advised = || {
-            let fixed =
-                self.checker().fix(&self.document.to_yaml().ok()?, Remedy::Restore, &scope).ok()?;
-            let addition = fixed.added.into_iter().find(|addition| addition.step_index == step)?;
-            Some(addition.rule.operation().clone()).filter(|operation| operation.values().is_some())
-        };
-        advised().unwrap_or(Operation::RestoreOriginal)
+        let set = self.checker().advised_set(self.workflow(), step, family, None);
+        set.unwrap_or(Operation::RestoreOriginal)
     }
 }

@@ -1,6 +1,6 @@
 //! The model-and-options selector, which a chat input can share.
 
-use kandev_acp_model::{Capabilities, Configuration, Field, SelectOption};
+use kandev_acp_model::{Capabilities, Configuration, Field};
 use serde::Serialize;
 
 /// One entry of a drop-down list.
@@ -52,55 +52,73 @@ pub fn selector(list: &Capabilities, values: Option<&Configuration>) -> Vec<Fiel
     fields(Some(list), Some(list), &values.collect(), false)
 }
 
-/// Where a list is `None`, nothing is known: saved values are shown, and not marked.
+/// A drop-down list for each field that is on offer or has a value. Where `models` or `options` is `None`, nothing is
+/// known, so saved values are shown without being marked as missing.
 pub(crate) fn fields(
     models: Option<&Capabilities>,
     options: Option<&Capabilities>,
     values: &Configuration,
     is_rule: bool,
 ) -> Vec<FieldView> {
-    let offered = options
-        .into_iter()
-        .flat_map(Capabilities::other_options)
-        .filter(|option| !option.choices.is_empty() && !option.is_permission());
-    let model = models.and_then(Capabilities::model).map(|_| Field::Model);
-    let mut fields: Vec<Field> =
-        model.into_iter().chain(offered.map(|option| Field::option(&option.id))).collect();
-    for (field, _) in values.fields() {
-        if !fields.contains(&field) {
-            fields.insert(if field == Field::Model { 0 } else { fields.len() }, field);
+    let mut fields = Vec::new();
+    if models.and_then(Capabilities::model).is_some() {
+        fields.push(Field::Model);
+    }
+    if let Some(list) = options {
+        for option in list.other_options() {
+            if !option.choices.is_empty() && !option.is_permission() {
+                fields.push(Field::option(&option.id));
+            }
         }
     }
-    let view = |field: Field| {
-        let list = if field == Field::Model { models } else { options };
-        let option =
-            list.filter(|list| !list.is_reserved(&field)).and_then(|list| list.get(&field));
-        let value = values.get(&field);
-        let listed = option
-            .iter()
-            .flat_map(|option| option.choices.iter())
-            .filter(|choice| !choice.value.trim().is_empty());
-        let listed = listed.map(|choice| ChoiceView {
-            group: choice.group.clone(),
-            ..ChoiceView::new(&choice.value, &choice.name)
-        });
-        let saved = value.filter(|value| !option.is_some_and(|option| option.offers(value)));
-        let saved = saved.map(|value| ChoiceView {
-            is_missing: list.is_some(),
-            ..ChoiceView::new(value, value)
-        });
-        FieldView {
-            label: if field == Field::Model {
-                "Model"
-            } else {
-                option.map_or(field.name(), |option: &SelectOption| &option.name)
-            }
-            .to_owned(),
-            value: value.map(str::to_owned),
-            choices: saved.into_iter().chain(listed).collect(),
-            can_clear: value.is_none() || (is_rule && values.fields().nth(1).is_some()),
-            field,
+    for (field, _) in values.fields() {
+        if !fields.contains(&field) {
+            let place = if field == Field::Model { 0 } else { fields.len() };
+            fields.insert(place, field);
         }
+    }
+
+    let has_values_to_spare = is_rule && values.fields().nth(1).is_some();
+    let views = fields.into_iter().map(|field| {
+        let list = if field == Field::Model { models } else { options };
+        let value = values.get(&field);
+        field_view(field, list, value, has_values_to_spare)
+    });
+    views.collect()
+}
+
+fn field_view(
+    field: Field,
+    list: Option<&Capabilities>,
+    value: Option<&str>,
+    has_values_to_spare: bool,
+) -> FieldView {
+    let option = match list {
+        Some(list) if !list.is_reserved(&field) => list.get(&field),
+        _ => None,
     };
-    fields.into_iter().map(view).collect()
+    let mut choices = Vec::new();
+    if let Some(saved) = value
+        && !option.is_some_and(|option| option.offers(saved))
+    {
+        choices.push(ChoiceView { is_missing: list.is_some(), ..ChoiceView::new(saved, saved) });
+    }
+    if let Some(option) = option {
+        for choice in option.choices.iter().filter(|choice| !choice.value.trim().is_empty()) {
+            let group = choice.group.clone();
+            choices.push(ChoiceView { group, ..ChoiceView::new(&choice.value, &choice.name) });
+        }
+    }
+    let label = if field == Field::Model {
+        "Model"
+    } else {
+        option.map_or(field.name(), |option| &option.name)
+    };
+    FieldView {
+        label: label.to_owned(),
+        value: value.map(str::to_owned),
+        choices,
+        can_clear: value.is_none() || has_values_to_spare,
+        field,
+    }
 }

@@ -1,7 +1,7 @@
 //! What the whole board runs with, and what `check` says of the whole file.
 
 use kandev_acp_model::Configuration;
-use kandev_lint::{Checker, Finding, MayRunWith, PolicyUsage, render};
+use kandev_lint::{Checker, Finding, MayRunWith, PolicyUsage, StepOverview, render};
 use kandev_rules::{Document, Location, Outline, Severity};
 use serde::Serialize;
 
@@ -61,21 +61,8 @@ pub struct FindingView {
 impl Editor {
     /// What each step may run with, for tasks that this family starts or for all.
     pub fn runs(&self, family: Option<&str>) -> Vec<RunsView> {
-        let (analysis, checker) = (self.analysis(), self.context.checker().with_family(family));
-        let words = |run: &MayRunWith| {
-            let mut values = Configuration::new();
-            values.model.clone_from(&run.runs_with.model);
-            values.config_options = run.runs_with.config_options.clone();
-            let profile = run.profile_id.as_ref().map(|id| format!("Profile {id}"));
-            let agent = run
-                .runs_with
-                .family
-                .as_deref()
-                .or(profile.as_deref())
-                .unwrap_or("As picked for the task");
-            let host = if run.only_on.is_some() { " (only on Kandev)" } else { "" };
-            self.context.describe(agent, &values, run.runs_with.mode.as_deref()) + host
-        };
+        let analysis = self.analysis();
+        let checker = self.context.checker().with_family(family);
         let mut overview = checker.overview(&analysis);
         if analysis.board_order().len() <= MOST_STEPS_WITH_SIGHTS {
             overview = overview.with_sights();
@@ -83,36 +70,52 @@ impl Editor {
         let board = checker.board(&analysis);
         let mut views = Vec::new();
         for (step, on_board) in overview.steps(None).zip(&board.steps) {
-            let mut usual = Vec::from_iter(step.usual());
-            if usual.iter().any(|run| !run.is_as_picked()) {
-                usual.retain(|run| !run.is_as_picked());
-            } else if let Some(plain) =
-                usual.iter().min_by_key(|run| run.runs_with.family.is_some())
-            {
-                usual = vec![plain];
-            }
+            let mut usual = usual_runs(&step);
             let mut others = step.other_models();
             if usual.is_empty() && !others.is_empty() {
-                usual.push(others.remove(0).0);
+                let (commonest, _) = others.remove(0);
+                usual.push(commonest);
             }
             let mut runs = Vec::new();
-            for run in usual.into_iter().map(words) {
-                if !runs.contains(&run) {
-                    runs.push(run);
+            for run in usual {
+                let words = self.describe_run(run);
+                if !runs.contains(&words) {
+                    runs.push(words);
                 }
             }
-            let others = others.into_iter().map(|(run, cause)| format!("{} ({cause})", words(run)));
+            let mut other_models: Vec<String> = others
+                .into_iter()
+                .map(|(run, cause)| format!("{} ({cause})", self.describe_run(run)))
+                .collect();
+            if step.has_more {
+                other_models.push("More".to_owned());
+            }
             views.push(RunsView {
                 step: step.step_index,
                 conversation: step.conversation,
                 resets_context: step.resets_context,
                 has_seen: render::has_seen(&step, MOST_SEEN),
                 runs,
-                other_models: others.chain(step.has_more.then(|| "More".to_owned())).collect(),
+                other_models,
                 colour: render::colour(&overview, on_board),
             });
         }
         views
+    }
+
+    fn describe_run(&self, run: &MayRunWith) -> String {
+        let mut values = Configuration::new();
+        values.model.clone_from(&run.runs_with.model);
+        values.config_options = run.runs_with.config_options.clone();
+        let profile = run.profile_id.as_ref().map(|id| format!("Profile {id}"));
+        let agent = run
+            .runs_with
+            .family
+            .as_deref()
+            .or(profile.as_deref())
+            .unwrap_or("As picked for the task");
+        let host = if run.only_on.is_some() { " (only on Kandev)" } else { "" };
+        self.context.describe(agent, &values, run.runs_with.mode.as_deref()) + host
     }
 
     /// The line on which each of the workflow's steps begins in the document's text, in the order written.
@@ -124,47 +127,69 @@ impl Editor {
         spans.map(|span| Location::of(text, span).line).collect()
     }
 
-    /// With the context's policy, and its offers unless those are examples.
+    /// A checker with the context's policy, and with its offers unless those are examples.
     pub(crate) fn checker(&self) -> Checker<'_> {
-        let real = self.context.offers.keys().filter(|_| !self.context.has_example_offers);
-        let lists = real.filter_map(|family| Some((family, self.context.offered(family).ok()?)));
-        lists.fold(self.context.checker(), |checker, (family, list)| {
-            checker.with_capabilities(family, list.clone())
-        })
+        let mut checker = self.context.checker();
+        if self.context.has_example_offers {
+            return checker;
+        }
+        for family in self.context.offers.keys() {
+            if let Ok(list) = self.context.offered(family) {
+                checker = checker.with_capabilities(family, list.clone());
+            }
+        }
+        checker
     }
 
     /// What `check` finds in the document's text as it would be saved; then, as notes, the policy's requirements
     /// that match nothing in it. They may be for its other files.
     pub fn check(&self, text: &str) -> Vec<FindingView> {
-        let (reading, checker, mut usage) =
-            (Document::read(text), self.checker(), PolicyUsage::default());
-        let findings = checker.check_noting(&reading, &mut usage);
-        let mut idle = checker.check_policy(&usage);
-        idle.retain(|finding| finding.code == "unused-requirement");
-        for finding in &mut idle {
-            (finding.severity, finding.help) = (Severity::Note, None);
-        }
-        let view = |finding: Finding| {
-            let reworded = |text: &str| self.context.reworded(text, finding.family.as_deref());
-            let workflows = self.document().workflows();
-            FindingView {
-                code: finding.code,
-                severity: finding.severity,
-                is_rejected: finding.is_rejection(),
-                message: self.context.message_of(&finding),
-                help: finding
-                    .help
-                    .as_deref()
-                    .filter(|_| finding.suggestion.is_none())
-                    .map(reworded),
-                line: finding.location.as_ref().map(|at| at.line),
-                workflow: workflows
-                    .iter()
-                    .position(|workflow| finding.path.starts_with(&workflow.path())),
-                step: finding.step_index,
-                family: finding.family.clone(),
+        let reading = Document::read(text);
+        let checker = self.checker();
+        let mut usage = PolicyUsage::default();
+        let mut findings = checker.check_noting(&reading, &mut usage);
+        for mut finding in checker.check_policy(&usage) {
+            if finding.code == "unused-requirement" {
+                finding.severity = Severity::Note;
+                finding.help = None;
+                findings.push(finding);
             }
+        }
+        findings.iter().map(|finding| self.finding_view(finding)).collect()
+    }
+
+    fn finding_view(&self, finding: &Finding) -> FindingView {
+        // Help that introduces a suggested rule makes no sense without that rule.
+        let help = match &finding.help {
+            Some(help) if finding.suggestion.is_none() => {
+                Some(self.context.reworded(help, finding.family.as_deref()))
+            }
+            _ => None,
         };
-        findings.into_iter().chain(idle).map(view).collect()
+        let mut workflows = self.document.workflows().iter();
+        FindingView {
+            code: finding.code,
+            severity: finding.severity,
+            is_rejected: finding.is_rejection(),
+            message: self.context.message_of(finding),
+            help,
+            line: finding.location.as_ref().map(|location| location.line),
+            workflow: workflows.position(|workflow| finding.path.starts_with(&workflow.path())),
+            step: finding.step_index,
+            family: finding.family.clone(),
+        }
+    }
+}
+
+/// The usual runs that are worth showing: those that differ from what was picked for the task. If none does, one run
+/// stands for all, preferably one that names no family.
+fn usual_runs<'a>(step: &'a StepOverview<'_>) -> Vec<&'a MayRunWith> {
+    let changed: Vec<_> = step.usual().filter(|run| !run.is_as_picked()).collect();
+    if !changed.is_empty() {
+        return changed;
+    }
+    match step.usual().min_by_key(|run| run.runs_with.family.is_some()) {
+        Some(run) => vec![run],
+        None => Vec::new(),
     }
 }

@@ -1,6 +1,6 @@
 //! What a step's editor shows.
 
-use kandev_acp_model::Field;
+use kandev_acp_model::{Capabilities, Configuration, Field};
 use kandev_rules::{Rule, Step};
 use serde::Serialize;
 
@@ -8,6 +8,9 @@ use crate::context::Options;
 use crate::draft::{Draft, rules};
 use crate::selector::fields;
 use crate::{Behaviour, ChoiceView, Context, Editor, FieldView, NoticeView, Refusal};
+
+const INVALID_RULES: &str =
+    "This step's rules have errors. They are kept as they are: correct them in the file.";
 
 /// A family that a rule can be for.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -85,24 +88,18 @@ impl Context {
         let family = self.catalogue.family_id(rule.agent_name());
         let values = rule.operation().values();
         let model = values.and_then(|values| values.model.as_deref());
-        let (options, error, pending_model) = match self.options(family, model) {
-            Options::Known(list) => (Some(list), None, None),
-            Options::Pending => (None, None, model.map(str::to_owned)),
-            Options::Failed(error) => (None, Some(error), None),
+        let mut options = None;
+        let mut error = None;
+        let mut pending_model = None;
+        match self.options(family, model) {
+            Options::Known(list) => options = Some(list),
+            Options::Pending => pending_model = model.map(str::to_owned),
+            Options::Failed(reason) => error = Some(reason),
+        }
+        let fields = match values {
+            Some(values) => self.rule_fields(family, values, options, draft),
+            None => Vec::new(),
         };
-        let mut fields = values.map_or_else(Vec::new, |values| {
-            fields(self.offered(family).ok(), options, values, true)
-        });
-        for choice in fields.iter_mut().flat_map(|field| &mut field.choices) {
-            choice.is_missing &= !self.has_example_offers;
-        }
-        if let Some(list) = fields.iter_mut().find(|view| view.field == Field::Model) {
-            for model in self.earlier_models(draft, family) {
-                if list.choices.iter().all(|choice| choice.value != model) {
-                    list.choices.insert(0, ChoiceView::new(model, model));
-                }
-            }
-        }
         RuleView {
             agent_name: rule.agent_name().to_owned(),
             family: family.to_owned(),
@@ -117,34 +114,70 @@ impl Context {
             pending_model,
         }
     }
+
+    /// The drop-down lists of a `set` with these values.
+    fn rule_fields(
+        &self,
+        family: &str,
+        values: &Configuration,
+        options: Option<&Capabilities>,
+        draft: Option<&Draft>,
+    ) -> Vec<FieldView> {
+        let mut fields = fields(self.offered(family).ok(), options, values, true);
+        if self.has_example_offers {
+            // An example can't show that a saved value is gone.
+            for choice in fields.iter_mut().flat_map(|field| &mut field.choices) {
+                choice.is_missing = false;
+            }
+        }
+        if let Some(models) = fields.iter_mut().find(|view| view.field == Field::Model) {
+            for model in self.earlier_models(draft, family) {
+                if models.choices.iter().all(|choice| choice.value != model) {
+                    models.choices.insert(0, ChoiceView::new(model, model));
+                }
+            }
+        }
+        fields
+    }
 }
 
 impl Editor {
     /// Analyses the workflow, and gives what the step with this index shows.
     pub fn view(&self, index: usize) -> Result<StepView, Refusal> {
-        let (step, context) = (self.step(index)?, &self.context);
-        let (pins, pinned) = (self.pins(index, step), step.profile());
+        let step = self.step(index)?;
+        let context = &self.context;
+        let draft = self.draft(index);
+        let pins = self.pins(index, step);
+        let pinned = step.profile();
         let profile = pins
             .iter()
             .find(|(_, pin)| Some(pin) == pinned.as_ref())
             .map(|(choice, _)| choice.value.clone());
         let profiles = pins.into_iter().map(|(choice, _)| choice).collect();
-        let set_aside = self.draft(index).into_iter().flat_map(|draft| &draft.set_aside);
+        let rules_set_aside = match draft {
+            Some(draft) => draft.set_aside.iter().map(|earlier| rules(earlier).len()).sum(),
+            None => 0,
+        };
         Ok(StepView {
             name: step.name().to_owned(),
             behaviour: self.behaviour(index, step),
             is_read_only: context.is_read_only || step.has_invalid_rules(),
-            error: step.has_invalid_rules().then(|| "This step's rules have errors. They are kept as they are: correct them in the file.".to_owned()),
+            error: step.has_invalid_rules().then(|| INVALID_RULES.to_owned()),
             profile,
             profiles,
-            rules: rules(step).iter().map(|rule| context.rule_view(rule, self.draft(index))).collect(),
-            free_families: self.free_families(step).into_iter().map(|id| context.family_view(id)).collect(),
-            rules_set_aside: set_aside.map(|earlier| rules(earlier).len()).sum(),
+            rules: rules(step).iter().map(|rule| context.rule_view(rule, draft)).collect(),
+            free_families: self
+                .free_families(step)
+                .into_iter()
+                .map(|id| context.family_view(id))
+                .collect(),
+            rules_set_aside,
             notices: self.notices(index),
             can_save: self.awaited_by((self.workflow, index)).next().is_none(),
         })
     }
 
+    /// The configured families that have no rule in the step.
     pub(crate) fn free_families(&self, step: &Step) -> Vec<&str> {
         let mut families = self.context.families();
         families.retain(|&id| {
