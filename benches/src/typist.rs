@@ -23,7 +23,8 @@ impl Typist {
         let text = crate::workflow(steps, 0).to_string().parse::<Document>()?.to_yaml()?;
         let (mut server, uri) =
             (LanguageServer::new(|_| FileSetup::default()), "file:///boards/board.yml");
-        let opened = json!({"textDocument": {"uri": uri, "version": 1, "text": text}});
+        let opened =
+            json!({"textDocument": {"uri": uri, "languageId": "yaml", "version": 1, "text": text}});
         server.handle(Notification::new("textDocument/didOpen".to_owned(), opened).into());
         let (mut edits, end) = ([Vec::new(), Vec::new()], text.find('\n').unwrap_or(0));
         for (bytes, (removed, typed)) in edits.iter_mut().zip([(0, " "), (1, "")]) {

@@ -1,179 +1,217 @@
 //! Quick fixes. Each is offered only if the finding is gone from the text that it gives.
 
-use std::ops::Range;
+use std::collections::HashMap;
 
+use gen_lsp_types::{
+    CodeAction, CodeActionKind, CodeActionResponse, OptionalVersionedTextDocumentIdentifier, Range,
+    TextDocumentEdit, TextDocumentIdentifier, TextEdit, WorkspaceEdit,
+};
 use kandev_acp_model::{Printable, Quoted};
-use kandev_lint::{Checker, Finding, FixScope, Lint, Remedy, set_rule};
-use kandev_rules::{Document, Operation, Outline, Reading, Workflow};
-use serde_json::{Value, json};
+use kandev_lint::{Finding, Lint, set_rule};
+use kandev_rules::{Document, Operation, Outline, Workflow};
 
-use crate::client::Client;
-use crate::diagnostics::Diagnostic;
-use crate::text::{Extent, Text};
+use crate::capabilities::Client;
+use crate::diagnostics;
+use crate::documents::OpenWorkflow;
+use crate::text::{Span, double_quoted, share_a_line};
 
-/// Each fix costs a check of its own.
+/// How many findings get fixes in one reply. Each fix costs a check of the whole file.
 const MOST_FINDINGS: usize = 8;
 
+struct Fix {
+    title: String,
+    edit: Edit,
+}
+
+/// Replaces a span of the document with a text.
 struct Edit {
-    span: Range<usize>,
+    span: Span,
     text: String,
 }
 
 impl Edit {
-    /// What lies between the beginning and the end that two texts share.
+    /// The edit that turns `old` into `new`, leaving alone the beginning and the end that they share.
     fn between(old: &str, new: &str) -> Self {
-        let head = old
-            .floor_char_boundary(old.bytes().zip(new.bytes()).take_while(|(a, b)| a == b).count());
-        // Not between the halves of a line end.
-        let head = old[..head].trim_end_matches('\r').len();
-        let ends = old[head..].chars().rev().zip(new[head..].chars().rev());
-        let tail: usize =
-            ends.take_while(|(a, b)| a == b).map(|(character, _)| character.len_utf8()).sum();
+        let shared_bytes = old.bytes().zip(new.bytes()).take_while(|(a, b)| a == b).count();
+        let shared_start = &old[..old.floor_char_boundary(shared_bytes)];
+        // An edit can't start between the `\r` and the `\n` of a line end.
+        let head = shared_start.trim_end_matches('\r').len();
+        let from_the_end = old[head..].chars().rev().zip(new[head..].chars().rev());
+        let tail: usize = from_the_end
+            .take_while(|(a, b)| a == b)
+            .map(|(character, _)| character.len_utf8())
+            .sum();
         Self { span: head..old.len() - tail, text: new[head..new.len() - tail].to_owned() }
     }
 
-    fn applied(&self, old: &str) -> Option<String> {
+    fn applied_to(&self, old: &str) -> Option<String> {
         Some([old.get(..self.span.start)?, &self.text, old.get(self.span.end..)?].concat())
     }
 }
 
+/// The fixes for the findings on the lines of `range`.
+pub(crate) fn quick_fixes(
+    file: &OpenWorkflow<'_>,
+    range: Range,
+    client: Client,
+) -> Vec<CodeActionResponse> {
+    let findings = file.checker.check(&file.reading);
+    let fixer = Fixer { file, findings: &findings };
+    let related_uri = client.takes_related_places.then_some(file.uri);
+    let in_range = findings
+        .iter()
+        .map(|finding| (finding, diagnostics::of_finding(finding, related_uri, &file.text)))
+        .filter(|(_, diagnostic)| share_a_line(diagnostic.range, range));
+    let mut actions = Vec::new();
+    for (finding, diagnostic) in in_range.take(MOST_FINDINGS) {
+        for fix in fixer.fixes(finding) {
+            actions.push(CodeActionResponse::CodeAction(CodeAction {
+                title: fix.title,
+                kind: Some(CodeActionKind::QuickFix),
+                diagnostics: Some(vec![diagnostic.clone()]),
+                edit: Some(workspace_edit(file, fix.edit, client)),
+                ..Default::default()
+            }));
+        }
+    }
+    actions
+}
+
+fn workspace_edit(file: &OpenWorkflow<'_>, edit: Edit, client: Client) -> WorkspaceEdit {
+    let uri = file.uri.clone();
+    let edit = TextEdit { range: file.text.range(edit.span), new_text: edit.text };
+    if !client.takes_versioned_edits {
+        let changes = HashMap::from([(uri, vec![edit])]);
+        return WorkspaceEdit { changes: Some(changes), ..Default::default() };
+    }
+    // With the version, an editor refuses a fix for a text that has changed since.
+    let text_document = OptionalVersionedTextDocumentIdentifier {
+        version: Some(file.version),
+        text_document_identifier: TextDocumentIdentifier { uri },
+    };
+    let change = TextDocumentEdit { text_document, edits: vec![edit.into()] };
+    WorkspaceEdit { document_changes: Some(vec![change.into()]), ..Default::default() }
+}
+
+/// Drafts fixes, and tries each of them out.
 struct Fixer<'a> {
-    checker: &'a Checker<'a>,
-    reading: &'a Reading<'a>,
+    file: &'a OpenWorkflow<'a>,
+    /// All of the file's findings before any fix.
     findings: &'a [Finding],
 }
 
-pub(crate) fn at(
-    checker: &Checker<'_>,
-    reading: &Reading<'_>,
-    text: &Text<'_>,
-    (uri, version): (&str, Option<i64>),
-    range: Extent,
-    client: Client,
-) -> Value {
-    let findings = checker.check(reading);
-    let fixer = Fixer { checker, reading, findings: &findings };
-    let shown = findings.iter().map(|finding| {
-        (finding, Diagnostic::of(finding, client.takes_related_places.then_some(uri), text))
-    });
-    let mut actions = Vec::new();
-    for (finding, diagnostic) in
-        shown.filter(|(_, diagnostic)| diagnostic.range.shares_a_line(range)).take(MOST_FINDINGS)
-    {
-        let fixes = [
-            fixer.spelling(finding),
-            fixer.advised_set(finding),
-            fixer.rule(finding, Operation::RestoreOriginal, "Restore the original settings of"),
-            fixer.rule(finding, Operation::Keep, "Keep the settings that arrive for"),
-            fixer.allowance(finding, text),
-        ];
-        for (title, edit) in fixes.into_iter().flatten() {
-            let edits = json!([{"range": text.extent(edit.span), "newText": edit.text}]);
-            // With the version, an editor refuses a fix for a text that has changed since.
-            let edit = match client.takes_versioned_edits {
-                true => {
-                    json!({"documentChanges": [{"textDocument": {"uri": uri, "version": version}, "edits": edits}]})
-                }
-                false => json!({"changes": {uri: edits}}),
-            };
-            actions.push(json!({"title": title, "kind": "quickfix", "diagnostics": [diagnostic], "edit": edit}));
-        }
-    }
-    actions.into()
-}
-
 impl Fixer<'_> {
+    fn fixes(&self, finding: &Finding) -> impl Iterator<Item = Fix> {
+        let fixes = [
+            self.spelling(finding),
+            self.advised_set(finding),
+            self.new_rule(finding, Operation::RestoreOriginal, "Restore the original settings of"),
+            self.new_rule(finding, Operation::Keep, "Keep the settings that arrive for"),
+            self.allowance(finding),
+        ];
+        fixes.into_iter().flatten()
+    }
+
+    /// Whether the edit removes the finding, without giving Kandev more reasons to reject the file.
     fn resolves(&self, finding: &Finding, edit: &Edit) -> bool {
-        let Some(edited) = edit.applied(self.reading.text()) else { return false };
-        let after = self.checker.check(&Document::read(&edited));
-        let is_same = |other: &&Finding| {
-            (other.code, &other.path, &other.family)
-                == (finding.code, &finding.path, &finding.family)
+        let Some(edited) = edit.applied_to(self.file.reading.text()) else { return false };
+        let before = self.findings;
+        let after = self.file.checker.check(&Document::read(&edited));
+        let is_alike = |other: &&Finding| {
+            other.code == finding.code
+                && other.path == finding.path
+                && other.family == finding.family
         };
-        let is_rejection = |other: &&Finding| other.is_rejection();
-        let [before, after] = [self.findings, &after].map(|all| {
-            [all.iter().filter(is_same).count(), all.iter().filter(is_rejection).count()]
-        });
-        after[0] < before[0] && after[1] <= before[1]
+        let alike = |all: &[Finding]| all.iter().filter(is_alike).count();
+        let rejections = |all: &[Finding]| all.iter().filter(|other| other.is_rejection()).count();
+        alike(&after) < alike(before) && rejections(&after) <= rejections(before)
     }
 
-    fn workflow(&self, finding: &Finding) -> Option<(usize, &Workflow)> {
-        self.reading
-            .document()?
-            .workflows()
-            .iter()
-            .enumerate()
-            .find(|(_, workflow)| finding.path.starts_with(&workflow.path()))
+    /// The workflow that a finding is in, with its index.
+    fn workflow_of(&self, finding: &Finding) -> Option<(usize, &Workflow)> {
+        let mut workflows = self.file.workflows().iter().enumerate();
+        workflows.find(|(_, workflow)| finding.path.starts_with(&workflow.path()))
     }
 
-    fn spelling(&self, finding: &Finding) -> Option<(String, Edit)> {
-        let (meant, span) =
-            (finding.correction.as_deref()?, finding.location.as_ref()?.span.clone());
-        let old = self.reading.text().get(span.clone())?;
-        let as_written = match old.chars().next()? {
+    /// Corrects a misspelt key or value, in the quotes that it has.
+    fn spelling(&self, finding: &Finding) -> Option<Fix> {
+        let meant = finding.correction.as_deref()?;
+        let span = &finding.location.as_ref()?.span;
+        let misspelt = self.file.reading.text().get(span.clone())?;
+        let quoted_alike = match misspelt.chars().next()? {
             '\'' => format!("'{meant}'"),
-            '"' => json!(meant).to_string(),
+            '"' => double_quoted(meant),
             _ => meant.to_owned(),
         };
-        // Unquoted, `5.6` would be a number.
-        let mut edits = [as_written, json!(meant).to_string()]
-            .into_iter()
-            .map(|text| Edit { span: span.clone(), text });
-        Some((
-            format!("Change to {}", Quoted(meant)),
-            edits.find(|edit| self.resolves(finding, edit))?,
-        ))
+        // The second try is for a value that needs quotes: without them, `5.6` would be a number.
+        for text in [quoted_alike, double_quoted(meant)] {
+            let edit = Edit { span: span.clone(), text };
+            if self.resolves(finding, &edit) {
+                return Some(Fix { title: format!("Change to {}", Quoted(meant)), edit });
+            }
+        }
+        None
     }
 
-    /// The `set` that `fix` writes where it knows the original settings.
-    fn advised_set(&self, finding: &Finding) -> Option<(String, Edit)> {
-        let mut scope = FixScope::default();
-        (scope.workflow, scope.step) = (finding.workflow.clone(), Some(finding.step.clone()?));
-        scope.family = Some(finding.family.clone()?);
-        let added = self.checker.fix(self.reading.text(), Remedy::Restore, &scope).ok()?.added;
-        let addition =
-            added.iter().find(|addition| Some(addition.step_index) == finding.step_index)?;
-        let operation = addition.rule.operation();
-        let title = format!("Set {} for", Printable(&operation.values()?.to_string()));
-        self.rule(finding, operation.clone(), &title)
+    /// Adds the `set` that `fix` writes where it knows the original settings.
+    fn advised_set(&self, finding: &Finding) -> Option<Fix> {
+        let step_index = finding.step_index?;
+        let family = finding.family.as_deref()?;
+        let (_, workflow) = self.workflow_of(finding)?;
+        let source = (self.file.reading.text(), self.file.reading.document()?);
+        let set = self.file.checker.advised_set(workflow, step_index, family, Some(source))?;
+        let title = format!("Set {} for", Printable(&set.values()?.to_string()));
+        self.new_rule(finding, set, &title)
     }
 
-    fn rule(&self, finding: &Finding, operation: Operation, title: &str) -> Option<(String, Edit)> {
-        let (family, (index, workflow)) = (finding.family.as_deref()?, self.workflow(finding)?);
-        let (catalogue, step) =
-            (self.checker.catalogue(), workflow.steps().get(finding.step_index?)?);
+    /// Adds a rule to a step that has none for the finding's family. The family's name is appended to `title`.
+    fn new_rule(&self, finding: &Finding, operation: Operation, title: &str) -> Option<Fix> {
+        let catalogue = self.file.checker.catalogue();
+        let family = finding.family.as_deref()?;
+        let (workflow_index, workflow) = self.workflow_of(finding)?;
+        let step = workflow.steps().get(finding.step_index?)?;
         let has_rule = step.rules().is_some_and(|rules| {
             rules.as_slice().iter().any(|rule| catalogue.family_id(rule.agent_name()) == family)
         });
-        if has_rule || finding.suggestion.is_none() && finding.code != "unmet-requirement" {
+        let rule_may_help = finding.suggestion.is_some() || finding.code == "unmet-requirement";
+        if has_rule || !rule_may_help {
             return None;
         }
-        let old = self.reading.text();
-        let edited = set_rule(
-            old,
-            catalogue,
-            Some(index),
-            step.id().unwrap_or(step.name()),
-            family,
-            Some(operation),
-        )
-        .ok()?;
-        let edit = Some(Edit::between(old, &edited.document))
-            .filter(|edit| self.resolves(finding, edit))?;
-        Some((format!("{title} {}", Quoted(family)), edit))
+        let old = self.file.reading.text();
+        let step_name = step.id().unwrap_or(step.name());
+        let edited =
+            set_rule(old, catalogue, Some(workflow_index), step_name, family, Some(operation))
+                .ok()?;
+        let edit = Edit::between(old, &edited.document);
+        if !self.resolves(finding, &edit) {
+            return None;
+        }
+        Some(Fix { title: format!("{title} {}", Quoted(family)), edit })
     }
 
-    fn allowance(&self, finding: &Finding, text: &Text<'_>) -> Option<(String, Edit)> {
+    /// Allows the finding with a comment on its step's first line.
+    fn allowance(&self, finding: &Finding) -> Option<Fix> {
         const OPENING: &str = "# kandev-workflow: allow[";
-        let code = finding.code.parse::<Lint>().ok().filter(|_| !self.reading.is_json())?.code();
-        let path = self.workflow(finding)?.1.step_path(finding.step_index?);
-        let start = Outline::of(text.source)?.span(&path)?.start;
-        let end = text.line_end(start);
-        let (at, text) = match text.source[start..end].rfind(OPENING) {
-            Some(at) => (start + at + OPENING.len(), format!("{code}, ")),
-            None => (end, format!(" {OPENING}{code}]")),
+        let code = finding.code.parse::<Lint>().ok()?.code();
+        // JSON has no comments.
+        if self.file.reading.is_json() {
+            return None;
+        }
+        let text = &self.file.text;
+        let (_, workflow) = self.workflow_of(finding)?;
+        let step_path = workflow.step_path(finding.step_index?);
+        let step_start = Outline::of(text.source)?.span(&step_path)?.start;
+        let line_end = text.line_end(step_start);
+        let edit = match text.source[step_start..line_end].rfind(OPENING) {
+            Some(comment_offset) => {
+                let list_start = step_start + comment_offset + OPENING.len();
+                Edit { span: list_start..list_start, text: format!("{code}, ") }
+            }
+            None => Edit { span: line_end..line_end, text: format!(" {OPENING}{code}]") },
         };
-        let edit = Some(Edit { span: at..at, text }).filter(|edit| self.resolves(finding, edit))?;
-        Some((format!("Allow `{code}` in this step"), edit))
+        if !self.resolves(finding, &edit) {
+            return None;
+        }
+        Some(Fix { title: format!("Allow `{code}` in this step"), edit })
     }
 }

@@ -1,4 +1,5 @@
-//! Reads the editor's messages. `lsp_server`'s reader gives up at the first that isn't valid Unicode, and any open YAML can hold such text.
+//! Reads the editor's messages. `lsp_server`'s reader gives up at the first message that isn't valid Unicode, and any
+//! open YAML can hold such text.
 
 use std::io::{self, BufRead, ErrorKind, Read};
 
@@ -15,6 +16,7 @@ pub(crate) fn next(input: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
                 length = value.trim().parse().ok()
             }
             Some(_) => {}
+            // An empty line ends the headers.
             None => {
                 let length = length.ok_or_else(|| {
                     io::Error::new(ErrorKind::InvalidData, "a message has no Content-Length")
@@ -28,7 +30,7 @@ pub(crate) fn next(input: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
     Ok(None)
 }
 
-/// What is no character becomes U+FFFD, which is one UTF-16 unit as half a pair is, so positions still agree.
+/// Invalid text becomes U+FFFD. Like half a surrogate pair, that is one UTF-16 unit, so positions still agree.
 pub(crate) fn message(bytes: &[u8]) -> Option<Message> {
     serde_json::from_str(&without_lone_surrogates(&String::from_utf8_lossy(bytes))).ok()
 }

@@ -9,16 +9,18 @@
 //! use serde_json::json;
 //!
 //! let mut server = LanguageServer::new(|_| FileSetup::default());
-//! let document = json!({"uri": "file:///board.yml", "version": 1, "text": "type: kandev_workflow"});
+//! let text = "type: kandev_workflow";
+//! let document = json!({"uri": "file:///board.yml", "languageId": "yaml", "version": 1, "text": text});
 //! server.handle(Notification::new("textDocument/didOpen".into(), json!({"textDocument": document})).into());
 //!
 //! let [Message::Notification(published)] = &server.diagnose()[..] else { panic!() };
 //! assert_eq!(published.params["diagnostics"][0]["severity"], 1);
 //! ```
 
-mod client;
+mod capabilities;
 mod completion;
 mod diagnostics;
+mod documents;
 mod fixes;
 mod frames;
 mod server;

@@ -54,7 +54,8 @@ impl Editor {
             shared.borrow().clone()
         });
         let mut editor = Self { server, setting, text: text.to_owned() };
-        editor.tell("didOpen", json!({"textDocument": {"uri": URI, "version": 1, "text": text}}));
+        let document = json!({"uri": URI, "languageId": "yaml", "version": 1, "text": text});
+        editor.tell("didOpen", json!({"textDocument": document}));
         editor
     }
 
@@ -64,7 +65,10 @@ impl Editor {
 
     fn ask(&mut self, method: &str, offset: usize) -> Value {
         let at = position(&self.text, offset);
-        let params = json!({"textDocument": {"uri": URI}, "position": at, "range": {"start": at, "end": at}});
+        let mut params = json!({"textDocument": {"uri": URI}, "position": at, "range": {"start": at, "end": at}});
+        if method == "codeAction" {
+            params["context"] = json!({"diagnostics": []});
+        }
         let reply = self
             .server
             .handle(Request::new(1.into(), format!("textDocument/{method}"), params).into());

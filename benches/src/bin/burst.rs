@@ -43,7 +43,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     };
     let opened = tell(
         "didOpen",
-        json!({"textDocument": {"uri": document["uri"], "version": 1, "text": text}}),
+        json!({"textDocument": {"uri": document["uri"], "languageId": "yaml", "version": 1, "text": text}}),
     );
     exchange(&[Request::new(0.into(), "initialize".to_owned(), json!({})).into(), opened])?;
 

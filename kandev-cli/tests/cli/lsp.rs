@@ -36,7 +36,9 @@ impl Editor {
             json!({"id": 0, "method": "initialize", "params": {"capabilities": capabilities}}),
         );
         editor.next();
-        editor.send(json!({"method": "textDocument/didOpen", "params": {"textDocument": {"uri": editor.uri, "version": 7, "text": text}}}));
+        let document = json!({"uri": editor.uri, "languageId": "yaml", "version": 7, "text": text});
+        editor
+            .send(json!({"method": "textDocument/didOpen", "params": {"textDocument": document}}));
         editor
     }
 
@@ -112,15 +114,19 @@ fn a_new_file_beside_it_resolves_an_unused_requirement() {
 
 #[test]
 fn fixes_come_as_the_editor_can_take_them() {
-    let literals = json!({"codeAction": {"codeActionLiteralSupport": {}}});
+    let kinds = json!({"codeActionKind": {"valueSet": ["quickfix"]}});
+    let literals = json!({"codeAction": {"codeActionLiteralSupport": kinds}});
     let all = json!({"textDocument": literals, "workspace": {"workspaceEdit": {"documentChanges": true}}});
     let folder = Folder::with(&[]);
     let [none, plain, versioned] =
         [json!({}), json!({"textDocument": literals}), all].map(|capabilities| {
             let mut editor = Editor::open(&folder, capabilities, BOARD);
             editor.next();
-            assert_eq!(editor.fixes(4, json!({"only": ["source.fixAll"]})), Value::Null);
-            editor.fixes(4, json!({}))
+            assert_eq!(
+                editor.fixes(4, json!({"diagnostics": [], "only": ["source.fixAll"]})),
+                Value::Null
+            );
+            editor.fixes(4, json!({"diagnostics": []}))
         });
     assert_eq!((none, plain[0]["edit"]["changes"].is_object()), (Value::Null, true));
     assert_eq!(versioned[0]["edit"]["documentChanges"][0]["textDocument"]["version"], 7);
@@ -134,7 +140,9 @@ fn a_request_that_was_cancelled_while_it_waited_is_not_worked_on() {
     );
     let mut editor = Editor::open(&folder, json!({}), &format!("{BOARD}{steps}"));
     editor.next();
-    let hover = |id: u8| json!({"id": id, "method": "textDocument/hover", "params": {"textDocument": {"uri": editor.uri}}});
+    let params =
+        json!({"textDocument": {"uri": editor.uri}, "position": {"line": 0, "character": 0}});
+    let hover = |id: u8| json!({"id": id, "method": "textDocument/hover", "params": params});
     let messages =
         [hover(1), hover(2), hover(3), json!({"method": "$/cancelRequest", "params": {"id": 3}})];
     editor.write(&messages.map(|message| framed(message.to_string().as_bytes())).concat());
