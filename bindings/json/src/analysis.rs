@@ -98,7 +98,8 @@ replies! {
 
 /// The items that fit in a reply, and whether more follow.
 fn fitting<T: Serialize>(items: impl Iterator<Item = T>) -> (Vec<T>, bool) {
-    let (mut kept, mut bytes) = (Vec::new(), 0);
+    let mut kept = Vec::new();
+    let mut bytes = 0;
     for item in items {
         if kept.len() == MOST_ITEMS || bytes > MOST_BYTES {
             return (kept, true);
@@ -116,7 +117,9 @@ fn analysis<'a>(
     catalogue: &'a Catalogue,
     family: Option<&str>,
 ) -> Result<Analysis<'a>, Error> {
-    if let Some(name) = family.filter(|name| !document.knows_family(catalogue, name)) {
+    if let Some(name) = family
+        && !document.knows_family(catalogue, name)
+    {
         return Err(ErrorCode::InvalidRequest
             .because(format_args!("there is no agent family {}", Quoted(name))));
     }
@@ -124,8 +127,8 @@ fn analysis<'a>(
 }
 
 pub(crate) fn analyze(request: AnalyzeRequest) -> Answered<Flow<'static>> {
-    let (document, catalogue) =
-        (readable(&request.document)?, or_builtin(request.catalogue.as_ref()));
+    let document = readable(&request.document)?;
+    let catalogue = or_builtin(request.catalogue.as_ref());
     let analysis = analysis(&document, request.workflow, catalogue, request.family.as_deref())?;
     let family = request.family.as_deref().map(|name| catalogue.family_id(name));
     let carries =
@@ -142,29 +145,37 @@ pub(crate) fn analyze(request: AnalyzeRequest) -> Answered<Flow<'static>> {
 }
 
 pub(crate) fn explain(request: ExplainRequest, checker: Checker<'_>) -> Answered<Table<'static>> {
-    let (document, family, step) =
-        (readable(&request.document)?, request.family.as_deref(), request.step);
+    let document = readable(&request.document)?;
+    let family = request.family.as_deref();
+    let step = request.step;
     let analysis = analysis(&document, request.workflow, checker.catalogue(), family)?;
-    step.map(|step| step_of(analysis.workflow(), step)).transpose()?;
-    let id = |name| vec![checker.catalogue().family_id(name)];
-    let families = family.map_or_else(|| analysis.families().collect(), id);
+    if let Some(step) = step {
+        // Refuses an index that is no step's.
+        step_of(analysis.workflow(), step)?;
+    }
+    let families = match family {
+        Some(name) => vec![checker.catalogue().family_id(name)],
+        None => analysis.families().collect(),
+    };
     let overview = checker.with_family(family).overview(&analysis).with_sights();
     let (rows, has_more_rows) =
         fitting(families.into_iter().flat_map(|family_id| overview.rows(family_id, step)));
     let (steps, has_more_steps) = fitting(overview.steps(step));
-    let (conversations, has_more) = (overview.conversations(), has_more_rows || has_more_steps);
-    ok(&Table { steps, conversations, rows, has_more })
+    let has_more = has_more_rows || has_more_steps;
+    ok(&Table { steps, conversations: overview.conversations(), rows, has_more })
 }
 
 pub(crate) fn graph(request: GraphRequest, checker: Checker<'_>) -> Answered<Graph> {
-    let (reading, family) = (Document::read(&request.document), request.family.as_deref());
+    let reading = Document::read(&request.document);
+    let family = request.family.as_deref();
     let document = reading.document().ok_or_else(|| unreadable(&reading))?;
     let analysis = analysis(document, request.workflow, checker.catalogue(), family)?;
     ok(&Graph { mermaid: checker.with_family(family).flowchart(&reading, &[analysis]) })
 }
 
 pub(crate) fn diff(request: DiffRequest, checker: Checker<'_>) -> Answered<Changes> {
-    let (old, new) = (readable(&request.old)?, readable(&request.new)?);
+    let old = readable(&request.old)?;
+    let new = readable(&request.new)?;
     let (changes, has_more) = fitting(checker.diff(old.workflows(), new.workflows()).into_iter());
     let markdown = render::changes_as_markdown(&changes, checker.catalogue());
     ok(&Changes { markdown, changes, has_more })

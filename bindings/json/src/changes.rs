@@ -61,17 +61,21 @@ requests! {
 
 pub(crate) fn fix(request: FixRequest, checker: Checker<'_>) -> Answered<Fixed> {
     let mut scope = FixScope::default();
-    (scope.step, scope.family) = (request.step, request.family);
-    let code = |error: &FixError| match error {
+    scope.step = request.step;
+    scope.family = request.family;
+    ok(&checker.fix(&request.document, request.with, &scope).map_err(declined_fix)?)
+}
+
+fn declined_fix(error: FixError) -> Error {
+    let code = match error {
         FixError::Invalid(_) => ErrorCode::Unreadable,
         FixError::UnknownName(_) => ErrorCode::InvalidRequest,
         _ => ErrorCode::Refused,
     };
-    let fixed = checker.fix(&request.document, request.with, &scope);
-    ok(&fixed.map_err(|error| code(&error).because(error))?)
+    code.because(error)
 }
 
-fn declined(error: ChangeError) -> Error {
+fn declined_change(error: ChangeError) -> Error {
     let code = match error {
         ChangeError::Invalid(_) => ErrorCode::Unreadable,
         ChangeError::UnknownName(_) | ChangeError::UnknownWorkflow(_) | ChangeError::BlankModel => {
@@ -91,19 +95,20 @@ pub(crate) fn set(request: SetRequest) -> Answered<Edited> {
     let SetRequest { document, workflow, step, catalogue, .. } = &request;
     let catalogue = or_builtin(catalogue.as_ref());
     ok(&kandev_lint::set_rule(document, catalogue, *workflow, step, family, operation)
-        .map_err(declined)?)
+        .map_err(declined_change)?)
 }
 
 pub(crate) fn replace(request: ReplaceRequest) -> Answered<Edited> {
     let ReplaceRequest { document, family, model, with, catalogue } = &request;
     let catalogue = or_builtin(catalogue.as_ref());
-    ok(&kandev_lint::replace_model(document, catalogue, family, model, with).map_err(declined)?)
+    ok(&kandev_lint::replace_model(document, catalogue, family, model, with)
+        .map_err(declined_change)?)
 }
 
 pub(crate) fn migrate(request: MigrateRequest, checker: Checker<'_>) -> Answered<Migrated> {
     let mut options = MigrateOptions::default();
-    (options.workflow, options.keep_pins) =
-        (request.workflow, request.keep_pins.unwrap_or_default());
+    options.workflow = request.workflow;
+    options.keep_pins = request.keep_pins.unwrap_or_default();
     options.accepted_modes = request.accepted_modes.unwrap_or_default();
-    ok(&checker.migrate_with(&request.document, &options).map_err(declined)?)
+    ok(&checker.migrate_with(&request.document, &options).map_err(declined_change)?)
 }

@@ -147,22 +147,24 @@ pub(crate) fn workflow(document: &Document, index: Option<usize>) -> Result<&Wor
 }
 
 pub(crate) fn check(request: CheckRequest, checker: Checker<'_>) -> Answered<Findings<'static>> {
-    let (file, mut usage) = (request.file.as_deref().unwrap_or("<stdin>"), PolicyUsage::default());
+    let file = request.file.as_deref().unwrap_or("<stdin>");
+    let mut usage = PolicyUsage::default();
     let findings = checker.check_noting(&Document::read(&request.document), &mut usage);
     ok(&Findings {
         findings: findings.iter().map(|finding| render::in_file(finding, file)).collect(),
-        unused: request.policy.map(|_| checker.check_policy(&usage)),
+        unused: request.policy.is_some().then(|| checker.check_policy(&usage)),
     })
 }
 
 pub(crate) fn validate(request: ValidateRequest) -> Answered<Validation<'static>> {
     let reading = read_up_to(&request.document, request.max_version);
-    let workflows = reading.document().into_iter().flat_map(Document::workflows);
+    let workflows = reading.document().map(Document::workflows).unwrap_or_default();
     ok(&Validation {
         is_valid: is_valid(reading.problems()),
         problems: reading.problems(),
         shape: reading.document().map(Document::shape),
         workflows: workflows
+            .iter()
             .map(|workflow| WorkflowOutline {
                 name: workflow.name(),
                 steps: workflow.steps().iter().map(Step::name).collect(),
@@ -172,7 +174,7 @@ pub(crate) fn validate(request: ValidateRequest) -> Answered<Validation<'static>
 }
 
 pub(crate) fn validate_step(request: ValidateStepRequest) -> Answered<StepValidation<'static>> {
-    // Go writes this for a struct without JSON tags, whose rules would go unread.
+    // Go writes `Events` for a struct without JSON tags. Such a step's rules would go unread.
     if request.step.get("Events").is_some() {
         return Err(
             ErrorCode::InvalidRequest.because("`step` has `Events`; it must be in Kandev's JSON")
@@ -189,6 +191,7 @@ fn read_up_to(text: &str, version: Option<i64>) -> Reading<'_> {
     Document::read(text).up_to_version(version.unwrap_or(i64::MAX))
 }
 
+/// The reply for a source that has errors.
 fn unconverted(source: &Reading<'_>) -> Answered<Conversion<'static>> {
     ok(&Conversion {
         is_valid: false,
@@ -214,43 +217,46 @@ fn converted(result: &Reading<'_>, unmatched: Vec<Descriptor>) -> Answered<Conve
     })
 }
 
+/// Kandev saves steps that it would not import, such as a nameless one, and still exports them.
+fn could_be_saved(document: &Document) -> bool {
+    let steps = || document.workflows().iter().flat_map(Workflow::steps);
+    document.shape() == Shape::StoredSteps
+        && steps().next().is_some()
+        && steps().all(|step| Step::from_value(&json!(step)).is_ok())
+}
+
 pub(crate) fn to_portable(request: ToPortableRequest) -> Answered<Conversion<'static>> {
-    let describe = |id: &str| {
-        Some(request.profiles.as_ref()?.iter().find(|profile| profile.id == id)?.descriptor.clone())
-    };
-    // Kandev saves steps that it would not import, such as a nameless one, and still exports them.
-    let could_be_saved = |document: &Document| {
-        let steps = || document.workflows().iter().flat_map(Workflow::steps);
-        document.shape() == Shape::StoredSteps
-            && steps().next().is_some()
-            && steps().all(|step| Step::from_value(&json!(step)).is_ok())
-    };
     let source = Document::read(&request.document);
-    match source
-        .document()
-        .filter(|document| is_valid(source.problems()) || could_be_saved(document))
-    {
-        Some(document) => {
-            converted(&workflow(document, None)?.to_portable(&request.name, describe), Vec::new())
-        }
-        None => unconverted(&source),
-    }
+    let document = match source.document() {
+        Some(document) if is_valid(source.problems()) || could_be_saved(document) => document,
+        _ => return unconverted(&source),
+    };
+    let profiles = request.profiles.unwrap_or_default();
+    let descriptor_of = |id: &str| {
+        let profile = profiles.iter().find(|profile| profile.id == id)?;
+        Some(profile.descriptor.clone())
+    };
+    let result = workflow(document, None)?.to_portable(&request.name, descriptor_of);
+    converted(&result, Vec::new())
 }
 
 pub(crate) fn to_stored(request: ToStoredRequest) -> Answered<Conversion<'static>> {
     let source = read_up_to(&request.document, request.max_version);
-    let Some(document) = source.document().filter(|_| is_valid(source.problems())) else {
-        return unconverted(&source);
+    let document = match source.document() {
+        Some(document) if is_valid(source.problems()) => document,
+        _ => return unconverted(&source),
     };
     let workflow = workflow(document, request.workflow)?;
-    let different: HashSet<&String> = request.step_ids.iter().filter(|id| !id.is_empty()).collect();
+    let distinct_ids: HashSet<&String> =
+        request.step_ids.iter().filter(|id| !id.is_empty()).collect();
     let steps = workflow.steps().len();
-    if request.step_ids.len() != steps || different.len() != steps {
+    if request.step_ids.len() != steps || distinct_ids.len() != steps {
         return Err(ErrorCode::InvalidRequest
             .because(format_args!("`step_ids` must hold {steps} different ids")));
     }
-    let (mut ids, mut unmatched) = (request.step_ids.iter().cloned(), Vec::new());
-    let find = |wanted: &Descriptor| {
+    let mut ids = request.step_ids.iter().cloned();
+    let mut unmatched = Vec::new();
+    let matching_profiles = |wanted: &Descriptor| {
         let matches =
             request.profiles.iter().flatten().filter(|profile| wanted.matches(&profile.descriptor));
         let matches: Vec<String> = matches.map(|profile| profile.id.clone()).collect();
@@ -259,12 +265,16 @@ pub(crate) fn to_stored(request: ToStoredRequest) -> Answered<Conversion<'static
         }
         matches
     };
-    let present = |step: Option<&Step>| match step {
+    let present_profile = |step: Option<&Step>| match step {
         Some(step) => request.present.as_ref()?.get(step.name()).cloned(),
         None => request.present_default.clone(),
     };
-    let result =
-        workflow.to_stored(&request.workflow_id, |_| ids.next().unwrap_or_default(), find, present);
+    let result = workflow.to_stored(
+        &request.workflow_id,
+        |_| ids.next().unwrap_or_default(),
+        matching_profiles,
+        present_profile,
+    );
     converted(&result, unmatched)
 }
 

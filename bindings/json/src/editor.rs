@@ -162,18 +162,16 @@ replies! {
 impl From<EditorContext> for Context {
     fn from(request: EditorContext) -> Self {
         let mut context = Self::default();
-        (context.profiles, context.is_read_only) = (request.profiles, request.is_read_only);
+        context.profiles = request.profiles;
+        context.is_read_only = request.is_read_only;
         context.catalogue = request.catalogue.unwrap_or(context.catalogue);
         context.policy = request.policy.map(|policy| (policy.into(), request.file));
         context.has_stand_in_profiles = request.has_stand_in_profiles;
         context.has_example_offers = request.has_example_capabilities;
         for (name, probe) in request.capabilities {
             let Some(probe) = probe else { continue };
-            context
-                .offers
-                .entry(context.catalogue.family_id(&name).to_owned())
-                .or_default()
-                .probe = probe;
+            let family = context.catalogue.family_id(&name).to_owned();
+            context.offers.entry(family).or_default().probe = probe;
         }
         context
     }
@@ -215,14 +213,16 @@ methods! { &mut JsonEditor;
 impl JsonEditor {
     /// Opens a document. The error is a whole reply.
     pub fn open(request: &str) -> Result<Self, String> {
-        let open = |OpenRequest { document: text, workflow, context }| {
-            let context = context.unwrap_or_default().into();
-            let mut editor =
-                kandev_editor::Editor::new(readable(&text)?, workflow.unwrap_or(0), context)?;
-            editor.set_source(&text);
-            Ok(Self { editor, text })
-        };
-        reply::parse(request).and_then(open).map_err(|error| reply::text(Err(error)))
+        reply::parse(request).and_then(Self::of_request).map_err(|error| reply::text(Err(error)))
+    }
+
+    fn of_request(request: OpenRequest) -> Result<Self, Error> {
+        let OpenRequest { document: text, workflow, context } = request;
+        let context = context.unwrap_or_default().into();
+        let mut editor =
+            kandev_editor::Editor::new(readable(&text)?, workflow.unwrap_or(0), context)?;
+        editor.set_source(&text);
+        Ok(Self { editor, text })
     }
 
     /// Runs one of the editor's methods, such as `view` or `apply`.
@@ -270,20 +270,17 @@ impl JsonEditor {
     }
 
     fn waiting_steps(&mut self, _: Nothing) -> Answered<Waiting> {
+        let awaited = self
+            .editor
+            .awaited_options()
+            .into_iter()
+            .map(|(family, model)| LookUp { family: family.to_owned(), model: model.to_owned() });
         ok(&Waiting {
             workflow: self.editor.workflow_index(),
             step_count: self.editor.workflow().steps().len(),
             steps: self.editor.waiting_steps(),
             unchecked: self.editor.unchecked_steps(),
-            awaited: self
-                .editor
-                .awaited_options()
-                .into_iter()
-                .map(|(family, model)| LookUp {
-                    family: family.to_owned(),
-                    model: model.to_owned(),
-                })
-                .collect(),
+            awaited: awaited.collect(),
         })
     }
 
@@ -296,13 +293,8 @@ impl JsonEditor {
     }
 
     fn provide_options(&mut self, request: ProvideOptionsRequest) -> Answered<Changed> {
-        ok(&Changed {
-            steps: self.editor.provide_options(
-                &request.family,
-                &request.model,
-                looked_up(&request.options),
-            ),
-        })
+        let probe = probe_of_look_up(&request.options);
+        ok(&Changed { steps: self.editor.provide_options(&request.family, &request.model, probe) })
     }
 
     fn set_context(&mut self, context: EditorContext) -> Answered<()> {
@@ -319,16 +311,13 @@ impl JsonEditor {
 
     fn overview(&mut self, request: BoardRequest) -> Answered<Overview<'static>> {
         let analysis = self.editor.analysis();
+        let context = self.editor.context();
+        let family = request.family.as_deref();
         ok(&Overview {
             workflows: self.editor.document().workflows().iter().map(Workflow::name).collect(),
-            families: analysis.families().map(|id| self.editor.context().family_view(id)).collect(),
-            board: self
-                .editor
-                .context()
-                .checker()
-                .with_family(request.family.as_deref())
-                .board(&analysis),
-            warned_steps: self.editor.warned_steps(request.family.as_deref()),
+            families: analysis.families().map(|id| context.family_view(id)).collect(),
+            board: context.checker().with_family(family).board(&analysis),
+            warned_steps: self.editor.warned_steps(family),
             can_undo: self.editor.can_undo(),
             can_redo: self.editor.can_redo(),
             workflow: self.editor.workflow_index(),
@@ -341,42 +330,42 @@ impl JsonEditor {
 
     fn saved(&self) -> Result<Saved, Error> {
         let document = self.editor.document();
-        Ok(match document.rewrite(&self.text) {
-            Ok(document) => Saved { document, reformatted: None },
-            Err(why) => Saved {
-                document: document.to_yaml().map_err(|error| ErrorCode::Refused.because(error))?
-                    + &unread_rest(&self.text),
-                reformatted: Some(why.to_string()),
-            },
-        })
+        match document.rewrite(&self.text) {
+            Ok(text) => Ok(Saved { document: text, reformatted: None }),
+            Err(reason) => {
+                let yaml = document.to_yaml().map_err(|error| ErrorCode::Refused.because(error))?;
+                let text = yaml + &later_documents(&self.text);
+                Ok(Saved { document: text, reformatted: Some(reason.to_string()) })
+            }
+        }
     }
 }
 
-/// Only a list, or a reply that says `ok`, shows that a model has no options.
-fn looked_up(reply: &Value) -> Probe {
-    let is_answer = reply.is_array()
-        || reply["config_options"].is_array()
-        || ["status", "error"]
-            .iter()
-            .any(|&key| reply[key].as_str().is_some_and(|text| !text.is_empty()));
-    Probe::deserialize(reply).ok().filter(|_| is_answer).unwrap_or_else(|| {
-        let mut failed = Probe::default();
-        (failed.status, failed.error) =
-            (ProbeStatus::Failed, Some("The look-up gave no list of options.".to_owned()));
-        failed
-    })
+/// Reads the host's reply to a look-up. Only a list, or a reply that says `ok`, shows that a model has no options.
+fn probe_of_look_up(reply: &Value) -> Probe {
+    let has_text = |key: &str| reply[key].as_str().is_some_and(|text| !text.is_empty());
+    let has_list = reply.is_array() || reply["config_options"].is_array();
+    let is_answer = has_list || has_text("status") || has_text("error");
+    if is_answer && let Ok(probe) = Probe::deserialize(reply) {
+        return probe;
+    }
+    let mut failed = Probe::default();
+    failed.status = ProbeStatus::Failed;
+    failed.error = Some("The look-up gave no list of options.".to_owned());
+    failed
 }
 
-/// What follows a text's first YAML document, which must outlast writing that one anew.
-fn unread_rest(text: &str) -> String {
+/// The text after the first YAML document, starting with `---`. It must be kept when the first is written anew.
+fn later_documents(text: &str) -> String {
     let reading = Document::read(text);
     let extra = reading.problems().iter().find(|problem| problem.code == Code::ExtraDocument);
-    let Some(before) = extra.and_then(|problem| text.get(..problem.location.as_ref()?.span.start))
-    else {
+    let Some(location) = extra.and_then(|problem| problem.location.as_ref()) else {
         return String::new();
     };
-    let rest = &text[before.rfind(['\n', '\r']).map_or(before.len(), |at| at + 1)..];
-    format!("{}{rest}", if rest.starts_with("---") { "" } else { "---\n" })
+    let Some(before) = text.get(..location.span.start) else { return String::new() };
+    let start = before.rfind(['\n', '\r']).map_or(before.len(), |line_end| line_end + 1);
+    let rest = &text[start..];
+    if rest.starts_with("---") { rest.to_owned() } else { format!("---\n{rest}") }
 }
 
 pub(crate) fn selector(

@@ -1,7 +1,7 @@
 //! The whole engine as JSON in and JSON out, for the C, Go and web bindings. It holds no logic.
 //!
-//! [`call`] runs a stateless method, an [`JsonOperation`] runs the engine against the host's store and agent
-//! by request and answer, and an [`JsonEditor`] keeps a document between edits. Every reply is
+//! [`call`] runs a stateless method, a [`JsonOperation`] runs the engine against the host's store and agent
+//! by request and answer, and a [`JsonEditor`] keeps a document between edits. Every reply is
 //! `{"ok": …}` or `{"error": {"code", "message"}}`; the method `schemas` describes them all.
 //!
 //! ```
@@ -9,7 +9,7 @@
 //! assert_eq!(reply, r#"{"ok":{"id":"codex-acp","candidates":["codex-acp"]}}"#);
 //! ```
 
-/// Declares the shapes of requests and of replies.
+/// Declares types that are read from a request. Unknown fields are refused.
 macro_rules! requests {
     ($($item:item)*) => {$(
         #[derive(serde::Deserialize)]
@@ -19,6 +19,7 @@ macro_rules! requests {
     )*};
 }
 
+/// Declares types that are written into a reply.
 macro_rules! replies {
     ($($item:item)*) => {$(
         #[derive(serde::Serialize)]
@@ -32,7 +33,7 @@ macro_rules! methods {
     ($state:ty; $($name:literal => $handler:expr,)*) => {
         fn dispatch(state: $state, method: &str, request: &str) -> Result<String, $crate::reply::Error> {
             match method {
-                $($name => Ok($handler(state, $crate::reply::parse(request)?)?.0),)*
+                $($name => Ok($handler(state, $crate::reply::parse(request)?)?.text),)*
                 _ => Err($crate::reply::unknown_method(method, &[$($name),*])),
             }
         }

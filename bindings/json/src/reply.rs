@@ -49,25 +49,33 @@ pub fn error_reply(code: ErrorCode, message: &str) -> String {
 }
 
 /// A successful reply that holds a `T`, already as text, so that `T` may borrow from the handler.
-pub(crate) struct Reply<T>(pub(crate) String, PhantomData<T>);
+pub(crate) struct Reply<T> {
+    pub(crate) text: String,
+    /// Tells the schema what the text holds.
+    shape: PhantomData<T>,
+}
 
+/// What a method gives.
 pub(crate) type Answered<T> = Result<Reply<T>, Error>;
 
-/// `T` is `value`'s type, with `'static` for its lifetimes.
+/// The reply `{"ok": value}`. `T` is `value`'s type, with `'static` for its lifetimes.
 pub(crate) fn ok<T>(value: &impl Serialize) -> Answered<T> {
     #[derive(Serialize)]
     struct Envelope<'a, T> {
         ok: &'a T,
     }
-    let text = serde_json::to_string(&Envelope { ok: value });
-    text.map(|text| Reply(text, PhantomData)).map_err(|error| ErrorCode::Panic.because(error))
+    match serde_json::to_string(&Envelope { ok: value }) {
+        Ok(text) => Ok(Reply { text, shape: PhantomData }),
+        Err(error) => Err(ErrorCode::Panic.because(error)),
+    }
 }
 
+/// The text of a reply, whether it is a success or an error.
 pub(crate) fn text(result: Result<String, Error>) -> String {
     result.unwrap_or_else(|error| error_reply(error.code, &error.message))
 }
 
-/// Reads only an object. Serde would also take each request as a list, by code that weighs on the web package.
+/// Reads only an object. Serde would also take each request as a list, and that code would enlarge the web package.
 struct Object<D>(D);
 
 impl<'de, D: Deserializer<'de>> Deserializer<'de> for Object<D> {
@@ -85,9 +93,12 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Object<D> {
 
 pub(crate) fn parse<T: DeserializeOwned>(request: &str) -> Result<T, Error> {
     let mut json = serde_json::Deserializer::from_str(request);
-    T::deserialize(Object(&mut json)).and_then(|value| json.end().map(|()| value)).map_err(
-        |error| ErrorCode::InvalidRequest.because(format_args!("cannot read the request: {error}")),
-    )
+    let unreadable = |error: serde_json::Error| {
+        ErrorCode::InvalidRequest.because(format_args!("cannot read the request: {error}"))
+    };
+    let value = T::deserialize(Object(&mut json)).map_err(unreadable)?;
+    json.end().map_err(unreadable)?;
+    Ok(value)
 }
 
 pub(crate) fn unknown_method(method: &str, known: &[&str]) -> Error {

@@ -1,4 +1,4 @@
-//! Holds what an agent reports to the policy.
+//! Checks what an agent reports against the policy.
 
 use kandev_lint::{Checker, Gate, Observed, Shortfall};
 
@@ -27,11 +27,11 @@ replies! {
 }
 
 pub(crate) fn compare(request: CompareRequest, checker: Checker<'_>) -> Answered<Comparison> {
-    let all = checker.requirements(Some(&request.workflow), &request.step);
-    let shortfalls = all.shortfalls(&request.observed, checker.catalogue());
+    let requirements = checker.requirements(Some(&request.workflow), &request.step);
+    let shortfalls = requirements.shortfalls(&request.observed, checker.catalogue());
     ok(&Comparison {
         must_hold: shortfalls.iter().any(|shortfall| shortfall.is_enforced),
         shortfalls,
-        fallbacks: all.fallbacks().into_iter().map(str::to_owned).collect(),
+        fallbacks: requirements.fallbacks().into_iter().map(str::to_owned).collect(),
     })
 }

@@ -70,32 +70,47 @@ replies! {
     }
 }
 
+impl RoutedSession {
+    /// `has_profile_ids` says whether the step names its profile by id, and not by descriptor.
+    fn candidate(&self, has_profile_ids: bool, catalogue: &Catalogue) -> Candidate<Profile> {
+        let profile = if has_profile_ids {
+            self.profile_id.clone().map(Profile::Id)
+        } else {
+            self.profile
+                .clone()
+                .map(|descriptor| Profile::Descriptor(descriptor).resolved(catalogue))
+        };
+        let mut candidate = Candidate::new(profile);
+        candidate.is_active = self.is_active;
+        candidate.is_original = self.is_original;
+        candidate.is_finished = self.is_finished;
+        candidate.is_passthrough = self.is_passthrough;
+        candidate
+    }
+}
+
 pub(crate) fn route(request: RouteRequest) -> Answered<Routed<'static>> {
-    let (document, catalogue) =
-        (readable(&request.document)?, or_builtin(request.catalogue.as_ref()));
-    let (workflow, sessions) = (workflow(&document, request.workflow)?, &request.sessions);
-    let (step, written) = (step_of(workflow, request.step)?, workflow.demand(request.step));
+    let document = readable(&request.document)?;
+    let catalogue = or_builtin(request.catalogue.as_ref());
+    let workflow = workflow(&document, request.workflow)?;
+    let step = step_of(workflow, request.step)?;
+    let sessions = &request.sessions;
+    let written_demand = workflow.demand(request.step);
+    let has_profile_ids = matches!(written_demand.profile, Some(Profile::Id(_)));
+
     let mut ledger = Ledger::default();
     ledger.stay.step = request.from;
     ledger.stay.via = request.from_via.unwrap_or(Via::TurnStart);
     if let Some(from) = request.from {
         ledger.stay.completes = step_of(workflow, from)?.completes_session();
     }
-    for (number, session) in sessions.iter().enumerate() {
-        let mut candidate = Candidate::new(match written.profile {
-            Some(Profile::Id(_)) => session.profile_id.clone().map(Profile::Id),
-            _ => session
-                .profile
-                .clone()
-                .map(|descriptor| Profile::Descriptor(descriptor).resolved(catalogue)),
-        });
-        (candidate.is_active, candidate.is_original) = (session.is_active, session.is_original);
-        (candidate.is_finished, candidate.is_passthrough) =
-            (session.is_finished, session.is_passthrough);
-        ledger.sessions.push(candidate);
-        ledger.last_ran.extend(session.last_ran.iter().map(|&step| (step, number)));
+    for (index, session) in sessions.iter().enumerate() {
+        ledger.sessions.push(session.candidate(has_profile_ids, catalogue));
+        ledger.last_ran.extend(session.last_ran.iter().map(|&step| (step, index)));
     }
-    let demand = written.clone().map(|profile| profile.resolved(catalogue));
+
+    // Profiles are compared with their agents' names resolved, but the reply gives them as written.
+    let demand = written_demand.clone().map(|profile| profile.resolved(catalogue));
     let admission = ledger.admit(request.step, step, demand, request.via);
     let route = admission.route;
     let (arrival, session) = match route {
@@ -103,7 +118,7 @@ pub(crate) fn route(request: RouteRequest) -> Answered<Routed<'static>> {
         Route::Reuse(index) => (SessionArrival::Reused, Some(&sessions[index])),
         Route::Create | Route::CreateLike(_) => (SessionArrival::Created, None),
     };
-    let (profile_id, profile) = match (route, written.profile) {
+    let (profile_id, profile) = match (route, written_demand.profile) {
         (Route::CreateLike(index), _) => {
             (sessions[index].profile_id.clone(), sessions[index].profile.clone())
         }

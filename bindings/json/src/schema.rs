@@ -21,6 +21,7 @@ pub(crate) struct Schemas {
     replies: SchemaGenerator,
 }
 
+/// The schema of an object that has exactly these fields.
 fn record<'a>(fields: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
     let properties: serde_json::Map<String, Value> =
         fields.into_iter().map(|(name, schema)| (name.to_owned(), schema)).collect();
@@ -30,6 +31,7 @@ fn record<'a>(fields: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
 }
 
 impl Schemas {
+    /// The schemas of a method. The handler is passed only so that its types are inferred.
     pub(crate) fn method<S, Request: JsonSchema, Reply: JsonSchema>(
         &mut self,
         _handler: impl FnOnce(S, Request) -> Answered<Reply>,
@@ -45,6 +47,7 @@ impl Schemas {
         self.replies.subschema_for::<T>().into()
     }
 
+    /// The schemas of the host's `ok` and `error` answers to one kind of request.
     fn answer<T: JsonSchema, E: JsonSchema>(&mut self, kind: &str) -> [Value; 2] {
         [("ok", self.request::<T>()), ("error", self.request::<E>())]
             .map(|result| record([("kind", json!({"const": kind})), result]))

@@ -84,21 +84,22 @@ impl SessionRow {
         )?;
         let mut record = read(&self.id, &metadata, &profile_snapshot)?;
         record.is_passthrough = self.is_passthrough;
-        if let Some(time) = self.started_at.filter(|time| !time.starts_with("0001-")) {
-            let parsed = time.parse().ok().and_then(since_epoch);
-            let cause = || format!("`started_at` is not an RFC 3339 time: {}", Quoted(&time));
-            record.started_at =
-                Some(parsed.ok_or_else(|| StoreError::Unreadable {
-                    session_id: self.id,
-                    cause: cause(),
-                })?);
+        // Go writes a time that was never set as the year 1.
+        if let Some(time) = self.started_at
+            && !time.starts_with("0001-")
+        {
+            let Some(started_at) = time.parse().ok().and_then(system_time) else {
+                let cause = format!("`started_at` is not an RFC 3339 time: {}", Quoted(&time));
+                return Err(StoreError::Unreadable { session_id: self.id, cause });
+            };
+            record.started_at = Some(started_at);
         }
         Ok(record)
     }
 }
 
-/// The crate's own conversion panics on a time that the platform can't hold.
-fn since_epoch(time: Timestamp) -> Option<SystemTime> {
+/// `None` for a time that the platform can't hold, on which `jiff`'s conversion would panic.
+fn system_time(time: Timestamp) -> Option<SystemTime> {
     let since = time.as_duration();
     if since.is_negative() {
         UNIX_EPOCH.checked_sub(since.unsigned_abs())
@@ -110,19 +111,16 @@ fn since_epoch(time: Timestamp) -> Option<SystemTime> {
 pub(crate) fn find_original(request: FindOriginalRequest) -> Answered<Original<'static>> {
     let sessions: Result<Vec<_>, _> =
         request.sessions.into_iter().map(SessionRow::record_without_notes).collect();
-    ok(&kandev_session::find_original(
-        &sessions.map_err(|error| ErrorCode::Unreadable.because(error))?,
-    ))
+    let sessions = sessions.map_err(|error| ErrorCode::Unreadable.because(error))?;
+    ok(&kandev_session::find_original(&sessions))
 }
 
 pub(crate) fn effective_configuration(
     request: EffectiveConfigurationRequest,
 ) -> Answered<Configuration> {
-    ok(&request
-        .session
-        .record_without_notes()
-        .map_err(|error| ErrorCode::Unreadable.because(error))?
-        .effective())
+    let session = request.session.record_without_notes();
+    let session = session.map_err(|error| ErrorCode::Unreadable.because(error))?;
+    ok(&session.effective())
 }
 
 pub(crate) fn catalogue(_: Nothing) -> Answered<Families<'static>> {

@@ -39,6 +39,7 @@ macro_rules! requests_with_setup {
                     profiles: self.profiles.take(),
                     capabilities: self.capabilities.take(),
                     allow: self.allow.take(),
+                    // An empty policy stays behind, so that `check` can tell that one was given.
                     policy: self.policy.as_mut().map(std::mem::take),
                     file: self.file.clone(),
                     host: self.host,
@@ -63,7 +64,8 @@ pub(crate) trait HasSetup {
     fn setup(&mut self) -> Setup;
 }
 
-/// Refuses a `file` that the policy's `files` can't be matched with, since the answer would leave requirements out.
+/// Calls `handle` with the request's checker. Refuses a `file` that the policy's `files` can't be matched with, since
+/// the answer would leave requirements out.
 pub(crate) fn with_checker<R: HasSetup, T>(
     request: R,
     handle: fn(R, Checker<'_>) -> Answered<T>,
@@ -75,7 +77,7 @@ pub(crate) fn with_checker<R: HasSetup, T>(
     })
 }
 
-/// For `check`, which reports such a `file` among its findings.
+/// As [`with_checker`], but takes any `file`. `check` needs this, since it reports a wrong `file` among its findings.
 pub(crate) fn with_checker_for_any_file<R: HasSetup, T>(
     mut request: R,
     handle: impl FnOnce(R, Checker<'_>) -> Answered<T>,
@@ -89,12 +91,16 @@ impl Setup {
     fn checker(self, catalogue: &Catalogue) -> Checker<'_> {
         let mut checker = Checker::new(catalogue)
             .with_policy(self.policy.unwrap_or_default(), &self.file.unwrap_or_default());
-        checker = self.host.into_iter().fold(checker, Checker::with_host);
-        checker = self.moves.into_iter().fold(checker, Checker::with_moves);
-        for profile in self.profiles.into_iter().flatten() {
+        if let Some(host) = self.host {
+            checker = checker.with_host(host);
+        }
+        if let Some(moves) = self.moves {
+            checker = checker.with_moves(moves);
+        }
+        for profile in self.profiles.unwrap_or_default() {
             checker = checker.with_profile(profile.id, profile.descriptor);
         }
-        for (family, probe) in self.capabilities.into_iter().flatten() {
+        for (family, probe) in self.capabilities.unwrap_or_default() {
             // A failed probe rules nothing out, and `unchecked-model` says so.
             let list = match probe.status {
                 ProbeStatus::Ok => probe.capabilities,
@@ -102,6 +108,9 @@ impl Setup {
             };
             checker = checker.with_capabilities(&family, list);
         }
-        self.allow.into_iter().flatten().fold(checker, Checker::allowing)
+        for lint in self.allow.unwrap_or_default() {
+            checker = checker.allowing(lint);
+        }
+        checker
     }
 }

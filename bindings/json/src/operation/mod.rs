@@ -121,7 +121,7 @@ replies! {
 }
 
 impl Ending {
-    fn new(is_held: Option<bool>, booking: Option<Booking>, outcome: Outcome) -> Self {
+    fn of_outcome(outcome: Outcome, is_held: Option<bool>, booking: Option<Booking>) -> Self {
         let status_message = outcome.warning.as_ref().map(Warning::to_status_message);
         Self::Outcome { outcome: Box::new(outcome), status_message, is_held, booking }
     }
@@ -129,10 +129,11 @@ impl Ending {
 
 impl From<Outcome> for Ending {
     fn from(outcome: Outcome) -> Self {
-        Self::new(None, None, outcome)
+        Self::of_outcome(outcome, None, None)
     }
 }
 
+/// The engine's future. It is polled by hand, once at the start and once after each answer.
 type Running = Pin<Box<dyn Future<Output = Ending> + Send>>;
 
 /// One run of `initialize`, `enter_step`, `record_step`, `choose`, `record_choice`, `enforce`, `end_turn` or `spawn`.
@@ -162,7 +163,8 @@ pub struct JsonOperation {
 impl JsonOperation {
     /// Runs up to the first request. If `method` or `request` is wrong, every reply says so.
     pub fn start(method: &str, request: &str) -> Self {
-        let (remote, cancellation) = (Remote::default(), Cancellation::new());
+        let remote = Remote::default();
+        let cancellation = Cancellation::new();
         let (running, reply) = match begin(method, request, remote.clone(), cancellation.clone()) {
             Ok(running) => (Some(running), String::new()),
             Err(error) => (None, reply::text(Err(error))),
@@ -192,6 +194,7 @@ impl JsonOperation {
         self.cancellation.cancel();
     }
 
+    /// Runs the engine up to its next request or its end, and notes the reply.
     fn advance(&mut self) {
         let Some(running) = &mut self.running else { return };
         let reply = match running.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
@@ -201,7 +204,7 @@ impl JsonOperation {
                 ok(&ending)
             }
         };
-        self.reply = reply::text(reply.map(|reply| reply.0));
+        self.reply = reply::text(reply.map(|reply| reply.text));
     }
 }
 
@@ -211,31 +214,43 @@ impl Debug for JsonOperation {
     }
 }
 
-/// A struct whose keys are spelt otherwise would pass for a step without rules.
-fn recognizable(step: &Step) -> Result<(), Error> {
+/// Refuses an object with none of a step's keys. A struct whose keys are spelt otherwise would pass for a step
+/// without rules.
+fn require_step(step: &Step) -> Result<(), Error> {
     let is_step = !step.name().is_empty()
         || step.id().is_some()
         || step.rules().is_some()
         || step.has_invalid_rules();
-    is_step.then_some(()).ok_or_else(|| {
-        ErrorCode::InvalidRequest
-            .because("`step` has no `id`, `name` or rules; it must be in Kandev's JSON")
-    })
+    if !is_step {
+        let message = "`step` has no `id`, `name` or rules; it must be in Kandev's JSON";
+        return Err(ErrorCode::InvalidRequest.because(message));
+    }
+    Ok(())
 }
 
+fn parse_choice(request: &str) -> Result<(SessionName, Settings), Error> {
+    let ChoiceRequest { session, choice } = parse(request)?;
+    let choice =
+        Settings::new(&choice).map_err(|error| ErrorCode::InvalidRequest.because(error))?;
+    Ok((session, choice))
+}
+
+/// Reads an operation's request, and gives the future that runs it against `remote`.
 fn begin(
     method: &str,
     request: &str,
     mut remote: Remote,
     cancellation: Cancellation,
 ) -> Result<Running, Error> {
-    // A macro, because an async closure can't be required to give a future that is `Send`.
+    // Boxes `$ending` as a future, with `$session` and `$agent` set up for the session that `$name` names.
+    // This is a macro because an async closure can't be required to give a future that is `Send`.
     macro_rules! in_session {
         ($name:expr, |$session:ident, $agent:ident| $ending:expr) => {
             Box::pin(async move {
-                let (name, mut $agent) = ($name, remote);
-                ($agent.keeps_history, $agent.applied_profile) =
-                    (name.keeps_history, name.applied_profile.unwrap_or_default());
+                let name = $name;
+                let mut $agent = remote;
+                $agent.keeps_history = name.keeps_history;
+                $agent.applied_profile = name.applied_profile.unwrap_or_default();
                 let catalogue = or_builtin(name.catalogue.as_ref());
                 let $session = Session::new(&$agent, catalogue, &name.task_id, &name.id)
                     .with_cancellation(&cancellation);
@@ -243,13 +258,6 @@ fn begin(
             })
         };
     }
-    let choice = || -> Result<_, Error> {
-        let ChoiceRequest { session, choice } = parse(request)?;
-        Ok((
-            session,
-            Settings::new(&choice).map_err(|error| ErrorCode::InvalidRequest.because(error))?,
-        ))
-    };
     Ok(match method {
         "initialize" => {
             let InitializeRequest { session, start, step } = parse(request)?;
@@ -257,27 +265,26 @@ fn begin(
                 let needs = "`session` needs `applied_profile`: the model and options that the host has given this process, or `{}`";
                 return Err(ErrorCode::InvalidRequest.because(needs));
             }
-            in_session!(session, |session, agent| session
-                .initialize(&agent, start, step.as_ref())
-                .await
-                .into())
+            in_session!(session, |session, agent| {
+                session.initialize(&agent, start, step.as_ref()).await.into()
+            })
         }
         "enter_step" => {
             let EnterStepRequest { session, step } = parse(request)?;
-            recognizable(&step)?;
+            require_step(&step)?;
             in_session!(session, |session, agent| session.enter_step(&agent, &step).await.into())
         }
         "record_step" => {
             let RecordStepRequest { session, step, start } = parse(request)?;
-            recognizable(&step)?;
+            require_step(&step)?;
             in_session!(session, |session, host| session.record_step(&step, start).await.into())
         }
         "choose" => {
-            let (session, choice) = choice()?;
+            let (session, choice) = parse_choice(request)?;
             in_session!(session, |session, agent| session.choose(&agent, &choice).await.into())
         }
         "record_choice" => {
-            let (session, choice) = choice()?;
+            let (session, choice) = parse_choice(request)?;
             in_session!(session, |session, host| session.record_choice(&choice).await.into())
         }
         "enforce" => {
@@ -303,24 +310,24 @@ fn begin(
             remote.mode = mode;
             in_session!(session, |session, agent| {
                 let outcome = session.enforce_again(&agent, &step, &gate, &retry).await;
-                Ending::new(Some(outcome.is_held()), None, outcome)
+                let is_held = outcome.is_held();
+                Ending::of_outcome(outcome, Some(is_held), None)
             })
         }
         "end_turn" => {
             let EndTurnRequest { session, turn, step } = parse(request)?;
             in_session!(session, |session, agent| {
                 let (outcome, booking) = session.end_turn(&agent, &turn, step.as_ref()).await;
-                Ending::new(None, Some(booking), outcome)
+                Ending::of_outcome(outcome, None, Some(booking))
             })
         }
         "spawn" => {
             let SpawnRequest { caller, arguments } = parse(request)?;
             Box::pin(async move {
-                let result = spawn::call(&remote, &caller, &arguments).await;
-                result.map_or_else(
-                    |error| Ending::SpawnFailed { error },
-                    |spawned| Ending::Spawned { spawned },
-                )
+                match spawn::call(&remote, &caller, &arguments).await {
+                    Ok(spawned) => Ending::Spawned { spawned },
+                    Err(error) => Ending::SpawnFailed { error },
+                }
             })
         }
         _ => return Err(reply::unknown_method(method, &METHODS)),

@@ -54,8 +54,10 @@ requests! {
     }
 }
 
+/// An [`Answer`] whose types only the caller of [`Remote::ask`] knows.
 type Decoded = Box<dyn Any + Send>;
 
+/// Where the engine leaves a request, and finds the answer.
 #[derive(Default)]
 enum Mailbox {
     #[default]
@@ -65,6 +67,7 @@ enum Mailbox {
     Answered(Decoded),
 }
 
+/// Stands in for the host. Its clones share one mailbox.
 #[derive(Clone, Default)]
 pub(crate) struct Remote {
     mailbox: Arc<Mutex<Mailbox>>,
@@ -100,8 +103,8 @@ impl Remote {
         let decoded = decode(answer.into()).map_err(|error| {
             ErrorCode::InvalidRequest
                 .because(format_args!("cannot read the answer to {kind}: {error}"))
-        });
-        *mailbox = Mailbox::Answered(decoded?);
+        })?;
+        *mailbox = Mailbox::Answered(decoded);
         Ok(())
     }
 
@@ -118,10 +121,13 @@ impl Remote {
             let mut mailbox = self.mailbox();
             match std::mem::take(&mut *mailbox) {
                 Mailbox::Answered(answer) => {
-                    answer.downcast().map_or(Poll::Pending, |answer| match *answer {
+                    let Ok(answer) = answer.downcast::<Answer<T, E>>() else {
+                        return Poll::Pending;
+                    };
+                    match *answer {
                         Answer::Ok(value) => Poll::Ready(Ok(value)),
                         Answer::Error(error) => Poll::Ready(Err(error)),
-                    })
+                    }
                 }
                 waiting => {
                     *mailbox = waiting;
@@ -142,15 +148,12 @@ impl Remote {
 
 impl TaskStore for Remote {
     async fn load(&self, task_id: &str) -> Result<Vec<SessionRecord>, StoreError> {
-        self.ask_store::<Vec<SessionRow>>(Need::Sessions { task_id })
-            .await?
-            .into_iter()
-            .map(SessionRow::record)
-            .collect()
+        let rows: Vec<SessionRow> = self.ask_store(Need::Sessions { task_id }).await?;
+        rows.into_iter().map(SessionRow::record).collect()
     }
 
     async fn save(&self, session_id: &str, patch: &Patch) -> Result<(), StoreError> {
-        let events = Some(patch.events()).filter(|events| !events.is_empty());
+        let events = if patch.events().is_empty() { None } else { Some(patch.events()) };
         self.ask_store(Need::Patch { session_id, patch: patch.to_value(), events }).await
     }
 
