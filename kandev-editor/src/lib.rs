@@ -7,7 +7,7 @@
 //! use kandev_editor::{ProfileChoice, Context, Edit, Editor};
 //!
 //! let mut context = Context::default();
-//! context.profiles.push(AgentProfile::new("profile-1", "Codex, careful", "codex-acp"));
+//! context.profiles.push(ProfileChoice::new("profile-1", "Codex, careful", "codex-acp"));
 //! let mut editor = Editor::new("[{name: Review}]".parse()?, 0, context)?;
 //!
 //! editor.apply(0, &Edit::Override { enabled: true })?;

@@ -149,10 +149,10 @@ impl Editor {
         family: &str,
         present: &[Finding],
     ) -> Option<Operation> {
-        if self.workflow().steps().len() > MOST_STEPS_WITH_TRIALS {
-            return Some(Operation::RestoreOriginal);
-        }
         let operation = self.advised_restore(step, family);
+        if self.workflow().steps().len() > MOST_STEPS_WITH_TRIALS {
+            return Some(operation);
+        }
         let rule = Rule::new(family, operation.clone()).ok()?;
         let mut trial = self.workflow().clone();
         trial.step_mut(step)?.replace_rule(family, &rule).ok()?;

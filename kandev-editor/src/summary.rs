@@ -1,7 +1,7 @@
 //! What the whole board runs with, and what `check` says of the whole file.
 
 use kandev_acp_model::Configuration;
-use kandev_lint::{Checker, Finding, MayRunWith, PolicyUsage, StepOverview, render};
+use kandev_lint::{Checker, Finding, MayRunWith, PolicyUsage, render};
 use kandev_rules::{Document, Location, Outline, Severity};
 use serde::Serialize;
 
@@ -70,7 +70,7 @@ impl Editor {
         let board = checker.board(&analysis);
         let mut views = Vec::new();
         for (step, on_board) in overview.steps(None).zip(&board.steps) {
-            let mut usual = usual_runs(&step);
+            let mut usual = step.main_runs();
             let mut others = step.other_models();
             if usual.is_empty() && !others.is_empty() {
                 let (commonest, _) = others.remove(0);
@@ -178,18 +178,5 @@ impl Editor {
             step: finding.step_index,
             family: finding.family.clone(),
         }
-    }
-}
-
-/// The usual runs that are worth showing: those that differ from what was picked for the task. If none does, one run
-/// stands for all, preferably one that names no family.
-fn usual_runs<'a>(step: &'a StepOverview<'_>) -> Vec<&'a MayRunWith> {
-    let changed: Vec<_> = step.usual().filter(|run| !run.is_as_picked()).collect();
-    if !changed.is_empty() {
-        return changed;
-    }
-    match step.usual().min_by_key(|run| run.runs_with.family.is_some()) {
-        Some(run) => vec![run],
-        None => Vec::new(),
     }
 }

@@ -1,10 +1,10 @@
 //! What the editor and the server tell each other in `initialize`.
 
 use gen_lsp_types::{
-    CodeActionClientCapabilities, CodeActionKind, CodeActionOptions, CodeActionProvider,
-    CompletionOptions, DiagnosticsCapabilities, InitializeResult,
-    InlayHintWorkspaceClientCapabilities, PositionEncodingKind, ServerCapabilities, ServerInfo,
-    TextDocumentSyncKind, TextDocumentSyncOptions, WorkspaceEditClientCapabilities,
+    CodeActionKind, CodeActionOptions, CodeActionProvider, CompletionOptions,
+    DiagnosticsCapabilities, InitializeResult, InlayHintWorkspaceClientCapabilities,
+    PositionEncodingKind, ServerCapabilities, ServerInfo, TextDocumentSyncKind,
+    TextDocumentSyncOptions, WorkspaceEditClientCapabilities,
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -35,12 +35,11 @@ impl Client {
     pub(crate) fn of(capabilities: &Value) -> Self {
         let document = &capabilities["textDocument"];
         let workspace = &capabilities["workspace"];
-        let actions: CodeActionClientCapabilities = read_group(&document["codeAction"]);
         let diagnostics: DiagnosticsCapabilities = read_group(&document["publishDiagnostics"]);
         let edits: WorkspaceEditClientCapabilities = read_group(&workspace["workspaceEdit"]);
         let hints: InlayHintWorkspaceClientCapabilities = read_group(&workspace["inlayHint"]);
         Self {
-            takes_fixes: actions.code_action_literal_support.is_some(),
+            takes_fixes: document["codeAction"]["codeActionLiteralSupport"].is_object(),
             takes_versioned_edits: edits.document_changes == Some(true),
             takes_related_places: diagnostics.related_information == Some(true),
             refreshes_hints: hints.refresh_support == Some(true),

@@ -54,8 +54,7 @@ impl Editor {
             shared.borrow().clone()
         });
         let mut editor = Self { server, setting, text: text.to_owned() };
-        let document = json!({"uri": URI, "languageId": "yaml", "version": 1, "text": text});
-        editor.tell("didOpen", json!({"textDocument": document}));
+        editor.tell("didOpen", json!({"textDocument": {"uri": URI, "version": 1, "text": text}}));
         editor
     }
 
@@ -65,10 +64,7 @@ impl Editor {
 
     fn ask(&mut self, method: &str, offset: usize) -> Value {
         let at = position(&self.text, offset);
-        let mut params = json!({"textDocument": {"uri": URI}, "position": at, "range": {"start": at, "end": at}});
-        if method == "codeAction" {
-            params["context"] = json!({"diagnostics": []});
-        }
+        let params = json!({"textDocument": {"uri": URI}, "position": at, "range": {"start": at, "end": at}});
         let reply = self
             .server
             .handle(Request::new(1.into(), format!("textDocument/{method}"), params).into());

@@ -57,8 +57,9 @@ fn the_schema_file_is_current() {
         // The libraries embed it, so only the top levels are laid out.
         let text = laid_out(&derived, 2) + "\n";
         std::fs::write(concat!(env!("CARGO_MANIFEST_DIR"), "/schema.json"), text).unwrap();
+    } else {
+        assert!(derived == api(), "schema.json is out of date: run this test with KANDEV_UPDATE=1");
     }
-    assert!(derived == api(), "schema.json is out of date: run this test with KANDEV_UPDATE=1");
 }
 
 #[test]

@@ -12,8 +12,7 @@ impl MayRunWith {
     }
 
     /// Whether the agent runs just as a person picked it, with nothing changed.
-    #[doc(hidden)]
-    pub fn is_as_picked(&self) -> bool {
+    pub(crate) fn is_as_picked(&self) -> bool {
         self.is_picked && self.runs_with.model.is_none() && self.runs_with.config_options.is_empty()
     }
 

@@ -1,6 +1,7 @@
 //! The server's state, and where each message goes.
 
 mod notifications;
+mod params;
 mod publish;
 mod requests;
 

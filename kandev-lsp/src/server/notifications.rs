@@ -5,10 +5,9 @@ use gen_lsp_types::{
     LspNotificationMethod as Method,
 };
 use lsp_server::{Message, Notification};
-use serde_json::from_value;
 
-use super::LanguageServer;
 use super::publish::publish_diagnostics;
+use super::{LanguageServer, params};
 use crate::documents::OpenDocument;
 
 impl LanguageServer {
@@ -16,9 +15,9 @@ impl LanguageServer {
     pub(super) fn handle_notification(&mut self, notification: Notification) -> Option<Message> {
         let Notification { method, params } = notification;
         match Method::from(method.as_str()) {
-            Method::TextDocumentDidOpen => self.did_open(from_value(params).ok()?),
-            Method::TextDocumentDidChange => self.did_change(from_value(params).ok()?),
-            Method::TextDocumentDidClose => return self.did_close(from_value(params).ok()?),
+            Method::TextDocumentDidOpen => self.did_open(params::read(params).ok()?),
+            Method::TextDocumentDidChange => self.did_change(params::read(params).ok()?),
+            Method::TextDocumentDidClose => return self.did_close(params::read(params).ok()?),
             Method::TextDocumentDidSave | Method::WorkspaceDidChangeWatchedFiles => self.refresh(),
             _ => {}
         }

@@ -7,15 +7,16 @@ use gen_lsp_types::{
 };
 use lsp_server::{ErrorCode, Request, Response};
 
-use super::LanguageServer;
+use super::{LanguageServer, params};
 use crate::documents::OpenWorkflow;
 use crate::text::Text;
 use crate::{completion, fixes, steps};
 
 impl LanguageServer {
-    pub(super) fn handle_request(&mut self, request: Request) -> Response {
+    pub(super) fn handle_request(&mut self, mut request: Request) -> Response {
         match Method::from(request.method.as_str()) {
             Method::TextDocumentCodeAction => {
+                params::keep_only_kinds(&mut request.params);
                 self.respond::<CodeActionRequest>(request, Self::code_actions)
             }
             Method::TextDocumentCompletion => {
@@ -38,7 +39,7 @@ impl LanguageServer {
         request: Request,
         handler: fn(&mut Self, R::Params) -> R::Result,
     ) -> Response {
-        match serde_json::from_value(request.params) {
+        match params::read(request.params) {
             Ok(params) => Response::new_ok(request.id, handler(self, params)),
             Err(error) => {
                 Response::new_err(request.id, ErrorCode::InvalidParams as i32, error.to_string())

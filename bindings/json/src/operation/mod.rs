@@ -146,7 +146,7 @@ type Running = Pin<Box<dyn Future<Output = Ending> + Send>>;
 ///
 /// ```
 /// let request = r#"{"session": {"task_id": "t", "id": "s", "applied_profile": {}}, "start": "first"}"#;
-/// let mut operation = kandev_json::Operation::start("initialize", request);
+/// let mut operation = kandev_json::JsonOperation::start("initialize", request);
 /// assert_eq!(operation.next(), r#"{"ok":{"kind":"sessions","task_id":"t"}}"#);
 ///
 /// let end = operation.answer(r#"{"kind": "sessions", "error": "the database is locked"}"#);
