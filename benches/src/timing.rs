@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 
 const ROUNDS: usize = 15;
 const ROUND: Duration = Duration::from_millis(15);
+/// Cold caches are no part worth mentioning of a run that takes longer, so it needs no second one.
+const LONG_RUN: Duration = Duration::from_millis(200);
 
 /// Runs once and says how long it took.
 pub type Task<'a> = Box<dyn FnMut() -> Duration + 'a>;
@@ -25,7 +27,11 @@ pub fn medians<'a>(tasks: impl IntoIterator<Item = Task<'a>>) -> Vec<f64> {
     for _ in 0..ROUNDS {
         for (task, samples) in &mut tasks {
             // The first run refills the caches that the other tasks emptied.
-            task();
+            let first = task();
+            if first > LONG_RUN {
+                samples.push(first);
+                continue;
+            }
             let start = Instant::now();
             samples.push(task());
             while start.elapsed() < ROUND {

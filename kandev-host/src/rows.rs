@@ -1,5 +1,6 @@
 //! Reads any of Kandev's tables, row by row. It is for this workspace's crates, and no part of the API.
 
+use std::collections::HashMap;
 use std::time::SystemTime;
 
 use kandev_session::StoreError;
@@ -53,17 +54,30 @@ pub async fn fold<T: Clone + Send + 'static>(
     }
 }
 
-/// The names of a table's columns; none if there is no such table.
-pub async fn columns(store: &AnyStore, table: &'static str) -> Result<Vec<String>, StoreError> {
+/// The names of each table's columns.
+pub type Columns = HashMap<&'static str, Vec<String>>;
+
+/// The columns of those of these tables that exist.
+pub async fn columns(
+    store: &AnyStore,
+    tables: &'static [&'static str],
+) -> Result<Columns, StoreError> {
     match store {
         #[cfg(feature = "sqlite")]
-        AnyStore::Sqlite(store) => store.columns(table).await,
+        AnyStore::Sqlite(store) => store.columns(tables).await,
         #[cfg(feature = "postgres")]
         AnyStore::Postgres(store) => {
             let sql = "SELECT attname::text FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0";
             let add: fn(&mut Vec<String>, &dyn Row) =
                 |names, row| names.extend(row.text(0).map(str::to_owned));
-            store.fold(sql, &[table], Vec::new(), add).await
+            let mut columns = Columns::new();
+            for &table in tables {
+                let names = store.fold(sql, &[table], Vec::new(), add).await?;
+                if !names.is_empty() {
+                    columns.insert(table, names);
+                }
+            }
+            Ok(columns)
         }
     }
 }

@@ -24,8 +24,8 @@ pub async fn open(
     let sessions = database.checked(store.load(task).await)?;
     if is_simulated {
         // Every task in Kandev's database is Kandev's, even before its first session.
-        let steps = database.checked(rows::columns(&store, "workflow_steps").await)?;
-        if !steps.is_empty() || sessions.iter().any(may_be_real) {
+        let kandev_tables = database.checked(rows::columns(&store, &["workflow_steps"]).await)?;
+        if !kandev_tables.is_empty() || sessions.iter().any(may_be_real) {
             return Err(Error::RealTask(task.to_owned()));
         }
     } else if find_original(&sessions).session().is_some_and(was_simulated) {

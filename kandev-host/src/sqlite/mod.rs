@@ -15,7 +15,7 @@ use rusqlite::{Connection, OpenFlags};
 use serde_json::json;
 
 use crate::database::{PATIENCE, Write};
-use crate::rows::{Query, Row};
+use crate::rows::{Columns, Query, Row};
 use crate::{TaskSummary, lock};
 
 /// A [`TaskStore`] on the `task_sessions` table of an SQLite
@@ -71,7 +71,8 @@ impl SqliteStore {
 
     fn connect(path: &Path, flags: OpenFlags) -> Result<Self, StoreError> {
         // This only opens the file. SQLite reads it, and takes its locks, at the first statement.
-        let connection = Connection::open_with_flags(path, flags);
+        // Our own mutex guards the connection, so SQLite needs none.
+        let connection = Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX);
         Ok(Self {
             connection: Arc::new(Mutex::new(connection.map_err(StoreError::backend)?)),
             patience: PATIENCE,
@@ -151,9 +152,12 @@ impl SqliteStore {
         if query.has_few_rows { self.read_few(work).await } else { self.read(work).await }
     }
 
-    pub(crate) async fn columns(&self, table: &'static str) -> Result<Vec<String>, StoreError> {
+    pub(crate) async fn columns(
+        &self,
+        tables: &'static [&'static str],
+    ) -> Result<Columns, StoreError> {
         self.read_few(move |connection| {
-            read::columns(connection, table).map_err(StoreError::backend)
+            read::columns(connection, tables).map_err(StoreError::backend)
         })
         .await
     }

@@ -7,6 +7,7 @@ use rusqlite::{Connection, Params, Row};
 use super::time;
 use crate::TaskSummary;
 use crate::database::{HISTORY_TABLE, Stored, recorded, unreadable};
+use crate::rows::Columns;
 
 // Go's driver stores bytes as a blob, hence the casts. The join supplies the two
 // columns that a host without session routing may lack, and else matches nothing.
@@ -38,14 +39,22 @@ pub(super) fn has_table(connection: &Connection, name: &str) -> rusqlite::Result
     connection.prepare_cached("SELECT 1 FROM sqlite_schema WHERE name = ?")?.exists([name])
 }
 
-/// The names of a table's columns; none if there is no such table.
-pub(super) fn columns(connection: &Connection, table: &str) -> rusqlite::Result<Vec<String>> {
-    if !has_table(connection, table)? {
-        return Ok(Vec::new());
+pub(super) fn columns(
+    connection: &Connection,
+    tables: &[&'static str],
+) -> rusqlite::Result<Columns> {
+    let mut columns = Columns::new();
+    let mut list_tables =
+        connection.prepare("SELECT name FROM sqlite_schema WHERE type IN ('table', 'view')")?;
+    for name in list_tables.query_map([], |row| row.get::<_, String>(0))? {
+        let name = name?;
+        if let Some(&table) = tables.iter().find(|&&table| table == name) {
+            // Preparing this is several times quicker than running `pragma_table_info`.
+            let select = connection.prepare(&format!("SELECT * FROM {table}"))?;
+            columns.insert(table, select.column_names().map(str::to_owned).collect());
+        }
     }
-    // Preparing this is several times quicker than running `pragma_table_info`.
-    let select = connection.prepare(&format!("SELECT * FROM {table}"))?;
-    Ok(select.column_names().map(str::to_owned).collect())
+    Ok(columns)
 }
 
 /// A text column, whose bytes SQLite doesn't check.

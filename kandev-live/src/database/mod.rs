@@ -7,10 +7,8 @@ mod query;
 pub(crate) mod task_log;
 mod turns;
 
-use std::collections::HashMap;
-
 use kandev_acp_model::Quoted;
-use kandev_host::rows::{self, Query, Row};
+use kandev_host::rows::{self, Columns, Query, Row};
 use kandev_host::{Address, AnyStore};
 use kandev_lint::UnplacedFile;
 use kandev_session::StoreError;
@@ -66,18 +64,14 @@ pub struct Database {
     pub(crate) store: AnyStore,
     /// Its address, without any password.
     pub(crate) name: String,
-    /// By table; empty for one that it lacks.
-    columns: HashMap<&'static str, Vec<String>>,
+    columns: Columns,
 }
 
 impl Database {
     /// Opens it, and sees which tables and columns it has.
     pub async fn open(address: &Address) -> Result<Self, DatabaseError> {
         let store = AnyStore::open_read_only(address).await?;
-        let mut columns = HashMap::new();
-        for table in TABLES {
-            columns.insert(table, rows::columns(&store, table).await?);
-        }
+        let columns = rows::columns(&store, &TABLES).await?;
         Ok(Self { store, name: address.to_string(), columns })
     }
 
@@ -88,7 +82,7 @@ impl Database {
     }
 
     pub(crate) fn has(&self, table: &str) -> bool {
-        self.columns.get(table).is_some_and(|columns| !columns.is_empty())
+        self.columns.contains_key(table)
     }
 
     /// Those of these columns that a table lacks, which `notes` then says too.

@@ -89,7 +89,9 @@ impl Database {
                 columns.join(", ")
             ));
         }
-        format!("{start}{} ORDER BY 2", selects.join(" UNION ALL "))
+        // The second column is the task.
+        let order = if let Tasks::One(_) = tasks { "" } else { " ORDER BY 2" };
+        format!("{start}{}{order}", selects.join(" UNION ALL "))
     }
 
     /// Usage outlives a deleted session's turns, so both tables are asked.
