@@ -1,5 +1,6 @@
 //! `kandev-workflow explain` and `graph`.
 
+use std::cell::RefCell;
 use std::io::{self, Write};
 
 use kandev_acp_model::Printable;
@@ -155,18 +156,18 @@ pub fn table(arguments: &Explain, output: &mut Output) -> Result<Exit, Error> {
 }
 
 #[derive(Serialize)]
-struct JsonAnswer<Rows, Steps> {
+struct JsonAnswer<'a, Rows, Steps> {
     rows: Rows,
     steps: Steps,
-    workflows: Vec<Value>,
+    /// Filled in while `steps` is written, so that each workflow's overview can be dropped before the next is made.
+    workflows: &'a RefCell<Vec<Value>>,
 }
 
 fn json(asked: &[Asked<'_>], output: &mut Output) -> io::Result<()> {
-    let overviews =
-        Vec::from_iter(asked.iter().map(|asked| (asked, asked.overview().with_sights())));
+    let first = asked.first().map(|asked| (asked, asked.overview().with_sights()));
     // A row doesn't name its workflow, so only the first workflow has rows.
     let rows = Lines(|| {
-        overviews.iter().take(1).flat_map(|(asked, overview)| {
+        first.iter().flat_map(|(asked, overview)| {
             let families = match &asked.document.checker.assumptions().family {
                 Some(family) => vec![family.as_str()],
                 None => asked.analysis.families().collect(),
@@ -174,18 +175,21 @@ fn json(asked: &[Asked<'_>], output: &mut Output) -> io::Result<()> {
             families.into_iter().flat_map(|family| overview.rows(family, asked.step))
         })
     });
+    let workflows = &RefCell::new(Vec::new());
     let steps = Lines(|| {
-        overviews.iter().flat_map(|(asked, overview)| {
-            overview.steps(asked.step).map(|item| InFile { file: asked.document.name, item })
+        asked.iter().enumerate().flat_map(|(index, asked)| {
+            let overview = match &first {
+                Some((_, overview)) if index == 0 => overview,
+                _ => &asked.overview().with_sights(),
+            };
+            let file = asked.document.name;
+            workflows.borrow_mut().push(json!({
+                "file": file,
+                "workflow": asked.analysis.workflow().name(),
+                "conversations": overview.conversations(),
+            }));
+            Vec::from_iter(overview.steps(asked.step).map(|item| InFile { file, item }))
         })
     });
-    let mut workflows = Vec::new();
-    for (asked, overview) in &overviews {
-        workflows.push(json!({
-            "file": asked.document.name,
-            "workflow": asked.analysis.workflow().name(),
-            "conversations": overview.conversations(),
-        }));
-    }
     output.json(&JsonAnswer { rows, steps, workflows })
 }

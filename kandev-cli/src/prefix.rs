@@ -12,47 +12,81 @@ use crate::input;
 use crate::live::{self, Address};
 use crate::policies::{self, FILE_NAME};
 
-/// The file that a profile's guard takes its policy from, if the profile has the guard.
-fn policy_path_of(profile: &StoredProfile) -> Option<PathBuf> {
-    let mut arguments = profile.guard_arguments()?.into_iter();
-    while let Some(argument) = arguments.next() {
-        if argument == "--config" {
-            return Some(arguments.next().unwrap_or_default().into());
-        } else if let Some(path) = argument.strip_prefix("--config=") {
-            return Some(path.into());
+/// Where a profile's guard takes its policy from.
+enum GuardPolicy {
+    /// The path after `--config`.
+    Named(PathBuf),
+    /// The file in Kandev's home folder.
+    InHome,
+}
+
+impl GuardPolicy {
+    /// `None` if the profile lacks the guard.
+    fn of(profile: &StoredProfile) -> Option<Self> {
+        let mut arguments = profile.guard_arguments()?.into_iter();
+        // The first word that is no flag begins the agent's command.
+        while let Some(flag) = arguments.next().filter(|word| word.starts_with("--")) {
+            let (name, value) = match flag.split_once('=') {
+                Some((name, value)) => (name, value.to_owned()),
+                None => (flag.as_str(), arguments.next().unwrap_or_default()),
+            };
+            if name == "--config" {
+                return Some(Self::Named(value.into()));
+            }
+        }
+        Some(Self::InHome)
+    }
+
+    /// The file, if Kandev's home folder is the one that this command sees.
+    fn path(&self) -> PathBuf {
+        match self {
+            Self::Named(path) => path.clone(),
+            Self::InHome => live::home().unwrap_or_default().join(FILE_NAME),
         }
     }
-    Some(live::home().unwrap_or_default().join(FILE_NAME))
 }
 
 /// A guard holds only the prompts that its own policy forbids. So this marks each profile whose guard has no policy, or
-/// one that lacks a requirement of `policy`, and says why. The files of another machine's Kandev can't be read.
+/// one that lacks a requirement of `policy`. It says why, and also says what it could not make sure of.
 pub fn discount_guards_without(policy: &Policy, kandev: &mut Kandev, address: &Address<'_>) {
     if !policy.enforces() {
         return;
     }
+    let is_local = address.is_local();
     let enabled =
         kandev.profiles.values_mut().filter(|profile| profile.state == ProfileState::Enabled);
     for profile in enabled {
-        let Some(path) = policy_path_of(profile) else { continue };
-        if !address.is_local() {
-            tell(
-                "note: the guards of another machine's Kandev are taken to read this policy, which can't be checked from here",
-            );
-            return;
-        }
+        let Some(source) = GuardPolicy::of(profile) else { continue };
+        let path = source.path();
+        let is_in_home = matches!(source, GuardPolicy::InHome);
+        let name = Quoted(&profile.name);
         let fault = match policies::read_file(&path) {
             _ if path.is_relative() => "is no absolute path",
-            Ok(guards_policy) if guards_policy.enforces_all_of(policy) => continue,
-            Ok(_) => "lacks a requirement of this policy",
+            read if !is_local && (is_in_home || read.is_err()) => {
+                tell(&format!(
+                    "note: the policy of the guard of {name} can't be read from here; check on Kandev's machine"
+                ));
+                continue;
+            }
             Err(_) => "can't be read here as a policy",
+            Ok(guards_policy) if !guards_policy.enforces_all_of(policy) => {
+                "lacks a requirement of this policy"
+            }
+            Ok(_) => {
+                if is_in_home {
+                    let path = path.display();
+                    tell(&format!(
+                        "note: the guard of {name} has no `--config`, and reads {path} only if that is in Kandev's home folder"
+                    ));
+                }
+                continue;
+            }
         };
-        profile.has_guard_with_other_policy = true;
-        let name = Quoted(&profile.name);
         tell(&format!(
-            "warning: {name} counts as unguarded: its guard reads {}, which {fault}",
+            "note: {name} counts as unguarded: its guard reads {}, which {fault}",
             path.display()
         ));
+        profile.has_guard_with_other_policy = true;
     }
 }
 
@@ -65,14 +99,14 @@ pub fn print(kandev: &Kandev, policy: &Path, output: &mut impl Write) -> io::Res
     let mut on_other_policy = Vec::new();
     for profile in kandev.profiles.values().filter(|profile| profile.state == ProfileState::Enabled)
     {
-        match policy_path_of(profile) {
+        match GuardPolicy::of(profile).map(|source| source.path()) {
             None if profile.is_terminal => terminals.push(profile),
             None => unguarded.push(profile),
-            Some(path) if input::placed(&path) == input::placed(&policy) => {}
+            Some(path) if path.is_absolute() && input::placed(&path) == input::placed(&policy) => {}
             Some(path) => on_other_policy.push((profile, path)),
         }
     }
-    if unguarded.is_empty() {
+    if unguarded.is_empty() && on_other_policy.is_empty() {
         writeln!(
             output,
             "No profile lacks the guard. A new one needs this as its Command prefix:\n\n  {line}"
@@ -95,12 +129,11 @@ pub fn print(kandev: &Kandev, policy: &Path, output: &mut impl Write) -> io::Res
         }
     }
     for (profile, path) in on_other_policy {
-        let path = path.to_string_lossy();
+        let (name, agent) = (Quoted(&profile.name), Printable(&profile.settings.agent_name));
         writeln!(
             output,
-            "The guard of {} doesn't read this policy, but {}.",
-            Quoted(&profile.name),
-            Printable(&path)
+            "  {name} of {agent}, whose guard reads {} instead",
+            Printable(&path.to_string_lossy())
         )?;
     }
     for profile in terminals {
@@ -112,7 +145,7 @@ pub fn print(kandev: &Kandev, policy: &Path, output: &mut impl Write) -> io::Res
 /// Kandev splits a prefix into words.
 fn word(path: &Path) -> String {
     let path = Printable(&path.to_string_lossy()).to_string();
-    if path.contains([' ', '\'', '"']) {
+    if path.contains([' ', '\'', '"', '\\']) {
         format!("'{}'", path.replace('\'', r"'\''"))
     } else {
         path

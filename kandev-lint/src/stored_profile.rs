@@ -34,6 +34,7 @@ pub struct StoredProfile {
     pub command_prefix: String,
     /// Whether its prefix runs the guard with a policy that is known to lack the requirements being checked. The
     /// profile then counts as unguarded.
+    #[doc(hidden)]
     pub has_guard_with_other_policy: bool,
     /// Its other keys, which no rule can set, such as `auto_approve` and its environment. Each has a number that is equal
     /// where the values are, so that no value is kept. Empty if they are unknown.

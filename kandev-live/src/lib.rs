@@ -3,7 +3,7 @@
 //! | Feature | Gives |
 //! |---|---|
 //! | `server` | `Server`, which reads a [`Kandev`] over HTTP and applies a `BoardChange`. Its calls block. |
-//! | `guard` | `Guard`, which checks each prompt that Kandev sends to an agent |
+//! | `guard` | What the command `kandev-workflow guard` runs. It is not part of the API. |
 //! | `sqlite`, `postgres` | `Database`, which reads one from its tables, with an `Audit` and a task's `Story`. It never writes. |
 //!
 //! ```
@@ -42,14 +42,13 @@ mod story;
 mod workspace;
 
 pub use board::StoredBoard;
-// For the command line, and not part of the API.
 #[cfg(feature = "server")]
 pub use edited_workspace::EditedWorkspace;
+// For the command line, and not part of the API.
 #[cfg(feature = "guard")]
 #[doc(hidden)]
 pub use guard::{Guard, Guarded, PolicySource};
 pub use kandev::Kandev;
-#[doc(hidden)]
 pub use retirement::Repinned;
 #[cfg(feature = "server")]
 pub use server::{

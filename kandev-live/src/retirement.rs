@@ -20,7 +20,6 @@ pub struct Repinned {
 impl Kandev {
     /// A [workspace's text](crate::Workspace::text) in which each pin, code reviewer and default that has a family's old
     /// model names another profile, where there is one that differs only by having the new model.
-    #[doc(hidden)]
     pub fn repinned(
         &self,
         text: &str,

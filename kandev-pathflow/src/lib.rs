@@ -4,8 +4,7 @@
 //! each [`Carry`], and works out an [`Explanation`] for the ones that somebody asks about.
 //!
 //! That takes every rule to apply, as the specification does. [`Runs`] follows a task's sessions too,
-//! and so says what each step really runs with; its [`RuleReach`] says whether rules run, and its
-//! [`Sights`] which steps have seen another's turns. [`Versions`] says what an edit changes on each path.
+//! and so says what each step really runs with.
 //!
 //! In this cycle, Review has no rule of its own, and so runs on the model that Implement has set:
 //!

@@ -123,7 +123,6 @@ impl<'a> Reading<'a> {
     }
 
     /// The text that locations refer to; empty if the document didn't come from text.
-    #[doc(hidden)]
     pub fn text(&self) -> &str {
         self.source.as_ref().map_or("", |source| &source.text)
     }

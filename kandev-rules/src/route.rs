@@ -33,7 +33,6 @@ impl Via {
     }
 
     /// Whether the step's context reset, rule, mode and prompt follow.
-    #[doc(hidden)]
     pub fn runs_on_enter(self) -> bool {
         self == Self::Move
     }

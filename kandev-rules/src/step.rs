@@ -182,7 +182,6 @@ pub enum Profile {
 impl Profile {
     /// This profile with its agent named by family id, and without blanks, so that equal profiles compare equal.
     #[must_use]
-    #[doc(hidden)]
     pub fn resolved(mut self, catalogue: &Catalogue) -> Self {
         if let Self::Descriptor(descriptor) = &mut self {
             let values = descriptor.values();

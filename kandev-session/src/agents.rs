@@ -55,7 +55,6 @@ impl Launch {
     }
 
     /// Whether the profile's agent is the one with this name, in any spelling that the catalogue knows.
-    #[doc(hidden)]
     pub fn is_of(&self, agent_name: &str) -> bool {
         let catalogue = self.catalogue.as_deref().unwrap_or(Catalogue::builtin());
         let family = self.profile.family.as_deref().map(|name| catalogue.family_id(name));

@@ -47,8 +47,10 @@ pub struct SessionRecord {
     /// The `state` column.
     pub state: SessionState,
     /// Where the `Engine` has placed it in its workflow.
+    #[doc(hidden)]
     pub place: StepPlace,
     /// What the `Engine` has noted of its agent's process.
+    #[doc(hidden)]
     pub hosting: Hosting,
     pub(crate) standing: Standing,
     pub(crate) pending: Pending,

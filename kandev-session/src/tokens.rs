@@ -35,7 +35,6 @@ impl Tokens {
 
     /// From the five counts and the total that an agent of this family reports. Some agents count cached tokens as input too,
     /// or thinking as output. The total shows that, and without one the family does.
-    #[doc(hidden)]
     pub fn reported(counts: [u64; 5], total: Option<u64>, family: Option<&str>) -> Self {
         let as_reported = Self::new(counts);
         let Self { input, output, thought, cache_read, cache_write } = as_reported;

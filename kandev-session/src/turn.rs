@@ -31,6 +31,7 @@ pub struct TurnEnd {
     pub was_refused: bool,
     /// Where the `Engine` had placed the session when the turn began.
     #[serde(skip)]
+    #[doc(hidden)]
     pub place: Option<StepPlace>,
     /// Whether the `Engine` has cancelled or drained the turn.
     #[serde(skip)]

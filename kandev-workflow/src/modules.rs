@@ -108,7 +108,8 @@ pub mod live {
     pub use kandev_live::{Kandev, Server, ServerError, StoredBoard, Workspace};
     // Changing them.
     pub use kandev_live::{
-        ApplyError, BoardChange, EditedWorkspace, Leftover, LeftoverError, Reversal, TaskUnderWay,
+        ApplyError, BoardChange, EditedWorkspace, Leftover, LeftoverError, Repinned, Reversal,
+        TaskUnderWay,
     };
     // Its database, and audits.
     #[cfg(any(feature = "postgres", feature = "sqlite"))]

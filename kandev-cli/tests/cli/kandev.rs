@@ -202,6 +202,7 @@ fn init_prints_the_guards_line_and_check_names_the_profiles_that_lack_it() {
         (&with_other, "[[require]]\nsteps = ['Other']\nmodels = ['any']".to_owned(), false),
         (&with_other, "[[require".to_owned(), false),
         ("kandev-workflow guard --config kandev-workflow.toml --", String::new(), false),
+        (&with_other.replace("guard ", "guard wrapper "), POLICY.to_owned(), false),
         ("kandev-workflow guard --", String::new(), false),
     ] {
         std::fs::write(&other, &text).unwrap();
@@ -209,9 +210,9 @@ fn init_prints_the_guards_line_and_check_names_the_profiles_that_lack_it() {
         assert_eq!(unguarded().is_none(), is_guarded, "{prefix} with {text}");
     }
     let told = folder.run(&format!("check {}", server.address)).stderr;
-    assert!(told.contains("warning: `sol` counts as unguarded: its guard reads"), "{told}");
+    assert!(told.contains("note: `sol` counts as unguarded: its guard reads"), "{told}");
     let printed = folder.run(&format!("init {}", server.address)).stdout;
-    assert!(printed.contains("The guard of `sol` doesn't read this policy"), "{printed}");
+    assert!(printed.contains("`sol` of codex-acp, whose guard reads"), "{printed}");
 }
 
 #[test]

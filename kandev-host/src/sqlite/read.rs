@@ -48,7 +48,7 @@ pub(super) fn columns(
         connection.prepare("SELECT name FROM sqlite_schema WHERE type IN ('table', 'view')")?;
     for name in list_tables.query_map([], |row| row.get::<_, String>(0))? {
         let name = name?;
-        if let Some(&table) = tables.iter().find(|&&table| table == name) {
+        if let Some(&table) = tables.iter().find(|&&table| table.eq_ignore_ascii_case(&name)) {
             // Preparing this is several times quicker than running `pragma_table_info`.
             let select = connection.prepare(&format!("SELECT * FROM {table}"))?;
             columns.insert(table, select.column_names().map(str::to_owned).collect());

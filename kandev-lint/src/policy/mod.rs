@@ -57,7 +57,6 @@ impl Policy {
     /// Fails if some requirement has `files`, and they can't be matched with this name, so that the requirement would
     /// apply to nothing. The name must be a path from the policy's folder: not empty, `-` or absolute. It may leave the
     /// folder by `..` only if each such requirement has a pattern that leaves it as far.
-    #[doc(hidden)]
     pub fn check_file(&self, file: &str) -> Result<(), UnplacedFile> {
         for requirement in self.require.iter() {
             if let Some(files) = &requirement.files {

@@ -45,7 +45,7 @@ pub(super) struct Write<'a> {
 }
 
 impl BoardChange {
-    /// Adds one of a Kandev's boards, with an edit of its [`text`](Board::text). That may change the default, and steps' pins and events.
+    /// Adds one of a Kandev's boards, with an edit of its [`text`](StoredBoard::text). That may change the default, and steps' pins and events.
     pub fn add(
         &mut self,
         kandev: &Kandev,
@@ -90,7 +90,6 @@ impl BoardChange {
 
     /// Has [`Server::tasks_under_way`](super::Server::tasks_under_way) name each task of the Kandev that is on a family's old
     /// model, whatever gave it that. Call it after the last [`add`](Self::add).
-    #[doc(hidden)]
     pub fn retire(&mut self, kandev: &Kandev, family: &str, [old, new]: [&str; 2]) {
         let family = Catalogue::builtin().family_id(family).to_owned();
         self.retirement =
@@ -103,7 +102,6 @@ impl BoardChange {
     }
 
     /// The places that the change writes, such as "step `Review` of `Ship`". The list is empty if nothing differs.
-    #[doc(hidden)]
     pub fn places(&self) -> Vec<String> {
         self.writes().map(|write| write.place()).collect()
     }
