@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::configuration::{names_mode, names_model};
 use crate::{Configuration, Field};
 
-/// One value that a select option can take.
+/// A value that a select option can take.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Choice {

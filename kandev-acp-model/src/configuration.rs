@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Printable;
 
-/// One part of a configuration. Fields sort in the order they are applied: the model, then options
+/// A part of a configuration. Fields sort in the order they are applied: the model, then options
 /// by id. In JSON, `{"kind": "model"}` or `{"kind": "option", "id": "effort"}`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
@@ -95,7 +95,7 @@ impl Configuration {
         self.model.is_none() && self.config_options.is_empty()
     }
 
-    /// One field's value.
+    /// The value of the given field.
     pub fn get(&self, field: &Field) -> Option<&str> {
         match field {
             Field::Model => self.model.as_deref(),

@@ -233,7 +233,7 @@ pub enum ProbeStatus {
     Failed,
 }
 
-/// One of Kandev's capability replies.
+/// A capability reply from Kandev.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Probe {

@@ -57,8 +57,9 @@ pub enum Command {
     /// have one finding for each step. JSON has a list `findings`, each with `code`, `severity`, `file`, `line`,
     /// `column`, `path`, `workflow`, `step`, `family`, `message`, `sources`, `labels`, `notes`, `help` and
     /// `suggestion`. A Kandev's findings have a `workspace` and no line. SARIF has paths from the top of the
-    /// repository, and keeps the 25,000 most severe results. Its fingerprints are made of the file, code, workflow,
-    /// step and family, so an alert outlives edits around it.
+    /// repository, and keeps the 25,000 most severe results. A result's fingerprint is made of the file, the code, the
+    /// key that ends the finding's `path` (if any), and the workflow, step and family. A counter tells apart results
+    /// that share all of these. A fingerprint has no line number, so an alert outlives edits around it.
     ///
     /// Exit status: 1 for an error, or for a warning under `--deny-warnings`. It is 2 for an unknown `--workflow`, a
     /// mistake in the policy, or a path without any workflow (but see `--only-workflows`). It is also 2 if a server is
@@ -261,7 +262,7 @@ pub enum Command {
     /// Show what tasks really ran on, what that cost, and what was not as intended
     ///
     /// By default this reads the local Kandev's SQLite file, where Kandev's variables or its `config.yaml` put that.
-    /// It also reads the engine's history.
+    /// The command also reads the engine's history.
     ///
     /// What ran: a turn's model is taken from its usage rows, or else from its answer or the guard's line, and only
     /// then from what Kandev intended. If the model is unexpected, the turn's options are unknown. A held prompt is no
@@ -574,7 +575,7 @@ pub enum AuditFormat {
     Json,
     /// The first table, for a spreadsheet
     Csv,
-    /// One page to send on, with no script and nothing to fetch
+    /// A single page to send on, with no script and nothing to fetch
     Html,
 }
 
@@ -902,7 +903,7 @@ pub enum With {
 pub enum SchemaKind {
     /// A workflow export
     Export,
-    /// One configure_session action
+    /// A single configure_session action
     Action,
     /// A session's original_effective_config
     Snapshot,

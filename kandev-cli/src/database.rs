@@ -24,7 +24,7 @@ impl Database {
         self.checked(async { ask(&kandev_live::Database::open(&self.0).await?).await }.await)
     }
 
-    /// It has no password.
+    /// The database's name for messages, which has no password.
     pub fn name(&self) -> String {
         self.0.to_string()
     }

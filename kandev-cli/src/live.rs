@@ -10,7 +10,8 @@ use crate::error::{Error, tell};
 
 #[cfg(feature = "server")]
 pub const TOKEN_VARIABLE: &str = "KANDEV_TOKEN";
-/// One `Name: value` on each line. It is no flag, since other users can read a command's arguments.
+/// The environment variable for HTTP headers, with one `Name: value` on each line. Headers have no flag, since other
+/// users can read a command's arguments.
 #[cfg(feature = "server")]
 pub const HEADERS_VARIABLE: &str = "KANDEV_HEADERS";
 
@@ -64,7 +65,8 @@ impl<'a> Address<'a> {
         }
     }
 
-    /// Its name for messages, which has no password, and its boards. What could not be read is told.
+    /// Returns the Kandev's name for messages, which has no password, and its boards. Tells the user what could not be
+    /// read.
     pub fn read(&self) -> Result<(String, Kandev), Error> {
         let (name, kandev) = match *self {
             Self::Server(address) => from_server(address)?,

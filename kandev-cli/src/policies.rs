@@ -62,7 +62,7 @@ pub fn ensure_placed(checker: &Checker<'_>, name: &str) -> Result<(), Error> {
     checker.check_file().map_err(|cause| Error::Unplaced { name: name.to_owned(), cause })
 }
 
-/// One policy, read together with the flags and its capabilities files.
+/// A policy, read together with the flags and its capabilities files.
 pub struct Loaded {
     checks: Checks,
     path: Option<PathBuf>,
@@ -299,7 +299,7 @@ impl Policies {
         if let Some(moves) = *moves {
             checker = checker.with_moves(moves.into());
         }
-        // Those of the flags come last, and so win.
+        // The capabilities files that the flags name come last, and so win.
         for file in policy_files.chain(self.checks.capabilities.clone()) {
             for (family, list) in self.capabilities(&file, &mut sources)? {
                 checker = checker.with_capabilities(&family, list);

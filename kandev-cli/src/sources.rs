@@ -14,7 +14,7 @@ use crate::policies::Policies;
 pub struct Source {
     /// For messages.
     pub name: String,
-    /// Its path from the folder that was searched, or its workspace; empty for a file that was named.
+    /// The source's path from the folder that was searched, or its workspace; empty for a file that was named.
     pub place: String,
     pub bytes: Vec<u8>,
     pub checker: Checker<'static>,
@@ -51,8 +51,8 @@ pub fn name(path: &Path) -> String {
     }
 }
 
-/// One document for each workspace, since cards come from any of its boards. A board with errors is a document of its
-/// own, so that the others can still be shown.
+/// Makes one document for each workspace, since cards come from any of its boards. A board with errors is a document of
+/// its own, so that the others can still be shown.
 pub fn of_workspaces(kandev: &Kandev, base: &Checker<'static>) -> Vec<Source> {
     let mut sources = of_kandev(kandev, base, |board| (!board.is_valid()).then(|| board.text()));
     for mut workspace in kandev.workspaces() {

@@ -19,15 +19,15 @@ pub struct ProfileChoice {
     pub id: String,
     /// The name that people see.
     pub name: String,
-    /// Its agent, by any name that the catalogue resolves.
+    /// The profile's agent, by any name that the catalogue resolves.
     pub agent_name: String,
-    /// Its model, for an export's descriptor.
+    /// The profile's model, for an export's descriptor.
     #[serde(default)]
     pub model: Option<String>,
-    /// Its permission mode, likewise.
+    /// The profile's permission mode, for an export's descriptor.
     #[serde(default)]
     pub mode: Option<String>,
-    /// Its options, likewise.
+    /// The profile's options, for an export's descriptor.
     #[serde(default)]
     pub config_options: Option<BTreeMap<String, String>>,
 }
@@ -54,7 +54,7 @@ impl ProfileChoice {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Offer {
-    /// Its models, and the options of its default model.
+    /// The agent's models, and the options of its default model.
     pub probe: Probe,
     /// The options of other models, by model id.
     pub by_model: BTreeMap<String, Probe>,

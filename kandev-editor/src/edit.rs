@@ -22,7 +22,7 @@ pub enum OperationKind {
     RestoreOriginal,
 }
 
-/// One action of the author's. `rule` is a [`RuleView::agent_name`](crate::RuleView::agent_name).
+/// An action that the author takes. `rule` is a [`RuleView::agent_name`](crate::RuleView::agent_name).
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(tag = "edit", rename_all = "snake_case", deny_unknown_fields)]

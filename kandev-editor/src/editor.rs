@@ -12,11 +12,11 @@ use crate::{Context, Refusal};
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Behaviour {
-    /// It goes on with whichever agent is active.
+    /// The step goes on with whichever agent is active.
     Current,
-    /// It switches to a pinned profile.
+    /// The step switches to a pinned profile.
     Profile,
-    /// It overrides the original session's options. Only then are the rules shown.
+    /// The step overrides the original session's options. Only then are the rules shown.
     Override,
 }
 
@@ -75,7 +75,7 @@ impl Editor {
         Ok(())
     }
 
-    /// One of the workflow's steps, ready to save.
+    /// The workflow's step with this index, ready to save.
     pub fn step(&self, index: usize) -> Result<&Step, Refusal> {
         self.workflow().steps().get(index).ok_or(Refusal::UnknownStep(index))
     }

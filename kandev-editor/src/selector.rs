@@ -3,7 +3,7 @@
 use kandev_acp_model::{Capabilities, Configuration, Field};
 use serde::Serialize;
 
-/// One entry of a drop-down list.
+/// An entry of a drop-down list.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]

@@ -18,7 +18,7 @@ const MOST_SEEN: usize = 12;
 pub struct RunsView {
     /// The step's index.
     pub step: usize,
-    /// Its conversation, from 1; none for a step that a task passes over.
+    /// The number of the step's conversation, from 1; none for a step that a task passes over.
     pub conversation: Option<usize>,
     /// Whether it resets the context.
     pub resets_context: bool,
@@ -29,16 +29,16 @@ pub struct RunsView {
     pub runs: Vec<String>,
     /// The other models that it may run on, each with what leads to that.
     pub other_models: Vec<String>,
-    /// Its colour in `graph`, warnings aside: `original`, `changed` or `pinned`.
+    /// The step's colour in `graph`, warnings aside: `original`, `changed` or `pinned`.
     pub colour: &'static str,
 }
 
-/// One of `check`'s findings, by the names that the lists show.
+/// A finding of `check`, by the names that the lists show.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct FindingView {
-    /// Its code.
+    /// The finding's code.
     pub code: &'static str,
     /// How much it matters.
     pub severity: Severity,
@@ -48,7 +48,7 @@ pub struct FindingView {
     pub message: String,
     /// What to do.
     pub help: Option<String>,
-    /// Its line in the text that was checked.
+    /// The finding's line in the text that was checked.
     pub line: Option<usize>,
     /// The index of its workflow.
     pub workflow: Option<usize>,

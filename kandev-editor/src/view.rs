@@ -17,22 +17,22 @@ const INVALID_RULES: &str =
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct FamilyView {
-    /// Its id.
+    /// The family's id.
     pub id: String,
     /// What people see.
     pub label: String,
 }
 
-/// One rule's card.
+/// The card that shows a rule.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct RuleView {
     /// The name as written, by which an [`Edit`](crate::Edit) names the rule.
     pub agent_name: String,
-    /// Its family's id.
+    /// The id of the rule's family.
     pub family: String,
-    /// Its family, as people see it.
+    /// The rule's family, as people see it.
     pub label: String,
     /// `set`, `keep` or `restore_original`.
     pub operation: &'static str,

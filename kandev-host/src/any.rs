@@ -10,7 +10,7 @@ use crate::SqliteStore;
 use crate::address::Place;
 use crate::{Address, TaskSummary};
 
-/// One type for a host that picks its database at run time. Its futures are `Send`.
+/// A single store type for a host that picks its database at run time. The store's futures are `Send`.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub enum AnyStore {

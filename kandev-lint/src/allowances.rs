@@ -19,7 +19,7 @@ pub(crate) struct Allowances<'a> {
     pub(crate) usage: PolicyUsage,
 }
 
-/// One code that a comment allows.
+/// A finding code that a comment allows.
 struct Comment<'a> {
     inline: Inline<'a>,
     /// Whether it has silenced a finding.

@@ -1,4 +1,4 @@
-//! One thing to tell the author.
+//! A finding: something to tell the author.
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -22,7 +22,7 @@ pub struct Label {
     pub message: String,
 }
 
-/// One thing to tell the author. Its messages hold no control characters; the names are as written.
+/// Something to tell the author. A finding's messages hold no control characters; the names are as written.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
@@ -41,7 +41,7 @@ pub struct Finding {
     pub workflow: Option<String>,
     /// The name of the step that it is in.
     pub step: Option<String>,
-    /// That step's index in its workflow.
+    /// The index, in its workflow, of the step that the finding is in.
     pub step_index: Option<usize>,
     /// The id of the agent family that it concerns.
     pub family: Option<String>,

@@ -8,21 +8,21 @@ use kandev_rules::Descriptor;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ProfileState {
-    /// It can.
+    /// A session can be launched with the profile.
     Enabled,
     /// A person has switched it off.
     Disabled,
-    /// It is gone, though steps may still name it.
+    /// The profile is gone, though steps may still name it.
     Deleted,
 }
 
-/// One of the profiles for [`Checker::with_all_profiles`](crate::Checker::with_all_profiles).
+/// A profile for [`Checker::with_all_profiles`](crate::Checker::with_all_profiles).
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct StoredProfile {
     /// What people call it.
     pub name: String,
-    /// Its agent, model, options and mode.
+    /// The profile's agent, model, options and mode.
     pub settings: Descriptor,
     /// Whether it can be used.
     pub state: ProfileState,
@@ -36,8 +36,8 @@ pub struct StoredProfile {
     /// profile then counts as unguarded.
     #[doc(hidden)]
     pub has_guard_with_other_policy: bool,
-    /// Its other keys, which no rule can set, such as `auto_approve` and its environment. Each has a number that is equal
-    /// where the values are, so that no value is kept. Empty if they are unknown.
+    /// The profile's other keys, which no rule can set, such as `auto_approve` and its environment. Each has a number
+    /// that is equal where the values are, so that no value is kept. Empty if they are unknown.
     pub other_keys: Vec<(String, u64)>,
 }
 

@@ -1,4 +1,4 @@
-//! One stored workflow.
+//! A stored workflow.
 
 use kandev_rules::{Document, Reading};
 use serde::{Deserialize, Serialize};
@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 pub struct StoredBoard {
     /// The workflow's id.
     pub id: String,
-    /// Its name.
+    /// The board's name.
     pub name: String,
-    /// Its workspace's name.
+    /// The name of the board's workspace.
     pub workspace: String,
     /// Two workspaces may have one name.
     #[serde(skip)]

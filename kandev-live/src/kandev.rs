@@ -156,7 +156,7 @@ fn as_exported(settings: &Descriptor) -> Value {
     exported
 }
 
-/// Those of a workspace's findings that are about its board with this index, or about all its boards.
+/// The findings of a workspace that are about its board with this index, or about all its boards.
 fn findings_of(board: &StoredBoard, index: usize, findings: &[Finding]) -> Vec<Finding> {
     let workflows = Path::default().key("workflows");
     let board_path = workflows.clone().index(index);

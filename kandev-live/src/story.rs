@@ -1,4 +1,4 @@
-//! One task's history, and why it is on its model.
+//! A task's history, and why it is on its model.
 
 use kandev_acp_model::Quoted;
 use kandev_host::rows::{self, Query};
@@ -19,7 +19,8 @@ use crate::{Database, DatabaseError};
 pub struct Story {
     /// A sentence on which model the task is on, and why.
     pub why: String,
-    /// Its sessions, oldest first. One that Kandev has completed is open, since Kandev revives those.
+    /// The task's sessions, oldest first. A session that Kandev has completed counts as open, since Kandev revives
+    /// those.
     pub sessions: Vec<SessionRecord>,
     /// The engine's history, and Kandev's moves and turns, oldest first.
     pub history: Vec<Recorded>,

@@ -9,14 +9,14 @@ use crate::{Kandev, StoredBoard};
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Workspace<'a> {
-    /// Its name.
+    /// The workspace's name.
     pub name: &'a str,
-    /// Its boards, in the order of its document.
+    /// The workspace's boards, in the order of its document.
     pub boards: Vec<&'a StoredBoard>,
 }
 
 impl Workspace<'_> {
-    /// Its boards as one document of stored steps, for any function that takes a document's text.
+    /// The workspace's boards as one document of stored steps, for any function that takes a document's text.
     pub fn text(&self) -> String {
         format!("{:#}\n", self.to_value())
     }

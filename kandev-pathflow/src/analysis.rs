@@ -136,7 +136,7 @@ impl<'a> Analysis<'a> {
         self.graph.board_order.iter().flat_map(|&step| self.carries_into(step))
     }
 
-    /// One step's carries.
+    /// The carries into the given step.
     pub fn carries_into(&self, step: usize) -> impl Iterator<Item = Carry<'a>> {
         let can_hold_rules = self.workflow.steps().get(step).is_some_and(|step| !step.is_pinned());
         let masks = if can_hold_rules { &self.masks[..] } else { &[] };

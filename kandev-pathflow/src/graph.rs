@@ -19,9 +19,9 @@ use serde::Serialize;
 pub enum EdgePolicy {
     /// Configured moves and feeders.
     Configured,
-    /// Those, and a move by hand from each step to the next.
+    /// Configured moves and feeders, and a move by hand from each step to the next.
     Board,
-    /// Those, and a drag from every step to every other.
+    /// Configured moves and feeders, and a drag from every step to every other.
     Any,
 }
 
@@ -35,7 +35,8 @@ impl EdgePolicy {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum EdgeKind {
-    /// The move with this index in [`Step::moves`](kandev_rules::Step::moves).
+    /// A configured move. The index counts the source step's move actions from 0, in the order they are written, across
+    /// all triggers except `on_enter` and `on_exit`.
     Move(usize),
     /// The target pulls from the source.
     Feeder,
@@ -43,7 +44,7 @@ pub enum EdgeKind {
     Board,
 }
 
-/// One way from a step to another.
+/// A way from a step to another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Edge {
@@ -65,7 +66,7 @@ impl Edge {
     }
 }
 
-/// One bit for each of the facts that flow through the graph together.
+/// A mask with one bit for each of the facts that flow through the graph together.
 pub(crate) type Mask = u128;
 pub(crate) const MASK_BITS: usize = Mask::BITS as usize;
 

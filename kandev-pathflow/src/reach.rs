@@ -39,7 +39,7 @@ impl<'a> CarriedValue<'a> {
 /// How many floods run before the assignments that can no longer matter are dropped again.
 const BATCHES_A_ROUND: usize = 8;
 
-/// One field of one `set`.
+/// A field that a `set` rule assigns.
 #[derive(Clone, Copy)]
 pub(crate) struct Assignment<'a> {
     /// `None` is the model.
@@ -62,7 +62,7 @@ impl<'a> Assignment<'a> {
 #[derive(Clone, Copy)]
 struct Place {
     field: usize,
-    /// Its index among the field's assignments.
+    /// The assignment's index among the field's assignments.
     number: usize,
 }
 

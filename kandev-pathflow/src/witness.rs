@@ -21,7 +21,7 @@ pub(crate) struct Witness<'a> {
 pub(crate) struct Witnesses<'a>(Vec<Option<Witness<'a>>>);
 
 impl<'a> Witnesses<'a> {
-    /// One search from all sources at once. A path through a second `set` is never the shortest, so
+    /// Runs a single search from all sources at once. A path through a second `set` is never the shortest, so
     /// all of the source's values arrive along it.
     pub(crate) fn new(graph: &StepGraph, family: &FamilyRules<'a>, policy: EdgePolicy) -> Self {
         let mut passes_on = vec![true; graph.steps()];

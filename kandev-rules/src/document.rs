@@ -21,7 +21,7 @@ pub enum Shape {
     Template,
     /// A list of stored steps, bare or under `steps`, which name each other by id.
     StoredSteps,
-    /// One step's `events`, bare or under that key.
+    /// A single step's `events`, bare or under that key.
     Events,
 }
 

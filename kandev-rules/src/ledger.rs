@@ -1,4 +1,4 @@
-//! One task's sessions, and what entering a step does to them.
+//! A task's sessions, and what entering a step does to them.
 
 use std::collections::HashMap;
 
@@ -6,7 +6,7 @@ use kandev_acp_model::Catalogue;
 
 use crate::{Candidate, Demand, Earlier, Profile, Route, Step, Via, Workflow};
 
-/// One task's sessions, numbered from 0 as they were created. A ledger does no I/O: a host either keeps one
+/// A task's sessions, numbered from 0 as they were created. A ledger does no I/O: a host either keeps one
 /// in memory, or fills one from its stored rows before each entry.
 ///
 /// `P` is whatever the caller tells profiles apart by.

@@ -129,7 +129,7 @@ impl Location {
     }
 }
 
-/// One thing wrong with a document.
+/// Something that is wrong with a document.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]

@@ -19,7 +19,7 @@ pub enum Via {
     Event,
     /// `on_turn_start` moved it. The session may switch, but `on_enter` doesn't run.
     TurnStart,
-    /// It is new, or was moved by hand, an approval, a feeder, `on_turn_complete` or
+    /// The task is new, or was moved by hand, an approval, a feeder, `on_turn_complete` or
     /// `on_children_completed`.
     #[default]
     Move,

@@ -1,4 +1,4 @@
-//! One agent family's rule. These types cannot hold what Kandev would reject.
+//! The rule for an agent family. These types cannot hold what Kandev would reject.
 
 use kandev_acp_model::{Configuration, Quoted};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -110,7 +110,7 @@ impl Operation {
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum State {
-    /// It has.
+    /// The session still has the settings that it started with.
     Original,
     /// A rule may have changed them.
     Changed,

@@ -1,4 +1,4 @@
-//! One step of a workflow.
+//! A step of a workflow.
 
 use std::collections::BTreeMap;
 

@@ -10,7 +10,7 @@ use crate::{Agent, AgentError, AgentProfile, Tokens, Usage};
 
 /// Starts an agent for a session. The engine applies the profile and every setting afterwards.
 pub trait Agents: Send + Sync + 'static {
-    /// One conversation with one agent.
+    /// A conversation with a single agent.
     type Running: RunningAgent;
 
     /// Starts an agent of the profile's family, and reopens [`Launch::conversation`]. Without one,
@@ -62,7 +62,7 @@ impl Launch {
     }
 }
 
-/// One conversation with a running agent. The implementation bounds each wait.
+/// A conversation with a running agent. The implementation bounds each wait.
 pub trait RunningAgent: Agent + Sized + 'static {
     /// The agent's own id for the conversation, if it could be reopened by one.
     fn conversation(&self) -> Option<&str>;

@@ -71,9 +71,9 @@ pub(crate) enum Decision {
 
 /// The requirements that some settings break.
 struct Shortfalls {
-    /// Those that hold a prompt.
+    /// The shortfalls that hold a prompt.
     failures: Vec<Shortfall>,
-    /// Those that only warn.
+    /// The shortfalls that only warn.
     warnings: Vec<Shortfall>,
 }
 

@@ -14,7 +14,7 @@ use crate::belief::Belief;
 use crate::standing::Standing;
 use crate::{Agent, AgentError, Cancellation, OptionList, Reason};
 
-/// One silent call may be that field's fault; after this many in a row, it is the agent's.
+/// A single call that times out may be its field's fault; after this many in a row, the agent is at fault.
 const MOST_TIMEOUTS_IN_A_ROW: usize = 2;
 /// Once, and once more if a later field has undone it.
 const MOST_CALLS_OF_A_FIELD: usize = 2;
@@ -28,7 +28,7 @@ enum Naming {
     Unnamed,
 }
 
-/// One field to set, and how its last call went.
+/// A field to set, and how its last call went.
 struct Attempt {
     field: Field,
     value: String,

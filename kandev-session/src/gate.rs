@@ -30,7 +30,8 @@ pub struct Observed {
     pub original_model: Option<String>,
 }
 
-/// One way in which [`Observed`] settings fail a requirement. It displays as "model `luna`, but the policy requires `opus*`".
+/// A way in which [`Observed`] settings fail a requirement. It displays as "model `luna`, but the policy requires
+/// `opus*`".
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Shortfall {

@@ -69,7 +69,7 @@ pub enum Occasion {
     Other,
 }
 
-/// One field's old and new value; `None` is unknown, or absent.
+/// A field's old and new value; `None` is unknown, or absent.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FieldChange {
@@ -100,7 +100,7 @@ impl FieldChange {
     }
 }
 
-/// One thing that happened to a session. A store keeps its JSON.
+/// Something that happened to a session. A store keeps the event's JSON.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Event {

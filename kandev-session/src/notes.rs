@@ -24,9 +24,10 @@ const RAN_PREFIX: &str = "ran:";
 pub struct StepPlace {
     /// The key of the step that the session was last in.
     pub step: Option<String>,
-    /// That step's name, for the history and the policy. Format 0.2 has it only with a history.
+    /// The name of the step that the session was last in, for the history and the policy. Format 0.2 has it only with a
+    /// history.
     pub step_name: Option<String>,
-    /// Its workflow's name.
+    /// The name of that step's workflow.
     pub workflow: Option<String>,
     /// How much of that step's entry is done.
     pub via: Via,
@@ -36,7 +37,8 @@ pub struct StepPlace {
     pub completes: bool,
     /// Whether a person chose only its agent. Such a session is never reused for a step that pins a profile.
     pub is_picked: bool,
-    /// Its profile's model, which Kandev overwrites in the profile snapshot. It is empty for a profile without one.
+    /// The model of the session's profile, which Kandev overwrites in the profile snapshot. Empty for a profile without
+    /// a model.
     pub profile_model: Option<String>,
     /// Whether it was spawned beside the task's own session. No step ever runs in it.
     pub is_helper: bool,

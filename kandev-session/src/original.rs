@@ -10,7 +10,7 @@ use crate::SessionRecord;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Original<'a> {
-    /// It alone carries the marker.
+    /// This session alone carries the marker.
     Marked(&'a SessionRecord),
     /// None is marked, and it started first among those that no workflow switch created.
     Earliest(&'a SessionRecord),

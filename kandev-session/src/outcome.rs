@@ -127,9 +127,9 @@ pub enum Status {
     Applied,
     /// The transport acknowledged it without an option list.
     Unconfirmed,
-    /// It waits for the agent's next start.
+    /// The value waits for the agent's next start.
     Recorded,
-    /// It didn't, or nobody knows.
+    /// The field didn't get its value, or nobody knows whether it did.
     Failed(Reason),
 }
 

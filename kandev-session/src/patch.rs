@@ -21,7 +21,7 @@ pub enum Layer {
 }
 
 impl Layer {
-    /// Its key in the metadata.
+    /// The layer's key in the metadata.
     #[doc(hidden)]
     pub fn key(self) -> &'static str {
         match self {

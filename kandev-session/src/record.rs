@@ -15,10 +15,10 @@ use crate::{AgentProfile, Hosting, Layer, Patch, SNAPSHOT_KEY, Start, StepPlace,
 pub enum SessionState {
     /// Kandev has never started it.
     Created,
-    /// It has been started, and can go on.
+    /// The session has been started, and can go on.
     #[default]
     Open,
-    /// It has ended for good, so no step returns to it.
+    /// The session has ended for good, so no step returns to it.
     Finished,
 }
 

@@ -25,66 +25,82 @@ pub enum Start {
     ContextReset,
 }
 
-/// One session of a task. It holds no state, so make one wherever it is needed.
+/// A session of a task. A `Session` holds no state, so make one wherever it is needed.
 ///
-/// The host runs one operation at a time for each session. Operations don't fail: trouble with the
-/// agent or the store is part of the [`Outcome`]. Repeating one is harmless, so after a crash the
-/// host enters the step again.
+/// The host runs one operation at a time for each session. Operations don't fail: trouble with the agent or the store
+/// is part of the [`Outcome`]. Repeating an operation is harmless, so after a crash the host enters the step again.
 ///
-/// Dropping an operation's future loses what the agent has applied, so raise its [`Cancellation`] instead.
+/// Dropping an operation's future loses the record of what the agent has applied, so raise the operation's
+/// [`Cancellation`] instead.
 ///
 /// # How settings are applied
 ///
-/// 1. On the original session's first start, the runtime captures the snapshot: after the profile, before any
-///    override. It warns if it gets none, and never captures one later. On every start it replays the
-///    stored settings.
-/// 2. It sends the model first, then options by id, each checked against the agent's latest list. An equal
-///    value is sent all the same. A field that the list lacks is judged again after the others, since a
-///    provider option can change the models on offer.
-/// 3. A value that the list still lacks is not sent, because agents match loosely; the warning lists what is
-///    offered. Only the older `session/set_model` is tried without a listing: where the agent lists no models,
-///    and for the model that the session started on.
-/// 4. If a model switch resets a field that the rule doesn't name, it sets the field back. Where no list
-///    follows the switch, it sends the chosen options again.
-/// 5. No rule, choice, restore or replay sends a permission: the mode, or an option of category `mode` or
-///    `permissions`. A profile may. An agent that changes one is reported. Only a list shows a category, so a
-///    replay without one sends the model first; if no reply brings one either, options go out unchecked.
-/// 6. An entry reads the store once and writes it once. A switch and a snapshot are a write each.
+/// The agent's *list* is the models and options that it offers, with their current values. The *snapshot* is the
+/// settings that the original session started with.
+///
+/// 1. On the original session's first start, the runtime captures the snapshot, after the profile is applied and before
+///    any override. If the runtime gets no snapshot then, it warns, and never captures one later. On every start, the
+///    runtime replays the stored settings.
+/// 2. The runtime sends the model first, then the options in order of id, and checks each against the agent's latest
+///    list. A value is sent even if the agent already has it. A field that the list lacks is checked again after the
+///    others, since a provider option can change the models on offer.
+/// 3. A value that the list still lacks is not sent, because agents match values loosely. The warning says what the
+///    agent offers. Only the older call `session/set_model` is tried with an unlisted value, and only in two cases:
+///    where the agent lists no models, and for the model that the session started on.
+/// 4. If a model switch resets a field that the rule doesn't name, the runtime sets the field back. If the agent gives
+///    no list after the switch, the runtime sends the chosen options again.
+/// 5. No rule, choice, restore or replay sends a permission, which means the mode or an option of category `mode` or
+///    `permissions`. A profile may send a permission. If the agent changes one, the runtime reports the change. Only a
+///    list shows an option's category, so a replay that has no list sends the model first. If no reply brings a list
+///    either, the options are sent unchecked.
+/// 6. Entering a step reads the store once and writes it once. A switch and a snapshot each take a write.
 ///
 /// | What became of a field | A rule or a choice stores | A replay stores |
 /// |---|---|---|
-/// | The last reply shows it, or acknowledges it without a list | The new value | Nothing |
-/// | It failed, and the agent's list lacks the stored value | The removal of that value | The same |
-/// | It failed in any other way: an error, a timeout, no login, no list | Nothing | Nothing |
+/// | The last reply shows the value, or acknowledges it without a list | The new value | Nothing |
+/// | The field failed, and the agent's list lacks the stored value | The removal of that value | The same |
+/// | The field failed in any other way: an error, a timeout, no login, no list | Nothing | Nothing |
 ///
-/// A list counts only while the agent is on every other stored value, so a failed model call never costs
-/// that model's options. An option that a new model refuses to keep is sent to no other model, and is removed once a list lacks it.
-/// A restore also removes the options that the snapshot lacks, once the model is back.
+/// A list can cause a stored value's removal only while the agent is on every other stored value. So a failed call to
+/// set a model never removes that model's options. If a new model refuses to keep an option, the option is sent to no
+/// other model, and is removed once a list lacks it. A restore also removes the options that the snapshot lacks, once
+/// the agent is back on the snapshot's model.
 ///
-/// Calls stop when the agent is gone or unavailable, and after two timeouts in a row. Provider text in
-/// a warning loses its JSON wrapping, secrets, paths and control characters, and is cut to 300 characters. That goes by
-/// patterns, so a short secret with no label can pass.
+/// The runtime stops making calls when the agent is gone or unavailable, and after two timeouts in a row.
+///
+/// Before a provider's text goes into a warning, the runtime removes its JSON wrapping, secrets, paths and control
+/// characters, and cuts it to 300 characters. The removal goes by patterns, so a short secret with no label can get
+/// through.
 ///
 /// # A list that lags
 ///
-/// `Agent::applied_profile` gives the values that you applied at the process's start. Your option list may then be a cache that events
-/// fill: it counts only where it agrees with what the agent has acknowledged. A list in a reply always counts, so return one if you can.
-/// `None` promises a list that never lags, as `AcpSession`'s.
+/// Return from `Agent::applied_profile` the values that you applied when the agent's process started. Your option list
+/// may then lag behind the agent, as a cache that events fill does. The runtime trusts such a list only where it agrees
+/// with what the agent has acknowledged. A list in a reply is always trusted, so return one if you can. Returning
+/// `None` from `applied_profile` promises that your list never lags, as is true of `AcpSession`'s list.
 ///
-/// - The snapshot is the profile's values, over the agent's defaults if the list is already that model's, or becomes so before anything
-///   else is sent. Otherwise a restore uses the defaults that the agent listed under its first model, and warns of that.
-/// - Without a current list, values are sent unchecked, and after a model call each option that should stay is sent again.
-/// - Of the provider's stored report, a restart replays only what agrees with the acknowledged values.
-/// - `end_turn` takes the list as up to date, unless `sent_to` says that an operation has run since the prompt. Without it, a change that
-///   the agent made by itself is lost at a restart.
-/// - `enforce` passes a value that is both acknowledged and listed. Until then the hold has `can_wait`, and asking again sends nothing.
-///   If the list doesn't change, call `enforce_again` with `has_waited`: the agent has then ignored the call, and the next remedy is tried.
-///   A gate that is `taking_acknowledgements()` passes at once, and so trusts the agent's word.
-///   The `Engine` has no clock and never calls `enforce_again`, so there a call that the agent ignores holds the prompt, with no fallback.
-/// - The permission mode comes from `Agent::mode`, never from such a list.
-/// - After a warning that the store could not be read or written, the notes may be out of date. Repeat that operation before `enforce`.
+/// With a list that may lag:
 ///
-/// The test kit's `Habit::ListLags` is such a host.
+/// - The snapshot holds the profile's values. The agent's defaults fill in the rest if the list is already that of the
+///   profile's model, or becomes so before anything else is sent. Otherwise a restore uses the defaults that the agent
+///   listed under its first model, and warns that it did so.
+/// - While there is no current list, values are sent unchecked. After a call that sets the model, each option that
+///   should keep its value is then sent again.
+/// - A restart replays only those values of the provider's stored report that agree with the acknowledged values.
+/// - `end_turn` takes the list as up to date, unless `sent_to` says that an operation has run since the prompt. If you
+///   don't call `end_turn`, a change that the agent made by itself is lost at a restart.
+/// - `enforce` passes a value once it is both acknowledged and listed. Until then the prompt is held, the hold has
+///   `can_wait`, and calling `enforce` again sends nothing. If you wait and the list doesn't change, call
+///   `enforce_again` with `has_waited`. The runtime then concludes that the agent has ignored the call, and tries the
+///   next remedy.
+/// - A gate that is `taking_acknowledgements()` passes an acknowledged value at once, and so trusts the agent's word.
+/// - The `Engine` has no clock and never calls `enforce_again`. So under the `Engine`, if the agent ignores a call, the
+///   prompt is held and no fallback is tried.
+/// - The permission mode comes from `Agent::mode`, never from a list that may lag.
+/// - After a warning that the store could not be read or written, the runtime's notes on the session may be out of
+///   date. Repeat the operation that warned before you call `enforce`.
+///
+/// The test kit's `Habit::ListLags` simulates a host whose list lags.
 #[derive(Debug)]
 pub struct Session<'a, S> {
     store: &'a S,

@@ -34,7 +34,7 @@ pub(crate) struct Standing {
     pub(crate) meter: Meter,
 }
 
-/// One model in the place of another, for one step.
+/// A model that takes the place of another, for one step.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Substitution {
     /// The step's name.
@@ -76,9 +76,9 @@ impl From<Drift> for WarningCause {
 /// How new the host's list is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Freshness {
-    /// It may be older than any number of calls, so it can only confirm what the agent has acknowledged.
+    /// The list may be older than any number of calls, so it can only confirm what the agent has acknowledged.
     MayLag,
-    /// It is the agent's last word, though a call that no list has followed may still take effect.
+    /// The list is the agent's last word, though a call that no list has followed may still take effect.
     Present,
     /// The agent has had time for every call, as at the end of a turn.
     Settled,

@@ -19,7 +19,7 @@ pub struct Tokens {
     pub input: u64,
     /// Written by the model, apart from its thinking.
     pub output: u64,
-    /// Its thinking, where the agent tells that apart.
+    /// The model's thinking, where the agent tells that apart.
     pub thought: u64,
     /// Read from the provider's prompt cache.
     pub cache_read: u64,

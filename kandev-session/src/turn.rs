@@ -47,8 +47,8 @@ pub struct Booking {
     pub model: Option<String>,
     /// The model that it was sent to.
     pub sent_to: Option<String>,
-    /// Its usage, with its own share of the cost if that can be told.
+    /// The turn's usage, with its own share of the cost if that can be told.
     pub usage: Option<Usage>,
-    /// That share, also for a turn without usage.
+    /// The turn's share of the cost, also for a turn without usage.
     pub cost: Option<Cost>,
 }

@@ -178,7 +178,7 @@ impl Totals {
         }
     }
 
-    /// One for each model and currency.
+    /// The totals, one for each model and currency.
     pub fn as_slice(&self) -> &[Total] {
         &self.0
     }

@@ -75,7 +75,7 @@ pub enum WarningCause {
     TurnCutShort(String),
     /// The conversation is larger than the model's window.
     ContextOverflow {
-        /// Its tokens.
+        /// The conversation's size in tokens.
         used: u64,
         /// The window's.
         size: u64,
@@ -277,7 +277,7 @@ pub struct Warning {
 }
 
 impl Warning {
-    /// One warning that says what all of these say, in order.
+    /// A single warning that says what all of these say, in order.
     #[doc(hidden)]
     pub fn join(warnings: impl IntoIterator<Item = Self>) -> Option<Self> {
         warnings.into_iter().reduce(|mut all, next| {

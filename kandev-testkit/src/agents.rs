@@ -124,7 +124,7 @@ impl Debug for SimulatedAgents {
     }
 }
 
-/// One conversation that [`SimulatedAgents`] has started. It answers a prompt with its settings.
+/// A conversation that [`SimulatedAgents`] has started. It answers a prompt with its settings.
 pub struct SimulatedConversation {
     id: String,
     process: Arc<Process>,

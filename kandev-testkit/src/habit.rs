@@ -58,7 +58,7 @@ pub enum Habit {
     IgnoresModel(String),
     /// Replies have no option list, as with Kandev's transport.
     AcknowledgesWithoutList,
-    /// One call fails. Over ACP, a timeout is silence, and a lost connection ends the agent.
+    /// A single call fails. Over ACP, a timeout is silence, and a lost connection ends the agent.
     FailsCall {
         /// The call's number, counted from 0 over the agent's life.
         call: usize,

@@ -49,7 +49,7 @@ pub use memory::MemoryStore;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// One test's panic must not hide behind another's poisoned lock.
+/// Locks the mutex even if it is poisoned, so that one test's panic doesn't hide behind another's poisoned lock.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

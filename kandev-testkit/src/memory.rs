@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use crate::lock;
 
-/// One stored session.
+/// A stored session.
 #[derive(Debug)]
 struct Row {
     id: String,

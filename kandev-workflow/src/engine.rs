@@ -17,46 +17,62 @@ use crate::{Error, Task};
 
 /// Runs tasks on a store and agents. Clones share everything, so keep one in the server's state.
 ///
-/// An engine runs one operation at a time for each task, and keeps an agent running for each task's active
-/// session until [`Task::stop`]. It works under any async runtime that the store and agents work under.
+/// An engine runs one operation at a time for each task, and keeps an agent running for each task's active session
+/// until [`Task::stop`]. The engine works under any async runtime that the store and agents work under.
 ///
-/// Operations on a task run in the order in which they were asked for, but none waits for a prompt. They make the
-/// `tracing` spans `enter`, `choose` and `prompt`, with an event for each start, switch, entry and warning.
+/// Operations on a task run in the order in which they were asked for, but no operation waits for a prompt. Operations
+/// make the `tracing` spans `enter`, `choose` and `prompt`, with an event for each start, switch, entry and warning.
 ///
 /// # Which session runs a step
 ///
-/// A step's profile is its pin, else the workflow's default. A task's first session, its original, has the
-/// first step's profile, or else what `task.started_with` names.
+/// A step's profile is the one that the step pins, or else the workflow's default. A task's first session is called its
+/// original session. The original session has the first step's profile, or else what `task.started_with` names.
 ///
-/// | The step has | It runs in | With start policy `new` |
+/// | The step has | The step runs in | With start policy `new` |
 /// |---|---|---|
-/// | No profile and no `session_target` | The active session | The same |
-/// | A profile | The active session if it has that profile; else the newest unfinished one that has; else a new one | A new one |
-/// | `session_target: initial` | The original if it is unfinished; else a new one with its profile | A new one |
-/// | `session_target: step` | The session that that step last ran in, if it is unfinished; else a new one with that step's profile | A new one |
+/// | No profile and no `session_target` | The active session | The active session |
+/// | A profile | The active session if it has that profile; else the newest unfinished session with that profile; else a new session | A new session |
+/// | `session_target: initial` | The original session if it is unfinished; else a new session with the original's profile | A new session |
+/// | `session_target: step` | The session that the named step last ran in, if it is unfinished; else a new session with that step's profile | A new session |
 ///
-/// Leaving a step with end policy `complete` for another session finishes the old one. Only the active
-/// session's agent runs; a parked session's conversation is reopened when the task returns.
+/// When a task leaves a step with end policy `complete` and switches to another session, the old session is finished.
+/// Only the active session's agent runs. When the task returns to a parked session, the engine reopens that session's
+/// conversation.
 ///
 /// # When something fails
 ///
-/// | What happens | What the engine does |
-/// |---|---|
-/// | A setting or a mode fails | It warns, and the prompt can go out. |
-/// | The agent can't start, or a new session's agent refuses its profile's model | `Error::NotStarted`. No session is created, and the task stays where it was. |
-/// | The agent announces another value, as on a fallback | The turn warns, and so does the next entry, prompt or choice, once. Nothing is sent and no override changes, so the next start returns to the stored value. A start on another model than the snapshot's warns too. |
-/// | A turn is answered by another model, ends with anything but `end_turn`, or overflows the window | The turn warns, and is booked to the model that answered. |
-/// | A turn fails | `Error::Prompt`, with what the agent has logged, and the conversation's size if the model has changed. It is in the history. |
-/// | A model lacks the session's mode | It warns. After the next change of model it sets the mode again, if a profile or a step named that; otherwise it warns. |
-/// | The agent has died | The next call starts it, reopens the conversation and replays the settings. A rule that it died during is sent once more. |
-/// | The conversation can't be reopened | It opens a new one, and warns unless the old one was empty. The next three starts try the old one first, and warn if they return to it. |
-/// | A step is renamed or moved, or its workflow renamed | A `session_target` still finds its session. Entering the task's present step counts as a new entry. |
-/// | A write fails | It warns, and the task's next call makes that write first. No turn is booked twice, and the next start marks one whose end was never stored. |
-/// | The store can't be read | If the running agent can serve the step, it warns and changes nothing; else `Error::Store`. |
-/// | The caller drops the future | The operation goes on in the background. Raise a `Cancellation` to stop it. |
-/// | A `Cancellation` meets an entry | `Error::Cancelled`. If the task is in the step by then, the rule is stored and goes out before the next prompt. |
-/// | The backend crashes | Entering the step again makes no second session, and repeats no finished reset. |
-/// | Two backends enter one step | One session is made. A backend restarts its agent when another has served the task since, and a prompt warns if the model is another now. A turn that overlaps the other's start leaves the next cost unknown. A choice that another process stores meanwhile reaches a running agent only at its next start. |
+/// - **A setting or a mode fails.** The engine warns, and the prompt can go out.
+/// - **The agent can't start, or a new session's agent refuses its profile's model.** The call returns
+///   `Error::NotStarted`. No session is created, and the task stays where it was.
+/// - **The agent announces another value, as when it falls back to another model.** The turn has a warning, and the
+///   next entry, prompt or choice also warns, once. The engine sends nothing and changes no override, so the
+///   agent returns to the stored value at its next start. The engine also warns if an agent starts on a model other
+///   than the snapshot's.
+/// - **A turn is answered by another model, ends with anything but `end_turn`, or overflows the context window.** The
+///   turn has a warning, and is booked to the model that answered.
+/// - **A turn fails.** The call returns `Error::Prompt`, which holds what the agent has logged. If the model has
+///   changed, the error also gives the conversation's size. The failure is recorded in the history.
+/// - **A model lacks the session's mode.** The engine warns. After the next change of model, the engine sets the mode
+///   again if a profile or a step named that mode. Otherwise the engine warns.
+/// - **The agent has died.** The next call starts the agent, reopens the conversation and replays the settings. If the
+///   agent died while a rule was being applied, the rule is sent once more.
+/// - **The conversation can't be reopened.** The engine opens a new conversation, and warns unless the old one was
+///   empty. The agent's next three starts try the old conversation first, and warn if they return to it.
+/// - **A step is renamed or moved, or its workflow is renamed.** A `session_target` still finds its session. Entering
+///   the step that the task is already in counts as a new entry.
+/// - **A write to the store fails.** The engine warns, and the task's next call makes that write first. No turn is
+///   booked twice. If the end of a turn was never stored, the agent's next start marks that turn.
+/// - **The store can't be read.** If the running agent can serve the step, the engine warns and changes nothing.
+///   Otherwise the call returns `Error::Store`.
+/// - **The caller drops the future.** The operation goes on in the background. Raise a `Cancellation` to stop it.
+/// - **A `Cancellation` is raised during an entry.** The call returns `Error::Cancelled`. If the task is in the step by
+///   then, the step's rule is stored, and is sent before the next prompt.
+/// - **The backend crashes.** Entering the step again makes no second session, and does not repeat a reset that had
+///   finished.
+/// - **Two backends enter the same step.** Only one session is made. A backend restarts its agent if another backend
+///   has served the task in the meantime, and a prompt warns if the model is now a different one. If a turn on one
+///   backend overlaps the start of the other backend's agent, the next cost is unknown. If another process stores a
+///   choice while an agent is running, the choice reaches that agent only at its next start.
 #[derive(Clone)]
 pub struct Engine {
     pub(crate) shared: Arc<Shared>,

@@ -104,14 +104,14 @@ pub mod host {
 /// A running Kandev: its boards, changes to them, and audits of what its tasks ran on.
 #[cfg(feature = "live")]
 pub mod live {
-    // Its boards.
+    // A running Kandev's boards.
     pub use kandev_live::{Kandev, Server, ServerError, StoredBoard, Workspace};
     // Changing them.
     pub use kandev_live::{
         ApplyError, BoardChange, EditedWorkspace, Leftover, LeftoverError, Repinned, Reversal,
         TaskUnderWay,
     };
-    // Its database, and audits.
+    // A running Kandev's database, and audits.
     #[cfg(any(feature = "postgres", feature = "sqlite"))]
     pub use kandev_live::{
         Audit, AuditOptions, AuditScope, Database, DatabaseError, DayUsage, Group, GroupBy,

@@ -46,7 +46,7 @@ pub(crate) struct Target {
     pub(crate) identity: StepIdentity,
 }
 
-/// One entry into one step.
+/// The plan for a single entry into a step.
 pub(crate) struct Plan {
     pub(crate) step: Step,
     pub(crate) index: usize,

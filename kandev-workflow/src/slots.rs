@@ -114,7 +114,7 @@ impl DerefMut for Locked<'_> {
     }
 }
 
-/// One caller that holds a lock or waits for it. The last to be dropped removes the slot, if that is empty.
+/// A caller that holds a lock or waits for it. The last to be dropped removes the slot, if that is empty.
 struct User<'a> {
     slots: &'a Slots,
     owner: &'a Owner,

@@ -17,7 +17,7 @@ use crate::shutdown::RunningTurn;
 use crate::slots::Owner;
 use crate::{Engine, Entry, Error, StepName, Turn};
 
-/// One task of an [`Engine`].
+/// A task of an [`Engine`].
 ///
 /// Its futures are `Send`, and those that are not `async fn` borrow nothing. One that is dropped after its
 /// first poll goes on in the background, on the current Tokio runtime or else on a thread.

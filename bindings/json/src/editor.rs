@@ -116,9 +116,9 @@ replies! {
         /// The index of the workflow that is shown.
         workflow: usize,
         step_count: usize,
-        /// Those that can't be saved until a new model's options have come.
+        /// The steps that can't be saved until a new model's options have come.
         steps: Vec<usize>,
-        /// Those that an answer or a new context may still change.
+        /// The steps that an answer or a new context may still change.
         unchecked: Vec<usize>,
         /// The look-ups that steps of any workflow wait for.
         awaited: Vec<LookUp>,

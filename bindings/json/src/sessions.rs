@@ -12,7 +12,7 @@ use crate::ErrorCode;
 use crate::reply::{Answered, Nothing, ok, or_builtin};
 
 requests! {
-    /// One row of `task_sessions`.
+    /// A row of `task_sessions`.
     pub(crate) struct SessionRow {
         id: String,
         /// The column's text, or the object that it holds.

@@ -79,13 +79,13 @@ pub struct Outcome {
 pub enum Reach {
     /// Only one of them may have the names on the command line.
     OneWorkflow,
-    /// It changes the one that [`Source::workflow`] gives, and is made once for each.
+    /// The edit changes the workflow that [`Source::workflow`] gives, and is made once for each workflow.
     EachWorkflow,
     /// Unless one is named, it is made once for all of a workspace.
     AllWorkflowsAtOnce,
 }
 
-/// One command's change to a workflow's text.
+/// The change that a command makes to a workflow's text.
 #[cfg_attr(
     not(feature = "server"),
     expect(dead_code, reason = "only a server needs the last three")

@@ -16,7 +16,7 @@ use crate::output::Output;
 use crate::policies::Policies;
 use crate::select;
 
-/// One file's edit, before it is saved.
+/// The edit of a single file, before it is saved.
 struct Planned {
     path: PathBuf,
     name: String,

@@ -14,7 +14,7 @@ use crate::live;
 use crate::output::Output;
 use crate::policies::Policies;
 
-/// One edit of a Kandev, as far as it has been worked out.
+/// An edit of a Kandev, as far as it has been worked out.
 struct Proposal<'a> {
     edit: &'a dyn Edit,
     editing: &'a Editing,

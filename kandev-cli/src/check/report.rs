@@ -37,7 +37,7 @@ pub struct Checked {
 pub struct Report<'a> {
     format: FindingFormat,
     output: &'a mut Output,
-    /// One for each finding that was reported.
+    /// The severity of each finding that was reported.
     severities: Vec<Severity>,
     /// JSON and SARIF are one document each, so their findings wait here for the end.
     json: Vec<Box<RawValue>>,

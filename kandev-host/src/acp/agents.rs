@@ -222,7 +222,7 @@ fn unavailable(error: ProcessError) -> AgentError {
     })
 }
 
-/// One conversation that [`AcpAgents`] has started.
+/// A conversation that [`AcpAgents`] has started.
 #[derive(Debug)]
 pub struct AcpConversation {
     process: Arc<AgentProcess>,

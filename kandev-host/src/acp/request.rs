@@ -1,4 +1,4 @@
-//! One request to the agent, in raw JSON.
+//! A request to the agent, in raw JSON.
 //!
 //! The SDK's types would turn a malformed option list into an empty one, and lack the older model API.
 

@@ -27,41 +27,47 @@ use crate::database::{CREATE_TABLE, HISTORY_TABLE, PATIENCE, Stored, Write, must
 /// A [`TaskStore`] on the `task_sessions` table in PostgreSQL,
 /// for several backends that share it. It also works through PgBouncer in transaction mode.
 ///
-/// It needs a Tokio runtime with timers. Clones share one pool. No error holds the URL.
+/// The store needs a Tokio runtime with timers. Clones share one pool. No error contains the database's URL.
 ///
-/// `jsonb` reorders keys, as it does for Kandev's own writes, and cannot hold NUL. With a history,
-/// `TRUNCATE task_sessions` needs `CASCADE`, as with any foreign key.
+/// PostgreSQL's `jsonb` reorders keys, as it does for Kandev's own writes, and cannot hold the NUL character. If the
+/// store keeps a history, `TRUNCATE task_sessions` needs `CASCADE`, as for any table that a foreign key refers to.
 ///
 /// # Connecting
 ///
-/// What a string leaves out comes from `PGHOST`, `PGHOSTADDR`, `PGPORT`, `PGDATABASE`, `PGUSER`, `PGPASSWORD`,
-/// `PGOPTIONS`, `PGAPPNAME`, `PGCONNECT_TIMEOUT`, `PGTARGETSESSIONATTRS`, `PGCHANNELBINDING`, `PGSSLMODE`,
-/// `PGSSLROOTCERT`, `PGSSLCERT`, `PGSSLKEY` and libpq's other variables. No `.pgpass` or service file is read. Of several hosts, one that
-/// hangs gives way to the next after `connect_timeout`, which must be under the store's patience. A setting or variable that we can't
-/// honour is refused if it would restrict the connection or choose its server (`service`, `sslcrl`, `sslpassword`,
-/// `require_auth`, `requirepeer`, `gssencmode=require`, OAuth), and ignored otherwise.
+/// A setting that the connection string leaves out comes from the environment: `PGHOST`, `PGHOSTADDR`, `PGPORT`,
+/// `PGDATABASE`, `PGUSER`, `PGPASSWORD`, `PGOPTIONS`, `PGAPPNAME`, `PGCONNECT_TIMEOUT`, `PGTARGETSESSIONATTRS`,
+/// `PGCHANNELBINDING`, `PGSSLMODE`, `PGSSLROOTCERT`, `PGSSLCERT`, `PGSSLKEY` and libpq's other variables. The store
+/// reads no `.pgpass` or service file.
+///
+/// If several hosts are named and one hangs, the store tries the next after `connect_timeout`. For this to work,
+/// `connect_timeout` must be shorter than the store's patience, the time limit that `with_patience` sets.
+///
+/// The store can't honour every setting or variable. An unsupported one is refused if it would restrict the connection
+/// or choose its server: `service`, `sslcrl`, `sslpassword`, `require_auth`, `requirepeer`, `gssencmode=require` and
+/// OAuth. Any other unsupported one is ignored.
 ///
 /// | `sslmode` | Uses TLS | Checks the certificate |
 /// |---|---|---|
 /// | `disable` | Never | |
 /// | `allow` | If the server refuses a plain connection | No |
 /// | `prefer` (default) | If that works | No |
-/// | `require` | Always | Its chain, if there is a file of roots |
-/// | `verify-ca` | Always | Its chain |
-/// | `verify-full` | Always | Its chain and the host's name |
+/// | `require` | Always | The chain, if there is a file of root certificates |
+/// | `verify-ca` | Always | The chain |
+/// | `verify-full` | Always | The chain and the host's name |
 ///
-/// The file of roots is `sslrootcert`, or else `~/.postgresql/root.crt`. With neither, or with
-/// `sslrootcert=system`, `verify-full` uses the system's roots. `sslcert` and `sslkey` name a client
-/// certificate. TLS is 1.2 or 1.3, by rustls, which can't verify an X.509 version 1 certificate.
+/// The file of root certificates is `sslrootcert`, or else `~/.postgresql/root.crt`. If there is neither, or with
+/// `sslrootcert=system`, `verify-full` uses the system's root certificates. `sslcert` and `sslkey` name a client
+/// certificate. The store uses TLS 1.2 or 1.3 through rustls, which can't verify an X.509 version 1 certificate.
 ///
-/// **PgBouncer** works in transaction mode, without `max_prepared_statements`. The store sets nothing beyond a
-/// transaction, and sends `options` only if you give some. It keeps prepared statements only on a direct
-/// connection, which it recognizes by where the server says `application_name` and `client_encoding` came
-/// from. So give your own pool an `application_name`, or its statements are planned anew each time.
+/// **PgBouncer** works in transaction mode, and needs no `max_prepared_statements`. The store sets nothing that
+/// outlasts a transaction, and sends `options` only if you give some. The store keeps prepared statements only on a
+/// direct connection. To recognize a direct connection, it asks the server where the settings `application_name` and
+/// `client_encoding` came from. So if you pass your own pool, give it an `application_name`. Otherwise the server plans
+/// each statement anew every time.
 ///
 /// # Locks
 ///
-/// A switch of session goes like this. A store of your own can do the same.
+/// The store switches a task to another session with the transaction below. A store of your own can do the same.
 ///
 /// ```sql
 /// BEGIN ISOLATION LEVEL READ COMMITTED;  -- so that the sessions are read as of after the locks

@@ -188,7 +188,7 @@ impl Server {
         Ok(result)
     }
 
-    /// One statement, as a transaction of its own.
+    /// Runs a single statement, as a transaction of its own.
     async fn statement(
         &self,
         client: &mut Client,

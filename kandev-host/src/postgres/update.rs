@@ -26,7 +26,7 @@ static SNAPSHOT: LazyLock<String> = LazyLock::new(|| {
     format!("{merge} AND nullif(metadata, '')::jsonb -> '{SNAPSHOT_KEY}' IS NULL {BOUND}")
 });
 
-/// One statement, which returns no row if it changed none.
+/// A single SQL statement, which returns no row if it changed none.
 pub(super) struct Update<'a> {
     pub(super) sql: &'static str,
     pub(super) session_id: &'a str,

@@ -90,7 +90,7 @@ fn patch(connection: &Connection, id: &str, write: &Write) -> Result<(), StoreEr
 
 pub(super) fn save(connection: &mut Connection, id: &str, write: &Write) -> Result<(), StoreError> {
     if write.events.is_empty() {
-        // One statement is a transaction of its own.
+        // A single statement is a transaction of its own.
         return patch(connection, id, write);
     }
     exclusively(connection, |connection| patch(connection, id, write))
@@ -100,7 +100,7 @@ pub(super) fn snapshot(connection: &Connection, id: &str, json: &str) -> Result<
     update(connection, SNAPSHOT, id, json)
 }
 
-/// One for each of the task's sessions.
+/// The start time of each of the task's sessions.
 fn starts(connection: &Connection, task_id: &str) -> Result<Vec<Option<Timestamp>>, StoreError> {
     read::rows(connection, STARTS, [task_id], |row| {
         Ok(row.get(0).ok().and_then(|text: String| time::parse(&text).ok()?))

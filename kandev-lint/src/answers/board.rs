@@ -16,18 +16,18 @@ use crate::{Checker, Lint};
 pub struct BoardGraph<'a> {
     /// The steps, in board order.
     pub steps: Vec<BoardStep<'a>>,
-    /// One move for each pair of steps and trigger.
+    /// The board's moves, one for each pair of steps and trigger.
     pub moves: Vec<BoardMove<'a>>,
 }
 
-/// One step of a [`BoardGraph`].
+/// A step of a [`BoardGraph`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct BoardStep<'a> {
-    /// Its index in the workflow.
+    /// The step's index in the workflow.
     pub index: usize,
-    /// Its name.
+    /// The step's name.
     pub name: &'a str,
     /// The state after its own rule, counting moves by hand.
     pub state: State,
@@ -39,7 +39,7 @@ pub struct BoardStep<'a> {
     pub has_warning: bool,
 }
 
-/// One arrow of a [`BoardGraph`].
+/// An arrow of a [`BoardGraph`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]

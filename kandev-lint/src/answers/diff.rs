@@ -57,7 +57,7 @@ pub struct PathChange {
     pub after: MayRunWith,
 }
 
-/// One thing in both versions.
+/// The old and the new version of the same thing.
 #[derive(Clone, Copy)]
 struct Sides<T> {
     old: T,
@@ -289,7 +289,7 @@ fn find_run<'r, 'a>(
     runs.iter().find(|run| run.setup == setup)
 }
 
-/// One step in one version.
+/// A step as it is in one of the two versions.
 struct StepVersion<'a> {
     overview: &'a Overview<'a>,
     index: usize,

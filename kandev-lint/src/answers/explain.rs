@@ -1,4 +1,4 @@
-//! One family's runs in a step, field by field.
+//! The runs of a single family in a step, field by field.
 
 use kandev_acp_model::Field;
 use kandev_pathflow::{Analysis, Basis, NamedStep, Run};

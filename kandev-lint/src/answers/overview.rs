@@ -27,11 +27,11 @@ pub enum InSession {
     Original,
     /// Another.
     Other,
-    /// That depends on the way that the task took.
+    /// The session depends on the way that the task took.
     Either,
 }
 
-/// One thing that a step may run with. What is absent is the agent's or the profile's own.
+/// Settings that a step may run with. What is absent is the agent's or the profile's own.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
@@ -41,7 +41,7 @@ pub struct MayRunWith {
     pub runs_with: RunsWith,
     /// The id of the profile that launched the session, in stored steps.
     pub profile_id: Option<String>,
-    /// That profile's name, if it is known.
+    /// The name of the profile that launched the session, if it is known.
     pub profile_name: Option<String>,
     /// The session.
     pub session: InSession,
@@ -57,7 +57,7 @@ pub struct MayRunWith {
     pub basis: Basis,
     /// The step where it did; where no step did, the one that set the options.
     pub source: Option<String>,
-    /// That step's workflow, if it is another.
+    /// The workflow of the `source` step, if that step is in another workflow.
     pub source_workflow: Option<String>,
     /// The step that last set options.
     pub options_source: Option<String>,
@@ -103,7 +103,7 @@ pub struct StepOverview<'a> {
     pub step: &'a str,
     /// The step's index in its workflow.
     pub step_index: usize,
-    /// Its conversation's number for a task that goes from the start step through each later one.
+    /// The number of the step's conversation, for a task that goes from the start step through each later one.
     /// None before the start step, and in the idle columns that a task waits in first.
     pub conversation: Option<usize>,
     /// Whether it empties its conversation first.
@@ -274,7 +274,7 @@ impl<'a> Overview<'a> {
         }
     }
 
-    /// One step's overview, with the first `most` of its `runs` and their fallbacks.
+    /// A single step's overview, with the first `most` of its `runs` and their fallbacks.
     pub(crate) fn step(
         &self,
         index: usize,

@@ -1,4 +1,4 @@
-//! One module for each check, and what they share. `all.rs` runs them, and `lint.rs` has their codes.
+//! The checks, each in its own module, and what they share. `all.rs` runs them, and `lint.rs` has their codes.
 
 pub(crate) mod agent_names;
 mod all;
@@ -111,7 +111,7 @@ impl<'a> Subject<'a> {
         self.workflow().steps().is_empty() || self.workflow().step_path(0) != Path::default()
     }
 
-    /// Those of the [named profiles](Self::named_profiles) whose settings are known.
+    /// The [named profiles](Self::named_profiles) whose settings are known.
     fn profiles(&self) -> impl Iterator<Item = Described> {
         self.named_profiles().filter_map(|NamedProfile { step, path, profile }| {
             let descriptor = self.checker.settings_of(&profile)?.clone();

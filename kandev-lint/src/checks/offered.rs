@@ -9,7 +9,7 @@ use crate::finding::listed;
 use crate::lint::{RESERVED_OPTION, UNCHECKED_MODEL, UNKNOWN_MODEL, UNKNOWN_OPTION, UNKNOWN_VALUE};
 use crate::{Finding, Lint};
 
-/// One value that a rule or a profile asks of an agent.
+/// A value that a rule or a profile asks of an agent.
 struct Wish<'a> {
     agent_name: &'a str,
     /// The model that is asked for with it.

@@ -16,7 +16,7 @@ use crate::lint::{UNCHECKED_REQUIREMENT, UNMET_REQUIREMENT, WEAK_ORIGINAL};
 use crate::policy::{Ask, Facts, Key, Requirement};
 use crate::{Checker, Finding};
 
-/// One thing that a run has, or may have, and shouldn't.
+/// Something that a run has, or may have, and shouldn't.
 struct Breach<'a> {
     /// What the requirement is about, such as `model`.
     what: String,
@@ -88,7 +88,7 @@ pub(crate) fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     }
 }
 
-/// One requirement, checked in one step that it covers.
+/// A requirement, checked in one step that it covers.
 struct StepCheck<'a, 's> {
     subject: &'a Subject<'s>,
     /// The requirement's index in the policy.

@@ -15,7 +15,7 @@ pub(crate) struct Stale<'a> {
     pub(crate) family: &'a str,
     /// The step whose rule changes the model.
     pub(crate) switch: usize,
-    /// That rule, also naming the option, with the value that the agent falls back to.
+    /// The rule that changes the model, mended to also set the option to the value that the agent falls back to.
     pub(crate) mended: Option<Rule>,
     pub(crate) field: Field,
     value: CarriedValue<'a>,

@@ -21,7 +21,7 @@ pub enum ChangeError {
     /// The document has no workflow with this index.
     #[error("the document has no workflow {0}")]
     UnknownWorkflow(usize),
-    /// It has no step with this name.
+    /// The document has no step with this name.
     #[error("the document has no step {}", Quoted(.0))]
     UnknownName(String),
     /// Several steps have the name.

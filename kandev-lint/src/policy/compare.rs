@@ -36,7 +36,7 @@ impl Display for Key {
     }
 }
 
-/// One thing that a requirement asks for, and the value that there is.
+/// Something that a requirement asks for, and the actual value.
 pub(crate) struct Ask<'a, 'r> {
     pub(crate) key: Key,
     pub(crate) value: Option<&'a str>,

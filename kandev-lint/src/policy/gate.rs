@@ -82,7 +82,7 @@ impl Requirements {
 }
 
 impl Gate for Requirements {
-    /// It compares the agent, model, options and mode, and not the conversation.
+    /// Compares the agent, model, options and mode, and not the conversation.
     fn shortfalls(&self, observed: &Observed, catalogue: &Catalogue) -> Vec<Shortfall> {
         let facts = Facts {
             family: observed.runs_with.family.as_deref().map(|name| catalogue.family_id(name)),

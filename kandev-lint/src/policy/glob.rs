@@ -23,7 +23,7 @@ pub enum UnplacedFile {
     Outside(String),
 }
 
-/// One pattern or more. For names only `*` and `?` are special, since ids hold slashes and brackets.
+/// A list of one or more patterns. For names only `*` and `?` are special, since ids hold slashes and brackets.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(try_from = "Vec<String>")]
 pub(crate) struct Globs(Vec<(String, WildMatch)>);

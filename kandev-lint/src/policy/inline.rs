@@ -6,7 +6,7 @@ use kandev_rules::{Document, Outline, Path};
 
 const MARKER: &str = "kandev-workflow:";
 
-/// One code in such a comment.
+/// A finding code that a comment in a workflow's text allows.
 pub(crate) struct Inline<'a> {
     /// `None` if the comment has no `allow[…]`.
     pub(crate) code: Option<&'a str>,

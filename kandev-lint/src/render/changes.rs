@@ -339,7 +339,7 @@ impl Words<'_> {
         }
     }
 
-    /// One run in words. The agent, options and mode that `all` runs share are left out, unless `is_whole`. With
+    /// Puts a run in words. The agent, options and mode that `all` runs share are left out, unless `is_whole`. With
     /// `is_picked`, the agent is left for the caller to name.
     fn run(
         &self,

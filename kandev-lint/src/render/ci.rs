@@ -21,7 +21,7 @@ pub(super) fn relative(file: &str) -> &str {
     file.strip_prefix("./").unwrap_or(file)
 }
 
-/// One line that GitHub Actions shows as an annotation on the file.
+/// A finding as a line that GitHub Actions shows as an annotation on the file.
 pub fn github(finding: &Finding, file: &str) -> String {
     let level = match finding.severity {
         Severity::Error => "error",

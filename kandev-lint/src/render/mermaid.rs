@@ -46,7 +46,7 @@ impl Checker<'_> {
 
 /// How a step's box is drawn.
 struct Look {
-    /// One of the classes in [`STYLES`].
+    /// The name of a class in [`STYLES`].
     class: &'static str,
     /// The label's lines after the step's name.
     lines: Vec<String>,

@@ -18,7 +18,7 @@ const MOST_RESULTS: usize = 25_000;
 /// How much of a line is marked where a list or a map is meant.
 const MOST_MARKED: usize = 200;
 
-/// One run's results. Of more than 25,000, it keeps the most severe.
+/// The results of a SARIF run. If there are more than 25,000, the most severe are kept.
 #[derive(Debug, Default)]
 pub struct Sarif {
     /// The results by severity, each with its number in the order of adding.

@@ -11,8 +11,8 @@ use crate::{MayRunWith, Overview, StepOverview};
 const MOST_OPTIONS: usize = 8;
 const MOST_OTHER_MODELS: usize = 3;
 
-/// One row for each step: what a task from *Start task* runs on, and which other models it may. Or, for one step, all that
-/// it may run with, by which paths, and what it [has seen](Overview::with_sights).
+/// A table with a row for each step: what a task from *Start task* runs on, and which other models it may run on. Or,
+/// for one step, all that it may run with, by which paths, and what it [has seen](Overview::with_sights).
 pub fn table(overview: &Overview<'_>, only_step: Option<usize>) -> String {
     if let Err(refusal) = overview.runs() {
         return format!("The workflow is too large to follow its tasks: {refusal}.\n");

@@ -27,7 +27,7 @@ pub enum Style {
     Coloured,
 }
 
-/// One document's findings, with those of one cause merged into one. The gravest is shown, if possible in a step that
+/// A document's findings, with those of one cause merged into one. The gravest is shown, if possible in a step that
 /// prompts, and its notes name the other steps. Where a step's settings break a requirement, other findings about those
 /// settings are left out.
 pub fn by_cause(findings: &[Finding]) -> impl Iterator<Item = Finding> {

@@ -99,7 +99,7 @@ impl MayRunWith {
         }
     }
 
-    /// Its commonest cause in a few words, such as "dragged from Build".
+    /// The run's commonest cause in a few words, such as "dragged from Build".
     pub(super) fn cause_words(&self, step: &str) -> String {
         let source = self
             .source
@@ -209,7 +209,7 @@ impl StepOverview<'_> {
         self.may_run_with.iter().filter(is_usual)
     }
 
-    /// One run for each other model than the usual ones, with what leads to it, such as "dragged from Build".
+    /// A run for each model other than the usual ones, with what leads to it, such as "dragged from Build".
     pub fn other_models(&self) -> Vec<(&MayRunWith, String)> {
         let mut known = Vec::from_iter(self.usual().map(MayRunWith::model_key));
         let mut others = Vec::new();

@@ -47,7 +47,7 @@ pub enum SurpriseCause {
 }
 
 impl SurpriseCause {
-    /// One line on how to prevent it.
+    /// A line of advice on how to prevent a surprise with this cause.
     pub fn advice(self) -> &'static str {
         match self {
             Self::Drag | Self::Carried => {

@@ -28,7 +28,7 @@ struct DatedRates {
     rates: Rates,
 }
 
-/// One model's turns. A session's first turn is in neither sum, since it fills the cache too.
+/// The turns on a single model. A session's first turn is in neither sum, since it fills the cache too.
 #[derive(Clone, Default)]
 struct ModelTurns {
     after_change: Tally,

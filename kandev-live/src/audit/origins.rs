@@ -111,7 +111,7 @@ impl<'t> Trace<'t> {
     /// The id of the step that the card was last dragged out of, if no turn has been seen since it came there.
     pub(crate) fn step_left_without_turn(&self) -> Option<&'t str> {
         let arrival = self.arrival()?;
-        // One move brought the card to that step, and another took it out.
+        // The card must have moved twice since the last turn: into that step, and out of it.
         let has_moved_twice = self.moves.len() >= self.moves_before_last_turn + 2;
         if arrival.trigger == Trigger::Dragged && has_moved_twice {
             arrival.from.as_deref()

@@ -84,7 +84,7 @@ pub struct AuditScope {
     pub by: GroupBy,
 }
 
-/// One step's turns on one model. A name that is `None` is unknown, as that of a deleted step.
+/// A step's turns on one model. A name that is `None` is unknown, as that of a deleted step.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct StepUsage {
@@ -130,7 +130,7 @@ pub struct Group {
     pub tally: Tally,
 }
 
-/// One day's turns on one model.
+/// A day's turns on one model.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct DayUsage {
@@ -141,7 +141,7 @@ pub struct DayUsage {
     pub tally: Tally,
 }
 
-/// One turn that ran on something unexpected.
+/// A turn that ran on something unexpected.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Surprise {
@@ -151,7 +151,7 @@ pub struct Surprise {
     pub cause: SurpriseCause,
     /// The task.
     pub task_id: String,
-    /// Its title.
+    /// The task's title.
     pub task_title: Option<String>,
     /// When the turn started, in RFC 3339.
     pub at: Option<String>,
@@ -221,13 +221,13 @@ pub struct Loops {
     pub dearest: Vec<LoopingTask>,
 }
 
-/// One of the [`Loops`].
+/// A task that is listed in [`Loops`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct LoopingTask {
     /// The task.
     pub task_id: String,
-    /// Its title.
+    /// The task's title.
     pub task_title: Option<String>,
     /// The steps that it came back to, the commonest first.
     pub returns: Vec<Return>,
@@ -264,8 +264,8 @@ pub struct Switching {
 pub struct SwitchingOnModel {
     /// The model.
     pub model: String,
-    /// Its turns that followed another model's.
+    /// The model's turns that followed a turn on another model.
     pub after_change: Tally,
-    /// Its turns that followed one on the same model.
+    /// The model's turns that followed a turn on the same model.
     pub others: Tally,
 }

@@ -26,7 +26,7 @@ struct TaskSums {
     repeated: Tally,
 }
 
-/// One step's turns on one model, in one currency.
+/// A step's turns on one model, in one currency.
 #[derive(Clone)]
 struct Row {
     usage: StepUsage,

@@ -36,10 +36,10 @@ const TABLES: [&str; 13] = [
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum DatabaseError {
-    /// It can't be opened or read.
+    /// The database can't be opened or read.
     #[error(transparent)]
     Store(#[from] StoreError),
-    /// It lacks this table, without which there is nothing to say.
+    /// The database lacks this table, without which there is nothing to say.
     #[error("it has no table `{0}`, so it is not a Kandev's, or one of a Kandev that is too old")]
     NoTable(&'static str),
     /// An audit was asked for a workflow with this name, and there is none.
@@ -62,7 +62,7 @@ pub enum DatabaseError {
 #[derive(Debug, Clone)]
 pub struct Database {
     pub(crate) store: AnyStore,
-    /// Its address, without any password.
+    /// The database's address, without any password.
     pub(crate) name: String,
     columns: Columns,
 }
@@ -75,7 +75,7 @@ impl Database {
         Ok(Self { store, name: address.to_string(), columns })
     }
 
-    /// Its sessions, read-only.
+    /// The database's sessions, read-only.
     #[doc(hidden)]
     pub fn store(&self) -> &AnyStore {
         &self.store
@@ -85,7 +85,7 @@ impl Database {
         self.columns.contains_key(table)
     }
 
-    /// Those of these columns that a table lacks, which `notes` then says too.
+    /// Returns the columns among `names` that the table lacks, and also reports them in `notes`.
     fn lacking<'n>(&self, table: &str, names: &[&'n str], notes: &mut Vec<String>) -> Vec<&'n str> {
         let columns = self.columns.get(table).map_or(&[][..], Vec::as_slice);
         let lacking = Vec::from_iter(

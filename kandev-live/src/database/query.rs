@@ -48,7 +48,7 @@ const MESSAGES: &str = "task_session_messages";
 #[derive(Clone, Copy)]
 pub(crate) enum Tasks<'a> {
     All,
-    /// Those with a turn at or after this time.
+    /// The tasks with a turn at or after this time.
     ActiveSince(SystemTime),
     One(&'a str),
 }
@@ -64,7 +64,8 @@ struct Part {
 }
 
 impl Database {
-    /// Its rows come task by task, and `$1` is the id of [`Tasks::One`]. Each part has an index by task, so nothing is sorted.
+    /// The query's rows come task by task, and `$1` is the id of [`Tasks::One`]. Each part has an index by task, so
+    /// nothing is sorted.
     pub(super) fn tasks_query(
         &self,
         tasks: Tasks<'_>,

@@ -101,7 +101,7 @@ pub(crate) struct Move {
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) enum StepKey {
-    /// One of Kandev's steps, which may be deleted by now.
+    /// The id of a step in Kandev. The step may be deleted by now.
     Id(String),
     /// The engine's history has names: the workflow's, which older rows lack, and the step's.
     Names(Option<String>, String),

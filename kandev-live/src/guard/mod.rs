@@ -39,7 +39,7 @@ pub struct Guarded {
     pub task_id: String,
     /// The session's.
     pub session_id: String,
-    /// That of its profile; empty to take the one that the session names.
+    /// The id of the session's profile; empty to take the one that the session names.
     pub profile_id: String,
 }
 

@@ -27,14 +27,14 @@ pub struct BoardChange {
     pub(super) unchanged_boards: Vec<Versions>,
 }
 
-/// One board as it was read, and as it is to be.
+/// A board as it was read, and as it is to be.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Versions {
     pub(super) old: StoredBoard,
     pub(super) new: StoredBoard,
 }
 
-/// One request: for a step, or for a workflow's default profile.
+/// A single request: for a step, or for a workflow's default profile.
 pub(super) struct Write<'a> {
     pub(super) board: &'a StoredBoard,
     /// The whole step as it was read; `None` for a write of the default.

@@ -61,7 +61,7 @@ pub enum ServerError {
     /// A request was refused.
     #[error("{request} failed with HTTP {status}: {why}")]
     Refused {
-        /// Its method and path.
+        /// The request's method and path.
         request: String,
         /// The HTTP status.
         status: u16,

@@ -9,7 +9,7 @@ use kandev_rules::{Descriptor, Profile, Selection, Workflow};
 
 use super::sessions::StoredSession;
 
-/// One setting of a session.
+/// A setting of a session.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Setting {
     Value(Field),

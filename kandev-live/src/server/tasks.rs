@@ -22,9 +22,9 @@ use super::{BoardChange, Server, ServerError};
 pub struct TaskUnderWay {
     /// The task's id.
     pub id: String,
-    /// Its title.
+    /// The task's title.
     pub title: String,
-    /// Its workflow's id.
+    /// The id of the task's workflow.
     pub board_id: String,
     /// How many of its sessions have a profile that no step will name.
     pub abandoned_sessions: usize,

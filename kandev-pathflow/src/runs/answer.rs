@@ -199,7 +199,7 @@ impl<'a> Runs<'a> {
         })
     }
 
-    /// One run for each different result of these entries, the commonest first.
+    /// Makes one run for each different result of these entries, the commonest first.
     fn runs_of(&self, entries: impl Iterator<Item = u32>) -> Vec<Run<'_>> {
         let commonest = self.commonest_entries(entries);
         let mut runs = Vec::new();

@@ -57,7 +57,7 @@ impl Assumptions {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct KnownProfile {
-    /// Its agent, model, options and mode.
+    /// The profile's agent, model, options and mode.
     pub settings: Descriptor,
     /// Whether it is a terminal that a person drives. No rule applies to one.
     pub is_terminal: bool,

@@ -13,29 +13,29 @@ use serde::Serialize;
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum RunCause {
-    /// It comes from the dialog's *Start task*, and goes from each step to the next.
+    /// The task comes from the dialog's *Start task*, and goes from each step to the next.
     StartTask,
-    /// It takes another of the board's configured moves.
+    /// The task takes another of the board's configured moves.
     BoardMove,
     /// The dialog creates it without starting it, in a step that doesn't prompt.
     NotStarted,
     /// The person picks a profile that a step pins, or a terminal.
     PickedProfile,
-    /// Its card is dragged.
+    /// The task's card is dragged.
     Drag,
     /// The dialog creates it without starting it, though that step is no idle column.
     Unprompted,
     /// The API creates it without a session, which it gets in a later step.
     NoSession,
-    /// It is created in a step where the dialog creates none.
+    /// The task is created in a step where the dialog creates none.
     CreatedElsewhere,
     /// An agent, a watcher or an automation creates it.
     CreatedByAgent,
-    /// It comes to the board with an original session of another profile.
+    /// The task comes to the board with an original session of another profile.
     OtherProfile,
-    /// It has been in another workflow.
+    /// The task has been in another workflow.
     OtherWorkflow,
-    /// Its profile's model isn't offered, so the session starts on the profile's `fallback_model`.
+    /// The model of the task's profile isn't offered, so the session starts on the profile's `fallback_model`.
     FallbackModel,
 }
 
@@ -68,18 +68,18 @@ impl RunCause {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Quirk {
-    /// It doesn't enter the step that a person creates a task in: no rule or mode applies there, and a
+    /// Kandev doesn't enter the step that a person creates a task in: no rule or mode applies there, and a
     /// `session_target` doesn't find that step's session.
     Creation,
-    /// It sets no mode in the step that opens a task's first session.
+    /// Kandev sets no mode in the step that opens a task's first session.
     FirstMode,
-    /// It treats a model that a rule set before the agent first started as the original.
+    /// Kandev treats a model that a rule set before the agent first started as the original.
     LateSnapshot,
     /// After an `on_turn_start` move, the session that the task has left answers the message.
     OldSession,
     /// Of several sessions with one profile it reuses the one last used, and not the newest.
     LastUsed,
-    /// Its import drops a pin or a default whose agent has no such display name.
+    /// Kandev's import drops a pin or a default whose agent has no such display name.
     DroppedProfile,
 }
 

@@ -14,7 +14,7 @@ use super::workspace::{PlacedStep, placed_steps};
 use super::{Assumptions, Basis, Host, KnownProfile, NamedStep};
 use crate::Analysis;
 
-/// One host.
+/// A single host that runs a workflow: Kandev or the engine.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Runner {
     Kandev,

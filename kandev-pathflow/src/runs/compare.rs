@@ -266,7 +266,7 @@ fn launches_that_meet(search: &Search<'_, 2>, host: Host) -> Vec<[Id<Launch>; 2]
         for &new in &launches {
             let old_profile = columns.launches[old].profile;
             let new_profile = columns.launches[new].profile;
-            // One profile is one agent in both versions.
+            // The same profile means the same agent in both versions.
             let may_meet = if old_profile == new_profile {
                 old == new
             } else {

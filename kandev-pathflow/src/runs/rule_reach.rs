@@ -34,7 +34,7 @@ pub enum Obstacle<'a> {
     Switched(Departure),
     /// The original session is always of another family, such as this one.
     OtherFamily {
-        /// Its id.
+        /// The other family's id.
         family: &'a str,
         /// The step whose profile launched it.
         beginning: usize,
@@ -57,7 +57,7 @@ struct Original {
 /// What the record shows of one step. See the methods of [`RuleReach`].
 #[derive(Debug, Clone, Default)]
 struct StepReach {
-    /// One for each launch, the commonest first.
+    /// The original sessions, one for each launch, the commonest first.
     originals: Vec<Original>,
     switch: Option<Departure>,
     skipping: Vec<Edge>,

@@ -1,4 +1,4 @@
-//! One thing that a step may run with, as callers see it.
+//! What a step may run with, as callers see it.
 //!
 //! A [`Run`] has the settings (a [`Setup`]), what decided the model (a [`Basis`]), and a path that leads there. This file
 //! has only the types: `story` makes a run from the search's record, and `answer` merges runs that are alike.
@@ -42,11 +42,11 @@ impl From<Setup<'_>> for RunsWith {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct NamedStep<'a> {
-    /// Its name.
+    /// The step's name.
     pub name: &'a str,
-    /// Its workflow's name.
+    /// The name of the step's workflow.
     pub workflow: &'a str,
-    /// Its index in the analysed workflow; `None` if it is another's.
+    /// The step's index in the analysed workflow; `None` if the step is in another workflow.
     pub index: Option<usize>,
 }
 
@@ -84,7 +84,7 @@ pub struct RuleValue<'a> {
     pub source: NamedStep<'a>,
 }
 
-/// One thing that a step may run with. Its steps are those of the commonest way there.
+/// Settings that a step may run with. The steps that a run names are those of the commonest way there.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Run<'a> {

@@ -42,7 +42,7 @@ pub enum TooLarge {
     /// The workflows that its cards can come from have too many.
     #[error("the workflows beside it have more than {MOST_OTHER_STEPS} different steps")]
     OtherSteps,
-    /// Its settings combine in so many ways that following them would take more than 128 MiB.
+    /// The workflow's settings combine in so many ways that following them would take more than 128 MiB.
     #[error("its models, options, modes and sessions combine in too many ways")]
     Combinations,
 }
@@ -54,7 +54,7 @@ pub(super) struct Node<const N: usize> {
     pub(super) tasks: [Task; N],
 }
 
-/// One action that has led to a node.
+/// An action that has led to a node.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Entry<const N: usize> {
     /// The number of the entry that led to where this one starts; `None` if this one creates the task.

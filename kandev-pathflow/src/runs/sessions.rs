@@ -61,7 +61,7 @@ pub(super) struct Sessions {
     completes: bool,
 }
 
-/// One entry into a step, as far as sessions go.
+/// An entry into a step, as far as sessions go.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Request {
     pub(super) runner: Runner,

@@ -20,7 +20,8 @@ pub(super) struct PlacedStep<'a> {
     pub(super) demand: Demand,
     /// Whether another step's `session_target` names it.
     pub(super) is_targeted: bool,
-    /// Its moves that skip `on_enter`, each with the index of the step it leads to. A drag does what the others do.
+    /// The step's moves that skip `on_enter`, each with the index of the step it leads to. A drag does what the others
+    /// do.
     pub(super) skipping_moves: Vec<(usize, Via)>,
     /// By family id: the values of a `set`, or none for a restore.
     pub(super) rules: Vec<(&'a str, Option<&'a Configuration>)>,

@@ -16,10 +16,10 @@ pub enum Conflict {
     /// The first launch is still making it.
     #[error("the task's workspace is still being prepared")]
     WorkspacePreparing,
-    /// It is not in a state that another session can share.
+    /// The workspace is not in a state that another session can share.
     #[error("the task's workspace cannot be attached safely")]
     WorkspaceReuseUnsafe,
-    /// Its executor has no way to share it.
+    /// The workspace's executor has no way to share the workspace.
     #[error("the task's executor cannot share its workspace")]
     WorkspaceReuseUnsupported,
 }

@@ -1,4 +1,4 @@
-//! One call of the tool.
+//! A single call of the tool that spawns a session.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -11,9 +11,9 @@ use crate::sanitize;
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Caller {
-    /// Its task.
+    /// The id of the calling session's task.
     pub task_id: String,
-    /// Its id.
+    /// The calling session's id.
     pub session_id: String,
 }
 

@@ -12,7 +12,7 @@ use super::{Caller, Conflict, LaunchProfile};
 pub struct SpawnTask {
     /// The workspace that it belongs to.
     pub workspace_id: String,
-    /// Its current step; `None` if it has none, or the step cannot be loaded.
+    /// The task's current step; `None` if it has none, or the step cannot be loaded.
     pub step: Option<StepProfiles>,
     /// The profile of its primary session.
     pub primary_profile_id: String,
@@ -34,9 +34,9 @@ pub struct StepProfiles {
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct SessionProfile {
-    /// Its task.
+    /// The id of the session's task.
     pub task_id: String,
-    /// Its `agent_profile_id`.
+    /// The session's `agent_profile_id`.
     pub agent_profile_id: String,
 }
 
@@ -59,11 +59,11 @@ pub struct SessionToStart {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Spawned {
-    /// Its task.
+    /// The id of the new session's task.
     pub task_id: String,
-    /// Its id.
+    /// The new session's id.
     pub session_id: String,
-    /// Its state, normally `STARTING`.
+    /// The new session's state, normally `STARTING`.
     pub state: String,
     /// The `agent_profile_id` in its row. For a dynamic profile that is the dynamic one, not the
     /// `execution_profile_id` that it was routed to.

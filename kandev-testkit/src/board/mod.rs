@@ -37,7 +37,7 @@ pub enum Kind {
     Target(usize),
 }
 
-/// One step.
+/// A step of a board.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Column {
@@ -63,7 +63,7 @@ pub struct Column {
     pub starts_agent: bool,
 }
 
-/// One workflow, or two. Its `Debug` is its YAML.
+/// A board of one or two workflows. The board's `Debug` output is its YAML.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Board {

@@ -22,7 +22,7 @@ pub struct ExpectedSession {
     first_values: Configuration,
 }
 
-/// One task on a [`Board`]'s first workflow. Its agents offer [`strategy::full_capabilities`], and a person has
+/// A task on a [`Board`]'s first workflow. Its agents offer [`strategy::full_capabilities`], and a person has
 /// picked Codex for it.
 #[derive(Debug, Default)]
 #[non_exhaustive]

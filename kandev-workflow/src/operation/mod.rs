@@ -1,4 +1,4 @@
-//! One operation on a task, under its lock: a read, the runtime's work on a draft, and a write.
+//! An operation on a task, under its lock: a read, the runtime's work on a draft, and a write.
 
 mod book;
 mod chat;

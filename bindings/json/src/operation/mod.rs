@@ -136,7 +136,8 @@ impl From<Outcome> for Ending {
 /// The engine's future. It is polled by hand, once at the start and once after each answer.
 type Running = Pin<Box<dyn Future<Output = Ending> + Send>>;
 
-/// One run of `initialize`, `enter_step`, `record_step`, `choose`, `record_choice`, `enforce`, `end_turn` or `spawn`.
+/// A single run of `initialize`, `enter_step`, `record_step`, `choose`, `record_choice`, `enforce`, `end_turn` or
+/// `spawn`.
 ///
 /// [`Self::next`] says what the engine needs; the host does it and passes the result to [`Self::answer`],
 /// until the reply's `kind` is `outcome`, `spawned` or `spawn_failed`. It may be dropped at any point.

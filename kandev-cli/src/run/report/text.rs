@@ -12,7 +12,7 @@ use crate::output::{Output, configuration_text, write_totals};
 use crate::run::kandev::remark;
 use crate::run::plan::Plan;
 
-/// One very long name doesn't widen every row.
+/// The limit on the width of a name's column, so that one very long name doesn't widen every row.
 const WIDEST_NAME: usize = 32;
 
 pub struct TextRun {

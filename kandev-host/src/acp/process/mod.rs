@@ -112,7 +112,7 @@ impl AgentProcess {
         let inbox = Arc::default();
         let (connected, connection) = oneshot::channel();
         let (stop, stopped) = oneshot::channel();
-        // One of the agent's own children may hold its output open after it has ended.
+        // A child process of the agent may hold the agent's output open after the agent has ended.
         let end = child.ended().or(async { _ = stopped.await });
         let driver = drive((stdin, stdout), Arc::clone(&inbox), hooks, connected, end);
         thread::Builder::new()

@@ -30,7 +30,7 @@ pub(super) struct Placement {
 /// The carries in a fix's scope.
 #[derive(Default)]
 struct Carries<'a> {
-    /// Those into a step where a rule can run.
+    /// The carries into a step where a rule can run.
     fixable: Vec<Carry<'a>>,
     /// The others, each with the reason.
     hindered: Vec<(Carry<'a>, String)>,

@@ -112,7 +112,8 @@ impl Checker<'_> {
         {
             return Err(ChangeError::UnknownName(name.clone()));
         }
-        // One workflow's new rules may break a requirement of another until that has rules too. So all are tried together first.
+        // A workflow's new rules may break a requirement of another workflow until that one has rules too. So all
+        // workflows are tried together first.
         let (mut new, mut reports) =
             self.migrate_each(old, &indices, options, Concern::ThisWorkflow);
         if reports.iter().any(|report| report.summary.is_some()) {

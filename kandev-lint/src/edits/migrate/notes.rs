@@ -36,7 +36,7 @@ fn described(profile: &Descriptor) -> String {
     words
 }
 
-/// One sentence with every way in which a prompt may now run with other settings than before.
+/// A single sentence with every way in which a prompt may now run with other settings than before.
 pub(super) fn summary(planner: &Planner<'_>, plan: &Plan<'_>) -> String {
     let workflow = planner.analysis.workflow();
     let exceptions = &plan.exceptions;

@@ -36,7 +36,7 @@ pub(super) struct Promise<'a> {
     pub(super) accepted_modes: &'a [String],
 }
 
-/// One thing that a step may have run with before the migration.
+/// Settings that a step may have run with before the migration.
 struct OldRun<'a> {
     setup: Setup<'a>,
     /// Whether a person had picked the session's profile.

@@ -8,7 +8,7 @@ use crate::answers::tasks::named;
 
 #[derive(Debug, Clone)]
 pub(super) struct Reason {
-    /// Its stable name.
+    /// The reason's stable name.
     pub(super) code: &'static str,
     /// As a clause.
     pub(super) message: String,
