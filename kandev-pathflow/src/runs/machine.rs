@@ -40,8 +40,9 @@ pub(super) struct Machine<'a> {
     pub(super) sessions: Pool<Sessions>,
     /// See [`Sessions::tidied`].
     most_parked: usize,
-    /// The cache of [`Self::route`].
-    routes: HashMap<(Id<Sessions>, usize, Request), Rerouted>,
+    /// The cache of [`Self::route`]. The search tries one task's sessions in every column in a row, so a small table
+    /// for each value of the sessions stays in the processor's cache, where one large table would not.
+    routes: HashMap<Id<Sessions>, HashMap<(usize, Request), Rerouted>>,
     /// The cache of [`Sessions::following_active`].
     followings: HashMap<Id<Sessions>, Id<Sessions>>,
     /// The cache of [`Self::overlay`].
@@ -405,7 +406,8 @@ impl<'a> Machine<'a> {
 
     /// [`Sessions::enter`], cached.
     fn route(&mut self, sessions: Id<Sessions>, column: usize, request: Request) -> Rerouted {
-        *self.routes.entry((sessions, column, request)).or_insert_with(|| {
+        let by_column = self.routes.entry(sessions).or_default();
+        *by_column.entry((column, request)).or_insert_with(|| {
             self.bytes += 128;
             let (after, routed) =
                 self.sessions[sessions].enter(column, &self.columns.all[column], request)?;
