@@ -318,7 +318,7 @@ pub enum Command {
     /// A policy that exists is left as it is. For a Kandev, the command also names the profiles that lack the guard.
     Init {
         /// Where to look, and to write kandev-workflow.toml; for a Kandev, it goes into the current folder
-        #[arg(default_value = ".")]
+        #[arg(default_value = ".", value_name = "FOLDER|URL")]
         folder: PathBuf,
     },
     /// Be a language server on standard input and output
@@ -397,8 +397,10 @@ pub enum Command {
     Session(Session),
     /// Be a simulated ACP agent on standard input and output, to test a host
     ///
-    /// The agent answers each prompt with its settings. A habit is a case of `kandev_testkit::Habit`, in snake case or
-    /// in JSON.
+    /// The agent answers each prompt with its settings. To try a board on it:
+    /// `run board.yml --prompt Go --agent 'kandev-workflow simulate --capabilities codex.json --family codex'`.
+    ///
+    /// A habit is a name, such as `has_legacy_models`, or JSON, such as `{"costs_cents": 5}`. A wrong name lists them all.
     Simulate(Simulate),
     /// Print a JSON Schema, for completion in editors
     Schema {
@@ -593,7 +595,7 @@ pub struct Fix {
     /// Files, folders to search, or a Kandev's server; with -, standard input is fixed to standard output
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
-    /// The rule to add
+    /// The rule to add; a restore is written as a `set` where the original settings are known
     #[arg(long, value_enum, default_value = "restore")]
     pub with: With,
     /// Only in this step, where it resolves carry-on-board and carry-on-drag notes too

@@ -67,25 +67,49 @@ impl Database {
         else {
             return Ok(None);
         };
-        let why = match present_model(&log, active, &mut places) {
-            None => "The task is on its agent's own model, which has not been recorded.".to_owned(),
-            Some((model, origin)) => {
-                let is_untouched = !history.is_empty() && active.layers().overrides.model.is_none();
-                let reason = from_history(&history, active, &model).or_else(|| {
-                    in_words(if is_untouched { Origin::Profile } else { origin }, &places)
-                });
-                match reason {
-                    Some(reason) => format!("The task is on {}, because {reason}.", Quoted(&model)),
-                    None => {
-                        format!("The task is on {}; its records don't show why.", Quoted(&model))
-                    }
-                }
-            }
-        };
+        let why = why_on_its_model(active, &history, &log, &mut places);
         history.extend(recorded(log, &mut places));
         history.sort_by_key(|recorded| recorded.at);
         Ok(Some(Story { why, sessions, history, notes }))
     }
+}
+
+/// The sentence for [`Story::why`].
+fn why_on_its_model(
+    session: &SessionRecord,
+    history: &[Recorded],
+    log: &TaskLog,
+    places: &mut Places,
+) -> String {
+    let present = match enforced_model(history, session) {
+        Some(model) => Some((model.to_owned(), Origin::Policy)),
+        None => present_model(log, session, places),
+    };
+    let Some((model, origin)) = present else {
+        return "The task is on its agent's own model, which has not been recorded.".to_owned();
+    };
+    let is_untouched = !history.is_empty() && session.layers().overrides.model.is_none();
+    let origin = if is_untouched { Origin::Profile } else { origin };
+    match from_history(history, session, &model).or_else(|| in_words(origin, places)) {
+        Some(reason) => format!("The task is on {}, because {reason}.", Quoted(&model)),
+        None => format!("The task is on {}; its records don't show why.", Quoted(&model)),
+    }
+}
+
+/// The model that the policy has put the session on, if nothing has changed it since. Such a model lasts only for its
+/// step, so the stored settings don't show it.
+fn enforced_model<'a>(history: &'a [Recorded], session: &SessionRecord) -> Option<&'a str> {
+    for Recorded { event, .. } in
+        history.iter().rev().filter(|recorded| recorded.session_id == session.id)
+    {
+        let Some(change) = event.changes.iter().find(|change| change.field == "model") else {
+            continue;
+        };
+        let is_in_force =
+            event.cause == EventCause::Enforce && event.step == session.place.step_name;
+        return if is_in_force { change.to.as_deref() } else { None };
+    }
+    None
 }
 
 /// The engine's last event that gave the session this model.

@@ -115,7 +115,7 @@ impl<'a> Report<'a> {
         {
             writeln!(
                 self.output,
-                "`kandev-workflow fix FILE --with restore` (or `keep`) adds the missing rules to {}.\n",
+                "`kandev-workflow fix` adds the missing rules to {}; `--with keep` accepts the settings instead.\n",
                 Printable(file)
             )?;
         }

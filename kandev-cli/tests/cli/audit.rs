@@ -121,3 +121,34 @@ fn the_database_is_the_one_that_kandevs_configuration_names() {
         );
     }
 }
+
+#[test]
+fn session_names_the_model_that_the_policy_has_put_a_task_on() {
+    let board = include_str!("../../../README.md").split("```yaml\n").nth(1).unwrap();
+    let folder = Folder::with(&[
+        ("board.yml", board.split_once("```").unwrap().0),
+        ("kandev-workflow.toml", "[[require]]\nsteps = ['Review']\nmodels = ['gpt-6.2-sol']"),
+    ]);
+    let why_after = |task: &str, path: &str| {
+        assert_eq!(
+            folder.run(&format!("run board.yml --db tasks.db --task {task} --path {path}")).code,
+            0
+        );
+        folder.run(&format!("session --db tasks.db --task {task} --format json")).json()["why"]
+            .take()
+    };
+    assert_eq!(
+        why_after("a", "Plan,Implement,Review"),
+        "The task is on `gpt-6.2-sol`, because the policy insisted on that in `Review`."
+    );
+    let moved_on = why_after("b", "Plan,Implement,Review,Plan");
+    assert!(moved_on.as_str().unwrap().starts_with("The task is on `gpt-6-luna`"), "{moved_on}");
+
+    // No rule that `fix` knows of meets this policy, and it says so.
+    std::fs::write(
+        folder.path("kandev-workflow.toml"),
+        "[[require]]\nsteps = ['Review']\nmodels = ['opus']",
+    )
+    .unwrap();
+    assert!(folder.run("fix board.yml").stderr.contains("warning: a requirement is still unmet"));
+}

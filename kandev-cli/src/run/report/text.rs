@@ -6,6 +6,7 @@ use kandev_acp_model::{Printable, Quoted, RunsWith};
 use kandev_pathflow::KandevRun;
 use kandev_session::{Effect, SessionRecord, Status, Totals, find_original};
 use kandev_workflow::{Arrival, Entry, Error, Held, Turn};
+use unicode_width::UnicodeWidthStr;
 
 use super::{turn_of, warnings};
 use crate::output::{Output, configuration_text, write_totals};
@@ -23,8 +24,7 @@ pub struct TextRun {
 
 impl TextRun {
     pub fn new(plan: &Plan<'_>, family: String, is_resumed: bool) -> Self {
-        let lengths =
-            plan.path.iter().map(|&step| plan.workflow.steps()[step].name().chars().count());
+        let lengths = plan.path.iter().map(|&step| plan.workflow.steps()[step].name().width());
         let name_width = lengths.max().unwrap_or(0).clamp("Step".len(), WIDEST_NAME);
         Self { family, is_resumed, name_width }
     }
@@ -48,8 +48,8 @@ impl TextRun {
         output: &mut Output,
     ) -> io::Result<()> {
         let step = Printable(step).to_string();
-        let width = self.name_width;
-        writeln!(output, "{step:width$}  {session:9}  {context:7}  {rule:7}  {runs_with}")
+        let padding = " ".repeat(self.name_width.saturating_sub(step.width()));
+        writeln!(output, "{step}{padding}  {session:9}  {context:7}  {rule:7}  {runs_with}")
     }
 
     pub fn write_step(
