@@ -1,4 +1,4 @@
-// Code generated from the policy's schema by KANDEV_UPDATE=1 cargo test --workspace. DO NOT EDIT.
+// Code generated from the policy's schema by KANDEV_UPDATE=1 cargo test -p kandev-json. DO NOT EDIT.
 
 package kandev
 

@@ -27,7 +27,7 @@ impl JsonSchema for Probe {
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
         let reply =
-            json_schema!({"description": "One of Kandev's capability replies.", "type": "object"});
+            json_schema!({"description": "Any of Kandev's capability replies.", "type": "object"});
         json_schema!({"anyOf": [generator.subschema_for::<Capabilities>(), reply]})
     }
 }

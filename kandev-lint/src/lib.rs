@@ -1,12 +1,12 @@
 //! Everything worth telling the author of a Kandev workflow file.
 //!
-//! A [`Checker`] holds the set-up: agents, profiles, capabilities, a team's [`Policy`], the host and the
-//! moves. Everything else comes from it.
+//! A [`Checker`] holds all that is known beside a file: the agents and what they offer, the profiles, a team's
+//! [`Policy`], what runs the workflow, and whether cards may be dragged anywhere. Everything else comes from it.
 //!
 //! | For | Call |
 //! |---|---|
 //! | [`Finding`]s: what Kandev would reject, and where a task may run on the wrong model | [`Checker::check`] |
-//! | What each step runs with, and where that has changed | [`Checker::overview`], [`Checker::diff`] |
+//! | What each step runs with, and how that differs between two versions of a file | [`Checker::overview`], [`Checker::diff`] |
 //! | Edits to a file's text, which keep its comments | [`Checker::fix`], [`Checker::migrate`], [`Checker::set_pin`], [`Checker::set_default`], [`set_rule`], [`replace_model`] |
 //! | Any of those as text, Markdown, Mermaid or SARIF | [`render`] |
 //!

@@ -15,7 +15,7 @@ pub struct Lint {
     pub(crate) severity: Severity,
 }
 
-/// Declares each check's constant, default severity, code, meaning and fix.
+/// Declares each check's constant, default severity, code, meaning and fix. The last two describe the code in SARIF.
 macro_rules! lints {
     ($($name:ident = $severity:ident $code:literal: $meaning:literal, $fix:literal;)*) => {
         $(pub(crate) const $name: Lint = Lint { code: $code, severity: Severity::$severity };)*

@@ -74,7 +74,11 @@ impl Kandev {
     }
 
     fn audit_with(&self, options: &AuditOptions) -> Audit {
-        let policy: Policy = "[[require]]\nsteps = ['Review']\noriginal = true".parse().unwrap();
+        self.audit_under("[[require]]\nsteps = ['Review']\noriginal = true", options)
+    }
+
+    fn audit_under(&self, policy: &str, options: &AuditOptions) -> Audit {
+        let policy: Policy = policy.parse().unwrap();
         let mut options = options.clone();
         options.policy_name = Some("kandev-workflow.toml".to_owned());
         options.time_zone.get_or_insert(TimeZone::UTC);
@@ -111,17 +115,16 @@ fn a_report_has_its_scope_then_usage_then_surprises() {
 #[test]
 fn the_readme_shows_a_real_report() {
     let kandev = Kandev::new();
-    ["a", "b", "c"]
-        .iter()
-        .for_each(|id| _ = kandev.task(id, "plan=sol implement=luna review=luna"));
-    let shown = include_str!("../../README.md")
-        .split("```text\n")
-        .nth(1)
-        .unwrap()
-        .split("```")
-        .next()
-        .unwrap();
-    assert_eq!(&kandev.audit().to_string()[..shown.len()], shown);
+    kandev.sql("UPDATE agent_profiles SET model = 'gpt-6.2-sol'; UPDATE workflow_steps SET events = replace(events, 'luna', 'gpt-6-luna')");
+    for id in ["a", "b", "c"] {
+        kandev.task(id, "plan=gpt-6.2-sol implement=gpt-6-luna review=gpt-6-luna");
+    }
+    let first_block = |opening: &str| {
+        let (_, rest) = include_str!("../../README.md").split_once(opening).unwrap();
+        rest.split_once("```").unwrap().0
+    };
+    let audit = kandev.audit_under(first_block("```toml\n"), &AuditOptions::default()).to_string();
+    assert!(audit.starts_with(first_block("```text\n")), "{audit}");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Reads the editor's messages. `lsp_server`'s reader gives up at the first message that isn't valid Unicode, and any
+//! Reads the LSP client's messages. `lsp_server`'s reader gives up at the first message that isn't valid Unicode, and any
 //! open YAML can hold such text.
 
 use std::io::{self, BufRead, ErrorKind, Read};
@@ -16,7 +16,7 @@ pub(crate) fn next(input: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
                 length = value.trim().parse().ok()
             }
             Some(_) => {}
-            // An empty line ends the headers.
+            // A line without a colon, which is normally empty, ends the headers.
             None => {
                 let length = length.ok_or_else(|| {
                     io::Error::new(ErrorKind::InvalidData, "a message has no Content-Length")
@@ -30,7 +30,9 @@ pub(crate) fn next(input: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
     Ok(None)
 }
 
-/// Invalid text becomes U+FFFD. Like half a surrogate pair, that is one UTF-16 unit, so positions still agree.
+/// Parses a message; `None` if the bytes are no LSP message.
+///
+/// Invalid text becomes U+FFFD. A lone surrogate and U+FFFD are each one UTF-16 unit, so no column shifts.
 pub(crate) fn message(bytes: &[u8]) -> Option<Message> {
     serde_json::from_str(&without_lone_surrogates(&String::from_utf8_lossy(bytes))).ok()
 }

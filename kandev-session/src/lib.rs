@@ -69,6 +69,7 @@ pub use outcome::{Effect, FieldOutcome, Outcome, Reason, Status};
 pub use patch::{Layer, Patch};
 pub use profile::AgentProfile;
 pub use record::{SessionRecord, SessionState};
+pub use sanitize::sanitize;
 pub use session::{Session, Start};
 pub use store::{SNAPSHOT_KEY, StoreError, TaskStore};
 pub use switch::{NewRow, Switch};
@@ -82,5 +83,4 @@ pub use warning::{Warning, WarningCause};
 pub use {
     draft::{Draft, DraftScope},
     notes::{Hosting, Stage, StepPlace},
-    sanitize::sanitize,
 };

@@ -69,7 +69,7 @@ pub mod session {
     pub use kandev_session::{Booking, Cancellation, Session, Start, TurnEnd, spawn};
     // What an operation gives.
     pub use kandev_session::{
-        Effect, FieldOutcome, Outcome, Reason, Status, Warning, WarningCause,
+        Effect, FieldOutcome, Outcome, Reason, Status, Warning, WarningCause, sanitize,
     };
     // Enforcing a policy.
     pub use kandev_session::{Gate, Held, Observed, Retry, Shortfall};

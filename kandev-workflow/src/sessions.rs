@@ -152,7 +152,8 @@ impl Sessions {
         ledger.admit(plan.index, &plan.step, plan.demand.clone().map(Identity), plan.via)
     }
 
-    /// The rank that the admitted session gets for the plan's step, if a later step can target it.
+    /// The rank that the admitted session gets for the plan's step, if a later step can target it. Of the sessions that
+    /// have run a step, the one with the highest rank ran it last.
     pub(crate) fn new_rank(&self, plan: &Plan, admission: &Admission) -> Option<u64> {
         if !plan.step.is_pinned() || !admission.stay.via.may_switch() {
             return None;

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../go/policy_keys.go");
 
-const HEADER: &str = "// Code generated from the policy's schema by KANDEV_UPDATE=1 cargo test --workspace. DO NOT EDIT.\n\npackage kandev\n";
+const HEADER: &str = "// Code generated from the policy's schema by KANDEV_UPDATE=1 cargo test -p kandev-json. DO NOT EDIT.\n\npackage kandev\n";
 
 /// A hand-written Go struct that a generated one embeds, and the keys that it holds.
 struct Embedded {

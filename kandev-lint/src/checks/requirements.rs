@@ -148,10 +148,7 @@ impl StepCheck<'_, '_> {
     fn check_fallbacks(&self, findings: &mut Findings<'_>) {
         const HELP: &str = "add it to the requirement's `models`, or take it out of `fallback`";
         let Self { subject, requirement, step, .. } = *self;
-        let is_outside = |model: &&String| match &requirement.models {
-            Some(models) => !models.has(model),
-            None => requirement.original,
-        };
+        let is_outside = |model: &&String| !requirement.allows_model(model, false);
         let Some(model) = requirement.fallback.iter().find(is_outside) else { return };
         findings.add(UNMET_REQUIREMENT, || {
             let clause = format!(

@@ -97,4 +97,11 @@ impl RequirementKeys {
         }
         asks
     }
+
+    /// Whether this model meets all that the requirement asks of the model. This is how a fallback is judged.
+    pub(crate) fn allows_model(&self, model: &str, is_on_first_model: bool) -> bool {
+        let facts = Facts { model: Some(model), is_on_first_model, ..Facts::default() };
+        let asks = self.asks(&facts, Catalogue::builtin());
+        asks.iter().all(|ask| ask.is_met || ask.key != Key::Field(Field::Model))
+    }
 }

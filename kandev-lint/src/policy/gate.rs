@@ -112,11 +112,9 @@ impl Gate for Requirements {
     fn fallbacks(&self) -> Vec<&str> {
         let mut fallbacks = Vec::new();
         for model in self.each().flat_map(|requirement| &requirement.fallback).map(String::as_str) {
-            let may_pass =
-                self.each().filter(|requirement| requirement.is_enforced).all(|requirement| {
-                    requirement.original
-                        || requirement.models.as_ref().is_none_or(|models| models.has(model))
-                });
+            // The fallback may turn out to be the task's first model.
+            let mut enforced = self.each().filter(|requirement| requirement.is_enforced);
+            let may_pass = enforced.all(|requirement| requirement.allows_model(model, true));
             if may_pass && !fallbacks.contains(&model) {
                 fallbacks.push(model);
             }

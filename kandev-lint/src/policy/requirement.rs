@@ -8,8 +8,6 @@ use serde::Deserialize;
 use super::keys::RequirementKeys;
 use super::{Facts, Reach};
 
-const SETTINGS_KEYS: &str = "`models`, `original`, `families`, `options` or `modes`";
-
 /// Why the keys of a `[[require]]` entry make no sense together.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum RequirementError {
@@ -17,7 +15,7 @@ pub(crate) enum RequirementError {
         "a requirement needs a key that asks for something, such as `models`, `original` or `sees`"
     )]
     AsksNothing,
-    #[error("`{0}` needs a key that asks for settings, such as {SETTINGS_KEYS}")]
+    #[error("`{0}` needs a key that asks for settings, such as `models` or `original`")]
     NeedsSettings(&'static str),
     #[error("`fallback` is never tried under `enforce = false`")]
     FallbackNeverTried,

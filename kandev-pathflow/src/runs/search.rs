@@ -19,7 +19,7 @@ use super::columns::{Column, Columns, Launch, Runner};
 use super::machine::Machine;
 use super::pool::Id;
 use super::task::{Action, Creation, Effect, Outcome, Progress, Task};
-use super::ways::{Exit, Stop, Ways};
+use super::ways::{Exit, Layout, Stop};
 use super::workspace::PlacedStep;
 use super::{Assumptions, Host, Moves, RunCause};
 use crate::Analysis;
@@ -80,7 +80,7 @@ struct FirstLift<const N: usize> {
 #[derive(Debug)]
 pub(super) struct Search<'a, const N: usize> {
     pub(super) machine: Machine<'a>,
-    pub(super) ways: Ways<'a, N>,
+    pub(super) ways: Layout<'a, N>,
     /// Each node, with the number of the entry that reaches it soonest.
     pub(super) nodes: IndexMap<Node<N>, u32, foldhash::fast::RandomState>,
     /// Every action that had an outcome, in the order tried.
@@ -96,7 +96,7 @@ pub(super) struct Search<'a, const N: usize> {
 }
 
 impl<'a, const N: usize> Search<'a, N> {
-    /// A search that has found nothing yet. See [`Ways::new`] for `same`.
+    /// A search that has found nothing yet. See [`Layout::new`] for `same`.
     pub(super) fn new(
         versions: [&'a Analysis<'a>; N],
         same: &[[usize; N]],
@@ -114,7 +114,7 @@ impl<'a, const N: usize> Search<'a, N> {
         }
         let columns = Columns::new(&versions, others, assumptions);
         Ok(Self {
-            ways: Ways::new(versions, same, others, assumptions.moves),
+            ways: Layout::new(versions, same, others, assumptions.moves),
             machine: Machine::new(columns),
             nodes: IndexMap::default(),
             entries: Vec::new(),

@@ -1,10 +1,13 @@
-//! Where tasks are created, and where they can go: in one workflow, or in `N` versions of one at once.
+//! Where tasks are created, and where they can go.
 //!
-//! This file knows the board's layout, and nothing of sessions or settings. It gives the search the *creations* that each
-//! cause adds, the *exits* of each step (the board's moves out of it), and the steps into which a card can be dropped.
+//! The search tries each [`RunCause`] in turn, and each allows more ways to create a task and to move it. This file lists
+//! those: the *creations* of a cause, the *exits* of each step (the board's moves out of it), and the steps into which a
+//! card can be dropped. Only [`Layout::outside_for`] looks at what a step does to sessions or settings.
 //!
-//! Each version is a *side*, and has a *column* for each of its steps. A [`Stop`] joins the columns that are the same step.
-//! A task takes an exit on all sides at once, unless the exit leads to a step that the other side lacks.
+//! `N` is the number of versions of the workflow: 1 to check it, and 2 to compare it before and after an edit. A version
+//! is also called a *side*. A *column* is an index into the steps of all versions, laid end to end, and a [`Stop`] joins
+//! the columns that are the same step. A task takes an exit on all sides at once, unless the exit leads to a step that
+//! the other side lacks.
 
 use foldhash::HashSet;
 use kandev_rules::{Target, Via};
@@ -59,6 +62,9 @@ impl Analysis<'_> {
     }
 
     /// The ways to create a task that this cause adds, each with its step.
+    ///
+    /// A `Prepared` task has a session but no prompt yet. Preparing one is the cause `NotStarted` in a step that doesn't
+    /// prompt anyway, and the rarer `Unprompted` in a step that does.
     fn creations(&self, cause: RunCause, moves: Moves) -> Vec<(Creation, usize)> {
         use Creation::{ByAgent, Prepared, Started, WithoutSession};
         let each = |creations: &[Creation], steps: &[usize]| {
@@ -106,13 +112,14 @@ impl Analysis<'_> {
 pub(super) struct Exit<const N: usize> {
     pub(super) to: Stop<N>,
     pub(super) via: Via,
-    /// The commonest cause under which a task takes this move: [`RunCause::StartTask`] for a plain move to the next step.
+    /// The commonest cause under which a task takes this move. [`RunCause::StartTask`] also stands for the ordinary path,
+    /// so a plain move to the next step has it.
     pub(super) cause: RunCause,
 }
 
 /// The stops of `N` versions of a workflow, and the moves between them.
 #[derive(Debug)]
-pub(super) struct Ways<'a, const N: usize> {
+pub(super) struct Layout<'a, const N: usize> {
     pub(super) versions: [&'a Analysis<'a>; N],
     pub(super) moves: Moves,
     /// The stop of each of the versions' columns.
@@ -125,7 +132,7 @@ pub(super) struct Ways<'a, const N: usize> {
     outside: Vec<Stop<N>>,
 }
 
-impl<'a, const N: usize> Ways<'a, N> {
+impl<'a, const N: usize> Layout<'a, N> {
     /// `same` lists the steps that all versions have, each by its index in every version. `others` are the steps of
     /// other workflows, whose columns come last.
     pub(super) fn new(
@@ -229,7 +236,8 @@ impl<'a, const N: usize> Ways<'a, N> {
         creations
     }
 
-    /// The steps of other workflows, with only one of those that do the same to the sessions of this launch.
+    /// The steps of other workflows that are worth visiting with a session of this launch, which is a profile as a host
+    /// starts it. A step whose effect on that session repeats another's is dropped, unless it is targeted or has exits.
     pub(super) fn outside_for(&self, columns: &Columns<'_>, launch: &Launch) -> Vec<Stop<N>> {
         let mut known = HashSet::default();
         let mut stops = Vec::new();

@@ -114,7 +114,7 @@ impl<'a> Operation<'a> {
         let id = &prepared.record.id;
         if let Ok(sessions) = self.load().await
             && let Some(index) = sessions.records().iter().position(|record| record.id == *id)
-            && let Ok(current) = self.take(sessions.into_records(), index)
+            && let Ok(current) = self.begin_on(sessions.into_records(), index)
         {
             return current.draft;
         }

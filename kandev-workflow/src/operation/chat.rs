@@ -29,7 +29,7 @@ impl<'a> Operation<'a> {
             sessions.active().ok_or_else(|| Error::NoSession(self.task.id().to_owned()))?;
         let mut current = match &self.task.owner.helper {
             Some(session_id) => self.take_helper(sessions.into_records(), active, session_id)?,
-            None => self.take(sessions.into_records(), active)?,
+            None => self.begin_on(sessions.into_records(), active)?,
         };
         // Another backend may have taken the session over, or moved the task. The caller is warned if the model differs.
         let displaced = self.slot.live.as_ref().filter(|live| !live.is_of(current.draft.record()));

@@ -105,7 +105,7 @@ impl<'a> Operation<'a> {
             return Ok(Some(Arrived { current, admission, started: Some(started) }));
         }
         let rank = sessions.new_rank(plan, &admission);
-        let mut current = self.take(sessions.into_records(), admission.session)?;
+        let mut current = self.begin_on(sessions.into_records(), admission.session)?;
         let started =
             self.ensure_agent(&mut current, admission.resets_context, Some(&plan.step)).await?;
         note_admission(plan, &admission, rank, current.draft.place_mut());

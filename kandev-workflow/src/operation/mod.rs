@@ -76,7 +76,7 @@ impl<'a> Operation<'a> {
     }
 
     /// Begins work on the session with this index among a task's, oldest first.
-    fn take(&self, sessions: Vec<SessionRecord>, index: usize) -> Result<Current<'a>, Error> {
+    fn begin_on(&self, sessions: Vec<SessionRecord>, index: usize) -> Result<Current<'a>, Error> {
         let id = sessions[index].id.clone();
         let mut draft = Draft::of(self.scope(), sessions, &id).map_err(Error::Store)?;
         if let Some(live) = &self.slot.live

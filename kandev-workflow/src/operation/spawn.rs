@@ -25,7 +25,8 @@ impl<'a> Operation<'a> {
         let task_place = &active.place;
         let requirements = requirements_of(self.task, task_place)?.unwrap_or_default();
         let row = NewRow::helper(&profile, is_workflow_switch);
-        let mut current = self.take_new(sessions.records(), session_id, &row, profile, false)?;
+        let mut current =
+            self.begin_on_new(sessions.records(), session_id, &row, profile, false)?;
         follow(task_place, current.draft.place_mut());
 
         let opened = self.open(&mut current.draft, None, false, None).await?;
@@ -76,7 +77,7 @@ impl<'a> Operation<'a> {
         let index = sessions.iter().position(is_this_helper);
         let index = index.ok_or_else(|| Error::UnknownHelper(session_id.to_owned()))?;
         let task_place = sessions[active].place.clone();
-        let mut current = self.take(sessions, index)?;
+        let mut current = self.begin_on(sessions, index)?;
         follow(&task_place, current.draft.place_mut());
         Ok(current)
     }

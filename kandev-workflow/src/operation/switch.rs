@@ -13,8 +13,10 @@ use crate::plan::Plan;
 use crate::sessions::{Sessions, note_admission};
 
 impl<'a> Operation<'a> {
-    /// The agent is started first, so that a failure leaves the task where it was. `None` if another
-    /// backend has moved the task meanwhile.
+    /// Makes the session that the step was admitted to the task's active one.
+    ///
+    /// The new agent is started first, so that a failure leaves the task where it was. The result is `None` if another
+    /// process on the same store has moved the task meanwhile.
     pub(super) async fn switch(
         &mut self,
         sessions: &Sessions,
@@ -22,26 +24,31 @@ impl<'a> Operation<'a> {
         plan: &Plan,
     ) -> Result<Option<(Current<'a>, Box<Started>)>, Error> {
         let step = Some(&plan.step);
-        let left = sessions.active_record();
+        let previous = sessions.active_record();
         self.notice_last_drift(step).await;
         let (mut current, mut switch) = self.destination(sessions, admission.route, plan)?;
         let draft = &mut current.draft;
-        let opened = match (self.open(draft, None, admission.resets_context, step).await, left) {
-            (Ok(opened), _) => opened,
-            (Err(error), Some(left)) => {
-                return Err(self.log_failure(&left.id, EventCause::Switch, step, error).await);
-            }
-            (Err(error), None) => return Err(error),
-        };
+        let running_agent = None;
+        let opened =
+            match (self.open(draft, running_agent, admission.resets_context, step).await, previous)
+            {
+                (Ok(opened), _) => opened,
+                (Err(error), Some(previous)) => {
+                    return Err(self
+                        .log_failure(&previous.id, EventCause::Switch, step, error)
+                        .await);
+                }
+                (Err(error), None) => return Err(error),
+            };
 
         note_admission(plan, admission, sessions.new_rank(plan, admission), draft.place_mut());
-        // On a first start, the conversation's id is stored later, with the snapshot. After a crash between the two,
-        // the next start is then a first one again.
+        // Store a new conversation's id now, except on a session's first start. There the id is stored later, with the
+        // snapshot, so that after a crash between the two the next start is a first one again.
         if opened.is_fresh && opened.start != Start::First {
             draft.note_empty_conversation(opened.agent.process.conversation());
         }
-        if let Some(left) = left {
-            let event = switch_event(left, draft.record(), switch.new_row.is_some(), plan);
+        if let Some(previous) = previous {
+            let event = switch_event(previous, draft.record(), switch.new_row.is_some(), plan);
             draft.log(|| event);
         }
         switch.patch = draft.take_patch();
@@ -75,19 +82,19 @@ impl<'a> Operation<'a> {
         let (profile, is_picked) = match route {
             Route::Keep(index) | Route::Reuse(index) => {
                 let switch = Switch::to(self.task.id(), &records[index].id, records);
-                return Ok((self.take(records.to_vec(), index)?, switch));
+                return Ok((self.begin_on(records.to_vec(), index)?, switch));
             }
             Route::CreateLike(index) => (records[index].profile(), records[index].place.is_picked),
             Route::Create => self.new_profile(plan, records.is_empty())?,
         };
         let id = uuid::Uuid::new_v4().to_string();
         let row = NewRow::for_step(&profile, records);
-        let current = self.take_new(records, &id, &row, profile, is_picked)?;
+        let current = self.begin_on_new(records, &id, &row, profile, is_picked)?;
         Ok((current, Switch::to(self.task.id(), &id, records).creating(row)))
     }
 
     /// Begins work on a session that isn't stored yet.
-    pub(super) fn take_new(
+    pub(super) fn begin_on_new(
         &self,
         records: &[SessionRecord],
         id: &str,
@@ -98,7 +105,7 @@ impl<'a> Operation<'a> {
         let mut record =
             SessionRecord::new(id, &row.metadata, &row.profile_snapshot).map_err(Error::Store)?;
         record.state = SessionState::Created;
-        let mut current = self.take([records, &[record]].concat(), records.len())?;
+        let mut current = self.begin_on([records, &[record]].concat(), records.len())?;
         let place = current.draft.place_mut();
         place.profile_model = Some(profile.values.model.unwrap_or_default());
         place.is_picked = is_picked;
@@ -106,7 +113,7 @@ impl<'a> Operation<'a> {
         Ok(current)
     }
 
-    /// A new session's profile, and whether a person picked only its agent. A person's choice counts only for a task's
+    /// A new session's profile, and whether a person chose an agent but no profile. A person's choice counts only for a task's
     /// first session.
     fn new_profile(&self, plan: &Plan, is_first: bool) -> Result<(AgentProfile, bool), Error> {
         let chosen = if is_first { self.task.chosen.as_deref() } else { None };
@@ -127,7 +134,12 @@ impl<'a> Operation<'a> {
 }
 
 /// The history's entry for a switch from one session to another.
-fn switch_event(left: &SessionRecord, entered: &SessionRecord, is_new: bool, plan: &Plan) -> Event {
+fn switch_event(
+    previous: &SessionRecord,
+    entered: &SessionRecord,
+    is_new: bool,
+    plan: &Plan,
+) -> Event {
     let model = |record: &SessionRecord| {
         let stored = record.layers().replay().model;
         stored
@@ -136,10 +148,14 @@ fn switch_event(left: &SessionRecord, entered: &SessionRecord, is_new: bool, pla
     };
     let mut event = Event::new(EventCause::Switch, Some(plan.step.name()));
     event.occasion = Some(if is_new { Occasion::Created } else { Occasion::Reused });
-    event.changes.extend(FieldChange::between("agent", left.agent_name(), entered.agent_name()));
+    event.changes.extend(FieldChange::between(
+        "agent",
+        previous.agent_name(),
+        entered.agent_name(),
+    ));
     event.changes.extend(FieldChange::between(
         "model",
-        model(left).as_deref(),
+        model(previous).as_deref(),
         model(entered).as_deref(),
     ));
     event
