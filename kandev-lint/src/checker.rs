@@ -186,7 +186,7 @@ impl<'a> Checker<'a> {
     /// `None` for a kind that is never reported.
     pub(crate) fn severity(&self, lint: Lint) -> Option<Severity> {
         let is_moot = self.assumptions.host == Host::Engine && KANDEV_ONLY.contains(&lint);
-        self.policy.severity(lint).filter(|_| !self.allowed.contains(&lint) && !is_moot)
+        if is_moot || self.allowed.contains(&lint) { None } else { self.policy.severity(lint) }
     }
 
     /// Whether this run can report this kind at all. If it can't, an allowance of the kind is not called unused.

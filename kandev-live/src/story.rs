@@ -203,39 +203,47 @@ fn recorded(log: TaskLog, places: &mut Places) -> Vec<Recorded> {
         let index = places.find(&key, None);
         key.map(|_| places.all[index].name.clone().unwrap_or_else(|| "(deleted)".to_owned()))
     };
-    let (mut all, mut session, mut model) = (Vec::new(), String::new(), None);
+    let mut all = Vec::new();
+    let mut session = String::new();
+    let mut last_model: Option<String> = None;
     for (at, happening) in log.happenings {
-        let event =
-            match happening {
-                Happening::RuleWarning(_) => continue,
-                Happening::Move(arrival) => {
-                    let [from, to] =
-                        [arrival.from, Some(arrival.to)].map(|id| name(id.map(StepKey::Id)));
-                    let mut event = Event::new(EventCause::Move, to.as_deref());
-                    event.changes.extend(
-                        FieldChange::between("step", from.as_deref(), to.as_deref())
-                            .filter(|_| from.is_some()),
-                    );
-                    event.occasion = match arrival.trigger {
-                        Trigger::Created | Trigger::CreatedByAgent => Some(Occasion::Created),
-                        Trigger::Dragged => Some(Occasion::Dragged),
-                        Trigger::Automatic => Some(Occasion::Automatic),
-                        Trigger::Other => None,
-                    };
-                    event
+        let event = match happening {
+            Happening::RuleWarning(_) => continue,
+            Happening::Move(arrival) => {
+                let from = name(arrival.from.map(StepKey::Id));
+                let to = name(Some(StepKey::Id(arrival.to)));
+                let mut event = Event::new(EventCause::Move, to.as_deref());
+                if from.is_some() {
+                    event.changes.extend(FieldChange::between(
+                        "step",
+                        from.as_deref(),
+                        to.as_deref(),
+                    ));
                 }
-                Happening::Turn(turn) => {
-                    let mut event = Event::new(EventCause::Prompt, name(turn.step).as_deref());
-                    let last: Option<String> = std::mem::replace(&mut model, turn.model.clone());
-                    event.changes.extend(last.zip(turn.model.as_ref()).and_then(|(last, now)| {
-                        FieldChange::between("model", Some(&last), Some(now))
-                    }));
-                    (event.model, event.tokens, event.cost, session) =
-                        (turn.model, turn.tokens, turn.cost, turn.session);
-                    event
+                event.occasion = match arrival.trigger {
+                    Trigger::Created | Trigger::CreatedByAgent => Some(Occasion::Created),
+                    Trigger::Dragged => Some(Occasion::Dragged),
+                    Trigger::Automatic => Some(Occasion::Automatic),
+                    Trigger::Other => None,
+                };
+                event
+            }
+            Happening::Turn(turn) => {
+                let mut event = Event::new(EventCause::Prompt, name(turn.step).as_deref());
+                if let (Some(last), Some(now)) = (&last_model, &turn.model) {
+                    event.changes.extend(FieldChange::between("model", Some(last), Some(now)));
                 }
-            };
-        all.extend(at.map(|at| Recorded::new(at, &session, event)));
+                last_model.clone_from(&turn.model);
+                session = turn.session;
+                event.model = turn.model;
+                event.tokens = turn.tokens;
+                event.cost = turn.cost;
+                event
+            }
+        };
+        if let Some(at) = at {
+            all.push(Recorded::new(at, &session, event));
+        }
     }
     all
 }

@@ -1,4 +1,4 @@
-import type { Board, BoardStep, RunsView, Severity } from "kandev-workflow";
+import type { BoardGraph, BoardStep, RunsView, Severity } from "kandev-workflow";
 import { html, nothing, svg, type TemplateResult } from "lit";
 
 import { counted } from "./controls.js";
@@ -17,7 +17,7 @@ const FONTS = { title: "600 15px", run: "13.5px", state: "12.5px" };
 export const isWide: MediaQueryList = matchMedia("(min-width: 900px)");
 
 export interface BoardView {
-  board: Board;
+  board: BoardGraph;
   runs: readonly RunsView[];
   /** The worst finding of each step that has one. */
   worst: ReadonlyMap<number, Severity>;

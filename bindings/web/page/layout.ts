@@ -4,7 +4,7 @@
  *
  * @module
  */
-import type { Board } from "kandev-workflow";
+import type { BoardGraph } from "kandev-workflow";
 
 export const NODE = { width: 260, height: 104 };
 /** The space between steps, for arrows and their labels. Rows move further apart if their labels need more. */
@@ -66,7 +66,7 @@ function columnsFor(steps: number): number {
 }
 
 /** The board's moves, merged into one for each pair of steps, with all of that pair's triggers. */
-function movesOf(board: Board): Move[] {
+function movesOf(board: BoardGraph): Move[] {
   const [moves, places] = [new Map<string, Move>(), new Map(board.steps.map(({ index }, place) => [index, place]))];
   for (const { from, to, trigger } of board.moves) {
     const key = `${String(from)} ${String(to)}`;
@@ -125,7 +125,7 @@ function detour(a: Point, b: Point, lane: number, labelY: number, isNextRow: boo
 let last: { shape: string; drawing: Drawing } | undefined;
 
 /** Lays out the board. Edits never change a move, so the last drawing is reused until the steps or moves differ. */
-export function arrange(board: Board, hasOneColumn: boolean): Drawing {
+export function arrange(board: BoardGraph, hasOneColumn: boolean): Drawing {
   const shape = JSON.stringify([hasOneColumn, board.steps.map((step) => step.index), board.moves]);
   if (last?.shape === shape) return last.drawing;
   const [columns, moves] = [hasOneColumn ? 1 : columnsFor(board.steps.length), movesOf(board)];

@@ -31,9 +31,13 @@ fn real(path: &Path) -> PathBuf {
 /// The folder in which one patch of all these files applies: the current one, else their repository,
 /// else the nearest above them. Git takes no path that is absolute, leads upwards or passes a link.
 pub fn base<'a>(paths: impl Iterator<Item = &'a Path>) -> PathBuf {
-    let (here, paths) = (real(Path::new(".")), Vec::from_iter(paths.map(real)));
+    let here = real(Path::new("."));
+    let paths = Vec::from_iter(paths.map(real));
     let holds_all = |folder: &&Path| paths.iter().all(|path| path.starts_with(folder));
-    let Some(first) = paths.first().filter(|_| !holds_all(&here.as_path())) else { return here };
+    if holds_all(&here.as_path()) {
+        return here;
+    }
+    let Some(first) = paths.first() else { return here };
     let mut folders = first.ancestors().skip(1).filter(holds_all);
     let base = folders
         .clone()

@@ -51,8 +51,9 @@ impl FromStr for Policy {
 /// Serde names the unknown word and then the known ones, each in backticks.
 fn with_suggestion(message: &str) -> String {
     let mut words = message.split('`').skip(1).step_by(2);
-    let Some(typed) = words.next().filter(|_| message.starts_with("unknown ")) else {
-        return message.to_owned();
+    let typed = match words.next() {
+        Some(typed) if message.starts_with("unknown ") => typed,
+        _ => return message.to_owned(),
     };
     let what = if message.starts_with("unknown field") {
         "key"

@@ -24,6 +24,7 @@ pub(crate) enum RequirementError {
 /// A `[[require]]` entry: what steps must run with, on every path.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schemars", schemars(into = "RequirementKeys"))]
 #[serde(try_from = "RequirementKeys")]
 pub(crate) struct Requirement {
     keys: RequirementKeys,

@@ -229,9 +229,9 @@ impl Guard {
         let correction = sparing::changes(&before, &agent.settings())
             .map(|changes| format!("in {}, {changes}.", Quoted(step.name())));
         let words = Vec::from_iter(correction.into_iter().chain(warnings));
-        verdict
-            .lines
-            .extend((!words.is_empty()).then(|| format!("kandev-workflow: {}", words.join(" "))));
+        if !words.is_empty() {
+            verdict.lines.push(format!("kandev-workflow: {}", words.join(" ")));
+        }
         Ok(verdict)
     }
 
@@ -282,7 +282,7 @@ impl Guard {
                 || outcome.in_effect.is_some()
                 || ruled.is_some_and(|values| values.get(&outcome.field).is_some())
         });
-        replayed.warning.filter(|_| matters).map(|warning| warning.message)
+        if matters { replayed.warning.map(|warning| warning.message) } else { None }
     }
 
     /// Sets the step's permission mode, once in a stay and unless Kandev has set one. Gives a warning if that fails.
@@ -292,9 +292,10 @@ impl Guard {
         step: &Step,
         cancellation: &Cancellation,
     ) -> Option<String> {
-        let mode = step
-            .session_mode()
-            .filter(|_| !self.memory.stay().has_mode && !cancellation.is_cancelled())?;
+        let mode = step.session_mode()?;
+        if self.memory.stay().has_mode || cancellation.is_cancelled() {
+            return None;
+        }
         self.memory.note_mode();
         let error = block_on(agent.set_mode(mode)).err()?;
         Some(format!("mode {} could not be set: {}.", Quoted(mode), sanitize(&error.to_string())))
