@@ -135,7 +135,7 @@ func TestEveryJSONFieldIsInTheSchema(t *testing.T) {
 		}
 		h.compare(place, reflect.TypeOf(value), of)
 	}
-	h.compare("Task", reflect.TypeFor[Task](), h.defs["Task"])
+	h.compare("Task", reflect.TypeFor[Task](), h.defs["SpawnTask"])
 	h.compare("SessionProfile", reflect.TypeFor[SessionProfile](), h.defs["SessionProfile"])
 
 	// The schema takes these as any JSON: Kandev's own shapes, ACP's, MCP's, and what a store only keeps.

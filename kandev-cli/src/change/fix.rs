@@ -88,7 +88,8 @@ impl Edit for Fixing<'_> {
         if source.checker.has_requirements_for(None) {
             let findings = source.checker.check(&Document::read(&fixed.document));
             if findings.iter().any(|finding| finding.code == "unmet-requirement") {
-                remarks.push("warning: a requirement is still unmet, which `fix` can't mend; `check` says how".to_owned());
+                remarks
+                    .push("warning: a requirement is still unmet; `check` says where".to_owned());
             }
         }
         Ok(NewText { document: fixed.document, remarks, is_whole: fixed.left.is_empty() })
