@@ -1,5 +1,6 @@
 //! A stored workflow.
 
+use kandev_lint::Checker;
 use kandev_rules::{Document, Reading};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -57,6 +58,14 @@ impl StoredBoard {
         match self.source.as_str() {
             "" | "manual" => None,
             _ => Some(&self.source_path),
+        }
+    }
+
+    /// The checker for this board, which a policy's `files` know by the file that it is synced from.
+    pub(crate) fn with_its_file<'a>(&self, checker: Checker<'a>) -> Checker<'a> {
+        match self.synced_from() {
+            Some(file) => checker.for_file(file),
+            None => checker,
         }
     }
 

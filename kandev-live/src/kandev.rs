@@ -43,10 +43,7 @@ impl Kandev {
         for (family, list) in &self.capabilities {
             checker = checker.with_capabilities(family, list.clone());
         }
-        match board.synced_from() {
-            Some(file) => checker.for_file(file),
-            None => checker,
-        }
+        board.with_its_file(checker)
     }
 
     /// Every board with its findings, for cards that come from any board of its workspace. Findings have no lines, so the

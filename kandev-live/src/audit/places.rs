@@ -7,9 +7,9 @@ use kandev_acp_model::{Configuration, Quoted};
 use kandev_lint::{Checker, PolicyUsage, Requirements, StoredProfile, UnplacedFile};
 use kandev_rules::{Operation, Profile, Selection, Step, Workflow};
 
+use crate::Kandev;
 use crate::database::Edits;
 use crate::database::task_log::{Session, StepKey};
-use crate::{Kandev, StoredBoard};
 
 /// A step in which turns are counted. It may be deleted or unknown.
 #[derive(Debug, Clone, Default)]
@@ -59,7 +59,7 @@ impl Places {
         let mut all = Vec::new();
         let mut indices = HashMap::new();
         for board in &kandev.boards {
-            let checker = checker_for(board, checker);
+            let checker = board.with_its_file(checker.clone());
             let reading = board.read();
             let Some(document) = reading.document() else { continue };
             for step in document.workflows().iter().flat_map(Workflow::steps) {
@@ -101,7 +101,7 @@ impl Places {
                 if let Some(board) = board {
                     place.workspace = Some(board.workspace.clone());
                     place.workflow = Some(board.name.clone());
-                    checker = checker_for(board, &checker);
+                    checker = board.with_its_file(checker);
                 }
                 place.id = Some(id);
             }
@@ -225,13 +225,5 @@ impl Places {
             Operation::RestoreOriginal => Some(Expected::Restore),
             operation => operation.values().map(Expected::Set),
         }
-    }
-}
-
-/// The policy knows a board by the file that it is synced from. Finding its requirements takes no profiles.
-fn checker_for(board: &StoredBoard, checker: &Checker<'static>) -> Checker<'static> {
-    match board.synced_from() {
-        Some(file) => checker.clone().for_file(file),
-        None => checker.clone(),
     }
 }
