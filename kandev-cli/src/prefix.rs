@@ -44,6 +44,32 @@ impl GuardPolicy {
             Self::InHome => live::home().unwrap_or_default().join(FILE_NAME),
         }
     }
+
+    /// `is_local` says whether the Kandev is known to run on this machine.
+    fn compare_with(&self, checked: &Policy, is_local: bool) -> Comparison {
+        let path = self.path();
+        if path.is_relative() {
+            return Comparison::Fails("is no absolute path");
+        }
+        if !is_local && matches!(self, Self::InHome) {
+            return Comparison::OnOtherMachine;
+        }
+        match policies::read_file(&path) {
+            Ok(policy) if policy.enforces_all_of(checked) => Comparison::Holds,
+            Ok(_) => Comparison::Fails("lacks a requirement of this policy"),
+            Err(_) if is_local => Comparison::Fails("can't be read here as a policy"),
+            Err(_) => Comparison::OnOtherMachine,
+        }
+    }
+}
+
+/// Whether a guard's policy holds every prompt that the checked policy does.
+enum Comparison {
+    Holds,
+    /// The guard's file can't be seen from here.
+    OnOtherMachine,
+    /// The text completes "its guard reads a file, which…".
+    Fails(&'static str),
 }
 
 /// A guard holds only the prompts that its own policy forbids. So this marks each profile whose guard has no policy, or
@@ -58,35 +84,22 @@ pub fn discount_guards_without(policy: &Policy, kandev: &mut Kandev, address: &A
     for profile in enabled {
         let Some(source) = GuardPolicy::of(profile) else { continue };
         let path = source.path();
-        let is_in_home = matches!(source, GuardPolicy::InHome);
-        let name = Quoted(&profile.name);
-        let fault = match policies::read_file(&path) {
-            _ if path.is_relative() => "is no absolute path",
-            read if !is_local && (is_in_home || read.is_err()) => {
+        let (name, file) = (Quoted(&profile.name), path.display());
+        match source.compare_with(policy, is_local) {
+            Comparison::Holds if matches!(source, GuardPolicy::InHome) => tell(&format!(
+                "note: the guard of {name} has no `--config`, and reads {file} only if that is in Kandev's home folder"
+            )),
+            Comparison::Holds => {}
+            Comparison::OnOtherMachine => tell(&format!(
+                "note: the policy of the guard of {name} can't be read from here; check on Kandev's machine"
+            )),
+            Comparison::Fails(fault) => {
                 tell(&format!(
-                    "note: the policy of the guard of {name} can't be read from here; check on Kandev's machine"
+                    "note: {name} counts as unguarded: its guard reads {file}, which {fault}"
                 ));
-                continue;
+                profile.has_guard_with_other_policy = true;
             }
-            Err(_) => "can't be read here as a policy",
-            Ok(guards_policy) if !guards_policy.enforces_all_of(policy) => {
-                "lacks a requirement of this policy"
-            }
-            Ok(_) => {
-                if is_in_home {
-                    let path = path.display();
-                    tell(&format!(
-                        "note: the guard of {name} has no `--config`, and reads {path} only if that is in Kandev's home folder"
-                    ));
-                }
-                continue;
-            }
-        };
-        tell(&format!(
-            "note: {name} counts as unguarded: its guard reads {}, which {fault}",
-            path.display()
-        ));
-        profile.has_guard_with_other_policy = true;
+        }
     }
 }
 
