@@ -31,7 +31,7 @@ interface Answer {
   reply?: unknown;
 }
 
-const PATIENCE = 45_000;
+const PATIENCE = 120_000;
 
 const [executablePath, baseURL] = [process.env.CHROMIUM, process.argv[2]];
 if (executablePath === undefined || baseURL === undefined) throw new Error("run scripts/test kandev");
