@@ -156,14 +156,15 @@ impl Editor {
         kind: OperationKind,
     ) -> Result<(), Refusal> {
         let catalogue = &self.context.catalogue;
-        let is_carried = carry_into(&self.analysis(), index, family).is_some();
+        let analysis = self.analysis();
+        let is_carried = carry_into(&analysis, index, family).is_some();
         let has_rule =
             rules(step).iter().any(|rule| catalogue.family_id(rule.agent_name()) == family);
         if !is_carried || has_rule {
             return Err(Refusal::NotOffered(family.to_owned()));
         }
         let operation = match kind {
-            OperationKind::RestoreOriginal => self.advised_restore(index, family),
+            OperationKind::RestoreOriginal => self.advised_restore(&analysis, family),
             OperationKind::Set | OperationKind::Keep => self.operation_for(draft, family, kind)?,
         };
         Ok(step.replace_rule(family, &Rule::new(family, operation)?)?)

@@ -28,6 +28,7 @@ mod names;
 mod notices;
 mod pins;
 mod refusal;
+mod restores;
 mod selector;
 mod summary;
 mod view;

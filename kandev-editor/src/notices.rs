@@ -2,13 +2,11 @@
 
 use kandev_lint::Finding;
 use kandev_pathflow::{Analysis, Carry};
-use kandev_rules::{Operation, Rule, Severity};
+use kandev_rules::{Operation, Severity};
 use serde::Serialize;
 
+use crate::restores::Restores;
 use crate::{Editor, FamilyView};
-
-/// Trying a restore out takes two more analyses, which would slow the editing of a larger board.
-const MOST_STEPS_WITH_TRIALS: usize = 100;
 
 /// A warning or note about the step.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -43,6 +41,20 @@ pub(crate) fn carry_into<'a>(
     carries.find(|carry| carry.family == family)
 }
 
+/// The settings that a finding of this step says are carried into it.
+fn carry_of<'a>(analysis: &'a Analysis<'a>, step: usize, finding: &Finding) -> Option<Carry<'a>> {
+    if !finding.code.starts_with("carry-") {
+        return None;
+    }
+    carry_into(analysis, step, finding.family.as_deref()?)
+}
+
+/// The family whose new rule would settle a finding. A carry has a suggestion only where a rule can do that.
+fn settled_by<'a>(analysis: &'a Analysis<'a>, step: usize, finding: &Finding) -> Option<&'a str> {
+    finding.suggestion.as_ref()?;
+    Some(carry_of(analysis, step, finding)?.family)
+}
+
 impl Editor {
     /// The steps that have a warning of any kind, for the family with this id or for all, in board order.
     #[doc(hidden)]
@@ -65,45 +77,36 @@ impl Editor {
     pub(crate) fn notices(&self, step: usize) -> Vec<NoticeView> {
         let analysis = self.analysis();
         let findings = self.findings(&analysis, &[step]);
-        findings.iter().map(|finding| self.notice(&analysis, step, finding, &findings)).collect()
+        let families = findings.iter().filter_map(|finding| settled_by(&analysis, step, finding));
+        let restores = self.restores_that_hold(&analysis, step, families, &findings);
+        findings.iter().map(|finding| self.notice(&analysis, step, finding, &restores)).collect()
     }
 
     /// What [`Self::check`] finds in these steps.
-    fn findings(&self, analysis: &Analysis<'_>, steps: &[usize]) -> Vec<Finding> {
+    pub(crate) fn findings(&self, analysis: &Analysis<'_>, steps: &[usize]) -> Vec<Finding> {
         let source = self.source.as_ref().map(|(text, document)| (text.as_str(), document));
         self.checker().check_steps(analysis, steps, source)
     }
 
-    /// `all` has every finding of the step.
     fn notice(
         &self,
         analysis: &Analysis<'_>,
         step: usize,
         finding: &Finding,
-        all: &[Finding],
+        restores: &Restores<'_>,
     ) -> NoticeView {
         let context = &self.context;
-        let carry = match &finding.family {
-            Some(family) if finding.code.starts_with("carry-") => {
-                carry_into(analysis, step, family)
-            }
-            _ => None,
-        };
-        // A carry has a suggestion only where a new rule can settle it.
-        let resolves = match &carry {
-            Some(carry) if finding.suggestion.is_some() => Some(carry.family),
-            _ => None,
-        };
-        let restore = resolves.and_then(|family| self.restore_that_holds(step, family, all));
+        let resolves = settled_by(analysis, step, finding);
+        let restore = resolves.and_then(|family| restores.get(family));
         NoticeView {
             code: finding.code,
             severity: finding.severity,
             message: context.message_of(finding),
-            help: self.help(finding, resolves, restore.as_ref()),
+            help: self.help(finding, resolves, restore),
             resolves: resolves.map(|family| context.family_view(family)),
             can_set: resolves.is_some_and(|family| context.first_values(family).is_ok()),
             can_restore: restore.is_some(),
-            path: match carry {
+            path: match carry_of(analysis, step, finding) {
                 Some(carry) => analysis.path(step, carry.family, carry.policy),
                 None => finding.way().to_vec(),
             },
@@ -140,32 +143,5 @@ impl Editor {
                 Some(format!("Kandev's own restore would miss here; {advice}"))
             }
         }
-    }
-
-    /// [`Self::advised_restore`], unless the step would then have a warning that is not among its `present` findings.
-    fn restore_that_holds(
-        &self,
-        step: usize,
-        family: &str,
-        present: &[Finding],
-    ) -> Option<Operation> {
-        let operation = self.advised_restore(step, family);
-        if self.workflow().steps().len() > MOST_STEPS_WITH_TRIALS {
-            return Some(operation);
-        }
-        let rule = Rule::new(family, operation.clone()).ok()?;
-        let mut trial = self.workflow().clone();
-        trial.step_mut(step)?.replace_rule(family, &rule).ok()?;
-        let analysis =
-            Analysis::new(&trial, &self.context.catalogue).among(self.document.workflows());
-        let new = Finding::only_new(self.findings(&analysis, &[step]), present);
-        new.iter().all(|finding| finding.severity < Severity::Warning).then_some(operation)
-    }
-
-    /// What `fix` writes to bring a family's original settings back in a step: a `set` where it knows them, else a
-    /// restore.
-    pub(crate) fn advised_restore(&self, step: usize, family: &str) -> Operation {
-        let set = self.checker().advised_set(self.workflow(), step, family, None);
-        set.unwrap_or(Operation::RestoreOriginal)
     }
 }

@@ -8,6 +8,7 @@ use gen_lsp_types::{
 };
 use kandev_acp_model::{Printable, Quoted};
 use kandev_lint::{Finding, Lint, set_rule};
+use kandev_pathflow::Analysis;
 use kandev_rules::{Document, Operation, Outline, Workflow};
 
 use crate::capabilities::Client;
@@ -155,11 +156,10 @@ impl Fixer<'_> {
 
     /// Adds the `set` that `fix` writes where it knows the original settings.
     fn advised_set(&self, finding: &Finding) -> Option<Fix> {
-        let step_index = finding.step_index?;
-        let family = finding.family.as_deref()?;
+        let checker = &self.file.checker;
         let (_, workflow) = self.workflow_of(finding)?;
-        let source = (self.file.reading.text(), self.file.reading.document()?);
-        let set = self.file.checker.advised_set(workflow, step_index, family, Some(source))?;
+        let analysis = Analysis::new(workflow, checker.catalogue());
+        let set = checker.advised_set(&analysis, finding.family.as_deref()?)?.operation().clone();
         let title = format!("Set {} for", Printable(&set.values()?.to_string()));
         self.new_rule(finding, set, &title)
     }

@@ -16,6 +16,16 @@ pub(crate) struct DefaultSet {
     pub(crate) unknown_options: Option<String>,
 }
 
+impl Checker<'_> {
+    /// The `set` that [`Self::fix`] writes in place of a family's restore. `None` if some of the default profile's values
+    /// are unknown: a `set` that left an option as another step set it would lose what the restore gives back.
+    #[doc(hidden)]
+    pub fn advised_set(&self, analysis: &Analysis<'_>, family: &str) -> Option<Rule> {
+        let set = default_set(self, analysis, family)?;
+        set.unknown_options.is_none().then_some(set.rule)
+    }
+}
+
 /// `None` if the default's model for this family isn't known, or if only the engine matters, whose restores never miss.
 pub(crate) fn default_set(
     checker: &Checker<'_>,

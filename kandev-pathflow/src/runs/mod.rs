@@ -25,7 +25,7 @@
 //!
 //! # Files, in the order to read them
 //!
-//! 1. `task` has the states of a task and the actions on it. `pool` keeps those states small.
+//! 1. `task` has the states of a task and the actions on it. `pool` keeps those states small, and `nodes` numbers them.
 //! 2. `columns` has what entering each step does, and `workspace` the steps of other workflows.
 //! 3. `sessions` asks the [`Ledger`](kandev_rules::Ledger) which session runs a step.
 //! 4. `machine` applies one action to one task, `ways` lists the possible actions, and `search` tries them all.
@@ -38,6 +38,7 @@ mod cause;
 mod columns;
 mod compare;
 mod machine;
+mod nodes;
 mod pool;
 mod rule_reach;
 mod run;

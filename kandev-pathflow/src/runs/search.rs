@@ -12,11 +12,11 @@
 //! two: the card is *lifted* to a node that is in no column, and *dropped* from there into each step.
 
 use foldhash::HashMap;
-use indexmap::IndexMap;
 use kandev_rules::Via;
 
 use super::columns::{Column, Columns, Launch, Runner};
 use super::machine::Machine;
+use super::nodes::{Node, Nodes};
 use super::pool::Id;
 use super::task::{Action, Creation, Effect, Outcome, Progress, Task};
 use super::ways::{Exit, Layout, Stop};
@@ -47,13 +47,6 @@ pub enum TooLarge {
     Combinations,
 }
 
-/// A task in each version, and where it is. A lifted card is in no column.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Node<const N: usize> {
-    pub(super) stop: Stop<N>,
-    pub(super) tasks: [Task; N],
-}
-
 /// An action that has led to a node.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Entry<const N: usize> {
@@ -81,8 +74,9 @@ struct FirstLift<const N: usize> {
 pub(super) struct Search<'a, const N: usize> {
     pub(super) machine: Machine<'a>,
     pub(super) ways: Layout<'a, N>,
-    /// Each node, with the number of the entry that reaches it soonest.
-    pub(super) nodes: IndexMap<Node<N>, u32, foldhash::fast::RandomState>,
+    pub(super) nodes: Nodes<N>,
+    /// By node, the number of the entry that reaches it soonest.
+    soonest: Vec<u32>,
     /// Every action that had an outcome, in the order tried.
     pub(super) entries: Vec<Entry<N>>,
     /// The cause of the present round.
@@ -116,7 +110,8 @@ impl<'a, const N: usize> Search<'a, N> {
         Ok(Self {
             ways: Layout::new(versions, same, others, assumptions.moves),
             machine: Machine::new(columns),
-            nodes: IndexMap::default(),
+            nodes: Nodes::default(),
+            soonest: Vec::new(),
             entries: Vec::new(),
             cause: RunCause::StartTask,
             outside: HashMap::default(),
@@ -159,8 +154,8 @@ impl<'a, const N: usize> Search<'a, N> {
     }
 
     fn check_size(&self) -> Result<(), TooLarge> {
-        let nodes = self.nodes.len() * (size_of::<Node<N>>() + 32);
-        let bytes = self.machine.bytes + nodes + self.entries.len() * size_of::<Entry<N>>();
+        let entries = self.entries.len() * size_of::<Entry<N>>();
+        let bytes = self.machine.bytes + self.nodes.bytes() + entries;
         if bytes > MOST_BYTES { Err(TooLarge::Combinations) } else { Ok(()) }
     }
 
@@ -229,7 +224,8 @@ impl<'a, const N: usize> Search<'a, N> {
     /// `exits` is an empty buffer.
     fn expand(&mut self, number: usize, commonest: RunCause, exits: &mut Vec<Exit<N>>) {
         let causes = commonest..=self.cause;
-        let Some((&node, &entry)) = self.nodes.get_index(number) else { return };
+        let node = self.nodes.get(number as u32);
+        let entry = self.soonest[number];
         let tries_drags = self.ways.moves == Moves::Any && causes.contains(&RunCause::Drag);
         if node.stop == [None; N] {
             self.drop_everywhere(number as u32, node, entry, tries_drags);
@@ -321,7 +317,7 @@ impl<'a, const N: usize> Search<'a, N> {
         {
             first.is_only = false;
             let stop = first.from;
-            let lifted = self.nodes.keys()[number as usize];
+            let lifted = self.nodes.get(number);
             self.enter(Some(entry), lifted, stop, Via::Move);
         }
     }
@@ -367,13 +363,15 @@ impl<'a, const N: usize> Search<'a, N> {
         let depth =
             previous.map_or(0, |previous| self.entries[previous as usize].depth.saturating_add(1));
         let entry = self.entries.len() as u32;
-        let slot = self.nodes.entry(node);
-        let number = slot.index() as u32;
-        let soonest = slot.or_insert(entry);
+        let number = self.nodes.number(node);
         self.entries.push(Entry { previous, node: number, depth, cause: self.cause, effects });
+        let Some(soonest) = self.soonest.get_mut(number as usize) else {
+            self.soonest.push(entry);
+            return number;
+        };
         // A shorter way by a configured move replaces the known way. A shorter way by a rarer cause doesn't, so that
         // a way has as few rare actions as it can.
-        if depth < self.entries[*soonest as usize].depth && self.cause <= RunCause::BoardMove {
+        if self.cause <= RunCause::BoardMove && depth < self.entries[*soonest as usize].depth {
             *soonest = entry;
         }
         number
@@ -385,7 +383,7 @@ impl<'a, const N: usize> Search<'a, N> {
 
     /// The node that an entry leads to.
     pub(super) fn node(&self, entry: &Entry<N>) -> Node<N> {
-        self.nodes.keys()[entry.node as usize]
+        self.nodes.get(entry.node)
     }
 
     pub(super) fn previous(&self, entry: &Entry<N>) -> Option<&Entry<N>> {

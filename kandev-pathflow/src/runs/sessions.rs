@@ -10,6 +10,8 @@
 //! The *active* session is the one that the task is in. A session that the task has left is *parked*, and can be reused,
 //! or else *finished*. A column is *targeted* if another step's `session_target` names it.
 
+use std::collections::BTreeSet;
+
 use kandev_rules::{Candidate, Demand, Earlier, Ledger, Route, Via};
 
 use super::columns::{Column, Runner};
@@ -30,8 +32,8 @@ struct Session {
     is_active: bool,
     is_finished: bool,
     is_followed: bool,
-    /// The targeted columns that last ran in it, ascending.
-    ran: Vec<usize>,
+    /// The targeted columns that last ran in it.
+    ran: BTreeSet<usize>,
 }
 
 impl Session {
@@ -42,7 +44,7 @@ impl Session {
             is_active: true,
             is_finished: false,
             is_followed: false,
-            ran: Vec::new(),
+            ran: BTreeSet::new(),
         }
     }
 
@@ -128,10 +130,10 @@ impl Sessions {
             session.is_finished = admitted.is_finished;
             if notes_step {
                 // The column has now last run in the active session, and in no other.
-                session.ran.retain(|&ran| ran != index);
                 if session.is_active {
-                    let position = session.ran.partition_point(|&ran| ran < index);
-                    session.ran.insert(position, index);
+                    session.ran.insert(index);
+                } else {
+                    session.ran.remove(&index);
                 }
             }
         }

@@ -10,7 +10,7 @@ use super::placement::NewRule;
 use super::request::Unfixed;
 use super::{Fixer, unfixed};
 use crate::Lint;
-use crate::answers::recommended::{DefaultSet, default_set};
+use crate::answers::recommended::default_set;
 use crate::answers::tasks::Tasks;
 use crate::checks::{creation, restores, stale_option};
 use crate::lint::{RESTORE_MISSES, SKIPPED_AT_CREATION, STALE_OPTION};
@@ -65,21 +65,17 @@ impl Fixer<'_> {
     ) {
         let checker = self.checker;
         let workflow = analysis.workflow();
-        let default_sets: HashMap<&str, DefaultSet> = analysis
+        let advised_sets: HashMap<&str, Rule> = analysis
             .families()
-            .filter_map(|family| Some((family, default_set(checker, analysis, family)?)))
+            .filter_map(|family| Some((family, checker.advised_set(analysis, family)?)))
             .collect();
-        // A `set` that leaves an option as another step set it would lose what the restore gave back.
-        let complete_set = |family: &str| {
-            let set = default_sets.get(family)?;
-            set.unknown_options.is_none().then(|| set.rule.clone())
-        };
 
         for new in added {
             if *new.rule.operation() == Operation::RestoreOriginal
-                && let Some(set) = complete_set(checker.catalogue.family_id(new.rule.agent_name()))
+                && let Some(set) =
+                    advised_sets.get(checker.catalogue.family_id(new.rule.agent_name()))
             {
-                mends.add_rule(new.step, set);
+                mends.add_rule(new.step, set.clone());
             }
         }
         for &step in analysis.board_order() {
@@ -87,13 +83,12 @@ impl Fixer<'_> {
                 if !self.should_mend(miss.lint, workflow, step, miss.family) {
                     continue;
                 }
-                if let Some(set) = complete_set(miss.family) {
-                    mends.add_rule(step, set);
+                if let Some(set) = advised_sets.get(miss.family) {
+                    mends.add_rule(step, set.clone());
                 } else if miss.lint == RESTORE_MISSES {
-                    let unknown = default_sets
-                        .get(miss.family)
-                        .and_then(|set| set.unknown_options.as_deref())
-                        .unwrap_or("model");
+                    let unknown = default_set(checker, analysis, miss.family)
+                        .and_then(|set| set.unknown_options)
+                        .unwrap_or_else(|| "model".to_owned());
                     let reason = format!(
                         "on Kandev its restore may miss, and the file doesn't say which {unknown} to `set` instead"
                     );

@@ -7,7 +7,7 @@ pub(crate) mod request;
 use std::collections::HashSet;
 
 use kandev_acp_model::Catalogue;
-use kandev_rules::{Document, Operation, Selection, Workflow};
+use kandev_rules::{Document, Selection, Workflow};
 
 use self::placement::{NewRule, Placement};
 use self::request::{Addition, FixError, FixScope, Fixed, MOST_ADDITIONS, Remedy, Unfixed};
@@ -44,38 +44,6 @@ impl Checker<'_> {
             unmended.extend(outcome.unmended);
         }
         Ok(Fixed { document: document.rewrite(text)?, added, left, unmended })
-    }
-
-    /// The `set` that [`Self::fix`] with [`Remedy::Restore`] would write for one step and family. `None` if it would
-    /// write another kind of rule, or none.
-    ///
-    /// Unlike `fix`, this goes on despite errors elsewhere in the document. `source` is the text whose comments may
-    /// allow findings, with the document that was read from it.
-    #[doc(hidden)]
-    pub fn advised_set(
-        &self,
-        workflow: &Workflow,
-        step: usize,
-        family: &str,
-        source: Option<(&str, &Document)>,
-    ) -> Option<Operation> {
-        let scope = FixScope {
-            workflow: None,
-            step: Some(workflow.steps().get(step)?.name().to_owned()),
-            family: Some(family.to_owned()),
-        };
-        let allowances = match source {
-            Some((text, document)) => Allowances::new(self, text, Some(document)),
-            None => Allowances::of_workflow(self, workflow),
-        };
-        let mut fixer = Fixer { checker: self, scope: &scope, allowances };
-        let outcome =
-            fixer.fix_workflow(&mut workflow.clone(), Remedy::Restore, MOST_ADDITIONS).ok()?;
-        let new = outcome.rules.iter().find(|new| new.step == step)?;
-        match new.rule.operation() {
-            set @ Operation::Set(_) => Some(set.clone()),
-            _ => None,
-        }
     }
 }
 
