@@ -12,14 +12,67 @@ use kandev_session::Agent;
 use kandev_testkit::{MemoryStore, SimulatedAgent, SimulatedAgents};
 use kandev_workflow::{Engine, Policy};
 
+/// Where the system runs an agent's process changes its round trip by a tenth, so each is launched several times.
+const LAUNCHES: usize = 9;
+
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let lists: BTreeMap<String, Capabilities> =
         serde_json::from_str(include_str!("../../../examples/capabilities.json"))?;
-    let (list, program) = (lists["codex-acp"].clone(), env::current_exe()?);
+    let list = &lists["codex-acp"];
     if env::args().nth(1).as_deref() == Some("agent") {
-        SimulatedAgent::new(list).serve(io::stdin().lock(), io::stdout())?;
+        SimulatedAgent::new(list.clone()).serve(io::stdin().lock(), io::stdout())?;
         return Ok(ExitCode::SUCCESS);
     }
+    let launches: Vec<Times> =
+        (0..LAUNCHES).map(|_| measure(list.clone())).collect::<Result<_, _>>()?;
+    let median = |figure: fn(&Times) -> f64| {
+        let mut figures = Vec::from_iter(launches.iter().map(figure));
+        figures.sort_by(f64::total_cmp);
+        figures[LAUNCHES / 2]
+    };
+
+    println!(
+        "a round trip = {:.1} µs, an entry of two fields = {:.1} µs",
+        median(|times| times.round_trip) * 1e6,
+        median(|times| times.simulated) * 1e6
+    );
+    let mut table = Table::default();
+    table.ratio(
+        "entry with the memory store / round trip",
+        median(|times| times.simulated / times.round_trip),
+        Some(0.1),
+    );
+    table.ratio(
+        "entry over ACP / its two calls",
+        median(|times| times.over_acp / times.two_calls),
+        Some(1.3),
+    );
+    table.ratio(
+        "with `enforce`, entry over ACP / without",
+        median(|times| times.enforced_over_acp / times.over_acp),
+        Some(1.1),
+    );
+    table.ratio(
+        "the same with an agent that takes no time",
+        median(|times| times.enforced_simulated / times.simulated),
+        None,
+    );
+    Ok(table.finish())
+}
+
+/// In seconds: the bare calls, and then an entry on each kind of agent, without and with a policy.
+struct Times {
+    round_trip: f64,
+    two_calls: f64,
+    simulated: f64,
+    over_acp: f64,
+    enforced_simulated: f64,
+    enforced_over_acp: f64,
+}
+
+/// Launches agents that offer `list`, and times them.
+fn measure(list: Capabilities) -> Result<Times, Box<dyn Error>> {
+    let program = env::current_exe()?;
     let command = move || {
         let mut command = Command::new(&program);
         command.arg("agent");
@@ -38,30 +91,23 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     let over_acp = AcpAgents::new().with_command("codex", move |_| command());
     let policy: Policy =
         serde_json::from_str(r#"{"require": [{"models": ["gpt-*"], "enforce": true}]}"#)?;
+    let simulated = || Engine::new(MemoryStore::new(), simulated.clone());
+    let over_acp = || Engine::new(MemoryStore::new(), over_acp.clone());
+    // What ran just before changes how soon a process wakes, so the calls over stdio come together.
     let times = medians([
+        entries(&runtime, simulated().task("task"))?,
+        entries(&runtime, simulated().with_policy(policy.clone(), "").task("task"))?,
         task(|| assert!(runtime.block_on(remote.set(&Field::Model, "gpt-6-luna")).is_ok())),
-        entries(&runtime, Engine::new(MemoryStore::new(), simulated.clone()).task("task"))?,
         task(|| assert!(matches!(runtime.block_on(two_calls()), (Ok(Some(_)), Ok(Some(_)))))),
-        entries(&runtime, Engine::new(MemoryStore::new(), over_acp.clone()).task("task"))?,
-        entries(
-            &runtime,
-            Engine::new(MemoryStore::new(), simulated).with_policy(policy.clone(), "").task("task"),
-        )?,
-        entries(
-            &runtime,
-            Engine::new(MemoryStore::new(), over_acp).with_policy(policy, "").task("task"),
-        )?,
+        entries(&runtime, over_acp().task("task"))?,
+        entries(&runtime, over_acp().with_policy(policy, "").task("task"))?,
     ]);
-
-    let mut table = Table::default();
-    println!(
-        "a round trip = {:.1} µs, an entry of two fields = {:.1} µs",
-        times[0] * 1e6,
-        times[1] * 1e6
-    );
-    table.ratio("entry with the memory store / round trip", times[1] / times[0], Some(0.1));
-    table.ratio("entry over ACP / its two calls", times[3] / times[2], Some(1.3));
-    table.ratio("with `enforce`, entry over ACP / without", times[5] / times[3], Some(1.1));
-    table.ratio("the same with an agent that takes no time", times[4] / times[1], None);
-    Ok(table.finish())
+    Ok(Times {
+        simulated: times[0],
+        enforced_simulated: times[1],
+        round_trip: times[2],
+        two_calls: times[3],
+        over_acp: times[4],
+        enforced_over_acp: times[5],
+    })
 }
