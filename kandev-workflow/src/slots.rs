@@ -45,9 +45,12 @@ pub(crate) struct Slot {
 }
 
 impl Slot {
-    /// Whether the slot can be removed. A pending warning alone doesn't keep it.
+    /// Whether the slot can be removed.
     fn is_idle(&self) -> bool {
-        self.live.is_none() && self.turn.is_none() && self.unsaved.is_empty()
+        self.live.is_none()
+            && self.turn.is_none()
+            && self.unsaved.is_empty()
+            && self.pending_warning.is_none()
     }
 
     pub(crate) fn is_in_turn(&self, token: u64) -> bool {
@@ -63,7 +66,7 @@ struct Shared {
     users: usize,
 }
 
-/// An owner has an entry only while it has an operation, an agent, a turn or an unsaved write.
+/// An owner has an entry only while it has an operation, an agent, a turn, an unsaved write or a pending warning.
 #[derive(Default)]
 pub(crate) struct Slots(Mutex<HashMap<Owner, Shared>>);
 

@@ -157,6 +157,8 @@ impl Task {
     /// Stops the agents of the task and of its helpers, and frees their memory, as when it is done or idle. A turn under way
     /// is cancelled, with the prompts that wait for it. The next operation starts its agent again.
     ///
+    /// A warning that a failed call could not return is logged.
+    ///
     /// It fails if an earlier write still can't be made. That write is then kept for the next call.
     pub fn try_stop(&self) -> impl Future<Output = Result<(), Error>> + Send + use<> {
         let task = self.clone();

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use super::Operation;
+use super::{Operation, traced};
 use crate::shutdown::RunningTurn;
 use crate::{Error, Task};
 
@@ -18,6 +18,8 @@ impl<'a> Operation<'a> {
             operation = Self::begin(task).await;
         }
         operation.stop_agent().await;
+        // There may be no later call to return it.
+        traced(operation.take_pending_warning());
         operation.write_unsaved().await.map_err(Error::Store)
     }
 

@@ -198,6 +198,20 @@ async fn no_lock_is_held_across_a_prompt() {
     assert!(advance(&mut Box::pin(task.choose(&model_choice("terra"))), 10).await);
 }
 
+#[tokio::test]
+async fn a_change_that_an_agent_made_by_itself_is_told_though_its_restart_fails_once() {
+    let rig = board();
+    rig.pass("Plan").await;
+    let agent = rig.agents.running("task").remove(0);
+    agent.set(&Field::Model, "terra").await.unwrap();
+    agent.kill();
+    rig.cue(Some(Fault::Start));
+    assert!(rig.task().prompt("Go").await.is_err());
+
+    let warning = rig.task().prompt("Go").await.unwrap().warning.unwrap().to_string();
+    assert!(warning.contains("terra"), "{warning}");
+}
+
 #[derive(Clone, Default)]
 struct Log(Arc<Mutex<Vec<u8>>>);
 
