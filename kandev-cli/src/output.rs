@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, ErrorKind, IsTerminal, Stdout, Write};
 
 use anstream::{AutoStream, ColorChoice};
 use kandev_acp_model::{Configuration, Printable};
-use kandev_lint::render::{Columns, Style};
+use kandev_lint::render::{Style, TextTable};
 use kandev_session::Totals;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -86,7 +86,7 @@ pub fn write_totals(totals: &Totals, output: &mut Output) -> io::Result<()> {
     if totals.as_slice().iter().all(|total| total.cost.is_none() && total.tokens.is_none()) {
         return Ok(());
     }
-    let mut table = Columns::default();
+    let mut table = TextTable::default();
     table.add_row(["Agent", "Model", "Turns", "Cost"]);
     for total in totals.as_slice() {
         let cost = match (&total.cost, total.turns_without_cost) {

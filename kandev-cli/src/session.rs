@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use jiff::Timestamp;
 use kandev_acp_model::{Printable, Quoted};
-use kandev_lint::render::Columns;
+use kandev_lint::render::TextTable;
 use kandev_live::Story;
 use kandev_session::{
     Event, EventCause, FieldChange, Recorded, SessionRecord, SessionState, Totals, find_original,
@@ -59,7 +59,7 @@ fn list(tasks: &[TaskSummary], format: Format, output: &mut Output) -> io::Resul
     if tasks.is_empty() {
         return writeln!(output, "The database has no task with a session.");
     }
-    let mut table = Columns::default();
+    let mut table = TextTable::default();
     table.add_row(["Task", "Sessions", "Updated"]);
     for task in tasks {
         let updated = task.updated_at.and_then(time).unwrap_or_default();
@@ -76,7 +76,7 @@ fn write_history(
     if history.is_empty() {
         return Ok(());
     }
-    let mut table = Columns::default();
+    let mut table = TextTable::default();
     table.add_row(["Time", "Session", "Step", "What happened"]);
     for Recorded { at, session_id, event, .. } in history {
         let number = match sessions.iter().position(|session| session.id == *session_id) {

@@ -203,6 +203,7 @@ fn init_prints_the_guards_line_and_check_names_the_profiles_that_lack_it() {
         (&with_other, "[[require".to_owned(), false),
         ("kandev-workflow guard --config kandev-workflow.toml --", String::new(), false),
         (&with_other.replace("guard ", "guard wrapper "), POLICY.to_owned(), false),
+        ("kandev-workflow guard --config - --", String::new(), false),
         ("kandev-workflow guard --", String::new(), false),
     ] {
         std::fs::write(&other, &text).unwrap();

@@ -221,7 +221,7 @@ impl Words<'_> {
         let has_no_other_change = before.iter().all(|run| is_among(run, after))
             && after.iter().all(|run| is_among(run, before));
         if has_rare && phrases.is_empty() && has_no_other_change {
-            phrases.push("other options or modes for unusual tasks".to_owned());
+            phrases.push("other settings for unusual tasks".to_owned());
         }
         phrases
     }

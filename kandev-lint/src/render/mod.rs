@@ -3,13 +3,13 @@
 mod changes;
 mod ci;
 mod codes;
-mod columns;
 mod effects;
 mod mermaid;
 mod migrations;
 mod sarif;
 mod table;
 mod text;
+mod text_table;
 mod words;
 
 use serde::Serialize;
@@ -25,10 +25,10 @@ pub use text::{Style, text};
 #[doc(hidden)]
 pub use {
     changes::markdown,
-    columns::Columns,
     effects::effects,
     mermaid::colour,
     text::by_cause,
+    text_table::TextTable,
     words::{has_seen, runs_with},
 };
 

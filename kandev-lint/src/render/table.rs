@@ -4,7 +4,7 @@ use kandev_acp_model::Printable;
 use kandev_pathflow::Quirk;
 use kandev_rules::Profile;
 
-use super::{Columns, words};
+use super::{TextTable, words};
 use crate::answers::conversations::{count, numbers};
 use crate::{MayRunWith, Overview, StepOverview};
 
@@ -43,7 +43,7 @@ pub fn table(overview: &Overview<'_>, only_step: Option<usize>) -> String {
 
 fn all_steps(overview: &Overview<'_>, steps: &[StepOverview<'_>]) -> String {
     let catalogue = overview.analysis.catalogue();
-    let mut table = Columns::default();
+    let mut table = TextTable::default();
     table.add_row(["Step", "Conversation", "From Start task", "Decided by", "Other models"]);
     for step in steps {
         let main_runs = step.main_runs();
@@ -93,7 +93,7 @@ impl StepOverview<'_> {
 }
 
 fn one_step(overview: &Overview<'_>, step: &StepOverview<'_>) -> String {
-    let mut table = Columns::default();
+    let mut table = TextTable::default();
     table.add_row(["Step", "Conversation", "Agent", "Model", "Options", "Mode", "Decided by"]);
     for (index, run) in step.may_run_with.iter().enumerate() {
         let is_first = index == 0;

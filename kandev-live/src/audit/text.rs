@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use kandev_acp_model::{Catalogue, Printable, Resolution};
-use kandev_lint::render::Columns;
+use kandev_lint::render::TextTable;
 
 use super::{Audit, GroupBy, StepUsage, Tally};
 
@@ -40,7 +40,8 @@ impl Audit {
 
         let first_number =
             headings.iter().position(|heading| *heading == "Tasks").unwrap_or(headings.len());
-        let mut table = Columns::with_numbers_in(first_number..headings.len() + SUM_HEADINGS.len());
+        let mut table =
+            TextTable::with_numbers_in(first_number..headings.len() + SUM_HEADINGS.len());
         let share_heading = format!("Share of {}", measure.name());
         table.add_row([headings, &SUM_HEADINGS, &[&share_heading]].concat());
         for (mut cells, tally) in rows {
@@ -121,7 +122,7 @@ impl Audit {
     fn write_loops(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Some(words) = self.loops_words() else { return Ok(()) };
         writeln!(f, "\n{}", Printable(&words))?;
-        let mut table = Columns::with_numbers_in(1..2);
+        let mut table = TextTable::with_numbers_in(1..2);
         for task in self.loops.dearest.iter().take(MOST_LOOPS) {
             table.add_row([
                 format!("  {}", task.title()),

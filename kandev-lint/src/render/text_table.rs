@@ -14,12 +14,12 @@ const GAP: u16 = 2;
 
 /// A table without borders. It displays with a line feed after each row.
 #[derive(Debug, Default)]
-pub struct Columns {
+pub struct TextTable {
     rows: Vec<Vec<String>>,
     right_aligned: Range<usize>,
 }
 
-impl Columns {
+impl TextTable {
     /// A table that aligns the columns with these indices to the right.
     pub fn with_numbers_in(right_aligned: Range<usize>) -> Self {
         Self { rows: Vec::new(), right_aligned }
@@ -39,7 +39,7 @@ impl Columns {
     }
 }
 
-impl Display for Columns {
+impl Display for TextTable {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let mut table = comfy_table::Table::new();
         table.load_style(presets::NOTHING).add_rows(&self.rows);
