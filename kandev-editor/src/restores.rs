@@ -42,11 +42,16 @@ impl Editor {
             if warnings.is_empty() {
                 return restores;
             }
-            for family in warnings.iter().filter_map(|warning| warning.family.as_deref()) {
-                restores.remove(family);
+            for warning in &warnings {
+                // A requirement's finding is about all families, and names only the first that breaks it.
+                if warning.code != "unmet-requirement"
+                    && let Some(family) = &warning.family
+                {
+                    restores.remove(family.as_str());
+                }
             }
         }
-        // A warning may name no family, or only the first of several, so each of the rest gets a trial of its own.
+        // Any of the rest may have caused a warning that isn't one family's, so each gets a trial of its own.
         restores.retain(|&family, operation| {
             let alone = Restores::from([(family, operation.clone())]);
             self.new_warnings(step, &alone, present).is_some_and(|warnings| warnings.is_empty())

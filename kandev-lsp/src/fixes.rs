@@ -154,7 +154,7 @@ impl Fixer<'_> {
         None
     }
 
-    /// Adds the `set` that `fix` writes where it knows the original settings.
+    /// Adds a `set` of the default profile's values, where those are known.
     fn advised_set(&self, finding: &Finding) -> Option<Fix> {
         let checker = &self.file.checker;
         let (_, workflow) = self.workflow_of(finding)?;

@@ -9,6 +9,9 @@ use indexmap::IndexMap;
 use super::task::Task;
 use super::ways::Stop;
 
+/// What a table with one stop takes, together with its place in [`Nodes::numbers`].
+const SMALLEST_TABLE_BYTES: usize = 112;
+
 /// A task in each version, and where it is. A lifted card is in no column.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Node<const N: usize> {
@@ -54,7 +57,9 @@ impl<const N: usize> Nodes<N> {
 
     /// Roughly, the memory that the nodes take.
     pub(super) fn bytes(&self) -> usize {
-        self.list.len() * 3 * size_of::<StoredNode<N>>()
-            + self.numbers.len() * (size_of::<[Task; N]>() + 128)
+        // A node is in the list, and in a table that may be half empty.
+        let node_bytes = 3 * size_of::<StoredNode<N>>();
+        let task_bytes = size_of::<[Task; N]>() + SMALLEST_TABLE_BYTES;
+        self.list.len() * node_bytes + self.numbers.len() * task_bytes
     }
 }

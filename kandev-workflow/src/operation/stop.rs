@@ -18,9 +18,10 @@ impl<'a> Operation<'a> {
             operation = Self::begin(task).await;
         }
         operation.stop_agent().await;
+        operation.write_unsaved().await.map_err(Error::Store)?;
         // There may be no later call to return it.
         traced(operation.take_pending_warning());
-        operation.write_unsaved().await.map_err(Error::Store)
+        Ok(())
     }
 
     /// Waits until the turn that is under way is booked. Gives whether there was one.

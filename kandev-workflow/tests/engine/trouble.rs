@@ -201,7 +201,7 @@ async fn no_lock_is_held_across_a_prompt() {
 #[tokio::test]
 async fn a_change_that_an_agent_made_by_itself_is_told_though_its_restart_fails_once() {
     let rig = board();
-    rig.pass("Plan").await;
+    let _ = rig.pass("Plan").await;
     let agent = rig.agents.running("task").remove(0);
     agent.set(&Field::Model, "terra").await.unwrap();
     agent.kill();
