@@ -7,7 +7,7 @@ SET updated_at = now() AT TIME ZONE 'UTC',
       ((fields || change) - CASE WHEN removes_nothing THEN '{}'
          ELSE ARRAY(SELECT key FROM jsonb_each(change) WHERE value = 'null') END)
       || CASE WHEN new_options IS NULL THEN '{}' ELSE jsonb_build_object('config_options',
-           (options || new_options) - CASE WHEN removes_nothing THEN '{}'
+           (options || new_options) - CASE WHEN removes_nothing AND jsonb_typeof(new_options) = 'object' THEN '{}'
              ELSE ARRAY(SELECT key FROM jsonb_each(new_options) WHERE value = 'null') END)
          END END)
     FROM jsonb_each($2::text::jsonb) AS patch (layer, change),
