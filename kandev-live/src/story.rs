@@ -28,6 +28,7 @@ pub struct Story {
     pub notes: Vec<String>,
 }
 
+/// A story asks for one task, so the one log that it hears is the answer.
 impl Listener for TaskLog {
     fn hear(&mut self, task: TaskLog) {
         *self = task;
@@ -45,7 +46,9 @@ impl Database {
         let (kandev, edits) = self.read_with_edits().await?;
         let mut places = Places::new(kandev, edits, &Checker::default());
         if self.has("task_session_turns") {
-            log = self.tell_tasks(Tasks::One(task_id), places.has_guard(), log, &mut notes).await?;
+            log = self
+                .stream_task_logs(Tasks::One(task_id), places.has_guard(), log, &mut notes)
+                .await?;
         }
         if sessions.iter().any(|session| session.state == SessionState::Finished) {
             let sql = "SELECT id FROM task_sessions WHERE task_id = $1 AND state = 'COMPLETED'";
@@ -68,7 +71,7 @@ impl Database {
             return Ok(None);
         };
         let why = why_on_its_model(active, &history, &log, &mut places);
-        history.extend(recorded(log, &mut places));
+        history.extend(events_from_log(log, &mut places));
         history.sort_by_key(|recorded| recorded.at);
         Ok(Some(Story { why, sessions, history, notes }))
     }
@@ -88,8 +91,10 @@ fn why_on_its_model(
     let Some((model, origin)) = present else {
         return "The task is on its agent's own model, which has not been recorded.".to_owned();
     };
-    let is_untouched = !history.is_empty() && session.layers().overrides.model.is_none();
-    let origin = if is_untouched { Origin::Profile } else { origin };
+    // The engine stores each change of model as an override, so without one the model is the profile's.
+    let is_run_by_engine = !history.is_empty();
+    let has_override = session.layers().overrides.model.is_some();
+    let origin = if is_run_by_engine && !has_override { Origin::Profile } else { origin };
     match from_history(history, session, &model).or_else(|| in_words(origin, places)) {
         Some(reason) => format!("The task is on {}, because {reason}.", Quoted(&model)),
         None => format!("The task is on {}; its records don't show why.", Quoted(&model)),
@@ -156,12 +161,12 @@ fn present_model(
             }
         }
     }
-    // What Kandev has stored counts only if it has changed since the last turn, which may have shown it to be wrong.
+    // The last turn tells the model if Kandev has stored none, or if that turn was meant to run on the stored one and didn't.
     let stored = session.effective().model;
-    let is_unchanged =
-        |turn: &Turn| stored.is_none() || turn.intended_model == stored && turn.model != stored;
+    let belies_stored = |turn: &Turn| turn.intended_model == stored && turn.model != stored;
+    let tells_model = |turn: &Turn| stored.is_none() || belies_stored(turn);
     let running = match last_turn {
-        Some((turn, running)) if is_unchanged(turn) && running.model.is_some() => running,
+        Some((turn, running)) if tells_model(turn) && running.model.is_some() => running,
         _ => {
             let model = stored.clone().or_else(|| session.snapshot()?.model.clone());
             let next = Turn {
@@ -198,7 +203,7 @@ fn in_words(origin: Origin, places: &Places) -> Option<String> {
 }
 
 /// Kandev's moves and turns as events. A move belongs to the session of the last turn before it.
-fn recorded(log: TaskLog, places: &mut Places) -> Vec<Recorded> {
+fn events_from_log(log: TaskLog, places: &mut Places) -> Vec<Recorded> {
     let mut name = |key: Option<StepKey>| {
         let index = places.find(&key, None);
         key.map(|_| places.all[index].name.clone().unwrap_or_else(|| "(deleted)".to_owned()))

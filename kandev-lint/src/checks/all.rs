@@ -66,8 +66,7 @@ impl Checker<'_> {
         let subject = Subject::new(self, None, analysis, analysis.board_order());
         let mut findings = Findings::new(self, Allowances::of_workflow(self, analysis.workflow()));
         findings.allowances.usage = usage;
-        requirements::check(&subject, &mut findings);
-        sights::check(&subject, &mut findings);
+        policy_checks(&subject, &mut findings);
         too_large::check(&subject, &mut findings);
         findings
     }
@@ -164,9 +163,14 @@ fn check(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     too_large::check(subject, findings);
 }
 
-fn warnings(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+/// The checks of the policy's requirements, which an edit must also pass.
+fn policy_checks(subject: &Subject<'_>, findings: &mut Findings<'_>) {
     requirements::check(subject, findings);
     sights::check(subject, findings);
+}
+
+fn warnings(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+    policy_checks(subject, findings);
     unknown_key::check(subject, findings);
     agent_names::check(subject, findings);
     offered::check(subject, findings);

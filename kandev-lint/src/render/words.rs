@@ -271,19 +271,19 @@ pub(super) fn some_of(names: impl Iterator<Item = String>, most: usize) -> Strin
 /// with at most so many names in each part. It has no control characters. `None` if that isn't known, or no step comes before.
 pub fn has_seen(step: &StepOverview<'_>, most: usize) -> Option<String> {
     let sees = step.sees.as_ref().filter(|sees| !sees.is_empty())?;
-    let part = |words: &str, kinds: &[Seen]| {
-        let names = sees.iter().filter(|sight| kinds.contains(&sight.when));
+    let part = |before: &str, when: Seen, after: &str| {
+        let names = sees.iter().filter(|sight| sight.when == when);
         let names = some_of(names.map(|sight| Printable(sight.step).to_string()), most);
-        (!names.is_empty()).then(|| format!("{words}{names}"))
+        (!names.is_empty()).then(|| format!("{before}{names}{after}"))
     };
     if sees.iter().all(|sight| sight.when == Seen::Never) {
         return Some("no earlier step".to_owned());
     }
     let parts = [
-        part("", &[Seen::Always]),
-        part("if the task was there, ", &[Seen::IfEntered]),
-        part("on some ways ", &[Seen::Sometimes]),
-        part("not ", &[Seen::Never]),
+        part("", Seen::Always, ""),
+        part("", Seen::IfEntered, " (unless skipped)"),
+        part("on some ways ", Seen::Sometimes, ""),
+        part("not ", Seen::Never, ""),
     ];
     Some(Vec::from_iter(parts.into_iter().flatten()).join("; "))
 }

@@ -130,7 +130,7 @@ impl Database {
             Auditor::new(places, options.clone(), self.has("task_step_transitions"), audit);
         if has_turns {
             let tasks = options.since.map_or(Tasks::All, Tasks::ActiveSince);
-            auditor = self.tell_tasks(tasks, has_guard, auditor, &mut notes).await?;
+            auditor = self.stream_task_logs(tasks, has_guard, auditor, &mut notes).await?;
         }
         if has_history {
             auditor = self.tell_engine_tasks(auditor).await?;

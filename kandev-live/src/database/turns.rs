@@ -153,8 +153,8 @@ fn complete(task: &mut TaskLog, busy_times: &[(SystemTime, SystemTime)]) {
 }
 
 impl Database {
-    /// Tells of tasks in Kandev's own tables. The guard's lines are looked for only if some profile has it.
-    pub(crate) async fn tell_tasks<L: Listener>(
+    /// Hands the listener each task's log from Kandev's own tables. The guard's lines are looked for only if some profile has it.
+    pub(crate) async fn stream_task_logs<L: Listener>(
         &self,
         tasks: Tasks<'_>,
         has_guard: bool,

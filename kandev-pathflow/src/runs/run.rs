@@ -92,7 +92,7 @@ pub struct Run<'a> {
     pub setup: Setup<'a>,
     /// Whether this can be in the task's original session.
     pub in_original: bool,
-    /// Whether it can be in another.
+    /// Whether it can be in another session of the task.
     pub in_other: bool,
     /// Whether a person picked the session's profile, and no step names that.
     pub is_picked: bool,
@@ -102,11 +102,11 @@ pub struct Run<'a> {
     pub is_terminal: bool,
     /// Whether the agent and model are known to be those that the task started with.
     pub is_on_first_model: bool,
-    /// The commonest thing that leads to it: on the released Kandev, if that is covered and can run it.
+    /// The commonest thing that a person does to get here. Where both hosts can run with this, it is the released Kandev's.
     pub cause: RunCause,
     /// What decided the model.
     pub basis: Basis,
-    /// The step where it did; none for a person or the workflow's default.
+    /// The step that decided the model; `None` if a person or the workflow's default did.
     pub source: Option<NamedStep<'a>>,
     /// What rules have set, in the order that they did.
     pub rule_values: Vec<RuleValue<'a>>,
@@ -120,7 +120,7 @@ pub struct Run<'a> {
     pub quirk: Option<Quirk>,
     /// Whether only the released Kandev runs with this, and the engine never does.
     pub is_only_on_kandev: bool,
-    /// The opposite, where both hosts are covered.
+    /// Whether only the engine runs with this, and the released Kandev never does. False unless both hosts are checked.
     pub is_only_on_engine: bool,
 }
 

@@ -1,4 +1,4 @@
-//! Reads what is around the steps.
+//! Reads what is around the steps: an export's header, and each workflow's own fields. `step.rs` reads a step.
 
 use foldhash::HashSet;
 use kandev_acp_model::{Catalogue, Quoted};
@@ -12,6 +12,7 @@ use crate::workflow::Layout;
 use crate::{Code, Path, Problem, Shape, Workflow, limits};
 
 impl Reader {
+    /// Reads every workflow of a document. A document that is neither an export nor a workspace is one workflow.
     pub(super) fn workflows(&mut self, root: &Node) -> Vec<Workflow> {
         if self.shape != Shape::Export && !format::is_workspace(root) {
             self.workflow = Some(0);
@@ -40,7 +41,7 @@ impl Reader {
     }
 
     fn export_header(&mut self, place: Place<'_>, root: &Node) {
-        self.field_types(place, root, format::EXPORT, "workflows");
+        self.field_types_except_items_of(place, root, format::EXPORT, "workflows");
         self.export_version(place, root);
         self.export_type(place, root);
         let has_no_workflows = match root.get("workflows") {
@@ -92,10 +93,10 @@ impl Reader {
 
     fn workflow(&mut self, path: Path, node: &Node) -> Workflow {
         let place = Place::At(&path);
-        self.field_types(place, node, self.shape.workflow_fields(), "steps");
+        self.field_types_except_items_of(place, node, self.shape.workflow_fields(), "steps");
         if self.shape == Shape::Export {
             self.require_name(place, node, "workflow");
-            self.later_descriptor(place, node);
+            self.check_profile_for_version(place, node);
         }
         let (list, items) = match node {
             Node::List(_, items) => (path, &items[..]),
@@ -130,7 +131,7 @@ impl Reader {
         if names.len() > limits::FAMILIES {
             self.family_limit(&workflow);
         }
-        self.links(&workflow);
+        self.check_step_links(&workflow);
         self.step = None;
         workflow
     }

@@ -25,7 +25,7 @@ impl Reader {
     }
 
     /// Checks the keys that versions 2 and 3 add to a step. Only an export has a version.
-    pub(super) fn later_step(&mut self, place: Place<'_>, step: &Step) {
+    pub(super) fn check_step_for_version(&mut self, place: Place<'_>, step: &Step) {
         let Some(version) = self.version else { return };
         let node = &step.node;
         let [completes, fallback, profile, target, start, end] = node.pick([
@@ -62,12 +62,12 @@ impl Reader {
             );
         }
         if profile.is_some() {
-            self.later_descriptor(place, node);
+            self.check_profile_for_version(place, node);
         }
     }
 
     /// Checks the `agent_profile` in `owner`, if there is one.
-    pub(super) fn later_descriptor(&mut self, place: Place<'_>, owner: &Node) {
+    pub(super) fn check_profile_for_version(&mut self, place: Place<'_>, owner: &Node) {
         let Some(version) = self.version else { return };
         let Some(profile) = owner.get("agent_profile") else { return };
         let is_clean = |node: &Node| {
@@ -91,7 +91,7 @@ impl Reader {
     }
 
     /// Checks a step's `session_target`, if it has one.
-    pub(super) fn later_session_target(
+    pub(super) fn check_session_target(
         &mut self,
         workflow: &Workflow,
         index: &StepIndex<'_>,

@@ -28,7 +28,8 @@ fn unknown_target(workflow: &Workflow, index: &StepIndex<'_>, reference: StepRef
 }
 
 impl Reader {
-    pub(super) fn links(&mut self, workflow: &Workflow) {
+    /// Checks what steps say of one another: positions, move targets, feeders and session targets.
+    pub(super) fn check_step_links(&mut self, workflow: &Workflow) {
         let index = workflow.index();
         for step_index in 0..workflow.steps.len() {
             if self.has_given_up {
@@ -38,7 +39,7 @@ impl Reader {
             self.unknown_move_targets(workflow, &index, step_index);
             self.unknown_feeder(workflow, &index, step_index);
             if self.has_session_targets {
-                self.later_session_target(workflow, &index, step_index);
+                self.check_session_target(workflow, &index, step_index);
             }
         }
         self.feeder_cycles(workflow, &index);

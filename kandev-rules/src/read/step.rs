@@ -20,7 +20,7 @@ pub(crate) fn reference(map: &Node, shape: Shape) -> Option<StepRef<'_>> {
 impl Reader {
     /// `item` is the step's index in the list that it is written in.
     pub(super) fn step(&mut self, place: Place<'_>, node: &Node, item: usize) -> Step {
-        self.field_types(place, node, self.shape.step_fields(), "");
+        self.field_types(place, node, self.shape.step_fields());
         if self.shape != Shape::Events && !self.is_lone_step {
             self.require_name(place, node, "step");
         }
@@ -62,7 +62,7 @@ impl Reader {
         if let Some(events) = events {
             self.events(place.key("events"), events, &mut step);
         }
-        self.later_step(place, &step);
+        self.check_step_for_version(place, &step);
         step
     }
 
@@ -93,7 +93,7 @@ impl Reader {
             "set_session_mode" => self.session_mode(place, action),
             "run_code_review" => {
                 if let Some(config) = action.get("config") {
-                    self.later_descriptor(place.key("config"), config);
+                    self.check_profile_for_version(place.key("config"), config);
                 }
             }
             _ => {}

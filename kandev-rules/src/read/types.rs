@@ -73,14 +73,24 @@ fn plainly_fits(node: &Node, kind: Type) -> bool {
 }
 
 impl Reader {
-    /// Checks a map's typed fields, all the way down except into the items under `skip`, which the
-    /// caller reads one by one.
-    pub(super) fn field_types(&mut self, place: Place<'_>, map: &Node, fields: Fields, skip: &str) {
+    /// Checks the types of a map's fields, all the way down.
+    pub(super) fn field_types(&mut self, place: Place<'_>, map: &Node, fields: Fields) {
+        self.field_types_except_items_of(place, map, fields, "");
+    }
+
+    /// The same, but not of the items in the list under `list_key`, which the caller reads one by one.
+    pub(super) fn field_types_except_items_of(
+        &mut self,
+        place: Place<'_>,
+        map: &Node,
+        fields: Fields,
+        list_key: &str,
+    ) {
         for (key, value) in map.entries() {
             let key = key.written();
             if let Some(kind) = format::type_of(fields, key)
                 && !plainly_fits(value, kind)
-                && !(value.is_list() && key == skip)
+                && !(value.is_list() && key == list_key)
             {
                 self.value_type(place.key(key), value, kind);
             }
@@ -92,11 +102,11 @@ impl Reader {
             _ if plainly_fits(node, kind) => {}
             (Type::Integer, _) if node.as_integer().is_some() => {}
             (Type::Flag, _) if node.as_flag().is_some() => {}
-            (Type::Record(fields), Node::Map(..)) => self.field_types(place, node, fields, ""),
+            (Type::Record(fields), Node::Map(..)) => self.field_types(place, node, fields),
             (Type::Records(fields), Node::List(_, items)) => {
                 for (index, item) in items.iter().enumerate() {
                     match item {
-                        Node::Map(..) => self.field_types(place.index(index), item, fields, ""),
+                        Node::Map(..) => self.field_types(place.index(index), item, fields),
                         _ => self.value_type(place.index(index), item, Type::Record(fields)),
                     }
                 }

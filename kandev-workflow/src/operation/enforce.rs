@@ -35,17 +35,17 @@ impl<'a> Operation<'a> {
         }
     }
 
-    /// Whether the prompt may go out now. `tried` is the warning from [`Self::mend`], which comes first in the result.
+    /// Whether the prompt may go out now. `mend_warning` is the warning from [`Self::mend`], which comes first in the result.
     pub(super) async fn judge(
         &self,
         current: &mut Current<'a>,
         step: Option<&Step>,
         requirements: &Requirements,
         retry: &Retry,
-        tried: Option<Warning>,
+        mend_warning: Option<Warning>,
     ) -> Outcome {
         let mut verdict = current.draft.judge(&self.agent(), step, requirements, retry).await;
-        verdict.warn_first(tried);
+        verdict.warn_first(mend_warning);
         verdict
     }
 }

@@ -86,8 +86,8 @@ impl<'a> Operation<'a> {
     ) -> Outcome {
         let step = Some(&plan.step);
         let retry = Retry::default();
-        let tried = self.mend(current, step, requirements, &retry).await;
-        let mut verdict = self.judge(current, step, requirements, &retry, tried).await;
+        let mend_warning = self.mend(current, step, requirements, &retry).await;
+        let mut verdict = self.judge(current, step, requirements, &retry, mend_warning).await;
         verdict.warn_last(self.save(&mut current.draft, step).await);
         verdict
     }

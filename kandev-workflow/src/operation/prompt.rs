@@ -125,7 +125,7 @@ impl<'a> Operation<'a> {
         let mut waited: Option<OwnedMutexGuard<()>> = None;
         let mut was_dismissed = false;
         loop {
-            Self::store_tasks_step(task).await?;
+            Self::await_step_of_task(task).await?;
             let operation = Self::begin(task).await;
             if was_dismissed {
                 operation.ensure_wanted()?;
@@ -179,7 +179,7 @@ impl<'a> Operation<'a> {
         }
         // `mend` runs even if the step requires nothing: it also reports drift, and undoes an earlier step's fallback.
         let requirements = requirements.unwrap_or_default();
-        let tried = self.mend(&mut current, None, &requirements, retry).await;
+        let mend_warning = self.mend(&mut current, None, &requirements, retry).await;
 
         // If the turn's end is never stored, the next start sees that from this token.
         let token = new_token();
@@ -190,7 +190,7 @@ impl<'a> Operation<'a> {
         let not_saved = self.save(&mut current.draft, None).await;
         // The verdict comes after the write, since the agent may change during one.
         let Outcome { warning: checked, held, .. } =
-            self.judge(&mut current, None, &requirements, retry, tried).await;
+            self.judge(&mut current, None, &requirements, retry, mend_warning).await;
         let warning = joined([resumed, checked, not_saved]);
         let may_send = held.is_none() && !self.task.is_cancelled();
         let live = match &self.slot.live {

@@ -25,11 +25,12 @@ impl<'a> Operation<'a> {
         let task_place = &active.place;
         let requirements = requirements_of(self.task, task_place)?.unwrap_or_default();
         let row = NewRow::helper(&profile, is_workflow_switch);
-        let mut current =
-            self.begin_on_new(sessions.records(), session_id, &row, profile, false)?;
+        let mut current = self.begin_on_new(sessions.records(), session_id, &row, profile)?;
         follow(task_place, current.draft.place_mut());
 
-        let opened = self.open(&mut current.draft, None, false, None).await?;
+        // A helper enters no step of its own, so it has no rule to apply and no context to reset.
+        let (step, running_agent, resets_context) = (None, None, false);
+        let opened = self.open(&mut current.draft, running_agent, resets_context, step).await?;
         if let Err(error) = self.engine.store.add_helper(self.task.id(), session_id, &row).await {
             opened.agent.process.stop().await;
             return Err(Error::Store(error));
@@ -38,11 +39,11 @@ impl<'a> Operation<'a> {
         event.occasion = Some(Occasion::Spawned);
         event.changes.extend(FieldChange::between("agent", None, current.draft.family()));
         current.draft.log(|| event);
-        let started = self.adopt(&mut current, opened, None).await;
+        let started = self.adopt(&mut current, opened, step).await;
 
         let retry = Retry::default();
-        let tried = self.mend(&mut current, None, &requirements, &retry).await;
-        let verdict = self.judge(&mut current, None, &requirements, &retry, tried).await;
+        let mend_warning = self.mend(&mut current, step, &requirements, &retry).await;
+        let verdict = self.judge(&mut current, step, &requirements, &retry, mend_warning).await;
         let not_saved = self.save(&mut current.draft, None).await;
         if let Some(held) = verdict.held {
             self.stop_agent().await;
@@ -55,7 +56,7 @@ impl<'a> Operation<'a> {
 
     /// A helper reads its task's step from the store. So this waits for an entry that is under way, and makes any write that
     /// the task still owes.
-    pub(super) async fn store_tasks_step(helper: &Task) -> Result<(), Error> {
+    pub(super) async fn await_step_of_task(helper: &Task) -> Result<(), Error> {
         if helper.owner.helper.is_none() {
             return Ok(());
         }

@@ -89,7 +89,8 @@ impl<'a> Operation<'a> {
         };
         let id = uuid::Uuid::new_v4().to_string();
         let row = NewRow::for_step(&profile, records);
-        let current = self.begin_on_new(records, &id, &row, profile, is_picked)?;
+        let mut current = self.begin_on_new(records, &id, &row, profile)?;
+        current.draft.place_mut().is_picked = is_picked;
         Ok((current, Switch::to(self.task.id(), &id, records).creating(row)))
     }
 
@@ -100,15 +101,12 @@ impl<'a> Operation<'a> {
         id: &str,
         row: &NewRow,
         profile: AgentProfile,
-        is_picked: bool,
     ) -> Result<Current<'a>, Error> {
         let mut record =
             SessionRecord::new(id, &row.metadata, &row.profile_snapshot).map_err(Error::Store)?;
         record.state = SessionState::Created;
         let mut current = self.begin_on([records, &[record]].concat(), records.len())?;
-        let place = current.draft.place_mut();
-        place.profile_model = Some(profile.values.model.unwrap_or_default());
-        place.is_picked = is_picked;
+        current.draft.place_mut().profile_model = Some(profile.values.model.unwrap_or_default());
         current.draft.hosting_mut().is_unprompted = true;
         Ok(current)
     }
