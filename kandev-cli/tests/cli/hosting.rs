@@ -4,26 +4,28 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use kandev_workflow::host::acp::{Decision, Timeouts};
+use kandev_workflow::host::acp::{AgentProcess, Decision, Timeouts};
 use kandev_workflow::session::{EventCause, Occasion};
 use kandev_workflow::{AcpAgents, Cancellation, Document, Engine, Error, Task, Via};
 use serde_json::json;
 
 const BOARD: &str = "[{name: Work}, {name: Afresh, position: 1, events: {on_enter: [{type: reset_agent_context}]}}]";
 
+fn simulated_codex(habits: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_kandev-workflow"));
+    command.args([
+        "simulate",
+        "--family",
+        "codex",
+        "--capabilities",
+        concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/capabilities.json"),
+    ]);
+    command.args(habits.iter().flat_map(|habit| ["--habit", habit]));
+    command
+}
+
 fn agents(habits: &'static [&str]) -> AcpAgents {
-    AcpAgents::new().with_command("codex", move |_| {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_kandev-workflow"));
-        command.args([
-            "simulate",
-            "--family",
-            "codex",
-            "--capabilities",
-            concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/capabilities.json"),
-        ]);
-        command.args(habits.iter().flat_map(|habit| ["--habit", habit]));
-        command
-    })
+    AcpAgents::new().with_command("codex", move |_| simulated_codex(habits))
 }
 
 fn with_task(agents: AcpAgents, work: impl AsyncFnOnce(Task)) {
@@ -88,6 +90,20 @@ fn a_cancelled_turns_text_is_not_the_next_ones() {
         cancellation.cancel();
         assert!(matches!(first.await, Err(Error::Cancelled)));
         assert!(task.prompt("Go").await.unwrap().text.starts_with("model="));
+    });
+}
+
+#[test]
+fn a_prompt_that_is_dropped_while_it_waits_leaves_the_wait_to_the_next() {
+    futures_lite::future::block_on(async {
+        let command = simulated_codex(&["stalls_until_cancelled", "answers_after_cancel"]);
+        let process = AgentProcess::launch(command, Timeouts::default()).await.unwrap();
+        let session = process.new_session(&std::env::temp_dir()).await.unwrap();
+        for dropped in ["Sent and cancelled", "Waiting for that turn's end"] {
+            futures_lite::future::poll_once(process.prompt(&session, dropped)).await;
+        }
+        let text = process.prompt(&session, "Go").await.unwrap().text;
+        assert!(text.starts_with("model="), "{text}");
     });
 }
 

@@ -3,7 +3,9 @@
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::Instant;
 
+use futures::FutureExt;
 use futures::channel::oneshot;
+use futures::future::Shared;
 use kandev_acp_model::Field;
 use kandev_session::{Cancellation, Cost, Tokens, Usage};
 use serde_json::Value;
@@ -55,8 +57,9 @@ pub(super) struct Mailbox {
     pub(super) announced: Option<String>,
     /// Each announced model that the agent has worked on in this turn.
     pub(super) worked_on: BTreeSet<String>,
-    /// Ends once the last prompt has its reply, whether or not anybody waits for that.
-    pub(super) turn_end: Option<oneshot::Receiver<()>>,
+    /// Ends once the last prompt has its reply, whether or not anybody waits for that. It is shared, so that
+    /// it is still here after a waiter has given up.
+    pub(super) turn_end: Option<Shared<oneshot::Receiver<()>>>,
     /// Raised as the turn is cancelled, which ends its permission requests.
     pub(super) cancellation: Cancellation,
     /// How many permission requests wait for the host. The agent isn't silent meanwhile.
@@ -152,7 +155,7 @@ impl Mailbox {
         self.has_worked = false;
         self.announced = None;
         self.worked_on.clear();
-        self.turn_end = Some(turn_end);
+        self.turn_end = Some(turn_end.shared());
         self.cancellation = cancellation;
     }
 

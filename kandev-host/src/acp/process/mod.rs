@@ -140,7 +140,7 @@ impl AgentProcess {
                 format!("it speaks ACP protocol version {version}, and we speak only version 1");
             offers = Err(("initialize", AgentError::Unavailable(why).into()));
         }
-        Ok(Self { offers: process.explained(offers).await?, ..process })
+        Ok(Self { offers: process.explain_failure(offers).await?, ..process })
     }
 
     /// The ways to log in that the agent offers. None is ever used unasked.
@@ -156,12 +156,13 @@ impl AgentProcess {
             return Err(ProcessError::Request { method, cause: AgentError::Refused(why) });
         }
         let params = json!({"methodId": method_id});
-        self.explained(self.request(method, params, self.timeouts.start, |_| Ok(())).await).await
+        self.explain_failure(self.request(method, params, self.timeouts.start, |_| Ok(())).await)
+            .await
     }
 
     /// Opens a new conversation in a folder, whose path must be absolute.
     pub async fn new_session(&self, folder: &Path) -> Result<AcpSession, ProcessError> {
-        self.explained(self.open("session/new", None, folder).await).await
+        self.explain_failure(self.open("session/new", None, folder).await).await
     }
 
     /// Reopens an earlier conversation, by `session/resume` or else `session/load`. Agents don't keep
@@ -179,7 +180,7 @@ impl AgentProcess {
             let is_refused = opened
                 .as_ref()
                 .is_err_and(|(_, failure)| failure.code.is_some() && !failure.needs_login());
-            last = self.explained(opened).await;
+            last = self.explain_failure(opened).await;
             if !is_refused {
                 return last.map(Ok);
             }
@@ -258,7 +259,7 @@ impl AgentProcess {
     }
 
     /// Adds what the process knows of a failure's cause.
-    async fn explained<T>(&self, result: Result<T, Failed>) -> Result<T, ProcessError> {
+    async fn explain_failure<T>(&self, result: Result<T, Failed>) -> Result<T, ProcessError> {
         let (method, failure) = match result {
             Ok(result) => return Ok(result),
             Err(failed) => failed,

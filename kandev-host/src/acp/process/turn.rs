@@ -47,23 +47,24 @@ impl AgentProcess {
         text: &str,
     ) -> Result<ProcessTurn, ProcessError> {
         self.end_last_turn(session).await?;
-        let (ended, end) = oneshot::channel();
+        let (end_sender, turn_end) = oneshot::channel();
         let cancellation = Cancellation::new();
         lock(&self.child).forget_log();
-        self.with_mailbox(session, |mailbox| mailbox.start_turn(end, cancellation.clone()));
-        // `read` is called or dropped when the reply comes, however late. Either way `end` completes.
-        let read = move |reply: Value| {
-            drop::<oneshot::Sender<()>>(ended);
+        self.with_mailbox(session, |mailbox| mailbox.start_turn(turn_end, cancellation.clone()));
+        // This is called or dropped when the reply comes, however late. Either way `turn_end` completes.
+        let on_reply = move |reply: Value| {
+            drop::<oneshot::Sender<()>>(end_sender);
             Ok(reply)
         };
         let params = json!({"sessionId": session.id(), "prompt": [{"type": "text", "text": text}]});
-        let mut reply = pin!(self.request("session/prompt", params, Duration::MAX, read));
+        let mut reply = pin!(self.request("session/prompt", params, Duration::MAX, on_reply));
         let mut canceller =
             Canceller { connection: &self.connection, session, cancellation, is_turn_over: false };
         let Some(reply) = async { Some(reply.as_mut().await) }.or(self.silence(session)).await
         else {
             drop(canceller);
-            // Any reply, even an error, shows that the agent has ended the cancelled turn.
+            // Any reply shows that the agent has ended the cancelled turn. A failure is a reply if it has a
+            // JSON-RPC code.
             let has_replied = match within_grace(reply).await {
                 Some(Ok(_)) => true,
                 Some(Err((_, failure))) => failure.code.is_some(),
@@ -72,7 +73,9 @@ impl AgentProcess {
             if !has_replied {
                 self.stop().await;
             }
-            return self.explained(Err(("session/prompt", AgentError::TimedOut.into()))).await;
+            return self
+                .explain_failure(Err(("session/prompt", AgentError::TimedOut.into())))
+                .await;
         };
         canceller.is_turn_over = true;
         self.with_mailbox(session, |mailbox| mailbox.is_in_turn = false);
@@ -80,7 +83,7 @@ impl AgentProcess {
             // What the agent logs about a failure may still be in the pipe.
             Timer::after(LAST_WORDS).await;
         }
-        let reply = self.explained(reply).await?;
+        let reply = self.explain_failure(reply).await?;
         if self.with_mailbox(session, |mailbox| mailbox.usage.is_none()) == Some(true) {
             Timer::after(LATE_USAGE).await;
         }
@@ -108,24 +111,28 @@ impl AgentProcess {
         &self,
         session: &AcpSession,
     ) -> Result<(), ProcessError> {
-        let Some(end) = self.with_mailbox(session, |mailbox| mailbox.turn_end.take()).flatten()
-        else {
+        let turn_end = self.with_mailbox(session, |mailbox| mailbox.turn_end.clone());
+        let Some(turn_end) = turn_end.flatten() else {
             return Ok(());
         };
-        if within_grace(end).await.is_some() {
+        if within_grace(turn_end).await.is_some() {
             return Ok(());
         }
         self.stop().await;
+        self.with_mailbox(session, |mailbox| mailbox.turn_end = None);
         let cause = AgentError::Disconnected(
             "it did not end a cancelled turn, so it was stopped".to_owned(),
         );
         Err(ProcessError::Request { method: "session/prompt", cause })
     }
 
+    /// Whether the last turn had any output or request. A closed session can't tell, and says yes, so that its prompt
+    /// isn't sent again.
     pub(in crate::acp) fn has_worked(&self, session: &AcpSession) -> bool {
         self.with_mailbox(session, |mailbox| mailbox.has_worked).unwrap_or(true)
     }
 
+    /// The last lines that the agent has logged since the last prompt.
     pub(in crate::acp) fn last_words(&self) -> Option<String> {
         let words = lock(&self.child).last_words();
         if words.is_empty() { None } else { Some(words) }
