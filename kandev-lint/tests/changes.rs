@@ -279,6 +279,25 @@ fn a_diff_shows_exchanged_models_and_lost_turns() {
 }
 
 #[test]
+fn a_renamed_step_is_followed_once_though_its_position_is_repeated() {
+    let board_with = |middle: &str| {
+        board(&format!(
+            "  - {{name: Plan, position: 0, prompt: Plan}}\n{middle}  - {{name: Review, position: 2}}\n"
+        ))
+    };
+    let old = board_with("  - {name: Build, position: 1, prompt: Build}\n");
+    let new = board_with(concat!(
+        "  - {name: Make, position: 1, events: {on_enter: [{type: reset_agent_context}]}}\n",
+        "  - {name: Copy, position: 1}\n",
+    ));
+    let [old, new] = [&old, &new].map(|text| Document::read(text));
+    let [old, new] = [&old, &new].map(|reading| reading.document().unwrap().workflows());
+    let changes = Checker::default().diff(old, new);
+    let renamed = changes.iter().find(|change| change.step == "Make").unwrap();
+    assert_eq!(renamed.no_longer_sees, ["Plan"]);
+}
+
+#[test]
 fn a_pin_stays_if_it_has_other_permissions_or_would_undo_a_rule() {
     let reasons = |checker: Checker<'_>, steps: &str| {
         let migrated = checker.migrate(&board(steps), None).unwrap();

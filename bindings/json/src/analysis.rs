@@ -85,7 +85,7 @@ replies! {
 
     pub(crate) struct Changes {
         changes: Vec<StepChange>,
-        /// The same, for a pull request's comment.
+        /// Every change, for a pull request's comment, even if the list was cut.
         markdown: String,
         /// Whether the list was cut, at 100,000 items or 32 MiB.
         has_more: bool,
@@ -97,7 +97,7 @@ replies! {
 }
 
 /// The items that fit in a reply, and whether more follow.
-fn fitting<T: Serialize>(items: impl Iterator<Item = T>) -> (Vec<T>, bool) {
+fn take_within_limits<T: Serialize>(items: impl Iterator<Item = T>) -> (Vec<T>, bool) {
     let mut kept = Vec::new();
     let mut bytes = 0;
     for item in items {
@@ -135,7 +135,7 @@ pub(crate) fn analyze(request: AnalyzeRequest) -> Answered<Flow<'static>> {
         analysis.carries().filter(|carry| family.is_none_or(|wanted| carry.family == wanted));
     let mut summaries = analysis.summarize(carries.take(MOST_ITEMS + 1));
     summaries.sort_by_key(|summary| summary.carry.step);
-    let (carries, has_more) = fitting(
+    let (carries, has_more) = take_within_limits(
         summaries
             .into_iter()
             .map(|summary| ExplainedCarry { resolutions: summary.resolutions(), summary }),
@@ -158,9 +158,10 @@ pub(crate) fn explain(request: ExplainRequest, checker: Checker<'_>) -> Answered
         None => analysis.families().collect(),
     };
     let overview = checker.with_family(family).overview(&analysis).with_sights();
-    let (rows, has_more_rows) =
-        fitting(families.into_iter().flat_map(|family_id| overview.rows(family_id, step)));
-    let (steps, has_more_steps) = fitting(overview.steps(step));
+    let (rows, has_more_rows) = take_within_limits(
+        families.into_iter().flat_map(|family_id| overview.rows(family_id, step)),
+    );
+    let (steps, has_more_steps) = take_within_limits(overview.steps(step));
     let has_more = has_more_rows || has_more_steps;
     ok(&Table { steps, conversations: overview.conversations(), rows, has_more })
 }
@@ -176,7 +177,8 @@ pub(crate) fn graph(request: GraphRequest, checker: Checker<'_>) -> Answered<Gra
 pub(crate) fn diff(request: DiffRequest, checker: Checker<'_>) -> Answered<Changes> {
     let old = readable(&request.old)?;
     let new = readable(&request.new)?;
-    let (changes, has_more) = fitting(checker.diff(old.workflows(), new.workflows()).into_iter());
-    let markdown = render::changes_as_markdown(&changes, checker.catalogue());
+    let all_changes = checker.diff(old.workflows(), new.workflows());
+    let markdown = render::changes_as_markdown(&all_changes, checker.catalogue());
+    let (changes, has_more) = take_within_limits(all_changes.into_iter());
     ok(&Changes { markdown, changes, has_more })
 }

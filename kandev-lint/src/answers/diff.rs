@@ -34,7 +34,8 @@ pub struct StepChange {
     pub reviewers_before: Vec<Descriptor>,
     /// The same as they are. A stored profile that nobody has described is named by its id.
     pub reviewers_after: Vec<Descriptor>,
-    /// The changes that `before` and `after` don't show, since both lists hold both settings.
+    /// Up to 8 paths that now give other settings, though the step could and still can run with either. `before` and
+    /// `after` don't show those.
     pub by_path: Vec<PathChange>,
     /// The earlier steps whose turns its conversation held on some path, and now lacks there.
     pub no_longer_sees: Vec<String>,
@@ -83,8 +84,8 @@ impl Checker<'_> {
     /// The steps that differ, in the new board order and then those that are gone.
     ///
     /// Workflows are matched by name, unless each side has one. Steps are matched by name too. Each is
-    /// compared by all that it may run with, and on the board's own moves also path by path. Which step decided its
-    /// settings is no difference, and nor is seeing more than it did, unless it had a conversation of its own.
+    /// compared by all that it may run with, and on the board's own moves also path by path. It doesn't
+    /// matter which step supplied a setting. A step that sees more turns is listed only if it used to start empty.
     pub fn diff(&self, old: &[Workflow], new: &[Workflow]) -> Vec<StepChange> {
         let workflows = if old.len() == 1 && new.len() == 1 {
             vec![Pair { old: Some(0), new: Some(0) }]
@@ -95,7 +96,6 @@ impl Checker<'_> {
             (Some(before), Some(after)) => is_unchanged(&old[before], &new[after]),
             _ => false,
         };
-        // An unchanged workflow can be skipped only if all are: cards from a changed one may bring it other settings.
         if workflows.iter().all(is_same) {
             return Vec::new();
         }
@@ -105,6 +105,7 @@ impl Checker<'_> {
         let on_board = self.clone().with_moves(Moves::Board);
         let mut changes = Vec::new();
         for workflow in workflows {
+            // With drags, cards from a changed workflow may bring other settings to an unchanged one.
             if self.assumptions.moves == Moves::Board && is_same(&workflow) {
                 continue;
             }
@@ -171,17 +172,17 @@ fn follow(
     };
     add_path_changes(overviews, &versions, &mut followed);
 
-    // Seeing more is a change only for a step that had a conversation of its own, and no longer has.
-    let was_apart = starts_empty(old);
-    let is_apart = starts_empty(new);
-    let mut has_joined = vec![false; followed.len()];
+    // Seeing more is a change only for a step that used to start empty, and no longer does.
+    let started_empty = starts_empty(old);
+    let still_starts_empty = starts_empty(new);
+    let mut no_longer_starts_empty = vec![false; followed.len()];
     for [before, after] in same {
-        has_joined[after] = was_apart[before] && !is_apart[after];
+        no_longer_starts_empty[after] = started_empty[before] && !still_starts_empty[after];
     }
     for change in versions.turn_changes() {
         if change.is_lost {
             followed[change.step].lost_turns.push(change.origin);
-        } else if has_joined[change.step] {
+        } else if no_longer_starts_empty[change.step] {
             followed[change.step].gained_turns.push(change.origin);
         }
     }
@@ -204,7 +205,7 @@ fn steps_of_both(old: &Workflow, new: &Workflow, steps: &[Pair]) -> Vec<[usize; 
     // A step that is gone, and a new one at its position, are one step with a new name.
     for step in steps {
         if let (None, Some(after)) = (step.old, step.new)
-            && let Some(&before) = gone_by_position.get(&new.steps()[after].position())
+            && let Some(before) = gone_by_position.remove(&new.steps()[after].position())
         {
             same.push([before, after]);
         }
@@ -221,7 +222,8 @@ fn search_both<'a>(
     overviews.old.runs()?;
     overviews.new.runs()?;
     let analyses = [overviews.old.analysis, overviews.new.analysis];
-    Versions::new(analyses, same, assumptions, RunCause::CreatedElsewhere)
+    let rarest_followed = RunCause::CreatedElsewhere;
+    Versions::new(analyses, same, assumptions, rarest_followed)
 }
 
 /// By step, whether it has a context reset or the start policy `new`.
@@ -261,7 +263,7 @@ fn add_path_changes(
     }
 }
 
-/// The old and the new run of a contrast, if they differ though each version may run with both.
+/// The old and the new run of a contrast, if its path has switched between two settings that both versions can give.
 fn exchanged<'r, 'a>(
     contrast: &Contrast<'_>,
     runs: &'r Sides<Vec<Run<'a>>>,

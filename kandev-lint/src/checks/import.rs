@@ -41,6 +41,7 @@ pub(crate) fn check_version(reading: &Reading<'_>, findings: &mut Findings<'_>) 
 }
 
 pub(crate) fn check_step_names(subject: &Subject<'_>, findings: &mut Findings<'_>) {
+    // Git sync reads whole documents, so this doesn't concern an editor's single steps.
     if subject.reading.is_none() {
         return;
     }

@@ -1,4 +1,4 @@
-//! What a team says once about all its workflows.
+//! The policy, `kandev-workflow.toml`: what a team asks of all its workflows.
 
 mod compare;
 #[cfg(feature = "toml")]
@@ -66,7 +66,7 @@ impl Policy {
         Ok(())
     }
 
-    /// How many requirements name this file in their `files`. Where links give a file several paths, this tells which
+    /// How many requirements name this file in their `files`. Where symbolic links give a file several paths, this tells which
     /// of them the policy knows it by.
     #[doc(hidden)]
     pub fn count_requirements_naming(&self, file: &str) -> usize {
@@ -86,7 +86,7 @@ impl Policy {
         self.require.iter().any(|requirement| requirement.is_enforced)
     }
 
-    /// Whether each requirement by which `other` can hold a prompt is one of this policy's too.
+    /// Whether this policy contains every enforced requirement of `other`.
     #[doc(hidden)]
     pub fn enforces_all_of(&self, other: &Self) -> bool {
         let mut enforced = other.require.iter().filter(|requirement| requirement.is_enforced);

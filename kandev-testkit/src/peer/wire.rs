@@ -26,6 +26,7 @@ impl<R: BufRead, W: Write> Wire<'_, R, W> {
         }
         let mut line = format!("{message}\n");
         if self.agent.has(&Habit::WritesLoneSurrogate) && message["result"].is_object() {
+            // Spliced in as text, since a Rust string can't hold a lone surrogate.
             let comma = if message["result"] == json!({}) { "" } else { "," };
             line = line.replacen(
                 r#""result":{"#,
