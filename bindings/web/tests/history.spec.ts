@@ -60,12 +60,6 @@ test("a step's own pin stays on offer, and a template gets no made-up profile id
   await expect(page.getByLabel("Agent profile").getByRole("option")).toHaveText(["Keep the current agent"]);
 });
 
-test("a double tap on Keep resolves one family", async ({ page }) => {
-  await openPage(page, exportOf(twoSteps(luna, setting("claude", "haiku"))));
-  await page.getByRole("button", { name: "Keep" }).first().dblclick({ delay: 30 });
-  await expect(page.getByRole("button", { name: "Keep" })).toHaveCount(1);
-});
-
 test("a migration shows its changed lines first, and is one edit", async ({ page }) => {
   const text = readFileSync("../../examples/pinned-profiles.yml", "utf8");
   await load();

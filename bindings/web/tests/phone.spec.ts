@@ -5,14 +5,14 @@ import { card, download, exportOf, openPage, override, setting, twoSteps, withRu
 test.use({ viewport: { width: 390, height: 700 }, hasTouch: true, isMobile: true });
 
 const luna = setting("codex", "gpt-6-luna");
+const button = (page, name) => page.getByRole("button", { name }).first();
 const rulesIn = async (page) => JSON.parse(await download(page)).workflows[0].steps[0].events?.on_enter?.[0].config.rules;
 
 /** Before the second tap, another button is put under the finger, as some layout would. */
-async function doubleTap(page, name, under) {
-  const button = page.getByRole("button", { name }).first();
-  await button.scrollIntoViewIfNeeded();
-  const box = await button.boundingBox();
-  const point = { x: box.x + 20, y: box.y + 20 };
+async function doubleTap(page, control, under, betweenTaps = async () => {}) {
+  await control.scrollIntoViewIfNeeded();
+  const box = await control.boundingBox();
+  const point = { x: box.x + box.width / 2, y: box.y + box.height / 2 };
   const client = await page.context().newCDPSession(page);
   const start = Date.now() / 1000;
   // The taps carry their own times, so that a slow machine doesn't part them.
@@ -20,7 +20,8 @@ async function doubleTap(page, name, under) {
     for (const type of ["mousePressed", "mouseReleased"]) await client.send("Input.dispatchMouseEvent", { type, ...point, timestamp, button: "left", clickCount: 1 });
   };
   await tap(start);
-  await page.getByRole("button", { name: under }).first().evaluate((element, { x, y }) => {
+  await betweenTaps();
+  await button(page, under).evaluate((element, { x, y }) => {
     element.style.cssText = "position: fixed; left: 0; top: 0; z-index: 9";
     const now = element.getBoundingClientRect();
     element.style.translate = `${x - 20 - now.x}px ${y - 20 - now.y}px`;
@@ -31,14 +32,34 @@ async function doubleTap(page, name, under) {
 test("a double tap on Bring it back removes nothing", async ({ page }) => {
   await openPage(page, exportOf([{ name: "Work", position: 0, events: { on_enter: withRules(luna) } }]));
   await override(page).uncheck();
-  await doubleTap(page, "Bring it back", "Remove rule");
+  await doubleTap(page, button(page, "Bring it back"), "Remove rule");
   expect(await rulesIn(page)).toEqual([luna]);
 });
 
 test("a double tap on Remove rule adds nothing", async ({ page }) => {
   await openPage(page, exportOf([{ name: "Work", position: 0, events: { on_enter: withRules(luna) } }]));
-  await doubleTap(page, "Remove rule", "Add rule");
+  await doubleTap(page, button(page, "Remove rule"), "Add rule");
   expect(await rulesIn(page)).toBeUndefined();
+});
+
+test("a double tap on Keep resolves one family", async ({ page }) => {
+  await openPage(page, exportOf(twoSteps(luna, setting("claude", "haiku"))));
+  await doubleTap(page, button(page, "Keep"), "Keep");
+  await expect(page.getByRole("button", { name: "Keep" })).toHaveCount(1);
+});
+
+test("a double tap on the checkbox presses no other control", async ({ page }) => {
+  await openPage(page, exportOf([{ name: "Work", position: 0, events: { on_enter: withRules(luna) } }]));
+  await doubleTap(page, override(page), "Bring it back");
+  expect(await rulesIn(page)).toBeUndefined();
+});
+
+test("a tap after a choice from a list counts, however late the browser's timers are", async ({ page }) => {
+  await openPage(page, exportOf(twoSteps(luna)));
+  await page.getByLabel("Step", { exact: true }).selectOption("Implement");
+  await page.evaluate(() => void (globalThis.setTimeout = () => 0));
+  await doubleTap(page, button(page, "Add rule"), "Remove rule for Codex", () => card(page, "Claude").getByLabel("Model").selectOption("Haiku"));
+  await expect(card(page, "Codex")).toHaveCount(0);
 });
 
 test("Show brings the step into view, and so does a refusal its reason", async ({ page }) => {

@@ -3,10 +3,8 @@
 const MILLISECONDS = 500;
 const PIXELS = 32;
 
-/** The click that is being handled. */
-let current: { event: MouseEvent; control: string } | undefined;
-/** The last click that made an edit. */
-let guarded: typeof current;
+/** The last tap, and whether an edit has moved the controls since. */
+let lastTap: { event: MouseEvent; control: string; hasEditSince: boolean } | undefined;
 
 /** Elements are reused for other cards, so a control is known by its name and those of the groups around it. */
 function controlOf(event: Event): string {
@@ -21,18 +19,19 @@ function hear(event: MouseEvent): void {
   const control = controlOf(event);
   const isNear = ({ timeStamp, clientX, clientY }: MouseEvent): boolean =>
     event.timeStamp - timeStamp < MILLISECONDS && Math.hypot(event.clientX - clientX, event.clientY - clientY) < PIXELS;
-  if (guarded && isNear(guarded.event) && control !== guarded.control) {
+  if (lastTap?.hasEditSince && isNear(lastTap.event) && control !== lastTap.control) {
     event.preventDefault();
     event.stopImmediatePropagation();
   } else if (event.type === "click") {
-    current = { event, control };
-    setTimeout(() => { current = undefined; });
+    lastTap = { event, control, hasEditSince: false };
   }
 }
 
-/** Input that no click caused means that the next tap is not part of a double tap. */
-function hearInput(): void {
-  if (!current) guarded = undefined;
+/** After typing or a choice from a list, the next tap is not part of a double tap. A checkbox's input comes from the tap itself. */
+function hearInput(event: Event): void {
+  const [target] = event.composedPath();
+  const isCheckbox = target instanceof HTMLInputElement && target.type === "checkbox";
+  if (!isCheckbox) lastTap = undefined;
 }
 
 /** Starts watching taps. `mousedown` is watched as well as `click`, because a drop-down list opens at `mousedown`. */
@@ -41,7 +40,7 @@ export function watchTaps(): void {
   for (const type of ["mousedown", "click"] as const) addEventListener(type, hear, true);
 }
 
-/** Call this at each edit. If a tap made the edit, a second tap in the same place is kept from pressing another control. */
+/** Call this at each edit. A quick second tap in the place of the last one is then kept from pressing another control. */
 export function guardNextTap(): void {
-  guarded = current ?? guarded;
+  if (lastTap) lastTap.hasEditSince = true;
 }
