@@ -45,7 +45,7 @@ test("a double tap on Remove rule adds nothing", async ({ page }) => {
 test("a double tap on Keep resolves one family", async ({ page }) => {
   await openPage(page, exportOf(twoSteps(luna, setting("claude", "haiku"))));
   await doubleTap(page, button(page, "Keep"), "Keep");
-  await expect(page.getByRole("button", { name: "Keep" })).toHaveCount(1);
+  await expect(page.getByRole("button", { name: "Keep", exact: true })).toHaveCount(1);
 });
 
 test("a double tap on the checkbox presses no other control", async ({ page }) => {
