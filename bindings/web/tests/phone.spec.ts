@@ -1,15 +1,16 @@
 import { expect, test } from "@playwright/test";
 
-import { card, download, exportOf, openPage, override, setting, twoSteps, withRules } from "./support.ts";
+import { card, download, exportOf, openPage, override, setting, twoSteps, warning, withRules } from "./support.ts";
 
 test.use({ viewport: { width: 390, height: 700 }, hasTouch: true, isMobile: true });
 
 const luna = setting("codex", "gpt-6-luna");
-const button = (page, name) => page.getByRole("button", { name }).first();
+const boardWithOneRule = exportOf([{ name: "Work", position: 0, events: { on_enter: withRules(luna) } }]);
+const button = (within, name) => within.getByRole("button", { name }).first();
 const rulesIn = async (page) => JSON.parse(await download(page)).workflows[0].steps[0].events?.on_enter?.[0].config.rules;
 
-/** Before the second tap, another button is put under the finger, as some layout would. */
-async function doubleTap(page, control, under, betweenTaps = async () => {}) {
+/** Taps `control` twice. Before the second tap, `otherButton` is put under the finger, as some layout would. */
+async function doubleTap(page, control, otherButton, betweenTaps = async () => {}) {
   await control.scrollIntoViewIfNeeded();
   const box = await control.boundingBox();
   const point = { x: box.x + box.width / 2, y: box.y + box.height / 2 };
@@ -21,7 +22,7 @@ async function doubleTap(page, control, under, betweenTaps = async () => {}) {
   };
   await tap(start);
   await betweenTaps();
-  await button(page, under).evaluate((element, { x, y }) => {
+  await otherButton.evaluate((element, { x, y }) => {
     element.style.cssText = "position: fixed; left: 0; top: 0; z-index: 9";
     const now = element.getBoundingClientRect();
     element.style.translate = `${x - 20 - now.x}px ${y - 20 - now.y}px`;
@@ -30,35 +31,37 @@ async function doubleTap(page, control, under, betweenTaps = async () => {}) {
 }
 
 test("a double tap on Bring it back removes nothing", async ({ page }) => {
-  await openPage(page, exportOf([{ name: "Work", position: 0, events: { on_enter: withRules(luna) } }]));
+  await openPage(page, boardWithOneRule);
   await override(page).uncheck();
-  await doubleTap(page, button(page, "Bring it back"), "Remove rule");
+  await doubleTap(page, button(page, "Bring it back"), button(page, "Remove rule"));
   expect(await rulesIn(page)).toEqual([luna]);
 });
 
 test("a double tap on Remove rule adds nothing", async ({ page }) => {
-  await openPage(page, exportOf([{ name: "Work", position: 0, events: { on_enter: withRules(luna) } }]));
-  await doubleTap(page, button(page, "Remove rule"), "Add rule");
+  await openPage(page, boardWithOneRule);
+  await doubleTap(page, button(page, "Remove rule"), button(page, "Add rule"));
   expect(await rulesIn(page)).toBeUndefined();
 });
 
 test("a double tap on Keep resolves one family", async ({ page }) => {
   await openPage(page, exportOf(twoSteps(luna, setting("claude", "haiku"))));
-  await doubleTap(page, button(page, "Keep"), "Keep");
+  await doubleTap(page, button(warning(page, "Claude"), "Keep"), button(warning(page, "Codex"), "Keep"));
   await expect(page.getByRole("button", { name: "Keep", exact: true })).toHaveCount(1);
 });
 
 test("a double tap on the checkbox presses no other control", async ({ page }) => {
-  await openPage(page, exportOf([{ name: "Work", position: 0, events: { on_enter: withRules(luna) } }]));
-  await doubleTap(page, override(page), "Bring it back");
+  await openPage(page, boardWithOneRule);
+  await doubleTap(page, override(page), button(page, "Bring it back"));
   expect(await rulesIn(page)).toBeUndefined();
 });
 
 test("a tap after a choice from a list counts, however late the browser's timers are", async ({ page }) => {
   await openPage(page, exportOf(twoSteps(luna)));
   await page.getByLabel("Step", { exact: true }).selectOption("Implement");
-  await page.evaluate(() => void (globalThis.setTimeout = () => 0));
-  await doubleTap(page, button(page, "Add rule"), "Remove rule for Codex", () => card(page, "Claude").getByLabel("Model").selectOption("Haiku"));
+  // From here on, no timer ever fires.
+  await page.evaluate(() => { globalThis.setTimeout = () => 0; });
+  const chooseModel = () => card(page, "Claude").getByLabel("Model").selectOption("Haiku");
+  await doubleTap(page, button(page, "Add rule"), button(page, "Remove rule for Codex"), chooseModel);
   await expect(card(page, "Codex")).toHaveCount(0);
 });
 

@@ -40,7 +40,7 @@ export function watchTaps(): void {
   for (const type of ["mousedown", "click"] as const) addEventListener(type, hear, true);
 }
 
-/** Call this at each edit. A quick second tap in the place of the last one is then kept from pressing another control. */
+/** Call this at each edit. If the next tap comes quickly and in the same place, it is ignored unless it is on the same control. */
 export function guardNextTap(): void {
   if (lastTap) lastTap.hasEditSince = true;
 }
